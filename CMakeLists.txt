@@ -1,0 +1,75 @@
+cmake_minimum_required(VERSION 3.25)
+project(xferlab VERSION 0.1.0 LANGUAGES CXX)
+
+option(XFERLAB_TESTS "Build the tests, if Catch2 is found" ON)
+option(XFERLAB_WERROR "Treat warnings as errors" OFF)
+set(XFERLAB_SANITIZE "" CACHE STRING "Sanitizers, as -fsanitize takes them")
+set(XFERLAB_CUDA AUTO CACHE STRING "Build the CUDA module: AUTO, ON or OFF")
+set(XFERLAB_HIP AUTO CACHE STRING "Build the HIP module: AUTO, ON or OFF")
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+# The program finds its vendor modules beside itself.
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+
+include(GNUInstallDirs)
+find_package(Threads REQUIRED)
+find_package(fmt REQUIRED)
+find_package(yaml-cpp REQUIRED)
+find_package(nlohmann_json REQUIRED)
+find_package(CLI11 REQUIRED)
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(hwloc REQUIRED IMPORTED_TARGET hwloc>=2)
+if(NOT TARGET yaml-cpp::yaml-cpp)
+  add_library(yaml-cpp::yaml-cpp ALIAS yaml-cpp)
+endif()
+
+include(cmake/warnings.cmake)
+include(cmake/presets.cmake)
+
+function(xferlab_sources variable)
+  list(TRANSFORM ARGN APPEND /*.cpp)
+  list(TRANSFORM ARGN PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/)
+  file(GLOB sources CONFIGURE_DEPENDS ${ARGN})
+  set(${variable} ${sources} PARENT_SCOPE)
+endfunction()
+
+# Apart from the rest because vendor modules link it too.
+xferlab_sources(model_sources src/model)
+add_library(xferlab_model STATIC ${model_sources})
+target_include_directories(xferlab_model PUBLIC src)
+target_link_libraries(xferlab_model PUBLIC fmt::fmt PRIVATE xferlab_warnings)
+
+xferlab_sources(core_sources src/parser src/executor src/planner src/engine src/engine/cpu src/engine/gpu src/machine
+                src/scheduler src/analysis src/runner src/reporter)
+add_library(xferlab_core STATIC ${core_sources} ${XFERLAB_PRESET_SOURCE})
+file(RELATIVE_PATH module_folder ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR}/xferlab)
+set_property(SOURCE src/machine/modules.cpp PROPERTY COMPILE_DEFINITIONS XFERLAB_MODULE_FOLDER="${module_folder}")
+target_link_libraries(xferlab_core
+  PUBLIC xferlab_model Threads::Threads nlohmann_json::nlohmann_json
+  PRIVATE xferlab_warnings yaml-cpp::yaml-cpp PkgConfig::hwloc ${CMAKE_DL_LIBS})
+
+xferlab_sources(cli_sources src/cli)
+add_executable(xferlab ${cli_sources})
+target_compile_definitions(xferlab PRIVATE XFERLAB_VERSION="${PROJECT_VERSION}")
+target_link_libraries(xferlab PRIVATE xferlab_core xferlab_warnings CLI11::CLI11)
+
+include(cmake/gpu_modules.cmake)
+
+if(XFERLAB_TESTS)
+  find_package(Catch2 QUIET)
+  if(Catch2_FOUND)
+    enable_testing()
+    add_subdirectory(tests)
+  else()
+    message(STATUS "xferlab: no tests, because Catch2 was not found")
+  endif()
+endif()

@@ -1,0 +1,15 @@
+add_library(xferlab_warnings INTERFACE)
+set(warnings -Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wsign-conversion -Wnon-virtual-dtor)
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
+  list(APPEND warnings -Wno-restrict)  # false alarms inside std::string, GCC bug 105329
+endif()
+if(XFERLAB_WERROR)
+  list(APPEND warnings -Werror)
+endif()
+target_compile_options(xferlab_warnings INTERFACE "$<$<COMPILE_LANGUAGE:CXX>:${warnings}>")
+
+if(XFERLAB_SANITIZE)
+  add_compile_options(-fsanitize=${XFERLAB_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
+  add_compile_definitions(_GLIBCXX_ASSERTIONS)
+  add_link_options(-fsanitize=${XFERLAB_SANITIZE})
+endif()

@@ -1,0 +1,50 @@
+#include "analysis/statistics.hpp"
+
+#include <algorithm>
+#include <numeric>
+
+namespace xferlab {
+namespace {
+
+/// The share of a pattern's size that crosses one rank's links, as in nccl-tests.
+double bus_factor(Pattern pattern, double ranks) {
+  const bool whole = pattern == Pattern::broadcast || pattern == Pattern::ring || pattern == Pattern::p2p;
+  return whole ? 1 : (ranks - 1) / ranks;
+}
+
+}  // namespace
+
+double quantile(std::vector<double> values, double fraction) {
+  std::ranges::sort(values);
+  const double position = fraction * static_cast<double>(values.size() - 1);
+  const auto below = static_cast<std::size_t>(position);
+  const std::size_t above = std::min(below + 1, values.size() - 1);
+  return values[below] + (values[above] - values[below]) * (position - static_cast<double>(below));
+}
+
+Pattern pattern_of(const CaseInfo& info) {
+  return keyword_value<Pattern>(to_string(field_value(info.settings, "pattern"))).value_or(Pattern::none);
+}
+
+std::optional<Summary> summarise(const CaseResult& result) {
+  std::vector<double> samples;
+  for (const auto& round : result.rounds) samples.insert(samples.end(), round.samples_us.begin(), round.samples_us.end());
+  const CaseInfo& info = result.info;
+  if (info.status != Status::ok || samples.empty()) return std::nullopt;
+
+  Summary summary;
+  summary.samples = samples.size();
+  summary.time_us = median(samples);
+  summary.mean_us = std::accumulate(samples.begin(), samples.end(), 0.0) / static_cast<double>(samples.size());
+  summary.min_us = std::ranges::min(samples);
+  summary.p99_us = quantile(samples, 0.99);
+  summary.gb_per_s = gb_per_s(static_cast<double>(info.moved_bytes), summary.time_us);
+  if (const Pattern pattern = pattern_of(info); pattern != Pattern::none && info.ranks > 0) {
+    const double algbw = gb_per_s(static_cast<double>(info.size_bytes), summary.time_us);
+    summary.algbw_gb_per_s = algbw;
+    summary.busbw_gb_per_s = algbw * bus_factor(pattern, static_cast<double>(info.ranks.value_or(1)));
+  }
+  return summary;
+}
+
+}  // namespace xferlab

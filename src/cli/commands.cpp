@@ -1,0 +1,144 @@
+#include "cli/commands.hpp"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <set>
+
+#include "cli/interrupts.hpp"
+#include "cli/job.hpp"
+#include "cli/output.hpp"
+#include "machine/open_machine.hpp"
+#include "parser/description_reader.hpp"
+#include "parser/keys.hpp"
+#include "parser/presets.hpp"
+#include "parser/results_reader.hpp"
+#include "reporter/conversion.hpp"
+#include "reporter/plan_report.hpp"
+#include "reporter/progress_bar.hpp"
+#include "reporter/topology_report.hpp"
+#include "runner/runner.hpp"
+
+namespace xferlab {
+namespace {
+
+Outputs results_outputs(const Options& options) {
+  return {options.format, options.outputs, {Format::table, Format::csv, Format::json, Format::markdown}};
+}
+
+Outputs page_outputs(const Options& options) {
+  return {options.format, options.outputs, {Format::table, Format::json, Format::markdown}};
+}
+
+std::string draw(const Page& page, Format format) { return format == Format::markdown ? page_as_markdown(page) : page_as_text(page); }
+
+/// Says on standard error why the exit code is not 0: each distinct reason once, and only the first few.
+template <class Cases>
+ExitCode conclude(const Cases& cases) {
+  constexpr std::size_t kMostReasons = 5;
+  const ExitCode code = exit_code_of_cases(cases);
+  if (cases.empty()) print_error("error: nothing is left to run on this machine");
+  std::set<std::string_view> tests_that_ran;
+  for (const auto& item : cases) {
+    if (item.info.status == Status::ok) tests_that_ran.insert(item.info.test);
+  }
+  std::set<std::string_view> reasons;
+  for (const auto& item : cases) {
+    const CaseInfo& info = item.info;
+    const bool passes = info.status == Status::ok || (info.status == Status::unsupported && tests_that_ran.contains(info.test));
+    if (!passes && reasons.size() < kMostReasons && reasons.insert(info.reason).second) warn_of_failure(info);
+  }
+  return code;
+}
+
+}  // namespace
+
+ExitCode run_command(const Options& options) {
+  const Outputs outputs = results_outputs(options);
+  const Job job = prepare_job(options);
+  const StopFlag& stop = catch_interrupts();
+  warn_of_omissions(job.planned.skipped);
+
+  Results results;
+  results.program_version = XFERLAB_VERSION;
+  results.machine = record_machine(job.machine->topology());
+  results.sources = job.description.sources;
+  results.overrides = options.overrides;
+  results.skipped = job.planned.skipped;
+  {
+    ProgressBar bar;
+    results.cases = Runner(*job.machine, stop, [&bar](const Progress& progress) { bar.show(progress); }).run(job.planned.cases);
+  }
+  results.interrupted = stop;
+  outputs.write([&](Format format) { return format_results(results, format, {options.verbose}); });
+  if (!results.interrupted) return conclude(results.cases);
+  print_error(fmt::format("interrupted after {} of {}", results.cases.size(), counted(job.planned.cases.size(), "case")));
+  return ExitCode::interrupted;
+}
+
+ExitCode plan_command(const Options& options) {
+  const Outputs outputs = page_outputs(options);
+  const Job job = prepare_job(options);
+  const Topology& topology = job.machine->topology();
+  const PlanReport report{job.planned, topology, record_machine(topology)};
+  outputs.write([&](Format format) { return format == Format::json ? plan_json(report) : draw(plan_page(report), format); });
+  return conclude(job.planned.cases);
+}
+
+ExitCode convert_command(const Options& options) {
+  const Outputs outputs(options.format, options.outputs, {Format::yaml, Format::json});
+  const Job job = prepare_job(options);
+  warn_of_omissions(job.planned.skipped);
+  bool any = false;
+  for (const auto& planned : job.planned.cases) {
+    if (planned.plan.transfers.empty()) warn_of_failure(planned.info);
+    any = any || !planned.plan.transfers.empty();
+  }
+  if (!any) throw RunError("no case has transfers on this machine");
+  outputs.write([&](Format format) { return format == Format::json ? converted_json(job.planned) : converted_yaml(job.planned); });
+  return ExitCode::fine;
+}
+
+ExitCode report_command(const Options& options) {
+  const Outputs outputs = results_outputs(options);
+  const Results results = read_results(read_source(options.what));
+  outputs.write([&](Format format) { return format_results(results, format, {options.verbose}); });
+  return ExitCode::fine;
+}
+
+ExitCode topology_command(const Options& options) {
+  const Outputs outputs = page_outputs(options);
+  const auto machine = open_machine(options.machine);
+  const Topology& topology = machine->topology();
+  const MachineRecord record = record_machine(topology);
+  outputs.write([&](Format format) {
+    return format == Format::json ? topology_json(topology, record) : draw(topology_page(topology, record), format);
+  });
+  return ExitCode::fine;
+}
+
+ExitCode presets_command(const Options& options) {
+  if (!options.what.empty()) {
+    const auto preset = find_preset(options.what);
+    if (!preset) throw InputError(fmt::format("there is no preset '{}'{}", options.what, suggestion(options.what, preset_names())));
+    print_output(std::string(preset->text));
+    return ExitCode::fine;
+  }
+  for (const auto& preset : all_presets()) {
+    const std::string name(preset.name);
+    const std::string_view alias = preset_alias(name);
+    print_output(fmt::format("{:<17}{}\n", alias.empty() ? name : fmt::format("{} ({})", name, alias),
+                             read_description(make_source(name, preset.text)).summary));
+  }
+  return ExitCode::fine;
+}
+
+ExitCode keys_command(const Options& /*options*/) {
+  for (const auto& key : all_keys()) {
+    print_output(fmt::format("{:<15}{} (default: {})\n", key.name, key.help, key.default_value));
+    if (!key.words.empty()) print_output(fmt::format("{:<17}{}\n", "", fmt::join(key.words, ", ")));
+  }
+  return ExitCode::fine;
+}
+
+}  // namespace xferlab

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+
+#include "model/results.hpp"
+
+namespace xferlab {
+
+enum class ExitCode : std::uint8_t { fine = 0, regression = 1, bad_input = 2, wrong_data = 3, could_not_run = 4, interrupted = 130 };
+
+/// Wrong data wins over could not run. Unsupported cases pass unless their whole test is, or nothing at all ran.
+ExitCode exit_code_of(std::span<const CaseInfo* const> cases);
+
+template <class Cases>
+ExitCode exit_code_of_cases(const Cases& cases) {
+  std::vector<const CaseInfo*> infos;
+  infos.reserve(cases.size());
+  for (const auto& item : cases) infos.push_back(&item.info);
+  return exit_code_of(infos);
+}
+
+}  // namespace xferlab

@@ -1,0 +1,137 @@
+#include <CLI/CLI.hpp>
+#include <csignal>
+#include <cstdlib>
+
+#include "cli/commands.hpp"
+#include "cli/job.hpp"
+#include "cli/output.hpp"
+
+namespace xferlab {
+namespace {
+
+constexpr const char* kExamples = R"(
+Examples:
+  xferlab run all-gather                          a preset, on this machine
+  xferlab run ag --set size=1MiB --set ranks=4    the same, with other settings
+  xferlab run my.yaml --output results.json       a description, with its results saved
+  xferlab plan my.yaml                            its queues and commands, without running
+  xferlab report results.json --format csv        saved results in another format
+  xferlab presets p2p > my.yaml                   a description to start from
+
+Exit codes: 0 fine, 1 regression, 2 bad input, 3 wrong data, 4 could not run, 130 interrupted.)";
+
+class CommandLine {
+ public:
+  CommandLine() {
+    app_.set_version_flag("--version", "xferlab " XFERLAB_VERSION);
+    app_.require_subcommand(0, 1);
+    const std::string results_formats = "table (default), csv, json or md";
+    const std::string page_formats = "table (default), json or md";
+
+    CLI::App& run = add("run", "Run a description or a preset", run_command);
+    takes_description(run);
+    takes_output(run, results_formats);
+    takes_verbose(run);
+
+    CLI::App& plan = add("plan", "Show buffers, queues and commands without running", plan_command);
+    takes_description(plan);
+    takes_output(plan, page_formats);
+
+    CLI::App& report = add("report", "Show saved results in another format", report_command);
+    report.add_option("RESULTS", options_.what, "Results saved as JSON")->required();
+    takes_output(report, results_formats);
+    takes_verbose(report);
+
+    CLI::App& convert = add("convert", "Write any description as plain transfers", convert_command);
+    takes_description(convert);
+    takes_output(convert, "yaml (default) or json");
+
+    add("presets", "List the presets, or print one", presets_command).add_option("NAME", options_.what, "The preset to print");
+    add("keys", "List the settings of a description, with their defaults", keys_command);
+
+    CLI::App& topology = add("topology", "Show the machine, and why an engine is missing", topology_command);
+    takes_machine(topology);
+    takes_output(topology, page_formats);
+    app_.footer(kExamples);
+  }
+
+  ExitCode execute(int argc, char** argv) {
+    if (argc > 1) reject_unknown_command(argv[1]);
+    try {
+      app_.parse(argc, argv);
+    } catch (const CLI::ParseError& error) {
+      return app_.exit(error) == 0 ? ExitCode::fine : ExitCode::bad_input;
+    }
+    for (const auto& [command, action] : actions_) {
+      if (command->parsed()) return action(options_);
+    }
+    print_error(app_.help());
+    return ExitCode::bad_input;
+  }
+
+ private:
+  using Action = ExitCode (*)(const Options&);
+
+  CLI::App& add(const std::string& name, const std::string& help, Action action) {
+    return *actions_.emplace_back(app_.add_subcommand(name, help), action).first;
+  }
+
+  void reject_unknown_command(const std::string& word) const {
+    std::vector<std::string> names;
+    for (const auto& [command, action] : actions_) {
+      if (command->get_name() == word) return;
+      names.push_back(command->get_name());
+    }
+    if (!word.starts_with('-')) throw InputError("unknown command '" + word + "'" + suggestion(word, names));
+  }
+
+  /// One value at a time, so that CLI11 does not take a YAML list apart.
+  static void repeatable(CLI::App& command, const std::string& name, const std::string& value, std::vector<std::string>& values,
+                         const std::string& help) {
+    command.add_option(name, values, help + "; repeatable")->allow_extra_args(false)->type_name(value);
+  }
+
+  void takes_machine(CLI::App& command) { command.add_option("--machine", options_.machine, "local (default)"); }
+
+  void takes_description(CLI::App& command) {
+    command.add_option("WHAT", options_.what, "A YAML or JSON file, or a preset")->required();
+    repeatable(command, "--set", "KEY=VALUE", options_.overrides, "Override a setting in every test (see 'xferlab keys')");
+    repeatable(command, "--only", "TEST", options_.only, "Keep only this test");
+    takes_machine(command);
+  }
+
+  void takes_output(CLI::App& command, const std::string& formats) {
+    command.add_option("--format", options_.format, "Of standard output: " + formats);
+    repeatable(command, "-o,--output", "FILE", options_.outputs, "Also write a file, in the format of its extension");
+  }
+
+  void takes_verbose(CLI::App& command) {
+    command.add_flag("-v,--verbose", options_.verbose, "Add the submission time, the mechanism and the environment");
+  }
+
+  CLI::App app_{"Describe GPU transfers in a short file; xferlab runs them, proves that the bytes arrived, and times them.", "xferlab"};
+  Options options_;
+  std::vector<std::pair<CLI::App*, Action>> actions_;
+};
+
+ExitCode guarded_main(int argc, char** argv) {
+  try {
+    return CommandLine().execute(argc, argv);
+  } catch (const InputError& error) {
+    print_error(error.what());
+    return ExitCode::bad_input;
+  } catch (const std::exception& error) {
+    print_error("error: " + printable(error.what()));
+    return ExitCode::could_not_run;
+  }
+}
+
+}  // namespace
+}  // namespace xferlab
+
+int main(int argc, char** argv) {
+  static_cast<void>(std::signal(SIGPIPE, SIG_IGN));  // a closed pipe becomes an error, after the files are written
+  const int code = static_cast<int>(xferlab::guarded_main(argc, argv));
+  if (xferlab::a_machine_is_stuck()) std::_Exit(code);
+  return code;
+}

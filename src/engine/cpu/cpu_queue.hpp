@@ -1,0 +1,49 @@
+#pragma once
+
+#include <atomic>
+#include <vector>
+
+#include "engine/machine.hpp"
+
+namespace xferlab {
+
+/// A queue that its workers step through without ever blocking, so that a few threads can carry many waiting queues.
+/// Each worker has a lane: its own position in the commands, and its own slice of every copy.
+class CpuQueue {
+ public:
+  CpuQueue(const Queue& queue, Workspace& workspace);
+
+  [[nodiscard]] std::size_t lanes() const { return lanes_.size(); }
+  /// Lets the lanes run up to command `last` of a run.
+  void publish(Epoch epoch, std::size_t last);
+  /// Runs a lane as far as it can go now, and says whether it moved. One thread owns each lane.
+  bool advance(std::size_t lane);
+  [[nodiscard]] bool idle() const;
+  /// The command that the slowest lane is at.
+  [[nodiscard]] std::size_t slowest_command() const;
+
+ private:
+  struct alignas(kSignalStride) Step {
+    Op op{};
+    std::vector<std::byte*> from;
+    std::vector<std::byte*> to;
+    Bytes bytes = 0;
+    std::uint64_t* word = nullptr;
+    std::atomic<std::uint64_t> arrivals = 0;  // over all runs
+    std::atomic<std::uint32_t> checksum = 0;
+  };
+  struct alignas(kSignalStride) Lane {
+    std::atomic<std::uint64_t> position = 0;  // commands done, over all runs
+    bool at_barrier = false;
+  };
+
+  bool try_step(Step& step, std::size_t lane, std::uint64_t epoch);
+  void move_slice(Step& step, std::size_t lane, std::uint64_t epoch);
+  bool arrives_last(Step& step, std::uint64_t epoch);
+
+  alignas(kSignalStride) std::atomic<std::uint64_t> published_ = 0;
+  std::vector<Step> steps_;
+  std::vector<Lane> lanes_;
+};
+
+}  // namespace xferlab

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "engine/gpu_memory.hpp"
+#include "engine/machine.hpp"
+
+struct hwloc_topology;
+
+namespace xferlab {
+
+/// The NUMA nodes that this process may use, numbered from 0 as `hostN` is.
+class Numa {
+ public:
+  Numa();
+
+  struct Node {
+    unsigned os_index = 0;
+    Bytes total_bytes = 0;
+    std::vector<unsigned> processors;  // one of each core first, then their siblings
+  };
+
+  [[nodiscard]] const std::vector<Node>& nodes() const { return nodes_; }
+  [[nodiscard]] std::optional<std::size_t> node_with_os_index(std::uint64_t os_index) const;
+
+  /// Pageable memory bound to a node. Its pages arrive when first touched.
+  [[nodiscard]] Allocation allocate(std::size_t node, Bytes bytes) const;
+  /// While the guard lives, memory that a driver allocates for this thread comes from the node.
+  [[nodiscard]] Guard prefer(std::size_t node) const;
+  /// The nodes that hold a sample of the pages; empty if the system does not say.
+  [[nodiscard]] std::set<std::size_t> locate(const std::byte* start, Bytes bytes) const;
+  /// Binds the calling thread; false if the system refuses.
+  [[nodiscard]] bool pin(unsigned processor) const;
+
+ private:
+  std::shared_ptr<hwloc_topology> topology_;
+  std::vector<Node> nodes_;
+};
+
+}  // namespace xferlab

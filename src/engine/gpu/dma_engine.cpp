@@ -1,0 +1,115 @@
+#include "engine/gpu/dma_engine.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+namespace xferlab {
+namespace {
+
+// With CUDA 13.0 on an H100, a batch of 1024 copies within the GPU never returned from behind a closed gate.
+constexpr std::size_t kLargestBatch = 256;
+
+/// One call into the runtime, worked out before the clock starts.
+struct Call {
+  Op op{};
+  Address word = 0;
+  std::vector<RuntimeCopy> copies;
+};
+
+struct DmaQueue {
+  std::unique_ptr<Stream> stream;
+  std::vector<Call> calls;
+  std::vector<std::size_t> first_call;  // of each command, and one past the last
+};
+
+class DmaQueues final : public QueueSet {
+ public:
+  DmaQueues(const RoundContext& round, GpuRuntime& runtime) : plan_(&round.plan), queues_(round.plan.queues.size()) {
+    for (const QueueId id : round.queues) {
+      const Queue& queue = plan_->queues[id];
+      queues_[id].stream = runtime.open_stream(queue.device);
+      compile(queue, runtime.facts().gpus[queue.device.index].batch_copies, round.workspace, queues_[id]);
+      ++streams_;
+    }
+  }
+
+  void submit(const Submission& submission, Epoch epoch) override {
+    DmaQueue& queue = queues_[submission.queue];
+    try {
+      for (std::size_t i = queue.first_call[submission.first]; i < queue.first_call[submission.last]; ++i) {
+        issue(*queue.stream, queue.calls[i], epoch);
+      }
+    } catch (const RunError& error) {
+      throw RunError(fmt::format("{}, on {}", error.what(), describe_queue(*plan_, submission.queue)));
+    }
+  }
+
+  bool idle() override {
+    return std::ranges::all_of(queues_, [](const DmaQueue& queue) { return !queue.stream || queue.stream->idle(); });
+  }
+
+  [[nodiscard]] Micros settle_time() const override { return Micros(100); }
+
+  [[nodiscard]] std::string mechanism() const override {
+    return fmt::format("runtime-chosen; {} calls on {}", batches_ ? "batch copy" : "copy", counted(streams_, "stream"));
+  }
+
+ private:
+  static void issue(Stream& stream, const Call& call, Epoch epoch) {
+    if (call.op == Op::wait) {
+      stream.wait(call.word, epoch);
+    } else if (call.op == Op::signal) {
+      stream.signal(call.word, epoch);
+    } else if (call.copies.size() == 1) {
+      stream.copy(call.copies.front());
+    } else {
+      stream.copy_batch(call.copies);
+    }
+  }
+
+  [[nodiscard]] bool can_join_batch(const Command& command) const {
+    const auto pinned = [this](const Span& span) { return plan_->place_of(span).memory != MemoryKind::pageable; };
+    return command.op == Op::copy && pinned(command.from.front()) && pinned(command.to.front());
+  }
+
+  /// A stream orders its calls, so a barrier only has to end a batch.
+  void compile(const Queue& queue, bool may_batch, Workspace& workspace, DmaQueue& out) {
+    bool batch_open = false;
+    for (const auto& command : queue.commands) {
+      out.first_call.push_back(out.calls.size());
+      const bool joins = may_batch && can_join_batch(command);
+      if (command.op == Op::copy) {
+        if (!joins || !batch_open || out.calls.back().copies.size() == kLargestBatch) out.calls.push_back({Op::copy, 0, {}});
+        out.calls.back().copies.push_back({pointer_to(workspace.address(command.to.front())),
+                                           pointer_to(workspace.address(command.from.front())), command.bytes});
+        batches_ = batches_ || out.calls.back().copies.size() > 1;
+      } else if (command.op != Op::barrier) {
+        out.calls.push_back({command.op, workspace.signal_address(command.signal), {}});
+      }
+      batch_open = joins;
+    }
+    out.first_call.push_back(out.calls.size());
+  }
+
+  const Plan* plan_;
+  std::vector<DmaQueue> queues_;  // by QueueId; without a stream for other engines' queues
+  std::size_t streams_ = 0;
+  bool batches_ = false;
+};
+
+}  // namespace
+
+Capabilities DmaEngine::capabilities(const GpuFacts& gpu) {
+  Capabilities can;
+  can.waits = gpu.stream_waits;
+  can.pageable_memory = true;
+  can.host_to_host = false;  // the runtime would do that on the calling thread
+  can.max_waiting_workers = 256;
+  can.max_gated_commands = 1000;  // with CUDA 13.0, the 1022nd call behind a closed gate blocks
+  return can;
+}
+
+std::unique_ptr<QueueSet> DmaEngine::prepare(const RoundContext& round) { return std::make_unique<DmaQueues>(round, *runtime_); }
+
+}  // namespace xferlab

@@ -1,0 +1,62 @@
+#pragma once
+
+// HIP or CUDA, as the GPU engines see it. Each is built from the same source into a module of its own, which is
+// loaded at run time so that the program starts without either.
+
+#include <memory>
+#include <span>
+
+#include "engine/gpu/program.hpp"
+#include "engine/gpu_memory.hpp"
+#include "engine/machine.hpp"
+
+namespace xferlab {
+
+struct RuntimeCopy {
+  void* to = nullptr;
+  const void* from = nullptr;
+  std::size_t bytes = 0;
+};
+
+/// Every call throws RunError, naming the runtime's call, if that fails.
+class Stream {
+ public:
+  virtual ~Stream() = default;
+
+  /// Holds later work until the host word is at least `epoch`.
+  virtual void wait(Address word, Epoch epoch) = 0;
+  virtual void signal(Address word, Epoch epoch) = 0;
+  virtual void copy(const RuntimeCopy& copy) = 0;
+  /// Copies with no order among them, in one call. Needs GpuFacts::batch_copies.
+  virtual void copy_batch(std::span<const RuntimeCopy> copies) = 0;
+  virtual void launch(const KernelLaunch& launch) = 0;
+  virtual bool idle() = 0;
+};
+
+struct GpuFacts {
+  GpuInfo info;  // without engines
+  bool stream_waits = false;
+  bool batch_copies = false;
+};
+
+struct RuntimeFacts {
+  std::vector<GpuFacts> gpus;
+  std::vector<MemoryKind> host_memory_kinds;
+  std::vector<MemoryKind> gpu_memory_kinds;
+  std::vector<Field> environment;
+};
+
+class GpuRuntime : public GpuMemory {
+ public:
+  [[nodiscard]] virtual const RuntimeFacts& facts() const = 0;
+  virtual std::unique_ptr<Stream> open_stream(Device device) = 0;
+  /// Returns once the bytes are in GPU memory.
+  virtual void upload(Device device, std::byte* to, std::span<const std::byte> bytes) = 0;
+  /// How many blocks of the transfer kernel can run at once.
+  virtual std::size_t resident_blocks(Device device, unsigned threads) = 0;
+};
+
+/// A module's one export. It gives null and the reason if the runtime finds no usable GPU.
+inline constexpr const char* kOpenGpuRuntime = "xferlab_open_gpu_runtime";
+
+}  // namespace xferlab

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+
+#include "model/content.hpp"
+
+namespace xferlab {
+
+using Allocation = std::unique_ptr<std::byte, std::function<void(std::byte*)>>;
+
+/// Memory that GPUs can use, from whichever driver owns them.
+class GpuMemory {
+ public:
+  virtual ~GpuMemory() = default;
+
+  /// Lets one GPU use another's memory. Called before that memory is allocated.
+  virtual void connect(Device user, Device owner) = 0;
+  /// GPU memory, or pinned host memory placed by the calling thread's NUMA policy. Every GPU gets `coherent` host
+  /// memory, which signals live in.
+  virtual Allocation allocate(const Place& place, Bytes bytes) = 0;
+
+  // `base` is an allocation in GPU memory. A fill may run on until finish_fills().
+  virtual void fill(Device device, std::byte* base, const Extent& extent) = 0;
+  virtual void finish_fills(Device device) = 0;
+  virtual std::optional<Damage> verify(Device device, const std::byte* base, const Extent& extent) = 0;
+};
+
+}  // namespace xferlab

@@ -1,0 +1,129 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+
+#include "model/content.hpp"
+#include "model/plan.hpp"
+#include "model/topology.hpp"
+
+namespace xferlab {
+
+/// An address as an engine sees it. On a simulated machine it points at nothing.
+using Address = std::uint64_t;
+/// The number of a run within its round, from 1.
+using Epoch = std::uint32_t;
+
+/// Signals get a cache line each, so that watching one does not disturb the writing of the next.
+inline constexpr Bytes kSignalStride = 64;
+
+/// Stops something when it is destroyed.
+using Guard = std::shared_ptr<void>;
+
+class Clock {
+ public:
+  virtual ~Clock() = default;
+
+  virtual Micros now() = 0;
+  /// False if the deadline came first.
+  virtual bool wait_until(const std::function<bool()>& done, Micros deadline) = 0;
+  /// Calls `check` now and then even while the caller is blocked in a driver, if that can happen on this machine.
+  virtual Guard watch(std::function<void()> check) = 0;
+
+  void pause(Micros duration) {
+    wait_until([] { return false; }, now() + duration);
+  }
+};
+
+/// The buffers and signals of one round. Signals start at zero.
+class Workspace {
+ public:
+  virtual ~Workspace() = default;
+
+  [[nodiscard]] virtual Address address(const Span& span) const = 0;
+  [[nodiscard]] virtual Address signal_address(SignalId signal) const = 0;
+  virtual std::uint64_t read(SignalId signal) = 0;
+  virtual void write(SignalId signal, std::uint64_t value) = 0;
+
+  virtual void fill(std::span<const Extent> extents) = 0;
+  virtual std::optional<Damage> verify(const Extent& extent) = 0;
+  /// Where host pages really are, for the report.
+  [[nodiscard]] virtual std::string pages() const { return {}; }
+};
+
+class Memory {
+ public:
+  virtual ~Memory() = default;
+
+  virtual std::unique_ptr<Workspace> allocate(const Plan& plan) = 0;
+};
+
+/// One engine's queues for one round. Destroy it only once it is idle or halted, and before its workspace.
+class QueueSet {
+ public:
+  virtual ~QueueSet() = default;
+
+  /// Starts commands and does not wait for them. All of its cost is timed.
+  virtual void submit(const Submission& submission, Epoch epoch) = 0;
+  /// Whether all that was submitted has finished. Throws RunError if the device has failed.
+  virtual bool idle() = 0;
+  /// What ran, in words, for the report.
+  [[nodiscard]] virtual std::string mechanism() const = 0;
+
+  /// Bracket a stretch of runs. An engine that spins does so only between them, and leaves the cores to validation.
+  virtual void wake() {}
+  virtual void rest() {}
+  /// Whether the queues are known to have reached their gates, and how long to allow for what cannot be known.
+  virtual bool parked(Epoch /*epoch*/) { return true; }
+  [[nodiscard]] virtual Micros settle_time() const { return Micros(0); }
+  /// Stops queues that will not drain. False if they may still touch their buffers.
+  virtual bool halt() { return false; }
+  /// The state of a queue that has timed out.
+  virtual std::string diagnose(QueueId /*queue*/) { return {}; }
+};
+
+/// What an engine is given to set up a round. It all outlives the QueueSet.
+struct RoundContext {
+  const Plan& plan;
+  std::span<const QueueId> queues;
+  Workspace& workspace;
+  Micros timeout;
+};
+
+class Engine {
+ public:
+  virtual ~Engine() = default;
+
+  virtual std::unique_ptr<QueueSet> prepare(const RoundContext& round) = 0;
+};
+
+class Machine {
+ public:
+  virtual ~Machine() = default;
+
+  [[nodiscard]] virtual const Topology& topology() const = 0;
+  virtual Memory& memory() = 0;
+  virtual Clock& clock() = 0;
+  /// One that the topology offers.
+  virtual Engine& engine(EngineKind kind) = 0;
+
+  /// A queue could not be stopped. Any further call into its driver may never return.
+  void mark_stuck() { stuck_ = true; }
+  [[nodiscard]] bool stuck() const { return stuck_; }
+
+ private:
+  bool stuck_ = false;
+};
+
+/// For engines of the local machine, whose addresses are the process's own.
+template <class T = std::byte>
+T* pointer_to(Address address) {
+  return reinterpret_cast<T*>(address);  // NOLINT(performance-no-int-to-ptr)
+}
+
+inline Address address_of(const void* pointer) { return reinterpret_cast<Address>(pointer); }
+
+}  // namespace xferlab

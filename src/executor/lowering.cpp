@@ -1,0 +1,142 @@
+#include "executor/lowering.hpp"
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+namespace xferlab {
+namespace {
+
+/// A copy or swap, by its position before lowering.
+struct Position {
+  QueueId queue = 0;
+  std::size_t index = 0;
+
+  auto operator<=>(const Position&) const = default;
+};
+
+class Lowering {
+ public:
+  Lowering(Plan& plan, const Settings& settings, const Topology& topology)
+      : plan_(&plan), settings_(&settings), topology_(&topology), carried_by_(plan.transfers.size()) {}
+
+  void run() {
+    std::ranges::stable_sort(plan_->queues, {}, [](const Queue& queue) { return queue.commands.front().transfers.front(); });
+    index_commands();
+    add_completions();
+    add_dependency_signals();
+    std::vector<std::vector<Command>> lowered;
+    lowered.reserve(plan_->queues.size());
+    for (QueueId id = 0; id < plan_->queues.size(); ++id) lowered.push_back(lower_queue(id));
+    for (QueueId id = 0; id < plan_->queues.size(); ++id) plan_->queues[id].commands = std::move(lowered[id]);
+    // A transfer's number is above those that it waits for, so this puts every signal's writer before its readers.
+    // Queues that share a hardware channel, or a ring that fills, then cannot block what they are waiting for.
+    for (const auto& [transfer, submission] : submissions_) plan_->submissions.push_back(submission);
+  }
+
+ private:
+  SignalId add_signal(SignalRole role) {
+    plan_->signals.push_back({role, 1});
+    return plan_->signals.size() - 1;
+  }
+
+  void index_commands() {
+    for (QueueId id = 0; id < plan_->queues.size(); ++id) {
+      const auto& commands = plan_->queues[id].commands;
+      for (std::size_t i = 0; i < commands.size(); ++i) {
+        for (const TransferId transfer : commands[i].transfers) carried_by_[transfer].push_back({id, i});
+      }
+    }
+  }
+
+  void add_completions() {
+    std::map<std::pair<Device, EngineKind>, SignalId> shared;
+    for (auto& queue : plan_->queues) {
+      const std::pair owner(queue.device, queue.engine);
+      if (const auto found = shared.find(owner); found != shared.end()) {
+        queue.completion = found->second;
+        ++plan_->signals[queue.completion].writers;
+        continue;
+      }
+      queue.completion = add_signal(SignalRole::completion);
+      if (topology_->engines_of(queue.device).at(queue.engine).shares_completion) shared[owner] = queue.completion;
+    }
+  }
+
+  /// For each queue that `command` depends on, the last command there that it needs.
+  [[nodiscard]] std::map<QueueId, std::size_t> producers(const Command& command) const {
+    std::map<QueueId, std::size_t> latest;
+    for (const TransferId earlier : plan_->transfers[command.transfers.front()].after) {
+      for (const auto& [queue, index] : carried_by_[earlier]) latest[queue] = std::max(latest[queue], index);
+    }
+    return latest;
+  }
+
+  void add_dependency_signals() {
+    for (QueueId id = 0; id < plan_->queues.size(); ++id) {
+      for (const auto& command : plan_->queues[id].commands) {
+        for (const auto& [producer, index] : producers(command)) {
+          if (producer == id || signal_after_.contains({producer, index})) continue;
+          const Queue& queue = plan_->queues[producer];
+          const bool completion_serves = index + 1 == queue.commands.size() && plan_->signals[queue.completion].writers == 1;
+          signal_after_[{producer, index}] = completion_serves ? queue.completion : add_signal(SignalRole::dependency);
+        }
+      }
+    }
+  }
+
+  SignalId gate() {
+    if (!gate_ || settings_->multi_signal) gate_ = add_signal(SignalRole::gate);
+    return *gate_;
+  }
+
+  std::vector<Command> lower_queue(QueueId id) {
+    const Queue& queue = plan_->queues[id];
+    std::vector<Command> out;
+    if (settings_->prelaunch) out.push_back(Command::on_signal(Op::wait, gate()));
+    std::set<SignalId> seen;
+    std::size_t drained = 0;  // the commands before this one are behind a barrier
+    Submission* submission = nullptr;
+    for (std::size_t i = 0; i < queue.commands.size(); ++i) {
+      Command command = queue.commands[i];
+      const std::size_t start = i == 0 ? 0 : out.size();
+      bool waits = false;
+      for (const auto& [producer, index] : producers(command)) {
+        if (producer == id) {
+          if (index < drained) continue;
+          out.emplace_back().op = Op::barrier;
+          drained = i;
+        } else if (const SignalId signal = signal_after_.at({producer, index}); seen.insert(signal).second) {
+          out.push_back(Command::on_signal(Op::wait, signal));
+          waits = true;
+        }
+      }
+      if (submission == nullptr || waits) {
+        submission = &submissions_.emplace(command.transfers.front(), Submission{id, start, start})->second;
+      }
+      if (command.to.empty()) command.signal = add_signal(SignalRole::checksum);
+      out.push_back(std::move(command));
+      const auto needed = signal_after_.find({id, i});
+      if (needed != signal_after_.end() && needed->second != queue.completion) {
+        out.push_back(Command::on_signal(Op::signal, needed->second));
+      }
+      if (i + 1 == queue.commands.size()) out.push_back(Command::on_signal(Op::signal, queue.completion));
+      submission->last = out.size();
+    }
+    return out;
+  }
+
+  Plan* plan_;
+  const Settings* settings_;
+  const Topology* topology_;
+  std::vector<std::vector<Position>> carried_by_;
+  std::map<Position, SignalId> signal_after_;
+  std::multimap<TransferId, Submission> submissions_;
+  std::optional<SignalId> gate_;
+};
+
+}  // namespace
+
+void lower(Plan& plan, const Settings& settings, const Topology& topology) { Lowering(plan, settings, topology).run(); }
+
+}  // namespace xferlab

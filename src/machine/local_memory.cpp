@@ -1,0 +1,147 @@
+#include "machine/local_memory.hpp"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <atomic>
+#include <cstring>
+#include <thread>
+
+namespace xferlab {
+namespace {
+
+/// Calls work(part, begin, end) for parts of [begin, end), on several threads if there is enough to pay for them.
+template <class Work>
+void in_parts(Bytes begin, Bytes end, std::size_t parts, const Work& work) {
+  const Bytes part_bytes = divide_up(end - begin, parts);
+  std::vector<std::jthread> helpers;
+  for (std::size_t part = 1; part < parts; ++part) {
+    helpers.emplace_back(work, part, begin + part * part_bytes, std::min(end, begin + (part + 1) * part_bytes));
+  }
+  work(0, begin, begin + part_bytes);
+}
+
+std::size_t parts_for(const Extent& extent) {
+  static const std::size_t kMost = std::clamp(std::thread::hardware_concurrency(), 1U, 16U);
+  return std::clamp<std::size_t>((extent.end - extent.begin) / (2 * kMiB), 1, kMost);
+}
+
+class LocalWorkspace final : public Workspace {
+ public:
+  LocalWorkspace(const Plan& plan, const Topology& topology, const Numa& numa, GpuMemory* gpus) : plan_(&plan), numa_(&numa), gpus_(gpus) {
+    const auto gpu_queue = std::ranges::find_if(plan.queues, [](const Queue& queue) { return queue.device.is_gpu(); });
+    gpu_works_ = gpu_queue != plan.queues.end();
+    connect_peers();
+    for (const auto& buffer : plan.buffers) {
+      try {
+        buffers_.push_back(allocate(buffer.place, buffer.guarded_bytes()));
+      } catch (const RunError& error) {
+        throw RunError(fmt::format("cannot allocate {} on {} for buffer '{}': {}", format_rough_size(buffer.guarded_bytes()),
+                                   to_string(buffer.place), buffer.name, error.what()));
+      }
+    }
+    const Device first = plan.queues.front().device;
+    const std::size_t node = first.is_gpu() ? topology.gpus[first.index].nearest_host.value_or(0) : first.index;
+    const Bytes signal_bytes = plan.signals.size() * kSignalStride;
+    signals_ = allocate({host(node), gpu_works_ ? MemoryKind::coherent : MemoryKind::pageable}, signal_bytes);
+    std::memset(signals_.get(), 0, signal_bytes);
+  }
+
+  [[nodiscard]] Address address(const Span& span) const override {
+    return address_of(buffers_[span.buffer].get()) + kGuardBytes + span.offset;
+  }
+  [[nodiscard]] Address signal_address(SignalId signal) const override { return address_of(signals_.get()) + signal * kSignalStride; }
+  std::uint64_t read(SignalId signal) override { return word(signal).load(std::memory_order_acquire); }
+  void write(SignalId signal, std::uint64_t value) override { word(signal).store(value, std::memory_order_release); }
+
+  void fill(std::span<const Extent> extents) override {
+    std::set<Device> busy;
+    for (const auto& extent : extents) {
+      const Device device = plan_->buffers[extent.buffer].place.device;
+      std::byte* base = buffers_[extent.buffer].get();
+      if (device.is_gpu()) {
+        gpus_->fill(device, base, extent);
+        busy.insert(device);
+        continue;
+      }
+      const Recipe recipe = extent.content.recipe();
+      in_parts(extent.begin, extent.end, parts_for(extent),
+               [&](std::size_t /*part*/, Bytes begin, Bytes end) { render(recipe, begin, {base + begin, base + end}); });
+    }
+    for (const Device device : busy) gpus_->finish_fills(device);
+  }
+
+  std::optional<Damage> verify(const Extent& extent) override {
+    const Device device = plan_->buffers[extent.buffer].place.device;
+    const std::byte* base = buffers_[extent.buffer].get();
+    if (device.is_gpu()) return gpus_->verify(device, base, extent);
+    const Recipe recipe = extent.content.recipe();
+    std::vector<std::optional<Damage>> found(parts_for(extent));
+    in_parts(extent.begin, extent.end, found.size(),
+             [&](std::size_t part, Bytes begin, Bytes end) { found[part] = inspect(recipe, begin, {base + begin, base + end}); });
+    std::optional<Damage> total;
+    for (const auto& damage : found) accumulate(total, damage);
+    return total;
+  }
+
+  [[nodiscard]] std::string pages() const override {
+    std::set<std::string> lines;
+    for (BufferId id = 0; id < buffers_.size(); ++id) {
+      const Buffer& buffer = plan_->buffers[id];
+      if (buffer.place.device.is_gpu()) continue;
+      std::vector<std::string> nodes;
+      for (const std::size_t node : numa_->locate(buffers_[id].get(), buffer.guarded_bytes())) nodes.push_back(to_string(host(node)));
+      if (nodes.empty()) nodes.emplace_back("unknown nodes");
+      const std::string asked = to_string(buffer.place.device);
+      lines.insert(fmt::format("{} on {}{}", is_pinned(buffer.place) ? "pinned" : "pageable", fmt::join(nodes, "+"),
+                               nodes == std::vector{asked} ? "" : " (asked for " + asked + ")"));
+    }
+    return fmt::format("{}", fmt::join(lines, "; "));
+  }
+
+ private:
+  [[nodiscard]] std::atomic_ref<std::uint64_t> word(SignalId signal) const {
+    return std::atomic_ref(*pointer_to<std::uint64_t>(signal_address(signal)));
+  }
+
+  [[nodiscard]] bool is_pinned(const Place& place) const {
+    if (gpus_ == nullptr || place.memory == MemoryKind::pageable) return false;
+    return gpu_works_ || place.memory != MemoryKind::standard;
+  }
+
+  Allocation allocate(const Place& place, Bytes bytes) {
+    if (place.device.is_gpu()) return gpus_->allocate(place, bytes);
+    if (!is_pinned(place)) return numa_->allocate(place.device.index, bytes);
+    const Guard policy = numa_->prefer(place.device.index);
+    return gpus_->allocate(place, bytes);
+  }
+
+  void connect_peers() {
+    std::set<std::pair<Device, Device>> connected;
+    for (const auto& transfer : plan_->transfers) {
+      const Device user = transfer.carrier.by;
+      for (const auto* side : {&transfer.from, &transfer.to}) {
+        for (const auto& span : *side) {
+          const Device owner = plan_->place_of(span).device;
+          if (user.is_gpu() && owner.is_gpu() && user != owner && connected.emplace(user, owner).second) gpus_->connect(user, owner);
+        }
+      }
+    }
+  }
+
+  const Plan* plan_;
+  const Numa* numa_;
+  GpuMemory* gpus_;
+  bool gpu_works_ = false;
+  std::vector<Allocation> buffers_;
+  Allocation signals_;
+};
+
+}  // namespace
+
+std::unique_ptr<Workspace> LocalMemory::allocate(const Plan& plan) {
+  return std::make_unique<LocalWorkspace>(plan, *topology_, *numa_, gpus_);
+}
+
+}  // namespace xferlab

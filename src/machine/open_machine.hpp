@@ -1,0 +1,13 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "engine/machine.hpp"
+
+namespace xferlab {
+
+/// What `--machine` names.
+std::unique_ptr<Machine> open_machine(const std::string& name);
+
+}  // namespace xferlab

@@ -1,0 +1,69 @@
+#include "machine/system_files.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <fstream>
+#include <sstream>
+
+#include "model/text.hpp"
+
+namespace xferlab {
+
+namespace fs = std::filesystem;
+
+std::optional<std::string> read_fact(const fs::path& path) {
+  const std::ifstream file(path);
+  std::ostringstream text;
+  if (!file || !(text << file.rdbuf())) return std::nullopt;
+  return std::string(trim(text.view()));
+}
+
+std::optional<std::uint64_t> read_number_fact(const fs::path& path) { return to_unsigned(read_fact(path).value_or("")); }
+
+std::map<std::string, std::uint64_t> read_properties(const fs::path& path) {
+  std::map<std::string, std::uint64_t> properties;
+  const std::string text = read_fact(path).value_or("");
+  for (const auto line : split(text, '\n')) {
+    auto words = split(trim(line), ' ');
+    std::erase_if(words, [](std::string_view word) { return word.empty() || word == "kB"; });
+    if (words.size() < 2) continue;
+    if (const auto value = to_unsigned(words.back())) properties[std::string(words[words.size() - 2])] = *value;
+  }
+  return properties;
+}
+
+std::optional<Bytes> available_host_bytes(const fs::path& root, unsigned os_index, bool only_node) {
+  std::optional<Bytes> available;
+  const auto at_most = [&available](Bytes bytes) { available = std::min(bytes, available.value_or(bytes)); };
+  if (auto system = read_properties(root / "proc/meminfo"); system.contains("MemAvailable:")) {
+    at_most(system["MemAvailable:"] * kKiB);
+  }
+  auto node = read_properties(root / fmt::format("sys/devices/system/node/node{}/meminfo", os_index));
+  if (!only_node && node.contains("MemFree:")) at_most((node["MemFree:"] + node["Active(file):"] + node["Inactive(file):"]) * kKiB);
+  if (const auto limit = read_number_fact(root / "sys/fs/cgroup/memory.max")) {
+    at_most(*limit - std::min(*limit, read_properties(root / "sys/fs/cgroup/memory.stat")["anon"]));
+  }
+  return available;
+}
+
+bool gpu_is_installed(const fs::path& root, Vendor vendor) {
+  std::error_code ignored;
+  if (fs::exists(root / (vendor == Vendor::amd ? "dev/kfd" : "dev/nvidiactl"), ignored)) return true;
+  const std::string id = vendor == Vendor::amd ? "0x1002" : "0x10de";
+  return std::ranges::any_of(fs::directory_iterator(root / "sys/bus/pci/devices", ignored), [&id](const fs::directory_entry& device) {
+    const std::string kind = read_fact(device.path() / "class").value_or("");
+    const bool display_or_accelerator = kind.starts_with("0x03") || kind.starts_with("0x12");
+    return display_or_accelerator && read_fact(device.path() / "vendor") == id;
+  });
+}
+
+std::string processor_model(const fs::path& root) {
+  std::ifstream file(root / "proc/cpuinfo");
+  for (std::string line; std::getline(file, line);) {
+    if (line.starts_with("model name")) return std::string(trim(std::string_view(line).substr(line.find(':') + 1)));
+  }
+  return "unknown";
+}
+
+}  // namespace xferlab

@@ -1,0 +1,30 @@
+#pragma once
+
+// Facts that Linux publishes as files. `root` is "/" except in tests.
+
+#include <filesystem>
+#include <map>
+#include <optional>
+#include <string>
+
+#include "model/units.hpp"
+
+namespace xferlab {
+
+/// A small file's text without surrounding space; nothing if it cannot be read.
+std::optional<std::string> read_fact(const std::filesystem::path& path);
+std::optional<std::uint64_t> read_number_fact(const std::filesystem::path& path);
+/// Lines of a name and a decimal number, as in meminfo and the KFD topology.
+std::map<std::string, std::uint64_t> read_properties(const std::filesystem::path& path);
+
+/// What can be allocated on a NUMA node without swapping, within the container's limit.
+std::optional<Bytes> available_host_bytes(const std::filesystem::path& root, unsigned os_index, bool only_node);
+
+enum class Vendor : std::uint8_t { amd, nvidia };
+
+/// Whether a GPU of the vendor is installed, with a working driver or not.
+bool gpu_is_installed(const std::filesystem::path& root, Vendor vendor);
+
+std::string processor_model(const std::filesystem::path& root);
+
+}  // namespace xferlab

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "model/plan.hpp"
+#include "model/recipe.hpp"
+
+namespace xferlab {
+
+/// What a run of bytes holds: these sources, at those offsets, summed.
+struct Content {
+  std::vector<Term> terms;
+  bool floats = false;
+  bool inverted = false;
+
+  /// The same data after a copy from position `from` to position `to`.
+  [[nodiscard]] Content moved(Bytes from, Bytes to) const;
+  [[nodiscard]] Recipe recipe() const;
+  bool operator==(const Content& other) const;
+};
+
+/// Bytes [begin, end) of a buffer's allocation, counted from the start of its leading guard.
+struct Extent {
+  BufferId buffer = 0;
+  Bytes begin = 0;
+  Bytes end = 0;
+  Content content;
+};
+
+/// The wrong bytes of an extent.
+struct Damage {
+  Bytes first = 0;  // position in the allocation
+  Bytes count = 0;
+  std::uint8_t found = 0;
+};
+
+/// Writes the data of positions [position, position + out.size()).
+void render(const Recipe& recipe, Bytes position, std::span<std::byte> out);
+std::optional<Damage> inspect(const Recipe& recipe, Bytes position, std::span<const std::byte> bytes);
+/// Adds damage found further on to what was found before.
+void accumulate(std::optional<Damage>& total, const std::optional<Damage>& later);
+
+/// What a read with no destination reports: its 32-bit words added modulo 2^32.
+std::uint32_t checksum(std::span<const std::byte> bytes);
+
+}  // namespace xferlab

@@ -1,0 +1,87 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "model/node.hpp"
+#include "model/settings.hpp"
+
+namespace xferlab {
+
+// Values stay as located nodes until the planner has bound the `$names` in them, which needs the machine.
+
+struct Assignment {
+  std::string key;  // as spelled in the table of keys
+  Node value;
+};
+
+/// The settings written at one level. A key appears once.
+using Layer = std::vector<Assignment>;
+
+struct EachName {
+  std::string name;
+  Node range;  // `gpus`, `hosts` or a list
+};
+
+struct Each {
+  std::vector<EachName> names;
+  bool distinct = false;  // leave out combinations in which two names have one value
+};
+
+struct BufferSpec {
+  Node name;
+  Node at;
+  std::optional<Node> chunks;
+  std::optional<Node> size;
+};
+
+struct TransferSpec {
+  std::optional<Node> name;
+  std::vector<Node> from;
+  std::vector<Node> to;
+  std::vector<Node> exchange;
+  std::vector<Node> after;
+  std::optional<Node> group;
+  Each each;
+  Layer settings;
+  SourceLocation where;
+};
+
+/// What a test and each of its variants can both hold.
+struct Body {
+  Layer settings;
+  std::vector<BufferSpec> buffers;
+  std::vector<TransferSpec> transfers;
+};
+
+struct Variant {
+  std::string name;
+  Body body;
+};
+
+struct Requirements {
+  std::size_t gpus = 0;
+  std::size_t hosts = 0;
+  std::optional<EngineKind> engine;
+};
+
+struct Test {
+  std::string name;
+  Body body;  // its settings include the description's defaults
+  std::vector<Variant> variants;
+  std::optional<Node> baseline;
+  Each each;
+  Requirements requirements;
+  SourceLocation where;
+};
+
+struct Description {
+  std::string summary;
+  Layer defaults;
+  std::vector<Test> tests;
+  Layer overrides;                  // from the command line; they win over every level
+  std::vector<SourceText> sources;  // every file that was read, for embedding in results
+};
+
+}  // namespace xferlab

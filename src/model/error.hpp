@@ -1,0 +1,53 @@
+#pragma once
+
+#include <memory>
+#include <stdexcept>
+#include <string>
+
+namespace xferlab {
+
+struct SourceText {
+  std::string name;
+  std::string text;
+};
+
+struct SourceLocation {
+  std::shared_ptr<const SourceText> source;
+  int line = 0;  // from 1; 0 stands for the whole text
+  int column = 0;
+};
+
+/// "file:line:column", with as much of it as is known.
+std::string to_string(const SourceLocation& where);
+
+/// The user's input is wrong, whatever the machine.
+class InputError : public std::runtime_error {
+ public:
+  explicit InputError(const std::string& cause);
+  InputError(const SourceLocation& where, const std::string& cause);
+};
+
+/// The case is well formed, but this machine or engine cannot run it as written.
+class Unsupported : public std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
+/// The machine failed to do something that it should be able to do.
+class RunError : public std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
+class Timeout : public std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
+class WrongData : public std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
+class Interrupted : public std::runtime_error {
+ public:
+  Interrupted() : std::runtime_error("interrupted") {}
+};
+
+}  // namespace xferlab

@@ -1,0 +1,17 @@
+#pragma once
+
+#include "model/units.hpp"
+
+/// Bounds on input, set well above real use, so that a slip ends in a message and not in an exhausted machine.
+namespace xferlab::limits {
+
+inline constexpr Bytes kFileBytes = 256 * kMiB;
+inline constexpr std::size_t kNesting = 64;
+inline constexpr std::size_t kAliasedNodes = 1'000'000;
+inline constexpr Bytes kSize = 1024 * kTiB;
+inline constexpr std::size_t kRanks = 1024;
+inline constexpr std::size_t kTransfers = 1'100'000;  // in one case
+inline constexpr std::size_t kCases = 100'000;
+inline constexpr std::size_t kCount = 100'000'000;  // of iterations, workers, chunks and the like
+
+}  // namespace xferlab::limits

@@ -1,0 +1,56 @@
+#include "model/plan.hpp"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+
+namespace xferlab {
+namespace {
+
+std::string route(const Plan& plan, const std::vector<Span>& from, const std::vector<Span>& to, bool exchange) {
+  return fmt::format("{} {} {}", describe_places(plan, from), exchange ? "<->" : "->", describe_places(plan, to));
+}
+
+}  // namespace
+
+Bytes moved_bytes(const Plan& plan) {
+  Bytes total = 0;
+  for (const auto& transfer : plan.transfers) {
+    const std::size_t ends = transfer.to.empty() ? transfer.from.size() : transfer.to.size();
+    total += transfer.bytes * (transfer.exchange ? 2 : ends);
+  }
+  return total;
+}
+
+std::string describe_places(const Plan& plan, const std::vector<Span>& spans) {
+  std::string text;
+  for (const auto& span : spans) text += (text.empty() ? "" : "+") + to_string(plan.place_of(span));
+  return text.empty() ? "none" : text;
+}
+
+std::string describe_transfer(const Plan& plan, TransferId id) {
+  const Transfer& transfer = plan.transfers[id];
+  return fmt::format("transfer '{}' ({})", transfer.name, route(plan, transfer.from, transfer.to, transfer.exchange));
+}
+
+std::string describe_queue(const Plan& plan, QueueId id) {
+  constexpr std::size_t kMostRoutes = 8;
+  const Queue& queue = plan.queues[id];
+  std::vector<std::string> routes;
+  for (const auto& command : queue.commands) {
+    if (!command.moves_data()) continue;
+    std::string text = route(plan, command.from, command.to, command.op == Op::swap);
+    if (std::ranges::find(routes, text) != routes.end()) continue;
+    if (routes.size() == kMostRoutes) {
+      routes.emplace_back("...");
+      break;
+    }
+    routes.push_back(std::move(text));
+  }
+  const std::string number = queue.engine_id ? fmt::format(" {}", *queue.engine_id) : "";
+  return fmt::format("queue {} ({} engine{} of {}: {})", id, name_of(queue.engine), number, to_string(queue.device),
+                     fmt::join(routes, ", "));
+}
+
+}  // namespace xferlab

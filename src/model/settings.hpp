@@ -1,0 +1,123 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "model/keywords.hpp"
+#include "model/place.hpp"
+#include "model/units.hpp"
+
+namespace xferlab {
+
+enum class Pattern : std::uint8_t { none, all_gather, all_to_all, p2p, broadcast, gather, scatter, ring };
+
+constexpr auto keywords(Pattern /*tag*/) {
+  using enum Pattern;
+  return std::array{Keyword{none, "none"},           Keyword{all_gather, "all-gather"}, Keyword{all_to_all, "all-to-all"},
+                    Keyword{p2p, "p2p"},             Keyword{broadcast, "broadcast"},   Keyword{gather, "gather"},
+                    Keyword{scatter, "scatter"},     Keyword{ring, "ring"},             Keyword{all_gather, "ag"},
+                    Keyword{all_to_all, "aa"}};
+}
+
+enum class Algorithm : std::uint8_t { direct, ring };
+
+constexpr auto keywords(Algorithm /*tag*/) {
+  return std::array{Keyword{Algorithm::direct, "direct"}, Keyword{Algorithm::ring, "ring"}};
+}
+
+/// `automatic` and `sdma` are shorthands that the planner resolves; a plan holds only the other four.
+enum class ExecutorKind : std::uint8_t { automatic, parallel, broadcast, swap, b2b, sdma };
+
+constexpr auto keywords(ExecutorKind /*tag*/) {
+  using enum ExecutorKind;
+  return std::array{Keyword{automatic, "auto"}, Keyword{parallel, "parallel"}, Keyword{broadcast, "broadcast"},
+                    Keyword{swap, "swap"},      Keyword{b2b, "b2b"},           Keyword{sdma, "sdma"},
+                    Keyword{parallel, "pcpy"},  Keyword{broadcast, "bcst"},    Keyword{b2b, "back-to-back"}};
+}
+
+enum class EngineKind : std::uint8_t { automatic, sdma, dma, kernel, tdm, cpu, nic };
+
+constexpr auto keywords(EngineKind /*tag*/) {
+  using enum EngineKind;
+  return std::array{Keyword{automatic, "auto"}, Keyword{sdma, "sdma"}, Keyword{dma, "dma"}, Keyword{kernel, "kernel"},
+                    Keyword{tdm, "tdm"},        Keyword{cpu, "cpu"},   Keyword{nic, "nic"}};
+}
+
+/// How a queue writes a signal.
+enum class SyncKind : std::uint8_t { automatic, fence, fence2, atomic };
+
+constexpr auto keywords(SyncKind /*tag*/) {
+  using enum SyncKind;
+  return std::array{Keyword{automatic, "auto"}, Keyword{fence, "fence"}, Keyword{fence2, "fence2"},
+                    Keyword{atomic, "atomic"}};
+}
+
+/// All GPUs (neither field), the first `count` GPUs, or exactly `places`.
+struct Ranks {
+  std::optional<std::size_t> count;
+  std::vector<Place> places;
+};
+
+/// "8@gpu0" or "[gpu0, gpu1]".
+std::string to_string(const std::vector<Place>& ranks);
+
+/// The end of a transfer whose device does the work: pushing from the source, or pulling from the destination.
+enum class Side : std::uint8_t { automatic, source, destination };
+
+constexpr auto keywords(Side /*tag*/) {
+  using enum Side;
+  return std::array{Keyword{automatic, "auto"}, Keyword{source, "source"}, Keyword{destination, "destination"}};
+}
+
+using Doer = std::variant<Side, Device>;
+
+std::string to_string(const Doer& doer);
+
+struct Fit {
+  bool enabled = false;
+  std::optional<Bytes> host_limit;
+};
+
+/// One value for every key. Defaults come from the parser's table of keys.
+struct Settings {
+  Bytes size = 0;
+  Bytes from_offset = 0;
+  Bytes to_offset = 0;
+  Pattern pattern{};
+  Ranks ranks;
+  Algorithm algorithm{};
+  std::size_t root = 0;
+  bool bidirectional = false;
+  ExecutorKind executor{};
+  EngineKind engine{};
+  Doer by;
+  std::vector<std::size_t> engine_id;
+  std::optional<std::size_t> workers;
+  std::optional<std::size_t> ways;
+  SyncKind sync{};
+  bool prelaunch = false;
+  bool multi_signal = false;
+  std::size_t iterations = 0;
+  std::size_t warmup = 0;
+  std::size_t rounds = 0;
+  Micros timeout{};
+  Fit fit;
+};
+
+/// A cell of a report. std::monostate is an empty one.
+using Value = std::variant<std::monostate, bool, std::uint64_t, double, std::string>;
+
+struct Field {
+  std::string name;
+  Value value;
+
+  bool operator==(const Field&) const = default;
+};
+
+std::string to_string(const Value& value);
+/// An empty value if there is no such field.
+Value field_value(const std::vector<Field>& fields, std::string_view name);
+
+}  // namespace xferlab

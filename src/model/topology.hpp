@@ -1,0 +1,91 @@
+#pragma once
+
+#include <limits>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "model/place.hpp"
+#include "model/settings.hpp"
+
+namespace xferlab {
+
+inline constexpr std::size_t kUnlimited = std::numeric_limits<std::size_t>::max();
+
+/// What an engine does natively on one device. The planner refuses anything beyond it.
+struct Capabilities {
+  std::size_t fan_out = 1;      // destinations of one command
+  Bytes fan_out_alignment = 1;  // they must be equal modulo this
+  std::size_t max_sources = 1;  // more than one are summed
+  bool fills = false;
+  bool reads = false;
+  std::optional<Bytes> swap_alignment;  // none: no swap
+  bool waits = true;                    // gates, and signals between queues
+  bool pageable_memory = false;
+  bool host_to_host = true;
+  bool shares_completion = false;  // a device's queues count down to one signal
+  std::vector<SyncKind> syncs{SyncKind::fence};  // the first is the default
+  std::size_t max_workers = 1;
+  std::size_t max_queues = kUnlimited;
+  std::size_t max_waiting_workers = kUnlimited;  // over all of a device's queues, once any of them waits
+  std::size_t max_gated_commands = kUnlimited;   // in one queue
+  std::size_t engine_ids = 0;                    // 0: engines cannot be chosen by number
+  std::size_t queues_per_engine_id = kUnlimited;
+};
+
+using EngineOffers = std::map<EngineKind, Capabilities>;
+
+struct HostInfo {
+  std::size_t os_index = 0;
+  std::size_t cores = 0;
+  std::optional<Bytes> available_bytes;
+  EngineOffers engines;
+};
+
+enum class LinkKind : std::uint8_t { direct, pcie, xgmi };
+
+constexpr auto keywords(LinkKind /*tag*/) {
+  using enum LinkKind;
+  return std::array{Keyword{direct, "direct"}, Keyword{pcie, "pcie"}, Keyword{xgmi, "xgmi"}};
+}
+
+/// A GPU's way to another device's memory.
+struct Link {
+  Device to;
+  LinkKind kind = LinkKind::direct;
+};
+
+struct GpuInfo {
+  std::string model;
+  std::string arch;
+  std::string pci_address;
+  std::size_t compute_units = 0;
+  std::optional<Bytes> available_bytes;
+  std::optional<std::size_t> nearest_host;
+  std::vector<Link> peers;
+  EngineKind default_engine = EngineKind::dma;
+  EngineOffers engines;
+
+  [[nodiscard]] const Link* link_to(Device device) const;
+};
+
+struct Topology {
+  std::string name;
+  bool simulated = false;
+  std::vector<HostInfo> hosts;
+  std::vector<GpuInfo> gpus;
+  std::vector<MemoryKind> host_memory_kinds;  // besides the default, that its GPUs can use
+  std::vector<MemoryKind> gpu_memory_kinds;
+  std::map<EngineKind, std::string> missing_engines;  // with the reason
+  std::string unusable_gpus;                          // why GPUs that are present cannot be used
+  std::vector<Field> environment;                     // versions and other facts that results record
+
+  [[nodiscard]] bool has(Device device) const;
+  [[nodiscard]] const EngineOffers& engines_of(Device device) const;
+  [[nodiscard]] bool offers(EngineKind engine) const;
+  [[nodiscard]] std::string why_missing(EngineKind engine) const;
+  [[nodiscard]] std::optional<Bytes> available_bytes(Device device) const;
+};
+
+}  // namespace xferlab

@@ -1,0 +1,148 @@
+#include "parser/description_reader.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <map>
+
+#include "parser/document.hpp"
+#include "parser/presets.hpp"
+#include "parser/test_reader.hpp"
+#include "parser/values.hpp"
+
+namespace xferlab {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// Null if there is neither such a file nor such a preset. A file that extends its own name means the preset.
+Source find_source(const std::string& what, const fs::path& referrer) {
+  const fs::path path = referrer.parent_path() / what;
+  std::error_code ignored;
+  const auto preset = find_preset(what);
+  const bool shadowed = preset && (fs::is_directory(path, ignored) || fs::equivalent(path, referrer, ignored));
+  if (fs::exists(path, ignored) && !shadowed) return read_source(path);
+  return preset ? make_source("preset " + std::string(preset->name), preset->text) : nullptr;
+}
+
+std::string not_found(const std::string& what) {
+  return fmt::format("there is no file or preset '{}'{}", what,
+                     what.find_first_of("./") == std::string::npos ? suggestion(what, preset_names()) : "");
+}
+
+Description read_document(const Source& source, std::vector<fs::path> chain);
+
+Description read_base(const Node& name, const std::vector<fs::path>& chain) {
+  const Source source = find_source(read_text(name, "a preset or a file"), name.where.source->name);
+  if (!source) throw InputError(name.where, not_found(name.text));
+  std::error_code ignored;
+  if (std::ranges::any_of(chain, [&](const fs::path& path) { return fs::equivalent(path, source->name, ignored); })) {
+    throw InputError(name.where, fmt::format("inheritance cycle: {} already inherits from this file", source->name));
+  }
+  if (chain.size() > limits::kNesting) {
+    throw InputError(name.where, fmt::format("inheritance is over the limit of {} levels", limits::kNesting));
+  }
+  return read_document(source, chain);
+}
+
+void apply_defaults(const Node& node, Description& description) {
+  if (node.is_null()) return;
+  MapReader map(node, "'defaults'");
+  const Layer defaults = read_layer(map, KeyScope::test);
+  map.finish();
+  description.defaults = overlay(description.defaults, defaults);
+  // What a file says wins over all that it inherits.
+  for (auto& test : description.tests) test.body.settings = overlay(test.body.settings, defaults);
+}
+
+void read_tests(const Node& node, Description& description) {
+  std::map<std::string, std::size_t> inherited;
+  for (std::size_t i = 0; i < description.tests.size(); ++i) inherited[description.tests[i].name] = i;
+  std::map<std::string, int> first_lines;
+  for (const auto& item : read_list(node)) {
+    const std::string name = test_name(item).value_or(fmt::format("test{}", description.tests.size() + 1));
+    if (const auto [earlier, fresh] = first_lines.emplace(name, item.where.line); !fresh) {
+      throw InputError(item.where, fmt::format("duplicate test name '{}', first given on line {}", name, earlier->second));
+    }
+    if (const auto found = inherited.find(name); found != inherited.end()) {
+      read_test(item, description.tests[found->second]);
+      continue;
+    }
+    Test& test = description.tests.emplace_back();
+    test.name = name;
+    test.body.settings = description.defaults;
+    read_test(item, test);
+  }
+}
+
+Description read_document(const Source& source, std::vector<fs::path> chain) {
+  const Node root = parse_document(source);
+  if (root.is_null()) throw InputError(root.where, "the description is empty; it needs 'tests'");
+  MapReader map(root, "a description");
+  if (const Node* version = map.find("version")) read_version(*version);
+  const Node* extends = map.find("extends");
+  const Node* base = map.find("base");
+  const Node* summary = map.find("summary");
+  const Node* defaults = map.find("defaults");
+  const Node* tests = map.find("tests");
+  map.find("$schema");
+  map.ignore_prefix("x_");  // a home for YAML anchors
+  map.finish();
+  if (extends != nullptr && base != nullptr) throw InputError(base->where, "'base' and 'extends' are one key; give one");
+  if (base == nullptr) base = extends;
+
+  chain.emplace_back(source->name);
+  Description description = base != nullptr ? read_base(*base, chain) : Description{};
+  description.sources.insert(description.sources.begin(), *source);
+  if (summary != nullptr) description.summary = read_text(*summary, "a line of text");
+  if (defaults != nullptr) apply_defaults(*defaults, description);
+  if (tests != nullptr) read_tests(*tests, description);
+  if (description.tests.empty() && chain.size() == 1) {
+    throw InputError(tests != nullptr ? tests->where : root.where, "the description has no 'tests'");
+  }
+  return description;
+}
+
+Layer read_override(const std::string& assignment) {
+  const auto equals = assignment.find('=');
+  if (equals == std::string::npos || trim(assignment.substr(0, equals)).empty()) {
+    throw InputError(fmt::format("--set takes key=value, not '{}'", assignment));
+  }
+  const std::string line = assignment.substr(0, equals) + ": " + assignment.substr(equals + 1);
+  const Node root = parse_yaml(make_source("--set", line));
+  MapReader map(root, "--set");
+  Layer layer = read_layer(map, KeyScope::test);
+  map.finish();
+  return layer;
+}
+
+}  // namespace
+
+Description read_description(const Source& source) { return read_document(source, {}); }
+
+Description load_description(const std::string& what) {
+  const Source source = find_source(what, {});
+  if (!source) throw InputError(not_found(what));
+  return read_description(source);
+}
+
+void apply_overrides(Description& description, const std::vector<std::string>& assignments) {
+  for (const auto& assignment : assignments) {
+    description.overrides = overlay(description.overrides, read_override(assignment));
+  }
+}
+
+void keep_only(Description& description, const std::vector<std::string>& names) {
+  if (names.empty()) return;
+  std::vector<std::string> known;
+  known.reserve(description.tests.size());
+  for (const auto& test : description.tests) known.push_back(test.name);
+  for (const auto& name : names) {
+    if (std::ranges::find(known, name) == known.end()) {
+      throw InputError(fmt::format("--only: there is no test '{}'{}", name, suggestion(name, known)));
+    }
+  }
+  std::erase_if(description.tests, [&](const Test& test) { return std::ranges::find(names, test.name) == names.end(); });
+}
+
+}  // namespace xferlab

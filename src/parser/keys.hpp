@@ -1,0 +1,46 @@
+#pragma once
+
+#include <functional>
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "model/description.hpp"
+#include "model/settings.hpp"
+
+namespace xferlab {
+
+enum class KeyType : std::uint8_t { size, offset, count, flag, time, keyword, device, ranks, numbers, fit };
+
+/// The lowest level at which a key may be set.
+enum class KeyScope : std::uint8_t { test, transfer };
+
+/// A setting: everything that the parser, the help and the reports know about it.
+struct Key {
+  std::string_view name;
+  KeyType type;
+  KeyScope scope;
+  std::string_view default_value;
+  std::string_view help;
+  std::vector<std::string> words;  // of a keyword
+  std::function<void(const Node&, Settings&)> read;
+  std::function<Value(const Settings&)> show;  // its text reads back as YAML
+};
+
+/// In the order in which sweeps nest, outermost first.
+std::span<const Key> all_keys();
+const Key* find_key(std::string_view name);
+const Settings& default_settings();
+
+/// The column of CaseInfo::settings that shows a key; empty for the keys that have a field of their own.
+std::string setting_column(std::string_view key);
+bool is_setting_column(std::string_view column);
+
+/// The values that `value` sweeps the key over; one if it does not sweep.
+std::vector<Node> sweep_values(const Key& key, const Node& value);
+
+const Assignment* find_assignment(const Layer& layer, std::string_view key);
+/// `base` with the assignments of `top` replacing or joining its own.
+Layer overlay(Layer base, const Layer& top);
+
+}  // namespace xferlab

@@ -1,0 +1,158 @@
+#include "parser/results_reader.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "parser/document.hpp"
+#include "parser/keys.hpp"
+#include "parser/map_reader.hpp"
+#include "parser/values.hpp"
+
+namespace xferlab {
+namespace {
+
+// Keys that this version does not know are passed over, since later releases add fields within one format version.
+
+const Node* present(MapReader& map, std::string_view key) {
+  const Node* node = map.find(key);
+  return node == nullptr || node->is_null() ? nullptr : node;
+}
+
+std::string text(MapReader& map, std::string_view key) {
+  const Node* node = present(map, key);
+  return node != nullptr ? read_text(*node, "text") : "";
+}
+
+bool flag(MapReader& map, std::string_view key) {
+  const Node* node = present(map, key);
+  return node != nullptr && read_bool(*node);
+}
+
+template <class Read>
+auto list(MapReader& map, std::string_view key, Read read) {
+  std::vector<decltype(read(Node{}))> values;
+  const Node* node = present(map, key);
+  if (node == nullptr) return values;
+  if (!node->is_list()) throw InputError(node->where, fmt::format("'{}' must be a list", key));
+  for (const auto& item : node->items) values.push_back(read(item));
+  return values;
+}
+
+std::string read_string(const Node& node) { return read_text(node, "text"); }
+
+std::uint64_t read_whole(const Node& node) {
+  if (const auto number = to_unsigned(read_text(node, "a whole number"))) return *number;
+  return read_bytes(node);
+}
+
+Value read_value(const Node& node) {
+  if (node.is_null()) return {};
+  const std::string& word = read_text(node, "a single value");
+  if (node.quoted) return word;
+  if (word == "true" || word == "false") return word == "true";
+  if (const auto whole = to_unsigned(word)) return *whole;
+  if (const auto number = to_double(word)) return *number;
+  return word;
+}
+
+std::vector<Field> read_fields(const Node& node) {
+  if (!node.is_map()) throw InputError(node.where, "expected a map of names and values");
+  std::vector<Field> fields;
+  fields.reserve(node.keys.size());
+  for (std::size_t i = 0; i < node.keys.size(); ++i) fields.push_back({node.keys[i].text, read_value(node.items[i])});
+  return fields;
+}
+
+double read_sample(const Node& node) {
+  const double sample = read_number(node);
+  if (sample <= 0) throw InputError(node.where, "a time must be above zero");
+  return sample;
+}
+
+Round read_round(const Node& node) {
+  MapReader map(node, "a round");
+  Round round;
+  round.samples_us = list(map, "samples_us", read_sample);
+  if (round.samples_us.empty()) throw InputError(node.where, "a round needs 'samples_us'");
+  return round;
+}
+
+CaseInfo read_info(MapReader& map) {
+  CaseInfo info;
+  info.id = read_string(map.need("case_id"));
+  info.status = read_keyword<Status>(map.need("status"), "status");
+  info.reason = text(map, "reason");
+  info.test = text(map, "test");
+  info.variant = text(map, "variant");
+  info.baseline = text(map, "baseline");
+  info.from = text(map, "from");
+  info.to = text(map, "to");
+  if (const Node* ranks = present(map, "ranks")) info.ranks = read_whole(*ranks);
+  info.size_bytes = read_whole(map.need("size_bytes"));
+  if (const Node* moved = present(map, "moved_bytes")) info.moved_bytes = read_whole(*moved);
+  info.executor = text(map, "executor");
+  info.engine = text(map, "engine");
+  info.prelaunch = flag(map, "prelaunch");
+  info.multi_signal = flag(map, "multi_signal");
+  info.swept = list(map, "swept", read_string);
+  info.notes = list(map, "notes", read_string);
+  return info;
+}
+
+CaseResult read_case(const Node& node) {
+  MapReader map(node, "a case");
+  CaseResult result;
+  result.info = read_info(map);
+  for (std::size_t i = 0; i < node.keys.size(); ++i) {
+    if (is_setting_column(node.keys[i].text)) result.info.settings.push_back({node.keys[i].text, read_value(node.items[i])});
+  }
+  result.validated = flag(map, "validated");
+  result.mechanism = text(map, "mechanism");
+  result.pages = text(map, "pages");
+  if (result.info.status != Status::ok) return result;
+  if (const Node* submit = present(map, "submit_us")) result.submit_us = read_number(*submit);
+  result.rounds = list(map, "rounds", read_round);
+  if (result.rounds.empty()) throw InputError(node.where, "a case that is ok needs 'rounds' of samples");
+  return result;
+}
+
+MachineRecord read_machine(const Node& node) {
+  MapReader map(node, "'machine'");
+  MachineRecord machine;
+  machine.name = text(map, "name");
+  machine.simulated = flag(map, "simulated");
+  machine.gpus = list(map, "gpus", read_fields);
+  machine.hosts = list(map, "hosts", read_fields);
+  if (const Node* environment = present(map, "environment")) machine.environment = read_fields(*environment);
+  return machine;
+}
+
+}  // namespace
+
+Results read_results(const Source& source) {
+  const Node root = parse_document(source);
+  if (std::ranges::none_of(root.keys, [](const Node& key) { return key.text == "format"; })) {
+    throw InputError(root.where, "these are not saved results; save some with 'xferlab run ... --output FILE.json'");
+  }
+  MapReader map(root, "a results file");
+  read_version(map.need("format"));
+  map.need("cases");
+  Results results;
+  results.program_version = text(map, "xferlab");
+  results.machine = read_machine(map.need("machine"));
+  results.interrupted = flag(map, "interrupted");
+  results.overrides = list(map, "overrides", read_string);
+  results.cases = list(map, "cases", read_case);
+  results.sources = list(map, "sources", [](const Node& node) {
+    MapReader entry(node, "a source");
+    return SourceText{text(entry, "name"), text(entry, "text")};
+  });
+  results.skipped = list(map, "skipped", [](const Node& node) {
+    MapReader entry(node, "a skipped test");
+    return Omission{text(entry, "test"), text(entry, "reason")};
+  });
+  return results;
+}
+
+}  // namespace xferlab

@@ -1,0 +1,113 @@
+#include "parser/source.hpp"
+
+#include <fmt/format.h>
+#include <iconv.h>
+
+#include <array>
+#include <cerrno>
+#include <cstdio>
+#include <system_error>
+
+#include "model/limits.hpp"
+#include "model/text.hpp"
+
+namespace xferlab {
+namespace {
+
+/// Without a mark, UTF-16 shows in the zero half of a first character that is ASCII.
+const char* utf16_encoding(std::string_view bytes) {
+  if (bytes.size() < 2) return nullptr;
+  if (bytes.starts_with("\xFF\xFE") || (bytes[0] != 0 && bytes[1] == 0)) return "UTF-16LE";
+  if (bytes.starts_with("\xFE\xFF") || (bytes[0] == 0 && bytes[1] != 0)) return "UTF-16BE";
+  return nullptr;
+}
+
+std::string to_utf8(const std::string& name, std::string bytes, const char* encoding) {
+  std::string text(bytes.size() * 2, '\0');
+  char* in = bytes.data();
+  char* out = text.data();
+  std::size_t in_left = bytes.size();
+  std::size_t out_left = text.size();
+  iconv_t converter = iconv_open("UTF-8", encoding);
+  if (reinterpret_cast<std::intptr_t>(converter) != -1) {
+    iconv(converter, &in, &in_left, &out, &out_left);
+    iconv_close(converter);
+  }
+  if (in_left != 0) throw InputError(fmt::format("{} is not text: it is neither UTF-8 nor UTF-16", name));
+  text.resize(text.size() - out_left);
+  return text;
+}
+
+std::string with_line_feeds(std::string_view text) {
+  std::string result;
+  result.reserve(text.size());
+  for (std::size_t i = 0; i < text.size(); ++i) {
+    if (text[i] != '\r') {
+      result += text[i];
+    } else if (!text.substr(i).starts_with("\r\n")) {
+      result += '\n';
+    }
+  }
+  return result;
+}
+
+void require_utf8(const Source& source) {
+  const std::string_view text = source->text;
+  for (std::size_t i = 0; i < text.size();) {
+    const std::size_t length = utf8_length(text.substr(i));
+    if (length == 0 || text[i] == '\0') {
+      throw InputError(Locator(source).at(i), "this byte is not text; save the file as UTF-8");
+    }
+    i += length;
+  }
+}
+
+struct CloseFile {
+  void operator()(std::FILE* file) const { static_cast<void>(std::fclose(file)); }
+};
+
+}  // namespace
+
+Source make_source(std::string name, std::string_view bytes) {
+  std::string converted;
+  if (const char* encoding = utf16_encoding(bytes)) {
+    converted = to_utf8(name, std::string(bytes), encoding);
+    bytes = converted;
+  }
+  constexpr std::string_view kMark = "\xEF\xBB\xBF";
+  while (bytes.starts_with(kMark)) bytes.remove_prefix(kMark.size());
+  auto source = std::make_shared<const SourceText>(SourceText{std::move(name), with_line_feeds(bytes)});
+  require_utf8(source);
+  return source;
+}
+
+Source read_source(const std::filesystem::path& path) {
+  const auto failure = [&path] {
+    return InputError(fmt::format("cannot read {}: {}", path.string(), std::generic_category().message(errno)));
+  };
+  const std::unique_ptr<std::FILE, CloseFile> file(std::fopen(path.c_str(), "rb"));
+  if (!file) throw failure();
+  std::string bytes;
+  std::array<char, 64 * kKiB> block{};
+  while (std::feof(file.get()) == 0) {
+    const std::size_t count = std::fread(block.data(), 1, block.size(), file.get());
+    if (std::ferror(file.get()) != 0) throw failure();
+    bytes.append(block.data(), count);
+    if (bytes.size() > limits::kFileBytes) {
+      throw InputError(fmt::format("{} is over the limit of {} on a file", path.string(), format_size(limits::kFileBytes)));
+    }
+  }
+  return make_source(path.string(), bytes);
+}
+
+SourceLocation Locator::at(std::size_t offset) {
+  if (offset < offset_) *this = Locator(source_);
+  for (; offset_ < offset && offset_ < source_->text.size(); ++offset_) {
+    const bool line_ends = source_->text[offset_] == '\n';
+    line_ += line_ends ? 1 : 0;
+    column_ = line_ends ? 1 : column_ + 1;
+  }
+  return {source_, line_, column_};
+}
+
+}  // namespace xferlab

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <filesystem>
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "model/error.hpp"
+
+namespace xferlab {
+
+using Source = std::shared_ptr<const SourceText>;
+
+/// Takes text as editors save it (a byte-order mark, UTF-16, CRLF) and gives UTF-8 with plain line feeds.
+Source make_source(std::string name, std::string_view bytes);
+Source read_source(const std::filesystem::path& path);
+
+/// Turns offsets into lines and columns. Asking in rising order costs one pass in all.
+class Locator {
+ public:
+  explicit Locator(Source source) : source_(std::move(source)) {}
+  SourceLocation at(std::size_t offset);
+
+ private:
+  Source source_;
+  std::size_t offset_ = 0;
+  int line_ = 1;
+  int column_ = 1;
+};
+
+}  // namespace xferlab

@@ -1,0 +1,209 @@
+#include "parser/test_reader.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "parser/values.hpp"
+
+namespace xferlab {
+namespace {
+
+bool has_variable(const Node& node) {
+  return node.text.find('$') != std::string::npos || std::ranges::any_of(node.items, has_variable);
+}
+
+bool is_identifier(std::string_view name) {
+  return !name.empty() && std::ranges::all_of(name, [](char c) {
+    return c == '_' || (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || (c >= '0' && c <= '9');
+  });
+}
+
+void check_value(const Key& key, const Node& value, KeyScope level) {
+  if (level == KeyScope::transfer && key.scope == KeyScope::test) {
+    throw InputError(value.where, fmt::format("'{}' applies to a whole test; set it there", key.name));
+  }
+  if (has_variable(value)) return;
+  Settings scratch;
+  const auto values = sweep_values(key, value);
+  if (level == KeyScope::transfer && values.size() > 1) {
+    throw InputError(value.where, fmt::format("a transfer's own '{}' cannot sweep; give the list on the test", key.name));
+  }
+  for (const auto& item : values) key.read(item, scratch);
+}
+
+std::optional<Node> optional_word(MapReader& map, std::string_view key, std::string_view what) {
+  const Node* node = map.find(key);
+  if (node == nullptr) return std::nullopt;
+  if (trim(read_text(*node, what)).empty()) throw InputError(node->where, fmt::format("'{}' is empty", key));
+  return *node;
+}
+
+std::vector<Node> words(MapReader& map, std::string_view key, std::string_view what) {
+  const Node* node = map.find(key);
+  std::vector<Node> items = node != nullptr ? read_list(*node) : std::vector<Node>{};
+  for (const auto& item : items) read_text(item, what);
+  return items;
+}
+
+void read_each(MapReader& map, Each& each) {
+  if (const Node* distinct = map.find("distinct")) each.distinct = read_bool(*distinct);
+  const Node* node = map.find("each");
+  if (node == nullptr) return;
+  if (!node->is_map()) throw InputError(node->where, "'each' must be a map such as {g: gpus}");
+  each.names.clear();
+  for (std::size_t i = 0; i < node->keys.size(); ++i) {
+    const Node& name = node->keys[i];
+    const Node& range = node->items[i];
+    if (!is_identifier(name.text)) throw InputError(name.where, "a name in 'each' has only letters, digits and '_'");
+    if (range.is_list()) {
+      if (range.items.empty()) throw InputError(range.where, fmt::format("the list for '{}' is empty", name.text));
+      for (const auto& item : range.items) read_text(item, "a single value");
+    } else if (const std::string word = folded(read_text(range, "gpus, hosts or a list")); word != "gpus" && word != "hosts") {
+      throw InputError(range.where, fmt::format("'{}' is not gpus, hosts or a list{}", range.text,
+                                                suggestion(word, {"gpus", "hosts"})));
+    }
+    each.names.push_back({name.text, range});
+  }
+}
+
+std::vector<BufferSpec> read_buffers(const Node& node) {
+  if (!node.is_map()) throw InputError(node.where, "'buffers' must be a map such as {bounce: {at: host0}}");
+  std::vector<BufferSpec> buffers;
+  for (std::size_t i = 0; i < node.keys.size(); ++i) {
+    BufferSpec& buffer = buffers.emplace_back();
+    buffer.name = node.keys[i];
+    const std::string& name = buffer.name.text;
+    if (name.empty() || looks_like_place(name) || folded(name) == "none" || name.find_first_of(".+") != std::string::npos) {
+      throw InputError(buffer.name.where, fmt::format("'{}' cannot name a buffer: a name is not a place or 'none', and "
+                                                      "has no '.' or '+'", name));
+    }
+    if (node.items[i].is_scalar()) {
+      buffer.at = node.items[i];
+    } else {
+      MapReader map(node.items[i], "a buffer");
+      buffer.chunks = optional_word(map, "chunks", "a whole number");
+      buffer.size = optional_word(map, "size", "a size");
+      buffer.at = map.need("at");
+      map.finish();
+    }
+    if (!has_variable(buffer.at)) read_place(buffer.at);
+  }
+  return buffers;
+}
+
+TransferSpec read_transfer(const Node& node) {
+  constexpr std::string_view kEndpoint = "a place or a buffer";
+  const auto is_none = [](const Node& item) { return folded(item.text) == "none"; };
+  MapReader map(node, "a transfer");
+  TransferSpec transfer;
+  transfer.where = node.where;
+  transfer.name = optional_word(map, "name", "a name");
+  transfer.from = words(map, "from", kEndpoint);
+  transfer.to = words(map, "to", kEndpoint);
+  transfer.exchange = words(map, "exchange", kEndpoint);
+  transfer.after = words(map, "after", "the name of a transfer");
+  transfer.group = optional_word(map, "group", "a whole number");
+  read_each(map, transfer.each);
+  transfer.settings = read_layer(map, KeyScope::transfer);
+  map.finish();
+
+  std::erase_if(transfer.from, is_none);
+  std::erase_if(transfer.to, is_none);
+  const bool copies = !transfer.from.empty() || !transfer.to.empty();
+  if (transfer.exchange.empty()) {
+    if (!copies) throw InputError(node.where, "a transfer needs 'from', 'to' or 'exchange'");
+  } else if (copies) {
+    throw InputError(node.where, "'exchange' stands instead of 'from' and 'to'");
+  } else if (transfer.exchange.size() != 2) {
+    throw InputError(transfer.exchange.front().where, "'exchange' takes two places or buffers, as in [gpu0, gpu1]");
+  }
+  return transfer;
+}
+
+/// A pattern and a list of transfers are alternatives, so giving one drops an inherited other.
+void read_body(MapReader& map, Body& body) {
+  const Layer own = read_layer(map, KeyScope::test);
+  const Assignment* pattern = find_assignment(own, "pattern");
+  if (pattern != nullptr) body.transfers.clear();
+  body.settings = overlay(body.settings, own);
+  if (const Node* buffers = map.find("buffers")) body.buffers = read_buffers(*buffers);
+  const Node* transfers = map.find("transfers");
+  if (transfers == nullptr) return;
+  if (pattern != nullptr) throw InputError(pattern->value.where, "give 'pattern' or 'transfers', not both");
+  std::erase_if(body.settings, [](const Assignment& assignment) { return assignment.key == "pattern"; });
+  body.transfers.clear();
+  for (const auto& item : read_list(*transfers)) body.transfers.push_back(read_transfer(item));
+  if (body.transfers.empty()) throw InputError(transfers->where, "'transfers' is empty");
+}
+
+std::vector<Variant> read_variants(const Node& node) {
+  if (!node.is_map()) throw InputError(node.where, "'variants' must be a map from names to settings");
+  std::vector<Variant> variants;
+  for (std::size_t i = 0; i < node.keys.size(); ++i) {
+    Variant& variant = variants.emplace_back();
+    variant.name = node.keys[i].text;
+    if (node.items[i].is_null()) continue;
+    MapReader map(node.items[i], "a variant");
+    read_body(map, variant.body);
+    map.finish();
+  }
+  return variants;
+}
+
+Requirements read_requirements(const Node& node) {
+  MapReader map(node, "'requires'");
+  Requirements requirements;
+  if (const Node* gpus = map.find("gpus")) requirements.gpus = read_count(*gpus, 0);
+  if (const Node* hosts = map.find("hosts")) requirements.hosts = read_count(*hosts, 0);
+  if (const Node* engine = map.find("engine")) requirements.engine = read_keyword<EngineKind>(*engine, "engine");
+  map.finish();
+  return requirements;
+}
+
+void check_baseline(const Test& test) {
+  if (!test.baseline) return;
+  std::vector<std::string> names;
+  names.reserve(test.variants.size());
+  for (const auto& variant : test.variants) names.push_back(variant.name);
+  if (std::ranges::find(names, test.baseline->text) != names.end()) return;
+  throw InputError(test.baseline->where, fmt::format("the baseline '{}' is not a variant of this test{}",
+                                                     test.baseline->text, suggestion(test.baseline->text, names)));
+}
+
+}  // namespace
+
+Layer read_layer(MapReader& map, KeyScope level) {
+  Layer layer;
+  for (const auto& key : all_keys()) {
+    const Node* value = map.find(key.name);
+    if (value == nullptr) continue;
+    check_value(key, *value, level);
+    layer.push_back({std::string(key.name), *value});
+  }
+  return layer;
+}
+
+std::optional<std::string> test_name(const Node& node) {
+  MapReader map(node, "a test");
+  const auto name = optional_word(map, "name", "a name");
+  return name ? std::optional(name->text) : std::nullopt;
+}
+
+void read_test(const Node& node, Test& test) {
+  MapReader map(node, "a test");
+  map.find("name");
+  test.where = node.where;
+  read_body(map, test.body);
+  read_each(map, test.each);
+  if (const Node* variants = map.find("variants")) {
+    test.variants = read_variants(*variants);
+    test.baseline.reset();
+  }
+  if (auto baseline = optional_word(map, "baseline", "the name of a variant")) test.baseline = std::move(baseline);
+  if (const Node* requirements = map.find("requires")) test.requirements = read_requirements(*requirements);
+  map.finish();
+  check_baseline(test);
+}
+
+}  // namespace xferlab

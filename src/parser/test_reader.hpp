@@ -1,0 +1,18 @@
+#pragma once
+
+#include "model/description.hpp"
+#include "parser/keys.hpp"
+#include "parser/map_reader.hpp"
+
+namespace xferlab {
+
+/// The settings in a map. Every value without a `$name` in it is checked now.
+Layer read_layer(MapReader& map, KeyScope level);
+
+/// Reads one entry of `tests` over `test`, which is empty or inherited.
+void read_test(const Node& node, Test& test);
+
+/// The name that an entry of `tests` gives itself, if any.
+std::optional<std::string> test_name(const Node& node);
+
+}  // namespace xferlab

@@ -1,0 +1,217 @@
+#include "parser/values.hpp"
+
+#include <fmt/format.h>
+
+#include <cmath>
+#include <map>
+
+#include "model/results.hpp"
+
+namespace xferlab {
+namespace {
+
+constexpr std::string_view kDigits = "0123456789";
+
+struct Quantity {
+  double number;
+  std::string unit;
+};
+
+/// "1.5 MiB" as 1.5 and "mib".
+Quantity read_quantity(const Node& node, std::string_view what) {
+  std::string text = lower_case(trim(read_text(node, what)));
+  if (text.find(',') != std::string::npos) {
+    throw InputError(node.where, fmt::format("the comma in '{}' is ambiguous; write a decimal point, no thousands "
+                                             "separator, and a list as [a, b]", node.text));
+  }
+  std::erase(text, '_');
+  if (text.starts_with('+')) text.erase(0, 1);
+  if (text.starts_with("0x")) {
+    if (const auto value = to_unsigned(std::string_view(text).substr(2), 16)) return {static_cast<double>(*value), ""};
+  }
+  const auto last_digit = text.find_last_of(kDigits);
+  const std::size_t end = last_digit == std::string::npos ? 0 : last_digit + 1;
+  const auto number = to_double(std::string_view(text).substr(0, end));
+  if (!number) throw InputError(node.where, fmt::format("expected {}, not '{}'", what, node.text));
+  if (*number < 0) throw InputError(node.where, fmt::format("'{}' is negative; expected {}", node.text, what));
+  return {*number, std::string(trim(std::string_view(text).substr(end)))};
+}
+
+std::optional<Bytes> size_unit(const std::string& unit) {
+  if (unit.empty() || unit == "b" || unit == "byte" || unit == "bytes") return 1;
+  const auto power = std::string_view("kmgt").find(unit.front());
+  const std::string_view tail = std::string_view(unit).substr(1);
+  if (power == std::string_view::npos || !(tail.empty() || tail == "b" || tail == "i" || tail == "ib")) return {};
+  return kKiB << (10 * power);
+}
+
+std::optional<Device> to_device(std::string_view text) {
+  const std::string word = lower_case(trim(text));
+  for (const auto& [prefix, kind] : {std::pair{std::string_view("gpu"), DeviceKind::gpu}, {"host", DeviceKind::host}}) {
+    if (!word.starts_with(prefix)) continue;
+    if (const auto index = to_unsigned(std::string_view(word).substr(prefix.size()))) return Device{kind, *index};
+  }
+  return std::nullopt;
+}
+
+Node part_of(const Node& node, std::string_view text) { return Node::scalar(std::string(trim(text)), node.where); }
+
+std::size_t read_rank_count(const Node& node) {
+  const std::size_t count = read_count(node, 0, std::numeric_limits<std::uint32_t>::max());
+  if (count > limits::kRanks) {
+    throw InputError(node.where, fmt::format("{} ranks are over the limit of {}", count, limits::kRanks));
+  }
+  return count;
+}
+
+/// One place, or "8@gpu0".
+void append_ranks(const Node& node, std::vector<Place>& places) {
+  const std::string_view text = read_text(node, "a place such as gpu0");
+  const auto at = text.find('@');
+  if (at == std::string_view::npos) {
+    places.push_back(read_place(node));
+  } else {
+    const std::size_t count = read_rank_count(part_of(node, text.substr(0, at)));
+    places.insert(places.end(), count, read_place(part_of(node, text.substr(at + 1))));
+  }
+  read_rank_count(part_of(node, std::to_string(places.size())));
+}
+
+}  // namespace
+
+const std::string& read_text(const Node& node, std::string_view what) {
+  if (node.is_scalar()) return node.text;
+  if (node.is_null()) throw InputError(node.where, fmt::format("the value is missing; expected {}", what));
+  throw InputError(node.where, fmt::format("expected {}, not a {}", what, node.is_list() ? "list" : "map"));
+}
+
+bool read_bool(const Node& node) {
+  const std::string word = folded(read_text(node, "true or false"));
+  if (word == "true" || word == "yes" || word == "y" || word == "on" || word == "1") return true;
+  if (word == "false" || word == "no" || word == "n" || word == "off" || word == "0") return false;
+  throw InputError(node.where, fmt::format("'{}' is not a truth value{}", node.text, suggestion(word, {"true", "false"})));
+}
+
+std::size_t read_count(const Node& node, std::size_t least, std::size_t most) {
+  const auto [number, unit] = read_quantity(node, "a whole number");
+  if (!unit.empty() || number != std::floor(number)) {
+    throw InputError(node.where, fmt::format("expected a whole number, not '{}'", node.text));
+  }
+  if (number < static_cast<double>(least)) {
+    throw InputError(node.where, fmt::format("{} is too small; the least is {}", node.text, least));
+  }
+  if (number > static_cast<double>(most)) {
+    throw InputError(node.where, fmt::format("{} is over the limit of {}", node.text, most));
+  }
+  return static_cast<std::size_t>(number);
+}
+
+double read_number(const Node& node) {
+  const auto [number, unit] = read_quantity(node, "a number");
+  if (unit == "%") return number / 100;
+  if (!unit.empty()) throw InputError(node.where, fmt::format("expected a number, not '{}'", node.text));
+  return number;
+}
+
+Bytes read_bytes(const Node& node) {
+  const auto [number, unit] = read_quantity(node, "a size such as 64MiB");
+  const auto scale = size_unit(unit);
+  if (!scale) {
+    throw InputError(node.where, fmt::format("unknown unit in the size '{}'{}", node.text,
+                                             suggestion(unit, {"B", "KiB", "MiB", "GiB", "TiB"})));
+  }
+  const double bytes = number * static_cast<double>(*scale);
+  if (bytes > static_cast<double>(limits::kSize)) {
+    throw InputError(node.where, fmt::format("the size {} is over the limit of {}", node.text, format_size(limits::kSize)));
+  }
+  if (bytes != std::floor(bytes)) {
+    throw InputError(node.where, fmt::format("{} is not a whole number of bytes; {:.0f} is near", node.text, bytes));
+  }
+  return static_cast<Bytes>(bytes);
+}
+
+Micros read_duration(const Node& node) {
+  static const std::map<std::string, double> kUnits{{"ns", 1e-3}, {"us", 1},    {"µs", 1},  {"ms", 1e3}, {"s", 1e6},
+                                                    {"sec", 1e6}, {"min", 6e7}, {"m", 6e7}, {"h", 3.6e9}};
+  const auto [number, unit] = read_quantity(node, "a time such as 500ms or 10s");
+  const auto scale = kUnits.find(unit);
+  if (scale == kUnits.end()) {
+    throw InputError(node.where, fmt::format("the time '{}' needs a unit: us, ms, s or min", node.text));
+  }
+  const Micros duration(number * scale->second);
+  if (duration <= Micros(0) || duration > std::chrono::days(30)) {
+    throw InputError(node.where, "a time must be above zero and within the limit of 30 days");
+  }
+  return duration;
+}
+
+Device read_device(const Node& node) {
+  const std::string& text = read_text(node, "a device such as gpu0 or host0");
+  if (const auto device = to_device(text)) return *device;
+  const auto digits = text.find_first_of(kDigits);
+  const std::string number = digits == std::string::npos ? "0" : text.substr(digits);
+  const bool means_host = folded(text).starts_with("cpu") || folded(text).starts_with("numa");
+  const std::string hint = suggestion(means_host ? "host" + number : text, {"gpu" + number, "host" + number});
+  throw InputError(node.where, fmt::format("unknown device '{}'{}", text, hint));
+}
+
+Place read_place(const Node& node) {
+  const std::string_view text = read_text(node, "a place such as gpu0 or host0");
+  const auto colon = text.find(':');
+  Place place{read_device(part_of(node, text.substr(0, colon)))};
+  if (colon == std::string_view::npos) return place;
+  place.memory = read_keyword<MemoryKind>(part_of(node, text.substr(colon + 1)), "kind of memory");
+  if (!kind_exists_on(place.memory, place.device.kind)) {
+    throw InputError(node.where, fmt::format("{} memory does not exist on a {}", name_of(place.memory),
+                                             place.device.is_gpu() ? "GPU" : "host"));
+  }
+  return place;
+}
+
+Ranks read_ranks(const Node& node) {
+  Ranks ranks;
+  if (node.is_list()) {
+    for (const auto& item : node.items) append_ranks(item, ranks.places);
+  } else if (const std::string word = folded(read_text(node, "all, a count, a list of places or 8@gpu0")); word == "all") {
+    return ranks;
+  } else if (word.find('@') != std::string::npos || looks_like_place(word)) {
+    append_ranks(node, ranks.places);
+  } else if (word.find_first_of(kDigits) != std::string::npos) {
+    ranks.count = read_rank_count(node);
+  } else {
+    throw InputError(node.where, fmt::format("ranks are all, a count, a list of places or 8@gpu0, not '{}'", node.text));
+  }
+  if (ranks.count.value_or(ranks.places.size()) < 2) throw InputError(node.where, "a pattern needs at least 2 ranks");
+  return ranks;
+}
+
+void read_version(const Node& node) {
+  const std::size_t version = read_count(node, 1);
+  if (version > kFormatVersion) {
+    throw InputError(node.where, fmt::format("this file has format version {}, and this xferlab reads up to version {}; "
+                                             "use a newer xferlab", version, kFormatVersion));
+  }
+}
+
+std::vector<Node> read_list(const Node& node) {
+  if (node.is_null()) return {};
+  return node.is_list() ? node.items : std::vector{node};
+}
+
+bool looks_like_place(std::string_view text) { return to_device(text.substr(0, text.find(':'))).has_value(); }
+
+std::optional<std::vector<Node>> expand_size_range(const Node& node) {
+  const std::string_view text = node.text;
+  const auto dots = text.find("..");
+  if (dots == std::string_view::npos) return std::nullopt;
+  const Bytes first = read_bytes(part_of(node, text.substr(0, dots)));
+  const Bytes last = read_bytes(part_of(node, text.substr(dots + 2)));
+  if (first == 0 || first > last) {
+    throw InputError(node.where, "a range of sizes doubles upwards from above zero, as in 1KiB..1GiB");
+  }
+  std::vector<Node> sizes;
+  for (Bytes size = first; size <= last; size *= 2) sizes.push_back(part_of(node, format_size(size)));
+  return sizes;
+}
+
+}  // namespace xferlab

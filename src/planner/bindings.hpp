@@ -1,0 +1,23 @@
+#pragma once
+
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "model/description.hpp"
+#include "model/topology.hpp"
+
+namespace xferlab {
+
+/// The names of `each` with one value apiece. Later ones hide earlier ones.
+using Bindings = std::vector<std::pair<std::string, std::string>>;
+
+/// `outer` extended by every combination of `each`; the first name varies slowest.
+std::vector<Bindings> combinations(const Each& each, const Bindings& outer, const Topology& topology);
+
+/// Replaces `$name` and `${name}`.
+Node substitute(Node node, const Bindings& bindings);
+/// The same for a name that the user chose, where a '$' that binds nothing is only text.
+std::string substitute_name(const Node& node, const Bindings& bindings);
+
+}  // namespace xferlab

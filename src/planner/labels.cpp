@@ -1,0 +1,80 @@
+#include "planner/labels.hpp"
+
+#include <algorithm>
+#include <set>
+
+#include "parser/keys.hpp"
+
+namespace xferlab {
+namespace {
+
+/// What all items show, "mixed" if they differ, or `fallback` if there are none.
+template <class Items, class Show>
+Value common(const Items& items, Show show, const Value& fallback) {
+  if (items.empty()) return fallback;
+  const Value first = show(items.front());
+  const bool agree = std::ranges::all_of(items, [&](const auto& item) { return Value(show(item)) == first; });
+  return agree ? first : Value(std::string("mixed"));
+}
+
+std::string places_on(const Plan& plan, std::vector<Span> Transfer::* side) {
+  std::set<Place> seen;
+  std::vector<Span> firsts;
+  for (const auto& transfer : plan.transfers) {
+    for (const auto& span : transfer.*side) {
+      if (seen.insert(plan.place_of(span)).second) firsts.push_back(span);
+    }
+  }
+  // A collective reads best in the order of its devices, and a list of transfers in its own.
+  if (firsts.size() > 2) std::ranges::sort(firsts, {}, [&plan](const Span& span) { return plan.place_of(span); });
+  return plan.transfers.empty() ? "" : describe_places(plan, firsts);
+}
+
+void add_settings(const Case& point, const Workload& workload, CaseInfo& info) {
+  for (const auto& key : all_keys()) {
+    const std::string column = setting_column(key.name);
+    if (column.empty()) continue;
+    const bool swept = std::ranges::find(point.swept, key.name) != point.swept.end();
+    const bool varied = point.variant != nullptr && find_assignment(point.variant->body.settings, key.name) != nullptr;
+    const Value own = key.show(point.settings);
+    Value value = key.scope == KeyScope::transfer ? common(workload.transfer_settings, key.show, own) : own;
+    if (swept && value == Value(std::string("mixed"))) value = own;
+    info.settings.push_back({column, value});
+    if (swept || varied) info.swept.push_back(column);
+  }
+  for (const auto& [name, value] : point.bindings) {
+    info.settings.push_back({"each_" + name, value});
+    info.swept.push_back("each_" + name);
+  }
+  if (point.ranks.empty()) return;
+  info.settings.push_back({"placement", to_string(point.ranks)});
+  if (std::ranges::find(point.swept, "ranks") != point.swept.end()) info.swept.emplace_back("placement");
+}
+
+}  // namespace
+
+CaseInfo label_case(const Case& point, const Workload& workload) {
+  const Plan& plan = workload.plan;
+  CaseInfo info;
+  info.id = point.id;
+  info.test = point.test->name;
+  if (point.variant != nullptr) info.variant = point.variant->name;
+  info.from = places_on(plan, &Transfer::from);
+  info.to = places_on(plan, &Transfer::to);
+  if (!point.ranks.empty()) info.ranks = point.pair ? 2 : point.ranks.size();
+  info.size_bytes = plan.transfers.empty() ? point.settings.size : workload.size;
+  info.moved_bytes = moved_bytes(plan);
+  info.executor = to_string(common(plan.transfers, [](const Transfer& t) { return name_of(t.carrier.executor); },
+                                   name_of(point.settings.executor)));
+  info.engine = to_string(common(plan.transfers, [](const Transfer& t) { return name_of(t.carrier.engine); },
+                                 name_of(point.settings.engine)));
+  info.prelaunch = point.settings.prelaunch;
+  info.multi_signal = point.settings.multi_signal;
+  add_settings(point, workload, info);
+  info.notes = point.notes;
+  info.notes.insert(info.notes.end(), workload.notes.begin(), workload.notes.end());
+  if (info.multi_signal && !info.prelaunch) info.notes.emplace_back("multi_signal does nothing without prelaunch");
+  return info;
+}
+
+}  // namespace xferlab

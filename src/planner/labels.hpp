@@ -1,0 +1,11 @@
+#pragma once
+
+#include "model/results.hpp"
+#include "planner/workload.hpp"
+
+namespace xferlab {
+
+/// The columns that say what a case measures. They follow the transfers as planned, not the test's own words.
+CaseInfo label_case(const Case& point, const Workload& workload);
+
+}  // namespace xferlab

@@ -1,0 +1,14 @@
+#pragma once
+
+#include "model/plan.hpp"
+
+namespace xferlab {
+
+/// Puts each transfer after those that it waits for, moving as few as it can. A cycle is an InputError.
+void sort_transfers(Plan& plan);
+
+/// Throws an InputError if two unordered transfers touch the same bytes and one writes them, or if a transfer
+/// overlaps itself. Needs sorted transfers.
+void reject_races(const Plan& plan);
+
+}  // namespace xferlab

@@ -1,0 +1,226 @@
+#include "planner/patterns.hpp"
+
+#include <fmt/format.h>
+
+#include <set>
+
+namespace xferlab {
+namespace {
+
+constexpr std::size_t kColocatedRanks = 8;
+constexpr Bytes kChunkRounding = 64;
+
+/// A chunk of a rank's buffer.
+struct Piece {
+  std::size_t rank = 0;
+  Span span;
+};
+
+class PatternBuilder {
+ public:
+  PatternBuilder(const Case& point, std::size_t chunks_in_size)
+      : point_(&point), settings_(&point.settings), ranks_(point.ranks.size()), chunk_(settings_->size / chunks_in_size) {
+    if (settings_->size % chunks_in_size != 0) chunk_ -= chunk_ % kChunkRounding;
+    if (chunk_ == 0) {
+      throw Unsupported(fmt::format("{} is too small to share among {} ranks", format_size(settings_->size), ranks_));
+    }
+    result_.size = chunk_ * chunks_in_size;
+    if (result_.size != settings_->size) {
+      result_.notes.push_back(fmt::format("the size does not divide by {} ranks, so chunks are rounded down to {} bytes",
+                                          ranks_, kChunkRounding));
+    }
+  }
+
+  Workload finish() { return std::move(result_); }
+
+  void all_gather() {
+    for (std::size_t owner = 0; owner < ranks_; ++owner) {
+      if (!is_ring()) {
+        for (std::size_t hop = 1; hop < ranks_; ++hop) copy(input(owner, 0, 1), output(next(owner, hop), owner, ranks_));
+      } else {
+        copy(input(owner, 0, 1), output(next(owner, 1), owner, ranks_));
+      }
+    }
+    // Step by step, so that a queue which holds several steps has them in the order in which their data arrive.
+    for (std::size_t hop = 1; is_ring() && hop + 1 < ranks_; ++hop) {
+      for (std::size_t owner = 0; owner < ranks_; ++owner) {
+        copy(output(next(owner, hop), owner, ranks_), output(next(owner, hop + 1), owner, ranks_), ranks_);
+      }
+    }
+  }
+
+  void all_to_all() {
+    if (swaps()) {
+      exchange_all();
+      return;
+    }
+    for (std::size_t outer = 0; outer < ranks_; ++outer) {
+      for (std::size_t inner = 0; inner < ranks_; ++inner) {
+        const std::size_t from = is_ring() ? inner : outer;
+        const std::size_t to = is_ring() ? next(inner, outer) : inner;
+        if (from != to) copy(input(from, to, ranks_), output(to, from, ranks_), is_ring() && outer > 1 ? ranks_ : 0);
+      }
+    }
+  }
+
+  void broadcast() {
+    for (std::size_t hop = 1; hop < ranks_; ++hop) {
+      const bool relayed = is_ring() && hop > 1;
+      const Piece from = relayed ? output(next(root(), hop - 1), 0, 1) : input(root(), 0, 1);
+      copy(from, output(next(root(), hop), 0, 1), relayed ? 1 : 0);
+    }
+  }
+
+  void gather() {
+    for (std::size_t hop = 1; hop < ranks_; ++hop) {
+      const std::size_t peer = next(root(), hop);
+      copy(input(peer, 0, 1), output(root(), peer, ranks_));
+    }
+  }
+
+  void scatter() {
+    for (std::size_t hop = 1; hop < ranks_; ++hop) {
+      const std::size_t peer = next(root(), hop);
+      copy(input(root(), peer, ranks_), output(peer, 0, 1));
+    }
+  }
+
+  void ring() {
+    for (std::size_t rank = 0; rank < ranks_; ++rank) copy(input(rank, 0, 1), output(next(rank, 1), 0, 1));
+  }
+
+  void p2p(RankPair pair) {
+    if (settings_->bidirectional && swaps()) {
+      note_in_place();
+      add(input(pair.from, 0, 1), input(pair.to, 0, 1), true);
+      return;
+    }
+    copy(input(pair.from, 0, 1), output(pair.to, 0, 1));
+    if (settings_->bidirectional) copy(input(pair.to, 0, 1), output(pair.from, 0, 1));
+  }
+
+ private:
+  [[nodiscard]] bool is_ring() const { return settings_->algorithm == Algorithm::ring; }
+  [[nodiscard]] bool swaps() const { return settings_->executor == ExecutorKind::swap; }
+  [[nodiscard]] std::size_t next(std::size_t rank, std::size_t hops) const { return (rank + hops) % ranks_; }
+
+  [[nodiscard]] std::size_t root() const {
+    if (settings_->root >= ranks_) {
+      throw Unsupported(fmt::format("the root is rank {}, and there are {} ranks", settings_->root, ranks_));
+    }
+    return settings_->root;
+  }
+
+  /// Buffers come into being when first used, so a rank has only those that its part needs.
+  Piece piece(std::string_view role, Bytes offset, std::size_t rank, std::size_t chunk, std::size_t chunks) {
+    auto& buffers = result_.plan.buffers;
+    const auto [entry, fresh] = buffer_ids_.try_emplace({role, rank}, buffers.size());
+    if (fresh) buffers.push_back({fmt::format("{}{}", role, rank), point_->ranks[rank], offset + chunks * chunk_});
+    return {rank, {entry->second, offset + chunk * chunk_}};
+  }
+  Piece input(std::size_t rank, std::size_t chunk, std::size_t chunks) {
+    return piece("in", settings_->from_offset, rank, chunk, chunks);
+  }
+  Piece output(std::size_t rank, std::size_t chunk, std::size_t chunks) {
+    return piece("out", settings_->to_offset, rank, chunk, chunks);
+  }
+
+  Transfer& add(const Piece& from, const Piece& to, bool exchange) {
+    auto& transfers = result_.plan.transfers;
+    Transfer transfer = start_transfer(fmt::format("t{}", transfers.size()), exchange, *settings_, point_->test->where);
+    transfer.bytes = chunk_;
+    transfer.from = {from.span};
+    transfer.to = {to.span};
+    transfer.carrier.group = settings_->by == Doer(Side::destination) ? to.rank : from.rank;
+    return transfers.emplace_back(std::move(transfer));
+  }
+
+  /// A copy that waits for the one added `back` transfers earlier, unless that is 0.
+  void copy(const Piece& from, const Piece& to, std::size_t back = 0) {
+    const TransferId id = result_.plan.transfers.size();
+    Transfer& transfer = add(from, to, false);
+    if (back != 0) transfer.after = {id - back};
+  }
+
+  void note_in_place() {
+    result_.notes.emplace_back(settings_->to_offset == settings_->from_offset
+                                   ? "swap works in place"
+                                   : "swap works in place, so from_offset applies to both sides");
+  }
+
+  /// Ranks in turn claim their lowest unclaimed peers, up to half of them, as in DMA-Latte.
+  void exchange_all() {
+    if (is_ring()) throw Unsupported("the ring algorithm copies, and the swap executor runs only exchanges");
+    note_in_place();
+    std::set<std::pair<std::size_t, std::size_t>> claimed;
+    for (std::size_t rank = 0; rank < ranks_; ++rank) {
+      std::size_t quota = ranks_ / 2;
+      for (std::size_t peer = 0; peer < ranks_ && quota > 0; ++peer) {
+        if (peer == rank || !claimed.emplace(std::min(rank, peer), std::max(rank, peer)).second) continue;
+        add(input(rank, peer, ranks_), input(peer, rank, ranks_), true);
+        --quota;
+      }
+    }
+  }
+
+  const Case* point_;
+  const Settings* settings_;
+  std::size_t ranks_;
+  Bytes chunk_;
+  Workload result_;
+  std::map<std::pair<std::string_view, std::size_t>, BufferId> buffer_ids_;
+};
+
+}  // namespace
+
+std::vector<Place> rank_places(const Settings& settings, const Topology& topology) {
+  if (!settings.ranks.places.empty()) return settings.ranks.places;
+  if (topology.gpus.size() < 2) {
+    // GPUs that are there but broken must fail the case, not pass it to the CPUs.
+    const bool has_gpu = !topology.gpus.empty() || !topology.unusable_gpus.empty();
+    const std::size_t count = settings.ranks.count.value_or(settings.pattern == Pattern::p2p ? 2 : kColocatedRanks);
+    std::vector<Place> places(count, Place{has_gpu ? gpu(0) : host(0)});
+    return places;
+  }
+  std::vector<Place> places(settings.ranks.count.value_or(topology.gpus.size()));
+  for (std::size_t i = 0; i < places.size(); ++i) places[i].device = gpu(i);
+  return places;
+}
+
+Workload pattern_workload(const Case& point) {
+  using enum Pattern;
+  const Pattern pattern = point.settings.pattern;
+  if (point.settings.algorithm == Algorithm::ring && (pattern == gather || pattern == scatter || pattern == p2p)) {
+    throw Unsupported(fmt::format("{} has no ring algorithm", name_of(pattern)));
+  }
+  const bool whole = pattern == broadcast || pattern == ring || pattern == p2p;
+  PatternBuilder builder(point, whole ? 1 : point.ranks.size());
+  switch (pattern) {
+    case all_gather:
+      builder.all_gather();
+      break;
+    case all_to_all:
+      builder.all_to_all();
+      break;
+    case broadcast:
+      builder.broadcast();
+      break;
+    case gather:
+      builder.gather();
+      break;
+    case scatter:
+      builder.scatter();
+      break;
+    case ring:
+      builder.ring();
+      break;
+    case p2p:
+      builder.p2p(point.pair.value_or(RankPair{0, 1}));
+      break;
+    case none:
+      break;
+  }
+  return builder.finish();
+}
+
+}  // namespace xferlab

@@ -1,0 +1,165 @@
+#include "planner/planner.hpp"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <set>
+
+#include "model/limits.hpp"
+#include "planner/engine_choice.hpp"
+#include "planner/labels.hpp"
+#include "planner/order.hpp"
+#include "planner/patterns.hpp"
+#include "planner/queues.hpp"
+#include "planner/support.hpp"
+
+namespace xferlab {
+namespace {
+
+/// Plain copies must not pass for broadcasts: a pattern that offers none is refused, and anything else gets a note.
+void check_broadcasts(const Case& point, Workload& workload) {
+  const Plan& plan = workload.plan;
+  const auto asks = [](const Transfer& transfer) { return transfer.carrier.executor == ExecutorKind::broadcast; };
+  const auto fans_out = [](const Queue& queue) {
+    return std::ranges::any_of(queue.commands, [](const Command& command) { return command.to.size() > 1; });
+  };
+  if (std::ranges::none_of(plan.transfers, asks) || std::ranges::any_of(plan.queues, fans_out)) return;
+  const Pattern pattern = point.settings.pattern;
+  const bool one_peer = point.ranks.size() == 2 && (pattern == Pattern::all_gather || pattern == Pattern::broadcast);
+  if (pattern != Pattern::none && !one_peer) {
+    throw Unsupported(fmt::format("nothing to broadcast: in this {} no rank sends the same bytes to two peers", name_of(pattern)));
+  }
+  workload.notes.emplace_back("no source has two destinations, so the broadcast executor issues plain copies");
+}
+
+void note_unpinned_memory(Workload& workload, const Topology& topology) {
+  const auto asks = [](const Buffer& buffer) {
+    return buffer.place.memory != MemoryKind::standard && buffer.place.memory != MemoryKind::pageable;
+  };
+  if (topology.gpus.empty() && std::ranges::any_of(workload.plan.buffers, asks)) {
+    workload.notes.emplace_back("with no GPU, every kind of host memory is ordinary pageable memory");
+  }
+}
+
+struct Draft {
+  PlannedCase planned;
+  bool too_large = false;
+};
+
+Draft plan_case(const Case& point, const Topology& topology) {
+  Workload workload;
+  Plan& plan = workload.plan;
+  Status status = Status::ok;
+  std::string reason;
+  bool too_large = false;
+  try {
+    workload = point.settings.pattern == Pattern::none ? listed_workload(point, topology) : pattern_workload(point);
+    sort_transfers(plan);
+    reject_races(plan);
+    choose_engines(plan, topology);
+    require_supported_transfers(plan, point.settings, topology);
+    build_queues(plan, point.settings, topology);
+    require_supported_queues(plan, topology);
+    check_broadcasts(point, workload);
+    note_unpinned_memory(workload, topology);
+    if (const auto shortage = memory_shortage(plan, point.settings.fit, topology)) {
+      too_large = true;
+      throw RunError(*shortage);
+    }
+  } catch (const Unsupported& error) {
+    status = Status::unsupported;
+    reason = error.what();
+  } catch (const RunError& error) {
+    status = Status::error;
+    reason = error.what();
+  }
+  if (status != Status::ok) {
+    plan.queues.clear();
+    plan.signals.clear();
+    plan.submissions.clear();
+  }
+  CaseInfo info = label_case(point, workload);
+  info.status = status;
+  info.reason = reason;
+  return {{std::move(info), point.settings, std::move(plan)}, too_large};
+}
+
+std::optional<std::string> unmet_requirement(const Requirements& needs, const Topology& topology) {
+  // With broken GPUs the test goes ahead and fails with the cause, since a skip would pass.
+  if (needs.gpus > topology.gpus.size() && topology.unusable_gpus.empty()) {
+    return fmt::format("it requires {}, and this machine has {}", counted(needs.gpus, "GPU"), topology.gpus.size());
+  }
+  if (needs.hosts > topology.hosts.size()) {
+    return fmt::format("it requires {}, and this machine has {}", counted(needs.hosts, "NUMA node"), topology.hosts.size());
+  }
+  if (needs.engine && *needs.engine != EngineKind::automatic && !topology.offers(*needs.engine) && topology.unusable_gpus.empty()) {
+    return fmt::format("it requires engine {}: {}", name_of(*needs.engine), topology.why_missing(*needs.engine));
+  }
+  return std::nullopt;
+}
+
+void link_baseline(const Test& test, std::vector<Draft>& rivals) {
+  const auto baseline = std::ranges::find_if(rivals, [&test](const Draft& draft) {
+    const CaseInfo& info = draft.planned.info;
+    return info.status == Status::ok && (!test.baseline || info.variant == test.baseline->text);
+  });
+  if (rivals.size() < 2 || baseline == rivals.end()) return;
+  for (auto& draft : rivals) draft.planned.info.baseline = baseline->planned.info.id;
+}
+
+/// Drops the groups that `fit` allows to go, unless that would leave nothing.
+void drop_oversized(const Test& test, std::vector<std::vector<Draft>>& groups, PlannedRun& run) {
+  const auto droppable = [](const Draft& draft) { return draft.too_large && draft.planned.settings.fit.enabled; };
+  const auto oversized = [&](const std::vector<Draft>& group) { return std::ranges::any_of(group, droppable); };
+  const auto first = std::ranges::find_if(groups, oversized);
+  if (first == groups.end() || std::ranges::all_of(groups, oversized)) return;
+  std::set<Bytes> sizes;
+  for (const auto& group : groups) {
+    if (oversized(group)) sizes.insert(group.front().planned.settings.size);
+  }
+  std::vector<std::string> names;
+  names.reserve(sizes.size());
+  for (const Bytes size : sizes) names.push_back(format_size(size));
+  const PlannedCase& example = std::ranges::find_if(*first, droppable)->planned;
+  run.skipped.push_back({test.name, fmt::format("dropped sizes that do not fit: {}; at {} {}", fmt::join(names, ", "),
+                                                format_size(example.settings.size), example.info.reason)});
+  std::erase_if(groups, oversized);
+}
+
+void plan_test(const Test& test, const Layer& overrides, const Topology& topology, std::set<std::string>& ids, PlannedRun& run) {
+  std::vector<Case> cases = expand_cases(test, overrides, topology);
+  if (run.cases.size() + cases.size() > limits::kCases) {
+    throw InputError(test.where, fmt::format("the description is over the limit of {} cases", limits::kCases));
+  }
+  if (cases.empty()) run.skipped.push_back({test.name, "'each' with 'distinct' leaves no case on this machine"});
+  std::vector<std::vector<Draft>> groups;
+  for (auto& point : cases) {
+    const std::string id = point.id;
+    for (int copy = 2; !ids.insert(point.id).second; ++copy) point.id = fmt::format("{}#{}", id, copy);
+    groups.resize(point.group + 1);
+    groups.back().push_back(plan_case(point, topology));
+  }
+  drop_oversized(test, groups, run);
+  for (auto& group : groups) {
+    link_baseline(test, group);
+    for (auto& draft : group) run.cases.push_back(std::move(draft.planned));
+  }
+}
+
+}  // namespace
+
+PlannedRun plan_run(const Description& description, const Topology& topology) {
+  PlannedRun run;
+  std::set<std::string> ids;
+  for (const auto& test : description.tests) {
+    if (const auto unmet = unmet_requirement(test.requirements, topology)) {
+      run.skipped.push_back({test.name, "skipped: " + *unmet});
+    } else {
+      plan_test(test, description.overrides, topology, ids, run);
+    }
+  }
+  return run;
+}
+
+}  // namespace xferlab

@@ -1,0 +1,202 @@
+#include "planner/support.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+namespace xferlab {
+namespace {
+
+void require_device(Device device, const Topology& topology) {
+  if (topology.has(device)) return;
+  if (device.is_gpu() && !topology.unusable_gpus.empty()) {
+    throw RunError(fmt::format("GPUs are present but unusable: {}", topology.unusable_gpus));
+  }
+  throw Unsupported(fmt::format("there is no {}: this machine has {}", to_string(device),
+                                device.is_gpu() ? counted(topology.gpus.size(), "GPU")
+                                                : counted(topology.hosts.size(), "NUMA node")));
+}
+
+const Capabilities& require_engine(const Carrier& carrier, const Topology& topology) {
+  const std::string engine = name_of(carrier.engine);
+  if (!topology.offers(carrier.engine)) {
+    const std::string reason = fmt::format("engine {} is not available: {}", engine, topology.why_missing(carrier.engine));
+    throw Unsupported(reason);
+  }
+  require_device(carrier.by, topology);
+  const EngineOffers& offers = topology.engines_of(carrier.by);
+  const auto offer = offers.find(carrier.engine);
+  if (offer == offers.end()) throw Unsupported(fmt::format("{} has no engine {}", to_string(carrier.by), engine));
+  return offer->second;
+}
+
+/// One transfer against the engine that is to carry it.
+class TransferCheck {
+ public:
+  TransferCheck(const Plan& plan, TransferId id, const Topology& topology)
+      : plan_(&plan), id_(id), transfer_(&plan.transfers[id]), topology_(&topology), can_(&require_engine(transfer_->carrier, topology)) {}
+
+  void run(bool prelaunch) const {
+    check_shape();
+    check_knobs();
+    bool touches_gpu = false;
+    for (const auto* side : {&transfer_->from, &transfer_->to}) {
+      for (const auto& span : *side) {
+        check_reach(plan_->place_of(span), prelaunch);
+        touches_gpu = touches_gpu || plan_->place_of(span).device.is_gpu();
+      }
+    }
+    require(touches_gpu || can_->host_to_host, "does not copy between host buffers");
+    require(can_->waits || !prelaunch, "has no gates for prelaunch");
+  }
+
+ private:
+  template <class... Args>
+  void require(bool holds, fmt::format_string<Args...> lack, Args&&... args) const {
+    if (holds) return;
+    throw Unsupported(fmt::format("engine {} of {} {}, for {}", name_of(transfer_->carrier.engine), to_string(transfer_->carrier.by),
+                                  fmt::format(lack, std::forward<Args>(args)...), describe_transfer(*plan_, id_)));
+  }
+
+  void check_shape() const {
+    const std::size_t sources = transfer_->from.size();
+    require(sources > 0 || can_->fills, "cannot fill");
+    require(!transfer_->to.empty() || can_->reads, "cannot read without a destination");
+    require(sources <= 1 || can_->max_sources > 1, "cannot sum several sources");
+    require(sources <= can_->max_sources, "sums at most {} sources", can_->max_sources);
+  }
+
+  void check_knobs() const {
+    const Carrier& carrier = transfer_->carrier;
+    require(std::ranges::find(can_->syncs, carrier.sync) != can_->syncs.end(), "has no sync '{}'", name_of(carrier.sync));
+    require(carrier.workers.value_or(1) <= can_->max_workers, "has at most {} for a queue", counted(can_->max_workers, "worker"));
+    for (const std::size_t id : carrier.engine_ids) {
+      require(can_->engine_ids != 0, "takes no engine_id");
+      require(id < can_->engine_ids, "has no engine_id {}, only 0 to {}", id, can_->engine_ids - 1);
+    }
+  }
+
+  void check_reach(const Place& place, bool prelaunch) const {
+    const Device by = transfer_->carrier.by;
+    if (!by.is_gpu()) {
+      require(!place.device.is_gpu() || place.memory == MemoryKind::managed, "cannot reach the memory of {}", to_string(place.device));
+    } else if (place.memory == MemoryKind::pageable) {
+      require(can_->pageable_memory, "cannot reach pageable memory");
+      require(!prelaunch, "cannot prelaunch a copy of pageable memory");
+    } else if (place.device.is_gpu() && place.device != by) {
+      require(topology_->gpus[by.index].link_to(place.device) != nullptr, "has no peer access to {}", to_string(place.device));
+    }
+  }
+
+  const Plan* plan_;
+  TransferId id_;
+  const Transfer* transfer_;
+  const Topology* topology_;
+  const Capabilities* can_;
+};
+
+void require_memory_kind(const Place& place, const Topology& topology) {
+  if (place.memory == MemoryKind::standard || place.memory == MemoryKind::pageable) return;
+  // The kinds of host memory differ only in how a GPU sees them.
+  if (!place.device.is_gpu() && topology.gpus.empty()) return;
+  const auto& kinds = place.device.is_gpu() ? topology.gpu_memory_kinds : topology.host_memory_kinds;
+  if (std::ranges::find(kinds, place.memory) == kinds.end()) {
+    throw Unsupported(fmt::format("this machine has no {} memory on {}", name_of(place.memory), to_string(place.device)));
+  }
+}
+
+/// Sums and checksums work on 4-byte words, and a sum is exact only if every copy before it keeps floats whole.
+void require_whole_words(const Plan& plan) {
+  const bool sums = std::ranges::any_of(plan.transfers, [](const Transfer& transfer) { return transfer.from.size() > 1; });
+  const auto skewed = [](const Span& span) { return span.offset % sizeof(float) != 0; };
+  for (TransferId id = 0; id < plan.transfers.size(); ++id) {
+    const Transfer& transfer = plan.transfers[id];
+    if (!sums && !transfer.to.empty()) continue;
+    if (transfer.bytes % sizeof(float) != 0 || std::ranges::any_of(transfer.from, skewed) || std::ranges::any_of(transfer.to, skewed)) {
+      throw Unsupported(fmt::format("{} needs sizes and offsets that are multiples of 4, and {} has others",
+                                    sums ? "a case with a sum" : "a read", describe_transfer(plan, id)));
+    }
+  }
+}
+
+struct EngineLoad {
+  std::size_t queues = 0;
+  std::size_t workers = 0;
+  bool waits = false;
+  std::size_t longest_gated = 0;
+  std::map<std::size_t, std::size_t> queues_by_id;
+};
+
+void require_room(const EngineLoad& load, const Capabilities& can, const std::string& engine) {
+  if (load.waits && !can.waits) throw Unsupported(fmt::format("{} cannot wait for a signal", engine));
+  if (load.waits && load.workers > can.max_waiting_workers) {
+    const std::string workers = load.workers == load.queues ? "" : fmt::format(" with {} workers", load.workers);
+    throw Unsupported(fmt::format("{} waiting queues{} are more than the {} that {} can hold", load.queues, workers,
+                                  can.max_waiting_workers, engine));
+  }
+  if (load.queues > can.max_queues) {
+    throw Unsupported(fmt::format("{} queues are more than the {} that {} can hold", load.queues, can.max_queues, engine));
+  }
+  if (load.longest_gated > can.max_gated_commands) {
+    throw Unsupported(fmt::format("{} commands behind a gate are more than the {} that a queue of {} can hold; lower 'ways'",
+                                  load.longest_gated, can.max_gated_commands, engine));
+  }
+  for (const auto& [id, queues] : load.queues_by_id) {
+    if (queues <= can.queues_per_engine_id) continue;
+    throw Unsupported(fmt::format("{} queues are more than the {} that engine_id {} of {} can hold", queues,
+                                  can.queues_per_engine_id, id, engine));
+  }
+}
+
+}  // namespace
+
+void require_supported_transfers(const Plan& plan, const Settings& settings, const Topology& topology) {
+  for (const auto& buffer : plan.buffers) {
+    require_device(buffer.place.device, topology);
+    require_memory_kind(buffer.place, topology);
+  }
+  for (TransferId id = 0; id < plan.transfers.size(); ++id) TransferCheck(plan, id, topology).run(settings.prelaunch);
+  require_whole_words(plan);
+}
+
+void require_supported_queues(const Plan& plan, const Topology& topology) {
+  std::map<std::pair<Device, EngineKind>, EngineLoad> loads;
+  for (const auto& queue : plan.queues) {
+    EngineLoad& load = loads[{queue.device, queue.engine}];
+    ++load.queues;
+    load.workers += queue.workers.value_or(1);
+    if (queue.engine_id) ++load.queues_by_id[*queue.engine_id];
+    for (const auto& command : queue.commands) {
+      // A barrier makes a queue's workers wait for one another.
+      load.waits = load.waits || command.op == Op::wait || (command.op == Op::barrier && queue.workers > 1);
+      if (command.op == Op::wait && plan.signals[command.signal].role == SignalRole::gate) {
+        load.longest_gated = std::max(load.longest_gated, queue.commands.size());
+      }
+    }
+  }
+  for (const auto& [owner, load] : loads) {
+    require_room(load, topology.engines_of(owner.first).at(owner.second),
+                 fmt::format("engine {} of {}", name_of(owner.second), to_string(owner.first)));
+  }
+}
+
+std::optional<std::string> memory_shortage(const Plan& plan, const Fit& fit, const Topology& topology) {
+  constexpr Bytes kSaturated = std::numeric_limits<Bytes>::max() / 2;
+  std::map<Device, Bytes> needs;
+  for (const auto& buffer : plan.buffers) {
+    Bytes& need = needs[buffer.place.device];
+    need = std::min(kSaturated, need + buffer.guarded_bytes());
+  }
+  for (const auto& [device, need] : needs) {
+    const std::string needed = fmt::format("the buffers need {} ({} bytes) on {}", format_rough_size(need), need, to_string(device));
+    if (const auto available = topology.available_bytes(device); available && need > *available) {
+      return fmt::format("{}, and {} ({} bytes) is available", needed, format_rough_size(*available), *available);
+    }
+    if (!device.is_gpu() && fit.host_limit && need > *fit.host_limit) {
+      return fmt::format("{}, and 'fit' makes {} available", needed, format_rough_size(*fit.host_limit));
+    }
+  }
+  return std::nullopt;
+}
+
+}  // namespace xferlab

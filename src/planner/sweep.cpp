@@ -1,0 +1,154 @@
+#include "planner/sweep.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "model/limits.hpp"
+#include "parser/keys.hpp"
+#include "planner/patterns.hpp"
+
+namespace xferlab {
+namespace {
+
+void require_room(const Test& test, std::size_t cases) {
+  if (cases > limits::kCases) {
+    throw InputError(test.where, fmt::format("the sweep is over the limit of {} cases", limits::kCases));
+  }
+}
+
+Layer case_layer(const Test& test, const Variant* variant, const Layer& overrides) {
+  Layer layer = test.body.settings;
+  if (variant != nullptr) {
+    if (!variant->body.transfers.empty()) layer = overlay(layer, {{"pattern", Node::scalar("none")}});
+    layer = overlay(layer, variant->body.settings);
+  }
+  // Sizes that the user has just asked for are refused aloud, not dropped.
+  if (find_assignment(overrides, "size") != nullptr) layer = overlay(layer, {{"fit", Node::scalar("false")}});
+  return overlay(layer, overrides);
+}
+
+/// The key's values without repeats, such as 1K beside 1024.
+std::vector<Node> distinct_values(const Key& key, const Node& value) {
+  std::set<std::string> seen;
+  std::vector<Node> values = sweep_values(key, value);
+  std::erase_if(values, [&](const Node& node) {
+    Settings scratch;
+    key.read(node, scratch);
+    return !seen.insert(to_string(key.show(scratch))).second;
+  });
+  return values;
+}
+
+std::vector<Case> sweep_settings(Case base) {
+  const Layer layer = case_layer(*base.test, base.variant, *base.overrides);
+  base.settings = default_settings();
+  std::vector<Case> cases{base};
+  for (const auto& key : all_keys()) {
+    const Assignment* assignment = find_assignment(layer, key.name);
+    if (assignment == nullptr) continue;
+    const auto values = distinct_values(key, substitute(assignment->value, base.bindings));
+    require_room(*base.test, cases.size() * values.size());
+    std::vector<Case> wider;
+    for (const auto& partial : cases) {
+      for (const auto& value : values) {
+        Case& next = wider.emplace_back(partial);
+        key.read(value, next.settings);
+        if (values.size() > 1) next.swept.emplace_back(key.name);
+      }
+    }
+    cases = std::move(wider);
+  }
+  return cases;
+}
+
+std::vector<Case> place_ranks(Case base, const Topology& topology) {
+  if (base.settings.pattern == Pattern::none) return {base};
+  base.ranks = rank_places(base.settings, topology);
+  if (std::ranges::all_of(base.ranks, [&](const Place& place) { return place.device == base.ranks.front().device; })) {
+    base.notes.push_back(fmt::format("the ranks are co-located ({}), so no link between devices is measured",
+                                     to_string(base.ranks)));
+  }
+  if (base.settings.pattern != Pattern::p2p) return {base};
+  require_room(*base.test, base.ranks.size() * (base.ranks.size() - 1));
+  std::vector<Case> cases;
+  for (std::size_t from = 0; from < base.ranks.size(); ++from) {
+    for (std::size_t to = base.settings.bidirectional ? from : 0; to < base.ranks.size(); ++to) {
+      if (from != to) cases.emplace_back(base).pair = RankPair{from, to};
+    }
+  }
+  return cases;
+}
+
+std::string setting_part(const Case& point, std::string_view name) {
+  std::string value = to_string(find_key(name)->show(point.settings));
+  std::erase(value, ' ');
+  std::ranges::replace(value, ',', '+');
+  return fmt::format("/{}={}", name, value);
+}
+
+/// What is moved, as opposed to how.
+std::string subject(const Case& point) {
+  std::string text;
+  for (const auto& [name, value] : point.bindings) text += fmt::format("/{}={}", name, value);
+  if (point.pair) text += fmt::format("/pair={}-{}", point.pair->from, point.pair->to);
+  return text + "/size=" + format_size(point.settings.size);
+}
+
+std::string case_id(const Case& point) {
+  std::string id = point.test->name + (point.variant != nullptr ? "/" + point.variant->name : "") + subject(point);
+  for (const auto& name : point.swept) {
+    if (name != "size") id += setting_part(point, name);
+  }
+  return id;
+}
+
+std::string job_of(const Case& point) {
+  std::string job = subject(point);
+  for (const auto* name : {"pattern", "ranks", "root", "bidirectional"}) job += setting_part(point, name);
+  return job;
+}
+
+void note_overridden_variant(Case& point) {
+  if (point.variant == nullptr) return;
+  for (const auto& own : point.variant->body.settings) {
+    if (find_assignment(*point.overrides, own.key) == nullptr) continue;
+    point.notes.push_back(fmt::format("--set replaces the '{}' that variant '{}' gives", own.key, point.variant->name));
+  }
+}
+
+}  // namespace
+
+std::vector<Case> expand_cases(const Test& test, const Layer& overrides, const Topology& topology) {
+  std::vector<const Variant*> variants;
+  variants.reserve(test.variants.size());
+  for (const auto& variant : test.variants) variants.push_back(&variant);
+  if (variants.empty()) variants.push_back(nullptr);
+
+  std::vector<Case> cases;
+  std::map<std::string, std::size_t> groups;
+  for (const auto& bindings : combinations(test.each, {}, topology)) {
+    for (const Variant* variant : variants) {
+      Case base;
+      base.test = &test;
+      base.variant = variant;
+      base.overrides = &overrides;
+      base.bindings = bindings;
+      note_overridden_variant(base);
+      for (auto& swept : sweep_settings(std::move(base))) {
+        for (auto& point : place_ranks(std::move(swept), topology)) {
+          point.id = case_id(point);
+          point.group = groups.try_emplace(job_of(point), groups.size()).first->second;
+          cases.push_back(std::move(point));
+        }
+        require_room(test, cases.size());
+      }
+    }
+  }
+  std::ranges::stable_sort(cases, {}, &Case::group);
+  return cases;
+}
+
+}  // namespace xferlab

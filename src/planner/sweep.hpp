@@ -1,0 +1,35 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "model/description.hpp"
+#include "model/topology.hpp"
+#include "planner/bindings.hpp"
+
+namespace xferlab {
+
+struct RankPair {
+  std::size_t from = 0;
+  std::size_t to = 0;
+};
+
+/// One point of a test's sweep. It points into its description.
+struct Case {
+  const Test* test = nullptr;
+  const Variant* variant = nullptr;
+  const Layer* overrides = nullptr;
+  Bindings bindings;
+  Settings settings;
+  std::vector<Place> ranks;      // of a pattern
+  std::optional<RankPair> pair;  // of p2p
+  std::vector<std::string> swept;
+  std::vector<std::string> notes;
+  std::string id;
+  std::size_t group = 0;  // cases of one group do the same job in different ways, and are adjacent
+};
+
+std::vector<Case> expand_cases(const Test& test, const Layer& overrides, const Topology& topology);
+
+}  // namespace xferlab

@@ -1,0 +1,127 @@
+#include "reporter/conversion.hpp"
+
+#include <fmt/format.h>
+#include <yaml-cpp/emitter.h>
+
+#include <set>
+
+#include "parser/keys.hpp"
+#include "reporter/json.hpp"
+#include "reporter/plan_report.hpp"
+
+namespace xferlab {
+namespace {
+
+Json one_or_list(Json list) { return list.size() == 1 ? list.front() : list; }
+
+class TestWriter {
+ public:
+  explicit TestWriter(const PlannedCase& planned) : planned_(&planned), plan_(&planned.plan) {
+    std::set<std::string> taken;
+    for (const auto& transfer : plan_->transfers) {
+      names_.push_back(transfer.name);
+      while (!taken.insert(names_.back()).second) names_.back() += '_';
+      awaited_.insert(transfer.after.begin(), transfer.after.end());
+    }
+  }
+
+  Json write() {
+    Json test{{"name", planned_->info.id}, {"size", format_size(planned_->info.size_bytes)}};
+    for (const auto* name : {"prelaunch", "multi_signal", "iterations", "warmup", "rounds", "timeout"}) {
+      const Key& key = *find_key(name);
+      const Value value = key.show(planned_->settings);
+      if (value != key.show(default_settings())) add_fields(test, {{name, value}});
+    }
+    for (const auto& buffer : plan_->buffers) {
+      if (buffer.named) test["buffers"][buffer.name] = {{"at", to_string(buffer.place)}, {"size", format_size(buffer.bytes)}};
+    }
+    for (TransferId id = 0; id < plan_->transfers.size(); ++id) test["transfers"].push_back(transfer_json(id));
+    return test;
+  }
+
+ private:
+  /// A bare place takes its offset from the key, which then counts for the named buffers beside it too.
+  Json ends(const std::vector<Span>& spans, const char* offset_key, Json& offsets) const {
+    Bytes shared = 0;
+    for (const auto& span : spans) {
+      if (!plan_->buffers[span.buffer].named) shared = span.offset;
+    }
+    if (shared != 0) offsets[offset_key] = shared;
+    Json list = Json::array();
+    for (const auto& span : spans) {
+      const Buffer& buffer = plan_->buffers[span.buffer];
+      list.push_back(buffer.named ? span_text(*plan_, {span.buffer, span.offset - shared}) : to_string(buffer.place));
+    }
+    return one_or_list(list);
+  }
+
+  [[nodiscard]] Json transfer_json(TransferId id) const {
+    const Transfer& transfer = plan_->transfers[id];
+    const Carrier& carrier = transfer.carrier;
+    Json object = Json::object();
+    if (awaited_.contains(id) || !transfer.name.starts_with('#')) object["name"] = names_[id];
+    Json offsets = Json::object();
+    const Json from = ends(transfer.from, "from_offset", offsets);
+    const Json to = ends(transfer.to, "to_offset", offsets);
+    if (transfer.exchange) object["exchange"] = Json::array({from, to});
+    if (!transfer.exchange && !transfer.from.empty()) object["from"] = from;
+    if (!transfer.exchange && !transfer.to.empty()) object["to"] = to;
+    object.update(offsets);
+    if (transfer.bytes != planned_->info.size_bytes) object["size"] = format_size(transfer.bytes);
+    for (const TransferId earlier : transfer.after) object["after"].push_back(names_[earlier]);
+    if (carrier.executor != ExecutorKind::parallel || transfer.exchange) object["executor"] = name_of(carrier.executor);
+    if (transfer.request.engine != EngineKind::automatic) object["engine"] = name_of(transfer.request.engine);
+    if (transfer.request.by != Doer(Side::automatic)) object["by"] = to_string(transfer.request.by);
+    if (transfer.request.sync != SyncKind::automatic) object["sync"] = name_of(transfer.request.sync);
+    if (!carrier.engine_ids.empty()) object["engine_id"] = one_or_list(carrier.engine_ids);
+    if (carrier.workers) object["workers"] = *carrier.workers;
+    if (carrier.ways) object["ways"] = *carrier.ways;
+    if (carrier.group != 0) object["group"] = carrier.group;
+    return object;
+  }
+
+  const PlannedCase* planned_;
+  const Plan* plan_;
+  std::vector<std::string> names_;
+  std::set<TransferId> awaited_;
+};
+
+Json converted(const PlannedRun& run) {
+  Json document{{"version", kFormatVersion}, {"tests", Json::array()}};
+  for (const auto& planned : run.cases) {
+    if (!planned.plan.transfers.empty()) document["tests"].push_back(TestWriter(planned).write());
+  }
+  return document;
+}
+
+/// A buffer or a transfer gets one line.
+void emit(YAML::Emitter& out, const Json& value, int depth) {
+  constexpr int kDepthOfATransfer = 4;
+  if (value.is_structured() && depth >= kDepthOfATransfer) out << YAML::Flow;
+  if (value.is_object()) {
+    out << YAML::BeginMap;
+    for (const auto& member : value.items()) {
+      out << YAML::Key << member.key() << YAML::Value;
+      emit(out, member.value(), depth + 1);
+    }
+    out << YAML::EndMap;
+  } else if (value.is_array()) {
+    out << YAML::BeginSeq;
+    for (const auto& item : value) emit(out, item, depth + 1);
+    out << YAML::EndSeq;
+  } else {
+    out << (value.is_string() ? value.get<std::string>() : value.dump());
+  }
+}
+
+}  // namespace
+
+std::string converted_yaml(const PlannedRun& run) {
+  YAML::Emitter out;
+  emit(out, converted(run), 0);
+  return fmt::format("{}\n", out.c_str());
+}
+
+std::string converted_json(const PlannedRun& run) { return json_text(converted(run)); }
+
+}  // namespace xferlab

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <string>
+
+#include "model/results.hpp"
+
+namespace xferlab {
+
+// A description with a test of plain transfers for each case that has any. It plans to the same queues.
+
+std::string converted_yaml(const PlannedRun& run);
+std::string converted_json(const PlannedRun& run);
+
+}  // namespace xferlab

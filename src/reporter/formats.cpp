@@ -1,0 +1,18 @@
+#include "reporter/formats.hpp"
+
+namespace xferlab {
+
+std::string format_results(const Results& results, Format format, const ReportOptions& options) {
+  switch (format) {
+    case Format::csv:
+      return results_csv(results);
+    case Format::json:
+      return results_json(results);
+    case Format::markdown:
+      return results_markdown(results, options);
+    default:
+      return results_table(results, options);
+  }
+}
+
+}  // namespace xferlab

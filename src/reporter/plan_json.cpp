@@ -1,0 +1,82 @@
+#include "reporter/json.hpp"
+#include "reporter/plan_report.hpp"
+#include "reporter/rows.hpp"
+
+namespace xferlab {
+namespace {
+
+Json or_null(const std::optional<std::size_t>& number) { return number ? Json(*number) : Json(); }
+
+Json places_json(const Plan& plan, const std::vector<Span>& spans) {
+  Json list = Json::array();
+  for (const auto& span : spans) list.push_back(to_string(plan.place_of(span)));
+  return list;
+}
+
+Json spans_json(const Plan& plan, const std::vector<Span>& spans) {
+  Json list = Json::array();
+  for (const auto& span : spans) {
+    list.push_back({{"buffer", span.buffer}, {"offset", span.offset}, {"place", to_string(plan.place_of(span))}});
+  }
+  return list;
+}
+
+Json transfer_json(const Plan& plan, const Transfer& transfer) {
+  return {{"name", transfer.name},
+          {"from", places_json(plan, transfer.from)},
+          {"to", places_json(plan, transfer.to)},
+          {"exchange", transfer.exchange},
+          {"by", to_string(transfer.carrier.by)},
+          {"engine", name_of(transfer.carrier.engine)},
+          {"engine_id", transfer.carrier.engine_ids},
+          {"executor", name_of(transfer.carrier.executor)},
+          {"workers", or_null(transfer.carrier.workers)},
+          {"bytes", transfer.bytes},
+          {"after", transfer.after}};
+}
+
+Json command_json(const Plan& plan, const Command& command) {
+  Json object{{"op", name_of(command.op)}};
+  if (command.moves_data()) {
+    object["bytes"] = command.bytes;
+    object["from"] = spans_json(plan, command.from);
+    object["to"] = spans_json(plan, command.to);
+  } else if (command.op != Op::barrier) {
+    object["signal"] = command.signal;
+    object["role"] = name_of(plan.signals[command.signal].role);
+  }
+  return object;
+}
+
+Json queue_json(const Plan& plan, const Queue& queue) {
+  Json object{{"device", to_string(queue.device)}, {"engine", name_of(queue.engine)}, {"engine_id", or_null(queue.engine_id)},
+              {"workers", or_null(queue.workers)}, {"sync", name_of(queue.sync)},     {"commands", Json::array()}};
+  for (const auto& command : queue.commands) object["commands"].push_back(command_json(plan, command));
+  return object;
+}
+
+Json case_json(const PlannedCase& planned, const PlanReport& report) {
+  const Plan& plan = planned.plan;
+  Json object = fields_json(identity_fields(planned.info, report.topology.simulated));
+  add_fields(object, planned.info.settings);
+  object["moved_bytes"] = planned.info.moved_bytes;
+  object["notes"] = planned.info.notes;
+  for (const auto* list : {"buffers", "transfers", "signals", "queues"}) object[list] = Json::array();
+  for (const auto& buffer : plan.buffers) {
+    object["buffers"].push_back({{"name", buffer.name}, {"place", to_string(buffer.place)}, {"bytes", buffer.bytes}});
+  }
+  for (const auto& transfer : plan.transfers) object["transfers"].push_back(transfer_json(plan, transfer));
+  for (const auto& signal : plan.signals) object["signals"].push_back({{"role", name_of(signal.role)}, {"writers", signal.writers}});
+  for (const auto& queue : plan.queues) object["queues"].push_back(queue_json(plan, queue));
+  return object;
+}
+
+}  // namespace
+
+std::string plan_json(const PlanReport& report) {
+  Json document{{"machine", machine_json(report.machine)}, {"skipped", omissions_json(report.run.skipped)}, {"cases", Json::array()}};
+  for (const auto& planned : report.run.cases) document["cases"].push_back(case_json(planned, report));
+  return json_text(document);
+}
+
+}  // namespace xferlab

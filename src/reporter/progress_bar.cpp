@@ -1,0 +1,39 @@
+#include "reporter/progress_bar.hpp"
+
+#include <fmt/format.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include <iostream>
+
+namespace xferlab {
+namespace {
+
+constexpr std::string_view kEraseLine = "\r\x1b[K";
+
+std::size_t terminal_columns() {
+  winsize size{};
+  return ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? size.ws_col : 80;
+}
+
+}  // namespace
+
+ProgressBar::ProgressBar() : enabled_(isatty(STDERR_FILENO) == 1) {}
+
+ProgressBar::~ProgressBar() {
+  if (enabled_) std::cerr << kEraseLine;
+}
+
+void ProgressBar::show(const Progress& progress) {
+  constexpr std::size_t kWidth = 24;
+  const auto now = std::chrono::steady_clock::now();
+  if (!enabled_ || now - last_drawn_ < std::chrono::milliseconds(50)) return;
+  last_drawn_ = now;
+  const std::size_t filled = kWidth * progress.rounds_done / progress.rounds_in_all;
+  std::string line = fmt::format("[{:#<{}}{:.<{}}] {}/{} {}", "", filled, "", kWidth - filled, progress.rounds_done,
+                                 progress.rounds_in_all, progress.case_id);
+  line.resize(std::min(line.size(), terminal_columns() - 1));
+  std::cerr << kEraseLine << printable(line);
+}
+
+}  // namespace xferlab

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <chrono>
+
+#include "runner/runner.hpp"
+
+namespace xferlab {
+
+/// Draws on standard error if that is a terminal, and erases itself at the end.
+class ProgressBar {
+ public:
+  ProgressBar();
+  ~ProgressBar();
+  ProgressBar(const ProgressBar&) = delete;
+  ProgressBar& operator=(const ProgressBar&) = delete;
+
+  void show(const Progress& progress);
+
+ private:
+  bool enabled_;
+  std::chrono::steady_clock::time_point last_drawn_;
+};
+
+}  // namespace xferlab

@@ -1,0 +1,102 @@
+#include "reporter/rows.hpp"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <map>
+
+namespace xferlab {
+namespace {
+
+template <class T>
+Value or_empty(const std::optional<T>& value) {
+  return value ? Value(*value) : Value();
+}
+
+std::vector<Field> row_fields(const Row& row, bool simulated) {
+  const CaseResult& result = *row.result;
+  const auto measured = [&row](auto member) { return row.summary ? Value((*row.summary).*member) : Value(); };
+  const Summary summary = row.summary.value_or(Summary{});
+  std::vector<Field> fields = identity_fields(result.info, simulated);
+  fields.insert(fields.end(), {{"validated", result.validated},
+                               {"samples", summary.samples},
+                               {"time_us", measured(&Summary::time_us)},
+                               {"min_us", measured(&Summary::min_us)},
+                               {"p99_us", measured(&Summary::p99_us)},
+                               {"submit_us", or_empty(result.submit_us)},
+                               {"moved_bytes", result.info.moved_bytes},
+                               {"gb_per_s", measured(&Summary::gb_per_s)},
+                               {"algbw_gb_per_s", or_empty(summary.algbw_gb_per_s)},
+                               {"busbw_gb_per_s", or_empty(summary.busbw_gb_per_s)},
+                               {"speedup", or_empty(row.speedup)},
+                               {"mechanism", result.mechanism},
+                               {"pages", result.pages},
+                               {"note", fmt::format("{}", fmt::join(result.info.notes, "; "))}});
+  return fields;
+}
+
+}  // namespace
+
+std::vector<Field> identity_fields(const CaseInfo& info, bool simulated) {
+  return {{"case_id", info.id},
+          {"test", info.test},
+          {"variant", info.variant},
+          {"from", info.from},
+          {"to", info.to},
+          {"ranks", or_empty(info.ranks)},
+          {"size_bytes", info.size_bytes},
+          {"executor", info.executor},
+          {"engine", info.engine},
+          {"prelaunch", info.prelaunch},
+          {"multi_signal", info.multi_signal},
+          {"simulated", simulated},
+          {"status", name_of(info.status)},
+          {"reason", info.reason}};
+}
+
+std::vector<Row> make_rows(const Results& results) {
+  std::vector<Row> rows;
+  std::map<std::string_view, double> times;
+  for (const auto& result : results.cases) {
+    const auto summary = summarise(result);
+    if (summary) times[result.info.id] = summary->time_us;
+    rows.push_back({&result, summary, std::nullopt, {}});
+  }
+  for (auto& row : rows) {
+    const auto baseline = times.find(row.result->info.baseline);
+    if (row.summary && baseline != times.end()) row.speedup = baseline->second / row.summary->time_us;
+    row.fields = row_fields(row, results.machine.simulated);
+  }
+  return rows;
+}
+
+std::vector<std::string> fixed_columns() {
+  const CaseResult blank;
+  std::vector<std::string> columns;
+  for (const auto& field : row_fields({&blank, {}, {}, {}}, false)) columns.push_back(field.name);
+  return columns;
+}
+
+std::vector<std::string> swept_columns(std::span<const Row> rows) {
+  std::vector<std::string> columns;
+  for (const auto& row : rows) {
+    for (const auto& name : row.result->info.swept) {
+      if (std::ranges::find(columns, name) == columns.end()) columns.push_back(name);
+    }
+  }
+  return columns;
+}
+
+std::string machine_line(const MachineRecord& machine) {
+  std::map<std::string, std::size_t> models;
+  for (const auto& gpu : machine.gpus) {
+    ++models[fmt::format("{} ({})", to_string(field_value(gpu, "model")), to_string(field_value(gpu, "arch")))];
+  }
+  std::string line = fmt::format("{}{}: ", machine.simulated ? "SIMULATED machine " : "Machine ", machine.name);
+  for (const auto& [model, count] : models) line += fmt::format("{} x {}, ", count, model);
+  if (models.empty()) line += "no GPU, ";
+  return line + counted(machine.hosts.size(), "NUMA node") + (machine.simulated ? ". Times are simulated, not measured" : "");
+}
+
+}  // namespace xferlab

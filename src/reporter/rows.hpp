@@ -1,0 +1,32 @@
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "analysis/statistics.hpp"
+#include "model/results.hpp"
+
+namespace xferlab {
+
+/// A case with its statistics. Every format is written from these, so they all agree.
+struct Row {
+  const CaseResult* result = nullptr;
+  std::optional<Summary> summary;
+  std::optional<double> speedup;
+  std::vector<Field> fields;  // the columns that every CSV has
+};
+
+std::vector<Row> make_rows(const Results& results);
+
+/// The columns that say what a case is, which plans and results share.
+std::vector<Field> identity_fields(const CaseInfo& info, bool simulated);
+std::vector<std::string> fixed_columns();
+/// The settings that any of the rows' tests varies.
+std::vector<std::string> swept_columns(std::span<const Row> rows);
+
+/// "local: 8 x NVIDIA H100 (sm_90), 2 NUMA nodes", marked if simulated.
+std::string machine_line(const MachineRecord& machine);
+
+}  // namespace xferlab

@@ -1,0 +1,40 @@
+#include <algorithm>
+
+#include "model/text.hpp"
+#include "reporter/page.hpp"
+
+namespace xferlab {
+namespace {
+
+std::string grid_as_text(const Grid& grid) {
+  std::vector<std::string> lines(grid.front().cells.size() + 1);
+  for (const auto& column : grid) {
+    std::vector<std::string> cells{printable(column.heading)};
+    for (const auto& cell : column.cells) cells.push_back(printable(cell));
+    std::size_t width = 0;
+    for (const auto& cell : cells) width = std::max(width, display_width(cell));
+    for (std::size_t i = 0; i < lines.size(); ++i) {
+      const std::string padding(width - display_width(cells[i]), ' ');
+      lines[i] += "  " + (column.align == Align::right ? padding + cells[i] : cells[i] + padding);
+    }
+  }
+  std::string text;
+  for (const auto& line : lines) text += line.substr(0, line.find_last_not_of(' ') + 1) + '\n';
+  return text;
+}
+
+}  // namespace
+
+std::string page_as_text(const Page& page) {
+  std::string text = printable(page.heading) + '\n';
+  for (const auto& section : page.sections) {
+    text += '\n' + printable(section.title + (section.subtitle.empty() ? "" : ": " + section.subtitle)) + '\n';
+    for (const auto& grid : section.grids) text += (&grid == &section.grids.front() ? "" : "\n") + grid_as_text(grid);
+    for (const auto& note : section.notes) text += "  " + printable(note) + '\n';
+  }
+  if (!page.footer.empty()) text += '\n';
+  for (const auto& line : page.footer) text += printable(line) + '\n';
+  return text;
+}
+
+}  // namespace xferlab

@@ -1,0 +1,184 @@
+#include "scheduler/session.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <map>
+#include <set>
+#include <utility>
+
+namespace xferlab {
+
+Session::Session(Machine& machine, const Plan& plan, Micros timeout, const StopFlag& stop)
+    : machine_(&machine), clock_(&machine.clock()), plan_(&plan), timeout_(timeout), stop_(&stop), engine_of_(plan.queues.size()) {
+  std::map<EngineKind, std::vector<QueueId>> queues_of;
+  std::set<SignalId> awaited;
+  for (QueueId id = 0; id < plan.queues.size(); ++id) {
+    queues_of[plan.queues[id].engine].push_back(id);
+    for (const auto& command : plan.queues[id].commands) {
+      if (command.op == Op::wait) awaited.insert(command.signal);
+    }
+  }
+  awaited_.assign(awaited.begin(), awaited.end());
+  for (SignalId id = 0; id < plan.signals.size(); ++id) {
+    if (plan.signals[id].role == SignalRole::gate) gates_.push_back(id);
+    if (plan.signals[id].role == SignalRole::completion) completions_.push_back(id);
+  }
+
+  own_.workspace = machine.memory().allocate(plan);
+  for (const auto& [kind, queues] : queues_of) {
+    own_.engines.push_back(machine.engine(kind).prepare({plan, queues, *own_.workspace, timeout}));
+    for (const QueueId id : queues) engine_of_[id] = own_.engines.back().get();
+  }
+  if (!awaited_.empty()) watchdog_ = clock_->watch([this] { watch_submission(); });
+}
+
+Session::~Session() {
+  watchdog_.reset();
+  if (!in_flight_ || drain()) return;
+  machine_->mark_stuck();
+  static auto* const kLeaked = new std::vector<Resources>;  // an engine may still write to these
+  kLeaked->push_back(std::move(own_));
+}
+
+RunTimes Session::run() {
+  if (*stop_) throw Interrupted();
+  if (!std::exchange(awake_, true)) {
+    for (const auto& engine : own_.engines) engine->wake();
+  }
+  in_flight_ = true;
+  const Epoch epoch = ++epoch_;
+  submit_deadline_ = clock_->now() + timeout_;
+
+  Micros start = clock_->now();
+  submit();
+  const Micros submit_time = clock_->now() - start;
+  if (!gates_.empty()) {
+    await_parking();
+    start = clock_->now();
+    for (const SignalId gate : gates_) own_.workspace->write(gate, epoch);
+  }
+  await_completion();
+  const Micros total = clock_->now() - start;
+
+  for (const auto& engine : own_.engines) {
+    if (!await([&engine] { return engine->idle(); })) throw Timeout("the queues signalled their end, but did not go idle");
+  }
+  in_flight_ = false;
+  return {total, submit_time};
+}
+
+Workspace& Session::pause() {
+  if (std::exchange(awake_, false)) {
+    for (const auto& engine : own_.engines) engine->rest();
+  }
+  return *own_.workspace;
+}
+
+std::string Session::mechanism() const {
+  std::map<EngineKind, std::string> mechanisms;
+  for (QueueId id = 0; id < engine_of_.size(); ++id) {
+    if (!mechanisms.contains(plan_->queues[id].engine)) mechanisms[plan_->queues[id].engine] = engine_of_[id]->mechanism();
+  }
+  std::string text;
+  for (const auto& [engine, mechanism] : mechanisms) text += fmt::format("{}{}: {}", text.empty() ? "" : " | ", name_of(engine), mechanism);
+  return text;
+}
+
+void Session::submit() {
+  const Epoch epoch = epoch_.load(std::memory_order_relaxed);
+  for (const auto& submission : plan_->submissions) {
+    engine_of_[submission.queue]->submit(submission, epoch);
+    if (!forced_open_.load(std::memory_order_relaxed)) continue;
+    if (*stop_) throw Interrupted();
+    throw Timeout(fmt::format("submitting to {} blocked for {}: it cannot hold so much behind a wait",
+                              describe_queue(*plan_, submission.queue), format_duration(timeout_)));
+  }
+  submit_deadline_.store(Micros::max(), std::memory_order_relaxed);
+}
+
+/// A driver may block the submitting thread until a gate opens, and that thread is the one that opens gates.
+void Session::watch_submission() {
+  const Micros deadline = submit_deadline_;
+  if (deadline == Micros::max() || (clock_->now() < deadline && !*stop_)) return;
+  forced_open_ = true;
+  release_waits();
+}
+
+template <class Done>
+bool Session::await(const Done& done) {
+  const bool met = clock_->wait_until([&] { return done() || stop_->load(std::memory_order_relaxed); }, clock_->now() + timeout_);
+  if (stop_->load(std::memory_order_relaxed)) throw Interrupted();
+  return met;
+}
+
+/// A trigger that came before the queues were at their gates would time their way there too.
+void Session::await_parking() {
+  Micros settle(0);
+  for (const auto& engine : own_.engines) {
+    if (!await([&] { return engine->parked(epoch_); })) {
+      throw Timeout(fmt::format("the queues did not reach their gates within {}", format_duration(timeout_)));
+    }
+    settle = std::max(settle, engine->settle_time());
+  }
+  clock_->pause(settle);
+}
+
+void Session::await_completion() {
+  const Epoch epoch = epoch_.load(std::memory_order_relaxed);
+  auto pending = completions_.begin();
+  const auto all_seen = [&] {
+    while (pending != completions_.end() && own_.workspace->read(*pending) == epoch) ++pending;
+    return pending == completions_.end();
+  };
+  if (!await(all_seen)) report_timeout();
+}
+
+/// Names first a queue that is not merely waiting for another.
+void Session::report_timeout() {
+  for (const auto& engine : own_.engines) engine->idle();  // a device error explains more than the timeout that it caused
+  const auto unmet = [this](const Command& command) { return own_.workspace->read(command.signal) != epoch_; };
+  std::vector<QueueId> late;
+  for (QueueId id = 0; id < plan_->queues.size(); ++id) {
+    if (unmet(plan_->queues[id].commands.back())) late.push_back(id);
+  }
+  if (late.empty()) throw Timeout(fmt::format("the run took longer than {}", format_duration(timeout_)));
+  std::ranges::stable_partition(late, [&](QueueId id) {
+    const auto& commands = plan_->queues[id].commands;
+    const auto next = std::ranges::find_if(commands, [&](const Command& command) {
+      return (command.op == Op::wait || command.op == Op::signal) && unmet(command);
+    });
+    return next == commands.end() || next->op == Op::signal;
+  });
+  const std::string state = engine_of_[late.front()]->diagnose(late.front());
+  throw Timeout(fmt::format("{} did not finish within {}{}{}", describe_queue(*plan_, late.front()), format_duration(timeout_),
+                            late.size() > 1 ? fmt::format(", nor did {}", counted(late.size() - 1, "other queue")) : "",
+                            state.empty() ? "" : "; " + state));
+}
+
+void Session::release_waits() {
+  for (const SignalId signal : awaited_) {
+    if (own_.workspace->read(signal) != epoch_) own_.workspace->write(signal, epoch_);
+  }
+}
+
+bool Session::drain() {
+  // A short timeout must not condemn a machine that is only slow, nor a long one hold up Ctrl-C.
+  constexpr Micros kPatience = std::chrono::seconds(3);
+  bool stopped = true;
+  for (const auto& engine : own_.engines) {
+    // Released again and again: a queue that adds to a released signal moves it past the value that others poll for.
+    const auto drained = [&] {
+      release_waits();
+      return engine->idle();
+    };
+    try {
+      stopped = (clock_->wait_until(drained, clock_->now() + kPatience) || engine->halt()) && stopped;
+    } catch (const std::exception&) {
+      stopped = engine->halt() && stopped;
+    }
+  }
+  return stopped;
+}
+
+}  // namespace xferlab

@@ -1,0 +1,68 @@
+#pragma once
+
+#include <atomic>
+#include <memory>
+#include <vector>
+
+#include "engine/machine.hpp"
+
+namespace xferlab {
+
+/// Set from a signal handler to end a run early.
+using StopFlag = std::atomic<bool>;
+
+struct RunTimes {
+  Micros total;   // from the first submission, or from the trigger, to the last completion
+  Micros submit;  // spent submitting
+};
+
+/// A plan's buffers and queues on a machine. However it ends, it opens the gates and drains the queues before it frees
+/// anything; if they will not drain, it leaks the buffers and marks the machine as stuck.
+class Session {
+ public:
+  Session(Machine& machine, const Plan& plan, Micros timeout, const StopFlag& stop);
+  ~Session();
+  Session(const Session&) = delete;
+  Session& operator=(const Session&) = delete;
+
+  /// Throws Timeout, RunError or Interrupted.
+  RunTimes run();
+  /// Lets the engines sleep, and gives the memory for filling or checking.
+  Workspace& pause();
+  [[nodiscard]] std::string mechanism() const;
+
+ private:
+  struct Resources {
+    std::unique_ptr<Workspace> workspace;
+    std::vector<std::unique_ptr<QueueSet>> engines;
+  };
+
+  void submit();
+  void await_parking();
+  void await_completion();
+  template <class Done>
+  bool await(const Done& done);
+  [[noreturn]] void report_timeout();
+  void release_waits();
+  void watch_submission();
+  bool drain();
+
+  Machine* machine_;
+  Clock* clock_;
+  const Plan* plan_;
+  Micros timeout_;
+  const StopFlag* stop_;
+  Resources own_;
+  std::vector<QueueSet*> engine_of_;  // by QueueId
+  std::vector<SignalId> gates_;
+  std::vector<SignalId> completions_;
+  std::vector<SignalId> awaited_;  // by any queue
+  std::atomic<Epoch> epoch_ = 0;
+  bool awake_ = false;
+  bool in_flight_ = false;
+  std::atomic<Micros> submit_deadline_ = Micros::max();
+  std::atomic<bool> forced_open_ = false;
+  Guard watchdog_;
+};
+
+}  // namespace xferlab

@@ -1,0 +1,54 @@
+#include "scheduler/validation.hpp"
+
+#include <fmt/format.h>
+
+namespace xferlab {
+namespace {
+
+template <class Visit>
+void for_each_read(const Plan& plan, const Visit& visit) {
+  for (const auto& queue : plan.queues) {
+    for (const auto& command : queue.commands) {
+      if (command.op == Op::copy && command.to.empty()) visit(command);
+    }
+  }
+}
+
+std::string describe_damage(const Plan& plan, const ExpectedExtent& expected, const Damage& damage) {
+  const Extent& extent = expected.extent;
+  const Buffer& buffer = plan.buffers[extent.buffer];
+  const auto offset = static_cast<std::int64_t>(damage.first) - static_cast<std::int64_t>(kGuardBytes);
+  const std::uint8_t wanted = recipe_byte(extent.content.recipe(), damage.first);
+  const bool in_guard = offset < 0 || damage.first >= kGuardBytes + buffer.bytes;
+  std::string whose = in_guard ? "guard bytes were overwritten" : "bytes that no transfer writes were changed";
+  if (expected.writer) {
+    const bool untouched = damage.count == extent.end - extent.begin && damage.found == static_cast<std::uint8_t>(~wanted);
+    whose = fmt::format("{} {}", describe_transfer(plan, *expected.writer), untouched ? "did not deliver its data" : "delivered wrong data");
+  }
+  return fmt::format("{}: {} wrong in buffer '{}' on {}, the first at offset {} (expected 0x{:02x}, found 0x{:02x})", whose,
+                     counted(damage.count, "byte"), buffer.name, to_string(buffer.place), offset, wanted, damage.found);
+}
+
+}  // namespace
+
+void prepare_check(const Plan& plan, const Expectation& expectation, Workspace& workspace) {
+  workspace.fill(expectation.before);
+  for_each_read(plan, [&](const Command& command) {
+    workspace.write(command.signal, ~expectation.checksums.at(command.transfers.front()));
+  });
+}
+
+void check_run(const Plan& plan, const Expectation& expectation, Workspace& workspace) {
+  for (const auto& expected : expectation.after) {
+    if (const auto damage = workspace.verify(expected.extent)) throw WrongData(describe_damage(plan, expected, *damage));
+  }
+  std::map<TransferId, std::uint64_t> reported;
+  for_each_read(plan, [&](const Command& command) { reported[command.transfers.front()] = workspace.read(command.signal); });
+  for (const auto& [transfer, checksum] : expectation.checksums) {
+    if (reported.contains(transfer) && reported[transfer] == checksum) continue;
+    throw WrongData(fmt::format("{} did not read its sources: their checksum is 0x{:08x}, and it reported 0x{:08x}",
+                                describe_transfer(plan, transfer), checksum, reported[transfer]));
+  }
+}
+
+}  // namespace xferlab
