@@ -28,7 +28,8 @@ Pattern pattern_of(const CaseInfo& info) {
 
 std::optional<Summary> summarise(const CaseResult& result) {
   std::vector<double> samples;
-  for (const auto& round : result.rounds) samples.insert(samples.end(), round.samples_us.begin(), round.samples_us.end());
+  for (const auto& round : result.rounds)
+    samples.insert(samples.end(), round.samples_us.begin(), round.samples_us.end());
   const CaseInfo& info = result.info;
   if (info.status != Status::ok || samples.empty()) return std::nullopt;
 

@@ -30,7 +30,9 @@ Outputs page_outputs(const Options& options) {
   return {options.format, options.outputs, {Format::table, Format::json, Format::markdown}};
 }
 
-std::string draw(const Page& page, Format format) { return format == Format::markdown ? page_as_markdown(page) : page_as_text(page); }
+std::string draw(const Page& page, Format format) {
+  return format == Format::markdown ? page_as_markdown(page) : page_as_text(page);
+}
 
 /// Says on standard error why the exit code is not 0: each distinct reason once, and only the first few.
 template <class Cases>
@@ -45,7 +47,8 @@ ExitCode conclude(const Cases& cases) {
   std::set<std::string_view> reasons;
   for (const auto& item : cases) {
     const CaseInfo& info = item.info;
-    const bool passes = info.status == Status::ok || (info.status == Status::unsupported && tests_that_ran.contains(info.test));
+    const bool passes =
+        info.status == Status::ok || (info.status == Status::unsupported && tests_that_ran.contains(info.test));
     if (!passes && reasons.size() < kMostReasons && reasons.insert(info.reason).second) warn_of_failure(info);
   }
   return code;
@@ -67,12 +70,14 @@ ExitCode run_command(const Options& options) {
   results.skipped = job.planned.skipped;
   {
     ProgressBar bar;
-    results.cases = Runner(*job.machine, stop, [&bar](const Progress& progress) { bar.show(progress); }).run(job.planned.cases);
+    results.cases =
+        Runner(*job.machine, stop, [&bar](const Progress& progress) { bar.show(progress); }).run(job.planned.cases);
   }
   results.interrupted = stop;
   outputs.write([&](Format format) { return format_results(results, format, {options.verbose}); });
   if (!results.interrupted) return conclude(results.cases);
-  print_error(fmt::format("interrupted after {} of {}", results.cases.size(), counted(job.planned.cases.size(), "case")));
+  print_error(
+      fmt::format("interrupted after {} of {}", results.cases.size(), counted(job.planned.cases.size(), "case")));
   return ExitCode::interrupted;
 }
 
@@ -81,7 +86,8 @@ ExitCode plan_command(const Options& options) {
   const Job job = prepare_job(options);
   const Topology& topology = job.machine->topology();
   const PlanReport report{job.planned, topology, record_machine(topology)};
-  outputs.write([&](Format format) { return format == Format::json ? plan_json(report) : draw(plan_page(report), format); });
+  outputs.write(
+      [&](Format format) { return format == Format::json ? plan_json(report) : draw(plan_page(report), format); });
   return conclude(job.planned.cases);
 }
 
@@ -95,7 +101,9 @@ ExitCode convert_command(const Options& options) {
     any = any || !planned.plan.transfers.empty();
   }
   if (!any) throw RunError("no case has transfers on this machine");
-  outputs.write([&](Format format) { return format == Format::json ? converted_json(job.planned) : converted_yaml(job.planned); });
+  outputs.write([&](Format format) {
+    return format == Format::json ? converted_json(job.planned) : converted_yaml(job.planned);
+  });
   return ExitCode::fine;
 }
 
@@ -120,7 +128,9 @@ ExitCode topology_command(const Options& options) {
 ExitCode presets_command(const Options& options) {
   if (!options.what.empty()) {
     const auto preset = find_preset(options.what);
-    if (!preset) throw InputError(fmt::format("there is no preset '{}'{}", options.what, suggestion(options.what, preset_names())));
+    if (!preset)
+      throw InputError(
+          fmt::format("there is no preset '{}'{}", options.what, suggestion(options.what, preset_names())));
     print_output(std::string(preset->text));
     return ExitCode::fine;
   }

@@ -7,7 +7,14 @@
 
 namespace xferlab {
 
-enum class ExitCode : std::uint8_t { fine = 0, regression = 1, bad_input = 2, wrong_data = 3, could_not_run = 4, interrupted = 130 };
+enum class ExitCode : std::uint8_t {
+  fine = 0,
+  regression = 1,
+  bad_input = 2,
+  wrong_data = 3,
+  could_not_run = 4,
+  interrupted = 130
+};
 
 /// Wrong data wins over could not run. Unsupported cases pass unless their whole test is, or nothing at all ran.
 ExitCode exit_code_of(std::span<const CaseInfo* const> cases);

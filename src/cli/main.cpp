@@ -46,7 +46,8 @@ class CommandLine {
     takes_description(convert);
     takes_output(convert, "yaml (default) or json");
 
-    add("presets", "List the presets, or print one", presets_command).add_option("NAME", options_.what, "The preset to print");
+    add("presets", "List the presets, or print one", presets_command)
+        .add_option("NAME", options_.what, "The preset to print");
     add("keys", "List the settings of a description, with their defaults", keys_command);
 
     CLI::App& topology = add("topology", "Show the machine, and why an engine is missing", topology_command);
@@ -86,8 +87,8 @@ class CommandLine {
   }
 
   /// One value at a time, so that CLI11 does not take a YAML list apart.
-  static void repeatable(CLI::App& command, const std::string& name, const std::string& value, std::vector<std::string>& values,
-                         const std::string& help) {
+  static void repeatable(CLI::App& command, const std::string& name, const std::string& value,
+                         std::vector<std::string>& values, const std::string& help) {
     command.add_option(name, values, help + "; repeatable")->allow_extra_args(false)->type_name(value);
   }
 
@@ -95,7 +96,8 @@ class CommandLine {
 
   void takes_description(CLI::App& command) {
     command.add_option("WHAT", options_.what, "A YAML or JSON file, or a preset")->required();
-    repeatable(command, "--set", "KEY=VALUE", options_.overrides, "Override a setting in every test (see 'xferlab keys')");
+    repeatable(command, "--set", "KEY=VALUE", options_.overrides,
+               "Override a setting in every test (see 'xferlab keys')");
     repeatable(command, "--only", "TEST", options_.only, "Keep only this test");
     takes_machine(command);
   }
@@ -109,7 +111,9 @@ class CommandLine {
     command.add_flag("-v,--verbose", options_.verbose, "Add the submission time, the mechanism and the environment");
   }
 
-  CLI::App app_{"Describe GPU transfers in a short file; xferlab runs them, proves that the bytes arrived, and times them.", "xferlab"};
+  CLI::App app_{
+      "Describe GPU transfers in a short file; xferlab runs them, proves that the bytes arrived, and times them.",
+      "xferlab"};
   Options options_;
   std::vector<std::pair<CLI::App*, Action>> actions_;
 };

@@ -70,12 +70,14 @@ void require_writable(const std::string& path) {
 void replace_file(const std::string& path, const std::string& text) {
   const bool in_place = is_special(path);
   const fs::path target = resolved(path);
-  const std::string draft = in_place ? path : (target.parent_path() / fmt::format(".xferlab-{}.tmp", getpid())).string();
+  const std::string draft =
+      in_place ? path : (target.parent_path() / fmt::format(".xferlab-{}.tmp", getpid())).string();
   constexpr mode_t kReadWrite = 0666;
-  const int descriptor = open(draft.c_str(), O_WRONLY | O_CLOEXEC | (in_place ? 0 : O_CREAT | O_TRUNC | O_NOFOLLOW), kReadWrite);
+  const int descriptor =
+      open(draft.c_str(), O_WRONLY | O_CLOEXEC | (in_place ? 0 : O_CREAT | O_TRUNC | O_NOFOLLOW), kReadWrite);
   bool done = descriptor >= 0 && write_all(descriptor, text);
   if (done && !in_place) {
-    struct stat old {};
+    struct stat old{};
     if (stat(target.c_str(), &old) == 0) fchmod(descriptor, old.st_mode);
     done = fsync(descriptor) == 0 && rename(draft.c_str(), target.c_str()) == 0;
   }
@@ -90,7 +92,9 @@ Outputs::Outputs(const std::string& format, const std::vector<std::string>& path
     : standard_(allowed.front()) {
   if (!format.empty()) {
     const auto chosen = allowed_format(format, allowed);
-    if (!chosen) throw InputError(fmt::format("--format: this command has no format '{}'{}", format, format_hint(format, allowed)));
+    if (!chosen)
+      throw InputError(
+          fmt::format("--format: this command has no format '{}'{}", format, format_hint(format, allowed)));
     standard_ = *chosen;
   }
   for (const auto& path : paths) {
@@ -98,7 +102,8 @@ Outputs::Outputs(const std::string& format, const std::vector<std::string>& path
     const std::string extension = dotted.empty() ? "" : dotted.substr(1);
     const auto chosen = allowed_format(extension, allowed);
     if (!chosen && format.empty() && !extension.empty()) {
-      throw InputError(fmt::format("--output: the extension of {} names no format{}", path, format_hint(extension, allowed)));
+      throw InputError(
+          fmt::format("--output: the extension of {} names no format{}", path, format_hint(extension, allowed)));
     }
     require_writable(path);
     files_.emplace_back(path, chosen.value_or(standard_));

@@ -85,7 +85,7 @@ class QueueSet {
   virtual std::string diagnose(QueueId /*queue*/) { return {}; }
 };
 
-/// What an engine is given to set up a round. It all outlives the QueueSet.
+/// What an engine is given to set up a round. The plan and the workspace outlive the QueueSet.
 struct RoundContext {
   const Plan& plan;
   std::span<const QueueId> queues;

@@ -47,7 +47,8 @@ Command merged_command(const ExecutorInput& input, std::span<const Leg> legs) {
 std::vector<Queue> broadcast_queues(const ExecutorInput& input) {
   const std::size_t fan_out = input.capabilities.fan_out;
   if (fan_out < 2) {
-    throw Unsupported(fmt::format("engine {} has no broadcast: a command has one destination", name_of(input.carrier().engine)));
+    throw Unsupported(
+        fmt::format("engine {} has no broadcast: a command has one destination", name_of(input.carrier().engine)));
   }
   std::vector<Queue> queues;
   for (auto& group : legs_by_source(input)) {

@@ -21,7 +21,8 @@ class Lowering {
       : plan_(&plan), settings_(&settings), topology_(&topology), carried_by_(plan.transfers.size()) {}
 
   void run() {
-    std::ranges::stable_sort(plan_->queues, {}, [](const Queue& queue) { return queue.commands.front().transfers.front(); });
+    std::ranges::stable_sort(plan_->queues, {},
+                             [](const Queue& queue) { return queue.commands.front().transfers.front(); });
     index_commands();
     add_completions();
     add_dependency_signals();
@@ -78,7 +79,8 @@ class Lowering {
         for (const auto& [producer, index] : producers(command)) {
           if (producer == id || signal_after_.contains({producer, index})) continue;
           const Queue& queue = plan_->queues[producer];
-          const bool completion_serves = index + 1 == queue.commands.size() && plan_->signals[queue.completion].writers == 1;
+          const bool completion_serves =
+              index + 1 == queue.commands.size() && plan_->signals[queue.completion].writers == 1;
           signal_after_[{producer, index}] = completion_serves ? queue.completion : add_signal(SignalRole::dependency);
         }
       }

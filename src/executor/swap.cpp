@@ -17,8 +17,9 @@ std::vector<Queue> swap_queues(const ExecutorInput& input) {
     const Bytes a = transfer.from.front().offset;
     const Bytes b = transfer.to.front().offset;
     if (a % alignment != 0 || b % alignment != 0 || transfer.bytes % alignment != 0) {
-      throw Unsupported(fmt::format("a swap on engine {} needs {}-byte alignment, and {} has {} bytes at offsets {} and {}",
-                                    engine, alignment, describe_transfer(input.plan, leg.transfer), transfer.bytes, a, b));
+      throw Unsupported(
+          fmt::format("a swap on engine {} needs {}-byte alignment, and {} has {} bytes at offsets {} and {}", engine,
+                      alignment, describe_transfer(input.plan, leg.transfer), transfer.bytes, a, b));
     }
   }
   return parallel_queues(input);

@@ -35,7 +35,8 @@ class LocalMachine final : public Machine {
       HostInfo& info = topology_.hosts.emplace_back();
       info.os_index = node.os_index;
       info.cores = node.processors.size();
-      info.available_bytes = available_host_bytes(root_, node.os_index, numa_.nodes().size() == 1).value_or(node.total_bytes);
+      info.available_bytes =
+          available_host_bytes(root_, node.os_index, numa_.nodes().size() == 1).value_or(node.total_bytes);
       if (info.cores != 0) info.engines[EngineKind::cpu] = CpuEngine::capabilities();
     }
     engines_[EngineKind::cpu] = std::make_unique<CpuEngine>(numa_, clock_);
@@ -48,7 +49,8 @@ class LocalMachine final : public Machine {
       try {
         runtime_ = sources.open_runtime(vendor);
       } catch (const RunError& error) {
-        problems += fmt::format("{}{}: {}", problems.empty() ? "" : "; ", vendor == Vendor::amd ? "AMD" : "NVIDIA", error.what());
+        problems += fmt::format("{}{}: {}", problems.empty() ? "" : "; ", vendor == Vendor::amd ? "AMD" : "NVIDIA",
+                                error.what());
       }
     }
     if (runtime_) return;
@@ -91,6 +93,8 @@ std::unique_ptr<GpuRuntime> LocalSources::open_runtime_module(Vendor vendor) {
   return open_module<GpuRuntime>(vendor == Vendor::amd ? "hip" : "cuda", kOpenGpuRuntime);
 }
 
-std::unique_ptr<Machine> open_local_machine(const LocalSources& sources) { return std::make_unique<LocalMachine>(sources); }
+std::unique_ptr<Machine> open_local_machine(const LocalSources& sources) {
+  return std::make_unique<LocalMachine>(sources);
+}
 
 }  // namespace xferlab

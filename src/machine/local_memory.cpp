@@ -29,7 +29,8 @@ std::size_t parts_for(const Extent& extent) {
 
 class LocalWorkspace final : public Workspace {
  public:
-  LocalWorkspace(const Plan& plan, const Topology& topology, const Numa& numa, GpuMemory* gpus) : plan_(&plan), numa_(&numa), gpus_(gpus) {
+  LocalWorkspace(const Plan& plan, const Topology& topology, const Numa& numa, GpuMemory* gpus)
+      : plan_(&plan), numa_(&numa), gpus_(gpus) {
     const auto gpu_queue = std::ranges::find_if(plan.queues, [](const Queue& queue) { return queue.device.is_gpu(); });
     gpu_works_ = gpu_queue != plan.queues.end();
     connect_peers();
@@ -37,8 +38,9 @@ class LocalWorkspace final : public Workspace {
       try {
         buffers_.push_back(allocate(buffer.place, buffer.guarded_bytes()));
       } catch (const RunError& error) {
-        throw RunError(fmt::format("cannot allocate {} on {} for buffer '{}': {}", format_rough_size(buffer.guarded_bytes()),
-                                   to_string(buffer.place), buffer.name, error.what()));
+        throw RunError(fmt::format("cannot allocate {} on {} for buffer '{}': {}",
+                                   format_rough_size(buffer.guarded_bytes()), to_string(buffer.place), buffer.name,
+                                   error.what()));
       }
     }
     const Device first = plan.queues.front().device;
@@ -51,7 +53,9 @@ class LocalWorkspace final : public Workspace {
   [[nodiscard]] Address address(const Span& span) const override {
     return address_of(buffers_[span.buffer].get()) + kGuardBytes + span.offset;
   }
-  [[nodiscard]] Address signal_address(SignalId signal) const override { return address_of(signals_.get()) + signal * kSignalStride; }
+  [[nodiscard]] Address signal_address(SignalId signal) const override {
+    return address_of(signals_.get()) + signal * kSignalStride;
+  }
   std::uint64_t read(SignalId signal) override { return word(signal).load(std::memory_order_acquire); }
   void write(SignalId signal, std::uint64_t value) override { word(signal).store(value, std::memory_order_release); }
 
@@ -66,8 +70,9 @@ class LocalWorkspace final : public Workspace {
         continue;
       }
       const Recipe recipe = extent.content.recipe();
-      in_parts(extent.begin, extent.end, parts_for(extent),
-               [&](std::size_t /*part*/, Bytes begin, Bytes end) { render(recipe, begin, {base + begin, base + end}); });
+      in_parts(extent.begin, extent.end, parts_for(extent), [&](std::size_t /*part*/, Bytes begin, Bytes end) {
+        render(recipe, begin, {base + begin, base + end});
+      });
     }
     for (const Device device : busy) gpus_->finish_fills(device);
   }
@@ -78,8 +83,9 @@ class LocalWorkspace final : public Workspace {
     if (device.is_gpu()) return gpus_->verify(device, base, extent);
     const Recipe recipe = extent.content.recipe();
     std::vector<std::optional<Damage>> found(parts_for(extent));
-    in_parts(extent.begin, extent.end, found.size(),
-             [&](std::size_t part, Bytes begin, Bytes end) { found[part] = inspect(recipe, begin, {base + begin, base + end}); });
+    in_parts(extent.begin, extent.end, found.size(), [&](std::size_t part, Bytes begin, Bytes end) {
+      found[part] = inspect(recipe, begin, {base + begin, base + end});
+    });
     std::optional<Damage> total;
     for (const auto& damage : found) accumulate(total, damage);
     return total;
@@ -91,7 +97,8 @@ class LocalWorkspace final : public Workspace {
       const Buffer& buffer = plan_->buffers[id];
       if (buffer.place.device.is_gpu()) continue;
       std::vector<std::string> nodes;
-      for (const std::size_t node : numa_->locate(buffers_[id].get(), buffer.guarded_bytes())) nodes.push_back(to_string(host(node)));
+      for (const std::size_t node : numa_->locate(buffers_[id].get(), buffer.guarded_bytes()))
+        nodes.push_back(to_string(host(node)));
       if (nodes.empty()) nodes.emplace_back("unknown nodes");
       const std::string asked = to_string(buffer.place.device);
       lines.insert(fmt::format("{} on {}{}", is_pinned(buffer.place) ? "pinned" : "pageable", fmt::join(nodes, "+"),
@@ -124,7 +131,8 @@ class LocalWorkspace final : public Workspace {
       for (const auto* side : {&transfer.from, &transfer.to}) {
         for (const auto& span : *side) {
           const Device owner = plan_->place_of(span).device;
-          if (user.is_gpu() && owner.is_gpu() && user != owner && connected.emplace(user, owner).second) gpus_->connect(user, owner);
+          if (user.is_gpu() && owner.is_gpu() && user != owner && connected.emplace(user, owner).second)
+            gpus_->connect(user, owner);
         }
       }
     }

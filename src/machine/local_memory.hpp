@@ -9,7 +9,8 @@ namespace xferlab {
 class LocalMemory final : public Memory {
  public:
   /// `gpus` is null on a machine without any.
-  LocalMemory(const Topology& topology, const Numa& numa, GpuMemory* gpus) : topology_(&topology), numa_(&numa), gpus_(gpus) {}
+  LocalMemory(const Topology& topology, const Numa& numa, GpuMemory* gpus)
+      : topology_(&topology), numa_(&numa), gpus_(gpus) {}
 
   std::unique_ptr<Workspace> allocate(const Plan& plan) override;
 

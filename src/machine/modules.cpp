@@ -16,7 +16,8 @@ void* module_symbol(const std::string& name, const char* symbol) {
     if (!fs::exists(path, ignored)) continue;
     void* module = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
     void* found = module != nullptr ? dlsym(module, symbol) : nullptr;
-    if (found == nullptr) throw RunError(fmt::format("cannot load {}: {}", file, dlerror()));  // NOLINT(concurrency-mt-unsafe)
+    if (found == nullptr)
+      throw RunError(fmt::format("cannot load {}: {}", file, dlerror()));  // NOLINT(concurrency-mt-unsafe)
     return found;
   }
   throw RunError(fmt::format("this build has no {} module; install that SDK and build again", name));

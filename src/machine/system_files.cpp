@@ -19,7 +19,9 @@ std::optional<std::string> read_fact(const fs::path& path) {
   return std::string(trim(text.view()));
 }
 
-std::optional<std::uint64_t> read_number_fact(const fs::path& path) { return to_unsigned(read_fact(path).value_or("")); }
+std::optional<std::uint64_t> read_number_fact(const fs::path& path) {
+  return to_unsigned(read_fact(path).value_or(""));
+}
 
 std::map<std::string, std::uint64_t> read_properties(const fs::path& path) {
   std::map<std::string, std::uint64_t> properties;
@@ -40,7 +42,8 @@ std::optional<Bytes> available_host_bytes(const fs::path& root, unsigned os_inde
     at_most(system["MemAvailable:"] * kKiB);
   }
   auto node = read_properties(root / fmt::format("sys/devices/system/node/node{}/meminfo", os_index));
-  if (!only_node && node.contains("MemFree:")) at_most((node["MemFree:"] + node["Active(file):"] + node["Inactive(file):"]) * kKiB);
+  if (!only_node && node.contains("MemFree:"))
+    at_most((node["MemFree:"] + node["Active(file):"] + node["Inactive(file):"]) * kKiB);
   if (const auto limit = read_number_fact(root / "sys/fs/cgroup/memory.max")) {
     at_most(*limit - std::min(*limit, read_properties(root / "sys/fs/cgroup/memory.stat")["anon"]));
   }
@@ -51,11 +54,12 @@ bool gpu_is_installed(const fs::path& root, Vendor vendor) {
   std::error_code ignored;
   if (fs::exists(root / (vendor == Vendor::amd ? "dev/kfd" : "dev/nvidiactl"), ignored)) return true;
   const std::string id = vendor == Vendor::amd ? "0x1002" : "0x10de";
-  return std::ranges::any_of(fs::directory_iterator(root / "sys/bus/pci/devices", ignored), [&id](const fs::directory_entry& device) {
-    const std::string kind = read_fact(device.path() / "class").value_or("");
-    const bool display_or_accelerator = kind.starts_with("0x03") || kind.starts_with("0x12");
-    return display_or_accelerator && read_fact(device.path() / "vendor") == id;
-  });
+  return std::ranges::any_of(fs::directory_iterator(root / "sys/bus/pci/devices", ignored),
+                             [&id](const fs::directory_entry& device) {
+                               const std::string kind = read_fact(device.path() / "class").value_or("");
+                               const bool display_or_accelerator = kind.starts_with("0x03") || kind.starts_with("0x12");
+                               return display_or_accelerator && read_fact(device.path() / "vendor") == id;
+                             });
 }
 
 std::string processor_model(const fs::path& root) {

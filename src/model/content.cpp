@@ -76,7 +76,8 @@ std::optional<Damage> inspect(const Recipe& recipe, Bytes position, std::span<co
     if (std::memcmp(expected.data(), &bytes[done], length) == 0) continue;
     for (Bytes i = 0; i < length; ++i) {
       const std::byte found = bytes[done + i];
-      if (found != expected[i]) accumulate(damage, Damage{position + done + i, 1, std::to_integer<std::uint8_t>(found)});
+      if (found != expected[i])
+        accumulate(damage, Damage{position + done + i, 1, std::to_integer<std::uint8_t>(found)});
     }
   }
   return damage;

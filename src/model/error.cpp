@@ -33,7 +33,7 @@ std::string to_string(const SourceLocation& where) {
 InputError::InputError(const std::string& cause) : std::runtime_error("error: " + printable(cause)) {}
 
 InputError::InputError(const SourceLocation& where, const std::string& cause)
-    : std::runtime_error(fmt::format("{}: error: {}{}", printable(to_string(where)), printable(cause), excerpt(where))) {
-}
+    : std::runtime_error(
+          fmt::format("{}: error: {}{}", printable(to_string(where)), printable(cause), excerpt(where))) {}
 
 }  // namespace xferlab

@@ -25,11 +25,9 @@ enum class MemoryKind : std::uint8_t { standard, pinned, pageable, coherent, non
 
 constexpr auto keywords(MemoryKind /*tag*/) {
   using enum MemoryKind;
-  return std::array{Keyword{standard, "default"},  Keyword{pinned, "pinned"},
-                    Keyword{pageable, "pageable"}, Keyword{coherent, "coherent"},
-                    Keyword{noncoherent, "noncoherent"}, Keyword{uncached, "uncached"},
-                    Keyword{fine, "fine"},         Keyword{fine, "fine-grained"},
-                    Keyword{managed, "managed"}};
+  return std::array{Keyword{standard, "default"},  Keyword{pinned, "pinned"},           Keyword{pageable, "pageable"},
+                    Keyword{coherent, "coherent"}, Keyword{noncoherent, "noncoherent"}, Keyword{uncached, "uncached"},
+                    Keyword{fine, "fine"},         Keyword{fine, "fine-grained"},       Keyword{managed, "managed"}};
 }
 
 /// Where a buffer lives.

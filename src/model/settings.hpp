@@ -15,9 +15,15 @@ enum class Pattern : std::uint8_t { none, all_gather, all_to_all, p2p, broadcast
 
 constexpr auto keywords(Pattern /*tag*/) {
   using enum Pattern;
-  return std::array{Keyword{none, "none"},           Keyword{all_gather, "all-gather"}, Keyword{all_to_all, "all-to-all"},
-                    Keyword{p2p, "p2p"},             Keyword{broadcast, "broadcast"},   Keyword{gather, "gather"},
-                    Keyword{scatter, "scatter"},     Keyword{ring, "ring"},             Keyword{all_gather, "ag"},
+  return std::array{Keyword{none, "none"},
+                    Keyword{all_gather, "all-gather"},
+                    Keyword{all_to_all, "all-to-all"},
+                    Keyword{p2p, "p2p"},
+                    Keyword{broadcast, "broadcast"},
+                    Keyword{gather, "gather"},
+                    Keyword{scatter, "scatter"},
+                    Keyword{ring, "ring"},
+                    Keyword{all_gather, "ag"},
                     Keyword{all_to_all, "aa"}};
 }
 

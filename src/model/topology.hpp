@@ -24,7 +24,7 @@ struct Capabilities {
   bool waits = true;                    // gates, and signals between queues
   bool pageable_memory = false;
   bool host_to_host = true;
-  bool shares_completion = false;  // a device's queues count down to one signal
+  bool shares_completion = false;                // a device's queues count down to one signal
   std::vector<SyncKind> syncs{SyncKind::fence};  // the first is the default
   std::size_t max_workers = 1;
   std::size_t max_queues = kUnlimited;

@@ -62,7 +62,8 @@ void read_tests(const Node& node, Description& description) {
   for (const auto& item : read_list(node)) {
     const std::string name = test_name(item).value_or(fmt::format("test{}", description.tests.size() + 1));
     if (const auto [earlier, fresh] = first_lines.emplace(name, item.where.line); !fresh) {
-      throw InputError(item.where, fmt::format("duplicate test name '{}', first given on line {}", name, earlier->second));
+      throw InputError(item.where,
+                       fmt::format("duplicate test name '{}', first given on line {}", name, earlier->second));
     }
     if (const auto found = inherited.find(name); found != inherited.end()) {
       read_test(item, description.tests[found->second]);
@@ -88,7 +89,8 @@ Description read_document(const Source& source, std::vector<fs::path> chain) {
   map.find("$schema");
   map.ignore_prefix("x_");  // a home for YAML anchors
   map.finish();
-  if (extends != nullptr && base != nullptr) throw InputError(base->where, "'base' and 'extends' are one key; give one");
+  if (extends != nullptr && base != nullptr)
+    throw InputError(base->where, "'base' and 'extends' are one key; give one");
   if (base == nullptr) base = extends;
 
   chain.emplace_back(source->name);
@@ -142,7 +144,8 @@ void keep_only(Description& description, const std::vector<std::string>& names) 
       throw InputError(fmt::format("--only: there is no test '{}'{}", name, suggestion(name, known)));
     }
   }
-  std::erase_if(description.tests, [&](const Test& test) { return std::ranges::find(names, test.name) == names.end(); });
+  std::erase_if(description.tests,
+                [&](const Test& test) { return std::ranges::find(names, test.name) == names.end(); });
 }
 
 }  // namespace xferlab

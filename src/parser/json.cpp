@@ -69,7 +69,8 @@ class JsonEvents final : public nlohmann::json_sax<nlohmann::json> {
   bool end_object() override { return close(); }
   bool end_array() override { return close(); }
 
-  bool parse_error(std::size_t position, const std::string& /*token*/, const nlohmann::json::exception& error) override {
+  bool parse_error(std::size_t position, const std::string& /*token*/,
+                   const nlohmann::json::exception& error) override {
     constexpr std::size_t kLongestCause = 200;
     const std::string_view message = error.what();
     const auto dash = message.find(" - ");

@@ -74,7 +74,12 @@ struct About {
 
 template <class T, class Read, class Show>
 Key key(const About& about, KeyType type, T Settings::* member, Read read, Show show) {
-  return {about.name, type, about.scope, about.default_value, about.help, {},
+  return {about.name,
+          type,
+          about.scope,
+          about.default_value,
+          about.help,
+          {},
           [member, read](const Node& node, Settings& settings) { settings.*member = read(node); },
           [member, show](const Settings& settings) -> Value { return show(settings.*member); }};
 }
@@ -118,24 +123,28 @@ std::vector<Key> make_keys() {
           &S::to_offset, read_bytes, show_number),
       keyword_key({"algorithm", test, "direct", "how a pattern routes its data"}, &S::algorithm),
       keyword_key({"engine", transfer, "auto", "what carries commands out"}, &S::engine),
-      keyword_key({"executor", transfer, "auto", "how transfers become commands; auto is parallel, or swap for an exchange"},
-                  &S::executor),
-      key({"by", transfer, "auto", "who works: a device, source or destination; auto is the source GPU, else the destination GPU"},
-               KeyType::device, &S::by, read_doer, show_doer),
+      keyword_key(
+          {"executor", transfer, "auto", "how transfers become commands; auto is parallel, or swap for an exchange"},
+          &S::executor),
+      key({"by", transfer, "auto",
+           "who works: a device, source or destination; auto is the source GPU, else the destination GPU"},
+          KeyType::device, &S::by, read_doer, show_doer),
       key({"engine_id", transfer, "auto", "the copy engine's number; a device's queues take a list's numbers in turn"},
           KeyType::numbers, &S::engine_id, read_numbers, show_numbers),
       auto_key({"workers", transfer, "auto", "threads (cpu) or blocks (kernel) of each queue"}, KeyType::count,
                &S::workers, read_from_one, show_number),
-      auto_key({"ways", transfer, "auto", "copies on each b2b queue; auto is all of a rank's"}, KeyType::count, &S::ways,
-               read_from_one, show_number),
+      auto_key({"ways", transfer, "auto", "copies on each b2b queue; auto is all of a rank's"}, KeyType::count,
+               &S::ways, read_from_one, show_number),
       keyword_key({"sync", transfer, "auto", "how a queue writes a signal"}, &S::sync),
-      flag_key({"prelaunch", test, "false", "queue everything behind a gate, and time from the trigger"}, &S::prelaunch),
+      flag_key({"prelaunch", test, "false", "queue everything behind a gate, and time from the trigger"},
+               &S::prelaunch),
       flag_key({"multi_signal", test, "false", "with prelaunch, a gate for each queue instead of one for all"},
                &S::multi_signal),
-      key({"iterations", test, "20", "timed runs in a round"}, KeyType::count, &S::iterations, read_from_one, show_number),
-      key({"warmup", test, "5", "untimed runs before them"}, KeyType::count, &S::warmup, read_from_zero, show_number),
-      key({"rounds", test, "1", "rounds, each with fresh buffers and queues"}, KeyType::count, &S::rounds, read_from_one,
+      key({"iterations", test, "20", "timed runs in a round"}, KeyType::count, &S::iterations, read_from_one,
           show_number),
+      key({"warmup", test, "5", "untimed runs before them"}, KeyType::count, &S::warmup, read_from_zero, show_number),
+      key({"rounds", test, "1", "rounds, each with fresh buffers and queues"}, KeyType::count, &S::rounds,
+          read_from_one, show_number),
       key({"timeout", test, "10s", "the deadline of any wait"}, KeyType::time, &S::timeout, read_duration, show_time),
       key({"fit", test, "false", "drop the sizes too large for this machine; {host: 256MiB} also caps host memory"},
           KeyType::fit, &S::fit, read_fit, show_fit),
@@ -144,8 +153,9 @@ std::vector<Key> make_keys() {
 
 /// [gpu0, gpu1] is one set of ranks. [2, 4], [2@gpu0, 4@gpu0] and [[gpu0, gpu1], all] sweep.
 bool sweeps_ranks(const Node& list) {
-  return std::ranges::any_of(list.items, &Node::is_list) ||
-         std::ranges::none_of(list.items, [](const Node& item) { return looks_like_place(item.text) || item.text.starts_with('$'); });
+  return std::ranges::any_of(list.items, &Node::is_list) || std::ranges::none_of(list.items, [](const Node& item) {
+           return looks_like_place(item.text) || item.text.starts_with('$');
+         });
 }
 
 bool sweeps(const Key& key, const Node& value) {
@@ -183,8 +193,9 @@ std::string setting_column(std::string_view key) {
 }
 
 bool is_setting_column(std::string_view column) {
-  return column == "placement" || column.starts_with("each_") ||
-         std::ranges::any_of(all_keys(), [column](const Key& key) { return !column.empty() && setting_column(key.name) == column; });
+  return column == "placement" || column == "pair" || column.starts_with("each_") ||
+         std::ranges::any_of(
+             all_keys(), [column](const Key& key) { return !column.empty() && setting_column(key.name) == column; });
 }
 
 std::vector<Node> sweep_values(const Key& key, const Node& value) {

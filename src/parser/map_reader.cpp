@@ -49,7 +49,8 @@ void MapReader::finish() const {
     const Node& key = map_->keys[i];
     // In {size: 1,5M} the comma ends the value, and the rest arrives here as a key.
     const bool decimal_comma = map_->items[i].is_null() && key.text.find_first_of("0123456789") == 0;
-    const std::string hint = decimal_comma ? "; if this follows a decimal comma, write a point" : suggestion(key.text, known_);
+    const std::string hint =
+        decimal_comma ? "; if this follows a decimal comma, write a point" : suggestion(key.text, known_);
     throw InputError(key.where, fmt::format("unknown key '{}' in {}{}", key.text, what_, hint));
   }
 }

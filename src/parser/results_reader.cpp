@@ -105,7 +105,8 @@ CaseResult read_case(const Node& node) {
   CaseResult result;
   result.info = read_info(map);
   for (std::size_t i = 0; i < node.keys.size(); ++i) {
-    if (is_setting_column(node.keys[i].text)) result.info.settings.push_back({node.keys[i].text, read_value(node.items[i])});
+    if (is_setting_column(node.keys[i].text))
+      result.info.settings.push_back({node.keys[i].text, read_value(node.items[i])});
   }
   result.validated = flag(map, "validated");
   result.mechanism = text(map, "mechanism");

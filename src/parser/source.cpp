@@ -94,7 +94,8 @@ Source read_source(const std::filesystem::path& path) {
     if (std::ferror(file.get()) != 0) throw failure();
     bytes.append(block.data(), count);
     if (bytes.size() > limits::kFileBytes) {
-      throw InputError(fmt::format("{} is over the limit of {} on a file", path.string(), format_size(limits::kFileBytes)));
+      throw InputError(
+          fmt::format("{} is over the limit of {} on a file", path.string(), format_size(limits::kFileBytes)));
     }
   }
   return make_source(path.string(), bytes);

@@ -27,7 +27,8 @@ void check_value(const Key& key, const Node& value, KeyScope level) {
   Settings scratch;
   const auto values = sweep_values(key, value);
   if (level == KeyScope::transfer && values.size() > 1) {
-    throw InputError(value.where, fmt::format("a transfer's own '{}' cannot sweep; give the list on the test", key.name));
+    throw InputError(value.where,
+                     fmt::format("a transfer's own '{}' cannot sweep; give the list on the test", key.name));
   }
   for (const auto& item : values) key.read(item, scratch);
 }
@@ -59,7 +60,8 @@ void read_each(MapReader& map, Each& each) {
     if (range.is_list()) {
       if (range.items.empty()) throw InputError(range.where, fmt::format("the list for '{}' is empty", name.text));
       for (const auto& item : range.items) read_text(item, "a single value");
-    } else if (const std::string word = folded(read_text(range, "gpus, hosts or a list")); word != "gpus" && word != "hosts") {
+    } else if (const std::string word = folded(read_text(range, "gpus, hosts or a list"));
+               word != "gpus" && word != "hosts") {
       throw InputError(range.where, fmt::format("'{}' is not gpus, hosts or a list{}", range.text,
                                                 suggestion(word, {"gpus", "hosts"})));
     }
@@ -74,9 +76,11 @@ std::vector<BufferSpec> read_buffers(const Node& node) {
     BufferSpec& buffer = buffers.emplace_back();
     buffer.name = node.keys[i];
     const std::string& name = buffer.name.text;
-    if (name.empty() || looks_like_place(name) || folded(name) == "none" || name.find_first_of(".+") != std::string::npos) {
+    if (name.empty() || looks_like_place(name) || folded(name) == "none" ||
+        name.find_first_of(".+") != std::string::npos) {
       throw InputError(buffer.name.where, fmt::format("'{}' cannot name a buffer: a name is not a place or 'none', and "
-                                                      "has no '.' or '+'", name));
+                                                      "has no '.' or '+'",
+                                                      name));
     }
     if (node.items[i].is_scalar()) {
       buffer.at = node.items[i];

@@ -14,8 +14,8 @@ void reject_repeated_keys(const Node& map) {
   for (const auto& key : map.keys) {
     const auto [earlier, fresh] = seen.emplace(key.text, &key);
     if (!fresh) {
-      throw InputError(key.where, fmt::format("duplicate key '{}', first given on line {}", key.text,
-                                              earlier->second->where.line));
+      throw InputError(
+          key.where, fmt::format("duplicate key '{}', first given on line {}", key.text, earlier->second->where.line));
     }
   }
 }

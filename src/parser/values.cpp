@@ -22,7 +22,8 @@ Quantity read_quantity(const Node& node, std::string_view what) {
   std::string text = lower_case(trim(read_text(node, what)));
   if (text.find(',') != std::string::npos) {
     throw InputError(node.where, fmt::format("the comma in '{}' is ambiguous; write a decimal point, no thousands "
-                                             "separator, and a list as [a, b]", node.text));
+                                             "separator, and a list as [a, b]",
+                                             node.text));
   }
   std::erase(text, '_');
   if (text.starts_with('+')) text.erase(0, 1);
@@ -89,7 +90,8 @@ bool read_bool(const Node& node) {
   const std::string word = folded(read_text(node, "true or false"));
   if (word == "true" || word == "yes" || word == "y" || word == "on" || word == "1") return true;
   if (word == "false" || word == "no" || word == "n" || word == "off" || word == "0") return false;
-  throw InputError(node.where, fmt::format("'{}' is not a truth value{}", node.text, suggestion(word, {"true", "false"})));
+  throw InputError(node.where,
+                   fmt::format("'{}' is not a truth value{}", node.text, suggestion(word, {"true", "false"})));
 }
 
 std::size_t read_count(const Node& node, std::size_t least, std::size_t most) {
@@ -122,7 +124,8 @@ Bytes read_bytes(const Node& node) {
   }
   const double bytes = number * static_cast<double>(*scale);
   if (bytes > static_cast<double>(limits::kSize)) {
-    throw InputError(node.where, fmt::format("the size {} is over the limit of {}", node.text, format_size(limits::kSize)));
+    throw InputError(node.where,
+                     fmt::format("the size {} is over the limit of {}", node.text, format_size(limits::kSize)));
   }
   if (bytes != std::floor(bytes)) {
     throw InputError(node.where, fmt::format("{} is not a whole number of bytes; {:.0f} is near", node.text, bytes));
@@ -172,14 +175,16 @@ Ranks read_ranks(const Node& node) {
   Ranks ranks;
   if (node.is_list()) {
     for (const auto& item : node.items) append_ranks(item, ranks.places);
-  } else if (const std::string word = folded(read_text(node, "all, a count, a list of places or 8@gpu0")); word == "all") {
+  } else if (const std::string word = folded(read_text(node, "all, a count, a list of places or 8@gpu0"));
+             word == "all") {
     return ranks;
   } else if (word.find('@') != std::string::npos || looks_like_place(word)) {
     append_ranks(node, ranks.places);
   } else if (word.find_first_of(kDigits) != std::string::npos) {
     ranks.count = read_rank_count(node);
   } else {
-    throw InputError(node.where, fmt::format("ranks are all, a count, a list of places or 8@gpu0, not '{}'", node.text));
+    throw InputError(node.where,
+                     fmt::format("ranks are all, a count, a list of places or 8@gpu0, not '{}'", node.text));
   }
   if (ranks.count.value_or(ranks.places.size()) < 2) throw InputError(node.where, "a pattern needs at least 2 ranks");
   return ranks;
@@ -188,8 +193,10 @@ Ranks read_ranks(const Node& node) {
 void read_version(const Node& node) {
   const std::size_t version = read_count(node, 1);
   if (version > kFormatVersion) {
-    throw InputError(node.where, fmt::format("this file has format version {}, and this xferlab reads up to version {}; "
-                                             "use a newer xferlab", version, kFormatVersion));
+    throw InputError(node.where,
+                     fmt::format("this file has format version {}, and this xferlab reads up to version {}; "
+                                 "use a newer xferlab",
+                                 version, kFormatVersion));
   }
 }
 

@@ -37,7 +37,8 @@ template <class Enum>
 Enum read_keyword(const Node& node, std::string_view what) {
   const std::string& word = read_text(node, "one word for the " + std::string(what));
   if (const auto value = keyword_value<Enum>(word)) return *value;
-  throw InputError(node.where, "unknown " + std::string(what) + " '" + word + "'" + suggestion(word, all_words<Enum>()));
+  throw InputError(node.where,
+                   "unknown " + std::string(what) + " '" + word + "'" + suggestion(word, all_words<Enum>()));
 }
 
 }  // namespace xferlab

@@ -23,7 +23,8 @@ std::string substitute_text(const Node& node, const Bindings& bindings, Unbound 
     while (end < rest.size() && (std::isalnum(static_cast<unsigned char>(rest[end])) != 0 || rest[end] == '_')) ++end;
     const std::string_view name = rest.substr(first, end - first);
     if (first == 2 && rest.substr(end).starts_with('}')) ++end;
-    const auto found = std::find_if(bindings.rbegin(), bindings.rend(), [name](const auto& pair) { return pair.first == name; });
+    const auto found =
+        std::find_if(bindings.rbegin(), bindings.rend(), [name](const auto& pair) { return pair.first == name; });
     if (found == bindings.rend() && unbound == Unbound::reject) {
       std::vector<std::string> known;
       known.reserve(bindings.size());
@@ -61,7 +62,8 @@ std::vector<Bindings> combinations(const Each& each, const Bindings& outer, cons
     std::vector<Bindings> extended;
     for (const auto& partial : result) {
       for (const auto& value : values) {
-        if (each.distinct && std::ranges::find(partial, value, &Bindings::value_type::second) != partial.end()) continue;
+        if (each.distinct && std::ranges::find(partial, value, &Bindings::value_type::second) != partial.end())
+          continue;
         extended.push_back(partial);
         extended.back().emplace_back(name, value);
       }

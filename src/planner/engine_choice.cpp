@@ -37,7 +37,8 @@ void choose_engines(Plan& plan, const Topology& topology) {
     carrier.sync = transfer.request.sync;
     if (carrier.sync != SyncKind::automatic || !topology.has(carrier.by)) continue;
     const EngineOffers& offers = topology.engines_of(carrier.by);
-    if (const auto offer = offers.find(carrier.engine); offer != offers.end()) carrier.sync = offer->second.syncs.front();
+    if (const auto offer = offers.find(carrier.engine); offer != offers.end())
+      carrier.sync = offer->second.syncs.front();
   }
 }
 

@@ -1,5 +1,7 @@
 #include "planner/labels.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <set>
 
@@ -48,6 +50,10 @@ void add_settings(const Case& point, const Workload& workload, CaseInfo& info) {
   }
   if (point.ranks.empty()) return;
   info.settings.push_back({"placement", to_string(point.ranks)});
+  if (point.pair) {
+    info.settings.push_back({"pair", fmt::format("{}-{}", point.pair->from, point.pair->to)});
+    info.swept.emplace_back("pair");
+  }
   if (std::ranges::find(point.swept, "ranks") != point.swept.end()) info.swept.emplace_back("placement");
 }
 
@@ -64,10 +70,10 @@ CaseInfo label_case(const Case& point, const Workload& workload) {
   if (!point.ranks.empty()) info.ranks = point.pair ? 2 : point.ranks.size();
   info.size_bytes = plan.transfers.empty() ? point.settings.size : workload.size;
   info.moved_bytes = moved_bytes(plan);
-  info.executor = to_string(common(plan.transfers, [](const Transfer& t) { return name_of(t.carrier.executor); },
-                                   name_of(point.settings.executor)));
-  info.engine = to_string(common(plan.transfers, [](const Transfer& t) { return name_of(t.carrier.engine); },
-                                 name_of(point.settings.engine)));
+  info.executor = to_string(common(
+      plan.transfers, [](const Transfer& t) { return name_of(t.carrier.executor); }, name_of(point.settings.executor)));
+  info.engine = to_string(common(
+      plan.transfers, [](const Transfer& t) { return name_of(t.carrier.engine); }, name_of(point.settings.engine)));
   info.prelaunch = point.settings.prelaunch;
   info.multi_signal = point.settings.multi_signal;
   add_settings(point, workload, info);

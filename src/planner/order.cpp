@@ -22,9 +22,10 @@ namespace {
     path.push_back(id);
   }
   std::string cycle;
-  for (auto step = std::ranges::find(path, id); step != path.end(); ++step) cycle += plan.transfers[*step].name + " -> ";
-  throw InputError(plan.transfers[id].where, fmt::format("dependency cycle: {}{} (each waits for the next)", cycle,
-                                                         plan.transfers[id].name));
+  for (auto step = std::ranges::find(path, id); step != path.end(); ++step)
+    cycle += plan.transfers[*step].name + " -> ";
+  throw InputError(plan.transfers[id].where,
+                   fmt::format("dependency cycle: {}{} (each waits for the next)", cycle, plan.transfers[id].name));
 }
 
 /// Who last touched a run of bytes.
@@ -68,9 +69,11 @@ class RaceFinder {
     history.read(span.offset, end, [&](Bytes first, Bytes last, const History& past) {
       const auto require_order = [&](TransferId other) {
         if (other != current_ && waits_for(other)) return;
-        const std::string bytes = fmt::format("bytes {} to {} of buffer '{}'", first, last - 1, plan_->buffers[span.buffer].name);
+        const std::string bytes =
+            fmt::format("bytes {} to {} of buffer '{}'", first, last - 1, plan_->buffers[span.buffer].name);
         const std::string self = describe_transfer(*plan_, current_);
-        if (other == current_) throw InputError(transfer.where, fmt::format("{} overlaps itself: its ends race on {}", self, bytes));
+        if (other == current_)
+          throw InputError(transfer.where, fmt::format("{} overlaps itself: its ends race on {}", self, bytes));
         throw InputError(transfer.where, fmt::format("{} and {} race on {}; order them with 'after'",
                                                      describe_transfer(*plan_, other), self, bytes));
       };

@@ -19,15 +19,18 @@ struct Piece {
 class PatternBuilder {
  public:
   PatternBuilder(const Case& point, std::size_t chunks_in_size)
-      : point_(&point), settings_(&point.settings), ranks_(point.ranks.size()), chunk_(settings_->size / chunks_in_size) {
+      : point_(&point),
+        settings_(&point.settings),
+        ranks_(point.ranks.size()),
+        chunk_(settings_->size / chunks_in_size) {
     if (settings_->size % chunks_in_size != 0) chunk_ -= chunk_ % kChunkRounding;
     if (chunk_ == 0) {
       throw Unsupported(fmt::format("{} is too small to share among {} ranks", format_size(settings_->size), ranks_));
     }
     result_.size = chunk_ * chunks_in_size;
     if (result_.size != settings_->size) {
-      result_.notes.push_back(fmt::format("the size does not divide by {} ranks, so chunks are rounded down to {} bytes",
-                                          ranks_, kChunkRounding));
+      result_.notes.push_back(fmt::format(
+          "the size does not divide by {} ranks, so chunks are rounded down to {} bytes", ranks_, kChunkRounding));
     }
   }
 
@@ -36,7 +39,8 @@ class PatternBuilder {
   void all_gather() {
     for (std::size_t owner = 0; owner < ranks_; ++owner) {
       if (!is_ring()) {
-        for (std::size_t hop = 1; hop < ranks_; ++hop) copy(input(owner, 0, 1), output(next(owner, hop), owner, ranks_));
+        for (std::size_t hop = 1; hop < ranks_; ++hop)
+          copy(input(owner, 0, 1), output(next(owner, hop), owner, ranks_));
       } else {
         copy(input(owner, 0, 1), output(next(owner, 1), owner, ranks_));
       }

@@ -28,7 +28,8 @@ void check_broadcasts(const Case& point, Workload& workload) {
   const Pattern pattern = point.settings.pattern;
   const bool one_peer = point.ranks.size() == 2 && (pattern == Pattern::all_gather || pattern == Pattern::broadcast);
   if (pattern != Pattern::none && !one_peer) {
-    throw Unsupported(fmt::format("nothing to broadcast: in this {} no rank sends the same bytes to two peers", name_of(pattern)));
+    throw Unsupported(
+        fmt::format("nothing to broadcast: in this {} no rank sends the same bytes to two peers", name_of(pattern)));
   }
   workload.notes.emplace_back("no source has two destinations, so the broadcast executor issues plain copies");
 }
@@ -91,9 +92,11 @@ std::optional<std::string> unmet_requirement(const Requirements& needs, const To
     return fmt::format("it requires {}, and this machine has {}", counted(needs.gpus, "GPU"), topology.gpus.size());
   }
   if (needs.hosts > topology.hosts.size()) {
-    return fmt::format("it requires {}, and this machine has {}", counted(needs.hosts, "NUMA node"), topology.hosts.size());
+    return fmt::format("it requires {}, and this machine has {}", counted(needs.hosts, "NUMA node"),
+                       topology.hosts.size());
   }
-  if (needs.engine && *needs.engine != EngineKind::automatic && !topology.offers(*needs.engine) && topology.unusable_gpus.empty()) {
+  if (needs.engine && *needs.engine != EngineKind::automatic && !topology.offers(*needs.engine) &&
+      topology.unusable_gpus.empty()) {
     return fmt::format("it requires engine {}: {}", name_of(*needs.engine), topology.why_missing(*needs.engine));
   }
   return std::nullopt;
@@ -127,7 +130,8 @@ void drop_oversized(const Test& test, std::vector<std::vector<Draft>>& groups, P
   std::erase_if(groups, oversized);
 }
 
-void plan_test(const Test& test, const Layer& overrides, const Topology& topology, std::set<std::string>& ids, PlannedRun& run) {
+void plan_test(const Test& test, const Layer& overrides, const Topology& topology, std::set<std::string>& ids,
+               PlannedRun& run) {
   std::vector<Case> cases = expand_cases(test, overrides, topology);
   if (run.cases.size() + cases.size() > limits::kCases) {
     throw InputError(test.where, fmt::format("the description is over the limit of {} cases", limits::kCases));

@@ -12,15 +12,16 @@ void require_device(Device device, const Topology& topology) {
   if (device.is_gpu() && !topology.unusable_gpus.empty()) {
     throw RunError(fmt::format("GPUs are present but unusable: {}", topology.unusable_gpus));
   }
-  throw Unsupported(fmt::format("there is no {}: this machine has {}", to_string(device),
-                                device.is_gpu() ? counted(topology.gpus.size(), "GPU")
-                                                : counted(topology.hosts.size(), "NUMA node")));
+  throw Unsupported(fmt::format(
+      "there is no {}: this machine has {}", to_string(device),
+      device.is_gpu() ? counted(topology.gpus.size(), "GPU") : counted(topology.hosts.size(), "NUMA node")));
 }
 
 const Capabilities& require_engine(const Carrier& carrier, const Topology& topology) {
   const std::string engine = name_of(carrier.engine);
   if (!topology.offers(carrier.engine)) {
-    const std::string reason = fmt::format("engine {} is not available: {}", engine, topology.why_missing(carrier.engine));
+    const std::string reason =
+        fmt::format("engine {} is not available: {}", engine, topology.why_missing(carrier.engine));
     throw Unsupported(reason);
   }
   require_device(carrier.by, topology);
@@ -34,7 +35,11 @@ const Capabilities& require_engine(const Carrier& carrier, const Topology& topol
 class TransferCheck {
  public:
   TransferCheck(const Plan& plan, TransferId id, const Topology& topology)
-      : plan_(&plan), id_(id), transfer_(&plan.transfers[id]), topology_(&topology), can_(&require_engine(transfer_->carrier, topology)) {}
+      : plan_(&plan),
+        id_(id),
+        transfer_(&plan.transfers[id]),
+        topology_(&topology),
+        can_(&require_engine(transfer_->carrier, topology)) {}
 
   void run(bool prelaunch) const {
     check_shape();
@@ -54,8 +59,9 @@ class TransferCheck {
   template <class... Args>
   void require(bool holds, fmt::format_string<Args...> lack, Args&&... args) const {
     if (holds) return;
-    throw Unsupported(fmt::format("engine {} of {} {}, for {}", name_of(transfer_->carrier.engine), to_string(transfer_->carrier.by),
-                                  fmt::format(lack, std::forward<Args>(args)...), describe_transfer(*plan_, id_)));
+    throw Unsupported(fmt::format("engine {} of {} {}, for {}", name_of(transfer_->carrier.engine),
+                                  to_string(transfer_->carrier.by), fmt::format(lack, std::forward<Args>(args)...),
+                                  describe_transfer(*plan_, id_)));
   }
 
   void check_shape() const {
@@ -68,8 +74,10 @@ class TransferCheck {
 
   void check_knobs() const {
     const Carrier& carrier = transfer_->carrier;
-    require(std::ranges::find(can_->syncs, carrier.sync) != can_->syncs.end(), "has no sync '{}'", name_of(carrier.sync));
-    require(carrier.workers.value_or(1) <= can_->max_workers, "has at most {} for a queue", counted(can_->max_workers, "worker"));
+    require(std::ranges::find(can_->syncs, carrier.sync) != can_->syncs.end(), "has no sync '{}'",
+            name_of(carrier.sync));
+    require(carrier.workers.value_or(1) <= can_->max_workers, "has at most {} for a queue",
+            counted(can_->max_workers, "worker"));
     for (const std::size_t id : carrier.engine_ids) {
       require(can_->engine_ids != 0, "takes no engine_id");
       require(id < can_->engine_ids, "has no engine_id {}, only 0 to {}", id, can_->engine_ids - 1);
@@ -78,13 +86,19 @@ class TransferCheck {
 
   void check_reach(const Place& place, bool prelaunch) const {
     const Device by = transfer_->carrier.by;
+    // A runtime may copy these on the calling thread, which would then wait for a gate that it is itself to open.
+    const bool may_block = place.memory == MemoryKind::pageable || place.memory == MemoryKind::managed;
+    require(!(may_block && prelaunch && can_->pageable_memory), "cannot prelaunch a copy of {} memory",
+            name_of(place.memory));
     if (!by.is_gpu()) {
-      require(!place.device.is_gpu() || place.memory == MemoryKind::managed, "cannot reach the memory of {}", to_string(place.device));
+      require(!place.device.is_gpu() || place.memory == MemoryKind::managed, "cannot reach the memory of {}",
+              to_string(place.device));
     } else if (place.memory == MemoryKind::pageable) {
       require(can_->pageable_memory, "cannot reach pageable memory");
-      require(!prelaunch, "cannot prelaunch a copy of pageable memory");
+
     } else if (place.device.is_gpu() && place.device != by) {
-      require(topology_->gpus[by.index].link_to(place.device) != nullptr, "has no peer access to {}", to_string(place.device));
+      require(topology_->gpus[by.index].link_to(place.device) != nullptr, "has no peer access to {}",
+              to_string(place.device));
     }
   }
 
@@ -101,18 +115,21 @@ void require_memory_kind(const Place& place, const Topology& topology) {
   if (!place.device.is_gpu() && topology.gpus.empty()) return;
   const auto& kinds = place.device.is_gpu() ? topology.gpu_memory_kinds : topology.host_memory_kinds;
   if (std::ranges::find(kinds, place.memory) == kinds.end()) {
-    throw Unsupported(fmt::format("this machine has no {} memory on {}", name_of(place.memory), to_string(place.device)));
+    throw Unsupported(
+        fmt::format("this machine has no {} memory on {}", name_of(place.memory), to_string(place.device)));
   }
 }
 
 /// Sums and checksums work on 4-byte words, and a sum is exact only if every copy before it keeps floats whole.
 void require_whole_words(const Plan& plan) {
-  const bool sums = std::ranges::any_of(plan.transfers, [](const Transfer& transfer) { return transfer.from.size() > 1; });
+  const bool sums =
+      std::ranges::any_of(plan.transfers, [](const Transfer& transfer) { return transfer.from.size() > 1; });
   const auto skewed = [](const Span& span) { return span.offset % sizeof(float) != 0; };
   for (TransferId id = 0; id < plan.transfers.size(); ++id) {
     const Transfer& transfer = plan.transfers[id];
     if (!sums && !transfer.to.empty()) continue;
-    if (transfer.bytes % sizeof(float) != 0 || std::ranges::any_of(transfer.from, skewed) || std::ranges::any_of(transfer.to, skewed)) {
+    if (transfer.bytes % sizeof(float) != 0 || std::ranges::any_of(transfer.from, skewed) ||
+        std::ranges::any_of(transfer.to, skewed)) {
       throw Unsupported(fmt::format("{} needs sizes and offsets that are multiples of 4, and {} has others",
                                     sums ? "a case with a sum" : "a read", describe_transfer(plan, id)));
     }
@@ -135,11 +152,13 @@ void require_room(const EngineLoad& load, const Capabilities& can, const std::st
                                   can.max_waiting_workers, engine));
   }
   if (load.queues > can.max_queues) {
-    throw Unsupported(fmt::format("{} queues are more than the {} that {} can hold", load.queues, can.max_queues, engine));
+    throw Unsupported(
+        fmt::format("{} queues are more than the {} that {} can hold", load.queues, can.max_queues, engine));
   }
   if (load.longest_gated > can.max_gated_commands) {
-    throw Unsupported(fmt::format("{} commands behind a gate are more than the {} that a queue of {} can hold; lower 'ways'",
-                                  load.longest_gated, can.max_gated_commands, engine));
+    throw Unsupported(
+        fmt::format("{} commands behind a gate are more than the {} that a queue of {} can hold; lower 'ways'",
+                    load.longest_gated, can.max_gated_commands, engine));
   }
   for (const auto& [id, queues] : load.queues_by_id) {
     if (queues <= can.queues_per_engine_id) continue;
@@ -188,7 +207,8 @@ std::optional<std::string> memory_shortage(const Plan& plan, const Fit& fit, con
     need = std::min(kSaturated, need + buffer.guarded_bytes());
   }
   for (const auto& [device, need] : needs) {
-    const std::string needed = fmt::format("the buffers need {} ({} bytes) on {}", format_rough_size(need), need, to_string(device));
+    const std::string needed =
+        fmt::format("the buffers need {} ({} bytes) on {}", format_rough_size(need), need, to_string(device));
     if (const auto available = topology.available_bytes(device); available && need > *available) {
       return fmt::format("{}, and {} ({} bytes) is available", needed, format_rough_size(*available), *available);
     }

@@ -68,8 +68,8 @@ std::vector<Case> place_ranks(Case base, const Topology& topology) {
   if (base.settings.pattern == Pattern::none) return {base};
   base.ranks = rank_places(base.settings, topology);
   if (std::ranges::all_of(base.ranks, [&](const Place& place) { return place.device == base.ranks.front().device; })) {
-    base.notes.push_back(fmt::format("the ranks are co-located ({}), so no link between devices is measured",
-                                     to_string(base.ranks)));
+    base.notes.push_back(
+        fmt::format("the ranks are co-located ({}), so no link between devices is measured", to_string(base.ranks)));
   }
   if (base.settings.pattern != Pattern::p2p) return {base};
   require_room(*base.test, base.ranks.size() * (base.ranks.size() - 1));

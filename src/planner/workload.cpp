@@ -28,7 +28,8 @@ class WorkloadBuilder {
     const Body& own = point_->variant != nullptr ? point_->variant->body : body;
     const auto& specs = own.transfers.empty() ? body.transfers : own.transfers;
     if (specs.empty()) {
-      throw InputError(point_->test->where, fmt::format("test '{}' needs a 'pattern' or 'transfers'", point_->test->name));
+      throw InputError(point_->test->where,
+                       fmt::format("test '{}' needs a 'pattern' or 'transfers'", point_->test->name));
     }
     for (const auto& spec : own.buffers.empty() ? body.buffers : own.buffers) add_buffer(spec);
     for (std::size_t i = 0; i < specs.size(); ++i) {
@@ -58,7 +59,8 @@ class WorkloadBuilder {
   /// The test's size, unless no transfer has it; then the largest.
   [[nodiscard]] Bytes reported_size() const {
     const auto& transfers = result_.plan.transfers;
-    if (std::ranges::find(transfers, point_->settings.size, &Transfer::bytes) != transfers.end()) return point_->settings.size;
+    if (std::ranges::find(transfers, point_->settings.size, &Transfer::bytes) != transfers.end())
+      return point_->settings.size;
     return std::ranges::max_element(transfers, {}, &Transfer::bytes)->bytes;
   }
 
@@ -67,7 +69,8 @@ class WorkloadBuilder {
     const Bytes chunk_bytes = spec.size ? read_bytes(bound(*spec.size)) : point_->settings.size;
     const std::size_t chunks = spec.chunks ? read_count(bound(*spec.chunks), 1) : 1;
     if (chunk_bytes > limits::kSize / chunks) {
-      throw InputError(spec.name.where, fmt::format("the buffer is over the size limit of {}", format_size(limits::kSize)));
+      throw InputError(spec.name.where,
+                       fmt::format("the buffer is over the size limit of {}", format_size(limits::kSize)));
     }
     buffers_[spec.name.text] = {result_.plan.buffers.size(), chunk_bytes, chunks};
     result_.plan.buffers.push_back({spec.name.text, read_place(bound(spec.at)), chunk_bytes * chunks});
@@ -87,7 +90,8 @@ class WorkloadBuilder {
 
   [[noreturn]] void reject_endpoint(const Node& node, const std::string& name) const {
     const std::string hint = suggestion(name, keys_of(buffers_));
-    if (!hint.ends_with('?') && (buffers_.empty() || name.find_first_of("0123456789") != std::string::npos)) read_place(node);
+    if (!hint.ends_with('?') && (buffers_.empty() || name.find_first_of("0123456789") != std::string::npos))
+      read_place(node);
     throw InputError(node.where, fmt::format("'{}' is neither a place nor a buffer of this test{}", name, hint));
   }
 
@@ -111,7 +115,8 @@ class WorkloadBuilder {
     const Span span{buffer.id, chunk * buffer.chunk_bytes + read_bytes(after(text, '+')) + offset};
     if (const Bytes room = result_.plan.buffers[buffer.id].bytes; span.offset + bytes > room) {
       throw InputError(node.where, fmt::format("{} bytes at offset {} run past the end of buffer '{}', which has {}; "
-                                               "give it more 'chunks' or a 'size'", bytes, span.offset, name, room));
+                                               "give it more 'chunks' or a 'size'",
+                                               bytes, span.offset, name, room));
     }
     return span;
   }
@@ -188,7 +193,9 @@ class WorkloadBuilder {
 
 }  // namespace
 
-Workload listed_workload(const Case& point, const Topology& topology) { return WorkloadBuilder(point, topology).build(); }
+Workload listed_workload(const Case& point, const Topology& topology) {
+  return WorkloadBuilder(point, topology).build();
+}
 
 Transfer start_transfer(std::string name, bool exchange, const Settings& settings, const SourceLocation& where) {
   Transfer transfer;
@@ -204,7 +211,8 @@ Transfer start_transfer(std::string name, bool exchange, const Settings& setting
   carrier.ways = settings.ways;
   if (settings.executor == ExecutorKind::sdma) {
     if (settings.engine != EngineKind::automatic && settings.engine != EngineKind::sdma) {
-      throw Unsupported(fmt::format("executor sdma means parallel copies on engine sdma, not on {}", name_of(settings.engine)));
+      throw Unsupported(
+          fmt::format("executor sdma means parallel copies on engine sdma, not on {}", name_of(settings.engine)));
     }
     carrier.executor = ExecutorKind::parallel;
     transfer.request.engine = EngineKind::sdma;

@@ -33,7 +33,8 @@ class TestWriter {
       if (value != key.show(default_settings())) add_fields(test, {{name, value}});
     }
     for (const auto& buffer : plan_->buffers) {
-      if (buffer.named) test["buffers"][buffer.name] = {{"at", to_string(buffer.place)}, {"size", format_size(buffer.bytes)}};
+      if (buffer.named)
+        test["buffers"][buffer.name] = {{"at", to_string(buffer.place)}, {"size", format_size(buffer.bytes)}};
     }
     for (TransferId id = 0; id < plan_->transfers.size(); ++id) test["transfers"].push_back(transfer_json(id));
     return test;

@@ -11,8 +11,9 @@ enum class Format : std::uint8_t { table, csv, json, markdown, yaml };
 
 constexpr auto keywords(Format /*tag*/) {
   using enum Format;
-  return std::array{Keyword{table, "table"},  Keyword{csv, "csv"},           Keyword{json, "json"},
-                    Keyword{markdown, "md"}, Keyword{markdown, "markdown"}, Keyword{table, "txt"}, Keyword{yaml, "yaml"}, Keyword{yaml, "yml"}};
+  return std::array{Keyword{table, "table"}, Keyword{csv, "csv"},           Keyword{json, "json"},
+                    Keyword{markdown, "md"}, Keyword{markdown, "markdown"}, Keyword{table, "txt"},
+                    Keyword{yaml, "yaml"},   Keyword{yaml, "yml"}};
 }
 
 struct ReportOptions {

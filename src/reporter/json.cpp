@@ -40,7 +40,8 @@ Json fields_json(const std::vector<Field>& fields) {
 }
 
 Json machine_json(const MachineRecord& machine) {
-  Json object{{"name", machine.name}, {"simulated", machine.simulated}, {"gpus", Json::array()}, {"hosts", Json::array()}};
+  Json object{
+      {"name", machine.name}, {"simulated", machine.simulated}, {"gpus", Json::array()}, {"hosts", Json::array()}};
   for (const auto& gpu : machine.gpus) object["gpus"].push_back(fields_json(gpu));
   for (const auto& host : machine.hosts) object["hosts"].push_back(fields_json(host));
   object["environment"] = fields_json(machine.environment);
@@ -77,7 +78,8 @@ std::string results_json(const Results& results) {
                 {"sources", Json::array()},
                 {"skipped", omissions_json(results.skipped)},
                 {"cases", Json::array()}};
-  for (const auto& source : results.sources) document["sources"].push_back({{"name", source.name}, {"text", source.text}});
+  for (const auto& source : results.sources)
+    document["sources"].push_back({{"name", source.name}, {"text", source.text}});
   for (const auto& row : make_rows(results)) document["cases"].push_back(case_json(row));
   return json_text(document);
 }

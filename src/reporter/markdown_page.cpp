@@ -8,7 +8,9 @@ namespace {
 
 std::string escaped(std::string_view raw) {
   const std::string text = printable(raw);
-  const auto in_word = [&text](std::size_t i) { return i < text.size() && std::isalnum(static_cast<unsigned char>(text[i])) != 0; };
+  const auto in_word = [&text](std::size_t i) {
+    return i < text.size() && std::isalnum(static_cast<unsigned char>(text[i])) != 0;
+  };
   std::string result;
   for (std::size_t i = 0; i < text.size(); ++i) {
     const char c = text[i];

@@ -49,8 +49,9 @@ Json command_json(const Plan& plan, const Command& command) {
 }
 
 Json queue_json(const Plan& plan, const Queue& queue) {
-  Json object{{"device", to_string(queue.device)}, {"engine", name_of(queue.engine)}, {"engine_id", or_null(queue.engine_id)},
-              {"workers", or_null(queue.workers)}, {"sync", name_of(queue.sync)},     {"commands", Json::array()}};
+  Json object{{"device", to_string(queue.device)},     {"engine", name_of(queue.engine)},
+              {"engine_id", or_null(queue.engine_id)}, {"workers", or_null(queue.workers)},
+              {"sync", name_of(queue.sync)},           {"commands", Json::array()}};
   for (const auto& command : queue.commands) object["commands"].push_back(command_json(plan, command));
   return object;
 }
@@ -66,7 +67,8 @@ Json case_json(const PlannedCase& planned, const PlanReport& report) {
     object["buffers"].push_back({{"name", buffer.name}, {"place", to_string(buffer.place)}, {"bytes", buffer.bytes}});
   }
   for (const auto& transfer : plan.transfers) object["transfers"].push_back(transfer_json(plan, transfer));
-  for (const auto& signal : plan.signals) object["signals"].push_back({{"role", name_of(signal.role)}, {"writers", signal.writers}});
+  for (const auto& signal : plan.signals)
+    object["signals"].push_back({{"role", name_of(signal.role)}, {"writers", signal.writers}});
   for (const auto& queue : plan.queues) object["queues"].push_back(queue_json(plan, queue));
   return object;
 }
@@ -74,7 +76,9 @@ Json case_json(const PlannedCase& planned, const PlanReport& report) {
 }  // namespace
 
 std::string plan_json(const PlanReport& report) {
-  Json document{{"machine", machine_json(report.machine)}, {"skipped", omissions_json(report.run.skipped)}, {"cases", Json::array()}};
+  Json document{{"machine", machine_json(report.machine)},
+                {"skipped", omissions_json(report.run.skipped)},
+                {"cases", Json::array()}};
   for (const auto& planned : report.run.cases) document["cases"].push_back(case_json(planned, report));
   return json_text(document);
 }

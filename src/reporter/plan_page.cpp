@@ -16,19 +16,24 @@ std::string spans_text(const Plan& plan, const std::vector<Span>& spans) {
 
 std::string command_text(const Plan& plan, const Command& command) {
   if (command.op == Op::barrier) return name_of(command.op);
-  if (!command.moves_data()) return fmt::format("{} {} s{}", name_of(command.op), name_of(plan.signals[command.signal].role), command.signal);
+  if (!command.moves_data())
+    return fmt::format("{} {} s{}", name_of(command.op), name_of(plan.signals[command.signal].role), command.signal);
   return fmt::format("{} {} {} {} {}", name_of(command.op), format_size(command.bytes), spans_text(plan, command.from),
                      command.op == Op::swap ? "<->" : "->", spans_text(plan, command.to));
 }
 
 Grid buffer_grid(const Plan& plan) {
   Grid grid{{"buffer", Align::left, {}}, {"place", Align::left, {}}, {"size", Align::right, {}}};
-  for (const auto& buffer : plan.buffers) add_row(grid, {buffer.name, to_string(buffer.place), format_size(buffer.bytes)});
+  for (const auto& buffer : plan.buffers)
+    add_row(grid, {buffer.name, to_string(buffer.place), format_size(buffer.bytes)});
   return grid;
 }
 
 Grid queue_grid(const Plan& plan) {
-  Grid grid{{"queue", Align::right, {}}, {"device", Align::left, {}}, {"engine", Align::left, {}}, {"command", Align::left, {}}};
+  Grid grid{{"queue", Align::right, {}},
+            {"device", Align::left, {}},
+            {"engine", Align::left, {}},
+            {"command", Align::left, {}}};
   for (QueueId id = 0; id < plan.queues.size(); ++id) {
     const Queue& queue = plan.queues[id];
     std::string engine = name_of(queue.engine);
@@ -51,8 +56,9 @@ Section case_section(const PlannedCase& planned) {
   Section section;
   section.title = info.id;
   if (info.status == Status::ok) {
-    section.subtitle = fmt::format("{} on {}, {}, {}, {}", info.executor, info.engine, counted(plan.transfers.size(), "transfer"),
-                                   counted(plan.queues.size(), "queue"), counted(plan.signals.size(), "signal"));
+    section.subtitle =
+        fmt::format("{} on {}, {}, {}, {}", info.executor, info.engine, counted(plan.transfers.size(), "transfer"),
+                    counted(plan.queues.size(), "queue"), counted(plan.signals.size(), "signal"));
     section.grids = {buffer_grid(plan), queue_grid(plan)};
   } else {
     section.subtitle = name_of(info.status) + ": " + info.reason;

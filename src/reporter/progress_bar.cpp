@@ -26,14 +26,12 @@ ProgressBar::~ProgressBar() {
 
 void ProgressBar::show(const Progress& progress) {
   constexpr std::size_t kWidth = 24;
-  const auto now = std::chrono::steady_clock::now();
-  if (!enabled_ || now - last_drawn_ < std::chrono::milliseconds(50)) return;
-  last_drawn_ = now;
+  if (!enabled_) return;
   const std::size_t filled = kWidth * progress.rounds_done / progress.rounds_in_all;
   std::string line = fmt::format("[{:#<{}}{:.<{}}] {}/{} {}", "", filled, "", kWidth - filled, progress.rounds_done,
                                  progress.rounds_in_all, progress.case_id);
   line.resize(std::min(line.size(), terminal_columns() - 1));
-  std::cerr << kEraseLine << printable(line);
+  std::cerr << std::string(kEraseLine) + printable(line);
 }
 
 }  // namespace xferlab

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <chrono>
-
 #include "runner/runner.hpp"
 
 namespace xferlab {
@@ -18,7 +16,6 @@ class ProgressBar {
 
  private:
   bool enabled_;
-  std::chrono::steady_clock::time_point last_drawn_;
 };
 
 }  // namespace xferlab

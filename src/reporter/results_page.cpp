@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <functional>
 #include <map>
+#include <set>
 
 #include "reporter/formats.hpp"
 #include "reporter/page.hpp"
@@ -22,7 +23,9 @@ Column column(Rows rows, std::string heading, Align align, const std::function<s
   return result;
 }
 
-bool is_constant(const Column& column) { return std::ranges::adjacent_find(column.cells, std::not_equal_to{}) == column.cells.end(); }
+bool is_constant(const Column& column) {
+  return std::ranges::adjacent_find(column.cells, std::not_equal_to{}) == column.cells.end();
+}
 
 /// At least three significant digits, however small.
 std::string figure(const Value& value) {
@@ -30,6 +33,9 @@ std::string figure(const Value& value) {
   if (number == nullptr) return "-";
   return *number >= 1 ? fmt::format("{:.2f}", *number) : fmt::format("{:#.3g}", *number);
 }
+
+/// Such a column usually repeats another, so it is shown only where the others cannot tell rows apart.
+bool is_echo(const std::string& name) { return name.starts_with("each_") || name == "pair"; }
 
 std::vector<Column> label_columns(Rows rows) {
   std::vector<Column> columns;
@@ -39,19 +45,22 @@ std::vector<Column> label_columns(Rows rows) {
     }));
   };
   const auto swept = swept_columns(rows);
-  const auto is_collective = [](const Row& row) { return row.result->info.ranks && pattern_of(row.result->info) != Pattern::p2p; };
+  const auto is_collective = [](const Row& row) {
+    return row.result->info.ranks && pattern_of(row.result->info) != Pattern::p2p;
+  };
   if (!std::ranges::all_of(rows, is_collective)) {
     add("from");
     add("to");
   } else if (std::ranges::find(swept, "placement") == swept.end()) {
     add("placement");
   }
-  columns.push_back(column(rows, "size", Align::right, [](const Row& row) { return format_size(row.result->info.size_bytes); }));
+  columns.push_back(
+      column(rows, "size", Align::right, [](const Row& row) { return format_size(row.result->info.size_bytes); }));
   for (const auto* name : {"variant", "engine", "executor", "prelaunch", "multi_signal"}) add(name);
   for (const auto& name : swept) {
-    if (!name.starts_with("each_")) add(name);
+    if (!is_echo(name)) add(name);
   }
-  // A name of `each` earns a column only where the others cannot tell rows apart.
+
   for (const auto& name : swept) {
     std::map<std::string, int> seen;
     bool ambiguous = false;
@@ -60,7 +69,7 @@ std::vector<Column> label_columns(Rows rows) {
       for (const auto& shown : columns) labels += shown.cells[i] + '\n';
       ambiguous = ++seen[labels] > 1 || ambiguous;
     }
-    if (name.starts_with("each_") && ambiguous) add(name);
+    if (is_echo(name) && ambiguous) add(name);
   }
   return columns;
 }
@@ -68,10 +77,14 @@ std::vector<Column> label_columns(Rows rows) {
 void add_figures(Rows rows, const ReportOptions& options, Grid& grid) {
   std::vector<std::pair<std::string, std::string>> figures{{"time_us", "time_us"}, {"p99_us", "p99_us"}};
   if (options.verbose) figures.insert(figures.end(), {{"min_us", "min_us"}, {"submit_us", "submit_us"}});
-  figures.insert(figures.end(), {{"gb_per_s", "GB/s"}, {"algbw_gb_per_s", "algbw"}, {"busbw_gb_per_s", "busbw"}, {"speedup", "speedup"}});
-  const bool pairs = std::ranges::all_of(rows, [](const Row& row) { return pattern_of(row.result->info) == Pattern::p2p; });
+  figures.insert(
+      figures.end(),
+      {{"gb_per_s", "GB/s"}, {"algbw_gb_per_s", "algbw"}, {"busbw_gb_per_s", "busbw"}, {"speedup", "speedup"}});
+  const bool pairs =
+      std::ranges::all_of(rows, [](const Row& row) { return pattern_of(row.result->info) == Pattern::p2p; });
   for (const auto& entry : figures) {
-    Column shown = column(rows, entry.second, Align::right, [&entry](const Row& row) { return figure(field_value(row.fields, entry.first)); });
+    Column shown = column(rows, entry.second, Align::right,
+                          [&entry](const Row& row) { return figure(field_value(row.fields, entry.first)); });
     const bool blank = is_constant(shown) && shown.cells.front() == "-";
     if (!blank && !(pairs && entry.second.ends_with("bw"))) grid.push_back(std::move(shown));
   }
@@ -100,7 +113,8 @@ void add_remarks(Rows rows, const ReportOptions& options, Grid& grid, Section& s
     const CaseResult& result = *row.result;
     for (const auto* caveat : {"runtime-chosen", "assumed"}) {
       if (options.verbose || result.mechanism.find(caveat) == std::string::npos) continue;
-      notes.push_back(fmt::format("the hardware that moved the bytes is {}; --verbose says what was submitted", caveat));
+      notes.push_back(
+          fmt::format("the hardware that moved the bytes is {}; --verbose says what was submitted", caveat));
     }
     if (result.pages.find("asked for") != std::string::npos) notes.push_back("host pages: " + result.pages);
     return notes;
@@ -108,9 +122,11 @@ void add_remarks(Rows rows, const ReportOptions& options, Grid& grid, Section& s
   for (const auto& row : rows) {
     for (const auto& note : notes_of(row)) ++uses[note];
   }
-  const auto ran = static_cast<std::size_t>(std::ranges::count_if(rows, [](const Row& row) { return row.summary.has_value(); }));
+  const auto ran =
+      static_cast<std::size_t>(std::ranges::count_if(rows, [](const Row& row) { return row.summary.has_value(); }));
   for (const auto& [note, count] : uses) {
-    if (count == rows.size() || (count == ran && note.starts_with("the hardware"))) section.notes.push_back("Note: " + note);
+    if (count == rows.size() || (count == ran && note.starts_with("the hardware")))
+      section.notes.push_back("Note: " + note);
   }
   const auto shared = section.notes;
   Footnotes footnotes(section.notes);
@@ -127,6 +143,36 @@ void add_remarks(Rows rows, const ReportOptions& options, Grid& grid, Section& s
   if (!options.verbose) return;
   grid.push_back(column(rows, "mechanism", Align::left, [](const Row& row) { return row.result->mechanism; }));
   grid.push_back(column(rows, "pages", Align::left, [](const Row& row) { return row.result->pages; }));
+}
+
+/// The rates of the largest size by source and destination, if each pair of many has exactly one row there.
+std::optional<Grid> link_matrix(Rows rows) {
+  constexpr std::size_t kFewestLinks = 6;
+  Bytes largest = 0;
+  for (const auto& row : rows) largest = std::max(largest, row.result->info.size_bytes);
+  const auto natural = [](const std::string& a, const std::string& b) {
+    return std::pair(a.size(), a) < std::pair(b.size(), b);
+  };
+  std::set<std::string, decltype(natural)> sources;
+  std::set<std::string, decltype(natural)> destinations;
+  std::map<std::pair<std::string, std::string>, std::string> rates;
+  for (const auto& row : rows) {
+    const CaseInfo& info = row.result->info;
+    if (info.size_bytes != largest) continue;
+    const std::string rate = row.summary ? figure(row.summary->gb_per_s) : name_of(info.status);
+    if ((info.from + info.to).find('+') != std::string::npos || !rates.try_emplace({info.from, info.to}, rate).second)
+      return std::nullopt;
+    sources.insert(info.from);
+    destinations.insert(info.to);
+  }
+  if (rates.size() < kFewestLinks) return std::nullopt;
+  Grid grid{
+      {fmt::format("GB/s at {}, from \\ to", format_size(largest)), Align::left, {sources.begin(), sources.end()}}};
+  for (const auto& to : destinations) {
+    grid.push_back({to, Align::right, {}});
+    for (const auto& from : sources) grid.back().cells.push_back(rates.try_emplace({from, to}, "-").first->second);
+  }
+  return grid;
 }
 
 Section test_section(Rows rows, const ReportOptions& options) {
@@ -146,6 +192,7 @@ Section test_section(Rows rows, const ReportOptions& options) {
   add_figures(rows, options, grid);
   add_remarks(rows, options, grid, section);
   section.grids.push_back(std::move(grid));
+  if (auto matrix = link_matrix(rows)) section.grids.push_back(std::move(*matrix));
   return section;
 }
 
@@ -163,13 +210,15 @@ Page results_page(const Results& results, const ReportOptions& options) {
   page.heading = machine_line(results.machine);
   const std::vector<Row> rows = make_rows(results);
   for (auto first = rows.begin(); first != rows.end();) {
-    const auto last = std::find_if(first, rows.end(), [&](const Row& row) { return row.result->info.test != first->result->info.test; });
+    const auto last = std::find_if(first, rows.end(),
+                                   [&](const Row& row) { return row.result->info.test != first->result->info.test; });
     page.sections.push_back(test_section({first, last}, options));
     first = last;
   }
   for (const auto& omission : results.skipped) page.footer.push_back(omission.test + ": " + omission.reason);
   if (options.verbose) {
-    for (const auto& field : results.machine.environment) page.footer.push_back(field.name + ": " + to_string(field.value));
+    for (const auto& field : results.machine.environment)
+      page.footer.push_back(field.name + ": " + to_string(field.value));
   }
   page.footer.push_back(tally_line(results));
   return page;
@@ -177,7 +226,9 @@ Page results_page(const Results& results, const ReportOptions& options) {
 
 }  // namespace
 
-std::string results_table(const Results& results, const ReportOptions& options) { return page_as_text(results_page(results, options)); }
+std::string results_table(const Results& results, const ReportOptions& options) {
+  return page_as_text(results_page(results, options));
+}
 
 std::string results_markdown(const Results& results, const ReportOptions& options) {
   return page_as_markdown(results_page(results, options));

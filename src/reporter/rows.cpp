@@ -96,7 +96,8 @@ std::string machine_line(const MachineRecord& machine) {
   std::string line = fmt::format("{}{}: ", machine.simulated ? "SIMULATED machine " : "Machine ", machine.name);
   for (const auto& [model, count] : models) line += fmt::format("{} x {}, ", count, model);
   if (models.empty()) line += "no GPU, ";
-  return line + counted(machine.hosts.size(), "NUMA node") + (machine.simulated ? ". Times are simulated, not measured" : "");
+  return line + counted(machine.hosts.size(), "NUMA node") +
+         (machine.simulated ? ". Times are simulated, not measured" : "");
 }
 
 }  // namespace xferlab

@@ -23,7 +23,9 @@ std::vector<std::string> engine_names(const EngineOffers& offers) {
   return names;
 }
 
-std::string listed(const std::vector<std::string>& names) { return names.empty() ? "-" : fmt::format("{}", fmt::join(names, " ")); }
+std::string listed(const std::vector<std::string>& names) {
+  return names.empty() ? "-" : fmt::format("{}", fmt::join(names, " "));
+}
 std::string free_memory(const std::optional<Bytes>& bytes) { return bytes ? format_rough_size(*bytes) : "unknown"; }
 
 Grid headed(const std::vector<std::string>& headings) {
@@ -40,7 +42,8 @@ Grid gpu_grid(const Topology& topology) {
     for (const auto& link : info.peers) {
       if (link.to.is_gpu()) peers.push_back(std::to_string(link.to.index));
     }
-    add_row(grid, {to_string(gpu(i)), info.model, info.arch, info.pci_address, info.nearest_host ? to_string(host(*info.nearest_host)) : "unknown",
+    add_row(grid, {to_string(gpu(i)), info.model, info.arch, info.pci_address,
+                   info.nearest_host ? to_string(host(*info.nearest_host)) : "unknown",
                    free_memory(info.available_bytes), listed(engine_names(info.engines)), listed(peers)});
   }
   return grid;
@@ -54,12 +57,13 @@ Page topology_page(const Topology& topology, const MachineRecord& record) {
   Grid hosts = headed({"host", "NUMA node", "processors", "free", "engines"});
   for (std::size_t i = 0; i < topology.hosts.size(); ++i) {
     const HostInfo& info = topology.hosts[i];
-    add_row(hosts, {to_string(host(i)), std::to_string(info.os_index), std::to_string(info.cores), free_memory(info.available_bytes),
-                    listed(engine_names(info.engines))});
+    add_row(hosts, {to_string(host(i)), std::to_string(info.os_index), std::to_string(info.cores),
+                    free_memory(info.available_bytes), listed(engine_names(info.engines))});
   }
   page.sections.push_back({"Hosts", "", {hosts}, {}});
   if (!topology.gpus.empty()) page.sections.push_back({"GPUs", "", {gpu_grid(topology)}, {}});
-  if (!topology.unusable_gpus.empty()) page.sections.push_back({"GPUs", "present but unusable", {}, {topology.unusable_gpus}});
+  if (!topology.unusable_gpus.empty())
+    page.sections.push_back({"GPUs", "present but unusable", {}, {topology.unusable_gpus}});
   Grid engines = headed({"engine", "usable", "why not"});
   for (const EngineKind engine : all_engines()) {
     const bool usable = topology.offers(engine);
@@ -84,12 +88,14 @@ std::string topology_json(const Topology& topology, const MachineRecord& record)
     object["nearest_host"] = info.nearest_host ? Json(to_string(host(*info.nearest_host))) : Json();
     object["compute_units"] = info.compute_units;
     object["links"] = Json::array();
-    for (const auto& link : info.peers) object["links"].push_back({{"to", to_string(link.to)}, {"kind", name_of(link.kind)}});
+    for (const auto& link : info.peers)
+      object["links"].push_back({{"to", to_string(link.to)}, {"kind", name_of(link.kind)}});
   }
   document["unusable_gpus"] = topology.unusable_gpus;
   for (const EngineKind engine : all_engines()) {
     const bool usable = topology.offers(engine);
-    document["engines"].push_back({{"name", name_of(engine)}, {"usable", usable}, {"reason", usable ? "" : topology.why_missing(engine)}});
+    document["engines"].push_back(
+        {{"name", name_of(engine)}, {"usable", usable}, {"reason", usable ? "" : topology.why_missing(engine)}});
   }
   return json_text(document);
 }

@@ -28,7 +28,10 @@ struct Runner::Tally {
 
 // The salts differ between processes too, so that what an earlier one left in GPU memory cannot pass a check.
 Runner::Runner(Machine& machine, const StopFlag& stop, Observer observer)
-    : machine_(&machine), stop_(&stop), observer_(std::move(observer)), next_salt_(machine.topology().simulated ? 1 : std::random_device{}()) {}
+    : machine_(&machine),
+      stop_(&stop),
+      observer_(std::move(observer)),
+      next_salt_(machine.topology().simulated ? 1 : std::random_device{}()) {}
 
 std::vector<CaseResult> Runner::run(std::span<const PlannedCase> cases) {
   progress_ = {};
@@ -99,9 +102,13 @@ void Runner::add_round(const PlannedCase& planned, Tally& tally) {
 MachineRecord record_machine(const Topology& topology) {
   MachineRecord record{topology.name, topology.simulated, {}, {}, topology.environment};
   for (const auto& info : topology.gpus) {
-    record.gpus.push_back({{"name", to_string(gpu(record.gpus.size()))}, {"model", info.model}, {"arch", info.arch}, {"pci_address", info.pci_address}});
+    record.gpus.push_back({{"name", to_string(gpu(record.gpus.size()))},
+                           {"model", info.model},
+                           {"arch", info.arch},
+                           {"pci_address", info.pci_address}});
   }
-  for (const auto& info : topology.hosts) record.hosts.push_back({{"name", to_string(host(record.hosts.size()))}, {"cores", info.cores}});
+  for (const auto& info : topology.hosts)
+    record.hosts.push_back({{"name", to_string(host(record.hosts.size()))}, {"cores", info.cores}});
   return record;
 }
 

@@ -41,9 +41,9 @@ std::uint32_t checksum_of(const Part& part) {
 class Interpreter {
  public:
   Interpreter(const Plan& plan, std::uint64_t salt)
-      : plan_(&plan),
-        salt_(scramble(salt)),
-        floats_(std::ranges::any_of(plan.transfers, [](const Transfer& transfer) { return transfer.from.size() > 1; })) {
+      : plan_(&plan), salt_(scramble(salt)), floats_(std::ranges::any_of(plan.transfers, [](const Transfer& transfer) {
+          return transfer.from.size() > 1;
+        })) {
     for (BufferId id = 0; id < plan.buffers.size(); ++id) {
       buffers_.emplace_back(plan.buffers[id].guarded_bytes(), State{own_content(id), std::nullopt});
     }
@@ -52,7 +52,8 @@ class Interpreter {
   Expectation run() {
     for (TransferId id = 0; id < plan_->transfers.size(); ++id) apply(id);
     for (BufferId id = 0; id < buffers_.size(); ++id) {
-      buffers_[id].read(0, buffers_[id].size(), [&](Bytes begin, Bytes end, const State& state) { record(id, begin, end, state); });
+      buffers_[id].read(0, buffers_[id].size(),
+                        [&](Bytes begin, Bytes end, const State& state) { record(id, begin, end, state); });
     }
     std::ranges::stable_sort(result_.after, {}, [this](const ExpectedExtent& expected) {
       return expected.writer.value_or(plan_->transfers.size());
@@ -76,7 +77,8 @@ class Interpreter {
       result_.before.push_back({id, begin, end, before});
     }
     ExpectedExtent* previous = result_.after.empty() ? nullptr : &result_.after.back();
-    if (previous != nullptr && previous->extent.buffer == id && previous->writer == state.writer && previous->extent.content == state.content) {
+    if (previous != nullptr && previous->extent.buffer == id && previous->writer == state.writer &&
+        previous->extent.content == state.content) {
       previous->extent.end = end;
     } else {
       result_.after.push_back({{id, begin, end, state.content}, state.writer});
@@ -105,15 +107,17 @@ class Interpreter {
     }
   }
 
-  [[nodiscard]] std::vector<Part> add(const std::vector<Part>& left, const std::vector<Part>& right, TransferId id) const {
+  [[nodiscard]] std::vector<Part> add(const std::vector<Part>& left, const std::vector<Part>& right,
+                                      TransferId id) const {
     std::vector<Part> sum;
     for (auto a = left.begin(), b = right.begin(); a != left.end();) {
       Part& part = sum.emplace_back(Part{std::max(a->begin, b->begin), std::min(a->end, b->end), a->content});
       auto& terms = part.content.terms;
       terms.insert(terms.end(), b->content.terms.begin(), b->content.terms.end());
       if (terms.size() > kMaxTerms || std::ranges::count(terms, kFillSeed, &Term::seed) > 1) {
-        throw Unsupported(fmt::format("{} cannot be validated: a sum is exact for at most {} sources in all, of which one may be a fill",
-                                      describe_transfer(*plan_, id), kMaxTerms));
+        throw Unsupported(fmt::format(
+            "{} cannot be validated: a sum is exact for at most {} sources in all, of which one may be a fill",
+            describe_transfer(*plan_, id), kMaxTerms));
       }
       if (a->end == part.end) ++a;
       if (b->end == part.end) ++b;

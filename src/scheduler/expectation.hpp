@@ -15,7 +15,8 @@ struct ExpectedExtent {
 
 /// What one run must do to memory. It follows from the transfers alone, so a wrong executor cannot agree with it.
 struct Expectation {
-  /// Sources hold fresh data. Bytes that the run only writes hold the inverse of their result, so none is right by chance.
+  /// Sources hold fresh data. Bytes that the run only writes hold the inverse of their result, so none is right by
+  /// chance.
   std::vector<Extent> before;
   /// Every byte, guards too, in the order of their writers, so that the first wrong one is nearest the cause.
   std::vector<ExpectedExtent> after;

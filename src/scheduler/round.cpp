@@ -6,7 +6,8 @@
 
 namespace xferlab {
 
-RoundOutcome run_round(Machine& machine, const Plan& plan, const Settings& settings, std::uint64_t salt, const StopFlag& stop) {
+RoundOutcome run_round(Machine& machine, const Plan& plan, const Settings& settings, std::uint64_t salt,
+                       const StopFlag& stop) {
   const std::uint64_t first_salt = scramble(salt);
   Expectation expectation = expect(plan, first_salt);
   Session session(machine, plan, settings.timeout, stop);

@@ -15,6 +15,7 @@ struct RoundOutcome {
 
 /// Warm-up and timed runs on fresh buffers and queues, with the first and the last timed run checked. It returns only
 /// if the data were right; otherwise it throws WrongData, Timeout, RunError, Unsupported or Interrupted.
-RoundOutcome run_round(Machine& machine, const Plan& plan, const Settings& settings, std::uint64_t salt, const StopFlag& stop);
+RoundOutcome run_round(Machine& machine, const Plan& plan, const Settings& settings, std::uint64_t salt,
+                       const StopFlag& stop);
 
 }  // namespace xferlab

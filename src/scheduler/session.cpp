@@ -10,7 +10,12 @@
 namespace xferlab {
 
 Session::Session(Machine& machine, const Plan& plan, Micros timeout, const StopFlag& stop)
-    : machine_(&machine), clock_(&machine.clock()), plan_(&plan), timeout_(timeout), stop_(&stop), engine_of_(plan.queues.size()) {
+    : machine_(&machine),
+      clock_(&machine.clock()),
+      plan_(&plan),
+      timeout_(timeout),
+      stop_(&stop),
+      engine_of_(plan.queues.size()) {
   std::map<EngineKind, std::vector<QueueId>> queues_of;
   std::set<SignalId> awaited;
   for (QueueId id = 0; id < plan.queues.size(); ++id) {
@@ -62,7 +67,8 @@ RunTimes Session::run() {
   const Micros total = clock_->now() - start;
 
   for (const auto& engine : own_.engines) {
-    if (!await([&engine] { return engine->idle(); })) throw Timeout("the queues signalled their end, but did not go idle");
+    if (!await([&engine] { return engine->idle(); }))
+      throw Timeout("the queues signalled their end, but did not go idle");
   }
   in_flight_ = false;
   return {total, submit_time};
@@ -78,10 +84,12 @@ Workspace& Session::pause() {
 std::string Session::mechanism() const {
   std::map<EngineKind, std::string> mechanisms;
   for (QueueId id = 0; id < engine_of_.size(); ++id) {
-    if (!mechanisms.contains(plan_->queues[id].engine)) mechanisms[plan_->queues[id].engine] = engine_of_[id]->mechanism();
+    if (!mechanisms.contains(plan_->queues[id].engine))
+      mechanisms[plan_->queues[id].engine] = engine_of_[id]->mechanism();
   }
   std::string text;
-  for (const auto& [engine, mechanism] : mechanisms) text += fmt::format("{}{}: {}", text.empty() ? "" : " | ", name_of(engine), mechanism);
+  for (const auto& [engine, mechanism] : mechanisms)
+    text += fmt::format("{}{}: {}", text.empty() ? "" : " | ", name_of(engine), mechanism);
   return text;
 }
 
@@ -107,7 +115,8 @@ void Session::watch_submission() {
 
 template <class Done>
 bool Session::await(const Done& done) {
-  const bool met = clock_->wait_until([&] { return done() || stop_->load(std::memory_order_relaxed); }, clock_->now() + timeout_);
+  const bool met =
+      clock_->wait_until([&] { return done() || stop_->load(std::memory_order_relaxed); }, clock_->now() + timeout_);
   if (stop_->load(std::memory_order_relaxed)) throw Interrupted();
   return met;
 }
@@ -136,7 +145,8 @@ void Session::await_completion() {
 
 /// Names first a queue that is not merely waiting for another.
 void Session::report_timeout() {
-  for (const auto& engine : own_.engines) engine->idle();  // a device error explains more than the timeout that it caused
+  for (const auto& engine : own_.engines)
+    engine->idle();  // a device error explains more than the timeout that it caused
   const auto unmet = [this](const Command& command) { return own_.workspace->read(command.signal) != epoch_; };
   std::vector<QueueId> late;
   for (QueueId id = 0; id < plan_->queues.size(); ++id) {
@@ -151,7 +161,8 @@ void Session::report_timeout() {
     return next == commands.end() || next->op == Op::signal;
   });
   const std::string state = engine_of_[late.front()]->diagnose(late.front());
-  throw Timeout(fmt::format("{} did not finish within {}{}{}", describe_queue(*plan_, late.front()), format_duration(timeout_),
+  throw Timeout(fmt::format("{} did not finish within {}{}{}", describe_queue(*plan_, late.front()),
+                            format_duration(timeout_),
                             late.size() > 1 ? fmt::format(", nor did {}", counted(late.size() - 1, "other queue")) : "",
                             state.empty() ? "" : "; " + state));
 }

@@ -22,11 +22,14 @@ std::string describe_damage(const Plan& plan, const ExpectedExtent& expected, co
   const bool in_guard = offset < 0 || damage.first >= kGuardBytes + buffer.bytes;
   std::string whose = in_guard ? "guard bytes were overwritten" : "bytes that no transfer writes were changed";
   if (expected.writer) {
-    const bool untouched = damage.count == extent.end - extent.begin && damage.found == static_cast<std::uint8_t>(~wanted);
-    whose = fmt::format("{} {}", describe_transfer(plan, *expected.writer), untouched ? "did not deliver its data" : "delivered wrong data");
+    const bool untouched =
+        damage.count == extent.end - extent.begin && damage.found == static_cast<std::uint8_t>(~wanted);
+    whose = fmt::format("{} {}", describe_transfer(plan, *expected.writer),
+                        untouched ? "did not deliver its data" : "delivered wrong data");
   }
-  return fmt::format("{}: {} wrong in buffer '{}' on {}, the first at offset {} (expected 0x{:02x}, found 0x{:02x})", whose,
-                     counted(damage.count, "byte"), buffer.name, to_string(buffer.place), offset, wanted, damage.found);
+  return fmt::format("{}: {} wrong in buffer '{}' on {}, the first at offset {} (expected 0x{:02x}, found 0x{:02x})",
+                     whose, counted(damage.count, "byte"), buffer.name, to_string(buffer.place), offset, wanted,
+                     damage.found);
 }
 
 }  // namespace
@@ -40,10 +43,12 @@ void prepare_check(const Plan& plan, const Expectation& expectation, Workspace& 
 
 void check_run(const Plan& plan, const Expectation& expectation, Workspace& workspace) {
   for (const auto& expected : expectation.after) {
-    if (const auto damage = workspace.verify(expected.extent)) throw WrongData(describe_damage(plan, expected, *damage));
+    if (const auto damage = workspace.verify(expected.extent))
+      throw WrongData(describe_damage(plan, expected, *damage));
   }
   std::map<TransferId, std::uint64_t> reported;
-  for_each_read(plan, [&](const Command& command) { reported[command.transfers.front()] = workspace.read(command.signal); });
+  for_each_read(plan,
+                [&](const Command& command) { reported[command.transfers.front()] = workspace.read(command.signal); });
   for (const auto& [transfer, checksum] : expectation.checksums) {
     if (reported.contains(transfer) && reported[transfer] == checksum) continue;
     throw WrongData(fmt::format("{} did not read its sources: their checksum is 0x{:08x}, and it reported 0x{:08x}",

@@ -39,11 +39,14 @@ class CpuQueues final : public QueueSet {
     }
     if (work.contains(own)) shared_core_ = clock.share_core();
     for (auto& [processor, lanes] : work) {
-      threads_.emplace_back([this, at = processor, mine = std::move(lanes)](const std::stop_token& stop) { serve(stop, at, mine); });
+      threads_.emplace_back(
+          [this, at = processor, mine = std::move(lanes)](const std::stop_token& stop) { serve(stop, at, mine); });
     }
   }
 
-  void submit(const Submission& submission, Epoch epoch) override { queues_[submission.queue]->publish(epoch, submission.last); }
+  void submit(const Submission& submission, Epoch epoch) override {
+    queues_[submission.queue]->publish(epoch, submission.last);
+  }
 
   bool idle() override {
     return std::ranges::all_of(queues_, [](const auto& queue) { return !queue || queue->idle(); });
@@ -51,7 +54,8 @@ class CpuQueues final : public QueueSet {
 
   void wake() override {
     set_mode(Mode::awake);
-    if (!clock_->wait_until([this] { return spinning_ == threads_.size(); }, clock_->now() + std::max(timeout_, kLeastWakeTime))) {
+    if (!clock_->wait_until([this] { return spinning_ == threads_.size(); },
+                            clock_->now() + std::max(timeout_, kLeastWakeTime))) {
       throw Timeout("the workers of engine cpu did not start");
     }
   }
@@ -66,10 +70,13 @@ class CpuQueues final : public QueueSet {
     return true;
   }
 
-  std::string diagnose(QueueId queue) override { return fmt::format("it is at command {}", queues_[queue]->slowest_command()); }
+  std::string diagnose(QueueId queue) override {
+    return fmt::format("it is at command {}", queues_[queue]->slowest_command());
+  }
 
   [[nodiscard]] std::string mechanism() const override {
-    return fmt::format("{} on {}", counted(lane_count_, "worker"), counted(threads_.size(), unpinned_ ? "unpinned thread" : "pinned thread"));
+    return fmt::format("{} on {}", counted(lane_count_, "worker"),
+                       counted(threads_.size(), unpinned_ ? "unpinned thread" : "pinned thread"));
   }
 
  private:

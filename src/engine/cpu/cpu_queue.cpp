@@ -36,7 +36,8 @@ bool CpuQueue::advance(std::size_t lane) {
 
 bool CpuQueue::idle() const {
   const std::uint64_t end = published_.load(std::memory_order_relaxed);
-  return std::ranges::all_of(lanes_, [end](const Lane& lane) { return lane.position.load(std::memory_order_acquire) == end; });
+  return std::ranges::all_of(lanes_,
+                             [end](const Lane& lane) { return lane.position.load(std::memory_order_acquire) == end; });
 }
 
 std::size_t CpuQueue::slowest_command() const {

@@ -90,9 +90,11 @@ std::set<std::size_t> Numa::locate(const std::byte* start, Bytes bytes) const {
   std::set<std::size_t> found;
   const Bitmap nodes = make_bitmap();
   for (Bytes offset = 0; offset < bytes; offset += std::max(bytes / kSamples, 4 * kKiB)) {
-    if (hwloc_get_area_memlocation(topology_.get(), start + offset, 1, nodes.get(), HWLOC_MEMBIND_BYNODESET) != 0) continue;
+    if (hwloc_get_area_memlocation(topology_.get(), start + offset, 1, nodes.get(), HWLOC_MEMBIND_BYNODESET) != 0)
+      continue;
     const int first = hwloc_bitmap_first(nodes.get());
-    if (const auto node = first < 0 ? std::nullopt : node_with_os_index(static_cast<unsigned>(first))) found.insert(*node);
+    if (const auto node = first < 0 ? std::nullopt : node_with_os_index(static_cast<unsigned>(first)))
+      found.insert(*node);
   }
   return found;
 }

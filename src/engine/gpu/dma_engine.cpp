@@ -80,7 +80,8 @@ class DmaQueues final : public QueueSet {
       out.first_call.push_back(out.calls.size());
       const bool joins = may_batch && can_join_batch(command);
       if (command.op == Op::copy) {
-        if (!joins || !batch_open || out.calls.back().copies.size() == kLargestBatch) out.calls.push_back({Op::copy, 0, {}});
+        if (!joins || !batch_open || out.calls.back().copies.size() == kLargestBatch)
+          out.calls.push_back({Op::copy, 0, {}});
         out.calls.back().copies.push_back({pointer_to(workspace.address(command.to.front())),
                                            pointer_to(workspace.address(command.from.front())), command.bytes});
         batches_ = batches_ || out.calls.back().copies.size() > 1;
@@ -110,6 +111,8 @@ Capabilities DmaEngine::capabilities(const GpuFacts& gpu) {
   return can;
 }
 
-std::unique_ptr<QueueSet> DmaEngine::prepare(const RoundContext& round) { return std::make_unique<DmaQueues>(round, *runtime_); }
+std::unique_ptr<QueueSet> DmaEngine::prepare(const RoundContext& round) {
+  return std::make_unique<DmaQueues>(round, *runtime_);
+}
 
 }  // namespace xferlab

@@ -17,7 +17,8 @@ namespace {
 class DeviceKernel {
  public:
   DeviceKernel(const RoundContext& round, Device device, GpuRuntime& runtime)
-      : shape_(choose_shape(round.plan, round.queues, [&](unsigned threads) { return runtime.resident_blocks(device, threads); })),
+      : shape_(choose_shape(round.plan, round.queues,
+                            [&](unsigned threads) { return runtime.resident_blocks(device, threads); })),
         parked_(runtime.allocate({host(0), MemoryKind::coherent}, kSignalStride)),
         stream_(runtime.open_stream(device)) {
     const auto place = [&](std::span<const std::byte> bytes) {
@@ -61,7 +62,8 @@ class KernelQueues final : public QueueSet {
     std::map<Device, std::vector<QueueId>> by_device;
     for (const QueueId id : round.queues) by_device[round.plan.queues[id].device].push_back(id);
     for (const auto& [device, queues] : by_device) {
-      kernels_.push_back(std::make_unique<DeviceKernel>(RoundContext{round.plan, queues, round.workspace, round.timeout}, device, runtime));
+      kernels_.push_back(std::make_unique<DeviceKernel>(
+          RoundContext{round.plan, queues, round.workspace, round.timeout}, device, runtime));
       for (const QueueId id : queues) kernel_of_[id] = kernels_.back().get();
     }
   }
@@ -89,7 +91,8 @@ class KernelQueues final : public QueueSet {
       uniform = uniform && (threads == 0 || threads == shape.threads);
       threads = std::max(threads, shape.threads);
     }
-    return fmt::format("{}; {} of {}{} threads", counted(kernels_.size(), "kernel"), counted(blocks, "block"), uniform ? "" : "up to ", threads);
+    return fmt::format("{}; {} of {}{} threads", counted(kernels_.size(), "kernel"), counted(blocks, "block"),
+                       uniform ? "" : "up to ", threads);
   }
 
  private:
@@ -112,6 +115,8 @@ Capabilities KernelEngine::capabilities(GpuRuntime& runtime, Device device) {
   return can;
 }
 
-std::unique_ptr<QueueSet> KernelEngine::prepare(const RoundContext& round) { return std::make_unique<KernelQueues>(round, *runtime_); }
+std::unique_ptr<QueueSet> KernelEngine::prepare(const RoundContext& round) {
+  return std::make_unique<KernelQueues>(round, *runtime_);
+}
 
 }  // namespace xferlab

@@ -27,7 +27,8 @@ void choose_widths(KernelCommand& command, const std::vector<Address>& ends) {
 
 class Compiler {
  public:
-  Compiler(const RoundContext& round, const KernelShape& shape, Address scratch) : round_(&round), shape_(&shape), next_slot_(scratch) {
+  Compiler(const RoundContext& round, const KernelShape& shape, Address scratch)
+      : round_(&round), shape_(&shape), next_slot_(scratch) {
     for (std::size_t i = 0; i < round.queues.size(); ++i) {
       for (const auto& command : round.plan.queues[round.queues[i]].commands) {
         if (command.op == Op::signal) arrivals_[command.signal] += shape.lanes[i];
@@ -70,7 +71,8 @@ class Compiler {
   KernelCommand wait(SignalId signal) {
     const bool gate = round_->plan.signals[signal].role == SignalRole::gate;
     KernelCommand command = on_signal(gate ? KernelOp::gate : KernelOp::wait, signal);
-    // Every queue starts at its gate, so one can poll for all. Later on, a queue that polled for others might be held up.
+    // Every queue starts at its gate, so one can poll for all. Later on, a queue that polled for others might be held
+    // up.
     command.polls_host = gate ? polled_gates_.insert(signal).second : !arrivals_.contains(signal);
     return command;
   }
@@ -101,7 +103,11 @@ class Compiler {
       if (command.moves_data()) {
         out.push_back(move(command, lanes));
         out.back().rotation = static_cast<std::uint32_t>(tiles % lanes);
-        tiles += divide_up(command.bytes, tile_bytes(shape_->threads));
+        const std::size_t own_tiles =
+            divide_up(command.bytes, tile_bytes(shape_->threads) / kVectorBytes * out.back().width);
+        if (!command.to.empty())
+          out.back().busy_lanes = static_cast<std::uint32_t>(std::min<std::size_t>(lanes, own_tiles));
+        tiles += own_tiles;
       } else if (command.op == Op::wait) {
         out.push_back(wait(command.signal));
       } else if (command.op == Op::signal) {
@@ -116,7 +122,10 @@ class Compiler {
         out.push_back(on_slot(KernelOp::wait, slot));
       }
     }
-    for (auto& command : out) command.lanes = lanes;
+    for (auto& command : out) {
+      command.lanes = lanes;
+      if (command.busy_lanes == 0) command.busy_lanes = lanes;
+    }
     return out;
   }
 
@@ -132,7 +141,8 @@ class Compiler {
 
 Bytes scratch_bytes(const Plan& plan, std::span<const QueueId> queues) {
   Bytes slots = 0;
-  for (const QueueId id : queues) slots += static_cast<Bytes>(std::ranges::count_if(plan.queues[id].commands, needs_slot));
+  for (const QueueId id : queues)
+    slots += static_cast<Bytes>(std::ranges::count_if(plan.queues[id].commands, needs_slot));
   return slots * kSlotBytes;
 }
 

@@ -21,6 +21,7 @@ inline constexpr unsigned kMaxLanes = 65535;  // a grid's second dimension
 constexpr Bytes tile_bytes(unsigned threads) { return Bytes{threads} * kKernelUnroll * kVectorBytes; }
 
 /// Where blocks wait for one another, all of them fit on the GPU at once. `resident` gives that limit for a block size.
-KernelShape choose_shape(const Plan& plan, std::span<const QueueId> queues, const std::function<std::size_t(unsigned)>& resident);
+KernelShape choose_shape(const Plan& plan, std::span<const QueueId> queues,
+                         const std::function<std::size_t(unsigned)>& resident);
 
 }  // namespace xferlab

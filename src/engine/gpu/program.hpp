@@ -27,7 +27,8 @@ struct alignas(kVectorBytes) KernelCommand {
   std::uint32_t lanes;      // blocks of this queue
   std::uint32_t rotation;   // the block that takes the first tile, so that small copies in a row overlap
   std::uint64_t bytes;
-  std::uint32_t arrivals;  // blocks that must arrive before a signal or checksum is written
+  std::uint32_t busy_lanes;  // blocks, from `rotation` on, that have anything to do
+  std::uint32_t arrivals;    // blocks that must arrive before a signal or checksum is written
   std::uint32_t* host_word;
   std::uint32_t* relay;
   std::uint32_t* counter;

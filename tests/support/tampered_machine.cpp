@@ -1,0 +1,62 @@
+#include "support/tampered_machine.hpp"
+
+#include <algorithm>
+#include <thread>
+
+namespace xferlab::testing {
+namespace {
+
+/// Sets the engine up afresh for every run, and runs it to its end. It needs one submission for each queue.
+class TamperedQueues final : public QueueSet {
+ public:
+  TamperedQueues(const RoundContext& round, Engine& engine, Epoch first_bad_run, Plan bad)
+      : round_(round),
+        queues_(round.queues.begin(), round.queues.end()),
+        engine_(&engine),
+        first_bad_run_(first_bad_run),
+        bad_(std::move(bad)) {}
+
+  void submit(const Submission& submission, Epoch epoch) override {
+    if (&submission != &round_.plan.submissions.back()) return;
+    const Plan& plan = epoch >= first_bad_run_ ? bad_ : round_.plan;
+
+    for (SignalId id = 0; id < plan.signals.size(); ++id) {
+      if (plan.signals[id].role != SignalRole::checksum)
+        round_.workspace.write(id, plan.signals[id].role == SignalRole::gate ? 1 : 0);
+    }
+    const auto queues = engine_->prepare({plan, queues_, round_.workspace, round_.timeout});
+    queues->wake();
+    // One at a time and last first, which is the order that exposes a missing wait.
+    for (auto next = plan.submissions.rbegin(); next != plan.submissions.rend(); ++next) {
+      queues->submit(*next, 1);
+      const auto pause = std::chrono::steady_clock::now() + std::chrono::milliseconds(20);
+      while (!queues->idle() && std::chrono::steady_clock::now() < pause) std::this_thread::yield();
+    }
+    while (!queues->idle()) std::this_thread::yield();
+    for (const auto& queue : plan.queues) round_.workspace.write(queue.completion, epoch);
+  }
+
+  bool idle() override { return true; }
+  [[nodiscard]] std::string mechanism() const override { return "tampered"; }
+
+ private:
+  RoundContext round_;
+  std::vector<QueueId> queues_;
+  Engine* engine_;
+  Epoch first_bad_run_;
+  Plan bad_;
+};
+
+}  // namespace
+
+std::unique_ptr<QueueSet> TamperedMachine::prepare(const RoundContext& round) {
+  Plan bad = round.plan;
+  tamper_(bad);
+  return std::make_unique<TamperedQueues>(round, real_->engine(kind_), first_bad_run_, std::move(bad));
+}
+
+Command& first_move(Plan& plan, QueueId queue) {
+  return *std::ranges::find_if(plan.queues.at(queue).commands, &Command::moves_data);
+}
+
+}  // namespace xferlab::testing

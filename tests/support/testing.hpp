@@ -1,0 +1,77 @@
+#pragma once
+
+#if __has_include(<catch2/catch_test_macros.hpp>)
+#include <catch2/catch_approx.hpp>
+#include <catch2/catch_test_macros.hpp>
+#include <catch2/generators/catch_generators.hpp>
+using Catch::Approx;
+#else
+#include <catch2/catch.hpp>
+#endif
+
+#include <fmt/format.h>
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "engine/machine.hpp"
+#include "model/description.hpp"
+#include "model/results.hpp"
+
+/// Ends a test that cannot run here. CTest lists it as skipped.
+#define SKIP_UNLESS(condition, reason)   \
+  if (!(condition)) {                    \
+    fmt::print("SKIPPED: {}\n", reason); \
+    return;                              \
+  }
+
+#define CHECK_CONTAINS(text, part) ::xferlab::testing::check_contains(text, part)
+
+namespace xferlab::testing {
+
+void check_contains(const std::string& text, const std::string& part);
+
+/// The message of the exception that `action` must throw.
+template <class Error = InputError, class Action>
+std::string error_of(Action action) {
+  try {
+    action();
+  } catch (const Error& error) {
+    return error.what();
+  }
+  return "(nothing was thrown)";
+}
+
+Description describe(const std::string& text, const std::vector<std::string>& overrides = {});
+
+/// One host with the cpu engine, and GPUs with a dma and a kernel engine that all reach one another.
+Topology paper_topology(std::size_t gpus);
+
+/// `test` is one entry of `tests`, in flow style and without its braces.
+PlannedRun plan_test(const std::string& test, const Topology& topology = paper_topology(4));
+PlannedCase plan_one(const std::string& test, const Topology& topology = paper_topology(4));
+std::vector<CaseResult> run_test(const std::string& test, Machine& machine);
+
+/// "wait copy signal"
+std::string ops_of(const Queue& queue);
+
+Machine& local_machine();
+
+/// A fresh folder that is removed with its contents.
+class Scratch {
+ public:
+  Scratch();
+  ~Scratch();
+  Scratch(const Scratch&) = delete;
+  Scratch& operator=(const Scratch&) = delete;
+
+  [[nodiscard]] const std::filesystem::path& path() const { return path_; }
+  /// Creates the file and its folders, and gives its full path.
+  std::string write(const std::string& name, const std::string& text);
+
+ private:
+  std::filesystem::path path_;
+};
+
+}  // namespace xferlab::testing
