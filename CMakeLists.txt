@@ -6,6 +6,8 @@ option(XFERLAB_WERROR "Treat warnings as errors" OFF)
 set(XFERLAB_SANITIZE "" CACHE STRING "Sanitizers, as -fsanitize takes them")
 set(XFERLAB_CUDA AUTO CACHE STRING "Build the CUDA module: AUTO, ON or OFF")
 set(XFERLAB_HIP AUTO CACHE STRING "Build the HIP module: AUTO, ON or OFF")
+set(XFERLAB_HSAKMT AUTO CACHE STRING "Build the hsakmt module: AUTO, ON or OFF")
+set(XFERLAB_HSAKMT_ROOT "" CACHE PATH "Where to look for hsakmt first")
 
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
@@ -43,18 +45,19 @@ function(xferlab_sources variable)
 endfunction()
 
 # Apart from the rest because vendor modules link it too.
-xferlab_sources(model_sources src/model)
-add_library(xferlab_model STATIC ${model_sources})
-target_include_directories(xferlab_model PUBLIC src)
-target_link_libraries(xferlab_model PUBLIC fmt::fmt PRIVATE xferlab_warnings)
+xferlab_sources(base_sources src/model src/sdma)
+list(FILTER base_sources EXCLUDE REGEX "sdma/dump.cpp$")  # it uses the parser
+add_library(xferlab_base STATIC ${base_sources})
+target_include_directories(xferlab_base PUBLIC src)
+target_link_libraries(xferlab_base PUBLIC fmt::fmt PRIVATE xferlab_warnings)
 
-xferlab_sources(core_sources src/parser src/executor src/planner src/engine src/engine/cpu src/engine/gpu src/machine
-                src/scheduler src/analysis src/runner src/reporter)
-add_library(xferlab_core STATIC ${core_sources} ${XFERLAB_PRESET_SOURCE})
+xferlab_sources(core_sources src/parser src/executor src/planner src/engine src/engine/cpu src/engine/gpu
+                src/engine/sdma src/sim src/machine src/scheduler src/analysis src/runner src/reporter)
+add_library(xferlab_core STATIC ${core_sources} src/sdma/dump.cpp ${XFERLAB_PRESET_SOURCE})
 file(RELATIVE_PATH module_folder ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR}/xferlab)
 set_property(SOURCE src/machine/modules.cpp PROPERTY COMPILE_DEFINITIONS XFERLAB_MODULE_FOLDER="${module_folder}")
 target_link_libraries(xferlab_core
-  PUBLIC xferlab_model Threads::Threads nlohmann_json::nlohmann_json
+  PUBLIC xferlab_base Threads::Threads nlohmann_json::nlohmann_json
   PRIVATE xferlab_warnings yaml-cpp::yaml-cpp PkgConfig::hwloc ${CMAKE_DL_LIBS})
 
 xferlab_sources(cli_sources src/cli)
@@ -63,6 +66,7 @@ target_compile_definitions(xferlab PRIVATE XFERLAB_VERSION="${PROJECT_VERSION}")
 target_link_libraries(xferlab PRIVATE xferlab_core xferlab_warnings CLI11::CLI11)
 
 include(cmake/gpu_modules.cmake)
+include(cmake/hsakmt_module.cmake)
 
 if(XFERLAB_TESTS)
   find_package(Catch2 QUIET)

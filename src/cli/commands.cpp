@@ -18,12 +18,14 @@
 #include "reporter/progress_bar.hpp"
 #include "reporter/topology_report.hpp"
 #include "runner/runner.hpp"
+#include "sdma/dump.hpp"
 
 namespace xferlab {
 namespace {
 
 Outputs results_outputs(const Options& options) {
-  return {options.format, options.outputs, {Format::table, Format::csv, Format::json, Format::markdown}};
+  return {
+      options.format, options.outputs, {Format::table, Format::csv, Format::json, Format::markdown, Format::dma_latte}};
 }
 
 Outputs page_outputs(const Options& options) {
@@ -59,17 +61,21 @@ ExitCode conclude(const Cases& cases) {
 ExitCode run_command(const Options& options) {
   const Outputs outputs = results_outputs(options);
   const Job job = prepare_job(options);
+  if (job.machine->topology().plan_only) {
+    throw RunError(
+        fmt::format("{} is a saved topology: 'plan' works on it, but nothing can run there", options.machine));
+  }
   const StopFlag& stop = catch_interrupts();
   warn_of_omissions(job.planned.skipped);
 
   Results results;
   results.program_version = XFERLAB_VERSION;
   results.machine = record_machine(job.machine->topology());
-  results.sources = job.description.sources;
+  results.sources = sources_of(job);
   results.overrides = options.overrides;
   results.skipped = job.planned.skipped;
   {
-    ProgressBar bar;
+    const ProgressBar bar;
     results.cases =
         Runner(*job.machine, stop, [&bar](const Progress& progress) { bar.show(progress); }).run(job.planned.cases);
   }
@@ -85,7 +91,7 @@ ExitCode plan_command(const Options& options) {
   const Outputs outputs = page_outputs(options);
   const Job job = prepare_job(options);
   const Topology& topology = job.machine->topology();
-  const PlanReport report{job.planned, topology, record_machine(topology)};
+  const PlanReport report{job.planned, topology, record_machine(topology), options.packets};
   outputs.write(
       [&](Format format) { return format == Format::json ? plan_json(report) : draw(plan_page(report), format); });
   return conclude(job.planned.cases);
@@ -140,6 +146,20 @@ ExitCode presets_command(const Options& options) {
     print_output(fmt::format("{:<17}{}\n", alias.empty() ? name : fmt::format("{} ({})", name, alias),
                              read_description(make_source(name, preset.text)).summary));
   }
+  return ExitCode::fine;
+}
+
+ExitCode decode_command(const Options& options) {
+  const auto dialect = keyword_value<Dialect>(options.dialect);
+  if (!dialect) {
+    throw InputError(fmt::format("--dialect: unknown dialect '{}'{}", options.dialect,
+                                 suggestion(options.dialect, all_words<Dialect>())));
+  }
+  const sdma::Dump dump = sdma::decode_dump(read_source(options.what == "-" ? "/dev/stdin" : options.what), *dialect);
+  std::string text;
+  for (const auto& [word, packet] : dump.packets) text += fmt::format("{:>6}  {}\n", word, to_string(packet));
+  print_output(text);
+  if (dump.error) throw InputError(*dump.error);
   return ExitCode::fine;
 }
 

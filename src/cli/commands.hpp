@@ -15,6 +15,8 @@ struct Options {
   std::string format;
   std::vector<std::string> outputs;
   bool verbose = false;
+  bool packets = false;
+  std::string dialect = "gfx9";
 };
 
 ExitCode run_command(const Options& options);
@@ -24,5 +26,6 @@ ExitCode report_command(const Options& options);
 ExitCode topology_command(const Options& options);
 ExitCode presets_command(const Options& options);
 ExitCode keys_command(const Options& options);
+ExitCode decode_command(const Options& options);
 
 }  // namespace xferlab

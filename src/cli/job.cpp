@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "cli/output.hpp"
 #include "machine/open_machine.hpp"
 #include "parser/description_reader.hpp"
@@ -35,6 +37,16 @@ Job prepare_job(const Options& options) {
   job.machine.reset(open_machine(options.machine).release());
   job.planned = plan_run(job.description, job.machine->topology());
   return job;
+}
+
+std::vector<SourceText> sources_of(const Job& job) {
+  std::vector<SourceText> sources = job.description.sources;
+  const auto add = [&sources](const std::shared_ptr<const SourceText>& file) {
+    if (file && std::ranges::find(sources, file->name, &SourceText::name) == sources.end()) sources.push_back(*file);
+  };
+  for (const auto& planned : job.planned.cases) add(planned.settings.engine_map.file);
+  add(job.machine->topology().file);
+  return sources;
 }
 
 void warn_of_omissions(const std::vector<Omission>& omissions) {

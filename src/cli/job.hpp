@@ -25,6 +25,8 @@ struct Job {
 };
 
 Job prepare_job(const Options& options);
+/// Every file that the job was read from.
+std::vector<SourceText> sources_of(const Job& job);
 
 /// Tells standard error what did not run, which a CSV on standard output would otherwise keep to itself.
 void warn_of_omissions(const std::vector<Omission>& omissions);

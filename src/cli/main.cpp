@@ -13,6 +13,7 @@ constexpr const char* kExamples = R"(
 Examples:
   xferlab run all-gather                          a preset, on this machine
   xferlab run ag --set size=1MiB --set ranks=4    the same, with other settings
+  xferlab run ag --machine mi300x                 the same on a simulated 8 x MI300X
   xferlab run my.yaml --output results.json       a description, with its results saved
   xferlab plan my.yaml                            its queues and commands, without running
   xferlab report results.json --format csv        saved results in another format
@@ -25,7 +26,7 @@ class CommandLine {
   CommandLine() {
     app_.set_version_flag("--version", "xferlab " XFERLAB_VERSION);
     app_.require_subcommand(0, 1);
-    const std::string results_formats = "table (default), csv, json or md";
+    const std::string results_formats = "table (default), csv, json, md or dma-latte";
     const std::string page_formats = "table (default), json or md";
 
     CLI::App& run = add("run", "Run a description or a preset", run_command);
@@ -36,6 +37,7 @@ class CommandLine {
     CLI::App& plan = add("plan", "Show buffers, queues and commands without running", plan_command);
     takes_description(plan);
     takes_output(plan, page_formats);
+    plan.add_flag("--packets", options_.packets, "Add the words of each SDMA ring");
 
     CLI::App& report = add("report", "Show saved results in another format", report_command);
     report.add_option("RESULTS", options_.what, "Results saved as JSON")->required();
@@ -53,6 +55,10 @@ class CommandLine {
     CLI::App& topology = add("topology", "Show the machine, and why an engine is missing", topology_command);
     takes_machine(topology);
     takes_output(topology, page_formats);
+
+    CLI::App& decode = add("decode", "Show a dump of an SDMA ring as packets", decode_command);
+    decode.add_option("FILE", options_.what, "Hexadecimal 32-bit words; - is standard input")->required();
+    decode.add_option("--dialect", options_.dialect, "gfx9 (default) or gfx1250");
     app_.footer(kExamples);
   }
 
@@ -92,7 +98,11 @@ class CommandLine {
     command.add_option(name, values, help + "; repeatable")->allow_extra_args(false)->type_name(value);
   }
 
-  void takes_machine(CLI::App& command) { command.add_option("--machine", options_.machine, "local (default)"); }
+  void takes_machine(CLI::App& command) {
+    command.add_option(
+        "--machine", options_.machine,
+        "local (default); a simulated mi300x, mi355x or mi210; a machine file; or a saved KFD topology folder");
+  }
 
   void takes_description(CLI::App& command) {
     command.add_option("WHAT", options_.what, "A YAML or JSON file, or a preset")->required();

@@ -17,9 +17,6 @@ using Address = std::uint64_t;
 /// The number of a run within its round, from 1.
 using Epoch = std::uint32_t;
 
-/// Signals get a cache line each, so that watching one does not disturb the writing of the next.
-inline constexpr Bytes kSignalStride = 64;
-
 /// Stops something when it is destroyed.
 using Guard = std::shared_ptr<void>;
 
@@ -73,6 +70,10 @@ class QueueSet {
   /// What ran, in words, for the report.
   [[nodiscard]] virtual std::string mechanism() const = 0;
 
+  /// Does the part of submit() that comes before the hardware is touched, so that it can be timed apart.
+  virtual void build(const Submission& /*submission*/, Epoch /*epoch*/) {}
+  /// Gives the queues back. Throws RunError if they may still be running.
+  virtual void close() {}
   /// Bracket a stretch of runs. An engine that spins does so only between them, and leaves the cores to validation.
   virtual void wake() {}
   virtual void rest() {}
@@ -98,6 +99,8 @@ class Engine {
   virtual ~Engine() = default;
 
   virtual std::unique_ptr<QueueSet> prepare(const RoundContext& round) = 0;
+  /// The counter that timestamp commands store, for an engine that has them.
+  virtual std::uint64_t ticks(Device /*device*/) { return 0; }
 };
 
 class Machine {

@@ -18,7 +18,8 @@ std::vector<std::vector<Leg>> legs_by_source(const ExecutorInput& input) {
   for (const auto& leg : input.legs) {
     const Transfer& transfer = input.transfer(leg);
     std::size_t group = groups.size();
-    if (leg.to) group = index.try_emplace({transfer.from, transfer.bytes, transfer.after}, group).first->second;
+    const bool shareable = leg.to && (!transfer.from.empty() || input.capabilities.broadcasts_fills);
+    if (shareable) group = index.try_emplace({transfer.from, transfer.bytes, transfer.after}, group).first->second;
     if (group == groups.size()) groups.emplace_back();
     groups[group].push_back(leg);
   }

@@ -2,9 +2,12 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "engine/cpu/cpu_engine.hpp"
 #include "engine/gpu/dma_engine.hpp"
 #include "engine/gpu/kernel_engine.hpp"
+#include "machine/kfd_gpus.hpp"
 #include "machine/local_memory.hpp"
 #include "machine/modules.hpp"
 
@@ -19,9 +22,13 @@ class LocalMachine final : public Machine {
                              {"kernel", read_fact(root_ / "proc/sys/kernel/osrelease").value_or("unknown")},
                              {"processor", processor_model(root_)}};
     add_hosts();
+    // HIP must have started before a second copy of hsakmt does.
     find_runtime(sources);
     if (runtime_) add_runtime_gpus();
-    memory_ = std::make_unique<LocalMemory>(topology_, numa_, runtime_.get());
+    add_sdma(sources);
+    GpuMemory* gpu_memory = runtime_.get();
+    if (gpu_memory == nullptr) gpu_memory = kfd_.get();
+    memory_ = std::make_unique<LocalMemory>(topology_, numa_, gpu_memory);
   }
 
   [[nodiscard]] const Topology& topology() const override { return topology_; }
@@ -78,11 +85,58 @@ class LocalMachine final : public Machine {
     engines_[EngineKind::kernel] = std::make_unique<KernelEngine>(*runtime_);
   }
 
+  void add_sdma(const LocalSources& sources) {
+    try {
+      if (!gpu_is_installed(root_, Vendor::amd)) throw RunError("this machine has no AMD GPU");
+      auto driver = sources.open_kfd();
+      if (runtime_) driver->share_with_hip();
+      const KfdTopology kfd = read_kfd_topology(root_ / "sys/class/kfd/kfd/topology", root_ / "sys/bus/pci/devices");
+      const std::vector<std::uint64_t> minors =
+          runtime_ ? render_minors_of(kfd, topology_.gpus) : driver->render_minors();
+      driver->use_gpus(minors);
+      adopt_gpus(kfd_gpus(kfd, minors, host_os_indices()));
+      topology_.environment.push_back({"kfd_interface", driver->interface_version()});
+      topology_.environment.push_back({"gpu0_engine_masks", engine_masks(topology_.gpus.front())});
+      kfd_ = std::move(driver);
+      engines_[EngineKind::sdma] = std::make_unique<SdmaEngine>(*kfd_, clock_, topology_, sources.ring_sizes);
+    } catch (const std::runtime_error& error) {
+      topology_.missing_engines[EngineKind::sdma] = error.what();
+      if (!topology_.unusable_gpus.empty() && gpu_is_installed(root_, Vendor::amd))
+        topology_.unusable_gpus += fmt::format("; {}", error.what());
+    }
+  }
+
+  [[nodiscard]] std::vector<std::size_t> host_os_indices() const {
+    std::vector<std::size_t> indices;
+    indices.reserve(topology_.hosts.size());
+    for (const auto& info : topology_.hosts) indices.push_back(info.os_index);
+    return indices;
+  }
+
+  /// With HIP, the driver adds its engines and links to the runtime's GPUs; without, its GPUs are all there are.
+  void adopt_gpus(std::vector<GpuInfo> gpus) {
+    if (std::ranges::none_of(gpus, [](const GpuInfo& info) { return info.engines.contains(EngineKind::sdma); })) {
+      throw RunError(kUnknownSdmaChip);
+    }
+    for (std::size_t i = 0; i < topology_.gpus.size(); ++i) {
+      const GpuInfo& known = topology_.gpus[i];
+      gpus[i].model = known.model;
+      gpus[i].available_bytes = known.available_bytes;
+      gpus[i].engines.insert(known.engines.begin(), known.engines.end());
+      std::erase_if(gpus[i].links,
+                    [&known](const Link& link) { return link.to.is_gpu() && known.link_to(link.to) == nullptr; });
+    }
+    if (!runtime_) topology_.host_memory_kinds = {MemoryKind::pinned, MemoryKind::coherent};
+    topology_.gpus = std::move(gpus);
+    topology_.unusable_gpus.clear();
+  }
+
   std::filesystem::path root_;
   Topology topology_;
   Numa numa_;
   HostClock clock_;
   std::unique_ptr<GpuRuntime> runtime_;
+  std::unique_ptr<KfdDriver> kfd_;
   std::unique_ptr<Memory> memory_;
   std::map<EngineKind, std::unique_ptr<Engine>> engines_;
 };
@@ -92,6 +146,8 @@ class LocalMachine final : public Machine {
 std::unique_ptr<GpuRuntime> LocalSources::open_runtime_module(Vendor vendor) {
   return open_module<GpuRuntime>(vendor == Vendor::amd ? "hip" : "cuda", kOpenGpuRuntime);
 }
+
+std::unique_ptr<KfdDriver> LocalSources::open_kfd_module() { return open_module<KfdDriver>("hsakmt", kOpenKfdDriver); }
 
 std::unique_ptr<Machine> open_local_machine(const LocalSources& sources) {
   return std::make_unique<LocalMachine>(sources);

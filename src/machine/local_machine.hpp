@@ -4,6 +4,7 @@
 #include <memory>
 
 #include "engine/gpu/runtime.hpp"
+#include "engine/sdma/sdma_engine.hpp"
 #include "machine/system_files.hpp"
 
 namespace xferlab {
@@ -14,7 +15,11 @@ struct LocalSources {
   /// Throws RunError with the cause.
   std::function<std::unique_ptr<GpuRuntime>(Vendor)> open_runtime = open_runtime_module;
 
+  std::function<std::unique_ptr<KfdDriver>()> open_kfd = open_kfd_module;
+  RingSizes ring_sizes = {};
+
   static std::unique_ptr<GpuRuntime> open_runtime_module(Vendor vendor);
+  static std::unique_ptr<KfdDriver> open_kfd_module();
 };
 
 std::unique_ptr<Machine> open_local_machine(const LocalSources& sources = {});

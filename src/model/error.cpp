@@ -25,7 +25,7 @@ std::string excerpt(const SourceLocation& where) {
 }  // namespace
 
 std::string to_string(const SourceLocation& where) {
-  const std::string name = where.source ? where.source->name : "input";
+  std::string name = where.source ? where.source->name : "input";
   if (where.line < 1) return name;
   return fmt::format("{}:{}:{}", name, where.line, where.column);
 }

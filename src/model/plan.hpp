@@ -17,6 +17,9 @@ using QueueId = std::size_t;
 /// Checked bytes on each side of a buffer. A whole page, so that the buffer keeps its allocation's alignment.
 inline constexpr Bytes kGuardBytes = 4 * kKiB;
 
+/// Signals get a cache line each, so that watching one does not disturb the writing of the next.
+inline constexpr Bytes kSignalStride = 64;
+
 struct Buffer {
   std::string name;
   Place place;
@@ -134,6 +137,8 @@ struct Plan {
   std::vector<Signal> signals;
   std::vector<Queue> queues;
   std::vector<Submission> submissions;  // a signal's writer comes before those that wait for it
+
+  Probe probe = Probe::none;
 
   [[nodiscard]] const Place& place_of(const Span& span) const { return buffers[span.buffer].place; }
 };

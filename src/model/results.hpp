@@ -44,7 +44,8 @@ struct CaseInfo {
 struct PlannedCase {
   CaseInfo info;
   Settings settings;
-  Plan plan;  // has no queues unless the status is ok
+  Plan plan;                         // has no queues unless the status is ok
+  std::optional<Plan> stamped_plan;  // the same with timestamps, for `phases`
 };
 
 /// Something left out on purpose: a test whose requirements are not met, or sizes that do not fit.
@@ -62,11 +63,28 @@ struct Round {
   std::vector<double> samples_us;
 };
 
+/// Where the time of one queue goes.
+struct Phases {
+  double control_us = 0;   // on the host: building the packets, writing the ring and the doorbell
+  double build_us = 0;     // the first of those
+  double schedule_us = 0;  // from the doorbell, or the trigger, until the engine has the packets
+  double copy_us = 0;
+  double sync_us = 0;  // getting the signal to the host
+};
+
+inline constexpr std::array<std::pair<const char*, double Phases::*>, 5> kPhaseColumns{
+    {{"control_us", &Phases::control_us},
+     {"schedule_us", &Phases::schedule_us},
+     {"copy_us", &Phases::copy_us},
+     {"sync_us", &Phases::sync_us},
+     {"build_us", &Phases::build_us}}};
+
 struct CaseResult {
   CaseInfo info;
   bool validated = false;
   std::vector<Round> rounds;  // empty unless the status is ok
   std::optional<double> submit_us;
+  std::optional<Phases> phases;
   std::string mechanism;  // what the engines say that they ran
   std::string pages;      // where host pages landed
 };

@@ -1,10 +1,12 @@
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string>
 #include <variant>
 #include <vector>
 
+#include "model/error.hpp"
 #include "model/keywords.hpp"
 #include "model/place.hpp"
 #include "model/units.hpp"
@@ -60,6 +62,46 @@ constexpr auto keywords(SyncKind /*tag*/) {
                     Keyword{atomic, "atomic"}};
 }
 
+/// An unusual packet, or an open question about the hardware, that the sdma engine is to try.
+enum class Probe : std::uint8_t {
+  none,
+  nop,
+  trap,
+  write,
+  fused,
+  wide_signals,
+  any_swap,
+  two_way_broadcast,
+  poll_greater,
+  poll_mask,
+  poll_retries,
+  read_pointer,
+  destroy_parked
+};
+
+constexpr auto keywords(Probe /*tag*/) {
+  using enum Probe;
+  return std::array{Keyword{none, "none"},
+                    Keyword{nop, "nop"},
+                    Keyword{trap, "trap"},
+                    Keyword{write, "write"},
+                    Keyword{fused, "fused"},
+                    Keyword{wide_signals, "wide-signals"},
+                    Keyword{any_swap, "any-swap"},
+                    Keyword{two_way_broadcast, "two-way-broadcast"},
+                    Keyword{poll_greater, "poll-greater"},
+                    Keyword{poll_mask, "poll-mask"},
+                    Keyword{poll_retries, "poll-retries"},
+                    Keyword{read_pointer, "read-pointer"},
+                    Keyword{destroy_parked, "destroy-parked"}};
+}
+
+/// The SDMA engine that a GPU is to use for a peer.
+struct EngineMap {
+  std::map<std::pair<std::size_t, std::size_t>, std::size_t> engines;  // by GPU and peer
+  std::shared_ptr<const SourceText> file;                              // unless it was written in place
+};
+
 /// All GPUs (neither field), the first `count` GPUs, or exactly `places`.
 struct Ranks {
   std::optional<std::size_t> count;
@@ -103,6 +145,9 @@ struct Settings {
   std::optional<std::size_t> workers;
   std::optional<std::size_t> ways;
   SyncKind sync{};
+  EngineMap engine_map;
+  Probe probe{};
+  bool phases = false;
   bool prelaunch = false;
   bool multi_signal = false;
   std::size_t iterations = 0;

@@ -5,8 +5,8 @@
 namespace xferlab {
 
 const Link* GpuInfo::link_to(Device device) const {
-  const auto found = std::ranges::find(peers, device, &Link::to);
-  return found == peers.end() ? nullptr : &*found;
+  const auto found = std::ranges::find(links, device, &Link::to);
+  return found == links.end() ? nullptr : &*found;
 }
 
 bool Topology::has(Device device) const { return device.index < (device.is_gpu() ? gpus.size() : hosts.size()); }

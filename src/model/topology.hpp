@@ -19,7 +19,9 @@ struct Capabilities {
   Bytes fan_out_alignment = 1;  // they must be equal modulo this
   std::size_t max_sources = 1;  // more than one are summed
   bool fills = false;
+  bool broadcasts_fills = true;
   bool reads = false;
+  bool timestamps = false;
   std::optional<Bytes> swap_alignment;  // none: no swap
   bool waits = true;                    // gates, and signals between queues
   bool pageable_memory = false;
@@ -54,6 +56,24 @@ constexpr auto keywords(LinkKind /*tag*/) {
 struct Link {
   Device to;
   LinkKind kind = LinkKind::direct;
+  std::uint64_t engine_mask = 0;  // the SDMA engines that the driver recommends; bit e is engine e
+};
+
+enum class Dialect : std::uint8_t { gfx9, gfx1250 };
+
+constexpr auto keywords(Dialect /*tag*/) {
+  using enum Dialect;
+  return std::array{Keyword{gfx9, "gfx9"}, Keyword{gfx1250, "gfx1250"}, Keyword{gfx9, "gfx90a"},
+                    Keyword{gfx9, "gfx942"}, Keyword{gfx9, "gfx950"}};
+}
+
+/// An AMD GPU's copy engines. The host engines are numbered first.
+struct SdmaLayout {
+  Dialect dialect = Dialect::gfx9;
+  std::size_t host_engines = 0;
+  std::size_t xgmi_engines = 0;
+  std::optional<std::size_t> module_id;  // its position on the board, which no other numbering follows
+  bool engine0_only_uploads = false;
 };
 
 struct GpuInfo {
@@ -63,7 +83,9 @@ struct GpuInfo {
   std::size_t compute_units = 0;
   std::optional<Bytes> available_bytes;
   std::optional<std::size_t> nearest_host;
-  std::vector<Link> peers;
+  std::vector<Link> links;
+  SdmaLayout sdma;
+  std::vector<Field> details;  // what the driver says, for `topology`
   EngineKind default_engine = EngineKind::dma;
   EngineOffers engines;
 
@@ -72,7 +94,9 @@ struct GpuInfo {
 
 struct Topology {
   std::string name;
+  std::shared_ptr<const SourceText> file;  // the machine file, if there is one
   bool simulated = false;
+  bool plan_only = false;  // a saved topology, with no machine behind it
   std::vector<HostInfo> hosts;
   std::vector<GpuInfo> gpus;
   std::vector<MemoryKind> host_memory_kinds;  // besides the default, that its GPUs can use

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "parser/engine_map.hpp"
 #include "parser/map_reader.hpp"
 #include "parser/values.hpp"
 
@@ -27,6 +28,17 @@ Value show_numbers(const std::vector<std::size_t>& numbers) {
   if (numbers.empty()) return std::string("auto");
   if (numbers.size() == 1) return numbers.front();
   return fmt::format("[{}]", fmt::join(numbers, ", "));
+}
+
+Value show_engine_map(const EngineMap& map) {
+  if (map.file) return map.file->name;
+  std::map<std::size_t, std::vector<std::string>> peers;
+  for (const auto& [pair, engine] : map.engines)
+    peers[pair.first].push_back(fmt::format("gpu{}: {}", pair.second, engine));
+  std::vector<std::string> entries;
+  entries.reserve(peers.size());
+  for (const auto& [gpu, own] : peers) entries.push_back(fmt::format("gpu{}: {{{}}}", gpu, fmt::join(own, ", ")));
+  return entries.empty() ? "auto" : fmt::format("{{{}}}", fmt::join(entries, ", "));
 }
 
 Value show_fit(const Fit& fit) {
@@ -136,6 +148,13 @@ std::vector<Key> make_keys() {
       auto_key({"ways", transfer, "auto", "copies on each b2b queue; auto is all of a rank's"}, KeyType::count,
                &S::ways, read_from_one, show_number),
       keyword_key({"sync", transfer, "auto", "how a queue writes a signal"}, &S::sync),
+      key({"engine_map", test, "auto", "the SDMA engine for each peer: a DMA-Latte CSV file, or {gpu0: {gpu1: 4}}"},
+          KeyType::engine_map, &S::engine_map, read_engine_map, show_engine_map),
+      keyword_key(
+          {"probe", test, "none", "an unusual packet or an open question for engine sdma; see the selftest preset"},
+          &S::probe),
+      flag_key({"phases", test, "false", "also split one queue's time into control, schedule, copy and sync"},
+               &S::phases),
       flag_key({"prelaunch", test, "false", "queue everything behind a gate, and time from the trigger"},
                &S::prelaunch),
       flag_key({"multi_signal", test, "false", "with prelaunch, a gate for each queue instead of one for all"},

@@ -10,7 +10,7 @@
 
 namespace xferlab {
 
-enum class KeyType : std::uint8_t { size, offset, count, flag, time, keyword, device, ranks, numbers, fit };
+enum class KeyType : std::uint8_t { size, offset, count, flag, time, keyword, device, ranks, numbers, fit, engine_map };
 
 /// The lowest level at which a key may be set.
 enum class KeyScope : std::uint8_t { test, transfer };

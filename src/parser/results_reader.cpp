@@ -113,6 +113,13 @@ CaseResult read_case(const Node& node) {
   result.pages = text(map, "pages");
   if (result.info.status != Status::ok) return result;
   if (const Node* submit = present(map, "submit_us")) result.submit_us = read_number(*submit);
+  for (const auto& [name, member] : kPhaseColumns) {
+    const Node* phase = present(map, name);
+    if (phase == nullptr) continue;
+    Phases phases = result.phases.value_or(Phases{});
+    phases.*member = read_number(*phase);
+    result.phases = phases;
+  }
   result.rounds = list(map, "rounds", read_round);
   if (result.rounds.empty()) throw InputError(node.where, "a case that is ok needs 'rounds' of samples");
   return result;

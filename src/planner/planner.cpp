@@ -6,11 +6,13 @@
 #include <algorithm>
 #include <set>
 
+#include "executor/stamping.hpp"
 #include "model/limits.hpp"
 #include "planner/engine_choice.hpp"
 #include "planner/labels.hpp"
 #include "planner/order.hpp"
 #include "planner/patterns.hpp"
+#include "planner/probes.hpp"
 #include "planner/queues.hpp"
 #include "planner/support.hpp"
 
@@ -54,14 +56,18 @@ Draft plan_case(const Case& point, const Topology& topology) {
   Status status = Status::ok;
   std::string reason;
   bool too_large = false;
+  std::optional<Plan> stamped;
   try {
     workload = point.settings.pattern == Pattern::none ? listed_workload(point, topology) : pattern_workload(point);
     sort_transfers(plan);
     reject_races(plan);
     choose_engines(plan, topology);
+    if (point.settings.probe != Probe::none) workload.notes.push_back(probe_question(point.settings.probe));
     require_supported_transfers(plan, point.settings, topology);
     build_queues(plan, point.settings, topology);
     require_supported_queues(plan, topology);
+    require_probe_applies(plan, topology);
+    if (point.settings.phases) stamped = with_timestamps(plan, topology);
     check_broadcasts(point, workload);
     note_unpinned_memory(workload, topology);
     if (const auto shortage = memory_shortage(plan, point.settings.fit, topology)) {
@@ -83,7 +89,7 @@ Draft plan_case(const Case& point, const Topology& topology) {
   CaseInfo info = label_case(point, workload);
   info.status = status;
   info.reason = reason;
-  return {{std::move(info), point.settings, std::move(plan)}, too_large};
+  return {{std::move(info), point.settings, std::move(plan), std::move(stamped)}, too_large};
 }
 
 std::optional<std::string> unmet_requirement(const Requirements& needs, const Topology& topology) {

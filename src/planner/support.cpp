@@ -20,9 +20,7 @@ void require_device(Device device, const Topology& topology) {
 const Capabilities& require_engine(const Carrier& carrier, const Topology& topology) {
   const std::string engine = name_of(carrier.engine);
   if (!topology.offers(carrier.engine)) {
-    const std::string reason =
-        fmt::format("engine {} is not available: {}", engine, topology.why_missing(carrier.engine));
-    throw Unsupported(reason);
+    throw Unsupported(fmt::format("engine {} is not available: {}", engine, topology.why_missing(carrier.engine)));
   }
   require_device(carrier.by, topology);
   const EngineOffers& offers = topology.engines_of(carrier.by);
@@ -86,6 +84,8 @@ class TransferCheck {
 
   void check_reach(const Place& place, bool prelaunch) const {
     const Device by = transfer_->carrier.by;
+    require(place.memory != MemoryKind::managed || transfer_->carrier.engine != EngineKind::sdma,
+            "cannot reach managed memory, whose pages may move under it");
     // A runtime may copy these on the calling thread, which would then wait for a gate that it is itself to open.
     const bool may_block = place.memory == MemoryKind::pageable || place.memory == MemoryKind::managed;
     require(!(may_block && prelaunch && can_->pageable_memory), "cannot prelaunch a copy of {} memory",

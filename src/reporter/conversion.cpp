@@ -27,10 +27,14 @@ class TestWriter {
 
   Json write() {
     Json test{{"name", planned_->info.id}, {"size", format_size(planned_->info.size_bytes)}};
-    for (const auto* name : {"prelaunch", "multi_signal", "iterations", "warmup", "rounds", "timeout"}) {
+    for (const auto* name :
+         {"probe", "phases", "prelaunch", "multi_signal", "iterations", "warmup", "rounds", "timeout"}) {
       const Key& key = *find_key(name);
       const Value value = key.show(planned_->settings);
       if (value != key.show(default_settings())) add_fields(test, {{name, value}});
+    }
+    for (const auto& [pair, engine] : planned_->settings.engine_map.engines) {
+      test["engine_map"][to_string(gpu(pair.first))][to_string(gpu(pair.second))] = engine;
     }
     for (const auto& buffer : plan_->buffers) {
       if (buffer.named)

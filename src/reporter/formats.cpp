@@ -10,6 +10,8 @@ std::string format_results(const Results& results, Format format, const ReportOp
       return results_json(results);
     case Format::markdown:
       return results_markdown(results, options);
+    case Format::dma_latte:
+      return results_dma_latte(results, options);
     default:
       return results_table(results, options);
   }

@@ -1,3 +1,5 @@
+#include <fmt/format.h>
+
 #include "reporter/json.hpp"
 #include "reporter/plan_report.hpp"
 #include "reporter/rows.hpp"
@@ -69,7 +71,14 @@ Json case_json(const PlannedCase& planned, const PlanReport& report) {
   for (const auto& transfer : plan.transfers) object["transfers"].push_back(transfer_json(plan, transfer));
   for (const auto& signal : plan.signals)
     object["signals"].push_back({{"role", name_of(signal.role)}, {"writers", signal.writers}});
-  for (const auto& queue : plan.queues) object["queues"].push_back(queue_json(plan, queue));
+  const sdma::AddressMap addresses = sdma::placeholder_addresses(plan);
+  for (const auto& queue : plan.queues) {
+    Json entry = queue_json(plan, queue);
+    if (report.packets) entry["dwords"] = Json::array();
+    for (const sdma::Word word : planned_packets(report, plan, addresses, queue).words)
+      entry["dwords"].push_back(fmt::format("{:#010x}", word));
+    object["queues"].push_back(std::move(entry));
+  }
   return object;
 }
 

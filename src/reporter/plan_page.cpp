@@ -50,7 +50,24 @@ Grid queue_grid(const Plan& plan) {
   return grid;
 }
 
-Section case_section(const PlannedCase& planned) {
+Grid packet_grid(const PlanReport& report, const Plan& plan) {
+  Grid grid{{"queue", Align::right, {}}, {"packet", Align::left, {}}, {"words", Align::left, {}}};
+  const sdma::AddressMap addresses = sdma::placeholder_addresses(plan);
+  for (QueueId id = 0; id < plan.queues.size(); ++id) {
+    const sdma::PacketStream stream = planned_packets(report, plan, addresses, plan.queues[id]);
+    std::size_t begin = 0;
+    for (const std::size_t end : stream.ends) {
+      const auto words = std::span(stream.words).subspan(begin, end - begin);
+      // The later dialect decodes every packet of the earlier one.
+      add_row(grid, {begin == 0 ? std::to_string(id) : "", to_string(sdma::decode(words, Dialect::gfx1250).packet),
+                     fmt::format("{:08x}", fmt::join(words, " "))});
+      begin = end;
+    }
+  }
+  return grid;
+}
+
+Section case_section(const PlanReport& report, const PlannedCase& planned) {
   const CaseInfo& info = planned.info;
   const Plan& plan = planned.plan;
   Section section;
@@ -60,6 +77,12 @@ Section case_section(const PlannedCase& planned) {
         fmt::format("{} on {}, {}, {}, {}", info.executor, info.engine, counted(plan.transfers.size(), "transfer"),
                     counted(plan.queues.size(), "queue"), counted(plan.signals.size(), "signal"));
     section.grids = {buffer_grid(plan), queue_grid(plan)};
+    if (Grid packets = packet_grid(report, plan); !packets.front().cells.empty()) {
+      section.grids.push_back(std::move(packets));
+      section.notes.emplace_back("Note: addresses are placeholders, and values are those of the first run");
+    } else if (report.packets) {
+      section.notes.emplace_back("Note: only engine sdma has packets");
+    }
   } else {
     section.subtitle = name_of(info.status) + ": " + info.reason;
   }
@@ -74,10 +97,19 @@ std::string span_text(const Plan& plan, const Span& span) {
   return span.offset == 0 ? name : name + "+" + format_size(span.offset);
 }
 
+sdma::PacketStream planned_packets(const PlanReport& report, const Plan& plan, const sdma::AddressMap& addresses,
+                                   const Queue& queue) {
+  sdma::PacketStream stream;
+  if (!report.packets || queue.engine != EngineKind::sdma) return stream;
+  sdma::Translator(plan, queue, addresses, report.topology.gpus[queue.device.index].sdma.dialect)
+      .translate(0, queue.commands.size(), 1, stream);
+  return stream;
+}
+
 Page plan_page(const PlanReport& report) {
   Page page;
   page.heading = machine_line(report.machine);
-  for (const auto& planned : report.run.cases) page.sections.push_back(case_section(planned));
+  for (const auto& planned : report.run.cases) page.sections.push_back(case_section(report, planned));
   for (const auto& omission : report.run.skipped) page.footer.push_back(omission.test + ": " + omission.reason);
   return page;
 }

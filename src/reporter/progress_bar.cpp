@@ -24,7 +24,7 @@ ProgressBar::~ProgressBar() {
   if (enabled_) std::cerr << kEraseLine;
 }
 
-void ProgressBar::show(const Progress& progress) {
+void ProgressBar::show(const Progress& progress) const {
   constexpr std::size_t kWidth = 24;
   if (!enabled_) return;
   const std::size_t filled = kWidth * progress.rounds_done / progress.rounds_in_all;

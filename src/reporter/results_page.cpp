@@ -77,6 +77,9 @@ std::vector<Column> label_columns(Rows rows) {
 void add_figures(Rows rows, const ReportOptions& options, Grid& grid) {
   std::vector<std::pair<std::string, std::string>> figures{{"time_us", "time_us"}, {"p99_us", "p99_us"}};
   if (options.verbose) figures.insert(figures.end(), {{"min_us", "min_us"}, {"submit_us", "submit_us"}});
+  for (const auto& [name, member] : kPhaseColumns) {
+    if (options.verbose || member != &Phases::build_us) figures.emplace_back(name, name);
+  }
   figures.insert(
       figures.end(),
       {{"gb_per_s", "GB/s"}, {"algbw_gb_per_s", "algbw"}, {"busbw_gb_per_s", "busbw"}, {"speedup", "speedup"}});
@@ -205,7 +208,13 @@ std::string tally_line(const Results& results) {
   return line + ". Times are medians; GB is 10^9 bytes; caches are hot.";
 }
 
-Page results_page(const Results& results, const ReportOptions& options) {
+Page results_page(const Results& results, ReportOptions options) {
+  // A probe's answer is of no use in a bug report without the mechanism and the versions.
+  options.verbose =
+      options.verbose || std::ranges::any_of(results.cases, [](const CaseResult& result) {
+        return keyword_value<Probe>(to_string(field_value(result.info.settings, "probe"))).value_or(Probe::none) !=
+               Probe::none;
+      });
   Page page;
   page.heading = machine_line(results.machine);
   const std::vector<Row> rows = make_rows(results);

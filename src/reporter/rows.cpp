@@ -33,6 +33,8 @@ std::vector<Field> row_fields(const Row& row, bool simulated) {
                                {"mechanism", result.mechanism},
                                {"pages", result.pages},
                                {"note", fmt::format("{}", fmt::join(result.info.notes, "; "))}});
+  for (const auto& [name, member] : kPhaseColumns)
+    fields.push_back({name, result.phases ? Value((*result.phases).*member) : Value()});
   return fields;
 }
 

@@ -3,6 +3,8 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <bit>
+
 #include "reporter/json.hpp"
 #include "reporter/rows.hpp"
 
@@ -39,12 +41,42 @@ Grid gpu_grid(const Topology& topology) {
   for (std::size_t i = 0; i < topology.gpus.size(); ++i) {
     const GpuInfo& info = topology.gpus[i];
     std::vector<std::string> peers;
-    for (const auto& link : info.peers) {
+    for (const auto& link : info.links) {
       if (link.to.is_gpu()) peers.push_back(std::to_string(link.to.index));
     }
     add_row(grid, {to_string(gpu(i)), info.model, info.arch, info.pci_address,
                    info.nearest_host ? to_string(host(*info.nearest_host)) : "unknown",
-                   free_memory(info.available_bytes), listed(engine_names(info.engines)), listed(peers)});
+                   free_memory(info.available_bytes), listed(engine_names(info.engines)),
+                   peers.size() > 1 && peers.size() + 1 == topology.gpus.size() ? "all" : listed(peers)});
+  }
+  return grid;
+}
+
+std::vector<std::size_t> engines_in(std::uint64_t mask) {
+  std::vector<std::size_t> engines;
+  for (; mask != 0; mask &= mask - 1) engines.push_back(static_cast<std::size_t>(std::countr_zero(mask)));
+  return engines;
+}
+
+Grid affinity_grid(const Topology& topology) {
+  Grid grid = headed({"gpu", "host + xGMI engines", "recommended engines, as peer=ids"});
+  for (std::size_t i = 0; i < topology.gpus.size(); ++i) {
+    const GpuInfo& info = topology.gpus[i];
+    if (!info.engines.contains(EngineKind::sdma)) continue;
+    // Neighbours with one answer share an entry, or a partitioned machine would fill the screen.
+    std::vector<std::string> entries;
+    for (auto first = info.links.begin(); first != info.links.end();) {
+      auto last = first;
+      while (last + 1 != info.links.end() && last[1].engine_mask == first->engine_mask &&
+             last[1].to == Device{last->to.kind, last->to.index + 1})
+        ++last;
+      const std::string peers = to_string(first->to) + (last == first ? "" : ".." + std::to_string(last->to.index));
+      if (first->engine_mask != 0)
+        entries.push_back(fmt::format("{}={}", peers, fmt::join(engines_in(first->engine_mask), ",")));
+      first = last + 1;
+    }
+    add_row(grid, {to_string(gpu(i)), fmt::format("{} + {}", info.sdma.host_engines, info.sdma.xgmi_engines),
+                   listed(entries)});
   }
   return grid;
 }
@@ -62,6 +94,7 @@ Page topology_page(const Topology& topology, const MachineRecord& record) {
   }
   page.sections.push_back({"Hosts", "", {hosts}, {}});
   if (!topology.gpus.empty()) page.sections.push_back({"GPUs", "", {gpu_grid(topology)}, {}});
+  if (topology.offers(EngineKind::sdma)) page.sections.push_back({"SDMA", "", {affinity_grid(topology)}, {}});
   if (!topology.unusable_gpus.empty())
     page.sections.push_back({"GPUs", "present but unusable", {}, {topology.unusable_gpus}});
   Grid engines = headed({"engine", "usable", "why not"});
@@ -87,9 +120,12 @@ std::string topology_json(const Topology& topology, const MachineRecord& record)
     add_common(object, info);
     object["nearest_host"] = info.nearest_host ? Json(to_string(host(*info.nearest_host))) : Json();
     object["compute_units"] = info.compute_units;
+    add_fields(object, info.details);
     object["links"] = Json::array();
-    for (const auto& link : info.peers)
-      object["links"].push_back({{"to", to_string(link.to)}, {"kind", name_of(link.kind)}});
+    for (const auto& link : info.links)
+      object["links"].push_back({{"to", to_string(link.to)},
+                                 {"kind", name_of(link.kind)},
+                                 {"recommended_engines", engines_in(link.engine_mask)}});
   }
   document["unusable_gpus"] = topology.unusable_gpus;
   for (const EngineKind engine : all_engines()) {

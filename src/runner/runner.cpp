@@ -1,10 +1,13 @@
 #include "runner/runner.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <cmath>
 #include <random>
 
 #include "analysis/statistics.hpp"
+#include "scheduler/phases.hpp"
 #include "scheduler/round.hpp"
 
 namespace xferlab {
@@ -13,11 +16,25 @@ namespace {
 /// To the nanosecond, which is all that the clock has.
 double recorded_us(Micros time) { return std::max(1.0, std::round(time.count() * 1e3)) / 1e3; }
 
+/// Subtracting the cost of a timestamp can take a short phase below zero, which only means that it is too short to see.
+Phases median_phases(const std::vector<Phases>& runs) {
+  Phases result;
+  for (const auto& [name, member] : kPhaseColumns) {
+    std::vector<double> values;
+    values.reserve(runs.size());
+    for (const auto& run : runs) values.push_back(run.*member);
+    result.*member = std::max(0.0, std::round(median(values) * 1e3) / 1e3);
+  }
+  return result;
+}
+
 }  // namespace
 
 struct Runner::Tally {
   CaseResult result;
   std::vector<double> submit_us;
+  std::vector<Phases> phases;
+  std::size_t rounds_done = 0;
 
   void fail(Status status, std::string reason) {
     result.info.status = status;
@@ -63,9 +80,10 @@ void Runner::run_rivals(std::span<const PlannedCase> rivals, std::vector<CaseRes
   for (std::size_t i = 0; i < rivals.size(); ++i) {
     CaseResult& result = tallies[i].result;
     if (result.info.status == Status::ok) {
-      if (result.rounds.size() < rivals[i].settings.rounds) continue;
+      if (tallies[i].rounds_done < rivals[i].settings.rounds) continue;
       result.validated = true;
       result.submit_us = recorded_us(Micros(median(tallies[i].submit_us)));
+      if (!tallies[i].phases.empty()) result.phases = median_phases(tallies[i].phases);
     }
     results.push_back(std::move(result));
   }
@@ -86,6 +104,13 @@ void Runner::add_round(const PlannedCase& planned, Tally& tally) {
     }
     tally.result.mechanism = outcome.mechanism;
     tally.result.pages = outcome.pages;
+    if (planned.stamped_plan) {
+      PhaseOutcome stamped = measure_phases(*machine_, planned.plan, *planned.stamped_plan, planned.settings,
+                                            outcome.runs, next_salt_++, *stop_);
+      tally.phases.insert(tally.phases.end(), stamped.runs.begin(), stamped.runs.end());
+      tally.result.mechanism += fmt::format("; timestamps at {:.1f} MHz", stamped.ticks_per_us);
+    }
+    ++tally.rounds_done;
   } catch (const Interrupted&) {
     return;
   } catch (const WrongData& error) {

@@ -31,6 +31,7 @@ RoundOutcome run_round(Machine& machine, const Plan& plan, const Settings& setti
   }
   outcome.pages = session.pause().pages();
   outcome.mechanism = session.mechanism();
+  session.close();
   return outcome;
 }
 

@@ -3,11 +3,22 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <iostream>
 #include <map>
 #include <set>
 #include <utility>
 
 namespace xferlab {
+
+namespace {
+
+/// For memory that an engine may still write to. Not even the exit handlers free it.
+void keep_for_ever(Guard resources) {
+  static auto* const kKept = new std::vector<Guard>;
+  kKept->push_back(std::move(resources));
+}
+
+}  // namespace
 
 Session::Session(Machine& machine, const Plan& plan, Micros timeout, const StopFlag& stop)
     : machine_(&machine),
@@ -40,10 +51,26 @@ Session::Session(Machine& machine, const Plan& plan, Micros timeout, const StopF
 
 Session::~Session() {
   watchdog_.reset();
-  if (!in_flight_ || drain()) return;
+  try {
+    if (!in_flight_ || drain()) close();
+  } catch (const std::exception& error) {
+    std::cerr << "warning: " << error.what() << '\n';
+  }
+  if (closed_) return;
   machine_->mark_stuck();
-  static auto* const kLeaked = new std::vector<Resources>;  // an engine may still write to these
-  kLeaked->push_back(std::move(own_));
+  keep_for_ever(std::make_shared<Resources>(std::move(own_)));
+}
+
+void Session::close() {
+  if (std::exchange(close_tried_, true)) return;
+  for (const auto& engine : own_.engines) engine->close();
+  closed_ = true;
+}
+
+Micros Session::rehearse() {
+  const Micros start = clock_->now();
+  for (const auto& submission : plan_->submissions) engine_of_[submission.queue]->build(submission, epoch_ + 1);
+  return clock_->now() - start;
 }
 
 RunTimes Session::run() {
@@ -57,10 +84,11 @@ RunTimes Session::run() {
 
   Micros start = clock_->now();
   submit();
-  const Micros submit_time = clock_->now() - start;
+  Micros released = clock_->now();
+  const Micros submit_time = released - start;
   if (!gates_.empty()) {
     await_parking();
-    start = clock_->now();
+    start = released = clock_->now();
     for (const SignalId gate : gates_) own_.workspace->write(gate, epoch);
   }
   await_completion();
@@ -71,7 +99,7 @@ RunTimes Session::run() {
       throw Timeout("the queues signalled their end, but did not go idle");
   }
   in_flight_ = false;
-  return {total, submit_time};
+  return {total, submit_time, released};
 }
 
 Workspace& Session::pause() {
@@ -131,6 +159,10 @@ void Session::await_parking() {
     settle = std::max(settle, engine->settle_time());
   }
   clock_->pause(settle);
+  for (QueueId id = 0; id < plan_->queues.size(); ++id) {
+    if (own_.workspace->read(plan_->queues[id].completion) != epoch_) continue;
+    throw RunError(fmt::format("{} ran before its gate was opened", describe_queue(*plan_, id)));
+  }
 }
 
 void Session::await_completion() {

@@ -12,8 +12,9 @@ namespace xferlab {
 using StopFlag = std::atomic<bool>;
 
 struct RunTimes {
-  Micros total;   // from the first submission, or from the trigger, to the last completion
-  Micros submit;  // spent submitting
+  Micros total;     // from the first submission, or from the trigger, to the last completion
+  Micros submit;    // spent submitting
+  Micros released;  // the clock when the engines could start: at the end of the submission, or at the trigger
 };
 
 /// A plan's buffers and queues on a machine. However it ends, it opens the gates and drains the queues before it frees
@@ -29,6 +30,10 @@ class Session {
   RunTimes run();
   /// Lets the engines sleep, and gives the memory for filling or checking.
   Workspace& pause();
+  /// How long the engines take to build a run's commands, which are not submitted.
+  Micros rehearse();
+  /// Gives the queues back now, so that a failure to do so is reported.
+  void close();
   [[nodiscard]] std::string mechanism() const;
 
  private:
@@ -60,6 +65,8 @@ class Session {
   std::atomic<Epoch> epoch_ = 0;
   bool awake_ = false;
   bool in_flight_ = false;
+  bool closed_ = false;
+  bool close_tried_ = false;
   std::atomic<Micros> submit_deadline_ = Micros::max();
   std::atomic<bool> forced_open_ = false;
   Guard watchdog_;

@@ -104,7 +104,7 @@ TEST_CASE("what cannot work is unsupported, with the reason") {
     CHECK_CONTAINS(refusal(test), reason);
   }
   Topology isolated = paper_topology(2);
-  isolated.gpus[0].peers.clear();
+  isolated.gpus[0].links.clear();
   CHECK_CONTAINS(refusal("transfers: [{from: gpu0, to: gpu1}]", isolated), "no peer access to gpu1");
 }
 

@@ -27,8 +27,8 @@ class TamperedQueues final : public QueueSet {
     const auto queues = engine_->prepare({plan, queues_, round_.workspace, round_.timeout});
     queues->wake();
     // One at a time and last first, which is the order that exposes a missing wait.
-    for (auto next = plan.submissions.rbegin(); next != plan.submissions.rend(); ++next) {
-      queues->submit(*next, 1);
+    for (std::size_t left = plan.submissions.size(); left > 0; --left) {
+      queues->submit(plan.submissions[left - 1], 1);
       const auto pause = std::chrono::steady_clock::now() + std::chrono::milliseconds(20);
       while (!queues->idle() && std::chrono::steady_clock::now() < pause) std::this_thread::yield();
     }

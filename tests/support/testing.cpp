@@ -35,7 +35,7 @@ Topology paper_topology(std::size_t gpus) {
     info.available_bytes = 8 * kGiB;
     info.engines = {{EngineKind::dma, DmaEngine::capabilities({{}, true, true})}, {EngineKind::kernel, kernel}};
     for (std::size_t peer = 0; peer < gpus; ++peer) {
-      if (peer != i) info.peers.push_back({gpu(peer)});
+      if (peer != i) info.links.push_back({gpu(peer)});
     }
   }
   return topology;

@@ -11,6 +11,7 @@ using Catch::Approx;
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <filesystem>
 #include <string>
 #include <vector>

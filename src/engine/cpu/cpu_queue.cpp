@@ -46,7 +46,7 @@ std::size_t CpuQueue::slowest_command() const {
   return slowest % steps_.size();
 }
 
-bool CpuQueue::arrives_last(Step& step, std::uint64_t epoch) {
+bool CpuQueue::arrives_last(Step& step, std::uint64_t epoch) const {
   return lanes() == 1 || step.arrivals.fetch_add(1, std::memory_order_acq_rel) + 1 == epoch * lanes();
 }
 

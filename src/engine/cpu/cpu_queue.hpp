@@ -39,7 +39,7 @@ class CpuQueue {
 
   bool try_step(Step& step, std::size_t lane, std::uint64_t epoch);
   void move_slice(Step& step, std::size_t lane, std::uint64_t epoch);
-  bool arrives_last(Step& step, std::uint64_t epoch);
+  bool arrives_last(Step& step, std::uint64_t epoch) const;
 
   alignas(kSignalStride) std::atomic<std::uint64_t> published_ = 0;
   std::vector<Step> steps_;

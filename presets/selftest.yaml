@@ -1,0 +1,55 @@
+summary: Each SDMA packet and each open question, for a first run on AMD hardware
+# Paste the whole output into a bug report. The questions come last, the boldest at the end: a packet that an engine
+# does not know can hang it until the driver resets the GPU. To leave them out: --only packets --only peers
+defaults: {engine: sdma, size: 4KiB, iterations: 3, warmup: 0, timeout: 2s}
+
+x-two-ways: &two-ways {executor: broadcast, transfers: [{from: gpu0, to: [gpu0, gpu0]}]}
+x-exchange: &exchange {transfers: [{exchange: [gpu0, gpu0]}]}
+
+tests:
+  - name: packets
+    transfers: [{from: gpu0, to: gpu0}]
+    variants:
+      fence: {sync: fence}
+      fence2: {sync: fence2}
+      atomic: {sync: atomic}
+      poll: {prelaunch: true}
+      unaligned: {from_offset: 1, to_offset: 3}
+      upload: {transfers: [{from: host0, to: gpu0}]}
+      download: {transfers: [{from: gpu0, to: host0}]}
+      back-to-back: {executor: b2b, transfers: [{from: gpu0, to: [gpu0, gpu0, gpu0]}]}
+      barrier: &chain
+        executor: b2b
+        buffers: {middle: gpu0}
+        transfers: [{name: first, from: gpu0, to: middle}, {from: middle, to: gpu0, after: first}]
+      between-queues: {<<: *chain, executor: parallel}
+      broadcast: *two-ways
+      swap: *exchange
+      fill: {transfers: [{to: gpu0}]}
+      timestamp: {phases: true}       # its row gives the counter's rate
+      nop: {probe: nop}
+      write: {probe: write}
+      trap: {probe: trap}
+
+  - name: peers
+    requires: {gpus: 2}
+    variants:
+      push: {transfers: [{from: gpu0, to: gpu1}]}
+      pull: {transfers: [{from: gpu1, to: gpu0, by: gpu0}]}
+      broadcast: {executor: broadcast, transfers: [{from: gpu0, to: [gpu1, gpu1]}]}
+      swap: {transfers: [{exchange: [gpu0, gpu1]}]}
+
+  - name: questions
+    transfers: [{from: gpu0, to: gpu0}]
+    variants:
+      control: {}
+      read-pointer: {probe: read-pointer, iterations: 1000}
+      poll-greater: {probe: poll-greater, prelaunch: true}
+      poll-mask: {probe: poll-mask, prelaunch: true}
+      poll-retries: {probe: poll-retries, prelaunch: true}
+      destroy-parked: {probe: destroy-parked}
+      two-way-broadcast: {<<: *two-ways, probe: two-way-broadcast}
+      swap-on-any-chip: {<<: *exchange, probe: any-swap}
+      swap-odd-length: {transfers: [{exchange: [gpu0, gpu0], size: 4092}], probe: any-swap}
+      wide-signals: {probe: wide-signals, prelaunch: true}
+      fused: {probe: fused}

@@ -1,0 +1,128 @@
+#include "engine/sdma/kfd/queues.hpp"
+
+#include <fmt/format.h>
+
+#include <atomic>
+#include <cstring>
+#include <iostream>
+#include <utility>
+
+#include "engine/machine.hpp"
+
+namespace xferlab::kfd {
+namespace {
+
+constexpr HSAuint32 kWholeQueue = 100;  // per cent
+
+/// Drains the write-combining buffers too, which the ring and the doorbell may go through and a release does not.
+void drain_stores() {
+#if defined(__x86_64__)
+  __builtin_ia32_sfence();
+#else
+  __sync_synchronize();
+#endif
+}
+
+void store_in_order(HSAuint64* word, std::uint64_t value) {
+  drain_stores();
+  std::atomic_ref(*word).store(value, std::memory_order_release);
+}
+
+std::string advice_on_queues(const GpuNode& node) {
+  return fmt::format("an engine has {} queues for all processes, HIP's included; use fewer queues, or stop other jobs",
+                     node.properties.NumSdmaQueuesPerEngine);
+}
+
+}  // namespace
+
+class Queue final : public SdmaQueue {
+ public:
+  /// `create` makes the queue on a ring. The kernel wants that to be one whole allocation.
+  template <class Create>
+  Queue(const GpuNode& node, Bytes ring_bytes, const Create& create)
+      : ring_(allocate(Heap::ring, node.id, ring_bytes, {node.id})), ring_bytes_(ring_bytes) {
+    std::memset(ring_.get(), 0, ring_bytes);
+    create(ring_.get(), &resource_);
+  }
+
+  ~Queue() override {
+    try {
+      close();
+    } catch (const RunError& error) {
+      std::cerr << "warning: " << error.what() << '\n';
+    }
+  }
+  Queue(const Queue&) = delete;
+  Queue& operator=(const Queue&) = delete;
+
+  /// Kept until the queue is closed.
+  void hold(Guard guard) { held_.push_back(std::move(guard)); }
+
+  void close() override {
+    if (!ring_) return;
+    const HSAKMT_STATUS status = hsaKmtDestroyQueue(resource_.QueueId);
+    if (status != HSAKMT_STATUS_SUCCESS) static_cast<void>(ring_.release());  // the engine may still read it
+    ring_.reset();
+    held_.clear();
+    check(status, "hsaKmtDestroyQueue");
+  }
+
+  std::span<sdma::Word> words() override {
+    return {pointer_to<sdma::Word>(address_of(ring_.get())), ring_bytes_ / sizeof(sdma::Word)};
+  }
+  std::uint64_t read_pointer() override {
+    return std::atomic_ref(*resource_.Queue_read_ptr_aql).load(std::memory_order_acquire);
+  }
+  std::uint64_t write_pointer() override { return std::atomic_ref(*resource_.Queue_write_ptr_aql).load(); }
+  void set_write_pointer(std::uint64_t bytes) override { store_in_order(resource_.Queue_write_ptr_aql, bytes); }
+  void ring_doorbell(std::uint64_t bytes) override { store_in_order(resource_.Queue_DoorBell_aql, bytes); }
+
+ private:
+  Allocation ring_;
+  Bytes ring_bytes_;
+  HsaQueueResource resource_{};
+  std::vector<Guard> held_;
+};
+
+QueueMaker::QueueMaker(const GpuNode& node, bool chooses_engines) : node_(node), chooses_engines_(chooses_engines) {}
+QueueMaker::~QueueMaker() = default;
+
+std::unique_ptr<SdmaQueue> QueueMaker::open(std::size_t engine_id, Bytes ring_bytes) {
+#if XFERLAB_HSAKMT_CHOOSES_ENGINES
+  if (chooses_engines_) {
+    return std::make_unique<Queue>(node_, ring_bytes, [&](void* ring, HsaQueueResource* resource) {
+      check(hsaKmtCreateQueueExt(node_.id, HSA_QUEUE_SDMA_BY_ENG_ID, kWholeQueue, HSA_QUEUE_PRIORITY_NORMAL,
+                                 static_cast<HSAuint32>(engine_id), ring, ring_bytes, nullptr, resource),
+            "hsaKmtCreateQueueExt", advice_on_queues(node_));
+    });
+  }
+#endif
+  // Spares hold slots that other processes could use, so they go as soon as a round ends or fails to start.
+  Guard clear_spares(this, [](QueueMaker* maker) { maker->spares_.clear(); });
+  auto queue = open_by_order(engine_id, ring_bytes);
+  queue->hold(std::move(clear_spares));
+  return queue;
+}
+
+std::unique_ptr<Queue> QueueMaker::open_by_order(std::size_t engine_id, Bytes ring_bytes) {
+  const std::size_t host_engines = node_.properties.NumSdmaEngines;
+  const bool xgmi = engine_id >= host_engines;
+  const HSA_QUEUE_TYPE type = xgmi ? HSA_QUEUE_SDMA_XGMI : HSA_QUEUE_SDMA;
+  const std::size_t pool = xgmi ? node_.properties.NumSdmaXgmiEngines : host_engines;
+  if (pool == 0) throw RunError(fmt::format("the driver has no SDMA engine {}", engine_id));
+  std::set<std::size_t>& taken = taken_slots_[type];
+  while (!spares_.contains({engine_id, ring_bytes})) {
+    auto queue = std::make_unique<Queue>(node_, ring_bytes, [&](void* ring, HsaQueueResource* resource) {
+      check(hsaKmtCreateQueue(node_.id, type, kWholeQueue, HSA_QUEUE_PRIORITY_NORMAL, ring, ring_bytes, nullptr,
+                              resource),
+            "hsaKmtCreateQueue", advice_on_queues(node_));
+    });
+    std::size_t slot = 0;
+    while (!taken.insert(slot).second) ++slot;
+    queue->hold(Guard(&taken, [slot](std::set<std::size_t>* slots) { slots->erase(slot); }));
+    spares_.emplace(std::pair((xgmi ? host_engines : 0) + slot % pool, ring_bytes), std::move(queue));
+  }
+  return std::move(spares_.extract({engine_id, ring_bytes}).mapped());
+}
+
+}  // namespace xferlab::kfd

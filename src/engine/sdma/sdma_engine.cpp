@@ -1,0 +1,172 @@
+#include "engine/sdma/sdma_engine.hpp"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <bit>
+#include <set>
+
+#include "sdma/translation.hpp"
+
+namespace xferlab {
+namespace {
+
+sdma::AddressMap real_addresses(const RoundContext& round) {
+  sdma::AddressMap map;
+  for (BufferId id = 0; id < round.plan.buffers.size(); ++id) map.buffers.push_back(round.workspace.address({id, 0}));
+  for (SignalId id = 0; id < round.plan.signals.size(); ++id) map.signals.push_back(round.workspace.signal_address(id));
+  return map;
+}
+
+struct Lane {
+  QueueId id = 0;
+  sdma::Translator translator;
+  std::unique_ptr<SdmaQueue> port;
+  std::unique_ptr<sdma::Ring> ring;
+};
+
+class SdmaQueues final : public QueueSet {
+ public:
+  SdmaQueues(const RoundContext& round, SdmaDriver& driver, Clock& clock, const Topology& topology, RingSizes sizes)
+      : plan_(&round.plan),
+        workspace_(&round.workspace),
+        driver_(&driver),
+        clock_(&clock),
+        timeout_(round.timeout),
+        addresses_(real_addresses(round)),
+        lane_of_(round.plan.queues.size()) {
+    for (const QueueId id : round.queues) {
+      const Queue& queue = plan_->queues[id];
+      lane_of_[id] = lanes_.size();
+      lanes_.push_back({id, sdma::Translator(*plan_, queue, addresses_, topology.gpus[queue.device.index].sdma.dialect),
+                        nullptr, nullptr});
+    }
+    const Bytes ring_bytes = choose_ring_bytes(sizes);
+    if (plan_->probe == Probe::destroy_parked) destroy_parked_queue(lanes_.front(), ring_bytes);
+    for (auto& lane : lanes_) open(lane, ring_bytes);
+  }
+
+  void build(const Submission& submission, Epoch epoch) override {
+    lanes_[lane_of_[submission.queue]].translator.translate(submission.first, submission.last, epoch, packets_);
+    driver_->built_packets(packets_.ends.size(), epoch);
+  }
+
+  void submit(const Submission& submission, Epoch epoch) override {
+    build(submission, epoch);
+    Lane& lane = lanes_[lane_of_[submission.queue]];
+    send(lane);
+    if (plan_->probe == Probe::read_pointer) compare_read_pointer(lane, epoch);
+  }
+
+  bool idle() override {
+    return std::ranges::all_of(lanes_, [](const Lane& lane) { return lane.ring->drained(); });
+  }
+
+  /// An engine does not say when it has reached a poll. This is many times what fetching a packet takes.
+  [[nodiscard]] Micros settle_time() const override { return Micros(100); }
+  bool halt() override { return driver_->discards_hung_queues(); }
+
+  void close() override {
+    for (auto& lane : lanes_) lane.port->close();
+  }
+
+  std::string diagnose(QueueId queue) override {
+    const sdma::Ring& ring = *lanes_[lane_of_[queue]].ring;
+    const auto pending = ring.pending(1);
+    const auto transfer = pending.empty() ? std::nullopt : transfer_of(plan_->queues[queue], pending.front());
+    return (transfer ? "it stopped at " + describe_transfer(*plan_, *transfer) + "; " : "") + ring.dump();
+  }
+
+  [[nodiscard]] std::string mechanism() const override {
+    std::set<std::size_t> ids;
+    std::set<std::string> syncs;
+    for (const auto& lane : lanes_) {
+      ids.insert(plan_->queues[lane.id].engine_id.value_or(0));
+      syncs.insert(name_of(plan_->queues[lane.id].sync));
+    }
+    return fmt::format("{} on {}engine{} {}; {} signals", counted(lanes_.size(), "queue"),
+                       driver_->guesses_engine_ids() ? "assumed " : "", ids.size() == 1 ? "" : "s", fmt::join(ids, " "),
+                       fmt::join(syncs, " and "));
+  }
+
+ private:
+  /// Twice the longest run, so that one fits behind a closed gate wherever the last one ended.
+  Bytes choose_ring_bytes(RingSizes sizes) {
+    Bytes needed = sizes.smallest;
+    for (auto& lane : lanes_) {
+      const auto& commands = plan_->queues[lane.id].commands;
+      lane.translator.translate(0, commands.size(), 1, packets_);
+      const Bytes room = 2 * (packets_.words.size() + 1) * sizeof(sdma::Word);
+      const bool gated =
+          commands.front().op == Op::wait && plan_->signals[commands.front().signal].role == SignalRole::gate;
+      if (gated && room > sizes.largest) {
+        throw Unsupported(fmt::format("{} holds more behind its gate than fits a ring of {}; lower 'ways'",
+                                      describe_queue(*plan_, lane.id), format_size(sizes.largest)));
+      }
+      needed = std::max(needed, room);
+    }
+    return std::min(std::bit_ceil(needed), sizes.largest);
+  }
+
+  bool wait(const std::function<bool()>& done) { return clock_->wait_until(done, clock_->now() + timeout_); }
+
+  void open(Lane& lane, Bytes ring_bytes) {
+    const Queue& queue = plan_->queues[lane.id];
+    lane.port = driver_->open_queue(queue.device, queue.engine_id.value_or(0), ring_bytes);
+    lane.ring = std::make_unique<sdma::Ring>(*lane.port, lane.translator.dialect(),
+                                             [this](const auto& done) { return wait(done); });
+  }
+
+  void send(Lane& lane) {
+    if (lane.ring->submit(packets_)) return;
+    throw Timeout(fmt::format("the ring of {} stayed full for {}; {}", describe_queue(*plan_, lane.id),
+                              format_duration(timeout_), diagnose(lane.id)));
+  }
+
+  /// The transfer whose destination a packet writes.
+  [[nodiscard]] std::optional<TransferId> transfer_of(const Queue& queue, const sdma::Packet& packet) const {
+    Address written = 0;
+    if (const auto* copy = std::get_if<sdma::Copy>(&packet)) written = copy->to;
+    if (const auto* swap = std::get_if<sdma::Swap>(&packet)) written = swap->a;
+    for (const auto& command : queue.commands) {
+      if (command.moves_data() && written - addresses_.of(command.to.front()) < command.bytes)
+        return command.transfers.front();
+    }
+    return std::nullopt;
+  }
+
+  void destroy_parked_queue(Lane& lane, Bytes ring_bytes) {
+    open(lane, ring_bytes);
+    packets_.clear();
+    packets_.add(sdma::Poll{lane.translator.scratch(), ~sdma::Word{0}}, lane.translator.dialect());
+    send(lane);
+    clock_->pause(settle_time());
+    lane.port->close();
+  }
+
+  void compare_read_pointer(const Lane& lane, Epoch epoch) {
+    if (wait([&lane] { return lane.ring->drained(); }) &&
+        workspace_->read(plan_->queues[lane.id].completion) != epoch) {
+      throw RunError("the read pointer reached the write pointer before the signal had landed");
+    }
+  }
+
+  const Plan* plan_;
+  Workspace* workspace_;
+  SdmaDriver* driver_;
+  Clock* clock_;
+  Micros timeout_;
+  sdma::AddressMap addresses_;
+  std::vector<Lane> lanes_;
+  std::vector<std::size_t> lane_of_;  // by QueueId
+  sdma::PacketStream packets_;
+};
+
+}  // namespace
+
+std::unique_ptr<QueueSet> SdmaEngine::prepare(const RoundContext& round) {
+  return std::make_unique<SdmaQueues>(round, *driver_, *clock_, *topology_, ring_sizes_);
+}
+
+}  // namespace xferlab

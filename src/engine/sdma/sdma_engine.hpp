@@ -1,0 +1,30 @@
+#pragma once
+
+#include "engine/machine.hpp"
+#include "engine/sdma/driver.hpp"
+
+namespace xferlab {
+
+struct RingSizes {
+  Bytes smallest = 64 * kKiB;
+  Bytes largest = 8 * kMiB;
+};
+
+/// AMD's copy engines, fed with packets from user space. A time covers building the packets, writing the ring and the
+/// doorbell (unless prelaunched), the engine's fetch, the copies and the signal.
+class SdmaEngine final : public Engine {
+ public:
+  SdmaEngine(SdmaDriver& driver, Clock& clock, const Topology& topology, RingSizes ring_sizes = {})
+      : driver_(&driver), clock_(&clock), topology_(&topology), ring_sizes_(ring_sizes) {}
+
+  std::unique_ptr<QueueSet> prepare(const RoundContext& round) override;
+  std::uint64_t ticks(Device device) override { return driver_->ticks(device); }
+
+ private:
+  SdmaDriver* driver_;
+  Clock* clock_;
+  const Topology* topology_;
+  RingSizes ring_sizes_;
+};
+
+}  // namespace xferlab

@@ -1,0 +1,97 @@
+#include "sim/memory.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+namespace xferlab::sim {
+
+void Payload::corrupt() {
+  const Bytes middle = bytes / 2;
+  if (!real.empty()) {
+    real[middle] = ~real[middle];
+    return;
+  }
+  Extent flipped = *std::ranges::find_if(described, [middle](const Extent& extent) { return extent.end > middle; });
+  flipped.begin = middle;
+  flipped.end = middle + 1;
+  flipped.content.inverted = !flipped.content.inverted;
+  described.push_back(flipped);
+}
+
+Buffers::Buffers(const Plan& plan, Bytes real_bytes_limit)
+    : plan_(&plan), addresses_(sdma::placeholder_addresses(plan)) {
+  Bytes total = 0;
+  for (const auto& buffer : plan.buffers) total += buffer.guarded_bytes();
+  for (const auto& buffer : plan.buffers) {
+    if (total <= real_bytes_limit) {
+      real_.emplace_back(buffer.guarded_bytes());
+    } else {
+      described_.emplace_back(buffer.guarded_bytes(), Content{{{1, 0}}});
+    }
+  }
+}
+
+std::pair<BufferId, Bytes> Buffers::locate(Address address, Bytes bytes) const {
+  const auto next = std::ranges::upper_bound(addresses_.buffers, address + kGuardBytes);
+  if (next != addresses_.buffers.begin()) {
+    const auto id = static_cast<BufferId>(next - addresses_.buffers.begin() - 1);
+    const Bytes position = address + kGuardBytes - addresses_.buffers[id];
+    if (position + bytes <= plan_->buffers[id].guarded_bytes()) return {id, position};
+  }
+  throw RunError(fmt::format("simulated page fault: {} bytes at {:#x} are not in a buffer", bytes, address));
+}
+
+Device Buffers::device_of(Address address, Bytes bytes) const {
+  return plan_->buffers[locate(address, bytes).first].place.device;
+}
+
+Payload Buffers::read(Address address, Bytes bytes) const {
+  const auto found = locate(address, bytes);
+  const Bytes start = found.second;
+  Payload payload{bytes, {}, {}};
+  if (has_real_bytes()) {
+    const auto source = std::span(real_[found.first]).subspan(start, bytes);
+    payload.real.assign(source.begin(), source.end());
+  } else {
+    described_[found.first].read(start, start + bytes, [&](Bytes begin, Bytes end, const Content& content) {
+      payload.described.push_back({0, begin - start, end - start, content.moved(start, 0)});
+    });
+  }
+  return payload;
+}
+
+void Buffers::write(Address address, const Payload& payload) {
+  const auto [id, start] = locate(address, payload.bytes);
+  if (has_real_bytes()) std::ranges::copy(payload.real, std::span(real_[id]).subspan(start).begin());
+  for (const auto& extent : payload.described)
+    described_[id].assign(start + extent.begin, start + extent.end, extent.content.moved(0, start));
+}
+
+Payload Buffers::filled(Bytes bytes) const {
+  if (has_real_bytes()) return {bytes, std::vector(bytes, std::byte{kFillByte}), {}};
+  return {bytes, {}, {{0, 0, bytes, Content{{{kFillSeed, 0}}}}}};
+}
+
+void Buffers::fill(const Extent& extent) {
+  if (has_real_bytes()) {
+    render(extent.content.recipe(), extent.begin,
+           std::span(real_[extent.buffer]).subspan(extent.begin, extent.end - extent.begin));
+  } else {
+    described_[extent.buffer].assign(extent.begin, extent.end, extent.content);
+  }
+}
+
+std::optional<Damage> Buffers::verify(const Extent& extent) const {
+  if (has_real_bytes()) {
+    return inspect(extent.content.recipe(), extent.begin,
+                   std::span(real_[extent.buffer]).subspan(extent.begin, extent.end - extent.begin));
+  }
+  std::optional<Damage> damage;
+  described_[extent.buffer].read(extent.begin, extent.end, [&](Bytes begin, Bytes end, const Content& content) {
+    if (content != extent.content) accumulate(damage, Damage{begin, end - begin, recipe_byte(content.recipe(), begin)});
+  });
+  return damage;
+}
+
+}  // namespace xferlab::sim

@@ -1,0 +1,166 @@
+#include "sim/ring_consumer.hpp"
+
+#include <algorithm>
+#include <utility>
+
+namespace xferlab::sim {
+
+RingConsumer::RingConsumer(World& world, Device device, std::size_t engine_id, Bytes ring_bytes)
+    : world_(&world),
+      costs_(&world.simulation.costs),
+      device_(device),
+      engine_id_(engine_id),
+      ring_(ring_bytes / sizeof(sdma::Word)) {}
+
+Micros RingConsumer::to_host(double cost_us) const {
+  const Device near = host(world_->topology.gpus[device_.index].nearest_host.value_or(0));
+  return Micros(cost_us * world_->fabric.jitter(device_, near));
+}
+
+void RingConsumer::ring_doorbell(std::uint64_t bytes) {
+  if (bytes != write_) throw RunError("simulated hang: a doorbell was rung ahead of the write pointer");
+  world_->timeline.pause(Micros(costs_->doorbell_us));
+  world_->timeline.after(to_host(costs_->fetch_us), [this, bytes] {
+    fetched_ = std::max(fetched_, bytes);
+    if (busy_words_ == 0) next_packet();
+  });
+}
+
+void RingConsumer::next_packet() {
+  if (read_ == fetched_) return;
+  const auto rest = std::span(ring_).subspan(read_ / sizeof(sdma::Word) % ring_.size());
+  const auto visible = rest.first(std::min<std::size_t>(rest.size(), (fetched_ - read_) / sizeof(sdma::Word)));
+  const sdma::Decoded decoded = sdma::decode(visible, world_->topology.gpus[device_.index].sdma.dialect);
+  busy_words_ = decoded.words;
+  execute(decoded.packet);
+}
+
+void RingConsumer::retire() {
+  read_ += std::exchange(busy_words_, 0) * sizeof(sdma::Word);
+  next_packet();
+}
+
+void RingConsumer::execute(const sdma::Packet& packet) {
+  using namespace sdma;
+  SignalWords& words = world_->signals;
+  if (const auto* copy = std::get_if<Copy>(&packet)) {
+    transfer({{copy->from, copy->to}}, copy->bytes, 1);
+  } else if (const auto* both = std::get_if<Broadcast>(&packet)) {
+    transfer({{both->from, both->first}, {both->from, both->second}}, both->bytes, costs_->broadcast_load);
+  } else if (const auto* exchange = std::get_if<Swap>(&packet)) {
+    swap(*exchange);
+  } else if (const auto* fill = std::get_if<Fill>(&packet);
+             fill != nullptr && fill->pattern == kFillByte * 0x01010101U) {
+    transfer({{std::nullopt, fill->to}}, fill->bytes, 1);
+  } else if (const auto* wait = std::get_if<Poll>(&packet)) {
+    poll(*wait);
+  } else if (const auto* fence = std::get_if<Fence>(&packet)) {
+    signal([&words, store = *fence] { words.store(store.address, sizeof store.value, store.value); });
+  } else if (const auto* write = std::get_if<Write>(&packet); write != nullptr && write->data.size() == 1) {
+    signal([&words, store = *write] { words.store(store.to, sizeof(Word), store.data.front()); });
+  } else if (const auto* atomic = std::get_if<Atomic>(&packet);
+             atomic != nullptr && atomic->operation == kAtomicAdd64) {
+    signal([&words, add = *atomic] { words.store(add.address, 8, words.load(add.address, 8) + add.operand); });
+  } else if (const auto* stamp = std::get_if<Timestamp>(&packet)) {
+    world_->timeline.at(std::max(landed_, world_->timeline.now()) + Micros(costs_->issue_us),
+                        [this, address = stamp->address] {
+                          world_->signals.store(address, 8, world_->ticks());
+                          retire();
+                        });
+  } else if (std::holds_alternative<Nop>(packet) || std::holds_alternative<Trap>(packet)) {
+    world_->timeline.after(Micros(0), [this] { retire(); });
+  } else {
+    throw RunError("the simulation has no model of the packet " + to_string(packet));
+  }
+}
+
+/// The value must still be there when the engine next looks, as on hardware.
+void RingConsumer::poll(const sdma::Poll& packet) {
+  world_->timeline.after(to_host(costs_->poll_us), [this, packet] {
+    const auto met = [&] {
+      return holds(packet.comparison, world_->signals.load(packet.address, sizeof packet.mask) & packet.mask,
+                   packet.reference);
+    };
+    if (met()) {
+      retire();
+    } else {
+      world_->signals.watch(packet.address, [this, packet] { poll(packet); });
+    }
+  });
+}
+
+/// Signals of all queues enter host memory one at a time.
+void RingConsumer::signal(Timeline::Event store) {
+  Timeline& timeline = world_->timeline;
+  timeline.at(
+      std::max(landed_, timeline.now()) + to_host(costs_->signal_us), [this, &timeline, store = std::move(store)] {
+        world_->host_port_free = std::max(world_->host_port_free, timeline.now()) + Micros(costs_->host_line_us);
+        timeline.at(world_->host_port_free, [this, store] {
+          store();
+          retire();
+        });
+      });
+}
+
+std::pair<Device, Device> RingConsumer::way_of(const Move& move, Bytes bytes) const {
+  return {move.from ? world_->buffers->device_of(*move.from, bytes) : device_,
+          world_->buffers->device_of(move.to, bytes)};
+}
+
+void RingConsumer::transfer(const std::vector<Move>& moves, Bytes bytes, double engine_weight) {
+  Fabric& fabric = world_->fabric;
+  std::vector<Demand> demands{{&fabric.engine(device_, engine_id_), engine_weight}};
+  for (const auto& move : moves) {
+    const auto [from, to] = way_of(move, bytes);
+    const bool reads = move.from && &move == &moves.front();
+    fabric.add_route(device_, reads ? from : device_, to, 1, demands);
+    if (reads) fabric.add_memory(from, 1, demands);
+    fabric.add_memory(to, 1, demands);
+  }
+  flow(moves, bytes, std::move(demands));
+}
+
+/// The engine takes the two directions in turn, so each is held for the time of twice the bytes.
+void RingConsumer::swap(const sdma::Swap& packet) {
+  Fabric& fabric = world_->fabric;
+  const std::vector<Move> moves{{packet.b, packet.a}, {packet.a, packet.b}};
+  const auto [near, far] = way_of(moves.front(), packet.bytes);
+  std::vector<Demand> demands{{&fabric.engine(device_, engine_id_), 2}};
+  const Fault* slow_return = fabric.fault(FaultKind::slow, far, near);
+  const Fault* slow_out = fabric.fault(FaultKind::slow, near, far);
+  const double return_share =
+      (slow_out != nullptr ? slow_out->factor : 1) / (slow_return != nullptr ? slow_return->factor : 1);
+  fabric.add_route(device_, near, far, 1 + return_share, demands);
+  fabric.add_memory(near, 2, demands);
+  fabric.add_memory(far, 2, demands);
+  flow(moves, packet.bytes, std::move(demands));
+}
+
+/// Sources are read at the start and destinations written at the landing, so that a missing barrier shows.
+void RingConsumer::flow(const std::vector<Move>& moves, Bytes bytes, std::vector<Demand> demands) {
+  Fabric& fabric = world_->fabric;
+  auto deliveries = std::make_shared<std::vector<std::pair<Address, Payload>>>();
+  double jitter = 0;
+  for (const auto& move : moves) {
+    const auto [from, to] = way_of(move, bytes);
+    if (fabric.fault(FaultKind::hang, from, to) != nullptr) return;
+    jitter = std::max(jitter, fabric.jitter(from, to));
+    if (fabric.fault(FaultKind::drop, from, to) != nullptr) continue;
+    deliveries->emplace_back(move.to,
+                             move.from ? world_->buffers->read(*move.from, bytes) : world_->buffers->filled(bytes));
+    if (fabric.fault(FaultKind::corrupt, from, to) != nullptr) deliveries->back().second.corrupt();
+  }
+  const auto land = [this, deliveries] {
+    for (const auto& [address, payload] : *deliveries) world_->buffers->write(address, payload);
+  };
+  const auto sent = [this, jitter, land] {
+    landed_ = std::max(landed_, world_->timeline.now() + Micros(costs_->latency_us * jitter));
+    world_->timeline.at(landed_, land);
+    retire();
+  };
+  world_->timeline.after(Micros(costs_->issue_us * jitter), [this, bytes, jitter, sent, demands = std::move(demands)] {
+    world_->flows.start(static_cast<double>(bytes) * jitter, demands, sent);
+  });
+}
+
+}  // namespace xferlab::sim

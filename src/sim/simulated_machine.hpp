@@ -1,0 +1,13 @@
+#pragma once
+
+#include <memory>
+
+#include "engine/sdma/sdma_engine.hpp"
+#include "model/simulation.hpp"
+
+namespace xferlab::sim {
+
+/// A machine whose GPUs have only SDMA engines, fed by the same engine and ring code as hardware.
+std::unique_ptr<Machine> simulate(Topology topology, Simulation simulation, RingSizes ring_sizes = {});
+
+}  // namespace xferlab::sim
