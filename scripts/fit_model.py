@@ -34,8 +34,8 @@ class Errors:
     small_copy_us: float
 
     def loss(self) -> float:
-        # Robust, because the published table has an outlier or two. A point of share weighs as 4% of speed-up.
-        residuals = [error / 0.04 for error in self.speedups] + self.shares
+        # Robust, because the published table has an outlier or two. A point of share weighs as 6% of speed-up.
+        residuals = [error / 0.06 for error in self.speedups] + self.shares
         return sum(math.sqrt(1 + residual**2) for residual in residuals)
 
     def __str__(self) -> str:
@@ -61,7 +61,9 @@ def simulate(xferlab: str, preset: str, model: Model) -> Any:
         json.dump({"base": "mi300x", "model": model, "real_bytes": 0}, machine)
         machine.flush()
         once = ["--set", "iterations=1", "--set", "warmup=0"]
-        return json.loads(subprocess.check_output([xferlab, "run", preset, "--machine", machine.name, "--format", "json", *once]))
+        return json.loads(
+            subprocess.check_output([xferlab, "run", preset, "--machine", machine.name, "--format", "json", *once])
+        )
 
 
 def measure(xferlab: str, model: Model, speedups: Table, shares: Table) -> Errors:

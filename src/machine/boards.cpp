@@ -67,15 +67,15 @@ Costs board_costs(Board board) {
               .pcie_duplex_gb_per_s = 46.4,
               .hbm_gb_per_s = 4180,
               .engine_gb_per_s = 61,
-              .broadcast_load = 3.0,
-              .packet_us = 0.05,
-              .doorbell_us = 0.3,
-              .fetch_us = 2.1,
-              .poll_us = 1.5,
-              .issue_us = 0.3,
-              .latency_us = 1.7,
-              .signal_us = 2.3,
-              .host_line_us = 0.1};
+              .broadcast_load = 3.15,
+              .packet_us = 0.0326,
+              .doorbell_us = 0.517,
+              .fetch_us = 2.24,
+              .poll_us = 1.81,
+              .issue_us = 0.238,
+              .latency_us = 1.94,
+              .signal_us = 2.54,
+              .host_line_us = 0.103};
   if (board == Board::mi355x) {
     costs.xgmi_gb_per_s = 61;
     costs.xgmi_duplex_gb_per_s = 56;

@@ -26,7 +26,7 @@ struct Costs {
   double issue_us = 0;        // for the engine to start a transfer
   double latency_us = 0;      // from a transfer's last byte leaving until it has landed
   double signal_us = 0;       // for a fence or an atomic to reach the host
-  double host_line_us = 0;    // for host memory to take one signal or gate; they take turns
+  double host_line_us = 0;    // for the host to read a signal that has changed, or to write a gate
 };
 
 inline constexpr std::array<std::pair<const char*, double Costs::*>, 15> kCostNames{{

@@ -40,6 +40,9 @@ void add_settings(const Case& point, const Workload& workload, CaseInfo& info) {
     const bool varied = point.variant != nullptr && find_assignment(point.variant->body.settings, key.name) != nullptr;
     const Value own = key.show(point.settings);
     Value value = key.scope == KeyScope::transfer ? common(workload.transfer_settings, key.show, own) : own;
+    if (key.name == "sync")
+      value =
+          common(workload.plan.transfers, [](const Transfer& transfer) { return name_of(transfer.carrier.sync); }, own);
     if (swept && value == Value(std::string("mixed"))) value = own;
     info.settings.push_back({column, value});
     if (swept || varied) info.swept.push_back(column);

@@ -56,8 +56,9 @@ void require_probe_applies(const Plan& plan, const Topology& topology) {
   };
   require(plan.queues.size() == 1 && plan.queues.front().engine == EngineKind::sdma,
           "exactly one queue, on engine sdma");
-  require(!topology.simulated || probe == nop || probe == trap || probe == write,
-          "real hardware: a simulation would only repeat the assumption");
+  if (topology.simulated && probe != nop && probe != trap && probe != write) {
+    throw Unsupported("only hardware can answer this; a simulation would repeat the assumption");
+  }
   const auto& commands = plan.queues.front().commands;
   const bool gated = commands.front().op == Op::wait;
   const Command& move = *std::ranges::find_if(commands, &Command::moves_data);

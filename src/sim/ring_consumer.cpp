@@ -89,17 +89,12 @@ void RingConsumer::poll(const sdma::Poll& packet) {
   });
 }
 
-/// Signals of all queues enter host memory one at a time.
 void RingConsumer::signal(Timeline::Event store) {
-  Timeline& timeline = world_->timeline;
-  timeline.at(
-      std::max(landed_, timeline.now()) + to_host(costs_->signal_us), [this, &timeline, store = std::move(store)] {
-        world_->host_port_free = std::max(world_->host_port_free, timeline.now()) + Micros(costs_->host_line_us);
-        timeline.at(world_->host_port_free, [this, store] {
-          store();
-          retire();
-        });
-      });
+  world_->timeline.at(std::max(landed_, world_->timeline.now()) + to_host(costs_->signal_us),
+                      [this, store = std::move(store)] {
+                        store();
+                        retire();
+                      });
 }
 
 std::pair<Device, Device> RingConsumer::way_of(const Move& move, Bytes bytes) const {

@@ -1,5 +1,7 @@
 #include "sim/simulated_machine.hpp"
 
+#include <utility>
+
 #include "sim/ring_consumer.hpp"
 
 namespace xferlab::sim {
@@ -7,7 +9,7 @@ namespace {
 
 class SimulatedWorkspace final : public Workspace {
  public:
-  SimulatedWorkspace(World& world, const Plan& plan) : world_(&world), plan_(&plan) {
+  SimulatedWorkspace(World& world, const Plan& plan) : world_(&world), cached_(plan.signals.size()) {
     world.buffers = std::make_unique<Buffers>(plan, world.simulation.real_bytes_limit);
     world.fabric.begin_round();
   }
@@ -25,14 +27,16 @@ class SimulatedWorkspace final : public Workspace {
   [[nodiscard]] Address signal_address(SignalId signal) const override {
     return world_->buffers->addresses().signals[signal];
   }
+
   std::uint64_t read(SignalId signal) override {
-    return world_->signals.load(signal_address(signal), sizeof(std::uint64_t));
+    const std::uint64_t value = world_->signals.load(signal_address(signal), sizeof value);
+    if (std::exchange(cached_[signal], value) != value) miss_cache();
+    return value;
   }
 
   void write(SignalId signal, std::uint64_t value) override {
-    // The host has to win the line back from the engines that poll it.
-    if (plan_->signals[signal].role == SignalRole::gate)
-      world_->timeline.pause(Micros(world_->simulation.costs.host_line_us));
+    miss_cache();
+    cached_[signal] = value;
     world_->signals.store(signal_address(signal), sizeof value, value);
   }
 
@@ -45,8 +49,11 @@ class SimulatedWorkspace final : public Workspace {
   }
 
  private:
+  /// The host's one thread has to fetch a line that an engine has written, or is polling.
+  void miss_cache() { world_->timeline.pause(Micros(world_->simulation.costs.host_line_us)); }
+
   World* world_;
-  const Plan* plan_;
+  std::vector<std::uint64_t> cached_;  // each signal, as the host last saw it
 };
 
 class SimulatedMachine final : public Machine, private Memory, private SdmaDriver {

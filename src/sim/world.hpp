@@ -25,7 +25,6 @@ struct World {
   Fabric fabric{topology, simulation};
   std::unique_ptr<Buffers> buffers;
   SignalWords signals;
-  Micros host_port_free{0};  // when host memory can take the next signal
 };
 
 }  // namespace xferlab::sim

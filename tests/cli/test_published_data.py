@@ -1,0 +1,55 @@
+"""Checks against outside data, which is not part of the project."""
+
+import json
+import re
+import subprocess
+import sys
+import tarfile
+import unittest
+
+from program import PROGRAM, ROOT, ProgramTest
+
+SIMULATED = ("--machine", "mi300x")
+DATA = ROOT.parent / "shared" / "data"
+
+
+class PublishedData(ProgramTest):
+    def test_kfd_dumps_are_read_as_expected(self):
+        for name, expected in json.loads((DATA / "kfd-topologies/expected.json").read_text()).items():
+            with self.subTest(name), tarfile.open(DATA / f"kfd-topologies/{name}.tar.gz") as archive:
+                archive.extractall(self.folder / name)
+                gpus = self.document("topology", "--machine", name)["gpus"]
+                self.assertEqual(len(gpus), expected["gpu_count"])
+                self.assertEqual(len({gpu["pci_address"][:-2] for gpu in gpus}), expected["physical_gpu_count"])
+                self.assertEqual(len({gpu["hive_id"] for gpu in gpus} - {"0"}), expected["hive_count"])
+                self.assertEqual(sum(gpu["xgmi_links"] for gpu in gpus), expected["xgmi_link_count"])
+                nodes = {gpu["name"]: str(gpu["node"]) for gpu in gpus}
+                for gpu, facts in zip(gpus, expected["gpus"], strict=True):
+                    self.assertEqual({key: gpu["arch" if key == "gfx" else key] for key in facts}, facts)
+                    wanted = (expected["recommended_engines"] or {}).get(nodes[gpu["name"]], {})
+                    found = {nodes[x["to"]]: x["recommended_engines"] for x in gpu["links"] if x["kind"] == "xgmi"}
+                    self.assertEqual(found, {node: ids for node, ids in wanted.items() if node in nodes.values()})
+        plan = self.document("plan", "aa", "--machine", "mi210-two-hives", "--set", "ranks=4", "--set", "size=1M")
+        self.assertEqual({queue["engine_id"] for queue in plan["cases"][0]["queues"]}, {2, 3, 4})
+        self.assertIn("nothing can run", self.xferlab("run", "aa", "--machine", "mi210-two-hives", code=4).stderr)
+
+    def test_the_engine_table_is_the_drivers(self):
+        rows = [
+            line.split(",")[1:] for line in (DATA / "kfd-topologies/mi300x-spx-engine-table.csv").read_text().split()
+        ]
+        for gpu, row in zip(self.document("topology", *SIMULATED)["gpus"], rows[1:], strict=True):
+            found = [link["recommended_engines"] for link in gpu["links"] if link["kind"] == "xgmi"]
+            self.assertEqual(found, [[int(cell)] for cell in row if cell])
+
+    def test_the_model_is_within_its_stated_error(self):
+        script = [sys.executable, ROOT / "scripts/fit_model.py", DATA / "mi300x", "--check", "--xferlab", PROGRAM]
+        text = subprocess.check_output(script, text=True)
+        pattern = r"error (\S+)%, 90th percentile (\S+)%\n.*: (\d+) of 22.*\n.*percentile (\S+) points\n.*: (\S+) us"
+        median, tail, winners, shares, small = map(float, re.search(pattern, text).groups())
+        self.assertTrue(median <= 7 and tail <= 20 and winners >= 20 and shares <= 3 and 5 <= small <= 8, text)
+
+
+if __name__ == "__main__":
+    if DATA.is_dir():
+        unittest.main()
+    print("SKIPPED: the published data are not beside the checkout")

@@ -1,0 +1,266 @@
+// The real driver code, from discovery to teardown, against the stand-in.
+
+#include <fmt/ranges.h>
+
+#include "machine/local_machine.hpp"
+#include "parser/description_reader.hpp"
+#include "planner/planner.hpp"
+#include "runner/runner.hpp"
+#include "stand_in/kernel.hpp"
+#include "support/random_description.hpp"
+#include "support/testing.hpp"
+
+extern "C" xferlab::KfdDriver* xferlab_open_kfd_driver(std::string& reason);
+
+namespace xferlab::testing {
+namespace {
+
+using stand_in::kGpus;
+
+std::unique_ptr<KfdDriver> open_driver() {
+  std::string reason;
+  std::unique_ptr<KfdDriver> driver(xferlab_open_kfd_driver(reason));
+  if (!driver) throw RunError(reason);
+  return driver;
+}
+
+/// Stands for HIP: it shows the last two GPUs, in reverse, and owns the memory.
+class PretendHip final : public GpuRuntime {
+ public:
+  PretendHip() {
+    for (const auto* address : {"0000:04:00.0", "0000:03:00.0"}) {
+      GpuInfo& info = facts_.gpus.emplace_back().info;
+      info.pci_address = address;
+      info.links = {{gpu(2 - facts_.gpus.size())}};
+    }
+    memory_->use_gpus({132, 131});
+    memory_->share_with_hip();
+  }
+
+  [[nodiscard]] const RuntimeFacts& facts() const override { return facts_; }
+  void connect(Device user, Device owner) override { memory_->connect(user, owner); }
+  Allocation allocate(const Place& place, Bytes bytes) override { return memory_->allocate(place, bytes); }
+  void fill(Device device, std::byte* base, const Extent& extent) override { memory_->fill(device, base, extent); }
+  void finish_fills(Device /*device*/) override {}
+  std::optional<Damage> verify(Device device, const std::byte* base, const Extent& extent) override {
+    return memory_->verify(device, base, extent);
+  }
+  std::unique_ptr<Stream> open_stream(Device /*device*/) override { throw RunError("no streams"); }
+  void upload(Device /*device*/, std::byte* /*to*/, std::span<const std::byte> /*bytes*/) override {
+    throw RunError("no uploads");
+  }
+  std::size_t resident_blocks(Device /*device*/, unsigned /*threads*/) override { return 1; }
+
+ private:
+  RuntimeFacts facts_;
+  std::unique_ptr<KfdDriver> memory_ = open_driver();
+};
+
+/// A machine's files, and the stand-in behind them. Sysfs has one more GPU, first, that this process may not use.
+struct Rig {
+  Scratch root;
+  stand_in::Kernel kernel;
+  LocalSources sources{root.path(),
+                       [](Vendor) -> std::unique_ptr<GpuRuntime> { throw RunError("no HIP"); },
+                       open_driver,
+                       {4 * kKiB, 4 * kKiB}};
+
+  Rig() {
+    const std::string nodes = "sys/class/kfd/kfd/topology/nodes/";
+    root.write("dev/kfd", "");
+    root.write(nodes + "0/properties", "cpu_cores_count 8\nsimd_count 0\n");
+    for (unsigned own = 0; own <= kGpus; ++own) {
+      const std::string node = nodes + std::to_string(own + 1);
+      root.write(node + "/properties",
+                 fmt::format("simd_count 1216\ngfx_target_version 90402\nlocation_id {}\ndrm_render_minor {}\n"
+                             "num_sdma_engines 2\nnum_sdma_xgmi_engines 6\nnum_sdma_queues_per_engine 8\n",
+                             own << 8U, 128 + own));
+      for (unsigned peer = 0; peer <= kGpus; ++peer) {
+        root.write(fmt::format("{}/io_links/{}/properties", node, peer),
+                   peer == own ? "type 2\nnode_to 0\nrecommended_sdma_engine_id_mask 3\n"
+                               : fmt::format("type 11\nnode_to {}\nrecommended_sdma_engine_id_mask {}\n", peer + 1,
+                                             1U << (7 - peer)));
+      }
+    }
+  }
+
+  [[nodiscard]] std::vector<CaseResult> run(const std::string& test) const {
+    return run_test(test + ", timeout: 60s", *open_local_machine(sources));
+  }
+
+  /// What is wrong, now that the machine has been closed.
+  std::string complaints() {
+    const std::scoped_lock lock(kernel.mutex);
+    std::string text = fmt::format("{}", fmt::join(kernel.violations, "; "));
+    if (kernel.opens != 0 || !kernel.regions.empty() || !kernel.queues.empty()) {
+      text += fmt::format("left: {} opens, {} regions, {} queues", kernel.opens, kernel.regions.size(),
+                          kernel.queues.size());
+    }
+    return text;
+  }
+
+  template <class Read>
+  auto peek(const Read& read) {
+    const std::scoped_lock lock(kernel.mutex);
+    return read(kernel);
+  }
+};
+
+void require_validated(const std::vector<CaseResult>& results) {
+  for (const auto& result : results) {
+    CAPTURE(result.info.id, result.info.reason);
+    REQUIRE(result.validated);
+  }
+}
+
+}  // namespace
+
+TEST_CASE("the driver runs DMA-Latte's variants on the engines that it names", "[stand-in]") {
+  Rig rig;
+  rig.kernel.minor_version = GENERATE(16U, 17U);
+  const std::string how =
+      ", size: 4K, iterations: 2, warmup: 1, prelaunch: [no, yes], multi_signal: [no, yes], sync: [atomic, fence, "
+      "fence2]";
+  const auto results = rig.run("pattern: ag, executor: [parallel, broadcast, b2b]" + how);
+  require_validated(results);
+  require_validated(rig.run("pattern: aa, executor: [swap, b2b]" + how));
+  const bool assumed = rig.kernel.minor_version < 17 || XFERLAB_HSAKMT_CHOOSES_ENGINES == 0;
+  CHECK(results[0].mechanism ==
+        fmt::format("sdma: 12 queues on {}engines 3 4 5 6; atomic signals", assumed ? "assumed " : ""));
+  CHECK(rig.peek([](auto& kernel) { return kernel.copying_engines; }) ==
+        std::set<std::uint32_t>{1, 3, 4, 5});  // 1 fills and checks
+  CHECK(rig.complaints().empty());
+}
+
+TEST_CASE("the driver survives many wraps, and back-pressure from a small ring", "[stand-in]") {
+  Rig rig;
+  require_validated(
+      rig.run("pattern: ag, algorithm: ring, size: 256, executor: b2b, prelaunch: [no, yes], iterations: 500"));
+  std::string many = "0";
+  for (int i = 1; i < 400; ++i) many += fmt::format(", {}", i);
+  const std::string test = "size: 33, executor: b2b, iterations: 5, warmup: 0, transfers: [{each: {i: [" + many +
+                           "]}, from: host0, to: host0, by: gpu1}]";
+  require_validated(rig.run(test));
+  CHECK_CONTAINS(rig.run(test + ", prelaunch: true").at(0).info.reason, "more behind its gate than fits");
+  for (std::uint32_t seed = 1; seed <= 20; ++seed)
+    require_validated(rig.run(random_description(seed, {{"gpu0", "gpu1", "gpu3"}, {"sdma"}, true}).test));
+  CHECK(rig.peek([](auto& kernel) { return kernel.wraps; }) > 200);
+  CHECK(rig.complaints().empty());
+}
+
+TEST_CASE("each hsakmt call may fail in turn: a clear error, nothing leaked, no hang", "[stand-in]") {
+  const unsigned version = GENERATE(16U, 17U);
+  std::set<std::string> tried;
+  for (std::uint64_t call = 1;; ++call) {
+    Rig rig;
+    rig.kernel.minor_version = version;
+    rig.kernel.failing_call = call;
+    const CaseInfo info = rig.run("size: 1K, iterations: 1, warmup: 0, prelaunch: true, phases: " +
+                                  std::string(call > 30 ? "true" : "false") + ", transfers: [{from: gpu0, to: host0}]")
+                              .at(0)
+                              .info;
+    const std::string failed = rig.kernel.failed_call;
+    if (failed.empty() && call > 30) break;
+    if (failed.empty()) continue;
+    tried.insert(failed);
+    CAPTURE(call, failed, info.reason, rig.complaints());
+    CHECK(rig.peek([](auto& kernel) { return kernel.violations.empty(); }));
+    // What the driver refuses to take back stays with it, and so does all that a queue left running may touch.
+    const bool keeps = failed == "hsaKmtDestroyQueue" || failed == "hsaKmtFreeMemory" || failed == "hsaKmtCloseKFD";
+    const bool teardown = keeps || failed == "hsaKmtUnmapMemoryToGPU" || failed == "hsaKmtReleaseSystemProperties";
+    if (!keeps) CHECK(rig.complaints().empty());
+    if (!teardown) CHECK(info.status == Status::error);
+    if (info.status != Status::ok) CHECK_CONTAINS(info.reason, failed + " failed");
+  }
+  CHECK(tried.size() == 13);
+}
+
+TEST_CASE("a hung engine gives a timeout with a dump of its ring, and its memory is left alone", "[stand-in]") {
+  Rig rig;
+  rig.kernel.hang_at_copy = 3;
+  const auto machine = open_local_machine(rig.sources);
+  const CaseInfo info =
+      run_test("size: 1K, timeout: 1s, engine_id: 0, transfers: [{from: host0, to: host0, by: gpu2}]", *machine).at(0).info;
+  CHECK(info.status == Status::timeout);
+  CHECK_CONTAINS(info.reason, "pending: copy src=0x");
+  CHECK(machine->stuck());
+  CHECK(rig.complaints() == "left: 1 opens, 4 regions, 1 queues");
+}
+
+TEST_CASE("an interrupt with polls still armed opens them before anything is destroyed", "[stand-in]") {
+  Rig rig;
+  {
+    const auto machine = open_local_machine(rig.sources);
+    const PlannedCase planned =
+        plan_one("pattern: ag, algorithm: ring, size: 1K, prelaunch: true, multi_signal: true", machine->topology());
+    StopFlag stop = false;
+    // The scheduler's first wait is for the queues to park, when all is submitted and no gate is open.
+    struct Interrupting final : Machine, Clock {
+      Machine* real = nullptr;
+      StopFlag* flag = nullptr;
+      [[nodiscard]] const Topology& topology() const override { return real->topology(); }
+      Memory& memory() override { return real->memory(); }
+      Clock& clock() override { return *this; }
+      Engine& engine(EngineKind kind) override { return real->engine(kind); }
+      Micros now() override { return real->clock().now(); }
+      Guard watch(std::function<void()> /*check*/) override { return nullptr; }
+      bool wait_until(const std::function<bool()>& done, Micros deadline) override {
+        *flag = true;
+        return real->clock().wait_until(done, deadline);
+      }
+    } interrupting;
+    interrupting.real = machine.get();
+    interrupting.flag = &stop;
+    Session session(interrupting, planned.plan, std::chrono::seconds(60), stop);
+    CHECK_THROWS_AS(session.run(), Interrupted);
+    CHECK(rig.peek([](auto& kernel) { return kernel.passed_polls; }) == 0);
+  }
+  CHECK(rig.peek([](auto& kernel) { return kernel.passed_polls; }) == 12 + 8);
+  CHECK(rig.complaints().empty());
+}
+
+TEST_CASE("a full engine says what to do", "[stand-in]") {
+  Rig rig;
+  CHECK_CONTAINS(
+      rig.run("size: 1K, engine_id: 1, transfers: [{each: {i: [1, 2, 3, 4, 5, 6, 7, 8]}, from: gpu0, to: gpu0}]")
+          .at(0)
+          .info.reason,
+      "an engine has 8 queues for all processes");
+  CHECK(rig.complaints().empty());
+}
+
+TEST_CASE("beside HIP, GPUs are numbered as HIP has them and its topology is left to it", "[stand-in]") {
+  Rig rig;
+  rig.kernel.opened_by_hip = true;
+  rig.sources.open_runtime = [](Vendor) { return std::make_unique<PretendHip>(); };
+  const auto results = rig.run("pattern: p2p, size: 1K, iterations: 2");
+  require_validated(results);
+  REQUIRE(results.size() == 2);
+  CHECK_CONTAINS(results[0].mechanism, "engine 4;");
+  CHECK_CONTAINS(results[1].mechanism, "engine 3;");
+  CHECK(rig.kernel.topology_acquired);
+  CHECK(rig.complaints().empty());
+}
+
+TEST_CASE("the selftest tells the answers that an engine gives", "[stand-in]") {
+  Rig rig;
+  rig.kernel.allow_parked_destroy = true;
+  Description description = load_description("selftest");
+  apply_overrides(description, {"iterations=3"});
+  const auto machine = open_local_machine(rig.sources);
+  const StopFlag stop = false;
+  std::string failures;
+  for (const auto& result : Runner(*machine, stop).run(plan_run(description, machine->topology()).cases)) {
+    // Whether the engine is seen to fall through its poll depends on its running within the settling time.
+    if (result.info.variant == "poll-retries" && !result.validated)
+      CHECK_CONTAINS(result.info.reason, "ran before its gate was opened");
+    if (result.info.variant != "poll-retries" && !result.validated)
+      failures += result.info.variant + " " + name_of(result.info.status) + ". ";
+  }
+  CHECK(failures == "wide-signals timeout. fused error. ");
+  CHECK(rig.peek([](auto& kernel) { return kernel.violations; }).at(0) == "illegal header 0x30100508");
+  rig.peek(
+      [](auto& kernel) { return std::erase_if(kernel.queues, [](const auto& queue) { return queue.second.hung; }); });
+}
+
+}  // namespace xferlab::testing

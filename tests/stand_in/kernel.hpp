@@ -1,0 +1,85 @@
+#pragma once
+
+// A strict stand-in for libhsakmt and the kernel driver behind it. It shares no code with xferlab: it has its own
+// packet decoder, runs the rings on its own thread, and keeps VRAM where the CPU cannot touch it.
+
+#include <atomic>
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <set>
+#include <string>
+#include <thread>
+#include <vector>
+
+#include "engine/sdma/kfd/thunk.hpp"
+
+namespace stand_in {
+
+inline constexpr std::uint32_t kGpus = 4;  // nodes 1 to 4; node 0 is the CPU
+inline constexpr std::uint32_t kHostEngines = 2;
+inline constexpr std::uint32_t kXgmiEngines = 6;
+inline constexpr std::uint32_t kQueuesPerEngine = 8;
+
+struct Region {
+  std::size_t bytes = 0;
+  HsaMemFlags flags{};
+  std::uint32_t node = 0;
+  std::vector<std::byte> vram;  // the contents, if the address range is closed to the CPU
+  std::set<std::uint32_t> mapped;
+};
+
+struct Queue {
+  std::uint32_t node = 0;
+  std::uint32_t engine = 0;
+  std::uint32_t slot = 0;
+  std::uint64_t ring = 0;
+  std::uint64_t ring_bytes = 0;
+  HSAuint64 read = 0;
+  HSAuint64 write = 0;
+  HSAuint64 doorbell = 0;
+  bool hung = false;
+  bool parked = false;
+};
+
+struct Kernel {
+  std::mutex mutex;
+
+  // Set by tests.
+  std::uint32_t minor_version = 17;
+  bool opened_by_hip = false;
+  std::uint64_t failing_call = 0;  // counted from 1
+  std::uint64_t hang_at_copy = 0;
+  bool allow_parked_destroy = false;
+
+  // Read by tests.
+  std::uint64_t calls = 0;
+  std::string failed_call;
+  std::vector<std::string> violations;
+  std::set<std::uint32_t> copying_engines;  // of node 1
+  std::uint64_t copies = 0;
+  std::uint64_t wraps = 0;
+  std::uint64_t passed_polls = 0;
+
+  int opens = 0;
+  bool topology_acquired = false;
+  std::map<std::uint64_t, Region> regions;
+  std::map<HSA_QUEUEID, Queue> queues;
+  HSA_QUEUEID next_queue = 1;
+  std::jthread engines;
+
+  Kernel();
+  ~Kernel();
+  Kernel(const Kernel&) = delete;
+  Kernel& operator=(const Kernel&) = delete;
+
+  /// The one that the hsaKmt functions talk to.
+  static Kernel*& current();
+  /// Runs at most one packet of the queue, and says whether it did.
+  bool step(Queue& queue);
+};
+
+std::uint64_t gpu_ticks();
+
+}  // namespace stand_in
