@@ -1,7 +1,7 @@
 summary: Each SDMA packet and each open question, for a first run on AMD hardware
 # Paste the whole output into a bug report. The questions come last, the boldest at the end: a packet that an engine
 # does not know can hang it until the driver resets the GPU. To leave them out: --only packets --only peers
-defaults: {engine: sdma, size: 4KiB, iterations: 3, warmup: 0, timeout: 2s}
+defaults: {engine: sdma, size: 4KiB, iterations: 3, warmup: 0, rounds: 1, timeout: 2s}
 
 x-two-ways: &two-ways {executor: broadcast, transfers: [{from: gpu0, to: [gpu0, gpu0]}]}
 x-exchange: &exchange {transfers: [{exchange: [gpu0, gpu0]}]}

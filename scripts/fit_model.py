@@ -60,7 +60,7 @@ def simulate(xferlab: str, preset: str, model: Model) -> Any:
     with tempfile.NamedTemporaryFile("w", suffix=".json") as machine:
         json.dump({"base": "mi300x", "model": model, "real_bytes": 0}, machine)
         machine.flush()
-        once = ["--set", "iterations=1", "--set", "warmup=0"]
+        once = ["--set", "rounds=1", "--set", "iterations=1", "--set", "warmup=0"]
         return json.loads(
             subprocess.check_output([xferlab, "run", preset, "--machine", machine.name, "--format", "json", *once])
         )

@@ -5,18 +5,22 @@
 
 #include <set>
 
+#include "analysis/acceptance.hpp"
 #include "cli/interrupts.hpp"
 #include "cli/job.hpp"
 #include "cli/output.hpp"
+#include "cli/saved_results.hpp"
 #include "machine/open_machine.hpp"
 #include "parser/description_reader.hpp"
 #include "parser/keys.hpp"
 #include "parser/presets.hpp"
-#include "parser/results_reader.hpp"
+#include "reporter/comparison_report.hpp"
 #include "reporter/conversion.hpp"
+#include "reporter/description_writer.hpp"
 #include "reporter/plan_report.hpp"
 #include "reporter/progress_bar.hpp"
 #include "reporter/topology_report.hpp"
+#include "reporter/tuning_report.hpp"
 #include "runner/runner.hpp"
 #include "sdma/dump.hpp"
 
@@ -24,17 +28,10 @@ namespace xferlab {
 namespace {
 
 Outputs results_outputs(const Options& options) {
-  return {
-      options.format, options.outputs, {Format::table, Format::csv, Format::json, Format::markdown, Format::dma_latte}};
+  return {options, {Format::table, Format::csv, Format::json, Format::markdown, Format::html, Format::dma_latte}};
 }
 
-Outputs page_outputs(const Options& options) {
-  return {options.format, options.outputs, {Format::table, Format::json, Format::markdown}};
-}
-
-std::string draw(const Page& page, Format format) {
-  return format == Format::markdown ? page_as_markdown(page) : page_as_text(page);
-}
+Outputs page_outputs(const Options& options) { return {options, {Format::table, Format::json, Format::markdown}}; }
 
 /// Says on standard error why the exit code is not 0: each distinct reason once, and only the first few.
 template <class Cases>
@@ -60,31 +57,49 @@ ExitCode conclude(const Cases& cases) {
 
 ExitCode run_command(const Options& options) {
   const Outputs outputs = results_outputs(options);
+  if (!options.trace.empty()) require_writable(options.trace);
+  const double threshold = read_threshold(options.threshold);
+  const auto baseline = options.baseline.empty() ? std::nullopt : read_saved(options.baseline, options);
+  if (!options.baseline.empty() && !baseline)
+    throw InputError(fmt::format("--baseline: {} is not a file of saved results", options.baseline.front()));
   const Job job = prepare_job(options);
-  if (job.machine->topology().plan_only) {
-    throw RunError(
-        fmt::format("{} is a saved topology: 'plan' works on it, but nothing can run there", options.machine));
-  }
-  const StopFlag& stop = catch_interrupts();
-  warn_of_omissions(job.planned.skipped);
 
-  Results results;
-  results.program_version = XFERLAB_VERSION;
-  results.machine = record_machine(job.machine->topology());
-  results.sources = sources_of(job);
-  results.overrides = options.overrides;
-  results.skipped = job.planned.skipped;
-  {
-    const ProgressBar bar;
-    results.cases =
-        Runner(*job.machine, stop, [&bar](const Progress& progress) { bar.show(progress); }).run(job.planned.cases);
+  Results results = run_job(job, !options.trace.empty());
+  check_expectations(job.planned.cases, results);
+  ExitCode code = results.findings.empty() ? ExitCode::fine : ExitCode::regression;
+  if (baseline && !results.interrupted) {
+    const Comparison comparison = compare(*baseline, {"this run", {results}}, threshold, false);
+    record_baseline(comparison, results);
+    print_error("against the baseline: " + verdict_tally(comparison));
+    code = graver(code, exit_code_of(comparison));
   }
-  results.interrupted = stop;
   outputs.write([&](Format format) { return format_results(results, format, {options.verbose}); });
-  if (!results.interrupted) return conclude(results.cases);
+  if (!options.trace.empty()) replace_file(options.trace, results_trace(results));
+  for (const auto& [culprit, reason] : results.findings) print_error(printable(fmt::format("{}: {}", culprit, reason)));
+  if (!results.interrupted) return graver(code, conclude(results.cases));
   print_error(
       fmt::format("interrupted after {} of {}", results.cases.size(), counted(job.planned.cases.size(), "case")));
   return ExitCode::interrupted;
+}
+
+ExitCode tune_command(const Options& options) {
+  // A file in a description's format gets the tuned description, so that `run` accepts it.
+  Options reports = options;
+  const auto is_json = [](const std::string& path) { return lower_case(path).ends_with(".json"); };
+  std::erase_if(reports.outputs, is_json);
+  const Outputs outputs(reports,
+                        {Format::table, Format::csv, Format::json, Format::markdown, Format::html, Format::yaml});
+  std::ranges::for_each(options.outputs, require_writable);
+  const Job job = prepare_job(options);
+  warn_of_omissions(start_results(job).skipped);
+
+  const Tuning tuning = tune(job.description, *job.machine, catch_interrupts(), ProgressBar().observer());
+  for (const auto& path : options.outputs) {
+    if (is_json(path)) replace_file(path, json_text(description_json(tuning.description)));
+  }
+  outputs.write([&](Format format) { return format_tuning(tuning, format); });
+  if (tuning.interrupted) return ExitCode::interrupted;
+  return tuning.tests.empty() || !tuning.failures.empty() ? conclude(tuning.failures) : ExitCode::fine;
 }
 
 ExitCode plan_command(const Options& options) {
@@ -93,12 +108,12 @@ ExitCode plan_command(const Options& options) {
   const Topology& topology = job.machine->topology();
   const PlanReport report{job.planned, topology, record_machine(topology), options.packets};
   outputs.write(
-      [&](Format format) { return format == Format::json ? plan_json(report) : draw(plan_page(report), format); });
+      [&](Format format) { return format == Format::json ? plan_json(report) : draw_page(plan_page(report), format); });
   return conclude(job.planned.cases);
 }
 
 ExitCode convert_command(const Options& options) {
-  const Outputs outputs(options.format, options.outputs, {Format::yaml, Format::json});
+  const Outputs outputs(options, {Format::yaml, Format::json});
   const Job job = prepare_job(options);
   warn_of_omissions(job.planned.skipped);
   bool any = false;
@@ -115,7 +130,7 @@ ExitCode convert_command(const Options& options) {
 
 ExitCode report_command(const Options& options) {
   const Outputs outputs = results_outputs(options);
-  const Results results = read_results(read_source(options.what));
+  const Results results = read_results_file(options.what);
   outputs.write([&](Format format) { return format_results(results, format, {options.verbose}); });
   return ExitCode::fine;
 }
@@ -126,7 +141,8 @@ ExitCode topology_command(const Options& options) {
   const Topology& topology = machine->topology();
   const MachineRecord record = record_machine(topology);
   outputs.write([&](Format format) {
-    return format == Format::json ? topology_json(topology, record) : draw(topology_page(topology, record), format);
+    return format == Format::json ? topology_json(topology, record)
+                                  : draw_page(topology_page(topology, record), format);
   });
   return ExitCode::fine;
 }
@@ -164,6 +180,9 @@ ExitCode decode_command(const Options& options) {
 }
 
 ExitCode keys_command(const Options& /*options*/) {
+  print_output("Structure\n");
+  for (const auto& key : structure_keys()) print_output(fmt::format("{:<15}{} ({})\n", key.name, key.help, key.where));
+  print_output("\nSettings; a list sweeps one\n");
   for (const auto& key : all_keys()) {
     print_output(fmt::format("{:<15}{} (default: {})\n", key.name, key.help, key.default_value));
     if (!key.words.empty()) print_output(fmt::format("{:<17}{}\n", "", fmt::join(key.words, ", ")));

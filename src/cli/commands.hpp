@@ -7,6 +7,12 @@
 
 namespace xferlab {
 
+/// What is given for one side of a comparison only.
+struct SideOptions {
+  std::vector<std::string> overrides;
+  std::string machine;
+};
+
 struct Options {
   std::string what;
   std::string machine = "local";
@@ -17,9 +23,19 @@ struct Options {
   bool verbose = false;
   bool packets = false;
   std::string dialect = "gfx9";
+  std::string trace;
+  std::vector<std::string> baseline;
+  std::string threshold;
+  std::vector<std::string> operands;
+  std::vector<std::string> versus;
+  SideOptions a;
+  SideOptions b;
+  std::size_t rounds = 0;
 };
 
 ExitCode run_command(const Options& options);
+ExitCode compare_command(const Options& options);
+ExitCode tune_command(const Options& options);
 ExitCode plan_command(const Options& options);
 ExitCode convert_command(const Options& options);
 ExitCode report_command(const Options& options);

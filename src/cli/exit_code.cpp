@@ -17,4 +17,26 @@ ExitCode exit_code_of(std::span<const CaseInfo* const> cases) {
   return failed ? ExitCode::could_not_run : ExitCode::fine;
 }
 
+ExitCode graver(ExitCode a, ExitCode b) {
+  using enum ExitCode;
+  for (const ExitCode code : {interrupted, wrong_data, could_not_run, regression}) {
+    if (a == code || b == code) return code;
+  }
+  return fine;
+}
+
+ExitCode exit_code_of(const Comparison& comparison) {
+  const bool any_compared =
+      std::ranges::any_of(comparison.rows, [](const ComparedRow& row) { return row.ratio.has_value(); });
+  ExitCode code = any_compared ? ExitCode::fine : ExitCode::could_not_run;
+  for (const auto& row : comparison.rows) {
+    const auto is = [](const std::optional<CaseInfo>& info, Status status) { return info && info->status == status; };
+    if (row.verdict == Verdict::worse) code = graver(code, ExitCode::regression);
+    if (row.verdict == Verdict::failed || (is(row.a, Status::ok) && !row.ratio))
+      code = graver(code, ExitCode::could_not_run);
+    if (is(row.a, Status::invalid) || is(row.b, Status::invalid)) code = graver(code, ExitCode::wrong_data);
+  }
+  return comparison.interrupted ? ExitCode::interrupted : code;
+}
+
 }  // namespace xferlab

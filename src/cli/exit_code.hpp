@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <span>
 
-#include "model/results.hpp"
+#include "analysis/comparison.hpp"
 
 namespace xferlab {
 
@@ -18,6 +18,11 @@ enum class ExitCode : std::uint8_t {
 
 /// Wrong data wins over could not run. Unsupported cases pass unless their whole test is, or nothing at all ran.
 ExitCode exit_code_of(std::span<const CaseInfo* const> cases);
+
+/// A case that A could run and B could not, or lacks, does not pass.
+ExitCode exit_code_of(const Comparison& comparison);
+/// The one that wins.
+ExitCode graver(ExitCode a, ExitCode b);
 
 template <class Cases>
 ExitCode exit_code_of_cases(const Cases& cases) {

@@ -4,10 +4,12 @@
 
 #include <algorithm>
 
+#include "cli/interrupts.hpp"
 #include "cli/output.hpp"
 #include "machine/open_machine.hpp"
 #include "parser/description_reader.hpp"
 #include "planner/planner.hpp"
+#include "reporter/progress_bar.hpp"
 
 namespace xferlab {
 namespace {
@@ -17,26 +19,12 @@ std::vector<Machine*>& stuck_machines() {
   return machines;
 }
 
-}  // namespace
-
-void CloseMachine::operator()(Machine* machine) const {
+void close_machine(Machine* machine) {
   if (machine->stuck()) {
     stuck_machines().push_back(machine);
   } else {
     std::default_delete<Machine>()(machine);
   }
-}
-
-bool a_machine_is_stuck() { return !stuck_machines().empty(); }
-
-Job prepare_job(const Options& options) {
-  Job job;
-  job.description = load_description(options.what);
-  apply_overrides(job.description, options.overrides);
-  keep_only(job.description, options.only);
-  job.machine.reset(open_machine(options.machine).release());
-  job.planned = plan_run(job.description, job.machine->topology());
-  return job;
 }
 
 std::vector<SourceText> sources_of(const Job& job) {
@@ -47,6 +35,45 @@ std::vector<SourceText> sources_of(const Job& job) {
   for (const auto& planned : job.planned.cases) add(planned.settings.engine_map.file);
   add(job.machine->topology().file);
   return sources;
+}
+
+}  // namespace
+
+bool a_machine_is_stuck() { return !stuck_machines().empty(); }
+
+Job prepare_job(const Options& options, std::shared_ptr<Machine> machine) {
+  Job job{load_description(options.what), options.overrides, std::move(machine), {}};
+  apply_overrides(job.description, options.overrides);
+  keep_only(job.description, options.only);
+  if (!job.machine) job.machine.reset(open_machine(options.machine).release(), close_machine);
+  job.planned = plan_run(job.description, job.machine->topology());
+  for (const auto& source : sources_of(job)) require_not_output(source.name, options);
+  return job;
+}
+
+Results start_results(const Job& job) {
+  const Topology& topology = job.machine->topology();
+  if (topology.plan_only)
+    throw RunError(fmt::format("{} is a saved topology: 'plan' works on it, but nothing can run there", topology.name));
+  Results results;
+  results.program_version = XFERLAB_VERSION;
+  results.machine = record_machine(topology);
+  results.sources = sources_of(job);
+  results.overrides = job.overrides;
+  results.skipped = job.planned.skipped;
+  return results;
+}
+
+Results run_job(const Job& job, bool traced) {
+  Results results = start_results(job);
+  const StopFlag& stop = catch_interrupts();
+  warn_of_omissions(results.skipped);
+  const ProgressBar bar;
+  Runner runner(*job.machine, stop, bar.observer());
+  if (traced) runner.record_traces();
+  results.cases = runner.run(job.planned.cases);
+  results.interrupted = stop;
+  return results;
 }
 
 void warn_of_omissions(const std::vector<Omission>& omissions) {

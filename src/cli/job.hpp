@@ -8,25 +8,25 @@
 
 namespace xferlab {
 
-/// A stuck machine is not torn down, because its driver would never return.
-struct CloseMachine {
-  void operator()(Machine* machine) const;
-};
-using OpenMachine = std::unique_ptr<Machine, CloseMachine>;
-
-/// Whether a machine was left stuck, so that the program must not run its drivers' exit handlers either.
+/// A stuck machine is not torn down, because its driver would never return. Nor may the program then run the driver's
+/// exit handlers.
 bool a_machine_is_stuck();
 
-/// A description, planned for a machine.
+/// A description, and the machine that it is for.
 struct Job {
   Description description;
-  OpenMachine machine;
+  std::vector<std::string> overrides;
+  std::shared_ptr<Machine> machine;
   PlannedRun planned;
 };
 
-Job prepare_job(const Options& options);
-/// Every file that the job was read from.
-std::vector<SourceText> sources_of(const Job& job);
+/// Opens the machine that the options name, unless one is given.
+Job prepare_job(const Options& options, std::shared_ptr<Machine> machine = nullptr);
+
+/// Results with no cases yet. Throws RunError if nothing can run on the job's machine.
+Results start_results(const Job& job);
+/// Runs with a progress bar until the end or an interrupt.
+Results run_job(const Job& job, bool traced);
 
 /// Tells standard error what did not run, which a CSV on standard output would otherwise keep to itself.
 void warn_of_omissions(const std::vector<Omission>& omissions);

@@ -17,6 +17,10 @@ Examples:
   xferlab run my.yaml --output results.json       a description, with its results saved
   xferlab plan my.yaml                            its queues and commands, without running
   xferlab report results.json --format csv        saved results in another format
+  xferlab compare old.json new.json               is anything slower? Exit 1 if so
+  xferlab compare my.yaml --set-b prelaunch=true  two configurations, run interleaved
+  xferlab tune ag --output tuned.yaml             the best settings for each size
+  xferlab run healthcheck --output health.html    find a slow link, with pictures
   xferlab presets p2p > my.yaml                   a description to start from
 
 Exit codes: 0 fine, 1 regression, 2 bad input, 3 wrong data, 4 could not run, 130 interrupted.)";
@@ -26,13 +30,24 @@ class CommandLine {
   CommandLine() {
     app_.set_version_flag("--version", "xferlab " XFERLAB_VERSION);
     app_.require_subcommand(0, 1);
-    const std::string results_formats = "table (default), csv, json, md or dma-latte";
+    const std::string results_formats = "table (default), csv, json, md, html or dma-latte";
     const std::string page_formats = "table (default), json or md";
 
     CLI::App& run = add("run", "Run a description or a preset", run_command);
     takes_description(run);
     takes_output(run, results_formats);
     takes_verbose(run);
+    repeatable(run, "--baseline", "RESULTS", options_.baseline, "Saved results that this run must not be slower than");
+    takes_threshold(run);
+    run.add_option("--trace", options_.trace, "Write a timeline of queues, commands and signals for Perfetto")
+        ->type_name("FILE");
+
+    add_compare();
+
+    CLI::App& tune = add(
+        "tune", "Find the best settings for each size; --output FILE.yaml writes them as a description", tune_command);
+    takes_description(tune);
+    takes_output(tune, "table (default), csv, json, md, html or yaml");
 
     CLI::App& plan = add("plan", "Show buffers, queues and commands without running", plan_command);
     takes_description(plan);
@@ -50,7 +65,7 @@ class CommandLine {
 
     add("presets", "List the presets, or print one", presets_command)
         .add_option("NAME", options_.what, "The preset to print");
-    add("keys", "List the settings of a description, with their defaults", keys_command);
+    add("keys", "List the keys of a description, with their defaults", keys_command);
 
     CLI::App& topology = add("topology", "Show the machine, and why an engine is missing", topology_command);
     takes_machine(topology);
@@ -83,6 +98,29 @@ class CommandLine {
     return *actions_.emplace_back(app_.add_subcommand(name, help), action).first;
   }
 
+  void add_compare() {
+    CLI::App& compare = add("compare", "Say whether B is slower than A", compare_command);
+    compare
+        .add_option("A_AND_B", options_.operands,
+                    "Each a description, a preset, or saved results: a file, a folder or a,b,c")
+        ->required();
+    compare.add_option("--vs", options_.versus, "The files of B; all those before it are then A's");
+    takes_settings(compare);
+    for (const auto& [suffix, name, side] : {std::tuple("-a", "A", &options_.a), std::tuple("-b", "B", &options_.b)}) {
+      repeatable(compare, std::string("--set") + suffix, "KEY=VALUE", side->overrides,
+                 std::string("Override a setting for ") + name);
+      compare.add_option(std::string("--machine") + suffix, side->machine, std::string("The machine of ") + name);
+    }
+    takes_threshold(compare);
+    compare.add_option("--rounds", options_.rounds, "Run this many rounds, not 8 and then more for rows in doubt")
+        ->check(CLI::Range(2, 100000));
+    takes_output(compare, "table (default), csv, json, md or html");
+  }
+
+  void takes_threshold(CLI::App& command) {
+    command.add_option("--threshold", options_.threshold, "The smallest change in time that matters (default: 3%)");
+  }
+
   void reject_unknown_command(const std::string& word) const {
     std::vector<std::string> names;
     for (const auto& [command, action] : actions_) {
@@ -106,6 +144,10 @@ class CommandLine {
 
   void takes_description(CLI::App& command) {
     command.add_option("WHAT", options_.what, "A YAML or JSON file, or a preset")->required();
+    takes_settings(command);
+  }
+
+  void takes_settings(CLI::App& command) {
     repeatable(command, "--set", "KEY=VALUE", options_.overrides,
                "Override a setting in every test (see 'xferlab keys')");
     repeatable(command, "--only", "TEST", options_.only, "Keep only this test");

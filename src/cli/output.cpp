@@ -67,6 +67,14 @@ void require_writable(const std::string& path) {
   }
 }
 
+void require_not_output(const std::string& input, const Options& options) {
+  std::error_code ignored;
+  const auto is_input = [&](const std::string& path) { return fs::equivalent(input, path, ignored); };
+  if (is_input(options.trace) || std::ranges::any_of(options.outputs, is_input)) {
+    throw InputError(fmt::format("{} is an input, and writing to it would lose it", input));
+  }
+}
+
 void replace_file(const std::string& path, const std::string& text) {
   const bool in_place = is_special(path);
   const fs::path target = resolved(path);
@@ -88,8 +96,8 @@ void replace_file(const std::string& path, const std::string& text) {
   throw RunError(fmt::format("cannot write {}: {}", path, cause));
 }
 
-Outputs::Outputs(const std::string& format, const std::vector<std::string>& paths, const std::vector<Format>& allowed)
-    : standard_(allowed.front()) {
+Outputs::Outputs(const Options& options, const std::vector<Format>& allowed) : standard_(allowed.front()) {
+  const std::string& format = options.format;
   if (!format.empty()) {
     const auto chosen = allowed_format(format, allowed);
     if (!chosen)
@@ -97,7 +105,7 @@ Outputs::Outputs(const std::string& format, const std::vector<std::string>& path
           fmt::format("--format: this command has no format '{}'{}", format, format_hint(format, allowed)));
     standard_ = *chosen;
   }
-  for (const auto& path : paths) {
+  for (const auto& path : options.outputs) {
     const std::string dotted = fs::path(path).extension().string();
     const std::string extension = dotted.empty() ? "" : dotted.substr(1);
     const auto chosen = allowed_format(extension, allowed);

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "cli/commands.hpp"
 #include "reporter/formats.hpp"
 
 namespace xferlab {
@@ -14,6 +15,8 @@ void print_error(const std::string& line);
 
 /// Throws InputError unless the file can be written, so that a long run is not lost at its end.
 void require_writable(const std::string& path);
+/// Throws InputError if writing the outputs would destroy this input.
+void require_not_output(const std::string& input, const Options& options);
 /// Replaces the file in one step. Throws RunError, leaving any old file as it was.
 void replace_file(const std::string& path, const std::string& text);
 
@@ -21,7 +24,9 @@ void replace_file(const std::string& path, const std::string& text);
 class Outputs {
  public:
   /// Checks everything now. The first of `allowed` is the default.
-  Outputs(const std::string& format, const std::vector<std::string>& paths, const std::vector<Format>& allowed);
+  Outputs(const Options& options, const std::vector<Format>& allowed);
+
+  [[nodiscard]] bool prints(Format format) const { return standard_ == format; }
 
   /// Tries every output even if one fails, and then throws the first failure.
   void write(const std::function<std::string(Format)>& render) const;

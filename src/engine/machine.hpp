@@ -43,6 +43,8 @@ class Workspace {
   [[nodiscard]] virtual Address address(const Span& span) const = 0;
   [[nodiscard]] virtual Address signal_address(SignalId signal) const = 0;
   virtual std::uint64_t read(SignalId signal) = 0;
+  /// The same, but free on a machine that charges for it.
+  virtual std::uint64_t peek(SignalId signal) { return read(signal); }
   virtual void write(SignalId signal, std::uint64_t value) = 0;
 
   virtual void fill(std::span<const Extent> extents) = 0;
@@ -82,6 +84,8 @@ class QueueSet {
   [[nodiscard]] virtual Micros settle_time() const { return Micros(0); }
   /// Stops queues that will not drain. False if they may still touch their buffers.
   virtual bool halt() { return false; }
+  /// How many commands of this run a queue has taken, if the engine shows that.
+  virtual std::optional<std::size_t> commands_taken(QueueId /*queue*/) { return std::nullopt; }
   /// The state of a queue that has timed out.
   virtual std::string diagnose(QueueId /*queue*/) { return {}; }
 };

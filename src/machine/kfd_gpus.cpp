@@ -51,7 +51,7 @@ Capabilities sdma_capabilities(const KfdNode& node, const SdmaLayout& layout, co
   can.broadcasts_fills = false;
   can.timestamps = true;
   if (node.property("gfx_target_version") != kGfx90a) can.swap_alignment = sdma::swap_alignment(layout.dialect);
-  can.syncs = {SyncKind::atomic, SyncKind::fence, SyncKind::fence2};
+  can.syncs = std::vector{SyncKind::atomic, SyncKind::fence, SyncKind::fence2};
   if (to_host != nullptr && (to_host->flags & kNoAtomics64) != 0) can.syncs.erase(can.syncs.begin());
   can.engine_ids = layout.host_engines + layout.xgmi_engines;
   const std::size_t queues = node.property("num_sdma_queues_per_engine");
@@ -92,6 +92,7 @@ GpuInfo describe(const KfdTopology& kfd, const KfdNode& node, const std::map<std
   info.arch = architecture(version);
   info.pci_address = node.pci_address();
   info.compute_units = node.property("simd_count") / std::max<std::uint64_t>(1, node.property("simd_per_cu"));
+  info.clock_mhz = node.property("max_engine_clk_fcompute");
   info.available_bytes = node.memory_bytes;
   info.details = details_of(node, to_host);
   for (const auto& link : node.links) {

@@ -53,7 +53,8 @@ std::string KfdNode::pci_address() const {
                      location & 7U);
 }
 
-KfdTopology read_kfd_topology(const fs::path& folder, const fs::path& pci_devices) {
+KfdTopology read_kfd_topology(const fs::path& folder, const fs::path& pci_devices,
+                              std::vector<std::uint64_t>* unreadable) {
   KfdTopology topology;
   for (const auto& nodes : {folder / "nodes", folder / "topology/nodes", folder}) {
     if (!topology.empty()) break;
@@ -64,7 +65,10 @@ KfdTopology read_kfd_topology(const fs::path& folder, const fs::path& pci_device
                    read_memory(path / "mem_banks"),
                    {},
                    {}};
-      if (!node.properties.contains("simd_count")) continue;
+      if (!node.properties.contains("simd_count")) {
+        if (unreadable != nullptr) unreadable->push_back(number);
+        continue;
+      }
       read_links(path / "io_links", false, node);
       read_links(path / "p2p_links", true, node);
       std::string address = node.pci_address();

@@ -42,7 +42,8 @@ struct KfdNode {
 using KfdTopology = std::vector<KfdNode>;
 
 /// `folder` holds `nodes`, or a `topology` folder that does. Nodes that cannot be read, as in a container, are left
-/// out. Module ids come from `pci_devices`, if it is there.
-KfdTopology read_kfd_topology(const std::filesystem::path& folder, const std::filesystem::path& pci_devices);
+/// out and listed in `unreadable`. Module ids come from `pci_devices`, if it is there.
+KfdTopology read_kfd_topology(const std::filesystem::path& folder, const std::filesystem::path& pci_devices,
+                              std::vector<std::uint64_t>* unreadable = nullptr);
 
 }  // namespace xferlab

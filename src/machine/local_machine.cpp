@@ -21,6 +21,11 @@ class LocalMachine final : public Machine {
     topology_.environment = {{"hostname", read_fact(root_ / "proc/sys/kernel/hostname").value_or("unknown")},
                              {"kernel", read_fact(root_ / "proc/sys/kernel/osrelease").value_or("unknown")},
                              {"processor", processor_model(root_)}};
+    for (const auto& [name, file] : {std::pair("nvidia_driver", "sys/module/nvidia/version"),
+                                     {"amdgpu_driver", "sys/module/amdgpu/version"},
+                                     {"cpu_governor", "sys/devices/system/cpu/cpu0/cpufreq/scaling_governor"}}) {
+      if (const auto fact = read_fact(root_ / file)) topology_.environment.push_back({name, *fact});
+    }
     add_hosts();
     // HIP must have started before a second copy of hsakmt does.
     find_runtime(sources);
@@ -121,6 +126,7 @@ class LocalMachine final : public Machine {
     for (std::size_t i = 0; i < topology_.gpus.size(); ++i) {
       const GpuInfo& known = topology_.gpus[i];
       gpus[i].model = known.model;
+      gpus[i].memory_clock_mhz = known.memory_clock_mhz;
       gpus[i].available_bytes = known.available_bytes;
       gpus[i].engines.insert(known.engines.begin(), known.engines.end());
       std::erase_if(gpus[i].links,

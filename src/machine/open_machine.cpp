@@ -1,6 +1,7 @@
 #include "machine/open_machine.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "machine/boards.hpp"
 #include "machine/kfd_gpus.hpp"
@@ -32,7 +33,11 @@ void offer_only_sdma(Topology& topology, const std::string& reason) {
 }
 
 std::unique_ptr<Machine> open_saved(const std::filesystem::path& folder) {
-  Topology topology = kfd_machine(read_kfd_topology(folder, folder / "pci"));
+  std::vector<std::uint64_t> unreadable;
+  Topology topology = kfd_machine(read_kfd_topology(folder, folder / "pci", &unreadable));
+  if (!unreadable.empty())
+    topology.environment.push_back(
+        {"unreadable nodes", fmt::format("{}; later GPUs are renumbered", fmt::join(unreadable, ", "))});
   topology.name = folder.string();
   topology.plan_only = true;
   offer_only_sdma(topology, "a saved topology describes only the sdma engine");
@@ -57,6 +62,13 @@ std::unique_ptr<Machine> open_simulated(const MachineFile& file, const Source& s
   offer_only_sdma(topology, "a simulated machine has only the sdma engine");
   require_real_links(simulation, topology);
   if (source) topology.environment = {{"machine_file", source->name}, {"seed", simulation.seed}};
+  const Noise& noise = simulation.noise;
+  if (noise.sample + noise.round + noise.process > 0) {
+    topology.environment.push_back(
+        {"noise", fmt::format("sample {}, round {}, process {}", noise.sample, noise.round, noise.process)});
+  }
+  if (!simulation.faults.empty())
+    topology.environment.push_back({"faults", fmt::format("{} in {}", simulation.faults.size(), source->name)});
   for (const auto& [name, member] : kCostNames)
     topology.environment.push_back({std::string("model_") + name, simulation.costs.*member});
   return sim::simulate(std::move(topology), simulation);

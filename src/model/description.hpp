@@ -48,11 +48,18 @@ struct TransferSpec {
   SourceLocation where;
 };
 
+/// Settings for the sizes above the rule before, up to and including `up_to`.
+struct SizeRule {
+  std::optional<Bytes> up_to;
+  Layer settings;
+};
+
 /// What a test and each of its variants can both hold.
 struct Body {
   Layer settings;
   std::vector<BufferSpec> buffers;
   std::vector<TransferSpec> transfers;
+  std::vector<SizeRule> by_size;
 };
 
 struct Variant {

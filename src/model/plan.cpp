@@ -29,6 +29,24 @@ std::string describe_places(const Plan& plan, const std::vector<Span>& spans) {
   return text.empty() ? "none" : text;
 }
 
+std::string span_text(const Plan& plan, const Span& span) {
+  const std::string& name = plan.buffers[span.buffer].name;
+  return span.offset == 0 ? name : name + "+" + format_size(span.offset);
+}
+
+std::string describe_command(const Plan& plan, const Command& command) {
+  if (command.op == Op::barrier) return name_of(command.op);
+  if (!command.moves_data())
+    return fmt::format("{} {} s{}", name_of(command.op), name_of(plan.signals[command.signal].role), command.signal);
+  const auto listed = [&plan](const std::vector<Span>& spans) {
+    std::string text;
+    for (const auto& span : spans) text += (text.empty() ? "" : ", ") + span_text(plan, span);
+    return text.empty() ? "none" : text;
+  };
+  return fmt::format("{} {} {} {} {}", name_of(command.op), format_size(command.bytes), listed(command.from),
+                     command.op == Op::swap ? "<->" : "->", listed(command.to));
+}
+
 std::string describe_transfer(const Plan& plan, TransferId id) {
   const Transfer& transfer = plan.transfers[id];
   return fmt::format("transfer '{}' ({})", transfer.name, route(plan, transfer.from, transfer.to, transfer.exchange));

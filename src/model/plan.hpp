@@ -148,6 +148,10 @@ Bytes moved_bytes(const Plan& plan);
 
 /// The places of some spans: "gpu0", "gpu1+gpu2", or "none".
 std::string describe_places(const Plan& plan, const std::vector<Span>& spans);
+/// "buffer" or "buffer+offset", as a description spells it.
+std::string span_text(const Plan& plan, const Span& span);
+/// "copy 1KiB in0 -> out1+2KiB"
+std::string describe_command(const Plan& plan, const Command& command);
 /// "transfer 'out' (gpu0 -> host0)"
 std::string describe_transfer(const Plan& plan, TransferId id);
 /// "queue 3 (sdma engine 4 of gpu0: gpu0 -> gpu1)"

@@ -79,6 +79,27 @@ inline constexpr std::array<std::pair<const char*, double Phases::*>, 5> kPhaseC
      {"sync_us", &Phases::sync_us},
      {"build_us", &Phases::build_us}}};
 
+struct TraceSpan {
+  std::size_t track = 0;
+  std::string name;
+  Micros begin{};  // from the start of the run
+  Micros end{};
+};
+
+struct Trace {
+  std::vector<std::string> tracks;
+  std::vector<TraceSpan> spans;
+};
+
+/// The columns that `expect` and a baseline add to a case.
+inline constexpr std::array kJudgementColumns{"expectation", "ratio", "ci_low", "ci_high", "verdict"};
+
+/// Something that fails acceptance: a link, a GPU or a case.
+struct Finding {
+  std::string culprit;
+  std::string reason;
+};
+
 struct CaseResult {
   CaseInfo info;
   bool validated = false;
@@ -87,6 +108,8 @@ struct CaseResult {
   std::optional<Phases> phases;
   std::string mechanism;  // what the engines say that they ran
   std::string pages;      // where host pages landed
+  std::vector<Field> judgement;
+  Trace trace;  // not saved
 };
 
 struct MachineRecord {
@@ -104,6 +127,8 @@ struct Results {
   std::vector<std::string> overrides;
   std::vector<CaseResult> cases;
   std::vector<Omission> skipped;
+  std::vector<Finding> findings;
+  std::vector<std::string> remarks;
   bool interrupted = false;
 };
 

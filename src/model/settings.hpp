@@ -123,6 +123,29 @@ using Doer = std::variant<Side, Device>;
 
 std::string to_string(const Doer& doer);
 
+/// `of_peers` is a case's rate over the median rate of the same case between other devices.
+enum class Metric : std::uint8_t { gb_per_s, algbw_gb_per_s, busbw_gb_per_s, time_us, p99_us, speedup, of_peers, gpus };
+
+constexpr auto keywords(Metric /*tag*/) {
+  using enum Metric;
+  return std::array{Keyword{gb_per_s, "gb_per_s"},
+                    Keyword{algbw_gb_per_s, "algbw_gb_per_s"},
+                    Keyword{busbw_gb_per_s, "busbw_gb_per_s"},
+                    Keyword{time_us, "time_us"},
+                    Keyword{p99_us, "p99_us"},
+                    Keyword{speedup, "speedup"},
+                    Keyword{of_peers, "of_peers"},
+                    Keyword{gpus, "gpus"}};
+}
+
+struct Bound {
+  Metric metric{};
+  bool is_floor = true;
+  double limit = 0;
+
+  [[nodiscard]] std::string key() const { return (is_floor ? "min_" : "max_") + name_of(metric); }
+};
+
 struct Fit {
   bool enabled = false;
   std::optional<Bytes> host_limit;
@@ -155,6 +178,7 @@ struct Settings {
   std::size_t rounds = 0;
   Micros timeout{};
   Fit fit;
+  std::vector<Bound> expect;
 };
 
 /// A cell of a report. std::monostate is an empty one.

@@ -75,7 +75,7 @@ struct Simulation {
   Noise noise;
   std::uint64_t seed = 0;
   std::vector<Fault> faults;
-  Bytes real_bytes_limit = 32 * kMiB;  // of a plan's buffers
+  Bytes real_bytes_limit = 8 * kMiB;  // of a plan's buffers
 };
 
 enum class Board : std::uint8_t { mi300x, mi355x, mi210 };

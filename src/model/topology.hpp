@@ -26,6 +26,7 @@ struct Capabilities {
   bool waits = true;                    // gates, and signals between queues
   bool pageable_memory = false;
   bool host_to_host = true;
+  bool picks_own_device = false;                 // a runtime decides which GPU copies, whoever asks
   bool shares_completion = false;                // a device's queues count down to one signal
   std::vector<SyncKind> syncs{SyncKind::fence};  // the first is the default
   std::size_t max_workers = 1;
@@ -81,6 +82,8 @@ struct GpuInfo {
   std::string arch;
   std::string pci_address;
   std::size_t compute_units = 0;
+  std::size_t clock_mhz = 0;  // peak; 0 if unknown
+  std::size_t memory_clock_mhz = 0;
   std::optional<Bytes> available_bytes;
   std::optional<std::size_t> nearest_host;
   std::vector<Link> links;

@@ -7,6 +7,7 @@
 
 #include "parser/document.hpp"
 #include "parser/presets.hpp"
+#include "parser/results_reader.hpp"
 #include "parser/test_reader.hpp"
 #include "parser/values.hpp"
 
@@ -79,6 +80,7 @@ void read_tests(const Node& node, Description& description) {
 Description read_document(const Source& source, std::vector<fs::path> chain) {
   const Node root = parse_document(source);
   if (root.is_null()) throw InputError(root.where, "the description is empty; it needs 'tests'");
+  if (holds_results(root)) throw InputError(root.where, "these are saved results; 'report' and 'compare' read them");
   MapReader map(root, "a description");
   if (const Node* version = map.find("version")) read_version(*version);
   const Node* extends = map.find("extends");

@@ -38,7 +38,7 @@ EngineMap read_in_place(const Node& node) {
 
 /// Spreadsheets may have saved the file with other separators, quotes or empty cells.
 std::vector<std::string> cells_of(std::string_view line) {
-  std::string text(line.substr(0, line.find('#')));
+  std::string text(trim(line).starts_with("# ") ? "" : line);
   std::ranges::replace_if(
       text, [](char c) { return std::string_view(",;\t|\"").find(c) != std::string_view::npos; }, ' ');
   std::vector<std::string> cells;
@@ -56,6 +56,9 @@ EngineMap read_file(const Source& source) {
     const auto cells = cells_of(line);
     const bool heading =
         map.engines.empty() && cells.size() == 3 && folded(cells[1]).find("engine") != std::string::npos;
+    if (heading && !folded(cells[0]).starts_with('s') && !folded(cells[0]).starts_with("from")) {
+      throw InputError(where, "the columns must be source,engine,destination, in that order");
+    }
     if (cells.empty() || heading) continue;
     if (cells.size() != 3) throw InputError(where, "expected source,engine,destination");
     const auto cell = [&](std::size_t i) { return read_count(Node::scalar(cells[i], where), 0); };

@@ -77,6 +77,27 @@ Fit read_fit(const Node& node) {
   return {true, limit};
 }
 
+std::vector<Bound> read_bounds(const Node& node) {
+  std::vector<Bound> bounds;
+  if (node.is_scalar() && folded(node.text) == "none") return bounds;
+  MapReader map(node, "'expect'");
+  for (const auto& keyword : keywords(Metric{})) {
+    for (const bool is_floor : {true, false}) {
+      if (const Node* limit = map.find(Bound{keyword.value, is_floor}.key()))
+        bounds.push_back({keyword.value, is_floor, read_number(*limit)});
+    }
+  }
+  map.finish();
+  return bounds;
+}
+
+Value show_bounds(const std::vector<Bound>& bounds) {
+  std::vector<std::string> entries;
+  entries.reserve(bounds.size());
+  for (const auto& bound : bounds) entries.push_back(fmt::format("{}: {}", bound.key(), bound.limit));
+  return entries.empty() ? "none" : fmt::format("{{{}}}", fmt::join(entries, ", "));
+}
+
 struct About {
   std::string_view name;
   KeyScope scope;
@@ -162,11 +183,14 @@ std::vector<Key> make_keys() {
       key({"iterations", test, "20", "timed runs in a round"}, KeyType::count, &S::iterations, read_from_one,
           show_number),
       key({"warmup", test, "5", "untimed runs before them"}, KeyType::count, &S::warmup, read_from_zero, show_number),
-      key({"rounds", test, "1", "rounds, each with fresh buffers and queues"}, KeyType::count, &S::rounds,
+      key({"rounds", test, "3", "rounds, each with fresh buffers and queues"}, KeyType::count, &S::rounds,
           read_from_one, show_number),
       key({"timeout", test, "10s", "the deadline of any wait"}, KeyType::time, &S::timeout, read_duration, show_time),
       key({"fit", test, "false", "drop the sizes too large for this machine; {host: 256MiB} also caps host memory"},
           KeyType::fit, &S::fit, read_fit, show_fit),
+      key({"expect", test, "none",
+           "floors and ceilings, such as {min_gb_per_s: 40, max_time_us: 10, min_of_peers: 0.9}"},
+          KeyType::expect, &S::expect, read_bounds, show_bounds),
   };
 }
 
@@ -178,7 +202,7 @@ bool sweeps_ranks(const Node& list) {
 }
 
 bool sweeps(const Key& key, const Node& value) {
-  if (!value.is_list() || key.type == KeyType::fit) return false;
+  if (!value.is_list() || key.type == KeyType::fit || key.type == KeyType::expect) return false;
   if (key.type == KeyType::ranks) return sweeps_ranks(value);
   return key.type != KeyType::numbers || std::ranges::any_of(value.items, &Node::is_list);
 }
@@ -187,6 +211,29 @@ bool sweeps(const Key& key, const Node& value) {
 
 std::span<const Key> all_keys() {
   static const std::vector<Key> kKeys = make_keys();
+  return kKeys;
+}
+
+std::span<const StructureKey> structure_keys() {
+  static constexpr auto kKeys = std::to_array<StructureKey>({
+      {"tests", "top", "the list of tests"},
+      {"defaults", "top", "settings for every test"},
+      {"extends", "top", "a preset or a file whose tests are inherited"},
+      {"name", "test, transfer", "for reports, --only and 'after'"},
+      {"transfers", "test", "a list of transfers that run at once; instead of 'pattern'"},
+      {"buffers", "test", "named buffers, as in {bounce: {at: host0, chunks: 2}}"},
+      {"variants", "test", "named sets of settings, each a case"},
+      {"baseline", "test", "the variant that speed-ups are relative to"},
+      {"by_size", "test", "settings by size, as in [{up_to: 64KiB, executor: b2b}, {executor: parallel}]"},
+      {"requires", "test", "skip the test unless the machine has this, as in {gpus: 2}"},
+      {"each", "test, transfer", "names over gpus, hosts or a list, as in {g: gpus}; used as $g"},
+      {"distinct", "test, transfer", "leave out combinations of 'each' with two equal values"},
+      {"from", "transfer", "gpu0, host0:pageable, bounce, bounce.1, bounce+4KiB, or a list to sum"},
+      {"to", "transfer", "the same; a list gets a copy each"},
+      {"exchange", "transfer", "two ends that trade contents; instead of 'from' and 'to'"},
+      {"after", "transfer", "the transfers that must finish first"},
+      {"group", "transfer", "a number; different groups never share a queue"},
+  });
   return kKeys;
 }
 
@@ -212,7 +259,7 @@ std::string setting_column(std::string_view key) {
 }
 
 bool is_setting_column(std::string_view column) {
-  return column == "placement" || column == "pair" || column.starts_with("each_") ||
+  return column == "placement" || column == "link" || column == "pair" || column.starts_with("each_") ||
          std::ranges::any_of(
              all_keys(), [column](const Key& key) { return !column.empty() && setting_column(key.name) == column; });
 }

@@ -10,7 +10,20 @@
 
 namespace xferlab {
 
-enum class KeyType : std::uint8_t { size, offset, count, flag, time, keyword, device, ranks, numbers, fit, engine_map };
+enum class KeyType : std::uint8_t {
+  size,
+  offset,
+  count,
+  flag,
+  time,
+  keyword,
+  device,
+  ranks,
+  numbers,
+  fit,
+  engine_map,
+  expect
+};
 
 /// The lowest level at which a key may be set.
 enum class KeyScope : std::uint8_t { test, transfer };
@@ -26,6 +39,15 @@ struct Key {
   std::function<void(const Node&, Settings&)> read;
   std::function<Value(const Settings&)> show;  // its text reads back as YAML
 };
+
+/// A key that shapes a description and is not a setting.
+struct StructureKey {
+  std::string_view name;
+  std::string_view where;
+  std::string_view help;
+};
+
+std::span<const StructureKey> structure_keys();
 
 /// In the order in which sweeps nest, outermost first.
 std::span<const Key> all_keys();

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 
-#include "parser/document.hpp"
 #include "parser/keys.hpp"
 #include "parser/map_reader.hpp"
 #include "parser/values.hpp"
@@ -108,10 +107,18 @@ CaseResult read_case(const Node& node) {
     if (is_setting_column(node.keys[i].text))
       result.info.settings.push_back({node.keys[i].text, read_value(node.items[i])});
   }
+  for (const char* name : kJudgementColumns) {
+    const Node* value = present(map, name);
+    if (value != nullptr) result.judgement.push_back({name, value->quoted ? read_value(*value) : read_number(*value)});
+  }
   result.validated = flag(map, "validated");
   result.mechanism = text(map, "mechanism");
   result.pages = text(map, "pages");
   if (result.info.status != Status::ok) return result;
+  if (const Node* validated = present(map, "validated"); validated != nullptr && !result.validated) {
+    throw InputError(validated->where, "a case that is ok has been validated");
+  }
+  result.validated = true;
   if (const Node* submit = present(map, "submit_us")) result.submit_us = read_number(*submit);
   for (const auto& [name, member] : kPhaseColumns) {
     const Node* phase = present(map, name);
@@ -138,9 +145,10 @@ MachineRecord read_machine(const Node& node) {
 
 }  // namespace
 
-Results read_results(const Source& source) {
-  const Node root = parse_document(source);
-  if (std::ranges::none_of(root.keys, [](const Node& key) { return key.text == "format"; })) {
+bool holds_results(const Node& root) { return std::ranges::find(root.keys, "format", &Node::text) != root.keys.end(); }
+
+Results read_results(const Node& root) {
+  if (!holds_results(root)) {
     throw InputError(root.where, "these are not saved results; save some with 'xferlab run ... --output FILE.json'");
   }
   MapReader map(root, "a results file");
@@ -151,10 +159,19 @@ Results read_results(const Source& source) {
   results.machine = read_machine(map.need("machine"));
   results.interrupted = flag(map, "interrupted");
   results.overrides = list(map, "overrides", read_string);
-  results.cases = list(map, "cases", read_case);
+  results.cases = list(map, "cases", [&results](const Node& node) {
+    MapReader entry(node, "a case");
+    results.machine.simulated = flag(entry, "simulated") || results.machine.simulated;
+    return read_case(node);
+  });
   results.sources = list(map, "sources", [](const Node& node) {
     MapReader entry(node, "a source");
     return SourceText{text(entry, "name"), text(entry, "text")};
+  });
+  results.remarks = list(map, "remarks", read_string);
+  results.findings = list(map, "findings", [](const Node& node) {
+    MapReader entry(node, "a finding");
+    return Finding{text(entry, "culprit"), text(entry, "reason")};
   });
   results.skipped = list(map, "skipped", [](const Node& node) {
     MapReader entry(node, "a skipped test");

@@ -69,6 +69,7 @@ struct CloseFile {
 }  // namespace
 
 Source make_source(std::string name, std::string_view bytes) {
+  if (bytes.starts_with("\x1F\x8B")) throw InputError(name + " is compressed; unpack it first");
   std::string converted;
   if (const char* encoding = utf16_encoding(bytes)) {
     converted = to_utf8(name, std::string(bytes), encoding);

@@ -42,6 +42,7 @@ std::optional<Node> optional_word(MapReader& map, std::string_view key, std::str
 
 std::vector<Node> words(MapReader& map, std::string_view key, std::string_view what) {
   const Node* node = map.find(key);
+  if (node != nullptr && node->is_null()) read_text(*node, std::string(what) + "; for none, leave the key out");
   std::vector<Node> items = node != nullptr ? read_list(*node) : std::vector<Node>{};
   for (const auto& item : items) read_text(item, what);
   return items;
@@ -125,6 +126,27 @@ TransferSpec read_transfer(const Node& node) {
   return transfer;
 }
 
+std::vector<SizeRule> read_size_rules(const Node& node) {
+  std::vector<SizeRule> rules;
+  for (const auto& item : read_list(node)) {
+    MapReader map(item, "a rule of 'by_size'");
+    const Node* up_to = map.find("up_to");
+    const SizeRule rule{up_to != nullptr ? std::optional(read_bytes(*up_to)) : std::nullopt,
+                        read_layer(map, KeyScope::test)};
+    map.finish();
+    constexpr Bytes kAll = std::numeric_limits<Bytes>::max();
+    if (!rules.empty() && rule.up_to.value_or(kAll) <= rules.back().up_to.value_or(kAll)) {
+      throw InputError(item.where, "the rules of 'by_size' must rise in 'up_to', and only the last can go without");
+    }
+    for (const auto& [key, value] : rule.settings) {
+      if (find_key(key) <= find_key("size"))
+        throw InputError(value.where, fmt::format("'{}' cannot depend on the size", key));
+    }
+    rules.push_back(rule);
+  }
+  return rules;
+}
+
 /// A pattern and a list of transfers are alternatives, so giving one drops an inherited other.
 void read_body(MapReader& map, Body& body) {
   const Layer own = read_layer(map, KeyScope::test);
@@ -132,6 +154,7 @@ void read_body(MapReader& map, Body& body) {
   if (pattern != nullptr) body.transfers.clear();
   body.settings = overlay(body.settings, own);
   if (const Node* buffers = map.find("buffers")) body.buffers = read_buffers(*buffers);
+  if (const Node* rules = map.find("by_size")) body.by_size = read_size_rules(*rules);
   const Node* transfers = map.find("transfers");
   if (transfers == nullptr) return;
   if (pattern != nullptr) throw InputError(pattern->value.where, "give 'pattern' or 'transfers', not both");

@@ -50,12 +50,14 @@ std::optional<std::size_t> Affinity::engine_for(const Plan& plan, const Transfer
   const Device destination = plan.place_of(to).device;
   std::uint64_t mask = candidates(by, destination != by ? destination : source);
 
-  // As in ROCm's runtime, uploads favour engine 0 and downloads engine 1, and on gfx90a nothing else may use engine 0.
+  // As in ROCm's runtime: on gfx90a engine 0 uploads and does nothing else; on later gfx9 chips it downloads.
   const bool uploads = !source.is_gpu() && destination.is_gpu();
-  const bool downloads = !destination.is_gpu();
-  if (topology_->gpus[by.index].sdma.engine0_only_uploads && !uploads && mask != 1) mask &= ~std::uint64_t{1};
+  const SdmaLayout& layout = topology_->gpus[by.index].sdma;
+  if (layout.engine0_only_uploads && !uploads && mask != 1) mask &= ~std::uint64_t{1};
+  const bool prefers_odd =
+      layout.dialect == Dialect::gfx9 && !layout.engine0_only_uploads ? uploads : !destination.is_gpu();
   const auto rank = [&](std::size_t engine) {
-    return std::tuple(uses_[{by, engine}], (engine % 2 == 1) != downloads, engine);
+    return std::tuple(uses_[{by, engine}], (engine % 2 == 1) != prefers_odd, engine);
   };
   auto best = static_cast<std::size_t>(std::countr_zero(mask));
   for (; mask != 0; mask &= mask - 1) {

@@ -23,7 +23,10 @@ std::string places_on(const Plan& plan, std::vector<Span> Transfer::* side) {
   std::set<Place> seen;
   std::vector<Span> firsts;
   for (const auto& transfer : plan.transfers) {
-    for (const auto& span : transfer.*side) {
+    std::vector<Span> spans = transfer.*side;
+    // Both ends of an exchange send and receive.
+    if (transfer.exchange) spans.push_back((side == &Transfer::from ? transfer.to : transfer.from).front());
+    for (const auto& span : spans) {
       if (seen.insert(plan.place_of(span)).second) firsts.push_back(span);
     }
   }
@@ -32,12 +35,29 @@ std::string places_on(const Plan& plan, std::vector<Span> Transfer::* side) {
   return plan.transfers.empty() ? "" : describe_places(plan, firsts);
 }
 
+/// The class of link that a transfer's first two ends are joined by.
+std::string link_class(const Plan& plan, const Transfer& transfer, const Topology& topology) {
+  if (transfer.from.empty() || transfer.to.empty()) return "none";
+  const Device from = plan.place_of(transfer.from.front()).device;
+  const Device to = plan.place_of(transfer.to.front()).device;
+  const auto [low, high] = std::minmax(from, to);
+  if (from == to) return "local";
+  if (!high.is_gpu()) return "numa";
+  if (!topology.has(high)) return "none";
+  if (!low.is_gpu())
+    return topology.gpus[high.index].nearest_host.value_or(low.index) == low.index ? "host" : "far host";
+  const Link* link = topology.gpus[from.index].link_to(to);
+  return link != nullptr ? name_of(link->kind) : "none";
+}
+
 void add_settings(const Case& point, const Workload& workload, CaseInfo& info) {
   for (const auto& key : all_keys()) {
     const std::string column = setting_column(key.name);
     if (column.empty()) continue;
     const bool swept = std::ranges::find(point.swept, key.name) != point.swept.end();
-    const bool varied = point.variant != nullptr && find_assignment(point.variant->body.settings, key.name) != nullptr;
+    const auto sets_it = [&key](const Layer& layer) { return find_assignment(layer, key.name) != nullptr; };
+    const bool varied = (point.variant != nullptr && sets_it(point.variant->body.settings)) ||
+                        std::ranges::any_of(point.size_rules(), sets_it, &SizeRule::settings);
     const Value own = key.show(point.settings);
     Value value = key.scope == KeyScope::transfer ? common(workload.transfer_settings, key.show, own) : own;
     if (key.name == "sync")
@@ -62,10 +82,11 @@ void add_settings(const Case& point, const Workload& workload, CaseInfo& info) {
 
 }  // namespace
 
-CaseInfo label_case(const Case& point, const Workload& workload) {
+CaseInfo label_case(const Case& point, const Workload& workload, const Topology& topology) {
   const Plan& plan = workload.plan;
   CaseInfo info;
-  info.id = point.id;
+  const bool own_sizes = point.settings.pattern == Pattern::none && !plan.transfers.empty();
+  info.id = case_id(point, own_sizes ? workload.size : point.settings.size);
   info.test = point.test->name;
   if (point.variant != nullptr) info.variant = point.variant->name;
   info.from = places_on(plan, &Transfer::from);
@@ -80,9 +101,13 @@ CaseInfo label_case(const Case& point, const Workload& workload) {
   info.prelaunch = point.settings.prelaunch;
   info.multi_signal = point.settings.multi_signal;
   add_settings(point, workload, info);
+  info.settings.push_back(
+      {"link",
+       common(plan.transfers, [&](const Transfer& t) { return link_class(plan, t, topology); }, std::string("none"))});
   info.notes = point.notes;
   info.notes.insert(info.notes.end(), workload.notes.begin(), workload.notes.end());
-  if (info.multi_signal && !info.prelaunch) info.notes.emplace_back("multi_signal does nothing without prelaunch");
+  if (point.settings.phases && info.prelaunch)
+    info.notes.emplace_back("with prelaunch, control_us is not part of time_us");
   return info;
 }
 

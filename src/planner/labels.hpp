@@ -6,6 +6,6 @@
 namespace xferlab {
 
 /// The columns that say what a case measures. They follow the transfers as planned, not the test's own words.
-CaseInfo label_case(const Case& point, const Workload& workload);
+CaseInfo label_case(const Case& point, const Workload& workload, const Topology& topology);
 
 }  // namespace xferlab

@@ -49,6 +49,8 @@ class RaceFinder {
     for (const auto& span : transfer.to) touch(span, true);
   }
 
+  [[nodiscard]] std::optional<TransferId> overwritten() const { return overwritten_; }
+
  private:
   /// Searches the current transfer's ancestors from the latest down, only as far back as has been asked.
   bool waits_for(TransferId earlier) {
@@ -78,6 +80,7 @@ class RaceFinder {
                                                      describe_transfer(*plan_, other), self, bytes));
       };
       if (past.writer) require_order(*past.writer);
+      if (past.writer && past.readers.empty() && writes && !transfer.exchange) overwritten_ = past.writer;
       if (writes) std::ranges::for_each(past.readers, require_order);
     });
     if (writes) {
@@ -90,6 +93,7 @@ class RaceFinder {
   const Plan* plan_;
   std::vector<IntervalMap<History>> histories_;
   TransferId current_ = 0;
+  std::optional<TransferId> overwritten_;
   std::vector<TransferId> reached_from_;
   std::priority_queue<TransferId> frontier_;
 };
@@ -130,9 +134,10 @@ void sort_transfers(Plan& plan) {
   plan.transfers = std::move(sorted);
 }
 
-void reject_races(const Plan& plan) {
+std::optional<TransferId> check_accesses(const Plan& plan) {
   RaceFinder finder(plan);
   for (TransferId id = 0; id < plan.transfers.size(); ++id) finder.visit(id);
+  return finder.overwritten();
 }
 
 }  // namespace xferlab

@@ -8,7 +8,8 @@ namespace xferlab {
 void sort_transfers(Plan& plan);
 
 /// Throws an InputError if two unordered transfers touch the same bytes and one writes them, or if a transfer
-/// overlaps itself. Needs sorted transfers.
-void reject_races(const Plan& plan);
+/// overlaps itself. Gives a transfer whose bytes another overwrites before any reads them, if there is one. Needs
+/// sorted transfers.
+std::optional<TransferId> check_accesses(const Plan& plan);
 
 }  // namespace xferlab

@@ -30,8 +30,8 @@ void check_broadcasts(const Case& point, Workload& workload) {
   const Pattern pattern = point.settings.pattern;
   const bool one_peer = point.ranks.size() == 2 && (pattern == Pattern::all_gather || pattern == Pattern::broadcast);
   if (pattern != Pattern::none && !one_peer) {
-    throw Unsupported(
-        fmt::format("nothing to broadcast: in this {} no rank sends the same bytes to two peers", name_of(pattern)));
+    throw Unsupported(fmt::format("nothing to broadcast: in this {}, no rank itself sends the same bytes to two peers",
+                                  name_of(pattern)));
   }
   workload.notes.emplace_back("no source has two destinations, so the broadcast executor issues plain copies");
 }
@@ -43,6 +43,37 @@ void note_unpinned_memory(Workload& workload, const Topology& topology) {
   if (topology.gpus.empty() && std::ranges::any_of(workload.plan.buffers, asks)) {
     workload.notes.emplace_back("with no GPU, every kind of host memory is ordinary pageable memory");
   }
+}
+
+/// A row is labelled with its settings, so one that had no effect must say so.
+void note_idle_settings(const Case& point, Workload& workload) {
+  const Settings& settings = point.settings;
+  const Pattern pattern = settings.pattern;
+  const auto& transfers = workload.plan.transfers;
+  const auto note = [&workload](bool idle, const char* text) {
+    if (idle) workload.notes.emplace_back(text);
+  };
+  note(settings.multi_signal && !settings.prelaunch, "multi_signal does nothing without prelaunch");
+  note(settings.bidirectional && pattern != Pattern::p2p, "bidirectional does nothing except in p2p");
+  note(pattern == Pattern::none &&
+           (settings.algorithm != Algorithm::direct || settings.ranks.count || !settings.ranks.places.empty()),
+       "ranks and algorithm do nothing without a pattern");
+  note(std::ranges::any_of(transfers,
+                           [](const Transfer& transfer) {
+                             return transfer.carrier.ways && transfer.carrier.executor != ExecutorKind::b2b;
+                           }),
+       "ways does nothing except with executor b2b");
+  note(pattern == Pattern::none && workload.size != settings.size &&
+           std::ranges::find(point.swept, "size") != point.swept.end(),
+       "every transfer has a size of its own, so the sweep of size does nothing");
+}
+
+void note_unknown_gpus(const EngineMap& map, const Topology& topology, Workload& workload) {
+  const auto beyond = [&topology](const auto& entry) {
+    return std::max(entry.first.first, entry.first.second) >= topology.gpus.size();
+  };
+  if (std::ranges::any_of(map.engines, beyond))
+    workload.notes.emplace_back("engine_map names GPUs that this machine lacks");
 }
 
 struct Draft {
@@ -60,7 +91,12 @@ Draft plan_case(const Case& point, const Topology& topology) {
   try {
     workload = point.settings.pattern == Pattern::none ? listed_workload(point, topology) : pattern_workload(point);
     sort_transfers(plan);
-    reject_races(plan);
+    if (const auto lost = check_accesses(plan)) {
+      workload.notes.push_back(fmt::format("what {} delivers is overwritten unread, so that part is not validated",
+                                           describe_transfer(plan, *lost)));
+    }
+    note_idle_settings(point, workload);
+    note_unknown_gpus(point.settings.engine_map, topology, workload);
     choose_engines(plan, topology);
     if (point.settings.probe != Probe::none) workload.notes.push_back(probe_question(point.settings.probe));
     require_supported_transfers(plan, point.settings, topology);
@@ -86,7 +122,7 @@ Draft plan_case(const Case& point, const Topology& topology) {
     plan.signals.clear();
     plan.submissions.clear();
   }
-  CaseInfo info = label_case(point, workload);
+  CaseInfo info = label_case(point, workload, topology);
   info.status = status;
   info.reason = reason;
   return {{std::move(info), point.settings, std::move(plan), std::move(stamped)}, too_large};
@@ -115,6 +151,11 @@ void link_baseline(const Test& test, std::vector<Draft>& rivals) {
   });
   if (rivals.size() < 2 || baseline == rivals.end()) return;
   for (auto& draft : rivals) draft.planned.info.baseline = baseline->planned.info.id;
+  if (baseline != rivals.begin() &&
+      (!test.baseline || std::prev(baseline)->planned.info.variant == test.baseline->text)) {
+    baseline->planned.info.notes.emplace_back(
+        "speed-ups at this size are relative to this case, since those before it cannot run");
+  }
 }
 
 /// Drops the groups that `fit` allows to go, unless that would leave nothing.
@@ -138,17 +179,17 @@ void drop_oversized(const Test& test, std::vector<std::vector<Draft>>& groups, P
 
 void plan_test(const Test& test, const Layer& overrides, const Topology& topology, std::set<std::string>& ids,
                PlannedRun& run) {
-  std::vector<Case> cases = expand_cases(test, overrides, topology);
+  const std::vector<Case> cases = expand_cases(test, overrides, topology);
   if (run.cases.size() + cases.size() > limits::kCases) {
     throw InputError(test.where, fmt::format("the description is over the limit of {} cases", limits::kCases));
   }
   if (cases.empty()) run.skipped.push_back({test.name, "'each' with 'distinct' leaves no case on this machine"});
   std::vector<std::vector<Draft>> groups;
-  for (auto& point : cases) {
-    const std::string id = point.id;
-    for (int copy = 2; !ids.insert(point.id).second; ++copy) point.id = fmt::format("{}#{}", id, copy);
+  for (const auto& point : cases) {
     groups.resize(point.group + 1);
-    groups.back().push_back(plan_case(point, topology));
+    std::string& id = groups.back().emplace_back(plan_case(point, topology)).planned.info.id;
+    const std::string wanted = id;
+    for (int copy = 2; !ids.insert(id).second; ++copy) id = fmt::format("{}#{}", wanted, copy);
   }
   drop_oversized(test, groups, run);
   for (auto& group : groups) {

@@ -64,7 +64,7 @@ void require_probe_applies(const Plan& plan, const Topology& topology) {
   const Command& move = *std::ranges::find_if(commands, &Command::moves_data);
   require(gated || (probe != poll_greater && probe != poll_mask && probe != poll_retries && probe != wide_signals),
           "prelaunch");
-  require(!gated || probe != read_pointer, "a run without prelaunch");
+  require(!gated || (probe != read_pointer && probe != destroy_parked), "a run without prelaunch");
   require(probe != two_way_broadcast || move.to.size() == 2, "a broadcast to two destinations");
   require(probe != any_swap ||
               (move.op == Op::swap && move.from.front().offset % 64 == 0 && move.to.front().offset % 64 == 0),

@@ -42,14 +42,16 @@ class TransferCheck {
   void run(bool prelaunch) const {
     check_shape();
     check_knobs();
-    bool touches_gpu = false;
     for (const auto* side : {&transfer_->from, &transfer_->to}) {
-      for (const auto& span : *side) {
-        check_reach(plan_->place_of(span), prelaunch);
-        touches_gpu = touches_gpu || plan_->place_of(span).device.is_gpu();
-      }
+      for (const auto& span : *side) check_reach(plan_->place_of(span), prelaunch);
     }
-    require(touches_gpu || can_->host_to_host, "does not copy between host buffers");
+    for (const auto& to : transfer_->to) {
+      const Device destination = plan_->place_of(to).device;
+      const Device source = transfer_->from.empty() ? destination : plan_->place_of(transfer_->from.front()).device;
+      require(source.is_gpu() || destination.is_gpu() || can_->host_to_host, "does not copy between host buffers");
+      require(!can_->picks_own_device || transfer_->carrier.by == (source.is_gpu() ? source : destination),
+              "cannot be told which GPU copies; the runtime decides");
+    }
     require(can_->waits || !prelaunch, "has no gates for prelaunch");
   }
 

@@ -42,17 +42,33 @@ std::vector<Node> distinct_values(const Key& key, const Node& value) {
   return values;
 }
 
+/// What `by_size` says of a key that comes after `size`, unless --set says otherwise.
+const Assignment* size_rule(const Case& point, const Key& key) {
+  if (find_assignment(*point.overrides, key.name) != nullptr) return nullptr;
+  for (const auto& rule : point.size_rules()) {
+    if (point.settings.size <= rule.up_to.value_or(point.settings.size))
+      return find_assignment(rule.settings, key.name);
+  }
+  return nullptr;
+}
+
 std::vector<Case> sweep_settings(Case base) {
   const Layer layer = case_layer(*base.test, base.variant, *base.overrides);
   base.settings = default_settings();
   std::vector<Case> cases{base};
   for (const auto& key : all_keys()) {
-    const Assignment* assignment = find_assignment(layer, key.name);
-    if (assignment == nullptr) continue;
-    const auto values = distinct_values(key, substitute(assignment->value, base.bindings));
-    require_room(*base.test, cases.size() * values.size());
+    std::map<const Assignment*, std::vector<Node>> values_of;
     std::vector<Case> wider;
-    for (const auto& partial : cases) {
+    for (auto& partial : cases) {
+      const Assignment* assignment = size_rule(partial, key);
+      if (assignment == nullptr) assignment = find_assignment(layer, key.name);
+      if (assignment == nullptr) {
+        wider.push_back(std::move(partial));
+        continue;
+      }
+      auto& values = values_of[assignment];
+      if (values.empty()) values = distinct_values(key, substitute(assignment->value, base.bindings));
+      require_room(*base.test, cases.size() * values.size());
       for (const auto& value : values) {
         Case& next = wider.emplace_back(partial);
         key.read(value, next.settings);
@@ -90,23 +106,15 @@ std::string setting_part(const Case& point, std::string_view name) {
 }
 
 /// What is moved, as opposed to how.
-std::string subject(const Case& point) {
+std::string subject(const Case& point, Bytes size) {
   std::string text;
   for (const auto& [name, value] : point.bindings) text += fmt::format("/{}={}", name, value);
   if (point.pair) text += fmt::format("/pair={}-{}", point.pair->from, point.pair->to);
-  return text + "/size=" + format_size(point.settings.size);
-}
-
-std::string case_id(const Case& point) {
-  std::string id = point.test->name + (point.variant != nullptr ? "/" + point.variant->name : "") + subject(point);
-  for (const auto& name : point.swept) {
-    if (name != "size") id += setting_part(point, name);
-  }
-  return id;
+  return text + "/size=" + format_size(size);
 }
 
 std::string job_of(const Case& point) {
-  std::string job = subject(point);
+  std::string job = subject(point, point.settings.size);
   for (const auto* name : {"pattern", "ranks", "root", "bidirectional"}) job += setting_part(point, name);
   return job;
 }
@@ -120,6 +128,15 @@ void note_overridden_variant(Case& point) {
 }
 
 }  // namespace
+
+std::string case_id(const Case& point, Bytes size) {
+  std::string id =
+      point.test->name + (point.variant != nullptr ? "/" + point.variant->name : "") + subject(point, size);
+  for (const auto& name : point.swept) {
+    if (name != "size") id += setting_part(point, name);
+  }
+  return id;
+}
 
 std::vector<Case> expand_cases(const Test& test, const Layer& overrides, const Topology& topology) {
   std::vector<const Variant*> variants;
@@ -139,7 +156,6 @@ std::vector<Case> expand_cases(const Test& test, const Layer& overrides, const T
       note_overridden_variant(base);
       for (auto& swept : sweep_settings(std::move(base))) {
         for (auto& point : place_ranks(std::move(swept), topology)) {
-          point.id = case_id(point);
           point.group = groups.try_emplace(job_of(point), groups.size()).first->second;
           cases.push_back(std::move(point));
         }

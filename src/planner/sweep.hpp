@@ -26,9 +26,16 @@ struct Case {
   std::optional<RankPair> pair;  // of p2p
   std::vector<std::string> swept;
   std::vector<std::string> notes;
-  std::string id;
+
   std::size_t group = 0;  // cases of one group do the same job in different ways, and are adjacent
+
+  [[nodiscard]] const std::vector<SizeRule>& size_rules() const {
+    return variant != nullptr && !variant->body.by_size.empty() ? variant->body.by_size : test->body.by_size;
+  }
 };
+
+/// "test/variant/g=gpu0/size=1MiB/prelaunch=true"
+std::string case_id(const Case& point, Bytes size);
 
 std::vector<Case> expand_cases(const Test& test, const Layer& overrides, const Topology& topology);
 

@@ -1,22 +1,19 @@
 #include "reporter/conversion.hpp"
 
-#include <fmt/format.h>
-#include <yaml-cpp/emitter.h>
-
 #include <set>
 
 #include "parser/keys.hpp"
-#include "reporter/json.hpp"
-#include "reporter/plan_report.hpp"
+#include "reporter/description_writer.hpp"
 
 namespace xferlab {
 namespace {
 
 Json one_or_list(Json list) { return list.size() == 1 ? list.front() : list; }
 
-class TestWriter {
+class CaseWriter {
  public:
-  explicit TestWriter(const PlannedCase& planned) : planned_(&planned), plan_(&planned.plan) {
+  explicit CaseWriter(const PlannedCase& planned)
+      : planned_(&planned), plan_(&planned.plan), size_(plan_->transfers.front().bytes) {
     std::set<std::string> taken;
     for (const auto& transfer : plan_->transfers) {
       names_.push_back(transfer.name);
@@ -26,7 +23,7 @@ class TestWriter {
   }
 
   Json write() {
-    Json test{{"name", planned_->info.id}, {"size", format_size(planned_->info.size_bytes)}};
+    Json test{{"size", format_size(size_)}};
     for (const auto* name :
          {"probe", "phases", "prelaunch", "multi_signal", "iterations", "warmup", "rounds", "timeout"}) {
       const Key& key = *find_key(name);
@@ -36,6 +33,7 @@ class TestWriter {
     for (const auto& [pair, engine] : planned_->settings.engine_map.engines) {
       test["engine_map"][to_string(gpu(pair.first))][to_string(gpu(pair.second))] = engine;
     }
+    for (const auto& bound : planned_->settings.expect) test["expect"][bound.key()] = bound.limit;
     for (const auto& buffer : plan_->buffers) {
       if (buffer.named)
         test["buffers"][buffer.name] = {{"at", to_string(buffer.place)}, {"size", format_size(buffer.bytes)}};
@@ -72,7 +70,7 @@ class TestWriter {
     if (!transfer.exchange && !transfer.from.empty()) object["from"] = from;
     if (!transfer.exchange && !transfer.to.empty()) object["to"] = to;
     object.update(offsets);
-    if (transfer.bytes != planned_->info.size_bytes) object["size"] = format_size(transfer.bytes);
+    if (transfer.bytes != size_) object["size"] = format_size(transfer.bytes);
     for (const TransferId earlier : transfer.after) object["after"].push_back(names_[earlier]);
     if (carrier.executor != ExecutorKind::parallel || transfer.exchange) object["executor"] = name_of(carrier.executor);
     if (transfer.request.engine != EngineKind::automatic) object["engine"] = name_of(transfer.request.engine);
@@ -87,46 +85,26 @@ class TestWriter {
 
   const PlannedCase* planned_;
   const Plan* plan_;
+  Bytes size_;
   std::vector<std::string> names_;
   std::set<TransferId> awaited_;
 };
 
+/// Each case becomes a variant of its test.
 Json converted(const PlannedRun& run) {
-  Json document{{"version", kFormatVersion}, {"tests", Json::array()}};
+  Json tests = Json::array();
   for (const auto& planned : run.cases) {
-    if (!planned.plan.transfers.empty()) document["tests"].push_back(TestWriter(planned).write());
+    const CaseInfo& info = planned.info;
+    if (planned.plan.transfers.empty()) continue;
+    if (tests.empty() || tests.back()["name"] != info.test) tests.push_back({{"name", info.test}});
+    tests.back()["variants"][info.id.substr(info.test.size() + 1)] = CaseWriter(planned).write();
   }
-  return document;
-}
-
-/// A buffer or a transfer gets one line.
-void emit(YAML::Emitter& out, const Json& value, int depth) {
-  constexpr int kDepthOfATransfer = 4;
-  if (value.is_structured() && depth >= kDepthOfATransfer) out << YAML::Flow;
-  if (value.is_object()) {
-    out << YAML::BeginMap;
-    for (const auto& member : value.items()) {
-      out << YAML::Key << member.key() << YAML::Value;
-      emit(out, member.value(), depth + 1);
-    }
-    out << YAML::EndMap;
-  } else if (value.is_array()) {
-    out << YAML::BeginSeq;
-    for (const auto& item : value) emit(out, item, depth + 1);
-    out << YAML::EndSeq;
-  } else {
-    out << (value.is_string() ? value.get<std::string>() : value.dump());
-  }
+  return {{"version", kFormatVersion}, {"tests", tests}};
 }
 
 }  // namespace
 
-std::string converted_yaml(const PlannedRun& run) {
-  YAML::Emitter out;
-  emit(out, converted(run), 0);
-  return fmt::format("{}\n", out.c_str());
-}
-
+std::string converted_yaml(const PlannedRun& run) { return yaml_text(converted(run)); }
 std::string converted_json(const PlannedRun& run) { return json_text(converted(run)); }
 
 }  // namespace xferlab

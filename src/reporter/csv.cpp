@@ -18,28 +18,41 @@ std::string csv_cell(const Value& value) {
   return quoted + '"';
 }
 
-}  // namespace
-
 std::string csv_line(const std::vector<Value>& cells) {
   std::string line;
   for (const auto& cell : cells) line += csv_cell(cell) + (&cell == &cells.back() ? '\n' : ',');
   return line;
 }
 
-std::string results_csv(const Results& results) {
-  const std::vector<Row> rows = make_rows(results);
-  const auto fixed = fixed_columns();
-  const auto swept = swept_columns(rows);
-  std::vector<Value> cells(fixed.begin(), fixed.end());
-  cells.insert(cells.end(), swept.begin(), swept.end());
-  std::string text = csv_line(cells);
-  for (const auto& row : rows) {
-    cells.clear();
-    for (const auto& field : row.fields) cells.push_back(field.value);
-    for (const auto& column : swept) cells.push_back(field_value(row.result->info.settings, column));
-    text += csv_line(cells);
+}  // namespace
+
+std::string csv_table(const std::vector<std::vector<Field>>& records) {
+  std::string text;
+  for (const auto& record : records) {
+    std::vector<Value> names;
+    std::vector<Value> cells;
+    for (const auto& [name, value] : record) {
+      names.emplace_back(name);
+      cells.push_back(value);
+    }
+    text += (text.empty() ? csv_line(names) : "") + csv_line(cells);
   }
   return text;
+}
+
+std::string results_csv(const Results& results) {
+  const std::vector<Row> rows = make_rows(results);
+  if (rows.empty()) {
+    const auto columns = fixed_columns();
+    return csv_line({columns.begin(), columns.end()});
+  }
+  const auto swept = swept_columns(rows);
+  std::vector<std::vector<Field>> records;
+  for (const auto& row : rows) {
+    records.push_back(row.fields);
+    for (const auto& column : swept) records.back().push_back({column, field_value(row.result->info.settings, column)});
+  }
+  return csv_table(records);
 }
 
 }  // namespace xferlab

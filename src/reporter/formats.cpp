@@ -8,12 +8,11 @@ std::string format_results(const Results& results, Format format, const ReportOp
       return results_csv(results);
     case Format::json:
       return results_json(results);
-    case Format::markdown:
-      return results_markdown(results, options);
+
     case Format::dma_latte:
       return results_dma_latte(results, options);
     default:
-      return results_table(results, options);
+      return results_page(results, format, options);
   }
 }
 

@@ -7,13 +7,14 @@
 
 namespace xferlab {
 
-enum class Format : std::uint8_t { table, csv, json, markdown, yaml, dma_latte };
+enum class Format : std::uint8_t { table, csv, json, markdown, yaml, dma_latte, html };
 
 constexpr auto keywords(Format /*tag*/) {
   using enum Format;
   return std::array{Keyword{table, "table"}, Keyword{csv, "csv"},           Keyword{json, "json"},
                     Keyword{markdown, "md"}, Keyword{markdown, "markdown"}, Keyword{table, "txt"},
-                    Keyword{yaml, "yaml"},   Keyword{yaml, "yml"},          Keyword{dma_latte, "dma-latte"}};
+                    Keyword{yaml, "yaml"},   Keyword{yaml, "yml"},          Keyword{dma_latte, "dma-latte"},
+                    Keyword{html, "html"},   Keyword{html, "htm"}};
 }
 
 struct ReportOptions {
@@ -22,8 +23,8 @@ struct ReportOptions {
 
 std::string format_results(const Results& results, Format format, const ReportOptions& options = {});
 
-std::string results_table(const Results& results, const ReportOptions& options);
-std::string results_markdown(const Results& results, const ReportOptions& options);
+std::string results_page(const Results& results, Format format, ReportOptions options);
+std::string results_trace(const Results& results);
 std::string results_csv(const Results& results);
 std::string results_json(const Results& results);
 std::string results_dma_latte(const Results& results, const ReportOptions& options);

@@ -77,9 +77,13 @@ std::string results_json(const Results& results) {
                 {"overrides", results.overrides},
                 {"sources", Json::array()},
                 {"skipped", omissions_json(results.skipped)},
+                {"remarks", results.remarks},
+                {"findings", Json::array()},
                 {"cases", Json::array()}};
   for (const auto& source : results.sources)
     document["sources"].push_back({{"name", source.name}, {"text", source.text}});
+  for (const auto& [culprit, reason] : results.findings)
+    document["findings"].push_back({{"culprit", culprit}, {"reason", reason}});
   for (const auto& row : make_rows(results)) document["cases"].push_back(case_json(row));
   return json_text(document);
 }

@@ -7,33 +7,15 @@
 namespace xferlab {
 namespace {
 
-std::string spans_text(const Plan& plan, const std::vector<Span>& spans) {
-  std::vector<std::string> texts;
-  texts.reserve(spans.size());
-  for (const auto& span : spans) texts.push_back(span_text(plan, span));
-  return texts.empty() ? "none" : fmt::format("{}", fmt::join(texts, ", "));
-}
-
-std::string command_text(const Plan& plan, const Command& command) {
-  if (command.op == Op::barrier) return name_of(command.op);
-  if (!command.moves_data())
-    return fmt::format("{} {} s{}", name_of(command.op), name_of(plan.signals[command.signal].role), command.signal);
-  return fmt::format("{} {} {} {} {}", name_of(command.op), format_size(command.bytes), spans_text(plan, command.from),
-                     command.op == Op::swap ? "<->" : "->", spans_text(plan, command.to));
-}
-
 Grid buffer_grid(const Plan& plan) {
-  Grid grid{{"buffer", Align::left, {}}, {"place", Align::left, {}}, {"size", Align::right, {}}};
+  Grid grid = headed_grid({"buffer", "place", ">size"});
   for (const auto& buffer : plan.buffers)
     add_row(grid, {buffer.name, to_string(buffer.place), format_size(buffer.bytes)});
   return grid;
 }
 
 Grid queue_grid(const Plan& plan) {
-  Grid grid{{"queue", Align::right, {}},
-            {"device", Align::left, {}},
-            {"engine", Align::left, {}},
-            {"command", Align::left, {}}};
+  Grid grid = headed_grid({">queue", "device", "engine", "command"});
   for (QueueId id = 0; id < plan.queues.size(); ++id) {
     const Queue& queue = plan.queues[id];
     std::string engine = name_of(queue.engine);
@@ -41,9 +23,9 @@ Grid queue_grid(const Plan& plan) {
     if (queue.workers) engine += fmt::format(" ({})", counted(*queue.workers, "worker"));
     for (const auto& command : queue.commands) {
       if (&command == &queue.commands.front()) {
-        add_row(grid, {std::to_string(id), to_string(queue.device), engine, command_text(plan, command)});
+        add_row(grid, {std::to_string(id), to_string(queue.device), engine, describe_command(plan, command)});
       } else {
-        add_row(grid, {"", "", "", command_text(plan, command)});
+        add_row(grid, {"", "", "", describe_command(plan, command)});
       }
     }
   }
@@ -51,7 +33,7 @@ Grid queue_grid(const Plan& plan) {
 }
 
 Grid packet_grid(const PlanReport& report, const Plan& plan) {
-  Grid grid{{"queue", Align::right, {}}, {"packet", Align::left, {}}, {"words", Align::left, {}}};
+  Grid grid = headed_grid({">queue", "packet", "words"});
   const sdma::AddressMap addresses = sdma::placeholder_addresses(plan);
   for (QueueId id = 0; id < plan.queues.size(); ++id) {
     const sdma::PacketStream stream = planned_packets(report, plan, addresses, plan.queues[id]);
@@ -92,11 +74,6 @@ Section case_section(const PlanReport& report, const PlannedCase& planned) {
 
 }  // namespace
 
-std::string span_text(const Plan& plan, const Span& span) {
-  const std::string& name = plan.buffers[span.buffer].name;
-  return span.offset == 0 ? name : name + "+" + format_size(span.offset);
-}
-
 sdma::PacketStream planned_packets(const PlanReport& report, const Plan& plan, const sdma::AddressMap& addresses,
                                    const Queue& queue) {
   sdma::PacketStream stream;
@@ -107,8 +84,7 @@ sdma::PacketStream planned_packets(const PlanReport& report, const Plan& plan, c
 }
 
 Page plan_page(const PlanReport& report) {
-  Page page;
-  page.heading = machine_line(report.machine);
+  Page page = machine_page(report.machine);
   for (const auto& planned : report.run.cases) page.sections.push_back(case_section(report, planned));
   for (const auto& omission : report.run.skipped) page.footer.push_back(omission.test + ": " + omission.reason);
   return page;

@@ -23,7 +23,4 @@ sdma::PacketStream planned_packets(const PlanReport& report, const Plan& plan, c
 Page plan_page(const PlanReport& report);
 std::string plan_json(const PlanReport& report);
 
-/// "buffer" or "buffer+offset", as a description spells it.
-std::string span_text(const Plan& plan, const Span& span);
-
 }  // namespace xferlab

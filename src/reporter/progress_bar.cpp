@@ -27,9 +27,9 @@ ProgressBar::~ProgressBar() {
 void ProgressBar::show(const Progress& progress) const {
   constexpr std::size_t kWidth = 24;
   if (!enabled_) return;
-  const std::size_t filled = kWidth * progress.rounds_done / progress.rounds_in_all;
-  std::string line = fmt::format("[{:#<{}}{:.<{}}] {}/{} {}", "", filled, "", kWidth - filled, progress.rounds_done,
-                                 progress.rounds_in_all, progress.case_id);
+  const std::size_t filled = kWidth * progress.done / progress.total;
+  std::string line = fmt::format("[{:#<{}}{:.<{}}] {}/{} {}", "", filled, "", kWidth - filled, progress.done,
+                                 progress.total, progress.label);
   line.resize(std::min(line.size(), terminal_columns() - 1));
   std::cerr << std::string(kEraseLine) + printable(line);
 }

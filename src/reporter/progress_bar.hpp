@@ -12,9 +12,13 @@ class ProgressBar {
   ProgressBar(const ProgressBar&) = delete;
   ProgressBar& operator=(const ProgressBar&) = delete;
 
-  void show(const Progress& progress) const;
+  [[nodiscard]] ProgressObserver observer() const {
+    return [this](const Progress& progress) { show(progress); };
+  }
 
  private:
+  void show(const Progress& progress) const;
+
   bool enabled_;
 };
 

@@ -6,10 +6,9 @@
 #include <algorithm>
 #include <functional>
 #include <map>
-#include <set>
 
 #include "reporter/formats.hpp"
-#include "reporter/page.hpp"
+#include "reporter/results_figures.hpp"
 #include "reporter/rows.hpp"
 
 namespace xferlab {
@@ -25,13 +24,6 @@ Column column(Rows rows, std::string heading, Align align, const std::function<s
 
 bool is_constant(const Column& column) {
   return std::ranges::adjacent_find(column.cells, std::not_equal_to{}) == column.cells.end();
-}
-
-/// At least three significant digits, however small.
-std::string figure(const Value& value) {
-  const auto* number = std::get_if<double>(&value);
-  if (number == nullptr) return "-";
-  return *number >= 1 ? fmt::format("{:.2f}", *number) : fmt::format("{:#.3g}", *number);
 }
 
 /// Such a column usually repeats another, so it is shown only where the others cannot tell rows apart.
@@ -83,31 +75,16 @@ void add_figures(Rows rows, const ReportOptions& options, Grid& grid) {
   figures.insert(
       figures.end(),
       {{"gb_per_s", "GB/s"}, {"algbw_gb_per_s", "algbw"}, {"busbw_gb_per_s", "busbw"}, {"speedup", "speedup"}});
+  for (const char* name : kJudgementColumns) figures.emplace_back(name, name);
   const bool pairs =
       std::ranges::all_of(rows, [](const Row& row) { return pattern_of(row.result->info) == Pattern::p2p; });
   for (const auto& entry : figures) {
     Column shown = column(rows, entry.second, Align::right,
-                          [&entry](const Row& row) { return figure(field_value(row.fields, entry.first)); });
+                          [&entry](const Row& row) { return figure_text(field_value(row.fields, entry.first)); });
     const bool blank = is_constant(shown) && shown.cells.front() == "-";
     if (!blank && !(pairs && entry.second.ends_with("bw"))) grid.push_back(std::move(shown));
   }
 }
-
-/// Numbers each distinct text, and lists it once under the table.
-class Footnotes {
- public:
-  explicit Footnotes(std::vector<std::string>& lines) : lines_(&lines) {}
-
-  std::string mark(const std::string& text) {
-    const auto [entry, fresh] = numbers_.try_emplace(text, numbers_.size() + 1);
-    if (fresh) lines_->push_back(fmt::format("({}) {}", entry->second, text));
-    return fmt::format("({})", entry->second);
-  }
-
- private:
-  std::vector<std::string>* lines_;
-  std::map<std::string, std::size_t> numbers_;
-};
 
 void add_remarks(Rows rows, const ReportOptions& options, Grid& grid, Section& section) {
   std::map<std::string, std::size_t> uses;
@@ -148,37 +125,16 @@ void add_remarks(Rows rows, const ReportOptions& options, Grid& grid, Section& s
   grid.push_back(column(rows, "pages", Align::left, [](const Row& row) { return row.result->pages; }));
 }
 
-/// The rates of the largest size by source and destination, if each pair of many has exactly one row there.
-std::optional<Grid> link_matrix(Rows rows) {
-  constexpr std::size_t kFewestLinks = 6;
-  Bytes largest = 0;
-  for (const auto& row : rows) largest = std::max(largest, row.result->info.size_bytes);
-  const auto natural = [](const std::string& a, const std::string& b) {
-    return std::pair(a.size(), a) < std::pair(b.size(), b);
-  };
-  std::set<std::string, decltype(natural)> sources;
-  std::set<std::string, decltype(natural)> destinations;
-  std::map<std::pair<std::string, std::string>, std::string> rates;
-  for (const auto& row : rows) {
-    const CaseInfo& info = row.result->info;
-    if (info.size_bytes != largest) continue;
-    const std::string rate = row.summary ? figure(row.summary->gb_per_s) : name_of(info.status);
-    if ((info.from + info.to).find('+') != std::string::npos || !rates.try_emplace({info.from, info.to}, rate).second)
-      return std::nullopt;
-    sources.insert(info.from);
-    destinations.insert(info.to);
-  }
-  if (rates.size() < kFewestLinks) return std::nullopt;
-  Grid grid{
-      {fmt::format("GB/s at {}, from \\ to", format_size(largest)), Align::left, {sources.begin(), sources.end()}}};
-  for (const auto& to : destinations) {
-    grid.push_back({to, Align::right, {}});
-    for (const auto& from : sources) grid.back().cells.push_back(rates.try_emplace({from, to}, "-").first->second);
+Grid matrix_grid(const HeatMap& map) {
+  Grid grid{{map.title + ", from \\ to", Align::left, map.sources}};
+  for (std::size_t to = 0; to < map.destinations.size(); ++to) {
+    grid.push_back({map.destinations[to], Align::right, {}});
+    for (const auto& row : map.cells) grid.back().cells.push_back(row[to].text);
   }
   return grid;
 }
 
-Section test_section(Rows rows, const ReportOptions& options) {
+Section test_section(Rows rows, Format format, const ReportOptions& options) {
   Section section;
   section.title = rows.front().result->info.test;
   Grid grid;
@@ -192,10 +148,11 @@ Section test_section(Rows rows, const ReportOptions& options) {
     }
   }
   section.subtitle = fmt::format("{}", fmt::join(constants, ", "));
+  if (format == Format::html) section.figures = test_figures(rows, grid);
   add_figures(rows, options, grid);
   add_remarks(rows, options, grid, section);
   section.grids.push_back(std::move(grid));
-  if (auto matrix = link_matrix(rows)) section.grids.push_back(std::move(*matrix));
+  if (const auto map = link_map(rows); map && format != Format::html) section.grids.push_back(matrix_grid(*map));
   return section;
 }
 
@@ -208,39 +165,39 @@ std::string tally_line(const Results& results) {
   return line + ". Times are medians; GB is 10^9 bytes; caches are hot.";
 }
 
-Page results_page(const Results& results, ReportOptions options) {
+}  // namespace
+
+std::string results_page(const Results& results, Format format, ReportOptions options) {
   // A probe's answer is of no use in a bug report without the mechanism and the versions.
   options.verbose =
       options.verbose || std::ranges::any_of(results.cases, [](const CaseResult& result) {
         return keyword_value<Probe>(to_string(field_value(result.info.settings, "probe"))).value_or(Probe::none) !=
                Probe::none;
       });
-  Page page;
-  page.heading = machine_line(results.machine);
+  Page page = machine_page(results.machine);
+  Section findings{"Findings", "", {}, {}};
+  for (const auto& [culprit, reason] : results.findings)
+    findings.notes.push_back(fmt::format("{}: {}", culprit, reason));
+  if (!results.findings.empty()) page.sections.push_back(findings);
   const std::vector<Row> rows = make_rows(results);
   for (auto first = rows.begin(); first != rows.end();) {
     const auto last = std::find_if(first, rows.end(),
                                    [&](const Row& row) { return row.result->info.test != first->result->info.test; });
-    page.sections.push_back(test_section({first, last}, options));
+    page.sections.push_back(test_section({first, last}, format, options));
     first = last;
   }
   for (const auto& omission : results.skipped) page.footer.push_back(omission.test + ": " + omission.reason);
-  if (options.verbose) {
+  page.footer.insert(page.footer.end(), results.remarks.begin(), results.remarks.end());
+  if (options.verbose || format == Format::html) {
+    page.footer.push_back("xferlab " + results.program_version);
     for (const auto& field : results.machine.environment)
       page.footer.push_back(field.name + ": " + to_string(field.value));
   }
   page.footer.push_back(tally_line(results));
-  return page;
-}
-
-}  // namespace
-
-std::string results_table(const Results& results, const ReportOptions& options) {
-  return page_as_text(results_page(results, options));
-}
-
-std::string results_markdown(const Results& results, const ReportOptions& options) {
-  return page_as_markdown(results_page(results, options));
+  // Findings head a page that is scrolled from the top, and end one that a terminal has scrolled past.
+  if (!results.findings.empty() && format == Format::table)
+    std::ranges::rotate(page.sections, page.sections.begin() + 1);
+  return draw_page(page, format);
 }
 
 }  // namespace xferlab

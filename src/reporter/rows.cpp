@@ -9,11 +9,6 @@
 namespace xferlab {
 namespace {
 
-template <class T>
-Value or_empty(const std::optional<T>& value) {
-  return value ? Value(*value) : Value();
-}
-
 std::vector<Field> row_fields(const Row& row, bool simulated) {
   const CaseResult& result = *row.result;
   const auto measured = [&row](auto member) { return row.summary ? Value((*row.summary).*member) : Value(); };
@@ -35,6 +30,7 @@ std::vector<Field> row_fields(const Row& row, bool simulated) {
                                {"note", fmt::format("{}", fmt::join(result.info.notes, "; "))}});
   for (const auto& [name, member] : kPhaseColumns)
     fields.push_back({name, result.phases ? Value((*result.phases).*member) : Value()});
+  for (const char* name : kJudgementColumns) fields.push_back({name, field_value(result.judgement, name)});
   return fields;
 }
 
@@ -98,8 +94,14 @@ std::string machine_line(const MachineRecord& machine) {
   std::string line = fmt::format("{}{}: ", machine.simulated ? "SIMULATED machine " : "Machine ", machine.name);
   for (const auto& [model, count] : models) line += fmt::format("{} x {}, ", count, model);
   if (models.empty()) line += "no GPU, ";
-  return line + counted(machine.hosts.size(), "NUMA node") +
-         (machine.simulated ? ". Times are simulated, not measured" : "");
+  line += counted(machine.hosts.size(), "NUMA node");
+  for (const auto* quirk : {"noise", "faults", "unreadable nodes"}) {
+    if (const Value value = field_value(machine.environment, quirk); value != Value())
+      line += fmt::format(", with {} ({})", quirk, to_string(value));
+  }
+  return line + (machine.simulated ? ". Times are simulated, not measured" : "");
 }
+
+Page machine_page(const MachineRecord& machine) { return {machine_line(machine), machine.simulated, {}, {}}; }
 
 }  // namespace xferlab

@@ -7,6 +7,7 @@
 
 #include "analysis/statistics.hpp"
 #include "model/results.hpp"
+#include "reporter/page.hpp"
 
 namespace xferlab {
 
@@ -28,5 +29,12 @@ std::vector<std::string> swept_columns(std::span<const Row> rows);
 
 /// "local: 8 x NVIDIA H100 (sm_90), 2 NUMA nodes", marked if simulated.
 std::string machine_line(const MachineRecord& machine);
+/// An empty page headed by that line.
+Page machine_page(const MachineRecord& machine);
+
+template <class T>
+Value or_empty(const std::optional<T>& value) {
+  return value ? Value(*value) : Value();
+}
 
 }  // namespace xferlab

@@ -30,14 +30,8 @@ std::string listed(const std::vector<std::string>& names) {
 }
 std::string free_memory(const std::optional<Bytes>& bytes) { return bytes ? format_rough_size(*bytes) : "unknown"; }
 
-Grid headed(const std::vector<std::string>& headings) {
-  Grid grid;
-  for (const auto& heading : headings) grid.push_back({heading, Align::left, {}});
-  return grid;
-}
-
 Grid gpu_grid(const Topology& topology) {
-  Grid grid = headed({"gpu", "model", "arch", "pci", "near", "free", "engines", "peers"});
+  Grid grid = headed_grid({"gpu", "model", "arch", "pci", "near", "free", "engines", "peers"});
   for (std::size_t i = 0; i < topology.gpus.size(); ++i) {
     const GpuInfo& info = topology.gpus[i];
     std::vector<std::string> peers;
@@ -59,7 +53,7 @@ std::vector<std::size_t> engines_in(std::uint64_t mask) {
 }
 
 Grid affinity_grid(const Topology& topology) {
-  Grid grid = headed({"gpu", "host + xGMI engines", "recommended engines, as peer=ids"});
+  Grid grid = headed_grid({"gpu", "host + xGMI engines", "recommended engines, as peer=ids"});
   for (std::size_t i = 0; i < topology.gpus.size(); ++i) {
     const GpuInfo& info = topology.gpus[i];
     if (!info.engines.contains(EngineKind::sdma)) continue;
@@ -84,9 +78,8 @@ Grid affinity_grid(const Topology& topology) {
 }  // namespace
 
 Page topology_page(const Topology& topology, const MachineRecord& record) {
-  Page page;
-  page.heading = machine_line(record);
-  Grid hosts = headed({"host", "NUMA node", "processors", "free", "engines"});
+  Page page = machine_page(record);
+  Grid hosts = headed_grid({"host", "NUMA node", "processors", "free", "engines"});
   for (std::size_t i = 0; i < topology.hosts.size(); ++i) {
     const HostInfo& info = topology.hosts[i];
     add_row(hosts, {to_string(host(i)), std::to_string(info.os_index), std::to_string(info.cores),
@@ -97,7 +90,7 @@ Page topology_page(const Topology& topology, const MachineRecord& record) {
   if (topology.offers(EngineKind::sdma)) page.sections.push_back({"SDMA", "", {affinity_grid(topology)}, {}});
   if (!topology.unusable_gpus.empty())
     page.sections.push_back({"GPUs", "present but unusable", {}, {topology.unusable_gpus}});
-  Grid engines = headed({"engine", "usable", "why not"});
+  Grid engines = headed_grid({"engine", "usable", "why not"});
   for (const EngineKind engine : all_engines()) {
     const bool usable = topology.offers(engine);
     add_row(engines, {name_of(engine), usable ? "yes" : "no", usable ? "" : topology.why_missing(engine)});

@@ -9,33 +9,34 @@
 namespace xferlab {
 
 struct Progress {
-  std::size_t rounds_done = 0;
-  std::size_t rounds_in_all = 0;
-  std::string_view case_id;
+  std::size_t done = 0;
+  std::size_t total = 0;
+  std::string_view label;
 };
 
-/// Runs cases on one machine, and turns whatever goes wrong in one into its status.
+using ProgressObserver = std::function<void(const Progress&)>;
+
+/// Runs cases on one machine.
 class Runner {
  public:
-  using Observer = std::function<void(const Progress&)>;
+  Runner(Machine& machine, const StopFlag& stop, ProgressObserver observer = {})
+      : machine_(&machine), stop_(&stop), observer_(std::move(observer)) {}
 
-  Runner(Machine& machine, const StopFlag& stop, Observer observer = {});
+  /// Adds an untimed, watched run to each case's first round.
+  void record_traces() { traced_ = true; }
 
   /// Rivals take their rounds in turn, in alternating order, so that drift does not favour one. After an interrupt only
   /// the cases that had finished are returned.
   std::vector<CaseResult> run(std::span<const PlannedCase> cases);
 
  private:
-  struct Tally;
-
   void run_rivals(std::span<const PlannedCase> rivals, std::vector<CaseResult>& results);
-  void add_round(const PlannedCase& planned, Tally& tally);
 
   Machine* machine_;
   const StopFlag* stop_;
-  Observer observer_;
+  ProgressObserver observer_;
   Progress progress_;
-  std::uint64_t next_salt_;
+  bool traced_ = false;
 };
 
 MachineRecord record_machine(const Topology& topology);

@@ -7,7 +7,7 @@
 namespace xferlab {
 
 RoundOutcome run_round(Machine& machine, const Plan& plan, const Settings& settings, std::uint64_t salt,
-                       const StopFlag& stop) {
+                       const StopFlag& stop, bool traced) {
   const std::uint64_t first_salt = scramble(salt);
   Expectation expectation = expect(plan, first_salt);
   Session session(machine, plan, settings.timeout, stop);
@@ -28,6 +28,10 @@ RoundOutcome run_round(Machine& machine, const Plan& plan, const Settings& setti
     } catch (const WrongData& error) {
       throw WrongData(fmt::format("{}, in timed run {} of {}", error.what(), run, settings.iterations));
     }
+  }
+  if (traced) {
+    session.run();  // the check has just put the engines to sleep and churned the caches
+    outcome.trace = session.trace_run();
   }
   outcome.pages = session.pause().pages();
   outcome.mechanism = session.mechanism();

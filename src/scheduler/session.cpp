@@ -8,6 +8,8 @@
 #include <set>
 #include <utility>
 
+#include "scheduler/trace_recorder.hpp"
+
 namespace xferlab {
 
 namespace {
@@ -73,7 +75,7 @@ Micros Session::rehearse() {
   return clock_->now() - start;
 }
 
-RunTimes Session::run() {
+Epoch Session::begin_run() {
   if (*stop_) throw Interrupted();
   if (!std::exchange(awake_, true)) {
     for (const auto& engine : own_.engines) engine->wake();
@@ -81,25 +83,62 @@ RunTimes Session::run() {
   in_flight_ = true;
   const Epoch epoch = ++epoch_;
   submit_deadline_ = clock_->now() + timeout_;
+  return epoch;
+}
 
-  Micros start = clock_->now();
-  submit();
-  Micros released = clock_->now();
-  const Micros submit_time = released - start;
-  if (!gates_.empty()) {
-    await_parking();
-    start = released = clock_->now();
-    for (const SignalId gate : gates_) own_.workspace->write(gate, epoch);
-  }
-  await_completion();
-  const Micros total = clock_->now() - start;
+void Session::open_gates() {
+  const Epoch epoch = epoch_.load(std::memory_order_relaxed);
+  for (const SignalId gate : gates_) own_.workspace->write(gate, epoch);
+}
 
+void Session::end_run() {
   for (const auto& engine : own_.engines) {
     if (!await([&engine] { return engine->idle(); }))
       throw Timeout("the queues signalled their end, but did not go idle");
   }
   in_flight_ = false;
+}
+
+RunTimes Session::run() {
+  begin_run();
+  Micros start = clock_->now();
+  submit([](const Submission& /*submission*/, const auto& send) { send(); });
+  Micros released = clock_->now();
+  const Micros submit_time = released - start;
+  if (!gates_.empty()) {
+    await_parking();
+    start = released = clock_->now();
+    open_gates();
+  }
+  await_completion();
+  const Micros total = clock_->now() - start;
+  end_run();
   return {total, submit_time, released};
+}
+
+Trace Session::trace_run() {
+  const Epoch epoch = begin_run();
+  TraceRecorder recorder(*plan_, engine_of_, *own_.workspace, *clock_, epoch);
+  submit([&recorder, this](const Submission& submission, const auto& send) {
+    const Micros start = clock_->now();
+    send();
+    recorder.submitted(submission, start);
+    recorder.look();
+  });
+  if (!gates_.empty()) {
+    await_parking();
+    const Micros start = clock_->now();
+    open_gates();
+    recorder.triggered(start);
+  }
+  await([&] {
+    recorder.look();
+    return std::ranges::all_of(completions_, [&](SignalId id) { return own_.workspace->peek(id) == epoch; });
+  });
+  await_completion();
+  end_run();
+  recorder.look();
+  return recorder.finish();
 }
 
 Workspace& Session::pause() {
@@ -121,10 +160,11 @@ std::string Session::mechanism() const {
   return text;
 }
 
-void Session::submit() {
+template <class Around>
+void Session::submit(const Around& around) {
   const Epoch epoch = epoch_.load(std::memory_order_relaxed);
   for (const auto& submission : plan_->submissions) {
-    engine_of_[submission.queue]->submit(submission, epoch);
+    around(submission, [&] { engine_of_[submission.queue]->submit(submission, epoch); });
     if (!forced_open_.load(std::memory_order_relaxed)) continue;
     if (*stop_) throw Interrupted();
     throw Timeout(fmt::format("submitting to {} blocked for {}: it cannot hold so much behind a wait",
@@ -175,6 +215,19 @@ void Session::await_completion() {
   if (!await(all_seen)) report_timeout();
 }
 
+std::string Session::describe_stall(QueueId queue) {
+  const auto& commands = plan_->queues[queue].commands;
+  const std::size_t at = engine_of_[queue]->commands_taken(queue).value_or(commands.size());
+  std::string text;
+  if (at < commands.size()) {
+    const Command& command = commands[at];
+    text = "; it stopped at " + (command.transfers.size() == 1 ? describe_transfer(*plan_, command.transfers.front())
+                                                               : describe_command(*plan_, command));
+  }
+  const std::string state = engine_of_[queue]->diagnose(queue);
+  return state.empty() ? text : text + "; " + state;
+}
+
 /// Names first a queue that is not merely waiting for another.
 void Session::report_timeout() {
   for (const auto& engine : own_.engines)
@@ -192,11 +245,10 @@ void Session::report_timeout() {
     });
     return next == commands.end() || next->op == Op::signal;
   });
-  const std::string state = engine_of_[late.front()]->diagnose(late.front());
-  throw Timeout(fmt::format("{} did not finish within {}{}{}", describe_queue(*plan_, late.front()),
-                            format_duration(timeout_),
-                            late.size() > 1 ? fmt::format(", nor did {}", counted(late.size() - 1, "other queue")) : "",
-                            state.empty() ? "" : "; " + state));
+  const std::string state = describe_stall(late.front());
+  throw Timeout(
+      fmt::format("{} did not finish within {}{}{}", describe_queue(*plan_, late.front()), format_duration(timeout_),
+                  late.size() > 1 ? fmt::format(", nor did {}", counted(late.size() - 1, "other queue")) : "", state));
 }
 
 void Session::release_waits() {

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "engine/machine.hpp"
+#include "model/results.hpp"
 
 namespace xferlab {
 
@@ -28,6 +29,8 @@ class Session {
 
   /// Throws Timeout, RunError or Interrupted.
   RunTimes run();
+  /// A run that is watched, which slows it, and so is not timed.
+  Trace trace_run();
   /// Lets the engines sleep, and gives the memory for filling or checking.
   Workspace& pause();
   /// How long the engines take to build a run's commands, which are not submitted.
@@ -42,7 +45,13 @@ class Session {
     std::vector<std::unique_ptr<QueueSet>> engines;
   };
 
-  void submit();
+  Epoch begin_run();
+  /// `around` is given each submission, and the call that makes it.
+  template <class Around>
+  void submit(const Around& around);
+  void open_gates();
+  void end_run();
+  std::string describe_stall(QueueId queue);
   void await_parking();
   void await_completion();
   template <class Done>

@@ -47,7 +47,8 @@ class Ring {
 
   /// Writes the packets and rings the doorbell. False if the ring stayed full; only whole packets were published then.
   [[nodiscard]] bool submit(const PacketStream& packets);
-  [[nodiscard]] bool drained() const { return port_->read_pointer() == published_; }
+  [[nodiscard]] Bytes pending_bytes() const { return published_ - port_->read_pointer(); }
+  [[nodiscard]] bool drained() const { return pending_bytes() == 0; }
 
   /// The packets that the engine has not taken yet, at most `most`, without padding.
   [[nodiscard]] std::vector<Packet> pending(std::size_t most) const;

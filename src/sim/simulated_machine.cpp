@@ -29,9 +29,13 @@ class SimulatedWorkspace final : public Workspace {
   }
 
   std::uint64_t read(SignalId signal) override {
-    const std::uint64_t value = world_->signals.load(signal_address(signal), sizeof value);
+    const std::uint64_t value = peek(signal);
     if (std::exchange(cached_[signal], value) != value) miss_cache();
     return value;
+  }
+
+  std::uint64_t peek(SignalId signal) override {
+    return world_->signals.load(signal_address(signal), sizeof(std::uint64_t));
   }
 
   void write(SignalId signal, std::uint64_t value) override {

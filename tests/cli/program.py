@@ -11,7 +11,7 @@ from pathlib import Path
 
 PROGRAM = os.environ["XFERLAB"]
 ROOT = Path(__file__).resolve().parents[2]
-QUICK = ("--set", "iterations=2", "--set", "warmup=1")
+QUICK = ("--set", "rounds=1", "--set", "iterations=2", "--set", "warmup=1")
 
 
 class ProgramTest(unittest.TestCase):

@@ -18,7 +18,7 @@ COPY = [{"from": "host0", "to": "host0"}]
 
 class Run(ProgramTest):
     def test_csv_has_the_promised_columns_and_consistent_figures(self):
-        rows = self.rows("run", "ag", *ON_CPUS, "--set", "workers=[1, 2]", "--set", "rounds=2", *QUICK)
+        rows = self.rows("run", "ag", *ON_CPUS, "--set", "workers=[1, 2]", *QUICK, "--set", "rounds=2")
         self.assertEqual(list(rows[0])[: len(COLUMNS)], COLUMNS)
         self.assertEqual(len({row["case_id"] for row in rows}), 24)
         self.assertEqual({row["workers"] for row in rows}, {"1", "2"})
@@ -108,7 +108,7 @@ class Run(ProgramTest):
         ) as child:
             os.close(terminal)
             shown = b""
-            while b"1/2 endless" not in shown:
+            while b"3/6 endless" not in shown:
                 shown += os.read(reader, 1000)
             child.send_signal(signal.SIGINT)
             saved = json.loads(child.communicate(timeout=60)[0])

@@ -10,7 +10,7 @@ KernelShape shape_of(const std::string& test) {
   for (QueueId id = 0; id < plan.queues.size(); ++id) {
     if (plan.queues[id].engine == EngineKind::kernel) queues.push_back(id);
   }
-  return choose_shape(plan, queues, [](unsigned threads) { return 16 * kLargestBlock / threads; });
+  return choose_shape(plan, queues, [](unsigned threads) { return 16 * kLargestBlock / threads; }, true);
 }
 
 }  // namespace

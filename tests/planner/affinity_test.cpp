@@ -39,7 +39,7 @@ TEST_CASE("broadcasts pair peers by engine, as in DMA-Latte") {
 TEST_CASE("a wider mask spreads peers over its engines, even ones first") {
   CHECK(engines("pattern: aa, ranks: 4", board(Board::mi210)) == "2 4 3");
   const std::string duplex = "transfers: [{from: gpu0, to: host0}, {from: gpu0, to: host0}, {from: host1, to: gpu0}]";
-  CHECK(engines(duplex, board(Board::mi300x)) == "1 0 0");
+  CHECK(engines(duplex, board(Board::mi300x)) == "0 1 1");
   CHECK(engines(duplex, board(Board::mi210)) == "1 1 0");
 }
 

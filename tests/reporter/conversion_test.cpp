@@ -45,7 +45,7 @@ TEST_CASE("a converted description plans to the same queues") {
   check_round_trip(
       "size: 1K, buffers: {'null': {at: host0, chunks: 3}}, transfers: [{name: 'a: b', each: {g: gpus}, from: $g, to: "
       "host0},"
-      "{from: host0, to: ['null.1', gpu0], to_offset: 7, after: 'a: b'}]");
+      "{from: host0, to: ['null.1', gpu0], to_offset: 7, engine: kernel, after: 'a: b'}]");
   for (std::uint32_t seed = 1; seed <= 50; ++seed)
     check_round_trip(random_description(seed, {{"host0"}, {"cpu"}}).test);
 }

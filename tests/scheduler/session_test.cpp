@@ -125,7 +125,7 @@ TEST_CASE("rivals take their rounds in turn, in alternating order") {
   const auto cases =
       plan_test("name: t, size: 1K, rounds: 3, iterations: 2, variants: {a: , b: }, transfers: [{to: host0}]").cases;
   const auto results =
-      Runner(local_machine(), stop, [&](const Progress& progress) { order += progress.case_id[2]; }).run(cases);
+      Runner(local_machine(), stop, [&](const Progress& progress) { order += progress.label[2]; }).run(cases);
   CHECK(order == "abbaab");
   CHECK(results.at(1).rounds.size() == 3);
 }

@@ -180,7 +180,9 @@ TEST_CASE("a hung engine gives a timeout with a dump of its ring, and its memory
   rig.kernel.hang_at_copy = 3;
   const auto machine = open_local_machine(rig.sources);
   const CaseInfo info =
-      run_test("size: 1K, timeout: 1s, engine_id: 0, transfers: [{from: host0, to: host0, by: gpu2}]", *machine).at(0).info;
+      run_test("size: 1K, timeout: 1s, engine_id: 0, transfers: [{from: host0, to: host0, by: gpu2}]", *machine)
+          .at(0)
+          .info;
   CHECK(info.status == Status::timeout);
   CHECK_CONTAINS(info.reason, "pending: copy src=0x");
   CHECK(machine->stuck());

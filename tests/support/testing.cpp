@@ -42,7 +42,7 @@ Topology paper_topology(std::size_t gpus) {
 }
 
 PlannedRun plan_test(const std::string& test, const Topology& topology) {
-  return plan_run(describe("tests: [{" + test + "}]"), topology);
+  return plan_run(describe("defaults: {rounds: 1}\ntests: [{" + test + "}]"), topology);
 }
 
 PlannedCase plan_one(const std::string& test, const Topology& topology) {

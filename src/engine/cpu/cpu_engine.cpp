@@ -70,9 +70,7 @@ class CpuQueues final : public QueueSet {
     return true;
   }
 
-  std::string diagnose(QueueId queue) override {
-    return fmt::format("it is at command {}", queues_[queue]->slowest_command());
-  }
+  std::optional<std::size_t> commands_taken(QueueId queue) override { return queues_[queue]->commands_done(); }
 
   [[nodiscard]] std::string mechanism() const override {
     return fmt::format("{} on {}", counted(lane_count_, "worker"),

@@ -40,10 +40,11 @@ bool CpuQueue::idle() const {
                              [end](const Lane& lane) { return lane.position.load(std::memory_order_acquire) == end; });
 }
 
-std::size_t CpuQueue::slowest_command() const {
-  std::uint64_t slowest = published_;
+std::size_t CpuQueue::commands_done() const {
+  const std::uint64_t end = published_;
+  std::uint64_t slowest = end;
   for (const auto& lane : lanes_) slowest = std::min(slowest, lane.position.load());
-  return slowest % steps_.size();
+  return end == 0 ? 0 : slowest - (end - 1) / steps_.size() * steps_.size();
 }
 
 bool CpuQueue::arrives_last(Step& step, std::uint64_t epoch) const {

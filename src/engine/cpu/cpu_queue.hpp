@@ -19,8 +19,8 @@ class CpuQueue {
   /// Runs a lane as far as it can go now, and says whether it moved. One thread owns each lane.
   bool advance(std::size_t lane);
   [[nodiscard]] bool idle() const;
-  /// The command that the slowest lane is at.
-  [[nodiscard]] std::size_t slowest_command() const;
+  /// How many commands of the latest run the slowest lane has done.
+  [[nodiscard]] std::size_t commands_done() const;
 
  private:
   struct alignas(kSignalStride) Step {

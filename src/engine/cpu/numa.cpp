@@ -77,7 +77,9 @@ Guard Numa::prefer(std::size_t node) const {
   Bitmap before = make_bitmap();
   hwloc_membind_policy_t policy = HWLOC_MEMBIND_DEFAULT;
   if (hwloc_get_membind(topology_.get(), before.get(), &policy, kFlags) != 0) return nullptr;
-  hwloc_set_membind(topology_.get(), only(nodes_[node].os_index).get(), HWLOC_MEMBIND_BIND, kFlags);
+  // Strict, because HIP ignores the "preferred many" policy that hwloc would otherwise set.
+  hwloc_set_membind(topology_.get(), only(nodes_[node].os_index).get(), HWLOC_MEMBIND_BIND,
+                    kFlags | HWLOC_MEMBIND_STRICT);
   return {before.release(), [topology = topology_, policy](hwloc_bitmap_t nodes) {
             hwloc_set_membind(topology.get(), nodes, policy, kFlags);
             hwloc_bitmap_free(nodes);

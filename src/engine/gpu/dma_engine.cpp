@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <map>
 
 namespace xferlab {
 namespace {
@@ -26,11 +27,14 @@ struct DmaQueue {
 class DmaQueues final : public QueueSet {
  public:
   DmaQueues(const RoundContext& round, GpuRuntime& runtime) : plan_(&round.plan), queues_(round.plan.queues.size()) {
+    std::map<Device, std::size_t> streams_on;
     for (const QueueId id : round.queues) {
       const Queue& queue = plan_->queues[id];
       queues_[id].stream = runtime.open_stream(queue.device);
       compile(queue, runtime.facts().gpus[queue.device.index].batch_copies, round.workspace, queues_[id]);
       ++streams_;
+      const std::size_t independent = runtime.facts().gpus[queue.device.index].independent_streams;
+      serialised_ = serialised_ || (independent != 0 && ++streams_on[queue.device] > independent);
     }
   }
 
@@ -52,7 +56,8 @@ class DmaQueues final : public QueueSet {
   [[nodiscard]] Micros settle_time() const override { return Micros(100); }
 
   [[nodiscard]] std::string mechanism() const override {
-    return fmt::format("runtime-chosen; {} calls on {}", batches_ ? "batch copy" : "copy", counted(streams_, "stream"));
+    return fmt::format("runtime-chosen; {} calls on {}{}", batches_ ? "batch copy" : "copy",
+                       counted(streams_, "stream"), serialised_ ? ", some sharing a hardware queue" : "");
   }
 
  private:
@@ -97,6 +102,7 @@ class DmaQueues final : public QueueSet {
   std::vector<DmaQueue> queues_;  // by QueueId; without a stream for other engines' queues
   std::size_t streams_ = 0;
   bool batches_ = false;
+  bool serialised_ = false;
 };
 
 }  // namespace
@@ -106,7 +112,9 @@ Capabilities DmaEngine::capabilities(const GpuFacts& gpu) {
   can.waits = gpu.stream_waits;
   can.pageable_memory = true;
   can.host_to_host = false;  // the runtime would do that on the calling thread
-  can.max_waiting_workers = 256;
+  // One is left for the kernel engine, whose launch must not sit behind a wait.
+  can.max_waiting_workers = gpu.independent_streams != 0 ? gpu.independent_streams - 1 : 256;
+  can.picks_own_device = true;
   can.max_gated_commands = 1000;  // with CUDA 13.0, the 1022nd call behind a closed gate blocks
   return can;
 }

@@ -17,8 +17,9 @@ namespace {
 class DeviceKernel {
  public:
   DeviceKernel(const RoundContext& round, Device device, GpuRuntime& runtime)
-      : shape_(choose_shape(round.plan, round.queues,
-                            [&](unsigned threads) { return runtime.resident_blocks(device, threads); })),
+      : shape_(choose_shape(
+            round.plan, round.queues, [&](unsigned threads) { return runtime.resident_blocks(device, threads); },
+            runtime.facts().gpus[device.index].cheap_block_release)),
         parked_(runtime.allocate({host(0), MemoryKind::coherent}, kSignalStride)),
         stream_(runtime.open_stream(device)) {
     const auto place = [&](std::span<const std::byte> bytes) {

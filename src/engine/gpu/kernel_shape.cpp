@@ -39,7 +39,7 @@ std::size_t tiles_of(const Queue& queue, unsigned threads) {
 }  // namespace
 
 KernelShape choose_shape(const Plan& plan, std::span<const QueueId> queues,
-                         const std::function<std::size_t(unsigned)>& resident) {
+                         const std::function<std::size_t(unsigned)>& resident, bool large_grids) {
   const Demand demand = survey(plan, queues);
   const Device device = plan.queues[queues.front()].device;
   // The runtime copies within a GPU with a kernel of its own, which would starve beside blocks that fill the GPU.
@@ -59,7 +59,7 @@ KernelShape choose_shape(const Plan& plan, std::span<const QueueId> queues,
 
   // Blocks on a slow link would hold the GPU against the other queues, so only local copies get more than fit.
   // On an H100, a block for each tile is 6% faster than a resident grid.
-  const std::size_t budget = demand.waits || demand.leaves_device ? room(shape.threads) : kMaxLanes;
+  const std::size_t budget = demand.waits || demand.leaves_device || !large_grids ? room(shape.threads) : kMaxLanes;
   const std::size_t share =
       (budget - std::min(budget, demand.chosen_lanes)) / std::max<std::size_t>(1, demand.free_queues);
   for (const QueueId id : queues) {

@@ -22,6 +22,6 @@ constexpr Bytes tile_bytes(unsigned threads) { return Bytes{threads} * kKernelUn
 
 /// Where blocks wait for one another, all of them fit on the GPU at once. `resident` gives that limit for a block size.
 KernelShape choose_shape(const Plan& plan, std::span<const QueueId> queues,
-                         const std::function<std::size_t(unsigned)>& resident);
+                         const std::function<std::size_t(unsigned)>& resident, bool large_grids);
 
 }  // namespace xferlab

@@ -36,7 +36,7 @@ struct alignas(kVectorBytes) KernelCommand {
   std::uint8_t* to[kMaxKernelEnds];    // NOLINT(*-avoid-c-arrays)
 };
 
-/// Block (x, y) is worker y of queue x, so that the queues of a grid too large to be resident advance together.
+/// A block for each lane of each queue. Those beyond a queue's own lanes end at once.
 struct KernelLaunch {
   const KernelCommand* commands;  // `stride` for each queue, padded with `end`
   std::uint32_t stride;

@@ -37,6 +37,8 @@ struct GpuFacts {
   GpuInfo info;  // without engines
   bool stream_waits = false;
   bool batch_copies = false;
+  std::size_t independent_streams = 0;  // 0: streams that share a hardware queue still overlap
+  bool cheap_block_release = true;      // on AMD it writes back a whole L2
 };
 
 struct RuntimeFacts {

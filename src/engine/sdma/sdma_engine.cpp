@@ -24,6 +24,8 @@ struct Lane {
   sdma::Translator translator;
   std::unique_ptr<SdmaQueue> port;
   std::unique_ptr<sdma::Ring> ring;
+  std::vector<Bytes> command_bytes = {};
+  std::size_t submitted = 0;  // commands of the latest run
 };
 
 class SdmaQueues final : public QueueSet {
@@ -42,9 +44,9 @@ class SdmaQueues final : public QueueSet {
       lanes_.push_back({id, sdma::Translator(*plan_, queue, addresses_, topology.gpus[queue.device.index].sdma.dialect),
                         nullptr, nullptr});
     }
-    const Bytes ring_bytes = choose_ring_bytes(sizes);
-    if (plan_->probe == Probe::destroy_parked) destroy_parked_queue(lanes_.front(), ring_bytes);
-    for (auto& lane : lanes_) open(lane, ring_bytes);
+    ring_bytes_ = choose_ring_bytes(sizes);
+
+    for (auto& lane : lanes_) open(lane);
   }
 
   void build(const Submission& submission, Epoch epoch) override {
@@ -53,14 +55,16 @@ class SdmaQueues final : public QueueSet {
   }
 
   void submit(const Submission& submission, Epoch epoch) override {
+    if (plan_->probe == Probe::destroy_parked) destroy_parked_queue(lanes_.front());
     build(submission, epoch);
     Lane& lane = lanes_[lane_of_[submission.queue]];
     send(lane);
     if (plan_->probe == Probe::read_pointer) compare_read_pointer(lane, epoch);
+    lane.submitted = submission.last;
   }
 
   bool idle() override {
-    return std::ranges::all_of(lanes_, [](const Lane& lane) { return lane.ring->drained(); });
+    return !lost_queue_ && std::ranges::all_of(lanes_, [](const Lane& lane) { return lane.ring->drained(); });
   }
 
   /// An engine does not say when it has reached a poll. This is many times what fetching a packet takes.
@@ -71,12 +75,16 @@ class SdmaQueues final : public QueueSet {
     for (auto& lane : lanes_) lane.port->close();
   }
 
-  std::string diagnose(QueueId queue) override {
-    const sdma::Ring& ring = *lanes_[lane_of_[queue]].ring;
-    const auto pending = ring.pending(1);
-    const auto transfer = pending.empty() ? std::nullopt : transfer_of(plan_->queues[queue], pending.front());
-    return (transfer ? "it stopped at " + describe_transfer(*plan_, *transfer) + "; " : "") + ring.dump();
+  /// Counts back from the write pointer. Padding can only make the answer too low.
+  std::optional<std::size_t> commands_taken(QueueId queue) override {
+    const Lane& lane = lanes_[lane_of_[queue]];
+    std::size_t taken = lane.submitted;
+    for (Bytes pending = lane.ring->pending_bytes(); pending > 0 && taken > 0;)
+      pending -= std::min(pending, lane.command_bytes[--taken]);
+    return taken;
   }
+
+  std::string diagnose(QueueId queue) override { return lanes_[lane_of_[queue]].ring->dump(); }
 
   [[nodiscard]] std::string mechanism() const override {
     std::set<std::size_t> ids;
@@ -96,8 +104,11 @@ class SdmaQueues final : public QueueSet {
     Bytes needed = sizes.smallest;
     for (auto& lane : lanes_) {
       const auto& commands = plan_->queues[lane.id].commands;
-      lane.translator.translate(0, commands.size(), 1, packets_);
-      const Bytes room = 2 * (packets_.words.size() + 1) * sizeof(sdma::Word);
+      Bytes room = 2 * sizeof(sdma::Word);
+      for (std::size_t i = 0; i < commands.size(); ++i) {
+        lane.translator.translate(i, i + 1, 1, packets_);
+        room += 2 * lane.command_bytes.emplace_back(packets_.words.size() * sizeof(sdma::Word));
+      }
       const bool gated =
           commands.front().op == Op::wait && plan_->signals[commands.front().signal].role == SignalRole::gate;
       if (gated && room > sizes.largest) {
@@ -111,9 +122,9 @@ class SdmaQueues final : public QueueSet {
 
   bool wait(const std::function<bool()>& done) { return clock_->wait_until(done, clock_->now() + timeout_); }
 
-  void open(Lane& lane, Bytes ring_bytes) {
+  void open(Lane& lane) {
     const Queue& queue = plan_->queues[lane.id];
-    lane.port = driver_->open_queue(queue.device, queue.engine_id.value_or(0), ring_bytes);
+    lane.port = driver_->open_queue(queue.device, queue.engine_id.value_or(0), ring_bytes_);
     lane.ring = std::make_unique<sdma::Ring>(*lane.port, lane.translator.dialect(),
                                              [this](const auto& done) { return wait(done); });
   }
@@ -124,25 +135,16 @@ class SdmaQueues final : public QueueSet {
                               format_duration(timeout_), diagnose(lane.id)));
   }
 
-  /// The transfer whose destination a packet writes.
-  [[nodiscard]] std::optional<TransferId> transfer_of(const Queue& queue, const sdma::Packet& packet) const {
-    Address written = 0;
-    if (const auto* copy = std::get_if<sdma::Copy>(&packet)) written = copy->to;
-    if (const auto* swap = std::get_if<sdma::Swap>(&packet)) written = swap->a;
-    for (const auto& command : queue.commands) {
-      if (command.moves_data() && written - addresses_.of(command.to.front()) < command.bytes)
-        return command.transfers.front();
-    }
-    return std::nullopt;
-  }
-
-  void destroy_parked_queue(Lane& lane, Bytes ring_bytes) {
-    open(lane, ring_bytes);
+  /// If that fails the queue may still be polling, so these queues never count as idle again.
+  void destroy_parked_queue(Lane& lane) {
+    lost_queue_ = true;
     packets_.clear();
     packets_.add(sdma::Poll{lane.translator.scratch(), ~sdma::Word{0}}, lane.translator.dialect());
     send(lane);
     clock_->pause(settle_time());
     lane.port->close();
+    open(lane);
+    lost_queue_ = false;
   }
 
   void compare_read_pointer(const Lane& lane, Epoch epoch) {
@@ -161,6 +163,8 @@ class SdmaQueues final : public QueueSet {
   std::vector<Lane> lanes_;
   std::vector<std::size_t> lane_of_;  // by QueueId
   sdma::PacketStream packets_;
+  Bytes ring_bytes_ = 0;
+  bool lost_queue_ = false;
 };
 
 }  // namespace

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <span>
+#include <string>
+#include <vector>
+
+#include "model/results.hpp"
+
+namespace xferlab {
+
+struct JudgedCase {
+  const CaseInfo* info = nullptr;
+  std::string misses;  // empty if it met its expectation
+  bool about_link = true;
+};
+
+/// Names as few things as explain the misses: a GPU if all of its links to or from other GPUs miss, else each link,
+/// else the case.
+std::vector<Finding> find_culprits(std::span<const JudgedCase> cases, const MachineRecord& machine);
+
+}  // namespace xferlab

@@ -1,0 +1,101 @@
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+
+#include "cli/interrupts.hpp"
+#include "cli/job.hpp"
+#include "cli/output.hpp"
+#include "cli/saved_results.hpp"
+#include "reporter/comparison_report.hpp"
+#include "reporter/progress_bar.hpp"
+#include "runner/interleaving.hpp"
+
+namespace xferlab {
+namespace {
+
+/// One side as the command line gives it: saved results, or a description to run.
+struct Operand {
+  Operand(const std::vector<std::string>& words, const Options& shared, const SideOptions& own)
+      : options(shared), saved(read_saved(words, shared)) {
+    options.what = words.front();
+    options.overrides.insert(options.overrides.end(), own.overrides.begin(), own.overrides.end());
+    if (!own.machine.empty()) options.machine = own.machine;
+    if (saved && !(own.overrides.empty() && own.machine.empty())) {
+      throw InputError(fmt::format("{} holds saved results, so it takes no settings and no machine", words.front()));
+    }
+    label = options.what + (own.overrides.empty() ? "" : fmt::format(" with {}", fmt::join(own.overrides, " "))) +
+            (own.machine.empty() ? "" : " on " + own.machine);
+  }
+
+  Options options;
+  std::optional<ComparisonSide> saved;
+  std::string label;
+};
+
+std::pair<Operand, Operand> read_operands(const Options& options) {
+  std::vector<std::string> a = options.operands;
+  std::vector<std::string> b = options.versus;
+  const bool varied = !(options.a.overrides.empty() && options.b.overrides.empty() && options.a.machine.empty() &&
+                        options.b.machine.empty());
+  if (b.empty() && (a.size() == 2 || (a.size() == 1 && varied))) {
+    b = {a.back()};
+    a.resize(1);
+  }
+  if (b.empty())
+    throw InputError("compare takes A and B; or A1 A2 ... --vs B1 B2 ...; or one description with --set-a or --set-b");
+  std::pair<Operand, Operand> operands{{a, options, options.a}, {b, options, options.b}};
+  if (operands.first.saved && operands.second.saved && (!options.overrides.empty() || options.rounds != 0)) {
+    throw InputError("both sides are saved results, so --set and --rounds have nothing to act on");
+  }
+  return operands;
+}
+
+ComparisonSide run_alone(const Operand& operand) {
+  if (operand.saved) return *operand.saved;
+  Options options = operand.options;
+  if (options.rounds != 0) options.overrides.push_back(fmt::format("rounds={}", options.rounds));
+  return {operand.label, {run_job(prepare_job(options), false)}};
+}
+
+Comparison run_interleaved(const Operand& a, const Operand& b, double threshold) {
+  const Job first = prepare_job(a.options);
+  const Job second = prepare_job(b.options, a.options.machine == b.options.machine ? first.machine : nullptr);
+  const auto side = [](const Operand& operand, const Job& job) {
+    return LiveSide{operand.label, job.machine.get(), job.planned.cases, start_results(job)};
+  };
+  const std::size_t rounds = a.options.rounds;
+  const ProgressBar bar;
+  return compare_live(side(a, first), side(b, second), {threshold, rounds != 0 ? std::optional(rounds) : std::nullopt},
+                      catch_interrupts(), bar.observer());
+}
+
+}  // namespace
+
+ExitCode compare_command(const Options& options) {
+  const Outputs outputs(options, {Format::table, Format::csv, Format::json, Format::markdown, Format::html});
+  const double threshold = read_threshold(options.threshold);
+  const auto [a, b] = read_operands(options);
+  Comparison comparison;
+  if (!a.saved && !b.saved) {
+    comparison = run_interleaved(a, b, threshold);
+  } else {
+    const ComparisonSide before = run_alone(a);
+    const ComparisonSide after = run_alone(b);
+    comparison = compare(before, after, threshold, false);
+    comparison.interrupted =
+        (!a.saved && before.runs.front().interrupted) || (!b.saved && after.runs.front().interrupted);
+  }
+  outputs.write([&](Format format) { return format_comparison(comparison, format); });
+  for (const auto& [name, before, after] : comparison.differences) {
+    if (outputs.prints(Format::csv))
+      print_error(printable(fmt::format("{} differs: {} in A, {} in B", name, before, after)));
+  }
+  const auto is_news = [](const ComparedRow& row) {
+    return row.verdict != Verdict::same && row.verdict != Verdict::better;
+  };
+  if (std::ranges::any_of(comparison.rows, is_news)) print_error(verdict_tally(comparison));
+  return exit_code_of(comparison);
+}
+
+}  // namespace xferlab

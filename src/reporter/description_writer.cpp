@@ -1,0 +1,126 @@
+#include "reporter/description_writer.hpp"
+
+#include <fmt/format.h>
+#include <yaml-cpp/emitter.h>
+
+#include <algorithm>
+#include <filesystem>
+
+#include "model/results.hpp"
+
+namespace xferlab {
+namespace {
+
+Json node_json(const Node& node) {
+  if (node.is_scalar()) return node.text;
+  Json value = node.is_map() ? Json::object() : Json::array();
+  for (std::size_t i = 0; i < node.items.size(); ++i)
+    (node.is_map() ? value[node.keys[i].text] : value[i]) = node_json(node.items[i]);
+  return value;
+}
+
+/// The written file may lie in another folder than the one that named the path.
+Json paths_json(const Node& node) {
+  if (node.is_map() || folded(node.text) == "auto") return node_json(node);
+  if (node.is_scalar())
+    return std::filesystem::absolute(std::filesystem::path(node.where.source->name).parent_path() / node.text).string();
+  Json list = Json::array();
+  for (const auto& item : node.items) list.push_back(paths_json(item));
+  return list;
+}
+
+void add_layer(const Layer& layer, Json& object) {
+  for (const auto& [key, value] : layer) object[key] = key == "engine_map" ? paths_json(value) : node_json(value);
+}
+
+void add_optional(const char* key, const std::optional<Node>& node, Json& object) {
+  if (node) object[key] = node_json(*node);
+}
+
+void add_each(const Each& each, Json& object) {
+  for (const auto& [name, range] : each.names) object["each"][name] = node_json(range);
+  if (each.distinct) object["distinct"] = true;
+}
+
+Json transfer_json(const TransferSpec& transfer) {
+  Json object = Json::object();
+  add_optional("name", transfer.name, object);
+  add_each(transfer.each, object);
+  for (const auto& [key, ends] : {std::pair("from", &transfer.from),
+                                  {"to", &transfer.to},
+                                  {"exchange", &transfer.exchange},
+                                  {"after", &transfer.after}}) {
+    for (const auto& end : *ends) (ends->size() == 1 ? object[key] : object[key].emplace_back()) = end.text;
+  }
+  add_optional("group", transfer.group, object);
+  add_layer(transfer.settings, object);
+  return object;
+}
+
+void add_body(const Body& body, Json& object) {
+  add_layer(body.settings, object);
+  for (const auto& buffer : body.buffers) {
+    Json& entry = object["buffers"][buffer.name.text] = {{"at", buffer.at.text}};
+    add_optional("chunks", buffer.chunks, entry);
+    add_optional("size", buffer.size, entry);
+  }
+  const bool has_pattern = object.contains("pattern") && object["pattern"] != "none";
+  if (!has_pattern) {
+    object.erase("pattern");
+    for (const auto& transfer : body.transfers) object["transfers"].push_back(transfer_json(transfer));
+  }
+  for (const auto& rule : body.by_size) {
+    Json& entry = object["by_size"].emplace_back(Json::object());
+    if (rule.up_to) entry["up_to"] = format_size(*rule.up_to);
+    add_layer(rule.settings, entry);
+  }
+}
+
+Json test_json(const Test& test) {
+  Json object{{"name", test.name}};
+  const Requirements& needs = test.requirements;
+  if (needs.gpus != 0) object["requires"]["gpus"] = needs.gpus;
+  if (needs.hosts != 0) object["requires"]["hosts"] = needs.hosts;
+  if (needs.engine) object["requires"]["engine"] = name_of(*needs.engine);
+  add_each(test.each, object);
+  add_body(test.body, object);
+  for (const auto& variant : test.variants) add_body(variant.body, object["variants"][variant.name] = Json::object());
+  add_optional("baseline", test.baseline, object);
+  return object;
+}
+
+/// `in_list` says that the value is an item of a list below the tests.
+void emit(YAML::Emitter& out, const Json& value, int depth, bool in_list) {
+  const bool flat = std::ranges::none_of(value, [](const Json& item) { return item.is_structured(); });
+  if (value.is_structured() && depth > 2 && (flat || in_list)) out << YAML::Flow;
+  if (value.is_object()) {
+    out << YAML::BeginMap;
+    for (const auto& member : value.items()) {
+      out << YAML::Key << member.key() << YAML::Value;
+      emit(out, member.value(), depth + 1, false);
+    }
+    out << YAML::EndMap;
+  } else if (value.is_array()) {
+    out << YAML::BeginSeq;
+    for (const auto& item : value) emit(out, item, depth + 1, true);
+    out << YAML::EndSeq;
+  } else {
+    out << (value.is_string() ? value.get<std::string>() : value.dump());
+  }
+}
+
+}  // namespace
+
+Json description_json(const Description& description) {
+  Json document{{"version", kFormatVersion}, {"tests", Json::array()}};
+  for (const auto& test : description.tests) document["tests"].push_back(test_json(test));
+  return document;
+}
+
+std::string yaml_text(const Json& description) {
+  YAML::Emitter out;
+  emit(out, description, 0, false);
+  return fmt::format("{}\n", out.c_str());
+}
+
+}  // namespace xferlab

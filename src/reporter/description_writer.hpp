@@ -1,0 +1,14 @@
+#pragma once
+
+#include "model/description.hpp"
+#include "reporter/json.hpp"
+
+namespace xferlab {
+
+/// A description that stands alone: what it inherited is written out. Its overrides are not included.
+Json description_json(const Description& description);
+
+/// A description's JSON as YAML, with a line for each buffer, transfer or rule.
+std::string yaml_text(const Json& description);
+
+}  // namespace xferlab

@@ -1,0 +1,67 @@
+#pragma once
+
+// Charts as data. Only the HTML page draws them.
+
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "model/units.hpp"
+
+namespace xferlab {
+
+struct Series {
+  std::string name;
+  std::vector<std::pair<Bytes, double>> points;  // by size, rising
+};
+
+/// Values against size.
+struct LineChart {
+  std::string title;
+  bool logarithmic = false;
+  std::vector<Series> series;
+};
+
+struct Bar {
+  std::string label;
+  std::vector<double> parts;
+};
+
+/// Horizontal bars, stacked if they have several parts.
+struct BarChart {
+  std::string title;
+  std::vector<std::string> part_names;
+  std::vector<Bar> bars;
+};
+
+struct HeatCell {
+  std::optional<double> value;
+  std::string text;
+};
+
+struct HeatMap {
+  std::string title;
+  std::vector<std::string> sources;
+  std::vector<std::string> destinations;
+  std::vector<std::vector<HeatCell>> cells;  // by source
+};
+
+struct RatioMark {
+  std::string label;
+  double ratio = 1;
+  double low = 1;
+  double high = 1;
+  std::string verdict;
+};
+
+/// Ratios with their intervals, against the band that counts as no change.
+struct RatioChart {
+  std::string title;
+  double threshold = 0;
+  std::vector<RatioMark> marks;
+};
+
+using Figure = std::variant<LineChart, BarChart, HeatMap, RatioChart>;
+
+}  // namespace xferlab

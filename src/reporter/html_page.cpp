@@ -1,0 +1,68 @@
+// One page with no script and nothing to fetch, so that it can be mailed, attached or opened on a closed network.
+
+#include <fmt/format.h>
+
+#include "reporter/page.hpp"
+#include "reporter/svg.hpp"
+
+namespace xferlab {
+namespace {
+
+constexpr std::string_view kHead = R"(<!DOCTYPE html>
+<html lang="en"><head><meta charset="utf-8"><meta name="viewport" content="width=device-width">
+<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'; img-src data:">
+<link rel="icon" href="data:,">
+<style>
+body{font:14px/1.45 system-ui,sans-serif;color:#1c1c1c;background:#fff;margin:24px;max-width:1200px}
+h1{font-size:19px}h1.simulated{background:#fff1cc;border-left:5px solid #e69f00;padding:8px 12px}
+h2{font-size:17px;margin:26px 0 2px}p,.legend{color:#555;margin:2px 0 8px}
+figure{display:inline-block;vertical-align:top;margin:8px 20px 12px 0;max-width:100%}figcaption{font-weight:600}
+svg text{font-size:11px;fill:#333;pointer-events:none}svg .stamp{fill:#b36b00;font-weight:700}
+.legend{font-size:12px}.legend span{display:inline-block;margin-right:10px}
+.legend i{display:inline-block;width:16px;margin-right:5px;vertical-align:middle}
+table{border-collapse:collapse;margin:8px 0;font-variant-numeric:tabular-nums}
+td,th{padding:2px 9px;border-bottom:1px solid #e4e4e4;text-align:left}.right{text-align:right}
+summary{cursor:pointer;color:#0072b2}ul{padding-left:18px}footer{margin-top:26px;border-top:1px solid #ccc}
+</style>
+)";
+
+std::string grid_html(const Grid& grid) {
+  std::string html = "<table>";
+  for (std::size_t row = 0; row <= grid.front().cells.size(); ++row) {
+    html += "<tr>";
+    for (const auto& column : grid) {
+      html += fmt::format("<{0}{1}>{2}</{0}>", row == 0 ? "th" : "td",
+                          column.align == Align::right ? R"( class="right")" : "",
+                          html_escaped(row == 0 ? column.heading : column.cells[row - 1]));
+    }
+    html += "</tr>\n";
+  }
+  return html + "</table>\n";
+}
+
+std::string list_html(const std::vector<std::string>& lines) {
+  std::string html;
+  for (const auto& line : lines) html += "<li>" + html_escaped(line) + "</li>";
+  return html.empty() ? html : "<ul>" + html + "</ul>\n";
+}
+
+}  // namespace
+
+std::string page_as_html(const Page& page) {
+  std::string html = fmt::format("{0}<title>xferlab: {1}</title></head><body>\n<h1{2}>{1}</h1>\n", kHead,
+                                 html_escaped(page.heading), page.simulated ? R"( class="simulated")" : "");
+  for (const auto& section : page.sections) {
+    html += fmt::format("<section><h2>{}</h2><p>{}</p>\n", html_escaped(section.title), html_escaped(section.subtitle));
+    for (const auto& figure : section.figures) html += figure_html(figure, page.simulated ? "SIMULATED" : "");
+    std::string tables;
+    for (const auto& grid : section.grids) tables += grid_html(grid);
+    constexpr std::size_t kLongestOpenTable = 12;
+    const bool folded = !section.figures.empty() && !section.grids.empty() &&
+                        section.grids.front().front().cells.size() > kLongestOpenTable;
+    html += folded ? "<details><summary>All rows</summary>" + tables + "</details>" : tables;
+    html += list_html(section.notes) + "</section>\n";
+  }
+  return html + "<footer>" + list_html(page.footer) + "</footer></body></html>\n";
+}
+
+}  // namespace xferlab

@@ -1,0 +1,106 @@
+#include "reporter/tuning_report.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "reporter/csv.hpp"
+#include "reporter/description_writer.hpp"
+#include "reporter/json.hpp"
+#include "reporter/page.hpp"
+#include "reporter/rows.hpp"
+
+namespace xferlab {
+namespace {
+
+std::optional<double> margin_of(const TunedSize& tuned) {
+  return tuned.runner_up ? std::optional(tuned.runner_up->time_us / tuned.winner.time_us - 1) : std::nullopt;
+}
+
+std::vector<std::vector<Field>> winner_records(const Tuning& tuning) {
+  std::vector<std::vector<Field>> records;
+  for (const auto& test : tuning.tests) {
+    for (const auto& tuned : test.sizes) {
+      const Score& winner = tuned.winner;
+      records.push_back({{"test", test.test},
+                         {"variant", test.variant},
+                         {"size_bytes", tuned.size},
+                         {"executor", winner.info.executor},
+                         {"engine", winner.info.engine},
+                         {"prelaunch", winner.info.prelaunch},
+                         {"simulated", tuning.machine.simulated},
+                         {"settings", winner.label},
+                         {"time_us", winner.time_us},
+                         {"gb_per_s", winner.gb_per_s},
+                         {"runner_up", tuned.runner_up ? tuned.runner_up->label : ""},
+                         {"margin", or_empty(margin_of(tuned))}});
+    }
+  }
+  return records;
+}
+
+LineChart field_chart(const TunedTest& test) {
+  LineChart chart{"The winner's time over each choice's", false, {}};
+  for (const auto& tuned : test.sizes) {
+    for (const auto& score : tuned.field) {
+      auto series = std::ranges::find(chart.series, score.label, &Series::name);
+      if (series == chart.series.end()) series = chart.series.insert(series, {score.label, {}});
+      series->points.emplace_back(tuned.size, tuned.winner.time_us / score.time_us);
+    }
+  }
+  return chart;
+}
+
+Section test_section(const TunedTest& test) {
+  Section section{test.test + (test.variant.empty() ? "" : "/" + test.variant), "", {}, {}};
+  Grid sizes = headed_grid({">size", "winner", ">time_us", ">GB/s", "runner-up", ">margin"});
+  Grid ranges = headed_grid({">from", ">to", "use"});
+  Footnotes footnotes(section.notes);
+  for (const auto& tuned : test.sizes) {
+    const Score& winner = tuned.winner;
+    const auto margin = margin_of(tuned);
+    std::string label = winner.label;
+    for (const auto& note : winner.info.notes) label += " " + footnotes.mark(note);
+    add_row(sizes, {format_size(tuned.size), label, figure_text(winner.time_us), figure_text(winner.gb_per_s),
+                    tuned.runner_up ? tuned.runner_up->label : "-",
+                    margin ? fmt::format("{}{:+.1f}%", *margin <= kTieMargin ? "tie, " : "", *margin * 100) : "-"});
+    if (ranges[0].cells.empty() || ranges[2].cells.back() != winner.label)
+      add_row(ranges, {format_size(tuned.size), "", winner.label});
+    ranges[1].cells.back() = format_size(tuned.size);
+  }
+  for (std::size_t i = 1; i < ranges[0].cells.size(); ++i) {
+    section.notes.push_back(fmt::format("Crossover between {} and {}", ranges[1].cells[i - 1], ranges[0].cells[i]));
+  }
+  section.grids = {sizes, ranges};
+  section.figures.emplace_back(field_chart(test));
+  return section;
+}
+
+Page tuning_page(const Tuning& tuning) {
+  Page page = machine_page(tuning.machine);
+  for (const auto& test : tuning.tests) page.sections.push_back(test_section(test));
+  for (const auto& omission : tuning.skipped) page.footer.push_back(omission.test + ": " + omission.reason);
+  for (const auto& failure : tuning.failures)
+    page.footer.push_back(
+        fmt::format("{}: {}: {}", failure.info.id, name_of(failure.info.status), failure.info.reason));
+  if (tuning.interrupted) page.footer.emplace_back("Interrupted before the remaining sizes.");
+  page.footer.emplace_back("A prelaunched time leaves out the submission; --set prelaunch=false tunes without it.");
+  page.footer.emplace_back("--output FILE.yaml writes the winners as a description.");
+  return page;
+}
+
+}  // namespace
+
+std::string format_tuning(const Tuning& tuning, Format format) {
+  if (format == Format::yaml)
+    return "# Tuned on: " + printable(machine_line(tuning.machine)) + '\n' +
+           yaml_text(description_json(tuning.description));
+  if (format == Format::csv) return csv_table(winner_records(tuning));
+  if (format != Format::json) return draw_page(tuning_page(tuning), format);
+  Json document{
+      {"machine", machine_json(tuning.machine)}, {"skipped", omissions_json(tuning.skipped)}, {"cases", Json::array()}};
+  for (const auto& record : winner_records(tuning)) document["cases"].push_back(fields_json(record));
+  return json_text(document);
+}
+
+}  // namespace xferlab

@@ -1,0 +1,90 @@
+#include "runner/case_run.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <random>
+
+#include "analysis/statistics.hpp"
+#include "scheduler/phases.hpp"
+#include "scheduler/round.hpp"
+
+namespace xferlab {
+namespace {
+
+/// To the nanosecond, which is all that the clock has.
+double rounded_us(double us) { return std::round(us * 1e3) / 1e3; }
+
+/// Subtracting the cost of a timestamp can take a short phase below zero, which only means that it is too short to see.
+Phases median_phases(const std::vector<Phases>& runs) {
+  Phases result;
+  for (const auto& [name, member] : kPhaseColumns) {
+    std::vector<double> values;
+    values.reserve(runs.size());
+    for (const auto& run : runs) values.push_back(run.*member);
+    result.*member = std::max(0.0, rounded_us(median(values)));
+  }
+  return result;
+}
+
+}  // namespace
+
+CaseRun::CaseRun(Machine& machine, const PlannedCase& planned, const StopFlag& stop)
+    : machine_(&machine), planned_(&planned), stop_(&stop) {
+  result_.info = planned.info;
+}
+
+void CaseRun::add_round(bool traced) {
+  if (!ok()) return;
+  try {
+    measure(traced);
+  } catch (const Interrupted&) {
+    return;
+  } catch (const WrongData& error) {
+    fail(Status::invalid, error);
+  } catch (const Timeout& error) {
+    fail(Status::timeout, error);
+  } catch (const Unsupported& error) {
+    fail(Status::unsupported, error);
+  } catch (const std::exception& error) {
+    fail(Status::error, error);
+  }
+}
+
+void CaseRun::measure(bool traced) {
+  if (machine_->stuck()) throw RunError("not run: a queue of an earlier case could not be stopped");
+  // Salts differ between processes too, so that what an earlier one left in GPU memory cannot pass a check.
+  const std::uint64_t salt = machine_->topology().simulated ? rounds() : std::random_device{}();
+  RoundOutcome outcome = run_round(*machine_, planned_->plan, planned_->settings, salt, *stop_, traced);
+  if (planned_->stamped_plan) {
+    const PhaseOutcome stamped = measure_phases(*machine_, planned_->plan, *planned_->stamped_plan, planned_->settings,
+                                                outcome.runs, ~salt, *stop_);
+    phases_.insert(phases_.end(), stamped.runs.begin(), stamped.runs.end());
+    outcome.mechanism += fmt::format("; timestamps at {:.1f} MHz", stamped.ticks_per_us);
+  }
+  Round& round = result_.rounds.emplace_back();
+  for (const auto& run : outcome.runs) {
+    round.samples_us.push_back(std::max(1e-3, rounded_us(run.total.count())));
+    submit_us_.push_back(run.submit.count());
+  }
+  result_.mechanism = outcome.mechanism;
+  result_.pages = outcome.pages;
+  if (traced) result_.trace = std::move(outcome.trace);
+}
+
+void CaseRun::fail(Status status, const std::exception& error) {
+  result_.info.status = status;
+  result_.info.reason = error.what();
+  result_.rounds.clear();
+}
+
+CaseResult CaseRun::result() const {
+  CaseResult result = result_;
+  result.validated = !result.rounds.empty();
+  if (result.validated) result.submit_us = rounded_us(median(submit_us_));
+  if (result.validated && !phases_.empty()) result.phases = median_phases(phases_);
+  return result;
+}
+
+}  // namespace xferlab

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <vector>
+
+#include "model/results.hpp"
+#include "scheduler/session.hpp"
+
+namespace xferlab {
+
+/// One case's rounds so far. Whatever goes wrong in a round becomes the case's status.
+class CaseRun {
+ public:
+  CaseRun(Machine& machine, const PlannedCase& planned, const StopFlag& stop);
+
+  /// Does nothing once the case has failed. An interrupted round leaves no mark.
+  void add_round(bool traced = false);
+
+  [[nodiscard]] bool ok() const { return result_.info.status == Status::ok; }
+  [[nodiscard]] std::size_t rounds() const { return result_.rounds.size(); }
+  [[nodiscard]] const PlannedCase& planned() const { return *planned_; }
+  [[nodiscard]] CaseResult result() const;
+
+ private:
+  void measure(bool traced);
+  void fail(Status status, const std::exception& error);
+
+  Machine* machine_;
+  const PlannedCase* planned_;
+  const StopFlag* stop_;
+  CaseResult result_;
+  std::vector<double> submit_us_;
+  std::vector<Phases> phases_;
+};
+
+}  // namespace xferlab

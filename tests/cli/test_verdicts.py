@@ -1,0 +1,179 @@
+import json
+import unittest
+
+from program import ProgramTest
+
+LINKS = ("p2p", "--set", "ranks=3", "--set", "size=256M")
+NOISE = {"sample": 0.03, "round": 0.01}
+
+
+class OnFaultyMachines(ProgramTest):
+    def machine(self, seed=1, faults=(), noise=NOISE, name="m.json"):
+        return self.write(name, {"base": "mi300x", "seed": seed, "noise": noise, "faults": list(faults)})
+
+
+def slow(factor, **ends):
+    return {"kind": "slow", "factor": factor, **{key.rstrip("_"): value for key, value in ends.items()}}
+
+
+class Compare(OnFaultyMachines):
+    def test_identical_sides_pass_and_a_slow_link_is_caught(self):
+        for seed in range(5):
+            healthy = self.machine(seed)
+            rows = self.rows("compare", "p2p", *LINKS, "--machine", healthy)
+            self.assertEqual({row["verdict"] for row in rows}, {"same"})
+            faulty = self.machine(seed + 100, [slow(0.9, from_="gpu2", to="gpu0")], name="faulty.json")
+            rows = self.rows("compare", *LINKS, "--machine-a", healthy, "--machine-b", faulty, code=1)
+            (worse,) = [row for row in rows if row["verdict"] == "worse"]
+            self.assertEqual((worse["from"], worse["to"]), ("gpu2", "gpu0"))
+            self.assertTrue(float(worse["ci_low"]) < 1 / 0.9 < float(worse["ci_high"]))
+        self.xferlab("compare", *LINKS, "--machine-a", healthy, "--machine-b", faulty, "--threshold", "20%")
+
+    def test_one_description_varied(self):
+        arguments = ("compare", "ag", "--machine", "mi300x", "--set", "size=1K", "--set", "prelaunch=no")
+        (row,) = self.rows(*arguments, "--set-a", "executor=parallel", "--set-b", "executor=b2b")
+        self.assertEqual(
+            (row["verdict"], row["differs"], row["simulated"]), ("better", "executor: parallel -> b2b", "true")
+        )
+
+    def test_saved_sides_in_every_spelling_give_one_output(self):
+        for side in "ab":
+            (self.folder / side).mkdir()
+            for i in range(3):
+                machine = self.machine(10 * ord(side) + i, noise={"process": 0.03})
+                self.xferlab("run", *LINKS, "--machine", machine, "--output", f"{side}/{i}.json")
+        a, b = ([f"{side}/{i}.json" for i in range(3)] for side in "ab")
+        text = self.xferlab("compare", "a", "b").stdout
+        self.assertIn("across files", text)
+        self.assertRegex(text, r"seed +970, 971, 972 +980, 981, 982")
+        for spelling in (["a/*.json", "b/*.json"], [",".join(a), ",".join(b)], [*a, "--vs", *b]):
+            self.assertEqual(self.xferlab("compare", *spelling).stdout, text)
+        self.assertIn("twice", self.xferlab("compare", "a/0.json,a/0.json", "b", code=2).stderr)
+
+    def test_missing_and_failed_rows_never_pass(self):
+        self.xferlab("run", *LINKS, "--machine", "mi300x", "-o", "all.json")
+        self.xferlab("run", *LINKS, "--machine", "mi300x", "--set", "size=[1K, 256M]", "-o", "more.json")
+        self.assertIn("only B has", self.xferlab("compare", "all.json", "more.json").stdout)
+        self.assertIn("6 unmatched", self.xferlab("compare", "more.json", "all.json", code=4).stderr)
+        broken = self.machine(faults=[{"kind": "corrupt", "to": "gpu1"}], noise={})
+        self.assertIn("B is invalid", self.xferlab("compare", "all.json", *LINKS, "--machine", broken, code=3).stdout)
+
+
+class Acceptance(OnFaultyMachines):
+    def culprits(self, *faults):
+        saved = self.document("run", "healthcheck", "--machine", self.machine(faults=faults), code=1 if faults else 0)
+        return [finding["culprit"] for finding in saved["findings"]]
+
+    def test_healthcheck_names_the_culprit_and_nothing_else(self):
+        self.assertEqual(self.culprits(), [])
+        self.assertEqual(self.culprits(slow(0.9, from_="gpu6", to="gpu1")), ["gpu6 -> gpu1"])
+        self.assertEqual(self.culprits(slow(0.5, from_="host0", to="gpu2")), ["host0 -> gpu2"])
+        self.assertEqual(self.culprits(slow(0.8, from_="gpu3")), ["gpu3"])
+        both_ways = (slow(0.5, from_="gpu3"), slow(0.5, to="gpu3"))
+        self.assertEqual(self.culprits(*both_ways, slow(0.5, from_="gpu0", to="gpu7")), ["gpu3", "gpu0 -> gpu7"])
+
+    def test_floors_ceilings_and_rules_that_cannot_be_judged(self):
+        def run(expect, code):
+            done = self.xferlab(
+                "run",
+                "ag",
+                "--machine",
+                "mi300x",
+                "--set",
+                "size=1G",
+                "--set",
+                "executor=parallel",
+                "--set",
+                f"expect={json.dumps(expect)}",
+                "-o",
+                "r.json",
+                code=code,
+            )
+            self.assertEqual(self.xferlab("report", "r.json").stdout, done.stdout)
+            return done.stderr
+
+        self.assertEqual(run({"min_busbw_gb_per_s": 300, "max_time_us": 3000, "min_gpus": 8}, 0), "")
+        self.assertIn("under the floor of 400", run({"min_busbw_gb_per_s": 400}, 1))
+        self.assertIn("over the ceiling of 10", run({"max_p99_us": 10}, 1))
+        self.assertIn("gpus is 8", run({"min_gpus": 9}, 1))
+        self.assertIn("no peer", run({"min_of_peers": 0.5}, 1))
+
+    def test_a_run_against_a_baseline(self):
+        self.xferlab("run", "p2p", "--machine", self.machine(1), "-o", "good.json")
+        self.xferlab("run", "p2p", "--machine", self.machine(2), "--baseline", "good.json")
+        faulty = self.machine(3, [slow(0.9, from_="gpu2", to="gpu0")])
+        rows = self.rows("run", "p2p", "--machine", faulty, "--baseline", "good.json", code=1)
+        self.assertEqual([(row["from"], row["to"]) for row in rows if row["verdict"] == "worse"], [("gpu2", "gpu0")])
+
+
+class Tune(ProgramTest):
+    def test_tuning_all_gather(self):
+        common = ("--machine", "mi300x", "--set", "iterations=1", "--set", "warmup=0", "--set", "rounds=1")
+        winners = self.rows("tune", "ag", *common, "-o", "tuned.yaml", "-o", "tuned.json")
+        self.assertEqual(list(dict.fromkeys(row["executor"] for row in winners)), ["b2b", "broadcast", "parallel"])
+        best = {}
+        for row in self.rows("run", "ag", *common):
+            best[row["size_bytes"]] = min(float(row["time_us"]), best.get(row["size_bytes"], 1e9))
+        tuned = self.rows("run", "tuned.yaml", "--machine", "mi300x")
+        self.assertEqual([row["time_us"] for row in tuned], [row["time_us"] for row in winners])
+        self.assertEqual(self.rows("run", "tuned.json", "--machine", "mi300x"), tuned)
+        for row in tuned:
+            self.assertLessEqual(float(row["time_us"]), 1.03 * best.pop(row["size_bytes"]))
+        self.assertEqual(best, {})
+        (between,) = self.rows("run", "tuned.yaml", "--machine", "mi300x", "--set", "size=3G")
+        self.assertEqual(between["executor"], "parallel")
+
+    def test_tuning_keeps_the_rest_of_a_description_and_what_is_pinned(self):
+        transfers = [{"name": "in", "from": "$h", "to": "b.1"}, {"from": "b.1", "to": ["$h", "$h"], "after": "in"}]
+        test = {
+            "size": "4K",
+            "each": {"h": "hosts"},
+            "buffers": {"b": {"at": "host0", "chunks": 2}},
+            "transfers": transfers,
+            "variants": {"one": {"workers": 1}, "odd": {"size": 4097}},
+        }
+        path = self.write("d.json", {"defaults": {"iterations": 3}, "tests": [test]})
+        self.xferlab("tune", path, "--set", "prelaunch=false", "--set", "engine=cpu", "-o", "tuned.yaml")
+        rows = self.rows("run", "tuned.yaml")
+        self.assertEqual(
+            [(r["variant"], r["moved_bytes"], r["prelaunch"]) for r in rows[:2]],
+            [("one", "12288", "false"), ("odd", "12291", "false")],
+        )
+        self.assertIn("not available", self.xferlab("tune", path, "--set", "engine=nic", code=4).stderr)
+
+
+class Trace(ProgramTest):
+    def test_a_trace_shows_commands_in_the_order_that_signals_enforce(self):
+        transfers = [{"name": "in", "from": "gpu0", "to": "b"}, {"from": "b", "to": "gpu2", "after": "in"}]
+        test = {"size": "1M", "prelaunch": True, "buffers": {"b": "gpu1"}, "transfers": transfers}
+        self.xferlab("run", self.write("d.json", {"tests": [test]}), "--machine", "mi300x", "--trace", "t.json")
+        events = json.loads((self.folder / "t.json").read_text())["traceEvents"]
+        self.assertIn("SIMULATED", events[0]["args"]["name"])
+        spans = [event for event in events if event["ph"] == "X"]
+        first, second = (span for span in spans if span["name"].startswith("copy 1MiB"))
+        (trigger,) = (span for span in spans if span["name"] == "trigger")
+        self.assertAlmostEqual(first["dur"], 2**20 / 48.65e3, delta=0.5)
+        self.assertTrue(trigger["ts"] < first["ts"] < first["ts"] + first["dur"] < second["ts"])
+        self.assertEqual(sum(span["name"].startswith("completion") for span in spans), 2)
+
+    def test_a_trace_on_cpus_covers_every_queue(self):
+        self.xferlab(
+            "run",
+            "aa",
+            "--set",
+            "ranks=3@host0",
+            "--set",
+            "size=3M",
+            "--set",
+            "executor=b2b",
+            "--set",
+            "prelaunch=no",
+            "--trace",
+            "t.json",
+        )
+        events = json.loads((self.folder / "t.json").read_text())["traceEvents"]
+        self.assertEqual(sum(event["name"].count("copy 1MiB") for event in events), 6)
+
+
+if __name__ == "__main__":
+    unittest.main()
