@@ -40,7 +40,8 @@ class Errors:
 
     def __str__(self) -> str:
         return (
-            f"speed-ups: median error {statistics.median(self.speedups):.1%}, 90th percentile {p90(self.speedups):.1%}\n"
+            f"speed-ups: median error {statistics.median(self.speedups):.1%}, "
+            f"90th percentile {p90(self.speedups):.1%}\n"
             f"same winner: {self.winners} of {self.sizes} sizes\n"
             f"phase shares: 90th percentile {p90(self.shares):.2f} points\n"
             f"smallest copy: {self.small_copy_us:.2f} us"
