@@ -51,7 +51,7 @@ add_library(xferlab_base STATIC ${base_sources})
 target_include_directories(xferlab_base PUBLIC src)
 target_link_libraries(xferlab_base PUBLIC fmt::fmt PRIVATE xferlab_warnings)
 
-xferlab_sources(core_sources src/parser src/executor src/planner src/engine src/engine/cpu src/engine/gpu
+xferlab_sources(core_sources src/parser src/parser/transferbench src/executor src/planner src/engine src/engine/cpu src/engine/gpu
                 src/engine/sdma src/sim src/machine src/scheduler src/analysis src/runner src/reporter)
 add_library(xferlab_core STATIC ${core_sources} src/sdma/dump.cpp ${XFERLAB_PRESET_SOURCE})
 file(RELATIVE_PATH module_folder ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR}/xferlab)

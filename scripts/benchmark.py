@@ -132,6 +132,39 @@ def sweep_wall_time(bench: Bench) -> Iterator[Finding]:
     )
 
 
+TRANSFERBENCH_LINES = [
+    "1 16 (G0->G0->G0)",
+    "1 128 (G0->G0->G0)",
+    "1 8 (C0->G0->G0)",
+    "1 8 (G0->G0->C0)",
+    "1 32 (G0G0G0->G0->G0)",
+    "1 32 (G0->G0->G0G0)",
+    "1 1 (C0->D0->G0)",
+    "1 1 (G0->D0->G0)",
+    "1 4 (C0->C0->C0)",
+    "1 4 (C0C0->C0->C0C0)",
+]
+
+
+def line_ratio(bench: Bench, peer: str, line: str) -> Finding:
+    def rate(command: list[str]) -> float:
+        return float(re.findall(r"Transfer 0+ +\S +(\S+) GB/s", output_of(command))[0])
+
+    ours, theirs = bench.in_turns(
+        lambda: rate([bench.xferlab, "run", "--line", line, "--format", "transferbench"]),
+        lambda: rate([peer, "cmdline", "256M", line]),
+    )
+    return Finding(f"xferlab / TransferBench, {line}", ours / theirs, 0.97, detail=f"{ours:.1f} and {theirs:.1f} GB/s")
+
+
+def transferbench_lines(bench: Bench) -> Iterator[Finding]:
+    if bench.transferbench is None:
+        print("skipped: TransferBench was not found")
+        return
+    for line in TRANSFERBENCH_LINES:
+        yield line_ratio(bench, bench.transferbench, line)
+
+
 def simulated_sweep(bench: Bench) -> Iterator[Finding]:
     start = time.perf_counter()
     child = subprocess.Popen([bench.xferlab, "run", "all-gather", "--machine", "mi300x"], stdout=subprocess.DEVNULL)
@@ -211,6 +244,7 @@ ON_GPU: dict[str, Benchmark] = {
     "host-link": host_link,
     "wall-time": sweep_wall_time,
     "gpu-noise": gpu_noise,
+    "lines": transferbench_lines,
 }
 BENCHMARKS: dict[str, Benchmark] = {
     **ON_GPU,

@@ -15,6 +15,9 @@ include(Catch)
 catch_discover_tests(xferlab_tests PROPERTIES SKIP_REGULAR_EXPRESSION "SKIPPED:" TIMEOUT 600)
 
 # These drive the built program, and read its output with Python's own parsers.
+if(NOT Python3_EXECUTABLE AND EXISTS /usr/bin/python3)
+  set(Python3_EXECUTABLE /usr/bin/python3)  # the one that sees the distribution's packages
+endif()
 find_package(Python3 COMPONENTS Interpreter)
 file(GLOB scripts CONFIGURE_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/cli/test_*.py)
 foreach(script IN LISTS scripts)

@@ -45,9 +45,8 @@ struct ComparedRow {
   Verdict verdict = Verdict::unmatched;
   std::string reason;
 
-  [[nodiscard]] const CaseInfo& info() const {
-    return a ? *a : b.value();
-  }  // NOLINT(bugprone-unchecked-optional-access)
+  // NOLINTNEXTLINE(bugprone-unchecked-optional-access): a row has at least one side
+  [[nodiscard]] const CaseInfo& info() const { return a ? *a : *b; }
 };
 
 struct EnvironmentDifference {

@@ -13,12 +13,13 @@ using Cases = std::span<const CaseInfo* const>;
 using Varied = std::map<std::string, std::set<std::string>>;  // the settings that each test varies
 
 bool is_job_setting(std::string_view name) {
-  return name == "pattern" || name == "root" || name == "bidirectional" || name == "placement" || name == "pair";
+  return name == "pattern" || name == "root" || name == "bidirectional" || name == "stride" || name == "laps" ||
+         name == "seed" || name == "placement" || name == "pair";
 }
 
 bool is_bookkeeping(std::string_view name) {
   return name == "iterations" || name == "warmup" || name == "round_count" || name == "timeout" || name == "fit" ||
-         name == "expect" || name == "link";
+         name == "expect" || name == "per_transfer" || name == "link";
 }
 
 Varied varied_settings(Cases cases) {

@@ -40,7 +40,10 @@ std::optional<Summary> summarise(const CaseResult& result) {
   summary.min_us = std::ranges::min(samples);
   summary.p99_us = quantile(samples, 0.99);
   summary.gb_per_s = gb_per_s(static_cast<double>(info.moved_bytes), summary.time_us);
-  if (const Pattern pattern = pattern_of(info); pattern != Pattern::none && info.ranks > 0) {
+  const Pattern pattern = pattern_of(info);
+  if (pattern == Pattern::ping_pong) {
+    summary.round_trip_us = summary.time_us / to_double(to_string(field_value(info.settings, "laps"))).value_or(1);
+  } else if (pattern != Pattern::none && pattern != Pattern::random && info.ranks > 0) {
     const double algbw = gb_per_s(static_cast<double>(info.size_bytes), summary.time_us);
     summary.algbw_gb_per_s = algbw;
     summary.busbw_gb_per_s = algbw * bus_factor(pattern, static_cast<double>(info.ranks.value_or(1)));

@@ -20,6 +20,7 @@ struct Summary {
   double gb_per_s = 0;
   std::optional<double> algbw_gb_per_s;  // of a pattern
   std::optional<double> busbw_gb_per_s;
+  std::optional<double> round_trip_us;  // of ping-pong
 };
 
 /// Nothing unless the case is ok.

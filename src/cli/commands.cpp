@@ -14,11 +14,13 @@
 #include "parser/description_reader.hpp"
 #include "parser/keys.hpp"
 #include "parser/presets.hpp"
+#include "parser/transferbench/config.hpp"
 #include "reporter/comparison_report.hpp"
 #include "reporter/conversion.hpp"
 #include "reporter/description_writer.hpp"
 #include "reporter/plan_report.hpp"
 #include "reporter/progress_bar.hpp"
+#include "reporter/schema.hpp"
 #include "reporter/topology_report.hpp"
 #include "reporter/tuning_report.hpp"
 #include "runner/runner.hpp"
@@ -28,10 +30,31 @@ namespace xferlab {
 namespace {
 
 Outputs results_outputs(const Options& options) {
-  return {options, {Format::table, Format::csv, Format::json, Format::markdown, Format::html, Format::dma_latte}};
+  return {options,
+          {Format::table, Format::csv, Format::json, Format::markdown, Format::html, Format::dma_latte,
+           Format::transferbench, Format::transferbench_csv}};
 }
 
 Outputs page_outputs(const Options& options) { return {options, {Format::table, Format::json, Format::markdown}}; }
+
+/// Writes results. TransferBench's variables for its layout apply to that format, and are recorded or warned of.
+void write_results(Results results, const Outputs& outputs, const Options& options, bool from_transferbench) {
+  const auto layout_flag = [&](const char* name, bool fallback) {
+    const auto value = transferbench::variable(name);
+    if (value && outputs.prints(Format::transferbench)) {
+      results.remarks.push_back(fmt::format("{}={} was applied", name, value->text));
+      return value->text != "0";
+    }
+    if (value && from_transferbench)
+      print_error(fmt::format("warning: {} is set, and has no effect without --format transferbench", name));
+    return fallback;
+  };
+  const bool csv = layout_flag("OUTPUT_TO_CSV", false);
+  const ReportOptions report{options.verbose, layout_flag("SHOW_BORDERS", true)};
+  outputs.write([&](Format format) {
+    return format_results(results, csv && format == Format::transferbench ? Format::transferbench_csv : format, report);
+  });
+}
 
 /// Says on standard error why the exit code is not 0: each distinct reason once, and only the first few.
 template <class Cases>
@@ -62,7 +85,10 @@ ExitCode run_command(const Options& options) {
   const auto baseline = options.baseline.empty() ? std::nullopt : read_saved(options.baseline, options);
   if (!options.baseline.empty() && !baseline)
     throw InputError(fmt::format("--baseline: {} is not a file of saved results", options.baseline.front()));
-  const Job job = prepare_job(options);
+  Options planned = options;
+  if (outputs.prints(Format::transferbench) || outputs.prints(Format::transferbench_csv))
+    planned.overrides.emplace_back("per_transfer=true");
+  const Job job = prepare_job(planned);
 
   Results results = run_job(job, !options.trace.empty());
   check_expectations(job.planned.cases, results);
@@ -73,7 +99,7 @@ ExitCode run_command(const Options& options) {
     print_error("against the baseline: " + verdict_tally(comparison));
     code = graver(code, exit_code_of(comparison));
   }
-  outputs.write([&](Format format) { return format_results(results, format, {options.verbose}); });
+  write_results(results, outputs, options, job.description.from_transferbench);
   if (!options.trace.empty()) replace_file(options.trace, results_trace(results));
   for (const auto& [culprit, reason] : results.findings) print_error(printable(fmt::format("{}: {}", culprit, reason)));
   if (!results.interrupted) return graver(code, conclude(results.cases));
@@ -130,8 +156,8 @@ ExitCode convert_command(const Options& options) {
 
 ExitCode report_command(const Options& options) {
   const Outputs outputs = results_outputs(options);
-  const Results results = read_results_file(options.what);
-  outputs.write([&](Format format) { return format_results(results, format, {options.verbose}); });
+  require_not_output(options.what, options);
+  write_results(read_results_file(options.what), outputs, options, false);
   return ExitCode::fine;
 }
 
@@ -176,6 +202,11 @@ ExitCode decode_command(const Options& options) {
   for (const auto& [word, packet] : dump.packets) text += fmt::format("{:>6}  {}\n", word, to_string(packet));
   print_output(text);
   if (dump.error) throw InputError(*dump.error);
+  return ExitCode::fine;
+}
+
+ExitCode schema_command(const Options& /*options*/) {
+  print_output(description_schema());
   return ExitCode::fine;
 }
 

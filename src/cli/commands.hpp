@@ -15,6 +15,7 @@ struct SideOptions {
 
 struct Options {
   std::string what;
+  std::string line;
   std::string machine = "local";
   std::vector<std::string> overrides;
   std::vector<std::string> only;
@@ -42,6 +43,7 @@ ExitCode report_command(const Options& options);
 ExitCode topology_command(const Options& options);
 ExitCode presets_command(const Options& options);
 ExitCode keys_command(const Options& options);
+ExitCode schema_command(const Options& options);
 ExitCode decode_command(const Options& options);
 
 }  // namespace xferlab

@@ -42,11 +42,16 @@ std::vector<SourceText> sources_of(const Job& job) {
 bool a_machine_is_stuck() { return !stuck_machines().empty(); }
 
 Job prepare_job(const Options& options, std::shared_ptr<Machine> machine) {
-  Job job{load_description(options.what), options.overrides, std::move(machine), {}};
+  if (options.what.empty() == options.line.empty()) throw InputError("give a file or a preset, or else --line");
+  Job job{{}, options.overrides, std::move(machine), {}};
+  if (!job.machine) job.machine.reset(open_machine(options.machine).release(), close_machine);
+  const Topology& topology = job.machine->topology();
+  job.description = options.line.empty() ? load_description(options.what, topology)
+                                         : read_description(make_source("--line", options.line), topology);
+  for (const auto& warning : job.description.warnings) print_error(printable(warning));
   apply_overrides(job.description, options.overrides);
   keep_only(job.description, options.only);
-  if (!job.machine) job.machine.reset(open_machine(options.machine).release(), close_machine);
-  job.planned = plan_run(job.description, job.machine->topology());
+  job.planned = plan_run(job.description, topology);
   for (const auto& source : sources_of(job)) require_not_output(source.name, options);
   return job;
 }
@@ -61,6 +66,7 @@ Results start_results(const Job& job) {
   results.sources = sources_of(job);
   results.overrides = job.overrides;
   results.skipped = job.planned.skipped;
+  results.remarks = job.description.remarks;
   return results;
 }
 

@@ -30,7 +30,8 @@ class CommandLine {
   CommandLine() {
     app_.set_version_flag("--version", "xferlab " XFERLAB_VERSION);
     app_.require_subcommand(0, 1);
-    const std::string results_formats = "table (default), csv, json, md, html or dma-latte";
+    const std::string results_formats =
+        "table (default), csv, json, md, html, dma-latte, transferbench or transferbench-csv";
     const std::string page_formats = "table (default), json or md";
 
     CLI::App& run = add("run", "Run a description or a preset", run_command);
@@ -66,6 +67,8 @@ class CommandLine {
     add("presets", "List the presets, or print one", presets_command)
         .add_option("NAME", options_.what, "The preset to print");
     add("keys", "List the keys of a description, with their defaults", keys_command);
+
+    add("schema", "Print the JSON Schema of a description, for editors", schema_command);
 
     CLI::App& topology = add("topology", "Show the machine, and why an engine is missing", topology_command);
     takes_machine(topology);
@@ -143,7 +146,8 @@ class CommandLine {
   }
 
   void takes_description(CLI::App& command) {
-    command.add_option("WHAT", options_.what, "A YAML or JSON file, or a preset")->required();
+    command.add_option("WHAT", options_.what, "A YAML, JSON or TransferBench file, or a preset");
+    command.add_option("--line", options_.line, "One TransferBench line instead, such as '1 4 (G0->G0->G1)'");
     takes_settings(command);
   }
 

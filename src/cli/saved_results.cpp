@@ -11,6 +11,7 @@
 #include "parser/document.hpp"
 #include "parser/presets.hpp"
 #include "parser/results_reader.hpp"
+#include "parser/transferbench/config.hpp"
 #include "parser/values.hpp"
 
 namespace xferlab {
@@ -53,6 +54,7 @@ std::optional<ComparisonSide> read_saved(const std::vector<std::string>& words, 
   if (std::error_code ignored; paths.size() == 1) {
     if (!fs::is_regular_file(paths.front(), ignored)) return std::nullopt;
     const Source source = read_source(paths.front());
+    if (transferbench::is_config(*source)) return std::nullopt;
     if (!source->text.starts_with("case_id,") && !holds_results(parse_document(source))) return std::nullopt;
   }
   ComparisonSide side{paths.size() == 1

@@ -31,7 +31,7 @@ Queue queue_for(const ExecutorInput& input, const Leg& leg) {
   queue.device = carrier.by;
   queue.engine = carrier.engine;
   queue.engine_id = leg.engine_id;
-  queue.workers = carrier.workers;
+  if (input.capabilities.max_workers > 1) queue.workers = carrier.workers;
   queue.sync = carrier.sync;
   return queue;
 }

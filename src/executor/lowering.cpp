@@ -60,7 +60,8 @@ class Lowering {
         continue;
       }
       queue.completion = add_signal(SignalRole::completion);
-      if (topology_->engines_of(queue.device).at(queue.engine).shares_completion) shared[owner] = queue.completion;
+      if (!settings_->per_transfer && topology_->engines_of(queue.device).at(queue.engine).shares_completion)
+        shared[owner] = queue.completion;
     }
   }
 

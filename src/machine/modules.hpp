@@ -14,7 +14,7 @@ void* module_symbol(const std::string& name, const char* symbol);
 /// Calls a module's opener, which gives an owning pointer, or null and the reason.
 template <class Driver>
 std::unique_ptr<Driver> open_module(const std::string& name, const char* symbol) {
-  std::string reason;  // NOLINT(misc-const-correctness): the opener writes it
+  std::string reason;
   std::unique_ptr<Driver> driver(reinterpret_cast<Driver* (*)(std::string&)>(module_symbol(name, symbol))(reason));
   if (!driver) throw RunError(reason);
   return driver;

@@ -45,6 +45,7 @@ struct TransferSpec {
   std::optional<Node> group;
   Each each;
   Layer settings;
+  bool keeps_size = false;  // against --set, as a size written in a TransferBench line does
   SourceLocation where;
 };
 
@@ -70,6 +71,7 @@ struct Variant {
 struct Requirements {
   std::size_t gpus = 0;
   std::size_t hosts = 0;
+  std::size_t nodes = 0;
   std::optional<EngineKind> engine;
 };
 
@@ -89,6 +91,9 @@ struct Description {
   std::vector<Test> tests;
   Layer overrides;                  // from the command line; they win over every level
   std::vector<SourceText> sources;  // every file that was read, for embedding in results
+  bool from_transferbench = false;
+  std::vector<std::string> warnings;
+  std::vector<std::string> remarks;  // for the report
 };
 
 }  // namespace xferlab

@@ -79,6 +79,17 @@ inline constexpr std::array<std::pair<const char*, double Phases::*>, 5> kPhaseC
      {"sync_us", &Phases::sync_us},
      {"build_us", &Phases::build_us}}};
 
+/// With `per_transfer`: how long after the start of a run the host saw the last of a transfer's queues finish.
+struct TransferTime {
+  std::string from;
+  std::string to;
+  std::string by;
+  std::string engine;
+  std::uint64_t workers = 0;  // 0: the engine's choice
+  Bytes bytes = 0;
+  double mean_us = 0;
+};
+
 struct TraceSpan {
   std::size_t track = 0;
   std::string name;
@@ -108,6 +119,7 @@ struct CaseResult {
   std::optional<Phases> phases;
   std::string mechanism;  // what the engines say that they ran
   std::string pages;      // where host pages landed
+  std::vector<TransferTime> transfers;
   std::vector<Field> judgement;
   Trace trace;  // not saved
 };

@@ -13,7 +13,18 @@
 
 namespace xferlab {
 
-enum class Pattern : std::uint8_t { none, all_gather, all_to_all, p2p, broadcast, gather, scatter, ring };
+enum class Pattern : std::uint8_t {
+  none,
+  all_gather,
+  all_to_all,
+  p2p,
+  broadcast,
+  gather,
+  scatter,
+  ring,
+  ping_pong,
+  random
+};
 
 constexpr auto keywords(Pattern /*tag*/) {
   using enum Pattern;
@@ -25,9 +36,14 @@ constexpr auto keywords(Pattern /*tag*/) {
                     Keyword{gather, "gather"},
                     Keyword{scatter, "scatter"},
                     Keyword{ring, "ring"},
+                    Keyword{ping_pong, "ping-pong"},
+                    Keyword{random, "random"},
                     Keyword{all_gather, "ag"},
                     Keyword{all_to_all, "aa"}};
 }
+
+/// Whether the pattern makes a case for each pair of ranks.
+constexpr bool is_pairwise(Pattern pattern) { return pattern == Pattern::p2p || pattern == Pattern::ping_pong; }
 
 enum class Algorithm : std::uint8_t { direct, ring };
 
@@ -161,6 +177,9 @@ struct Settings {
   Algorithm algorithm{};
   std::size_t root = 0;
   bool bidirectional = false;
+  std::size_t stride = 0;
+  std::size_t laps = 0;
+  std::size_t seed = 0;
   ExecutorKind executor{};
   EngineKind engine{};
   Doer by;
@@ -171,6 +190,7 @@ struct Settings {
   EngineMap engine_map;
   Probe probe{};
   bool phases = false;
+  bool per_transfer = false;
   bool prelaunch = false;
   bool multi_signal = false;
   std::size_t iterations = 0;

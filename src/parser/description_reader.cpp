@@ -9,6 +9,7 @@
 #include "parser/presets.hpp"
 #include "parser/results_reader.hpp"
 #include "parser/test_reader.hpp"
+#include "parser/transferbench/config.hpp"
 #include "parser/values.hpp"
 
 namespace xferlab {
@@ -31,9 +32,9 @@ std::string not_found(const std::string& what) {
                      what.find_first_of("./") == std::string::npos ? suggestion(what, preset_names()) : "");
 }
 
-Description read_document(const Source& source, std::vector<fs::path> chain);
+Description read_document(const Source& source, const Topology& topology, std::vector<fs::path> chain);
 
-Description read_base(const Node& name, const std::vector<fs::path>& chain) {
+Description read_base(const Node& name, const Topology& topology, const std::vector<fs::path>& chain) {
   const Source source = find_source(read_text(name, "a preset or a file"), name.where.source->name);
   if (!source) throw InputError(name.where, not_found(name.text));
   std::error_code ignored;
@@ -43,7 +44,7 @@ Description read_base(const Node& name, const std::vector<fs::path>& chain) {
   if (chain.size() > limits::kNesting) {
     throw InputError(name.where, fmt::format("inheritance is over the limit of {} levels", limits::kNesting));
   }
-  return read_document(source, chain);
+  return read_document(source, topology, chain);
 }
 
 void apply_defaults(const Node& node, Description& description) {
@@ -77,7 +78,8 @@ void read_tests(const Node& node, Description& description) {
   }
 }
 
-Description read_document(const Source& source, std::vector<fs::path> chain) {
+Description read_document(const Source& source, const Topology& topology, std::vector<fs::path> chain) {
+  if (transferbench::is_config(*source)) return transferbench::read_config(source, topology);
   const Node root = parse_document(source);
   if (root.is_null()) throw InputError(root.where, "the description is empty; it needs 'tests'");
   if (holds_results(root)) throw InputError(root.where, "these are saved results; 'report' and 'compare' read them");
@@ -96,7 +98,7 @@ Description read_document(const Source& source, std::vector<fs::path> chain) {
   if (base == nullptr) base = extends;
 
   chain.emplace_back(source->name);
-  Description description = base != nullptr ? read_base(*base, chain) : Description{};
+  Description description = base != nullptr ? read_base(*base, topology, chain) : Description{};
   description.sources.insert(description.sources.begin(), *source);
   if (summary != nullptr) description.summary = read_text(*summary, "a line of text");
   if (defaults != nullptr) apply_defaults(*defaults, description);
@@ -122,12 +124,14 @@ Layer read_override(const std::string& assignment) {
 
 }  // namespace
 
-Description read_description(const Source& source) { return read_document(source, {}); }
+Description read_description(const Source& source, const Topology& topology) {
+  return read_document(source, topology, {});
+}
 
-Description load_description(const std::string& what) {
+Description load_description(const std::string& what, const Topology& topology) {
   const Source source = find_source(what, {});
   if (!source) throw InputError(not_found(what));
-  return read_description(source);
+  return read_description(source, topology);
 }
 
 void apply_overrides(Description& description, const std::vector<std::string>& assignments) {

@@ -55,6 +55,8 @@ Bytes read_size(const Node& node) {
 std::size_t read_from_zero(const Node& node) { return read_count(node, 0); }
 std::size_t read_from_one(const Node& node) { return read_count(node, 1); }
 
+std::size_t read_laps(const Node& node) { return read_count(node, 1, limits::kTransfers / 2); }
+
 std::vector<std::size_t> read_numbers(const Node& node) {
   if (is_auto(node)) return {};
   if (!node.is_list()) return {read_from_zero(node)};
@@ -148,6 +150,10 @@ std::vector<Key> make_keys() {
       key({"root", test, "0", "the rank at the centre of broadcast, gather and scatter"}, KeyType::count, &S::root,
           read_from_zero, show_number),
       flag_key({"bidirectional", test, "false", "p2p: run both directions of a pair at once"}, &S::bidirectional),
+      key({"stride", test, "1", "ring: rank i sends to rank i + stride"}, KeyType::count, &S::stride, read_from_one,
+          show_number),
+      key({"laps", test, "100", "ping-pong: round trips in a run"}, KeyType::count, &S::laps, read_laps, show_number),
+      key({"seed", test, "1", "random: which set of transfers"}, KeyType::count, &S::seed, read_from_zero, show_number),
       key({"size", transfer, "64MiB", "bytes of a transfer, or of one rank's whole buffer; 1KiB..1GiB doubles"},
           KeyType::size, &S::size, read_size, show_number),
       key({"from_offset", transfer, "0", "bytes skipped at the start of each source"}, KeyType::offset, &S::from_offset,
@@ -176,6 +182,7 @@ std::vector<Key> make_keys() {
           &S::probe),
       flag_key({"phases", test, "false", "also split one queue's time into control, schedule, copy and sync"},
                &S::phases),
+      flag_key({"per_transfer", test, "false", "also record when each transfer finishes"}, &S::per_transfer),
       flag_key({"prelaunch", test, "false", "queue everything behind a gate, and time from the trigger"},
                &S::prelaunch),
       flag_key({"multi_signal", test, "false", "with prelaunch, a gate for each queue instead of one for all"},
@@ -226,7 +233,7 @@ std::span<const StructureKey> structure_keys() {
       {"baseline", "test", "the variant that speed-ups are relative to"},
       {"by_size", "test", "settings by size, as in [{up_to: 64KiB, executor: b2b}, {executor: parallel}]"},
       {"requires", "test", "skip the test unless the machine has this, as in {gpus: 2}"},
-      {"each", "test, transfer", "names over gpus, hosts or a list, as in {g: gpus}; used as $g"},
+      {"each", "test, transfer", "names over gpus, hosts, devices, peer_sets or a list, as in {g: gpus}; used as $g"},
       {"distinct", "test, transfer", "leave out combinations of 'each' with two equal values"},
       {"from", "transfer", "gpu0, host0:pageable, bounce, bounce.1, bounce+4KiB, or a list to sum"},
       {"to", "transfer", "the same; a list gets a copy each"},
@@ -235,6 +242,11 @@ std::span<const StructureKey> structure_keys() {
       {"group", "transfer", "a number; different groups never share a queue"},
   });
   return kKeys;
+}
+
+const std::vector<std::string>& each_ranges() {
+  static const std::vector<std::string> kRanges{"gpus", "hosts", "devices", "peer_sets"};
+  return kRanges;
 }
 
 const Key* find_key(std::string_view name) {

@@ -48,6 +48,8 @@ struct StructureKey {
 };
 
 std::span<const StructureKey> structure_keys();
+/// The words that a name of `each` can range over.
+const std::vector<std::string>& each_ranges();
 
 /// In the order in which sweeps nest, outermost first.
 std::span<const Key> all_keys();

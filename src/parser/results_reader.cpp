@@ -127,6 +127,16 @@ CaseResult read_case(const Node& node) {
     phases.*member = read_number(*phase);
     result.phases = phases;
   }
+  result.transfers = list(map, "transfers", [](const Node& item) {
+    MapReader one(item, "a transfer");
+    return TransferTime{text(one, "from"),
+                        text(one, "to"),
+                        text(one, "by"),
+                        text(one, "engine"),
+                        read_whole(one.need("workers")),
+                        read_whole(one.need("bytes")),
+                        read_sample(one.need("mean_us"))};
+  });
   result.rounds = list(map, "rounds", read_round);
   if (result.rounds.empty()) throw InputError(node.where, "a case that is ok needs 'rounds' of samples");
   return result;

@@ -61,10 +61,10 @@ void read_each(MapReader& map, Each& each) {
     if (range.is_list()) {
       if (range.items.empty()) throw InputError(range.where, fmt::format("the list for '{}' is empty", name.text));
       for (const auto& item : range.items) read_text(item, "a single value");
-    } else if (const std::string word = folded(read_text(range, "gpus, hosts or a list"));
-               word != "gpus" && word != "hosts") {
-      throw InputError(range.where, fmt::format("'{}' is not gpus, hosts or a list{}", range.text,
-                                                suggestion(word, {"gpus", "hosts"})));
+    } else if (const auto& ranges = each_ranges();
+               std::ranges::find(ranges, folded(read_text(range, "gpus, hosts or a list"))) == ranges.end()) {
+      throw InputError(range.where,
+                       fmt::format("'each' cannot range over '{}'{}", range.text, suggestion(range.text, ranges)));
     }
     each.names.push_back({name.text, range});
   }
@@ -183,6 +183,7 @@ Requirements read_requirements(const Node& node) {
   Requirements requirements;
   if (const Node* gpus = map.find("gpus")) requirements.gpus = read_count(*gpus, 0);
   if (const Node* hosts = map.find("hosts")) requirements.hosts = read_count(*hosts, 0);
+  if (const Node* nodes = map.find("nodes")) requirements.nodes = read_count(*nodes, 0);
   if (const Node* engine = map.find("engine")) requirements.engine = read_keyword<EngineKind>(*engine, "engine");
   map.finish();
   return requirements;

@@ -37,13 +37,31 @@ std::string substitute_text(const Node& node, const Bindings& bindings, Unbound 
   return result.append(rest);
 }
 
+/// Every subset of the GPUs after gpu0, as "gpu1+gpu3".
+std::vector<std::string> peer_sets(const Node& range, const Topology& topology) {
+  constexpr std::size_t kMostGpus = 16;
+  if (topology.gpus.size() > kMostGpus)
+    throw InputError(range.where, fmt::format("peer_sets is over the limit of {} GPUs", kMostGpus));
+  const std::size_t peers = std::max<std::size_t>(topology.gpus.size(), 2) - 1;
+  std::vector<std::string> sets;
+  for (std::size_t mask = 1; mask < std::size_t{1} << peers; ++mask) {
+    std::string& text = sets.emplace_back();
+    for (std::size_t peer = 0; peer < peers; ++peer) {
+      if ((mask >> peer & 1U) != 0) text += (text.empty() ? "" : "+") + to_string(gpu(peer + 1));
+    }
+  }
+  return sets;
+}
+
 std::vector<std::string> range_values(const Node& range, const Bindings& outer, const Topology& topology) {
   std::vector<std::string> values;
   if (range.is_list()) {
     for (const auto& item : range.items) values.push_back(substitute(item, outer).text);
     return values;
   }
-  const bool gpus = folded(range.text) == "gpus";
+  const std::string word = folded(range.text);
+  if (word == "peer_sets") return peer_sets(range, topology);
+  const bool gpus = word == "gpus" || (word == "devices" && !(topology.gpus.empty() && topology.unusable_gpus.empty()));
   // With no GPU the name still stands for gpu0, so that the case is reported as unsupported and does not vanish.
   const std::size_t count = std::max<std::size_t>(1, gpus ? topology.gpus.size() : topology.hosts.size());
   for (std::size_t i = 0; i < count; ++i) values.push_back(to_string(gpus ? gpu(i) : host(i)));

@@ -2,7 +2,11 @@
 
 #include <fmt/format.h>
 
+#include <bit>
+#include <random>
 #include <set>
+
+#include "model/limits.hpp"
 
 namespace xferlab {
 namespace {
@@ -90,7 +94,39 @@ class PatternBuilder {
   }
 
   void ring() {
-    for (std::size_t rank = 0; rank < ranks_; ++rank) copy(input(rank, 0, 1), output(next(rank, 1), 0, 1));
+    if (settings_->stride % ranks_ == 0)
+      throw Unsupported(fmt::format("a stride of {} leads each of {} ranks to itself", settings_->stride, ranks_));
+    for (std::size_t rank = 0; rank < ranks_; ++rank)
+      copy(input(rank, 0, 1), output(next(rank, settings_->stride), 0, 1));
+  }
+
+  /// Each lap lands in a chunk of its own, so that a lost one cannot hide behind an earlier one.
+  void ping_pong(RankPair pair) {
+    const std::size_t laps = settings_->laps;
+    if (chunk_ > limits::kSize / laps) throw Unsupported("the laps together are over the size limit");
+    for (std::size_t lap = 0; lap < laps; ++lap) {
+      copy(lap == 0 ? input(pair.from, 0, 1) : output(pair.from, lap - 1, laps), output(pair.to, lap, laps),
+           lap == 0 ? 0 : 1);
+      copy(output(pair.to, lap, laps), output(pair.from, lap, laps), 1);
+    }
+  }
+
+  /// Up to 24 copies, of lengths spread evenly over the powers of two, each with buffers of its own.
+  void random() {
+    constexpr std::size_t kMostTransfers = 24;
+    std::mt19937_64 draw(settings_->seed);
+    auto& buffers = result_.plan.buffers;
+    for (std::size_t left = 1 + draw() % kMostTransfers; left > 0; --left) {
+      const Bytes longest = chunk_ >> (draw() % static_cast<Bytes>(std::bit_width(chunk_)));
+      const Bytes bytes = 1 + draw() % longest;
+      const auto end = [&](Bytes offset) {
+        const std::size_t rank = draw() % ranks_;
+        buffers.push_back({fmt::format("b{}", buffers.size()), point_->ranks[rank], offset + bytes});
+        return Piece{rank, {buffers.size() - 1, offset}};
+      };
+      const Piece from = end(settings_->from_offset);
+      add(from, end(settings_->to_offset), false).bytes = bytes;
+    }
   }
 
   void p2p(RankPair pair) {
@@ -182,7 +218,7 @@ std::vector<Place> rank_places(const Settings& settings, const Topology& topolog
   if (topology.gpus.size() < 2) {
     // GPUs that are there but broken must fail the case, not pass it to the CPUs.
     const bool has_gpu = !topology.gpus.empty() || !topology.unusable_gpus.empty();
-    const std::size_t count = settings.ranks.count.value_or(settings.pattern == Pattern::p2p ? 2 : kColocatedRanks);
+    const std::size_t count = settings.ranks.count.value_or(is_pairwise(settings.pattern) ? 2 : kColocatedRanks);
     std::vector<Place> places(count, Place{has_gpu ? gpu(0) : host(0)});
     return places;
   }
@@ -194,10 +230,11 @@ std::vector<Place> rank_places(const Settings& settings, const Topology& topolog
 Workload pattern_workload(const Case& point) {
   using enum Pattern;
   const Pattern pattern = point.settings.pattern;
-  if (point.settings.algorithm == Algorithm::ring && (pattern == gather || pattern == scatter || pattern == p2p)) {
+  if (point.settings.algorithm == Algorithm::ring &&
+      (pattern == gather || pattern == scatter || pattern == random || is_pairwise(pattern))) {
     throw Unsupported(fmt::format("{} has no ring algorithm", name_of(pattern)));
   }
-  const bool whole = pattern == broadcast || pattern == ring || pattern == p2p;
+  const bool whole = pattern == broadcast || pattern == ring || pattern == random || is_pairwise(pattern);
   PatternBuilder builder(point, whole ? 1 : point.ranks.size());
   switch (pattern) {
     case all_gather:
@@ -220,6 +257,12 @@ Workload pattern_workload(const Case& point) {
       break;
     case p2p:
       builder.p2p(point.pair.value_or(RankPair{0, 1}));
+      break;
+    case ping_pong:
+      builder.ping_pong(point.pair.value_or(RankPair{0, 1}));
+      break;
+    case random:
+      builder.random();
       break;
     case none:
       break;

@@ -76,6 +76,15 @@ void note_unknown_gpus(const EngineMap& map, const Topology& topology, Workload&
     workload.notes.emplace_back("engine_map names GPUs that this machine lacks");
 }
 
+void note_idle_workers(Workload& workload, const Topology& topology) {
+  const auto idle = [&topology](const Transfer& transfer) {
+    const Carrier& carrier = transfer.carrier;
+    return carrier.workers > 1 && topology.engines_of(carrier.by).at(carrier.engine).max_workers == 1;
+  };
+  if (std::ranges::any_of(workload.plan.transfers, idle))
+    workload.notes.emplace_back("workers does nothing on a copy engine");
+}
+
 struct Draft {
   PlannedCase planned;
   bool too_large = false;
@@ -106,6 +115,7 @@ Draft plan_case(const Case& point, const Topology& topology) {
     if (point.settings.phases) stamped = with_timestamps(plan, topology);
     check_broadcasts(point, workload);
     note_unpinned_memory(workload, topology);
+    note_idle_workers(workload, topology);
     if (const auto shortage = memory_shortage(plan, point.settings.fit, topology)) {
       too_large = true;
       throw RunError(*shortage);
@@ -133,6 +143,7 @@ std::optional<std::string> unmet_requirement(const Requirements& needs, const To
   if (needs.gpus > topology.gpus.size() && topology.unusable_gpus.empty()) {
     return fmt::format("it requires {}, and this machine has {}", counted(needs.gpus, "GPU"), topology.gpus.size());
   }
+  if (needs.nodes > 1) return fmt::format("it requires {} nodes, and xferlab runs on one", needs.nodes);
   if (needs.hosts > topology.hosts.size()) {
     return fmt::format("it requires {}, and this machine has {}", counted(needs.hosts, "NUMA node"),
                        topology.hosts.size());

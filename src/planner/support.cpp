@@ -76,7 +76,7 @@ class TransferCheck {
     const Carrier& carrier = transfer_->carrier;
     require(std::ranges::find(can_->syncs, carrier.sync) != can_->syncs.end(), "has no sync '{}'",
             name_of(carrier.sync));
-    require(carrier.workers.value_or(1) <= can_->max_workers, "has at most {} for a queue",
+    require(can_->max_workers == 1 || carrier.workers.value_or(1) <= can_->max_workers, "has at most {} for a queue",
             counted(can_->max_workers, "worker"));
     for (const std::size_t id : carrier.engine_ids) {
       require(can_->engine_ids != 0, "takes no engine_id");

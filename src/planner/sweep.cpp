@@ -87,11 +87,12 @@ std::vector<Case> place_ranks(Case base, const Topology& topology) {
     base.notes.push_back(
         fmt::format("the ranks are co-located ({}), so no link between devices is measured", to_string(base.ranks)));
   }
-  if (base.settings.pattern != Pattern::p2p) return {base};
+  if (!is_pairwise(base.settings.pattern)) return {base};
+  const bool symmetric = base.settings.bidirectional || base.settings.pattern == Pattern::ping_pong;
   require_room(*base.test, base.ranks.size() * (base.ranks.size() - 1));
   std::vector<Case> cases;
   for (std::size_t from = 0; from < base.ranks.size(); ++from) {
-    for (std::size_t to = base.settings.bidirectional ? from : 0; to < base.ranks.size(); ++to) {
+    for (std::size_t to = symmetric ? from : 0; to < base.ranks.size(); ++to) {
       if (from != to) cases.emplace_back(base).pair = RankPair{from, to};
     }
   }
@@ -115,7 +116,8 @@ std::string subject(const Case& point, Bytes size) {
 
 std::string job_of(const Case& point) {
   std::string job = subject(point, point.settings.size);
-  for (const auto* name : {"pattern", "ranks", "root", "bidirectional"}) job += setting_part(point, name);
+  for (const auto* name : {"pattern", "ranks", "root", "bidirectional", "stride", "laps", "seed"})
+    job += setting_part(point, name);
   return job;
 }
 

@@ -79,7 +79,7 @@ class WorkloadBuilder {
   [[nodiscard]] Settings settings_for(const TransferSpec& spec, const Bindings& bindings) const {
     Settings settings = point_->settings;
     for (const auto& [name, value] : spec.settings) {
-      if (find_assignment(*point_->overrides, name) != nullptr) continue;
+      if (find_assignment(*point_->overrides, name) != nullptr && !(spec.keeps_size && name == "size")) continue;
       const Key& key = *find_key(name);
       const auto values = sweep_values(key, substitute(value, bindings));
       if (values.size() > 1) throw InputError(value.where, fmt::format("a transfer's own '{}' cannot sweep", name));
@@ -124,13 +124,23 @@ class WorkloadBuilder {
   std::vector<Span> spans(std::span<const Node> ends, const Bindings& bindings, Bytes offset, const Transfer& transfer,
                           std::string_view side) {
     std::vector<Span> result;
+    std::vector<Node> nodes;
     for (const auto& end : ends) {
+      // Places joined by '+' are a list, which is how a name of `each` holds several.
       const Node node = substitute(end, bindings);
+      const auto parts = split(node.text, '+');
+      if (transfer.exchange || !std::ranges::all_of(parts, looks_like_place)) {
+        nodes.push_back(node);
+        continue;
+      }
+      for (const auto part : parts) nodes.push_back(Node::scalar(std::string(part), node.where));
+    }
+    for (const auto& node : nodes) {
       if (!looks_like_place(node.text)) {
         result.push_back(named_span(node, offset, transfer.bytes));
         continue;
       }
-      const std::string number = ends.size() > 1 ? std::to_string(result.size()) : "";
+      const std::string number = nodes.size() > 1 ? std::to_string(result.size()) : "";
       result.push_back({result_.plan.buffers.size(), offset});
       result_.plan.buffers.push_back(
           {fmt::format("{}.{}{}", transfer.name, side, number), read_place(node), offset + transfer.bytes, false});

@@ -24,8 +24,8 @@ class CaseWriter {
 
   Json write() {
     Json test{{"size", format_size(size_)}};
-    for (const auto* name :
-         {"probe", "phases", "prelaunch", "multi_signal", "iterations", "warmup", "rounds", "timeout"}) {
+    for (const auto* name : {"probe", "phases", "per_transfer", "prelaunch", "multi_signal", "iterations", "warmup",
+                             "rounds", "timeout"}) {
       const Key& key = *find_key(name);
       const Value value = key.show(planned_->settings);
       if (value != key.show(default_settings())) add_fields(test, {{name, value}});

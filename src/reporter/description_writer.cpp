@@ -81,6 +81,7 @@ Json test_json(const Test& test) {
   const Requirements& needs = test.requirements;
   if (needs.gpus != 0) object["requires"]["gpus"] = needs.gpus;
   if (needs.hosts != 0) object["requires"]["hosts"] = needs.hosts;
+  if (needs.nodes != 0) object["requires"]["nodes"] = needs.nodes;
   if (needs.engine) object["requires"]["engine"] = name_of(*needs.engine);
   add_each(test.each, object);
   add_body(test.body, object);

@@ -11,6 +11,9 @@ std::string format_results(const Results& results, Format format, const ReportOp
 
     case Format::dma_latte:
       return results_dma_latte(results, options);
+    case Format::transferbench:
+    case Format::transferbench_csv:
+      return results_transferbench(results, format == Format::transferbench_csv, options);
     default:
       return results_page(results, format, options);
   }

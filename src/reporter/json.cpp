@@ -15,6 +15,15 @@ Json case_json(const Row& row) {
   object["baseline"] = result.info.baseline;
   object["swept"] = result.info.swept;
   object["notes"] = result.info.notes;
+  for (const auto& one : result.transfers) {
+    object["transfers"].push_back({{"from", one.from},
+                                   {"to", one.to},
+                                   {"by", one.by},
+                                   {"engine", one.engine},
+                                   {"workers", one.workers},
+                                   {"bytes", one.bytes},
+                                   {"mean_us", one.mean_us}});
+  }
   object["rounds"] = Json::array();
   for (const auto& round : result.rounds) object["rounds"].push_back({{"samples_us", round.samples_us}});
   return object;

@@ -38,7 +38,7 @@ std::vector<Column> label_columns(Rows rows) {
   };
   const auto swept = swept_columns(rows);
   const auto is_collective = [](const Row& row) {
-    return row.result->info.ranks && pattern_of(row.result->info) != Pattern::p2p;
+    return row.result->info.ranks && !is_pairwise(pattern_of(row.result->info));
   };
   if (!std::ranges::all_of(rows, is_collective)) {
     add("from");
@@ -67,7 +67,8 @@ std::vector<Column> label_columns(Rows rows) {
 }
 
 void add_figures(Rows rows, const ReportOptions& options, Grid& grid) {
-  std::vector<std::pair<std::string, std::string>> figures{{"time_us", "time_us"}, {"p99_us", "p99_us"}};
+  std::vector<std::pair<std::string, std::string>> figures{
+      {"time_us", "time_us"}, {"p99_us", "p99_us"}, {"round_trip_us", "round_trip_us"}};
   if (options.verbose) figures.insert(figures.end(), {{"min_us", "min_us"}, {"submit_us", "submit_us"}});
   for (const auto& [name, member] : kPhaseColumns) {
     if (options.verbose || member != &Phases::build_us) figures.emplace_back(name, name);
@@ -134,6 +135,28 @@ Grid matrix_grid(const HeatMap& map) {
   return grid;
 }
 
+/// The transfers of the cases that timed each, slowest first.
+Grid transfer_grid(Rows rows, const ReportOptions& options) {
+  constexpr std::size_t kMostShown = 8;
+  Grid grid = headed_grid({"case", "from", "to", "by", ">size", ">mean_us", ">GB/s"});
+  for (const auto& row : rows) {
+    std::vector<TransferTime> transfers = row.result->transfers;
+    if (transfers.size() < 2) continue;
+    std::ranges::stable_sort(transfers, std::greater{}, &TransferTime::mean_us);
+    for (std::size_t i = 0; i < transfers.size(); ++i) {
+      const TransferTime& one = transfers[i];
+      if (i == kMostShown && !options.verbose) {
+        add_row(grid, {fmt::format("and {} more with --verbose", transfers.size() - i), "", "", "", "", "", ""});
+        break;
+      }
+      add_row(grid,
+              {i == 0 ? row.result->info.id : "", one.from, one.to, one.engine + " " + one.by, format_size(one.bytes),
+               figure_text(one.mean_us), figure_text(gb_per_s(static_cast<double>(one.bytes), one.mean_us))});
+    }
+  }
+  return grid;
+}
+
 Section test_section(Rows rows, Format format, const ReportOptions& options) {
   Section section;
   section.title = rows.front().result->info.test;
@@ -153,6 +176,8 @@ Section test_section(Rows rows, Format format, const ReportOptions& options) {
   add_remarks(rows, options, grid, section);
   section.grids.push_back(std::move(grid));
   if (const auto map = link_map(rows); map && format != Format::html) section.grids.push_back(matrix_grid(*map));
+  if (Grid transfers = transfer_grid(rows, options); !transfers.front().cells.empty())
+    section.grids.push_back(std::move(transfers));
   return section;
 }
 

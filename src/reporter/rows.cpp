@@ -30,6 +30,7 @@ std::vector<Field> row_fields(const Row& row, bool simulated) {
                                {"note", fmt::format("{}", fmt::join(result.info.notes, "; "))}});
   for (const auto& [name, member] : kPhaseColumns)
     fields.push_back({name, result.phases ? Value((*result.phases).*member) : Value()});
+  fields.push_back({"round_trip_us", or_empty(summary.round_trip_us)});
   for (const char* name : kJudgementColumns) fields.push_back({name, field_value(result.judgement, name)});
   return fields;
 }

@@ -67,10 +67,24 @@ void CaseRun::measure(bool traced) {
   for (const auto& run : outcome.runs) {
     round.samples_us.push_back(std::max(1e-3, rounded_us(run.total.count())));
     submit_us_.push_back(run.submit.count());
+    if (!run.queues.empty()) add_transfer_times(run.queues);
   }
   result_.mechanism = outcome.mechanism;
   result_.pages = outcome.pages;
   if (traced) result_.trace = std::move(outcome.trace);
+}
+
+void CaseRun::add_transfer_times(const std::vector<Micros>& queue_times) {
+  const Plan& plan = planned_->plan;
+  std::vector<double> latest(plan.transfers.size());
+  for (QueueId id = 0; id < plan.queues.size(); ++id) {
+    for (const auto& command : plan.queues[id].commands) {
+      for (const TransferId transfer : command.transfers)
+        latest[transfer] = std::max(latest[transfer], queue_times[id].count());
+    }
+  }
+  transfer_sums_us_.resize(latest.size());
+  for (TransferId id = 0; id < latest.size(); ++id) transfer_sums_us_[id] += latest[id];
 }
 
 void CaseRun::fail(Status status, const std::exception& error) {
@@ -84,6 +98,15 @@ CaseResult CaseRun::result() const {
   result.validated = !result.rounds.empty();
   if (result.validated) result.submit_us = rounded_us(median(submit_us_));
   if (result.validated && !phases_.empty()) result.phases = median_phases(phases_);
+  const Plan& plan = planned_->plan;
+  for (TransferId id = 0; result.validated && id < transfer_sums_us_.size(); ++id) {
+    const Transfer& transfer = plan.transfers[id];
+    const Carrier& carrier = transfer.carrier;
+    result.transfers.push_back(
+        {describe_places(plan, transfer.from), describe_places(plan, transfer.to), to_string(carrier.by),
+         name_of(carrier.engine), carrier.workers.value_or(0), transfer.bytes,
+         std::max(1e-3, rounded_us(transfer_sums_us_[id] / static_cast<double>(submit_us_.size())))});
+  }
   return result;
 }
 

@@ -22,6 +22,7 @@ class CaseRun {
 
  private:
   void measure(bool traced);
+  void add_transfer_times(const std::vector<Micros>& queue_times);
   void fail(Status status, const std::exception& error);
 
   Machine* machine_;
@@ -30,6 +31,7 @@ class CaseRun {
   CaseResult result_;
   std::vector<double> submit_us_;
   std::vector<Phases> phases_;
+  std::vector<double> transfer_sums_us_;
 };
 
 }  // namespace xferlab

@@ -163,7 +163,11 @@ void absorb(const Layer& overrides, Body& body) {
     return find_assignment(overrides, own.key) != nullptr;
   };
   std::erase_if(body.settings, overridden);
-  for (auto& transfer : body.transfers) std::erase_if(transfer.settings, overridden);
+  for (auto& transfer : body.transfers) {
+    std::erase_if(transfer.settings, [&](const Assignment& own) {
+      return overridden(own) && !(transfer.keeps_size && own.key == "size");
+    });
+  }
   body.by_size.clear();
 }
 

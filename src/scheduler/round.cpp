@@ -22,7 +22,7 @@ RoundOutcome run_round(Machine& machine, const Plan& plan, const Settings& setti
       expectation = expect(plan, first_salt + run);
       prepare_check(plan, expectation, session.pause());
     }
-    outcome.runs.push_back(session.run());
+    outcome.runs.push_back(session.run(settings.per_transfer));
     try {
       if (checked) check_run(plan, expectation, session.pause());
     } catch (const WrongData& error) {

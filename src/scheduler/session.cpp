@@ -99,7 +99,8 @@ void Session::end_run() {
   in_flight_ = false;
 }
 
-RunTimes Session::run() {
+RunTimes Session::run(bool time_each_queue) {
+  std::vector<Micros> ends(time_each_queue ? plan_->queues.size() : 0, Micros::max());
   begin_run();
   Micros start = clock_->now();
   submit([](const Submission& /*submission*/, const auto& send) { send(); });
@@ -110,10 +111,15 @@ RunTimes Session::run() {
     start = released = clock_->now();
     open_gates();
   }
-  await_completion();
+  if (time_each_queue) {
+    await_each_queue(ends);
+  } else {
+    await_completion();
+  }
   const Micros total = clock_->now() - start;
   end_run();
-  return {total, submit_time, released};
+  for (Micros& end : ends) end -= start;
+  return {total, submit_time, released, std::move(ends)};
 }
 
 Trace Session::trace_run() {
@@ -213,6 +219,29 @@ void Session::await_completion() {
     return pending == completions_.end();
   };
   if (!await(all_seen)) report_timeout();
+}
+
+void Session::await_each_queue(std::vector<Micros>& ends) {
+  const Epoch epoch = epoch_.load(std::memory_order_relaxed);
+  std::size_t pending = ends.size();
+  const auto all_seen = [&] {
+    for (QueueId id = 0; id < ends.size(); ++id) {
+      if (ends[id] != Micros::max() || own_.workspace->read(plan_->queues[id].completion) != epoch) continue;
+      ends[id] = clock_->now();
+      --pending;
+    }
+    return pending == 0;
+  };
+  // A look takes time, in which the queues that it has passed may finish, so the last word is a look that finds nothing
+  // new.
+  const auto settled = [&] {
+    for (std::size_t before = pending + 1; pending != before;) {
+      before = pending;
+      if (all_seen()) return true;
+    }
+    return false;
+  };
+  if (!await(settled)) report_timeout();
 }
 
 std::string Session::describe_stall(QueueId queue) {

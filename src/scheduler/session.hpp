@@ -16,6 +16,7 @@ struct RunTimes {
   Micros total;     // from the first submission, or from the trigger, to the last completion
   Micros submit;    // spent submitting
   Micros released;  // the clock when the engines could start: at the end of the submission, or at the trigger
+  std::vector<Micros> queues;  // like `total`, for each queue; only if asked for
 };
 
 /// A plan's buffers and queues on a machine. However it ends, it opens the gates and drains the queues before it frees
@@ -28,7 +29,7 @@ class Session {
   Session& operator=(const Session&) = delete;
 
   /// Throws Timeout, RunError or Interrupted.
-  RunTimes run();
+  RunTimes run(bool time_each_queue = false);
   /// A run that is watched, which slows it, and so is not timed.
   Trace trace_run();
   /// Lets the engines sleep, and gives the memory for filling or checking.
@@ -54,6 +55,7 @@ class Session {
   std::string describe_stall(QueueId queue);
   void await_parking();
   void await_completion();
+  void await_each_queue(std::vector<Micros>& ends);
   template <class Done>
   bool await(const Done& done);
   [[noreturn]] void report_timeout();

@@ -47,8 +47,8 @@ void RingConsumer::execute(const sdma::Packet& packet) {
     transfer({{copy->from, copy->to}}, copy->bytes, 1);
   } else if (const auto* both = std::get_if<Broadcast>(&packet)) {
     transfer({{both->from, both->first}, {both->from, both->second}}, both->bytes, costs_->broadcast_load);
-  } else if (const auto* exchange = std::get_if<Swap>(&packet)) {
-    swap(*exchange);
+  } else if (const auto* swap = std::get_if<Swap>(&packet)) {
+    exchange(*swap);
   } else if (const auto* fill = std::get_if<Fill>(&packet);
              fill != nullptr && fill->pattern == kFillByte * 0x01010101U) {
     transfer({{std::nullopt, fill->to}}, fill->bytes, 1);
@@ -116,7 +116,7 @@ void RingConsumer::transfer(const std::vector<Move>& moves, Bytes bytes, double 
 }
 
 /// The engine takes the two directions in turn, so each is held for the time of twice the bytes.
-void RingConsumer::swap(const sdma::Swap& packet) {
+void RingConsumer::exchange(const sdma::Swap& packet) {
   Fabric& fabric = world_->fabric;
   const std::vector<Move> moves{{packet.b, packet.a}, {packet.a, packet.b}};
   const auto [near, far] = way_of(moves.front(), packet.bytes);

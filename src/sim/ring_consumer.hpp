@@ -32,7 +32,7 @@ class RingConsumer final : public SdmaQueue {
   void execute(const sdma::Packet& packet);
   void poll(const sdma::Poll& packet);
   void transfer(const std::vector<Move>& moves, Bytes bytes, double engine_weight);
-  void swap(const sdma::Swap& packet);
+  void exchange(const sdma::Swap& packet);
   void flow(const std::vector<Move>& moves, Bytes bytes, std::vector<Demand> demands);
   void signal(Timeline::Event store);
   [[nodiscard]] std::pair<Device, Device> way_of(const Move& move, Bytes bytes) const;

@@ -33,6 +33,43 @@ class PublishedData(ProgramTest):
         self.assertEqual({queue["engine_id"] for queue in plan["cases"][0]["queues"]}, {2, 3, 4})
         self.assertIn("nothing can run", self.xferlab("run", "aa", "--machine", "mi210-two-hives", code=4).stderr)
 
+    def test_transferbench_lines_expand_as_expected(self):
+        memories = {"C": "host{}", "G": "gpu{}", "F": "gpu{}:fine"}
+        engines = {"C": "cpu", "G": "kernel", "D": "sdma", "T": "tdm", "I": "nic", "N": "nic"}
+        for name, file in json.loads((DATA / "transferbench-configs/expected.json").read_text())["files"].items():
+            options = ["--set", f"size={file['size_argument']}", *SIMULATED, "--format", "json"]
+            expansions = []
+            for test in file["tests"]:
+                with self.subTest(f"{name}:{test['line']}"):
+                    done = subprocess.run(
+                        [PROGRAM, "plan", f"--line={test['text']}", *options], capture_output=True, text=True
+                    )
+                    if test["status"] in ("parse_error", "undefined") or "after_1_70" in test:
+                        self.assertEqual(done.returncode, 2)
+                        continue
+                    cases = json.loads(done.stdout)["cases"]
+                    if test["status"] == "rejected_at_run":
+                        self.assertEqual(done.returncode, 4)
+                        expansions += [case["transfers"] for case in cases]
+                        continue
+                    expansions.append(cases[0]["transfers"])
+                    for ours, theirs in zip(cases[0]["transfers"], test["transfers"], strict=True):
+                        for key, side in (("from", "src"), ("to", "dst")):
+                            self.assertEqual(ours[key], [memories[term[0]].format(term[1:]) for term in theirs[side]])
+                        letter, index = theirs["exe"][0], theirs["exe"][1:].split(".")[0]
+                        self.assertEqual(
+                            [ours["engine"], ours["workers"], ours["bytes"]],
+                            [engines[letter], theirs["sub_executors"], theirs["bytes"]],
+                        )
+                        if letter != "I":
+                            self.assertEqual(ours["by"], ("host" if letter == "C" else "gpu") + index)
+            if all(test["status"] in ("ok", "rejected_at_run") and "after_1_70" not in test for test in file["tests"]):
+                whole = DATA / "transferbench-configs" / name
+                self.xferlab("convert", whole, *options[:-2], "-o", "c.yaml", "-o", "c.json")
+                for arguments in ([whole, *options], ["c.yaml", *options[2:]], ["c.json", *options[2:]]):
+                    plan = subprocess.run([PROGRAM, "plan", *arguments], cwd=self.folder, capture_output=True).stdout
+                    self.assertEqual([case["transfers"] for case in json.loads(plan)["cases"]], expansions, name)
+
     def test_the_engine_table_is_the_drivers(self):
         rows = [
             line.split(",")[1:] for line in (DATA / "kfd-topologies/mi300x-spx-engine-table.csv").read_text().split()

@@ -136,7 +136,7 @@ class Run(ProgramTest):
 
     def test_a_printed_preset_is_the_preset(self):
         names = [line.split()[0] for line in self.xferlab("presets").stdout.splitlines()]
-        self.assertEqual(names, sorted(path.stem for path in (ROOT / "presets").iterdir()))
+        self.assertEqual(names, [path.stem for path in sorted((ROOT / "presets").iterdir())])
         copy = self.write("copy.yaml", self.xferlab("presets", "ag").stdout)
         self.assertEqual(self.document("plan", copy, *ON_CPUS), self.document("plan", "all-gather", *ON_CPUS))
 

@@ -89,7 +89,7 @@ TEST_CASE("what cannot work is unsupported, with the reason") {
       {"pattern: ag, size: 65", "too small"},
       {"pattern: ag, sync: atomic", "has no sync 'atomic'"},
       {"pattern: ag, engine_id: 2", "takes no engine_id"},
-      {"pattern: ag, workers: 2", "at most 1 worker"},
+      {"pattern: ag, engine: kernel, workers: 5000", "at most 4096 workers"},
       {"pattern: gather, algorithm: ring", "no ring algorithm"},
       {"pattern: ag, ranks: 9@gpu0, engine: kernel, prelaunch: true", "72 waiting queues are more than the 64"},
       {"pattern: ag, ranks: 33@gpu0, prelaunch: true, executor: parallel", "1056 waiting queues"},

@@ -1,0 +1,8 @@
+summary: How fast each GPU reads its own memory, over the number of blocks
+tests:
+  - name: hbm
+    each: {g: gpus}
+    size: 1GiB
+    engine: kernel
+    workers: [auto, 256, 1024, 4096]
+    transfers: [{from: $g}]

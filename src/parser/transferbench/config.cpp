@@ -1,0 +1,166 @@
+#include "parser/transferbench/config.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "parser/keys.hpp"
+#include "parser/transferbench/expansion.hpp"
+#include "parser/values.hpp"
+
+namespace xferlab::transferbench {
+namespace {
+
+constexpr std::string_view kIdleVariables =
+    "NUM_SUBITERATIONS ALWAYS_VALIDATE VALIDATE_DIRECT VALIDATE_SOURCE BLOCK_BYTES HIDE_ENV "
+    "SHOW_ITERATIONS "
+    "SHOW_PERCENTILES SAMPLING_FACTOR SWEEP_MIN_POW2 SWEEP_MAX_POW2 USE_SINGLE_STREAM USE_HIP_EVENTS "
+    "GFX_BLOCK_SIZE "
+    "GFX_UNROLL GFX_WORD_SIZE GFX_TEMPORAL GFX_SINGLE_TEAM GFX_KERNEL GFX_BLOCK_ORDER GFX_WAVE_ORDER GFX_SE_TYPE "
+    "CU_MASK "
+    "XCC_PREF_TABLE USE_HSA_DMA USE_INTERACTIVE USE_FINE_GRAIN FILL_PATTERN FILL_COMPRESS TB_DUMP_CFG_FILE TB_VERBOSE "
+    "TDM_BLOCK_SIZE TDM_LDS_BYTES TDM_BLOCK_ORDER IB_GID_INDEX IB_PORT_NUMBER ROCE_VERSION IP_ADDRESS_FAMILY "
+    "NIC_CHUNK_BYTES "
+    "NIC_RELAX_ORDER NIC_CQ_POLL_BATCH NIC_SERVICE_LEVEL NIC_TRAFFIC_CLASS TB_NIC_FILTER TB_NUM_RANKS TB_RANK";
+
+class ConfigReader {
+ public:
+  ConfigReader(Source source, const Topology& topology) : source_(std::move(source)), topology_(&topology) {}
+
+  Description read() {
+    result_.sources = {*source_};
+    result_.from_transferbench = true;
+    read_environment();
+    int number = 0;
+    for (const auto text : split(source_->text, '\n')) {
+      const SourceLocation start{source_, ++number, 1};
+      if (is_test_line(text)) {
+        add_test(parse_line(text, start), start);
+      } else if (text.starts_with("##")) {
+        result_.remarks.push_back(fmt::format("before test{}: {}", result_.tests.size() + 1, text));
+      } else if (!trim(text).empty() && !trim(text).starts_with('#')) {
+        warn(start, "this line does not start with a number, so it is skipped");
+      }
+    }
+    if (result_.tests.empty()) throw InputError({source_}, "no line is a test; one looks like: 1 4 (G0->G0->G1)");
+    for (const auto* name : {"MIN_VAR_SUBEXEC", "MAX_VAR_SUBEXEC"}) {
+      if (!searched_) warn_if_set(name);
+    }
+    return std::move(result_);
+  }
+
+ private:
+  void warn(const SourceLocation& where, const std::string& text) {
+    result_.warnings.push_back(fmt::format("{}: warning: {}", to_string(where), text));
+  }
+
+  void warn_if_set(std::string_view name) {
+    if (variable(name))
+      result_.warnings.push_back(fmt::format("warning: {} is set, and has no effect in xferlab", name));
+  }
+
+  /// Records the variable as having had an effect.
+  std::size_t setting_from(const char* name, std::size_t least, std::size_t fallback) {
+    const auto node = variable(name);
+    if (!node) return fallback;
+    const std::string remark = fmt::format("{}={} was applied", name, node->text);
+    if (std::ranges::find(result_.remarks, remark) == result_.remarks.end()) result_.remarks.push_back(remark);
+    return read_count(*node, least);
+  }
+
+  void read_environment() {
+    const auto set = [this](const char* key, std::size_t value) {
+      result_.defaults.push_back({key, Node::scalar(std::to_string(value), {source_})});
+    };
+    set("size", 256 * kMiB);
+    set("per_transfer", 1);
+    const auto iterations = variable("NUM_ITERATIONS");
+    const bool timed = iterations && (iterations->text.starts_with('-') || iterations->text == "0");
+    if (timed)
+      result_.warnings.emplace_back(
+          "warning: NUM_ITERATIONS asks for a timed or endless run, which has no effect in xferlab");
+    set("iterations", timed ? 10 : setting_from("NUM_ITERATIONS", 1, 10));
+    set("warmup", setting_from("NUM_WARMUPS", 0, 3));
+    const std::size_t offset = setting_from("BYTE_OFFSET", 0, 0);
+    set("from_offset", offset);
+    set("to_offset", offset);
+    for (const auto name : split(kIdleVariables, ' ')) warn_if_set(name);
+  }
+
+  /// A sub-executor count of 0 asks for every count, which becomes a sweep.
+  void add_search(const Line& line, Test& test) {
+    const auto searches = [](const TransferTerm& term) { return term.sub_executors == 0; };
+    if (std::ranges::none_of(line.transfers, searches)) return;
+    if (!std::ranges::all_of(line.transfers,
+                             [&](const TransferTerm& term) { return searches(term) && term.executor.letter == 'G'; })) {
+      throw InputError(test.where,
+                       "a sub-executor count of 0 is for lines on which every transfer has it, and executor G");
+    }
+    searched_ = true;
+    std::map<std::string, std::size_t> on_gpu;
+    std::size_t most = 1;
+    for (const auto& transfer : test.body.transfers)
+      most = std::max(most, ++on_gpu[find_assignment(transfer.settings, "by")->value.text]);
+    const std::size_t first = setting_from("MIN_VAR_SUBEXEC", 1, 1);
+    std::size_t last = setting_from("MAX_VAR_SUBEXEC", 0, 0);
+    if (last == 0) last = topology_->gpus.empty() ? 1 : topology_->gpus.front().compute_units / most;
+    Node counts;
+    counts.kind = Node::Kind::list;
+    for (std::size_t count = first; count <= std::clamp(last, first, first + limits::kCases); ++count)
+      counts.items.push_back(Node::scalar(std::to_string(count), test.where));
+    test.body.settings.push_back({"workers", counts});
+  }
+
+  void add_test(const Line& line, const SourceLocation& start) {
+    Test test;
+    test.name = fmt::format("test{}", result_.tests.size() + 1);
+    test.where = start;
+    test.body.settings = result_.defaults;
+    const auto is_u = [](const MemoryTerm& memory) { return memory.letter == 'U'; };
+    bool has_u = false;
+    for (const auto& term : line.transfers) {
+      add_transfers(term, *topology_, test);
+      has_u = has_u || std::ranges::any_of(term.sources, is_u) || std::ranges::any_of(term.destinations, is_u);
+    }
+    add_search(line, test);
+    if (has_u)
+      warn(start, "U is taken as uncached GPU memory, as since TransferBench 1.66; for pageable host memory write H");
+    if (!line.surplus.empty())
+      warn(start, fmt::format("'{}' follows the last announced transfer, and is ignored", line.surplus));
+    result_.tests.push_back(std::move(test));
+  }
+
+  Source source_;
+  const Topology* topology_;
+  Description result_;
+  bool searched_ = false;
+};
+
+}  // namespace
+
+std::optional<Node> variable(std::string_view name) {
+  const char* value = std::getenv(std::string(name).c_str());  // NOLINT(concurrency-mt-unsafe): nothing sets it now
+  if (value == nullptr || *value == '\0') return std::nullopt;
+  return Node::scalar(value, {make_source(std::string(name), value), 1, 1});
+}
+
+bool is_config(const SourceText& source) {
+  bool any_test = false;
+  for (const auto line : split(source.text, '\n')) {
+    const std::string text = lower_case(trim(line));
+    if (text.empty() || text.starts_with('#')) continue;
+    if (is_test_line(text)) any_test = true;
+    // Prose may come before the first test, but YAML and JSON show themselves by then.
+    if (any_test || text.find_first_of(":{[") != std::string::npos) break;
+  }
+  const bool has_description_key =
+      lower_case(source.text).find("tests") != std::string::npos || source.text.find("extends") != std::string::npos;
+  return any_test || source.name == "--line" || (lower_case(source.name).ends_with(".cfg") && !has_description_key);
+}
+
+Description read_config(const Source& source, const Topology& topology) {
+  return ConfigReader(source, topology).read();
+}
+
+}  // namespace xferlab::transferbench

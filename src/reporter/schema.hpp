@@ -1,0 +1,10 @@
+#pragma once
+
+#include <string>
+
+namespace xferlab {
+
+/// A JSON Schema of descriptions, for editors. It has the usual spelling of each key and word; the parser takes more.
+std::string description_schema();
+
+}  // namespace xferlab

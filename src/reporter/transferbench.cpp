@@ -1,0 +1,137 @@
+// TransferBench's table, with its way of counting: a transfer's bytes once, over the mean time. Every time here is the
+// host's, from the start of the run until it saw that transfer finish.
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <map>
+
+#include "parser/values.hpp"
+#include "reporter/formats.hpp"
+#include "reporter/rows.hpp"
+
+namespace xferlab {
+namespace {
+
+using Cells = std::array<std::string, 5>;
+using Block = std::vector<Cells>;  // the rows between two rules
+
+/// The letter of the executor, its label, and its place in the order.
+struct ExecutorName {
+  char letter;
+  std::string_view label;
+  int order;
+};
+
+ExecutorName executor_name(const std::string& engine) {
+  if (engine == name_of(EngineKind::cpu)) return {'C', "CPU", 0};
+  return engine == name_of(EngineKind::kernel) ? ExecutorName{'G', "GPU", 1} : ExecutorName{'D', "DMA", 2};
+}
+
+std::string memory_letters(const std::string& places) {
+  if (places == "none") return "N";
+  std::string letters;
+  for (const auto text : split(places, '+')) {
+    const Place place = read_place(Node::scalar(std::string(text)));
+    // By MemoryKind.
+    const std::string_view by_kind = place.device.is_gpu() ? "GGGGGUFM" : "CCHBDKCC";
+    letters += fmt::format("{}{}", by_kind.at(static_cast<std::size_t>(place.memory)), place.device.index);
+  }
+  return letters;
+}
+
+Cells figures(std::string label, Bytes bytes, double us, std::string remark) {
+  return {std::move(label), fmt::format("{:8.3f} GB/s ", gb_per_s(static_cast<double>(bytes), us)),
+          fmt::format("{:8.3f} ms ", us / 1e3), fmt::format("{:12} bytes ", bytes), std::move(remark)};
+}
+
+std::vector<Block> test_blocks(const CaseResult& result, double mean_us) {
+  std::map<std::pair<int, std::size_t>, std::vector<std::size_t>> by_executor;
+  for (std::size_t i = 0; i < result.transfers.size(); ++i) {
+    const TransferTime& transfer = result.transfers[i];
+    by_executor[{executor_name(transfer.engine).order, read_device(Node::scalar(transfer.by)).index}].push_back(i);
+  }
+  std::vector<Block> blocks;
+  Bytes all_bytes = 0;
+  double slowest_us = 0;
+  for (const auto& [executor, members] : by_executor) {
+    const ExecutorName name = executor_name(result.transfers[members.front()].engine);
+    Block rows;
+    Bytes bytes = 0;
+    double us = 0;
+    double sum = 0;
+    for (const std::size_t i : members) {
+      const TransferTime& transfer = result.transfers[i];
+      rows.push_back(figures(
+          fmt::format("Transfer {:<4} ", i), transfer.bytes, transfer.mean_us,
+          fmt::format(" {} -> {}{}:{} -> {}", memory_letters(transfer.from), name.letter, executor.second,
+                      transfer.workers == 0 ? "auto" : std::to_string(transfer.workers), memory_letters(transfer.to))));
+      bytes += transfer.bytes;
+      us = std::max(us, transfer.mean_us);
+      sum += gb_per_s(static_cast<double>(transfer.bytes), transfer.mean_us);
+    }
+    blocks.push_back({figures(fmt::format("  Executor: {} {:02} ", name.label, executor.second), bytes, us,
+                              fmt::format("{:8.3f} GB/s (sum)", sum))});
+    blocks.push_back(std::move(rows));
+    all_bytes += bytes;
+    slowest_us = std::max(slowest_us, us);
+  }
+  blocks.push_back({figures("Aggregate (CPU) ", all_bytes, mean_us,
+                            fmt::format(" Overhead {:.3f} ms", std::max(0.0, mean_us - slowest_us) / 1e3))});
+  return blocks;
+}
+
+std::string draw(const std::vector<Block>& blocks, bool csv, bool borders) {
+  std::array<std::size_t, 5> widths{};
+  for (const auto& block : blocks) {
+    for (const auto& cells : block) {
+      for (std::size_t i = 0; i < cells.size(); ++i) widths.at(i) = std::max(widths.at(i), cells.at(i).size());
+    }
+  }
+  const auto rule = [&](std::string_view joint) {
+    std::string line;
+    for (const std::size_t width : widths) line += fmt::format("{}{:-<{}}", line.empty() ? "" : joint, "", width);
+    return csv || !borders ? "" : line + "-\n";
+  };
+  const std::string_view bar = borders ? "│" : " ";
+  std::string text;
+  for (const auto& block : blocks) {
+    text += rule(&block == &blocks.front() ? "┬" : "┼");
+    for (const auto& cells : block) {
+      for (std::size_t i = 0; i + 1 < cells.size(); ++i)
+        text += fmt::format("{:>{}}{}", cells.at(i), widths.at(i), csv ? "," : bar);
+      text += cells.back() + (csv ? ",\n" : "\n");
+    }
+  }
+  return text + rule("┴");
+}
+
+}  // namespace
+
+std::string results_transferbench(const Results& results, bool csv, const ReportOptions& options) {
+  std::string text =
+      printable(fmt::format("xferlab {}. {}", results.program_version, machine_line(results.machine))) + '\n';
+  for (const auto& remark : results.remarks) text += printable(remark) + '\n';
+  for (const auto& omission : results.skipped)
+    text += printable(fmt::format("[WARN] {}: {}", omission.test, omission.reason)) + '\n';
+  if (csv) text += "Test#,Transfer#,NumBytes,Src,Exe,Dst,CUs,BW(GB/s),Time(ms),SrcAddr,DstAddr\n";
+  std::size_t number = 0;
+  for (const auto& result : results.cases) {
+    if (!csv) text += fmt::format("Test {}:\n", ++number);
+    const auto summary = summarise(result);
+    if (!summary) {
+      text += printable(
+                  fmt::format("[ERROR] {}: {}: {}", result.info.id, name_of(result.info.status), result.info.reason)) +
+              '\n';
+    } else if (result.transfers.empty()) {
+      text += printable(fmt::format("[WARN] {}: it was run without per_transfer, so it has no time for each transfer",
+                                    result.info.id)) +
+              '\n';
+    } else {
+      text += draw(test_blocks(result, summary->mean_us), csv, options.borders);
+    }
+  }
+  return text;
+}
+
+}  // namespace xferlab
