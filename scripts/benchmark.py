@@ -148,7 +148,7 @@ TRANSFERBENCH_LINES = [
 
 def line_ratio(bench: Bench, peer: str, line: str) -> Finding:
     def rate(command: list[str]) -> float:
-        return float(re.findall(r"Transfer 0+ +\S +(\S+) GB/s", output_of(command))[0])
+        return float(re.findall(r"Transfer 0+ +\S *(\S+) GB/s", output_of(command))[0])
 
     ours, theirs = bench.in_turns(
         lambda: rate([bench.xferlab, "run", "--line", line, "--format", "transferbench"]),

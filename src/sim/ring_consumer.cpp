@@ -57,7 +57,7 @@ void RingConsumer::execute(const sdma::Packet& packet) {
   } else if (const auto* fence = std::get_if<Fence>(&packet)) {
     signal([&words, store = *fence] { words.store(store.address, sizeof store.value, store.value); });
   } else if (const auto* write = std::get_if<Write>(&packet); write != nullptr && write->data.size() == 1) {
-    signal([&words, store = *write] { words.store(store.to, sizeof(Word), store.data.front()); });
+    signal([&words, to = write->to, value = write->data.front()] { words.store(to, sizeof value, value); });
   } else if (const auto* atomic = std::get_if<Atomic>(&packet);
              atomic != nullptr && atomic->operation == kAtomicAdd64) {
     signal([&words, add = *atomic] { words.store(add.address, 8, words.load(add.address, 8) + add.operand); });

@@ -94,6 +94,17 @@ TEST_CASE("every pattern gives the right bytes with every executor that can expr
   }
 }
 
+TEST_CASE("copies and sums too large for the caches are right at any alignment") {
+  for (const auto* transfer :
+       {"from: host0, to: host0, size: 17000001, from_offset: 3, to_offset: 9",
+        "from: [host0, host0], to: [host0, host0], size: 17000004, to_offset: 4, executor: broadcast"}) {
+    const CaseResult result =
+        run_test(fmt::format("iterations: 1, warmup: 0, transfers: [{{{}}}]", transfer), local_machine()).at(0);
+    CAPTURE(result.info.reason);
+    CHECK(result.validated);
+  }
+}
+
 TEST_CASE("every pattern is validated on the GPU engines", "[gpu]") {
   SKIP_UNLESS(local_machine().topology().offers(EngineKind::kernel), "no GPU");
   for (std::size_t ranks = 2; ranks <= 9; ++ranks) {

@@ -10,6 +10,7 @@ namespace {
 struct Demand {
   bool waits = false;
   bool leaves_device = false;
+  bool reads = false;            // every block then adds to one checksum, which a large grid would queue up on
   std::size_t chosen_lanes = 0;  // over the queues that give `workers`
   std::size_t free_queues = 0;   // that do not
 };
@@ -23,6 +24,7 @@ Demand survey(const Plan& plan, std::span<const QueueId> queues) {
     const auto remote = [&](const Span& span) { return plan.place_of(span).device != queue.device; };
     for (const auto& command : queue.commands) {
       demand.waits = demand.waits || command.op == Op::wait || (command.op == Op::barrier && queue.workers != 1);
+      demand.reads = demand.reads || (command.op == Op::copy && command.to.empty());
       demand.leaves_device =
           demand.leaves_device || std::ranges::any_of(command.from, remote) || std::ranges::any_of(command.to, remote);
     }
@@ -59,7 +61,8 @@ KernelShape choose_shape(const Plan& plan, std::span<const QueueId> queues,
 
   // Blocks on a slow link would hold the GPU against the other queues, so only local copies get more than fit.
   // On an H100, a block for each tile is 6% faster than a resident grid.
-  const std::size_t budget = demand.waits || demand.leaves_device || !large_grids ? room(shape.threads) : kMaxLanes;
+  const std::size_t budget =
+      demand.waits || demand.leaves_device || demand.reads || !large_grids ? room(shape.threads) : kMaxLanes;
   const std::size_t share =
       (budget - std::min(budget, demand.chosen_lanes)) / std::max<std::size_t>(1, demand.free_queues);
   for (const QueueId id : queues) {
