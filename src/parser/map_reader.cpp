@@ -7,7 +7,11 @@
 namespace xferlab {
 
 MapReader::MapReader(const Node& map, std::string what) : map_(&map), what_(std::move(what)), taken_(map.keys.size()) {
-  if (!map.is_map()) throw InputError(map.where, fmt::format("{} must be a map of keys and values", what_));
+  if (!map.is_map()) {
+    const bool no_break = map.text.find("\xC2\xA0") != std::string::npos;
+    throw InputError(map.where, fmt::format("{} must be a map of keys and values{}", what_,
+                                            no_break ? "; this has a no-break space where a space belongs" : ""));
+  }
   for (const auto& key : map.keys) words_.push_back(folded(key.text));
 }
 

@@ -24,7 +24,7 @@ std::vector<std::vector<Field>> winner_records(const Tuning& tuning) {
       const Score& winner = tuned.winner;
       records.push_back({{"test", test.test},
                          {"variant", test.variant},
-                         {"size_bytes", tuned.size},
+                         {"size_bytes", tuned.winner.info.size_bytes},
                          {"executor", winner.info.executor},
                          {"engine", winner.info.engine},
                          {"prelaunch", winner.info.prelaunch},
@@ -45,7 +45,7 @@ LineChart field_chart(const TunedTest& test) {
     for (const auto& score : tuned.field) {
       auto series = std::ranges::find(chart.series, score.label, &Series::name);
       if (series == chart.series.end()) series = chart.series.insert(series, {score.label, {}});
-      series->points.emplace_back(tuned.size, tuned.winner.time_us / score.time_us);
+      series->points.emplace_back(tuned.winner.info.size_bytes, tuned.winner.time_us / score.time_us);
     }
   }
   return chart;
@@ -61,12 +61,12 @@ Section test_section(const TunedTest& test) {
     const auto margin = margin_of(tuned);
     std::string label = winner.label;
     for (const auto& note : winner.info.notes) label += " " + footnotes.mark(note);
-    add_row(sizes, {format_size(tuned.size), label, figure_text(winner.time_us), figure_text(winner.gb_per_s),
-                    tuned.runner_up ? tuned.runner_up->label : "-",
+    add_row(sizes, {format_size(tuned.winner.info.size_bytes), label, figure_text(winner.time_us),
+                    figure_text(winner.gb_per_s), tuned.runner_up ? tuned.runner_up->label : "-",
                     margin ? fmt::format("{}{:+.1f}%", *margin <= kTieMargin ? "tie, " : "", *margin * 100) : "-"});
     if (ranges[0].cells.empty() || ranges[2].cells.back() != winner.label)
-      add_row(ranges, {format_size(tuned.size), "", winner.label});
-    ranges[1].cells.back() = format_size(tuned.size);
+      add_row(ranges, {format_size(tuned.winner.info.size_bytes), "", winner.label});
+    ranges[1].cells.back() = format_size(tuned.winner.info.size_bytes);
   }
   for (std::size_t i = 1; i < ranges[0].cells.size(); ++i) {
     section.notes.push_back(fmt::format("Crossover between {} and {}", ranges[1].cells[i - 1], ranges[0].cells[i]));

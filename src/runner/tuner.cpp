@@ -27,6 +27,17 @@ std::string shape_of(const Plan& plan) {
   return shape;
 }
 
+/// A transfer's own engine or executor wins over a choice, whose label would then claim what did not run.
+void note_own_choices(Score& score) {
+  CaseInfo& info = score.info;
+  const auto engine = keyword_value<EngineKind>(find_assignment(score.choice, "engine")->value.text);
+  const auto executor = keyword_value<ExecutorKind>(find_assignment(score.choice, "executor")->value.text);
+  if (engine == keyword_value<EngineKind>(info.engine) && executor == keyword_value<ExecutorKind>(info.executor))
+    return;
+  info.notes.push_back(
+      fmt::format("this ran with executor {} on engine {}; transfers keep their own", info.executor, info.engine));
+}
+
 struct Entrant {
   Score score;
   Plan plan;  // of its first case
@@ -134,6 +145,7 @@ class Tournament {
       if (!own) continue;
       const std::size_t first = own.mapped().front();
       Score score{choice, own.key(), results[first].info, 1, 1};
+      note_own_choices(score);
       const double share = 1 / static_cast<double>(own.mapped().size());
       for (const std::size_t i : own.mapped()) {
         const Summary summary = summarise(results[i]).value_or(Summary{});

@@ -141,6 +141,12 @@ class Tune(ProgramTest):
         )
         self.assertIn("not available", self.xferlab("tune", path, "--set", "engine=nic", code=4).stderr)
 
+    def test_the_report_gives_the_size_and_the_executor_that_ran(self):
+        arguments = ("tune", "--line=-1 (G0 D0 G1G2 1 2M)", "--machine", "mi300x")
+        (row,) = self.rows(*arguments)
+        self.assertEqual((row["size_bytes"], row["executor"]), ("2097152", "b2b"))
+        self.assertIn("this ran with executor b2b", self.xferlab(*arguments).stdout)
+
 
 class Trace(ProgramTest):
     def test_a_trace_shows_commands_in_the_order_that_signals_enforce(self):
