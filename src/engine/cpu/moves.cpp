@@ -54,7 +54,7 @@ constexpr Bytes kPage = 4 * kKiB;
 
 // NOLINTBEGIN(portability-simd-intrinsics): the standard library has no non-temporal store
 void stream_line(Pointers from, Pointers to, Bytes offset) {
-  const auto floats = [offset](std::byte* end) { return static_cast<float*>(static_cast<void*>(end + offset)); };
+  const auto floats = [offset](std::byte* end) { return reinterpret_cast<float*>(end + offset); };
   const float* first = floats(from.front());
   __m128 a = _mm_loadu_ps(first);
   __m128 b = _mm_loadu_ps(first + 4);
