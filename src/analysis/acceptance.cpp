@@ -95,6 +95,7 @@ void check_expectations(std::span<const PlannedCase> planned, Results& results) 
   for (const auto& one : planned) {
     if (!one.settings.expect.empty()) bounds_of[one.info.id] = &one.settings.expect;
   }
+  if (bounds_of.empty()) return;
   const Judge judge(results);
   std::vector<JudgedCase> judged;
   for (auto& result : results.cases) {

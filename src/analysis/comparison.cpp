@@ -6,7 +6,6 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
-#include <numeric>
 #include <set>
 
 #include "analysis/inference.hpp"
@@ -21,10 +20,6 @@ struct Series {
   const CaseInfo* info = nullptr;          // a failed one, if any file has that
   std::vector<std::vector<double>> files;  // the logarithm of each round's median
 };
-
-double mean(const std::vector<double>& values) {
-  return std::accumulate(values.begin(), values.end(), 0.0) / static_cast<double>(values.size());
-}
 
 std::vector<Series> gather(const ComparisonSide& side) {
   std::vector<Series> all;
@@ -50,7 +45,7 @@ std::vector<double> observations(const Series& series, bool by_file) {
   if (!by_file) return series.files.front();
   std::vector<double> means;
   means.reserve(series.files.size());
-  for (const auto& rounds : series.files) means.push_back(mean(rounds));
+  for (const auto& rounds : series.files) means.push_back(mean_of(rounds));
   return means;
 }
 
@@ -186,8 +181,8 @@ Comparison compare(const ComparisonSide& a, const ComparisonSide& b, double thre
     }
     row.a_count = before.size();
     row.b_count = after.size();
-    row.a_us = std::exp(mean(before));
-    row.b_us = std::exp(mean(after));
+    row.a_us = std::exp(mean_of(before));
+    row.b_us = std::exp(mean_of(after));
     measured.push_back(result.rows.size() - 1);
     differences.push_back(interleaved ? paired_difference(before, after) : independent_difference(before, after));
   }

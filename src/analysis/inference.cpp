@@ -8,9 +8,6 @@ namespace xferlab {
 namespace {
 
 double count_of(std::span<const double> values) { return static_cast<double>(values.size()); }
-double mean_of(std::span<const double> values) {
-  return std::accumulate(values.begin(), values.end(), 0.0) / count_of(values);
-}
 
 double variance_of(std::span<const double> values) {
   const double mean = mean_of(values);
@@ -48,6 +45,10 @@ double trigamma(double x) {
 }
 
 }  // namespace
+
+double mean_of(std::span<const double> values) {
+  return std::accumulate(values.begin(), values.end(), 0.0) / count_of(values);
+}
 
 double student_quantile(double tail, double degrees_of_freedom) {
   const double nu = degrees_of_freedom;
