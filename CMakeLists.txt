@@ -65,6 +65,9 @@ add_executable(xferlab ${cli_sources})
 target_compile_definitions(xferlab PRIVATE XFERLAB_VERSION="${PROJECT_VERSION}")
 target_link_libraries(xferlab PRIVATE xferlab_core xferlab_warnings CLI11::CLI11)
 
+add_executable(memcpy_peer benchmarks/memcpy_peer.cpp)
+target_link_libraries(memcpy_peer PRIVATE xferlab_core xferlab_warnings)
+
 include(cmake/gpu_modules.cmake)
 include(cmake/hsakmt_module.cmake)
 

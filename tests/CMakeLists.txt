@@ -1,6 +1,6 @@
 file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/*.cpp)
 if(NOT TARGET xferlab_kfd)
-  list(FILTER test_sources EXCLUDE REGEX /stand_in/)
+  list(FILTER test_sources EXCLUDE REGEX "/stand_in/(hsakmt|driver_test).cpp")
   add_test(NAME "the hsakmt driver" COMMAND ${CMAKE_COMMAND} -E echo "SKIPPED: hsakmt's headers were not found")
   set_tests_properties("the hsakmt driver" PROPERTIES SKIP_REGULAR_EXPRESSION "SKIPPED:")
 endif()
@@ -30,3 +30,5 @@ foreach(script IN LISTS scripts)
   set_tests_properties(cli.${name} PROPERTIES ENVIRONMENT XFERLAB=$<TARGET_FILE:xferlab> TIMEOUT 900
                                               SKIP_REGULAR_EXPRESSION "SKIPPED:")
 endforeach()
+# These do not run the program, so a build with a sanitizer would only repeat them.
+set_tests_properties(cli.test_amd_assembly cli.test_layers PROPERTIES LABELS source)

@@ -19,7 +19,8 @@ bool is_job_setting(std::string_view name) {
 
 bool is_bookkeeping(std::string_view name) {
   return name == "iterations" || name == "warmup" || name == "round_count" || name == "timeout" || name == "fit" ||
-         name == "expect" || name == "per_transfer" || name == "link";
+         name == "expect" || name == "per_transfer" || name == "link" || name == "precision" || name == "budget" ||
+         name == "block_count";
 }
 
 Varied varied_settings(Cases cases) {

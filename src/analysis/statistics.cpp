@@ -1,7 +1,10 @@
 #include "analysis/statistics.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <numeric>
+
+#include "analysis/inference.hpp"
 
 namespace xferlab {
 namespace {
@@ -22,6 +25,18 @@ double quantile(std::vector<double> values, double fraction) {
   return values[below] + (values[above] - values[below]) * (position - static_cast<double>(below));
 }
 
+std::optional<double> relative_margin(const std::vector<Round>& rounds) {
+  if (rounds.size() < 2) return std::nullopt;
+  std::vector<double> logs;
+  logs.reserve(rounds.size());
+  for (const auto& round : rounds) logs.push_back(std::log(median(round.samples_us)));
+  return std::expm1(paired_difference(std::vector<double>(logs.size()), logs).half_width(0.05));
+}
+
+CacheState cache_of(const CaseInfo& info) {
+  return keyword_value<CacheState>(to_string(field_value(info.settings, "cache"))).value_or(CacheState::hot);
+}
+
 Pattern pattern_of(const CaseInfo& info) {
   return keyword_value<Pattern>(to_string(field_value(info.settings, "pattern"))).value_or(Pattern::none);
 }
@@ -40,11 +55,15 @@ std::optional<Summary> summarise(const CaseResult& result) {
   summary.min_us = std::ranges::min(samples);
   summary.p99_us = quantile(samples, 0.99);
   summary.gb_per_s = gb_per_s(static_cast<double>(info.moved_bytes), summary.time_us);
+  summary.margin = relative_margin(result.rounds);
+  const std::string matrix = to_string(field_value(info.settings, "matrix"));
+  const bool even = matrix.empty() || matrix == "none";
+  const double blocks = to_double(to_string(field_value(info.settings, "block_count"))).value_or(1);
   const Pattern pattern = pattern_of(info);
   if (pattern == Pattern::ping_pong) {
     summary.round_trip_us = summary.time_us / to_double(to_string(field_value(info.settings, "laps"))).value_or(1);
-  } else if (pattern != Pattern::none && pattern != Pattern::random && info.ranks > 0) {
-    const double algbw = gb_per_s(static_cast<double>(info.size_bytes), summary.time_us);
+  } else if (pattern != Pattern::none && pattern != Pattern::random && even && info.ranks > 0) {
+    const double algbw = gb_per_s(static_cast<double>(info.size_bytes) * blocks, summary.time_us);
     summary.algbw_gb_per_s = algbw;
     summary.busbw_gb_per_s = algbw * bus_factor(pattern, static_cast<double>(info.ranks.value_or(1)));
   }

@@ -21,11 +21,16 @@ struct Summary {
   std::optional<double> algbw_gb_per_s;  // of a pattern
   std::optional<double> busbw_gb_per_s;
   std::optional<double> round_trip_us;  // of ping-pong
+  std::optional<double> margin;
 };
 
 /// Nothing unless the case is ok.
 std::optional<Summary> summarise(const CaseResult& result);
 
+/// Half the width of the 95% interval of the time, relative to it. Rounds are the observations, so it needs two.
+std::optional<double> relative_margin(const std::vector<Round>& rounds);
+
+CacheState cache_of(const CaseInfo& info);
 Pattern pattern_of(const CaseInfo& info);
 
 constexpr double gb_per_s(double bytes, double us) { return bytes / us / 1e3; }

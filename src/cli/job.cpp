@@ -32,7 +32,10 @@ std::vector<SourceText> sources_of(const Job& job) {
   const auto add = [&sources](const std::shared_ptr<const SourceText>& file) {
     if (file && std::ranges::find(sources, file->name, &SourceText::name) == sources.end()) sources.push_back(*file);
   };
-  for (const auto& planned : job.planned.cases) add(planned.settings.engine_map.file);
+  for (const auto& planned : job.planned.cases) {
+    add(planned.settings.engine_map.file);
+    if (planned.settings.matrix) add(planned.settings.matrix->file);
+  }
   add(job.machine->topology().file);
   return sources;
 }

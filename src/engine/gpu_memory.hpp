@@ -25,6 +25,11 @@ class GpuMemory {
   virtual void fill(Device device, std::byte* base, const Extent& extent) = 0;
   virtual void finish_fills(Device device) = 0;
   virtual std::optional<Damage> verify(Device device, const std::byte* base, const Extent& extent) = 0;
+  using Extents = std::span<const std::pair<const std::byte*, const Extent*>>;
+  /// See Workspace::known_intact. Each extent comes with its `base`.
+  virtual bool known_intact(Device /*device*/, Extents /*extents*/) { return false; }
+  /// Replaces all that the GPU's caches hold.
+  virtual void evict(Device /*device*/) { throw Unsupported("emptying a GPU's caches needs HIP or CUDA"); }
 };
 
 }  // namespace xferlab

@@ -3,6 +3,7 @@
 #include <functional>
 #include <memory>
 #include <optional>
+#include <set>
 #include <span>
 #include <string>
 
@@ -49,6 +50,10 @@ class Workspace {
 
   virtual void fill(std::span<const Extent> extents) = 0;
   virtual std::optional<Damage> verify(const Extent& extent) = 0;
+  /// True only if all of them are right. It is for machines on which one look at many is much faster than many looks.
+  virtual bool known_intact(std::span<const Extent* const> /*extents*/) { return false; }
+  /// Empties the caches of the buffers.
+  virtual void evict() {}
   /// Where host pages really are, for the report.
   [[nodiscard]] virtual std::string pages() const { return {}; }
 };
@@ -59,6 +64,14 @@ class Memory {
 
   virtual std::unique_ptr<Workspace> allocate(const Plan& plan) = 0;
 };
+
+/// The hardware that moves bytes.
+enum class Mover : std::uint8_t { unknown, copy_engine, compute_units, processor, nic };
+constexpr auto keywords(Mover /*tag*/) {
+  using enum Mover;
+  return std::array{Keyword{unknown, "unknown"}, Keyword{copy_engine, "copy engine"},
+                    Keyword{compute_units, "compute units"}, Keyword{processor, "processor"}, Keyword{nic, "nic"}};
+}
 
 /// One engine's queues for one round. Destroy it only once it is idle or halted, and before its workspace.
 class QueueSet {
@@ -71,6 +84,10 @@ class QueueSet {
   virtual bool idle() = 0;
   /// What ran, in words, for the report.
   [[nodiscard]] virtual std::string mechanism() const = 0;
+  /// What moves the bytes. An engine that cannot know runs its copies once more to find out; a run takes `typical`.
+  virtual std::set<Mover> movers(Micros typical) = 0;
+  /// The time of the last run, for queues that start and await their work without the host. Needs them idle.
+  virtual std::optional<Micros> device_time() { return std::nullopt; }
 
   /// Does the part of submit() that comes before the hardware is touched, so that it can be timed apart.
   virtual void build(const Submission& /*submission*/, Epoch /*epoch*/) {}
@@ -107,6 +124,31 @@ class Engine {
   virtual std::uint64_t ticks(Device /*device*/) { return 0; }
 };
 
+/// Background work on one device, which runs until this is destroyed.
+class Load {
+ public:
+  virtual ~Load() = default;
+  /// Units of work done so far.
+  virtual std::uint64_t progress() = 0;
+  /// How often it has been found with nothing to do. Throws RunError if it has failed.
+  virtual std::uint64_t gaps() = 0;
+};
+
+/// What a GPU's management library says now.
+struct GpuReading {
+  std::optional<std::uint64_t> clock_mhz;
+  std::optional<std::uint64_t> memory_clock_mhz;
+  std::optional<std::set<std::string>> throttling;  // the causes
+};
+
+class Sensors {
+ public:
+  virtual ~Sensors() = default;
+  virtual GpuReading read(Device /*gpu*/) { return {}; }
+  /// A counter that moves about ten times a second, and takes milliseconds to read.
+  virtual std::optional<double> joules(Device /*gpu*/) { return std::nullopt; }
+};
+
 class Machine {
  public:
   virtual ~Machine() = default;
@@ -116,6 +158,13 @@ class Machine {
   virtual Clock& clock() = 0;
   /// One that the topology offers.
   virtual Engine& engine(EngineKind kind) = 0;
+  virtual std::unique_ptr<Load> start_load(LoadKind /*kind*/, Device /*device*/, const Plan& /*beside*/) {
+    throw Unsupported("this machine cannot run a load");
+  }
+  virtual Sensors& sensors() {
+    static Sensors none;
+    return none;
+  }
 
   /// A queue could not be stopped. Any further call into its driver may never return.
   void mark_stuck() { stuck_ = true; }

@@ -16,6 +16,13 @@ struct Leg {
   std::optional<std::size_t> engine_id;  // the engine best placed for it
 };
 
+/// A copy or swap, by its position before lowering.
+struct Position {
+  QueueId queue = 0;
+  std::size_t index = 0;
+  auto operator<=>(const Position&) const = default;
+};
+
 /// The legs of one carrier, in the order of their transfers.
 struct ExecutorInput {
   const Plan& plan;

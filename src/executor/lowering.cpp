@@ -4,16 +4,10 @@
 #include <map>
 #include <set>
 
+#include "executor/executor.hpp"
+
 namespace xferlab {
 namespace {
-
-/// A copy or swap, by its position before lowering.
-struct Position {
-  QueueId queue = 0;
-  std::size_t index = 0;
-
-  auto operator<=>(const Position&) const = default;
-};
 
 class Lowering {
  public:
@@ -45,6 +39,7 @@ class Lowering {
     for (QueueId id = 0; id < plan_->queues.size(); ++id) {
       const auto& commands = plan_->queues[id].commands;
       for (std::size_t i = 0; i < commands.size(); ++i) {
+        if (commands[i].op == Op::send) continue;  // its receive ends later
         for (const TransferId transfer : commands[i].transfers) carried_by_[transfer].push_back({id, i});
       }
     }
@@ -68,6 +63,7 @@ class Lowering {
   /// For each queue that `command` depends on, the last command there that it needs.
   [[nodiscard]] std::map<QueueId, std::size_t> producers(const Command& command) const {
     std::map<QueueId, std::size_t> latest;
+    if (command.op == Op::receive) return latest;  // nothing arrives before its send has waited for them
     for (const TransferId earlier : plan_->transfers[command.transfers.front()].after) {
       for (const auto& [queue, index] : carried_by_[earlier]) latest[queue] = std::max(latest[queue], index);
     }
@@ -96,7 +92,7 @@ class Lowering {
   std::vector<Command> lower_queue(QueueId id) {
     const Queue& queue = plan_->queues[id];
     std::vector<Command> out;
-    if (settings_->prelaunch) out.push_back(Command::on_signal(Op::wait, gate()));
+    if (settings_->prelaunch || settings_->issuer == Issuer::gpu) out.push_back(Command::on_signal(Op::wait, gate()));
     std::set<SignalId> seen;
     std::size_t drained = 0;  // the commands before this one are behind a barrier
     Submission* submission = nullptr;
@@ -114,7 +110,7 @@ class Lowering {
           waits = true;
         }
       }
-      if (submission == nullptr || waits) {
+      if (submission == nullptr || waits || queue.one_by_one) {
         submission = &submissions_.emplace(command.transfers.front(), Submission{id, start, start})->second;
       }
       if (command.to.empty()) command.signal = add_signal(SignalRole::checksum);

@@ -59,8 +59,7 @@ KfdTopology board_topology(Board board) {
 }
 
 Costs board_costs(Board board) {
-  // Bandwidths are published figures. The rest is what scripts/fit_model.py finds for MI300X; nothing of the kind is
-  // published for the other two.
+  // docs/simulation.md gives the source of each figure.
   Costs costs{.xgmi_gb_per_s = 48.65,
               .xgmi_duplex_gb_per_s = 46.4,
               .pcie_gb_per_s = 55.5,
@@ -75,11 +74,18 @@ Costs board_costs(Board board) {
               .issue_us = 0.238,
               .latency_us = 1.94,
               .signal_us = 2.54,
-              .host_line_us = 0.103};
+              .host_line_us = 0.103,
+              .put_us = 1.0,
+              .put_fetch_us = 0.85,
+              .store_us = 2.0,
+              .store_gb_per_s = 0.008};
   if (board == Board::mi355x) {
     costs.xgmi_gb_per_s = 61;
     costs.xgmi_duplex_gb_per_s = 56;
     costs.hbm_gb_per_s = 6300;
+    costs.issue_us = 2.0;
+    costs.latency_us = 0.35;
+    costs.signal_us = 1.8;
   } else if (board == Board::mi210) {
     costs.xgmi_gb_per_s = 38;
     costs.xgmi_duplex_gb_per_s = 36;

@@ -98,16 +98,20 @@ GpuInfo describe(const KfdTopology& kfd, const KfdNode& node, const std::map<std
   for (const auto& link : node.links) {
     const auto device = devices.find(link.to);
     if (device == devices.end() || info.link_to(device->second) != nullptr) continue;
-    info.links.push_back(
-        {device->second, link.type == kKfdXgmiLink ? LinkKind::xgmi : LinkKind::pcie, link.engine_mask});
+    info.links.push_back({device->second, link.type == kKfdXgmiLink ? LinkKind::xgmi : LinkKind::pcie, link.engine_mask,
+                          link.type == kKfdXgmiLink});
     if (&link == to_host) info.nearest_host = device->second.index;
   }
   std::ranges::sort(info.links, {}, &Link::to);
 
   const auto dialect = dialect_of(version);
   if (!dialect || node.property("num_sdma_engines") == 0) return info;
-  info.sdma = {*dialect, std::min(kMostEngines, node.property("num_sdma_engines")),
-               std::min(kMostEngines, node.property("num_sdma_xgmi_engines")), node.module_id, version == kGfx90a};
+  info.sdma = {*dialect,
+               std::min(kMostEngines, node.property("num_sdma_engines")),
+               std::min(kMostEngines, node.property("num_sdma_xgmi_engines")),
+               node.module_id,
+               version == kGfx90a,
+               *dialect == Dialect::gfx9 && version != kGfx90a};
   info.engines[EngineKind::sdma] = sdma_capabilities(node, info.sdma, to_host);
   info.default_engine = EngineKind::sdma;
   return info;
@@ -176,6 +180,9 @@ Topology kfd_machine(const KfdTopology& kfd) {
     topology.hosts.push_back(info);
   }
   topology.gpus = describe_all(kfd, gpus, numbers);
+  for (auto& info : topology.gpus) {
+    if (info.engines.contains(EngineKind::sdma)) info.engines[EngineKind::sdma].gpu_issues = true;
+  }
   topology.host_memory_kinds = {MemoryKind::pinned, MemoryKind::coherent, MemoryKind::noncoherent,
                                 MemoryKind::uncached};
   topology.gpu_memory_kinds = {MemoryKind::fine, MemoryKind::uncached};

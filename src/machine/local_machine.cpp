@@ -5,11 +5,15 @@
 #include <algorithm>
 
 #include "engine/cpu/cpu_engine.hpp"
+#include "engine/cpu/cpu_load.hpp"
 #include "engine/gpu/dma_engine.hpp"
+#include "engine/gpu/gpu_load.hpp"
 #include "engine/gpu/kernel_engine.hpp"
+#include "engine/gpu/kernel_puts.hpp"
 #include "machine/kfd_gpus.hpp"
 #include "machine/local_memory.hpp"
 #include "machine/modules.hpp"
+#include "machine/sensors.hpp"
 
 namespace xferlab {
 namespace {
@@ -41,6 +45,18 @@ class LocalMachine final : public Machine {
   Clock& clock() override { return clock_; }
   Engine& engine(EngineKind kind) override { return *engines_.at(kind); }
 
+  std::unique_ptr<Load> start_load(LoadKind kind, Device device, const Plan& beside) override {
+    return device.is_gpu() ? start_gpu_load(*runtime_, device, kind)
+                           : start_cpu_load(numa_, device.index, kind, beside);
+  }
+
+  /// Opened when first needed, since a management library is slow to start.
+  Sensors& sensors() override {
+    if (!sensors_) sensors_ = open_sensors(vendor_, management_library(vendor_), topology_.gpus);
+    if (!sensors_) sensors_ = std::make_unique<Sensors>();
+    return *sensors_;
+  }
+
  private:
   void add_hosts() {
     for (const auto& node : numa_.nodes()) {
@@ -60,6 +76,7 @@ class LocalMachine final : public Machine {
       if (runtime_ || !gpu_is_installed(root_, vendor)) continue;
       try {
         runtime_ = sources.open_runtime(vendor);
+        vendor_ = vendor;
       } catch (const RunError& error) {
         problems += fmt::format("{}{}: {}", problems.empty() ? "" : "; ", vendor == Vendor::amd ? "AMD" : "NVIDIA",
                                 error.what());
@@ -67,7 +84,7 @@ class LocalMachine final : public Machine {
     }
     if (runtime_) return;
     topology_.unusable_gpus = problems;
-    for (const EngineKind engine : {EngineKind::dma, EngineKind::kernel}) {
+    for (const EngineKind engine : {EngineKind::dma, EngineKind::kernel, EngineKind::tdm}) {
       topology_.missing_engines[engine] = problems.empty() ? "this machine has no AMD or NVIDIA GPU" : problems;
     }
   }
@@ -81,13 +98,17 @@ class LocalMachine final : public Machine {
         info.nearest_host = numa_.node_with_os_index(*node);
       }
       info.engines[EngineKind::dma] = DmaEngine::capabilities(facts_of_gpu);
-      info.engines[EngineKind::kernel] = KernelEngine::capabilities(*runtime_, device);
+      info.engines[EngineKind::kernel] = KernelEngine::capabilities(*runtime_, device, EngineKind::kernel);
+      if (facts_of_gpu.bulk_copies)
+        info.engines[EngineKind::tdm] = KernelEngine::capabilities(*runtime_, device, EngineKind::tdm);
     }
     topology_.host_memory_kinds = facts.host_memory_kinds;
     topology_.gpu_memory_kinds = facts.gpu_memory_kinds;
     topology_.environment.insert(topology_.environment.end(), facts.environment.begin(), facts.environment.end());
     engines_[EngineKind::dma] = std::make_unique<DmaEngine>(*runtime_);
     engines_[EngineKind::kernel] = std::make_unique<KernelEngine>(*runtime_);
+    engines_[EngineKind::tdm] = std::make_unique<KernelEngine>(*runtime_);
+    topology_.missing_engines[EngineKind::tdm] = "it needs a GPU, and a build, for sm_90 or later or for gfx1250";
   }
 
   void add_sdma(const LocalSources& sources) {
@@ -103,7 +124,11 @@ class LocalMachine final : public Machine {
       topology_.environment.push_back({"kfd_interface", driver->interface_version()});
       topology_.environment.push_back({"gpu0_engine_masks", engine_masks(topology_.gpus.front())});
       kfd_ = std::move(driver);
-      engines_[EngineKind::sdma] = std::make_unique<SdmaEngine>(*kfd_, clock_, topology_, sources.ring_sizes);
+      if (runtime_)
+        puts_ = std::make_unique<KernelPuts>(
+            *runtime_, [this](Device device, Bytes bytes) { return kfd_->allocate_uncached(device, bytes); });
+      engines_[EngineKind::sdma] =
+          std::make_unique<SdmaEngine>(*kfd_, puts_.get(), clock_, topology_, sources.ring_sizes);
     } catch (const std::runtime_error& error) {
       topology_.missing_engines[EngineKind::sdma] = error.what();
       if (!topology_.unusable_gpus.empty() && gpu_is_installed(root_, Vendor::amd))
@@ -125,6 +150,8 @@ class LocalMachine final : public Machine {
     }
     for (std::size_t i = 0; i < topology_.gpus.size(); ++i) {
       const GpuInfo& known = topology_.gpus[i];
+      if (const auto sdma = gpus[i].engines.find(EngineKind::sdma); sdma != gpus[i].engines.end())
+        sdma->second.gpu_issues = true;
       gpus[i].model = known.model;
       gpus[i].memory_clock_mhz = known.memory_clock_mhz;
       gpus[i].available_bytes = known.available_bytes;
@@ -143,6 +170,9 @@ class LocalMachine final : public Machine {
   HostClock clock_;
   std::unique_ptr<GpuRuntime> runtime_;
   std::unique_ptr<KfdDriver> kfd_;
+  std::unique_ptr<PutRunner> puts_;
+  Vendor vendor_ = Vendor::amd;
+  std::unique_ptr<Sensors> sensors_;
   std::unique_ptr<Memory> memory_;
   std::map<EngineKind, std::unique_ptr<Engine>> engines_;
 };

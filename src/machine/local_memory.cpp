@@ -8,6 +8,9 @@
 #include <cstring>
 #include <thread>
 
+#include "engine/cpu/moves.hpp"
+#include "machine/system_files.hpp"
+
 namespace xferlab {
 namespace {
 
@@ -91,6 +94,32 @@ class LocalWorkspace final : public Workspace {
     return total;
   }
 
+  bool known_intact(std::span<const Extent* const> extents) override {
+    std::map<Device, std::vector<std::pair<const std::byte*, const Extent*>>> on_gpus;
+    for (const Extent* extent : extents) {
+      const Device device = plan_->buffers[extent->buffer].place.device;
+      if (device.is_gpu()) on_gpus[device].emplace_back(buffers_[extent->buffer].get(), extent);
+    }
+    const auto on_host = [this](const Extent* extent) { return !plan_->buffers[extent->buffer].place.device.is_gpu(); };
+    return std::ranges::all_of(on_gpus,
+                               [this](const auto& own) { return gpus_->known_intact(own.first, own.second); }) &&
+           std::ranges::none_of(extents, [&](const Extent* extent) { return on_host(extent) && verify(*extent); });
+  }
+
+  void evict() override {
+    std::set<Device> devices = working_devices(*plan_);
+    for (BufferId id = 0; id < buffers_.size(); ++id) {
+      const Buffer& buffer = plan_->buffers[id];
+      devices.insert(buffer.place.device);
+      if (buffer.place.device.is_gpu()) continue;
+      // On this thread alone, since the workers of engine cpu are spinning on the others.
+      evict_range(buffers_[id].get() + kGuardBytes, buffer.bytes);
+    }
+    for (const Device device : devices) {
+      if (device.is_gpu()) gpus_->evict(device);
+    }
+  }
+
   [[nodiscard]] std::string pages() const override {
     std::set<std::string> lines;
     for (BufferId id = 0; id < buffers_.size(); ++id) {
@@ -104,10 +133,21 @@ class LocalWorkspace final : public Workspace {
       lines.insert(fmt::format("{} on {}{}", is_pinned(buffer.place) ? "pinned" : "pageable", fmt::join(nodes, "+"),
                                nodes == std::vector{asked} ? "" : " (asked for " + asked + ")"));
     }
-    return fmt::format("{}", fmt::join(lines, "; "));
+    return fmt::format("{}{}", fmt::join(lines, "; "), huge_pages());
   }
 
  private:
+  /// Of the first pageable buffer that is large enough for them.
+  [[nodiscard]] std::string huge_pages() const {
+    for (BufferId id = 0; id < buffers_.size(); ++id) {
+      const Buffer& buffer = plan_->buffers[id];
+      if (buffer.place.device.is_gpu() || is_pinned(buffer.place) || buffer.bytes < 2 * kMiB) continue;
+      const auto share = huge_page_share(address_of(buffers_[id].get()));
+      return share ? fmt::format("; {:.0f}% in huge pages", 100 * *share) : "";
+    }
+    return {};
+  }
+
   [[nodiscard]] std::atomic_ref<std::uint64_t> word(SignalId signal) const {
     return std::atomic_ref(*pointer_to<std::uint64_t>(signal_address(signal)));
   }

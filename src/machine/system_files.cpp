@@ -50,6 +50,24 @@ std::optional<Bytes> available_host_bytes(const fs::path& root, unsigned os_inde
   return available;
 }
 
+std::optional<double> huge_page_share(std::uint64_t address) {
+  std::ifstream file("/proc/self/smaps");
+  bool inside = false;
+  double resident = 0;
+  for (std::string line; std::getline(file, line);) {
+    const std::string_view first = split(line, ' ').front();
+    if (!first.ends_with(':')) {
+      const auto range = split(first, '-');
+      inside = to_unsigned(range.front(), 16) <= address && address < to_unsigned(range.back(), 16);
+    } else if (inside) {
+      const double value = to_double(split(trim(std::string_view(line).substr(first.size())), ' ').front()).value_or(0);
+      if (first == "Rss:") resident = value;
+      if (first == "AnonHugePages:" && resident > 0) return value / resident;
+    }
+  }
+  return std::nullopt;
+}
+
 bool gpu_is_installed(const fs::path& root, Vendor vendor) {
   std::error_code ignored;
   if (fs::exists(root / (vendor == Vendor::amd ? "dev/kfd" : "dev/nvidiactl"), ignored)) return true;

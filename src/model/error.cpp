@@ -1,5 +1,8 @@
 #include "model/error.hpp"
 
+#include <cerrno>
+#include <system_error>
+
 #include <fmt/format.h>
 
 #include "model/text.hpp"
@@ -29,6 +32,8 @@ std::string to_string(const SourceLocation& where) {
   if (where.line < 1) return name;
   return fmt::format("{}:{}:{}", name, where.line, where.column);
 }
+
+std::string last_error() { return std::generic_category().message(errno); }
 
 InputError::InputError(const std::string& cause) : std::runtime_error("error: " + printable(cause)) {}
 

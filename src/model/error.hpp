@@ -20,6 +20,9 @@ struct SourceLocation {
 /// "file:line:column", with as much of it as is known.
 std::string to_string(const SourceLocation& where);
 
+/// `errno` in words.
+std::string last_error();
+
 /// The user's input is wrong, whatever the machine.
 class InputError : public std::runtime_error {
  public:

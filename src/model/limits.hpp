@@ -12,6 +12,7 @@ inline constexpr Bytes kSize = 1024 * kTiB;
 inline constexpr std::size_t kRanks = 1024;
 inline constexpr std::size_t kTransfers = 1'100'000;        // in one case
 inline constexpr std::size_t kWildcardTransfers = 100'000;  // from one TransferBench line
+inline constexpr std::size_t kDependencies = 20'000'000;    // pairs of transfers that `after` orders, in one case
 inline constexpr std::size_t kCases = 100'000;
 inline constexpr std::size_t kCount = 100'000'000;  // of iterations, workers, chunks and the like
 

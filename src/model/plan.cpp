@@ -14,6 +14,12 @@ std::string route(const Plan& plan, const std::vector<Span>& from, const std::ve
 
 }  // namespace
 
+std::set<Device> working_devices(const Plan& plan) {
+  std::set<Device> devices;
+  for (const auto& queue : plan.queues) devices.insert(queue.device);
+  return devices;
+}
+
 Bytes moved_bytes(const Plan& plan) {
   Bytes total = 0;
   for (const auto& transfer : plan.transfers) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -46,6 +47,7 @@ struct Carrier {
   std::vector<std::size_t> engine_ids;
   std::optional<std::size_t> workers;
   std::optional<std::size_t> ways;
+  std::optional<std::size_t> queues;
   SyncKind sync{};
 
   auto operator<=>(const Carrier&) const = default;
@@ -71,12 +73,14 @@ struct Transfer {
   SourceLocation where;
 };
 
-enum class Op : std::uint8_t { wait, copy, swap, barrier, timestamp, signal };
+/// Under LL128 a copy is a `send` on one queue and a `receive` of the same spans on another.
+enum class Op : std::uint8_t { wait, copy, swap, barrier, timestamp, signal, send, receive };
 
 constexpr auto keywords(Op /*tag*/) {
   using enum Op;
   return std::array{Keyword{wait, "wait"},       Keyword{copy, "copy"},           Keyword{swap, "swap"},
-                    Keyword{barrier, "barrier"}, Keyword{timestamp, "timestamp"}, Keyword{signal, "signal"}};
+                    Keyword{barrier, "barrier"}, Keyword{timestamp, "timestamp"}, Keyword{signal, "signal"},
+                    Keyword{send, "send"},       Keyword{receive, "receive"}};
 }
 
 /// Copies and swaps of one queue may overlap until a barrier; a signal follows all that came before it.
@@ -95,7 +99,9 @@ struct Command {
     return command;
   }
 
-  [[nodiscard]] bool moves_data() const { return op == Op::copy || op == Op::swap; }
+  [[nodiscard]] bool moves_data() const {
+    return op == Op::copy || op == Op::swap || op == Op::send || op == Op::receive;
+  }
 };
 
 struct Queue {
@@ -105,6 +111,8 @@ struct Queue {
   std::optional<std::size_t> workers;
   SyncKind sync{};
   std::vector<Command> commands;
+  bool one_by_one = false;                        // each copy is a call, or a doorbell, of its own
+  std::vector<std::size_t> channel_engines = {};  // with issuer gpu: the engine of each of its rings
   SignalId completion = 0;
 };
 
@@ -139,10 +147,13 @@ struct Plan {
   std::vector<Submission> submissions;  // a signal's writer comes before those that wait for it
 
   Probe probe = Probe::none;
+  Knobs knobs;
 
   [[nodiscard]] const Place& place_of(const Span& span) const { return buffers[span.buffer].place; }
 };
 
+/// The devices that have a queue.
+std::set<Device> working_devices(const Plan& plan);
 /// Payload delivered, counted once at each destination. A transfer with no destination counts what it reads.
 Bytes moved_bytes(const Plan& plan);
 

@@ -4,11 +4,7 @@
 
 #include <cstdint>
 
-#if defined(__CUDACC__) || defined(__HIPCC__)
-#define XFERLAB_ANYWHERE __host__ __device__ inline
-#else
-#define XFERLAB_ANYWHERE inline
-#endif
+#include "model/anywhere.hpp"
 
 namespace xferlab {
 

@@ -105,6 +105,11 @@ struct Trace {
 /// The columns that `expect` and a baseline add to a case.
 inline constexpr std::array kJudgementColumns{"expectation", "ratio", "ci_low", "ci_high", "verdict"};
 
+/// The columns for what was seen beside the times. A case has those that apply to it.
+inline constexpr std::array kObservationColumns{"observed",         "clock",        "alone_us",     "transfer_slowdown",
+                                                "load_slowdown",    "load_covered", "load_overlap", "gpu_clock_mhz",
+                                                "memory_clock_mhz", "throttled",    "power_w",      "energy_j"};
+
 /// Something that fails acceptance: a link, a GPU or a case.
 struct Finding {
   std::string culprit;
@@ -120,6 +125,7 @@ struct CaseResult {
   std::string mechanism;  // what the engines say that they ran
   std::string pages;      // where host pages landed
   std::vector<TransferTime> transfers;
+  std::vector<Field> observations;
   std::vector<Field> judgement;
   Trace trace;  // not saved
 };

@@ -8,6 +8,7 @@
 
 #include "model/error.hpp"
 #include "model/keywords.hpp"
+#include "model/knobs.hpp"
 #include "model/place.hpp"
 #include "model/units.hpp"
 
@@ -167,14 +168,50 @@ struct Fit {
   std::optional<Bytes> host_limit;
 };
 
+/// Where the blocks of a transfer lie at one of its ends.
+enum class Layout : std::uint8_t { packed, shuffled, strided };
+constexpr auto keywords(Layout /*tag*/) {
+  using enum Layout;
+  return std::array{Keyword{packed, "packed"}, Keyword{shuffled, "shuffled"}, Keyword{strided, "strided"}};
+}
+
+struct Blocks {
+  std::size_t count = 0;  // 0: the transfer is one piece
+  Layout from{};
+  Layout to{};
+  std::size_t seed = 1;
+  std::size_t spread = 2;  // slots for each block, where they are not packed
+  bool merge = false;      // blocks that are neighbours at every end become one copy
+};
+
+/// Bytes that each rank sends to each, by sender.
+struct SizeMatrix {
+  std::vector<std::vector<Bytes>> rows;
+  std::shared_ptr<const SourceText> file;  // unless it was written in place
+};
+
+/// Work that runs beside the transfers.
+enum class LoadKind : std::uint8_t { none, compute, memory };
+constexpr auto keywords(LoadKind /*tag*/) {
+  using enum LoadKind;
+  return std::array{Keyword{none, "none"}, Keyword{compute, "compute"}, Keyword{memory, "memory"}};
+}
+
+enum class CacheState : std::uint8_t { hot, cold };
+constexpr auto keywords(CacheState /*tag*/) {
+  return std::array{Keyword{CacheState::hot, "hot"}, Keyword{CacheState::cold, "cold"}};
+}
+
 /// One value for every key. Defaults come from the parser's table of keys.
-struct Settings {
+struct Settings : Knobs {
   Bytes size = 0;
   Bytes from_offset = 0;
   Bytes to_offset = 0;
+  Blocks blocks;
   Pattern pattern{};
   Ranks ranks;
   Algorithm algorithm{};
+  std::shared_ptr<const SizeMatrix> matrix;
   std::size_t root = 0;
   bool bidirectional = false;
   std::size_t stride = 0;
@@ -186,6 +223,7 @@ struct Settings {
   std::vector<std::size_t> engine_id;
   std::optional<std::size_t> workers;
   std::optional<std::size_t> ways;
+  std::optional<std::size_t> queues;
   SyncKind sync{};
   EngineMap engine_map;
   Probe probe{};
@@ -193,9 +231,13 @@ struct Settings {
   bool per_transfer = false;
   bool prelaunch = false;
   bool multi_signal = false;
+  LoadKind load{};
+  CacheState cache{};
   std::size_t iterations = 0;
   std::size_t warmup = 0;
   std::size_t rounds = 0;
+  std::optional<double> precision;
+  Micros budget{};
   Micros timeout{};
   Fit fit;
   std::vector<Bound> expect;

@@ -27,9 +27,13 @@ struct Costs {
   double latency_us = 0;      // from a transfer's last byte leaving until it has landed
   double signal_us = 0;       // for a fence or an atomic to reach the host
   double host_line_us = 0;    // for the host to read a signal that has changed, or to write a gate
+  double put_us = 0;          // for a kernel to reserve ring space, write a packet and ring the doorbell
+  double put_fetch_us = 0;    // that the engine spends on each such doorbell
+  double store_us = 0;        // for a kernel's own loads and stores to land
+  double store_gb_per_s = 0;  // of each thread that makes them
 };
 
-inline constexpr std::array<std::pair<const char*, double Costs::*>, 15> kCostNames{{
+inline constexpr std::array<std::pair<const char*, double Costs::*>, 19> kCostNames{{
     {"xgmi_gb_per_s", &Costs::xgmi_gb_per_s},
     {"xgmi_duplex_gb_per_s", &Costs::xgmi_duplex_gb_per_s},
     {"pcie_gb_per_s", &Costs::pcie_gb_per_s},
@@ -45,6 +49,10 @@ inline constexpr std::array<std::pair<const char*, double Costs::*>, 15> kCostNa
     {"latency_us", &Costs::latency_us},
     {"signal_us", &Costs::signal_us},
     {"host_line_us", &Costs::host_line_us},
+    {"put_us", &Costs::put_us},
+    {"put_fetch_us", &Costs::put_fetch_us},
+    {"store_us", &Costs::store_us},
+    {"store_gb_per_s", &Costs::store_gb_per_s},
 }};
 
 /// Relative standard deviations, drawn for each link at each level.

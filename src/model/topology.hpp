@@ -35,6 +35,10 @@ struct Capabilities {
   std::size_t max_gated_commands = kUnlimited;   // in one queue
   std::size_t engine_ids = 0;                    // 0: engines cannot be chosen by number
   std::size_t queues_per_engine_id = kUnlimited;
+  std::size_t max_gated_link_commands = 0;  // in place of max_gated_commands for batches to or from the host, if more
+  std::size_t max_threads = 0;              // of a block; 0: it has none
+  bool ll128 = false;
+  bool gpu_issues = false;  // a kernel can write its rings
 };
 
 using EngineOffers = std::map<EngineKind, Capabilities>;
@@ -58,6 +62,7 @@ struct Link {
   Device to;
   LinkKind kind = LinkKind::direct;
   std::uint64_t engine_mask = 0;  // the SDMA engines that the driver recommends; bit e is engine e
+  bool whole_lines = false;       // a warp's store of one line arrives all at once
 };
 
 enum class Dialect : std::uint8_t { gfx9, gfx1250 };
@@ -75,6 +80,7 @@ struct SdmaLayout {
   std::size_t xgmi_engines = 0;
   std::optional<std::size_t> module_id;  // its position on the board, which no other numbering follows
   bool engine0_only_uploads = false;
+  bool odd_engines_miss_gpu_doorbells = false;  // a driver defect on gfx942 and gfx950
 };
 
 struct GpuInfo {

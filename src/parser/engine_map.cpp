@@ -73,10 +73,7 @@ EngineMap read_file(const Source& source) {
 EngineMap read_engine_map(const Node& node) {
   if (node.is_map()) return read_in_place(node);
   if (folded(read_text(node, "a file, or a map such as {gpu0: {gpu1: 4}}")) == "auto") return {};
-  const auto path = std::filesystem::path(node.where.source ? node.where.source->name : "").parent_path() / node.text;
-  if (std::error_code ignored; !std::filesystem::exists(path, ignored))
-    throw InputError(node.where, "there is no file " + path.string());
-  return read_file(read_source(path));
+  return read_file(read_named_file(node.text, node.where));
 }
 
 }  // namespace xferlab

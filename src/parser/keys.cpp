@@ -6,99 +6,12 @@
 #include <algorithm>
 
 #include "parser/engine_map.hpp"
-#include "parser/map_reader.hpp"
+#include "parser/setting_values.hpp"
+#include "parser/size_matrix.hpp"
 #include "parser/values.hpp"
 
 namespace xferlab {
 namespace {
-
-bool is_auto(const Node& node) { return node.is_scalar() && folded(node.text) == "auto"; }
-
-Value show_number(std::uint64_t number) { return number; }
-Value show_flag(bool flag) { return flag; }
-Value show_doer(const Doer& doer) { return to_string(doer); }
-Value show_time(Micros time) { return format_duration(time); }
-
-Value show_ranks(const Ranks& ranks) {
-  if (ranks.count) return *ranks.count;
-  return ranks.places.empty() ? std::string("all") : to_string(ranks.places);
-}
-
-Value show_numbers(const std::vector<std::size_t>& numbers) {
-  if (numbers.empty()) return std::string("auto");
-  if (numbers.size() == 1) return numbers.front();
-  return fmt::format("[{}]", fmt::join(numbers, ", "));
-}
-
-Value show_engine_map(const EngineMap& map) {
-  if (map.file) return map.file->name;
-  std::map<std::size_t, std::vector<std::string>> peers;
-  for (const auto& [pair, engine] : map.engines)
-    peers[pair.first].push_back(fmt::format("gpu{}: {}", pair.second, engine));
-  std::vector<std::string> entries;
-  entries.reserve(peers.size());
-  for (const auto& [gpu, own] : peers) entries.push_back(fmt::format("gpu{}: {{{}}}", gpu, fmt::join(own, ", ")));
-  return entries.empty() ? "auto" : fmt::format("{{{}}}", fmt::join(entries, ", "));
-}
-
-Value show_fit(const Fit& fit) {
-  if (fit.host_limit) return fmt::format("{{host: {}}}", format_size(*fit.host_limit));
-  return fit.enabled;
-}
-
-Bytes read_size(const Node& node) {
-  const Bytes size = read_bytes(node);
-  if (size == 0) throw InputError(node.where, "a size must be at least 1 byte");
-  return size;
-}
-
-std::size_t read_from_zero(const Node& node) { return read_count(node, 0); }
-std::size_t read_from_one(const Node& node) { return read_count(node, 1); }
-
-std::size_t read_laps(const Node& node) { return read_count(node, 1, limits::kTransfers / 2); }
-
-std::vector<std::size_t> read_numbers(const Node& node) {
-  if (is_auto(node)) return {};
-  if (!node.is_list()) return {read_from_zero(node)};
-  std::vector<std::size_t> numbers;
-  numbers.reserve(node.items.size());
-  for (const auto& item : node.items) numbers.push_back(read_from_zero(item));
-  return numbers;
-}
-
-Doer read_doer(const Node& node) {
-  if (const auto side = keyword_value<Side>(node.text)) return *side;
-  return read_device(node);
-}
-
-Fit read_fit(const Node& node) {
-  if (!node.is_map()) return {read_bool(node), std::nullopt};
-  MapReader map(node, "'fit'");
-  const Bytes limit = read_size(map.need("host"));
-  map.finish();
-  return {true, limit};
-}
-
-std::vector<Bound> read_bounds(const Node& node) {
-  std::vector<Bound> bounds;
-  if (node.is_scalar() && folded(node.text) == "none") return bounds;
-  MapReader map(node, "'expect'");
-  for (const auto& keyword : keywords(Metric{})) {
-    for (const bool is_floor : {true, false}) {
-      if (const Node* limit = map.find(Bound{keyword.value, is_floor}.key()))
-        bounds.push_back({keyword.value, is_floor, read_number(*limit)});
-    }
-  }
-  map.finish();
-  return bounds;
-}
-
-Value show_bounds(const std::vector<Bound>& bounds) {
-  std::vector<std::string> entries;
-  entries.reserve(bounds.size());
-  for (const auto& bound : bounds) entries.push_back(fmt::format("{}: {}", bound.key(), bound.limit));
-  return entries.empty() ? "none" : fmt::format("{{{}}}", fmt::join(entries, ", "));
-}
 
 struct About {
   std::string_view name;
@@ -107,8 +20,8 @@ struct About {
   std::string_view help;
 };
 
-template <class T, class Read, class Show>
-Key key(const About& about, KeyType type, T Settings::* member, Read read, Show show) {
+template <class T, class Owner, class Read, class Show>
+Key key(const About& about, KeyType type, T Owner::* member, Read read, Show show) {
   return {about.name,
           type,
           about.scope,
@@ -120,15 +33,15 @@ Key key(const About& about, KeyType type, T Settings::* member, Read read, Show 
 }
 
 /// A key that also takes "auto".
-template <class T, class Read, class Show>
-Key auto_key(const About& about, KeyType type, std::optional<T> Settings::* member, Read read, Show show) {
+template <class T, class Owner, class Read, class Show>
+Key auto_key(const About& about, KeyType type, std::optional<T> Owner::* member, Read read, Show show) {
   return key(
       about, type, member, [read](const Node& node) { return is_auto(node) ? std::optional<T>() : read(node); },
       [show](const std::optional<T>& value) { return value ? show(*value) : Value(std::string("auto")); });
 }
 
-template <class Enum>
-Key keyword_key(const About& about, Enum Settings::* member) {
+template <class Enum, class Owner>
+Key keyword_key(const About& about, Enum Owner::* member) {
   Key result = key(
       about, KeyType::keyword, member, [name = about.name](const Node& node) { return read_keyword<Enum>(node, name); },
       name_of<Enum>);
@@ -147,6 +60,8 @@ std::vector<Key> make_keys() {
       keyword_key({"pattern", test, "none", "a collective that expands to transfers"}, &S::pattern),
       key({"ranks", test, "all", "who takes part in a pattern: all, a count, [gpu0, gpu4] or 8@gpu0"}, KeyType::ranks,
           &S::ranks, read_ranks, show_ranks),
+      key({"matrix", test, "none", "all-to-all: the bytes from each rank to each, as rows or a CSV file"},
+          KeyType::matrix, &S::matrix, read_size_matrix, [](const auto& matrix) { return to_string(matrix); }),
       key({"root", test, "0", "the rank at the centre of broadcast, gather and scatter"}, KeyType::count, &S::root,
           read_from_zero, show_number),
       flag_key({"bidirectional", test, "false", "p2p: run both directions of a pair at once"}, &S::bidirectional),
@@ -160,21 +75,44 @@ std::vector<Key> make_keys() {
           read_bytes, show_number),
       key({"to_offset", transfer, "0", "bytes skipped at the start of each destination"}, KeyType::offset,
           &S::to_offset, read_bytes, show_number),
+      key({"blocks", transfer, "none", "move many blocks of 'size', as in {count: 1024, from: shuffled, to: packed}"},
+          KeyType::blocks, &S::blocks, read_blocks, show_blocks),
       keyword_key({"algorithm", test, "direct", "how a pattern routes its data"}, &S::algorithm),
       keyword_key({"engine", transfer, "auto", "what carries commands out"}, &S::engine),
-      keyword_key(
-          {"executor", transfer, "auto", "how transfers become commands; auto is parallel, or swap for an exchange"},
-          &S::executor),
+      keyword_key({"executor", transfer, "auto",
+                   "how transfers become commands; auto is parallel, b2b for blocks, swap for an exchange"},
+                  &S::executor),
       key({"by", transfer, "auto",
            "who works: a device, source or destination; auto is the source GPU, else the destination GPU"},
           KeyType::device, &S::by, read_doer, show_doer),
       key({"engine_id", transfer, "auto", "the copy engine's number; a device's queues take a list's numbers in turn"},
           KeyType::numbers, &S::engine_id, read_numbers, show_numbers),
-      auto_key({"workers", transfer, "auto", "threads (cpu) or blocks (kernel) of each queue"}, KeyType::count,
-               &S::workers, read_from_one, show_number),
+      auto_key(
+          {"workers", transfer, "auto", "threads (cpu), blocks (kernel, tdm) or issuers (issuer gpu) of each queue"},
+          KeyType::count, &S::workers, read_from_one, show_number),
       auto_key({"ways", transfer, "auto", "copies on each b2b queue; auto is all of a rank's"}, KeyType::count,
                &S::ways, read_from_one, show_number),
+      auto_key({"queues", transfer, "auto", "deal a rank's copies out to this many queues; for blocks, auto is 1"},
+               KeyType::count, &S::queues, read_from_one, show_number),
       keyword_key({"sync", transfer, "auto", "how a queue writes a signal"}, &S::sync),
+      auto_key({"threads", test, "auto", "of a kernel's block: a multiple of 64"}, KeyType::count, &S::threads,
+               read_threads, show_number),
+      auto_key({"unroll", test, "auto", "loads that a kernel's thread has in flight: 1, 2, 4 or 8"}, KeyType::count,
+               &S::unroll, read_unroll, show_number),
+      keyword_key({"hints", test, "auto", "kernel and cpu: whether copies stream past the caches"}, &S::hints),
+      keyword_key({"protocol", test, "plain", "kernel and tdm: with ll128 a receiver polls flags in the data"},
+                  &S::protocol),
+      keyword_key({"issuer", test, "host", "sdma: who writes the rings"}, &S::issuer),
+      keyword_key({"scope", test, "thread", "issuer gpu: the part of a kernel that issues a put"}, &S::scope),
+      key({"channels", test, "1", "issuer gpu: rings of a queue, across which a put is split"}, KeyType::count,
+          &S::channels, read_channels, show_number),
+      key({"min_chunk", test, "64KiB", "issuer gpu: a put is not split into smaller pieces"}, KeyType::size,
+          &S::min_chunk, read_size, show_number),
+      key({"threshold", test, "0", "issuer gpu: a smaller put is copied by loads and stores"}, KeyType::offset,
+          &S::threshold, read_bytes, show_number),
+      key({"depth", test, "1", "issuer gpu: puts that an issuer has in flight before it waits"}, KeyType::count,
+          &S::depth, read_from_one, show_number),
+      keyword_key({"completion", test, "signal", "issuer gpu: what an issuer waits for"}, &S::completion),
       key({"engine_map", test, "auto", "the SDMA engine for each peer: a DMA-Latte CSV file, or {gpu0: {gpu1: 4}}"},
           KeyType::engine_map, &S::engine_map, read_engine_map, show_engine_map),
       keyword_key(
@@ -187,11 +125,17 @@ std::vector<Key> make_keys() {
                &S::prelaunch),
       flag_key({"multi_signal", test, "false", "with prelaunch, a gate for each queue instead of one for all"},
                &S::multi_signal),
+      keyword_key({"load", test, "none", "work that runs beside the transfers; both slowdowns are reported"}, &S::load),
+      keyword_key({"cache", test, "hot", "cold empties the caches before each timed run"}, &S::cache),
       key({"iterations", test, "20", "timed runs in a round"}, KeyType::count, &S::iterations, read_from_one,
           show_number),
       key({"warmup", test, "5", "untimed runs before them"}, KeyType::count, &S::warmup, read_from_zero, show_number),
       key({"rounds", test, "3", "rounds, each with fresh buffers and queues"}, KeyType::count, &S::rounds,
           read_from_one, show_number),
+      key({"precision", test, "none", "add rounds until the 95% interval of the time is this tight, as in 1%"},
+          KeyType::fraction, &S::precision, read_precision, show_precision),
+      key({"budget", test, "5s", "with precision: the time after which a case adds no more rounds"}, KeyType::time,
+          &S::budget, read_duration, show_time),
       key({"timeout", test, "10s", "the deadline of any wait"}, KeyType::time, &S::timeout, read_duration, show_time),
       key({"fit", test, "false", "drop the sizes too large for this machine; {host: 256MiB} also caps host memory"},
           KeyType::fit, &S::fit, read_fit, show_fit),
@@ -208,9 +152,37 @@ bool sweeps_ranks(const Node& list) {
          });
 }
 
+/// [[0, 1], [1, 0]] is one matrix. [a.csv, b.csv] and a list of matrices sweep.
+bool sweeps_matrices(const Node& list) {
+  const Node& first = list.items.front();
+  if (!first.is_list()) return first.text.find_first_of("0123456789") != 0 || first.text.ends_with(".csv");
+  return std::ranges::any_of(first.items, &Node::is_list);
+}
+
+/// The maps that a list among a map's values sweeps it over.
+std::vector<Node> sweep_members(const Node& map) {
+  std::vector<Node> maps{map};
+  for (std::size_t i = 0; i < map.items.size(); ++i) {
+    const Node& list = map.items[i];
+    if (!list.is_list() || list.items.empty()) continue;
+    if (maps.size() * list.items.size() > limits::kCases)
+      throw InputError(list.where, fmt::format("the sweep is over the limit of {} cases", limits::kCases));
+    std::vector<Node> wider;
+    for (auto& partial : maps) {
+      for (const auto& item : list.items) {
+        partial.items[i] = item;
+        wider.push_back(partial);
+      }
+    }
+    maps = std::move(wider);
+  }
+  return maps;
+}
+
 bool sweeps(const Key& key, const Node& value) {
   if (!value.is_list() || key.type == KeyType::fit || key.type == KeyType::expect) return false;
   if (key.type == KeyType::ranks) return sweeps_ranks(value);
+  if (key.type == KeyType::matrix) return sweeps_matrices(value);
   return key.type != KeyType::numbers || std::ranges::any_of(value.items, &Node::is_list);
 }
 
@@ -271,9 +243,10 @@ std::string setting_column(std::string_view key) {
 }
 
 bool is_setting_column(std::string_view column) {
-  return column == "placement" || column == "link" || column == "pair" || column.starts_with("each_") ||
-         std::ranges::any_of(
-             all_keys(), [column](const Key& key) { return !column.empty() && setting_column(key.name) == column; });
+  return column == "placement" || column == "link" || column == "block_count" || column == "pair" ||
+         column.starts_with("each_") || std::ranges::any_of(all_keys(), [column](const Key& key) {
+           return !column.empty() && setting_column(key.name) == column;
+         });
 }
 
 std::vector<Node> sweep_values(const Key& key, const Node& value) {
@@ -282,7 +255,8 @@ std::vector<Node> sweep_values(const Key& key, const Node& value) {
   }
   std::vector<Node> values;
   for (const auto& item : sweeps(key, value) ? value.items : std::vector{value}) {
-    const auto range = key.type == KeyType::size ? expand_size_range(item) : std::nullopt;
+    auto range = key.type == KeyType::size ? expand_size_range(item) : std::nullopt;
+    if (key.type == KeyType::blocks && item.is_map()) range = sweep_members(item);
     if (range) {
       values.insert(values.end(), range->begin(), range->end());
     } else {

@@ -22,6 +22,9 @@ enum class KeyType : std::uint8_t {
   numbers,
   fit,
   engine_map,
+  matrix,
+  blocks,
+  fraction,
   expect
 };
 

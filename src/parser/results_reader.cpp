@@ -99,6 +99,15 @@ CaseInfo read_info(MapReader& map) {
   return info;
 }
 
+/// Those of the columns that are there: text, or a figure.
+std::vector<Field> read_columns(MapReader& map, std::span<const char* const> names) {
+  std::vector<Field> fields;
+  for (const char* name : names) {
+    if (const Node* value = present(map, name)) fields.push_back({name, read_value(*value)});
+  }
+  return fields;
+}
+
 CaseResult read_case(const Node& node) {
   MapReader map(node, "a case");
   CaseResult result;
@@ -107,10 +116,8 @@ CaseResult read_case(const Node& node) {
     if (is_setting_column(node.keys[i].text))
       result.info.settings.push_back({node.keys[i].text, read_value(node.items[i])});
   }
-  for (const char* name : kJudgementColumns) {
-    const Node* value = present(map, name);
-    if (value != nullptr) result.judgement.push_back({name, value->quoted ? read_value(*value) : read_number(*value)});
-  }
+  result.judgement = read_columns(map, kJudgementColumns);
+  result.observations = read_columns(map, kObservationColumns);
   result.validated = flag(map, "validated");
   result.mechanism = text(map, "mechanism");
   result.pages = text(map, "pages");

@@ -102,6 +102,13 @@ Source read_source(const std::filesystem::path& path) {
   return make_source(path.string(), bytes);
 }
 
+Source read_named_file(const std::string& name, const SourceLocation& where) {
+  const auto path = std::filesystem::path(where.source ? where.source->name : "").parent_path() / name;
+  if (std::error_code ignored; !std::filesystem::exists(path, ignored))
+    throw InputError(where, "there is no file " + path.string());
+  return read_source(path);
+}
+
 SourceLocation Locator::at(std::size_t offset) {
   if (offset < offset_) *this = Locator(source_);
   for (; offset_ < offset && offset_ < source_->text.size(); ++offset_) {

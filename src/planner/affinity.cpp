@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <bit>
 #include <tuple>
 
@@ -21,6 +22,13 @@ std::optional<std::size_t> table_engine(const SdmaLayout& own, const SdmaLayout&
   const bool applies = own.dialect == Dialect::gfx9 && own.host_engines + own.xgmi_engines == kEnginesOnTheBoard &&
                        row < kEngineByModule.size() && column < kEngineByModule.size() && row != column;
   return applies ? std::optional<std::size_t>(kEngineByModule.at(row).at(column)) : std::nullopt;
+}
+
+/// The engines of `mask` that a kernel can ring, or else their even neighbours.
+std::uint64_t safe_for_gpu_doorbells(std::uint64_t mask, const SdmaLayout& layout) {
+  constexpr std::uint64_t kEven = 0x5555'5555'5555'5555;
+  if (!layout.odd_engines_miss_gpu_doorbells) return mask;
+  return (mask & kEven) != 0 ? mask & kEven : mask >> 1U;
 }
 
 }  // namespace
@@ -43,17 +51,35 @@ std::uint64_t Affinity::candidates(Device by, Device peer) const {
   return first_engines(count) & ~first_engines(own.sdma.host_engines);
 }
 
+std::uint64_t Affinity::mask_for(const Plan& plan, Device by, Device source, Device destination) const {
+  const std::uint64_t mask = candidates(by, destination != by ? destination : source);
+  return plan.knobs.issuer == Issuer::gpu ? safe_for_gpu_doorbells(mask, topology_->gpus[by.index].sdma) : mask;
+}
+
+std::vector<std::size_t> Affinity::channel_engines(const Plan& plan, const Queue& queue) const {
+  const Command& command = queue.commands.front();
+  std::vector<std::size_t> engines = plan.transfers[command.transfers.front()].carrier.engine_ids;
+  const std::uint64_t mask = mask_for(plan, queue.device, plan.place_of(command.from.front()).device,
+                                      plan.place_of(command.to.front()).device);
+  for (std::uint64_t rest = engines.empty() ? mask : 0; rest != 0; rest &= rest - 1)
+    engines.push_back(static_cast<std::size_t>(std::countr_zero(rest)));
+  std::ranges::rotate(engines, std::ranges::find(engines, queue.engine_id));
+  std::vector<std::size_t> channels(plan.knobs.channels);
+  for (std::size_t i = 0; i < channels.size(); ++i) channels[i] = engines[i % engines.size()];
+  return channels;
+}
+
 std::optional<std::size_t> Affinity::engine_for(const Plan& plan, const Transfer& transfer, const Span& to) {
   if (transfer.carrier.engine != EngineKind::sdma || !transfer.carrier.engine_ids.empty()) return std::nullopt;
   const Device by = transfer.carrier.by;
   const Device source = transfer.from.empty() ? by : plan.place_of(transfer.from.front()).device;
   const Device destination = plan.place_of(to).device;
-  std::uint64_t mask = candidates(by, destination != by ? destination : source);
-
+  std::uint64_t mask = mask_for(plan, by, source, destination);
   // As in ROCm's runtime: on gfx90a engine 0 uploads and does nothing else; on later gfx9 chips it downloads.
   const bool uploads = !source.is_gpu() && destination.is_gpu();
   const SdmaLayout& layout = topology_->gpus[by.index].sdma;
   if (layout.engine0_only_uploads && !uploads && mask != 1) mask &= ~std::uint64_t{1};
+
   const bool prefers_odd =
       layout.dialect == Dialect::gfx9 && !layout.engine0_only_uploads ? uploads : !destination.is_gpu();
   const auto rank = [&](std::size_t engine) {

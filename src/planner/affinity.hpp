@@ -16,8 +16,11 @@ class Affinity {
 
   /// Nothing for an engine that has no numbers. Throws Unsupported if the map names one that the GPU lacks.
   std::optional<std::size_t> engine_for(const Plan& plan, const Transfer& transfer, const Span& to);
+  /// For issuer gpu: the queue's own engine, and then in turn the others that serve its link.
+  [[nodiscard]] std::vector<std::size_t> channel_engines(const Plan& plan, const Queue& queue) const;
 
  private:
+  [[nodiscard]] std::uint64_t mask_for(const Plan& plan, Device by, Device source, Device destination) const;
   [[nodiscard]] std::uint64_t candidates(Device by, Device peer) const;
 
   const Topology* topology_;

@@ -6,6 +6,7 @@
 #include <set>
 
 #include "parser/keys.hpp"
+#include "planner/blocks.hpp"
 
 namespace xferlab {
 namespace {
@@ -85,7 +86,7 @@ void add_settings(const Case& point, const Workload& workload, CaseInfo& info) {
 CaseInfo label_case(const Case& point, const Workload& workload, const Topology& topology) {
   const Plan& plan = workload.plan;
   CaseInfo info;
-  const bool own_sizes = point.settings.pattern == Pattern::none && !plan.transfers.empty();
+  const bool own_sizes = (point.settings.pattern == Pattern::none || point.settings.matrix) && !plan.transfers.empty();
   info.id = case_id(point, own_sizes ? workload.size : point.settings.size);
   info.test = point.test->name;
   if (point.variant != nullptr) info.variant = point.variant->name;
@@ -104,6 +105,11 @@ CaseInfo label_case(const Case& point, const Workload& workload, const Topology&
   info.settings.push_back(
       {"link",
        common(plan.transfers, [&](const Transfer& t) { return link_class(plan, t, topology); }, std::string("none"))});
+  const auto block_count = [](const Settings& own) { return Value(std::max<std::uint64_t>(1, blocks_of(own).count)); };
+  info.settings.push_back(
+      {"block_count", common(workload.transfer_settings, block_count, block_count(point.settings))});
+  if (blocks_of(point.settings).count > 1 || info.settings.back().value != Value(std::uint64_t{1}))
+    info.swept.emplace_back("block_count");
   info.notes = point.notes;
   info.notes.insert(info.notes.end(), workload.notes.begin(), workload.notes.end());
   if (point.settings.phases && info.prelaunch)

@@ -71,6 +71,32 @@ class PatternBuilder {
     }
   }
 
+  /// As in MPI_Alltoallv: each buffer holds its rank's pieces in the order of the peers.
+  void all_to_all(const SizeMatrix& matrix) {
+    if (matrix.rows.size() != ranks_)
+      throw Unsupported(fmt::format("the matrix has {} rows, and there are {} ranks", matrix.rows.size(), ranks_));
+    if (swaps() || is_ring()) throw Unsupported("a matrix of sizes is sent directly, by copies");
+    const auto append = [this](Piece piece, Bytes bytes) {
+      Bytes& used = result_.plan.buffers[piece.span.buffer].bytes;
+      piece.span.offset = std::exchange(used, used + round_up(bytes, kChunkRounding));
+      return piece;
+    };
+    result_.size = 0;
+    result_.notes = {"sizes come from the matrix, without its diagonal; the row's is the most that one rank sends"};
+    for (std::size_t from = 0; from < ranks_; ++from) {
+      Bytes sent = 0;
+      for (std::size_t to = 0; to < ranks_; ++to) {
+        const Bytes bytes = matrix.rows[from][to];
+        if (from == to || bytes == 0) continue;
+        const Piece source = append(input(from, 0, 0), bytes);
+        add(source, append(output(to, 0, 0), bytes), false).bytes = bytes;
+        sent += bytes;
+      }
+      result_.size = std::max(result_.size, sent);
+    }
+    if (result_.size == 0) throw Unsupported("the matrix sends nothing between different ranks");
+  }
+
   void broadcast() {
     for (std::size_t hop = 1; hop < ranks_; ++hop) {
       const bool relayed = is_ring() && hop > 1;
@@ -215,14 +241,15 @@ class PatternBuilder {
 
 std::vector<Place> rank_places(const Settings& settings, const Topology& topology) {
   if (!settings.ranks.places.empty()) return settings.ranks.places;
+  const auto asked = settings.ranks.count || !settings.matrix ? settings.ranks.count : settings.matrix->rows.size();
   if (topology.gpus.size() < 2) {
     // GPUs that are there but broken must fail the case, not pass it to the CPUs.
     const bool has_gpu = !topology.gpus.empty() || !topology.unusable_gpus.empty();
-    const std::size_t count = settings.ranks.count.value_or(is_pairwise(settings.pattern) ? 2 : kColocatedRanks);
+    const std::size_t count = asked.value_or(is_pairwise(settings.pattern) ? 2 : kColocatedRanks);
     std::vector<Place> places(count, Place{has_gpu ? gpu(0) : host(0)});
     return places;
   }
-  std::vector<Place> places(settings.ranks.count.value_or(topology.gpus.size()));
+  std::vector<Place> places(asked.value_or(topology.gpus.size()));
   for (std::size_t i = 0; i < places.size(); ++i) places[i].device = gpu(i);
   return places;
 }
@@ -234,14 +261,16 @@ Workload pattern_workload(const Case& point) {
       (pattern == gather || pattern == scatter || pattern == random || is_pairwise(pattern))) {
     throw Unsupported(fmt::format("{} has no ring algorithm", name_of(pattern)));
   }
-  const bool whole = pattern == broadcast || pattern == ring || pattern == random || is_pairwise(pattern);
+  const auto& matrix = point.settings.matrix;
+  if (matrix && pattern != all_to_all) throw Unsupported("a matrix of sizes is for all-to-all");
+  const bool whole = matrix || pattern == broadcast || pattern == ring || pattern == random || is_pairwise(pattern);
   PatternBuilder builder(point, whole ? 1 : point.ranks.size());
   switch (pattern) {
     case all_gather:
       builder.all_gather();
       break;
     case all_to_all:
-      builder.all_to_all();
+      matrix ? builder.all_to_all(*matrix) : builder.all_to_all();
       break;
     case broadcast:
       builder.broadcast();

@@ -8,8 +8,10 @@
 
 #include "executor/stamping.hpp"
 #include "model/limits.hpp"
+#include "planner/blocks.hpp"
 #include "planner/engine_choice.hpp"
 #include "planner/labels.hpp"
+#include "planner/notes.hpp"
 #include "planner/order.hpp"
 #include "planner/patterns.hpp"
 #include "planner/probes.hpp"
@@ -36,55 +38,6 @@ void check_broadcasts(const Case& point, Workload& workload) {
   workload.notes.emplace_back("no source has two destinations, so the broadcast executor issues plain copies");
 }
 
-void note_unpinned_memory(Workload& workload, const Topology& topology) {
-  const auto asks = [](const Buffer& buffer) {
-    return buffer.place.memory != MemoryKind::standard && buffer.place.memory != MemoryKind::pageable;
-  };
-  if (topology.gpus.empty() && std::ranges::any_of(workload.plan.buffers, asks)) {
-    workload.notes.emplace_back("with no GPU, every kind of host memory is ordinary pageable memory");
-  }
-}
-
-/// A row is labelled with its settings, so one that had no effect must say so.
-void note_idle_settings(const Case& point, Workload& workload) {
-  const Settings& settings = point.settings;
-  const Pattern pattern = settings.pattern;
-  const auto& transfers = workload.plan.transfers;
-  const auto note = [&workload](bool idle, const char* text) {
-    if (idle) workload.notes.emplace_back(text);
-  };
-  note(settings.multi_signal && !settings.prelaunch, "multi_signal does nothing without prelaunch");
-  note(settings.bidirectional && pattern != Pattern::p2p, "bidirectional does nothing except in p2p");
-  note(pattern == Pattern::none &&
-           (settings.algorithm != Algorithm::direct || settings.ranks.count || !settings.ranks.places.empty()),
-       "ranks and algorithm do nothing without a pattern");
-  note(std::ranges::any_of(transfers,
-                           [](const Transfer& transfer) {
-                             return transfer.carrier.ways && transfer.carrier.executor != ExecutorKind::b2b;
-                           }),
-       "ways does nothing except with executor b2b");
-  note(pattern == Pattern::none && workload.size != settings.size &&
-           std::ranges::find(point.swept, "size") != point.swept.end(),
-       "every transfer has a size of its own, so the sweep of size does nothing");
-}
-
-void note_unknown_gpus(const EngineMap& map, const Topology& topology, Workload& workload) {
-  const auto beyond = [&topology](const auto& entry) {
-    return std::max(entry.first.first, entry.first.second) >= topology.gpus.size();
-  };
-  if (std::ranges::any_of(map.engines, beyond))
-    workload.notes.emplace_back("engine_map names GPUs that this machine lacks");
-}
-
-void note_idle_workers(Workload& workload, const Topology& topology) {
-  const auto idle = [&topology](const Transfer& transfer) {
-    const Carrier& carrier = transfer.carrier;
-    return carrier.workers > 1 && topology.engines_of(carrier.by).at(carrier.engine).max_workers == 1;
-  };
-  if (std::ranges::any_of(workload.plan.transfers, idle))
-    workload.notes.emplace_back("workers does nothing on a copy engine");
-}
-
 struct Draft {
   PlannedCase planned;
   bool too_large = false;
@@ -99,13 +52,15 @@ Draft plan_case(const Case& point, const Topology& topology) {
   std::optional<Plan> stamped;
   try {
     workload = point.settings.pattern == Pattern::none ? listed_workload(point, topology) : pattern_workload(point);
+    plan.knobs = static_cast<const Knobs&>(point.settings);
+    plan.probe = point.settings.probe;
+    expand_blocks(workload, point.settings);
     sort_transfers(plan);
     if (const auto lost = check_accesses(plan)) {
       workload.notes.push_back(fmt::format("what {} delivers is overwritten unread, so that part is not validated",
                                            describe_transfer(plan, *lost)));
     }
-    note_idle_settings(point, workload);
-    note_unknown_gpus(point.settings.engine_map, topology, workload);
+
     choose_engines(plan, topology);
     if (point.settings.probe != Probe::none) workload.notes.push_back(probe_question(point.settings.probe));
     require_supported_transfers(plan, point.settings, topology);
@@ -114,8 +69,7 @@ Draft plan_case(const Case& point, const Topology& topology) {
     require_probe_applies(plan, topology);
     if (point.settings.phases) stamped = with_timestamps(plan, topology);
     check_broadcasts(point, workload);
-    note_unpinned_memory(workload, topology);
-    note_idle_workers(workload, topology);
+    require_load(plan, point.settings.load, topology);
     if (const auto shortage = memory_shortage(plan, point.settings.fit, topology)) {
       too_large = true;
       throw RunError(*shortage);
@@ -132,6 +86,7 @@ Draft plan_case(const Case& point, const Topology& topology) {
     plan.signals.clear();
     plan.submissions.clear();
   }
+  if (!plan.transfers.empty()) add_notes(point, topology, workload);
   CaseInfo info = label_case(point, workload, topology);
   info.status = status;
   info.reason = reason;

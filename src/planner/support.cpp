@@ -42,6 +42,8 @@ class TransferCheck {
   void run(bool prelaunch) const {
     check_shape();
     check_knobs();
+    check_protocol();
+    check_issuer();
     for (const auto* side : {&transfer_->from, &transfer_->to}) {
       for (const auto& span : *side) check_reach(plan_->place_of(span), prelaunch);
     }
@@ -76,11 +78,47 @@ class TransferCheck {
     const Carrier& carrier = transfer_->carrier;
     require(std::ranges::find(can_->syncs, carrier.sync) != can_->syncs.end(), "has no sync '{}'",
             name_of(carrier.sync));
+    require(can_->max_threads == 0 || plan_->knobs.threads.value_or(0) <= can_->max_threads,
+            "has at most {} threads in a block", can_->max_threads);
     require(can_->max_workers == 1 || carrier.workers.value_or(1) <= can_->max_workers, "has at most {} for a queue",
             counted(can_->max_workers, "worker"));
     for (const std::size_t id : carrier.engine_ids) {
       require(can_->engine_ids != 0, "takes no engine_id");
       require(id < can_->engine_ids, "has no engine_id {}, only 0 to {}", id, can_->engine_ids - 1);
+    }
+  }
+
+  void require_plain_copies(const char* with) const {
+    const ExecutorKind executor = transfer_->carrier.executor;
+    require(transfer_->from.size() == 1 && !transfer_->to.empty() &&
+                (executor == ExecutorKind::parallel || executor == ExecutorKind::b2b),
+            "only copies from one place to another with {}", with);
+  }
+
+  void check_protocol() const {
+    if (plan_->knobs.protocol != Protocol::ll128) return;
+    require(can_->ll128, "has no protocol ll128");
+    require_plain_copies("protocol ll128");
+    const Device by = transfer_->carrier.by;
+    for (const auto& span : transfer_->to) {
+      const Device to = plan_->place_of(span).device;
+      const Link* link = topology_->gpus[by.index].link_to(to);
+      require(to == by || (to.is_gpu() && link != nullptr && link->whole_lines),
+              "has no promise that a line arrives whole at {}, which ll128 needs", to_string(to));
+      require(to == by || transfer_->carrier.engine != EngineKind::tdm || link->kind == LinkKind::xgmi,
+              "has no promise that the lines of a bulk store arrive whole at {}", to_string(to));
+    }
+  }
+
+  void check_issuer() const {
+    if (plan_->knobs.issuer != Issuer::gpu) return;
+    require(can_->gpu_issues, "{}",
+            transfer_->carrier.engine == EngineKind::sdma ? "needs HIP for issuer gpu" : "has no issuer gpu");
+    require_plain_copies("issuer gpu");
+    require(plan_->probe == Probe::none, "has no probes with issuer gpu");
+    for (const std::size_t id : transfer_->carrier.engine_ids) {
+      require(id % 2 == 0 || !topology_->gpus[transfer_->carrier.by.index].sdma.odd_engines_miss_gpu_doorbells,
+              "hangs when a kernel rings the odd engine_id {}", id);
     }
   }
 
@@ -142,9 +180,35 @@ struct EngineLoad {
   std::size_t queues = 0;
   std::size_t workers = 0;
   bool waits = false;
-  std::size_t longest_gated = 0;
+
   std::map<std::size_t, std::size_t> queues_by_id;
 };
+
+/// A batch to or from the host takes much less room in a stream than its copies would one by one.
+std::size_t gated_limit(const Plan& plan, const Queue& queue, const Capabilities& can) {
+  const auto crosses = [&plan](const Command& command) {
+    return command.op != Op::copy ||
+           plan.place_of(command.from.front()).device.is_gpu() != plan.place_of(command.to.front()).device.is_gpu();
+  };
+  const auto breaks =
+      std::ranges::count_if(queue.commands, [](const Command& command) { return !command.moves_data(); });
+  constexpr std::ptrdiff_t kFewBreaks = 16;
+  const bool batched = can.max_gated_link_commands != 0 && !queue.one_by_one && breaks <= kFewBreaks &&
+                       std::ranges::all_of(queue.commands, crosses);
+  return batched ? can.max_gated_link_commands : can.max_gated_commands;
+}
+
+void require_room_behind_gate(const Plan& plan, const Queue& queue, const Capabilities& can) {
+  const Command& first = queue.commands.front();
+  if (first.op != Op::wait || plan.signals[first.signal].role != SignalRole::gate || plan.knobs.issuer == Issuer::gpu)
+    return;
+  if (const std::size_t limit = gated_limit(plan, queue, can); queue.commands.size() > limit) {
+    throw Unsupported(
+        fmt::format("{} commands behind a gate are more than the {} that a queue of engine {} of {} can hold; lower "
+                    "'ways' or raise 'queues'",
+                    queue.commands.size(), limit, name_of(queue.engine), to_string(queue.device)));
+  }
+}
 
 void require_room(const EngineLoad& load, const Capabilities& can, const std::string& engine) {
   if (load.waits && !can.waits) throw Unsupported(fmt::format("{} cannot wait for a signal", engine));
@@ -156,11 +220,6 @@ void require_room(const EngineLoad& load, const Capabilities& can, const std::st
   if (load.queues > can.max_queues) {
     throw Unsupported(
         fmt::format("{} queues are more than the {} that {} can hold", load.queues, can.max_queues, engine));
-  }
-  if (load.longest_gated > can.max_gated_commands) {
-    throw Unsupported(
-        fmt::format("{} commands behind a gate are more than the {} that a queue of {} can hold; lower 'ways'",
-                    load.longest_gated, can.max_gated_commands, engine));
   }
   for (const auto& [id, queues] : load.queues_by_id) {
     if (queues <= can.queues_per_engine_id) continue;
@@ -185,19 +244,35 @@ void require_supported_queues(const Plan& plan, const Topology& topology) {
   for (const auto& queue : plan.queues) {
     EngineLoad& load = loads[{queue.device, queue.engine}];
     ++load.queues;
-    load.workers += queue.workers.value_or(1);
-    if (queue.engine_id) ++load.queues_by_id[*queue.engine_id];
+    const bool puts = plan.knobs.issuer == Issuer::gpu;
+    load.workers += puts ? 1 : queue.workers.value_or(1);
+    if (queue.engine_id && !puts) ++load.queues_by_id[*queue.engine_id];
+    for (const std::size_t engine : queue.channel_engines) ++load.queues_by_id[engine];
     for (const auto& command : queue.commands) {
       // A barrier makes a queue's workers wait for one another.
-      load.waits = load.waits || command.op == Op::wait || (command.op == Op::barrier && queue.workers > 1);
-      if (command.op == Op::wait && plan.signals[command.signal].role == SignalRole::gate) {
-        load.longest_gated = std::max(load.longest_gated, queue.commands.size());
-      }
+      load.waits = load.waits || command.op == Op::wait || command.op == Op::receive ||
+                   (command.op == Op::barrier && queue.workers > 1);
     }
+    require_room_behind_gate(plan, queue, topology.engines_of(queue.device).at(queue.engine));
   }
   for (const auto& [owner, load] : loads) {
+    // Their blocks divide a multiprocessor's memory differently, so those of one may never start beside the other's.
+    if (load.waits && loads.contains({owner.first, EngineKind::kernel}) &&
+        loads.contains({owner.first, EngineKind::tdm})) {
+      throw Unsupported(fmt::format("engines kernel and tdm cannot share {} with prelaunch, 'after' or ll128",
+                                    to_string(owner.first)));
+    }
     require_room(load, topology.engines_of(owner.first).at(owner.second),
                  fmt::format("engine {} of {}", name_of(owner.second), to_string(owner.first)));
+  }
+}
+
+void require_load(const Plan& plan, LoadKind load, const Topology& topology) {
+  if (load == LoadKind::none) return;
+  for (const Device device : working_devices(plan)) {
+    if (device.is_gpu() && !topology.engines_of(device).contains(EngineKind::kernel))
+      throw Unsupported(
+          fmt::format("a load on {} is a kernel: {}", to_string(device), topology.why_missing(EngineKind::kernel)));
   }
 }
 

@@ -14,6 +14,7 @@ void require_supported_transfers(const Plan& plan, const Settings& settings, con
 /// Needs a lowered plan.
 void require_supported_queues(const Plan& plan, const Topology& topology);
 
+void require_load(const Plan& plan, LoadKind load, const Topology& topology);
 /// Why the buffers do not fit, if they do not.
 std::optional<std::string> memory_shortage(const Plan& plan, const Fit& fit, const Topology& topology);
 

@@ -116,9 +116,10 @@ std::string subject(const Case& point, Bytes size) {
 
 std::string job_of(const Case& point) {
   std::string job = subject(point, point.settings.size);
-  for (const auto* name : {"pattern", "ranks", "root", "bidirectional", "stride", "laps", "seed"})
+  for (const auto* name :
+       {"pattern", "ranks", "matrix", "load", "cache", "root", "bidirectional", "stride", "laps", "seed"})
     job += setting_part(point, name);
-  return job;
+  return job + std::to_string(std::max<std::size_t>(1, point.settings.blocks.count));
 }
 
 void note_overridden_variant(Case& point) {

@@ -7,6 +7,7 @@
 
 #include "parser/keys.hpp"
 #include "parser/values.hpp"
+#include "planner/blocks.hpp"
 
 namespace xferlab {
 namespace {
@@ -219,6 +220,9 @@ Transfer start_transfer(std::string name, bool exchange, const Settings& setting
   carrier.engine_ids = settings.engine_id;
   carrier.workers = settings.workers;
   carrier.ways = settings.ways;
+  carrier.queues = settings.queues;
+  const bool has_blocks = blocks_of(settings).count > 1;
+  if (has_blocks && !carrier.queues && !carrier.ways) carrier.queues = 1;
   if (settings.executor == ExecutorKind::sdma) {
     if (settings.engine != EngineKind::automatic && settings.engine != EngineKind::sdma) {
       throw Unsupported(
@@ -227,8 +231,14 @@ Transfer start_transfer(std::string name, bool exchange, const Settings& setting
     carrier.executor = ExecutorKind::parallel;
     transfer.request.engine = EngineKind::sdma;
   } else if (settings.executor == ExecutorKind::automatic) {
-    carrier.executor = exchange ? ExecutorKind::swap : ExecutorKind::parallel;
+    carrier.executor = has_blocks ? ExecutorKind::b2b : ExecutorKind::parallel;
+    if (exchange) carrier.executor = ExecutorKind::swap;
   }
+  // These keys imply an engine.
+  if (transfer.request.engine == EngineKind::automatic && settings.protocol == Protocol::ll128)
+    transfer.request.engine = EngineKind::kernel;
+  if (transfer.request.engine == EngineKind::automatic && settings.issuer == Issuer::gpu)
+    transfer.request.engine = EngineKind::sdma;
   return transfer;
 }
 

@@ -10,6 +10,13 @@ namespace {
 
 Json one_or_list(Json list) { return list.size() == 1 ? list.front() : list; }
 
+/// A plain setting of the whole test, and not one that the transfers now spell out.
+bool outlives_conversion(const Key& key) {
+  const bool makes_transfers = &key < find_key("engine");
+  return key.scope == KeyScope::test && !makes_transfers && key.type != KeyType::engine_map &&
+         key.type != KeyType::fit && key.type != KeyType::expect;
+}
+
 class CaseWriter {
  public:
   explicit CaseWriter(const PlannedCase& planned)
@@ -24,11 +31,10 @@ class CaseWriter {
 
   Json write() {
     Json test{{"size", format_size(size_)}};
-    for (const auto* name : {"probe", "phases", "per_transfer", "prelaunch", "multi_signal", "iterations", "warmup",
-                             "rounds", "timeout"}) {
-      const Key& key = *find_key(name);
+    for (const auto& key : all_keys()) {
       const Value value = key.show(planned_->settings);
-      if (value != key.show(default_settings())) add_fields(test, {{name, value}});
+      if (outlives_conversion(key) && value != key.show(default_settings()))
+        add_fields(test, {{std::string(key.name), value}});
     }
     for (const auto& [pair, engine] : planned_->settings.engine_map.engines) {
       test["engine_map"][to_string(gpu(pair.first))][to_string(gpu(pair.second))] = engine;
@@ -72,13 +78,16 @@ class CaseWriter {
     object.update(offsets);
     if (transfer.bytes != size_) object["size"] = format_size(transfer.bytes);
     for (const TransferId earlier : transfer.after) object["after"].push_back(names_[earlier]);
-    if (carrier.executor != ExecutorKind::parallel || transfer.exchange) object["executor"] = name_of(carrier.executor);
+    if (plan_->knobs.issuer == Issuer::gpu) object["blocks"] = 1;  // or `depth` would repeat it again
+    if (carrier.executor != ExecutorKind::parallel || transfer.exchange || object.contains("blocks"))
+      object["executor"] = name_of(carrier.executor);
     if (transfer.request.engine != EngineKind::automatic) object["engine"] = name_of(transfer.request.engine);
     if (transfer.request.by != Doer(Side::automatic)) object["by"] = to_string(transfer.request.by);
     if (transfer.request.sync != SyncKind::automatic) object["sync"] = name_of(transfer.request.sync);
     if (!carrier.engine_ids.empty()) object["engine_id"] = one_or_list(carrier.engine_ids);
     if (carrier.workers) object["workers"] = *carrier.workers;
     if (carrier.ways) object["ways"] = *carrier.ways;
+    if (carrier.queues) object["queues"] = *carrier.queues;
     if (carrier.group != 0) object["group"] = carrier.group;
     return object;
   }

@@ -46,7 +46,8 @@ std::string results_csv(const Results& results) {
     const auto columns = fixed_columns();
     return csv_line({columns.begin(), columns.end()});
   }
-  const auto swept = swept_columns(rows);
+  auto swept = swept_columns(rows);
+  std::erase(swept, "cache");  // every row has it
   std::vector<std::vector<Field>> records;
   for (const auto& row : rows) {
     records.push_back(row.fields);

@@ -21,7 +21,9 @@ Json node_json(const Node& node) {
 
 /// The written file may lie in another folder than the one that named the path.
 Json paths_json(const Node& node) {
-  if (node.is_map() || folded(node.text) == "auto") return node_json(node);
+  const bool is_row =
+      node.is_list() && std::ranges::any_of(node.items, [](const Node& item) { return item.is_list(); });
+  if (node.is_map() || is_row || folded(node.text) == "auto" || folded(node.text) == "none") return node_json(node);
   if (node.is_scalar())
     return std::filesystem::absolute(std::filesystem::path(node.where.source->name).parent_path() / node.text).string();
   Json list = Json::array();
@@ -30,7 +32,8 @@ Json paths_json(const Node& node) {
 }
 
 void add_layer(const Layer& layer, Json& object) {
-  for (const auto& [key, value] : layer) object[key] = key == "engine_map" ? paths_json(value) : node_json(value);
+  for (const auto& [key, value] : layer)
+    object[key] = key == "engine_map" || key == "matrix" ? paths_json(value) : node_json(value);
 }
 
 void add_optional(const char* key, const std::optional<Node>& node, Json& object) {

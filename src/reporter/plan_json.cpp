@@ -54,6 +54,7 @@ Json queue_json(const Plan& plan, const Queue& queue) {
   Json object{{"device", to_string(queue.device)},     {"engine", name_of(queue.engine)},
               {"engine_id", or_null(queue.engine_id)}, {"workers", or_null(queue.workers)},
               {"sync", name_of(queue.sync)},           {"commands", Json::array()}};
+  if (!queue.channel_engines.empty()) object["channel_engines"] = queue.channel_engines;
   for (const auto& command : queue.commands) object["commands"].push_back(command_json(plan, command));
   return object;
 }

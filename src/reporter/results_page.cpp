@@ -7,6 +7,7 @@
 #include <functional>
 #include <map>
 
+#include "parser/keys.hpp"
 #include "reporter/formats.hpp"
 #include "reporter/results_figures.hpp"
 #include "reporter/rows.hpp"
@@ -27,13 +28,25 @@ bool is_constant(const Column& column) {
 }
 
 /// Such a column usually repeats another, so it is shown only where the others cannot tell rows apart.
-bool is_echo(const std::string& name) { return name.starts_with("each_") || name == "pair"; }
+bool is_echo(const std::string& name) {
+  return name.starts_with("each_") || name == "pair" || name == "blocks" || name == "matrix";
+}
+
+/// Whether a row has another value for the key than its default.
+bool any_sets(Rows rows, std::string_view key) {
+  const Value usual = find_key(key)->show(default_settings());
+  return std::ranges::any_of(rows, [&](const Row& row) {
+    const Value value = field_value(row.result->info.settings, key);
+    return value != Value() && value != usual;
+  });
+}
 
 std::vector<Column> label_columns(Rows rows) {
   std::vector<Column> columns;
   const auto add = [&](const std::string& name) {
     columns.push_back(column(rows, name, Align::left, [&name](const Row& row) {
-      return to_string(field_value(row.fields, name)) + to_string(field_value(row.result->info.settings, name));
+      const Value own = field_value(row.fields, name);
+      return to_string(own != Value() ? own : field_value(row.result->info.settings, name));
     }));
   };
   const auto swept = swept_columns(rows);
@@ -51,6 +64,10 @@ std::vector<Column> label_columns(Rows rows) {
   for (const auto* name : {"variant", "engine", "executor", "prelaunch", "multi_signal"}) add(name);
   for (const auto& name : swept) {
     if (!is_echo(name)) add(name);
+  }
+  // These change what a figure means, so they are shown even where they are not swept.
+  for (const std::string name : {"blocks", "protocol", "issuer", "load", "cache"}) {
+    if (std::ranges::find(swept, name) == swept.end() && any_sets(rows, name)) add(name);
   }
 
   for (const auto& name : swept) {
@@ -76,6 +93,15 @@ void add_figures(Rows rows, const ReportOptions& options, Grid& grid) {
   figures.insert(
       figures.end(),
       {{"gb_per_s", "GB/s"}, {"algbw_gb_per_s", "algbw"}, {"busbw_gb_per_s", "busbw"}, {"speedup", "speedup"}});
+  figures.insert(
+      figures.end(),
+      {{"alone_us", "alone_us"}, {"transfer_slowdown", "transfer_slowdown"}, {"load_slowdown", "load_slowdown"}});
+  if (options.verbose || any_sets(rows, "precision")) figures.emplace_back("margin", "margin");
+  if (options.verbose || any_sets(rows, "load")) figures.emplace_back("observed", "observed");
+  for (const char* name :
+       {"load_covered", "load_overlap", "gpu_clock_mhz", "memory_clock_mhz", "throttled", "power_w", "energy_j"}) {
+    if (options.verbose) figures.emplace_back(name, name);
+  }
   for (const char* name : kJudgementColumns) figures.emplace_back(name, name);
   const bool pairs =
       std::ranges::all_of(rows, [](const Row& row) { return pattern_of(row.result->info) == Pattern::p2p; });
@@ -92,11 +118,13 @@ void add_remarks(Rows rows, const ReportOptions& options, Grid& grid, Section& s
   const auto notes_of = [&options](const Row& row) {
     std::vector<std::string> notes = row.result->info.notes;
     const CaseResult& result = *row.result;
-    for (const auto* caveat : {"runtime-chosen", "assumed"}) {
-      if (options.verbose || result.mechanism.find(caveat) == std::string::npos) continue;
-      notes.push_back(
-          fmt::format("the hardware that moved the bytes is {}; --verbose says what was submitted", caveat));
+    const std::string observed = to_string(field_value(result.observations, "observed"));
+    if (!options.verbose && result.mechanism.find("runtime-chosen") != std::string::npos) {
+      notes.push_back("the hardware that moved the bytes is runtime-chosen" +
+                      (observed.empty() ? "" : "; observed: " + observed));
     }
+    if (!options.verbose && result.mechanism.find("assumed") != std::string::npos)
+      notes.emplace_back("the hardware that moved the bytes is assumed; --verbose says what was submitted");
     if (result.pages.find("asked for") != std::string::npos) notes.push_back("host pages: " + result.pages);
     return notes;
   };
@@ -187,7 +215,11 @@ std::string tally_line(const Results& results) {
   std::string line = counted(results.cases.size(), "case");
   for (const auto& [status, count] : counts) line += fmt::format(", {} {}", count, name_of(status));
   if (results.interrupted) line += "; interrupted before the rest";
-  return line + ". Times are medians; GB is 10^9 bytes; caches are hot.";
+  std::set<CacheState> caches;
+  for (const auto& result : results.cases) caches.insert(cache_of(result.info));
+  const char* state = caches.contains(CacheState::cold) ? "cold" : "hot";
+  return fmt::format("{}. Times are medians; GB is 10^9 bytes; caches are {}.", line,
+                     caches.size() > 1 ? "hot unless marked cold" : state);
 }
 
 }  // namespace

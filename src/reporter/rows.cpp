@@ -32,6 +32,9 @@ std::vector<Field> row_fields(const Row& row, bool simulated) {
     fields.push_back({name, result.phases ? Value((*result.phases).*member) : Value()});
   fields.push_back({"round_trip_us", or_empty(summary.round_trip_us)});
   for (const char* name : kJudgementColumns) fields.push_back({name, field_value(result.judgement, name)});
+  fields.push_back({"margin", or_empty(summary.margin)});
+  fields.push_back({"cache", name_of(cache_of(result.info))});
+  for (const char* name : kObservationColumns) fields.push_back({name, field_value(result.observations, name)});
   return fields;
 }
 

@@ -30,6 +30,19 @@ Json bounds() {
   return any_of({closed(properties), {{"const", "none"}}});
 }
 
+Json blocks() {
+  const auto swept = [](const Json& value) { return one_or_list(any_of({value, matching(R"(\$)")})); };
+  const Json layout = swept({{"enum", all_words<Layout>()}});
+  Json map = closed({{"count", swept(whole())},
+                     {"from", layout},
+                     {"to", layout},
+                     {"seed", swept(whole())},
+                     {"spread", swept(whole())},
+                     {"merge", swept(flag())}});
+  map["required"] = {"count"};
+  return any_of({map, whole(), {{"const", "none"}}});
+}
+
 Json single_value(const Key& key) {
   const Json automatic{{"const", "auto"}};
   switch (key.type) {
@@ -54,6 +67,12 @@ Json single_value(const Key& key) {
       return any_of({flag(), closed({{"host", size()}})});
     case KeyType::engine_map:
       return any_of({typed("string"), map_of(map_of(whole()))});
+    case KeyType::matrix:
+      return any_of({typed("string"), list_of(list_of(size()))});
+    case KeyType::blocks:
+      return blocks();
+    case KeyType::fraction:
+      return word();
     case KeyType::expect:
       break;
   }

@@ -56,7 +56,9 @@ void CaseRun::measure(bool traced) {
   if (machine_->stuck()) throw RunError("not run: a queue of an earlier case could not be stopped");
   // Salts differ between processes too, so that what an earlier one left in GPU memory cannot pass a check.
   const std::uint64_t salt = machine_->topology().simulated ? rounds() : std::random_device{}();
-  RoundOutcome outcome = run_round(*machine_, planned_->plan, planned_->settings, salt, *stop_, traced);
+  const auto start = std::chrono::steady_clock::now();
+  RoundOutcome outcome =
+      run_round(*machine_, planned_->plan, planned_->settings, salt, *stop_, {traced, rounds() == 0});
   if (planned_->stamped_plan) {
     const PhaseOutcome stamped = measure_phases(*machine_, planned_->plan, *planned_->stamped_plan, planned_->settings,
                                                 outcome.runs, ~salt, *stop_);
@@ -71,6 +73,8 @@ void CaseRun::measure(bool traced) {
   }
   result_.mechanism = outcome.mechanism;
   result_.pages = outcome.pages;
+  observations_.add(outcome);
+  spent_ += std::chrono::steady_clock::now() - start;
   if (traced) result_.trace = std::move(outcome.trace);
 }
 
@@ -87,6 +91,17 @@ void CaseRun::add_transfer_times(const std::vector<Micros>& queue_times) {
   for (TransferId id = 0; id < latest.size(); ++id) transfer_sums_us_[id] += latest[id];
 }
 
+/// A few rounds can agree by luck, and stopping then would claim too much.
+bool CaseRun::precise() const {
+  constexpr std::size_t kFewestRounds = 5;
+  const auto& precision = planned_->settings.precision;
+  return !precision || (rounds() >= kFewestRounds && relative_margin(result_.rounds) <= precision);
+}
+
+bool CaseRun::finished() const {
+  return !ok() || (rounds() >= planned_->settings.rounds && (precise() || spent_ >= planned_->settings.budget));
+}
+
 void CaseRun::fail(Status status, const std::exception& error) {
   result_.info.status = status;
   result_.info.reason = error.what();
@@ -96,6 +111,9 @@ void CaseRun::fail(Status status, const std::exception& error) {
 CaseResult CaseRun::result() const {
   CaseResult result = result_;
   result.validated = !result.rounds.empty();
+  if (result.validated) observations_.write(result);
+  if (result.validated && !precise())
+    result.info.notes.emplace_back("the budget ended before the precision was reached");
   if (result.validated) result.submit_us = rounded_us(median(submit_us_));
   if (result.validated && !phases_.empty()) result.phases = median_phases(phases_);
   const Plan& plan = planned_->plan;

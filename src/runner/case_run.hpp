@@ -3,7 +3,7 @@
 #include <vector>
 
 #include "model/results.hpp"
-#include "scheduler/session.hpp"
+#include "runner/observations.hpp"
 
 namespace xferlab {
 
@@ -17,12 +17,15 @@ class CaseRun {
 
   [[nodiscard]] bool ok() const { return result_.info.status == Status::ok; }
   [[nodiscard]] std::size_t rounds() const { return result_.rounds.size(); }
+  /// Whether it has had its rounds, and with `precision` has reached that or spent its budget.
+  [[nodiscard]] bool finished() const;
   [[nodiscard]] const PlannedCase& planned() const { return *planned_; }
   [[nodiscard]] CaseResult result() const;
 
  private:
   void measure(bool traced);
   void add_transfer_times(const std::vector<Micros>& queue_times);
+  [[nodiscard]] bool precise() const;
   void fail(Status status, const std::exception& error);
 
   Machine* machine_;
@@ -32,6 +35,8 @@ class CaseRun {
   std::vector<double> submit_us_;
   std::vector<Phases> phases_;
   std::vector<double> transfer_sums_us_;
+  Observations observations_;
+  Micros spent_{};
 };
 
 }  // namespace xferlab

@@ -22,15 +22,13 @@ std::vector<CaseResult> Runner::run(std::span<const PlannedCase> cases) {
 
 void Runner::run_rivals(std::span<const PlannedCase> rivals, std::vector<CaseResult>& results) {
   std::vector<CaseRun> runs;
-  std::size_t rounds = 0;
-  for (const auto& planned : rivals) {
-    runs.emplace_back(*machine_, planned, *stop_);
-    rounds = std::max(rounds, planned.settings.rounds);
-  }
-  for (std::size_t round = 0; round < rounds && !*stop_; ++round) {
+  runs.reserve(rivals.size());
+  for (const auto& planned : rivals) runs.emplace_back(*machine_, planned, *stop_);
+  for (std::size_t round = 0; !std::ranges::all_of(runs, &CaseRun::finished) && !*stop_; ++round) {
     for (std::size_t turn = 0; turn < runs.size() && !*stop_; ++turn) {
       CaseRun& run = runs[round % 2 == 0 ? turn : runs.size() - 1 - turn];
-      if (round >= run.planned().settings.rounds) continue;
+      if (run.finished()) continue;
+      if (round >= run.planned().settings.rounds) ++progress_.total;
       progress_.label = run.planned().info.id;
       if (observer_) observer_(progress_);
       ++progress_.done;
@@ -38,7 +36,8 @@ void Runner::run_rivals(std::span<const PlannedCase> rivals, std::vector<CaseRes
     }
   }
   for (const auto& run : runs) {
-    if (!run.ok() || run.rounds() == run.planned().settings.rounds) results.push_back(run.result());
+    if (run.finished()) results.push_back(run.result());
+    progress_.done += run.planned().settings.rounds - std::min(run.planned().settings.rounds, run.rounds());
   }
 }
 

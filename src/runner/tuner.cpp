@@ -17,9 +17,10 @@ namespace {
 
 /// Equal for plans that do the same under different names, such as one copy as `parallel` and as `b2b`.
 std::string shape_of(const Plan& plan) {
-  std::string shape;
+  std::string shape =
+      fmt::format("{} {} {}", plan.knobs.threads.value_or(0), plan.knobs.unroll.value_or(0), name_of(plan.knobs.hints));
   for (const auto& queue : plan.queues) {
-    shape += fmt::format("\n{} {} {} {} {}:", to_string(queue.device), name_of(queue.engine),
+    shape += fmt::format("\n{} {} {} {} {} {}:", queue.one_by_one, to_string(queue.device), name_of(queue.engine),
                          queue.engine_id.value_or(0), queue.workers.value_or(0), name_of(queue.sync));
     for (const auto& command : queue.commands)
       shape += fmt::format(" {}{}/{}", name_of(command.op), command.to.size(), command.signal);

@@ -40,7 +40,7 @@ Values workers_to_try(const Queue& queue, const Topology& topology) {
     const std::size_t cores = topology.hosts[queue.device.index].cores;
     for (std::size_t workers = 2; workers < 2 * cores; workers *= 2)
       values.push_back(std::to_string(std::min(workers, cores)));
-  } else if (queue.engine == EngineKind::kernel) {
+  } else if (queue.engine == EngineKind::kernel || queue.engine == EngineKind::tdm) {
     values = {"1", "4", "16", "64", std::to_string(topology.gpus[queue.device.index].compute_units)};
   }
   return values;
@@ -50,7 +50,8 @@ Values workers_to_try(const Queue& queue, const Topology& topology) {
 
 bool is_tuned_key(std::string_view key) {
   return key == "executor" || key == "engine" || key == "prelaunch" || key == "ways" || key == "workers" ||
-         key == "multi_signal" || key == "sync";
+         key == "multi_signal" || key == "sync" || key == "threads" || key == "unroll" || key == "hints" ||
+         key == "queues";
 }
 
 std::vector<Layer> base_choices(const Topology& topology, const Layer& pinned) {
@@ -79,12 +80,21 @@ std::vector<Layer> knob_choices(const Layer& base, const Plan& plan, const Topol
   for (const SyncKind sync : topology.engines_of(queue.device).at(queue.engine).syncs) {
     if (sync != queue.sync) syncs.push_back(name_of(sync));
   }
+  const auto only_if = [](bool applies, const Values& values) { return applies ? values : Values{}; };
+  const bool vectors = queue.engine == EngineKind::kernel && plan.knobs.protocol == Protocol::plain;
+  const bool dealt = plan.transfers.front().carrier.queues.has_value();
   std::vector<Layer> choices;
-  for (const auto& [key, values] : {std::pair<std::string, Values>{"ways", ways_to_try(plan)},
-                                    {"workers", workers_to_try(queue, topology)},
-                                    {"multi_signal", {"true"}},
-                                    {"sync", syncs},
-                                    {"by", {"destination"}}}) {
+  for (const auto& [key, values] :
+       {std::pair<std::string, Values>{"ways", only_if(!dealt, ways_to_try(plan))},
+        {"queues", only_if(dealt, {"2", "4", "8"})},
+        {"threads",
+         only_if(queue.engine == EngineKind::kernel || queue.engine == EngineKind::tdm, {"128", "256", "512", "1024"})},
+        {"unroll", only_if(vectors, {"1", "2", "4", "8"})},
+        {"hints", only_if(vectors || queue.engine == EngineKind::cpu, {"none", "streaming"})},
+        {"workers", workers_to_try(queue, topology)},
+        {"multi_signal", {"true"}},
+        {"sync", syncs},
+        {"by", {"destination"}}}) {
     if (find_assignment(pinned, key) != nullptr) continue;
     for (auto& choice : times({base}, key, values)) choices.push_back(std::move(choice));
   }

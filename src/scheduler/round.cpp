@@ -2,41 +2,125 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+#include <utility>
+
 #include "scheduler/validation.hpp"
 
 namespace xferlab {
+namespace {
+
+/// An energy counter moves about ten times a second, so a shorter stretch says little.
+constexpr Micros kShortestEnergyStretch = std::chrono::seconds(1);
+
+class RoundRun {
+ public:
+  RoundRun(Machine& machine, const Plan& plan, const Settings& settings, std::uint64_t salt, const StopFlag& stop)
+      : machine_(&machine),
+        plan_(&plan),
+        settings_(&settings),
+        salt_(scramble(salt)),
+        expectation_(expect(plan, salt_)),
+        gpus_(working_devices(plan)),
+        session_(machine, plan, settings.timeout, stop) {
+    std::erase_if(gpus_, [](Device device) { return !device.is_gpu(); });
+    if (!gpus_.empty()) sensors_ = &machine.sensors();
+  }
+
+  RoundOutcome run(RoundExtras extras) {
+    if (settings_->warmup > 0) session_.pause().fill(expectation_.before);
+    time_runs(nullptr);
+    const Micros typical = std::ranges::min(outcome_.runs, {}, &RunTimes::total).total;
+    if (settings_->load != LoadKind::none) run_beside_load();
+    if (extras.trace) {
+      session_.run();  // the check has just put the engines to sleep and churned the caches
+      outcome_.trace = session_.trace_run();
+    }
+    outcome_.pages = session_.pause().pages();
+    outcome_.mechanism = session_.mechanism();
+    if (extras.find_movers) outcome_.movers = session_.movers(typical);
+    session_.close();
+    return std::move(outcome_);
+  }
+
+ private:
+  void run_beside_load() {
+    outcome_.runs_alone = std::exchange(outcome_.runs, {});
+    Loads loads(*machine_, *plan_, *settings_);
+    time_runs(&loads);
+    outcome_.load = loads.measure_beside(session_);
+  }
+
+  void time_run(Loads* loads) {
+    if (settings_->cache == CacheState::cold) session_.evict();
+    const std::uint64_t gaps = loads != nullptr ? loads->gaps() : 0;
+    outcome_.runs.push_back(session_.run(settings_->per_transfer));
+    if (loads != nullptr && loads->gaps() == gaps) ++outcome_.covered_runs;
+  }
+
+  void time_checked_run(Loads* loads) {
+    expectation_ = expect(*plan_, ++salt_);
+    prepare_check(*plan_, expectation_, session_.pause());
+    time_run(loads);
+    if (outcome_.runs.size() == settings_->iterations) {
+      outcome_.readings.clear();
+      for (const Device gpu : gpus_) outcome_.readings.push_back(sensors_->read(gpu));
+    }
+    try {
+      check_run(*plan_, expectation_, session_.pause());
+    } catch (const WrongData& error) {
+      throw WrongData(
+          fmt::format("{}, in timed run {} of {}", error.what(), outcome_.runs.size(), settings_->iterations));
+    }
+  }
+
+  std::optional<double> joules() {
+    std::optional<double> total;
+    for (const Device gpu : gpus_) {
+      const auto own = sensors_->joules(gpu);
+      if (!own) return std::nullopt;
+      total = total.value_or(0) + *own;
+    }
+    return total;
+  }
+
+  void time_unchecked_runs(std::size_t count, Loads* loads) {
+    Clock& clock = machine_->clock();
+    const bool may_last = outcome_.runs.front().total * static_cast<double>(count) > kShortestEnergyStretch / 4;
+    const auto before = may_last ? joules() : std::nullopt;
+    const Micros start = clock.now();
+    for (std::size_t run = 0; run < count; ++run) time_run(loads);
+    const Micros time = clock.now() - start;
+    const auto after = before && time >= kShortestEnergyStretch ? joules() : std::nullopt;
+    if (before && after) outcome_.energy = EnergyUse{*after - *before, time, count};
+  }
+
+  void time_runs(Loads* loads) {
+    for (std::size_t run = 0; run < settings_->warmup; ++run) session_.run();
+    outcome_.energy.reset();
+    outcome_.runs.reserve(settings_->iterations);
+    time_checked_run(loads);
+    if (settings_->iterations == 1) return;
+    time_unchecked_runs(settings_->iterations - 2, loads);
+    time_checked_run(loads);
+  }
+
+  Machine* machine_;
+  const Plan* plan_;
+  const Settings* settings_;
+  std::uint64_t salt_;
+  Expectation expectation_;
+  std::set<Device> gpus_;
+  Sensors* sensors_ = nullptr;
+  Session session_;
+  RoundOutcome outcome_;
+};
+
+}  // namespace
 
 RoundOutcome run_round(Machine& machine, const Plan& plan, const Settings& settings, std::uint64_t salt,
-                       const StopFlag& stop, bool traced) {
-  const std::uint64_t first_salt = scramble(salt);
-  Expectation expectation = expect(plan, first_salt);
-  Session session(machine, plan, settings.timeout, stop);
-  if (settings.warmup > 0) session.pause().fill(expectation.before);
-  for (std::size_t run = 0; run < settings.warmup; ++run) session.run();
-
-  RoundOutcome outcome;
-  outcome.runs.reserve(settings.iterations);
-  for (std::size_t run = 1; run <= settings.iterations; ++run) {
-    const bool checked = run == 1 || run == settings.iterations;
-    if (checked) {
-      expectation = expect(plan, first_salt + run);
-      prepare_check(plan, expectation, session.pause());
-    }
-    outcome.runs.push_back(session.run(settings.per_transfer));
-    try {
-      if (checked) check_run(plan, expectation, session.pause());
-    } catch (const WrongData& error) {
-      throw WrongData(fmt::format("{}, in timed run {} of {}", error.what(), run, settings.iterations));
-    }
-  }
-  if (traced) {
-    session.run();  // the check has just put the engines to sleep and churned the caches
-    outcome.trace = session.trace_run();
-  }
-  outcome.pages = session.pause().pages();
-  outcome.mechanism = session.mechanism();
-  session.close();
-  return outcome;
+                       const StopFlag& stop, RoundExtras extras) {
+  return RoundRun(machine, plan, settings, salt, stop).run(extras);
 }
 
 }  // namespace xferlab

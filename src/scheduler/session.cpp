@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 #include <iostream>
 #include <map>
 #include <set>
@@ -119,7 +120,8 @@ RunTimes Session::run(bool time_each_queue) {
   const Micros total = clock_->now() - start;
   end_run();
   for (Micros& end : ends) end -= start;
-  return {total, submit_time, released, std::move(ends)};
+  const auto by_gpu = own_.engines.size() == 1 ? own_.engines.front()->device_time() : std::nullopt;
+  return {by_gpu.value_or(total), submit_time, released, std::move(ends), by_gpu.has_value()};
 }
 
 Trace Session::trace_run() {
@@ -152,6 +154,14 @@ Workspace& Session::pause() {
     for (const auto& engine : own_.engines) engine->rest();
   }
   return *own_.workspace;
+}
+
+std::set<Mover> Session::movers(Micros typical) {
+  std::set<Mover> found;
+  in_flight_ = true;
+  for (const auto& engine : own_.engines) found.merge(engine->movers(typical));
+  in_flight_ = false;
+  return found;
 }
 
 std::string Session::mechanism() const {
@@ -204,7 +214,12 @@ void Session::await_parking() {
     }
     settle = std::max(settle, engine->settle_time());
   }
-  clock_->pause(settle);
+  // A queue polls its gate about once a microsecond. After a fixed pause every trigger would meet that loop at one
+  // phase,
+  // and the times would all be too short or too long by up to half of it.
+  constexpr double kGoldenRatio = 0.6180339887;
+  const Micros dither(4 * std::fmod(epoch_ * kGoldenRatio, 1));
+  clock_->pause(settle + dither);
   for (QueueId id = 0; id < plan_->queues.size(); ++id) {
     if (own_.workspace->read(plan_->queues[id].completion) != epoch_) continue;
     throw RunError(fmt::format("{} ran before its gate was opened", describe_queue(*plan_, id)));

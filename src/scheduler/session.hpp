@@ -17,6 +17,7 @@ struct RunTimes {
   Micros submit;    // spent submitting
   Micros released;  // the clock when the engines could start: at the end of the submission, or at the trigger
   std::vector<Micros> queues;  // like `total`, for each queue; only if asked for
+  bool by_gpu = false;         // `total` is from the GPU's clock
 };
 
 /// A plan's buffers and queues on a machine. However it ends, it opens the gates and drains the queues before it frees
@@ -34,6 +35,10 @@ class Session {
   Trace trace_run();
   /// Lets the engines sleep, and gives the memory for filling or checking.
   Workspace& pause();
+  /// Empties the caches, and leaves the engines as they are.
+  void evict() { own_.workspace->evict(); }
+  /// What moves the bytes. It may run copies again, out of order.
+  std::set<Mover> movers(Micros typical);
   /// How long the engines take to build a run's commands, which are not submitted.
   Micros rehearse();
   /// Gives the queues back now, so that a failure to do so is reported.

@@ -42,8 +42,12 @@ void prepare_check(const Plan& plan, const Expectation& expectation, Workspace& 
 }
 
 void check_run(const Plan& plan, const Expectation& expectation, Workspace& workspace) {
+  std::vector<const Extent*> extents;
+  extents.reserve(expectation.after.size());
+  for (const auto& expected : expectation.after) extents.push_back(&expected.extent);
+  const bool intact = workspace.known_intact(extents);
   for (const auto& expected : expectation.after) {
-    if (const auto damage = workspace.verify(expected.extent))
+    if (const auto damage = intact ? std::nullopt : workspace.verify(expected.extent))
       throw WrongData(describe_damage(plan, expected, *damage));
   }
   std::map<TransferId, std::uint64_t> reported;

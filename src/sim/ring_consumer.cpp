@@ -26,7 +26,40 @@ void RingConsumer::ring_doorbell(std::uint64_t bytes) {
   });
 }
 
+sdma::SharedRing RingConsumer::shared() {
+  const Address words = world_->signals.allocate(3 * kSignalStride);
+  const sdma::SharedRing ring{address_of(ring_.data()),
+                              ring_.size() * sizeof(sdma::Word),
+                              words,
+                              words + kSignalStride,
+                              words + 2 * kSignalStride,
+                              0,
+                              0};
+  shared_ = ring;
+  watch_doorbell(ring);
+  return ring;
+}
+
+void RingConsumer::watch_doorbell(const sdma::SharedRing& ring) {
+  world_->signals.watch(ring.doorbell, [this, ring] {
+    watch_doorbell(ring);
+    // The driver's defect: an odd engine never hears a kernel.
+    if (engine_id_ % 2 == 1 && world_->topology.gpus[device_.index].sdma.odd_engines_miss_gpu_doorbells) return;
+    doorbells_.push_back(world_->signals.load(ring.doorbell, sizeof write_));
+    if (doorbells_.back() != write_pointer())
+      throw RunError("simulated hang: a doorbell was rung ahead of the write pointer");
+    if (doorbells_.size() == 1 && busy_words_ == 0) next_packet();
+  });
+}
+
 void RingConsumer::next_packet() {
+  if (read_ == fetched_ && !doorbells_.empty()) {
+    world_->timeline.after(Micros(costs_->put_fetch_us), [this] {
+      fetched_ = doorbells_.front();
+      doorbells_.pop_front();
+      next_packet();
+    });
+  }
   if (read_ == fetched_) return;
   const auto rest = std::span(ring_).subspan(read_ / sizeof(sdma::Word) % ring_.size());
   const auto visible = rest.first(std::min<std::size_t>(rest.size(), (fetched_ - read_) / sizeof(sdma::Word)));
@@ -37,6 +70,7 @@ void RingConsumer::next_packet() {
 
 void RingConsumer::retire() {
   read_ += std::exchange(busy_words_, 0) * sizeof(sdma::Word);
+  if (shared_) world_->signals.store(shared_->read, sizeof read_, read_);
   next_packet();
 }
 

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <deque>
+
 #include "engine/sdma/driver.hpp"
 #include "sim/world.hpp"
 
@@ -15,10 +17,15 @@ class RingConsumer final : public SdmaQueue {
 
   std::span<sdma::Word> words() override { return ring_; }
   std::uint64_t read_pointer() override { return read_; }
-  std::uint64_t write_pointer() override { return write_; }
+  std::uint64_t write_pointer() override {
+    return shared_ ? world_->signals.load(shared_->write, sizeof write_) : write_;
+  }
   void set_write_pointer(std::uint64_t bytes) override { write_ = bytes; }
   void ring_doorbell(std::uint64_t bytes) override;
   void close() override {}
+
+  /// Its three words are then among the world's, where simulated issuers reach them.
+  sdma::SharedRing shared() override;
 
  private:
   /// Bytes that a packet takes from one address to another. A fill has no source.
@@ -27,6 +34,7 @@ class RingConsumer final : public SdmaQueue {
     Address to = 0;
   };
 
+  void watch_doorbell(const sdma::SharedRing& ring);
   void next_packet();
   void retire();
   void execute(const sdma::Packet& packet);
@@ -49,6 +57,8 @@ class RingConsumer final : public SdmaQueue {
   std::uint64_t fetched_ = 0;
   std::size_t busy_words_ = 0;  // of the packet being carried out
   Micros landed_{0};            // when all that has been issued will have landed
+  std::optional<sdma::SharedRing> shared_;
+  std::deque<std::uint64_t> doorbells_;  // from kernels, that the engine has yet to take up
 };
 
 }  // namespace xferlab::sim

@@ -1,13 +1,14 @@
 #pragma once
 
 #include <map>
+#include <utility>
 #include <vector>
 
 #include "sim/timeline.hpp"
 
 namespace xferlab::sim {
 
-/// The host words that queues poll and write. They start at zero.
+/// The words that queues and issuers poll and write. They start at zero.
 class SignalWords {
  public:
   [[nodiscard]] std::uint64_t load(Address address, Bytes width) const {
@@ -22,6 +23,9 @@ class SignalWords {
     watchers.swap(word.watchers);
     for (const auto& watcher : watchers) watcher();
   }
+
+  /// Room for words besides the plan's signals.
+  Address allocate(Bytes bytes) { return std::exchange(next_, next_ + round_up(bytes, kSignalStride)); }
 
   /// Calls `watcher` once, after the next store to the word.
   void watch(Address address, Timeline::Event watcher) {
@@ -39,6 +43,7 @@ class SignalWords {
   static std::uint64_t mask(Bytes width) { return ~std::uint64_t{0} >> (64 - 8 * width); }
 
   std::map<Address, Word> words_;
+  Address next_ = 0x0000'6000'0000'0000;
 };
 
 }  // namespace xferlab::sim

@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "sim/puts.hpp"
 #include "sim/ring_consumer.hpp"
 
 namespace xferlab::sim {
@@ -60,11 +61,11 @@ class SimulatedWorkspace final : public Workspace {
   std::vector<std::uint64_t> cached_;  // each signal, as the host last saw it
 };
 
-class SimulatedMachine final : public Machine, private Memory, private SdmaDriver {
+class SimulatedMachine final : public Machine, private Memory, private SdmaDriver, private PutRunner {
  public:
   SimulatedMachine(Topology topology, Simulation simulation, RingSizes ring_sizes)
       : world_(std::move(topology), std::move(simulation)),
-        engine_(*this, world_.timeline, world_.topology, ring_sizes) {}
+        engine_(*this, this, world_.timeline, world_.topology, ring_sizes) {}
 
   [[nodiscard]] const Topology& topology() const override { return world_.topology; }
   Memory& memory() override { return *this; }
@@ -76,9 +77,14 @@ class SimulatedMachine final : public Machine, private Memory, private SdmaDrive
     return std::make_unique<SimulatedWorkspace>(world_, plan);
   }
 
-  std::unique_ptr<SdmaQueue> open_queue(Device device, std::size_t engine_id, Bytes ring_bytes) override {
+  std::unique_ptr<SdmaQueue> open_queue(Device device, std::size_t engine_id, Bytes ring_bytes,
+                                        Issuer /*issuer*/) override {
     return std::make_unique<RingConsumer>(world_, device, engine_id, ring_bytes);
   }
+  std::unique_ptr<PutKernel> open(Device device, Bytes word_bytes) override {
+    return simulate_puts(world_, device, word_bytes);
+  }
+
   [[nodiscard]] bool guesses_engine_ids() const override { return false; }
   [[nodiscard]] bool discards_hung_queues() const override { return true; }
   std::uint64_t ticks(Device /*device*/) override { return world_.ticks(); }

@@ -9,11 +9,12 @@ SIMULATED = ("--machine", "mi300x")
 
 class Sdma(ProgramTest):
     def test_every_preset_runs_on_every_simulated_machine(self):
-        kernels_only = {"a2asweep", "hbm", "scaling", "schmoo"}
+        kernels_only = {"a2asweep", "hbm", "overlap", "protocols", "scaling", "schmoo"}
         for preset in (path for path in (ROOT / "presets").iterdir() if path.stem not in kernels_only):
             for machine in ("mi300x", "mi355x", "mi210"):
                 with self.subTest(f"{preset.stem} on {machine}"):
-                    rows = self.rows("run", preset.stem, "--machine", machine, "--set", "size=64M", *QUICK)
+                    size = "size=16K" if preset.stem in ("kv-cache", "put") else "size=64M"
+                    rows = self.rows("run", preset.stem, "--machine", machine, "--set", size, *QUICK)
                     self.assertEqual({row["simulated"] for row in rows}, {"true"})
                     self.assertIn("true", [row["validated"] for row in rows])
 

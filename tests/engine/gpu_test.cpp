@@ -10,7 +10,8 @@ KernelShape shape_of(const std::string& test) {
   for (QueueId id = 0; id < plan.queues.size(); ++id) {
     if (plan.queues[id].engine == EngineKind::kernel) queues.push_back(id);
   }
-  return choose_shape(plan, queues, [](unsigned threads) { return 16 * kLargestBlock / threads; }, true);
+  return choose_shape(plan, queues,
+                      {[](KernelPath /*path*/, unsigned threads) { return 16 * kLargestBlock / threads; }});
 }
 
 }  // namespace
@@ -18,7 +19,7 @@ KernelShape shape_of(const std::string& test) {
 TEST_CASE("blocks that wait for one another all fit on the GPU at once") {
   using Lanes = std::vector<unsigned>;
   const std::string local = "size: 64M, transfers: [{from: gpu0, to: gpu0}]";
-  CHECK(shape_of(local).lanes == Lanes{4096});
+  CHECK(shape_of(local).lanes == Lanes{2048});
   CHECK(shape_of("prelaunch: true, " + local).lanes == Lanes{64});
   CHECK(shape_of("workers: 16, " + local).threads == 1024);
   CHECK(shape_of("workers: 20, prelaunch: true, " + local).threads == 512);

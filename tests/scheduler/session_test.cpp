@@ -34,6 +34,7 @@ class HookedMachine final : public Machine, private Engine {
       return machine->drained && machine->stops;
     }
     void wake() override { real->wake(); }
+    std::set<Mover> movers(Micros /*typical*/) override { return {}; }
     [[nodiscard]] std::string mechanism() const override { return "hooked"; }
   };
 

@@ -7,6 +7,7 @@
 #include "planner/planner.hpp"
 #include "runner/runner.hpp"
 #include "stand_in/kernel.hpp"
+#include "stand_in/thread_puts.hpp"
 #include "support/random_description.hpp"
 #include "support/testing.hpp"
 
@@ -49,7 +50,15 @@ class PretendHip final : public GpuRuntime {
   void upload(Device /*device*/, std::byte* /*to*/, std::span<const std::byte> /*bytes*/) override {
     throw RunError("no uploads");
   }
-  std::size_t resident_blocks(Device /*device*/, unsigned /*threads*/) override { return 1; }
+  std::size_t resident_blocks(Device /*device*/, KernelPath /*path*/, unsigned /*threads*/) override { return 1; }
+  void download(Device /*device*/, const std::byte* /*from*/, std::span<std::byte> /*bytes*/) override {
+    throw RunError("no downloads");
+  }
+  double ticks_per_us(Device /*device*/) override { return 1; }
+  std::optional<bool> while_held(Device /*device*/, Micros /*longest*/,
+                                 const std::function<bool()>& /*meanwhile*/) override {
+    return std::nullopt;
+  }
 
  private:
   RuntimeFacts facts_;
@@ -146,6 +155,37 @@ TEST_CASE("the driver survives many wraps, and back-pressure from a small ring",
     require_validated(rig.run(random_description(seed, {{"gpu0", "gpu1", "gpu3"}, {"sdma"}, true}).test));
   CHECK(rig.peek([](auto& kernel) { return kernel.wraps; }) > 200);
   CHECK(rig.complaints().empty());
+}
+
+TEST_CASE("issuers write the driver's rings in uncached VRAM, on even engines only", "[stand-in]") {
+  /// The local machine, with host threads in place of HIP's kernel.
+  struct WithThreads final : Machine {
+    explicit WithThreads(Machine& real) : local(&real), machine(real.topology()) {
+      driver->use_gpus({129, 130, 131, 132});
+      for (auto& info : machine.gpus) info.engines[EngineKind::sdma].gpu_issues = true;
+    }
+    [[nodiscard]] const Topology& topology() const override { return machine; }
+    Memory& memory() override { return local->memory(); }
+    Clock& clock() override { return local->clock(); }
+    Engine& engine(EngineKind /*kind*/) override { return sdma; }
+
+    Machine* local;
+    Topology machine;
+    std::unique_ptr<KfdDriver> driver = open_driver();
+    ThreadPuts puts{[this](Device device, Bytes bytes) { return driver->allocate_uncached(device, bytes); }};
+    SdmaEngine sdma{*driver, &puts, local->clock(), machine};
+  };
+  Rig rig;
+  const auto local = open_local_machine(rig.sources);
+  const std::string test =
+      "issuer: gpu, size: 4K, depth: 4, channels: 2, min_chunk: 1K, iterations: 2, warmup: 0, timeout: 60s, transfers: "
+      "[{from: gpu0, to: gpu1}]";
+  CHECK_CONTAINS(run_test(test, *local).at(0).info.reason, "needs HIP for issuer gpu");
+  WithThreads machine(*local);
+  const auto results = run_test(test, machine);
+  require_validated(results);
+  CHECK_CONTAINS(results[0].mechanism, "engine 4;");  // the driver recommends 5
+  CHECK(rig.peek([](auto& kernel) { return kernel.violations.empty(); }));
 }
 
 TEST_CASE("each hsakmt call may fail in turn: a clear error, nothing leaked, no hang", "[stand-in]") {

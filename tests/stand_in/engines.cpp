@@ -33,6 +33,7 @@ class Packet {
     const std::uint32_t header = words_[0];
     if ((header & 0xC000FFFFU) == 0) return need((header >> 16U) + 1);
     if ((header & 0x8FFFFFFFU) == 0x80000008) return poll();
+    if (kernel_->gfx1250) return run_gfx1250(header);
     switch (header) {
       case 0x00000001:
         return copy(1);
@@ -48,9 +49,7 @@ class Packet {
       case 0x00000006:
         return need(2);
       case 0x5E00000A:
-        need(8);
-        std::atomic_ref(*aligned<std::uint64_t>(wide(1))).fetch_add(wide(3), std::memory_order_release);
-        return 8;
+        return add(8, 1);
       case 0x0000000B:
       case 0x8000000B:
         return fill();
@@ -63,6 +62,22 @@ class Packet {
   }
 
  private:
+  /// Only what kernels issue.
+  std::size_t run_gfx1250(std::uint32_t header) {
+    if (header == 0x5E30000A) return add(8, 1);
+    if (header == 0x10000001) return copy(1);
+    require(header == 0x80000001 && word(7) == 0x000C006F, "not a fused copy that adds at system scope");
+    ++kernel_->fused;
+    return copy(1) == 0 ? 0 : add(12, 8);
+  }
+
+  std::size_t add(std::size_t length, std::size_t address) {
+    need(length);
+    ++kernel_->atomics;
+    std::atomic_ref(*aligned<std::uint64_t>(wide(address))).fetch_add(wide(address + 2), std::memory_order_release);
+    return length;
+  }
+
   std::size_t need(std::size_t count) const {  // NOLINT(modernize-use-nodiscard): also called only to check
     require(count <= words_.size(), "a packet straddles the end of the ring, or the write pointer");
     return count;
@@ -71,6 +86,7 @@ class Packet {
   [[nodiscard]] std::uint64_t wide(std::size_t i) const { return word(i) | std::uint64_t{word(i + 1)} << 32U; }
 
   [[nodiscard]] std::byte* reach(std::uint64_t address, std::uint64_t bytes) const {
+    if (kernel_->all_mapped) return pointer_to(address);
     const auto next = kernel_->regions.upper_bound(address);
     require(next != kernel_->regions.begin(), "page fault: no such address");
     auto& [start, region] = *std::prev(next);
@@ -93,7 +109,7 @@ class Packet {
   }
 
   [[nodiscard]] std::uint64_t length() const {
-    require(word(1) >> 30U == 0 && word(2) == 0, "reserved bits are set");
+    require(word(1) >> 30U == 0 && word(2) == (kernel_->gfx1250 ? 0x0C0C0000 : 0), "reserved bits are set");
     return std::uint64_t{word(1)} + 1;
   }
 
@@ -146,19 +162,20 @@ std::uint64_t gpu_ticks() {
 }
 
 bool Kernel::step(Queue& queue) {
-  const std::uint64_t rung = std::atomic_ref(queue.doorbell).load(std::memory_order_acquire);
-  if (queue.hung || queue.read == rung) return false;
+  const std::uint64_t rung = std::atomic_ref(queue.words->doorbell).load(std::memory_order_acquire);
+  if (queue.hung || queue.words->read == rung) return false;
   try {
-    require(std::atomic_ref(queue.write).load(std::memory_order_acquire) >= rung,
+    require(std::atomic_ref(queue.words->write).load(std::memory_order_acquire) >= rung,
             "the doorbell is ahead of the write pointer");
-    require(rung > queue.read && rung - queue.read < queue.ring_bytes && rung % 4 == 0, "the ring is overfull");
-    const std::uint64_t offset = queue.read % queue.ring_bytes;
+    require(rung > queue.words->read && rung - queue.words->read < queue.ring_bytes && rung % 4 == 0,
+            "the ring is overfull");
+    const std::uint64_t offset = queue.words->read % queue.ring_bytes;
     const std::span words(pointer_to<const std::uint32_t>(queue.ring + offset),
-                          std::min(queue.ring_bytes - offset, rung - queue.read) / 4);
+                          std::min(queue.ring_bytes - offset, rung - queue.words->read) / 4);
     const std::uint64_t bytes = 4 * Packet(*this, queue, words).run();
     if (bytes == 0) return false;
     if (offset + bytes == queue.ring_bytes) ++wraps;
-    std::atomic_ref(queue.read).store(queue.read + bytes, std::memory_order_release);
+    std::atomic_ref(queue.words->read).store(queue.words->read + bytes, std::memory_order_release);
   } catch (const Fault& fault) {
     violations.emplace_back(fault.what());
     queue.hung = true;

@@ -7,6 +7,7 @@
 #include <cstring>
 
 #include "engine/machine.hpp"
+#include "engine/sdma/kfd/thunk.hpp"
 #include "stand_in/kernel.hpp"
 
 namespace {
@@ -63,8 +64,9 @@ HSAKMT_STATUS create_queue(Kernel& kernel, HSAuint32 node, std::pair<std::uint32
   const Region& region = region_at(kernel, ring);
   require(is_gpu(node) && region.mapped.contains(node), "the ring is not mapped to the GPU");
   require(region.bytes == bytes && std::has_single_bit(bytes), "a ring is one whole allocation, a power of two long");
-  require(region.flags.ui32.ExecuteAccess && region.flags.ui32.HostAccess && region.vram.empty(),
-          "the ring has the wrong flags");
+  HsaMemFlags flags{};
+  flags.Value = region.flags;
+  require(flags.ui32.ExecuteAccess && flags.ui32.HostAccess && region.vram.empty(), "the ring has the wrong flags");
   const auto [first, count] = engines;
   for (std::uint32_t slot = 0; slot < count * kQueuesPerEngine; ++slot) {
     const Queue wanted{node, first + slot % count, slot / count, address_of(ring), bytes};
@@ -75,9 +77,9 @@ HSAKMT_STATUS create_queue(Kernel& kernel, HSAuint32 node, std::pair<std::uint32
     if (std::ranges::any_of(kernel.queues, occupies)) continue;
     out->QueueId = kernel.next_queue++;
     Queue& queue = kernel.queues[out->QueueId] = wanted;
-    out->Queue_read_ptr_aql = &queue.read;
-    out->Queue_write_ptr_aql = &queue.write;
-    out->Queue_DoorBell_aql = &queue.doorbell;
+    out->Queue_read_ptr_aql = &queue.words->read;
+    out->Queue_write_ptr_aql = &queue.words->write;
+    out->Queue_DoorBell_aql = &queue.words->doorbell;
     return HSAKMT_STATUS_SUCCESS;
   }
   return HSAKMT_STATUS_ERROR;
@@ -148,10 +150,10 @@ HSAKMT_STATUS hsaKmtGetClockCounters(HSAuint32 node, HsaClockCounters* counters)
 HSAKMT_STATUS hsaKmtAllocMemory(HSAuint32 node, HSAuint64 bytes, HsaMemFlags flags, void** start) {
   return call("hsaKmtAllocMemory", Needs::topology, [&](Kernel& kernel) {
     require(node <= kGpus && bytes != 0 && bytes % 4096 == 0, "no such node, or not whole pages");
-    const bool vram = is_gpu(node) && flags.ui32.NonPaged;
+    const bool vram = is_gpu(node) && flags.ui32.NonPaged && !flags.ui32.HostAccess;
     *start = mmap(nullptr, bytes, vram ? PROT_NONE : PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (!vram) std::memset(*start, 0xEE, std::min<HSAuint64>(bytes, 1U << 16U));  // nothing promises zeros
-    kernel.regions[address_of(*start)] = {bytes, flags, node, std::vector<std::byte>(vram ? bytes : 0), {}};
+    kernel.regions[address_of(*start)] = {bytes, flags.Value, node, std::vector<std::byte>(vram ? bytes : 0), {}};
     return HSAKMT_STATUS_SUCCESS;
   });
 }

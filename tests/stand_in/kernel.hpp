@@ -13,8 +13,6 @@
 #include <thread>
 #include <vector>
 
-#include "engine/sdma/kfd/thunk.hpp"
-
 namespace stand_in {
 
 inline constexpr std::uint32_t kGpus = 4;  // nodes 1 to 4; node 0 is the CPU
@@ -24,10 +22,16 @@ inline constexpr std::uint32_t kQueuesPerEngine = 8;
 
 struct Region {
   std::size_t bytes = 0;
-  HsaMemFlags flags{};
+  std::uint32_t flags = 0;
   std::uint32_t node = 0;
   std::vector<std::byte> vram;  // the contents, if the address range is closed to the CPU
   std::set<std::uint32_t> mapped;
+};
+
+struct QueueWords {
+  alignas(64) std::uint64_t read = 0;
+  alignas(64) std::uint64_t write = 0;
+  alignas(64) std::uint64_t doorbell = 0;
 };
 
 struct Queue {
@@ -36,9 +40,8 @@ struct Queue {
   std::uint32_t slot = 0;
   std::uint64_t ring = 0;
   std::uint64_t ring_bytes = 0;
-  HSAuint64 read = 0;
-  HSAuint64 write = 0;
-  HSAuint64 doorbell = 0;
+  std::shared_ptr<QueueWords> own_words = std::make_shared<QueueWords>();
+  QueueWords* words = own_words.get();  // a test may put them where a real GPU reaches them
   bool hung = false;
   bool parked = false;
 };
@@ -52,6 +55,8 @@ struct Kernel {
   std::uint64_t failing_call = 0;  // counted from 1
   std::uint64_t hang_at_copy = 0;
   bool allow_parked_destroy = false;
+  bool all_mapped = false;  // every address of the process is in reach, for tests that bypass hsakmt
+  bool gfx1250 = false;
 
   // Read by tests.
   std::uint64_t calls = 0;
@@ -59,14 +64,16 @@ struct Kernel {
   std::vector<std::string> violations;
   std::set<std::uint32_t> copying_engines;  // of node 1
   std::uint64_t copies = 0;
+  std::uint64_t atomics = 0;
+  std::uint64_t fused = 0;
   std::uint64_t wraps = 0;
   std::uint64_t passed_polls = 0;
 
   int opens = 0;
   bool topology_acquired = false;
   std::map<std::uint64_t, Region> regions;
-  std::map<HSA_QUEUEID, Queue> queues;
-  HSA_QUEUEID next_queue = 1;
+  std::map<std::uint64_t, Queue> queues;
+  std::uint64_t next_queue = 1;
   std::jthread engines;
 
   Kernel();

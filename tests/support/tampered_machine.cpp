@@ -37,6 +37,7 @@ class TamperedQueues final : public QueueSet {
   }
 
   bool idle() override { return true; }
+  std::set<Mover> movers(Micros /*typical*/) override { return {}; }
   [[nodiscard]] std::string mechanism() const override { return "tampered"; }
 
  private:

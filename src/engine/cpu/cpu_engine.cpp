@@ -1,6 +1,7 @@
 #include "engine/cpu/cpu_engine.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <sched.h>
 
 #include <algorithm>
@@ -17,14 +18,30 @@ struct LaneRef {
   std::size_t lane = 0;
 };
 
+/// Streaming pays once the buffers cannot stay in a cache that is faster than it. A virtual machine is told of far more
+/// cache than it gets.
+bool should_stream(const RoundContext& round, const Numa& numa) {
+  if (round.plan.knobs.hints != Hints::automatic) return round.plan.knobs.hints == Hints::streaming;
+  Bytes touched = 0;
+  std::size_t workers = 0;
+  for (const QueueId id : round.queues) {
+    workers += round.plan.queues[id].workers.value_or(1);
+    for (const auto& command : round.plan.queues[id].commands)
+      touched += command.bytes * (command.from.size() + command.to.size());
+  }
+  if (last_cache_is_slow()) return touched > workers * 2 * kMiB;
+  return touched > std::min(numa.cache_bytes(), std::max(32 * kMiB, workers * 4 * kMiB));
+}
+
 class CpuQueues final : public QueueSet {
  public:
   CpuQueues(const RoundContext& round, const Numa& numa, HostClock& clock)
       : numa_(&numa), clock_(&clock), timeout_(round.timeout), queues_(round.plan.queues.size()) {
     std::map<std::size_t, std::vector<LaneRef>> lanes_by_node;
+    const bool streams = should_stream(round, numa);
     for (const QueueId id : round.queues) {
       const Queue& queue = round.plan.queues[id];
-      queues_[id] = std::make_unique<CpuQueue>(queue, round.workspace);
+      queues_[id] = std::make_unique<CpuQueue>(queue, round.workspace, streams);
       for (std::size_t lane = 0; lane < queues_[id]->lanes(); ++lane, ++lane_count_) {
         lanes_by_node[queue.device.index].push_back({queues_[id].get(), lane});
       }
@@ -32,9 +49,15 @@ class CpuQueues final : public QueueSet {
     std::map<unsigned, std::vector<LaneRef>> work;
     const auto own = static_cast<unsigned>(sched_getcpu());
     for (const auto& [node, lanes] : lanes_by_node) {
-      // The submitting thread's processor is the last to get a worker.
-      std::vector<unsigned> processors = numa.nodes()[node].processors;
-      std::ranges::stable_partition(processors, [own](unsigned processor) { return processor != own; });
+      std::vector<unsigned> processors = numa.processors_for_work(node);
+      // A queue with more workers than its node has processors goes on to the nodes that have no work of their own.
+      const auto widest = std::ranges::max(lanes, {}, [](const LaneRef& one) { return one.lane; }).lane + 1;
+      nodes_.insert(node);
+      for (std::size_t other = 0; other < numa.nodes().size() && processors.size() < widest; ++other) {
+        if (lanes_by_node.contains(other) || numa.nodes()[other].processors.empty() || !nodes_.insert(other).second)
+          continue;
+        std::ranges::copy(numa.processors_for_work(other), std::back_inserter(processors));
+      }
       for (std::size_t i = 0; i < lanes.size(); ++i) work[processors[i % processors.size()]].push_back(lanes[i]);
     }
     if (work.contains(own)) shared_core_ = clock.share_core();
@@ -73,9 +96,18 @@ class CpuQueues final : public QueueSet {
   std::optional<std::size_t> commands_taken(QueueId queue) override { return queues_[queue]->commands_done(); }
 
   [[nodiscard]] std::string mechanism() const override {
-    return fmt::format("{} on {}", counted(lane_count_, "worker"),
-                       counted(threads_.size(), unpinned_ ? "unpinned thread" : "pinned thread"));
+    std::set<std::string> stores;
+    for (const auto& queue : queues_) {
+      if (queue) queue->add_stores(stores);
+    }
+    std::vector<std::string> nodes;
+    for (const std::size_t node : nodes_) nodes.push_back(to_string(host(node)));
+    return fmt::format("{} on {} of {}{}{}", counted(lane_count_, "worker"),
+                       counted(threads_.size(), unpinned_ ? "unpinned thread" : "pinned thread"), fmt::join(nodes, "+"),
+                       stores.empty() ? "" : "; ", fmt::join(stores, ", "));
   }
+
+  std::set<Mover> movers(Micros /*typical*/) override { return {Mover::processor}; }
 
  private:
   enum class Mode : std::uint8_t { resting, awake, stopping };
@@ -111,6 +143,7 @@ class CpuQueues final : public QueueSet {
   Micros timeout_;
   std::vector<std::unique_ptr<CpuQueue>> queues_;  // by QueueId; null for other engines' queues
   std::size_t lane_count_ = 0;
+  std::set<std::size_t> nodes_;
   Guard shared_core_;
   std::atomic<Mode> mode_ = Mode::resting;
   std::atomic<std::size_t> spinning_ = 0;

@@ -1,13 +1,16 @@
 #include "engine/cpu/cpu_queue.hpp"
 
 #include <algorithm>
-
-#include "engine/cpu/moves.hpp"
+#include <utility>
 
 namespace xferlab {
 
-CpuQueue::CpuQueue(const Queue& queue, Workspace& workspace)
+CpuQueue::CpuQueue(const Queue& queue, Workspace& workspace, bool streams)
     : steps_(queue.commands.size()), lanes_(queue.workers.value_or(1)) {
+  constexpr Bytes kCacheLine = 64;
+  // Workers take whole blocks in turn where there are enough of them, and otherwise a slice of each copy.
+  const bool whole_copies =
+      std::cmp_greater_equal(std::ranges::count_if(queue.commands, &Command::moves_data), 8 * lanes());
   for (std::size_t i = 0; i < steps_.size(); ++i) {
     const Command& command = queue.commands[i];
     Step& step = steps_[i];
@@ -16,6 +19,18 @@ CpuQueue::CpuQueue(const Queue& queue, Workspace& workspace)
     step.word = pointer_to<std::uint64_t>(workspace.signal_address(command.signal));
     for (const auto& span : command.from) step.from.push_back(pointer_to(workspace.address(span)));
     for (const auto& span : command.to) step.to.push_back(pointer_to(workspace.address(span)));
+    step.streams = streams && step.op == Op::copy && !step.to.empty() && can_stream(*unit_, step.to);
+    const bool whole = whole_copies && step.bytes <= kMiB;
+    step.slice = whole ? step.bytes : round_up(divide_up(step.bytes, lanes()), kCacheLine);
+    step.first_lane = whole ? i % lanes() : 0;
+  }
+}
+
+void CpuQueue::add_stores(std::set<std::string>& kinds) const {
+  for (const auto& step : steps_) {
+    if (step.op == Op::swap) kinds.insert(std::string(unit_->name) + " swaps");
+    if (step.op == Op::copy && !step.to.empty())
+      kinds.insert(step.streams ? std::string(unit_->name) + " non-temporal stores" : "cached stores");
   }
 }
 
@@ -56,9 +71,11 @@ bool CpuQueue::try_step(Step& step, std::size_t lane, std::uint64_t epoch) {
     case Op::wait:
       return std::atomic_ref(*step.word).load(std::memory_order_acquire) >= epoch;
     case Op::signal:
+      finish_streaming();
       if (arrives_last(step, epoch)) std::atomic_ref(*step.word).store(epoch, std::memory_order_release);
       return true;
     case Op::barrier: {
+      finish_streaming();
       bool& waiting = lanes_[lane].at_barrier;
       if (!waiting) step.arrivals.fetch_add(1, std::memory_order_acq_rel);
       waiting = step.arrivals.load(std::memory_order_acquire) < epoch * lanes();
@@ -71,12 +88,13 @@ bool CpuQueue::try_step(Step& step, std::size_t lane, std::uint64_t epoch) {
 }
 
 void CpuQueue::move_slice(Step& step, std::size_t lane, std::uint64_t epoch) {
-  constexpr Bytes kCacheLine = 64;
-  const Bytes slice = round_up(divide_up(step.bytes, lanes()), kCacheLine);
-  const Bytes begin = std::min(step.bytes, lane * slice);
-  const Bytes end = std::min(step.bytes, begin + slice);
+  const std::size_t turn = lane >= step.first_lane ? lane - step.first_lane : lane + lanes() - step.first_lane;
+  const Bytes begin = std::min(step.bytes, turn * step.slice);
+  const Bytes end = std::min(step.bytes, begin + step.slice);
   if (step.op == Op::swap) {
-    swap_range(step.from.front(), step.to.front(), begin, end);
+    unit_->swap(step.from.front(), step.to.front(), begin, end);
+  } else if (step.streams) {
+    stream_range(*unit_, step.from, step.to, begin, end);
   } else if (!step.to.empty()) {
     copy_range(step.from, step.to, begin, end);
   } else {

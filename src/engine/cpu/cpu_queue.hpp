@@ -3,6 +3,7 @@
 #include <atomic>
 #include <vector>
 
+#include "engine/cpu/moves.hpp"
 #include "engine/machine.hpp"
 
 namespace xferlab {
@@ -11,9 +12,12 @@ namespace xferlab {
 /// Each worker has a lane: its own position in the commands, and its own slice of every copy.
 class CpuQueue {
  public:
-  CpuQueue(const Queue& queue, Workspace& workspace);
+  /// With `streams`, copies use non-temporal stores where they can.
+  CpuQueue(const Queue& queue, Workspace& workspace, bool streams);
 
   [[nodiscard]] std::size_t lanes() const { return lanes_.size(); }
+  /// Adds the kinds of store that its commands make.
+  void add_stores(std::set<std::string>& kinds) const;
   /// Lets the lanes run up to command `last` of a run.
   void publish(Epoch epoch, std::size_t last);
   /// Runs a lane as far as it can go now, and says whether it moved. One thread owns each lane.
@@ -28,6 +32,9 @@ class CpuQueue {
     std::vector<std::byte*> from;
     std::vector<std::byte*> to;
     Bytes bytes = 0;
+    bool streams = false;
+    std::size_t first_lane = 0;  // the one that takes the first slice
+    Bytes slice = 0;
     std::uint64_t* word = nullptr;
     std::atomic<std::uint64_t> arrivals = 0;  // over all runs
     std::atomic<std::uint32_t> checksum = 0;
@@ -44,6 +51,7 @@ class CpuQueue {
   alignas(kSignalStride) std::atomic<std::uint64_t> published_ = 0;
   std::vector<Step> steps_;
   std::vector<Lane> lanes_;
+  const VectorUnit* unit_ = &vector_units().front();
 };
 
 }  // namespace xferlab

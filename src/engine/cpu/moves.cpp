@@ -4,8 +4,9 @@
 #include <array>
 #include <cstring>
 
-#if defined(__SSE2__)
-#include <emmintrin.h>
+#if defined(__x86_64__)
+#include <cpuid.h>
+#include <immintrin.h>
 #endif
 
 #include "model/content.hpp"
@@ -27,94 +28,190 @@ void sum_block(Pointers from, Bytes offset, std::span<float> sums) {
   }
 }
 
-void copy_through_caches(Pointers from, Pointers to, Bytes begin, Bytes end) {
-  if (from.empty()) {
-    for (std::byte* destination : to) std::memset(destination + begin, kFillByte, end - begin);
-    return;
-  }
-  if (from.size() == 1 && to.size() == 1) {
-    std::memcpy(to.front() + begin, from.front() + begin, end - begin);
-    return;
-  }
-  std::array<float, kBlock / sizeof(float)> sums;  // NOLINT(*-member-init): written before it is read
-  for (Bytes offset = begin; offset < end; offset += kBlock) {
-    const Bytes length = std::min(kBlock, end - offset);
-    const void* block = from.front() + offset;
-    if (from.size() > 1) {
-      sum_block(from, offset, std::span(sums).first(length / sizeof(float)));
-      block = sums.data();
-    }
-    for (std::byte* destination : to) std::memcpy(destination + offset, block, length);
-  }
-}
-
-#if defined(__SSE2__)
 constexpr Bytes kLine = 64;
 constexpr Bytes kPage = 4 * kKiB;
+using Line = float __attribute__((vector_size(kLine)));
 
-// NOLINTBEGIN(portability-simd-intrinsics): the standard library has no non-temporal store
-void stream_line(Pointers from, Pointers to, Bytes offset) {
-  const auto floats = [offset](std::byte* end) { return reinterpret_cast<float*>(end + offset); };
-  const float* first = floats(from.front());
-  __m128 a = _mm_loadu_ps(first);
-  __m128 b = _mm_loadu_ps(first + 4);
-  __m128 c = _mm_loadu_ps(first + 8);
-  __m128 d = _mm_loadu_ps(first + 12);
-  for (std::byte* source : from.subspan(1)) {
-    const float* more = floats(source);
-    a = _mm_add_ps(a, _mm_loadu_ps(more));
-    b = _mm_add_ps(b, _mm_loadu_ps(more + 4));
-    c = _mm_add_ps(c, _mm_loadu_ps(more + 8));
-    d = _mm_add_ps(d, _mm_loadu_ps(more + 12));
+void swap_lines(std::byte* a, std::byte* b, Bytes begin, Bytes end) {
+  for (; begin + kLine <= end; begin += kLine) {
+    Line first;
+    Line second;
+    std::memcpy(&first, a + begin, kLine);
+    std::memcpy(&second, b + begin, kLine);
+    std::memcpy(a + begin, &second, kLine);
+    std::memcpy(b + begin, &first, kLine);
   }
-  for (std::byte* destination : to) {
-    float* out = floats(destination);
-    _mm_stream_ps(out, a);
-    _mm_stream_ps(out + 4, b);
-    _mm_stream_ps(out + 8, c);
-    _mm_stream_ps(out + 12, d);
-  }
+  std::swap_ranges(a + begin, a + end, b + begin);
 }
 
-/// Writes past the caches, which saves reading each destination first. Gives how far it got: nowhere if the range
-/// could stay in a core's share of cache, or if the destinations are not equally aligned.
-Bytes copy_past_caches(Pointers from, Pointers to, Bytes begin, Bytes end) {
-  constexpr Bytes kLeast = 16 * kMiB;
-  const auto skew = [begin](const std::byte* start) {
-    return (reinterpret_cast<std::uintptr_t>(start) + begin) % kLine;
-  };
-  const bool aligned_alike =
-      std::ranges::all_of(to, [&](const std::byte* start) { return skew(start) == skew(to.front()); });
-  if (from.empty() || end - begin < kLeast || !aligned_alike) return begin;
-  Bytes offset = begin + (kLine - skew(to.front())) % kLine;
-  copy_through_caches(from, to, begin, offset);
-  // Several pages at once, since the hardware prefetches each by itself.
+#if defined(__x86_64__)
+using StoreLine = void (*)(float* to, const Line& line);
+
+template <StoreLine Store>
+void stream_line(Pointers from, Pointers to, Bytes offset) {
+  Line sum;
+  if (from.empty()) {
+    std::memset(&sum, kFillByte, kLine);
+  } else {
+    std::memcpy(&sum, from.front() + offset, kLine);
+  }
+  for (std::size_t i = 1; i < from.size(); ++i) {
+    Line more;
+    std::memcpy(&more, from[i] + offset, kLine);
+    sum += more;
+  }
+  for (std::byte* destination : to) Store(reinterpret_cast<float*>(destination + offset), sum);
+}
+
+/// Several pages at once, since the hardware prefetches each by itself.
+template <StoreLine Store>
+void stream_pages(Pointers from, Pointers to, Bytes begin, Bytes end) {
   constexpr Bytes kStretch = 4 * kPage;
-  for (; offset + kStretch <= end; offset += kStretch) {
-    for (Bytes line = 0; line < kPage; line += kLine) {
-      for (Bytes page = 0; page < kStretch; page += kPage) stream_line(from, to, offset + page + line);
+  constexpr Bytes kStep = 2 * kLine;
+  for (; begin + kStretch <= end; begin += kStretch) {
+    for (Bytes line = begin; line < begin + kPage; line += kStep) {
+      for (Bytes at = line; at < line + kStretch; at += kPage) {
+        stream_line<Store>(from, to, at);
+        stream_line<Store>(from, to, at + kLine);
+      }
     }
   }
-  _mm_sfence();  // a release does not order these stores
-  return offset;
+  for (; begin < end; begin += kLine) stream_line<Store>(from, to, begin);
+}
+
+template <StoreLine Store>
+void stream_lines(Pointers from, Pointers to, Bytes begin, Bytes end) {
+  if (from.size() != 1 || to.size() != 1) {
+    stream_pages<Store>(from, to, begin, end);
+    return;
+  }
+  // Copies of the two pointers stay in registers, where the stores cannot change them.
+  const std::array source{from.front()};
+  const std::array destination{to.front()};
+  stream_pages<Store>(source, destination, begin, end);
+}
+
+const float* floats_of(const Line& line) { return reinterpret_cast<const float*>(&line); }
+
+// NOLINTBEGIN(portability-simd-intrinsics): the standard library has no non-temporal store
+[[gnu::target("avx512f")]] void store_avx512(float* to, const Line& line) {
+  _mm512_stream_ps(to, _mm512_loadu_ps(floats_of(line)));
+}
+[[gnu::target("avx2")]] void store_avx2(float* to, const Line& line) {
+  for (std::size_t i = 0; i < 16; i += 8) _mm256_stream_ps(to + i, _mm256_loadu_ps(floats_of(line) + i));
+}
+void store_sse2(float* to, const Line& line) {
+  for (std::size_t i = 0; i < 16; i += 4) _mm_stream_ps(to + i, _mm_loadu_ps(floats_of(line) + i));
 }
 // NOLINTEND(portability-simd-intrinsics)
-#else
-Bytes copy_past_caches(Pointers /*from*/, Pointers /*to*/, Bytes begin, Bytes /*end*/) { return begin; }
+
+[[gnu::target("avx512f"), gnu::flatten]] void stream_avx512(Pointers from, Pointers to, Bytes begin, Bytes end) {
+  stream_lines<store_avx512>(from, to, begin, end);
+}
+[[gnu::target("avx2"), gnu::flatten]] void stream_avx2(Pointers from, Pointers to, Bytes begin, Bytes end) {
+  stream_lines<store_avx2>(from, to, begin, end);
+}
+[[gnu::flatten]] void stream_sse2(Pointers from, Pointers to, Bytes begin, Bytes end) {
+  stream_lines<store_sse2>(from, to, begin, end);
+}
+[[gnu::target("avx512f"), gnu::flatten]] void swap_avx512(std::byte* a, std::byte* b, Bytes begin, Bytes end) {
+  swap_lines(a, b, begin, end);
+}
+[[gnu::target("avx2"), gnu::flatten]] void swap_avx2(std::byte* a, std::byte* b, Bytes begin, Bytes end) {
+  swap_lines(a, b, begin, end);
+}
+
+[[gnu::target("clflushopt")]] void flush_unordered(std::byte* line) { _mm_clflushopt(line); }
 #endif
+
+Bytes skew_of(const std::byte* start) { return reinterpret_cast<std::uintptr_t>(start) % kLine; }
 
 }  // namespace
 
-void copy_range(Pointers from, Pointers to, Bytes begin, Bytes end) {
-  copy_through_caches(from, to, copy_past_caches(from, to, begin, end), end);
+const std::vector<VectorUnit>& vector_units() {
+  static const std::vector<VectorUnit> kUnits = [] {
+    std::vector<VectorUnit> units;
+#if defined(__x86_64__)
+    if (__builtin_cpu_supports("avx512f")) units.push_back({"AVX-512", stream_avx512, swap_avx512});
+    if (__builtin_cpu_supports("avx2")) units.push_back({"AVX2", stream_avx2, swap_avx2});
+    units.push_back({"SSE2", stream_sse2, swap_lines});
+#else
+    units.push_back({"portable", nullptr, swap_lines});
+#endif
+    return units;
+  }();
+  return kUnits;
 }
 
-void swap_range(std::byte* a, std::byte* b, Bytes begin, Bytes end) { std::swap_ranges(a + begin, a + end, b + begin); }
+void copy_range(Pointers from, Pointers to, Bytes begin, Bytes end) {
+  // Given much more at once, the C library would itself turn to non-temporal stores.
+  constexpr Bytes kLongestCall = 256 * kKiB;
+  const Bytes step = from.empty() || from.size() + to.size() == 2 ? kLongestCall : kBlock;
+  std::array<float, kBlock / sizeof(float)> sums;  // NOLINT(*-member-init): written before it is read
+  for (Bytes offset = begin; offset < end; offset += step) {
+    const Bytes length = std::min(step, end - offset);
+    if (from.size() > 1) sum_block(from, offset, std::span(sums).first(length / sizeof(float)));
+    for (std::byte* destination : to) {
+      if (from.empty()) {
+        std::memset(destination + offset, kFillByte, length);
+      } else {
+        std::memcpy(destination + offset, from.size() > 1 ? static_cast<void*>(sums.data()) : from.front() + offset,
+                    length);
+      }
+    }
+  }
+}
+
+bool can_stream(const VectorUnit& unit, Pointers to) {
+  return unit.stream != nullptr &&
+         std::ranges::all_of(to, [&](const std::byte* start) { return skew_of(start) == skew_of(to.front()); });
+}
+
+void stream_range(const VectorUnit& unit, Pointers from, Pointers to, Bytes begin, Bytes end) {
+  const Bytes first = std::min(end, begin + (kLine - skew_of(to.front() + begin)) % kLine);
+  const Bytes last = end - (end - first) % kLine;
+  copy_range(from, to, begin, first);
+  unit.stream(from, to, first, last);
+  copy_range(from, to, last, end);
+}
+
+bool last_cache_is_slow() {
+#if defined(__x86_64__)
+  return __builtin_cpu_is("intel") && __builtin_cpu_supports("avx512f");
+#else
+  return false;
+#endif
+}
+
+void finish_streaming() {
+#if defined(__x86_64__)
+  _mm_sfence();
+#endif
+}
 
 std::uint32_t read_range(Pointers from, Bytes begin, Bytes end) {
   std::uint32_t sum = 0;
   for (const std::byte* source : from) sum += checksum({source + begin, source + end});
   return sum;
+}
+
+void evict_range([[maybe_unused]] std::byte* start, [[maybe_unused]] Bytes bytes) {
+#if defined(__x86_64__)
+  static const bool kHasUnordered = [] {
+    std::array<unsigned, 4> words{};
+    return __get_cpuid_count(7, 0, words.data(), &words[1], &words[2], &words[3]) != 0 &&
+           (words[1] & bit_CLFLUSHOPT) != 0;
+  }();
+  for (std::byte* line = start - skew_of(start); line < start + bytes; line += kLine)
+    kHasUnordered ? flush_unordered(line) : _mm_clflush(line);
+  _mm_mfence();
+#elif defined(__aarch64__)
+  for (std::byte* line = start - skew_of(start); line < start + bytes; line += kLine)
+    asm volatile("dc civac, %0" ::"r"(line) : "memory");
+  asm volatile("dsb sy" ::: "memory");
+#else
+  throw Unsupported("xferlab cannot empty the caches of this kind of processor");
+#endif
 }
 
 }  // namespace xferlab

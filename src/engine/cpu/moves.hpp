@@ -2,8 +2,10 @@
 
 // What a CPU worker does to bytes [begin, end) of a command's buffers.
 
-#include <cstdint>
+#include <cstddef>
 #include <span>
+#include <string_view>
+#include <vector>
 
 #include "model/units.hpp"
 
@@ -11,9 +13,31 @@ namespace xferlab {
 
 using Pointers = std::span<std::byte* const>;
 
+/// The loops that are compiled for each width of vector.
+struct VectorUnit {
+  std::string_view name;
+  /// As copy_range, past the caches, for destinations that start on a line and a length in whole lines. Null if the
+  /// processor has no such stores.
+  void (*stream)(Pointers from, Pointers to, Bytes begin, Bytes end);
+  void (*swap)(std::byte* a, std::byte* b, Bytes begin, Bytes end);
+};
+
+/// Those that this processor has, widest first.
+const std::vector<VectorUnit>& vector_units();
+
 /// Gives each destination the sum of the sources, or the fill if there are none. Sources are read from memory once.
 void copy_range(Pointers from, Pointers to, Bytes begin, Bytes end);
-void swap_range(std::byte* a, std::byte* b, Bytes begin, Bytes end);
+/// The same with non-temporal stores, which save reading each destination first.
+void stream_range(const VectorUnit& unit, Pointers from, Pointers to, Bytes begin, Bytes end);
+/// Whether the unit has such stores, and the destinations are aligned alike.
+bool can_stream(const VectorUnit& unit, Pointers to);
+/// Whether a core writes to the shared cache more slowly than it streams to memory, as on Xeons with AVX-512.
+bool last_cache_is_slow();
+/// Orders a thread's non-temporal stores before its later ones, which a release does not.
+void finish_streaming();
 std::uint32_t read_range(Pointers from, Bytes begin, Bytes end);
+
+/// Takes the bytes out of every cache of the host. Throws Unsupported where no instruction does that.
+void evict_range(std::byte* start, Bytes bytes);
 
 }  // namespace xferlab

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 #include <hwloc.h>
+#include <sched.h>
 #include <sys/mman.h>
 
 #include <algorithm>
@@ -33,8 +34,6 @@ std::vector<unsigned> processors_of(hwloc_topology_t topology, hwloc_obj_t node,
   return processors;
 }
 
-std::string last_error() { return std::generic_category().message(errno); }
-
 }  // namespace
 
 Numa::Numa() {
@@ -59,12 +58,34 @@ std::optional<std::size_t> Numa::node_with_os_index(std::uint64_t os_index) cons
   return found - nodes_.begin();
 }
 
-Allocation Numa::allocate(std::size_t node, Bytes bytes) const {
+std::vector<unsigned> Numa::processors_for_work(std::size_t node) const {
+  std::vector<unsigned> processors = nodes_[node].processors;
+  const auto own = static_cast<unsigned>(sched_getcpu());
+  std::ranges::stable_partition(processors, [own](unsigned processor) { return processor != own; });
+  return processors;
+}
+
+Bytes Numa::cache_bytes() const {
+  for (const auto type : {HWLOC_OBJ_L3CACHE, HWLOC_OBJ_L2CACHE}) {
+    Bytes total = 0;
+    for (hwloc_obj_t cache = nullptr; (cache = hwloc_get_next_obj_by_type(topology_.get(), type, cache)) != nullptr;)
+      total += cache->attr->cache.size;
+    if (total != 0) return total;
+  }
+  return 32 * kMiB;
+}
+
+Allocation Numa::allocate(std::size_t node, Bytes wanted) const {
+  // Only whole, aligned huge pages are given.
+  constexpr Bytes kHugePage = 2 * kMiB;
+  const Bytes alignment = wanted >= kHugePage / 2 ? kHugePage : 1;
+  const Bytes bytes = round_up(wanted, alignment) + alignment - 1;
   void* start = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (start == MAP_FAILED) {
-    throw RunError(fmt::format("cannot allocate {} on host{}: {}", format_rough_size(bytes), node, last_error()));
+    throw RunError(fmt::format("cannot allocate {} on host{}: {}", format_rough_size(wanted), node, last_error()));
   }
-  Allocation allocation(static_cast<std::byte*>(start), [bytes](std::byte* pointer) { munmap(pointer, bytes); });
+  Allocation allocation(pointer_to(round_up(address_of(start), alignment)),
+                        [start, bytes](std::byte* /*aligned*/) { munmap(start, bytes); });
   madvise(start, bytes, MADV_HUGEPAGE);
   // Containers often forbid binding. locate() then tells the report where the pages went.
   hwloc_set_area_membind(topology_.get(), start, bytes, only(nodes_[node].os_index).get(), HWLOC_MEMBIND_BIND,

@@ -27,7 +27,12 @@ class Numa {
   [[nodiscard]] const std::vector<Node>& nodes() const { return nodes_; }
   [[nodiscard]] std::optional<std::size_t> node_with_os_index(std::uint64_t os_index) const;
 
-  /// Pageable memory bound to a node. Its pages arrive when first touched.
+  /// A node's processors, with the calling thread's last.
+  [[nodiscard]] std::vector<unsigned> processors_for_work(std::size_t node) const;
+  /// Of all last-level caches together.
+  [[nodiscard]] Bytes cache_bytes() const;
+
+  /// Pageable memory bound to a node, in huge pages if the system gives them. Its pages arrive when first touched.
   [[nodiscard]] Allocation allocate(std::size_t node, Bytes bytes) const;
   /// While the guard lives, memory that a driver allocates for this thread comes from the node.
   [[nodiscard]] Guard prefer(std::size_t node) const;

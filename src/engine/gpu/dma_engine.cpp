@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <bit>
 #include <map>
 
 namespace xferlab {
@@ -26,12 +27,14 @@ struct DmaQueue {
 
 class DmaQueues final : public QueueSet {
  public:
-  DmaQueues(const RoundContext& round, GpuRuntime& runtime) : plan_(&round.plan), queues_(round.plan.queues.size()) {
+  DmaQueues(const RoundContext& round, GpuRuntime& runtime)
+      : runtime_(&runtime), timeout_(round.timeout), plan_(&round.plan), queues_(round.plan.queues.size()) {
     std::map<Device, std::size_t> streams_on;
     for (const QueueId id : round.queues) {
       const Queue& queue = plan_->queues[id];
       queues_[id].stream = runtime.open_stream(queue.device);
-      compile(queue, runtime.facts().gpus[queue.device.index].batch_copies, round.workspace, queues_[id]);
+      compile(queue, runtime.facts().gpus[queue.device.index].batch_copies && !queue.one_by_one, round.workspace,
+              queues_[id]);
       ++streams_;
       const std::size_t independent = runtime.facts().gpus[queue.device.index].independent_streams;
       serialised_ = serialised_ || (independent != 0 && ++streams_on[queue.device] > independent);
@@ -53,6 +56,27 @@ class DmaQueues final : public QueueSet {
     return std::ranges::all_of(queues_, [](const DmaQueue& queue) { return !queue.stream || queue.stream->idle(); });
   }
 
+  /// Queues with the same ends and the same calls get the same hardware, so one of each kind is tried.
+  std::set<Mover> movers(Micros typical) override {
+    std::set<std::tuple<Place, Place, Bytes, std::size_t>> tried;
+    std::set<Mover> found;
+    for (QueueId id = 0; id < queues_.size(); ++id) {
+      const DmaQueue& queue = queues_[id];
+      const auto& commands = plan_->queues[id].commands;
+      for (std::size_t i = 0; queue.stream && i < commands.size(); ++i) {
+        const Command& command = commands[i];
+        if (command.op != Op::copy || queue.first_call[i] == queue.first_call[i + 1]) continue;
+        const Call& call = queue.calls[queue.first_call[i]];
+        if (tried
+                .emplace(plan_->place_of(command.from.front()), plan_->place_of(command.to.front()),
+                         std::bit_width(command.bytes), call.copies.size() > 1)
+                .second)
+          found.insert(mover_of(plan_->queues[id].device, *queue.stream, call, typical));
+      }
+    }
+    return found;
+  }
+
   [[nodiscard]] Micros settle_time() const override { return Micros(100); }
 
   [[nodiscard]] std::string mechanism() const override {
@@ -71,6 +95,25 @@ class DmaQueues final : public QueueSet {
     } else {
       stream.copy_batch(call.copies);
     }
+  }
+
+  /// A copy that ends while every compute unit is taken needs none. One that ends only afterwards did.
+  Mover mover_of(Device device, Stream& stream, const Call& call, Micros typical) {
+    const auto ends_within = [&stream](Micros time) {
+      const auto deadline = std::chrono::steady_clock::now() + time;
+      while (!stream.idle()) {
+        if (std::chrono::steady_clock::now() > deadline) return stream.idle();
+      }
+      return true;
+    };
+    const Micros patience = 4 * typical + std::chrono::milliseconds(3);
+    const auto unhindered = runtime_->while_held(device, 2 * patience + std::chrono::milliseconds(20), [&] {
+      issue(stream, call, 0);
+      return ends_within(patience);
+    });
+    if (!ends_within(timeout_)) throw Timeout("a copy did not finish after the compute units were let go");
+    if (!unhindered) return Mover::unknown;
+    return *unhindered ? Mover::copy_engine : Mover::compute_units;
   }
 
   [[nodiscard]] bool can_join_batch(const Command& command) const {
@@ -98,6 +141,8 @@ class DmaQueues final : public QueueSet {
     out.first_call.push_back(out.calls.size());
   }
 
+  GpuRuntime* runtime_;
+  Micros timeout_;
   const Plan* plan_;
   std::vector<DmaQueue> queues_;  // by QueueId; without a stream for other engines' queues
   std::size_t streams_ = 0;
@@ -116,6 +161,7 @@ Capabilities DmaEngine::capabilities(const GpuFacts& gpu) {
   can.max_waiting_workers = gpu.independent_streams != 0 ? gpu.independent_streams - 1 : 256;
   can.picks_own_device = true;
   can.max_gated_commands = 1000;  // with CUDA 13.0, the 1022nd call behind a closed gate blocks
+  if (gpu.batch_copies) can.max_gated_link_commands = 16400;
   return can;
 }
 

@@ -3,40 +3,55 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 #include <atomic>
 #include <map>
 #include <numeric>
+#include <thread>
 #include <utility>
 
 #include "engine/gpu/kernel_program.hpp"
+#include "engine/gpu/line_buffers.hpp"
 
 namespace xferlab {
 namespace {
 
+using Tallies = std::array<std::uint64_t, kTallies>;
+
+GpuRoom room_on(GpuRuntime& runtime, Device device) {
+  const bool nvidia = runtime.facts().gpus[device.index].cheap_block_release;
+  return {
+      [&runtime, device](KernelPath path, unsigned threads) { return runtime.resident_blocks(device, path, threads); },
+      nvidia, nvidia};
+}
+
 /// The kernel of one GPU.
 class DeviceKernel {
  public:
-  DeviceKernel(const RoundContext& round, Device device, GpuRuntime& runtime)
-      : shape_(choose_shape(
-            round.plan, round.queues, [&](unsigned threads) { return runtime.resident_blocks(device, threads); },
-            runtime.facts().gpus[device.index].cheap_block_release)),
-        parked_(runtime.allocate({host(0), MemoryKind::coherent}, kSignalStride)),
+  DeviceKernel(const RoundContext& round, Device device, GpuRuntime& runtime, const LineBuffers& lines)
+      : runtime_(&runtime),
+        device_(device),
+        shape_(choose_shape(round.plan, round.queues, room_on(runtime, device))),
+        mailbox_(runtime.allocate({host(0), MemoryKind::coherent}, kSignalStride)),
         stream_(runtime.open_stream(device)) {
     const auto place = [&](std::span<const std::byte> bytes) {
-      Allocation allocation = runtime.allocate({device}, bytes.size());
-      runtime.upload(device, allocation.get(), bytes);
-      return allocation;
+      return address_of(memory_.emplace_back(runtime.place(device, bytes)).get());
     };
-    scratch_ = place(std::vector<std::byte>(scratch_bytes(round.plan, round.queues)));
-    const KernelProgram program = compile_program(round, shape_, address_of(scratch_.get()));
-    commands_ = place(std::as_bytes(std::span(program.commands)));
-    launch_.commands = pointer_to<KernelCommand>(address_of(commands_.get()));
+    const KernelProgram program =
+        compile_program(round, shape_, {place, [&lines](const Command& command) { return lines.of(command); }});
+    gathers_ = std::ranges::any_of(program.commands,
+                                   [](const KernelCommand& command) { return command.op == KernelOp::gather; });
+    launch_.commands = pointer_to<KernelCommand>(place(std::as_bytes(std::span(program.commands))));
     launch_.stride = static_cast<std::uint32_t>(program.stride);
     launch_.queues = static_cast<std::uint32_t>(round.queues.size());
     launch_.lanes = std::ranges::max(shape_.lanes);
     launch_.threads = shape_.threads;
-    launch_.parked = pointer_to<std::uint32_t>(address_of(parked_.get()));
-    *launch_.parked = 0;
+    launch_.path = shape_.path;
+    launch_.sole = as_sole_copy(program, shape_).value_or(SoleCopy{});
+    launch_.mailbox = pointer_to<KernelMailbox>(address_of(mailbox_.get()));
+    *launch_.mailbox = {};
+    if (shape_.path != KernelPath::vectors)
+      launch_.tallies = pointer_to<std::uint64_t>(place(std::vector<std::byte>(sizeof(Tallies))));
   }
 
   /// The first submission of a run starts every queue; those not yet due are held by their own waits.
@@ -44,27 +59,52 @@ class DeviceKernel {
     if (std::exchange(launch_.epoch, epoch) != epoch) stream_->launch(launch_);
   }
 
-  [[nodiscard]] bool parked(Epoch epoch) const { return std::atomic_ref(*launch_.parked).load() == epoch; }
+  [[nodiscard]] bool parked(Epoch epoch) const { return std::atomic_ref(launch_.mailbox->parked).load() == epoch; }
   [[nodiscard]] bool idle() const { return stream_->idle(); }
+  void give_up() const { std::atomic_ref(launch_.mailbox->give_up).store(1); }
   [[nodiscard]] const KernelShape& shape() const { return shape_; }
+  [[nodiscard]] bool gathers() const { return gathers_; }
+
+  /// Adds what the kernel has counted in one run.
+  void add_tallies(Tallies& sums) const {
+    if (launch_.tallies == nullptr || launch_.epoch == 0) return;
+    Tallies own{};
+    runtime_->download(device_, pointer_to(address_of(launch_.tallies)), std::as_writable_bytes(std::span(own)));
+    for (std::size_t i = 0; i < own.size(); ++i) sums.at(i) += own.at(i) / launch_.epoch;
+  }
 
  private:
+  GpuRuntime* runtime_;
+  Device device_;
   KernelShape shape_;
-  Allocation parked_;
-  Allocation scratch_;
-  Allocation commands_;
+  Allocation mailbox_;
+  std::vector<Allocation> memory_;
   std::unique_ptr<Stream> stream_;
   KernelLaunch launch_{};
+  bool gathers_ = false;
 };
+
+std::string describe_path(const KernelShape& shape, const Tallies& tallies) {
+  if (shape.path == KernelPath::vectors)
+    return fmt::format("unroll {}, {}", shape.unroll, shape.streaming ? "streaming" : "no hints");
+  if (shape.path == KernelPath::bulk) {
+    return fmt::format("counted on the GPU: {} bytes by bulk loads, {} by bulk stores, {} by threads",
+                       tallies[kBulkLoaded], tallies[kBulkStored], tallies[kByThreads]);
+  }
+  return fmt::format(
+      "ll128, counted on the GPU: {} aligned and {} unaligned lines sent, {} received, {} bytes by bulk stores",
+      tallies[kAlignedLines], tallies[kUnalignedLines], tallies[kReceivedLines], tallies[kBulkStored]);
+}
 
 class KernelQueues final : public QueueSet {
  public:
-  KernelQueues(const RoundContext& round, GpuRuntime& runtime) : kernel_of_(round.plan.queues.size()) {
+  KernelQueues(const RoundContext& round, GpuRuntime& runtime)
+      : lines_(round, runtime), kernel_of_(round.plan.queues.size()) {
     std::map<Device, std::vector<QueueId>> by_device;
     for (const QueueId id : round.queues) by_device[round.plan.queues[id].device].push_back(id);
     for (const auto& [device, queues] : by_device) {
       kernels_.push_back(std::make_unique<DeviceKernel>(
-          RoundContext{round.plan, queues, round.workspace, round.timeout}, device, runtime));
+          RoundContext{round.plan, queues, round.workspace, round.timeout}, device, runtime, lines_));
       for (const QueueId id : queues) kernel_of_[id] = kernels_.back().get();
     }
   }
@@ -79,6 +119,18 @@ class KernelQueues final : public QueueSet {
     return std::ranges::all_of(kernels_, [epoch](const auto& kernel) { return kernel->parked(epoch); });
   }
 
+  bool halt() override {
+    for (const auto& kernel : kernels_) kernel->give_up();
+    std::this_thread::sleep_for(std::chrono::milliseconds(100));
+    try {
+      return idle();
+    } catch (const RunError&) {
+      return false;
+    }
+  }
+
+  std::set<Mover> movers(Micros /*typical*/) override { return {Mover::compute_units}; }
+
   /// For the blocks that start after the one that reports.
   [[nodiscard]] Micros settle_time() const override { return Micros(30); }
 
@@ -86,33 +138,46 @@ class KernelQueues final : public QueueSet {
     std::size_t blocks = 0;
     unsigned threads = 0;
     bool uniform = true;
+    bool gathers = false;
+    Tallies tallies{};
     for (const auto& kernel : kernels_) {
       const KernelShape& shape = kernel->shape();
       blocks = std::accumulate(shape.lanes.begin(), shape.lanes.end(), blocks);
       uniform = uniform && (threads == 0 || threads == shape.threads);
       threads = std::max(threads, shape.threads);
+      gathers = gathers || kernel->gathers();
+      kernel->add_tallies(tallies);
     }
-    return fmt::format("{}; {} of {}{} threads", counted(kernels_.size(), "kernel"), counted(blocks, "block"),
-                       uniform ? "" : "up to ", threads);
+    return fmt::format("{}; {} of {}{} threads; {}", counted(kernels_.size(), gathers ? "gather kernel" : "kernel"),
+                       counted(blocks, "block"), uniform ? "" : "up to ", threads,
+                       describe_path(kernels_.front()->shape(), tallies));
   }
 
  private:
+  LineBuffers lines_;
   std::vector<std::unique_ptr<DeviceKernel>> kernels_;
   std::vector<DeviceKernel*> kernel_of_;  // by QueueId
 };
 
 }  // namespace
 
-Capabilities KernelEngine::capabilities(GpuRuntime& runtime, Device device) {
+Capabilities KernelEngine::capabilities(GpuRuntime& runtime, Device device, EngineKind engine) {
   Capabilities can;
   can.fan_out = kMaxKernelEnds;
+  can.shares_completion = true;
+  can.max_workers = kMaxLanes;
+  can.max_waiting_workers = runtime.resident_blocks(device, path_of(engine, Protocol::plain), kUsualBlock);
+  can.ll128 = runtime.facts().gpus[device.index].line_bytes != 0;
+  if (engine == EngineKind::tdm) {
+    can.fan_out_alignment = kVectorBytes;
+    can.max_threads = kLargestBulkBlock;
+    return can;
+  }
+  can.max_threads = kLargestBlock;
   can.max_sources = kMaxKernelEnds;
   can.fills = true;
   can.reads = true;
   can.swap_alignment = 1;
-  can.shares_completion = true;
-  can.max_workers = kMaxLanes;
-  can.max_waiting_workers = runtime.resident_blocks(device, kSmallestBlock);
   return can;
 }
 

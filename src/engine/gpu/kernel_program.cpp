@@ -13,6 +13,13 @@ constexpr Bytes kSlotBytes = 256;
 
 bool needs_slot(const Command& command) { return !command.moves_data() || command.to.empty(); }
 
+Address place_slots(const RoundContext& round, const KernelMemory& memory) {
+  Bytes slots = 0;
+  for (const QueueId id : round.queues)
+    slots += static_cast<Bytes>(std::ranges::count_if(round.plan.queues[id].commands, needs_slot));
+  return memory.place(std::vector<std::byte>(slots * kSlotBytes));
+}
+
 /// The widest access that every end of the command can make once a common head is skipped.
 void choose_widths(KernelCommand& command, const std::vector<Address>& ends) {
   const auto congruent = [&ends](Address width) {
@@ -27,8 +34,8 @@ void choose_widths(KernelCommand& command, const std::vector<Address>& ends) {
 
 class Compiler {
  public:
-  Compiler(const RoundContext& round, const KernelShape& shape, Address scratch)
-      : round_(&round), shape_(&shape), next_slot_(scratch) {
+  Compiler(const RoundContext& round, const KernelShape& shape, const KernelMemory& memory)
+      : round_(&round), shape_(&shape), memory_(&memory), next_slot_(place_slots(round, memory)) {
     for (std::size_t i = 0; i < round.queues.size(); ++i) {
       for (const auto& command : round.plan.queues[round.queues[i]].commands) {
         if (command.op == Op::signal) arrivals_[command.signal] += shape.lanes[i];
@@ -93,21 +100,74 @@ class Compiler {
       command.to[command.destinations++] = pointer_to<std::uint8_t>(ends.emplace_back(round_->workspace.address(span)));
     }
     choose_widths(command, ends);
+    if (shape_->path == KernelPath::bulk) {
+      // Stores are always bulk ones, so the body starts where the destinations are aligned.
+      command.head =
+          static_cast<std::uint8_t>(std::min(command.bytes, round_up(ends.back(), kVectorBytes) - ends.back()));
+    }
     return command;
+  }
+
+  KernelCommand gather(std::span<const Command> copies) {
+    std::vector<BlockEnds> table;
+    Address all_bits = copies.front().bytes | kVectorBytes;
+    for (const auto& copy : copies) {
+      const Address from = round_->workspace.address(copy.from.front());
+      const Address to = round_->workspace.address(copy.to.front());
+      table.push_back({pointer_to<std::uint8_t>(from), pointer_to<std::uint8_t>(to)});
+      all_bits |= from | to;
+    }
+    KernelCommand command{};
+    command.op = KernelOp::gather;
+    command.sources = command.destinations = 1;
+    for (command.width = kVectorBytes; all_bits % command.width != 0;) command.width /= 4;
+    command.bytes = copies.front().bytes;
+    command.blocks = static_cast<std::uint32_t>(copies.size());
+    command.from[0] = pointer_to<std::uint8_t>(memory_->place(std::as_bytes(std::span(table))));
+    return command;
+  }
+
+  KernelCommand line_move(const Command& source) {
+    const bool sends = source.op == Op::send;
+    const Address payload = round_->workspace.address((sends ? source.from : source.to).front());
+    KernelCommand command{};
+    command.op = sends ? KernelOp::send : KernelOp::receive;
+    command.width = payload % sizeof payload == 0 ? sizeof payload : 1;
+    command.bytes = source.bytes;
+    command.from[0] = pointer_to<std::uint8_t>(sends ? payload : memory_->lines_of(source));
+    command.to[0] = pointer_to<std::uint8_t>(sends ? memory_->lines_of(source) : payload);
+    return command;
+  }
+
+  /// Sets how a move is tiled, and which blocks start it. `tiles` counts those of the queue so far.
+  void share_out(KernelCommand& command, unsigned lanes, std::size_t& tiles) const {
+    const bool gathers = command.op == KernelOp::gather;
+    const bool tunable =
+        (gathers || command.op == KernelOp::copy) && command.sources == 1 && command.width == kVectorBytes;
+    const unsigned most = gathers ? kKernelUnroll : shape_->unroll;  // a gather also keeps its addresses in registers
+    command.unroll = static_cast<std::uint8_t>(tunable ? std::min(shape_->unroll, most) : kKernelUnroll);
+    command.streaming = shape_->streaming;
+    command.rotation = static_cast<std::uint32_t>(tiles % lanes);
+    const Bytes tile =
+        shape_->tile_bytes(command.unroll) / (shape_->path == KernelPath::bulk ? 1 : kVectorBytes / command.width);
+    const std::size_t own_tiles = divide_up(command.bytes, tile);
+    if (!gathers && command.op != KernelOp::read)
+      command.busy_lanes = static_cast<std::uint32_t>(std::min<std::size_t>(lanes, own_tiles));
+    tiles += own_tiles;
   }
 
   std::vector<KernelCommand> compile_queue(const Queue& queue, unsigned lanes) {
     std::vector<KernelCommand> out;
     std::size_t tiles = 0;
-    for (const auto& command : queue.commands) {
-      if (command.moves_data()) {
-        out.push_back(move(command, lanes));
-        out.back().rotation = static_cast<std::uint32_t>(tiles % lanes);
-        const std::size_t own_tiles =
-            divide_up(command.bytes, tile_bytes(shape_->threads) / kVectorBytes * out.back().width);
-        if (!command.to.empty())
-          out.back().busy_lanes = static_cast<std::uint32_t>(std::min<std::size_t>(lanes, own_tiles));
-        tiles += own_tiles;
+    for (std::span<const Command> rest = queue.commands; !rest.empty();) {
+      const Command& command = rest.front();
+      const auto taken = rest.first(gather_length(rest, shape_->path));
+      rest = rest.subspan(taken.size());
+      if (command.op == Op::send || command.op == Op::receive) {
+        out.push_back(line_move(command));
+      } else if (command.moves_data()) {
+        out.push_back(taken.size() > 1 ? gather(taken) : move(command, lanes));
+        share_out(out.back(), lanes, tiles);
       } else if (command.op == Op::wait) {
         out.push_back(wait(command.signal));
       } else if (command.op == Op::signal) {
@@ -131,6 +191,7 @@ class Compiler {
 
   const RoundContext* round_;
   const KernelShape* shape_;
+  const KernelMemory* memory_;
   Address next_slot_;
   std::map<SignalId, Address> slots_;
   std::map<SignalId, std::uint32_t> arrivals_;  // of the signals that this kernel writes
@@ -139,15 +200,30 @@ class Compiler {
 
 }  // namespace
 
-Bytes scratch_bytes(const Plan& plan, std::span<const QueueId> queues) {
-  Bytes slots = 0;
-  for (const QueueId id : queues)
-    slots += static_cast<Bytes>(std::ranges::count_if(plan.queues[id].commands, needs_slot));
-  return slots * kSlotBytes;
+std::optional<SoleCopy> as_sole_copy(const KernelProgram& program, const KernelShape& shape) {
+  const std::span<const KernelCommand> commands = program.commands;
+  const bool gated = commands.front().op == KernelOp::gate;
+  if (shape.path != KernelPath::vectors || shape.lanes.size() != 1 || commands.size() != (gated ? 3U : 2U))
+    return std::nullopt;
+  const KernelCommand& copy = commands[gated ? 1 : 0];
+  if (copy.op != KernelOp::copy || copy.sources != 1 || copy.destinations != 1 || copy.width != kVectorBytes ||
+      copy.head != 0 || copy.bytes % kVectorBytes != 0)
+    return std::nullopt;
+  SoleCopy sole{};
+  sole.from = copy.from[0];
+  sole.to = copy.to[0];
+  sole.bytes = copy.bytes;
+  if (gated) sole.gate = commands.front().host_word;
+  sole.relay = commands.front().relay;
+  sole.signal = commands.back().host_word;
+  sole.counter = commands.back().counter;
+  sole.unroll = shape.unroll;
+  sole.streaming = shape.streaming;
+  return sole;
 }
 
-KernelProgram compile_program(const RoundContext& round, const KernelShape& shape, Address scratch) {
-  return Compiler(round, shape, scratch).compile();
+KernelProgram compile_program(const RoundContext& round, const KernelShape& shape, const KernelMemory& memory) {
+  return Compiler(round, shape, memory).compile();
 }
 
 }  // namespace xferlab

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <vector>
-
 #include "engine/gpu/kernel_shape.hpp"
 #include "engine/machine.hpp"
 
@@ -12,10 +10,18 @@ struct KernelProgram {
   std::size_t stride = 0;
 };
 
-/// Zeroed GPU memory that the program needs for its relays and counters.
-Bytes scratch_bytes(const Plan& plan, std::span<const QueueId> queues);
+/// The GPU memory that a program uses besides the plan's buffers.
+struct KernelMemory {
+  /// Puts these bytes on the program's GPU.
+  std::function<Address(std::span<const std::byte>)> place;
+  /// Where an LL128 send leaves its lines for its receive.
+  std::function<Address(const Command&)> lines_of;
+};
+
+/// The program for the kernel that does nothing else, if it is one plain copy of whole vectors.
+std::optional<SoleCopy> as_sole_copy(const KernelProgram& program, const KernelShape& shape);
 
 /// `round.queues` are those of one GPU, in step with `shape.lanes`.
-KernelProgram compile_program(const RoundContext& round, const KernelShape& shape, Address scratch);
+KernelProgram compile_program(const RoundContext& round, const KernelShape& shape, const KernelMemory& memory);
 
 }  // namespace xferlab

@@ -10,6 +10,8 @@ namespace {
 struct Demand {
   bool waits = false;
   bool leaves_device = false;
+
+  Bytes bytes = 0;
   bool reads = false;            // every block then adds to one checksum, which a large grid would queue up on
   std::size_t chosen_lanes = 0;  // over the queues that give `workers`
   std::size_t free_queues = 0;   // that do not
@@ -22,8 +24,11 @@ Demand survey(const Plan& plan, std::span<const QueueId> queues) {
     demand.chosen_lanes += queue.workers.value_or(0);
     demand.free_queues += queue.workers ? 0U : 1U;
     const auto remote = [&](const Span& span) { return plan.place_of(span).device != queue.device; };
+
     for (const auto& command : queue.commands) {
-      demand.waits = demand.waits || command.op == Op::wait || (command.op == Op::barrier && queue.workers != 1);
+      demand.bytes += command.bytes;
+      demand.waits = demand.waits || command.op == Op::wait || command.op == Op::receive ||
+                     (command.op == Op::barrier && queue.workers != 1);
       demand.reads = demand.reads || (command.op == Op::copy && command.to.empty());
       demand.leaves_device =
           demand.leaves_device || std::ranges::any_of(command.from, remote) || std::ranges::any_of(command.to, remote);
@@ -32,42 +37,101 @@ Demand survey(const Plan& plan, std::span<const QueueId> queues) {
   return demand;
 }
 
-std::size_t tiles_of(const Queue& queue, unsigned threads) {
-  std::size_t tiles = 0;
-  for (const auto& command : queue.commands) tiles += divide_up(command.bytes, tile_bytes(threads));
-  return tiles;
+bool only_uses_host_link(const Plan& plan, const Queue& queue) {
+  const auto on_host = [&plan](const Span& span) { return !plan.place_of(span).device.is_gpu(); };
+  return std::ranges::all_of(queue.commands, [&](const Command& command) {
+    return !command.moves_data() || std::ranges::any_of(command.from, on_host) ||
+           std::ranges::any_of(command.to, on_host);
+  });
+}
+
+/// The most that can be moved at once: those between two waits or barriers.
+std::size_t tiles_of(std::span<const Command> commands, const KernelShape& shape) {
+  std::size_t most = 0;
+  for (std::size_t tiles = 0; !commands.empty(); most = std::max(most, tiles)) {
+    // Every send and receive starts at the first block.
+    if (commands.front().op != Op::copy && commands.front().op != Op::swap && commands.front().op != Op::signal)
+      tiles = 0;
+    const std::size_t length = gather_length(commands, shape.path);
+    const Bytes bytes = commands.front().bytes;
+    const bool a_warp_each = length > 1 && shape.path == KernelPath::bulk;
+    tiles += divide_up(length * (a_warp_each ? round_up(bytes, kWindowBytes) : bytes), shape.tile_bytes(shape.unroll));
+    commands = commands.subspan(length);
+  }
+  return most;
+}
+
+/// A large copy within the GPU is bound by the loads in flight. A small one is better spread over more threads.
+void choose_accesses(const Knobs& knobs, const Demand& demand, const GpuRoom& gpu, KernelShape& shape) {
+  constexpr Bytes kStaysInCache = 8 * kMiB;
+  if (shape.path != KernelPath::vectors) return;
+  constexpr Bytes kManyWaves = 64 * kMiB;
+  std::size_t unroll = demand.bytes >= kManyWaves && !demand.leaves_device ? 2 * kKernelUnroll : kKernelUnroll;
+  if (demand.bytes <= shape.tile_bytes(1)) unroll = 1;
+  shape.unroll = static_cast<unsigned>(knobs.unroll.value_or(unroll));
+  shape.streaming =
+      knobs.hints == Hints::automatic ? gpu.streams && demand.bytes > kStaysInCache : knobs.hints == Hints::streaming;
 }
 
 }  // namespace
 
-KernelShape choose_shape(const Plan& plan, std::span<const QueueId> queues,
-                         const std::function<std::size_t(unsigned)>& resident, bool large_grids) {
+KernelPath path_of(EngineKind engine, Protocol protocol) {
+  if (engine == EngineKind::tdm) return protocol == Protocol::ll128 ? KernelPath::bulk_lines : KernelPath::bulk;
+  return protocol == Protocol::ll128 ? KernelPath::lines : KernelPath::vectors;
+}
+
+std::size_t gather_length(std::span<const Command> commands, KernelPath path) {
+  constexpr std::size_t kFewest = 16;
+  constexpr Bytes kMostBytes = 2 * kGiB;  // the kernel counts a gather's words in 32 bits
+  const Bytes bytes = commands.front().bytes;
+  const Bytes alignment = path == KernelPath::bulk ? kVectorBytes : 1;
+  const auto joins = [&](const Command& command) {
+    return command.op == Op::copy && command.bytes == bytes && command.from.size() == 1 && command.to.size() == 1 &&
+           (bytes | command.from.front().offset | command.to.front().offset) % alignment == 0;
+  };
+  std::size_t length = 0;
+  while (length < commands.size() && (length + 1) * bytes <= kMostBytes && joins(commands[length])) ++length;
+  return length >= kFewest ? length : 1;
+}
+
+KernelShape choose_shape(const Plan& plan, std::span<const QueueId> queues, const GpuRoom& gpu) {
   const Demand demand = survey(plan, queues);
-  const Device device = plan.queues[queues.front()].device;
+  const Queue& first = plan.queues[queues.front()];
+  KernelShape shape;
+  shape.path = path_of(first.engine, plan.knobs.protocol);
   // The runtime copies within a GPU with a kernel of its own, which would starve beside blocks that fill the GPU.
-  const bool shares_gpu = std::ranges::any_of(
-      plan.queues, [device](const Queue& queue) { return queue.device == device && queue.engine == EngineKind::dma; });
-  const auto room = [&](unsigned threads) { return resident(threads) / (shares_gpu ? 2 : 1); };
+  const bool shares_gpu = std::ranges::any_of(plan.queues, [&first](const Queue& queue) {
+    return queue.device == first.device && queue.engine == EngineKind::dma;
+  });
+  const auto room = [&] { return gpu.resident_blocks(shape.path, shape.threads) / (shares_gpu ? 2 : 1); };
   const std::size_t least = demand.chosen_lanes + demand.free_queues;
 
   // A user who limits the blocks wants the most from each; otherwise small blocks overlap one another best.
-  KernelShape shape;
-  if (demand.free_queues == 0) shape.threads = kLargestBlock;
-  while (shape.threads > kSmallestBlock && least > room(shape.threads)) shape.threads /= 2;
-  if (demand.waits && least > room(shape.threads)) {
-    throw Unsupported(fmt::format("{} waiting blocks are more than the {} that engine kernel of {} can hold", least,
-                                  room(shape.threads), to_string(device)));
+  if (demand.free_queues == 0 || shape.path == KernelPath::bulk)
+    shape.threads = uses_windows(shape.path) ? kLargestBulkBlock : kLargestBlock;
+  while (shape.threads > kUsualBlock && least > room()) shape.threads /= 2;
+  if (plan.knobs.threads) shape.threads = static_cast<unsigned>(*plan.knobs.threads);
+  if (room() == 0 || (demand.waits && least > room())) {
+    throw Unsupported(fmt::format("{} waiting blocks are more than the {} that engine {} of {} can hold", least, room(),
+                                  name_of(first.engine), to_string(first.device)));
   }
+  choose_accesses(plan.knobs, demand, gpu, shape);
 
   // Blocks on a slow link would hold the GPU against the other queues, so only local copies get more than fit.
-  // On an H100, a block for each tile is 6% faster than a resident grid.
+  // On an H100, a block for each tile is 6% faster than a resident grid, except with bulk copies.
   const std::size_t budget =
-      demand.waits || demand.leaves_device || demand.reads || !large_grids ? room(shape.threads) : kMaxLanes;
+      demand.waits || demand.leaves_device || demand.reads || !gpu.large_grids || shape.path == KernelPath::bulk
+          ? room()
+          : kMaxLanes;
   const std::size_t share =
       (budget - std::min(budget, demand.chosen_lanes)) / std::max<std::size_t>(1, demand.free_queues);
   for (const QueueId id : queues) {
     const Queue& queue = plan.queues[id];
-    const std::size_t useful = std::max<std::size_t>(1, std::min(share, tiles_of(queue, shape.threads)));
+    // A few blocks fill the host link, and more would only take the GPU from other work.
+    constexpr Bytes kFillsHostLink = kMiB;
+    const std::size_t enough =
+        only_uses_host_link(plan, queue) ? divide_up(kFillsHostLink, shape.tile_bytes(shape.unroll)) : share;
+    const std::size_t useful = std::max<std::size_t>(1, std::min({share, enough, tiles_of(queue.commands, shape)}));
     shape.lanes.push_back(static_cast<unsigned>(queue.workers.value_or(useful)));
   }
   return shape;

@@ -9,19 +9,36 @@
 
 namespace xferlab {
 
-/// The grid of the one kernel that runs a GPU's queues.
+/// The one kernel that runs a GPU's queues of one engine.
 struct KernelShape {
-  unsigned threads = kSmallestBlock;
+  KernelPath path{};
+  unsigned threads = kUsualBlock;
+  unsigned unroll = kKernelUnroll;  // these two are for plain copies of whole vectors
+  bool streaming = false;
   std::vector<unsigned> lanes;  // blocks of each queue
+
+  /// Bytes that a block moves in one pass of full-width accesses, `accesses` by each thread.
+  [[nodiscard]] Bytes tile_bytes(unsigned accesses) const {
+    return path == KernelPath::bulk ? Bytes{threads} / kBulkWarp * kWindowBytes
+                                    : Bytes{threads} * accesses * kVectorBytes;
+  }
 };
 
 inline constexpr unsigned kMaxLanes = 65535;  // a grid's second dimension
 
-/// Bytes that a block moves in one pass of full-width accesses.
-constexpr Bytes tile_bytes(unsigned threads) { return Bytes{threads} * kKernelUnroll * kVectorBytes; }
+KernelPath path_of(EngineKind engine, Protocol protocol);
 
-/// Where blocks wait for one another, all of them fit on the GPU at once. `resident` gives that limit for a block size.
-KernelShape choose_shape(const Plan& plan, std::span<const QueueId> queues,
-                         const std::function<std::size_t(unsigned)>& resident, bool large_grids);
+/// What the choice of a shape needs to know of a GPU.
+struct GpuRoom {
+  std::function<std::size_t(KernelPath, unsigned threads)> resident_blocks;
+  bool large_grids = true;
+  bool streams = true;  // whether streaming hints are known to help
+};
+
+/// Where blocks wait for one another, all of them fit on the GPU at once.
+KernelShape choose_shape(const Plan& plan, std::span<const QueueId> queues, const GpuRoom& gpu);
+
+/// How many of the commands, from the first on, make one gather: many plain copies of one length. 1 if they do not.
+std::size_t gather_length(std::span<const Command> commands, KernelPath path);
 
 }  // namespace xferlab

@@ -7,12 +7,43 @@
 namespace xferlab {
 
 inline constexpr unsigned kMaxKernelEnds = 8;  // sources, and destinations, of one command
-inline constexpr unsigned kKernelUnroll = 4;
+inline constexpr unsigned kKernelUnroll = 4;   // of all but plain copies of whole vectors, which have their own
 inline constexpr unsigned kVectorBytes = 16;
-inline constexpr unsigned kSmallestBlock = 256;  // threads
+inline constexpr unsigned kUsualBlock = 256;  // threads
 inline constexpr unsigned kLargestBlock = 1024;
+inline constexpr unsigned kBulkWarp = 32;  // threads, on every GPU that has bulk copies
+inline constexpr unsigned kLargestBulkBlock = 512;
+inline constexpr unsigned kWindowBytes = 8192;  // of shared memory, for each warp that makes bulk copies
 
-enum class KernelOp : std::uint8_t { end, copy, swap, read, gate, wait, signal, block_barrier };
+/// Each is a kernel of its own, so that no inner loop chooses among them.
+enum class KernelPath : std::uint8_t { vectors, bulk, lines, bulk_lines };
+constexpr bool uses_windows(KernelPath path) { return path == KernelPath::bulk || path == KernelPath::bulk_lines; }
+
+/// Those before `gate` move data.
+enum class KernelOp : std::uint8_t { end, copy, gather, swap, read, send, receive, gate, wait, signal, block_barrier };
+
+/// One of the equally long copies of a gather.
+struct alignas(kVectorBytes) BlockEnds {
+  std::uint8_t* from;
+  std::uint8_t* to;
+};
+
+/// What kernels count as they go, as proof of the path that ran: bytes, or for LL128 lines.
+enum Tally : std::uint8_t {
+  kBulkLoaded,
+  kBulkStored,
+  kByThreads,
+  kAlignedLines,
+  kUnalignedLines,
+  kReceivedLines,
+  kTallies
+};
+
+/// Words in host memory.
+struct KernelMailbox {
+  std::uint32_t parked;   // gets the epoch once the kernel is polling a gate
+  std::uint32_t give_up;  // tells receivers that their lines will not come
+};
 
 /// Signals reach other blocks through `relay`, in GPU memory, since polling the host from every block would clog the
 /// link that may be under test.
@@ -20,20 +51,36 @@ struct alignas(kVectorBytes) KernelCommand {
   KernelOp op;
   std::uint8_t sources;
   std::uint8_t destinations;
-  std::uint8_t width;       // bytes of each access to the body: 16, 4 or 1
+  std::uint8_t width;       // bytes of each access to the body: 16, 4 or 1; for LL128, 8 or 1
   std::uint8_t edge_width;  // and to the head and tail around it: 4 or 1
   std::uint8_t head;        // bytes before the body
   bool polls_host;          // the queue's first block watches the host's word for the others
-  std::uint32_t lanes;      // blocks of this queue
-  std::uint32_t rotation;   // the block that takes the first tile, so that small copies in a row overlap
+  std::uint8_t unroll;
+  std::uint32_t lanes;     // blocks of this queue
+  std::uint32_t rotation;  // the block that takes the first tile, so that small copies in a row overlap
   std::uint64_t bytes;
   std::uint32_t busy_lanes;  // blocks, from `rotation` on, that have anything to do
   std::uint32_t arrivals;    // blocks that must arrive before a signal or checksum is written
+  std::uint32_t blocks;      // of a gather, whose BlockEnds are at from[0]
+  bool streaming;
   std::uint32_t* host_word;
   std::uint32_t* relay;
   std::uint32_t* counter;
   std::uint8_t* from[kMaxKernelEnds];  // NOLINT(*-avoid-c-arrays): read by device code
   std::uint8_t* to[kMaxKernelEnds];    // NOLINT(*-avoid-c-arrays)
+};
+
+/// The commonest program, a copy between an optional gate and a signal, has a kernel that reads no commands.
+struct SoleCopy {
+  std::uint8_t* from;  // null if the program is another
+  std::uint8_t* to;
+  std::uint64_t bytes;
+  std::uint32_t* gate;
+  std::uint32_t* relay;
+  std::uint32_t* signal;
+  std::uint32_t* counter;
+  std::uint32_t unroll;
+  bool streaming;
 };
 
 /// A block for each lane of each queue. Those beyond a queue's own lanes end at once.
@@ -44,7 +91,23 @@ struct KernelLaunch {
   std::uint32_t lanes;
   std::uint32_t threads;
   std::uint32_t epoch;
-  std::uint32_t* parked;  // in host memory; gets the epoch once the kernel is polling a gate
+  KernelPath path;
+  KernelMailbox* mailbox;
+  std::uint64_t* tallies;
+  SoleCopy sole;
 };
+
+enum class LoadWork : std::uint8_t { multiply, stream };
+
+/// One kernel of a background load: many short blocks, as a model's layer has.
+struct LoadLaunch {
+  LoadWork work;
+  std::uint32_t blocks;
+  std::uint8_t* buffer;     // to stream through: twice kLoadBlockBytes for each block
+  std::uint64_t* counter;   // of finished blocks, in GPU memory
+  std::uint64_t* progress;  // the same in host memory, a little late
+};
+inline constexpr std::uint64_t kLoadBlockBytes = 65536;
+inline constexpr std::uint32_t kLoadBlocksPerReport = 64;
 
 }  // namespace xferlab

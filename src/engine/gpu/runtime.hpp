@@ -9,6 +9,7 @@
 #include "engine/gpu/program.hpp"
 #include "engine/gpu_memory.hpp"
 #include "engine/machine.hpp"
+#include "sdma/put_program.hpp"
 
 namespace xferlab {
 
@@ -30,6 +31,8 @@ class Stream {
   /// Copies with no order among them, in one call. Needs GpuFacts::batch_copies.
   virtual void copy_batch(std::span<const RuntimeCopy> copies) = 0;
   virtual void launch(const KernelLaunch& launch) = 0;
+  virtual void launch(const LoadLaunch& launch) = 0;
+  virtual void launch(const sdma::PutLaunch& launch) = 0;
   virtual bool idle() = 0;
 };
 
@@ -39,6 +42,10 @@ struct GpuFacts {
   bool batch_copies = false;
   std::size_t independent_streams = 0;  // 0: streams that share a hardware queue still overlap
   bool cheap_block_release = true;      // on AMD it writes back a whole L2
+  bool bulk_copies = false;
+  Bytes line_bytes = 0;  // that arrive whole; 0 if nothing is promised
+  unsigned warp_threads = 32;
+  Bytes cache_bytes = 0;  // of the largest cache
 };
 
 struct RuntimeFacts {
@@ -55,7 +62,20 @@ class GpuRuntime : public GpuMemory {
   /// Returns once the bytes are in GPU memory.
   virtual void upload(Device device, std::byte* to, std::span<const std::byte> bytes) = 0;
   /// How many blocks of the transfer kernel can run at once.
-  virtual std::size_t resident_blocks(Device device, unsigned threads) = 0;
+  virtual std::size_t resident_blocks(Device device, KernelPath path, unsigned threads) = 0;
+  virtual void download(Device device, const std::byte* from, std::span<std::byte> bytes) = 0;
+  /// The rate of the counter that kernels read.
+  virtual double ticks_per_us(Device device) = 0;
+  /// Takes every place for a thread on the GPU, for at most `longest`, and calls `meanwhile`. Gives its answer, which
+  /// counts as false unless the GPU was still held then; or nothing if the GPU could not be held.
+  virtual std::optional<bool> while_held(Device device, Micros longest, const std::function<bool()>& meanwhile) = 0;
+
+  /// GPU memory that holds these bytes.
+  Allocation place(Device device, std::span<const std::byte> bytes) {
+    Allocation allocation = allocate({device}, bytes.size());
+    upload(device, allocation.get(), bytes);
+    return allocation;
+  }
 };
 
 /// A module's one export. It gives null and the reason if the runtime finds no usable GPU.

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "engine/gpu_memory.hpp"
+#include "sdma/put_program.hpp"
 #include "sdma/ring.hpp"
 
 namespace xferlab {
@@ -13,6 +14,8 @@ class SdmaQueue : public sdma::RingPort {
  public:
   /// Takes the queue off its engine. Throws RunError if that fails, and then the engine may still use its memory.
   virtual void close() = 0;
+  /// The ring and the queue's three words as a kernel sees them.
+  virtual sdma::SharedRing shared() = 0;
 };
 
 /// Whatever executes rings: the kernel driver, or a simulation.
@@ -20,7 +23,8 @@ class SdmaDriver {
  public:
   virtual ~SdmaDriver() = default;
 
-  virtual std::unique_ptr<SdmaQueue> open_queue(Device device, std::size_t engine_id, Bytes ring_bytes) = 0;
+  virtual std::unique_ptr<SdmaQueue> open_queue(Device device, std::size_t engine_id, Bytes ring_bytes,
+                                                Issuer issuer) = 0;
   /// Whether engine ids follow from the order in which queues were made, and so are only a guess.
   [[nodiscard]] virtual bool guesses_engine_ids() const = 0;
   /// The counter that timestamp packets store.
@@ -40,6 +44,8 @@ class KfdDriver : public SdmaDriver, public GpuMemory {
   virtual void use_gpus(const std::vector<std::uint64_t>& render_minors) = 0;
   /// Says that HIP is in the process too, and may be using the same copy of hsakmt.
   virtual void share_with_hip() = 0;
+  /// GPU memory that no cache holds, and that the host can reach too.
+  virtual Allocation allocate_uncached(Device device, Bytes bytes) = 0;
   [[nodiscard]] virtual std::string interface_version() const = 0;
 };
 

@@ -7,6 +7,7 @@
 #include <bit>
 #include <set>
 
+#include "engine/sdma/put_queues.hpp"
 #include "sdma/translation.hpp"
 
 namespace xferlab {
@@ -71,6 +72,8 @@ class SdmaQueues final : public QueueSet {
   [[nodiscard]] Micros settle_time() const override { return Micros(100); }
   bool halt() override { return driver_->discards_hung_queues(); }
 
+  std::set<Mover> movers(Micros /*typical*/) override { return {Mover::copy_engine}; }
+
   void close() override {
     for (auto& lane : lanes_) lane.port->close();
   }
@@ -124,7 +127,7 @@ class SdmaQueues final : public QueueSet {
 
   void open(Lane& lane) {
     const Queue& queue = plan_->queues[lane.id];
-    lane.port = driver_->open_queue(queue.device, queue.engine_id.value_or(0), ring_bytes_);
+    lane.port = driver_->open_queue(queue.device, queue.engine_id.value_or(0), ring_bytes_, Issuer::host);
     lane.ring = std::make_unique<sdma::Ring>(*lane.port, lane.translator.dialect(),
                                              [this](const auto& done) { return wait(done); });
   }
@@ -170,6 +173,8 @@ class SdmaQueues final : public QueueSet {
 }  // namespace
 
 std::unique_ptr<QueueSet> SdmaEngine::prepare(const RoundContext& round) {
+  if (round.plan.knobs.issuer == Issuer::gpu)
+    return prepare_puts(round, *driver_, *puts_, *topology_, ring_sizes_.smallest);
   return std::make_unique<SdmaQueues>(round, *driver_, *clock_, *topology_, ring_sizes_);
 }
 

@@ -2,6 +2,7 @@
 
 #include "engine/machine.hpp"
 #include "engine/sdma/driver.hpp"
+#include "engine/sdma/put_runner.hpp"
 
 namespace xferlab {
 
@@ -14,14 +15,16 @@ struct RingSizes {
 /// doorbell (unless prelaunched), the engine's fetch, the copies and the signal.
 class SdmaEngine final : public Engine {
  public:
-  SdmaEngine(SdmaDriver& driver, Clock& clock, const Topology& topology, RingSizes ring_sizes = {})
-      : driver_(&driver), clock_(&clock), topology_(&topology), ring_sizes_(ring_sizes) {}
+  /// `puts` is null where no kernel can run.
+  SdmaEngine(SdmaDriver& driver, PutRunner* puts, Clock& clock, const Topology& topology, RingSizes ring_sizes = {})
+      : driver_(&driver), puts_(puts), clock_(&clock), topology_(&topology), ring_sizes_(ring_sizes) {}
 
   std::unique_ptr<QueueSet> prepare(const RoundContext& round) override;
   std::uint64_t ticks(Device device) override { return driver_->ticks(device); }
 
  private:
   SdmaDriver* driver_;
+  PutRunner* puts_;
   Clock* clock_;
   const Topology* topology_;
   RingSizes ring_sizes_;

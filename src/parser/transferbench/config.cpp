@@ -16,8 +16,7 @@ constexpr std::string_view kIdleVariables =
     "NUM_SUBITERATIONS ALWAYS_VALIDATE VALIDATE_DIRECT VALIDATE_SOURCE BLOCK_BYTES HIDE_ENV "
     "SHOW_ITERATIONS "
     "SHOW_PERCENTILES SAMPLING_FACTOR SWEEP_MIN_POW2 SWEEP_MAX_POW2 USE_SINGLE_STREAM USE_HIP_EVENTS "
-    "GFX_BLOCK_SIZE "
-    "GFX_UNROLL GFX_WORD_SIZE GFX_TEMPORAL GFX_SINGLE_TEAM GFX_KERNEL GFX_BLOCK_ORDER GFX_WAVE_ORDER GFX_SE_TYPE "
+    "GFX_WORD_SIZE GFX_TEMPORAL GFX_SINGLE_TEAM GFX_KERNEL GFX_BLOCK_ORDER GFX_WAVE_ORDER GFX_SE_TYPE "
     "CU_MASK "
     "XCC_PREF_TABLE USE_HSA_DMA USE_INTERACTIVE USE_FINE_GRAIN FILL_PATTERN FILL_COMPRESS TB_DUMP_CFG_FILE TB_VERBOSE "
     "TDM_BLOCK_SIZE TDM_LDS_BYTES TDM_BLOCK_ORDER IB_GID_INDEX IB_PORT_NUMBER ROCE_VERSION IP_ADDRESS_FAMILY "
@@ -85,6 +84,10 @@ class ConfigReader {
     const std::size_t offset = setting_from("BYTE_OFFSET", 0, 0);
     set("from_offset", offset);
     set("to_offset", offset);
+    for (const auto& [name, key] : {std::pair("GFX_BLOCK_SIZE", "threads"), {"GFX_UNROLL", "unroll"}}) {
+      const auto value = variable(name);
+      if (value && setting_from(name, 1, 0) != 0) result_.defaults.push_back({key, *value});
+    }
     for (const auto name : split(kIdleVariables, ' ')) warn_if_set(name);
   }
 

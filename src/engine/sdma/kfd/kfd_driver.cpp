@@ -47,9 +47,11 @@ class Driver final : public KfdDriver {
   [[nodiscard]] std::string interface_version() const override { return connection_.version(); }
   [[nodiscard]] bool guesses_engine_ids() const override { return !connection_.chooses_engines(); }
 
-  std::unique_ptr<SdmaQueue> open_queue(Device device, std::size_t engine_id, Bytes ring_bytes) override {
+  std::unique_ptr<SdmaQueue> open_queue(Device device, std::size_t engine_id, Bytes ring_bytes,
+                                        Issuer issuer) override {
     try {
-      return gpus_[device.index].queues.open(engine_id, ring_bytes);
+      return gpus_[device.index].queues.open(engine_id, ring_bytes,
+                                             issuer == Issuer::gpu ? Heap::uncached : Heap::ring);
     } catch (const RunError& error) {
       throw RunError(
           fmt::format("cannot open a queue on SDMA engine {} of {}: {}", engine_id, to_string(device), error.what()));
@@ -60,6 +62,11 @@ class Driver final : public KfdDriver {
     HsaClockCounters counters{};
     check(hsaKmtGetClockCounters(gpus_[device.index].node.id, &counters), "hsaKmtGetClockCounters");
     return counters.GPUClockCounter;
+  }
+
+  Allocation allocate_uncached(Device device, Bytes bytes) override {
+    const NodeId node = gpus_[device.index].node.id;
+    return kfd::allocate(Heap::uncached, node, bytes, {node});
   }
 
   void connect(Device user, Device owner) override { gpus_[owner.index].users.insert(gpus_[user.index].node.id); }

@@ -39,8 +39,8 @@ class Queue final : public SdmaQueue {
  public:
   /// `create` makes the queue on a ring. The kernel wants that to be one whole allocation.
   template <class Create>
-  Queue(const GpuNode& node, Bytes ring_bytes, const Create& create)
-      : ring_(allocate(Heap::ring, node.id, ring_bytes, {node.id})), ring_bytes_(ring_bytes) {
+  Queue(const GpuNode& node, Bytes ring_bytes, Heap heap, const Create& create)
+      : ring_(allocate(heap, node.id, ring_bytes, {node.id})), ring_bytes_(ring_bytes) {
     std::memset(ring_.get(), 0, ring_bytes);
     create(ring_.get(), &resource_);
   }
@@ -77,6 +77,17 @@ class Queue final : public SdmaQueue {
   void set_write_pointer(std::uint64_t bytes) override { store_in_order(resource_.Queue_write_ptr_aql, bytes); }
   void ring_doorbell(std::uint64_t bytes) override { store_in_order(resource_.Queue_DoorBell_aql, bytes); }
 
+  /// The thunk maps these for the GPU at the addresses that they have here.
+  sdma::SharedRing shared() override {
+    return {address_of(ring_.get()),
+            ring_bytes_,
+            address_of(resource_.Queue_read_ptr_aql),
+            address_of(resource_.Queue_write_ptr_aql),
+            address_of(resource_.Queue_DoorBell_aql),
+            0,
+            0};
+  }
+
  private:
   Allocation ring_;
   Bytes ring_bytes_;
@@ -87,10 +98,10 @@ class Queue final : public SdmaQueue {
 QueueMaker::QueueMaker(const GpuNode& node, bool chooses_engines) : node_(node), chooses_engines_(chooses_engines) {}
 QueueMaker::~QueueMaker() = default;
 
-std::unique_ptr<SdmaQueue> QueueMaker::open(std::size_t engine_id, Bytes ring_bytes) {
+std::unique_ptr<SdmaQueue> QueueMaker::open(std::size_t engine_id, Bytes ring_bytes, Heap heap) {
 #if XFERLAB_HSAKMT_CHOOSES_ENGINES
   if (chooses_engines_) {
-    return std::make_unique<Queue>(node_, ring_bytes, [&](void* ring, HsaQueueResource* resource) {
+    return std::make_unique<Queue>(node_, ring_bytes, heap, [&](void* ring, HsaQueueResource* resource) {
       check(hsaKmtCreateQueueExt(node_.id, HSA_QUEUE_SDMA_BY_ENG_ID, kWholeQueue, HSA_QUEUE_PRIORITY_NORMAL,
                                  static_cast<HSAuint32>(engine_id), ring, ring_bytes, nullptr, resource),
             "hsaKmtCreateQueueExt", advice_on_queues(node_));
@@ -99,20 +110,20 @@ std::unique_ptr<SdmaQueue> QueueMaker::open(std::size_t engine_id, Bytes ring_by
 #endif
   // Spares hold slots that other processes could use, so they go as soon as a round ends or fails to start.
   Guard clear_spares(this, [](QueueMaker* maker) { maker->spares_.clear(); });
-  auto queue = open_by_order(engine_id, ring_bytes);
+  auto queue = open_by_order(engine_id, ring_bytes, heap);
   queue->hold(std::move(clear_spares));
   return queue;
 }
 
-std::unique_ptr<Queue> QueueMaker::open_by_order(std::size_t engine_id, Bytes ring_bytes) {
+std::unique_ptr<Queue> QueueMaker::open_by_order(std::size_t engine_id, Bytes ring_bytes, Heap heap) {
   const std::size_t host_engines = node_.properties.NumSdmaEngines;
   const bool xgmi = engine_id >= host_engines;
   const HSA_QUEUE_TYPE type = xgmi ? HSA_QUEUE_SDMA_XGMI : HSA_QUEUE_SDMA;
   const std::size_t pool = xgmi ? node_.properties.NumSdmaXgmiEngines : host_engines;
   if (pool == 0) throw RunError(fmt::format("the driver has no SDMA engine {}", engine_id));
   std::set<std::size_t>& taken = taken_slots_[type];
-  while (!spares_.contains({engine_id, ring_bytes})) {
-    auto queue = std::make_unique<Queue>(node_, ring_bytes, [&](void* ring, HsaQueueResource* resource) {
+  while (!spares_.contains({engine_id, ring_bytes, heap})) {
+    auto queue = std::make_unique<Queue>(node_, ring_bytes, heap, [&](void* ring, HsaQueueResource* resource) {
       check(hsaKmtCreateQueue(node_.id, type, kWholeQueue, HSA_QUEUE_PRIORITY_NORMAL, ring, ring_bytes, nullptr,
                               resource),
             "hsaKmtCreateQueue", advice_on_queues(node_));
@@ -120,9 +131,9 @@ std::unique_ptr<Queue> QueueMaker::open_by_order(std::size_t engine_id, Bytes ri
     std::size_t slot = 0;
     while (!taken.insert(slot).second) ++slot;
     queue->hold(Guard(&taken, [slot](std::set<std::size_t>* slots) { slots->erase(slot); }));
-    spares_.emplace(std::pair((xgmi ? host_engines : 0) + slot % pool, ring_bytes), std::move(queue));
+    spares_.emplace(std::tuple((xgmi ? host_engines : 0) + slot % pool, ring_bytes, heap), std::move(queue));
   }
-  return std::move(spares_.extract({engine_id, ring_bytes}).mapped());
+  return std::move(spares_.extract({engine_id, ring_bytes, heap}).mapped());
 }
 
 }  // namespace xferlab::kfd

@@ -23,15 +23,15 @@ class QueueMaker {
   QueueMaker(const QueueMaker&) = delete;
   QueueMaker& operator=(const QueueMaker&) = delete;
 
-  std::unique_ptr<SdmaQueue> open(std::size_t engine_id, Bytes ring_bytes);
+  std::unique_ptr<SdmaQueue> open(std::size_t engine_id, Bytes ring_bytes, Heap heap = Heap::ring);
 
  private:
-  std::unique_ptr<Queue> open_by_order(std::size_t engine_id, Bytes ring_bytes);
+  std::unique_ptr<Queue> open_by_order(std::size_t engine_id, Bytes ring_bytes, Heap heap);
 
   GpuNode node_;
   bool chooses_engines_;
   std::map<HSA_QUEUE_TYPE, std::set<std::size_t>> taken_slots_;
-  std::multimap<std::pair<std::size_t, Bytes>, std::unique_ptr<Queue>> spares_;  // by engine and ring size
+  std::multimap<std::tuple<std::size_t, Bytes, Heap>, std::unique_ptr<Queue>> spares_;  // by engine and ring
 };
 
 }  // namespace xferlab::kfd

@@ -31,8 +31,8 @@ HsaMemFlags flags_for(Heap heap) {
   flags.ui32.NonPaged = heap != Heap::host;
   flags.ui32.HostAccess = heap != Heap::vram;
   flags.ui32.CoarseGrain = heap == Heap::vram;
-  flags.ui32.ExecuteAccess = heap == Heap::ring;
-  flags.ui32.Uncached = heap == Heap::ring;
+  flags.ui32.ExecuteAccess = heap == Heap::ring || heap == Heap::uncached;
+  flags.ui32.Uncached = flags.ui32.ExecuteAccess;
   return flags;
 }
 
@@ -85,7 +85,8 @@ Allocation allocate(Heap heap, NodeId owner, Bytes bytes, std::vector<NodeId> us
   constexpr NodeId kFirstCpuNode = 0;  // NonPaged on a GPU's node would mean VRAM
   const Bytes size = round_up(bytes, kPage);
   void* start = nullptr;
-  check(hsaKmtAllocMemory(heap == Heap::vram ? owner : kFirstCpuNode, size, flags_for(heap), &start),
+  check(hsaKmtAllocMemory(heap == Heap::vram || heap == Heap::uncached ? owner : kFirstCpuNode, size, flags_for(heap),
+                          &start),
         "hsaKmtAllocMemory");
   const auto free = [size](std::byte* pointer) { warn_unless_ok(hsaKmtFreeMemory(pointer, size), "hsaKmtFreeMemory"); };
   Allocation unmapped(static_cast<std::byte*>(start), free);

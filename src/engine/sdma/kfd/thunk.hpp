@@ -51,7 +51,8 @@ class Connection {
   std::vector<GpuNode> gpus_;
 };
 
-enum class Heap : std::uint8_t { vram, host, ring };
+/// `uncached` is VRAM that the host reaches too, for the rings that kernels write and their words.
+enum class Heap : std::uint8_t { vram, host, ring, uncached };
 
 /// Memory that exactly `users` can reach. `owner` matters only for VRAM.
 Allocation allocate(Heap heap, NodeId owner, Bytes bytes, std::vector<NodeId> users);

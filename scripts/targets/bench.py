@@ -1,0 +1,72 @@
+"""What the benchmarks share."""
+
+import json
+import os
+import re
+import statistics
+import subprocess
+import tempfile
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+Case = dict[str, Any]
+
+
+@dataclass
+class Finding:
+    name: str
+    value: float
+    target: float
+    at_most: bool = False
+    detail: str = ""
+
+    @property
+    def met(self) -> bool:
+        return self.value <= self.target if self.at_most else self.value >= self.target
+
+
+@dataclass
+class Bench:
+    xferlab: str
+    nvbandwidth: str | None
+    transferbench: str | None
+    memcpy_peer: str | None
+    rounds: int
+    compute_units: int = 0
+    has_tdm: bool = False
+
+    def run(self, test: Case) -> list[Case]:
+        with tempfile.NamedTemporaryFile("w", suffix=".json") as file:
+            json.dump({"tests": [test]}, file)
+            file.flush()
+            cases: list[Case] = json.loads(output_of([self.xferlab, "run", file.name, "--format", "json"]))["cases"]
+        if not all(case["validated"] for case in cases):
+            raise SystemExit(f"not validated: {test}")
+        return cases
+
+    def in_turns(self, ours: Callable[[], float], theirs: Callable[[], float]) -> tuple[float, float]:
+        figures: tuple[list[float], list[float]] = ([], [])
+        for turn in range(self.rounds):
+            for side in (0, 1) if turn % 2 == 0 else (1, 0):
+                figures[side].append((ours, theirs)[side]())
+        return statistics.median(figures[0]), statistics.median(figures[1])
+
+
+def output_of(command: list[str], **variables: str) -> str:
+    return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True, env=os.environ | variables).stdout
+
+
+def wall_seconds(action: Callable[[], object]) -> float:
+    start = time.perf_counter()
+    action()
+    return time.perf_counter() - start
+
+
+def copy(source: str, destination: str, **settings: object) -> Case:
+    return {"transfers": [{"from": source, "to": destination}], **settings}
+
+
+def transferbench_rate(command: list[str], **variables: str) -> float:
+    return float(re.findall(r"Transfer 0+ +\S *(\S+) GB/s", output_of(command, **variables))[0])

@@ -1,0 +1,13 @@
+#pragma once
+
+#include "engine/sdma/driver.hpp"
+#include "engine/sdma/put_runner.hpp"
+
+namespace xferlab {
+
+/// Queues whose rings a kernel writes. The host only launches it and opens its gate, so that all GPUs start together.
+/// A time is the GPU's own, from its first issuer's start until its last has seen its puts complete.
+std::unique_ptr<QueueSet> prepare_puts(const RoundContext& round, SdmaDriver& driver, PutRunner& runner,
+                                       const Topology& topology, Bytes ring_bytes);
+
+}  // namespace xferlab

@@ -1,0 +1,54 @@
+#include "executor/receivers.hpp"
+
+#include <algorithm>
+#include <map>
+
+#include "executor/executor.hpp"
+
+namespace xferlab {
+namespace {
+
+/// For each transfer that others wait for, where the first of those is.
+std::map<TransferId, Position> first_followers(const Plan& plan) {
+  std::multimap<TransferId, Position> positions;
+  for (QueueId id = 0; id < plan.queues.size(); ++id) {
+    const auto& commands = plan.queues[id].commands;
+    for (std::size_t i = 0; i < commands.size(); ++i) positions.emplace(commands[i].transfers.front(), Position{id, i});
+  }
+  std::map<TransferId, Position> followers;
+  for (const auto& [transfer, position] : positions) {
+    for (const TransferId earlier : plan.transfers[transfer].after) followers.try_emplace(earlier, position);
+  }
+  return followers;
+}
+
+}  // namespace
+
+void add_receivers(Plan& plan) {
+  const auto followers = first_followers(plan);
+  std::multimap<Position, Command> inserted;
+  std::map<std::pair<QueueId, Device>, Queue> receivers;
+  for (QueueId id = 0; id < plan.queues.size(); ++id) {
+    Queue& sender = plan.queues[id];
+    for (auto& command : sender.commands) {
+      command.op = Op::send;
+      Command receive = command;
+      receive.op = Op::receive;
+      const Device device = plan.place_of(command.to.front()).device;
+      const auto follower = followers.find(command.transfers.front());
+      if (follower != followers.end() && plan.queues[follower->second.queue].device == device) {
+        inserted.emplace(follower->second, std::move(receive));
+        continue;
+      }
+      const Queue empty{device, sender.engine, std::nullopt, sender.workers, sender.sync, {}};
+      receivers.try_emplace({id, device}, empty).first->second.commands.push_back(std::move(receive));
+    }
+  }
+  for (auto last = inserted.rbegin(); last != inserted.rend(); ++last) {
+    auto& commands = plan.queues[last->first.queue].commands;
+    commands.insert(commands.begin() + static_cast<std::ptrdiff_t>(last->first.index), last->second);
+  }
+  for (auto& [sender, queue] : receivers) plan.queues.push_back(std::move(queue));
+}
+
+}  // namespace xferlab

@@ -1,0 +1,21 @@
+#pragma once
+
+// NVML and AMD SMI, loaded at run time. Only calls that read are used, so no setting of a GPU is touched.
+
+#include <functional>
+
+#include "engine/machine.hpp"
+#include "machine/system_files.hpp"
+
+namespace xferlab {
+
+/// Finds a library's function by name; null if there is none.
+using SymbolFinder = std::function<void*(const char*)>;
+
+/// The vendor's management library. It finds nothing if the library is not installed.
+SymbolFinder management_library(Vendor vendor);
+
+/// Null if the library is missing or does not start.
+std::unique_ptr<Sensors> open_sensors(Vendor vendor, const SymbolFinder& library, const std::vector<GpuInfo>& gpus);
+
+}  // namespace xferlab

@@ -1,0 +1,37 @@
+#pragma once
+
+// How the value of each setting is read, and shown so that it reads back.
+
+#include "model/node.hpp"
+#include "model/settings.hpp"
+
+namespace xferlab {
+
+bool is_auto(const Node& node);
+Bytes read_size(const Node& node);
+std::size_t read_from_zero(const Node& node);
+std::size_t read_from_one(const Node& node);
+std::size_t read_laps(const Node& node);
+std::vector<std::size_t> read_numbers(const Node& node);
+Doer read_doer(const Node& node);
+Fit read_fit(const Node& node);
+std::vector<Bound> read_bounds(const Node& node);
+Blocks read_blocks(const Node& node);
+std::size_t read_threads(const Node& node);
+std::size_t read_unroll(const Node& node);
+std::size_t read_channels(const Node& node);
+std::optional<double> read_precision(const Node& node);
+
+Value show_number(std::uint64_t number);
+Value show_flag(bool flag);
+Value show_doer(const Doer& doer);
+Value show_time(Micros time);
+Value show_ranks(const Ranks& ranks);
+Value show_numbers(const std::vector<std::size_t>& numbers);
+Value show_engine_map(const EngineMap& map);
+Value show_fit(const Fit& fit);
+Value show_bounds(const std::vector<Bound>& bounds);
+Value show_blocks(const Blocks& blocks);
+Value show_precision(const std::optional<double>& precision);
+
+}  // namespace xferlab

@@ -1,0 +1,13 @@
+#pragma once
+
+#include "model/node.hpp"
+#include "model/settings.hpp"
+
+namespace xferlab {
+
+/// A list of rows, or a CSV file; null for "none".
+std::shared_ptr<const SizeMatrix> read_size_matrix(const Node& node);
+/// Its text reads back.
+std::string to_string(const std::shared_ptr<const SizeMatrix>& matrix);
+
+}  // namespace xferlab

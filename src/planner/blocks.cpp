@@ -1,0 +1,171 @@
+#include "planner/blocks.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <map>
+#include <numeric>
+#include <random>
+
+#include "model/limits.hpp"
+
+namespace xferlab {
+namespace {
+
+/// Above the groups that people write, so that each transfer's blocks get queues of their own.
+constexpr std::size_t kFirstBlockGroup = 10'000'000;
+
+using Slots = std::vector<std::uint64_t>;
+
+/// Fisher and Yates's shuffle, cut short. The standard library's differs between its makers, and a seed must not.
+Slots draw_slots(std::size_t count, std::uint64_t pool, std::uint64_t seed) {
+  std::mt19937_64 random(seed);
+  std::map<std::uint64_t, std::uint64_t> moved;
+  const auto at = [&moved](std::uint64_t slot) -> std::uint64_t& {
+    return moved.try_emplace(slot, slot).first->second;
+  };
+  Slots slots(count);
+  for (std::size_t i = 0; i < count; ++i) slots[i] = std::exchange(at(i + random() % (pool - i)), at(i));
+  return slots;
+}
+
+Slots place_blocks(const Blocks& blocks, Layout layout, std::uint64_t pool) {
+  if (layout == Layout::shuffled) return draw_slots(blocks.count, pool, blocks.seed);
+  Slots slots(blocks.count);
+  for (std::size_t i = 0; i < slots.size(); ++i) slots[i] = layout == Layout::strided ? i * blocks.spread : i;
+  return slots;
+}
+
+/// One end of a transfer's blocks.
+struct End {
+  Bytes pitch = 0;
+  Slots slots;
+};
+
+class Expander {
+ public:
+  Expander(Workload& workload, const Settings& settings)
+      : workload_(&workload), plan_(&workload.plan), settings_(&settings), pattern_(settings.pattern != Pattern::none) {
+    for (const auto& buffer : plan_->buffers) whole_bytes_.push_back(buffer.bytes);
+    for (const auto& transfer : plan_->transfers) {
+      for (const auto& span : transfer.to) written_.insert(span.buffer);
+    }
+  }
+
+  void run() {
+    const std::vector<Transfer> wholes = std::exchange(plan_->transfers, {});
+    for (TransferId id = 0; id < wholes.size(); ++id) {
+      firsts_.push_back(plan_->transfers.size());
+      add_blocks(wholes[id], id, blocks_of(pattern_ ? *settings_ : workload_->transfer_settings[id]));
+    }
+    firsts_.push_back(plan_->transfers.size());
+    for (TransferId id = 0; id < wholes.size(); ++id) order_blocks(wholes[id], id);
+  }
+
+ private:
+  End lay_out(const Transfer& whole, const Span& span, Blocks blocks, bool is_source) {
+    const bool as_source = pattern_ ? !written_.contains(span.buffer) : is_source;
+    const Layout layout = as_source ? blocks.from : blocks.to;
+    // Two shuffled ends must not be shuffled alike.
+    if (!as_source && blocks.from == Layout::shuffled) blocks.seed = ~blocks.seed;
+    Buffer& buffer = plan_->buffers[span.buffer];
+    const Bytes pitch = pattern_ ? whole_bytes_[span.buffer] : whole.bytes;
+    std::uint64_t pool = blocks.count * (layout == Layout::packed ? 1 : blocks.spread);
+    if (pattern_ || !buffer.named) {
+      if (pool > limits::kSize / pitch)
+        throw InputError(whole.where,
+                         fmt::format("the blocks together are over the size limit of {}", format_size(limits::kSize)));
+      buffer.bytes = whole_bytes_[span.buffer] + (pool - 1) * pitch;
+      if (!std::exchange(buffer.named, true)) buffer.name = fmt::format("blocks{}", span.buffer);
+    } else {
+      const std::uint64_t needed = layout == Layout::strided ? pool - blocks.spread + 1 : blocks.count;
+      pool = (buffer.bytes - span.offset) / pitch;
+      if (pool < needed) {
+        throw InputError(whole.where, fmt::format("{} {} blocks need {} chunks of buffer '{}', which has room for {}",
+                                                  blocks.count, name_of(layout), needed, buffer.name, pool));
+      }
+    }
+    return {pitch, place_blocks(blocks, layout, pool)};
+  }
+
+  void add_blocks(const Transfer& whole, TransferId id, const Blocks& blocks) {
+    auto& out = plan_->transfers;
+    if (out.size() + blocks.count > limits::kTransfers)
+      throw InputError(whole.where, fmt::format("the case is over the limit of {} transfers", limits::kTransfers));
+    Transfer block = whole;
+    block.after.clear();
+    if (blocks.count <= 1) {
+      out.push_back(std::move(block));
+      return;
+    }
+    if (!pattern_ && block.carrier.group == 0) block.carrier.group = kFirstBlockGroup + id;
+    std::vector<End> ends;
+    for (const auto& span : whole.from) ends.push_back(lay_out(whole, span, blocks, true));
+    for (const auto& span : whole.to) ends.push_back(lay_out(whole, span, blocks, false));
+    for (std::size_t i = 0; i < blocks.count; ++i) {
+      const auto adjoins = [&](const End& end) {
+        return end.slots[i] == end.slots[i - 1] + 1 && end.pitch == whole.bytes;
+      };
+      if (blocks.merge && i > 0 && std::ranges::all_of(ends, adjoins)) {
+        out.back().bytes += whole.bytes;
+        continue;
+      }
+      Transfer& own = out.emplace_back(block);
+      own.name += fmt::format("[{}]", i);
+      auto end = ends.begin();
+      for (auto* side : {&own.from, &own.to}) {
+        for (auto& span : *side) span.offset += end->slots[i] * end->pitch, ++end;
+      }
+    }
+    if (blocks.merge) {
+      const std::size_t copies = out.size() - firsts_.back();
+      note(
+          fmt::format("neighbouring blocks are merged, into {}", copies == 1 ? "one contiguous copy" : "fewer copies"));
+    }
+  }
+
+  void order_blocks(const Transfer& whole, TransferId id) {
+    const std::size_t count = firsts_[id + 1] - firsts_[id];
+    for (const TransferId earlier : whole.after) {
+      const std::size_t awaited = firsts_[earlier + 1] - firsts_[earlier];
+      const bool in_step = pattern_ && !settings_->blocks.merge;
+      dependencies_ += in_step ? count : count * awaited;
+      if (dependencies_ > limits::kDependencies)
+        throw InputError(whole.where,
+                         fmt::format("'after' is over the limit of {} pairs of blocks", limits::kDependencies));
+      for (std::size_t i = 0; i < count; ++i) {
+        auto& after = plan_->transfers[firsts_[id] + i].after;
+        const auto added = after.insert(after.end(), in_step ? 1 : awaited, 0);
+        std::iota(added, after.end(), firsts_[earlier] + (in_step ? i : 0));
+      }
+    }
+  }
+
+  void note(const std::string& text) {
+    if (std::ranges::find(workload_->notes, text) == workload_->notes.end()) workload_->notes.push_back(text);
+  }
+
+  Workload* workload_;
+  Plan* plan_;
+  const Settings* settings_;
+  bool pattern_;
+  std::vector<Bytes> whole_bytes_;  // of each buffer, before it grew
+  std::set<BufferId> written_;
+  std::vector<TransferId> firsts_;  // of each whole transfer's blocks
+  std::size_t dependencies_ = 0;
+};
+
+}  // namespace
+
+Blocks blocks_of(const Settings& settings) {
+  if (settings.blocks.count != 0 || settings.issuer != Issuer::gpu) return settings.blocks;
+  return {settings.depth * settings.workers.value_or(1)};
+}
+
+void expand_blocks(Workload& workload, const Settings& settings) {
+  const auto has_blocks = [](const Settings& own) { return blocks_of(own).count > 1; };
+  if (has_blocks(settings) || std::ranges::any_of(workload.transfer_settings, has_blocks))
+    Expander(workload, settings).run();
+}
+
+}  // namespace xferlab

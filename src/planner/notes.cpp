@@ -1,0 +1,107 @@
+#include "planner/notes.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "parser/keys.hpp"
+
+namespace xferlab {
+namespace {
+
+void note_unpinned_memory(Workload& workload, const Topology& topology) {
+  const auto asks = [](const Buffer& buffer) {
+    return buffer.place.memory != MemoryKind::standard && buffer.place.memory != MemoryKind::pageable;
+  };
+  if (topology.gpus.empty() && std::ranges::any_of(workload.plan.buffers, asks)) {
+    workload.notes.emplace_back("with no GPU, every kind of host memory is ordinary pageable memory");
+  }
+}
+
+/// A row is labelled with its settings, so one that had no effect must say so.
+void note_idle_settings(const Case& point, Workload& workload) {
+  const Settings& settings = point.settings;
+  const Pattern pattern = settings.pattern;
+  const auto& transfers = workload.plan.transfers;
+  const auto note = [&workload](bool idle, const char* text) {
+    if (idle) workload.notes.emplace_back(text);
+  };
+  note(settings.multi_signal && !settings.prelaunch, "multi_signal does nothing without prelaunch");
+  note(settings.bidirectional && pattern != Pattern::p2p, "bidirectional does nothing except in p2p");
+  note(pattern == Pattern::none &&
+           (settings.algorithm != Algorithm::direct || settings.ranks.count || !settings.ranks.places.empty()),
+       "ranks and algorithm do nothing without a pattern");
+  note(std::ranges::any_of(transfers,
+                           [](const Transfer& transfer) {
+                             return transfer.carrier.ways && transfer.carrier.executor != ExecutorKind::b2b;
+                           }),
+       "ways does nothing except with executor b2b");
+  note(std::ranges::any_of(transfers, [](const Transfer& one) { return one.carrier.ways && one.carrier.queues; }),
+       "ways does nothing beside queues");
+  note(pattern == Pattern::none && workload.size != settings.size &&
+           std::ranges::find(point.swept, "size") != point.swept.end(),
+       "every transfer has a size of its own, so the sweep of size does nothing");
+}
+
+void note_unknown_gpus(const EngineMap& map, const Topology& topology, Workload& workload) {
+  const auto beyond = [&topology](const auto& entry) {
+    return std::max(entry.first.first, entry.first.second) >= topology.gpus.size();
+  };
+  if (std::ranges::any_of(map.engines, beyond))
+    workload.notes.emplace_back("engine_map names GPUs that this machine lacks");
+}
+
+void note_idle_workers(Workload& workload, const Topology& topology) {
+  const auto idle = [&topology](const Transfer& transfer) {
+    const Carrier& carrier = transfer.carrier;
+    return carrier.workers > 1 && topology.engines_of(carrier.by).at(carrier.engine).max_workers == 1;
+  };
+  if (workload.plan.knobs.issuer == Issuer::host && std::ranges::any_of(workload.plan.transfers, idle))
+    workload.notes.emplace_back("workers does nothing on a copy engine");
+}
+
+void note_idle_knobs(const Settings& settings, Workload& workload) {
+  const auto uses = [&workload](EngineKind engine) {
+    return std::ranges::any_of(workload.plan.queues, [engine](const Queue& queue) { return queue.engine == engine; });
+  };
+  const auto note = [&](std::string_view name, bool applies, const char* need) {
+    const Key& key = *find_key(name);
+    if (!applies && key.show(settings) != key.show(default_settings()))
+      workload.notes.push_back(fmt::format("{} does nothing without {}", name, need));
+  };
+  const bool plain_kernel = uses(EngineKind::kernel) && settings.protocol == Protocol::plain;
+  note("threads",
+       uses(EngineKind::kernel) || uses(EngineKind::tdm) ||
+           (settings.issuer == Issuer::gpu && settings.scope == Scope::block),
+       "a kernel's blocks");
+  note("unroll", plain_kernel, "engine kernel and the plain protocol");
+  note("hints", plain_kernel || uses(EngineKind::cpu), "engine cpu, or kernel and the plain protocol");
+  for (const auto* name : {"scope", "channels", "min_chunk", "threshold", "depth", "completion"})
+    note(name, settings.issuer == Issuer::gpu, "issuer gpu");
+  note("budget", settings.precision.has_value(), "precision");
+  note("matrix", settings.pattern != Pattern::none, "a pattern");
+}
+
+void note_puts(const Settings& settings, Workload& workload) {
+  if (settings.issuer != Issuer::gpu) return;
+  if (settings.completion == Completion::read_pointer)
+    workload.notes.emplace_back("the time ends when the engine has read the packets, which does not prove delivery");
+  if (std::ranges::any_of(workload.plan.transfers, [&](const Transfer& one) { return one.bytes < settings.threshold; }))
+    workload.notes.emplace_back("below the threshold, the kernel copies by loads and stores, not by SDMA");
+}
+
+}  // namespace
+
+void add_notes(const Case& point, const Topology& topology, Workload& workload) {
+  note_idle_settings(point, workload);
+  note_unknown_gpus(point.settings.engine_map, topology, workload);
+  if (workload.plan.queues.empty()) return;
+  note_unpinned_memory(workload, topology);
+  note_idle_workers(workload, topology);
+  note_idle_knobs(point.settings, workload);
+  note_puts(point.settings, workload);
+  if (topology.simulated && point.settings.cache == CacheState::cold)
+    workload.notes.emplace_back("a simulated machine has no caches, so cold and hot are the same");
+}
+
+}  // namespace xferlab

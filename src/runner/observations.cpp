@@ -1,0 +1,76 @@
+#include "runner/observations.hpp"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include "analysis/statistics.hpp"
+
+namespace xferlab {
+
+void Observations::add(const RoundOutcome& round) {
+  movers_.insert(round.movers.begin(), round.movers.end());
+  gpu_clock_ = round.runs.front().by_gpu;
+  readings_.insert(readings_.end(), round.readings.begin(), round.readings.end());
+  if (round.energy)
+    energy_ = {energy_.joules + round.energy->joules, energy_.time + round.energy->time,
+               energy_.runs + round.energy->runs};
+  if (!round.load) return;
+  for (const auto& run : round.runs_alone) alone_us_.push_back(run.total.count());
+  for (const auto& run : round.runs) loaded_us_.push_back(run.total.count());
+  covered_runs_ += round.covered_runs;
+  load_slowdowns_.push_back(round.load->slowdown);
+  overlaps_.push_back(round.load->overlap);
+}
+
+void Observations::write(CaseResult& result) const {
+  std::vector<std::string> movers;
+  movers.reserve(movers_.size());
+  for (const Mover mover : movers_) movers.push_back(name_of(mover));
+  result.observations = {{"observed", fmt::format("{}", fmt::join(movers, " and "))},
+                         {"clock", std::string(gpu_clock_ ? "gpu" : "host")}};
+  if (gpu_clock_)
+    result.info.notes.emplace_back("timed by the GPU, from the first put until the issuers see the last completion");
+  if (!alone_us_.empty()) write_load(result);
+  write_sensors(result);
+}
+
+void Observations::write_load(CaseResult& result) const {
+  constexpr double kMostly = 0.8;
+  const double alone_us = median(alone_us_);
+  const double overlap = median(overlaps_);
+  result.observations.insert(result.observations.end(), {{"alone_us", alone_us},
+                                                         {"transfer_slowdown", median(loaded_us_) / alone_us},
+                                                         {"load_slowdown", median(load_slowdowns_)},
+                                                         {"load_covered", static_cast<double>(covered_runs_) /
+                                                                              static_cast<double>(loaded_us_.size())},
+                                                         {"load_overlap", overlap}});
+  if (covered_runs_ != loaded_us_.size())
+    result.info.notes.emplace_back("the load ran out of work during some runs; see load_covered");
+  if (overlap < kMostly)
+    result.info.notes.emplace_back("load_slowdown includes long pauses between runs; see load_overlap");
+}
+
+void Observations::write_sensors(CaseResult& result) const {
+  for (const auto& [name, member] :
+       {std::pair("gpu_clock_mhz", &GpuReading::clock_mhz), {"memory_clock_mhz", &GpuReading::memory_clock_mhz}}) {
+    std::set<std::uint64_t> seen;
+    for (const auto& reading : readings_) {
+      if (const auto mhz = reading.*member) seen.insert(*mhz);
+    }
+    if (!seen.empty()) result.observations.push_back({name, *seen.begin()});
+  }
+  std::set<std::string> causes;
+  bool known = false;
+  for (const auto& reading : readings_) {
+    known = known || reading.throttling;
+    if (reading.throttling) causes.insert(reading.throttling->begin(), reading.throttling->end());
+  }
+  const std::string throttled = causes.empty() ? "no" : fmt::format("{}", fmt::join(causes, " and "));
+  if (known) result.observations.push_back({"throttled", throttled});
+  if (!causes.empty()) result.info.notes.push_back("a GPU was throttled: " + throttled);
+  if (energy_.runs == 0) return;
+  result.observations.push_back({"power_w", energy_.joules / std::chrono::duration<double>(energy_.time).count()});
+  result.observations.push_back({"energy_j", energy_.joules / static_cast<double>(energy_.runs)});
+}
+
+}  // namespace xferlab

@@ -1,0 +1,29 @@
+#pragma once
+
+#include "scheduler/round.hpp"
+
+namespace xferlab {
+
+/// What a case's rounds saw beside their times, as the columns of kObservationColumns.
+class Observations {
+ public:
+  void add(const RoundOutcome& round);
+  /// Also adds the notes that a reader of the figures needs.
+  void write(CaseResult& result) const;
+
+ private:
+  void write_load(CaseResult& result) const;
+  void write_sensors(CaseResult& result) const;
+
+  std::set<Mover> movers_;
+  bool gpu_clock_ = false;
+  std::vector<GpuReading> readings_;
+  EnergyUse energy_;
+  std::vector<double> alone_us_;
+  std::vector<double> loaded_us_;
+  std::size_t covered_runs_ = 0;
+  std::vector<double> load_slowdowns_;
+  std::vector<double> overlaps_;
+};
+
+}  // namespace xferlab

@@ -1,0 +1,138 @@
+// Gathers, bulk copies, LL128 and loads, on a real GPU.
+
+#include "scheduler/session.hpp"
+#include "scheduler/validation.hpp"
+#include "support/testing.hpp"
+
+namespace xferlab::testing {
+namespace {
+
+bool has(EngineKind engine) { return local_machine().topology().offers(engine); }
+
+std::vector<CaseResult> validated(const std::string& test) {
+  auto results = run_test(test, local_machine());
+  for (const auto& result : results) {
+    CAPTURE(test, result.info.id, result.info.reason);
+    CHECK(result.validated);
+  }
+  return results;
+}
+
+std::string mechanism_of(const std::string& keys) {
+  return validated("iterations: 2, warmup: 1, transfers: [{from: gpu0, to: gpu0}], " + keys).at(0).mechanism;
+}
+
+}  // namespace
+
+TEST_CASE("every tuning of the kernel engine moves the right bytes", "[gpu]") {
+  SKIP_UNLESS(has(EngineKind::kernel), "no GPU");
+  validated(
+      "engine: kernel, size: [1000016, 100003], blocks: [none, 17], threads: [64, 1024], unroll: [1, 2, 4, 8], hints: "
+      "[none, streaming],"
+      "prelaunch: [no, yes], iterations: 1, warmup: 0, transfers: [{from: gpu0, to: gpu0}]");
+  CHECK_CONTAINS(mechanism_of("engine: kernel, size: 1M, threads: 128, unroll: 2, hints: streaming"),
+                 "256 blocks of 128 threads; unroll 2, streaming");
+}
+
+TEST_CASE("scattered blocks arrive on every GPU engine", "[gpu]") {
+  SKIP_UNLESS(has(EngineKind::kernel), "no GPU");
+  const std::string engines = has(EngineKind::tdm) ? "[dma, kernel, tdm]" : "[dma, kernel]";
+  for (const auto* ends : {"{from: host0, to: gpu0}", "{from: gpu0, to: host0}", "{from: gpu0, to: gpu0}"}) {
+    validated(
+        fmt::format("engine: {}, size: [7, 4100, 20000], blocks: {{count: 300, from: shuffled, to: shuffled}}, queues: "
+                    "[1, 3], prelaunch: [no, yes], iterations: 1, warmup: 0, transfers: [{}]",
+                    engines, ends));
+  }
+  CHECK_CONTAINS(mechanism_of("engine: kernel, size: 4K, blocks: 100"), "1 gather kernel");
+  CHECK_CONTAINS(mechanism_of("engine: dma, size: 4K, blocks: 100, executor: parallel"), "; copy calls on 1 stream");
+}
+
+TEST_CASE("a stream holds as many gated blocks to and from the host as the planner allows", "[gpu][large]") {
+  SKIP_UNLESS(has(EngineKind::dma), "no GPU");
+  const std::size_t most = local_machine().topology().gpus[0].engines.at(EngineKind::dma).max_gated_link_commands;
+  SKIP_UNLESS(most != 0, "the runtime has no batch copy");
+  for (const auto* ends : {"{from: host0, to: gpu0}", "{from: gpu0, to: host0}"})
+    validated(
+        fmt::format("engine: dma, size: 4K, blocks: {{count: {}, from: strided}}, prelaunch: true, iterations: 2, "
+                    "warmup: 0, timeout: 2s, transfers: [{}]",
+                    most - 2, ends));
+}
+
+TEST_CASE("bulk copies have the right heads and tails, and the GPU counts each path", "[gpu]") {
+  SKIP_UNLESS(has(EngineKind::tdm), "no GPU with bulk copies");
+  for (const auto* ends :
+       {"{from: host0, to: gpu0}", "{from: gpu0, to: host0}", "{from: gpu0, to: [gpu0, gpu0], executor: broadcast}"}) {
+    validated(
+        fmt::format("engine: tdm, size: [1, 31, 8192, 8209, 3000011], from_offset: [0, 1, 4], to_offset: [0, 17], "
+                    "workers: [auto, 2], iterations: 2, warmup: 0, transfers: [{}]",
+                    ends));
+  }
+  validated(
+      "engine: tdm, pattern: ag, ranks: 4@gpu0, algorithm: ring, executor: [parallel, b2b], prelaunch: [no, yes], "
+      "size: [1K, 4M], iterations: 3");
+  CHECK_CONTAINS(mechanism_of("engine: tdm, size: 1M"),
+                 "1048576 bytes by bulk loads, 1048576 by bulk stores, 0 by threads");
+  CHECK_CONTAINS(mechanism_of("engine: tdm, size: 1000, from_offset: 3, to_offset: 3"),
+                 "976 bytes by bulk loads, 976 by bulk stores, 24 by threads");
+  CHECK_CONTAINS(mechanism_of("engine: tdm, size: 1000, to_offset: 3"),
+                 "0 bytes by bulk loads, 976 by bulk stores, 24 by threads");
+}
+
+TEST_CASE("the GPU counts LL128's lines on the path that the buffers call for", "[gpu]") {
+  SKIP_UNLESS(has(EngineKind::tdm), "no GPU with bulk copies");
+  const std::string lines = "protocol: ll128, size: 1201, ";
+  CHECK_CONTAINS(mechanism_of(lines + "engine: kernel"),
+                 "11 aligned and 0 unaligned lines sent, 11 received, 0 bytes by bulk stores");
+  CHECK_CONTAINS(mechanism_of(lines + "engine: kernel, from_offset: 4"),
+                 "0 aligned and 11 unaligned lines sent, 11 received, 0 bytes");
+  CHECK_CONTAINS(mechanism_of(lines + "engine: tdm"),
+                 "11 aligned and 0 unaligned lines sent, 11 received, 1408 bytes by bulk stores");
+  CHECK_CONTAINS(mechanism_of(lines + "engine: tdm, from_offset: 4"),
+                 "0 aligned and 11 unaligned lines sent, 11 received, 1408 bytes");
+  validated(
+      "protocol: ll128, engine: [kernel, tdm], pattern: [ag, ping-pong], ranks: 3@gpu0, laps: 5, executor: [parallel, "
+      "b2b], size: [3000, 300000], iterations: 3");
+}
+
+TEST_CASE("LL128 delivers no wrong byte in 10,000 checked runs on each engine", "[gpu][large]") {
+  SKIP_UNLESS(has(EngineKind::kernel), "no GPU");
+  const StopFlag stop = false;
+  for (const auto* engine : {"kernel", "tdm"}) {
+    if (engine == std::string("tdm") && !has(EngineKind::tdm)) continue;
+    std::uint64_t runs = 0;
+    for (const auto& planned :
+         plan_test(
+             fmt::format("engine: {}, protocol: ll128, prelaunch: true, size: [1, 8, 119, 120, 121, 4096, 7681, 65536, "
+                         "1000003, 4M], from_offset: [0, 3], to_offset: [0, 5], transfers: [{{from: gpu0, to: gpu0}}]",
+                         engine),
+             local_machine().topology())
+             .cases) {
+      CAPTURE(planned.info.id, planned.info.reason);
+      Session session(local_machine(), planned.plan, planned.settings.timeout, stop);
+      for (int run = 0; run < 250; ++run) {
+        const Expectation expectation = expect(planned.plan, ++runs);
+        prepare_check(planned.plan, expectation, session.pause());
+        session.run();
+        REQUIRE_NOTHROW(check_run(planned.plan, expectation, session.pause()));
+      }
+    }
+    CHECK(runs == 10'000);
+  }
+}
+
+TEST_CASE("a held GPU shows which copies need compute units, and a load covers the runs", "[gpu]") {
+  SKIP_UNLESS(has(EngineKind::dma) && local_machine().topology().gpus[0].arch.starts_with("sm_"), "no NVIDIA GPU");
+  const auto seen = [](const std::string& keys, const char* column) {
+    return field_value(validated("engine: dma, size: 16M, iterations: 5, " + keys).at(0).observations, column);
+  };
+  CHECK(seen("transfers: [{from: host0, to: gpu0}]", "observed") == Value(std::string("copy engine")));
+  CHECK(seen("transfers: [{from: gpu0, to: gpu0}]", "observed") == Value(std::string("compute units")));
+  CHECK(seen("transfers: [{from: gpu0, to: gpu0}, {from: gpu0, to: host0}]", "observed") ==
+        Value(std::string("copy engine and compute units")));
+  CHECK(seen("load: memory, cache: cold, transfers: [{from: gpu0, to: gpu0}]", "load_covered") == Value(1.0));
+  validated(
+      "engine: [dma, kernel], load: compute, prelaunch: true, size: 4M, iterations: 3, transfers: [{from: gpu0, to: "
+      "gpu0}]");
+}
+
+}  // namespace xferlab::testing
