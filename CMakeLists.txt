@@ -1,12 +1,16 @@
 cmake_minimum_required(VERSION 3.25)
-project(xferlab VERSION 0.1.0 LANGUAGES CXX)
+project(xferlab VERSION 1.0.0 LANGUAGES CXX DESCRIPTION "Measures and validates GPU, host and network transfers")
 
 option(XFERLAB_TESTS "Build the tests, if Catch2 is found" ON)
 option(XFERLAB_WERROR "Treat warnings as errors" OFF)
+option(XFERLAB_FUZZ "Build the fuzzer; needs Clang" OFF)
+option(XFERLAB_PRECOMPILE "Precompile the libraries' headers, which is faster but hides a missing include" OFF)
 set(XFERLAB_SANITIZE "" CACHE STRING "Sanitizers, as -fsanitize takes them")
 set(XFERLAB_CUDA AUTO CACHE STRING "Build the CUDA module: AUTO, ON or OFF")
 set(XFERLAB_HIP AUTO CACHE STRING "Build the HIP module: AUTO, ON or OFF")
 set(XFERLAB_HSAKMT AUTO CACHE STRING "Build the hsakmt module: AUTO, ON or OFF")
+set(XFERLAB_VERBS AUTO CACHE STRING "Build the libibverbs module: AUTO, ON or OFF")
+set(XFERLAB_MPI AUTO CACHE STRING "Build the MPI module: AUTO, ON or OFF")
 set(XFERLAB_HSAKMT_ROOT "" CACHE PATH "Where to look for hsakmt first")
 
 if(NOT CMAKE_BUILD_TYPE)
@@ -51,8 +55,9 @@ add_library(xferlab_base STATIC ${base_sources})
 target_include_directories(xferlab_base PUBLIC src)
 target_link_libraries(xferlab_base PUBLIC fmt::fmt PRIVATE xferlab_warnings)
 
-xferlab_sources(core_sources src/parser src/parser/transferbench src/executor src/planner src/engine src/engine/cpu src/engine/gpu
-                src/engine/sdma src/sim src/machine src/scheduler src/analysis src/runner src/reporter)
+xferlab_sources(core_sources src/parser src/parser/transferbench src/executor src/planner src/cluster src/engine
+                src/engine/cpu src/engine/gpu src/engine/mpi src/engine/nic src/engine/sdma src/sim src/machine
+                src/scheduler src/analysis src/runner src/reporter src/job)
 add_library(xferlab_core STATIC ${core_sources} src/sdma/dump.cpp ${XFERLAB_PRESET_SOURCE})
 file(RELATIVE_PATH module_folder ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR}/xferlab)
 set_property(SOURCE src/machine/modules.cpp PROPERTY COMPILE_DEFINITIONS XFERLAB_MODULE_FOLDER="${module_folder}")
@@ -60,16 +65,35 @@ target_link_libraries(xferlab_core
   PUBLIC xferlab_base Threads::Threads nlohmann_json::nlohmann_json
   PRIVATE xferlab_warnings yaml-cpp::yaml-cpp PkgConfig::hwloc ${CMAKE_DL_LIBS})
 
+target_compile_definitions(xferlab_core PUBLIC XFERLAB_VERSION="${PROJECT_VERSION}")
+if(XFERLAB_PRECOMPILE)
+  target_precompile_headers(xferlab_core PUBLIC <algorithm> <chrono> <filesystem> <functional> <map> <random> <set>
+                            <thread> <variant> <fmt/ranges.h> <nlohmann/json.hpp>)
+endif()
+
 xferlab_sources(cli_sources src/cli)
 add_executable(xferlab ${cli_sources})
-target_compile_definitions(xferlab PRIVATE XFERLAB_VERSION="${PROJECT_VERSION}")
 target_link_libraries(xferlab PRIVATE xferlab_core xferlab_warnings CLI11::CLI11)
+
+# Shared, and exporting only the public header's names, so that its users need none of our libraries' headers.
+add_library(xferlab_library SHARED src/api/xferlab.cpp)
+add_library(xferlab::xferlab ALIAS xferlab_library)
+set_target_properties(xferlab_library PROPERTIES OUTPUT_NAME xferlab EXPORT_NAME xferlab VERSION ${PROJECT_VERSION}
+                                                 SOVERSION ${PROJECT_VERSION_MAJOR})
+target_include_directories(xferlab_library PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
+                                                  $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+target_compile_features(xferlab_library INTERFACE cxx_std_17)
+target_link_libraries(xferlab_library PRIVATE xferlab_core xferlab_warnings)
+target_link_options(xferlab_library PRIVATE LINKER:--version-script=${PROJECT_SOURCE_DIR}/src/api/exports.map)
 
 add_executable(memcpy_peer benchmarks/memcpy_peer.cpp)
 target_link_libraries(memcpy_peer PRIVATE xferlab_core xferlab_warnings)
 
+include(cmake/modules.cmake)
 include(cmake/gpu_modules.cmake)
 include(cmake/hsakmt_module.cmake)
+include(cmake/network_modules.cmake)
+include(cmake/install.cmake)
 
 if(XFERLAB_TESTS)
   find_package(Catch2 QUIET)

@@ -3,6 +3,9 @@ set(warnings -Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wsign-conversion -W
 if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
   list(APPEND warnings -Wno-restrict)  # false alarms inside std::string, GCC bug 105329
 endif()
+if(CMAKE_CXX_COMPILER_ID STREQUAL Clang)
+  list(APPEND warnings -Wno-unknown-warning-option -Wno-c2y-extensions)  # Catch2's __COUNTER__
+endif()
 if(XFERLAB_WERROR)
   list(APPEND warnings -Werror)
 endif()
@@ -12,4 +15,7 @@ if(XFERLAB_SANITIZE)
   add_compile_options(-fsanitize=${XFERLAB_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
   add_compile_definitions(_GLIBCXX_ASSERTIONS)
   add_link_options(-fsanitize=${XFERLAB_SANITIZE})
+endif()
+if(XFERLAB_FUZZ)
+  add_compile_options(-fsanitize=fuzzer-no-link)
 endif()

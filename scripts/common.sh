@@ -39,6 +39,10 @@ install_build_packages() {
     echo "This machine has an NVIDIA GPU but no CUDA toolkit. Install CUDA 12 or later, then delete $build." >&2
   fi
   install_packages "${packages[@]}"
+  # For jobs of several machines. Everything local works without them, and a site's own MPI is preferred.
+  packages=(libibverbs-dev ibverbs-providers)
+  command -v mpicc >/dev/null || packages+=(libopenmpi-dev openmpi-bin)
+  install_packages "${packages[@]}" || echo "Going on without ${packages[*]}" >&2
 }
 
 # configure FOLDER [CMAKE OPTIONS]: keeps the generator of a folder that is already configured.

@@ -9,6 +9,7 @@
 #include "analysis/culprits.hpp"
 #include "analysis/pairing.hpp"
 #include "analysis/statistics.hpp"
+#include "parser/values.hpp"
 
 namespace xferlab {
 namespace {
@@ -19,7 +20,7 @@ std::string peer_class(const CaseInfo& info) {
                                 to_string(field_value(info.settings, "link")));
   for (const auto& [name, value] : method_of(info)) {
     const std::string text = to_string(value);
-    if (!text.starts_with("gpu") && !text.starts_with("host")) key += '\n' + text;
+    if (!starts_with_place(text)) key += '\n' + text;
   }
   return key;
 }

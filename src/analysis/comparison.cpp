@@ -8,6 +8,7 @@
 #include <map>
 #include <set>
 
+#include "analysis/fleet.hpp"
 #include "analysis/inference.hpp"
 #include "analysis/pairing.hpp"
 #include "analysis/statistics.hpp"
@@ -104,9 +105,11 @@ std::map<std::string, std::set<std::string>> facts_of(const ComparisonSide& side
     facts["machine"].insert(machine.name);
     facts["simulated"].insert(to_string(Value(machine.simulated)));
     facts["xferlab"].insert(run.program_version);
+    facts["nodes"].insert(std::to_string(std::max<std::size_t>(1, machine.nodes.size())));
     facts["gpus"].insert(std::to_string(machine.gpus.size()));
     facts["hosts"].insert(std::to_string(machine.hosts.size()));
-    for (const auto& [kind, devices] : {std::pair("gpu_", &machine.gpus), std::pair("host_", &machine.hosts)}) {
+    for (const auto& [kind, devices] : {std::pair("gpu_", &machine.gpus), std::pair("host_", &machine.hosts),
+                                        std::pair("nic_", &machine.nics), std::pair("", &machine.nodes)}) {
       for (const auto& device : *devices) {
         for (const auto& field : device) {
           if (field.name != "name") facts[kind + field.name].insert(to_string(field.value));
@@ -153,6 +156,7 @@ Comparison start_comparison(const ComparisonSide& a, const ComparisonSide& b, do
 }  // namespace
 
 Comparison compare(const ComparisonSide& a, const ComparisonSide& b, double threshold, bool interleaved) {
+  if (const auto repeated = repeated_for_fleet(a, b)) return compare(*repeated, b, threshold, interleaved);
   Comparison result = start_comparison(a, b, threshold);
   const bool by_file = a.runs.size() > 1 || b.runs.size() > 1;
   result.method = by_file ? "across files"

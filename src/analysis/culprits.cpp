@@ -17,15 +17,21 @@ std::string device_of(const std::string& place) { return place.substr(0, place.f
 /// Whether the case measures one link and no more.
 bool is_link(const JudgedCase& judged) {
   const CaseInfo& info = *judged.info;
-  return judged.about_link && (info.from + info.to).find('+') == std::string::npos &&
-         info.moved_bytes == info.size_bytes && info.from != "none" && info.to != "none";
+  return judged.about_link && !names_several(info.from + info.to) && info.moved_bytes == info.size_bytes &&
+         info.from != "none" && info.to != "none";
 }
 
 std::string pci_of(const std::string& device, const MachineRecord& machine) {
-  for (const auto& gpu : machine.gpus) {
-    if (to_string(field_value(gpu, "name")) == device) return to_string(field_value(gpu, "pci_address"));
+  for (const auto* devices : {&machine.gpus, &machine.nics}) {
+    for (const auto& fields : *devices) {
+      if (to_string(field_value(fields, "name")) == device) return to_string(field_value(fields, "pci_address"));
+    }
   }
   return {};
+}
+
+std::string with_pci(const std::string& text, const std::string& addresses) {
+  return addresses.empty() ? text : fmt::format("{} (PCI {})", text, addresses);
 }
 
 struct Tally {
@@ -36,11 +42,11 @@ struct Tally {
   [[nodiscard]] bool all_miss() const { return links >= 2 && missed == links; }
 };
 
-std::map<std::string, std::string> bad_gpus(const Links& links) {
+std::map<std::string, std::string> bad_devices(const Links& links) {
   std::map<std::string, std::pair<Tally, Tally>> tallies;  // outgoing and incoming
   bool any_good = false;
   for (const auto& [way, miss] : links) {
-    if (way.first == way.second || !way.first.starts_with("gpu") || !way.second.starts_with("gpu")) continue;
+    if (way.first == way.second || (way.first + way.second).find("host") != std::string::npos) continue;
     any_good = any_good || miss.empty();
     for (Tally* tally : {&tallies[way.first].first, &tallies[way.second].second}) {
       ++tally->links;
@@ -57,7 +63,7 @@ std::map<std::string, std::string> bad_gpus(const Links& links) {
                                                               : fmt::format("{} of its {} links", worst.links,
                                                                             out.all_miss() ? "outgoing" : "incoming");
     bad[gpu] = fmt::format("all {} miss their expectation{}; on the first, {}", which,
-                           any_good ? "" : ", as every other GPU's do", worst.example);
+                           any_good ? "" : ", as all others do", worst.example);
   }
   return bad;
 }
@@ -78,17 +84,15 @@ std::vector<Finding> find_culprits(std::span<const JudgedCase> cases, const Mach
     }
   }
   std::vector<Finding> findings;
-  const auto gpus = bad_gpus(links);
+  const auto gpus = bad_devices(links);
   findings.reserve(gpus.size());
-  for (const auto& [gpu, text] : gpus)
-    findings.push_back({gpu, fmt::format("{} (PCI {})", text, pci_of(gpu, machine))});
+  for (const auto& [gpu, text] : gpus) findings.push_back({gpu, with_pci(text, pci_of(gpu, machine))});
   for (const auto& [way, miss] : links) {
     if (miss.empty() || gpus.contains(way.first) || gpus.contains(way.second)) continue;
     std::string addresses = pci_of(way.first, machine);
     if (const std::string to = pci_of(way.second, machine); !to.empty() && to != addresses)
       addresses += (addresses.empty() ? "" : " and ") + to;
-    findings.push_back(
-        {way.first + " -> " + way.second, addresses.empty() ? miss : fmt::format("{} (PCI {})", miss, addresses)});
+    findings.push_back({way.first + " -> " + way.second, with_pci(miss, addresses)});
   }
   findings.insert(findings.end(), others.begin(), others.end());
   return findings;

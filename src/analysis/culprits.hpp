@@ -14,8 +14,8 @@ struct JudgedCase {
   bool about_link = true;
 };
 
-/// Names as few things as explain the misses: a GPU if all of its links to or from other GPUs miss, else each link,
-/// else the case.
+/// Names as few things as explain the misses: a GPU or a NIC if all of its links to or from others miss, else each
+/// link, else the case.
 std::vector<Finding> find_culprits(std::span<const JudgedCase> cases, const MachineRecord& machine);
 
 }  // namespace xferlab

@@ -20,7 +20,7 @@ bool is_job_setting(std::string_view name) {
 bool is_bookkeeping(std::string_view name) {
   return name == "iterations" || name == "warmup" || name == "round_count" || name == "timeout" || name == "fit" ||
          name == "expect" || name == "per_transfer" || name == "link" || name == "precision" || name == "budget" ||
-         name == "block_count";
+         name == "block_count" || name == "node";
 }
 
 Varied varied_settings(Cases cases) {

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "cli/exit_code.hpp"
+#include "job/exit_code.hpp"
 
 namespace xferlab {
 
@@ -32,6 +32,12 @@ struct Options {
   SideOptions a;
   SideOptions b;
   std::size_t rounds = 0;
+  bool fleet = false;
+  std::optional<std::size_t> node;
+
+  Team* team = nullptr;  // if a launcher has started several processes
+
+  [[nodiscard]] bool reports() const { return team == nullptr || team->leads(); }
 };
 
 ExitCode run_command(const Options& options);

@@ -4,8 +4,8 @@
 #include <algorithm>
 
 #include "cli/interrupts.hpp"
-#include "cli/job.hpp"
 #include "cli/output.hpp"
+#include "cli/preparation.hpp"
 #include "cli/saved_results.hpp"
 #include "reporter/comparison_report.hpp"
 #include "reporter/progress_bar.hpp"
@@ -55,12 +55,14 @@ ComparisonSide run_alone(const Operand& operand) {
   if (operand.saved) return *operand.saved;
   Options options = operand.options;
   if (options.rounds != 0) options.overrides.push_back(fmt::format("rounds={}", options.rounds));
-  return {operand.label, {run_job(prepare_job(options), false)}};
+  const Job job = prepare_run(options);
+  const ProgressBar bar;
+  return {operand.label, {run_job(job, catch_interrupts(), {false, bar.observer()})}};
 }
 
 Comparison run_interleaved(const Operand& a, const Operand& b, double threshold) {
-  const Job first = prepare_job(a.options);
-  const Job second = prepare_job(b.options, a.options.machine == b.options.machine ? first.machine : nullptr);
+  const Job first = prepare_run(a.options);
+  const Job second = prepare_run(b.options, a.options.machine == b.options.machine ? first.machine : nullptr);
   const auto side = [](const Operand& operand, const Job& job) {
     return LiveSide{operand.label, job.machine.get(), job.planned.cases, start_results(job)};
   };
@@ -73,7 +75,7 @@ Comparison run_interleaved(const Operand& a, const Operand& b, double threshold)
 }  // namespace
 
 ExitCode compare_command(const Options& options) {
-  const Outputs outputs(options, {Format::table, Format::csv, Format::json, Format::markdown, Format::html});
+  const Outputs outputs(options, std::array{Format::table, Format::csv, Format::json, Format::markdown, Format::html});
   const double threshold = read_threshold(options.threshold);
   const auto [a, b] = read_operands(options);
   Comparison comparison;

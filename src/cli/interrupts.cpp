@@ -9,7 +9,9 @@ StopFlag stop_requested = false;  // NOLINT(*-non-const-global-variables): a sig
 
 }  // namespace
 
-const StopFlag& catch_interrupts() {
+StopFlag& stop_flag() { return stop_requested; }
+
+StopFlag& catch_interrupts() {
   // The handler stays: `timeout` and terminals may signal twice, and every wait that follows has a deadline.
   struct sigaction action{};
   action.sa_handler = [](int /*signal*/) { stop_requested = true; };

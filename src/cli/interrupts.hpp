@@ -1,10 +1,12 @@
 #pragma once
 
-#include "scheduler/session.hpp"
+#include "model/stop_flag.hpp"
 
 namespace xferlab {
 
 /// From now on Ctrl-C, SIGTERM and SIGHUP set the flag, so that armed queues are released and finished rows written.
-const StopFlag& catch_interrupts();
+StopFlag& catch_interrupts();
+/// The same flag, which no signal sets until they are caught.
+StopFlag& stop_flag();
 
 }  // namespace xferlab

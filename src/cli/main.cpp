@@ -2,28 +2,13 @@
 #include <csignal>
 #include <cstdlib>
 
-#include "cli/commands.hpp"
-#include "cli/job.hpp"
+#include "cli/launch.hpp"
+#include "cli/manual.hpp"
 #include "cli/output.hpp"
+#include "job/job.hpp"
 
 namespace xferlab {
 namespace {
-
-constexpr const char* kExamples = R"(
-Examples:
-  xferlab run all-gather                          a preset, on this machine
-  xferlab run ag --set size=1MiB --set ranks=4    the same, with other settings
-  xferlab run ag --machine mi300x                 the same on a simulated 8 x MI300X
-  xferlab run my.yaml --output results.json       a description, with its results saved
-  xferlab plan my.yaml                            its queues and commands, without running
-  xferlab report results.json --format csv        saved results in another format
-  xferlab compare old.json new.json               is anything slower? Exit 1 if so
-  xferlab compare my.yaml --set-b prelaunch=true  two configurations, run interleaved
-  xferlab tune ag --output tuned.yaml             the best settings for each size
-  xferlab run healthcheck --output health.html    find a slow link, with pictures
-  xferlab presets p2p > my.yaml                   a description to start from
-
-Exit codes: 0 fine, 1 regression, 2 bad input, 3 wrong data, 4 could not run, 130 interrupted.)";
 
 class CommandLine {
  public:
@@ -39,7 +24,11 @@ class CommandLine {
     takes_output(run, results_formats);
     takes_verbose(run);
     repeatable(run, "--baseline", "RESULTS", options_.baseline, "Saved results that this run must not be slower than");
-    takes_threshold(run);
+    run.add_flag("--fleet", options_.fleet, "Under mpirun or srun: run it on every node by itself, and rank the nodes");
+    run.add_option("--threshold", options_.threshold,
+                   "The smallest change that matters: in time, against --baseline (default: 3%); in rate, among the "
+                   "nodes of --fleet (default: 10%)")
+        ->type_name("PERCENT");
     run.add_option("--trace", options_.trace, "Write a timeline of queues, commands and signals for Perfetto")
         ->type_name("FILE");
 
@@ -54,6 +43,8 @@ class CommandLine {
     takes_description(plan);
     takes_output(plan, page_formats);
     plan.add_flag("--packets", options_.packets, "Add the words of each SDMA ring");
+    plan.add_flag("-v,--verbose", options_.verbose, "List every command, even of a plan that is long");
+    plan.add_option("--node", options_.node, "Of a cluster's plan, show only this node's part")->type_name("N");
 
     CLI::App& report = add("report", "Show saved results in another format", report_command);
     report.add_option("RESULTS", options_.what, "Results saved as JSON")->required();
@@ -77,7 +68,11 @@ class CommandLine {
     CLI::App& decode = add("decode", "Show a dump of an SDMA ring as packets", decode_command);
     decode.add_option("FILE", options_.what, "Hexadecimal 32-bit words; - is standard input")->required();
     decode.add_option("--dialect", options_.dialect, "gfx9 (default) or gfx1250");
-    app_.footer(kExamples);
+    add("completion", "Print the completions for a shell", nullptr)
+        .add_option("SHELL", options_.what, "bash, zsh or fish")
+        ->required();
+    add("man", "Print the manual page, as in: xferlab man | man -l -", nullptr);
+    app_.footer(help_footer());
   }
 
   ExitCode execute(int argc, char** argv) {
@@ -88,7 +83,12 @@ class CommandLine {
       return app_.exit(error) == 0 ? ExitCode::fine : ExitCode::bad_input;
     }
     for (const auto& [command, action] : actions_) {
-      if (command->parsed()) return action(options_);
+      if (!command->parsed()) continue;
+      const std::string name = command->get_name();
+      if (action != nullptr)
+        return launch({name, action, command->get_option_no_throw("--machine") != nullptr}, options_);
+      print_output(name == "man" ? man_page(described()) : completions(described(), options_.what));
+      return ExitCode::fine;
     }
     print_error(app_.help());
     return ExitCode::bad_input;
@@ -99,6 +99,22 @@ class CommandLine {
 
   CLI::App& add(const std::string& name, const std::string& help, Action action) {
     return *actions_.emplace_back(app_.add_subcommand(name, help), action).first;
+  }
+
+  [[nodiscard]] ProgramHelp described() const {
+    ProgramHelp program{app_.get_description(), {}};
+    for (const auto& [command, action] : actions_) {
+      CommandHelp& help =
+          program.commands.emplace_back(CommandHelp{command->get_name(), command->get_description(), {}});
+      for (const CLI::Option* option : command->get_options()) {
+        const std::string name = option->get_name();
+        const std::string value =
+            option->get_expected_min() == 0 || option->get_positional() ? "" : option->get_type_name();
+        if (name != "--help")
+          help.options.push_back({name, value.substr(0, value.find(':')), option->get_description()});
+      }
+    }
+    return program;
   }
 
   void add_compare() {
@@ -112,16 +128,14 @@ class CommandLine {
     for (const auto& [suffix, name, side] : {std::tuple("-a", "A", &options_.a), std::tuple("-b", "B", &options_.b)}) {
       repeatable(compare, std::string("--set") + suffix, "KEY=VALUE", side->overrides,
                  std::string("Override a setting for ") + name);
-      compare.add_option(std::string("--machine") + suffix, side->machine, std::string("The machine of ") + name);
+      compare.add_option(std::string("--machine") + suffix, side->machine, std::string("The machine of ") + name)
+          ->type_name("MACHINE");
     }
-    takes_threshold(compare);
+    compare.add_option("--threshold", options_.threshold, "The smallest change in time that matters (default: 3%)")
+        ->type_name("PERCENT");
     compare.add_option("--rounds", options_.rounds, "Run this many rounds, not 8 and then more for rows in doubt")
         ->check(CLI::Range(2, 100000));
     takes_output(compare, "table (default), csv, json, md or html");
-  }
-
-  void takes_threshold(CLI::App& command) {
-    command.add_option("--threshold", options_.threshold, "The smallest change in time that matters (default: 3%)");
   }
 
   void reject_unknown_command(const std::string& word) const {
@@ -140,9 +154,11 @@ class CommandLine {
   }
 
   void takes_machine(CLI::App& command) {
-    command.add_option(
-        "--machine", options_.machine,
-        "local (default); a simulated mi300x, mi355x or mi210; a machine file; or a saved KFD topology folder");
+    command
+        .add_option(
+            "--machine", options_.machine,
+            "local (default); a simulated mi300x, mi355x or mi210; a machine file; or a saved KFD topology folder")
+        ->type_name("MACHINE");
   }
 
   void takes_description(CLI::App& command) {
@@ -159,7 +175,7 @@ class CommandLine {
   }
 
   void takes_output(CLI::App& command, const std::string& formats) {
-    command.add_option("--format", options_.format, "Of standard output: " + formats);
+    command.add_option("--format", options_.format, "Of standard output: " + formats)->type_name("FORMAT");
     repeatable(command, "-o,--output", "FILE", options_.outputs, "Also write a file, in the format of its extension");
   }
 
@@ -177,12 +193,8 @@ class CommandLine {
 ExitCode guarded_main(int argc, char** argv) {
   try {
     return CommandLine().execute(argc, argv);
-  } catch (const InputError& error) {
-    print_error(error.what());
-    return ExitCode::bad_input;
   } catch (const std::exception& error) {
-    print_error("error: " + printable(error.what()));
-    return ExitCode::could_not_run;
+    return report_exception(error);
   }
 }
 
@@ -190,7 +202,8 @@ ExitCode guarded_main(int argc, char** argv) {
 }  // namespace xferlab
 
 int main(int argc, char** argv) {
-  static_cast<void>(std::signal(SIGPIPE, SIG_IGN));  // a closed pipe becomes an error, after the files are written
+  // A closed pipe, or a file over the size limit, becomes an error after the other outputs are written.
+  for (const int signal : {SIGPIPE, SIGXFSZ}) static_cast<void>(std::signal(signal, SIG_IGN));
   const int code = static_cast<int>(xferlab::guarded_main(argc, argv));
   if (xferlab::a_machine_is_stuck()) std::_Exit(code);
   return code;

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "cli/commands.hpp"
+#include "job/files.hpp"
 #include "reporter/formats.hpp"
 
 namespace xferlab {
@@ -13,20 +14,21 @@ namespace xferlab {
 void print_output(const std::string& text);
 void print_error(const std::string& line);
 
-/// Throws InputError unless the file can be written, so that a long run is not lost at its end.
-void require_writable(const std::string& path);
+/// For the processes of a job that do not report.
+void silence_output();
+
 /// Throws InputError if writing the outputs would destroy this input.
 void require_not_output(const std::string& input, const Options& options);
-/// Replaces the file in one step. Throws RunError, leaving any old file as it was.
-void replace_file(const std::string& path, const std::string& text);
 
 /// Standard output in one format, and files in the formats that their extensions name.
 class Outputs {
  public:
   /// Checks everything now. The first of `allowed` is the default.
-  Outputs(const Options& options, const std::vector<Format>& allowed);
+  Outputs(const Options& options, std::span<const Format> allowed);
 
   [[nodiscard]] bool prints(Format format) const { return standard_ == format; }
+  /// Whether any output is in the format.
+  [[nodiscard]] bool has(Format format) const;
 
   /// Tries every output even if one fails, and then throws the first failure.
   void write(const std::function<std::string(Format)>& render) const;

@@ -40,22 +40,15 @@ std::vector<std::string> paths_in(const std::string& word) {
 
 }  // namespace
 
-Results read_results_file(const std::string& path) {
-  const Source source = read_source(path);
-  if (source->text.starts_with("case_id,"))
-    throw InputError({source}, "a CSV has no samples; save results with --output FILE.json");
-  return read_results(parse_document(source));
-}
-
 std::optional<ComparisonSide> read_saved(const std::vector<std::string>& words, const Options& options) {
   const auto& only = options.only;
   std::vector<std::string> paths;
   for (const auto& word : words) std::ranges::copy(paths_in(word), std::back_inserter(paths));
+  std::optional<Node> document;
   if (std::error_code ignored; paths.size() == 1) {
     if (!fs::is_regular_file(paths.front(), ignored)) return std::nullopt;
     const Source source = read_source(paths.front());
-    if (transferbench::is_config(*source)) return std::nullopt;
-    if (!source->text.starts_with("case_id,") && !holds_results(parse_document(source))) return std::nullopt;
+    if (transferbench::is_config(*source) || !holds_results(document.emplace(parse_saved(source)))) return std::nullopt;
   }
   ComparisonSide side{paths.size() == 1
                           ? paths.front()
@@ -64,7 +57,7 @@ std::optional<ComparisonSide> read_saved(const std::vector<std::string>& words, 
   std::set<fs::path> seen;
   for (const auto& path : paths) {
     require_not_output(path, options);
-    Results& results = side.runs.emplace_back(read_results_file(path));
+    Results& results = side.runs.emplace_back(document ? read_results(*document) : read_results_file(path));
     if (!seen.insert(fs::weakly_canonical(path)).second)
       throw InputError(fmt::format("{} is given twice on one side, which would hide the noise", path));
     if (!only.empty())

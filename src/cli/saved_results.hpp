@@ -13,8 +13,6 @@ namespace xferlab {
 /// there is one word and it is not saved results. --only applies.
 std::optional<ComparisonSide> read_saved(const std::vector<std::string>& words, const Options& options);
 
-Results read_results_file(const std::string& path);
-
 /// "3%" or "0.03"; the default if it is empty.
 double read_threshold(const std::string& text);
 

@@ -4,7 +4,7 @@
 #include <memory>
 #include <optional>
 
-#include "model/content.hpp"
+#include "engine/machine.hpp"
 
 namespace xferlab {
 
@@ -28,6 +28,9 @@ class GpuMemory {
   using Extents = std::span<const std::pair<const std::byte*, const Extent*>>;
   /// See Workspace::known_intact. Each extent comes with its `base`.
   virtual bool known_intact(Device /*device*/, Extents /*extents*/) { return false; }
+  virtual std::optional<DmaBuf> export_memory(Device /*device*/, std::byte* /*base*/, Bytes /*bytes*/) {
+    return std::nullopt;
+  }
   /// Replaces all that the GPU's caches hold.
   virtual void evict(Device /*device*/) { throw Unsupported("emptying a GPU's caches needs HIP or CUDA"); }
 };

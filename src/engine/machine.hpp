@@ -13,6 +13,8 @@
 
 namespace xferlab {
 
+class Team;
+
 /// An address as an engine sees it. On a simulated machine it points at nothing.
 using Address = std::uint64_t;
 /// The number of a run within its round, from 1.
@@ -36,6 +38,13 @@ class Clock {
   }
 };
 
+/// GPU memory as a file, which a NIC can register.
+struct DmaBuf {
+  int descriptor = -1;
+  Bytes offset = 0;  // of the allocation within it
+  Guard owner;
+};
+
 /// The buffers and signals of one round. Signals start at zero.
 class Workspace {
  public:
@@ -52,6 +61,8 @@ class Workspace {
   virtual std::optional<Damage> verify(const Extent& extent) = 0;
   /// True only if all of them are right. It is for machines on which one look at many is much faster than many looks.
   virtual bool known_intact(std::span<const Extent* const> /*extents*/) { return false; }
+  /// A whole allocation, guards included. Nothing unless it is GPU memory and the driver can export it.
+  virtual std::optional<DmaBuf> export_buffer(BufferId /*buffer*/) { return std::nullopt; }
   /// Empties the caches of the buffers.
   virtual void evict() {}
   /// Where host pages really are, for the report.
@@ -66,11 +77,15 @@ class Memory {
 };
 
 /// The hardware that moves bytes.
-enum class Mover : std::uint8_t { unknown, copy_engine, compute_units, processor, nic };
+enum class Mover : std::uint8_t { unknown, copy_engine, compute_units, processor, nic, mpi };
 constexpr auto keywords(Mover /*tag*/) {
   using enum Mover;
-  return std::array{Keyword{unknown, "unknown"}, Keyword{copy_engine, "copy engine"},
-                    Keyword{compute_units, "compute units"}, Keyword{processor, "processor"}, Keyword{nic, "nic"}};
+  return std::array{Keyword{unknown, "unknown"},
+                    Keyword{copy_engine, "copy engine"},
+                    Keyword{compute_units, "compute units"},
+                    Keyword{processor, "processor"},
+                    Keyword{nic, "nic"},
+                    Keyword{mpi, "MPI's choice"}};
 }
 
 /// One engine's queues for one round. Destroy it only once it is idle or halted, and before its workspace.
@@ -88,6 +103,12 @@ class QueueSet {
   virtual std::set<Mover> movers(Micros typical) = 0;
   /// The time of the last run, for queues that start and await their work without the host. Needs them idle.
   virtual std::optional<Micros> device_time() { return std::nullopt; }
+
+  /// Whether its queues move only when advance() is called, which the scheduler then does in every wait.
+  [[nodiscard]] virtual bool is_stepped() const { return false; }
+  virtual void advance() {}
+  /// Gets ready for what other nodes will send in the next run. Not timed.
+  virtual void expect_run() {}
 
   /// Does the part of submit() that comes before the hardware is touched, so that it can be timed apart.
   virtual void build(const Submission& /*submission*/, Epoch /*epoch*/) {}
@@ -113,6 +134,8 @@ struct RoundContext {
   std::span<const QueueId> queues;
   Workspace& workspace;
   Micros timeout;
+  Team* team = nullptr;      // if the plan is one node's part
+  Micros set_up_patience{};  // for other nodes to get this far
 };
 
 class Engine {
@@ -166,12 +189,22 @@ class Machine {
     return none;
   }
 
+  /// The other nodes, if this is a cluster.
+  virtual Team* team() { return nullptr; }
+
+  /// Tells whoever watches this machine for a hang how soon to expect the next such call. Never inside a timed span.
+  void promise_progress(Micros within) const {
+    if (watcher_) watcher_(within);
+  }
+  void watch_progress(std::function<void(Micros)> watcher) { watcher_ = std::move(watcher); }
+
   /// A queue could not be stopped. Any further call into its driver may never return.
   void mark_stuck() { stuck_ = true; }
   [[nodiscard]] bool stuck() const { return stuck_; }
 
  private:
   bool stuck_ = false;
+  std::function<void(Micros)> watcher_;
 };
 
 /// For engines of the local machine, whose addresses are the process's own.

@@ -92,6 +92,7 @@ class Lowering {
   std::vector<Command> lower_queue(QueueId id) {
     const Queue& queue = plan_->queues[id];
     std::vector<Command> out;
+    out.reserve(queue.commands.size() + 1);
     if (settings_->prelaunch || settings_->issuer == Issuer::gpu) out.push_back(Command::on_signal(Op::wait, gate()));
     std::set<SignalId> seen;
     std::size_t drained = 0;  // the commands before this one are behind a barrier

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <fmt/ranges.h>
 #include <algorithm>
 
 #include "engine/cpu/cpu_engine.hpp"
@@ -10,9 +11,11 @@
 #include "engine/gpu/gpu_load.hpp"
 #include "engine/gpu/kernel_engine.hpp"
 #include "engine/gpu/kernel_puts.hpp"
+#include "engine/nic/nic_engine.hpp"
 #include "machine/kfd_gpus.hpp"
 #include "machine/local_memory.hpp"
 #include "machine/modules.hpp"
+#include "machine/nic_places.hpp"
 #include "machine/sensors.hpp"
 
 namespace xferlab {
@@ -35,6 +38,8 @@ class LocalMachine final : public Machine {
     find_runtime(sources);
     if (runtime_) add_runtime_gpus();
     add_sdma(sources);
+    add_nics(sources);
+    topology_.missing_engines[EngineKind::mpi] = "it needs a job of several nodes, started by mpirun or srun";
     GpuMemory* gpu_memory = runtime_.get();
     if (gpu_memory == nullptr) gpu_memory = kfd_.get();
     memory_ = std::make_unique<LocalMemory>(topology_, numa_, gpu_memory);
@@ -136,6 +141,25 @@ class LocalMachine final : public Machine {
     }
   }
 
+  void add_nics(const LocalSources& sources) {
+    try {
+      if (std::error_code missing; std::filesystem::is_empty(root_ / "sys/class/infiniband", missing) || missing)
+        throw RunError("this machine has no RDMA device");
+      nics_ = sources.open_nics();
+      topology_.nics = nics_->nics();
+      place_nics(topology_, root_);
+      std::vector<std::string> problems;
+      for (const auto& nic : topology_.nics) {
+        if (!nic.problem.empty()) problems.push_back(nic.name + ": " + nic.problem);
+      }
+      if (problems.size() == topology_.nics.size()) throw RunError(fmt::format("{}", fmt::join(problems, "; ")));
+      offer_everywhere(topology_, EngineKind::nic, NicEngine::capabilities());
+      engines_[EngineKind::nic] = std::make_unique<NicEngine>(*nics_);
+    } catch (const RunError& error) {
+      topology_.missing_engines[EngineKind::nic] = error.what();
+    }
+  }
+
   [[nodiscard]] std::vector<std::size_t> host_os_indices() const {
     std::vector<std::size_t> indices;
     indices.reserve(topology_.hosts.size());
@@ -171,6 +195,7 @@ class LocalMachine final : public Machine {
   std::unique_ptr<GpuRuntime> runtime_;
   std::unique_ptr<KfdDriver> kfd_;
   std::unique_ptr<PutRunner> puts_;
+  std::unique_ptr<NicDriver> nics_;
   Vendor vendor_ = Vendor::amd;
   std::unique_ptr<Sensors> sensors_;
   std::unique_ptr<Memory> memory_;
@@ -184,6 +209,8 @@ std::unique_ptr<GpuRuntime> LocalSources::open_runtime_module(Vendor vendor) {
 }
 
 std::unique_ptr<KfdDriver> LocalSources::open_kfd_module() { return open_module<KfdDriver>("hsakmt", kOpenKfdDriver); }
+
+std::unique_ptr<NicDriver> LocalSources::open_verbs_module() { return open_module<NicDriver>("verbs", kOpenNicDriver); }
 
 std::unique_ptr<Machine> open_local_machine(const LocalSources& sources) {
   return std::make_unique<LocalMachine>(sources);

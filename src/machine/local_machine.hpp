@@ -4,6 +4,7 @@
 #include <memory>
 
 #include "engine/gpu/runtime.hpp"
+#include "engine/nic/driver.hpp"
 #include "engine/sdma/sdma_engine.hpp"
 #include "machine/system_files.hpp"
 
@@ -17,9 +18,11 @@ struct LocalSources {
 
   std::function<std::unique_ptr<KfdDriver>()> open_kfd = open_kfd_module;
   RingSizes ring_sizes = {};
+  std::function<std::unique_ptr<NicDriver>()> open_nics = open_verbs_module;
 
   static std::unique_ptr<GpuRuntime> open_runtime_module(Vendor vendor);
   static std::unique_ptr<KfdDriver> open_kfd_module();
+  static std::unique_ptr<NicDriver> open_verbs_module();
 };
 
 std::unique_ptr<Machine> open_local_machine(const LocalSources& sources = {});

@@ -34,21 +34,23 @@ class LocalWorkspace final : public Workspace {
  public:
   LocalWorkspace(const Plan& plan, const Topology& topology, const Numa& numa, GpuMemory* gpus)
       : plan_(&plan), numa_(&numa), gpus_(gpus) {
-    const auto gpu_queue = std::ranges::find_if(plan.queues, [](const Queue& queue) { return queue.device.is_gpu(); });
+    const auto gpu_queue = std::ranges::find_if(
+        plan.queues, [](const Queue& queue) { return queue.device.is_gpu() && !crosses_nodes(queue.engine); });
     gpu_works_ = gpu_queue != plan.queues.end();
     connect_peers();
     for (const auto& buffer : plan.buffers) {
       try {
-        buffers_.push_back(allocate(buffer.place, buffer.guarded_bytes()));
+        buffers_.push_back(plan.is_here(buffer.place.device) ? allocate(buffer.place, buffer.guarded_bytes())
+                                                             : nullptr);
       } catch (const RunError& error) {
         throw RunError(fmt::format("cannot allocate {} on {} for buffer '{}': {}",
                                    format_rough_size(buffer.guarded_bytes()), to_string(buffer.place), buffer.name,
                                    error.what()));
       }
     }
-    const Device first = plan.queues.front().device;
+    const Device first = plan.queues.empty() ? host(0) : plan.queues.front().device;
     const std::size_t node = first.is_gpu() ? topology.gpus[first.index].nearest_host.value_or(0) : first.index;
-    const Bytes signal_bytes = plan.signals.size() * kSignalStride;
+    const Bytes signal_bytes = std::max<std::size_t>(1, plan.signals.size()) * kSignalStride;
     signals_ = allocate({host(node), gpu_works_ ? MemoryKind::coherent : MemoryKind::pageable}, signal_bytes);
     std::memset(signals_.get(), 0, signal_bytes);
   }
@@ -106,10 +108,17 @@ class LocalWorkspace final : public Workspace {
            std::ranges::none_of(extents, [&](const Extent* extent) { return on_host(extent) && verify(*extent); });
   }
 
+  std::optional<DmaBuf> export_buffer(BufferId id) override {
+    const Buffer& buffer = plan_->buffers[id];
+    if (!buffer.place.device.is_gpu()) return std::nullopt;
+    return gpus_->export_memory(buffer.place.device, buffers_[id].get(), buffer.guarded_bytes());
+  }
+
   void evict() override {
     std::set<Device> devices = working_devices(*plan_);
     for (BufferId id = 0; id < buffers_.size(); ++id) {
       const Buffer& buffer = plan_->buffers[id];
+      if (!buffers_[id]) continue;
       devices.insert(buffer.place.device);
       if (buffer.place.device.is_gpu()) continue;
       // On this thread alone, since the workers of engine cpu are spinning on the others.
@@ -124,12 +133,12 @@ class LocalWorkspace final : public Workspace {
     std::set<std::string> lines;
     for (BufferId id = 0; id < buffers_.size(); ++id) {
       const Buffer& buffer = plan_->buffers[id];
-      if (buffer.place.device.is_gpu()) continue;
+      if (buffer.place.device.is_gpu() || !buffers_[id]) continue;
       std::vector<std::string> nodes;
       for (const std::size_t node : numa_->locate(buffers_[id].get(), buffer.guarded_bytes()))
         nodes.push_back(to_string(host(node)));
       if (nodes.empty()) nodes.emplace_back("unknown nodes");
-      const std::string asked = to_string(buffer.place.device);
+      const std::string asked = to_string(buffer.place.device.local());
       lines.insert(fmt::format("{} on {}{}", is_pinned(buffer.place) ? "pinned" : "pageable", fmt::join(nodes, "+"),
                                nodes == std::vector{asked} ? "" : " (asked for " + asked + ")"));
     }
@@ -141,7 +150,7 @@ class LocalWorkspace final : public Workspace {
   [[nodiscard]] std::string huge_pages() const {
     for (BufferId id = 0; id < buffers_.size(); ++id) {
       const Buffer& buffer = plan_->buffers[id];
-      if (buffer.place.device.is_gpu() || is_pinned(buffer.place) || buffer.bytes < 2 * kMiB) continue;
+      if (!buffers_[id] || buffer.place.device.is_gpu() || is_pinned(buffer.place) || buffer.bytes < 2 * kMiB) continue;
       const auto share = huge_page_share(address_of(buffers_[id].get()));
       return share ? fmt::format("; {:.0f}% in huge pages", 100 * *share) : "";
     }
@@ -168,6 +177,7 @@ class LocalWorkspace final : public Workspace {
     std::set<std::pair<Device, Device>> connected;
     for (const auto& transfer : plan_->transfers) {
       const Device user = transfer.carrier.by;
+      if (!plan_->is_here(user) || crosses_nodes(transfer.carrier.engine)) continue;
       for (const auto* side : {&transfer.from, &transfer.to}) {
         for (const auto& span : *side) {
           const Device owner = plan_->place_of(span).device;

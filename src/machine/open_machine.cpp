@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include "engine/nic/nic_engine.hpp"
 #include "machine/boards.hpp"
 #include "machine/kfd_gpus.hpp"
 #include "machine/local_machine.hpp"
@@ -23,7 +24,7 @@ class SavedMachine final : public Machine {
   Engine& engine(EngineKind /*kind*/) override { refuse(); }
 
  private:
-  [[noreturn]] static void refuse() { throw RunError("nothing can run on a saved topology"); }
+  [[noreturn]] static void refuse() { throw RunError("nothing can run on a topology alone"); }
 
   Topology topology_;
 };
@@ -44,23 +45,48 @@ std::unique_ptr<Machine> open_saved(const std::filesystem::path& folder) {
   return std::make_unique<SavedMachine>(std::move(topology));
 }
 
-void require_real_links(const Simulation& simulation, const Topology& topology) {
-  for (const auto& fault : simulation.faults) {
-    for (const auto& end : {fault.from, fault.to}) {
-      if (end && !topology.has(*end))
-        throw InputError(fault.where, fmt::format("{} has no {}", topology.name, to_string(*end)));
+/// The faults of one node. Those that name no node are on every one.
+Simulation simulation_of(Simulation simulation, const Topology& topology, std::size_t node) {
+  simulation.seed += node;
+  std::erase_if(simulation.faults, [node](const Fault& fault) {
+    return (fault.from && fault.from->node.value_or(node) != node) ||
+           (fault.to && fault.to->node.value_or(node) != node);
+  });
+  for (auto& fault : simulation.faults) {
+    for (auto* end : {&fault.from, &fault.to}) {
+      const Device device = end->value_or(host(0)).local();
+      if (!topology.has(device))
+        throw InputError(fault.where, fmt::format("{} has no {}", topology.name, to_string(device)));
+      if (*end) *end = device;
     }
   }
+  return simulation;
 }
 
-std::unique_ptr<Machine> open_simulated(const MachineFile& file, const Source& source) {
-  const Simulation& simulation = file.simulation;
+/// Copies of a board, with a NIC beside each GPU. There is no model of a network, so it is only for planning.
+std::unique_ptr<Machine> open_paper_cluster(Topology node, std::size_t count) {
+  for (auto& info : node.gpus) {
+    info.near_nics = {node.nics.size()};
+    node.hosts.at(info.nearest_host.value_or(0)).near_nics.push_back(node.nics.size());
+    node.nics.push_back({"simulated", "", "RoCE", 1, "", kGiB, info.nearest_host, ""});
+  }
+  for (auto& info : node.hosts) {
+    if (info.near_nics.empty()) info.near_nics = {0};
+  }
+  offer_everywhere(node, EngineKind::nic, NicEngine::capabilities());
+  Topology cluster = join_nodes(std::vector(count, node));
+  cluster.plan_only = true;
+  return std::make_unique<SavedMachine>(std::move(cluster));
+}
+
+std::unique_ptr<Machine> open_simulated(const MachineFile& file, const Source& source, std::size_t node) {
   Topology topology = kfd_machine(board_topology(file.base));
   topology.name = name_of(file.base);
   topology.file = source;
   topology.simulated = true;
   offer_only_sdma(topology, "a simulated machine has only the sdma engine");
-  require_real_links(simulation, topology);
+  if (file.nodes > 1) return open_paper_cluster(std::move(topology), file.nodes);
+  const Simulation simulation = simulation_of(file.simulation, topology, node);
   if (source) topology.environment = {{"machine_file", source->name}, {"seed", simulation.seed}};
   const Noise& noise = simulation.noise;
   if (noise.sample + noise.round + noise.process > 0) {
@@ -76,18 +102,18 @@ std::unique_ptr<Machine> open_simulated(const MachineFile& file, const Source& s
 
 }  // namespace
 
-std::unique_ptr<Machine> open_machine(const std::string& name) {
+std::unique_ptr<Machine> open_machine(const std::string& name, std::size_t node) {
   if (folded(name) == "local") return open_local_machine();
   if (const auto board = keyword_value<Board>(name)) {
     MachineFile file{*board, {}};
     file.simulation.costs = board_costs(*board);
-    return open_simulated(file, nullptr);
+    return open_simulated(file, nullptr, node);
   }
   std::error_code ignored;
   if (std::filesystem::is_directory(name, ignored)) return open_saved(name);
   if (std::filesystem::exists(name, ignored)) {
     const Source source = read_source(name);
-    return open_simulated(read_machine_file(source, board_costs), source);
+    return open_simulated(read_machine_file(source, board_costs), source, node);
   }
   std::vector<std::string> names = all_words<Board>();
   names.emplace_back("local");

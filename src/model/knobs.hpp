@@ -57,6 +57,10 @@ struct Knobs {
   Bytes threshold = 0;
   std::size_t depth = 1;
   Completion completion{};
+  Bytes max_message = 0;
+  std::optional<std::size_t> gid_index;
+  std::size_t traffic_class = 0;
+  std::size_t service_level = 0;
 };
 
 }  // namespace xferlab

@@ -1,5 +1,7 @@
 #include "model/place.hpp"
 
+#include <fmt/format.h>
+
 namespace xferlab {
 
 bool kind_exists_on(MemoryKind memory, DeviceKind device) {
@@ -15,11 +17,39 @@ bool kind_exists_on(MemoryKind memory, DeviceKind device) {
   }
 }
 
-std::string to_string(Device device) { return (device.is_gpu() ? "gpu" : "host") + std::to_string(device.index); }
+std::string node_prefix(std::optional<std::size_t> node) { return node ? fmt::format("node{}/", *node) : ""; }
+
+std::string to_string(Device device) {
+  return fmt::format("{}{}{}", node_prefix(device.node), device.is_gpu() ? "gpu" : "host", device.index);
+}
 
 std::string to_string(const Place& place) {
-  if (place.memory == MemoryKind::standard) return to_string(place.device);
-  return to_string(place.device) + ":" + name_of(place.memory);
+  const std::string name =
+      place.nic ? fmt::format("{}nic{}", node_prefix(place.device.node), *place.nic) : to_string(place.device);
+  return place.memory == MemoryKind::standard ? name : name + ":" + name_of(place.memory);
 }
+
+std::optional<std::string> as_range(std::span<const Place> places) {
+  constexpr std::size_t kMostListed = 16;
+  if (places.size() <= kMostListed) return std::nullopt;
+  const Place& first = places.front();
+  const Place& last = places.back();
+  if (!first.device.node || !last.device.node) return std::nullopt;
+  const auto number = [](const Place& place) { return place.nic.value_or(place.device.index); };
+  if (number(last) < number(first)) return std::nullopt;
+  const std::size_t width = number(last) - number(first) + 1;
+  for (std::size_t i = 0; i < places.size(); ++i) {
+    const Place& place = places[i];
+    if (place.device.node != *first.device.node + i / width || number(place) != number(first) + i % width ||
+        place.device.kind != first.device.kind || place.nic.has_value() != first.nic.has_value() ||
+        place.memory != MemoryKind::standard)
+      return std::nullopt;
+  }
+  const std::string name = to_string(first);
+  return fmt::format("node{}..{}{}{}", *first.device.node, *last.device.node, name.substr(name.find('/')),
+                     width > 1 ? fmt::format("..{}", number(last)) : "");
+}
+
+bool names_several(std::string_view places) { return places.find_first_of("+.") != std::string_view::npos; }
 
 }  // namespace xferlab

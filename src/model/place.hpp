@@ -1,7 +1,10 @@
 #pragma once
 
 #include <compare>
+#include <optional>
+#include <span>
 #include <string>
+#include <tuple>
 
 #include "model/keywords.hpp"
 
@@ -13,9 +16,16 @@ enum class DeviceKind : std::uint8_t { host, gpu };
 struct Device {
   DeviceKind kind = DeviceKind::host;
   std::size_t index = 0;
+  std::optional<std::size_t> node = std::nullopt;  // in a plan, set exactly if the job has several
 
   [[nodiscard]] bool is_gpu() const { return kind == DeviceKind::gpu; }
-  auto operator<=>(const Device&) const = default;
+  /// As its own node knows it.
+  [[nodiscard]] Device local() const { return {kind, index}; }
+
+  bool operator==(const Device&) const = default;
+  auto operator<=>(const Device& other) const {
+    return std::tie(node, kind, index) <=> std::tie(other.node, other.kind, other.index);
+  }
 };
 
 constexpr Device gpu(std::size_t index) { return {DeviceKind::gpu, index}; }
@@ -34,6 +44,7 @@ constexpr auto keywords(MemoryKind /*tag*/) {
 struct Place {
   Device device;
   MemoryKind memory = MemoryKind::standard;
+  std::optional<std::size_t> nic = std::nullopt;  // reached through this NIC; the planner makes `device` its host
 
   auto operator<=>(const Place&) const = default;
 };
@@ -42,5 +53,12 @@ bool kind_exists_on(MemoryKind memory, DeviceKind device);
 
 std::string to_string(Device device);
 std::string to_string(const Place& place);
+/// "node3/", or nothing.
+std::string node_prefix(std::optional<std::size_t> node);
+
+/// "node0..127/gpu0..7", if there are too many places to list and they are exactly such a block.
+std::optional<std::string> as_range(std::span<const Place> places);
+/// Whether a row's `from` or `to` is more than one place.
+bool names_several(std::string_view places);
 
 }  // namespace xferlab

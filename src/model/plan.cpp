@@ -20,12 +20,27 @@ std::set<Device> working_devices(const Plan& plan) {
   return devices;
 }
 
+std::vector<const Queue*> served_queues(const Plan& plan, EngineKind engine) {
+  std::vector<const Queue*> served;
+  const auto add = [&](const std::vector<Queue>& queues) {
+    for (const auto& queue : queues) {
+      if (queue.engine == engine && queue.far && (!plan.share || queue.far->node == plan.share->node))
+        served.push_back(&queue);
+    }
+  };
+  add(plan.queues);
+  if (plan.share) add(plan.share->served);
+  return served;
+}
+
+Bytes moved_bytes(const Transfer& transfer) {
+  const std::size_t ends = transfer.to.empty() ? transfer.from.size() : transfer.to.size();
+  return transfer.bytes * (transfer.exchange ? 2 : ends);
+}
+
 Bytes moved_bytes(const Plan& plan) {
   Bytes total = 0;
-  for (const auto& transfer : plan.transfers) {
-    const std::size_t ends = transfer.to.empty() ? transfer.from.size() : transfer.to.size();
-    total += transfer.bytes * (transfer.exchange ? 2 : ends);
-  }
+  for (const auto& transfer : plan.transfers) total += moved_bytes(transfer);
   return total;
 }
 
@@ -73,8 +88,8 @@ std::string describe_queue(const Plan& plan, QueueId id) {
     routes.push_back(std::move(text));
   }
   const std::string number = queue.engine_id ? fmt::format(" {}", *queue.engine_id) : "";
-  return fmt::format("queue {} ({} engine{} of {}: {})", id, name_of(queue.engine), number, to_string(queue.device),
-                     fmt::join(routes, ", "));
+  return fmt::format("queue {} ({} engine{} of {}: {})", queue_number(plan, id), name_of(queue.engine), number,
+                     to_string(queue.device), fmt::join(routes, ", "));
 }
 
 }  // namespace xferlab

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <optional>
 #include <set>
 #include <string>
@@ -45,6 +46,7 @@ struct Carrier {
   EngineKind engine{};
   ExecutorKind executor{};
   std::vector<std::size_t> engine_ids;
+  std::optional<std::size_t> peer_engine_id;
   std::optional<std::size_t> workers;
   std::optional<std::size_t> ways;
   std::optional<std::size_t> queues;
@@ -104,6 +106,15 @@ struct Command {
   }
 };
 
+/// The other end of a queue whose engine crosses nodes. It may be on the queue's own node.
+struct FarEnd {
+  std::optional<std::size_t> node;
+  std::size_t nic = 0;
+  bool is_source = false;  // so the queue reads
+
+  auto operator<=>(const FarEnd&) const = default;
+};
+
 struct Queue {
   Device device;
   EngineKind engine{};
@@ -114,6 +125,7 @@ struct Queue {
   bool one_by_one = false;                        // each copy is a call, or a doorbell, of its own
   std::vector<std::size_t> channel_engines = {};  // with issuer gpu: the engine of each of its rings
   SignalId completion = 0;
+  std::optional<FarEnd> far = std::nullopt;
 };
 
 enum class SignalRole : std::uint8_t { gate, dependency, completion, checksum, timestamp };
@@ -138,6 +150,23 @@ struct Submission {
   std::size_t last = 0;
 };
 
+/// A signal of this node that queues of others wait for.
+struct Export {
+  SignalId signal = 0;
+  SignalId shared = 0;  // its number in the whole plan
+  std::set<std::size_t> nodes;
+};
+
+/// What ties one node's part of a plan to the other parts.
+struct Share {
+  std::size_t node = 0;
+  std::size_t most_transfers = 0;      // that have an end on any one node
+  std::vector<QueueId> queue_numbers;  // in the whole plan
+  std::vector<Queue> served;           // other nodes' queues whose far end is here; their signals mean nothing
+  std::vector<Export> exports;
+  std::map<SignalId, SignalId> imports;  // by their number in the whole plan
+};
+
 /// The buffers, signals and queues of one case.
 struct Plan {
   std::vector<Buffer> buffers;
@@ -148,13 +177,20 @@ struct Plan {
 
   Probe probe = Probe::none;
   Knobs knobs;
+  std::optional<Share> share;  // if this is only one node's part
 
   [[nodiscard]] const Place& place_of(const Span& span) const { return buffers[span.buffer].place; }
+  [[nodiscard]] bool is_here(Device device) const { return !share || device.node == share->node; }
 };
 
+/// As the whole plan numbers it.
+inline QueueId queue_number(const Plan& plan, QueueId id) { return plan.share ? plan.share->queue_numbers[id] : id; }
 /// The devices that have a queue.
 std::set<Device> working_devices(const Plan& plan);
+/// The queues of an engine whose far end is on this node, in the same order for each of their owners as on that owner.
+std::vector<const Queue*> served_queues(const Plan& plan, EngineKind engine);
 /// Payload delivered, counted once at each destination. A transfer with no destination counts what it reads.
+Bytes moved_bytes(const Transfer& transfer);
 Bytes moved_bytes(const Plan& plan);
 
 /// The places of some spans: "gpu0", "gpu1+gpu2", or "none".

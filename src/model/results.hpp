@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "model/machine_record.hpp"
 #include "model/plan.hpp"
 #include "model/settings.hpp"
 
@@ -108,7 +109,8 @@ inline constexpr std::array kJudgementColumns{"expectation", "ratio", "ci_low", 
 /// The columns for what was seen beside the times. A case has those that apply to it.
 inline constexpr std::array kObservationColumns{"observed",         "clock",        "alone_us",     "transfer_slowdown",
                                                 "load_slowdown",    "load_covered", "load_overlap", "gpu_clock_mhz",
-                                                "memory_clock_mhz", "throttled",    "power_w",      "energy_j"};
+                                                "memory_clock_mhz", "throttled",    "power_w",      "energy_j",
+                                                "slowest_node"};
 
 /// Something that fails acceptance: a link, a GPU or a case.
 struct Finding {
@@ -130,12 +132,14 @@ struct CaseResult {
   Trace trace;  // not saved
 };
 
-struct MachineRecord {
-  std::string name;
-  bool simulated = false;
-  std::vector<std::vector<Field>> gpus;
-  std::vector<std::vector<Field>> hosts;
-  std::vector<Field> environment;
+/// How a node of a fleet did, beside the others.
+struct Standing {
+  std::string node;
+  std::string hostname;
+  std::optional<double> score;  // its rate over the median of the others', as a geometric mean over the cases
+  std::optional<double> worst;  // the same for `worst_case` alone
+  std::string worst_case;
+  std::string problem;  // empty unless it is an outlier
 };
 
 struct Results {
@@ -146,8 +150,9 @@ struct Results {
   std::vector<CaseResult> cases;
   std::vector<Omission> skipped;
   std::vector<Finding> findings;
+  std::vector<Standing> fleet;  // worst first
   std::vector<std::string> remarks;
-  bool interrupted = false;
+  bool interrupted = false;  // it ended before its last case
 };
 
 }  // namespace xferlab

@@ -11,6 +11,7 @@ std::string to_string(const std::vector<Place>& ranks) {
   if (ranks.size() > 1 && std::ranges::all_of(ranks, [&](const Place& place) { return place == ranks.front(); })) {
     return fmt::format("{}@{}", ranks.size(), to_string(ranks.front()));
   }
+  if (const auto range = as_range(ranks)) return *range;
   std::vector<std::string> names;
   names.reserve(ranks.size());
   for (const auto& place : ranks) names.push_back(to_string(place));

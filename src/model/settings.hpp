@@ -62,13 +62,15 @@ constexpr auto keywords(ExecutorKind /*tag*/) {
                     Keyword{parallel, "pcpy"},  Keyword{broadcast, "bcst"},    Keyword{b2b, "back-to-back"}};
 }
 
-enum class EngineKind : std::uint8_t { automatic, sdma, dma, kernel, tdm, cpu, nic };
+enum class EngineKind : std::uint8_t { automatic, sdma, dma, kernel, tdm, cpu, nic, mpi };
 
 constexpr auto keywords(EngineKind /*tag*/) {
   using enum EngineKind;
   return std::array{Keyword{automatic, "auto"}, Keyword{sdma, "sdma"}, Keyword{dma, "dma"}, Keyword{kernel, "kernel"},
-                    Keyword{tdm, "tdm"},        Keyword{cpu, "cpu"},   Keyword{nic, "nic"}};
+                    Keyword{tdm, "tdm"},        Keyword{cpu, "cpu"},   Keyword{nic, "nic"}, Keyword{mpi, "mpi"}};
 }
+
+constexpr bool crosses_nodes(EngineKind engine) { return engine == EngineKind::nic || engine == EngineKind::mpi; }
 
 /// How a queue writes a signal.
 enum class SyncKind : std::uint8_t { automatic, fence, fence2, atomic };
@@ -119,11 +121,19 @@ struct EngineMap {
   std::shared_ptr<const SourceText> file;                              // unless it was written in place
 };
 
-/// All GPUs (neither field), the first `count` GPUs, or exactly `places`.
+/// Exactly `places`; or else the first `count`, or all, of the job's GPUs or of what `among` says.
 struct Ranks {
+  enum class Among : std::uint8_t { all, hosts, nics };
+
   std::optional<std::size_t> count;
   std::vector<Place> places;
+  Among among = Among::all;
 };
+
+constexpr auto keywords(Ranks::Among /*tag*/) {
+  using enum Ranks::Among;
+  return std::array{Keyword{all, "all"}, Keyword{hosts, "hosts"}, Keyword{nics, "nics"}};
+}
 
 /// "8@gpu0" or "[gpu0, gpu1]".
 std::string to_string(const std::vector<Place>& ranks);
@@ -214,13 +224,14 @@ struct Settings : Knobs {
   std::shared_ptr<const SizeMatrix> matrix;
   std::size_t root = 0;
   bool bidirectional = false;
-  std::size_t stride = 0;
+  std::optional<std::size_t> stride;  // none: the ranks of one node
   std::size_t laps = 0;
   std::size_t seed = 0;
   ExecutorKind executor{};
   EngineKind engine{};
   Doer by;
   std::vector<std::size_t> engine_id;
+  std::optional<std::size_t> peer_engine_id;
   std::optional<std::size_t> workers;
   std::optional<std::size_t> ways;
   std::optional<std::size_t> queues;

@@ -5,28 +5,79 @@
 namespace xferlab {
 
 const Link* GpuInfo::link_to(Device device) const {
-  const auto found = std::ranges::find(links, device, &Link::to);
+  const auto found = std::ranges::find(links, device.local(), &Link::to);
   return found == links.end() ? nullptr : &*found;
 }
 
-bool Topology::has(Device device) const { return device.index < (device.is_gpu() ? gpus.size() : hosts.size()); }
+std::optional<std::size_t> Topology::node_label(std::size_t node) const {
+  return nodes.empty() && node == 0 ? std::nullopt : std::optional(node);
+}
+
+std::vector<Place> Topology::all_places(DeviceKind kind) const {
+  std::vector<Place> places;
+  for (std::size_t node = 0; node < members().size(); ++node) {
+    const Topology& member = members()[node];
+    // GPUs that are there but broken must fail a case, not drop out of it.
+    const std::size_t gpu_count = member.unusable_gpus.empty() ? member.gpus.size() : 1;
+    for (std::size_t i = 0; i < (kind == DeviceKind::gpu ? gpu_count : member.hosts.size()); ++i)
+      places.push_back({{kind, i, node_label(node)}});
+  }
+  return places;
+}
+
+std::vector<Place> Topology::all_nics() const {
+  std::vector<Place> places;
+  for (std::size_t node = 0; node < members().size(); ++node) {
+    for (std::size_t i = 0; i < std::max<std::size_t>(1, members()[node].nics.size()); ++i)
+      places.push_back({{DeviceKind::host, 0, node_label(node)}, MemoryKind::standard, i});
+  }
+  return places;
+}
+
+bool Topology::has_gpus() const { return !all_places(DeviceKind::gpu).empty(); }
+
+const std::vector<std::size_t>& Topology::near_nics(Device device) const {
+  return device.is_gpu() ? gpu_info(device).near_nics : node_of(device).hosts.at(device.index).near_nics;
+}
+
+bool Topology::has(Device device) const {
+  if (device.node.value_or(0) >= members().size()) return false;
+  return device.index < (device.is_gpu() ? node_of(device).gpus.size() : node_of(device).hosts.size());
+}
 
 const EngineOffers& Topology::engines_of(Device device) const {
-  return device.is_gpu() ? gpus.at(device.index).engines : hosts.at(device.index).engines;
+  return device.is_gpu() ? gpu_info(device).engines : node_of(device).hosts.at(device.index).engines;
 }
 
 bool Topology::offers(EngineKind engine) const {
   const auto offered = [engine](const auto& device) { return device.engines.contains(engine); };
-  return std::ranges::any_of(gpus, offered) || std::ranges::any_of(hosts, offered);
+  return std::ranges::any_of(members(), [&](const Topology& member) {
+    return std::ranges::any_of(member.gpus, offered) || std::ranges::any_of(member.hosts, offered);
+  });
 }
 
 std::string Topology::why_missing(EngineKind engine) const {
-  const auto found = missing_engines.find(engine);
-  return found == missing_engines.end() ? "this version of xferlab does not have it" : found->second;
+  const auto& reasons = node_of(host(0)).missing_engines;
+  const auto found = reasons.find(engine);
+  return found == reasons.end() ? "this version of xferlab does not have it" : found->second;
 }
 
 std::optional<Bytes> Topology::available_bytes(Device device) const {
-  return device.is_gpu() ? gpus.at(device.index).available_bytes : hosts.at(device.index).available_bytes;
+  return device.is_gpu() ? gpu_info(device).available_bytes : node_of(device).hosts.at(device.index).available_bytes;
+}
+
+Topology join_nodes(std::vector<Topology> nodes) {
+  Topology cluster;
+  cluster.name = nodes.front().name;
+  cluster.file = nodes.front().file;
+  cluster.simulated = std::ranges::any_of(nodes, &Topology::simulated);
+  cluster.nodes = std::move(nodes);
+  return cluster;
+}
+
+void offer_everywhere(Topology& topology, EngineKind engine, const Capabilities& capabilities) {
+  for (auto& info : topology.hosts) info.engines[engine] = capabilities;
+  for (auto& info : topology.gpus) info.engines[engine] = capabilities;
 }
 
 }  // namespace xferlab

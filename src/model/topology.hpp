@@ -3,6 +3,7 @@
 #include <limits>
 #include <map>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -23,7 +24,8 @@ struct Capabilities {
   bool reads = false;
   bool timestamps = false;
   std::optional<Bytes> swap_alignment;  // none: no swap
-  bool waits = true;                    // gates, and signals between queues
+  bool waits = true;                    // for signals between queues, and for gates
+  bool gates = true;
   bool pageable_memory = false;
   bool host_to_host = true;
   bool picks_own_device = false;                 // a runtime decides which GPU copies, whoever asks
@@ -48,6 +50,7 @@ struct HostInfo {
   std::size_t cores = 0;
   std::optional<Bytes> available_bytes;
   EngineOffers engines;
+  std::vector<std::size_t> near_nics = {};  // those that are usable and equally near, best first
 };
 
 enum class LinkKind : std::uint8_t { direct, pcie, xgmi };
@@ -92,6 +95,7 @@ struct GpuInfo {
   std::size_t memory_clock_mhz = 0;
   std::optional<Bytes> available_bytes;
   std::optional<std::size_t> nearest_host;
+  std::vector<std::size_t> near_nics;
   std::vector<Link> links;
   SdmaLayout sdma;
   std::vector<Field> details;  // what the driver says, for `topology`
@@ -101,24 +105,60 @@ struct GpuInfo {
   [[nodiscard]] const Link* link_to(Device device) const;
 };
 
+/// An RDMA device, and the first of its ports that is active.
+struct NicInfo {
+  std::string name;
+  std::string pci_address;
+  std::string transport;  // InfiniBand or RoCE
+  std::size_t port = 0;
+  std::string gid;  // the one that is used unless gid_index says otherwise
+  Bytes max_message = 0;
+  std::optional<std::size_t> nearest_host;
+  std::string problem;  // why it cannot be used
+};
+
+/// One machine; or a cluster, which has its `nodes` and no devices of its own.
 struct Topology {
   std::string name;
+  std::vector<Topology> nodes;
   std::shared_ptr<const SourceText> file;  // the machine file, if there is one
   bool simulated = false;
-  bool plan_only = false;  // a saved topology, with no machine behind it
+  bool plan_only = false;  // there is no machine behind it
   std::vector<HostInfo> hosts;
   std::vector<GpuInfo> gpus;
+  std::vector<NicInfo> nics;
   std::vector<MemoryKind> host_memory_kinds;  // besides the default, that its GPUs can use
   std::vector<MemoryKind> gpu_memory_kinds;
   std::map<EngineKind, std::string> missing_engines;  // with the reason
   std::string unusable_gpus;                          // why GPUs that are present cannot be used
   std::vector<Field> environment;                     // versions and other facts that results record
 
+  /// The nodes of a cluster, or this one machine.
+  [[nodiscard]] std::span<const Topology> members() const {
+    return nodes.empty() ? std::span(this, 1) : std::span(nodes);
+  }
+  [[nodiscard]] const Topology& node_of(Device device) const { return members()[device.node.value_or(0)]; }
+  /// A node's number as a plan has it: none, if it is the only one.
+  [[nodiscard]] std::optional<std::size_t> node_label(std::size_t node) const;
+  /// Of every node, in order.
+  [[nodiscard]] std::vector<Place> all_places(DeviceKind kind) const;
+  /// Usable or not, so that a dead one is reported and not passed over. A node with none counts as having nic0.
+  [[nodiscard]] std::vector<Place> all_nics() const;
+  /// Whether any GPU is installed, usable or not.
+  [[nodiscard]] bool has_gpus() const;
+
+  [[nodiscard]] const GpuInfo& gpu_info(Device device) const { return node_of(device).gpus.at(device.index); }
+  [[nodiscard]] const std::vector<std::size_t>& near_nics(Device device) const;
   [[nodiscard]] bool has(Device device) const;
   [[nodiscard]] const EngineOffers& engines_of(Device device) const;
   [[nodiscard]] bool offers(EngineKind engine) const;
   [[nodiscard]] std::string why_missing(EngineKind engine) const;
   [[nodiscard]] std::optional<Bytes> available_bytes(Device device) const;
 };
+
+/// The cluster of these machines.
+Topology join_nodes(std::vector<Topology> nodes);
+/// Lets every device of one machine use the engine.
+void offer_everywhere(Topology& topology, EngineKind engine, const Capabilities& capabilities);
 
 }  // namespace xferlab

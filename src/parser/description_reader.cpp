@@ -128,10 +128,14 @@ Description read_description(const Source& source, const Topology& topology) {
   return read_document(source, topology, {});
 }
 
-Description load_description(const std::string& what, const Topology& topology) {
-  const Source source = find_source(what, {});
+Source description_source(const std::string& what) {
+  Source source = find_source(what, {});
   if (!source) throw InputError(not_found(what));
-  return read_description(source, topology);
+  return source;
+}
+
+Description load_description(const std::string& what, const Topology& topology) {
+  return read_description(description_source(what), topology);
 }
 
 void apply_overrides(Description& description, const std::vector<std::string>& assignments) {

@@ -53,20 +53,26 @@ Key flag_key(const About& about, bool Settings::* member) {
   return key(about, KeyType::flag, member, read_bool, show_flag);
 }
 
+template <std::size_t Most>
+std::size_t read_up_to(const Node& node) {
+  return read_count(node, 0, Most);
+}
+
 std::vector<Key> make_keys() {
   using enum KeyScope;
   using S = Settings;
   return {
       keyword_key({"pattern", test, "none", "a collective that expands to transfers"}, &S::pattern),
-      key({"ranks", test, "all", "who takes part in a pattern: all, a count, [gpu0, gpu4] or 8@gpu0"}, KeyType::ranks,
-          &S::ranks, read_ranks, show_ranks),
+      key({"ranks", test, "all",
+           "who takes part in a pattern: all, hosts, nics, a count, [gpu0, node1/gpu0] or 8@gpu0"},
+          KeyType::ranks, &S::ranks, read_ranks, show_ranks),
       key({"matrix", test, "none", "all-to-all: the bytes from each rank to each, as rows or a CSV file"},
           KeyType::matrix, &S::matrix, read_size_matrix, [](const auto& matrix) { return to_string(matrix); }),
       key({"root", test, "0", "the rank at the centre of broadcast, gather and scatter"}, KeyType::count, &S::root,
           read_from_zero, show_number),
       flag_key({"bidirectional", test, "false", "p2p: run both directions of a pair at once"}, &S::bidirectional),
-      key({"stride", test, "1", "ring: rank i sends to rank i + stride"}, KeyType::count, &S::stride, read_from_one,
-          show_number),
+      key({"stride", test, "1", "ring: rank i sends to rank i + stride; 'node' is as many as a node has"},
+          KeyType::stride, &S::stride, read_stride, show_stride),
       key({"laps", test, "100", "ping-pong: round trips in a run"}, KeyType::count, &S::laps, read_laps, show_number),
       key({"seed", test, "1", "random: which set of transfers"}, KeyType::count, &S::seed, read_from_zero, show_number),
       key({"size", transfer, "64MiB", "bytes of a transfer, or of one rank's whole buffer; 1KiB..1GiB doubles"},
@@ -85,11 +91,13 @@ std::vector<Key> make_keys() {
       key({"by", transfer, "auto",
            "who works: a device, source or destination; auto is the source GPU, else the destination GPU"},
           KeyType::device, &S::by, read_doer, show_doer),
-      key({"engine_id", transfer, "auto", "the copy engine's number; a device's queues take a list's numbers in turn"},
+      key({"engine_id", transfer, "auto", "the copy engine's or NIC's number; a device's queues take a list's in turn"},
           KeyType::numbers, &S::engine_id, read_numbers, show_numbers),
-      auto_key(
-          {"workers", transfer, "auto", "threads (cpu), blocks (kernel, tdm) or issuers (issuer gpu) of each queue"},
-          KeyType::count, &S::workers, read_from_one, show_number),
+      auto_key({"peer_engine_id", transfer, "auto", "nic: the NIC at the other end; auto is the nearest to its memory"},
+               KeyType::count, &S::peer_engine_id, read_from_zero, show_number),
+      auto_key({"workers", transfer, "auto",
+                "threads (cpu), blocks (kernel, tdm), issuers or queue pairs (nic) of each queue"},
+               KeyType::count, &S::workers, read_from_one, show_number),
       auto_key({"ways", transfer, "auto", "copies on each b2b queue; auto is all of a rank's"}, KeyType::count,
                &S::ways, read_from_one, show_number),
       auto_key({"queues", transfer, "auto", "deal a rank's copies out to this many queues; for blocks, auto is 1"},
@@ -113,6 +121,14 @@ std::vector<Key> make_keys() {
       key({"depth", test, "1", "issuer gpu: puts that an issuer has in flight before it waits"}, KeyType::count,
           &S::depth, read_from_one, show_number),
       keyword_key({"completion", test, "signal", "issuer gpu: what an issuer waits for"}, &S::completion),
+      key({"max_message", test, "1GiB", "nic: the largest work request, unless a port's is smaller"}, KeyType::size,
+          &S::max_message, read_size, show_number),
+      auto_key({"gid_index", test, "auto", "nic: the address of each port; auto prefers IPv4 and RoCE v2"},
+               KeyType::count, &S::gid_index, read_up_to<255>, show_number),
+      key({"traffic_class", test, "0", "nic: of RoCE packets, which selects a lossless priority"}, KeyType::count,
+          &S::traffic_class, read_up_to<255>, show_number),
+      key({"service_level", test, "0", "nic: the InfiniBand service level"}, KeyType::count, &S::service_level,
+          read_up_to<15>, show_number),
       key({"engine_map", test, "auto", "the SDMA engine for each peer: a DMA-Latte CSV file, or {gpu0: {gpu1: 4}}"},
           KeyType::engine_map, &S::engine_map, read_engine_map, show_engine_map),
       keyword_key(
@@ -148,7 +164,7 @@ std::vector<Key> make_keys() {
 /// [gpu0, gpu1] is one set of ranks. [2, 4], [2@gpu0, 4@gpu0] and [[gpu0, gpu1], all] sweep.
 bool sweeps_ranks(const Node& list) {
   return std::ranges::any_of(list.items, &Node::is_list) || std::ranges::none_of(list.items, [](const Node& item) {
-           return looks_like_place(item.text) || item.text.starts_with('$');
+           return starts_with_place(item.text) || item.text.starts_with('$');
          });
 }
 
@@ -205,9 +221,10 @@ std::span<const StructureKey> structure_keys() {
       {"baseline", "test", "the variant that speed-ups are relative to"},
       {"by_size", "test", "settings by size, as in [{up_to: 64KiB, executor: b2b}, {executor: parallel}]"},
       {"requires", "test", "skip the test unless the machine has this, as in {gpus: 2}"},
-      {"each", "test, transfer", "names over gpus, hosts, devices, peer_sets or a list, as in {g: gpus}; used as $g"},
+      {"each", "test, transfer",
+       "names over gpus, hosts, nics, nodes, devices, peer_sets or a list: {g: gpus} binds $g"},
       {"distinct", "test, transfer", "leave out combinations of 'each' with two equal values"},
-      {"from", "transfer", "gpu0, host0:pageable, bounce, bounce.1, bounce+4KiB, or a list to sum"},
+      {"from", "transfer", "gpu0, host0:pageable, node1/gpu0, nic0, bounce, bounce.1, bounce+4KiB, or a list to sum"},
       {"to", "transfer", "the same; a list gets a copy each"},
       {"exchange", "transfer", "two ends that trade contents; instead of 'from' and 'to'"},
       {"after", "transfer", "the transfers that must finish first"},
@@ -217,7 +234,7 @@ std::span<const StructureKey> structure_keys() {
 }
 
 const std::vector<std::string>& each_ranges() {
-  static const std::vector<std::string> kRanges{"gpus", "hosts", "devices", "peer_sets"};
+  static const std::vector<std::string> kRanges{"gpus", "hosts", "nics", "nodes", "devices", "peer_sets"};
   return kRanges;
 }
 
@@ -243,10 +260,10 @@ std::string setting_column(std::string_view key) {
 }
 
 bool is_setting_column(std::string_view column) {
-  return column == "placement" || column == "link" || column == "block_count" || column == "pair" ||
-         column.starts_with("each_") || std::ranges::any_of(all_keys(), [column](const Key& key) {
-           return !column.empty() && setting_column(key.name) == column;
-         });
+  return column == "placement" || column == "link" || column == "block_count" || column == "pair" || column == "node" ||
+         column == "hostname" || column.starts_with("each_") ||
+         std::ranges::any_of(
+             all_keys(), [column](const Key& key) { return !column.empty() && setting_column(key.name) == column; });
 }
 
 std::vector<Node> sweep_values(const Key& key, const Node& value) {

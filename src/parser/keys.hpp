@@ -14,6 +14,7 @@ enum class KeyType : std::uint8_t {
   size,
   offset,
   count,
+  stride,
   flag,
   time,
   keyword,

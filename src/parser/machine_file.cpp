@@ -71,6 +71,7 @@ MachineFile read_machine_file(const Source& source, const std::function<Costs(Bo
     const Node* node = map.find(key);
     return node != nullptr && !node->is_null() ? node : nullptr;
   };
+  if (const Node* nodes = given("nodes")) file.nodes = read_count(*nodes, 1, limits::kNodes);
   if (const Node* model = given("model")) amend_costs(*model, simulation.costs);
   if (const Node* noise = given("noise")) simulation.noise = read_noise(*noise);
   if (const Node* limit = given("real_bytes")) simulation.real_bytes_limit = read_bytes(*limit);

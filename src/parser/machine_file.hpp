@@ -10,6 +10,7 @@ namespace xferlab {
 struct MachineFile {
   Board base{};
   Simulation simulation;
+  std::size_t nodes = 1;
 };
 
 /// `costs_of` gives the model that the file's `model` key amends. Without a `seed`, every process draws its own.

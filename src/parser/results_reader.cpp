@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "parser/document.hpp"
 #include "parser/keys.hpp"
 #include "parser/map_reader.hpp"
 #include "parser/values.hpp"
@@ -149,6 +150,16 @@ CaseResult read_case(const Node& node) {
   return result;
 }
 
+Standing read_standing(const Node& node) {
+  MapReader map(node, "a node of the fleet");
+  const auto ratio = [&map](std::string_view key) {
+    const Node* value = present(map, key);
+    return value != nullptr ? std::optional(read_number(*value)) : std::nullopt;
+  };
+  return {text(map, "node"), text(map, "hostname"),   ratio("score"),
+          ratio("worst"),    text(map, "worst_case"), text(map, "problem")};
+}
+
 MachineRecord read_machine(const Node& node) {
   MapReader map(node, "'machine'");
   MachineRecord machine;
@@ -156,11 +167,21 @@ MachineRecord read_machine(const Node& node) {
   machine.simulated = flag(map, "simulated");
   machine.gpus = list(map, "gpus", read_fields);
   machine.hosts = list(map, "hosts", read_fields);
+  machine.nics = list(map, "nics", read_fields);
+  machine.nodes = list(map, "nodes", read_fields);
   if (const Node* environment = present(map, "environment")) machine.environment = read_fields(*environment);
   return machine;
 }
 
 }  // namespace
+
+Node parse_saved(const Source& source) {
+  if (source->text.starts_with("case_id,"))
+    throw InputError({source}, "a CSV has no samples; save results with --output FILE.json");
+  return parse_document(source);
+}
+
+Results read_results_file(const std::string& path) { return read_results(parse_saved(read_source(path))); }
 
 bool holds_results(const Node& root) { return std::ranges::find(root.keys, "format", &Node::text) != root.keys.end(); }
 
@@ -190,6 +211,7 @@ Results read_results(const Node& root) {
     MapReader entry(node, "a finding");
     return Finding{text(entry, "culprit"), text(entry, "reason")};
   });
+  results.fleet = list(map, "fleet", read_standing);
   results.skipped = list(map, "skipped", [](const Node& node) {
     MapReader entry(node, "a skipped test");
     return Omission{text(entry, "test"), text(entry, "reason")};

@@ -19,7 +19,7 @@ Value show_time(Micros time) { return format_duration(time); }
 
 Value show_ranks(const Ranks& ranks) {
   if (ranks.count) return *ranks.count;
-  return ranks.places.empty() ? std::string("all") : to_string(ranks.places);
+  return ranks.places.empty() ? name_of(ranks.among) : to_string(ranks.places);
 }
 
 Value show_numbers(const std::vector<std::size_t>& numbers) {
@@ -52,6 +52,12 @@ Bytes read_size(const Node& node) {
 
 std::size_t read_from_zero(const Node& node) { return read_count(node, 0); }
 std::size_t read_from_one(const Node& node) { return read_count(node, 1); }
+
+std::optional<std::size_t> read_stride(const Node& node) {
+  return node.is_scalar() && folded(node.text) == "node" ? std::nullopt : std::optional(read_from_one(node));
+}
+
+Value show_stride(const std::optional<std::size_t>& stride) { return stride ? Value(*stride) : std::string("node"); }
 
 std::size_t read_laps(const Node& node) { return read_count(node, 1, limits::kTransfers / 2); }
 

@@ -11,6 +11,8 @@ bool is_auto(const Node& node);
 Bytes read_size(const Node& node);
 std::size_t read_from_zero(const Node& node);
 std::size_t read_from_one(const Node& node);
+std::optional<std::size_t> read_stride(const Node& node);
+Value show_stride(const std::optional<std::size_t>& stride);
 std::size_t read_laps(const Node& node);
 std::vector<std::size_t> read_numbers(const Node& node);
 Doer read_doer(const Node& node);

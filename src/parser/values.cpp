@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <cmath>
 #include <map>
 
@@ -46,36 +47,66 @@ std::optional<Bytes> size_unit(const std::string& unit) {
   return kKiB << (10 * power);
 }
 
-std::optional<Device> to_device(std::string_view text) {
-  const std::string word = lower_case(trim(text));
-  for (const auto& [prefix, kind] : {std::pair{std::string_view("gpu"), DeviceKind::gpu}, {"host", DeviceKind::host}}) {
-    if (!word.starts_with(prefix)) continue;
-    if (const auto index = to_unsigned(std::string_view(word).substr(prefix.size()))) return Device{kind, *index};
+std::optional<std::uint64_t> number_after(std::string_view prefix, std::string_view word) {
+  return word.starts_with(prefix) ? to_unsigned(word.substr(prefix.size())) : std::nullopt;
+}
+
+/// "gpu0", "host1" or "nic2", perhaps after "node3/".
+std::optional<Place> to_place(std::string_view text) {
+  std::string word = lower_case(trim(text));
+  Place place;
+  if (const auto slash = word.find('/'); slash != std::string::npos) {
+    place.device.node = number_after("node", std::string_view(word).substr(0, slash));
+    if (!place.device.node) return std::nullopt;
+    word.erase(0, slash + 1);
   }
-  return std::nullopt;
+  place.nic = number_after("nic", word);
+  if (place.nic) return place;
+  if (word.starts_with("gpu")) place.device.kind = DeviceKind::gpu;
+  const auto index = number_after(place.device.is_gpu() ? "gpu" : "host", word);
+  place.device.index = index.value_or(0);
+  return index ? std::optional(place) : std::nullopt;
+}
+
+[[noreturn]] void reject_device(const Node& node, const std::string& text) {
+  if (text.find('/') != std::string::npos || folded(text).starts_with("node"))
+    throw InputError(node.where, fmt::format("unknown device '{}'; one on a node is written like node1/gpu0", text));
+  const auto digits = text.find_first_of(kDigits);
+  const std::string number = digits == std::string::npos ? "0" : text.substr(digits);
+  const bool means_host = folded(text).starts_with("cpu") || folded(text).starts_with("numa");
+  const std::string hint = suggestion(means_host ? "host" + number : text, {"gpu" + number, "host" + number});
+  throw InputError(node.where, fmt::format("unknown device '{}'{}", text, hint));
 }
 
 Node part_of(const Node& node, std::string_view text) { return Node::scalar(std::string(trim(text)), node.where); }
 
-std::size_t read_rank_count(const Node& node) {
-  const std::size_t count = read_count(node, 0, std::numeric_limits<std::uint32_t>::max());
+std::size_t read_rank_count(const Node& node, std::size_t least) {
+  const std::size_t count = read_count(node, least, std::numeric_limits<std::uint32_t>::max());
   if (count > limits::kRanks) {
     throw InputError(node.where, fmt::format("{} ranks are over the limit of {}", count, limits::kRanks));
   }
   return count;
 }
 
-/// One place, or "8@gpu0".
+/// One place, "8@gpu0", or ranges as in "node0..3/gpu0..7".
 void append_ranks(const Node& node, std::vector<Place>& places) {
   const std::string_view text = read_text(node, "a place such as gpu0");
-  const auto at = text.find('@');
-  if (at == std::string_view::npos) {
+  if (const auto dots = text.find(".."); dots != std::string_view::npos) {
+    const std::size_t begin = text.substr(0, dots).find_last_not_of(kDigits) + 1;
+    const std::size_t end = std::min(text.size(), text.find_first_not_of(kDigits, dots + 2));
+    const std::size_t first = read_count(part_of(node, text.substr(begin, dots - begin)), 0);
+    const std::size_t last = read_count(part_of(node, text.substr(dots + 2, end - dots - 2)), first);
+    if (std::ranges::count(text, '.') > 4) reject_device(node, node.text);
+    for (std::size_t i = first; i <= last; ++i)
+      append_ranks(part_of(node, fmt::format("{}{}{}", text.substr(0, begin), i, text.substr(end))), places);
+  } else if (const auto at = text.find('@'); at == std::string_view::npos) {
     places.push_back(read_place(node));
   } else {
-    const std::size_t count = read_rank_count(part_of(node, text.substr(0, at)));
+    const std::size_t count = read_rank_count(part_of(node, text.substr(0, at)), 1);
     places.insert(places.end(), count, read_place(part_of(node, text.substr(at + 1))));
   }
-  read_rank_count(part_of(node, std::to_string(places.size())));
+  if (places.size() > limits::kRanks)
+    throw InputError(node.where, fmt::format("the ranks are over the limit of {}", limits::kRanks));
 }
 
 }  // namespace
@@ -150,18 +181,18 @@ Micros read_duration(const Node& node) {
 
 Device read_device(const Node& node) {
   const std::string& text = read_text(node, "a device such as gpu0 or host0");
-  if (const auto device = to_device(text)) return *device;
-  const auto digits = text.find_first_of(kDigits);
-  const std::string number = digits == std::string::npos ? "0" : text.substr(digits);
-  const bool means_host = folded(text).starts_with("cpu") || folded(text).starts_with("numa");
-  const std::string hint = suggestion(means_host ? "host" + number : text, {"gpu" + number, "host" + number});
-  throw InputError(node.where, fmt::format("unknown device '{}'{}", text, hint));
+  const auto place = to_place(text);
+  if (!place) reject_device(node, text);
+  if (place->nic) throw InputError(node.where, "a NIC is a place, not a device; to choose one, set 'engine_id'");
+  return place->device;
 }
 
 Place read_place(const Node& node) {
   const std::string_view text = read_text(node, "a place such as gpu0 or host0");
   const auto colon = text.find(':');
-  Place place{read_device(part_of(node, text.substr(0, colon)))};
+  const auto found = to_place(text.substr(0, colon));
+  if (!found) reject_device(node, std::string(trim(text.substr(0, colon))));
+  Place place = *found;
   if (colon == std::string_view::npos) return place;
   place.memory = read_keyword<MemoryKind>(part_of(node, text.substr(colon + 1)), "kind of memory");
   if (!kind_exists_on(place.memory, place.device.kind)) {
@@ -172,19 +203,19 @@ Place read_place(const Node& node) {
 }
 
 Ranks read_ranks(const Node& node) {
+  constexpr std::string_view kForms = "all, hosts, nics, a count, a list of places or 8@gpu0";
   Ranks ranks;
   if (node.is_list()) {
     for (const auto& item : node.items) append_ranks(item, ranks.places);
-  } else if (const std::string word = folded(read_text(node, "all, a count, a list of places or 8@gpu0"));
-             word == "all") {
+  } else if (const auto among = keyword_value<Ranks::Among>(read_text(node, kForms))) {
+    ranks.among = *among;
     return ranks;
-  } else if (word.find('@') != std::string::npos || looks_like_place(word)) {
+  } else if (node.text.find_first_of("@/") != std::string::npos || starts_with_place(node.text)) {
     append_ranks(node, ranks.places);
-  } else if (word.find_first_of(kDigits) != std::string::npos) {
-    ranks.count = read_rank_count(node);
+  } else if (node.text.find_first_of(kDigits) != std::string::npos) {
+    ranks.count = read_rank_count(node, 0);
   } else {
-    throw InputError(node.where,
-                     fmt::format("ranks are all, a count, a list of places or 8@gpu0, not '{}'", node.text));
+    throw InputError(node.where, fmt::format("ranks are {}, not '{}'", kForms, node.text));
   }
   if (ranks.count.value_or(ranks.places.size()) < 2) throw InputError(node.where, "a pattern needs at least 2 ranks");
   return ranks;
@@ -205,7 +236,11 @@ std::vector<Node> read_list(const Node& node) {
   return node.is_list() ? node.items : std::vector{node};
 }
 
-bool looks_like_place(std::string_view text) { return to_device(text.substr(0, text.find(':'))).has_value(); }
+bool looks_like_place(std::string_view text) { return to_place(text.substr(0, text.find(':'))).has_value(); }
+
+bool starts_with_place(std::string_view text) {
+  return text.starts_with("node") || looks_like_place(text.substr(0, text.find_first_of(".+")));
+}
 
 std::optional<std::vector<Node>> expand_size_range(const Node& node) {
   const std::string_view text = node.text;

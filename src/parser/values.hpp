@@ -30,6 +30,8 @@ std::vector<Node> read_list(const Node& node);
 
 /// Whether `text` starts as a place does, so that it cannot name a buffer.
 bool looks_like_place(std::string_view text);
+/// Also true of a range of places.
+bool starts_with_place(std::string_view text);
 /// The sizes of "1KiB..1GiB", or nothing if the node is not a range.
 std::optional<std::vector<Node>> expand_size_range(const Node& node);
 

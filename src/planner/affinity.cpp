@@ -34,7 +34,7 @@ std::uint64_t safe_for_gpu_doorbells(std::uint64_t mask, const SdmaLayout& layou
 }  // namespace
 
 std::uint64_t Affinity::candidates(Device by, Device peer) const {
-  const GpuInfo& own = topology_->gpus[by.index];
+  const GpuInfo& own = topology_->gpu_info(by);
   const std::size_t count = own.sdma.host_engines + own.sdma.xgmi_engines;
   if (const auto entry = map_->engines.find({by.index, peer.index}); peer.is_gpu() && entry != map_->engines.end()) {
     if (entry->second < count) return std::uint64_t{1} << entry->second;
@@ -47,13 +47,13 @@ std::uint64_t Affinity::candidates(Device by, Device peer) const {
     return link->engine_mask & first_engines(count);
   if (link == nullptr || link->kind != LinkKind::xgmi || !peer.is_gpu() || own.sdma.xgmi_engines == 0)
     return first_engines(own.sdma.host_engines);
-  if (const auto engine = table_engine(own.sdma, topology_->gpus[peer.index].sdma)) return std::uint64_t{1} << *engine;
+  if (const auto engine = table_engine(own.sdma, topology_->gpu_info(peer).sdma)) return std::uint64_t{1} << *engine;
   return first_engines(count) & ~first_engines(own.sdma.host_engines);
 }
 
 std::uint64_t Affinity::mask_for(const Plan& plan, Device by, Device source, Device destination) const {
   const std::uint64_t mask = candidates(by, destination != by ? destination : source);
-  return plan.knobs.issuer == Issuer::gpu ? safe_for_gpu_doorbells(mask, topology_->gpus[by.index].sdma) : mask;
+  return plan.knobs.issuer == Issuer::gpu ? safe_for_gpu_doorbells(mask, topology_->gpu_info(by).sdma) : mask;
 }
 
 std::vector<std::size_t> Affinity::channel_engines(const Plan& plan, const Queue& queue) const {
@@ -77,7 +77,7 @@ std::optional<std::size_t> Affinity::engine_for(const Plan& plan, const Transfer
   std::uint64_t mask = mask_for(plan, by, source, destination);
   // As in ROCm's runtime: on gfx90a engine 0 uploads and does nothing else; on later gfx9 chips it downloads.
   const bool uploads = !source.is_gpu() && destination.is_gpu();
-  const SdmaLayout& layout = topology_->gpus[by.index].sdma;
+  const SdmaLayout& layout = topology_->gpu_info(by).sdma;
   if (layout.engine0_only_uploads && !uploads && mask != 1) mask &= ~std::uint64_t{1};
 
   const bool prefers_odd =

@@ -60,23 +60,32 @@ std::vector<std::string> range_values(const Node& range, const Bindings& outer, 
     return values;
   }
   const std::string word = folded(range.text);
-  if (word == "peer_sets") return peer_sets(range, topology);
-  const bool gpus = word == "gpus" || (word == "devices" && !(topology.gpus.empty() && topology.unusable_gpus.empty()));
+  if (word == "peer_sets") return peer_sets(range, topology.members().front());
+  if (word == "nodes") {
+    for (std::size_t node = 0; node < topology.members().size(); ++node) values.push_back(fmt::format("node{}", node));
+    return values;
+  }
+  const bool gpus = word == "gpus" || (word == "devices" && topology.has_gpus());
+  for (const auto& place :
+       word == "nics" ? topology.all_nics() : topology.all_places(gpus ? DeviceKind::gpu : DeviceKind::host))
+    values.push_back(to_string(place));
   // With no GPU the name still stands for gpu0, so that the case is reported as unsupported and does not vanish.
-  const std::size_t count = std::max<std::size_t>(1, gpus ? topology.gpus.size() : topology.hosts.size());
-  for (std::size_t i = 0; i < count; ++i) values.push_back(to_string(gpus ? gpu(i) : host(i)));
+  if (values.empty()) values.push_back(to_string(gpus ? gpu(0) : host(0)));
   return values;
 }
 
 }  // namespace
 
+double combination_count(const Each& each, const Bindings& outer, const Topology& topology) {
+  double count = 1;
+  for (const auto& name : each.names) count *= static_cast<double>(range_values(name.range, outer, topology).size());
+  return count;
+}
+
 std::vector<Bindings> combinations(const Each& each, const Bindings& outer, const Topology& topology) {
   std::vector<Bindings> result{outer};
   for (const auto& [name, range] : each.names) {
     const auto values = range_values(range, outer, topology);
-    if (result.size() * values.size() > limits::kTransfers) {
-      throw InputError(range.where, fmt::format("'each' is over the limit of {} combinations", limits::kTransfers));
-    }
     std::vector<Bindings> extended;
     for (const auto& partial : result) {
       for (const auto& value : values) {

@@ -20,4 +20,7 @@ Node substitute(Node node, const Bindings& bindings);
 /// The same for a name that the user chose, where a '$' that binds nothing is only text.
 std::string substitute_name(const Node& node, const Bindings& bindings);
 
+/// At least as many as combinations() gives.
+double combination_count(const Each& each, const Bindings& outer, const Topology& topology);
+
 }  // namespace xferlab

@@ -23,14 +23,17 @@ Value common(const Items& items, Show show, const Value& fallback) {
 std::string places_on(const Plan& plan, std::vector<Span> Transfer::* side) {
   std::set<Place> seen;
   std::vector<Span> firsts;
+  std::vector<bool> visited(plan.buffers.size());
+  const auto add = [&](const Span& span) {
+    if (!visited[span.buffer] && seen.insert(plan.place_of(span)).second) firsts.push_back(span);
+    visited[span.buffer] = true;
+  };
   for (const auto& transfer : plan.transfers) {
-    std::vector<Span> spans = transfer.*side;
+    std::ranges::for_each(transfer.*side, add);
     // Both ends of an exchange send and receive.
-    if (transfer.exchange) spans.push_back((side == &Transfer::from ? transfer.to : transfer.from).front());
-    for (const auto& span : spans) {
-      if (seen.insert(plan.place_of(span)).second) firsts.push_back(span);
-    }
+    if (transfer.exchange) add((side == &Transfer::from ? transfer.to : transfer.from).front());
   }
+  if (const auto range = as_range(std::vector(seen.begin(), seen.end()))) return *range;
   // A collective reads best in the order of its devices, and a list of transfers in its own.
   if (firsts.size() > 2) std::ranges::sort(firsts, {}, [&plan](const Span& span) { return plan.place_of(span); });
   return plan.transfers.empty() ? "" : describe_places(plan, firsts);
@@ -42,12 +45,13 @@ std::string link_class(const Plan& plan, const Transfer& transfer, const Topolog
   const Device from = plan.place_of(transfer.from.front()).device;
   const Device to = plan.place_of(transfer.to.front()).device;
   const auto [low, high] = std::minmax(from, to);
+  if (from.node != to.node) return "network";
+  if (transfer.carrier.engine == EngineKind::nic) return "nic loopback";
   if (from == to) return "local";
   if (!high.is_gpu()) return "numa";
   if (!topology.has(high)) return "none";
-  if (!low.is_gpu())
-    return topology.gpus[high.index].nearest_host.value_or(low.index) == low.index ? "host" : "far host";
-  const Link* link = topology.gpus[from.index].link_to(to);
+  if (!low.is_gpu()) return topology.gpu_info(high).nearest_host.value_or(low.index) == low.index ? "host" : "far host";
+  const Link* link = topology.gpu_info(from).link_to(to);
   return link != nullptr ? name_of(link->kind) : "none";
 }
 

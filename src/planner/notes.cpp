@@ -13,7 +13,7 @@ void note_unpinned_memory(Workload& workload, const Topology& topology) {
   const auto asks = [](const Buffer& buffer) {
     return buffer.place.memory != MemoryKind::standard && buffer.place.memory != MemoryKind::pageable;
   };
-  if (topology.gpus.empty() && std::ranges::any_of(workload.plan.buffers, asks)) {
+  if (!topology.has_gpus() && std::ranges::any_of(workload.plan.buffers, asks)) {
     workload.notes.emplace_back("with no GPU, every kind of host memory is ordinary pageable memory");
   }
 }
@@ -28,8 +28,8 @@ void note_idle_settings(const Case& point, Workload& workload) {
   };
   note(settings.multi_signal && !settings.prelaunch, "multi_signal does nothing without prelaunch");
   note(settings.bidirectional && pattern != Pattern::p2p, "bidirectional does nothing except in p2p");
-  note(pattern == Pattern::none &&
-           (settings.algorithm != Algorithm::direct || settings.ranks.count || !settings.ranks.places.empty()),
+  note(pattern == Pattern::none && (settings.algorithm != Algorithm::direct || settings.ranks.count ||
+                                    !settings.ranks.places.empty() || settings.ranks.among != Ranks::Among::all),
        "ranks and algorithm do nothing without a pattern");
   note(std::ranges::any_of(transfers,
                            [](const Transfer& transfer) {
@@ -45,7 +45,7 @@ void note_idle_settings(const Case& point, Workload& workload) {
 
 void note_unknown_gpus(const EngineMap& map, const Topology& topology, Workload& workload) {
   const auto beyond = [&topology](const auto& entry) {
-    return std::max(entry.first.first, entry.first.second) >= topology.gpus.size();
+    return std::max(entry.first.first, entry.first.second) >= topology.members().front().gpus.size();
   };
   if (std::ranges::any_of(map.engines, beyond))
     workload.notes.emplace_back("engine_map names GPUs that this machine lacks");
@@ -69,6 +69,7 @@ void note_idle_knobs(const Settings& settings, Workload& workload) {
     if (!applies && key.show(settings) != key.show(default_settings()))
       workload.notes.push_back(fmt::format("{} does nothing without {}", name, need));
   };
+  const bool has_nic = uses(EngineKind::nic);
   const bool plain_kernel = uses(EngineKind::kernel) && settings.protocol == Protocol::plain;
   note("threads",
        uses(EngineKind::kernel) || uses(EngineKind::tdm) ||
@@ -78,6 +79,8 @@ void note_idle_knobs(const Settings& settings, Workload& workload) {
   note("hints", plain_kernel || uses(EngineKind::cpu), "engine cpu, or kernel and the plain protocol");
   for (const auto* name : {"scope", "channels", "min_chunk", "threshold", "depth", "completion"})
     note(name, settings.issuer == Issuer::gpu, "issuer gpu");
+  for (const auto* name : {"max_message", "gid_index", "traffic_class", "service_level"})
+    note(name, has_nic, "engine nic");
   note("budget", settings.precision.has_value(), "precision");
   note("matrix", settings.pattern != Pattern::none, "a pattern");
 }
@@ -90,6 +93,23 @@ void note_puts(const Settings& settings, Workload& workload) {
     workload.notes.emplace_back("below the threshold, the kernel copies by loads and stores, not by SDMA");
 }
 
+void note_network(const Topology& topology, Workload& workload) {
+  const auto& transfers = workload.plan.transfers;
+  const auto falls_back = [](const Transfer& one) {
+    return one.carrier.engine == EngineKind::mpi && one.request.engine == EngineKind::automatic;
+  };
+  if (std::ranges::any_of(transfers, falls_back))
+    workload.notes.push_back("MPI moves the bytes between nodes, since no node has engine nic: " +
+                             topology.why_missing(EngineKind::nic));
+  const auto waits_afar = [&transfers](const Transfer& one) {
+    return std::ranges::any_of(one.after,
+                               [&](TransferId id) { return transfers[id].carrier.by.node != one.carrier.by.node; });
+  };
+  if (std::ranges::any_of(transfers, waits_afar))
+    workload.notes.emplace_back(
+        "a node learns by an MPI message that another's transfer is done, and the time includes those");
+}
+
 }  // namespace
 
 void add_notes(const Case& point, const Topology& topology, Workload& workload) {
@@ -99,6 +119,7 @@ void add_notes(const Case& point, const Topology& topology, Workload& workload) 
   note_unpinned_memory(workload, topology);
   note_idle_workers(workload, topology);
   note_idle_knobs(point.settings, workload);
+  note_network(topology, workload);
   note_puts(point.settings, workload);
   if (topology.simulated && point.settings.cache == CacheState::cold)
     workload.notes.emplace_back("a simulated machine has no caches, so cold and hot are the same");

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <bit>
 #include <random>
 #include <set>
@@ -11,8 +12,8 @@
 namespace xferlab {
 namespace {
 
-constexpr std::size_t kColocatedRanks = 8;
 constexpr Bytes kChunkRounding = 64;
+constexpr std::size_t kMostRandomTransfers = 24;
 
 /// A chunk of a rank's buffer.
 struct Piece {
@@ -38,6 +39,7 @@ class PatternBuilder {
     }
   }
 
+  void reserve(std::size_t transfers) { result_.plan.transfers.reserve(transfers); }
   Workload finish() { return std::move(result_); }
 
   void all_gather() {
@@ -120,10 +122,12 @@ class PatternBuilder {
   }
 
   void ring() {
-    if (settings_->stride % ranks_ == 0)
-      throw Unsupported(fmt::format("a stride of {} leads each of {} ranks to itself", settings_->stride, ranks_));
-    for (std::size_t rank = 0; rank < ranks_; ++rank)
-      copy(input(rank, 0, 1), output(next(rank, settings_->stride), 0, 1));
+    const auto on_first_node = static_cast<std::size_t>(std::ranges::count_if(
+        point_->ranks, [this](const Place& place) { return place.device.node == point_->ranks.front().device.node; }));
+    const std::size_t stride = settings_->stride.value_or(on_first_node == ranks_ ? 1 : on_first_node);
+    if (stride % ranks_ == 0)
+      throw Unsupported(fmt::format("a stride of {} leads each of {} ranks to itself", stride, ranks_));
+    for (std::size_t rank = 0; rank < ranks_; ++rank) copy(input(rank, 0, 1), output(next(rank, stride), 0, 1));
   }
 
   /// Each lap lands in a chunk of its own, so that a lost one cannot hide behind an earlier one.
@@ -137,12 +141,11 @@ class PatternBuilder {
     }
   }
 
-  /// Up to 24 copies, of lengths spread evenly over the powers of two, each with buffers of its own.
+  /// Copies of lengths spread evenly over the powers of two, each with buffers of its own.
   void random() {
-    constexpr std::size_t kMostTransfers = 24;
     std::mt19937_64 draw(settings_->seed);
     auto& buffers = result_.plan.buffers;
-    for (std::size_t left = 1 + draw() % kMostTransfers; left > 0; --left) {
+    for (std::size_t left = 1 + draw() % kMostRandomTransfers; left > 0; --left) {
       const Bytes longest = chunk_ >> (draw() % static_cast<Bytes>(std::bit_width(chunk_)));
       const Bytes bytes = 1 + draw() % longest;
       const auto end = [&](Bytes offset) {
@@ -239,19 +242,13 @@ class PatternBuilder {
 
 }  // namespace
 
-std::vector<Place> rank_places(const Settings& settings, const Topology& topology) {
-  if (!settings.ranks.places.empty()) return settings.ranks.places;
-  const auto asked = settings.ranks.count || !settings.matrix ? settings.ranks.count : settings.matrix->rows.size();
-  if (topology.gpus.size() < 2) {
-    // GPUs that are there but broken must fail the case, not pass it to the CPUs.
-    const bool has_gpu = !topology.gpus.empty() || !topology.unusable_gpus.empty();
-    const std::size_t count = asked.value_or(is_pairwise(settings.pattern) ? 2 : kColocatedRanks);
-    std::vector<Place> places(count, Place{has_gpu ? gpu(0) : host(0)});
-    return places;
-  }
-  std::vector<Place> places(asked.value_or(topology.gpus.size()));
-  for (std::size_t i = 0; i < places.size(); ++i) places[i].device = gpu(i);
-  return places;
+std::size_t pattern_transfers(const Case& point) {
+  const Pattern pattern = point.settings.pattern;
+  const std::size_t ranks = point.ranks.size();
+  if (pattern == Pattern::all_gather || pattern == Pattern::all_to_all) return ranks * (ranks - 1);
+  if (pattern == Pattern::ping_pong) return 2 * point.settings.laps;
+  if (pattern == Pattern::random) return kMostRandomTransfers;
+  return pattern == Pattern::p2p ? 2 : ranks;
 }
 
 Workload pattern_workload(const Case& point) {
@@ -265,6 +262,7 @@ Workload pattern_workload(const Case& point) {
   if (matrix && pattern != all_to_all) throw Unsupported("a matrix of sizes is for all-to-all");
   const bool whole = matrix || pattern == broadcast || pattern == ring || pattern == random || is_pairwise(pattern);
   PatternBuilder builder(point, whole ? 1 : point.ranks.size());
+  builder.reserve(pattern_transfers(point));
   switch (pattern) {
     case all_gather:
       builder.all_gather();

@@ -1,13 +1,11 @@
 #pragma once
 
-#include <vector>
-
 #include "planner/workload.hpp"
 
 namespace xferlab {
 
-/// Where the ranks of a pattern are. With fewer than two GPUs, `all` and a count put them on one device.
-std::vector<Place> rank_places(const Settings& settings, const Topology& topology);
+/// At least as many as the pattern has, before any are cut into blocks.
+std::size_t pattern_transfers(const Case& point);
 
 Workload pattern_workload(const Case& point);
 

@@ -7,13 +7,14 @@
 #include <set>
 
 #include "executor/stamping.hpp"
-#include "model/limits.hpp"
 #include "planner/blocks.hpp"
+#include "planner/census.hpp"
 #include "planner/engine_choice.hpp"
 #include "planner/labels.hpp"
 #include "planner/notes.hpp"
 #include "planner/order.hpp"
 #include "planner/patterns.hpp"
+#include "planner/placement.hpp"
 #include "planner/probes.hpp"
 #include "planner/queues.hpp"
 #include "planner/support.hpp"
@@ -52,6 +53,7 @@ Draft plan_case(const Case& point, const Topology& topology) {
   std::optional<Plan> stamped;
   try {
     workload = point.settings.pattern == Pattern::none ? listed_workload(point, topology) : pattern_workload(point);
+    locate_places(plan, topology);
     plan.knobs = static_cast<const Knobs&>(point.settings);
     plan.probe = point.settings.probe;
     expand_blocks(workload, point.settings);
@@ -94,17 +96,20 @@ Draft plan_case(const Case& point, const Topology& topology) {
 }
 
 std::optional<std::string> unmet_requirement(const Requirements& needs, const Topology& topology) {
+  const char* owner = topology.nodes.empty() ? "machine" : "job";
+  const auto lack = [owner](std::size_t needed, std::size_t there, const char* noun) {
+    return fmt::format("it requires {}, and this {} has {}", counted(needed, noun), owner, there);
+  };
   // With broken GPUs the test goes ahead and fails with the cause, since a skip would pass.
-  if (needs.gpus > topology.gpus.size() && topology.unusable_gpus.empty()) {
-    return fmt::format("it requires {}, and this machine has {}", counted(needs.gpus, "GPU"), topology.gpus.size());
-  }
-  if (needs.nodes > 1) return fmt::format("it requires {} nodes, and xferlab runs on one", needs.nodes);
-  if (needs.hosts > topology.hosts.size()) {
-    return fmt::format("it requires {}, and this machine has {}", counted(needs.hosts, "NUMA node"),
-                       topology.hosts.size());
-  }
-  if (needs.engine && *needs.engine != EngineKind::automatic && !topology.offers(*needs.engine) &&
-      topology.unusable_gpus.empty()) {
+  const bool broken =
+      std::ranges::any_of(topology.members(), [](const Topology& one) { return !one.unusable_gpus.empty(); });
+  const std::size_t gpus = topology.all_places(DeviceKind::gpu).size();
+  const std::size_t hosts = topology.all_places(DeviceKind::host).size();
+  if (needs.nodes > topology.members().size())
+    return fmt::format("it requires {} nodes, and this job has {}", needs.nodes, topology.members().size());
+  if (needs.gpus > gpus && !broken) return lack(needs.gpus, gpus, "GPU");
+  if (needs.hosts > hosts) return lack(needs.hosts, hosts, "NUMA node");
+  if (needs.engine && *needs.engine != EngineKind::automatic && !topology.offers(*needs.engine) && !broken) {
     return fmt::format("it requires engine {}: {}", name_of(*needs.engine), topology.why_missing(*needs.engine));
   }
   return std::nullopt;
@@ -143,19 +148,17 @@ void drop_oversized(const Test& test, std::vector<std::vector<Draft>>& groups, P
   std::erase_if(groups, oversized);
 }
 
-void plan_test(const Test& test, const Layer& overrides, const Topology& topology, std::set<std::string>& ids,
-               PlannedRun& run) {
-  const std::vector<Case> cases = expand_cases(test, overrides, topology);
-  if (run.cases.size() + cases.size() > limits::kCases) {
-    throw InputError(test.where, fmt::format("the description is over the limit of {} cases", limits::kCases));
-  }
+void plan_test(const Test& test, const std::vector<Case>& cases, const Topology& topology, const CaseHook& hook,
+               std::set<std::string>& ids, PlannedRun& run) {
   if (cases.empty()) run.skipped.push_back({test.name, "'each' with 'distinct' leaves no case on this machine"});
   std::vector<std::vector<Draft>> groups;
   for (const auto& point : cases) {
     groups.resize(point.group + 1);
-    std::string& id = groups.back().emplace_back(plan_case(point, topology)).planned.info.id;
+    PlannedCase& planned = groups.back().emplace_back(plan_case(point, topology)).planned;
+    std::string& id = planned.info.id;
     const std::string wanted = id;
     for (int copy = 2; !ids.insert(id).second; ++copy) id = fmt::format("{}#{}", wanted, copy);
+    if (hook) hook(planned);
   }
   drop_oversized(test, groups, run);
   for (auto& group : groups) {
@@ -166,14 +169,23 @@ void plan_test(const Test& test, const Layer& overrides, const Topology& topolog
 
 }  // namespace
 
-PlannedRun plan_run(const Description& description, const Topology& topology) {
+PlannedRun plan_run(const Description& description, const Topology& topology, const CaseHook& hook) {
+  // Everything is counted before anything is built, so that a job past a limit is refused at once.
+  std::vector<std::vector<Case>> cases(description.tests.size());
+  Census census(topology);
+  for (std::size_t i = 0; i < cases.size(); ++i) {
+    const Test& test = description.tests[i];
+    if (!unmet_requirement(test.requirements, topology)) cases[i] = expand_cases(test, description.overrides, topology);
+    for (const auto& point : cases[i]) census.add(point);
+  }
   PlannedRun run;
   std::set<std::string> ids;
-  for (const auto& test : description.tests) {
+  for (std::size_t i = 0; i < cases.size(); ++i) {
+    const Test& test = description.tests[i];
     if (const auto unmet = unmet_requirement(test.requirements, topology)) {
       run.skipped.push_back({test.name, "skipped: " + *unmet});
     } else {
-      plan_test(test, description.overrides, topology, ids, run);
+      plan_test(test, std::exchange(cases[i], {}), topology, hook, ids, run);
     }
   }
   return run;

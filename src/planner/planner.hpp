@@ -1,13 +1,18 @@
 #pragma once
 
+#include <functional>
+
 #include "model/description.hpp"
 #include "model/results.hpp"
 #include "model/topology.hpp"
 
 namespace xferlab {
 
+/// Sees each case as soon as it is planned, and may cut its plan down: a sweep of huge ones would not fit in memory.
+using CaseHook = std::function<void(PlannedCase&)>;
+
 /// Plans every case, so that all bad input is found before any byte moves. Bad input throws InputError; what this
 /// machine cannot do becomes a case with a status and a reason.
-PlannedRun plan_run(const Description& description, const Topology& topology);
+PlannedRun plan_run(const Description& description, const Topology& topology, const CaseHook& hook = {});
 
 }  // namespace xferlab

@@ -7,26 +7,39 @@
 namespace xferlab {
 namespace {
 
+std::string on_node(Device device) { return device.node ? fmt::format(" on node{}", *device.node) : ""; }
+
 void require_device(Device device, const Topology& topology) {
   if (topology.has(device)) return;
-  if (device.is_gpu() && !topology.unusable_gpus.empty()) {
-    throw RunError(fmt::format("GPUs are present but unusable: {}", topology.unusable_gpus));
+  if (const std::size_t nodes = topology.members().size(); device.node >= nodes) {
+    throw Unsupported(fmt::format("there is no {}: this job has {}{}", to_string(device), counted(nodes, "node"),
+                                  nodes == 1 ? "; start it with mpirun or srun" : ""));
   }
-  throw Unsupported(fmt::format(
-      "there is no {}: this machine has {}", to_string(device),
-      device.is_gpu() ? counted(topology.gpus.size(), "GPU") : counted(topology.hosts.size(), "NUMA node")));
+  const Topology& machine = topology.node_of(device);
+  if (device.is_gpu() && !machine.unusable_gpus.empty()) {
+    throw RunError(fmt::format("GPUs are present but unusable{}: {}", on_node(device), machine.unusable_gpus));
+  }
+  throw Unsupported(
+      fmt::format("there is no {}: {} has {}", to_string(device), device.node ? "that node" : "this machine",
+                  device.is_gpu() ? counted(machine.gpus.size(), "GPU") : counted(machine.hosts.size(), "NUMA node")));
 }
 
 const Capabilities& require_engine(const Carrier& carrier, const Topology& topology) {
+  if (topology.has(carrier.by)) {
+    const EngineOffers& offers = topology.engines_of(carrier.by);
+    if (const auto offer = offers.find(carrier.engine); offer != offers.end()) return offer->second;
+  }
   const std::string engine = name_of(carrier.engine);
   if (!topology.offers(carrier.engine)) {
     throw Unsupported(fmt::format("engine {} is not available: {}", engine, topology.why_missing(carrier.engine)));
   }
   require_device(carrier.by, topology);
-  const EngineOffers& offers = topology.engines_of(carrier.by);
-  const auto offer = offers.find(carrier.engine);
-  if (offer == offers.end()) throw Unsupported(fmt::format("{} has no engine {}", to_string(carrier.by), engine));
-  return offer->second;
+  // Where other nodes have the engine, this one is broken.
+  if (const Topology& machine = topology.node_of(carrier.by); !machine.offers(carrier.engine)) {
+    throw RunError(fmt::format("engine {} is not available{}: {}", engine, on_node(carrier.by),
+                               machine.why_missing(carrier.engine)));
+  }
+  throw Unsupported(fmt::format("{} has no engine {}", to_string(carrier.by), engine));
 }
 
 /// One transfer against the engine that is to carry it.
@@ -41,6 +54,7 @@ class TransferCheck {
 
   void run(bool prelaunch) const {
     check_shape();
+    check_nodes();
     check_knobs();
     check_protocol();
     check_issuer();
@@ -54,7 +68,7 @@ class TransferCheck {
       require(!can_->picks_own_device || transfer_->carrier.by == (source.is_gpu() ? source : destination),
               "cannot be told which GPU copies; the runtime decides");
     }
-    require(can_->waits || !prelaunch, "has no gates for prelaunch");
+    require((can_->waits && can_->gates) || !prelaunch, "has no gates for prelaunch");
   }
 
  private:
@@ -74,6 +88,18 @@ class TransferCheck {
     require(sources <= can_->max_sources, "sums at most {} sources", can_->max_sources);
   }
 
+  void check_nodes() const {
+    const Carrier& carrier = transfer_->carrier;
+    require(!carrier.peer_engine_id || carrier.engine == EngineKind::nic, "takes no peer_engine_id");
+    if (crosses_nodes(carrier.engine)) return;
+    for (const auto* side : {&transfer_->from, &transfer_->to}) {
+      for (const auto& span : *side) {
+        require(plan_->place_of(span).device.node == carrier.by.node, "cannot reach another node");
+        require(!plan_->place_of(span).nic, "does not go through a NIC");
+      }
+    }
+  }
+
   void check_knobs() const {
     const Carrier& carrier = transfer_->carrier;
     require(std::ranges::find(can_->syncs, carrier.sync) != can_->syncs.end(), "has no sync '{}'",
@@ -82,6 +108,7 @@ class TransferCheck {
             "has at most {} threads in a block", can_->max_threads);
     require(can_->max_workers == 1 || carrier.workers.value_or(1) <= can_->max_workers, "has at most {} for a queue",
             counted(can_->max_workers, "worker"));
+    if (carrier.engine == EngineKind::nic) return;  // its route checks the NICs
     for (const std::size_t id : carrier.engine_ids) {
       require(can_->engine_ids != 0, "takes no engine_id");
       require(id < can_->engine_ids, "has no engine_id {}, only 0 to {}", id, can_->engine_ids - 1);
@@ -102,7 +129,7 @@ class TransferCheck {
     const Device by = transfer_->carrier.by;
     for (const auto& span : transfer_->to) {
       const Device to = plan_->place_of(span).device;
-      const Link* link = topology_->gpus[by.index].link_to(to);
+      const Link* link = topology_->gpu_info(by).link_to(to);
       require(to == by || (to.is_gpu() && link != nullptr && link->whole_lines),
               "has no promise that a line arrives whole at {}, which ll128 needs", to_string(to));
       require(to == by || transfer_->carrier.engine != EngineKind::tdm || link->kind == LinkKind::xgmi,
@@ -117,15 +144,17 @@ class TransferCheck {
     require_plain_copies("issuer gpu");
     require(plan_->probe == Probe::none, "has no probes with issuer gpu");
     for (const std::size_t id : transfer_->carrier.engine_ids) {
-      require(id % 2 == 0 || !topology_->gpus[transfer_->carrier.by.index].sdma.odd_engines_miss_gpu_doorbells,
+      require(id % 2 == 0 || !topology_->gpu_info(transfer_->carrier.by).sdma.odd_engines_miss_gpu_doorbells,
               "hangs when a kernel rings the odd engine_id {}", id);
     }
   }
 
   void check_reach(const Place& place, bool prelaunch) const {
+    const EngineKind engine = transfer_->carrier.engine;
     const Device by = transfer_->carrier.by;
-    require(place.memory != MemoryKind::managed || transfer_->carrier.engine != EngineKind::sdma,
+    require(place.memory != MemoryKind::managed || (engine != EngineKind::sdma && engine != EngineKind::nic),
             "cannot reach managed memory, whose pages may move under it");
+    if (crosses_nodes(engine)) return;
     // A runtime may copy these on the calling thread, which would then wait for a gate that it is itself to open.
     const bool may_block = place.memory == MemoryKind::pageable || place.memory == MemoryKind::managed;
     require(!(may_block && prelaunch && can_->pageable_memory), "cannot prelaunch a copy of {} memory",
@@ -137,7 +166,7 @@ class TransferCheck {
       require(can_->pageable_memory, "cannot reach pageable memory");
 
     } else if (place.device.is_gpu() && place.device != by) {
-      require(topology_->gpus[by.index].link_to(place.device) != nullptr, "has no peer access to {}",
+      require(topology_->gpu_info(by).link_to(place.device) != nullptr, "has no peer access to {}",
               to_string(place.device));
     }
   }
@@ -231,9 +260,11 @@ void require_room(const EngineLoad& load, const Capabilities& can, const std::st
 }  // namespace
 
 void require_supported_transfers(const Plan& plan, const Settings& settings, const Topology& topology) {
+  if (!topology.nodes.empty() && (settings.load != LoadKind::none || settings.phases))
+    throw Unsupported("load and phases measure one machine; with --fleet they run on each");
   for (const auto& buffer : plan.buffers) {
     require_device(buffer.place.device, topology);
-    require_memory_kind(buffer.place, topology);
+    require_memory_kind(buffer.place, topology.node_of(buffer.place.device));
   }
   for (TransferId id = 0; id < plan.transfers.size(); ++id) TransferCheck(plan, id, topology).run(settings.prelaunch);
   require_whole_words(plan);
@@ -271,8 +302,8 @@ void require_load(const Plan& plan, LoadKind load, const Topology& topology) {
   if (load == LoadKind::none) return;
   for (const Device device : working_devices(plan)) {
     if (device.is_gpu() && !topology.engines_of(device).contains(EngineKind::kernel))
-      throw Unsupported(
-          fmt::format("a load on {} is a kernel: {}", to_string(device), topology.why_missing(EngineKind::kernel)));
+      throw Unsupported(fmt::format("a load on {} is a kernel: {}", to_string(device),
+                                    topology.node_of(device).why_missing(EngineKind::kernel)));
   }
 }
 

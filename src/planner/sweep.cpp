@@ -8,7 +8,7 @@
 
 #include "model/limits.hpp"
 #include "parser/keys.hpp"
-#include "planner/patterns.hpp"
+#include "planner/placement.hpp"
 
 namespace xferlab {
 namespace {
@@ -83,7 +83,9 @@ std::vector<Case> sweep_settings(Case base) {
 std::vector<Case> place_ranks(Case base, const Topology& topology) {
   if (base.settings.pattern == Pattern::none) return {base};
   base.ranks = rank_places(base.settings, topology);
-  if (std::ranges::all_of(base.ranks, [&](const Place& place) { return place.device == base.ranks.front().device; })) {
+  if (std::ranges::all_of(base.ranks, [&](const Place& place) {
+        return place.device == base.ranks.front().device && place.nic == base.ranks.front().nic;
+      })) {
     base.notes.push_back(
         fmt::format("the ranks are co-located ({}), so no link between devices is measured", to_string(base.ranks)));
   }
@@ -149,6 +151,8 @@ std::vector<Case> expand_cases(const Test& test, const Layer& overrides, const T
 
   std::vector<Case> cases;
   std::map<std::string, std::size_t> groups;
+  // Twice the limit, since `distinct` leaves some out.
+  if (combination_count(test.each, {}, topology) > 2 * limits::kCases) require_room(test, kUnlimited);
   for (const auto& bindings : combinations(test.each, {}, topology)) {
     for (const Variant* variant : variants) {
       Case base;

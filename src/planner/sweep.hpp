@@ -29,6 +29,9 @@ struct Case {
 
   std::size_t group = 0;  // cases of one group do the same job in different ways, and are adjacent
 
+  [[nodiscard]] const std::vector<TransferSpec>& transfer_specs() const {
+    return variant != nullptr && !variant->body.transfers.empty() ? variant->body.transfers : test->body.transfers;
+  }
   [[nodiscard]] const std::vector<SizeRule>& size_rules() const {
     return variant != nullptr && !variant->body.by_size.empty() ? variant->body.by_size : test->body.by_size;
   }

@@ -27,18 +27,15 @@ class WorkloadBuilder {
   Workload build() {
     const Body& body = point_->test->body;
     const Body& own = point_->variant != nullptr ? point_->variant->body : body;
-    const auto& specs = own.transfers.empty() ? body.transfers : own.transfers;
+    const auto& specs = point_->transfer_specs();
     if (specs.empty()) {
       throw InputError(point_->test->where,
                        fmt::format("test '{}' needs a 'pattern' or 'transfers'", point_->test->name));
     }
     for (const auto& spec : own.buffers.empty() ? body.buffers : own.buffers) add_buffer(spec);
     for (std::size_t i = 0; i < specs.size(); ++i) {
-      const auto all_bindings = combinations(specs[i].each, point_->bindings, *topology_);
-      if (result_.plan.transfers.size() + all_bindings.size() > limits::kTransfers) {
-        throw InputError(specs[i].where, fmt::format("the case is over the limit of {} transfers", limits::kTransfers));
-      }
-      for (const auto& bindings : all_bindings) add_transfer(specs[i], i + 1, bindings);
+      for (const auto& bindings : combinations(specs[i].each, point_->bindings, *topology_))
+        add_transfer(specs[i], i + 1, bindings);
     }
     if (result_.plan.transfers.empty()) throw Unsupported("'each' with 'distinct' leaves no transfer on this machine");
     resolve_order();
@@ -77,21 +74,9 @@ class WorkloadBuilder {
     result_.plan.buffers.push_back({spec.name.text, read_place(bound(spec.at)), chunk_bytes * chunks});
   }
 
-  [[nodiscard]] Settings settings_for(const TransferSpec& spec, const Bindings& bindings) const {
-    Settings settings = point_->settings;
-    for (const auto& [name, value] : spec.settings) {
-      if (find_assignment(*point_->overrides, name) != nullptr && !(spec.keeps_size && name == "size")) continue;
-      const Key& key = *find_key(name);
-      const auto values = sweep_values(key, substitute(value, bindings));
-      if (values.size() > 1) throw InputError(value.where, fmt::format("a transfer's own '{}' cannot sweep", name));
-      key.read(values.front(), settings);
-    }
-    return settings;
-  }
-
   [[noreturn]] void reject_endpoint(const Node& node, const std::string& name) const {
     const std::string hint = suggestion(name, keys_of(buffers_));
-    if (!hint.ends_with('?') && (buffers_.empty() || name.find_first_of("0123456789") != std::string::npos))
+    if (!hint.ends_with('?') && (buffers_.empty() || name.find_first_of("/0123456789") != std::string::npos))
       read_place(node);
     throw InputError(node.where, fmt::format("'{}' is neither a place nor a buffer of this test{}", name, hint));
   }
@@ -168,7 +153,7 @@ class WorkloadBuilder {
   }
 
   void add_transfer(const TransferSpec& spec, std::size_t number, const Bindings& bindings) {
-    const Settings settings = settings_for(spec, bindings);
+    const Settings settings = transfer_settings(*point_, spec, bindings);
     const bool exchange = !spec.exchange.empty();
     const std::span<const Node> pair = spec.exchange;
     Transfer transfer = start_transfer(claim_name(spec, number, bindings), exchange, settings, spec.where);
@@ -204,6 +189,18 @@ class WorkloadBuilder {
 
 }  // namespace
 
+Settings transfer_settings(const Case& point, const TransferSpec& spec, const Bindings& bindings) {
+  Settings settings = point.settings;
+  for (const auto& [name, value] : spec.settings) {
+    if (find_assignment(*point.overrides, name) != nullptr && !(spec.keeps_size && name == "size")) continue;
+    const Key& key = *find_key(name);
+    const auto values = sweep_values(key, substitute(value, bindings));
+    if (values.size() > 1) throw InputError(value.where, fmt::format("a transfer's own '{}' cannot sweep", name));
+    key.read(values.front(), settings);
+  }
+  return settings;
+}
+
 Workload listed_workload(const Case& point, const Topology& topology) {
   return WorkloadBuilder(point, topology).build();
 }
@@ -218,6 +215,7 @@ Transfer start_transfer(std::string name, bool exchange, const Settings& setting
   Carrier& carrier = transfer.carrier;
   carrier.executor = settings.executor;
   carrier.engine_ids = settings.engine_id;
+  carrier.peer_engine_id = settings.peer_engine_id;
   carrier.workers = settings.workers;
   carrier.ways = settings.ways;
   carrier.queues = settings.queues;

@@ -17,6 +17,9 @@ struct Workload {
   std::vector<Settings> transfer_settings;  // of each entry of `transfers`
 };
 
+/// The case's settings, with the transfer's own on top.
+Settings transfer_settings(const Case& point, const TransferSpec& spec, const Bindings& bindings);
+
 /// The case's own `transfers`, with `each` expanded and names resolved.
 Workload listed_workload(const Case& point, const Topology& topology);
 

@@ -86,6 +86,7 @@ class CaseWriter {
     if (transfer.request.sync != SyncKind::automatic) object["sync"] = name_of(transfer.request.sync);
     if (!carrier.engine_ids.empty()) object["engine_id"] = one_or_list(carrier.engine_ids);
     if (carrier.workers) object["workers"] = *carrier.workers;
+    if (carrier.peer_engine_id) object["peer_engine_id"] = *carrier.peer_engine_id;
     if (carrier.ways) object["ways"] = *carrier.ways;
     if (carrier.queues) object["queues"] = *carrier.queues;
     if (carrier.group != 0) object["group"] = carrier.group;

@@ -1,6 +1,25 @@
 #include "reporter/formats.hpp"
 
+#include <algorithm>
+
 namespace xferlab {
+
+std::optional<Format> find_format(std::string_view word, std::span<const Format> allowed) {
+  const auto format = keyword_value<Format>(word);
+  return format && std::ranges::find(allowed, *format) != allowed.end() ? format : std::nullopt;
+}
+
+std::string format_hint(std::string_view word, std::span<const Format> allowed) {
+  std::vector<std::string> names;
+  names.reserve(allowed.size());
+  for (const Format format : allowed) names.push_back(name_of(format));
+  return suggestion(word, names);
+}
+
+Format format_named(std::string_view word, std::span<const Format> allowed) {
+  if (const auto format = find_format(word, allowed)) return *format;
+  throw InputError("this command has no format '" + std::string(word) + "'" + format_hint(word, allowed));
+}
 
 std::string format_results(const Results& results, Format format, const ReportOptions& options) {
   switch (format) {

@@ -36,6 +36,16 @@ constexpr auto keywords(Format /*tag*/) {
                     Keyword{transferbench_csv, "transferbench-csv"}};
 }
 
+inline constexpr std::array kPageFormats{Format::table, Format::json, Format::markdown};
+inline constexpr std::array kResultsFormats{
+    Format::table, Format::csv,       Format::json,          Format::markdown,
+    Format::html,  Format::dma_latte, Format::transferbench, Format::transferbench_csv};
+
+std::optional<Format> find_format(std::string_view word, std::span<const Format> allowed);
+/// The same, but throws InputError with a suggestion.
+Format format_named(std::string_view word, std::span<const Format> allowed);
+std::string format_hint(std::string_view word, std::span<const Format> allowed);
+
 struct ReportOptions {
   bool verbose = false;
   bool borders = true;  // of TransferBench's table
@@ -47,6 +57,8 @@ std::string results_page(const Results& results, Format format, ReportOptions op
 std::string results_trace(const Results& results);
 std::string results_csv(const Results& results);
 std::string results_json(const Results& results);
+/// One item of its `cases`, which is its last member.
+std::string case_line(const CaseResult& result, bool simulated);
 std::string results_transferbench(const Results& results, bool csv, const ReportOptions& options);
 std::string results_dma_latte(const Results& results, const ReportOptions& options);
 

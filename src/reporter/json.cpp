@@ -54,6 +54,8 @@ Json machine_json(const MachineRecord& machine) {
   for (const auto& gpu : machine.gpus) object["gpus"].push_back(fields_json(gpu));
   for (const auto& host : machine.hosts) object["hosts"].push_back(fields_json(host));
   object["environment"] = fields_json(machine.environment);
+  for (const auto& nic : machine.nics) object["nics"].push_back(fields_json(nic));
+  for (const auto& node : machine.nodes) object["nodes"].push_back(fields_json(node));
   return object;
 }
 
@@ -78,6 +80,13 @@ std::string json_text(const Json& document) {
   return text + "\n}\n";
 }
 
+std::string case_line(const CaseResult& result, bool simulated) {
+  Results alone;
+  alone.machine.simulated = simulated;
+  alone.cases = {result};
+  return one_line(case_json(make_rows(alone).front()));
+}
+
 std::string results_json(const Results& results) {
   Json document{{"format", kFormatVersion},
                 {"xferlab", results.program_version},
@@ -87,8 +96,17 @@ std::string results_json(const Results& results) {
                 {"sources", Json::array()},
                 {"skipped", omissions_json(results.skipped)},
                 {"remarks", results.remarks},
-                {"findings", Json::array()},
-                {"cases", Json::array()}};
+                {"findings", Json::array()}};
+  for (const auto& one : results.fleet) {
+    document["fleet"].push_back(fields_json({{"node", one.node},
+                                             {"hostname", one.hostname},
+                                             {"score", or_empty(one.score)},
+                                             {"worst", or_empty(one.worst)},
+                                             {"worst_case", one.worst_case},
+                                             {"outlier", !one.problem.empty()},
+                                             {"problem", one.problem}}));
+  }
+  document["cases"] = Json::array();
   for (const auto& source : results.sources)
     document["sources"].push_back({{"name", source.name}, {"text", source.text}});
   for (const auto& [culprit, reason] : results.findings)

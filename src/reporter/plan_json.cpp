@@ -54,6 +54,10 @@ Json queue_json(const Plan& plan, const Queue& queue) {
   Json object{{"device", to_string(queue.device)},     {"engine", name_of(queue.engine)},
               {"engine_id", or_null(queue.engine_id)}, {"workers", or_null(queue.workers)},
               {"sync", name_of(queue.sync)},           {"commands", Json::array()}};
+  if (queue.far && queue.engine == EngineKind::nic) {
+    object["peer_engine_id"] = queue.far->nic;
+    object["operation"] = queue.far->is_source ? "read" : "write";
+  }
   if (!queue.channel_engines.empty()) object["channel_engines"] = queue.channel_engines;
   for (const auto& command : queue.commands) object["commands"].push_back(command_json(plan, command));
   return object;
@@ -65,6 +69,10 @@ Json case_json(const PlannedCase& planned, const PlanReport& report) {
   add_fields(object, planned.info.settings);
   object["moved_bytes"] = planned.info.moved_bytes;
   object["notes"] = planned.info.notes;
+  if (const auto summary = report.abridged.find(planned.info.id); summary != report.abridged.end()) {
+    object["summary"] = summary->second.json();
+    return object;
+  }
   for (const auto* list : {"buffers", "transfers", "signals", "queues"}) object[list] = Json::array();
   for (const auto& buffer : plan.buffers) {
     object["buffers"].push_back({{"name", buffer.name}, {"place", to_string(buffer.place)}, {"bytes", buffer.bytes}});

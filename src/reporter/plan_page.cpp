@@ -20,10 +20,14 @@ Grid queue_grid(const Plan& plan) {
     const Queue& queue = plan.queues[id];
     std::string engine = name_of(queue.engine);
     if (queue.engine_id) engine += fmt::format(" {}", *queue.engine_id);
+    if (queue.engine == EngineKind::nic && queue.far)
+      engine += fmt::format(" {} {}nic{}", queue.far->is_source ? "reading from" : "writing to",
+                            node_prefix(queue.far->node), queue.far->nic);
     if (queue.workers) engine += fmt::format(" ({})", counted(*queue.workers, "worker"));
     for (const auto& command : queue.commands) {
       if (&command == &queue.commands.front()) {
-        add_row(grid, {std::to_string(id), to_string(queue.device), engine, describe_command(plan, command)});
+        add_row(grid, {std::to_string(queue_number(plan, id)), to_string(queue.device), engine,
+                       describe_command(plan, command)});
       } else {
         add_row(grid, {"", "", "", describe_command(plan, command)});
       }
@@ -41,8 +45,9 @@ Grid packet_grid(const PlanReport& report, const Plan& plan) {
     for (const std::size_t end : stream.ends) {
       const auto words = std::span(stream.words).subspan(begin, end - begin);
       // The later dialect decodes every packet of the earlier one.
-      add_row(grid, {begin == 0 ? std::to_string(id) : "", to_string(sdma::decode(words, Dialect::gfx1250).packet),
-                     fmt::format("{:08x}", fmt::join(words, " "))});
+      add_row(grid,
+              {begin == 0 ? std::to_string(queue_number(plan, id)) : "",
+               to_string(sdma::decode(words, Dialect::gfx1250).packet), fmt::format("{:08x}", fmt::join(words, " "))});
       begin = end;
     }
   }
@@ -54,10 +59,14 @@ Section case_section(const PlanReport& report, const PlannedCase& planned) {
   const Plan& plan = planned.plan;
   Section section;
   section.title = info.id;
-  if (info.status == Status::ok) {
-    section.subtitle =
-        fmt::format("{} on {}, {}, {}, {}", info.executor, info.engine, counted(plan.transfers.size(), "transfer"),
-                    counted(plan.queues.size(), "queue"), counted(plan.signals.size(), "signal"));
+  if (const auto summary = report.abridged.find(info.id);
+      summary != report.abridged.end() && info.status == Status::ok) {
+    section.subtitle = fmt::format("{} on {}, {}", info.executor, info.engine, summary->second.counts());
+    section.grids = summary->second.grids();
+    section.notes.push_back(std::string("Note: this is a summary; --verbose lists every command") +
+                            (report.topology.nodes.empty() ? "" : ", and --node N keeps one node's"));
+  } else if (info.status == Status::ok) {
+    section.subtitle = fmt::format("{} on {}, {}", info.executor, info.engine, PlanSummary(plan).counts());
     section.grids = {buffer_grid(plan), queue_grid(plan)};
     if (Grid packets = packet_grid(report, plan); !packets.front().cells.empty()) {
       section.grids.push_back(std::move(packets));
@@ -78,7 +87,7 @@ sdma::PacketStream planned_packets(const PlanReport& report, const Plan& plan, c
                                    const Queue& queue) {
   sdma::PacketStream stream;
   if (!report.packets || queue.engine != EngineKind::sdma) return stream;
-  sdma::Translator(plan, queue, addresses, report.topology.gpus[queue.device.index].sdma.dialect)
+  sdma::Translator(plan, queue, addresses, report.topology.gpu_info(queue.device).sdma.dialect)
       .translate(0, queue.commands.size(), 1, stream);
   return stream;
 }
@@ -88,6 +97,10 @@ Page plan_page(const PlanReport& report) {
   for (const auto& planned : report.run.cases) page.sections.push_back(case_section(report, planned));
   for (const auto& omission : report.run.skipped) page.footer.push_back(omission.test + ": " + omission.reason);
   return page;
+}
+
+std::string format_plan(const PlanReport& report, Format format) {
+  return format == Format::json ? plan_json(report) : draw_page(plan_page(report), format);
 }
 
 }  // namespace xferlab

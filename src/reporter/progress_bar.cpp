@@ -20,7 +20,7 @@ std::size_t terminal_columns() {
 
 ProgressBar::ProgressBar() : enabled_(isatty(STDERR_FILENO) == 1) {}
 
-ProgressBar::~ProgressBar() {
+void ProgressBar::clear() const {
   if (enabled_) std::cerr << kEraseLine;
 }
 

@@ -8,13 +8,16 @@ namespace xferlab {
 class ProgressBar {
  public:
   ProgressBar();
-  ~ProgressBar();
+  ~ProgressBar() { clear(); }
   ProgressBar(const ProgressBar&) = delete;
   ProgressBar& operator=(const ProgressBar&) = delete;
 
   [[nodiscard]] ProgressObserver observer() const {
     return [this](const Progress& progress) { show(progress); };
   }
+
+  /// Makes room for a line of text.
+  void clear() const;
 
  private:
   void show(const Progress& progress) const;

@@ -89,14 +89,15 @@ std::optional<HeatMap> link_map(Rows rows) {
     if (info.size_bytes != largest) continue;
     const HeatCell cell = row.summary ? HeatCell{row.summary->gb_per_s, figure_text(row.summary->gb_per_s)}
                                       : HeatCell{{}, name_of(info.status)};
-    if ((info.from + info.to).find('+') != std::string::npos || !cells.try_emplace({info.from, info.to}, cell).second)
+    if (names_several(info.from + info.to) || !cells.try_emplace({info.from, info.to}, cell).second)
       return std::nullopt;
     sources.insert(info.from);
     destinations.insert(info.to);
   }
   const bool diagonal =
       std::ranges::all_of(cells, [](const auto& cell) { return cell.first.first == cell.first.second; });
-  if (cells.size() < kFewestLinks || diagonal) return std::nullopt;
+  constexpr std::size_t kMostColumns = 64;
+  if (cells.size() < kFewestLinks || diagonal || destinations.size() > kMostColumns) return std::nullopt;
   HeatMap map{"GB/s at " + format_size(largest),
               {sources.begin(), sources.end()},
               {destinations.begin(), destinations.end()},

@@ -8,6 +8,7 @@
 #include <map>
 
 #include "parser/keys.hpp"
+#include "reporter/fleet_sections.hpp"
 #include "reporter/formats.hpp"
 #include "reporter/results_figures.hpp"
 #include "reporter/rows.hpp"
@@ -98,8 +99,8 @@ void add_figures(Rows rows, const ReportOptions& options, Grid& grid) {
       {{"alone_us", "alone_us"}, {"transfer_slowdown", "transfer_slowdown"}, {"load_slowdown", "load_slowdown"}});
   if (options.verbose || any_sets(rows, "precision")) figures.emplace_back("margin", "margin");
   if (options.verbose || any_sets(rows, "load")) figures.emplace_back("observed", "observed");
-  for (const char* name :
-       {"load_covered", "load_overlap", "gpu_clock_mhz", "memory_clock_mhz", "throttled", "power_w", "energy_j"}) {
+  for (const char* name : {"slowest_node", "load_covered", "load_overlap", "gpu_clock_mhz", "memory_clock_mhz",
+                           "throttled", "power_w", "energy_j"}) {
     if (options.verbose) figures.emplace_back(name, name);
   }
   for (const char* name : kJudgementColumns) figures.emplace_back(name, name);
@@ -237,18 +238,19 @@ std::string results_page(const Results& results, Format format, ReportOptions op
     findings.notes.push_back(fmt::format("{}: {}", culprit, reason));
   if (!results.findings.empty()) page.sections.push_back(findings);
   const std::vector<Row> rows = make_rows(results);
-  for (auto first = rows.begin(); first != rows.end();) {
+  const bool each_row = results.fleet.empty() || options.verbose;
+  for (auto first = rows.begin(); each_row && first != rows.end();) {
     const auto last = std::find_if(first, rows.end(),
                                    [&](const Row& row) { return row.result->info.test != first->result->info.test; });
     page.sections.push_back(test_section({first, last}, format, options));
     first = last;
   }
+  if (!results.fleet.empty()) std::ranges::move(fleet_sections(results, rows), std::back_inserter(page.sections));
   for (const auto& omission : results.skipped) page.footer.push_back(omission.test + ": " + omission.reason);
   page.footer.insert(page.footer.end(), results.remarks.begin(), results.remarks.end());
   if (options.verbose || format == Format::html) {
     page.footer.push_back("xferlab " + results.program_version);
-    for (const auto& field : results.machine.environment)
-      page.footer.push_back(field.name + ": " + to_string(field.value));
+    std::ranges::move(environment_lines(results.machine), std::back_inserter(page.footer));
   }
   page.footer.push_back(tally_line(results));
   // Findings head a page that is scrolled from the top, and end one that a terminal has scrolled past.

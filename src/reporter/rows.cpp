@@ -96,14 +96,30 @@ std::string machine_line(const MachineRecord& machine) {
     ++models[fmt::format("{} ({})", to_string(field_value(gpu, "model")), to_string(field_value(gpu, "arch")))];
   }
   std::string line = fmt::format("{}{}: ", machine.simulated ? "SIMULATED machine " : "Machine ", machine.name);
+  if (!machine.nodes.empty()) line += counted(machine.nodes.size(), "node") + " with, in all, ";
   for (const auto& [model, count] : models) line += fmt::format("{} x {}, ", count, model);
   if (models.empty()) line += "no GPU, ";
   line += counted(machine.hosts.size(), "NUMA node");
+  if (!machine.nics.empty()) line += ", " + counted(machine.nics.size(), "NIC");
   for (const auto* quirk : {"noise", "faults", "unreadable nodes"}) {
     if (const Value value = field_value(machine.environment, quirk); value != Value())
       line += fmt::format(", with {} ({})", quirk, to_string(value));
   }
   return line + (machine.simulated ? ". Times are simulated, not measured" : "");
+}
+
+std::vector<std::string> environment_lines(const MachineRecord& machine) {
+  std::vector<std::string> lines;
+  for (const auto& field : machine.environment) lines.push_back(field.name + ": " + to_string(field.value));
+  std::map<std::string, std::size_t> shared;
+  for (const auto& node : machine.nodes) {
+    for (const auto& field : node) {
+      if (field.name != "name" && field.name != "hostname") ++shared[field.name + ": " + to_string(field.value)];
+    }
+  }
+  for (const auto& [line, count] : shared)
+    lines.push_back(fmt::format("{} (on {} of {} nodes)", line, count, machine.nodes.size()));
+  return lines;
 }
 
 Page machine_page(const MachineRecord& machine) { return {machine_line(machine), machine.simulated, {}, {}}; }

@@ -37,4 +37,7 @@ Value or_empty(const std::optional<T>& value) {
   return value ? Value(*value) : Value();
 }
 
+/// Versions and the like. Of a cluster, each distinct one once.
+std::vector<std::string> environment_lines(const MachineRecord& machine);
+
 }  // namespace xferlab

@@ -51,6 +51,8 @@ Json single_value(const Key& key) {
       return size();
     case KeyType::count:
       return key.default_value == "auto" ? any_of({whole(), automatic}) : whole();
+    case KeyType::stride:
+      return any_of({whole(), {{"const", "node"}}});
     case KeyType::flag:
       return flag();
     case KeyType::time:
@@ -58,7 +60,7 @@ Json single_value(const Key& key) {
     case KeyType::keyword:
       return {{"enum", key.words}};
     case KeyType::device:
-      return matching("^((gpu|host)[0-9]+|auto|source|destination)$");
+      return matching("^((node[0-9]+/)?(gpu|host)[0-9]+|auto|source|destination)$");
     case KeyType::ranks:
       return any_of({whole(), one_or_list(typed("string"))});
     case KeyType::numbers:

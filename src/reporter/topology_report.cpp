@@ -30,6 +30,8 @@ std::string listed(const std::vector<std::string>& names) {
 }
 std::string free_memory(const std::optional<Bytes>& bytes) { return bytes ? format_rough_size(*bytes) : "unknown"; }
 
+std::string host_name(const std::optional<std::size_t>& index) { return index ? to_string(host(*index)) : "unknown"; }
+
 Grid gpu_grid(const Topology& topology) {
   Grid grid = headed_grid({"gpu", "model", "arch", "pci", "near", "free", "engines", "peers"});
   for (std::size_t i = 0; i < topology.gpus.size(); ++i) {
@@ -38,8 +40,7 @@ Grid gpu_grid(const Topology& topology) {
     for (const auto& link : info.links) {
       if (link.to.is_gpu()) peers.push_back(std::to_string(link.to.index));
     }
-    add_row(grid, {to_string(gpu(i)), info.model, info.arch, info.pci_address,
-                   info.nearest_host ? to_string(host(*info.nearest_host)) : "unknown",
+    add_row(grid, {to_string(gpu(i)), info.model, info.arch, info.pci_address, host_name(info.nearest_host),
                    free_memory(info.available_bytes), listed(engine_names(info.engines)),
                    peers.size() > 1 && peers.size() + 1 == topology.gpus.size() ? "all" : listed(peers)});
   }
@@ -75,6 +76,85 @@ Grid affinity_grid(const Topology& topology) {
   return grid;
 }
 
+std::vector<std::string> gpus_served_by(std::size_t nic, const Topology& topology) {
+  std::vector<std::string> names;
+  for (std::size_t i = 0; i < topology.gpus.size(); ++i) {
+    const auto& near = topology.gpus[i].near_nics;
+    if (!near.empty() && near.front() == nic) names.push_back(to_string(gpu(i)));
+  }
+  return names;
+}
+
+Grid nic_grid(const Topology& topology) {
+  Grid grid = headed_grid({"nic", "device", "transport", "pci", "near", "serves", "GID", "state"});
+  for (std::size_t i = 0; i < topology.nics.size(); ++i) {
+    const NicInfo& info = topology.nics[i];
+    add_row(grid, {fmt::format("nic{}", i), info.name, info.transport, info.pci_address, host_name(info.nearest_host),
+                   listed(gpus_served_by(i, topology)), info.gid,
+                   info.problem.empty() ? fmt::format("port {} is active", info.port) : info.problem});
+  }
+  return grid;
+}
+
+Grid node_grid(const Topology& cluster) {
+  Grid grid = headed_grid({"node", "hostname", ">hosts", ">gpus", ">nics", "engines", "problems"});
+  for (std::size_t i = 0; i < cluster.nodes.size(); ++i) {
+    const Topology& node = cluster.nodes[i];
+    std::vector<std::string> engines;
+    for (const EngineKind engine : all_engines()) {
+      if (node.offers(engine)) engines.push_back(name_of(engine));
+    }
+    std::string problems = node.unusable_gpus;
+    for (const auto& nic : node.nics) {
+      if (!nic.problem.empty())
+        problems += fmt::format("{}{}: {}", problems.empty() ? "" : "; ", nic.name, nic.problem);
+    }
+    add_row(grid, {fmt::format("node{}", i), to_string(field_value(node.environment, "hostname")),
+                   std::to_string(node.hosts.size()), std::to_string(node.gpus.size()),
+                   std::to_string(node.nics.size()), listed(engines), problems});
+  }
+  return grid;
+}
+
+/// Adds to the record's entries for one machine's devices, which start at these positions.
+struct DeviceDetails {
+  Json* document;
+  std::size_t hosts = 0;
+  std::size_t gpus = 0;
+  std::size_t nics = 0;
+
+  void add(const Topology& topology) {
+    const auto add_common = [](Json& object, const auto& info) {
+      object["available_bytes"] = info.available_bytes ? Json(*info.available_bytes) : Json();
+      object["engines"] = engine_names(info.engines);
+      object["nearest_nics"] = info.near_nics;
+    };
+    const auto nearest_host = [](const auto& info) {
+      return info.nearest_host ? Json(host_name(info.nearest_host)) : Json();
+    };
+    for (const auto& info : topology.hosts) add_common((*document)["hosts"][hosts++], info);
+    for (const auto& info : topology.gpus) {
+      Json& object = (*document)["gpus"][gpus++];
+      add_common(object, info);
+      object["nearest_host"] = nearest_host(info);
+      object["compute_units"] = info.compute_units;
+      add_fields(object, info.details);
+      object["links"] = Json::array();
+      for (const auto& link : info.links)
+        object["links"].push_back({{"to", to_string(link.to)},
+                                   {"kind", name_of(link.kind)},
+                                   {"recommended_engines", engines_in(link.engine_mask)}});
+    }
+    for (const auto& info : topology.nics) {
+      (*document)["nics"][nics++].update({{"nearest_host", nearest_host(info)},
+                                          {"port", info.port},
+                                          {"gid", info.gid},
+                                          {"max_message_bytes", info.max_message},
+                                          {"problem", info.problem}});
+    }
+  }
+};
+
 }  // namespace
 
 Page topology_page(const Topology& topology, const MachineRecord& record) {
@@ -85,41 +165,28 @@ Page topology_page(const Topology& topology, const MachineRecord& record) {
     add_row(hosts, {to_string(host(i)), std::to_string(info.os_index), std::to_string(info.cores),
                     free_memory(info.available_bytes), listed(engine_names(info.engines))});
   }
-  page.sections.push_back({"Hosts", "", {hosts}, {}});
+  page.sections.push_back(topology.nodes.empty() ? Section{"Hosts", "", {hosts}, {}}
+                                                 : Section{"Nodes", "", {node_grid(topology)}, {}});
   if (!topology.gpus.empty()) page.sections.push_back({"GPUs", "", {gpu_grid(topology)}, {}});
-  if (topology.offers(EngineKind::sdma)) page.sections.push_back({"SDMA", "", {affinity_grid(topology)}, {}});
+  if (topology.nodes.empty() && topology.offers(EngineKind::sdma))
+    page.sections.push_back({"SDMA", "", {affinity_grid(topology)}, {}});
   if (!topology.unusable_gpus.empty())
     page.sections.push_back({"GPUs", "present but unusable", {}, {topology.unusable_gpus}});
+  if (!topology.nics.empty()) page.sections.push_back({"NICs", "", {nic_grid(topology)}, {}});
   Grid engines = headed_grid({"engine", "usable", "why not"});
   for (const EngineKind engine : all_engines()) {
     const bool usable = topology.offers(engine);
     add_row(engines, {name_of(engine), usable ? "yes" : "no", usable ? "" : topology.why_missing(engine)});
   }
   page.sections.push_back({"Engines", "", {engines}, {}});
-  for (const auto& field : topology.environment) page.footer.push_back(field.name + ": " + to_string(field.value));
+  page.footer = environment_lines(record);
   return page;
 }
 
 std::string topology_json(const Topology& topology, const MachineRecord& record) {
   Json document = machine_json(record);
-  const auto add_common = [](Json& object, const auto& info) {
-    object["available_bytes"] = info.available_bytes ? Json(*info.available_bytes) : Json();
-    object["engines"] = engine_names(info.engines);
-  };
-  for (std::size_t i = 0; i < topology.hosts.size(); ++i) add_common(document["hosts"][i], topology.hosts[i]);
-  for (std::size_t i = 0; i < topology.gpus.size(); ++i) {
-    const GpuInfo& info = topology.gpus[i];
-    Json& object = document["gpus"][i];
-    add_common(object, info);
-    object["nearest_host"] = info.nearest_host ? Json(to_string(host(*info.nearest_host))) : Json();
-    object["compute_units"] = info.compute_units;
-    add_fields(object, info.details);
-    object["links"] = Json::array();
-    for (const auto& link : info.links)
-      object["links"].push_back({{"to", to_string(link.to)},
-                                 {"kind", name_of(link.kind)},
-                                 {"recommended_engines", engines_in(link.engine_mask)}});
-  }
+  DeviceDetails details{&document};
+  for (const auto& member : topology.members()) details.add(member);
   document["unusable_gpus"] = topology.unusable_gpus;
   for (const EngineKind engine : all_engines()) {
     const bool usable = topology.offers(engine);

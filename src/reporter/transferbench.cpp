@@ -24,18 +24,37 @@ struct ExecutorName {
 };
 
 ExecutorName executor_name(const std::string& engine) {
-  if (engine == name_of(EngineKind::cpu)) return {'C', "CPU", 0};
-  return engine == name_of(EngineKind::kernel) ? ExecutorName{'G', "GPU", 1} : ExecutorName{'D', "DMA", 2};
+  switch (keyword_value<EngineKind>(engine).value_or(EngineKind::dma)) {
+    case EngineKind::cpu:
+      return {'C', "CPU", 0};
+    case EngineKind::kernel:
+      return {'G', "GPU", 1};
+    case EngineKind::nic:
+      return {'N', "NIC", 3};
+    case EngineKind::tdm:
+      return {'T', "TDM", 4};
+    case EngineKind::mpi:
+      return {'M', "MPI", 5};
+    default:
+      return {'D', "DMA", 2};
+  }
 }
+
+std::string rank_prefix(std::optional<std::size_t> node) { return node ? fmt::format("R{}", *node) : ""; }
 
 std::string memory_letters(const std::string& places) {
   if (places == "none") return "N";
   std::string letters;
   for (const auto text : split(places, '+')) {
     const Place place = read_place(Node::scalar(std::string(text)));
+    if (place.nic) {
+      letters += fmt::format("{}C(nic{})", rank_prefix(place.device.node), *place.nic);
+      continue;
+    }
     // By MemoryKind.
     const std::string_view by_kind = place.device.is_gpu() ? "GGGGGUFM" : "CCHBDKCC";
-    letters += fmt::format("{}{}", by_kind.at(static_cast<std::size_t>(place.memory)), place.device.index);
+    letters += fmt::format("{}{}{}", rank_prefix(place.device.node), by_kind.at(static_cast<std::size_t>(place.memory)),
+                           place.device.index);
   }
   return letters;
 }
@@ -46,15 +65,16 @@ Cells figures(std::string label, Bytes bytes, double us, std::string remark) {
 }
 
 std::vector<Block> test_blocks(const CaseResult& result, double mean_us) {
-  std::map<std::pair<int, std::size_t>, std::vector<std::size_t>> by_executor;
+  std::map<std::tuple<std::optional<std::size_t>, int, std::size_t>, std::vector<std::size_t>> by_executor;
   for (std::size_t i = 0; i < result.transfers.size(); ++i) {
-    const TransferTime& transfer = result.transfers[i];
-    by_executor[{executor_name(transfer.engine).order, read_device(Node::scalar(transfer.by)).index}].push_back(i);
+    const Device by = read_device(Node::scalar(result.transfers[i].by));
+    by_executor[{by.node, executor_name(result.transfers[i].engine).order, by.index}].push_back(i);
   }
   std::vector<Block> blocks;
   Bytes all_bytes = 0;
   double slowest_us = 0;
   for (const auto& [executor, members] : by_executor) {
+    const auto [node, order, index] = executor;
     const ExecutorName name = executor_name(result.transfers[members.front()].engine);
     Block rows;
     Bytes bytes = 0;
@@ -64,14 +84,15 @@ std::vector<Block> test_blocks(const CaseResult& result, double mean_us) {
       const TransferTime& transfer = result.transfers[i];
       rows.push_back(figures(
           fmt::format("Transfer {:<4} ", i), transfer.bytes, transfer.mean_us,
-          fmt::format(" {} -> {}{}:{} -> {}", memory_letters(transfer.from), name.letter, executor.second,
+          fmt::format(" {} -> {}{}{}:{} -> {}", memory_letters(transfer.from), rank_prefix(node), name.letter, index,
                       transfer.workers == 0 ? "auto" : std::to_string(transfer.workers), memory_letters(transfer.to))));
       bytes += transfer.bytes;
       us = std::max(us, transfer.mean_us);
       sum += gb_per_s(static_cast<double>(transfer.bytes), transfer.mean_us);
     }
-    blocks.push_back({figures(fmt::format("  Executor: {} {:02} ", name.label, executor.second), bytes, us,
-                              fmt::format("{:8.3f} GB/s (sum)", sum))});
+    blocks.push_back(
+        {figures(fmt::format("  Executor: {}{} {:02} ", node ? fmt::format("Rank {} ", *node) : "", name.label, index),
+                 bytes, us, fmt::format("{:8.3f} GB/s (sum)", sum))});
     blocks.push_back(std::move(rows));
     all_bytes += bytes;
     slowest_us = std::max(slowest_us, us);

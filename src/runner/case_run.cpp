@@ -7,6 +7,9 @@
 #include <random>
 
 #include "analysis/statistics.hpp"
+#include "cluster/wire.hpp"
+#include "planner/share.hpp"
+#include "runner/node_reports.hpp"
 #include "scheduler/phases.hpp"
 #include "scheduler/round.hpp"
 
@@ -33,12 +36,20 @@ Phases median_phases(const std::vector<Phases>& runs) {
 CaseRun::CaseRun(Machine& machine, const PlannedCase& planned, const StopFlag& stop)
     : machine_(&machine), planned_(&planned), stop_(&stop) {
   result_.info = planned.info;
+  if (Team* team = machine.team(); team != nullptr && ok() && !planned.plan.share)
+    share_ = share_of(planned.plan, team->node());
 }
 
 void CaseRun::add_round(bool traced) {
-  if (!ok()) return;
+  Team* team = machine_->team();
+  if (!ok() || job_has_failed(*machine_)) return;
   try {
-    measure(traced);
+    try {
+      measure(traced);
+    } catch (const std::exception& error) {
+      if (team == nullptr) throw;
+      fail_with_job(team->give_up(error));
+    }
   } catch (const Interrupted&) {
     return;
   } catch (const WrongData& error) {
@@ -55,31 +66,42 @@ void CaseRun::add_round(bool traced) {
 void CaseRun::measure(bool traced) {
   if (machine_->stuck()) throw RunError("not run: a queue of an earlier case could not be stopped");
   // Salts differ between processes too, so that what an earlier one left in GPU memory cannot pass a check.
-  const std::uint64_t salt = machine_->topology().simulated ? rounds() : std::random_device{}();
+  std::uint64_t salt = machine_->topology().simulated ? rounds() : std::random_device{}();
+  Team* team = machine_->team();
+  const Micros patience = set_up_patience(plan(), planned_->settings.timeout);
+  if (team != nullptr) salt = from_wire<std::uint64_t>(team->broadcast(to_wire(salt), patience));
   const auto start = std::chrono::steady_clock::now();
-  RoundOutcome outcome =
-      run_round(*machine_, planned_->plan, planned_->settings, salt, *stop_, {traced, rounds() == 0});
+  RoundOutcome outcome = run_round(*machine_, plan(), planned_->settings, salt, *stop_, {traced, rounds() == 0});
   if (planned_->stamped_plan) {
     const PhaseOutcome stamped = measure_phases(*machine_, planned_->plan, *planned_->stamped_plan, planned_->settings,
                                                 outcome.runs, ~salt, *stop_);
     phases_.insert(phases_.end(), stamped.runs.begin(), stamped.runs.end());
     outcome.mechanism += fmt::format("; timestamps at {:.1f} MHz", stamped.ticks_per_us);
   }
-  Round& round = result_.rounds.emplace_back();
+  Round round;
   for (const auto& run : outcome.runs) {
     round.samples_us.push_back(std::max(1e-3, rounded_us(run.total.count())));
     submit_us_.push_back(run.submit.count());
     if (!run.queues.empty()) add_transfer_times(run.queues);
   }
+  result_.transfers = transfer_times();
+  Micros spent = std::chrono::steady_clock::now() - start;
+  if (team != nullptr) {
+    result_.transfers = pool_round(*team, outcome, result_.transfers, patience);
+    // Every node must come to the same end of the budget.
+    spent = Micros(from_wire<double>(team->broadcast(to_wire(spent.count()), patience)));
+    observations_.add_slowest_nodes(outcome);
+  }
+  result_.rounds.push_back(std::move(round));
   result_.mechanism = outcome.mechanism;
   result_.pages = outcome.pages;
   observations_.add(outcome);
-  spent_ += std::chrono::steady_clock::now() - start;
+  spent_ += spent;
   if (traced) result_.trace = std::move(outcome.trace);
 }
 
 void CaseRun::add_transfer_times(const std::vector<Micros>& queue_times) {
-  const Plan& plan = planned_->plan;
+  const Plan& plan = this->plan();
   std::vector<double> latest(plan.transfers.size());
   for (QueueId id = 0; id < plan.queues.size(); ++id) {
     for (const auto& command : plan.queues[id].commands) {
@@ -108,6 +130,27 @@ void CaseRun::fail(Status status, const std::exception& error) {
   result_.rounds.clear();
 }
 
+void CaseRun::fail_with_job(const JobFailure& failure) {
+  const Cause cause = failure.cause();
+  if (cause == Cause::interrupted) return;
+  const Status other = cause == Cause::timeout || cause == Cause::waiting ? Status::timeout : Status::error;
+  fail(cause == Cause::wrong_data ? Status::invalid : other, failure);
+}
+
+std::vector<TransferTime> CaseRun::transfer_times() const {
+  const Plan& own = plan();
+  std::vector<TransferTime> times;
+  for (TransferId id = 0; id < transfer_sums_us_.size(); ++id) {
+    const Transfer& transfer = own.transfers[id];
+    const Carrier& carrier = transfer.carrier;
+    if (!own.is_here(carrier.by)) continue;
+    times.push_back({describe_places(own, transfer.from), describe_places(own, transfer.to), to_string(carrier.by),
+                     name_of(carrier.engine), carrier.workers.value_or(0), transfer.bytes,
+                     std::max(1e-3, rounded_us(transfer_sums_us_[id] / static_cast<double>(submit_us_.size())))});
+  }
+  return times;
+}
+
 CaseResult CaseRun::result() const {
   CaseResult result = result_;
   result.validated = !result.rounds.empty();
@@ -116,15 +159,7 @@ CaseResult CaseRun::result() const {
     result.info.notes.emplace_back("the budget ended before the precision was reached");
   if (result.validated) result.submit_us = rounded_us(median(submit_us_));
   if (result.validated && !phases_.empty()) result.phases = median_phases(phases_);
-  const Plan& plan = planned_->plan;
-  for (TransferId id = 0; result.validated && id < transfer_sums_us_.size(); ++id) {
-    const Transfer& transfer = plan.transfers[id];
-    const Carrier& carrier = transfer.carrier;
-    result.transfers.push_back(
-        {describe_places(plan, transfer.from), describe_places(plan, transfer.to), to_string(carrier.by),
-         name_of(carrier.engine), carrier.workers.value_or(0), transfer.bytes,
-         std::max(1e-3, rounded_us(transfer_sums_us_[id] / static_cast<double>(submit_us_.size())))});
-  }
+  if (!result.validated) result.transfers.clear();
   return result;
 }
 

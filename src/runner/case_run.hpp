@@ -27,9 +27,13 @@ class CaseRun {
   void add_transfer_times(const std::vector<Micros>& queue_times);
   [[nodiscard]] bool precise() const;
   void fail(Status status, const std::exception& error);
+  void fail_with_job(const JobFailure& failure);
+  [[nodiscard]] const Plan& plan() const { return share_ ? *share_ : planned_->plan; }
+  [[nodiscard]] std::vector<TransferTime> transfer_times() const;
 
   Machine* machine_;
   const PlannedCase* planned_;
+  std::optional<Plan> share_;  // this node's part, unless the case already holds only that
   const StopFlag* stop_;
   CaseResult result_;
   std::vector<double> submit_us_;

@@ -46,12 +46,12 @@ struct Duel {
   }
 };
 
-void run_duels(const std::vector<Duel>& duels, const StopFlag& stop, const ProgressObserver& observer) {
+void run_duels(const std::vector<Duel>& duels, const std::function<bool()>& stopped, const ProgressObserver& observer) {
   Progress progress;
   for (const auto& duel : duels) progress.total += duel.rounds_left();
-  while (!stop && std::ranges::any_of(duels, &Duel::rounds_left)) {
+  while (!stopped() && std::ranges::any_of(duels, &Duel::rounds_left)) {
     for (const auto& duel : duels) {
-      for (int turn = 0; turn < 2 && !stop && duel.rounds_left() > 0; ++turn, ++progress.done) {
+      for (int turn = 0; turn < 2 && !stopped() && duel.rounds_left() > 0; ++turn, ++progress.done) {
         progress.label = duel.a->planned().info.id;
         if (observer) observer(progress);
         duel.add_round();
@@ -76,11 +76,12 @@ Comparison compare_live(const LiveSide& a, const LiveSide& b, const Interleaving
     duels.push_back({&left.runs[*i], &right.runs[*j], round_up(options.rounds.value_or(described), 2)});
     row_of.push_back(row);
   }
+  const auto stopped = [&] { return stop || job_has_failed(*a.machine); };
   for (int doubling = 0;; ++doubling) {
-    run_duels(duels, stop, observer);
+    run_duels(duels, stopped, observer);
     Comparison comparison = compare(left.so_far(), right.so_far(), options.threshold, true);
     comparison.interrupted = stop;
-    if (stop || options.rounds || doubling == kDoublings) return comparison;
+    if (stopped() || options.rounds || doubling == kDoublings) return comparison;
     for (std::size_t i = 0; i < duels.size(); ++i) {
       if (!is_settled(comparison.rows[row_of[i]], options.threshold)) duels[i].goal *= 2;
     }

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
+#include <algorithm>
 
 #include "analysis/statistics.hpp"
 
@@ -22,6 +23,10 @@ void Observations::add(const RoundOutcome& round) {
   overlaps_.push_back(round.load->overlap);
 }
 
+void Observations::add_slowest_nodes(const RoundOutcome& round) {
+  for (const auto& run : round.runs) ++times_slowest_[run.slowest_node];
+}
+
 void Observations::write(CaseResult& result) const {
   std::vector<std::string> movers;
   movers.reserve(movers_.size());
@@ -30,6 +35,10 @@ void Observations::write(CaseResult& result) const {
                          {"clock", std::string(gpu_clock_ ? "gpu" : "host")}};
   if (gpu_clock_)
     result.info.notes.emplace_back("timed by the GPU, from the first put until the issuers see the last completion");
+  if (!times_slowest_.empty()) {
+    const auto most = std::ranges::max_element(times_slowest_, {}, [](const auto& entry) { return entry.second; });
+    result.observations.push_back({"slowest_node", fmt::format("node{}", most->first)});
+  }
   if (!alone_us_.empty()) write_load(result);
   write_sensors(result);
 }

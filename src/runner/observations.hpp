@@ -8,6 +8,7 @@ namespace xferlab {
 class Observations {
  public:
   void add(const RoundOutcome& round);
+  void add_slowest_nodes(const RoundOutcome& round);
   /// Also adds the notes that a reader of the figures needs.
   void write(CaseResult& result) const;
 
@@ -24,6 +25,7 @@ class Observations {
   std::size_t covered_runs_ = 0;
   std::vector<double> load_slowdowns_;
   std::vector<double> overlaps_;
+  std::map<std::size_t, std::size_t> times_slowest_;  // by node
 };
 
 }  // namespace xferlab

@@ -10,7 +10,7 @@ std::vector<CaseResult> Runner::run(std::span<const PlannedCase> cases) {
   progress_ = {};
   for (const auto& planned : cases) progress_.total += planned.settings.rounds;
   std::vector<CaseResult> results;
-  while (!cases.empty() && !*stop_) {
+  while (!cases.empty() && !stopped()) {
     const std::string& baseline = cases.front().info.baseline;
     std::size_t count = 1;
     while (count < cases.size() && !baseline.empty() && cases[count].info.baseline == baseline) ++count;
@@ -23,9 +23,11 @@ std::vector<CaseResult> Runner::run(std::span<const PlannedCase> cases) {
 void Runner::run_rivals(std::span<const PlannedCase> rivals, std::vector<CaseResult>& results) {
   std::vector<CaseRun> runs;
   runs.reserve(rivals.size());
-  for (const auto& planned : rivals) runs.emplace_back(*machine_, planned, *stop_);
-  for (std::size_t round = 0; !std::ranges::all_of(runs, &CaseRun::finished) && !*stop_; ++round) {
-    for (std::size_t turn = 0; turn < runs.size() && !*stop_; ++turn) {
+  for (const auto& planned : rivals) {
+    if (runs.emplace_back(*machine_, planned, *stop_).finished() && on_result_) on_result_(runs.back().result());
+  }
+  for (std::size_t round = 0; !std::ranges::all_of(runs, &CaseRun::finished) && !stopped(); ++round) {
+    for (std::size_t turn = 0; turn < runs.size() && !stopped(); ++turn) {
       CaseRun& run = runs[round % 2 == 0 ? turn : runs.size() - 1 - turn];
       if (run.finished()) continue;
       if (round >= run.planned().settings.rounds) ++progress_.total;
@@ -33,27 +35,13 @@ void Runner::run_rivals(std::span<const PlannedCase> rivals, std::vector<CaseRes
       if (observer_) observer_(progress_);
       ++progress_.done;
       run.add_round(traced_ && round == 0);
+      if (on_result_ && run.finished()) on_result_(run.result());
     }
   }
   for (const auto& run : runs) {
     if (run.finished()) results.push_back(run.result());
     progress_.done += run.planned().settings.rounds - std::min(run.planned().settings.rounds, run.rounds());
   }
-}
-
-MachineRecord record_machine(const Topology& topology) {
-  MachineRecord record{topology.name, topology.simulated, {}, {}, topology.environment};
-  for (const auto& info : topology.gpus) {
-    record.gpus.push_back({{"name", to_string(gpu(record.gpus.size()))},
-                           {"model", info.model},
-                           {"arch", info.arch},
-                           {"pci_address", info.pci_address},
-                           {"clock_mhz", info.clock_mhz},
-                           {"memory_clock_mhz", info.memory_clock_mhz}});
-  }
-  for (const auto& info : topology.hosts)
-    record.hosts.push_back({{"name", to_string(host(record.hosts.size()))}, {"cores", info.cores}});
-  return record;
 }
 
 }  // namespace xferlab

@@ -3,6 +3,7 @@
 #include <functional>
 #include <span>
 
+#include "model/machine_record.hpp"
 #include "model/results.hpp"
 #include "scheduler/session.hpp"
 
@@ -15,6 +16,7 @@ struct Progress {
 };
 
 using ProgressObserver = std::function<void(const Progress&)>;
+using ResultObserver = std::function<void(const CaseResult&)>;
 
 /// Runs cases on one machine.
 class Runner {
@@ -25,20 +27,23 @@ class Runner {
   /// Adds an untimed, watched run to each case's first round.
   void record_traces() { traced_ = true; }
 
-  /// Rivals take their rounds in turn, in alternating order, so that drift does not favour one. After an interrupt only
-  /// the cases that had finished are returned.
+  /// Is shown each result as soon as it is final.
+  void on_result(ResultObserver observer) { on_result_ = std::move(observer); }
+
+  /// Rivals take their rounds in turn, in alternating order, so that drift does not favour one. After an interrupt, or
+  /// the failure of a node, only the cases that had finished are returned.
   std::vector<CaseResult> run(std::span<const PlannedCase> cases);
 
  private:
+  [[nodiscard]] bool stopped() const { return *stop_ || job_has_failed(*machine_); }
   void run_rivals(std::span<const PlannedCase> rivals, std::vector<CaseResult>& results);
 
   Machine* machine_;
   const StopFlag* stop_;
   ProgressObserver observer_;
+  ResultObserver on_result_;
   Progress progress_;
   bool traced_ = false;
 };
-
-MachineRecord record_machine(const Topology& topology);
 
 }  // namespace xferlab

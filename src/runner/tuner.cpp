@@ -33,7 +33,8 @@ void note_own_choices(Score& score) {
   CaseInfo& info = score.info;
   const auto engine = keyword_value<EngineKind>(find_assignment(score.choice, "engine")->value.text);
   const auto executor = keyword_value<ExecutorKind>(find_assignment(score.choice, "executor")->value.text);
-  if (engine == keyword_value<EngineKind>(info.engine) && executor == keyword_value<ExecutorKind>(info.executor))
+  if ((engine == EngineKind::automatic || engine == keyword_value<EngineKind>(info.engine)) &&
+      executor == keyword_value<ExecutorKind>(info.executor))
     return;
   info.notes.push_back(
       fmt::format("this ran with executor {} on engine {}; transfers keep their own", info.executor, info.engine));
@@ -139,6 +140,7 @@ class Tournament {
     const std::vector<CaseResult> results = Runner(*machine_, *stop_).run(cases);
     std::vector<Entrant> entrants;
     if (*stop_) return entrants;
+    if (Team* team = machine_->team()) team->check();
     std::map<std::string, std::vector<std::size_t>> by_label;
     for (std::size_t i = 0; i < results.size(); ++i) by_label[results[i].info.variant].push_back(i);
     for (const auto& choice : choices) {

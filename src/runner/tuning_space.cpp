@@ -37,11 +37,13 @@ Values ways_to_try(const Plan& plan) {
 Values workers_to_try(const Queue& queue, const Topology& topology) {
   Values values;
   if (queue.engine == EngineKind::cpu) {
-    const std::size_t cores = topology.hosts[queue.device.index].cores;
+    const std::size_t cores = topology.node_of(queue.device).hosts[queue.device.index].cores;
     for (std::size_t workers = 2; workers < 2 * cores; workers *= 2)
       values.push_back(std::to_string(std::min(workers, cores)));
   } else if (queue.engine == EngineKind::kernel || queue.engine == EngineKind::tdm) {
-    values = {"1", "4", "16", "64", std::to_string(topology.gpus[queue.device.index].compute_units)};
+    values = {"1", "4", "16", "64", std::to_string(topology.gpu_info(queue.device).compute_units)};
+  } else if (queue.engine == EngineKind::nic) {
+    values = {"2", "4", "8"};
   }
   return values;
 }
@@ -57,7 +59,11 @@ bool is_tuned_key(std::string_view key) {
 std::vector<Layer> base_choices(const Topology& topology, const Layer& pinned) {
   Values engines;
   for (const auto& keyword : keywords(EngineKind{})) {
-    if (topology.offers(keyword.value)) engines.emplace_back(keyword.word);
+    // On one machine a NIC is no way to copy that anyone would choose. Between nodes, `auto` mixes engines.
+    const bool worth_trying = topology.nodes.empty()
+                                  ? !crosses_nodes(keyword.value) && topology.offers(keyword.value)
+                                  : keyword.value == EngineKind::automatic || topology.offers(keyword.value);
+    if (worth_trying) engines.emplace_back(keyword.word);
   }
   std::vector<Layer> choices{{}};
   for (const auto& [key, values] :

@@ -52,6 +52,7 @@ class Interpreter {
   Expectation run() {
     for (TransferId id = 0; id < plan_->transfers.size(); ++id) apply(id);
     for (BufferId id = 0; id < buffers_.size(); ++id) {
+      if (!plan_->is_here(plan_->buffers[id].place.device)) continue;
       buffers_[id].read(0, buffers_[id].size(),
                         [&](Bytes begin, Bytes end, const State& state) { record(id, begin, end, state); });
     }
@@ -129,6 +130,7 @@ class Interpreter {
     const Transfer& transfer = plan_->transfers[id];
     if (transfer.to.empty()) {
       for (const auto& span : transfer.from) {
+        if (!plan_->is_here(transfer.carrier.by)) continue;
         for (const auto& part : read(span, transfer.bytes)) result_.checksums[id] += checksum_of(part);
       }
       return;

@@ -28,6 +28,17 @@ class RoundRun {
   }
 
   RoundOutcome run(RoundExtras extras) {
+    try {
+      return measure(extras);
+    } catch (const std::exception& error) {
+      // Before the session drains, which takes long if the other end is gone.
+      if (plan_->share) machine_->team()->give_up(error);
+      throw;
+    }
+  }
+
+ private:
+  RoundOutcome measure(RoundExtras extras) {
     if (settings_->warmup > 0) session_.pause().fill(expectation_.before);
     time_runs(nullptr);
     const Micros typical = std::ranges::min(outcome_.runs, {}, &RunTimes::total).total;
@@ -43,7 +54,6 @@ class RoundRun {
     return std::move(outcome_);
   }
 
- private:
   void run_beside_load() {
     outcome_.runs_alone = std::exchange(outcome_.runs, {});
     Loads loads(*machine_, *plan_, *settings_);
@@ -86,7 +96,8 @@ class RoundRun {
 
   void time_unchecked_runs(std::size_t count, Loads* loads) {
     Clock& clock = machine_->clock();
-    const bool may_last = outcome_.runs.front().total * static_cast<double>(count) > kShortestEnergyStretch / 4;
+    const bool may_last =
+        !plan_->share && outcome_.runs.front().total * static_cast<double>(count) > kShortestEnergyStretch / 4;
     const auto before = may_last ? joules() : std::nullopt;
     const Micros start = clock.now();
     for (std::size_t run = 0; run < count; ++run) time_run(loads);

@@ -28,6 +28,7 @@ Session::Session(Machine& machine, const Plan& plan, Micros timeout, const StopF
       clock_(&machine.clock()),
       plan_(&plan),
       timeout_(timeout),
+      set_up_patience_(set_up_patience(plan, timeout)),
       stop_(&stop),
       engine_of_(plan.queues.size()) {
   std::map<EngineKind, std::vector<QueueId>> queues_of;
@@ -44,9 +45,18 @@ Session::Session(Machine& machine, const Plan& plan, Micros timeout, const StopF
     if (plan.signals[id].role == SignalRole::completion) completions_.push_back(id);
   }
 
+  if (plan.share) {
+    for (const auto& queue : plan.share->served) queues_of.try_emplace(queue.engine);
+  }
+
+  machine.promise_progress(set_up_patience_);
   own_.workspace = machine.memory().allocate(plan);
+  Team* team = plan.share ? machine.team() : nullptr;
+  if (plan.share) lockstep_.emplace(*team, *plan.share, *own_.workspace);
   for (const auto& [kind, queues] : queues_of) {
-    own_.engines.push_back(machine.engine(kind).prepare({plan, queues, *own_.workspace, timeout}));
+    own_.engines.push_back(
+        machine.engine(kind).prepare({plan, queues, *own_.workspace, timeout, team, set_up_patience_}));
+    if (own_.engines.back()->is_stepped()) stepped_.push_back(own_.engines.back().get());
     for (const QueueId id : queues) engine_of_[id] = own_.engines.back().get();
   }
   if (!awaited_.empty()) watchdog_ = clock_->watch([this] { watch_submission(); });
@@ -55,7 +65,10 @@ Session::Session(Machine& machine, const Plan& plan, Micros timeout, const StopF
 Session::~Session() {
   watchdog_.reset();
   try {
-    if (!in_flight_ || drain()) close();
+    // A failed job is about to be ended, and other nodes may still write here.
+    const bool abandoned = lockstep_ && machine_->team()->failed();
+    if (abandoned) release_waits();
+    if (!abandoned && (!in_flight_ || drain())) close();
   } catch (const std::exception& error) {
     std::cerr << "warning: " << error.what() << '\n';
   }
@@ -78,13 +91,35 @@ Micros Session::rehearse() {
 
 Epoch Session::begin_run() {
   if (*stop_) throw Interrupted();
+  machine_->promise_progress(timeout_);
   if (!std::exchange(awake_, true)) {
     for (const auto& engine : own_.engines) engine->wake();
   }
   in_flight_ = true;
   const Epoch epoch = ++epoch_;
+  for (QueueSet* engine : stepped_) engine->expect_run();
+  if (gates_.empty()) start_together();
   submit_deadline_ = clock_->now() + timeout_;
   return epoch;
+}
+
+void Session::start_together() {
+  if (lockstep_) lockstep_->start(epoch_, std::exchange(after_set_up_, false) ? set_up_patience_ : timeout_);
+}
+
+void Session::advance() {
+  for (QueueSet* engine : stepped_) engine->advance();
+  if (lockstep_) lockstep_->relay();
+}
+
+Slowest Session::await_other_nodes(Micros total, Micros submit) {
+  if (!lockstep_) return {total, submit, 0};
+  // A little longer than their own waits, so that a node which times out can say where.
+  constexpr Micros kGrace = std::chrono::milliseconds(500);
+  // A node that only serves has no time.
+  const bool works = !plan_->queues.empty();
+  return lockstep_->finish(works ? total : Micros(0), works ? submit : Micros(0), timeout_ + kGrace,
+                           [this] { advance(); });
 }
 
 void Session::open_gates() {
@@ -109,6 +144,7 @@ RunTimes Session::run(bool time_each_queue) {
   const Micros submit_time = released - start;
   if (!gates_.empty()) {
     await_parking();
+    start_together();
     start = released = clock_->now();
     open_gates();
   }
@@ -121,7 +157,8 @@ RunTimes Session::run(bool time_each_queue) {
   end_run();
   for (Micros& end : ends) end -= start;
   const auto by_gpu = own_.engines.size() == 1 ? own_.engines.front()->device_time() : std::nullopt;
-  return {by_gpu.value_or(total), submit_time, released, std::move(ends), by_gpu.has_value()};
+  const Slowest slowest = await_other_nodes(by_gpu.value_or(total), submit_time);
+  return {slowest.total, slowest.submit, released, std::move(ends), by_gpu.has_value(), slowest.node};
 }
 
 Trace Session::trace_run() {
@@ -135,6 +172,7 @@ Trace Session::trace_run() {
   });
   if (!gates_.empty()) {
     await_parking();
+    start_together();
     const Micros start = clock_->now();
     open_gates();
     recorder.triggered(start);
@@ -146,10 +184,13 @@ Trace Session::trace_run() {
   await_completion();
   end_run();
   recorder.look();
+  await_other_nodes({}, {});
   return recorder.finish();
 }
 
 Workspace& Session::pause() {
+  machine_->promise_progress(set_up_patience_);
+  after_set_up_ = true;
   if (std::exchange(awake_, false)) {
     for (const auto& engine : own_.engines) engine->rest();
   }
@@ -199,8 +240,11 @@ void Session::watch_submission() {
 
 template <class Done>
 bool Session::await(const Done& done) {
-  const bool met =
-      clock_->wait_until([&] { return done() || stop_->load(std::memory_order_relaxed); }, clock_->now() + timeout_);
+  const auto over = [&] {
+    if (lockstep_ || !stepped_.empty()) advance();
+    return done() || stop_->load(std::memory_order_relaxed);
+  };
+  const bool met = clock_->wait_until(over, clock_->now() + timeout_);
   if (stop_->load(std::memory_order_relaxed)) throw Interrupted();
   return met;
 }
@@ -215,8 +259,7 @@ void Session::await_parking() {
     settle = std::max(settle, engine->settle_time());
   }
   // A queue polls its gate about once a microsecond. After a fixed pause every trigger would meet that loop at one
-  // phase,
-  // and the times would all be too short or too long by up to half of it.
+  // phase, and the times would all be too short or too long by up to half of it.
   constexpr double kGoldenRatio = 0.6180339887;
   const Micros dither(4 * std::fmod(epoch_ * kGoldenRatio, 1));
   clock_->pause(settle + dither);

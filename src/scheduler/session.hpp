@@ -6,18 +6,17 @@
 
 #include "engine/machine.hpp"
 #include "model/results.hpp"
+#include "scheduler/lockstep.hpp"
 
 namespace xferlab {
-
-/// Set from a signal handler to end a run early.
-using StopFlag = std::atomic<bool>;
 
 struct RunTimes {
   Micros total;     // from the first submission, or from the trigger, to the last completion
   Micros submit;    // spent submitting
   Micros released;  // the clock when the engines could start: at the end of the submission, or at the trigger
-  std::vector<Micros> queues;  // like `total`, for each queue; only if asked for
-  bool by_gpu = false;         // `total` is from the GPU's clock
+  std::vector<Micros> queues;    // like `total`, for each queue; only if asked for
+  bool by_gpu = false;           // `total` is from the GPU's clock
+  std::size_t slowest_node = 0;  // whose `total` it is
 };
 
 /// A plan's buffers and queues on a machine. However it ends, it opens the gates and drains the queues before it frees
@@ -36,7 +35,10 @@ class Session {
   /// Lets the engines sleep, and gives the memory for filling or checking.
   Workspace& pause();
   /// Empties the caches, and leaves the engines as they are.
-  void evict() { own_.workspace->evict(); }
+  void evict() {
+    own_.workspace->evict();
+    after_set_up_ = true;
+  }
   /// What moves the bytes. It may run copies again, out of order.
   std::set<Mover> movers(Micros typical);
   /// How long the engines take to build a run's commands, which are not submitted.
@@ -56,7 +58,10 @@ class Session {
   template <class Around>
   void submit(const Around& around);
   void open_gates();
+  void advance();
   void end_run();
+  Slowest await_other_nodes(Micros total, Micros submit);
+  void start_together();
   std::string describe_stall(QueueId queue);
   void await_parking();
   void await_completion();
@@ -72,9 +77,13 @@ class Session {
   Clock* clock_;
   const Plan* plan_;
   Micros timeout_;
+  Micros set_up_patience_;
   const StopFlag* stop_;
   Resources own_;
   std::vector<QueueSet*> engine_of_;  // by QueueId
+  std::vector<QueueSet*> stepped_;
+  std::optional<Lockstep> lockstep_;  // in a cluster
+  bool after_set_up_ = true;          // other nodes may still be filling or checking memory
   std::vector<SignalId> gates_;
   std::vector<SignalId> completions_;
   std::vector<SignalId> awaited_;  // by any queue

@@ -13,15 +13,12 @@ namespace xferlab::transferbench {
 namespace {
 
 constexpr std::string_view kIdleVariables =
-    "NUM_SUBITERATIONS ALWAYS_VALIDATE VALIDATE_DIRECT VALIDATE_SOURCE BLOCK_BYTES HIDE_ENV "
-    "SHOW_ITERATIONS "
-    "SHOW_PERCENTILES SAMPLING_FACTOR SWEEP_MIN_POW2 SWEEP_MAX_POW2 USE_SINGLE_STREAM USE_HIP_EVENTS "
-    "GFX_WORD_SIZE GFX_TEMPORAL GFX_SINGLE_TEAM GFX_KERNEL GFX_BLOCK_ORDER GFX_WAVE_ORDER GFX_SE_TYPE "
-    "CU_MASK "
-    "XCC_PREF_TABLE USE_HSA_DMA USE_INTERACTIVE USE_FINE_GRAIN FILL_PATTERN FILL_COMPRESS TB_DUMP_CFG_FILE TB_VERBOSE "
-    "TDM_BLOCK_SIZE TDM_LDS_BYTES TDM_BLOCK_ORDER IB_GID_INDEX IB_PORT_NUMBER ROCE_VERSION IP_ADDRESS_FAMILY "
-    "NIC_CHUNK_BYTES "
-    "NIC_RELAX_ORDER NIC_CQ_POLL_BATCH NIC_SERVICE_LEVEL NIC_TRAFFIC_CLASS TB_NIC_FILTER TB_NUM_RANKS TB_RANK";
+    "NUM_SUBITERATIONS ALWAYS_VALIDATE VALIDATE_DIRECT VALIDATE_SOURCE BLOCK_BYTES HIDE_ENV SHOW_ITERATIONS "
+    "SHOW_PERCENTILES SAMPLING_FACTOR SWEEP_MIN_POW2 SWEEP_MAX_POW2 USE_SINGLE_STREAM USE_HIP_EVENTS GFX_WORD_SIZE "
+    "GFX_TEMPORAL GFX_SINGLE_TEAM GFX_KERNEL GFX_BLOCK_ORDER GFX_WAVE_ORDER GFX_SE_TYPE CU_MASK XCC_PREF_TABLE "
+    "USE_HSA_DMA USE_INTERACTIVE USE_FINE_GRAIN FILL_PATTERN FILL_COMPRESS TB_DUMP_CFG_FILE TB_VERBOSE TDM_BLOCK_SIZE "
+    "TDM_LDS_BYTES TDM_BLOCK_ORDER IB_PORT_NUMBER ROCE_VERSION IP_ADDRESS_FAMILY NIC_RELAX_ORDER NIC_CQ_POLL_BATCH "
+    "TB_NIC_FILTER TB_NUM_RANKS TB_RANK";
 
 class ConfigReader {
  public:
@@ -59,12 +56,15 @@ class ConfigReader {
       result_.warnings.push_back(fmt::format("warning: {} is set, and has no effect in xferlab", name));
   }
 
-  /// Records the variable as having had an effect.
+  void note_applied(const char* name, const Node& value) {
+    const std::string remark = fmt::format("{}={} was applied", name, value.text);
+    if (std::ranges::find(result_.remarks, remark) == result_.remarks.end()) result_.remarks.push_back(remark);
+  }
+
   std::size_t setting_from(const char* name, std::size_t least, std::size_t fallback) {
     const auto node = variable(name);
     if (!node) return fallback;
-    const std::string remark = fmt::format("{}={} was applied", name, node->text);
-    if (std::ranges::find(result_.remarks, remark) == result_.remarks.end()) result_.remarks.push_back(remark);
+    note_applied(name, *node);
     return read_count(*node, least);
   }
 
@@ -84,9 +84,16 @@ class ConfigReader {
     const std::size_t offset = setting_from("BYTE_OFFSET", 0, 0);
     set("from_offset", offset);
     set("to_offset", offset);
-    for (const auto& [name, key] : {std::pair("GFX_BLOCK_SIZE", "threads"), {"GFX_UNROLL", "unroll"}}) {
+    for (const auto& [name, key] : {std::pair("GFX_BLOCK_SIZE", "threads"),
+                                    {"GFX_UNROLL", "unroll"},
+                                    {"IB_GID_INDEX", "gid_index"},
+                                    {"NIC_CHUNK_BYTES", "max_message"},
+                                    {"NIC_SERVICE_LEVEL", "service_level"},
+                                    {"NIC_TRAFFIC_CLASS", "traffic_class"}}) {
       const auto value = variable(name);
-      if (value && setting_from(name, 1, 0) != 0) result_.defaults.push_back({key, *value});
+      if (!value || value->text == "-1") continue;  // which asks for the default
+      note_applied(name, *value);
+      result_.defaults.push_back({key, *value});
     }
     for (const auto name : split(kIdleVariables, ' ')) warn_if_set(name);
   }
@@ -107,7 +114,7 @@ class ConfigReader {
       most = std::max(most, ++on_gpu[find_assignment(transfer.settings, "by")->value.text]);
     const std::size_t first = setting_from("MIN_VAR_SUBEXEC", 1, 1);
     std::size_t last = setting_from("MAX_VAR_SUBEXEC", 0, 0);
-    if (last == 0) last = topology_->gpus.empty() ? 1 : topology_->gpus.front().compute_units / most;
+    if (last == 0) last = topology_->has(gpu(0)) ? topology_->gpu_info(gpu(0)).compute_units / most : 1;
     Node counts;
     counts.kind = Node::Kind::list;
     for (std::size_t count = first; count <= std::clamp(last, first, first + limits::kCases); ++count)

@@ -3,7 +3,9 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <map>
 #include <numeric>
+#include <utility>
 
 #include "model/limits.hpp"
 
@@ -48,93 +50,183 @@ Place place_of(const MemoryTerm& term, std::size_t index, const Topology& topolo
   }
 }
 
-/// `index` and `sub_index` are absent where the token has none.
-Layer carrier_settings(const TransferTerm& term, std::optional<std::size_t> index,
-                       std::optional<std::size_t> sub_index) {
-  const char letter = term.executor.letter;
-  Layer layer;
-  const auto set = [&](const char* key, const std::string& value) {
-    layer.push_back({key, Node::scalar(value, term.where)});
-  };
-  const bool copies_in_turn = letter == 'D' || letter == 'B';
-  if (term.destinations.size() > 1) set("executor", copies_in_turn ? "b2b" : "broadcast");
-  if (letter == 'C') set("engine", "cpu");
-  if (letter == 'G') set("engine", "kernel");
-  if (letter == 'D') set("engine", sub_index ? "sdma" : "auto");
-  if (letter == 'B') set("engine", "dma");
-  if (letter == 'T') set("engine", "tdm");
-  if (letter == 'I' || letter == 'N') set("engine", "nic");
-  if (index && letter != 'I') set("by", to_string(letter == 'C' ? host(*index) : gpu(*index)));
-  if (sub_index && letter != 'C') set("engine_id", std::to_string(*sub_index));
-  if (term.sub_executors != 0) set("workers", std::to_string(term.sub_executors));
-  if (term.bytes != 0) set("size", std::to_string(term.bytes));
-  return layer;
-}
+/// One combination of an executor's wildcards. What the token does not have is absent.
+struct ExecutorPick {
+  std::size_t node = 0;
+  std::optional<std::size_t> index;
+  std::optional<std::size_t> slot;
+  std::optional<std::size_t> sub_index;
+  std::optional<std::size_t> sub_slot;
+};
 
-/// The choices of each wildcard, slowest first. One that was not written has none.
-std::vector<Indices> wildcards_of(const TransferTerm& term, const Topology& topology) {
-  std::vector<Indices> wildcards;
-  for (const auto* side : {&term.sources, &term.destinations}) {
-    for (const auto& memory : *side)
-      wildcards.push_back(
-          indices_of(memory.index, counts_gpus(memory.letter) ? topology.gpus.size() : topology.hosts.size()));
+/// Expands a term, with one rank filled in where it names none.
+class Expander {
+ public:
+  Expander(const TransferTerm& term, const Topology& topology, std::size_t filled, Test& test)
+      : term_(&term), topology_(&topology), filled_(filled), test_(&test) {}
+
+  void run() {
+    std::vector<std::vector<Place>> ends;
+    for (const auto* side : {&term_->sources, &term_->destinations}) {
+      for (const auto& memory : *side) ends.push_back(places(memory));
+    }
+    const std::vector<ExecutorPick> executors = executor_picks();
+    std::size_t count = executors.size();
+    for (const auto& choices : ends) require_room(count *= choices.size());
+    // The executor varies fastest, and the first source slowest.
+    for (std::size_t combination = 0; combination < count; ++combination) {
+      std::vector<Place> picked(ends.size());
+      for (std::size_t i = ends.size(), rest = combination / executors.size(); i-- > 0; rest /= ends[i].size())
+        picked[i] = ends[i][rest % ends[i].size()];
+      add(picked, executors[combination % executors.size()]);
+    }
   }
-  const ExecutorTerm& executor = term.executor;
-  const SdmaLayout layout = topology.gpus.empty() ? SdmaLayout{} : topology.gpus.front().sdma;
-  wildcards.push_back(
-      indices_of(executor.index, executor.letter == 'C' ? topology.hosts.size() : topology.gpus.size()));
-  wildcards.push_back(indices_of(
-      executor.sub_index, executor.letter == 'D' ? layout.host_engines + layout.xgmi_engines : topology.gpus.size()));
-  return wildcards;
-}
 
-std::size_t nodes_needed(const TransferTerm& term) {
-  std::size_t nodes = 0;
-  const auto note = [&nodes](const Selection& rank) {
-    if (!rank.values.empty() && rank.values.back() > 0) nodes = std::max(nodes, rank.values.back() + 1);
-  };
-  note(term.executor.rank);
-  for (const auto& memory : term.sources) note(memory.rank);
-  for (const auto& memory : term.destinations) note(memory.rank);
-  return nodes;
-}
+ private:
+  void require_room(std::size_t more) const {
+    if (test_->body.transfers.size() + more <= limits::kWildcardTransfers) return;
+    throw InputError(term_->where,
+                     fmt::format("wildcard expansion is over the limit of {} transfers", limits::kWildcardTransfers));
+  }
+
+  /// The first node stands in for one that the job lacks; the test is then skipped.
+  [[nodiscard]] const Topology& machine(std::size_t node) const {
+    return topology_->members()[node < topology_->members().size() ? node : 0];
+  }
+
+  Indices nodes(const Selection& rank) {
+    Indices all = rank.given() ? indices_of(rank, topology_->members().size()) : Indices{filled_};
+    if (all.back() > 0) test_->requirements.nodes = std::max(test_->requirements.nodes, all.back() + 1);
+    return all;
+  }
+
+  std::vector<Place> places(const MemoryTerm& memory) {
+    std::vector<Place> all;
+    for (const std::size_t node : nodes(memory.rank)) {
+      const Topology& own = machine(node);
+      for (const std::size_t index :
+           indices_of(memory.index, counts_gpus(memory.letter) ? own.gpus.size() : own.hosts.size()))
+        all.emplace_back(place_of(memory, index, own, term_->where)).device.node = topology_->node_label(node);
+      require_room(all.size());
+    }
+    return all;
+  }
+
+  std::vector<ExecutorPick> executor_picks() {
+    const ExecutorTerm& executor = term_->executor;
+    std::vector<ExecutorPick> picks;
+    for (const std::size_t node : nodes(executor.rank)) picks.push_back({node, {}, {}, {}, {}});
+    const auto widen = [&](const Selection& selection, std::optional<std::size_t> ExecutorPick::* member, auto count) {
+      if (!selection.given()) return;
+      for (ExecutorPick pick : std::exchange(picks, {})) {
+        for (const std::size_t value : indices_of(selection, count(machine(pick.node)))) {
+          pick.*member = value;
+          picks.push_back(pick);
+        }
+        require_room(picks.size());
+      }
+    };
+    const auto units = [&](const Topology& own) {
+      if (executor.letter == 'I') return own.nics.size();
+      return executor.letter == 'C' ? own.hosts.size() : own.gpus.size();
+    };
+    const auto slots = [](const Topology& own) { return own.gpus.empty() ? 0 : own.gpus.front().near_nics.size(); };
+    widen(executor.index, &ExecutorPick::index, units);
+    widen(executor.slot, &ExecutorPick::slot, slots);
+    widen(executor.sub_index, &ExecutorPick::sub_index, [&](const Topology& own) {
+      if (executor.letter != 'D' || own.gpus.empty()) return units(own);
+      return own.gpus.front().sdma.host_engines + own.gpus.front().sdma.xgmi_engines;
+    });
+    widen(executor.sub_slot, &ExecutorPick::sub_slot, slots);
+    return picks;
+  }
+
+  void set(Layer& layer, const char* key, const std::string& value) const {
+    layer.push_back({key, Node::scalar(value, term_->where)});
+  }
+
+  /// Where there is no NIC, it leaves the planner to say so.
+  void set_nearest_nic(Layer& layer, const char* key, Device device, std::optional<std::size_t> slot) const {
+    if (device.node >= topology_->members().size() || !topology_->node_of(device).offers(EngineKind::nic)) return;
+    if (!topology_->has(device))
+      throw InputError(term_->where,
+                       fmt::format("N is the NIC nearest {}, which this machine lacks", to_string(device)));
+    const auto& near = topology_->near_nics(device);
+    if (slot >= near.size()) {
+      throw InputError(term_->where,
+                       fmt::format("{} has only {} nearest", to_string(device), counted(near.size(), "NIC")));
+    }
+    set(layer, key, std::to_string(near[slot.value_or(0)]));
+  }
+
+  /// An executor on the source's rank writes, and one on the destination's reads.
+  void set_nic_ends(Layer& layer, const std::vector<Place>& ends, const ExecutorPick& pick) const {
+    if (term_->sources.size() != 1 || term_->destinations.size() != 1)
+      throw InputError(term_->where, "a NIC executor takes one source and one destination");
+    const bool writes = ends.front().device.node.value_or(0) == pick.node;
+    const Device own = (writes ? ends.front() : ends.back()).device;
+    const Device far = (writes ? ends.back() : ends.front()).device;
+    if (own.node.value_or(0) != pick.node)
+      throw InputError(term_->where, "a NIC executor must be on the rank of its source or of its destination");
+    set(layer, "engine", "nic");
+    set(layer, "by", writes ? "source" : "destination");
+    if (term_->executor.letter == 'I') {
+      set(layer, "engine_id", std::to_string(pick.index.value_or(0)));
+      set(layer, "peer_engine_id", std::to_string(pick.sub_index.value_or(0)));
+      return;
+    }
+    const auto beside = [](std::optional<std::size_t> index, Device memory) {
+      return index ? Device{DeviceKind::gpu, *index, memory.node} : memory;
+    };
+    set_nearest_nic(layer, "engine_id", beside(pick.index, own), pick.slot);
+    set_nearest_nic(layer, "peer_engine_id", beside(pick.sub_index, far), pick.sub_slot);
+  }
+
+  void set_local_carrier(Layer& layer, const ExecutorPick& pick) const {
+    static const std::map<char, std::string> kEngines{
+        {'C', "cpu"}, {'G', "kernel"}, {'D', "auto"}, {'B', "dma"}, {'T', "tdm"}};
+    const char letter = term_->executor.letter;
+    if (term_->destinations.size() > 1) set(layer, "executor", letter == 'D' || letter == 'B' ? "b2b" : "broadcast");
+    set(layer, "engine", letter == 'D' && pick.sub_index ? "sdma" : kEngines.at(letter));
+    const DeviceKind kind = letter == 'C' ? DeviceKind::host : DeviceKind::gpu;
+    set(layer, "by", to_string(Device{kind, pick.index.value_or(0), topology_->node_label(pick.node)}));
+    if (pick.sub_index && letter != 'C') set(layer, "engine_id", std::to_string(*pick.sub_index));
+  }
+
+  void add(const std::vector<Place>& ends, const ExecutorPick& pick) {
+    auto& transfers = test_->body.transfers;
+    TransferSpec transfer;
+    transfer.where = term_->where;
+    for (std::size_t i = 0; i < ends.size(); ++i)
+      (i < term_->sources.size() ? transfer.from : transfer.to)
+          .push_back(Node::scalar(to_string(ends[i]), term_->where));
+    if (term_->executor.letter == 'I' || term_->executor.letter == 'N') {
+      set_nic_ends(transfer.settings, ends, pick);
+    } else {
+      set_local_carrier(transfer.settings, pick);
+    }
+    if (term_->sub_executors != 0) set(transfer.settings, "workers", std::to_string(term_->sub_executors));
+    if (term_->bytes != 0) set(transfer.settings, "size", std::to_string(term_->bytes));
+    transfer.keeps_size = term_->bytes != 0;
+    // Each transfer has a stream of its own there.
+    if (term_->destinations.size() > 1) transfer.group = Node::scalar(std::to_string(transfers.size()), term_->where);
+    transfers.push_back(std::move(transfer));
+  }
+
+  const TransferTerm* term_;
+  const Topology* topology_;
+  std::size_t filled_;
+  Test* test_;
+};
 
 }  // namespace
 
 void add_transfers(const TransferTerm& term, const Topology& topology, Test& test) {
-  test.requirements.nodes = std::max(test.requirements.nodes, nodes_needed(term));
-  const std::vector<Indices> wildcards = wildcards_of(term, topology);
-  auto& transfers = test.body.transfers;
-  std::size_t count = 1;
-  for (const auto& choices : wildcards) {
-    count *= std::max<std::size_t>(1, choices.size());
-    if (transfers.size() + count > limits::kWildcardTransfers) {
-      throw InputError(term.where,
-                       fmt::format("wildcard expansion is over the limit of {} transfers", limits::kWildcardTransfers));
-    }
-  }
-  for (std::size_t combination = 0; combination < count; ++combination) {
-    std::vector<std::optional<std::size_t>> picks(wildcards.size());
-    for (std::size_t i = wildcards.size(), rest = combination; i-- > 0;) {
-      if (wildcards[i].empty()) continue;
-      picks[i] = wildcards[i][rest % wildcards[i].size()];
-      rest /= wildcards[i].size();
-    }
-    TransferSpec transfer;
-    transfer.where = term.where;
-    auto pick = picks.begin();
-    for (const auto& [terms, ends] :
-         {std::pair(&term.sources, &transfer.from), std::pair(&term.destinations, &transfer.to)}) {
-      for (const auto& memory : *terms)
-        ends->push_back(
-            Node::scalar(to_string(place_of(memory, (pick++)->value_or(0), topology, term.where)), term.where));
-    }
-    transfer.settings = carrier_settings(term, pick[0], pick[1]);
-    transfer.keeps_size = term.bytes != 0;
-    // Each transfer has a stream of its own there.
-    if (term.destinations.size() > 1) transfer.group = Node::scalar(std::to_string(transfers.size()), term.where);
-    transfers.push_back(std::move(transfer));
-  }
+  const auto ranked = [](const MemoryTerm& memory) { return memory.rank.given(); };
+  const bool all_ranked = term.executor.rank.given() && std::ranges::all_of(term.sources, ranked) &&
+                          std::ranges::all_of(term.destinations, ranked);
+  for (std::size_t node = 0; node < (all_ranked ? 1 : topology.members().size()); ++node)
+    Expander(term, topology, node, test).run();
 }
 
 }  // namespace xferlab::transferbench

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cctype>
 #include <set>
+#include <utility>
 
 #include "parser/values.hpp"
 
@@ -41,11 +42,11 @@ class TermReader {
 
   ExecutorTerm executor() {
     ExecutorTerm term{rank(), letter("CGDBTIN", "executor"), numbers(), {}};
-    skip_slot(term.letter);
+    if (term.letter == 'N') term.slot = slots();
     if (take('.')) {
       term.sub_index = numbers();
       if (!term.sub_index.given()) token_.reject(fmt::format("a sub-index must follow the '.' in '{}'", token_.text));
-      skip_slot(term.letter);
+      if (term.letter == 'N') term.sub_slot = slots();
     }
     if (!rest_.empty()) token_.reject(fmt::format("unexpected '{}' in the executor '{}'", rest_, token_.text));
     if (!term.index.given() && term.letter != 'N')
@@ -104,27 +105,35 @@ class TermReader {
       rest_.remove_prefix(digits.size());
       return digits.empty() ? Selection{} : Selection{false, {number(digits)}};
     }
+    return listed(&TermReader::number);
+  }
+
+  Selection listed(std::size_t (TermReader::*read)(std::string_view) const) {
     std::set<std::size_t> values;
     for (const auto item : split(bracketed(), ',')) {
       const auto dots = item.find("..");
-      const std::size_t first = number(item.substr(0, dots));
-      const std::size_t last = dots == std::string_view::npos ? first : number(item.substr(dots + 2));
+      const std::size_t first = (this->*read)(item.substr(0, dots));
+      const std::size_t last = dots == std::string_view::npos ? first : (this->*read)(item.substr(dots + 2));
       if (dots != std::string_view::npos && last <= first) token_.reject(fmt::format("the range {} must ascend", item));
-      if (values.size() + last - first > limits::kRanks * 8)
-        token_.reject(fmt::format("the list is over the limit of {} values", limits::kRanks * 8));
+      if (values.size() + last - first > limits::kRanks)
+        token_.reject(fmt::format("the list is over the limit of {} values", limits::kRanks));
       for (std::size_t value = first; value <= last; ++value) values.insert(value);
     }
     return {false, {values.begin(), values.end()}};
   }
 
-  /// A slot chooses among equally near NICs, which only engine nic could act on.
-  void skip_slot(char executor) {
-    if (executor != 'N') return;
-    if (take('[')) {
-      bracketed();
-    } else if (next() == '*' || (next() >= 'A' && next() <= 'Z')) {
-      rest_.remove_prefix(1);
-    }
+  [[nodiscard]] std::size_t slot_number(std::string_view text) const {
+    const std::string word = lower_case(trim(text));
+    if (word.size() != 1 || word[0] < 'a' || word[0] > 'z')
+      token_.reject(fmt::format("a slot is a letter, not '{}'", text));
+    return static_cast<std::size_t>(word[0] - 'a');
+  }
+
+  Selection slots() {
+    if (take('*')) return {true, {}};
+    if (take('[')) return listed(&TermReader::slot_number);
+    if (next() < 'A' || next() > 'Z') return {};
+    return {false, {slot_number(std::exchange(rest_, rest_.substr(1)).substr(0, 1))}};
   }
 
   Token token_;

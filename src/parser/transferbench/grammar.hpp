@@ -30,6 +30,8 @@ struct ExecutorTerm {
   char letter = 0;
   Selection index;
   Selection sub_index;
+  Selection slot = {};  // of N: which of the equally near NICs, at each end
+  Selection sub_slot = {};
 };
 
 struct TransferTerm {

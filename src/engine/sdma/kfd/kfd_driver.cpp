@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <deque>
 
+#include "engine/module.hpp"
 #include "engine/sdma/kfd/stager.hpp"
 
 namespace xferlab::kfd {
@@ -104,10 +105,5 @@ class Driver final : public KfdDriver {
 }  // namespace xferlab::kfd
 
 extern "C" __attribute__((visibility("default"))) xferlab::KfdDriver* xferlab_open_kfd_driver(std::string& reason) {
-  try {
-    return std::make_unique<xferlab::kfd::Driver>().release();
-  } catch (const xferlab::RunError& error) {
-    reason = error.what();
-    return nullptr;
-  }
+  return xferlab::open_for_module<xferlab::kfd::Driver>(reason);
 }

@@ -29,7 +29,7 @@ class QueueMaker {
   std::unique_ptr<Queue> open_by_order(std::size_t engine_id, Bytes ring_bytes, Heap heap);
 
   GpuNode node_;
-  bool chooses_engines_;
+  [[maybe_unused]] bool chooses_engines_;  // unused with a hsakmt that cannot
   std::map<HSA_QUEUE_TYPE, std::set<std::size_t>> taken_slots_;
   std::multimap<std::tuple<std::size_t, Bytes, Heap>, std::unique_ptr<Queue>> spares_;  // by engine and ring
 };

@@ -4,6 +4,7 @@
 #include <span>
 
 #include "analysis/comparison.hpp"
+#include "cluster/team.hpp"
 
 namespace xferlab {
 
@@ -21,15 +22,18 @@ ExitCode exit_code_of(std::span<const CaseInfo* const> cases);
 
 /// A case that A could run and B could not, or lacks, does not pass.
 ExitCode exit_code_of(const Comparison& comparison);
+/// Of a run: its cases, its findings, and whether it got to its end.
+ExitCode exit_code_of(const Results& results);
+ExitCode exit_code_of(Cause failure);
 /// The one that wins.
 ExitCode graver(ExitCode a, ExitCode b);
 
 template <class Cases>
-ExitCode exit_code_of_cases(const Cases& cases) {
+std::vector<const CaseInfo*> infos_of(const Cases& cases) {
   std::vector<const CaseInfo*> infos;
   infos.reserve(cases.size());
   for (const auto& item : cases) infos.push_back(&item.info);
-  return exit_code_of(infos);
+  return infos;
 }
 
 }  // namespace xferlab

@@ -1,4 +1,4 @@
-#include "cli/exit_code.hpp"
+#include "job/exit_code.hpp"
 
 #include <algorithm>
 #include <map>
@@ -23,6 +23,18 @@ ExitCode graver(ExitCode a, ExitCode b) {
     if (a == code || b == code) return code;
   }
   return fine;
+}
+
+ExitCode exit_code_of(const Results& results) {
+  if (results.interrupted) return ExitCode::interrupted;
+  return graver(exit_code_of(infos_of(results.cases)),
+                results.findings.empty() ? ExitCode::fine : ExitCode::regression);
+}
+
+ExitCode exit_code_of(Cause failure) {
+  if (failure == Cause::interrupted) return ExitCode::interrupted;
+  if (failure == Cause::bad_input) return ExitCode::bad_input;
+  return failure == Cause::wrong_data ? ExitCode::wrong_data : ExitCode::could_not_run;
 }
 
 ExitCode exit_code_of(const Comparison& comparison) {

@@ -1,0 +1,115 @@
+#pragma once
+
+// xferlab as a library: load a description, plan it, run it, read the results. Link xferlab::xferlab.
+//
+// Settings, columns and formats have the names that the program gives them. A plan runs on one machine, and one thread
+// at a time may use it.
+
+#include <memory>
+#include <optional>
+#include <stdexcept>
+#include <string>
+#include <vector>
+
+#pragma GCC visibility push(default)
+
+namespace xferlab::api {
+
+/// The program's exit codes.
+enum class Outcome : unsigned char {
+  fine = 0,
+  regression = 1,
+  bad_input = 2,
+  wrong_data = 3,
+  could_not_run = 4,
+  interrupted = 130
+};
+
+/// Bad input, or a machine or a file that cannot be used. A case that fails is a row with a status, not an error.
+class Error : public std::runtime_error {
+ public:
+  Error(Outcome outcome, const std::string& message) : std::runtime_error(message), outcome_(outcome) {}
+  [[nodiscard]] Outcome outcome() const { return outcome_; }
+
+ private:
+  Outcome outcome_;
+};
+
+std::string version();
+
+class Description {
+ public:
+  /// A YAML, JSON or TransferBench file, or a preset.
+  static Description load(const std::string& what);
+  /// The same from text. Errors are located in `name`, and paths are relative to it.
+  static Description parse(const std::string& text, const std::string& name = "description");
+
+  /// Overrides a setting in every test, as --set does. The value is YAML.
+  Description& set(const std::string& key, const std::string& value);
+  /// Keeps this test, and any others named so, as --only does.
+  Description& only(const std::string& test);
+
+ private:
+  friend class Plan;
+  struct State;
+  explicit Description(std::shared_ptr<const State> state) : state_(std::move(state)) {}
+  std::shared_ptr<const State> state_;
+};
+
+/// One case: its columns, and its samples.
+class Row {
+ public:
+  /// Empty where the case has no such value.
+  [[nodiscard]] std::string text(const std::string& column) const;
+  /// Nothing where the case has no such number. Only a case that is ok has times and rates.
+  [[nodiscard]] std::optional<double> number(const std::string& column) const;
+  [[nodiscard]] bool ok() const { return text("status") == "ok"; }
+  /// The times of its runs in microseconds, by round.
+  [[nodiscard]] const std::vector<std::vector<double>>& samples_us() const;
+
+ private:
+  friend class Results;
+  struct State;
+  explicit Row(std::shared_ptr<const State> state) : state_(std::move(state)) {}
+  std::shared_ptr<const State> state_;
+};
+
+class Results {
+ public:
+  /// Results that were saved as JSON.
+  static Results load(const std::string& path);
+
+  [[nodiscard]] std::vector<Row> rows() const;
+  /// What the program would exit with after this run.
+  [[nodiscard]] Outcome outcome() const;
+  /// table, csv, json, md, html, dma-latte or transferbench.
+  [[nodiscard]] std::string render(const std::string& format = "table") const;
+  /// As JSON, replacing the file in one step.
+  void save(const std::string& path) const;
+
+ private:
+  friend class Plan;
+  struct State;
+  explicit Results(std::shared_ptr<const State> state) : state_(std::move(state)) {}
+  std::shared_ptr<const State> state_;
+};
+
+class Plan {
+ public:
+  /// `machine` is what --machine takes.
+  explicit Plan(const Description& description, const std::string& machine = "local");
+
+  [[nodiscard]] std::vector<std::string> case_ids() const;
+  /// Buffers, queues and commands, as table, json or md.
+  [[nodiscard]] std::string render(const std::string& format = "table") const;
+  /// Measures and validates every case. It installs no signal handler, and can be called again.
+  [[nodiscard]] Results run() const;
+
+ private:
+  struct State;
+  std::shared_ptr<const State> state_;
+};
+
+}  // namespace xferlab::api
+
+#pragma GCC visibility pop

@@ -1,0 +1,137 @@
+#include "analysis/fleet.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+#include <utility>
+
+#include "analysis/inference.hpp"
+#include "analysis/statistics.hpp"
+
+namespace xferlab {
+namespace {
+
+/// One case on one node.
+struct Entry {
+  const CaseInfo* info = nullptr;
+  std::optional<Summary> summary;
+};
+
+struct Tally {
+  Standing standing;
+  std::vector<double> log_ratios;
+  std::vector<std::string> failures;
+  std::vector<std::pair<double, std::string>> slow;
+};
+
+/// How far below the median a node may be by the fleet's own scatter: four of its standard deviations, estimated in a
+/// way that the outliers do not widen. A few nodes say nothing of it.
+double usual_scatter(std::vector<double> logs) {
+  constexpr std::size_t kFewestNodes = 5;
+  constexpr double kDeviationsInOneMedianDistance = 1.4826;
+  if (logs.size() < kFewestNodes) return 0;
+  const double middle = median(logs);
+  for (double& value : logs) value = std::abs(value - middle);
+  return 4 * kDeviationsInOneMedianDistance * median(logs);
+}
+
+void judge_case(const std::string& id, const std::map<std::string, Entry>& entries, double threshold, bool complete,
+                std::map<std::string, Tally>& tallies) {
+  std::vector<double> logs;
+  for (const auto& [node, entry] : entries) {
+    if (entry.summary) logs.push_back(std::log(entry.summary->gb_per_s));
+  }
+  const double allowed = std::max(-std::log1p(-threshold), usual_scatter(logs));
+  const bool most_ran = 2 * logs.size() >= tallies.size();
+  for (auto& [node, tally] : tallies) {
+    const auto found = entries.find(node);
+    if (found == entries.end()) {
+      if (most_ran && complete) tally.failures.push_back(id + " is missing there");
+      continue;
+    }
+    const auto& [info, summary] = found->second;
+    if (!summary && (most_ran || info->status != Status::unsupported))
+      tally.failures.push_back(fmt::format("{}: {}: {}", id, name_of(info->status), info->reason));
+    if (!summary || logs.size() < 2) continue;
+    std::vector<double> others = logs;
+    others.erase(std::ranges::find(others, std::log(summary->gb_per_s)));
+    const double log_ratio = tally.log_ratios.emplace_back(std::log(summary->gb_per_s) - median(others));
+    const double ratio = std::exp(log_ratio);
+    if (ratio < tally.standing.worst.value_or(HUGE_VAL)) {
+      tally.standing.worst = ratio;
+      tally.standing.worst_case = id;
+    }
+    if (log_ratio + std::log1p(summary->margin.value_or(0)) < -allowed)
+      tally.slow.emplace_back(ratio, fmt::format("{} runs at {:.1f}% of the other nodes' median", id, 100 * ratio));
+  }
+}
+
+Standing conclude(Tally tally) {
+  if (!tally.log_ratios.empty()) tally.standing.score = std::exp(mean_of(tally.log_ratios));
+  const std::size_t count = tally.failures.size() + tally.slow.size();
+  if (count == 0) return tally.standing;
+  tally.standing.problem = tally.failures.empty() ? std::ranges::min(tally.slow).second : tally.failures.front();
+  if (count > 1) tally.standing.problem += fmt::format("; and {}", counted(count - 1, "other case"));
+  return tally.standing;
+}
+
+bool is_fleet(const Results& results) {
+  return std::ranges::any_of(results.cases, [](const CaseResult& one) { return !split_node(one.info).first.empty(); });
+}
+
+}  // namespace
+
+void label_with_node(CaseInfo& info, const std::string& node, const std::string& hostname) {
+  info.id = node + "/" + info.id;
+  if (!info.baseline.empty()) info.baseline = node + "/" + info.baseline;
+  info.settings.insert(info.settings.end(), {{"node", node}, {"hostname", hostname}});
+  info.swept.insert(info.swept.begin(), {"node", "hostname"});
+}
+
+std::pair<std::string, std::string> split_node(const CaseInfo& info) {
+  const std::string node = to_string(field_value(info.settings, "node"));
+  if (node.empty() || !info.id.starts_with(node + "/")) return {"", info.id};
+  return {node, info.id.substr(node.size() + 1)};
+}
+
+void rank_fleet(Results& results, double threshold) {
+  std::map<std::string, Tally> tallies;
+  for (const auto& fields : results.machine.nodes) {
+    const std::string node = to_string(field_value(fields, "name"));
+    tallies[node].standing = {node, to_string(field_value(fields, "hostname")), {}, {}, {}, {}};
+  }
+  std::map<std::string, std::map<std::string, Entry>> cases;
+  for (const auto& result : results.cases) {
+    const auto [node, id] = split_node(result.info);
+    cases[id][node] = {&result.info, summarise(result)};
+  }
+  for (const auto& [id, entries] : cases) judge_case(id, entries, threshold, !results.interrupted, tallies);
+  for (const auto& fields : results.machine.nodes)
+    results.fleet.push_back(conclude(tallies[to_string(field_value(fields, "name"))]));
+  std::ranges::stable_sort(results.fleet, {},
+                           [](const Standing& one) { return std::pair(one.problem.empty(), one.score.value_or(0)); });
+  std::vector<Finding> outliers;
+  for (const auto& one : results.fleet) {
+    if (!one.problem.empty())
+      outliers.push_back({fmt::format("{} ({})", one.node, one.hostname), "an outlier: " + one.problem});
+  }
+  results.findings.insert(results.findings.begin(), outliers.begin(), outliers.end());
+}
+
+std::optional<ComparisonSide> repeated_for_fleet(const ComparisonSide& single, const ComparisonSide& fleet) {
+  if (std::ranges::any_of(single.runs, is_fleet) || !is_fleet(fleet.runs.front())) return std::nullopt;
+  ComparisonSide repeated = single;
+  for (auto& run : repeated.runs) {
+    const std::vector<CaseResult> cases = std::exchange(run.cases, {});
+    for (const auto& node : fleet.runs.front().machine.nodes) {
+      for (const auto& one : cases)
+        label_with_node(run.cases.emplace_back(one).info, to_string(field_value(node, "name")),
+                        to_string(field_value(node, "hostname")));
+    }
+  }
+  return repeated;
+}
+
+}  // namespace xferlab

@@ -1,0 +1,147 @@
+#include "xferlab/xferlab.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "job/exit_code.hpp"
+#include "job/files.hpp"
+#include "job/job.hpp"
+#include "machine/open_machine.hpp"
+#include "parser/description_reader.hpp"
+#include "parser/results_reader.hpp"
+#include "parser/transferbench/config.hpp"
+#include "reporter/plan_report.hpp"
+#include "reporter/rows.hpp"
+
+namespace xferlab::api {
+namespace {
+
+template <class Action>
+auto with_public_errors(const Action& action) {
+  try {
+    return action();
+  } catch (const InputError& error) {
+    throw Error(Outcome::bad_input, error.what());
+  } catch (const std::runtime_error& error) {
+    throw Error(Outcome::could_not_run, error.what());
+  }
+}
+
+/// So that a mistake is thrown by the call that made it. A TransferBench file can be read only for a machine.
+JobRequest checked(JobRequest request) {
+  const bool needs_machine = transferbench::is_config(*request.source);
+  xferlab::Description description = needs_machine ? xferlab::Description{} : read_description(request.source);
+  apply_overrides(description, request.overrides);
+  if (!needs_machine) keep_only(description, request.only);
+  return request;
+}
+
+}  // namespace
+
+struct Description::State {
+  JobRequest request;
+};
+
+struct Row::State {
+  std::vector<Field> fields;
+  std::vector<std::vector<double>> samples_us;
+};
+
+struct Results::State {
+  xferlab::Results results;
+};
+
+struct Plan::State {
+  Job job;
+};
+
+std::string version() { return XFERLAB_VERSION; }
+
+Description Description::load(const std::string& what) {
+  return with_public_errors(
+      [&] { return Description(std::make_shared<State>(State{checked({description_source(what), {}, {}})})); });
+}
+
+Description Description::parse(const std::string& text, const std::string& name) {
+  return with_public_errors(
+      [&] { return Description(std::make_shared<State>(State{checked({make_source(name, text), {}, {}})})); });
+}
+
+Description& Description::set(const std::string& key, const std::string& value) {
+  JobRequest request = state_->request;
+  request.overrides.push_back(key + "=" + value);
+  state_ = with_public_errors([&] { return std::make_shared<State>(State{checked(request)}); });
+  return *this;
+}
+
+Description& Description::only(const std::string& test) {
+  JobRequest request = state_->request;
+  request.only.push_back(test);
+  state_ = with_public_errors([&] { return std::make_shared<State>(State{checked(request)}); });
+  return *this;
+}
+
+std::string Row::text(const std::string& column) const { return to_string(field_value(state_->fields, column)); }
+
+std::optional<double> Row::number(const std::string& column) const {
+  const Value value = field_value(state_->fields, column);
+  if (const auto* whole = std::get_if<std::uint64_t>(&value)) return static_cast<double>(*whole);
+  const auto* number = std::get_if<double>(&value);
+  return number != nullptr ? std::optional(*number) : std::nullopt;
+}
+
+const std::vector<std::vector<double>>& Row::samples_us() const { return state_->samples_us; }
+
+Results Results::load(const std::string& path) {
+  return with_public_errors([&] { return Results(std::make_shared<State>(State{read_results_file(path)})); });
+}
+
+std::vector<Row> Results::rows() const {
+  std::vector<Row> rows;
+  for (auto& row : make_rows(state_->results)) {
+    auto state = std::make_shared<Row::State>(Row::State{std::move(row.fields), {}});
+    std::ranges::copy(row.result->info.settings, std::back_inserter(state->fields));
+    for (const auto& round : row.result->rounds) state->samples_us.push_back(round.samples_us);
+    rows.push_back(Row(std::move(state)));
+  }
+  return rows;
+}
+
+Outcome Results::outcome() const { return static_cast<Outcome>(exit_code_of(state_->results)); }
+
+std::string Results::render(const std::string& format) const {
+  return with_public_errors([&] { return format_results(state_->results, format_named(format, kResultsFormats)); });
+}
+
+void Results::save(const std::string& path) const {
+  with_public_errors([&] { replace_file(path, results_json(state_->results)); });
+}
+
+Plan::Plan(const Description& description, const std::string& machine)
+    : state_(with_public_errors([&] {
+        return std::make_shared<State>(
+            State{plan_job(description.state_->request, keep_if_stuck(open_machine(machine)))});
+      })) {}
+
+std::vector<std::string> Plan::case_ids() const {
+  std::vector<std::string> ids;
+  ids.reserve(state_->job.planned.cases.size());
+  for (const auto& planned : state_->job.planned.cases) ids.push_back(planned.info.id);
+  return ids;
+}
+
+std::string Plan::render(const std::string& format) const {
+  const Topology& topology = state_->job.machine->topology();
+  return with_public_errors([&] {
+    return format_plan({state_->job.planned, topology, record_machine(topology)}, format_named(format, kPageFormats));
+  });
+}
+
+Results Plan::run() const {
+  const StopFlag never = false;
+  return with_public_errors(
+      [&] { return Results(std::make_shared<Results::State>(Results::State{run_job(state_->job, never)})); });
+}
+
+}  // namespace xferlab::api

@@ -1,0 +1,57 @@
+#include "cli/launch.hpp"
+
+#include <fmt/format.h>
+
+#include "cli/interrupts.hpp"
+#include "cli/output.hpp"
+#include "machine/cluster_machine.hpp"
+#include "machine/system_files.hpp"
+
+namespace xferlab {
+namespace {
+
+ExitCode run_in_team(const CliCommand& command, Options& options, Team& team) {
+  options.team = &team;
+  if (!team.leads()) {
+    silence_output();
+    options.outputs.clear();
+    options.baseline.clear();
+  }
+  ExitCode code = ExitCode::fine;
+  try {
+    team.introduce(read_fact("/proc/sys/kernel/hostname").value_or("unknown"));
+    team.agree({{"the version of xferlab", XFERLAB_VERSION},
+                {"the command", command.name},
+                {"its options", fmt::format("{} {} {} {} {}", options.fleet, options.trace.empty(), options.rounds,
+                                            options.threshold, !options.fleet && folded(options.machine) == "local")}});
+    if (command.uses_machine || team.leads()) code = command.action(options);
+    if (stop_flag()) team.give_up(Interrupted());
+  } catch (const std::exception& error) {
+    // A failure to write the results must not be hidden by an earlier one of the job.
+    const bool is_news = team.failed() && dynamic_cast<const JobFailure*>(&error) == nullptr;
+    if (is_news) report_exception(error);
+    team.give_up(error);
+  }
+  if (const auto& failure = team.failure()) {
+    code = exit_code_of(failure->cause());
+    print_error(code == ExitCode::bad_input ? failure->what() : "error: " + printable(failure->what()));
+  }
+  return static_cast<ExitCode>(team.end(static_cast<int>(code)));
+}
+
+}  // namespace
+
+ExitCode report_exception(const std::exception& error) {
+  const bool bad_input = dynamic_cast<const InputError*>(&error) != nullptr;
+  print_error(bad_input ? error.what() : "error: " + printable(error.what()));
+  return bad_input ? ExitCode::bad_input : ExitCode::could_not_run;
+}
+
+ExitCode launch(const CliCommand& command, Options options) {
+  const auto messenger = join_launch();
+  if (!messenger) return command.action(options);
+  Team team(*messenger, stop_flag());
+  return run_in_team(command, options, team);
+}
+
+}  // namespace xferlab

@@ -1,0 +1,83 @@
+#include "cli/manual.hpp"
+
+#include <fmt/format.h>
+
+#include "parser/keys.hpp"
+
+namespace xferlab {
+namespace {
+
+using Entry = std::pair<std::string_view, std::string_view>;
+
+constexpr auto kExamples = std::to_array<Entry>({
+    {"xferlab run all-gather", "a preset, on this machine"},
+    {"xferlab run ag --set size=1MiB --set ranks=4", "the same, with other settings"},
+    {"xferlab run ag --machine mi300x", "the same on a simulated 8 x MI300X"},
+    {"xferlab presets p2p > my.yaml", "a description to start from"},
+    {"xferlab run my.yaml --output results.json", "a description, with its results saved"},
+    {"xferlab plan my.yaml", "its queues and commands, without running"},
+    {"xferlab report results.json --format csv", "saved results in another format"},
+    {"xferlab compare old.json new.json", "is anything slower? Exit 1 if so"},
+    {"xferlab compare my.yaml --set-b prelaunch=true", "two configurations, run interleaved"},
+    {"xferlab tune ag --output tuned.yaml", "the best settings for each size"},
+    {"xferlab run healthcheck --output health.html", "find a slow link, with pictures"},
+    {"xferlab run p2p --baseline good.json", "accept a node against a known-good one"},
+    {"mpirun -N 1 xferlab run nic-rings", "RDMA between nodes"},
+    {"mpirun -N 1 xferlab run healthcheck --fleet", "every node at once; name the outliers"},
+});
+
+constexpr auto kExitCodes = std::to_array<Entry>({{"0", "fine"},
+                                                  {"1", "regression"},
+                                                  {"2", "bad input"},
+                                                  {"3", "wrong data"},
+                                                  {"4", "could not run"},
+                                                  {"130", "interrupted"}});
+
+std::string roff(std::string_view text) {
+  std::string escaped = "\\&";  // so that a line can start with any character
+  for (const char c : text) {
+    if (c == '-' || c == '\\') escaped += '\\';
+    escaped += c == '\'' ? std::string("\\(aq") : std::string(1, c);
+  }
+  return escaped;
+}
+
+std::string item(std::string_view tag, std::string_view text) {
+  return fmt::format(".TP\n\\fB{}\\fR\n{}\n", roff(tag), roff(text));
+}
+
+}  // namespace
+
+std::string help_footer() {
+  std::string text = "\nExamples:\n";
+  for (const auto& [command, purpose] : kExamples) text += fmt::format("  {:<48}{}\n", command, purpose);
+  text += "\nExit codes:";
+  for (const auto& [code, meaning] : kExitCodes)
+    text += fmt::format(" {} {}{}", code, meaning, code == kExitCodes.back().first ? '.' : ',');
+  return text;
+}
+
+std::string man_page(const ProgramHelp& program) {
+  std::string page = fmt::format(
+      ".TH XFERLAB 1 \"\" \"xferlab {}\"\n.SH NAME\nxferlab \\- measure and validate GPU, host and network transfers\n"
+      ".SH SYNOPSIS\n.B xferlab\n.I COMMAND\n.RI [ OPTIONS ]\n.SH DESCRIPTION\n{}\n.SH COMMANDS\n",
+      XFERLAB_VERSION, roff(program.summary));
+  for (const auto& command : program.commands) {
+    page += fmt::format(".SS {}\n{}\n", command.name, roff(command.help));
+    for (const auto& [name, value, help] : command.options)
+      page += item(value.empty() ? name : name + " " + value, help);
+  }
+  page += ".SH DESCRIPTIONS\nA description is YAML or JSON. These keys give it its shape:\n";
+  for (const auto& key : structure_keys()) page += item(key.name, fmt::format("{} ({})", key.help, key.where));
+  page += ".SH SETTINGS\nA list sweeps a setting.\n";
+  for (const auto& key : all_keys())
+    page += item(key.name, fmt::format("{} (default: {})", key.help, key.default_value));
+  page += ".SH EXAMPLES\n";
+  for (const auto& [command, purpose] : kExamples) page += item(command, purpose);
+  page += ".SH EXIT STATUS\n";
+  for (const auto& [code, meaning] : kExitCodes) page += item(code, meaning);
+  return page + ".SH ENVIRONMENT\n" + item("XFERLAB_MPI", "If it is 0, each process of mpirun or srun runs alone.") +
+         ".SH SEE ALSO\nThe manual is installed in\n.IR share/doc/xferlab .\n";
+}
+
+}  // namespace xferlab

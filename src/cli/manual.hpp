@@ -1,0 +1,31 @@
+#pragma once
+
+// The man page and the shells' completions, made from the same definitions as --help.
+
+#include <string>
+#include <vector>
+
+namespace xferlab {
+
+struct OptionHelp {
+  std::string name;   // an operand's has no dashes
+  std::string value;  // empty for a flag
+  std::string help;
+};
+
+struct CommandHelp {
+  std::string name;
+  std::string help;
+  std::vector<OptionHelp> options;
+};
+
+struct ProgramHelp {
+  std::string summary;
+  std::vector<CommandHelp> commands;
+};
+
+std::string help_footer();
+std::string man_page(const ProgramHelp& program);
+std::string completions(const ProgramHelp& program, const std::string& shell);
+
+}  // namespace xferlab

@@ -1,0 +1,66 @@
+#include "cli/preparation.hpp"
+
+#include <fmt/format.h>
+
+#include "cli/output.hpp"
+#include "machine/cluster_machine.hpp"
+#include "machine/open_machine.hpp"
+#include "parser/description_reader.hpp"
+
+namespace xferlab {
+namespace {
+
+bool spans_nodes(const Options& options) { return options.team != nullptr && !options.fleet; }
+
+}  // namespace
+
+std::shared_ptr<Machine> open_named_machine(const Options& options) {
+  auto machine = open_machine(options.machine, options.team != nullptr ? options.team->node() : 0);
+  if (spans_nodes(options) && folded(options.machine) == "local")
+    machine = join_machines(std::move(machine), *options.team);
+  return keep_if_stuck(std::move(machine));
+}
+
+Job prepare_job(const Options& options, std::shared_ptr<Machine> machine, const CaseHook& on_planned) {
+  if (options.what.empty() == options.line.empty()) throw InputError("give a file or a preset, or else --line");
+  const Source source = options.line.empty() ? description_source(options.what) : make_source("--line", options.line);
+  Job job = plan_job({source, options.overrides, options.only, on_planned},
+                     machine ? std::move(machine) : open_named_machine(options));
+  for (const auto& warning : job.description.warnings) print_error(printable(warning));
+  for (const auto& used : sources_of(job)) require_not_output(used.name, options);
+  return job;
+}
+
+Job prepare_run(const Options& options, std::shared_ptr<Machine> machine) {
+  if (spans_nodes(options) && folded(options.machine) != "local")
+    throw InputError("--machine: nodes that are not real cannot reach one another; 'run --fleet' runs each by itself");
+  Job job = prepare_job(options, std::move(machine));
+  if (!options.fleet) warn_of_omissions(start_results(job).skipped);
+  return job;
+}
+
+void warn_of_omissions(const std::vector<Omission>& omissions) {
+  for (const auto& omission : omissions) print_error(printable(fmt::format("{}: {}", omission.test, omission.reason)));
+}
+
+void warn_of_failure(const CaseInfo& info) {
+  print_error(printable(fmt::format("{}: {}: {}", info.id, name_of(info.status), info.reason)));
+}
+
+ExitCode conclude(std::span<const CaseInfo* const> cases) {
+  constexpr std::size_t kMostReasons = 5;
+  if (cases.empty()) print_error("error: nothing is left to run on this machine");
+  std::set<std::string_view> tests_that_ran;
+  for (const CaseInfo* info : cases) {
+    if (info->status == Status::ok) tests_that_ran.insert(info->test);
+  }
+  std::set<std::string_view> reasons;
+  for (const CaseInfo* info : cases) {
+    const bool passes =
+        info->status == Status::ok || (info->status == Status::unsupported && tests_that_ran.contains(info->test));
+    if (!passes && reasons.size() < kMostReasons && reasons.insert(info->reason).second) warn_of_failure(*info);
+  }
+  return exit_code_of(cases);
+}
+
+}  // namespace xferlab

@@ -1,0 +1,22 @@
+#pragma once
+
+#include "cli/commands.hpp"
+#include "job/job.hpp"
+
+namespace xferlab {
+
+/// The machine that the options name. Under a launcher `local` is the whole cluster, except with --fleet.
+std::shared_ptr<Machine> open_named_machine(const Options& options);
+
+/// Plans what the options name, on the machine that they name unless one is given.
+Job prepare_job(const Options& options, std::shared_ptr<Machine> machine = nullptr, const CaseHook& on_planned = {});
+/// The same, for a command that will run it.
+Job prepare_run(const Options& options, std::shared_ptr<Machine> machine = nullptr);
+
+/// Tells standard error what did not run, which a CSV on standard output would otherwise keep to itself.
+void warn_of_omissions(const std::vector<Omission>& omissions);
+void warn_of_failure(const CaseInfo& info);
+/// Says why cases fail the command: each distinct reason once, and only the first few.
+ExitCode conclude(std::span<const CaseInfo* const> cases);
+
+}  // namespace xferlab

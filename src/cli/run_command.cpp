@@ -1,0 +1,132 @@
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <filesystem>
+
+#include "analysis/acceptance.hpp"
+#include "analysis/fleet.hpp"
+#include "cli/interrupts.hpp"
+#include "cli/output.hpp"
+#include "cli/preparation.hpp"
+#include "cli/saved_results.hpp"
+#include "job/fleet.hpp"
+#include "job/journal.hpp"
+#include "parser/results_reader.hpp"
+#include "parser/transferbench/config.hpp"
+#include "reporter/comparison_report.hpp"
+#include "reporter/progress_bar.hpp"
+
+namespace xferlab {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// Writes results. TransferBench's variables for its layout apply to that format, and are recorded or warned of.
+void write_results(Results results, const Outputs& outputs, const Options& options, bool from_transferbench) {
+  const auto layout_flag = [&](const char* name, bool fallback) {
+    const auto value = transferbench::variable(name);
+    if (value && outputs.prints(Format::transferbench)) {
+      results.remarks.push_back(fmt::format("{}={} was applied", name, value->text));
+      return value->text != "0";
+    }
+    if (value && from_transferbench)
+      print_error(fmt::format("warning: {} is set, and has no effect without --format transferbench", name));
+    return fallback;
+  };
+  const bool csv = layout_flag("OUTPUT_TO_CSV", false);
+  const ReportOptions report{options.verbose, layout_flag("SHOW_BORDERS", true)};
+  outputs.write([&](Format format) {
+    return format_results(results, csv && format == Format::transferbench ? Format::transferbench_csv : format, report);
+  });
+}
+
+/// Beside the saved results, or else the first file, or else among the temporary files.
+std::string journal_path(std::vector<std::string> outputs) {
+  std::erase_if(outputs, is_special);
+  std::ranges::stable_partition(outputs, [](const std::string& path) { return lower_case(path).ends_with(".json"); });
+  if (!outputs.empty()) return Journal::path_beside(outputs.front());
+  std::error_code ignored;
+  return Journal::path_beside(fs::temp_directory_path(ignored) / fmt::format("xferlab-{}", getpid()));
+}
+
+Results measure(const Job& job, const Options& options, Journal& journal) {
+  const ProgressBar bar;
+  auto announce_at = std::chrono::steady_clock::now() + std::chrono::seconds(30);
+  const auto keep = [&](const CaseResult& result) {
+    try {
+      if (options.reports()) journal.add(result);
+    } catch (const RunError& error) {
+      bar.clear();
+      print_error(printable(fmt::format("warning: {}", error.what())));
+    }
+    const auto path = journal.path();
+    if (!path || !options.outputs.empty() || std::chrono::steady_clock::now() < announce_at) return;
+    bar.clear();
+    print_error(printable("until this run ends, its finished rows are in " + *path));
+    announce_at = decltype(announce_at)::max();
+  };
+  const RunOptions run{!options.trace.empty(), bar.observer(), keep};
+  if (!options.fleet) return run_job(job, catch_interrupts(), run);
+  const double threshold = options.threshold.empty() ? kDefaultOutlierThreshold : read_threshold(options.threshold);
+  return run_fleet(job, options.team, catch_interrupts(), threshold, run);
+}
+
+}  // namespace
+
+ExitCode run_command(const Options& options) {
+  const Outputs outputs(options, kResultsFormats);
+  if (options.fleet && !options.trace.empty())
+    throw InputError("--trace follows one machine, so it cannot go with --fleet");
+  if (!options.trace.empty() && options.reports()) require_writable(options.trace);
+  const double threshold = read_threshold(options.threshold);
+  const auto baseline = options.baseline.empty() ? std::nullopt : read_saved(options.baseline, options);
+  if (!options.baseline.empty() && !baseline)
+    throw InputError(fmt::format("--baseline: {} is not a file of saved results", options.baseline.front()));
+  Options planned = options;
+  if (outputs.prints(Format::transferbench) || outputs.prints(Format::transferbench_csv))
+    planned.overrides.emplace_back("per_transfer=true");
+  const Job job = prepare_run(planned);
+
+  Journal journal(journal_path(options.outputs), start_results(job));
+  Results results = measure(job, options, journal);
+  if (!options.reports()) return ExitCode::fine;
+  if (options.fleet) warn_of_omissions(results.skipped);
+  ExitCode code = exit_code_of(results);
+  const auto failure = options.team != nullptr ? options.team->failure() : std::nullopt;
+  if (failure) results.remarks.push_back(fmt::format("The job ended early: {}", failure->what()));
+  if (baseline && !results.interrupted) {
+    const Comparison comparison = compare(*baseline, {"this run", {results}}, threshold, false);
+    record_baseline(comparison, results);
+    print_error("against the baseline: " + verdict_tally(comparison));
+    code = graver(code, exit_code_of(comparison));
+  }
+  try {
+    write_results(results, outputs, options, job.description.from_transferbench);
+  } catch (const RunError& error) {
+    const auto kept = journal.path();
+    throw RunError(kept ? fmt::format("{}; the rows are in {}", error.what(), *kept) : error.what());
+  }
+  journal.discard();
+  if (!options.trace.empty()) replace_file(options.trace, results_trace(results));
+  for (const auto& [culprit, reason] : results.findings) print_error(printable(fmt::format("{}: {}", culprit, reason)));
+  if (!results.interrupted && !failure) conclude(infos_of(results.cases));
+  if (results.interrupted && !failure)
+    print_error(
+        fmt::format("interrupted after {} of {}", results.cases.size(), counted(job.planned.cases.size(), "case")));
+  return code;
+}
+
+ExitCode report_command(const Options& options) {
+  const Outputs outputs(options, kResultsFormats);
+  require_not_output(options.what, options);
+  std::string path = options.what;
+  if (std::error_code ignored; fs::exists(Journal::path_beside(path), ignored)) {
+    print_error(printable(fmt::format("a run that has not finished left its rows in {}", Journal::path_beside(path))));
+    if (!fs::exists(path, ignored)) path = Journal::path_beside(path);
+  }
+  write_results(read_results_file(path), outputs, options, false);
+  return ExitCode::fine;
+}
+
+}  // namespace xferlab

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <vector>
+
+#include "engine/machine.hpp"
+
+namespace xferlab {
+
+/// Queues for hardware that takes only copies. The scheduler's thread steps through them, and does the waits and
+/// signals itself.
+class SteppedQueues : public QueueSet {
+ public:
+  void submit(const Submission& submission, Epoch epoch) final;
+  bool idle() final;
+  [[nodiscard]] bool is_stepped() const final { return true; }
+  void advance() override;
+  std::optional<std::size_t> commands_taken(QueueId queue) final { return cursors_[queue].at; }
+
+ protected:
+  explicit SteppedQueues(const RoundContext& round);
+
+  /// Starts the copies [first, stretch_end(first)) of a queue.
+  virtual void post(QueueId queue, std::size_t first) = 0;
+  /// Whether all that was posted has arrived. Throws RunError if it never will.
+  virtual bool delivered(QueueId queue) = 0;
+
+  [[nodiscard]] const Plan& plan() const { return *plan_; }
+
+ private:
+  struct Cursor {
+    std::size_t at = 0;
+    std::size_t submitted = 0;
+    bool listed = false;  // in busy_
+  };
+
+  /// Whether it has got through all that was submitted.
+  bool step(QueueId id);
+
+  const Plan* plan_;
+  Workspace* workspace_;
+  std::vector<Cursor> cursors_;  // by QueueId
+  std::vector<QueueId> busy_;
+  Epoch epoch_ = 0;
+};
+
+/// The end of the copies from `first` on that are posted together.
+std::size_t stretch_end(const Queue& queue, std::size_t first);
+
+/// What every such engine can do.
+Capabilities stepped_capabilities();
+
+}  // namespace xferlab

@@ -1,0 +1,118 @@
+#include "job/job.hpp"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+
+#include "analysis/acceptance.hpp"
+#include "parser/description_reader.hpp"
+#include "planner/share.hpp"
+
+namespace xferlab {
+namespace {
+
+std::vector<Machine*>& stuck_machines() {
+  static auto* const kMachines = new std::vector<Machine*>;
+  return *kMachines;
+}
+
+void close_machine(Machine* machine) {
+  if (machine->stuck()) {
+    stuck_machines().push_back(machine);
+  } else {
+    std::default_delete<Machine>()(machine);
+  }
+}
+
+std::string digest(const std::string& text) { return std::to_string(std::hash<std::string>{}(text)); }
+
+std::string settings_text(const CaseInfo& info) {
+  std::string text = fmt::format("{} {} {} {}", info.id, name_of(info.status), info.prelaunch, info.multi_signal);
+  for (const auto& field : info.settings) text += ' ' + to_string(field.value);
+  return text;
+}
+
+}  // namespace
+
+std::shared_ptr<Machine> keep_if_stuck(std::unique_ptr<Machine> machine) { return {machine.release(), close_machine}; }
+
+bool a_machine_is_stuck() { return !stuck_machines().empty(); }
+
+std::vector<SourceText> sources_of(const Job& job) {
+  std::vector<SourceText> sources = job.description.sources;
+  const auto add = [&sources](const std::shared_ptr<const SourceText>& file) {
+    if (file && std::ranges::find(sources, file->name, &SourceText::name) == sources.end()) sources.push_back(*file);
+  };
+  for (const auto& planned : job.planned.cases) {
+    add(planned.settings.engine_map.file);
+    if (planned.settings.matrix) add(planned.settings.matrix->file);
+  }
+  add(job.machine->topology().file);
+  return sources;
+}
+
+std::vector<std::pair<std::string, std::string>> described_facts(const Job& job) {
+  std::vector<std::pair<std::string, std::string>> facts;
+  facts.reserve(job.description.sources.size());
+  for (const auto& source : job.description.sources)
+    facts.emplace_back("the text of a description", digest(source.text));
+  std::string tests;
+  for (const auto& test : job.description.tests) tests += test.name + '\n';
+  facts.insert(facts.end(),
+               {{"--set", fmt::format("{}", fmt::join(job.overrides, "\n"))},
+                {"--only", digest(tests)},
+                {"TransferBench's variables", fmt::format("{}", fmt::join(job.description.remarks, "\n"))}});
+  return facts;
+}
+
+Job plan_job(const JobRequest& request, std::shared_ptr<Machine> machine) {
+  Job job{read_description(request.source, machine->topology()), request.overrides, std::move(machine), {}};
+  apply_overrides(job.description, request.overrides);
+  keep_only(job.description, request.only);
+  Team* team = job.machine->team();
+  if (team != nullptr) team->agree(described_facts(job));
+
+  std::string plans;
+  job.planned = plan_run(job.description, job.machine->topology(), [&](PlannedCase& planned) {
+    if (team != nullptr)
+      plans = digest(fmt::format("{} {} {}", plans, settings_text(planned.info), fingerprint(planned.plan)));
+    if (request.on_planned) {
+      request.on_planned(planned);
+    } else if (team != nullptr) {
+      planned.plan = share_of(planned.plan, team->node());
+    }
+  });
+  if (team != nullptr) team->agree({{"the plan", plans}});
+  return job;
+}
+
+Results start_results(const Job& job) {
+  const Topology& topology = job.machine->topology();
+  if (topology.plan_only)
+    throw RunError(fmt::format("{} is {}: 'plan' works on it, but nothing can run there", topology.name,
+                               topology.nodes.empty() ? "a saved topology" : "a cluster with no model of its network"));
+  Results results;
+  results.program_version = XFERLAB_VERSION;
+  results.machine = record_machine(topology);
+  results.sources = sources_of(job);
+  results.overrides = job.overrides;
+  results.skipped = job.planned.skipped;
+  results.remarks = job.description.remarks;
+  return results;
+}
+
+Results run_job(const Job& job, const StopFlag& stop, const RunOptions& options) {
+  Results results = start_results(job);
+  Runner runner(*job.machine, stop, options.on_progress);
+  if (options.traced) runner.record_traces();
+  runner.on_result(options.on_result);
+  results.cases = runner.run(job.planned.cases);
+  results.interrupted = stop || results.cases.size() < job.planned.cases.size();
+  // A launcher sends the same signal when a process has died.
+  if (Team* team = job.machine->team(); team != nullptr && stop) team->give_up(Interrupted());
+  check_expectations(job.planned.cases, results);
+  return results;
+}
+
+}  // namespace xferlab

@@ -1,0 +1,70 @@
+#include "machine/cluster_machine.hpp"
+
+#include <fmt/format.h>
+
+#include "cluster/topologies.hpp"
+#include "engine/mpi/mpi_engine.hpp"
+#include "engine/stepped_queues.hpp"
+#include "machine/modules.hpp"
+
+namespace xferlab {
+namespace {
+
+class ClusterMachine final : public Machine {
+ public:
+  ClusterMachine(std::unique_ptr<Machine> own, Team& team) : own_(std::move(own)), team_(&team) {
+    Topology topology = own_->topology();
+    offer_everywhere(topology, EngineKind::mpi, stepped_capabilities());
+    topology_ = share_topologies(team, topology);
+    topology_.environment = {{"mpi", team.messenger().library()}};
+  }
+
+  [[nodiscard]] const Topology& topology() const override { return topology_; }
+  Memory& memory() override { return own_->memory(); }
+  Clock& clock() override { return own_->clock(); }
+  Engine& engine(EngineKind kind) override { return kind == EngineKind::mpi ? mpi_ : own_->engine(kind); }
+  Sensors& sensors() override { return own_->sensors(); }
+  Team* team() override { return team_; }
+
+ private:
+  std::unique_ptr<Machine> own_;
+  Team* team_;
+  Topology topology_;
+  MpiEngine mpi_;
+};
+
+std::optional<std::uint64_t> number_in(const char* variable) {
+  const char* text = std::getenv(variable);  // NOLINT(concurrency-mt-unsafe): before any thread starts
+  return text != nullptr ? to_unsigned(text) : std::nullopt;
+}
+
+/// SLURM_NTASKS would not do: a batch script has it too.
+std::uint64_t launched_processes() {
+  if (number_in("XFERLAB_MPI") == 0) return 1;
+  for (const char* variable : {"OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS"}) {
+    if (const auto count = number_in(variable)) return *count;
+  }
+  return 1;
+}
+
+}  // namespace
+
+std::unique_ptr<Messenger> join_launch() {
+  const std::uint64_t processes = launched_processes();
+  if (processes < 2) return nullptr;
+  try {
+    auto messenger = open_module<Messenger>("mpi", kOpenMessenger);
+    if (messenger->nodes() == processes) return messenger;
+    throw RunError(fmt::format("{} sees {}; use its own mpirun, or give srun --mpi=pmix", messenger->library(),
+                               messenger->nodes()));
+  } catch (const RunError& error) {
+    throw RunError(fmt::format("this is one of {} processes, but {}. With XFERLAB_MPI=0 each runs alone", processes,
+                               error.what()));
+  }
+}
+
+std::unique_ptr<Machine> join_machines(std::unique_ptr<Machine> own, Team& team) {
+  return std::make_unique<ClusterMachine>(std::move(own), team);
+}
+
+}  // namespace xferlab

@@ -1,0 +1,67 @@
+#include "planner/placement.hpp"
+
+namespace xferlab {
+namespace {
+
+constexpr std::size_t kColocatedRanks = 8;
+
+/// GPUs if there are any, and else a host of each node.
+std::vector<Place> candidates(Ranks::Among among, const Topology& topology) {
+  if (among == Ranks::Among::nics) return topology.all_nics();
+  if (among == Ranks::Among::all && topology.has_gpus()) return topology.all_places(DeviceKind::gpu);
+  std::vector<Place> hosts = topology.all_places(DeviceKind::host);
+  if (among == Ranks::Among::all) std::erase_if(hosts, [](const Place& place) { return place.device.index != 0; });
+  if (hosts.empty()) hosts.emplace_back();
+  return hosts;
+}
+
+std::vector<Place> chosen_ranks(const Settings& settings, const Topology& topology) {
+  const Ranks& ranks = settings.ranks;
+  if (!ranks.places.empty()) return ranks.places;
+  const std::vector<Place> all = candidates(ranks.among, topology);
+  const bool few_serve = is_pairwise(settings.pattern) || ranks.among == Ranks::Among::nics;
+  const std::size_t alone = few_serve ? 2 : kColocatedRanks;
+  const std::size_t usual = all.size() > 1 ? all.size() : alone;
+  std::vector<Place> places(ranks.count.value_or(settings.matrix ? settings.matrix->rows.size() : usual));
+  // Ranks share a lone GPU, or the hosts. With several GPUs each has its own, which may not exist.
+  const bool shared = all.size() == 1 || !all.front().device.is_gpu();
+  for (std::size_t i = 0; i < places.size(); ++i) {
+    if (shared && places.size() > all.size()) {
+      places[i] = all[i * all.size() / places.size()];
+    } else if (i < all.size()) {
+      places[i] = all[i];
+    } else {
+      places[i] = places[i - 1];
+      ++places[i].device.index;
+    }
+  }
+  return places;
+}
+
+}  // namespace
+
+Place located(Place place, const Topology& topology) {
+  Device& device = place.device;
+  device.node = topology.node_label(device.node.value_or(0));
+  if (place.nic && topology.has(device) && *place.nic < topology.node_of(device).nics.size())
+    device.index = topology.node_of(device).nics[*place.nic].nearest_host.value_or(0);
+  return place;
+}
+
+void locate_places(Plan& plan, const Topology& topology) {
+  for (auto& buffer : plan.buffers) buffer.place = located(buffer.place, topology);
+  for (auto& transfer : plan.transfers) {
+    auto* by = std::get_if<Device>(&transfer.request.by);
+    if (by == nullptr) continue;
+    const Device first = plan.place_of((transfer.from.empty() ? transfer.to : transfer.from).front()).device;
+    by->node = by->node ? topology.node_label(*by->node) : first.node;
+  }
+}
+
+std::vector<Place> rank_places(const Settings& settings, const Topology& topology) {
+  std::vector<Place> places = chosen_ranks(settings, topology);
+  for (auto& place : places) place = located(place, topology);
+  return places;
+}
+
+}  // namespace xferlab

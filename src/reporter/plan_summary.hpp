@@ -1,0 +1,38 @@
+#pragma once
+
+#include "reporter/json.hpp"
+#include "reporter/page.hpp"
+
+namespace xferlab {
+
+/// What a person needs of a plan that is too long to read.
+class PlanSummary {
+ public:
+  explicit PlanSummary(const Plan& plan);
+
+  [[nodiscard]] std::string counts() const;
+  [[nodiscard]] std::vector<Grid> grids() const;
+  [[nodiscard]] Json json() const;
+
+ private:
+  struct EngineUse {
+    std::size_t transfers = 0;
+    std::size_t queues = 0;
+    Bytes bytes = 0;
+  };
+  struct NodeUse {
+    std::size_t queues = 0;
+    Bytes memory = 0;
+    Bytes sent = 0;  // to other nodes
+    Bytes received = 0;
+    auto operator<=>(const NodeUse&) const = default;
+  };
+
+  std::size_t transfers_;
+  std::size_t queues_;
+  std::size_t signals_;
+  std::map<EngineKind, EngineUse> engines_;
+  std::map<NodeUse, std::vector<std::size_t>> nodes_;  // those that are alike
+};
+
+}  // namespace xferlab

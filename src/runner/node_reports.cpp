@@ -1,0 +1,60 @@
+#include "runner/node_reports.hpp"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include "cluster/wire.hpp"
+
+namespace xferlab {
+
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(GpuReading, clock_mhz, memory_clock_mhz, throttling)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TransferTime, from, to, by, engine, workers, bytes, mean_us)
+
+namespace {
+
+struct NodeReport {
+  std::string mechanism;
+  std::string pages;
+  std::set<Mover> movers;
+  std::vector<GpuReading> readings;
+  bool by_gpu = false;
+  std::vector<TransferTime> transfers;
+};
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(NodeReport, mechanism, pages, movers, readings, by_gpu, transfers)
+
+/// Each distinct text once. Unless all are the same, with the first node that gave it.
+std::string pooled(const std::vector<NodeReport>& reports, std::string NodeReport::* member) {
+  std::set<std::string> seen{""};
+  std::vector<std::string> texts;
+  for (std::size_t node = 0; node < reports.size(); ++node) {
+    if (seen.insert(reports[node].*member).second)
+      texts.push_back(fmt::format("on node{}, {}", node, reports[node].*member));
+  }
+  return texts.size() == 1 ? *seen.rbegin() : fmt::format("{}", fmt::join(texts, " | "));
+}
+
+}  // namespace
+
+std::vector<TransferTime> pool_round(Team& team, RoundOutcome& outcome, const std::vector<TransferTime>& own,
+                                     Micros patience) {
+  const NodeReport mine{
+      outcome.mechanism, outcome.pages, outcome.movers, outcome.readings, outcome.runs.front().by_gpu, own};
+  std::vector<NodeReport> reports;
+  for (const auto& text : team.gather(to_wire(mine), patience)) reports.push_back(from_wire<NodeReport>(text));
+
+  if (!team.leads()) return own;
+
+  outcome.mechanism = pooled(reports, &NodeReport::mechanism);
+  outcome.pages = pooled(reports, &NodeReport::pages);
+  outcome.readings.clear();
+  std::vector<TransferTime> transfers;
+  for (auto& report : reports) {
+    outcome.movers.merge(report.movers);
+    outcome.readings.insert(outcome.readings.end(), report.readings.begin(), report.readings.end());
+    outcome.runs.front().by_gpu |= report.by_gpu;
+    transfers.insert(transfers.end(), report.transfers.begin(), report.transfers.end());
+  }
+  return transfers;
+}
+
+}  // namespace xferlab
