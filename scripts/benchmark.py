@@ -10,7 +10,7 @@ import shutil
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from targets import gpu, host, peers, verdicts
+from targets import gpu, host, peers, rdma, scale, verdicts
 from targets.bench import Bench, Finding, output_of
 
 Benchmark = Callable[[Bench], Iterator[Finding]]
@@ -29,6 +29,10 @@ ON_GPU: dict[str, Benchmark] = {
 BENCHMARKS: dict[str, Benchmark] = {
     **ON_GPU,
     "host": host.host_copies,
+    "rdma": rdma.write_bandwidth,
+    "limits": scale.limits,
+    "growth": scale.growth,
+    "cluster-plan": scale.cluster_plan,
     "simulation": verdicts.simulated_sweep,
     "verdicts": verdicts.seeded_verdicts,
     "cpu-noise": verdicts.cpu_noise,

@@ -52,3 +52,9 @@ configure() {
   [[ -f $folder/CMakeCache.txt ]] || generator=(-G Ninja)
   cmake -S "$root" -B "$folder" "${generator[@]}" "$@" >&2
 }
+
+# configure_sanitized FOLDER SANITIZERS [CMAKE OPTIONS]: without the GPU runtimes, which sanitizers cannot follow.
+configure_sanitized() {
+  configure "$1" -DXFERLAB_SANITIZE="$2" -DCMAKE_CXX_COMPILER=clang++-22 -DCMAKE_BUILD_TYPE=Sanitize -DXFERLAB_PRECOMPILE=ON \
+    -DCMAKE_CXX_FLAGS="-gline-tables-only -Wno-deprecated-declarations" -DXFERLAB_CUDA=OFF -DXFERLAB_HIP=OFF "${@:3}"
+}

@@ -1,4 +1,5 @@
 file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/*.cpp)
+list(FILTER test_sources EXCLUDE REGEX "/tests/(mpi/faults|fuzz/fuzzer).cpp$")
 if(NOT TARGET xferlab_kfd)
   list(FILTER test_sources EXCLUDE REGEX "/stand_in/(hsakmt|driver_test).cpp")
   add_test(NAME "the hsakmt driver" COMMAND ${CMAKE_COMMAND} -E echo "SKIPPED: hsakmt's headers were not found")
@@ -7,9 +8,25 @@ endif()
 add_executable(xferlab_tests ${test_sources})
 target_include_directories(xferlab_tests PRIVATE .)
 target_compile_definitions(xferlab_tests PRIVATE XFERLAB_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
-target_link_libraries(xferlab_tests PRIVATE xferlab_core xferlab_warnings Catch2::Catch2WithMain $<TARGET_NAME_IF_EXISTS:xferlab_kfd>)
-target_compile_options(xferlab_tests PRIVATE -O1)
+target_link_libraries(xferlab_tests PRIVATE xferlab_core xferlab::xferlab xferlab_warnings Catch2::Catch2WithMain
+                                            $<TARGET_NAME_IF_EXISTS:xferlab_kfd>)
+target_compile_options(xferlab_tests PRIVATE $<$<CONFIG:Release>:-Og>)
+if(XFERLAB_PRECOMPILE)
+  target_precompile_headers(xferlab_tests PRIVATE support/catch.hpp)
+endif()
 add_dependencies(xferlab_tests xferlab)
+
+if(TARGET xferlab-mpi)
+  add_library(mpi_faults MODULE mpi/faults.cpp)
+  target_link_libraries(mpi_faults PRIVATE MPI::MPI_CXX xferlab_warnings)
+  target_compile_options(mpi_faults PRIVATE $<$<BOOL:${XFERLAB_SANITIZE}>:-fno-sanitize=all>)
+endif()
+
+if(XFERLAB_FUZZ)
+  add_executable(xferlab_fuzzer fuzz/fuzzer.cpp fuzz/readers.cpp)
+  target_include_directories(xferlab_fuzzer PRIVATE .)
+  target_link_libraries(xferlab_fuzzer PRIVATE xferlab_core xferlab_warnings -fsanitize=fuzzer)
+endif()
 
 include(Catch)
 catch_discover_tests(xferlab_tests PROPERTIES SKIP_REGULAR_EXPRESSION "SKIPPED:" TIMEOUT 600)
@@ -27,8 +44,9 @@ foreach(script IN LISTS scripts)
   else()
     add_test(NAME cli.${name} COMMAND ${CMAKE_COMMAND} -E echo "SKIPPED: Python 3 was not found")
   endif()
-  set_tests_properties(cli.${name} PROPERTIES ENVIRONMENT XFERLAB=$<TARGET_FILE:xferlab> TIMEOUT 900
+  set_tests_properties(cli.${name} PROPERTIES ENVIRONMENT "XFERLAB=$<TARGET_FILE:xferlab>;XFERLAB_SANITIZED=${XFERLAB_SANITIZE}" TIMEOUT 900
                                               SKIP_REGULAR_EXPRESSION "SKIPPED:")
 endforeach()
-# These do not run the program, so a build with a sanitizer would only repeat them.
-set_tests_properties(cli.test_amd_assembly cli.test_layers PROPERTIES LABELS source)
+# These say nothing more in a build with a sanitizer.
+set_tests_properties(cli.test_amd_assembly cli.test_layers cli.test_install cli.test_limits PROPERTIES LABELS source)
+set_tests_properties(cli.test_mpi PROPERTIES PROCESSORS 2)

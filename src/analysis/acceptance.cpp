@@ -105,9 +105,11 @@ void check_expectations(std::span<const PlannedCase> planned, Results& results) 
     const std::string misses = fmt::format("{}", fmt::join(judge.misses(result.info, *bounds->second), "; "));
     result.judgement.push_back({"expectation", std::string(misses.empty() ? "met" : "missed")});
     // A missing GPU or an unsupported case says nothing against a link.
-    const bool counts_gpus = std::ranges::find(*bounds->second, Metric::gpus, &Bound::metric) != bounds->second->end();
+    std::vector<Bound> on_gpus = *bounds->second;
+    std::erase_if(on_gpus, [](const Bound& bound) { return bound.metric != Metric::gpus; });
+    const Status status = result.info.status;
     const bool about_link =
-        result.info.status != Status::unsupported && !(counts_gpus && misses.find("gpus is") != std::string::npos);
+        status == Status::ok ? judge.misses(result.info, on_gpus).empty() : status != Status::unsupported;
     judged.push_back({&result.info, misses, about_link});
   }
   const auto culprits = find_culprits(judged, results.machine);
@@ -117,17 +119,12 @@ void check_expectations(std::span<const PlannedCase> planned, Results& results) 
 void record_baseline(const Comparison& comparison, Results& results) {
   std::map<std::string_view, CaseResult*> by_id;
   for (auto& result : results.cases) by_id[result.info.id] = &result;
-  const auto or_empty = [](bool known, double value) { return known ? Value(value) : Value(); };
   for (const auto& row : comparison.rows) {
     if (row.a && row.a->status == Status::ok && !row.ratio)
       results.findings.push_back({row.a->id, "in the baseline, but not measured now"});
     if (!row.b) continue;
     const Interval interval = row.interval.value_or(Interval{});
-    auto& judgement = by_id.at(row.b->id)->judgement;
-    judgement.insert(judgement.end(), {{"ratio", or_empty(row.ratio.has_value(), row.ratio.value_or(0))},
-                                       {"ci_low", or_empty(row.interval.has_value(), interval.low)},
-                                       {"ci_high", or_empty(row.interval.has_value(), interval.high)},
-                                       {"verdict", name_of(row.verdict)}});
+    std::ranges::move(verdict_fields(row), std::back_inserter(by_id.at(row.b->id)->judgement));
     if (row.verdict != Verdict::worse) continue;
     results.findings.push_back(
         {row.b->id, fmt::format("{} -> {} takes {:.3f} times the baseline's time ({:.3f} to {:.3f})", row.b->from,

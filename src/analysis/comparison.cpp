@@ -198,6 +198,13 @@ Comparison compare(const ComparisonSide& a, const ComparisonSide& b, double thre
   return result;
 }
 
+std::vector<Field> verdict_fields(const ComparedRow& row) {
+  return {{"verdict", name_of(row.verdict)},
+          {"ratio", row.ratio ? Value(*row.ratio) : Value()},
+          {"ci_low", row.interval ? Value(row.interval->low) : Value()},
+          {"ci_high", row.interval ? Value(row.interval->high) : Value()}};
+}
+
 bool is_settled(const ComparedRow& row, double threshold) {
   if (!row.interval) return row.verdict != Verdict::inconclusive;
   return row.verdict == Verdict::same || row.interval->low > 1 + threshold || row.interval->high < 1 / (1 + threshold);

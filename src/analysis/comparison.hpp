@@ -73,6 +73,9 @@ struct Comparison {
 /// `interleaved` says that the sides' rounds were run side by side.
 Comparison compare(const ComparisonSide& a, const ComparisonSide& b, double threshold, bool interleaved);
 
+/// The columns verdict, ratio, ci_low and ci_high.
+std::vector<Field> verdict_fields(const ComparedRow& row);
+
 /// Whether the whole interval is on one side of the threshold, so that more rounds would change nothing.
 bool is_settled(const ComparedRow& row, double threshold);
 

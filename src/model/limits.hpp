@@ -6,6 +6,7 @@
 namespace xferlab::limits {
 
 inline constexpr Bytes kFileBytes = 256 * kMiB;
+inline constexpr Bytes kResultsBytes = 16 * kGiB;
 inline constexpr std::size_t kNesting = 64;
 inline constexpr std::size_t kAliasedNodes = 1'000'000;
 inline constexpr Bytes kSize = 1024 * kTiB;

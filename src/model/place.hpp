@@ -1,10 +1,12 @@
 #pragma once
 
 #include <compare>
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
 #include <tuple>
+#include <vector>
 
 #include "model/keywords.hpp"
 
@@ -47,6 +49,22 @@ struct Place {
   std::optional<std::size_t> nic = std::nullopt;  // reached through this NIC; the planner makes `device` its host
 
   auto operator<=>(const Place&) const = default;
+};
+
+/// A list whose copies share it, since every case of a sweep has one that may be thousands long.
+class PlaceList {
+ public:
+  PlaceList() = default;
+  explicit PlaceList(std::vector<Place> places)
+      : places_(std::make_shared<const std::vector<Place>>(std::move(places))) {}
+
+  [[nodiscard]] std::span<const Place> all() const { return places_ ? std::span(*places_) : std::span<const Place>(); }
+  [[nodiscard]] std::size_t size() const { return all().size(); }
+  [[nodiscard]] bool empty() const { return all().empty(); }
+  const Place& operator[](std::size_t rank) const { return all()[rank]; }
+
+ private:
+  std::shared_ptr<const std::vector<Place>> places_;
 };
 
 bool kind_exists_on(MemoryKind memory, DeviceKind device);

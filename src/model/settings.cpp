@@ -7,7 +7,8 @@
 
 namespace xferlab {
 
-std::string to_string(const std::vector<Place>& ranks) {
+std::string to_string(const PlaceList& list) {
+  const auto ranks = list.all();
   if (ranks.size() > 1 && std::ranges::all_of(ranks, [&](const Place& place) { return place == ranks.front(); })) {
     return fmt::format("{}@{}", ranks.size(), to_string(ranks.front()));
   }

@@ -126,7 +126,7 @@ struct Ranks {
   enum class Among : std::uint8_t { all, hosts, nics };
 
   std::optional<std::size_t> count;
-  std::vector<Place> places;
+  PlaceList places;
   Among among = Among::all;
 };
 
@@ -136,7 +136,7 @@ constexpr auto keywords(Ranks::Among /*tag*/) {
 }
 
 /// "8@gpu0" or "[gpu0, gpu1]".
-std::string to_string(const std::vector<Place>& ranks);
+std::string to_string(const PlaceList& list);
 
 /// The end of a transfer whose device does the work: pushing from the source, or pulling from the destination.
 enum class Side : std::uint8_t { automatic, source, destination };

@@ -94,9 +94,10 @@ Source read_source(const std::filesystem::path& path) {
     const std::size_t count = std::fread(block.data(), 1, block.size(), file.get());
     if (std::ferror(file.get()) != 0) throw failure();
     bytes.append(block.data(), count);
-    if (bytes.size() > limits::kFileBytes) {
-      throw InputError(
-          fmt::format("{} is over the limit of {} on a file", path.string(), format_size(limits::kFileBytes)));
+    // Whatever a run has saved must open again.
+    const Bytes limit = bytes.starts_with("{\n  \"format\": ") ? limits::kResultsBytes : limits::kFileBytes;
+    if (bytes.size() > limit) {
+      throw InputError(fmt::format("{} is over the limit of {} on a file", path.string(), format_size(limit)));
     }
   }
   return make_source(path.string(), bytes);

@@ -205,18 +205,20 @@ Place read_place(const Node& node) {
 Ranks read_ranks(const Node& node) {
   constexpr std::string_view kForms = "all, hosts, nics, a count, a list of places or 8@gpu0";
   Ranks ranks;
+  std::vector<Place> places;
   if (node.is_list()) {
-    for (const auto& item : node.items) append_ranks(item, ranks.places);
+    for (const auto& item : node.items) append_ranks(item, places);
   } else if (const auto among = keyword_value<Ranks::Among>(read_text(node, kForms))) {
     ranks.among = *among;
     return ranks;
   } else if (node.text.find_first_of("@/") != std::string::npos || starts_with_place(node.text)) {
-    append_ranks(node, ranks.places);
+    append_ranks(node, places);
   } else if (node.text.find_first_of(kDigits) != std::string::npos) {
     ranks.count = read_rank_count(node, 0);
   } else {
     throw InputError(node.where, fmt::format("ranks are {}, not '{}'", kForms, node.text));
   }
+  ranks.places = PlaceList(std::move(places));
   if (ranks.count.value_or(ranks.places.size()) < 2) throw InputError(node.where, "a pattern needs at least 2 ranks");
   return ranks;
 }

@@ -11,6 +11,8 @@ class Census {
 
   /// Throws InputError, naming the limit.
   void add(const Case& point);
+  /// For each node, at most.
+  [[nodiscard]] double transfers() const { return transfers_; }
 
  private:
   const Topology* topology_;

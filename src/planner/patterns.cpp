@@ -123,7 +123,7 @@ class PatternBuilder {
 
   void ring() {
     const auto on_first_node = static_cast<std::size_t>(std::ranges::count_if(
-        point_->ranks, [this](const Place& place) { return place.device.node == point_->ranks.front().device.node; }));
+        point_->ranks.all(), [this](const Place& place) { return place.device.node == point_->ranks[0].device.node; }));
     const std::size_t stride = settings_->stride.value_or(on_first_node == ranks_ ? 1 : on_first_node);
     if (stride % ranks_ == 0)
       throw Unsupported(fmt::format("a stride of {} leads each of {} ranks to itself", stride, ranks_));

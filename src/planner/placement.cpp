@@ -17,7 +17,7 @@ std::vector<Place> candidates(Ranks::Among among, const Topology& topology) {
 
 std::vector<Place> chosen_ranks(const Settings& settings, const Topology& topology) {
   const Ranks& ranks = settings.ranks;
-  if (!ranks.places.empty()) return ranks.places;
+  if (!ranks.places.empty()) return {ranks.places.all().begin(), ranks.places.all().end()};
   const std::vector<Place> all = candidates(ranks.among, topology);
   const bool few_serve = is_pairwise(settings.pattern) || ranks.among == Ranks::Among::nics;
   const std::size_t alone = few_serve ? 2 : kColocatedRanks;

@@ -8,6 +8,7 @@
 
 #include "executor/stamping.hpp"
 #include "planner/blocks.hpp"
+#include "planner/capacity.hpp"
 #include "planner/census.hpp"
 #include "planner/engine_choice.hpp"
 #include "planner/labels.hpp"

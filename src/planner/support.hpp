@@ -1,9 +1,7 @@
 #pragma once
 
-// What a machine can run. These throw Unsupported with the reason, or RunError for GPUs that are present but broken.
-
-#include <optional>
-#include <string>
+// Whether a machine's engines can do what a plan asks. Each throws Unsupported with the reason, or RunError where the
+// machine should be able to and is broken.
 
 #include "model/plan.hpp"
 #include "model/topology.hpp"
@@ -11,11 +9,6 @@
 namespace xferlab {
 
 void require_supported_transfers(const Plan& plan, const Settings& settings, const Topology& topology);
-/// Needs a lowered plan.
-void require_supported_queues(const Plan& plan, const Topology& topology);
-
 void require_load(const Plan& plan, LoadKind load, const Topology& topology);
-/// Why the buffers do not fit, if they do not.
-std::optional<std::string> memory_shortage(const Plan& plan, const Fit& fit, const Topology& topology);
 
 }  // namespace xferlab

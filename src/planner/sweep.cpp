@@ -80,18 +80,40 @@ std::vector<Case> sweep_settings(Case base) {
   return cases;
 }
 
-std::vector<Case> place_ranks(Case base, const Topology& topology) {
+/// Finds each set of ranks once, however many cases have it.
+class RankFinder {
+ public:
+  explicit RankFinder(const Topology& topology) : topology_(&topology) {}
+
+  PlaceList find(const Settings& settings) {
+    const Ranks& ranks = settings.ranks;
+    const std::size_t rows = settings.matrix ? settings.matrix->rows.size() : 0;
+    auto& [asked, placed] =
+        known_[{ranks.places.all().data(), ranks.count, ranks.among, rows, is_pairwise(settings.pattern)}];
+    asked = ranks.places;  // which keeps its address taken
+    if (placed.empty()) placed = PlaceList(rank_places(settings, *topology_));
+    return placed;
+  }
+
+ private:
+  const Topology* topology_;
+  std::map<std::tuple<const Place*, std::optional<std::size_t>, Ranks::Among, std::size_t, bool>,
+           std::pair<PlaceList, PlaceList>>
+      known_;
+};
+
+std::vector<Case> place_ranks(Case base, RankFinder& finder) {
   if (base.settings.pattern == Pattern::none) return {base};
-  base.ranks = rank_places(base.settings, topology);
-  if (std::ranges::all_of(base.ranks, [&](const Place& place) {
-        return place.device == base.ranks.front().device && place.nic == base.ranks.front().nic;
-      })) {
+  base.ranks = finder.find(base.settings);
+  const Place first = base.ranks[0];
+  if (std::ranges::all_of(base.ranks.all(),
+                          [&](const Place& place) { return place.device == first.device && place.nic == first.nic; })) {
     base.notes.push_back(
         fmt::format("the ranks are co-located ({}), so no link between devices is measured", to_string(base.ranks)));
   }
   if (!is_pairwise(base.settings.pattern)) return {base};
   const bool symmetric = base.settings.bidirectional || base.settings.pattern == Pattern::ping_pong;
-  require_room(*base.test, base.ranks.size() * (base.ranks.size() - 1));
+  require_room(*base.test, base.ranks.size() * (base.ranks.size() - 1) / (symmetric ? 2 : 1));
   std::vector<Case> cases;
   for (std::size_t from = 0; from < base.ranks.size(); ++from) {
     for (std::size_t to = symmetric ? from : 0; to < base.ranks.size(); ++to) {
@@ -150,6 +172,7 @@ std::vector<Case> expand_cases(const Test& test, const Layer& overrides, const T
   if (variants.empty()) variants.push_back(nullptr);
 
   std::vector<Case> cases;
+  RankFinder finder(topology);
   std::map<std::string, std::size_t> groups;
   // Twice the limit, since `distinct` leaves some out.
   if (combination_count(test.each, {}, topology) > 2 * limits::kCases) require_room(test, kUnlimited);
@@ -162,7 +185,7 @@ std::vector<Case> expand_cases(const Test& test, const Layer& overrides, const T
       base.bindings = bindings;
       note_overridden_variant(base);
       for (auto& swept : sweep_settings(std::move(base))) {
-        for (auto& point : place_ranks(std::move(swept), topology)) {
+        for (auto& point : place_ranks(std::move(swept), finder)) {
           point.group = groups.try_emplace(job_of(point), groups.size()).first->second;
           cases.push_back(std::move(point));
         }

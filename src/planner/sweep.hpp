@@ -22,7 +22,7 @@ struct Case {
   const Layer* overrides = nullptr;
   Bindings bindings;
   Settings settings;
-  std::vector<Place> ranks;      // of a pattern
+  PlaceList ranks;               // of a pattern
   std::optional<RankPair> pair;  // of p2p
   std::vector<std::string> swept;
   std::vector<std::string> notes;

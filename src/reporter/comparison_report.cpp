@@ -19,11 +19,8 @@ std::vector<Field> row_fields(const ComparedRow& row, bool simulated) {
   std::vector<Field> fields = identity_fields(row.info(), simulated);
   std::erase_if(fields, [](const Field& field) { return field.name == "status" || field.name == "reason"; });
   const auto status = [](const std::optional<CaseInfo>& info) { return info ? name_of(info->status) : "absent"; };
-  fields.insert(fields.end(), {{"verdict", name_of(row.verdict)},
-                               {"ratio", or_empty(row.ratio)},
-                               {"ci_low", row.interval ? Value(row.interval->low) : Value()},
-                               {"ci_high", row.interval ? Value(row.interval->high) : Value()},
-                               {"a_time_us", or_empty(row.a_us)},
+  std::ranges::move(verdict_fields(row), std::back_inserter(fields));
+  fields.insert(fields.end(), {{"a_time_us", or_empty(row.a_us)},
                                {"b_time_us", or_empty(row.b_us)},
                                {"a_count", row.a_count},
                                {"b_count", row.b_count},

@@ -30,7 +30,7 @@ std::string pooled(const std::vector<NodeReport>& reports, std::string NodeRepor
     if (seen.insert(reports[node].*member).second)
       texts.push_back(fmt::format("on node{}, {}", node, reports[node].*member));
   }
-  return texts.size() == 1 ? *seen.rbegin() : fmt::format("{}", fmt::join(texts, " | "));
+  return texts.size() == 1 ? "on each node concerned, " + *seen.rbegin() : fmt::format("{}", fmt::join(texts, " | "));
 }
 
 }  // namespace
@@ -45,6 +45,7 @@ std::vector<TransferTime> pool_round(Team& team, RoundOutcome& outcome, const st
   if (!team.leads()) return own;
 
   outcome.mechanism = pooled(reports, &NodeReport::mechanism);
+
   outcome.pages = pooled(reports, &NodeReport::pages);
   outcome.readings.clear();
   std::vector<TransferTime> transfers;

@@ -9,6 +9,7 @@
 #include <set>
 #include <utility>
 
+#include "scheduler/stall.hpp"
 #include "scheduler/trace_recorder.hpp"
 
 namespace xferlab {
@@ -302,40 +303,10 @@ void Session::await_each_queue(std::vector<Micros>& ends) {
   if (!await(settled)) report_timeout();
 }
 
-std::string Session::describe_stall(QueueId queue) {
-  const auto& commands = plan_->queues[queue].commands;
-  const std::size_t at = engine_of_[queue]->commands_taken(queue).value_or(commands.size());
-  std::string text;
-  if (at < commands.size()) {
-    const Command& command = commands[at];
-    text = "; it stopped at " + (command.transfers.size() == 1 ? describe_transfer(*plan_, command.transfers.front())
-                                                               : describe_command(*plan_, command));
-  }
-  const std::string state = engine_of_[queue]->diagnose(queue);
-  return state.empty() ? text : text + "; " + state;
-}
-
-/// Names first a queue that is not merely waiting for another.
 void Session::report_timeout() {
-  for (const auto& engine : own_.engines)
-    engine->idle();  // a device error explains more than the timeout that it caused
-  const auto unmet = [this](const Command& command) { return own_.workspace->read(command.signal) != epoch_; };
-  std::vector<QueueId> late;
-  for (QueueId id = 0; id < plan_->queues.size(); ++id) {
-    if (unmet(plan_->queues[id].commands.back())) late.push_back(id);
-  }
-  if (late.empty()) throw Timeout(fmt::format("the run took longer than {}", format_duration(timeout_)));
-  std::ranges::stable_partition(late, [&](QueueId id) {
-    const auto& commands = plan_->queues[id].commands;
-    const auto next = std::ranges::find_if(commands, [&](const Command& command) {
-      return (command.op == Op::wait || command.op == Op::signal) && unmet(command);
-    });
-    return next == commands.end() || next->op == Op::signal;
-  });
-  const std::string state = describe_stall(late.front());
-  throw Timeout(
-      fmt::format("{} did not finish within {}{}{}", describe_queue(*plan_, late.front()), format_duration(timeout_),
-                  late.size() > 1 ? fmt::format(", nor did {}", counted(late.size() - 1, "other queue")) : "", state));
+  // A device error explains more than the timeout that it caused.
+  for (const auto& engine : own_.engines) engine->idle();
+  throw Timeout(describe_stall(*plan_, engine_of_, *own_.workspace, epoch_, timeout_));
 }
 
 void Session::release_waits() {

@@ -62,7 +62,7 @@ class Session {
   void end_run();
   Slowest await_other_nodes(Micros total, Micros submit);
   void start_together();
-  std::string describe_stall(QueueId queue);
+
   void await_parking();
   void await_completion();
   void await_each_queue(std::vector<Micros>& ends);

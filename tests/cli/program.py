@@ -11,6 +11,8 @@ from pathlib import Path
 
 PROGRAM = os.environ["XFERLAB"]
 ROOT = Path(__file__).resolve().parents[2]
+MPIRUN = "mpirun --allow-run-as-root --oversubscribe --bind-to none".split()
+MPIRUN += "--mca oob_tcp_if_include lo --mca pml ob1 --mca btl self,vader".split()
 QUICK = ("--set", "rounds=1", "--set", "iterations=2", "--set", "warmup=1")
 
 
@@ -25,14 +27,21 @@ class ProgramTest(unittest.TestCase):
         path.write_text(content if isinstance(content, str) else json.dumps(content))
         return path
 
-    def xferlab(self, *arguments, code=0):
-        done = subprocess.run([PROGRAM, *map(str, arguments)], cwd=self.folder, capture_output=True, text=True)
-        self.assertEqual(done.returncode, code, done.stderr)
+    def call(self, *command, code=0, **options):
+        environment = os.environ | {"TMPDIR": str(self.folder)}
+        words = list(map(str, command))
+        done = subprocess.run(words, cwd=self.folder, env=environment, capture_output=True, text=True, **options)
+        if code is not None:
+            self.assertEqual(done.returncode, code, done.stderr)
         return done
 
-    def rows(self, *arguments, code=0):
-        text = self.xferlab(*arguments, "--format", "csv", code=code).stdout
+    def xferlab(self, *arguments, code=0, nodes=1):
+        launcher = [*MPIRUN, "-np", nodes] if nodes > 1 else []
+        return self.call(*launcher, PROGRAM, *arguments, code=code)
+
+    def rows(self, *arguments, **how):
+        text = self.xferlab(*arguments, "--format", "csv", **how).stdout
         return list(csv.DictReader(io.StringIO(text), strict=True))
 
-    def document(self, *arguments, code=0):
-        return json.loads(self.xferlab(*arguments, "--format", "json", code=code).stdout)
+    def document(self, *arguments, **how):
+        return json.loads(self.xferlab(*arguments, "--format", "json", **how).stdout)

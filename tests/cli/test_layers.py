@@ -3,7 +3,7 @@ import unittest
 
 from program import ROOT
 
-LAYERS = "model parser executor planner sdma engine sim machine scheduler analysis runner reporter cli".split()
+LAYERS = re.findall(r"^\| `(\w+)` \| [a-zA-Z]", (ROOT / "docs/architecture.md").read_text().split("\n## ")[0], re.M)
 
 
 class Layers(unittest.TestCase):
@@ -11,10 +11,10 @@ class Layers(unittest.TestCase):
         for path in (ROOT / "src").rglob("*.*"):
             layer = path.relative_to(ROOT / "src").parts[0]
             text = path.read_text()
-            for other in re.findall(r'#include "(\w+)/', text):
+            for other in re.findall(r'#include "(?!xferlab/)(\w+)/', text):
                 self.assertLessEqual(LAYERS.index(other), LAYERS.index(layer), f"{path} includes {other}")
             if layer != "engine":
-                self.assertNotRegex(text, r"#include <(cuda|hip/|hsakmt)", path)
+                self.assertNotRegex(text, r"#include <(cuda|hip/|hsakmt|infiniband/|mpi.h)", path)
 
 
 if __name__ == "__main__":

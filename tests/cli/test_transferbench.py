@@ -30,6 +30,21 @@ class TransferBench(ProgramTest):
         self.assertEqual([t["engine"] for t in found], ["sdma", "dma", "tdm", "nic", "nic"])
         self.assertEqual(found[0]["engine_id"], [6])
 
+    def test_ranks_and_nic_executors(self):
+        cluster = ("--machine", self.write("two.yaml", "base: mi300x\nnodes: 2\n"))
+
+        def queues(line):
+            (case,) = self.document("plan", f"--line={line}", *cluster)["cases"]
+            return [(q["device"], q["engine_id"], q.get("peer_engine_id"), q.get("operation")) for q in case["queues"]]
+
+        self.assertEqual(queues("1 2 R0G1 R0I3.4 R1G2"), [("node0/gpu1", 3, 4, "write")])
+        self.assertEqual(queues("1 2 R0G1 R1I3.4 R1G2"), [("node1/gpu2", 3, 4, "read")])
+        self.assertEqual(queues("1 1 R0C0 R0N5.6 R1C0"), [("node0/host0", 5, 6, "write")])
+        self.assertEqual(queues("1 1 R0G1 R0N R1G2"), [("node0/gpu1", 1, 2, "write")])
+        self.assertEqual([queue[0] for queue in queues("1 1 G0 D0 G1")], ["node0/gpu0", "node1/gpu0"])
+        for line, cause in (("1 1 R0G0 R1I0.0 R0G1", "on the rank of its source"), ("1 1 G0 N0B.1 G1", "only 1 NIC")):
+            self.assertIn(cause, self.xferlab("plan", f"--line={line}", *cluster, code=2).stderr)
+
     def test_a_size_in_the_line_stays(self):
         self.assertEqual(
             [t["bytes"] for t in self.transfers("-2 (G0 D0 G1 1 2M) (G1 D1 G0 1 0)", "--set", "size=4K")], [2**21, 4096]
@@ -44,10 +59,10 @@ class TransferBench(ProgramTest):
             "2 1 (N->C0->H0) (C0->C0->N) # fill, read",
         ]
         path = self.write("no-extension", "\r\n".join(lines))
-        with mock.patch.dict(os.environ, NUM_ITERATIONS="4", GFX_UNROLL="8"):
+        with mock.patch.dict(os.environ, NUM_ITERATIONS="4", GFX_UNROLL="8", CU_MASK="1"):
             done = self.xferlab("run", path, "--set", "size=64K", "--set", "rounds=1", "-o", "r.json")
         self.assertEqual([(r["samples"], r["validated"]) for r in self.rows("report", "r.json")], [("4", "true")] * 2)
-        for text in ("GFX_UNROLL is set, and has no effect", ":3:1: warning", "follows the last announced"):
+        for text in ("CU_MASK is set, and has no effect", ":3:1: warning", "follows the last announced"):
             self.assertIn(text, done.stderr)
         self.assertIn("NUM_ITERATIONS=4 was applied", done.stdout)
         self.assertIn("## echo", done.stdout)

@@ -61,7 +61,7 @@ TEST_CASE("bad descriptions are refused with their cause") {
       {"tests: [{pattern: ag, size: 2M..1M}]", "doubles upwards"},
       {"tests: [{pattern: ag, size: []}]", "is empty"},
       {"tests:\n- pattern: ag\n  size:\n", "3:3: error: the value is missing"},
-      {"tests: [{pattern: ag, ranks: 900000}]", "over the limit of 1024"},
+      {"tests: [{pattern: ag, ranks: 900000}]", "over the limit of 16384"},
       {"tests: [{pattern: ag, ranks: 1}]", "at least 2 ranks"},
       {"tests: [{pattern: ag, timeout: 5}]", "needs a unit"},
       {"tests: [{pattern: ag, prelaunch: ture}]", "did you mean 'true'?"},

@@ -1,14 +1,5 @@
 #pragma once
 
-#if __has_include(<catch2/catch_test_macros.hpp>)
-#include <catch2/catch_approx.hpp>
-#include <catch2/catch_test_macros.hpp>
-#include <catch2/generators/catch_generators.hpp>
-using Catch::Approx;
-#else
-#include <catch2/catch.hpp>
-#endif
-
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -19,6 +10,7 @@ using Catch::Approx;
 #include "engine/machine.hpp"
 #include "model/description.hpp"
 #include "model/results.hpp"
+#include "support/catch.hpp"
 
 /// Ends a test that cannot run here. CTest lists it as skipped.
 #define SKIP_UNLESS(condition, reason)   \

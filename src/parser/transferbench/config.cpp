@@ -134,6 +134,11 @@ class ConfigReader {
       has_u = has_u || std::ranges::any_of(term.sources, is_u) || std::ranges::any_of(term.destinations, is_u);
     }
     add_search(line, test);
+    from_wildcards_ += test.body.transfers.size() - line.transfers.size();
+    if (from_wildcards_ > limits::kWildcardTransfers * topology_->members().size()) {
+      throw InputError(start, fmt::format("wildcard expansion is over the limit of {} transfers in a file",
+                                          limits::kWildcardTransfers));
+    }
     if (has_u)
       warn(start, "U is taken as uncached GPU memory, as since TransferBench 1.66; for pageable host memory write H");
     if (!line.surplus.empty())
@@ -145,6 +150,7 @@ class ConfigReader {
   const Topology* topology_;
   Description result_;
   bool searched_ = false;
+  std::size_t from_wildcards_ = 0;
 };
 
 }  // namespace

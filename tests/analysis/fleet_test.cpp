@@ -1,0 +1,48 @@
+#include "analysis/fleet.hpp"
+
+#include "support/testing.hpp"
+
+namespace xferlab::testing {
+namespace {
+
+/// One case, with these times of its rounds on each node. A node with none lacks the case.
+Results fleet_of(const std::vector<std::vector<double>>& times) {
+  Results results;
+  for (const auto& rounds : times) {
+    const std::string node = fmt::format("node{}", results.machine.nodes.size());
+    results.machine.nodes.push_back({{"name", node}, {"hostname", "host-of-" + node}});
+    if (rounds.empty()) continue;
+    CaseResult& result = results.cases.emplace_back();
+    result.info.id = "copy";
+    result.info.moved_bytes = 1000;
+    result.validated = true;
+    for (const double us : rounds) result.rounds.push_back({{us}});
+    label_with_node(result.info, node, "host-of-" + node);
+  }
+  rank_fleet(results, kDefaultOutlierThreshold);
+  return results;
+}
+
+}  // namespace
+
+TEST_CASE("a slow node comes first, and is named by its host") {
+  const Results results = fleet_of({{100}, {125}, {95}, {100}});
+  CHECK(results.fleet.front().score.value_or(0) == Approx(0.8));
+  CHECK(results.fleet.back().node == "node2");
+  REQUIRE(results.findings.size() == 1);
+  CHECK(results.findings.front().culprit == "node1 (host-of-node1)");
+  CHECK(results.findings.front().reason == "an outlier: copy runs at 80.0% of the other nodes' median");
+}
+
+TEST_CASE("a node is no outlier within the threshold, its own noise or the fleet's scatter") {
+  CHECK(fleet_of({{100}, {109}, {100}}).findings.empty());
+  CHECK(fleet_of({{100}, {90, 125, 170}, {100}}).findings.empty());
+  CHECK(fleet_of({{80}, {90}, {100}, {110}, {125}}).findings.empty());
+  CHECK(fleet_of({{80}, {90}, {100}, {110}, {250}}).findings.size() == 1);
+}
+
+TEST_CASE("a node that lacks a case of the others is an outlier") {
+  CHECK(fleet_of({{100}, {}, {100}}).fleet.front().problem == "copy is missing there");
+}
+
+}  // namespace xferlab::testing

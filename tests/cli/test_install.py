@@ -1,0 +1,72 @@
+"""The installed program and library, away from the checkout and the build."""
+
+import os
+import shutil
+import unittest
+from pathlib import Path
+
+from program import PROGRAM, QUICK, ProgramTest
+
+BUILD = Path(PROGRAM).parent
+
+
+class Installed(ProgramTest):
+    def runs_the_presets(self, program):
+        for preset in ("ag", "aa", "p2p"):
+            self.assertIn(
+                ",ok,,true,", self.call(program, "run", preset, "--set=size=8K", *QUICK, "--format=csv").stdout
+            )
+
+    def test_a_moved_installation_and_the_example(self):
+        self.call("cmake", "--install", BUILD, "--prefix", self.folder / "first")
+        prefix = (self.folder / "first").rename(self.folder / "moved")
+        self.runs_the_presets(prefix / "bin/xferlab")
+        self.assertIn("\\-\\-fleet", (prefix / "share/man/man1/xferlab.1").read_text())
+        self.assertEqual([path.name for path in (prefix / "include").rglob("*.*")], ["xferlab.hpp"])
+        if shutil.which("readelf"):
+            needed = self.call("readelf", "-d", prefix / "bin/xferlab").stdout
+            self.assertNotRegex(needed, "libmpi|ibverbs|hsakmt|amdhip|libcuda")
+
+        self.call(
+            "cmake", "-S", prefix / "share/doc/xferlab/examples/fastest", "-B", "b", f"-DCMAKE_PREFIX_PATH={prefix}"
+        )
+        self.call("cmake", "--build", "b")
+        self.assertRegex(self.call("b/fastest", "mi300x").stdout, r"^all-gather/size=1MiB/\S+: [\d.]+ us \(simulated\)")
+        self.assertIn("there is no machine", self.call("b/fastest", "mi999", code=2).stderr)
+
+    def test_the_packages(self):
+        self.call("cpack", "--config", BUILD / "CPackConfig.cmake", "-B", self.folder)
+        (tarball,) = self.folder.glob("*.tar.gz")
+        self.call("tar", "-xf", tarball, "--strip-components=1")
+        self.runs_the_presets(self.folder / "bin/xferlab")
+        if not shutil.which("dpkg-shlibdeps"):
+            self.skipTest("the .deb needs dpkg-dev")
+        (deb,) = self.folder.glob("*.deb")
+        depends = self.call("dpkg-deb", "--field", deb, "Depends").stdout
+        self.assertIn("libhwloc", depends)
+        self.assertNotRegex(depends, "mpi|verbs|hsa|hip")
+        self.call("dpkg-deb", "--extract", deb, "deb")
+        self.runs_the_presets(self.folder / "deb/usr/bin/xferlab")
+
+    def test_completion(self):
+        script = self.write("c.bash", self.xferlab("completion", "bash").stdout)
+        self.write("all-mine.yaml", "")
+
+        def complete(line):
+            words = f"COMP_WORDS=({line}); COMP_CWORD={len(line.split()) - 1}"
+            return self.call(
+                "bash", "-c", f'source {script}; {words}; _xferlab; echo "${{COMPREPLY[@]}}"'
+            ).stdout.split()
+
+        self.assertEqual(complete("xferlab tu"), ["tune"])
+        self.assertEqual(complete("xferlab run all-"), ["all-gather", "all-to-all", "all-mine.yaml"])
+        self.assertEqual(complete("xferlab run ag --fl"), ["--fleet"])
+        self.assertEqual(complete("xferlab run ag --set prel"), ["prelaunch="])
+        self.assertEqual(complete("xferlab plan ag --machine mi3"), ["mi300x", "mi355x"])
+
+
+if __name__ == "__main__":
+    if os.environ.get("XFERLAB_SANITIZED"):
+        print("SKIPPED: a build with a sanitizer is not for installing")
+    else:
+        unittest.main()

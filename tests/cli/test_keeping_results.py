@@ -1,0 +1,110 @@
+"""Results are never lost, and files of every released format version still open."""
+
+import json
+import os
+import subprocess
+import time
+import unittest
+
+from program import PROGRAM, QUICK, ROOT, ProgramTest
+
+COPY = [{"from": "host0", "to": "host0"}]
+SWEEP = {"name": "sweep", "size": "1K..8K", "transfers": COPY}
+ENDLESS = {"name": "endless", "size": 64, "warmup": 10**8, "rounds": 10**8, "transfers": COPY}
+
+
+class NeverLost(ProgramTest):
+    def kill_after_the_sweep(self, pattern, *arguments):
+        path = self.write("t.json", {"tests": [SWEEP, ENDLESS]})
+        environment = os.environ | {"TMPDIR": str(self.folder)}
+        with subprocess.Popen([PROGRAM, "run", path, *arguments], cwd=self.folder, env=environment) as child:
+            try:
+                for _ in range(1200):
+                    time.sleep(0.05)
+                    kept = [file for file in self.folder.glob(pattern) if file.read_text().endswith("}\n  ]\n}\n")]
+                    if kept and "size=8KiB" in kept[0].read_text():
+                        return kept[0]
+            finally:
+                child.kill()
+        self.fail("no rows were kept")
+
+    def test_a_killed_sweep_keeps_its_rows_and_the_old_file(self):
+        old = self.write("old.csv", "old")
+        self.kill_after_the_sweep("r.json.partial", "-o", "old.csv", "-o", "r.json")
+        self.assertEqual([row["validated"] for row in self.rows("report", "r.json")], ["true"] * 4)
+        self.assertIn("interrupted", self.xferlab("report", "r.json.partial").stdout)
+        self.assertEqual(old.read_text(), "old")
+
+    def test_it_does_so_with_no_output_file(self):
+        self.assertEqual(len(self.rows("report", self.kill_after_the_sweep("xferlab-*.partial"))), 4)
+
+    def test_a_finished_run_leaves_only_its_outputs(self):
+        self.xferlab("run", self.write("t.json", {"tests": [SWEEP]}), "-o", "r.json")
+        self.assertEqual(sorted(file.name for file in self.folder.iterdir()), ["r.json", "t.json"])
+
+    def test_a_path_is_checked_before_the_run(self):
+        path = self.write("t.json", {"tests": [ENDLESS]})
+        self.assertIn("cannot write", self.call(PROGRAM, "run", path, "-o", "no/r.json", code=2, timeout=60).stderr)
+
+    def test_a_full_disk(self):
+        path = self.write("t.json", {"tests": [SWEEP]})
+        done = self.xferlab("run", path, "--format", "csv", "-o", "/dev/full", "-o", "r.json", code=4)
+        self.assertIn("cannot write /dev/full: No space left on device", done.stderr)
+        self.assertEqual((len(done.stdout.splitlines()), len(self.rows("report", "r.json"))), (5, 4))
+
+        # Room for some rows only: the old file stays whole, and so do the rows that fitted.
+        old = (self.folder / "r.json").read_text()
+        done = self.call("prlimit", f"--fsize={len(old) * 2 // 3}", PROGRAM, "run", path, "-o", "r.json", code=4)
+        self.assertIn("the rows are in r.json.partial", done.stderr)
+        self.assertEqual((self.folder / "r.json").read_text(), old)
+        self.assertIn(len(self.rows("report", "r.json.partial")), (1, 2))
+
+    def test_a_closed_pipe(self):
+        reader, writer = os.pipe()
+        os.close(reader)
+        command = [PROGRAM, "run", self.write("t.json", {"tests": [SWEEP]}), "-o", self.folder / "r.json"]
+        done = subprocess.run(command, stdout=writer, stderr=subprocess.PIPE, text=True)
+        os.close(writer)
+        self.assertEqual(done.returncode, 4)
+        self.assertIn("cannot write to standard output: Broken pipe", done.stderr)
+        self.assertEqual(len(self.rows("report", "r.json")), 4)
+
+
+class Formats(ProgramTest):
+    def assert_holds(self, now, then, where):
+        """A later release may add to a document, but not drop or change anything."""
+        if isinstance(then, dict):
+            for key, value in then.items():
+                self.assert_holds(now.get(key), value, f"{where}.{key}")
+        elif isinstance(then, list):
+            self.assertEqual(len(now), len(then), where)
+            for index, value in enumerate(then):
+                self.assert_holds(now[index], value, f"{where}[{index}]")
+        elif isinstance(then, float):
+            self.assertAlmostEqual(now, then, delta=abs(then) * 1e-9, msg=where)
+        else:
+            self.assertEqual(now, then, where)
+
+    def test_the_files_of_every_version_open_whole(self):
+        versions = sorted((ROOT / "tests/formats").iterdir())
+        self.assertTrue(versions)
+        for folder in versions:
+            for name in ("results.json", "fleet.json", "cluster.json"):
+                self.assert_holds(self.document("report", folder / name), json.loads((folder / name).read_text()), name)
+            machine = ("--machine", folder / "machine.yaml")
+            now = self.rows("run", folder / "description.yaml", *machine, *QUICK, code=3)
+            then = self.rows("report", folder / "results.json")
+            for column in ("case_id", "status", "from", "to", "moved_bytes", "engine", "executor"):
+                self.assertEqual([row[column] for row in now], [row[column] for row in then])
+
+    def test_a_newer_version_is_refused_by_name(self):
+        for command in (
+            ("plan", self.write("d.yaml", "version: 2\nnew_key: 1\n")),
+            ("topology", "--machine", self.write("m.yaml", "version: 2\nbase: mi999\n")),
+            ("report", self.write("r.json", {"format": 2})),
+        ):
+            self.assertIn("this file has format version 2", self.xferlab(*command, code=2).stderr)
+
+
+if __name__ == "__main__":
+    unittest.main()
