@@ -36,7 +36,7 @@ def limits(bench: Bench) -> Iterator[Finding]:
 
 def growth(bench: Bench) -> Iterator[Finding]:
     def listed(command: str, count: int) -> tuple[float, float]:
-        test = {"size": 64, "executor": "b2b", "rounds": 1, "iterations": 2, "warmup": 0}
+        test: dict[str, object] = {"size": 64, "executor": "b2b", "rounds": 1, "iterations": 2, "warmup": 0}
         test["buffers"] = {name: {"at": "host0", "chunks": count} for name in "ab"}
         test["transfers"] = [{"from": f"a.{n}", "to": f"b.{n}"} for n in range(count)]
         with tempfile.NamedTemporaryFile("w", suffix=".json") as file:
@@ -59,7 +59,7 @@ def cluster_plan(bench: Bench) -> Iterator[Finding]:
         file.flush()
         one_case = ["--set", "size=1GiB", "--set", "executor=parallel", "--set", "prelaunch=false"]
         plan = [bench.xferlab, "plan", "all-to-all", "--machine", file.name, *one_case]
-        for name, extra in (("its summary", []), ("one node's part", ["--node", "5"])):
+        for name, extra in {"its summary": [], "one node's part": ["--node", "5"]}.items():
             seconds, mebibytes = cost([*plan, *extra])
             yield Finding(f"all-to-all for 128 x 8 GPUs, {name} (s)", seconds, 10, True)
             yield Finding(f"all-to-all for 128 x 8 GPUs, {name} (MiB)", mebibytes, 2048, True)

@@ -47,6 +47,7 @@ class Team {
   /// "node3 (its host name)"
   [[nodiscard]] std::string name(std::size_t node) const;
 
+  [[nodiscard]] const std::string& hostname() const { return hostnames_.at(node()); }
   Messenger& messenger() { return *messenger_; }
 
   // Every node calls these, in the same order.

@@ -72,7 +72,7 @@ class FleetRun {
  public:
   FleetRun(const Job& job, Team& team, StopFlag& stop, const RunOptions& options)
       : job_(&job), team_(&team), stop_(&stop), options_(&options), heartbeat_(team), header_(start_results(job)) {
-    header_.sources.clear();
+    prepare_to_send(header_);
     header_.interrupted = true;
     for (const auto& text : team.gather(results_json(header_), kStartUpPatience)) nodes_.push_back(read(text));
     team.broadcast({}, kStartUpPatience);
@@ -82,7 +82,7 @@ class FleetRun {
     job_->machine->watch_progress([this](Micros within) { guarded([&] { keep_up(within); }); });
     const Guard watching(nullptr, [this](void* /*nothing*/) { job_->machine->watch_progress({}); });
     Results own = run_job(*job_, *stop_, {false, options_->on_progress, [this](const CaseResult& row) { share(row); }});
-    own.sources.clear();
+    prepare_to_send(own);
     guarded([&] { finish(own); });
     if (team_->leads()) nodes_.front() = std::move(own);
     return std::move(nodes_);
@@ -91,6 +91,12 @@ class FleetRun {
  private:
   static Results read(const std::string& text) {
     return read_results(parse_document(make_source("a node's results", text)));
+  }
+
+  void prepare_to_send(Results& results) const {
+    results.sources.clear();
+    // A simulated machine has no name of its own.
+    if (hostname_of(results).empty()) results.machine.environment.push_back({"hostname", team_->hostname()});
   }
 
   template <class Step>

@@ -86,8 +86,9 @@ class AmdSmi final : public Sensors {
     if (handle == nullptr) return {};
     GpuReading reading{
         field(0, "amdsmi_get_clock_info", handle, kGraphics), field(0, "amdsmi_get_clock_info", handle, kMemory), {}};
-    if (const auto status = field(kThrottleStatusOffset, "amdsmi_get_gpu_metrics_info", handle))
-      reading.throttling = *status != 0 ? std::set<std::string>{"yes"} : std::set<std::string>{};
+    // Some firmware leaves it at zero, so that says nothing.
+    if (field(kThrottleStatusOffset, "amdsmi_get_gpu_metrics_info", handle).value_or(0) != 0)
+      reading.throttling = std::set<std::string>{"yes"};
     return reading;
   }
 

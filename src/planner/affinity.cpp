@@ -52,8 +52,11 @@ std::uint64_t Affinity::candidates(Device by, Device peer) const {
 }
 
 std::uint64_t Affinity::mask_for(const Plan& plan, Device by, Device source, Device destination) const {
-  const std::uint64_t mask = candidates(by, destination != by ? destination : source);
-  return plan.knobs.issuer == Issuer::gpu ? safe_for_gpu_doorbells(mask, topology_->gpu_info(by).sdma) : mask;
+  const SdmaLayout& layout = topology_->gpu_info(by).sdma;
+  std::uint64_t mask = candidates(by, destination != by ? destination : source);
+  const bool uploads = !source.is_gpu() && destination.is_gpu();
+  if (layout.engine0_only_uploads && !uploads && mask != 1) mask &= ~std::uint64_t{1};
+  return plan.knobs.issuer == Issuer::gpu ? safe_for_gpu_doorbells(mask, layout) : mask;
 }
 
 std::vector<std::size_t> Affinity::channel_engines(const Plan& plan, const Queue& queue) const {
@@ -78,8 +81,6 @@ std::optional<std::size_t> Affinity::engine_for(const Plan& plan, const Transfer
   // As in ROCm's runtime: on gfx90a engine 0 uploads and does nothing else; on later gfx9 chips it downloads.
   const bool uploads = !source.is_gpu() && destination.is_gpu();
   const SdmaLayout& layout = topology_->gpu_info(by).sdma;
-  if (layout.engine0_only_uploads && !uploads && mask != 1) mask &= ~std::uint64_t{1};
-
   const bool prefers_odd =
       layout.dialect == Dialect::gfx9 && !layout.engine0_only_uploads ? uploads : !destination.is_gpu();
   const auto rank = [&](std::size_t engine) {

@@ -82,6 +82,12 @@ def tensor_faults(found):
     return faults
 
 
+def unawaited_write_backs(found):
+    """The kernels in which a store or an atomic can overtake a write-back of the L2."""
+    letters = [("buffer_wbl2", "B"), (r"s_waitcnt.* vmcnt\(0\)", "w"), (r"(flat|global)_(store|atomic)", "S")]
+    return [name for name, lines in found.items() if "BS" in spelled(lines, letters)]
+
+
 class Assembly(unittest.TestCase):
     def without(self, name, line):
         """A copy of the source that lacks the first line with this text."""
@@ -96,6 +102,7 @@ class Assembly(unittest.TestCase):
     def test_puts_use_global_stores_with_a_wait_before_each_step_of_the_commit(self):
         for arch in WAVES:
             found = kernels("put_kernel.cu", arch)
+            self.assertEqual(unawaited_write_backs(found), [], arch)
             for name in ("thread_puts", "group_puts"):
                 self.assertEqual(put_faults(found[name], arch), [], f"{name} on {arch}")
 
@@ -109,12 +116,23 @@ class Assembly(unittest.TestCase):
     def test_all_device_code_compiles_and_a_line_is_one_store_for_each_thread(self):
         for arch in WAVES:
             for source in ("data_kernels.cu", "load_kernels.cu", "sole_copy_kernel.cu"):
-                self.assertTrue(kernels(source, arch))
+                found = kernels(source, arch)
+                self.assertTrue(found)
+                self.assertEqual(unawaited_write_backs(found), [], arch)
             found = kernels("transfer_kernel.cu", arch)
             stores = [line for line in found["lines"] if re.match(r"global_store_(dwordx4|b128)", line)]
             self.assertEqual(len(stores), 2 * 4, arch)
+            self.assertEqual(unawaited_write_backs(found), [], arch)
+            polls = [
+                line for line in found["lines"] if re.match(r"global_load_(dwordx4.* (nt|slc)|b128.*SCOPE_SYS)", line)
+            ]
+            self.assertEqual(len(polls), 2 * 4, arch)
             if arch == "gfx1250":
                 self.assertEqual(tensor_faults(found), [])
+
+    def test_the_check_fails_without_the_wait_for_a_write_back(self):
+        tree = self.without(VENDOR + "device.cuh", "// for the write-back")
+        self.assertTrue(unawaited_write_backs(kernels("put_kernel.cu", "gfx942", tree)))
 
     def test_the_check_fails_without_the_fence_before_a_tensor_store(self):
         tree = self.without(VENDOR + "bulk_unit.cuh", '"s_wait_dscnt 0"')

@@ -74,6 +74,17 @@ TEST_CASE("kernels get even engines on gfx942 and gfx950") {
             .info.status == Status::ok);
 }
 
+TEST_CASE("on gfx90a no channel but an upload's takes engine 0") {
+  const auto machine = open_machine("mi210");
+  const auto engines = [&](const std::string& ends) {
+    return plan_one("issuer: gpu, channels: 2, transfers: [{" + ends + "}]", machine->topology())
+        .plan.queues.at(0)
+        .channel_engines;
+  };
+  CHECK(engines("from: gpu0, to: host0") == std::vector<std::size_t>{1, 1});
+  CHECK(engines("from: host0, to: gpu0").front() == 0);
+}
+
 TEST_CASE("faults show in puts, and patterns run on them") {
   for (const std::string how : {"size: 4K", "size: 4K, threshold: 8K"}) {
     CHECK(put(how, "faults: [{kind: drop}]").info.status == Status::invalid);

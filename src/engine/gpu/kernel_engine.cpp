@@ -19,10 +19,11 @@ namespace {
 using Tallies = std::array<std::uint64_t, kTallies>;
 
 GpuRoom room_on(GpuRuntime& runtime, Device device) {
+  constexpr Bytes kTensorRowBytes = 128;
   const bool nvidia = runtime.facts().gpus[device.index].cheap_block_release;
   return {
       [&runtime, device](KernelPath path, unsigned threads) { return runtime.resident_blocks(device, path, threads); },
-      nvidia, nvidia};
+      nvidia, nvidia, nvidia ? kVectorBytes : kTensorRowBytes};
 }
 
 /// The kernel of one GPU.

@@ -102,8 +102,8 @@ class Compiler {
     choose_widths(command, ends);
     if (shape_->path == KernelPath::bulk) {
       // Stores are always bulk ones, so the body starts where the destinations are aligned.
-      command.head =
-          static_cast<std::uint8_t>(std::min(command.bytes, round_up(ends.back(), kVectorBytes) - ends.back()));
+      command.head = static_cast<std::uint8_t>(
+          std::min(command.bytes, round_up(ends.back(), shape_->bulk_alignment) - ends.back()));
     }
     return command;
   }

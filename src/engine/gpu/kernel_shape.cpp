@@ -99,6 +99,7 @@ KernelShape choose_shape(const Plan& plan, std::span<const QueueId> queues, cons
   const Queue& first = plan.queues[queues.front()];
   KernelShape shape;
   shape.path = path_of(first.engine, plan.knobs.protocol);
+  shape.bulk_alignment = gpu.bulk_alignment;
   // The runtime copies within a GPU with a kernel of its own, which would starve beside blocks that fill the GPU.
   const bool shares_gpu = std::ranges::any_of(plan.queues, [&first](const Queue& queue) {
     return queue.device == first.device && queue.engine == EngineKind::dma;

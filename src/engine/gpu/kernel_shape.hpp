@@ -15,7 +15,8 @@ struct KernelShape {
   unsigned threads = kUsualBlock;
   unsigned unroll = kKernelUnroll;  // these two are for plain copies of whole vectors
   bool streaming = false;
-  std::vector<unsigned> lanes;  // blocks of each queue
+  std::vector<unsigned> lanes;          // blocks of each queue
+  Bytes bulk_alignment = kVectorBytes;  // of the start of a bulk copy's body
 
   /// Bytes that a block moves in one pass of full-width accesses, `accesses` by each thread.
   [[nodiscard]] Bytes tile_bytes(unsigned accesses) const {
@@ -33,6 +34,7 @@ struct GpuRoom {
   std::function<std::size_t(KernelPath, unsigned threads)> resident_blocks;
   bool large_grids = true;
   bool streams = true;  // whether streaming hints are known to help
+  Bytes bulk_alignment = kVectorBytes;
 };
 
 /// Where blocks wait for one another, all of them fit on the GPU at once.
