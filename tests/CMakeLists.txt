@@ -48,5 +48,6 @@ foreach(script IN LISTS scripts)
                                               SKIP_REGULAR_EXPRESSION "SKIPPED:")
 endforeach()
 # These say nothing more in a build with a sanitizer.
-set_tests_properties(cli.test_amd_assembly cli.test_layers cli.test_install cli.test_limits PROPERTIES LABELS source)
+set_tests_properties(cli.test_amd_assembly cli.test_layers cli.test_install cli.test_limits cli.test_manual
+                     PROPERTIES LABELS source)
 set_tests_properties(cli.test_mpi PROPERTIES PROCESSORS 2)

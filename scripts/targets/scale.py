@@ -59,7 +59,7 @@ def cluster_plan(bench: Bench) -> Iterator[Finding]:
         file.flush()
         one_case = ["--set", "size=1GiB", "--set", "executor=parallel", "--set", "prelaunch=false"]
         plan = [bench.xferlab, "plan", "all-to-all", "--machine", file.name, *one_case]
-        for name, extra in {"its summary": [], "one node's part": ["--node", "5"]}.items():
-            seconds, mebibytes = cost([*plan, *extra])
+        for name, extra in (("its summary", "--format=table"), ("one node's part", "--node=5")):
+            seconds, mebibytes = cost([*plan, extra])
             yield Finding(f"all-to-all for 128 x 8 GPUs, {name} (s)", seconds, 10, True)
             yield Finding(f"all-to-all for 128 x 8 GPUs, {name} (MiB)", mebibytes, 2048, True)

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <thread>
+#include <utility>
 
 #include "analysis/fleet.hpp"
 #include "cluster/heartbeat.hpp"

@@ -42,11 +42,10 @@ class Manual(ProgramTest):
                         self.xferlab("topology", "--machine", self.write("m.yaml", text))
                         continue
                     if not re.search("^tests:", text, re.M):
-                        text = "extends: p2p\ndefaults:\n" + re.sub("^", "  ", text, flags=re.M)
-                    self.xferlab("plan", self.write("d.yaml", text), "--machine", self.two_nodes())
-
-    def two_nodes(self):
-        return self.write("two.yaml", "base: mi300x\nnodes: 2\n")
+                        settings = re.sub("^", "    ", text, flags=re.M)
+                        text = "tests:\n  - transfers: [{from: gpu0, to: gpu1}]\n" + settings
+                    machine = self.write("m.yaml", f"base: mi300x\nnodes: {2 if 'node1' in text else 1}\n")
+                    self.xferlab("plan", self.write("d.yaml", text), "--machine", machine)
 
     def test_links_lead_somewhere(self):
         for page in PAGES:
@@ -62,7 +61,7 @@ class Manual(ProgramTest):
     def test_every_key_and_column_is_in_it(self):
         manual = "".join(page.read_text() for page in PAGES)
         keys = re.findall(r"^([a-z_]+)  ", self.xferlab("keys").stdout, re.M)
-        columns = list(self.rows("run", "launch", "--machine", "mi300x", "--set", "prelaunch=true")[0])
+        columns = list(self.rows("run", "--line=1 1 G0 D0 G1", "--machine", "mi300x")[0])
         self.assertEqual([name for name in keys + columns if f"`{name}`" not in manual], [])
 
 
