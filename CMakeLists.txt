@@ -4,7 +4,7 @@ project(xferlab VERSION 1.0.0 LANGUAGES CXX DESCRIPTION "Measures and validates 
 option(XFERLAB_TESTS "Build the tests, if Catch2 is found" ON)
 option(XFERLAB_WERROR "Treat warnings as errors" OFF)
 option(XFERLAB_FUZZ "Build the fuzzer; needs Clang" OFF)
-option(XFERLAB_PRECOMPILE "Precompile the libraries' headers, which is faster but hides a missing include" OFF)
+option(XFERLAB_PRECOMPILE "Precompile the libraries' headers, which builds faster" ON)
 set(XFERLAB_SANITIZE "" CACHE STRING "Sanitizers, as -fsanitize takes them")
 set(XFERLAB_CUDA AUTO CACHE STRING "Build the CUDA module: AUTO, ON or OFF")
 set(XFERLAB_HIP AUTO CACHE STRING "Build the HIP module: AUTO, ON or OFF")
@@ -55,6 +55,9 @@ add_library(xferlab_base STATIC ${base_sources})
 target_include_directories(xferlab_base PUBLIC src)
 target_link_libraries(xferlab_base PUBLIC fmt::fmt PRIVATE xferlab_warnings)
 
+# Filling and checking buffers is most of an unoptimised run.
+set_property(SOURCE src/model/content.cpp PROPERTY COMPILE_OPTIONS $<$<CONFIG:Sanitize>:-O2>)
+
 xferlab_sources(core_sources src/parser src/parser/transferbench src/executor src/planner src/cluster src/engine
                 src/engine/cpu src/engine/gpu src/engine/mpi src/engine/nic src/engine/sdma src/sim src/machine
                 src/scheduler src/analysis src/runner src/reporter src/job)
@@ -66,14 +69,23 @@ target_link_libraries(xferlab_core
   PRIVATE xferlab_warnings yaml-cpp::yaml-cpp PkgConfig::hwloc ${CMAKE_DL_LIBS})
 
 target_compile_definitions(xferlab_core PUBLIC XFERLAB_VERSION="${PROJECT_VERSION}")
+set(common_headers <algorithm> <chrono> <filesystem> <functional> <map> <random> <set> <thread> <variant> <fmt/ranges.h>
+                   <nlohmann/json.hpp>)
 if(XFERLAB_PRECOMPILE)
-  target_precompile_headers(xferlab_core PUBLIC <algorithm> <chrono> <filesystem> <functional> <map> <random> <set>
-                            <thread> <variant> <fmt/ranges.h> <nlohmann/json.hpp>)
+  target_precompile_headers(xferlab_core PRIVATE ${common_headers})
 endif()
+
+# Nothing that is timed is in these, and optimising them fully is a third of the build.
+xferlab_sources(untimed_sources src/reporter src/cluster src/job src/cli src/analysis)
+list(FILTER untimed_sources EXCLUDE REGEX "cluster/team.cpp$")
+set_property(SOURCE ${untimed_sources} PROPERTY COMPILE_OPTIONS $<$<CONFIG:Release>:-O1>)
 
 xferlab_sources(cli_sources src/cli)
 add_executable(xferlab ${cli_sources})
 target_link_libraries(xferlab PRIVATE xferlab_core xferlab_warnings CLI11::CLI11)
+if(XFERLAB_PRECOMPILE)
+  target_precompile_headers(xferlab PRIVATE ${common_headers})
+endif()
 
 # Shared, and exporting only the public header's names, so that its users need none of our libraries' headers.
 add_library(xferlab_library SHARED src/api/xferlab.cpp)

@@ -37,36 +37,89 @@ double usual_scatter(std::vector<double> logs) {
   return 4 * kDeviationsInOneMedianDistance * median(logs);
 }
 
-void judge_case(const std::string& id, const std::map<std::string, Entry>& entries, double threshold, bool complete,
-                std::map<std::string, Tally>& tallies) {
-  std::vector<double> logs;
-  for (const auto& [node, entry] : entries) {
-    if (entry.summary) logs.push_back(std::log(entry.summary->gb_per_s));
-  }
-  const double allowed = std::max(-std::log1p(-threshold), usual_scatter(logs));
-  const bool most_ran = 2 * logs.size() >= tallies.size();
-  for (auto& [node, tally] : tallies) {
-    const auto found = entries.find(node);
-    if (found == entries.end()) {
-      if (most_ran && complete) tally.failures.push_back(id + " is missing there");
-      continue;
+class Ranking {
+ public:
+  Ranking(const Results& results, double threshold)
+      : results_(&results), least_allowed_(-std::log1p(-std::min(threshold, 0.99))) {
+    for (const auto& fields : results.machine.nodes) {
+      const std::string node = to_string(field_value(fields, "name"));
+      tallies[node].standing = {node, to_string(field_value(fields, "hostname")), {}, {}, {}, {}};
     }
-    const auto& [info, summary] = found->second;
-    if (!summary && (most_ran || info->status != Status::unsupported))
-      tally.failures.push_back(fmt::format("{}: {}: {}", id, name_of(info->status), info->reason));
-    if (!summary || logs.size() < 2) continue;
-    std::vector<double> others = logs;
-    others.erase(std::ranges::find(others, std::log(summary->gb_per_s)));
-    const double log_ratio = tally.log_ratios.emplace_back(std::log(summary->gb_per_s) - median(others));
-    const double ratio = std::exp(log_ratio);
-    if (ratio < tally.standing.worst.value_or(HUGE_VAL)) {
-      tally.standing.worst = ratio;
-      tally.standing.worst_case = id;
-    }
-    if (log_ratio + std::log1p(summary->margin.value_or(0)) < -allowed)
-      tally.slow.emplace_back(ratio, fmt::format("{} runs at {:.1f}% of the other nodes' median", id, 100 * ratio));
   }
-}
+
+  void judge() {
+    std::map<std::string, Entries> cases;
+    std::map<std::string, std::set<std::string>> ran_on;  // by test
+    for (const auto& result : results_->cases) {
+      const auto [node, id] = split_node(result.info);
+      if ((cases[id][node] = {&result.info, summarise(result)}).summary) ran_on[result.info.test].insert(node);
+    }
+    for (const auto& [id, entries] : cases) judge_case(id, entries);
+    // However many nodes are like it, one that could run nothing of a test has not been tested.
+    for (auto& [node, tally] : tallies) {
+      for (const auto& [test, nodes] : ran_on) {
+        if (!results_->interrupted && tally.failures.empty() && !nodes.contains(node))
+          tally.failures.push_back(
+              fmt::format("test {} ran on {}, but not there", test, counted(nodes.size(), "node")));
+      }
+    }
+  }
+
+  std::map<std::string, Tally> tallies;
+  std::vector<Finding> splits;
+
+ private:
+  using Entries = std::map<std::string, Entry>;
+
+  void judge_case(const std::string& id, const Entries& entries) {
+    std::vector<double> logs;
+    for (const auto& [node, entry] : entries) {
+      if (entry.summary) logs.push_back(std::log(entry.summary->gb_per_s));
+    }
+    const bool most_ran = 2 * logs.size() >= tallies.size();
+    for (auto& [node, tally] : tallies) {
+      const auto found = entries.find(node);
+      if (found == entries.end()) {
+        if (most_ran && !results_->interrupted) tally.failures.push_back(id + " is missing there");
+      } else if (const CaseInfo& info = *found->second.info;
+                 !found->second.summary && (most_ran || info.status != Status::unsupported)) {
+        tally.failures.push_back(fmt::format("{}: {}: {}", id, name_of(info.status), info.reason));
+      }
+    }
+    if (logs.size() > 1) judge_rates(id, entries, logs);
+  }
+
+  void judge_rates(const std::string& id, const Entries& entries, const std::vector<double>& logs) {
+    // With a ceiling, or a fleet that is half bad would excuse itself.
+    const double allowed = std::clamp(usual_scatter(logs), least_allowed_, 2 * least_allowed_);
+    std::optional<Finding> split;
+    bool any_slow = false;
+    for (const auto& [node, entry] : entries) {
+      if (!entry.summary) continue;
+      Tally& tally = tallies[node];
+      std::vector<double> others = logs;
+      others.erase(std::ranges::find(others, std::log(entry.summary->gb_per_s)));
+      const double log_ratio = tally.log_ratios.emplace_back(std::log(entry.summary->gb_per_s) - median(others));
+      const double ratio = std::exp(log_ratio);
+      if (ratio < tally.standing.worst.value_or(HUGE_VAL)) {
+        tally.standing.worst = ratio;
+        tally.standing.worst_case = id;
+      }
+      const double doubt = std::log1p(entry.summary->margin.value_or(0));
+      const std::string rate = fmt::format("runs at {:.1f}% of the other nodes' median", 100 * ratio);
+      if (log_ratio + doubt < -allowed) {
+        tally.slow.emplace_back(ratio, id + " " + rate);
+        any_slow = true;
+      }
+      if (log_ratio - doubt > 3 * least_allowed_)
+        split = {id, fmt::format("most nodes may be slow, since on {} it {}", node, rate)};
+    }
+    if (split && !any_slow) splits.push_back(*split);
+  }
+
+  const Results* results_;
+  double least_allowed_;
+};
 
 Standing conclude(Tally tally) {
   if (!tally.log_ratios.empty()) tally.standing.score = std::exp(mean_of(tally.log_ratios));
@@ -96,20 +149,13 @@ std::pair<std::string, std::string> split_node(const CaseInfo& info) {
   return {node, info.id.substr(node.size() + 1)};
 }
 
-void rank_fleet(Results& results, double threshold) {
-  std::map<std::string, Tally> tallies;
-  for (const auto& fields : results.machine.nodes) {
-    const std::string node = to_string(field_value(fields, "name"));
-    tallies[node].standing = {node, to_string(field_value(fields, "hostname")), {}, {}, {}, {}};
-  }
-  std::map<std::string, std::map<std::string, Entry>> cases;
-  for (const auto& result : results.cases) {
-    const auto [node, id] = split_node(result.info);
-    cases[id][node] = {&result.info, summarise(result)};
-  }
-  for (const auto& [id, entries] : cases) judge_case(id, entries, threshold, !results.interrupted, tallies);
+void rank_fleet(Results& results, double threshold, const std::set<std::size_t>& lost) {
+  Ranking ranking(results, threshold);
+  for (const std::size_t node : lost)
+    ranking.tallies[fmt::format("node{}", node)].failures.emplace_back("it hung or died");
+  ranking.judge();
   for (const auto& fields : results.machine.nodes)
-    results.fleet.push_back(conclude(tallies[to_string(field_value(fields, "name"))]));
+    results.fleet.push_back(conclude(ranking.tallies[to_string(field_value(fields, "name"))]));
   std::ranges::stable_sort(results.fleet, {},
                            [](const Standing& one) { return std::pair(one.problem.empty(), one.score.value_or(0)); });
   std::vector<Finding> outliers;
@@ -117,6 +163,7 @@ void rank_fleet(Results& results, double threshold) {
     if (!one.problem.empty())
       outliers.push_back({fmt::format("{} ({})", one.node, one.hostname), "an outlier: " + one.problem});
   }
+  outliers.insert(outliers.end(), ranking.splits.begin(), ranking.splits.end());
   results.findings.insert(results.findings.begin(), outliers.begin(), outliers.end());
 }
 

@@ -30,7 +30,8 @@ std::optional<double> relative_margin(const std::vector<Round>& rounds) {
   std::vector<double> logs;
   logs.reserve(rounds.size());
   for (const auto& round : rounds) logs.push_back(std::log(median(round.samples_us)));
-  return std::expm1(paired_difference(std::vector<double>(logs.size()), logs).half_width(0.05));
+  const double margin = std::expm1(paired_difference(std::vector<double>(logs.size()), logs).half_width(0.05));
+  return margin < 1e-12 ? 0 : margin;  // equal rounds, but for rounding
 }
 
 CacheState cache_of(const CaseInfo& info) {

@@ -54,6 +54,11 @@ bool Outputs::has(Format format) const {
   return prints(format) || std::ranges::find(files_, format, &decltype(files_)::value_type::second) != files_.end();
 }
 
+void Outputs::spare_old_files() {
+  std::error_code ignored;
+  std::erase_if(files_, [&ignored](const auto& file) { return fs::is_regular_file(file.first, ignored); });
+}
+
 void Outputs::write(const std::function<std::string(Format)>& render) const {
   if (silenced) return;
   std::string failure;

@@ -50,14 +50,14 @@ void warn_of_failure(const CaseInfo& info) {
 ExitCode conclude(std::span<const CaseInfo* const> cases) {
   constexpr std::size_t kMostReasons = 5;
   if (cases.empty()) print_error("error: nothing is left to run on this machine");
-  std::set<std::string_view> tests_that_ran;
+  std::set<std::string> tests_that_ran;
   for (const CaseInfo* info : cases) {
-    if (info->status == Status::ok) tests_that_ran.insert(info->test);
+    if (info->status == Status::ok) tests_that_ran.insert(test_key(*info));
   }
   std::set<std::string_view> reasons;
   for (const CaseInfo* info : cases) {
     const bool passes =
-        info->status == Status::ok || (info->status == Status::unsupported && tests_that_ran.contains(info->test));
+        info->status == Status::ok || (info->status == Status::unsupported && tests_that_ran.contains(test_key(*info)));
     if (!passes && reasons.size() < kMostReasons && reasons.insert(info->reason).second) warn_of_failure(*info);
   }
   return exit_code_of(cases);

@@ -75,7 +75,7 @@ Results measure(const Job& job, const Options& options, Journal& journal) {
 }  // namespace
 
 ExitCode run_command(const Options& options) {
-  const Outputs outputs(options, kResultsFormats);
+  Outputs outputs(options, kResultsFormats);
   if (options.fleet && !options.trace.empty())
     throw InputError("--trace follows one machine, so it cannot go with --fleet");
   if (!options.trace.empty() && options.reports()) require_writable(options.trace);
@@ -88,7 +88,10 @@ ExitCode run_command(const Options& options) {
     planned.overrides.emplace_back("per_transfer=true");
   const Job job = prepare_run(planned);
 
-  Journal journal(journal_path(options.outputs), start_results(job));
+  Results header = start_results(job);
+  if (options.fleet)
+    header.remarks.emplace_back("These are rows of a fleet, not yet ranked; the machine described is node0");
+  Journal journal(journal_path(options.outputs), std::move(header));
   Results results = measure(job, options, journal);
   if (!options.reports()) return ExitCode::fine;
   if (options.fleet) warn_of_omissions(results.skipped);
@@ -101,6 +104,7 @@ ExitCode run_command(const Options& options) {
     print_error("against the baseline: " + verdict_tally(comparison));
     code = graver(code, exit_code_of(comparison));
   }
+  if (results.interrupted && results.cases.empty()) outputs.spare_old_files();
   try {
     write_results(results, outputs, options, job.description.from_transferbench);
   } catch (const RunError& error) {

@@ -3,6 +3,7 @@
 #include <deque>
 #include <functional>
 #include <map>
+#include <set>
 #include <vector>
 
 #include "cluster/messenger.hpp"
@@ -71,6 +72,8 @@ class Team {
   /// Tells the others, and on the leader finds out which node is at fault. Later calls give the first one's answer.
   const JobFailure& give_up(const std::exception& error);
   [[nodiscard]] const std::optional<JobFailure>& failure() const { return failure_; }
+  /// The nodes that did not answer after it.
+  [[nodiscard]] const std::set<std::size_t>& lost() const { return lost_; }
   [[nodiscard]] bool failed() const { return failure_.has_value(); }
 
   /// Whether the leader has ended the job.
@@ -101,7 +104,8 @@ class Team {
   bool told_to_stop_ = false;
   std::optional<int> verdict_;  // the leader's exit code
   bool orderly_ = false;
-  bool anyone_lost_ = false;
+  std::set<std::size_t> lost_;
+  bool must_abort_ = false;
   std::optional<JobFailure> failure_;
 };
 

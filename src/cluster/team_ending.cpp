@@ -18,7 +18,7 @@ namespace {
 
 using namespace std::chrono_literals;
 
-enum class Word : std::uint8_t { report, stop, leave, finish };
+enum class Word : std::uint8_t { report, accuse, stop, leave, finish };
 
 struct Control {
   Word word{};
@@ -56,6 +56,7 @@ std::string listed(std::vector<std::string> names) {
 void Team::read_control() {
   while (const auto message = messenger_->receive(Topic::control)) {
     auto [word, cause, text, code] = from_wire<Control>(message->text);
+    if (word == Word::accuse) lost_.insert(0);
     if (word == Word::report) reports_[message->from] = {cause, std::move(text)};
     if (word == Word::stop || word == Word::leave) told_to_stop_ = true;
     if (word == Word::leave || word == Word::finish) verdict_ = code;
@@ -68,7 +69,7 @@ void Team::tell_all(const std::string& text) {
     try {
       messenger_->send(other, Topic::control, text);
     } catch (const RunError&) {
-      anyone_lost_ = true;
+      must_abort_ = true;
     }
   }
 }
@@ -83,11 +84,17 @@ JobFailure Team::call_roll(Report own) {
   reports_[0] = std::move(own);
   tell_all(to_wire(Control{Word::stop, {}, {}}));
   poll_for(*stop_ ? kHurriedRollCall : kRollCall, [this] { return read_control(), reports_.size() == size(); });
+  if (lost_.contains(0)) {
+    must_abort_ = true;
+    return {Cause::timeout, fmt::format("{} did not answer the others in time", name(0))};
+  }
   std::vector<std::string> silent;
   for (std::size_t other = 1; other < size(); ++other) {
-    if (!reports_.contains(other)) silent.push_back(name(other));
+    if (reports_.contains(other)) continue;
+    silent.push_back(name(other));
+    lost_.insert(other);
   }
-  anyone_lost_ = anyone_lost_ || !silent.empty();
+  must_abort_ = must_abort_ || !silent.empty();
   const auto& [culprit, report] =
       *std::ranges::max_element(reports_, {}, [](const auto& entry) { return entry.second.cause; });
   // Once a node has a fault of its own to tell of, the silent ones may only be busy.
@@ -106,22 +113,24 @@ JobFailure Team::report_to_leader(const Report& own) {
   const bool has_waited = own.cause == Cause::waiting || own.cause == Cause::timeout || own.cause == Cause::interrupted;
   if (poll_for(has_waited ? 3 * kRollCall : kLeaderPatience, [this] { return read_control(), told_to_stop_; }))
     return {own.cause, own.text};
+  // Also to the leader, which may yet wake as it is killed, and would then blame those that had waited for it.
+  messenger_->send(0, Topic::control, to_wire(Control{Word::accuse, {}, {}}));
   std::cerr << printable(fmt::format("error: {} did not answer: it has hung or died. On {}, {}", name(0), name(node()),
                                      own.text)) +
                    '\n';
-  anyone_lost_ = true;
+  must_abort_ = true;
   leave(kCouldNotRun);
 }
 
 void Team::leave(int code) {
-  if (anyone_lost_) messenger_->abort(code);
+  if (must_abort_) messenger_->abort(code);
   std::_Exit(code);  // requests are pending, so MPI cannot be finalised
 }
 
 int Team::end(int code) {
   if (leads()) {
     tell_all(to_wire(Control{failed() ? Word::leave : Word::finish, {}, {}, code}));
-    anyone_lost_ = !poll_for(kRollCall, [this] { return messenger_->flushed(); }) || anyone_lost_;
+    must_abort_ = !poll_for(kRollCall, [this] { return messenger_->flushed(); }) || must_abort_;
     if (failed()) leave(code);
     messenger_->finish();
     return code;
@@ -132,7 +141,7 @@ int Team::end(int code) {
     if (told_to_stop_ && !failed()) give_up(Stalled(""));
     return verdict_.has_value();
   };
-  anyone_lost_ = !poll_for(kLeaderPatience, heard);
+  must_abort_ = !poll_for(kLeaderPatience, heard);
   if (!orderly_) leave(verdict_.value_or(kCouldNotRun));
   messenger_->finish();
   return 0;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 #include <set>
+#include <utility>
 
 #include "executor/executor.hpp"
 
@@ -12,20 +13,20 @@ namespace {
 class Lowering {
  public:
   Lowering(Plan& plan, const Settings& settings, const Topology& topology)
-      : plan_(&plan), settings_(&settings), topology_(&topology), carried_by_(plan.transfers.size()) {}
+      : plan_(&plan), settings_(&settings), topology_(&topology) {}
 
   void run() {
-    std::ranges::stable_sort(plan_->queues, {},
-                             [](const Queue& queue) { return queue.commands.front().transfers.front(); });
-    index_commands();
+    sort_queues();
     add_completions();
-    add_dependency_signals();
-    std::vector<std::vector<Command>> lowered;
-    lowered.reserve(plan_->queues.size());
-    for (QueueId id = 0; id < plan_->queues.size(); ++id) lowered.push_back(lower_queue(id));
-    for (QueueId id = 0; id < plan_->queues.size(); ++id) plan_->queues[id].commands = std::move(lowered[id]);
+    if (has_dependencies(*plan_)) {
+      index_commands();
+      add_dependency_signals();
+    }
+    for (QueueId id = 0; id < plan_->queues.size(); ++id) plan_->queues[id].commands = lower_queue(id);
     // A transfer's number is above those that it waits for, so this puts every signal's writer before its readers.
     // Queues that share a hardware channel, or a ring that fills, then cannot block what they are waiting for.
+    std::ranges::stable_sort(submissions_, {}, &std::pair<TransferId, Submission>::first);
+    plan_->submissions.reserve(submissions_.size());
     for (const auto& [transfer, submission] : submissions_) plan_->submissions.push_back(submission);
   }
 
@@ -35,7 +36,21 @@ class Lowering {
     return plan_->signals.size() - 1;
   }
 
+  /// By their first transfers. In place, since there may be a million of them.
+  void sort_queues() {
+    auto& queues = plan_->queues;
+    std::vector<std::pair<TransferId, QueueId>> order;
+    order.reserve(queues.size());
+    for (const auto& queue : queues) order.emplace_back(queue.commands.front().transfers.front(), order.size());
+    std::ranges::sort(order);
+    for (QueueId start = 0; start < queues.size(); ++start) {
+      for (QueueId at = start, from = 0; (from = std::exchange(order[at].second, at)) != at && from != start; at = from)
+        std::swap(queues[at], queues[from]);
+    }
+  }
+
   void index_commands() {
+    carried_by_.resize(plan_->transfers.size());
     for (QueueId id = 0; id < plan_->queues.size(); ++id) {
       const auto& commands = plan_->queues[id].commands;
       for (std::size_t i = 0; i < commands.size(); ++i) {
@@ -90,7 +105,7 @@ class Lowering {
   }
 
   std::vector<Command> lower_queue(QueueId id) {
-    const Queue& queue = plan_->queues[id];
+    Queue& queue = plan_->queues[id];
     std::vector<Command> out;
     out.reserve(queue.commands.size() + 1);
     if (settings_->prelaunch || settings_->issuer == Issuer::gpu) out.push_back(Command::on_signal(Op::wait, gate()));
@@ -98,7 +113,7 @@ class Lowering {
     std::size_t drained = 0;  // the commands before this one are behind a barrier
     Submission* submission = nullptr;
     for (std::size_t i = 0; i < queue.commands.size(); ++i) {
-      Command command = queue.commands[i];
+      Command command = std::move(queue.commands[i]);
       const std::size_t start = i == 0 ? 0 : out.size();
       bool waits = false;
       for (const auto& [producer, index] : producers(command)) {
@@ -112,7 +127,7 @@ class Lowering {
         }
       }
       if (submission == nullptr || waits || queue.one_by_one) {
-        submission = &submissions_.emplace(command.transfers.front(), Submission{id, start, start})->second;
+        submission = &submissions_.emplace_back(command.transfers.front(), Submission{id, start, start}).second;
       }
       if (command.to.empty()) command.signal = add_signal(SignalRole::checksum);
       out.push_back(std::move(command));
@@ -131,11 +146,15 @@ class Lowering {
   const Topology* topology_;
   std::vector<std::vector<Position>> carried_by_;
   std::map<Position, SignalId> signal_after_;
-  std::multimap<TransferId, Submission> submissions_;
+  std::vector<std::pair<TransferId, Submission>> submissions_;
   std::optional<SignalId> gate_;
 };
 
 }  // namespace
+
+bool has_dependencies(const Plan& plan) {
+  return std::ranges::any_of(plan.transfers, [](const Transfer& transfer) { return !transfer.after.empty(); });
+}
 
 void lower(Plan& plan, const Settings& settings, const Topology& topology) { Lowering(plan, settings, topology).run(); }
 

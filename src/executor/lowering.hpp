@@ -9,4 +9,7 @@ namespace xferlab {
 /// order of submission.
 void lower(Plan& plan, const Settings& settings, const Topology& topology);
 
+/// Whether any transfer waits for another.
+bool has_dependencies(const Plan& plan);
+
 }  // namespace xferlab

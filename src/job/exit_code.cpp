@@ -1,17 +1,20 @@
 #include "job/exit_code.hpp"
+#include "analysis/fleet.hpp"
 
 #include <algorithm>
 #include <map>
 
 namespace xferlab {
 
+std::string test_key(const CaseInfo& info) { return split_node(info).first + "/" + info.test; }
+
 ExitCode exit_code_of(std::span<const CaseInfo* const> cases) {
   bool failed = cases.empty();
-  std::map<std::string_view, bool> test_ran;
+  std::map<std::string, bool> test_ran;
   for (const CaseInfo* info : cases) {
     if (info->status == Status::invalid) return ExitCode::wrong_data;
     failed = failed || info->status == Status::timeout || info->status == Status::error;
-    test_ran[info->test] |= info->status == Status::ok;
+    test_ran[test_key(*info)] |= info->status == Status::ok;
   }
   failed = failed || std::ranges::any_of(test_ran, [](const auto& test) { return !test.second; });
   return failed ? ExitCode::could_not_run : ExitCode::fine;

@@ -17,6 +17,9 @@ enum class ExitCode : std::uint8_t {
   interrupted = 130
 };
 
+/// Tells tests apart, and in a fleet each node's.
+std::string test_key(const CaseInfo& info);
+
 /// Wrong data wins over could not run. Unsupported cases pass unless their whole test is, or nothing at all ran.
 ExitCode exit_code_of(std::span<const CaseInfo* const> cases);
 

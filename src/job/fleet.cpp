@@ -20,6 +20,11 @@ std::string hostname_of(const Results& results) {
   return to_string(field_value(results.machine.environment, "hostname"));
 }
 
+/// A simulated machine has no name of its own.
+void name_host(Results& results, const std::string& name) {
+  if (hostname_of(results).empty()) results.machine.environment.push_back({"hostname", name});
+}
+
 void add_machine(const MachineRecord& own, std::size_t node, MachineRecord& all) {
   all.simulated = all.simulated || own.simulated;
   for (const auto member : {&MachineRecord::gpus, &MachineRecord::hosts, &MachineRecord::nics}) {
@@ -96,8 +101,7 @@ class FleetRun {
 
   void prepare_to_send(Results& results) const {
     results.sources.clear();
-    // A simulated machine has no name of its own.
-    if (hostname_of(results).empty()) results.machine.environment.push_back({"hostname", team_->hostname()});
+    name_host(results, team_->hostname());
   }
 
   template <class Step>
@@ -163,9 +167,11 @@ class FleetRun {
 
 Results run_fleet(const Job& job, Team* team, StopFlag& stop, double threshold, const RunOptions& options) {
   if (team != nullptr) team->agree(described_facts(job));
-  Results results = merged(start_results(job), team != nullptr ? FleetRun(job, *team, stop, options).run()
-                                                               : std::vector{run_job(job, stop, options)});
-  rank_fleet(results, threshold);
+  std::vector<Results> nodes =
+      team != nullptr ? FleetRun(job, *team, stop, options).run() : std::vector{run_job(job, stop, options)};
+  if (team == nullptr) name_host(nodes.front(), "simulated");
+  Results results = merged(start_results(job), std::move(nodes));
+  rank_fleet(results, threshold, team != nullptr ? team->lost() : std::set<std::size_t>{});
   return results;
 }
 

@@ -4,10 +4,23 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
+#include <filesystem>
+
 #include "job/files.hpp"
 #include "reporter/formats.hpp"
 
 namespace xferlab {
+namespace {
+
+/// The rows that a killed run has left get the first free number.
+void set_aside(const std::string& path) {
+  std::error_code ignored;
+  std::size_t number = 1;
+  while (std::filesystem::exists(fmt::format("{}.{}", path, number), ignored)) ++number;
+  std::filesystem::rename(path, fmt::format("{}.{}", path, number), ignored);
+}
+
+}  // namespace
 
 Journal::Journal(std::string path, Results header) : path_(std::move(path)), simulated_(header.machine.simulated) {
   header.interrupted = true;
@@ -29,7 +42,7 @@ void Journal::add(const CaseResult& result) {
   if (broken_) return;
   if (descriptor_ < 0) {
     constexpr mode_t kReadWrite = 0666;
-    unlink(path_.c_str());
+    set_aside(path_);
     descriptor_ = open(path_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, kReadWrite);
   }
   const std::string text = (rows_ == 0 ? head_ : ",") + "\n    " + case_line(result, simulated_);

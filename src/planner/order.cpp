@@ -6,6 +6,7 @@
 #include <queue>
 #include <utility>
 
+#include "executor/lowering.hpp"
 #include "model/interval_map.hpp"
 
 namespace xferlab {
@@ -101,6 +102,7 @@ class RaceFinder {
 }  // namespace
 
 void sort_transfers(Plan& plan) {
+  if (!has_dependencies(plan)) return;
   const std::size_t count = plan.transfers.size();
   std::vector<std::size_t> unmet(count);
   std::vector<std::vector<TransferId>> followers(count);

@@ -122,9 +122,7 @@ class PatternBuilder {
   }
 
   void ring() {
-    const auto on_first_node = static_cast<std::size_t>(std::ranges::count_if(
-        point_->ranks.all(), [this](const Place& place) { return place.device.node == point_->ranks[0].device.node; }));
-    const std::size_t stride = settings_->stride.value_or(on_first_node == ranks_ ? 1 : on_first_node);
+    const std::size_t stride = settings_->stride ? *settings_->stride : ranks_of_a_node();
     if (stride % ranks_ == 0)
       throw Unsupported(fmt::format("a stride of {} leads each of {} ranks to itself", stride, ranks_));
     for (std::size_t rank = 0; rank < ranks_; ++rank) copy(input(rank, 0, 1), output(next(rank, stride), 0, 1));
@@ -172,6 +170,20 @@ class PatternBuilder {
   [[nodiscard]] bool is_ring() const { return settings_->algorithm == Algorithm::ring; }
   [[nodiscard]] bool swaps() const { return settings_->executor == ExecutorKind::swap; }
   [[nodiscard]] std::size_t next(std::size_t rank, std::size_t hops) const { return (rank + hops) % ranks_; }
+
+  /// 1 if there is only one node. Unequal nodes would shift every later edge onto another rail.
+  [[nodiscard]] std::size_t ranks_of_a_node() const {
+    std::vector<std::pair<std::size_t, std::size_t>> runs;  // a node, and its ranks in a row
+    for (const auto& place : point_->ranks.all()) {
+      if (runs.empty() || runs.back().first != place.device.node.value_or(0))
+        runs.emplace_back(place.device.node.value_or(0), 0);
+      ++runs.back().second;
+    }
+    const auto [fewest, most] = std::ranges::minmax(runs, {}, &std::pair<std::size_t, std::size_t>::second);
+    if (fewest.second == most.second) return runs.size() == 1 ? 1 : most.second;
+    throw RunError(fmt::format("'stride: node' needs as many ranks on every node, but node{} has {} and node{} has {}",
+                               fewest.first, fewest.second, most.first, most.second));
+  }
 
   [[nodiscard]] std::size_t root() const {
     if (settings_->root >= ranks_) {

@@ -40,7 +40,7 @@ void build_queues(Plan& plan, const Settings& settings, const Topology& topology
     }
   }
   legs.clear();
-  plan.queues.shrink_to_fit();
+  if (plan.queues.size() < plan.transfers.size()) plan.queues.shrink_to_fit();
   if (settings.protocol == Protocol::ll128) add_receivers(plan);
   lower(plan, settings, topology);
 }

@@ -102,14 +102,20 @@ class RankFinder {
       known_;
 };
 
+std::size_t distinct_devices(const PlaceList& ranks) {
+  std::set<std::pair<Device, std::optional<std::size_t>>> devices;
+  for (const auto& place : ranks.all()) devices.emplace(place.device, place.nic);
+  return devices.size();
+}
+
 std::vector<Case> place_ranks(Case base, RankFinder& finder) {
   if (base.settings.pattern == Pattern::none) return {base};
   base.ranks = finder.find(base.settings);
-  const Place first = base.ranks[0];
-  if (std::ranges::all_of(base.ranks.all(),
-                          [&](const Place& place) { return place.device == first.device && place.nic == first.nic; })) {
+  if (const std::size_t devices = distinct_devices(base.ranks); devices == 1) {
     base.notes.push_back(
         fmt::format("the ranks are co-located ({}), so no link between devices is measured", to_string(base.ranks)));
+  } else if (devices < base.ranks.size()) {
+    base.notes.emplace_back("some ranks share a device, so part of the traffic crosses no link");
   }
   if (!is_pairwise(base.settings.pattern)) return {base};
   const bool symmetric = base.settings.bidirectional || base.settings.pattern == Pattern::ping_pong;

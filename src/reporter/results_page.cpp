@@ -97,10 +97,11 @@ void add_figures(Rows rows, const ReportOptions& options, Grid& grid) {
   figures.insert(
       figures.end(),
       {{"alone_us", "alone_us"}, {"transfer_slowdown", "transfer_slowdown"}, {"load_slowdown", "load_slowdown"}});
+  figures.emplace_back("slowest_node", "slowest_node");
   if (options.verbose || any_sets(rows, "precision")) figures.emplace_back("margin", "margin");
   if (options.verbose || any_sets(rows, "load")) figures.emplace_back("observed", "observed");
-  for (const char* name : {"slowest_node", "load_covered", "load_overlap", "gpu_clock_mhz", "memory_clock_mhz",
-                           "throttled", "power_w", "energy_j"}) {
+  for (const char* name :
+       {"load_covered", "load_overlap", "gpu_clock_mhz", "memory_clock_mhz", "throttled", "power_w", "energy_j"}) {
     if (options.verbose) figures.emplace_back(name, name);
   }
   for (const char* name : kJudgementColumns) figures.emplace_back(name, name);

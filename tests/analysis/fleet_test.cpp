@@ -37,12 +37,19 @@ TEST_CASE("a slow node comes first, and is named by its host") {
 TEST_CASE("a node is no outlier within the threshold, its own noise or the fleet's scatter") {
   CHECK(fleet_of({{100}, {109}, {100}}).findings.empty());
   CHECK(fleet_of({{100}, {90, 125, 170}, {100}}).findings.empty());
-  CHECK(fleet_of({{80}, {90}, {100}, {110}, {125}}).findings.empty());
-  CHECK(fleet_of({{80}, {90}, {100}, {110}, {250}}).findings.size() == 1);
+  CHECK(fleet_of({{90}, {95}, {100}, {105}, {115}}).findings.empty());
+  CHECK(fleet_of({{90}, {95}, {100}, {105}, {250}}).findings.size() == 1);
 }
 
 TEST_CASE("a node that lacks a case of the others is an outlier") {
   CHECK(fleet_of({{100}, {}, {100}}).fleet.front().problem == "copy is missing there");
+  CHECK(fleet_of({{100}, {}, {}}).findings.size() == 2);
+}
+
+TEST_CASE("a fleet that is half or mostly slow does not pass") {
+  CHECK(fleet_of({{100}, {100}, {100}, {300}, {300}, {300}}).findings.size() == 3);
+  CHECK_CONTAINS(fleet_of({{100}, {300}, {300}, {300}}).findings.at(0).reason,
+                 "most nodes may be slow, since on node0");
 }
 
 }  // namespace xferlab::testing

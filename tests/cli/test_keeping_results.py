@@ -34,6 +34,19 @@ class NeverLost(ProgramTest):
         self.assertEqual([row["validated"] for row in self.rows("report", "r.json")], ["true"] * 4)
         self.assertIn("interrupted", self.xferlab("report", "r.json.partial").stdout)
         self.assertEqual(old.read_text(), "old")
+        self.xferlab("run", "t.json", "--only", "sweep", "--set", "size=1K", "-o", "r.json")
+        self.assertEqual(len(self.rows("report", "r.json.partial.1")), 4)
+
+    def test_an_interrupt_before_the_first_row_spares_the_old_file(self):
+        old = self.write("old.json", "old")
+        path = self.write("t.json", {"tests": [ENDLESS]})
+        reader, terminal = os.openpty()
+        with subprocess.Popen([PROGRAM, "run", path, "-o", old], stdout=subprocess.DEVNULL, stderr=terminal) as child:
+            os.read(reader, 1)  # the progress bar
+            child.terminate()
+        os.close(reader)
+        os.close(terminal)
+        self.assertEqual((child.returncode, old.read_text()), (130, "old"))
 
     def test_it_does_so_with_no_output_file(self):
         self.assertEqual(len(self.rows("report", self.kill_after_the_sweep("xferlab-*.partial"))), 4)

@@ -127,12 +127,14 @@ class Failure(ProgramTest):
         self.assertRegex(errors, r"node1 \(.+\) did not answer")
 
     def test_a_hang_of_the_leader(self):
-        errors, _ = self.between_two("hang", copy("stuck", 12345, "node0/host0", "node1/host0"), victim=0)
+        errors, case = self.between_two("hang", copy("stuck", 12345, "node0/host0", "node1/host0"), victim=0)
+        self.assertRegex(case["reason"], r"^$|^node0 ")  # it has a row only if the launcher woke it before killing it
         self.assertRegex(errors, r"node0 \(.+\) did not answer")
 
     def test_a_hang_in_a_fleet(self):
         tests = [copy(name, 64, "host0", "host0") for name in ("before", "doomed")]
         errors, saved = self.suffer("hang", tests, "--fleet")
+        self.assertEqual((saved["fleet"][0]["node"], saved["fleet"][0]["problem"]), ("node1", "it hung or died"))
         self.assertRegex(errors, r"node1 \(.+\) did not answer")
         self.assertEqual(
             [case["case_id"].split("/size")[0] for case in saved["cases"]],

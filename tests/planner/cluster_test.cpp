@@ -36,6 +36,8 @@ TEST_CASE("ranks can be ranges, and a ring can go from node to node") {
   CHECK(plan_one("pattern: ag, ranks: node1..9/gpu0..1, size: 18K", paper_cluster(10)).info.from == "node1..9/gpu0..1");
   const Plan plan = plan_one("pattern: ring, ranks: nics, stride: node", paper_cluster(3)).plan;
   CHECK(describe_transfer(plan, 5) == "transfer 't5' (node2/nic1 -> node0/nic1)");
+  CHECK_CONTAINS(plan_one("pattern: ring, ranks: [nic0, nic1, node1/nic0], stride: node", paper_cluster(2)).info.reason,
+                 "node1 has 1 and node0 has 2");
   CHECK(plan_one("transfers: [{from: node0/gpu0, to: gpu1}]").info.from == "gpu0");
 }
 
