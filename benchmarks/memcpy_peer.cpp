@@ -29,6 +29,7 @@ double median_us(Bytes bytes, std::size_t threads, std::size_t runs) {
   alignas(kSignalStride) std::atomic<std::size_t> started = 0;
   alignas(kSignalStride) std::atomic<std::size_t> finished = 0;
   std::vector<std::jthread> workers;
+  workers.reserve(threads);
   for (std::size_t i = 0; i < threads; ++i) {
     workers.emplace_back([&, i] {
       static_cast<void>(numa.pin(processors[i % processors.size()]));

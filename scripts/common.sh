@@ -55,6 +55,6 @@ configure() {
 
 # configure_sanitized FOLDER SANITIZERS [CMAKE OPTIONS]: without the GPU runtimes, which sanitizers cannot follow.
 configure_sanitized() {
-  configure "$1" -DXFERLAB_SANITIZE="$2" -DCMAKE_CXX_COMPILER=clang++-22 -DCMAKE_BUILD_TYPE=Sanitize  \
+  configure "$1" -DXFERLAB_SANITIZE="$2" -DCMAKE_CXX_COMPILER=clang++-22 -DCMAKE_BUILD_TYPE=Sanitize \
     -DCMAKE_CXX_FLAGS="-gline-tables-only -Wno-deprecated-declarations" -DXFERLAB_CUDA=OFF -DXFERLAB_HIP=OFF "${@:3}"
 }

@@ -52,7 +52,8 @@ class Ranking {
     std::map<std::string, std::set<std::string>> ran_on;  // by test
     for (const auto& result : results_->cases) {
       const auto [node, id] = split_node(result.info);
-      if ((cases[id][node] = {&result.info, summarise(result)}).summary) ran_on[result.info.test].insert(node);
+      const Entry& entry = cases[id][node] = {&result.info, summarise(result)};
+      if (entry.summary) ran_on[result.info.test].insert(node);
     }
     for (const auto& [id, entries] : cases) judge_case(id, entries);
     // However many nodes are like it, one that could run nothing of a test has not been tested.

@@ -19,11 +19,6 @@ class SteppedQueues : public QueueSet {
  protected:
   explicit SteppedQueues(const RoundContext& round);
 
-  /// Starts the copies [first, stretch_end(first)) of a queue.
-  virtual void post(QueueId queue, std::size_t first) = 0;
-  /// Whether all that was posted has arrived. Throws RunError if it never will.
-  virtual bool delivered(QueueId queue) = 0;
-
   [[nodiscard]] const Plan& plan() const { return *plan_; }
 
  private:
@@ -33,6 +28,10 @@ class SteppedQueues : public QueueSet {
     bool listed = false;  // in busy_
   };
 
+  /// Starts the copies [first, stretch_end(first)) of a queue.
+  virtual void post(QueueId queue, std::size_t first) = 0;
+  /// Whether all that was posted has arrived. Throws RunError if it never will.
+  virtual bool delivered(QueueId queue) = 0;
   /// Whether it has got through all that was submitted.
   bool step(QueueId id);
 

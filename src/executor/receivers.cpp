@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <ranges>
 
 #include "executor/executor.hpp"
 
@@ -44,9 +45,9 @@ void add_receivers(Plan& plan) {
       receivers.try_emplace({id, device}, empty).first->second.commands.push_back(std::move(receive));
     }
   }
-  for (auto last = inserted.rbegin(); last != inserted.rend(); ++last) {
-    auto& commands = plan.queues[last->first.queue].commands;
-    commands.insert(commands.begin() + static_cast<std::ptrdiff_t>(last->first.index), last->second);
+  for (const auto& [position, receive] : std::views::reverse(inserted)) {
+    auto& commands = plan.queues[position.queue].commands;
+    commands.insert(commands.begin() + static_cast<std::ptrdiff_t>(position.index), receive);
   }
   for (auto& [sender, queue] : receivers) plan.queues.push_back(std::move(queue));
 }

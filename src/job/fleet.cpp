@@ -120,7 +120,10 @@ class FleetRun {
   }
 
   void share(const CaseResult& row) {
-    if (team_->leads()) return show(0, row);
+    if (team_->leads()) {
+      show(0, row);
+      return;
+    }
     header_.cases = {row};
     guarded([this] { team_->messenger().send(0, Topic::letter, results_json(header_)); });
   }

@@ -100,6 +100,7 @@ class Expander {
     }
     if (!pattern_ && block.carrier.group == 0) block.carrier.group = kFirstBlockGroup + id;
     std::vector<End> ends;
+    ends.reserve(whole.from.size() + whole.to.size());
     for (const auto& span : whole.from) ends.push_back(lay_out(whole, span, blocks, true));
     for (const auto& span : whole.to) ends.push_back(lay_out(whole, span, blocks, false));
     for (std::size_t i = 0; i < blocks.count; ++i) {

@@ -110,6 +110,7 @@ std::string machine_line(const MachineRecord& machine) {
 
 std::vector<std::string> environment_lines(const MachineRecord& machine) {
   std::vector<std::string> lines;
+  lines.reserve(machine.environment.size());
   for (const auto& field : machine.environment) lines.push_back(field.name + ": " + to_string(field.value));
   std::map<std::string, std::size_t> shared;
   for (const auto& node : machine.nodes) {

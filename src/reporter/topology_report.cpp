@@ -118,7 +118,7 @@ Grid node_grid(const Topology& cluster) {
 
 /// Adds to the record's entries for one machine's devices, which start at these positions.
 struct DeviceDetails {
-  Json* document;
+  Json* document = nullptr;
   std::size_t hosts = 0;
   std::size_t gpus = 0;
   std::size_t nics = 0;

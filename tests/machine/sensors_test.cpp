@@ -26,7 +26,7 @@ TEST_CASE("NVML's clocks, causes of throttling and energy are read") {
   const auto sensors = sensors_with(
       Vendor::nvidia, {{"nvmlInit_v2", function([] { return 0; })},
                        {"nvmlDeviceGetHandleByPciBusId_v2", function([](const char* address, void** handle) {
-                          return *address == '\0' ? 6 : (*handle = handle, 0);
+                          return *address == '\0' ? 6 : (*handle = static_cast<void*>(handle), 0);
                         })},
                        {"nvmlDeviceGetClockInfo",
                         function([](void*, int domain, unsigned* mhz) { return *mhz = domain == 1 ? 1980 : 2619, 0; })},
@@ -46,7 +46,7 @@ TEST_CASE("AMD SMI is asked by PCI address, and what a GPU lacks stays unknown")
   const auto sensors = sensors_with(
       Vendor::amd, {{"amdsmi_init", function([](std::uint64_t flags) { return flags == 2 ? 0 : 1; })},
                     {"amdsmi_get_processor_handle_from_bdf", function([](std::uint64_t address, void** handle) {
-                       return address != 0x1C513 ? 1 : (*handle = handle, 0);
+                       return address != 0x1C513 ? 1 : (*handle = static_cast<void*>(handle), 0);
                      })},
                     {"amdsmi_get_clock_info", function([](void*, int type, void* info) {
                        return *static_cast<std::uint32_t*>(info) = type == 0 ? 2100 : 0xFFFF, 0;

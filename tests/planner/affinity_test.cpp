@@ -47,7 +47,7 @@ TEST_CASE("without masks the table by module id decides, and without those peers
   KfdTopology kfd = board_topology(Board::mi300x);
   for (auto& node : kfd) {
     for (auto& link : node.links) link.engine_mask = 0;
-    if (node.module_id) node.module_id = 7 - *node.module_id;
+    if (node.module_id) node.module_id = 7 - node.module_id.value_or(0);
   }
   CHECK(engines("pattern: aa", kfd_machine(kfd)) == "14 10 2 4 8 12 6");
   for (auto& node : kfd) node.module_id.reset();

@@ -87,6 +87,7 @@ TEST_CASE("blocks are validated in patterns, named buffers and chains") {
 TEST_CASE("an all-to-all takes its sizes from a matrix") {
   const PlannedCase uneven = plan_one("pattern: aa, matrix: [[9, 1K, 0], [3, 0, 2K], [0, 100, 0]]");
   std::vector<std::string> moves;
+  moves.reserve(uneven.plan.transfers.size());
   for (const auto& one : uneven.plan.transfers)
     moves.push_back(fmt::format("{}>{} {}", describe_places(uneven.plan, one.from),
                                 describe_places(uneven.plan, one.to), one.bytes));

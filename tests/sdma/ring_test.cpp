@@ -48,7 +48,7 @@ TEST_CASE("no packet is lost, torn or repeated through many wraps of a full ring
     while (!done()) REQUIRE(port.step());
     return true;
   });
-  std::minstd_rand random(1);  // NOLINT(cert-*)
+  std::minstd_rand random(1);
   std::vector<Packet> sent;
   for (int submission = 0; submission < 500; ++submission) {
     PacketStream packets;

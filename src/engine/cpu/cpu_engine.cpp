@@ -101,6 +101,7 @@ class CpuQueues final : public QueueSet {
       if (queue) queue->add_stores(stores);
     }
     std::vector<std::string> nodes;
+    nodes.reserve(nodes_.size());
     for (const std::size_t node : nodes_) nodes.push_back(to_string(host(node)));
     return fmt::format("{} on {} of {}{}{}", counted(lane_count_, "worker"),
                        counted(threads_.size(), unpinned_ ? "unpinned thread" : "pinned thread"), fmt::join(nodes, "+"),

@@ -44,8 +44,9 @@ bool CpuQueue::advance(std::size_t lane) {
   const std::uint64_t end = published_.load(std::memory_order_acquire);
   std::uint64_t at = start;
   while (at < end && try_step(steps_[at % steps_.size()], lane, at / steps_.size() + 1)) {
+    ++at;
     // The host has read this line since the last run, and a signal must not wait behind getting it back.
-    if (++at == end || steps_[at % steps_.size()].op != Op::signal) position.store(at, std::memory_order_release);
+    if (at == end || steps_[at % steps_.size()].op != Op::signal) position.store(at, std::memory_order_release);
   }
   return at != start;
 }

@@ -33,7 +33,7 @@ class Numa {
   [[nodiscard]] Bytes cache_bytes() const;
 
   /// Pageable memory bound to a node, in huge pages if the system gives them. Its pages arrive when first touched.
-  [[nodiscard]] Allocation allocate(std::size_t node, Bytes bytes) const;
+  [[nodiscard]] Allocation allocate(std::size_t node, Bytes wanted) const;
   /// While the guard lives, memory that a driver allocates for this thread comes from the node.
   [[nodiscard]] Guard prefer(std::size_t node) const;
   /// The nodes that hold a sample of the pages; empty if the system does not say.

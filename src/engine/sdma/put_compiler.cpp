@@ -54,7 +54,8 @@ class Script {
     for (std::size_t i = 0; i < channels_.size(); ++i) {
       Channel& channel = channels_[i];
       if (!channel.last_put) continue;
-      PutStep& last = steps_[*std::exchange(channel.last_put, std::nullopt)];
+      PutStep& last = steps_[*channel.last_put];
+      channel.last_put.reset();
       if (knobs_->completion == Completion::read_pointer) {
         channel.unproven = true;
         add(on_ring(PutOp::await_reading, i));
