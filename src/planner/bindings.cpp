@@ -47,7 +47,7 @@ std::vector<std::string> peer_sets(const Node& range, const Topology& topology) 
   for (std::size_t mask = 1; mask < std::size_t{1} << peers; ++mask) {
     std::string& text = sets.emplace_back();
     for (std::size_t peer = 0; peer < peers; ++peer) {
-      if ((mask >> peer & 1U) != 0) text += (text.empty() ? "" : "+") + to_string(gpu(peer + 1));
+      if ((mask >> peer & 1U) != 0) text += fmt::format("{}gpu{}", text.empty() ? "" : "+", peer + 1);
     }
   }
   return sets;
