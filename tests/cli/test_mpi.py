@@ -134,7 +134,7 @@ class Failure(ProgramTest):
     def test_a_hang_in_a_fleet(self):
         tests = [copy(name, 64, "host0", "host0") for name in ("before", "doomed")]
         errors, saved = self.suffer("hang", tests, "--fleet")
-        self.assertEqual((saved["fleet"][0]["node"], saved["fleet"][0]["problem"]), ("node1", "it hung or died"))
+        self.assertEqual([one["node"] for one in saved["fleet"] if "hung or died" in one["problem"]], ["node1"])
         self.assertRegex(errors, r"node1 \(.+\) did not answer")
         self.assertEqual(
             [case["case_id"].split("/size")[0] for case in saved["cases"]],
