@@ -103,14 +103,19 @@ class Numa(GuestTest):
 
     def watch(self, process):
         """The nodes of the bound pages once all have arrived, and the processors that threads are pinned to."""
-        for _ in range(600):
+        for _ in range(200):
             time.sleep(0.1)
-            bound = [line for line in Path(f"/proc/{process}/numa_maps").read_text().splitlines() if " bind:" in line]
-            counts = re.findall(r" (N\d)=(\d+)", " ".join(bound))
+            bound = [
+                line
+                for line in Path(f"/proc/{process}/numa_maps").read_text().splitlines()
+                if re.search(" (bind|prefer)", line)
+            ]
+            # Not the page of signals, which belongs beside the worker.
+            counts = re.findall(r" (N\d)=(\d+)", " ".join(line for line in bound if " anon=1 " not in line))
             if sum(int(count) for _, count in counts) * 4096 >= 48 << 20:
                 states = " ".join(path.read_text() for path in Path(f"/proc/{process}/task").glob("*/status"))
                 return {node for node, _ in counts}, set(re.findall(r"Cpus_allowed_list:\s+(\d+)\n", states))
-        self.fail("the buffers never arrived")
+        self.fail(f"the buffers never arrived: {bound}")
 
 
 if __name__ == "__main__":

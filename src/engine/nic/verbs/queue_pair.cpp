@@ -56,9 +56,10 @@ class ReliableConnection final : public QueuePair {
 
     state = {};
     state.qp_state = IBV_QPS_RTS;
-    // 8 tries of 4.096 us x 2^16, so a dead link gives its own error in 2 to 9 s: inside the default timeout.
+    // 7 tries of 4.096 us x 2^16, so a dead link gives its own error in 2 to 8 s: inside the default timeout. Soft-RoCE
+    // takes a count of 7 to mean for ever.
     state.timeout = 16;
-    state.retry_cnt = state.rnr_retry = 7;
+    state.retry_cnt = state.rnr_retry = 6;
     state.sq_psn = first_packet_;
     state.max_rd_atomic = reads;
     modify(state, IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY | IBV_QP_SQ_PSN | IBV_QP_MAX_QP_RD_ATOMIC,
