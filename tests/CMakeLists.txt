@@ -47,8 +47,8 @@ foreach(script IN LISTS scripts)
   set_tests_properties(cli.${name} PROPERTIES ENVIRONMENT "XFERLAB=$<TARGET_FILE:xferlab>;XFERLAB_SANITIZED=${XFERLAB_SANITIZE}" TIMEOUT 900
                                               SKIP_REGULAR_EXPRESSION "SKIPPED:")
 endforeach()
-# Left out of the builds with a sanitizer, where they say nothing more than the unit tests, and take minutes.
+# Left out of the builds with a sanitizer, where each takes minutes.
 set_tests_properties(cli.test_amd_assembly cli.test_layers cli.test_install cli.test_limits cli.test_manual
-                     cli.test_published_data cli.test_sdma cli.test_verdicts
+                     cli.test_html cli.test_mpi cli.test_published_data cli.test_sdma cli.test_verdicts
                      PROPERTIES LABELS unsanitized)
 set_tests_properties(cli.test_mpi PROPERTIES PROCESSORS 2)
