@@ -27,9 +27,9 @@ class Installed(ProgramTest):
             needed = self.call("readelf", "-d", prefix / "bin/xferlab").stdout
             self.assertNotRegex(needed, "libmpi|ibverbs|hsakmt|amdhip|libcuda")
 
-        self.call(
-            "cmake", "-S", prefix / "share/doc/xferlab/examples/fastest", "-B", "b", f"-DCMAKE_PREFIX_PATH={prefix}"
-        )
+        generator = "Ninja" if shutil.which("ninja") else "Unix Makefiles"
+        example = prefix / "share/doc/xferlab/examples/fastest"
+        self.call("cmake", "-G", generator, "-S", example, "-B", "b", f"-DCMAKE_PREFIX_PATH={prefix}")
         self.call("cmake", "--build", "b")
         self.assertRegex(self.call("b/fastest", "mi300x").stdout, r"^all-gather/size=1MiB/\S+: [\d.]+ us \(simulated\)")
         self.assertIn("there is no machine", self.call("b/fastest", "mi999", code=2).stderr)
