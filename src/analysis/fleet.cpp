@@ -152,8 +152,7 @@ std::pair<std::string, std::string> split_node(const CaseInfo& info) {
 
 void rank_fleet(Results& results, double threshold, const std::set<std::size_t>& lost) {
   Ranking ranking(results, threshold);
-  for (const std::size_t node : lost)
-    ranking.tallies[fmt::format("node{}", node)].failures.emplace_back("it hung or died");
+  for (const std::size_t node : lost) ranking.tallies[node_name(node)].failures.emplace_back("it hung or died");
   ranking.judge();
   for (const auto& fields : results.machine.nodes)
     results.fleet.push_back(conclude(ranking.tallies[to_string(field_value(fields, "name"))]));

@@ -108,7 +108,23 @@ std::vector<Row> Results::rows() const {
   return rows;
 }
 
-Outcome Results::outcome() const { return static_cast<Outcome>(exit_code_of(state_->results)); }
+Outcome Results::outcome() const {
+  switch (exit_code_of(state_->results)) {
+    case ExitCode::fine:
+      return Outcome::fine;
+    case ExitCode::regression:
+      return Outcome::regression;
+    case ExitCode::bad_input:
+      return Outcome::bad_input;
+    case ExitCode::wrong_data:
+      return Outcome::wrong_data;
+    case ExitCode::interrupted:
+      return Outcome::interrupted;
+    case ExitCode::could_not_run:
+      break;
+  }
+  return Outcome::could_not_run;
+}
 
 std::string Results::render(const std::string& format) const {
   return with_public_errors([&] { return format_results(state_->results, format_named(format, kResultsFormats)); });

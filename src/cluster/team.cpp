@@ -6,6 +6,7 @@
 #include <thread>
 
 #include "cluster/wire.hpp"
+#include "model/place.hpp"
 #include "model/text.hpp"
 
 namespace xferlab {
@@ -26,7 +27,7 @@ bool poll_for(Micros patience, const std::function<bool()>& done) {
 }
 
 std::string Team::name(std::size_t node) const {
-  return node < hostnames_.size() ? fmt::format("node{} ({})", node, hostnames_[node]) : fmt::format("node{}", node);
+  return node < hostnames_.size() ? fmt::format("{} ({})", node_name(node), hostnames_[node]) : node_name(node);
 }
 
 void Team::await(const std::function<bool()>& done, Micros patience) {

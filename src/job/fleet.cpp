@@ -15,7 +15,6 @@
 namespace xferlab {
 namespace {
 
-std::string node_name(std::size_t node) { return fmt::format("node{}", node); }
 std::string hostname_of(const Results& results) {
   return to_string(field_value(results.machine.environment, "hostname"));
 }
@@ -23,18 +22,6 @@ std::string hostname_of(const Results& results) {
 /// A simulated machine has no name of its own.
 void name_host(Results& results, const std::string& name) {
   if (hostname_of(results).empty()) results.machine.environment.push_back({"hostname", name});
-}
-
-void add_machine(const MachineRecord& own, std::size_t node, MachineRecord& all) {
-  all.simulated = all.simulated || own.simulated;
-  for (const auto member : {&MachineRecord::gpus, &MachineRecord::hosts, &MachineRecord::nics}) {
-    for (auto fields : own.*member) {
-      fields.front().value = node_prefix(node) + to_string(fields.front().value);
-      (all.*member).push_back(std::move(fields));
-    }
-  }
-  auto& fields = all.nodes.emplace_back(std::vector<Field>{{"name", node_name(node)}});
-  fields.insert(fields.end(), own.environment.begin(), own.environment.end());
 }
 
 /// The same case of every node together, in the order in which the cases first appear.
@@ -57,7 +44,7 @@ Results merged(Results all, std::vector<Results> nodes) {
   std::map<std::pair<std::string, std::string>, std::size_t> omissions;
   for (std::size_t node = 0; node < nodes.size(); ++node) {
     Results& own = nodes[node];
-    add_machine(own.machine, node, all.machine);
+    add_node(all.machine, own.machine);
     for (auto& one : own.cases)
       label_with_node(all.cases.emplace_back(std::move(one)).info, node_name(node), hostname_of(own));
     for (const auto& [culprit, reason] : own.findings)

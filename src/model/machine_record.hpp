@@ -16,5 +16,7 @@ struct MachineRecord {
 };
 
 MachineRecord record_machine(const Topology& topology);
+/// Makes one machine the next node of a cluster, and puts that node before its devices' names.
+void add_node(MachineRecord& cluster, const MachineRecord& machine);
 
 }  // namespace xferlab

@@ -17,7 +17,9 @@ bool kind_exists_on(MemoryKind memory, DeviceKind device) {
   }
 }
 
-std::string node_prefix(std::optional<std::size_t> node) { return node ? fmt::format("node{}/", *node) : ""; }
+std::string node_name(std::size_t node) { return fmt::format("node{}", node); }
+
+std::string node_prefix(std::optional<std::size_t> node) { return node ? node_name(*node) + "/" : ""; }
 
 std::string to_string(Device device) {
   return fmt::format("{}{}{}", node_prefix(device.node), device.is_gpu() ? "gpu" : "host", device.index);

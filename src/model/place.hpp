@@ -71,6 +71,7 @@ bool kind_exists_on(MemoryKind memory, DeviceKind device);
 
 std::string to_string(Device device);
 std::string to_string(const Place& place);
+std::string node_name(std::size_t node);
 /// "node3/", or nothing.
 std::string node_prefix(std::optional<std::size_t> node);
 

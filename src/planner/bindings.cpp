@@ -62,7 +62,7 @@ std::vector<std::string> range_values(const Node& range, const Bindings& outer, 
   const std::string word = folded(range.text);
   if (word == "peer_sets") return peer_sets(range, topology.members().front());
   if (word == "nodes") {
-    for (std::size_t node = 0; node < topology.members().size(); ++node) values.push_back(fmt::format("node{}", node));
+    for (std::size_t node = 0; node < topology.members().size(); ++node) values.push_back(node_name(node));
     return values;
   }
   const bool gpus = word == "gpus" || (word == "devices" && topology.has_gpus());

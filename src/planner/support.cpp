@@ -7,7 +7,7 @@
 namespace xferlab {
 namespace {
 
-std::string on_node(Device device) { return device.node ? fmt::format(" on node{}", *device.node) : ""; }
+std::string on_node(Device device) { return device.node ? " on " + node_name(*device.node) : ""; }
 
 void require_device(Device device, const Topology& topology) {
   if (topology.has(device)) return;

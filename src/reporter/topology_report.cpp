@@ -109,9 +109,9 @@ Grid node_grid(const Topology& cluster) {
       if (!nic.problem.empty())
         problems += fmt::format("{}{}: {}", problems.empty() ? "" : "; ", nic.name, nic.problem);
     }
-    add_row(grid, {fmt::format("node{}", i), to_string(field_value(node.environment, "hostname")),
-                   std::to_string(node.hosts.size()), std::to_string(node.gpus.size()),
-                   std::to_string(node.nics.size()), listed(engines), problems});
+    add_row(grid,
+            {node_name(i), to_string(field_value(node.environment, "hostname")), std::to_string(node.hosts.size()),
+             std::to_string(node.gpus.size()), std::to_string(node.nics.size()), listed(engines), problems});
   }
   return grid;
 }

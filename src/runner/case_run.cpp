@@ -68,7 +68,7 @@ void CaseRun::measure(bool traced) {
   // Salts differ between processes too, so that what an earlier one left in GPU memory cannot pass a check.
   std::uint64_t salt = machine_->topology().simulated ? rounds() : std::random_device{}();
   Team* team = machine_->team();
-  const Micros patience = set_up_patience(plan(), planned_->settings.timeout);
+  const Micros patience = team != nullptr ? set_up_patience(plan(), planned_->settings.timeout) : Micros(0);
   if (team != nullptr) salt = from_wire<std::uint64_t>(team->broadcast(to_wire(salt), patience));
   const auto start = std::chrono::steady_clock::now();
   RoundOutcome outcome = run_round(*machine_, plan(), planned_->settings, salt, *stop_, {traced, rounds() == 0});
@@ -84,10 +84,9 @@ void CaseRun::measure(bool traced) {
     submit_us_.push_back(run.submit.count());
     if (!run.queues.empty()) add_transfer_times(run.queues);
   }
-  result_.transfers = transfer_times();
   Micros spent = std::chrono::steady_clock::now() - start;
   if (team != nullptr) {
-    result_.transfers = pool_round(*team, outcome, result_.transfers, patience);
+    result_.transfers = pool_round(*team, outcome, transfer_times(), patience);
     // Every node must come to the same end of the budget.
     spent = Micros(from_wire<double>(team->broadcast(to_wire(spent.count()), patience)));
     observations_.add_slowest_nodes(outcome);
@@ -159,6 +158,7 @@ CaseResult CaseRun::result() const {
     result.info.notes.emplace_back("the budget ended before the precision was reached");
   if (result.validated) result.submit_us = rounded_us(median(submit_us_));
   if (result.validated && !phases_.empty()) result.phases = median_phases(phases_);
+  if (machine_->team() == nullptr) result.transfers = transfer_times();
   if (!result.validated) result.transfers.clear();
   return result;
 }

@@ -37,7 +37,7 @@ void Observations::write(CaseResult& result) const {
     result.info.notes.emplace_back("timed by the GPU, from the first put until the issuers see the last completion");
   if (!times_slowest_.empty()) {
     const auto most = std::ranges::max_element(times_slowest_, {}, [](const auto& entry) { return entry.second; });
-    result.observations.push_back({"slowest_node", fmt::format("node{}", most->first)});
+    result.observations.push_back({"slowest_node", node_name(most->first)});
   }
   if (!alone_us_.empty()) write_load(result);
   write_sensors(result);
