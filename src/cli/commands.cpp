@@ -4,6 +4,7 @@
 #include <fmt/ranges.h>
 
 #include "cli/interrupts.hpp"
+#include "cli/kept_rows.hpp"
 #include "cli/output.hpp"
 #include "cli/preparation.hpp"
 #include "parser/description_reader.hpp"
@@ -31,11 +32,15 @@ ExitCode tune_command(const Options& options) {
   std::ranges::for_each(options.outputs, require_writable);
   const Job job = prepare_run(options);
 
-  const Tuning tuning = tune(job.description, *job.machine, catch_interrupts(), ProgressBar().observer());
-  for (const auto& path : options.outputs) {
-    if (is_json(path)) replace_file(path, json_text(description_json(tuning.description)));
-  }
-  outputs.write([&](Format format) { return format_tuning(tuning, format); });
+  KeptRows kept(options, start_results(job));
+  const Tuning tuning = tune(job.description, *job.machine, catch_interrupts(), ProgressBar().observer(),
+                             [&kept](const CaseResult& row) { kept.add(row); });
+  KeptRows::hand_over(std::array{&kept}, [&] {
+    for (const auto& path : options.outputs) {
+      if (is_json(path) && options.reports()) replace_file(path, json_text(description_json(tuning.description)));
+    }
+    outputs.write([&](Format format) { return format_tuning(tuning, format); });
+  });
   if (tuning.interrupted) return ExitCode::interrupted;
   return tuning.tests.empty() || !tuning.failures.empty() ? conclude(infos_of(tuning.failures)) : ExitCode::fine;
 }

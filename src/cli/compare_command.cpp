@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "cli/interrupts.hpp"
+#include "cli/kept_rows.hpp"
 #include "cli/output.hpp"
 #include "cli/preparation.hpp"
 #include "cli/saved_results.hpp"
@@ -16,8 +17,8 @@ namespace {
 
 /// One side as the command line gives it: saved results, or a description to run.
 struct Operand {
-  Operand(const std::vector<std::string>& words, const Options& shared, const SideOptions& own)
-      : options(shared), saved(read_saved(words, shared)) {
+  Operand(const std::vector<std::string>& words, const Options& shared, const SideOptions& own, std::string letter)
+      : options(shared), saved(read_saved(words, shared)), side(std::move(letter)) {
     options.what = words.front();
     options.overrides.insert(options.overrides.end(), own.overrides.begin(), own.overrides.end());
     if (!own.machine.empty()) options.machine = own.machine;
@@ -28,9 +29,16 @@ struct Operand {
             (own.machine.empty() ? "" : " on " + own.machine);
   }
 
+  KeptRows& start_keeping(const Job& job) {
+    kept = std::make_unique<KeptRows>(options, start_results(job), side);
+    return *kept;
+  }
+
   Options options;
   std::optional<ComparisonSide> saved;
+  std::string side;
   std::string label;
+  std::unique_ptr<KeptRows> kept;  // once it runs
 };
 
 std::pair<Operand, Operand> read_operands(const Options& options) {
@@ -44,27 +52,29 @@ std::pair<Operand, Operand> read_operands(const Options& options) {
   }
   if (b.empty())
     throw InputError("compare takes A and B; or A1 A2 ... --vs B1 B2 ...; or one description with --set-a or --set-b");
-  std::pair<Operand, Operand> operands{{a, options, options.a}, {b, options, options.b}};
+  std::pair<Operand, Operand> operands{Operand(a, options, options.a, "a"), Operand(b, options, options.b, "b")};
   if (operands.first.saved && operands.second.saved && (!options.overrides.empty() || options.rounds != 0)) {
     throw InputError("both sides are saved results, so --set and --rounds have nothing to act on");
   }
   return operands;
 }
 
-ComparisonSide run_alone(const Operand& operand) {
+ComparisonSide run_alone(Operand& operand) {
   if (operand.saved) return *operand.saved;
   Options options = operand.options;
   if (options.rounds != 0) options.overrides.push_back(fmt::format("rounds={}", options.rounds));
   const Job job = prepare_run(options);
   const ProgressBar bar;
-  return {operand.label, {run_job(job, catch_interrupts(), {false, bar.observer()})}};
+  const auto keep = [&kept = operand.start_keeping(job)](const CaseResult& row) { kept.add(row); };
+  return {operand.label, {run_job(job, catch_interrupts(), {false, bar.observer(), keep})}};
 }
 
-Comparison run_interleaved(const Operand& a, const Operand& b, double threshold) {
+Comparison run_interleaved(Operand& a, Operand& b, double threshold) {
   const Job first = prepare_run(a.options);
   const Job second = prepare_run(b.options, a.options.machine == b.options.machine ? first.machine : nullptr);
-  const auto side = [](const Operand& operand, const Job& job) {
-    return LiveSide{operand.label, job.machine.get(), job.planned.cases, start_results(job)};
+  const auto side = [](Operand& operand, const Job& job) {
+    return LiveSide{operand.label, job.machine.get(), job.planned.cases, start_results(job),
+                    [&kept = operand.start_keeping(job)](std::span<const CaseResult> rows) { kept.replace(rows); }};
   };
   const std::size_t rounds = a.options.rounds;
   const ProgressBar bar;
@@ -77,7 +87,7 @@ Comparison run_interleaved(const Operand& a, const Operand& b, double threshold)
 ExitCode compare_command(const Options& options) {
   const Outputs outputs(options, std::array{Format::table, Format::csv, Format::json, Format::markdown, Format::html});
   const double threshold = read_threshold(options.threshold);
-  const auto [a, b] = read_operands(options);
+  auto [a, b] = read_operands(options);
   Comparison comparison;
   if (!a.saved && !b.saved) {
     comparison = run_interleaved(a, b, threshold);
@@ -88,7 +98,10 @@ ExitCode compare_command(const Options& options) {
     comparison.interrupted =
         (!a.saved && before.runs.front().interrupted) || (!b.saved && after.runs.front().interrupted);
   }
-  outputs.write([&](Format format) { return format_comparison(comparison, format); });
+  std::vector<KeptRows*> kept{a.kept.get(), b.kept.get()};
+  std::erase(kept, nullptr);
+  KeptRows::hand_over(kept,
+                      [&] { outputs.write([&](Format format) { return format_comparison(comparison, format); }); });
   for (const auto& [name, before, after] : comparison.differences) {
     if (outputs.prints(Format::csv))
       print_error(printable(fmt::format("{} differs: {} in A, {} in B", name, before, after)));

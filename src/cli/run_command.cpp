@@ -1,5 +1,4 @@
 #include <fmt/format.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <filesystem>
@@ -11,7 +10,8 @@
 #include "cli/preparation.hpp"
 #include "cli/saved_results.hpp"
 #include "job/fleet.hpp"
-#include "job/journal.hpp"
+
+#include "cli/kept_rows.hpp"
 #include "parser/results_reader.hpp"
 #include "parser/transferbench/config.hpp"
 #include "reporter/comparison_report.hpp"
@@ -41,32 +41,9 @@ void write_results(Results results, const Outputs& outputs, const Options& optio
   });
 }
 
-/// Beside the saved results, or else the first file, or else among the temporary files.
-std::string journal_path(std::vector<std::string> outputs) {
-  std::erase_if(outputs, is_special);
-  std::ranges::stable_partition(outputs, [](const std::string& path) { return lower_case(path).ends_with(".json"); });
-  if (!outputs.empty()) return Journal::path_beside(outputs.front());
-  std::error_code ignored;
-  return Journal::path_beside(fs::temp_directory_path(ignored) / fmt::format("xferlab-{}", getpid()));
-}
-
-Results measure(const Job& job, const Options& options, Journal& journal) {
+Results measure(const Job& job, const Options& options, KeptRows& kept) {
   const ProgressBar bar;
-  auto announce_at = std::chrono::steady_clock::now() + std::chrono::seconds(30);
-  const auto keep = [&](const CaseResult& result) {
-    try {
-      if (options.reports()) journal.add(result);
-    } catch (const RunError& error) {
-      bar.clear();
-      print_error(printable(fmt::format("warning: {}", error.what())));
-    }
-    const auto path = journal.path();
-    if (!path || !options.outputs.empty() || std::chrono::steady_clock::now() < announce_at) return;
-    bar.clear();
-    print_error(printable("until this run ends, its finished rows are in " + *path));
-    announce_at = decltype(announce_at)::max();
-  };
-  const RunOptions run{!options.trace.empty(), bar.observer(), keep};
+  const RunOptions run{!options.trace.empty(), bar.observer(), [&kept](const CaseResult& row) { kept.add(row); }};
   if (!options.fleet) return run_job(job, catch_interrupts(), run);
   const double threshold = options.threshold.empty() ? kDefaultOutlierThreshold : read_threshold(options.threshold);
   return run_fleet(job, options.team, catch_interrupts(), threshold, run);
@@ -91,8 +68,8 @@ ExitCode run_command(const Options& options) {
   Results header = start_results(job);
   if (options.fleet)
     header.remarks.emplace_back("These are rows of a fleet, not yet ranked; the machine described is node0");
-  Journal journal(journal_path(options.outputs), std::move(header));
-  Results results = measure(job, options, journal);
+  KeptRows kept(options, std::move(header));
+  Results results = measure(job, options, kept);
   if (!options.reports()) return ExitCode::fine;
   if (options.fleet) warn_of_omissions(results.skipped);
   ExitCode code = exit_code_of(results);
@@ -105,13 +82,8 @@ ExitCode run_command(const Options& options) {
     code = graver(code, exit_code_of(comparison));
   }
   if (results.interrupted && results.cases.empty()) outputs.spare_old_files();
-  try {
-    write_results(results, outputs, options, job.description.from_transferbench);
-  } catch (const RunError& error) {
-    const auto kept = journal.path();
-    throw RunError(kept ? fmt::format("{}; the rows are in {}", error.what(), *kept) : error.what());
-  }
-  journal.discard();
+  KeptRows::hand_over(std::array{&kept},
+                      [&] { write_results(results, outputs, options, job.description.from_transferbench); });
   if (!options.trace.empty()) replace_file(options.trace, results_trace(results));
   for (const auto& [culprit, reason] : results.findings) print_error(printable(fmt::format("{}: {}", culprit, reason)));
   if (!results.interrupted && !failure) conclude(infos_of(results.cases));

@@ -12,6 +12,8 @@
 namespace xferlab {
 namespace {
 
+constexpr const char* kTail = "\n  ]\n}\n";
+
 /// The rows that a killed run has left get the first free number.
 void set_aside(const std::string& path) {
   std::error_code ignored;
@@ -33,9 +35,13 @@ Journal::~Journal() {
 }
 
 bool Journal::write_at_end(const std::string& text) const {
-  const std::string closed = text + "\n  ]\n}\n";
+  const std::string closed = text + kTail;
   return lseek(descriptor_, static_cast<off_t>(end_), SEEK_SET) >= 0 && write_all(descriptor_, closed) &&
          ftruncate(descriptor_, static_cast<off_t>(end_ + closed.size())) == 0;
+}
+
+std::string Journal::row_text(std::size_t position, const CaseResult& result) const {
+  return (position == 0 ? head_ : ",") + "\n    " + case_line(result, simulated_);
 }
 
 void Journal::add(const CaseResult& result) {
@@ -45,7 +51,7 @@ void Journal::add(const CaseResult& result) {
     set_aside(path_);
     descriptor_ = open(path_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, kReadWrite);
   }
-  const std::string text = (rows_ == 0 ? head_ : ",") + "\n    " + case_line(result, simulated_);
+  const std::string text = row_text(rows_, result);
   if (descriptor_ >= 0 && write_at_end(text)) {
     end_ += text.size();
     ++rows_;
@@ -57,8 +63,22 @@ void Journal::add(const CaseResult& result) {
   throw RunError(fmt::format("cannot keep finished rows in {}: {}", path_, cause));
 }
 
+void Journal::replace(std::span<const CaseResult> results) {
+  if (broken_ || results.empty()) return;
+  if (rows_ == 0) set_aside(path_);
+  std::string text;
+  for (std::size_t i = 0; i < results.size(); ++i) text += row_text(i, results[i]);
+  try {
+    replace_file(path_, text + kTail);
+  } catch (const RunError&) {
+    broken_ = true;
+    throw;
+  }
+  rows_ = results.size();
+}
+
 void Journal::discard() {
-  if (descriptor_ >= 0) unlink(path_.c_str());
+  if (descriptor_ >= 0 || rows_ > 0) unlink(path_.c_str());
   rows_ = 0;
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <span>
 #include <string>
 
 #include "model/results.hpp"
@@ -20,12 +21,15 @@ class Journal {
 
   /// Throws RunError the first time that it fails, and after that does nothing. The earlier rows stay.
   void add(const CaseResult& result);
+  /// The same, for rows that all grow at once. A journal is given to add() or to this, never to both.
+  void replace(std::span<const CaseResult> results);
   /// Nothing unless it holds a row.
   [[nodiscard]] std::optional<std::string> path() const { return rows_ > 0 ? std::optional(path_) : std::nullopt; }
   /// Once the results are safe elsewhere.
   void discard();
 
  private:
+  [[nodiscard]] std::string row_text(std::size_t position, const CaseResult& result) const;
   [[nodiscard]] bool write_at_end(const std::string& text) const;
 
   std::string path_;

@@ -26,6 +26,15 @@ struct RunningSide {
     return result;
   }
 
+  void show_pass() const {
+    if (!side->on_pass) return;
+    std::vector<CaseResult> begun;
+    for (const auto& run : runs) {
+      if (run.rounds() > 0 || !run.ok()) begun.push_back(run.result());
+    }
+    side->on_pass(begun);
+  }
+
   const LiveSide* side;
   std::vector<CaseRun> runs;
   std::vector<const CaseInfo*> infos;
@@ -46,16 +55,19 @@ struct Duel {
   }
 };
 
-void run_duels(const std::vector<Duel>& duels, const std::function<bool()>& stopped, const ProgressObserver& observer) {
-  Progress progress;
-  for (const auto& duel : duels) progress.total += duel.rounds_left();
-  while (!stopped() && std::ranges::any_of(duels, &Duel::rounds_left)) {
-    for (const auto& duel : duels) {
-      for (int turn = 0; turn < 2 && !stopped() && duel.rounds_left() > 0; ++turn, ++progress.done) {
-        progress.label = duel.a->planned().info.id;
-        if (observer) observer(progress);
-        duel.add_round();
-      }
+std::size_t rounds_left(const std::vector<Duel>& duels) {
+  std::size_t total = 0;
+  for (const auto& duel : duels) total += duel.rounds_left();
+  return total;
+}
+
+void run_pass(const std::vector<Duel>& duels, const std::function<bool()>& stopped, const ProgressObserver& observer,
+              Progress& progress) {
+  for (const auto& duel : duels) {
+    for (int turn = 0; turn < 2 && !stopped() && duel.rounds_left() > 0; ++turn, ++progress.done) {
+      progress.label = duel.a->planned().info.id;
+      if (observer) observer(progress);
+      duel.add_round();
     }
   }
 }
@@ -78,7 +90,11 @@ Comparison compare_live(const LiveSide& a, const LiveSide& b, const Interleaving
   }
   const auto stopped = [&] { return stop || job_has_failed(*a.machine); };
   for (int doubling = 0;; ++doubling) {
-    run_duels(duels, stopped, observer);
+    for (Progress progress{0, rounds_left(duels), {}}; !stopped() && rounds_left(duels) > 0;) {
+      run_pass(duels, stopped, observer, progress);
+      left.show_pass();
+      right.show_pass();
+    }
     Comparison comparison = compare(left.so_far(), right.so_far(), options.threshold, true);
     comparison.interrupted = stop;
     if (stopped() || options.rounds || doubling == kDoublings) return comparison;

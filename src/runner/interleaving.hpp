@@ -10,6 +10,8 @@ struct LiveSide {
   Machine* machine = nullptr;
   std::span<const PlannedCase> cases;
   Results header;  // everything but the cases
+  /// Is shown the cases that have run, with their rounds so far, after each pass.
+  std::function<void(std::span<const CaseResult>)> on_pass = {};
 };
 
 struct InterleavingOptions {

@@ -51,9 +51,9 @@ class Tournament {
   Tournament(Test test, Layer pinned, Machine& machine, const StopFlag& stop, Tuning& tuning)
       : test_(std::move(test)), pinned_(std::move(pinned)), machine_(&machine), stop_(&stop), tuning_(&tuning) {}
 
-  std::optional<TunedSize> play(Bytes size) {
+  std::optional<TunedSize> play(Bytes size, const ResultObserver& on_finalist) {
     const Topology& topology = machine_->topology();
-    const std::vector<Entrant> field = race(size, base_choices(topology, pinned_));
+    const std::vector<Entrant> field = race(size, base_choices(topology, pinned_), {});
     if (field.empty()) return std::nullopt;
 
     // The leaders run again beside their knobs, which also undoes the luck that may have made them leaders.
@@ -69,7 +69,7 @@ class Tournament {
     }
     if (last_winner_) finalists.insert(finalists.begin(), *last_winner_);
     finalists.insert(finalists.end(), knobs.begin(), knobs.end());
-    const std::vector<Entrant> final = race(size, finalists);
+    const std::vector<Entrant> final = race(size, finalists, on_finalist);
     if (final.empty()) return std::nullopt;
 
     TunedSize result{size, pick_winner(final, field.front().score.choice.size()), std::nullopt, {}};
@@ -135,9 +135,11 @@ class Tournament {
   }
 
   /// Fastest first. A choice that failed anywhere is out.
-  std::vector<Entrant> race(Bytes size, const std::vector<Layer>& choices) {
+  std::vector<Entrant> race(Bytes size, const std::vector<Layer>& choices, const ResultObserver& on_result) {
     const std::vector<PlannedCase> cases = plan_choices(size, choices);
-    const std::vector<CaseResult> results = Runner(*machine_, *stop_).run(cases);
+    Runner runner(*machine_, *stop_);
+    runner.on_result(on_result);
+    const std::vector<CaseResult> results = runner.run(cases);
     std::vector<Entrant> entrants;
     if (*stop_) return entrants;
     if (Team* team = machine_->team()) team->check();
@@ -207,6 +209,13 @@ Test with_variant(Test test, const Variant& variant) {
   return test;
 }
 
+/// The variant of a choice's case is the choice, so the user's own goes beside the test's name.
+void label_with_variant(CaseInfo& info, const std::string& variant) {
+  info.id.insert(info.test.size(), "/" + variant);
+  if (!info.baseline.empty()) info.baseline.insert(info.test.size(), "/" + variant);
+  info.test += "/" + variant;
+}
+
 std::vector<SizeRule> rules_for(const std::vector<TunedSize>& sizes) {
   std::vector<SizeRule> rules;
   for (std::size_t i = 0; i < sizes.size(); ++i) {
@@ -219,7 +228,8 @@ std::vector<SizeRule> rules_for(const std::vector<TunedSize>& sizes) {
 
 }  // namespace
 
-Tuning tune(const Description& description, Machine& machine, const StopFlag& stop, const ProgressObserver& observer) {
+Tuning tune(const Description& description, Machine& machine, const StopFlag& stop, const ProgressObserver& observer,
+            const ResultObserver& on_result) {
   Tuning tuning;
   tuning.machine = record_machine(machine.topology());
   const PlannedRun planned = plan_run(description, machine.topology());
@@ -236,10 +246,14 @@ Tuning tune(const Description& description, Machine& machine, const StopFlag& st
       const Test subject = with_variant(test, variant);
       Tournament tournament(subject, subject.body.settings, machine, stop, tuning);
       TunedTest tuned{test.name, variant.name, {}};
+      const auto on_finalist = [&](CaseResult row) {
+        if (!variant.name.empty()) label_with_variant(row.info, variant.name);
+        on_result(row);
+      };
       for (const Bytes size : sizes[{test.name, variant.name}]) {
         const std::string label = fmt::format("{} at {}", test.name, format_size(size));
         if (observer) observer({progress.done++, progress.total, label});
-        if (auto result = stop ? std::nullopt : tournament.play(size)) {
+        if (auto result = stop ? std::nullopt : tournament.play(size, on_finalist)) {
           tuned.sizes.push_back(std::move(*result));
         } else if (const auto& refusal = tournament.refusal(); refusal && !stop) {
           tuning.failures.emplace_back().info = *refusal;

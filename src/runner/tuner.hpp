@@ -44,6 +44,8 @@ inline constexpr double kKnobMargin = 0.03;
 /// The winner of the last size keeps its place within this margin, so that noise does not cut ranges up.
 inline constexpr double kTieMargin = 0.02;
 
-Tuning tune(const Description& description, Machine& machine, const StopFlag& stop, const ProgressObserver& observer);
+/// `on_result` is shown the finalists of each size, with the choice as their variant.
+Tuning tune(const Description& description, Machine& machine, const StopFlag& stop, const ProgressObserver& observer,
+            const ResultObserver& on_result);
 
 }  // namespace xferlab

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import time
 import unittest
@@ -14,19 +15,24 @@ ENDLESS = {"name": "endless", "size": 64, "warmup": 10**8, "rounds": 10**8, "tra
 
 
 class NeverLost(ProgramTest):
-    def kill_after_the_sweep(self, pattern, *arguments):
-        path = self.write("t.json", {"tests": [SWEEP, ENDLESS]})
+    def kill_once_kept(self, pattern, row, *arguments):
         environment = os.environ | {"TMPDIR": str(self.folder)}
-        with subprocess.Popen([PROGRAM, "run", path, *arguments], cwd=self.folder, env=environment) as child:
+        with subprocess.Popen([PROGRAM, *arguments], cwd=self.folder, env=environment) as child:
             try:
-                for _ in range(1200):
+                for _ in range(6000):
                     time.sleep(0.05)
-                    kept = [file for file in self.folder.glob(pattern) if file.read_text().endswith("}\n  ]\n}\n")]
-                    if kept and "size=8KiB" in kept[0].read_text():
-                        return kept[0]
+                    for file in self.folder.glob(pattern):
+                        text = file.read_text()
+                        if text.endswith("}\n  ]\n}\n") and re.search(row, text):
+                            return file
+                    self.assertIsNone(child.poll())
             finally:
                 child.kill()
         self.fail("no rows were kept")
+
+    def kill_after_the_sweep(self, pattern, *arguments):
+        self.write("t.json", {"tests": [SWEEP, ENDLESS]})
+        return self.kill_once_kept(pattern, "size=8KiB", "run", "t.json", *arguments)
 
     def test_a_killed_sweep_keeps_its_rows_and_the_old_file(self):
         old = self.write("old.csv", "old")
@@ -51,8 +57,30 @@ class NeverLost(ProgramTest):
     def test_it_does_so_with_no_output_file(self):
         self.assertEqual(len(self.rows("report", self.kill_after_the_sweep("xferlab-*.partial"))), 4)
 
+    def test_a_killed_tuning_keeps_the_finalists_of_each_size_and_variant(self):
+        sweep = SWEEP | {"size": ["4K", "8K"], "variants": {"near": {}, "far": {"from_offset": 64}}}
+        self.write("t.json", {"tests": [sweep, ENDLESS]})
+        last = "sweep/far/[^\"]*size=8KiB"
+        kept = self.kill_once_kept("best.yaml.partial", last, "tune", "t.json", "-o", "best.yaml")
+        rows = self.rows("report", kept)
+        self.assertEqual(len({row["case_id"] for row in rows}), len(rows))
+        self.assertEqual(
+            {(row["test"], row["size_bytes"], row["validated"]) for row in rows},
+            {(f"sweep/{variant}", size, "true") for variant in ("near", "far") for size in ("4096", "8192")},
+        )
+
+    def test_a_killed_comparison_keeps_both_sides(self):
+        self.write("t.json", {"tests": [SWEEP]})
+        arguments = ("t.json", "--set-b", "iterations=3", "--rounds", "1000", "-o", "c.md")
+        kept = self.kill_once_kept("c.md.b.partial", "size=8KiB", "compare", *arguments)
+        self.assertEqual({len(one["rounds"][0]["samples_us"]) for one in self.document("report", kept)["cases"]}, {3})
+        self.assertEqual([row["validated"] for row in self.rows("report", "c.md.a.partial")], ["true"] * 4)
+
     def test_a_finished_run_leaves_only_its_outputs(self):
         self.xferlab("run", self.write("t.json", {"tests": [SWEEP]}), "-o", "r.json")
+        simulated = ("p2p", "--machine", "mi210", "--set", "size=1K", *QUICK)
+        self.xferlab("tune", *simulated)
+        self.xferlab("compare", *simulated, "--set-b", "size=1K")
         self.assertEqual(sorted(file.name for file in self.folder.iterdir()), ["r.json", "t.json"])
 
     def test_a_path_is_checked_before_the_run(self):

@@ -1,5 +1,7 @@
 """Engine nic on Soft-RoCE, and two NUMA nodes. scripts/guest runs this inside its guest."""
 
+import contextlib
+import os
 import re
 import subprocess
 import sys
@@ -13,6 +15,15 @@ from program import PROGRAM, QUICK, ProgramTest  # noqa: E402
 
 def copy(source, destination, **settings):
     return {"tests": [{"engine": "nic", "transfers": [{"from": source, "to": destination}], **settings}]}
+
+
+def pinned_processors(process):
+    processors = set()
+    for thread in os.listdir(f"/proc/{process}/task"):
+        with contextlib.suppress(ProcessLookupError):  # a thread that filled a buffer, and has ended
+            allowed = os.sched_getaffinity(int(thread))
+            processors |= allowed if len(allowed) == 1 else set()
+    return processors
 
 
 class GuestTest(ProgramTest):
@@ -92,18 +103,17 @@ class Numa(GuestTest):
             self.assertTrue(row["pages"].startswith(f"pageable on {place}"), row["pages"])
 
             # What the kernel says, not what xferlab does.
-            with subprocess.Popen(
-                [PROGRAM, "run", path, "--set", "warmup=1000000"], stdout=subprocess.DEVNULL
-            ) as child:
+            endless = [PROGRAM, "run", path, "--set", "warmup=1000000", "--set", "timeout=60s"]
+            with subprocess.Popen(endless, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as child:
                 try:
                     pages, processors = self.watch(child.pid)
                 finally:
                     child.terminate()
-            self.assertEqual((pages, processors), ({f"N{memory}"}, {str(worker)}))
+            self.assertEqual((pages, processors), ({f"N{memory}"}, {worker}))
 
     def watch(self, process):
         """The nodes of the bound pages once all have arrived, and the processors that threads are pinned to."""
-        for _ in range(200):
+        for _ in range(600):
             time.sleep(0.1)
             bound = [
                 line
@@ -113,9 +123,9 @@ class Numa(GuestTest):
             # Not the page of signals, which belongs beside the worker.
             counts = re.findall(r" (N\d)=(\d+)", " ".join(line for line in bound if " anon=1 " not in line))
             if sum(int(count) for _, count in counts) * 4096 >= 48 << 20:
-                states = " ".join(path.read_text() for path in Path(f"/proc/{process}/task").glob("*/status"))
-                return {node for node, _ in counts}, set(re.findall(r"Cpus_allowed_list:\s+(\d+)\n", states))
-        self.fail(f"the buffers never arrived: {bound}")
+                if processors := pinned_processors(process):
+                    return {node for node, _ in counts}, processors
+        self.fail(f"the buffers never arrived, or no thread was pinned: {bound}")
 
 
 if __name__ == "__main__":

@@ -1,0 +1,73 @@
+#include "cli/kept_rows.hpp"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <filesystem>
+
+#include "cli/output.hpp"
+#include "reporter/progress_bar.hpp"
+
+namespace xferlab {
+namespace {
+
+/// Beside the JSON output, or else the first file, or else among the temporary files.
+std::string journal_path(std::vector<std::string> outputs, const std::string& side) {
+  std::erase_if(outputs, is_special);
+  std::ranges::stable_partition(outputs, [](const std::string& path) { return lower_case(path).ends_with(".json"); });
+  if (outputs.empty()) {
+    std::error_code ignored;
+    outputs.push_back(std::filesystem::temp_directory_path(ignored) / fmt::format("xferlab-{}", getpid()));
+  }
+  return Journal::path_beside(outputs.front() + (side.empty() ? "" : "." + side));
+}
+
+void tell(const std::string& line) {
+  ProgressBar().clear();
+  print_error(printable(line));
+}
+
+}  // namespace
+
+KeptRows::KeptRows(const Options& options, Results header, const std::string& side)
+    : journal_(journal_path(options.outputs, side), std::move(header)), reports_(options.reports()) {
+  if (options.outputs.empty()) announce_at_ = std::chrono::steady_clock::now() + std::chrono::seconds(30);
+}
+
+void KeptRows::add(const CaseResult& result) {
+  keep([&] { journal_.add(result); });
+}
+
+void KeptRows::replace(std::span<const CaseResult> results) {
+  keep([&] { journal_.replace(results); });
+}
+
+void KeptRows::keep(const std::function<void()>& write) {
+  try {
+    if (reports_) write();
+  } catch (const RunError& error) {
+    tell(fmt::format("warning: {}", error.what()));
+  }
+  const auto path = journal_.path();
+  if (!path || !announce_at_ || std::chrono::steady_clock::now() < *announce_at_) return;
+  tell("until this run ends, its finished rows are in " + *path);
+  announce_at_.reset();
+}
+
+void KeptRows::hand_over(std::span<KeptRows* const> all, const std::function<void()>& write) {
+  try {
+    write();
+  } catch (const RunError& error) {
+    std::vector<std::string> paths;
+    for (const KeptRows* rows : all) {
+      if (const auto path = rows->journal_.path()) paths.push_back(*path);
+    }
+    if (paths.empty()) throw;
+    throw RunError(fmt::format("{}; the rows are in {}", error.what(), fmt::join(paths, " and ")));
+  }
+  for (KeptRows* rows : all) rows->journal_.discard();
+}
+
+}  // namespace xferlab

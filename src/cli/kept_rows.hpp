@@ -1,0 +1,31 @@
+#pragma once
+
+#include <chrono>
+#include <functional>
+
+#include "cli/commands.hpp"
+#include "job/journal.hpp"
+
+namespace xferlab {
+
+/// A command's journal: where it goes, and what the user is told of it. A journal that fails costs only a warning.
+class KeptRows {
+ public:
+  /// `side` tells the journals of one comparison apart.
+  KeptRows(const Options& options, Results header, const std::string& side = {});
+
+  void add(const CaseResult& result);
+  void replace(std::span<const CaseResult> results);
+
+  /// Removes the journals once `write` has put the results elsewhere. If it fails, the error says where they are.
+  static void hand_over(std::span<KeptRows* const> all, const std::function<void()>& write);
+
+ private:
+  void keep(const std::function<void()>& write);
+
+  Journal journal_;
+  bool reports_;
+  std::optional<std::chrono::steady_clock::time_point> announce_at_;  // if its place is not obvious
+};
+
+}  // namespace xferlab
