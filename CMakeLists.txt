@@ -4,7 +4,7 @@ project(xferlab VERSION 1.0.0 LANGUAGES CXX DESCRIPTION "Measures and validates 
 option(XFERLAB_TESTS "Build the tests, if Catch2 is found" ON)
 option(XFERLAB_WERROR "Treat warnings as errors" OFF)
 option(XFERLAB_FUZZ "Build the fuzzer; needs Clang" OFF)
-option(XFERLAB_PRECOMPILE "Precompile the libraries' headers, which builds faster" ON)
+option(XFERLAB_PRECOMPILE "Precompile the most used headers, which builds faster" ON)
 set(XFERLAB_SANITIZE "" CACHE STRING "Sanitizers, as -fsanitize takes them")
 set(XFERLAB_CUDA AUTO CACHE STRING "Build the CUDA module: AUTO, ON or OFF")
 set(XFERLAB_HIP AUTO CACHE STRING "Build the HIP module: AUTO, ON or OFF")
@@ -70,7 +70,7 @@ target_link_libraries(xferlab_core
 
 target_compile_definitions(xferlab_core PUBLIC XFERLAB_VERSION="${PROJECT_VERSION}")
 set(common_headers <algorithm> <chrono> <filesystem> <functional> <map> <random> <set> <thread> <variant> <fmt/ranges.h>
-                   <nlohmann/json.hpp>)
+                   <nlohmann/json.hpp> [["model/description.hpp"]] [["model/results.hpp"]])
 if(XFERLAB_PRECOMPILE)
   target_precompile_headers(xferlab_core PRIVATE ${common_headers})
 endif()

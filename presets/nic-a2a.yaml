@@ -1,4 +1,4 @@
-summary: All-to-all by RDMA among every NIC; the size is all that one of them sends
+summary: All-to-all by RDMA among every NIC; the size is one NIC's whole buffer
 tests:
   - name: nic-a2a
     pattern: all-to-all

@@ -3,10 +3,11 @@ tests:
   - name: nic-rings
     pattern: ring
     ranks: nics
-    stride: node            # as many ranks on as a node has
+    stride: node            # to the same position on the next node
     engine: nic
     size: 64MiB
     per_transfer: true
+    # expect: {min_of_peers: 0.9}   # names the slow edges
     variants:
       write: {by: source}
       read: {by: destination}

@@ -25,6 +25,45 @@ std::string peer_class(const CaseInfo& info) {
   return key;
 }
 
+/// Transfers of one case are peers if they move as much in the same way between the same kinds of place.
+std::string peer_class(const TransferTime& transfer) {
+  std::string kinds = fmt::format("{} {} {}", transfer.from, transfer.to, transfer.by);
+  std::erase_if(kinds, [](char c) { return c >= '0' && c <= '9'; });
+  return fmt::format("{} {} {} {}", kinds, transfer.engine, transfer.workers, transfer.moved_bytes);
+}
+
+bool is_missed(const Bound& bound, double value) { return bound.is_floor ? value < bound.limit : value > bound.limit; }
+
+std::string share_miss(double rate, double share, const Bound& bound) {
+  return fmt::format("{:.4g} GB/s is {:.1f}% of its peers' median, {} {:g}%", rate, share * 100,
+                     bound.is_floor ? "under" : "over", bound.limit * 100);
+}
+
+/// How the transfers that miss a bound on `of_peers` do so. Nothing if none has a peer.
+std::optional<std::vector<std::string>> transfer_misses(const CaseResult& result, const Bound& bound) {
+  constexpr std::size_t kMostNamed = 8;
+  std::map<std::string, std::vector<const TransferTime*>> classes;
+  for (const auto& transfer : result.transfers) classes[peer_class(transfer)].push_back(&transfer);
+  std::erase_if(classes, [](const auto& entry) { return entry.second.size() < 2; });
+  if (classes.empty()) return std::nullopt;
+  std::vector<std::string> texts;
+  std::size_t missed = 0;
+  for (auto& [name, peers] : classes) {
+    std::ranges::stable_sort(peers, std::greater{}, &TransferTime::mean_us);
+    const std::size_t others = peers.size() - 1;
+    for (std::size_t i = 0; i < peers.size(); ++i) {
+      const auto other = [&all = peers, i](std::size_t k) { return all[k < i ? k : k + 1]->mean_us; };
+      const TransferTime& own = *peers[i];
+      const double share = (other((others - 1) / 2) + other(others / 2)) / 2 / own.mean_us;
+      if (!is_missed(bound, share) || ++missed > kMostNamed) continue;
+      const double rate = gb_per_s(static_cast<double>(own.moved_bytes), own.mean_us);
+      texts.push_back(fmt::format("{} -> {}: {}", own.from, own.to, share_miss(rate, share, bound)));
+    }
+  }
+  if (missed > kMostNamed) texts.push_back("and " + counted(missed - kMostNamed, "other transfer"));
+  return texts;
+}
+
 class Judge {
  public:
   explicit Judge(const Results& results) : results_(&results) {
@@ -37,21 +76,22 @@ class Judge {
   }
 
   /// How the case misses each bound that it misses.
-  [[nodiscard]] std::vector<std::string> misses(const CaseInfo& info, const std::vector<Bound>& bounds) const {
+  [[nodiscard]] std::vector<std::string> misses(const CaseResult& result, const std::vector<Bound>& bounds) const {
+    const CaseInfo& info = result.info;
     if (info.status != Status::ok) return {fmt::format("{}: {}", name_of(info.status), info.reason)};
     std::vector<std::string> texts;
-    for (const auto& [metric, is_floor, limit] : bounds) {
-      const auto value = measure(info, metric);
-      if (!value) {
-        texts.push_back(fmt::format("{} cannot be judged: {}", name_of(metric),
-                                    metric == Metric::of_peers ? "the case has no peer" : "the case has none"));
-      } else if (is_floor ? *value < limit : *value > limit) {
-        const std::string rate =
-            fmt::format("{:.4g} GB/s is {:.1f}% of its peers' median", summaries_.at(info.id).gb_per_s, *value * 100);
-        texts.push_back(metric == Metric::of_peers
-                            ? fmt::format("{}, {} {:g}%", rate, is_floor ? "under" : "over", limit * 100)
-                            : fmt::format("{} is {:.4g}, {} of {:g}", name_of(metric), *value,
-                                          is_floor ? "under the floor" : "over the ceiling", limit));
+    for (const Bound& bound : bounds) {
+      const bool of_peers = bound.metric == Metric::of_peers;
+      const auto value = measure(info, bound.metric);
+      if (const auto own = of_peers && !value ? transfer_misses(result, bound) : std::nullopt) {
+        texts.insert(texts.end(), own->begin(), own->end());
+      } else if (!value) {
+        texts.push_back(
+            fmt::format("{} cannot be judged: the case has {}", name_of(bound.metric), of_peers ? "no peer" : "none"));
+      } else if (is_missed(bound, *value)) {
+        texts.push_back(of_peers ? share_miss(summaries_.at(info.id).gb_per_s, *value, bound)
+                                 : fmt::format("{} is {:.4g}, {} of {:g}", name_of(bound.metric), *value,
+                                               bound.is_floor ? "under the floor" : "over the ceiling", bound.limit));
       }
     }
     return texts;
@@ -102,14 +142,14 @@ void check_expectations(std::span<const PlannedCase> planned, Results& results) 
   for (auto& result : results.cases) {
     const auto bounds = bounds_of.find(result.info.id);
     if (bounds == bounds_of.end()) continue;
-    const std::string misses = fmt::format("{}", fmt::join(judge.misses(result.info, *bounds->second), "; "));
+    const std::string misses = fmt::format("{}", fmt::join(judge.misses(result, *bounds->second), "; "));
     result.judgement.push_back({"expectation", std::string(misses.empty() ? "met" : "missed")});
     // A missing GPU or an unsupported case says nothing against a link.
     std::vector<Bound> on_gpus = *bounds->second;
     std::erase_if(on_gpus, [](const Bound& bound) { return bound.metric != Metric::gpus; });
     const Status status = result.info.status;
     const bool about_link =
-        status == Status::ok ? judge.misses(result.info, on_gpus).empty() : status != Status::unsupported;
+        status == Status::ok ? judge.misses(result, on_gpus).empty() : status != Status::unsupported;
     judged.push_back({&result.info, misses, about_link});
   }
   const auto culprits = find_culprits(judged, results.machine);
@@ -123,6 +163,8 @@ void record_baseline(const Comparison& comparison, Results& results) {
     if (row.a && row.a->status == Status::ok && !row.ratio)
       results.findings.push_back({row.a->id, "in the baseline, but not measured now"});
     if (!row.b) continue;
+    if (row.a && row.verdict == Verdict::failed && row.b->status == Status::ok)
+      results.findings.push_back({row.b->id, "it failed in the baseline, so it cannot be compared: " + row.a->reason});
     const Interval interval = row.interval.value_or(Interval{});
     std::ranges::move(verdict_fields(row), std::back_inserter(by_id.at(row.b->id)->judgement));
     if (row.verdict != Verdict::worse) continue;

@@ -106,7 +106,8 @@ class Ranking {
         tally.standing.worst = ratio;
         tally.standing.worst_case = id;
       }
-      const double doubt = std::log1p(entry.summary->margin.value_or(0));
+      // With a ceiling too, or a link would be excused by being erratic.
+      const double doubt = std::min(std::log1p(entry.summary->margin.value_or(0)), 2 * allowed);
       const std::string rate = fmt::format("runs at {:.1f}% of the other nodes' median", 100 * ratio);
       if (log_ratio + doubt < -allowed) {
         tally.slow.emplace_back(ratio, id + " " + rate);

@@ -52,7 +52,7 @@ std::optional<Summary> summarise(const CaseResult& result) {
   Summary summary;
   summary.samples = samples.size();
   summary.time_us = median(samples);
-  summary.mean_us = std::accumulate(samples.begin(), samples.end(), 0.0) / static_cast<double>(samples.size());
+  summary.mean_us = mean_of(samples);
   summary.min_us = std::ranges::min(samples);
   summary.p99_us = quantile(samples, 0.99);
   summary.gb_per_s = gb_per_s(static_cast<double>(info.moved_bytes), summary.time_us);

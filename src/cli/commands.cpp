@@ -3,8 +3,6 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include "cli/interrupts.hpp"
-#include "cli/kept_rows.hpp"
 #include "cli/output.hpp"
 #include "cli/preparation.hpp"
 #include "parser/description_reader.hpp"
@@ -12,38 +10,12 @@
 #include "parser/presets.hpp"
 #include "planner/share.hpp"
 #include "reporter/conversion.hpp"
-#include "reporter/description_writer.hpp"
 #include "reporter/plan_report.hpp"
-#include "reporter/progress_bar.hpp"
 #include "reporter/schema.hpp"
 #include "reporter/topology_report.hpp"
-#include "reporter/tuning_report.hpp"
 #include "sdma/dump.hpp"
 
 namespace xferlab {
-
-ExitCode tune_command(const Options& options) {
-  // A file in a description's format gets the tuned description, so that `run` accepts it.
-  Options reports = options;
-  const auto is_json = [](const std::string& path) { return lower_case(path).ends_with(".json"); };
-  std::erase_if(reports.outputs, is_json);
-  const Outputs outputs(
-      reports, std::array{Format::table, Format::csv, Format::json, Format::markdown, Format::html, Format::yaml});
-  std::ranges::for_each(options.outputs, require_writable);
-  const Job job = prepare_run(options);
-
-  KeptRows kept(options, start_results(job));
-  const Tuning tuning = tune(job.description, *job.machine, catch_interrupts(), ProgressBar().observer(),
-                             [&kept](const CaseResult& row) { kept.add(row); });
-  KeptRows::hand_over(std::array{&kept}, [&] {
-    for (const auto& path : options.outputs) {
-      if (is_json(path) && options.reports()) replace_file(path, json_text(description_json(tuning.description)));
-    }
-    outputs.write([&](Format format) { return format_tuning(tuning, format); });
-  });
-  if (tuning.interrupted) return ExitCode::interrupted;
-  return tuning.tests.empty() || !tuning.failures.empty() ? conclude(infos_of(tuning.failures)) : ExitCode::fine;
-}
 
 ExitCode plan_command(const Options& options) {
   const Outputs outputs(options, kPageFormats);
@@ -55,10 +27,10 @@ ExitCode plan_command(const Options& options) {
   std::map<std::string, PlanSummary> abridged;
   const Job job = prepare_job(options, machine, [&](PlannedCase& planned) {
     // A program can take more than a person can, and one machine's plan always.
-    constexpr std::size_t kMostForPeople = 2000;
+    const std::size_t most_for_people = topology.nodes.empty() ? 2000 : 250;
     constexpr std::size_t kMostOfACluster = 100'000;
     const std::size_t most_for_programs = topology.nodes.empty() ? kUnlimited : kMostOfACluster;
-    const std::size_t most = outputs.has(Format::json) ? most_for_programs : kMostForPeople;
+    const std::size_t most = outputs.has(Format::json) ? most_for_programs : most_for_people;
     if (options.node && !topology.nodes.empty()) planned.plan = share_of(planned.plan, *options.node);
     if (options.verbose || options.packets || options.node || planned.plan.transfers.size() <= most) return;
     abridged.emplace(planned.info.id, PlanSummary(planned.plan));
@@ -73,6 +45,7 @@ ExitCode convert_command(const Options& options) {
   const Outputs outputs(options, std::array{Format::yaml, Format::json});
   const Job job = prepare_job(options, nullptr, [](PlannedCase& /*kept whole*/) {});
   warn_of_omissions(job.planned.skipped);
+  warn_of_omissions(conversion_losses(job.planned));
   bool any = false;
   for (const auto& planned : job.planned.cases) {
     if (planned.plan.transfers.empty()) warn_of_failure(planned.info);
@@ -89,6 +62,7 @@ ExitCode topology_command(const Options& options) {
   const Outputs outputs(options, kPageFormats);
   const auto machine = open_named_machine(options);
   const Topology& topology = machine->topology();
+  if (topology.file) require_not_output(topology.file->name, options);
   const MachineRecord record = record_machine(topology);
   outputs.write([&](Format format) {
     return format == Format::json ? topology_json(topology, record)

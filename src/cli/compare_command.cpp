@@ -41,6 +41,16 @@ struct Operand {
   std::unique_ptr<KeptRows> kept;  // once it runs
 };
 
+void require_tests(const std::vector<std::string>& names, const ComparisonSide& a, const ComparisonSide& b) {
+  for (const auto& name : names) {
+    const auto has_it = [&name](const Results& run) {
+      return std::ranges::any_of(run.cases, [&name](const CaseResult& one) { return one.info.test == name; });
+    };
+    if (std::ranges::none_of(a.runs, has_it) && std::ranges::none_of(b.runs, has_it))
+      throw InputError(fmt::format("--only: neither side has a test '{}'", name));
+  }
+}
+
 std::pair<Operand, Operand> read_operands(const Options& options) {
   std::vector<std::string> a = options.operands;
   std::vector<std::string> b = options.versus;
@@ -56,6 +66,8 @@ std::pair<Operand, Operand> read_operands(const Options& options) {
   if (operands.first.saved && operands.second.saved && (!options.overrides.empty() || options.rounds != 0)) {
     throw InputError("both sides are saved results, so --set and --rounds have nothing to act on");
   }
+  if (operands.first.saved && operands.second.saved)
+    require_tests(options.only, *operands.first.saved, *operands.second.saved);
   return operands;
 }
 
@@ -100,8 +112,8 @@ ExitCode compare_command(const Options& options) {
   }
   std::vector<KeptRows*> kept{a.kept.get(), b.kept.get()};
   std::erase(kept, nullptr);
-  KeptRows::hand_over(kept,
-                      [&] { outputs.write([&](Format format) { return format_comparison(comparison, format); }); });
+  const ExitCode written = KeptRows::hand_over(
+      kept, [&] { outputs.write([&](Format format) { return format_comparison(comparison, format); }); });
   for (const auto& [name, before, after] : comparison.differences) {
     if (outputs.prints(Format::csv))
       print_error(printable(fmt::format("{} differs: {} in A, {} in B", name, before, after)));
@@ -110,7 +122,7 @@ ExitCode compare_command(const Options& options) {
     return row.verdict != Verdict::same && row.verdict != Verdict::better;
   };
   if (std::ranges::any_of(comparison.rows, is_news)) print_error(verdict_tally(comparison));
-  return exit_code_of(comparison);
+  return graver(written, exit_code_of(comparison));
 }
 
 }  // namespace xferlab

@@ -1,7 +1,7 @@
 #include "cli/kept_rows.hpp"
 
 #include <fmt/format.h>
-#include <fmt/ranges.h>
+
 #include <unistd.h>
 
 #include <algorithm>
@@ -56,18 +56,13 @@ void KeptRows::keep(const std::function<void()>& write) {
   announce_at_.reset();
 }
 
-void KeptRows::hand_over(std::span<KeptRows* const> all, const std::function<void()>& write) {
-  try {
-    write();
-  } catch (const RunError& error) {
-    std::vector<std::string> paths;
-    for (const KeptRows* rows : all) {
-      if (const auto path = rows->journal_.path()) paths.push_back(*path);
-    }
-    if (paths.empty()) throw;
-    throw RunError(fmt::format("{}; the rows are in {}", error.what(), fmt::join(paths, " and ")));
+ExitCode KeptRows::hand_over(std::span<KeptRows* const> all, const std::function<void()>& write) {
+  const ExitCode code = try_writing(write);
+  for (KeptRows* rows : all) {
+    if (code == ExitCode::fine) rows->journal_.discard();
+    if (const auto path = rows->journal_.path()) print_error(printable("the rows are in " + *path));
   }
-  for (KeptRows* rows : all) rows->journal_.discard();
+  return code;
 }
 
 }  // namespace xferlab

@@ -17,8 +17,8 @@ class KeptRows {
   void add(const CaseResult& result);
   void replace(std::span<const CaseResult> results);
 
-  /// Removes the journals once `write` has put the results elsewhere. If it fails, the error says where they are.
-  static void hand_over(std::span<KeptRows* const> all, const std::function<void()>& write);
+  /// Removes the journals once `write` has put the results elsewhere. If it fails, says where they are.
+  [[nodiscard]] static ExitCode hand_over(std::span<KeptRows* const> all, const std::function<void()>& write);
 
  private:
   void keep(const std::function<void()>& write);

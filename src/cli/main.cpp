@@ -6,6 +6,7 @@
 #include "cli/manual.hpp"
 #include "cli/output.hpp"
 #include "job/job.hpp"
+#include "parser/keys.hpp"
 
 namespace xferlab {
 namespace {
@@ -80,6 +81,7 @@ class CommandLine {
     try {
       app_.parse(argc, argv);
     } catch (const CLI::ParseError& error) {
+      reject_bare_setting();
       return app_.exit(error) == 0 ? ExitCode::fine : ExitCode::bad_input;
     }
     for (const auto& [command, action] : actions_) {
@@ -133,7 +135,9 @@ class CommandLine {
     }
     compare.add_option("--threshold", options_.threshold, "The smallest change in time that matters (default: 3%)")
         ->type_name("PERCENT");
-    compare.add_option("--rounds", options_.rounds, "Run this many rounds, not 8 and then more for rows in doubt")
+    compare
+        .add_option("--rounds", options_.rounds,
+                    "Run this many rounds, made even, not 8 and then more for rows in doubt")
         ->check(CLI::Range(2, 100000));
     takes_output(compare, "table (default), csv, json, md or html");
   }
@@ -145,6 +149,15 @@ class CommandLine {
       names.push_back(command->get_name());
     }
     if (!word.starts_with('-')) throw InputError("unknown command '" + word + "'" + suggestion(word, names));
+  }
+
+  void reject_bare_setting() const {
+    for (const auto& word : app_.remaining(true)) {
+      std::string name = word.substr(0, word.find('='));
+      name.erase(0, name.find_first_not_of('-'));
+      if (find_key(folded(name)) != nullptr)
+        throw InputError("a setting is given as: --set " + folded(name) + "=VALUE");
+    }
   }
 
   /// One value at a time, so that CLI11 does not take a YAML list apart.

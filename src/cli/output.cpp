@@ -24,6 +24,16 @@ void print_error(const std::string& line) {
   if (!silenced) std::cerr << line + '\n';
 }
 
+ExitCode try_writing(const std::function<void()>& write) {
+  try {
+    write();
+    return ExitCode::fine;
+  } catch (const RunError& error) {
+    print_error("error: " + printable(error.what()));
+    return ExitCode::could_not_run;
+  }
+}
+
 void silence_output() { silenced = true; }
 
 void require_not_output(const std::string& input, const Options& options) {
@@ -46,6 +56,10 @@ Outputs::Outputs(const Options& options, std::span<const Format> allowed) : stan
           fmt::format("--output: the extension of {} names no format{}", path, format_hint(extension, allowed)));
     }
     require_writable(path);
+    if (std::error_code ignored;
+        !options.trace.empty() && !is_special(path) &&
+        fs::weakly_canonical(fs::absolute(path), ignored) == fs::weakly_canonical(fs::absolute(options.trace), ignored))
+      throw InputError(fmt::format("--trace and --output are both {}, and one would replace the other", path));
     files_.emplace_back(path, chosen.value_or(standard_));
   }
 }

@@ -14,6 +14,9 @@ namespace xferlab {
 void print_output(const std::string& text);
 void print_error(const std::string& line);
 
+/// Prints a RunError, and goes on: a failed write must not hide what the results say.
+ExitCode try_writing(const std::function<void()>& write);
+
 /// For the processes of a job that do not report.
 void silence_output();
 

@@ -40,7 +40,7 @@ Job prepare_run(const Options& options, std::shared_ptr<Machine> machine) {
 }
 
 void warn_of_omissions(const std::vector<Omission>& omissions) {
-  for (const auto& omission : omissions) print_error(printable(fmt::format("{}: {}", omission.test, omission.reason)));
+  for (const auto& omission : omissions) print_error(printable(omission.text()));
 }
 
 void warn_of_failure(const CaseInfo& info) {

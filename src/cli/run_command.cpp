@@ -6,12 +6,11 @@
 #include "analysis/acceptance.hpp"
 #include "analysis/fleet.hpp"
 #include "cli/interrupts.hpp"
+#include "cli/kept_rows.hpp"
 #include "cli/output.hpp"
 #include "cli/preparation.hpp"
 #include "cli/saved_results.hpp"
 #include "job/fleet.hpp"
-
-#include "cli/kept_rows.hpp"
 #include "parser/results_reader.hpp"
 #include "parser/transferbench/config.hpp"
 #include "reporter/comparison_report.hpp"
@@ -61,7 +60,7 @@ ExitCode run_command(const Options& options) {
   if (!options.baseline.empty() && !baseline)
     throw InputError(fmt::format("--baseline: {} is not a file of saved results", options.baseline.front()));
   Options planned = options;
-  if (outputs.prints(Format::transferbench) || outputs.prints(Format::transferbench_csv))
+  if (outputs.has(Format::transferbench) || outputs.has(Format::transferbench_csv))
     planned.overrides.emplace_back("per_transfer=true");
   const Job job = prepare_run(planned);
 
@@ -79,12 +78,15 @@ ExitCode run_command(const Options& options) {
     const Comparison comparison = compare(*baseline, {"this run", {results}}, threshold, false);
     record_baseline(comparison, results);
     print_error("against the baseline: " + verdict_tally(comparison));
-    code = graver(code, exit_code_of(comparison));
+    // This run's own wrong data are in `code`; the baseline's say nothing against this machine.
+    const ExitCode verdict = exit_code_of(comparison);
+    code = graver(code, verdict == ExitCode::wrong_data ? ExitCode::could_not_run : verdict);
   }
   if (results.interrupted && results.cases.empty()) outputs.spare_old_files();
-  KeptRows::hand_over(std::array{&kept},
-                      [&] { write_results(results, outputs, options, job.description.from_transferbench); });
-  if (!options.trace.empty()) replace_file(options.trace, results_trace(results));
+  const auto write = [&] { write_results(results, outputs, options, job.description.from_transferbench); };
+  code = graver(code, KeptRows::hand_over(std::array{&kept}, write));
+  if (!options.trace.empty())
+    code = graver(code, try_writing([&] { replace_file(options.trace, results_trace(results)); }));
   for (const auto& [culprit, reason] : results.findings) print_error(printable(fmt::format("{}: {}", culprit, reason)));
   if (!results.interrupted && !failure) conclude(infos_of(results.cases));
   if (results.interrupted && !failure)

@@ -27,9 +27,20 @@ std::vector<std::string> matches(const std::string& pattern) {
   return {found.gl_pathv, found.gl_pathv + found.gl_pathc};
 }
 
+std::vector<std::string> json_files_in(const std::string& folder) {
+  std::set<std::string> paths;
+  std::error_code ignored;
+  for (const auto& entry : fs::directory_iterator(folder, ignored)) {
+    if (entry.path().extension() == ".json" && !entry.path().filename().string().starts_with('.'))
+      paths.insert(entry.path());
+  }
+  if (paths.empty()) throw InputError(fmt::format("the folder {} has no .json file", folder));
+  return {paths.begin(), paths.end()};
+}
+
 std::vector<std::string> paths_in(const std::string& word) {
   std::error_code ignored;
-  if (fs::is_directory(word, ignored) && !find_preset(word)) return matches(fs::path(word) / "*.json");
+  if (fs::is_directory(word, ignored) && !find_preset(word)) return json_files_in(word);
   if (fs::exists(word, ignored)) return {word};
   if (word.find(',') == std::string::npos)
     return word.find_first_of("*?") == std::string::npos ? std::vector{word} : matches(word);

@@ -18,16 +18,18 @@ class Lowering {
   void run() {
     sort_queues();
     add_completions();
-    if (has_dependencies(*plan_)) {
+    const bool ordered = has_dependencies(*plan_);
+    if (ordered) {
       index_commands();
       add_dependency_signals();
     }
     for (QueueId id = 0; id < plan_->queues.size(); ++id) plan_->queues[id].commands = lower_queue(id);
     // A transfer's number is above those that it waits for, so this puts every signal's writer before its readers.
     // Queues that share a hardware channel, or a ring that fills, then cannot block what they are waiting for.
-    std::ranges::stable_sort(submissions_, {}, &std::pair<TransferId, Submission>::first);
+    sort_submissions();
+    if (!ordered) let_nics_take_turns();
     plan_->submissions.reserve(submissions_.size());
-    for (const auto& [transfer, submission] : submissions_) plan_->submissions.push_back(submission);
+    for (const auto& [position, submission] : submissions_) plan_->submissions.push_back(submission);
   }
 
  private:
@@ -48,6 +50,18 @@ class Lowering {
         std::swap(queues[at], queues[from]);
     }
   }
+
+  /// One thread posts to all of a node's NICs, and the last must not stand idle until the others have all their work.
+  void let_nics_take_turns() {
+    std::map<std::pair<std::optional<std::size_t>, std::optional<std::size_t>>, std::size_t> turns;
+    for (auto& [position, submission] : submissions_) {
+      const Queue& queue = plan_->queues[submission.queue];
+      position = queue.engine == EngineKind::nic ? turns[{queue.device.node, queue.engine_id}]++ : 0;
+    }
+    if (!turns.empty()) sort_submissions();
+  }
+
+  void sort_submissions() { std::ranges::stable_sort(submissions_, {}, &std::pair<std::size_t, Submission>::first); }
 
   void index_commands() {
     carried_by_.resize(plan_->transfers.size());
@@ -146,7 +160,7 @@ class Lowering {
   const Topology* topology_;
   std::vector<std::vector<Position>> carried_by_;
   std::map<Position, SignalId> signal_after_;
-  std::vector<std::pair<TransferId, Submission>> submissions_;
+  std::vector<std::pair<std::size_t, Submission>> submissions_;  // with what they are sorted by
   std::optional<SignalId> gate_;
 };
 

@@ -10,6 +10,7 @@
 
 #include "engine/cpu/moves.hpp"
 #include "machine/system_files.hpp"
+#include "model/results.hpp"
 
 namespace xferlab {
 namespace {
@@ -140,7 +141,7 @@ class LocalWorkspace final : public Workspace {
       if (nodes.empty()) nodes.emplace_back("unknown nodes");
       const std::string asked = to_string(buffer.place.device.local());
       lines.insert(fmt::format("{} on {}{}", is_pinned(buffer.place) ? "pinned" : "pageable", fmt::join(nodes, "+"),
-                               nodes == std::vector{asked} ? "" : " (asked for " + asked + ")"));
+                               nodes == std::vector{asked} ? "" : fmt::format(" ({}{})", kAskedFor, asked)));
     }
     return fmt::format("{}{}", fmt::join(lines, "; "), huge_pages());
   }

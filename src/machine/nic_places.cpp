@@ -20,37 +20,33 @@ std::vector<std::string> pci_path(const fs::path& device) {
   return path;
 }
 
-/// The usable NICs with the highest score.
+using Nics = std::vector<std::size_t>;
+
+/// Those of the candidates that have the highest score.
 template <class Score>
-std::vector<std::size_t> best_nics(const Topology& topology, const Score& score) {
-  std::vector<std::size_t> best;
-  for (std::size_t nic = 0; nic < topology.nics.size(); ++nic) {
-    if (!topology.nics[nic].problem.empty()) continue;
+Nics best_of(const Nics& candidates, const Score& score) {
+  Nics best;
+  for (const std::size_t nic : candidates) {
     if (!best.empty() && score(nic) > score(best.front())) best.clear();
     if (best.empty() || score(nic) == score(best.front())) best.push_back(nic);
   }
   return best;
 }
 
-}  // namespace
+fs::path folder_of(const NicInfo& nic, const fs::path& root) { return root / "sys/class/infiniband" / nic.name; }
 
-void place_nics(Topology& topology, const fs::path& root) {
-  std::vector<std::vector<std::string>> paths;
-  for (auto& nic : topology.nics) {
-    const fs::path device = root / "sys/class/infiniband" / nic.name / "device";
-    if (!paths.emplace_back(pci_path(device)).empty()) nic.pci_address = paths.back().back();
-    const auto node = read_number_fact(device / "numa_node");
-    const auto found = std::ranges::find(topology.hosts, node.value_or(kUnlimited), &HostInfo::os_index);
-    if (found != topology.hosts.end()) nic.nearest_host = static_cast<std::size_t>(found - topology.hosts.begin());
-  }
+void choose_among(const Nics& candidates, Topology& topology, const fs::path& root) {
   for (std::size_t i = 0; i < topology.hosts.size(); ++i)
     topology.hosts[i].near_nics =
-        best_nics(topology, [&](std::size_t nic) { return topology.nics[nic].nearest_host == i; });
+        best_of(candidates, [&](std::size_t nic) { return topology.nics[nic].nearest_host == i; });
 
-  std::map<std::vector<std::size_t>, std::size_t> turns;
+  std::vector<std::vector<std::string>> paths;
+  paths.reserve(topology.nics.size());
+  for (const auto& nic : topology.nics) paths.push_back(pci_path(folder_of(nic, root) / "device"));
+  std::map<Nics, std::size_t> turns;
   for (auto& info : topology.gpus) {
     const auto own = pci_path(root / "sys/bus/pci/devices" / info.pci_address);
-    auto near = best_nics(topology, [&](std::size_t nic) {
+    Nics& near = info.near_nics = best_of(candidates, [&](std::size_t nic) {
       return std::pair(std::ranges::mismatch(own, paths[nic]).in1 - own.begin(),
                        topology.nics[nic].nearest_host == info.nearest_host);
     });
@@ -59,8 +55,32 @@ void place_nics(Topology& topology, const fs::path& root) {
     std::ranges::stable_sort(near, {}, [&](std::size_t nic) { return topology.nics[nic].pci_address; });
     const std::size_t first = turns[near]++ % near.size();
     std::ranges::rotate(near, near.begin() + static_cast<std::ptrdiff_t>(first));
-    info.near_nics = std::move(near);
   }
+}
+
+}  // namespace
+
+void place_nics(Topology& topology, const fs::path& root) {
+  Nics candidates;
+  for (auto& nic : topology.nics) {
+    candidates.push_back(candidates.size());
+    const fs::path folder = folder_of(nic, root);
+    if (const auto path = pci_path(folder / "device"); !path.empty()) nic.pci_address = path.back();
+    nic.rate = read_fact(folder / "ports" / std::to_string(nic.port) / "rate").value_or("");
+    const auto node = read_number_fact(folder / "device/numa_node");
+    const auto found = std::ranges::find(topology.hosts, node.value_or(kUnlimited), &HostInfo::os_index);
+    if (found != topology.hosts.end()) nic.nearest_host = static_cast<std::size_t>(found - topology.hosts.begin());
+  }
+  // First as if all of them worked, so that a dead one is not passed over in silence.
+  choose_among(candidates, topology, root);
+  const auto is_dead = [&topology](std::size_t nic) { return !topology.nics[nic].problem.empty(); };
+  const auto note_dead = [&is_dead](auto& info) {
+    if (!info.near_nics.empty() && is_dead(info.near_nics.front())) info.dead_nic = info.near_nics.front();
+  };
+  std::ranges::for_each(topology.hosts, note_dead);
+  std::ranges::for_each(topology.gpus, note_dead);
+  std::erase_if(candidates, is_dead);
+  choose_among(candidates, topology, root);
 }
 
 }  // namespace xferlab

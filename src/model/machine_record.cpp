@@ -23,6 +23,8 @@ MachineRecord record_machine(const Topology& topology) {
     record.nics.push_back({{"name", "nic" + std::to_string(i)},
                            {"device", info.name},
                            {"transport", info.transport},
+                           {"rate", info.rate},
+                           {"mtu", info.mtu},
                            {"pci_address", info.pci_address}});
   }
   return record;

@@ -53,6 +53,8 @@ struct PlannedCase {
 struct Omission {
   std::string test;
   std::string reason;
+
+  [[nodiscard]] std::string text() const { return test + ": " + reason; }
 };
 
 struct PlannedRun {
@@ -88,6 +90,7 @@ struct TransferTime {
   std::string engine;
   std::uint64_t workers = 0;  // 0: the engine's choice
   Bytes bytes = 0;
+  Bytes moved_bytes = 0;  // counted as a case's are
   double mean_us = 0;
 };
 
@@ -117,6 +120,11 @@ struct Finding {
   std::string culprit;
   std::string reason;
 };
+
+// Words of a case's `mechanism` or `pages` that a table must warn of, since it may not show those columns.
+inline constexpr std::string_view kRuntimeChosen = "runtime-chosen";
+inline constexpr std::string_view kAssumed = "assumed ";
+inline constexpr std::string_view kAskedFor = "asked for ";
 
 struct CaseResult {
   CaseInfo info;

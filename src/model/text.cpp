@@ -4,6 +4,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <array>
 #include <charconv>
 #include <cmath>
 #include <numeric>
@@ -30,6 +31,23 @@ std::size_t slips_between(std::string_view a, std::string_view b) {
 }
 
 bool is_continuation(char byte) { return (static_cast<unsigned char>(byte) & 0xC0U) == 0x80U; }
+
+/// What other tools call it.
+bool is_other_name(std::string_view typed, std::string_view known) {
+  constexpr auto kNames = std::to_array<std::pair<std::string_view, std::string_view>>({{"src", "from"},
+                                                                                        {"source", "from"},
+                                                                                        {"dst", "to"},
+                                                                                        {"dest", "to"},
+                                                                                        {"destination", "to"},
+                                                                                        {"bytes", "size"},
+                                                                                        {"hip", "dma"},
+                                                                                        {"cuda", "dma"},
+                                                                                        {"gfx", "kernel"},
+                                                                                        {"rdma", "nic"},
+                                                                                        {"min_gbps", "min_gb_per_s"},
+                                                                                        {"max_gbps", "max_gb_per_s"}});
+  return std::ranges::find(kNames, std::pair(typed, known)) != kNames.end();
+}
 
 }  // namespace
 
@@ -108,7 +126,10 @@ std::string printable(std::string_view text) {
 }
 
 std::size_t display_width(std::string_view text) {
-  return text.size() - static_cast<std::size_t>(std::ranges::count_if(text, is_continuation));
+  if (std::ranges::none_of(text, is_continuation)) return text.size();
+  // fmt knows which characters are wide, and shows it only in how it pads.
+  const std::size_t padding = fmt::formatted_size("{:<{}}", text, text.size()) - text.size();
+  return text.size() - padding;
 }
 
 std::string suggestion(std::string_view word, const std::vector<std::string>& candidates) {
@@ -116,11 +137,12 @@ std::string suggestion(std::string_view word, const std::vector<std::string>& ca
   constexpr std::size_t kMostListed = 40;
   const std::string typed = folded(word.substr(0, kLongestCompared));
   const std::string* nearest = nullptr;
-  std::size_t fewest = std::max<std::size_t>(2, typed.size() / 3) + 1;
+  std::size_t fewest = (typed.size() <= 4 ? 1 : std::max<std::size_t>(2, typed.size() / 3)) + 1;
   for (const auto& candidate : candidates) {
     const std::string known = folded(std::string_view(candidate).substr(0, kLongestCompared));
     std::size_t slips = slips_between(typed, known);
-    if (typed.size() >= 3 && known.starts_with(typed)) slips = std::min<std::size_t>(slips, 2);
+    if (typed.size() >= 3 && known.starts_with(typed)) slips = std::min<std::size_t>(slips, typed.size() <= 4 ? 1 : 2);
+    if (is_other_name(typed, known)) slips = 0;
     if (slips < fewest && slips < known.size()) {
       fewest = slips;
       nearest = &candidate;

@@ -1,6 +1,7 @@
 #include "model/topology.hpp"
 
 #include <algorithm>
+#include <bit>
 
 namespace xferlab {
 
@@ -40,6 +41,17 @@ const std::vector<std::size_t>& Topology::near_nics(Device device) const {
   return device.is_gpu() ? gpu_info(device).near_nics : node_of(device).hosts.at(device.index).near_nics;
 }
 
+std::optional<std::size_t> Topology::dead_nic(Device device) const {
+  return device.is_gpu() ? gpu_info(device).dead_nic : node_of(device).hosts.at(device.index).dead_nic;
+}
+
+bool Topology::is_spare_nic(std::size_t nic) const {
+  const auto is_down = [nic](const Topology& node) {
+    return nic < node.nics.size() && !node.nics[nic].problem.empty();
+  };
+  return nodes.size() > 1 && std::ranges::all_of(nodes, is_down);
+}
+
 bool Topology::has(Device device) const {
   if (device.node.value_or(0) >= members().size()) return false;
   return device.index < (device.is_gpu() ? node_of(device).gpus.size() : node_of(device).hosts.size());
@@ -64,6 +76,12 @@ std::string Topology::why_missing(EngineKind engine) const {
 
 std::optional<Bytes> Topology::available_bytes(Device device) const {
   return device.is_gpu() ? gpu_info(device).available_bytes : node_of(device).hosts.at(device.index).available_bytes;
+}
+
+std::vector<std::size_t> engines_in(std::uint64_t mask) {
+  std::vector<std::size_t> engines;
+  for (; mask != 0; mask &= mask - 1) engines.push_back(static_cast<std::size_t>(std::countr_zero(mask)));
+  return engines;
 }
 
 Topology join_nodes(std::vector<Topology> nodes) {

@@ -50,7 +50,8 @@ struct HostInfo {
   std::size_t cores = 0;
   std::optional<Bytes> available_bytes;
   EngineOffers engines;
-  std::vector<std::size_t> near_nics = {};  // those that are usable and equally near, best first
+  std::vector<std::size_t> near_nics = {};   // those that are usable and equally near, best first
+  std::optional<std::size_t> dead_nic = {};  // the one that it would use, if that were usable
 };
 
 enum class LinkKind : std::uint8_t { direct, pcie, xgmi };
@@ -96,6 +97,7 @@ struct GpuInfo {
   std::optional<Bytes> available_bytes;
   std::optional<std::size_t> nearest_host;
   std::vector<std::size_t> near_nics;
+  std::optional<std::size_t> dead_nic;
   std::vector<Link> links;
   SdmaLayout sdma;
   std::vector<Field> details;  // what the driver says, for `topology`
@@ -114,7 +116,9 @@ struct NicInfo {
   std::string gid;  // the one that is used unless gid_index says otherwise
   Bytes max_message = 0;
   std::optional<std::size_t> nearest_host;
-  std::string problem;  // why it cannot be used
+  std::string problem;    // why it cannot be used
+  std::string rate = {};  // as the driver words it
+  Bytes mtu = 0;
 };
 
 /// One machine; or a cluster, which has its `nodes` and no devices of its own.
@@ -149,12 +153,18 @@ struct Topology {
 
   [[nodiscard]] const GpuInfo& gpu_info(Device device) const { return node_of(device).gpus.at(device.index); }
   [[nodiscard]] const std::vector<std::size_t>& near_nics(Device device) const;
+  [[nodiscard]] std::optional<std::size_t> dead_nic(Device device) const;
+  /// Whether a NIC of this number is down on all of several nodes, and so is taken to have no cable.
+  [[nodiscard]] bool is_spare_nic(std::size_t nic) const;
   [[nodiscard]] bool has(Device device) const;
   [[nodiscard]] const EngineOffers& engines_of(Device device) const;
   [[nodiscard]] bool offers(EngineKind engine) const;
   [[nodiscard]] std::string why_missing(EngineKind engine) const;
   [[nodiscard]] std::optional<Bytes> available_bytes(Device device) const;
 };
+
+/// The numbers of the bits that are set.
+std::vector<std::size_t> engines_in(std::uint64_t mask);
 
 /// The cluster of these machines.
 Topology join_nodes(std::vector<Topology> nodes);

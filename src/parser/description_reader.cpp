@@ -6,6 +6,7 @@
 #include <map>
 
 #include "parser/document.hpp"
+#include "parser/keys.hpp"
 #include "parser/presets.hpp"
 #include "parser/results_reader.hpp"
 #include "parser/test_reader.hpp"
@@ -51,7 +52,7 @@ void apply_defaults(const Node& node, Description& description) {
   if (node.is_null()) return;
   MapReader map(node, "'defaults'");
   const Layer defaults = read_layer(map, KeyScope::test);
-  map.finish();
+  map.finish(home_of_key);
   description.defaults = overlay(description.defaults, defaults);
   // What a file says wins over all that it inherits.
   for (auto& test : description.tests) test.body.settings = overlay(test.body.settings, defaults);
@@ -92,7 +93,7 @@ Description read_document(const Source& source, const Topology& topology, std::v
   const Node* tests = map.find("tests");
   map.find("$schema");
   map.ignore_prefix("x_");  // a home for YAML anchors
-  map.finish();
+  map.finish(home_of_key);
   if (extends != nullptr && base != nullptr)
     throw InputError(base->where, "'base' and 'extends' are one key; give one");
   if (base == nullptr) base = extends;
@@ -118,7 +119,7 @@ Layer read_override(const std::string& assignment) {
   const Node root = parse_yaml(make_source("--set", line));
   MapReader map(root, "--set");
   Layer layer = read_layer(map, KeyScope::test);
-  map.finish();
+  map.finish(home_of_key);
   return layer;
 }
 
@@ -132,10 +133,6 @@ Source description_source(const std::string& what) {
   Source source = find_source(what, {});
   if (!source) throw InputError(not_found(what));
   return source;
-}
-
-Description load_description(const std::string& what, const Topology& topology) {
-  return read_description(description_source(what), topology);
 }
 
 void apply_overrides(Description& description, const std::vector<std::string>& assignments) {

@@ -12,7 +12,6 @@ namespace xferlab {
 /// The text of a file or, failing that, of a preset.
 Source description_source(const std::string& what);
 
-Description load_description(const std::string& what, const Topology& topology = {});
 /// YAML, JSON, or a TransferBench configuration, whose wildcards expand for `topology`.
 Description read_description(const Source& source, const Topology& topology = {});
 

@@ -71,7 +71,7 @@ std::vector<Key> make_keys() {
       key({"root", test, "0", "the rank at the centre of broadcast, gather and scatter"}, KeyType::count, &S::root,
           read_from_zero, show_number),
       flag_key({"bidirectional", test, "false", "p2p: run both directions of a pair at once"}, &S::bidirectional),
-      key({"stride", test, "1", "ring: rank i sends to rank i + stride; 'node' is as many as a node has"},
+      key({"stride", test, "1", "ring: rank i sends to rank i + stride; 'node' is the same position on the next node"},
           KeyType::stride, &S::stride, read_stride, show_stride),
       key({"laps", test, "100", "ping-pong: round trips in a run"}, KeyType::count, &S::laps, read_laps, show_number),
       key({"seed", test, "1", "random: which set of transfers"}, KeyType::count, &S::seed, read_from_zero, show_number),
@@ -233,6 +233,14 @@ std::span<const StructureKey> structure_keys() {
   return kKeys;
 }
 
+std::string home_of_key(std::string_view name) {
+  if (find_key(name) != nullptr) return "in a test, or in 'defaults'";
+  const auto key = std::ranges::find(structure_keys(), name, &StructureKey::name);
+  if (key == structure_keys().end()) return {};
+  if (key->where == "top") return "at the top of a description";
+  return key->where == "transfer" ? "in an entry of 'transfers'" : "in an entry of 'tests'";
+}
+
 const std::vector<std::string>& each_ranges() {
   static const std::vector<std::string> kRanges{"gpus", "hosts", "nics", "nodes", "devices", "peer_sets"};
   return kRanges;
@@ -242,6 +250,10 @@ const Key* find_key(std::string_view name) {
   const auto found = std::ranges::find(all_keys(), name, &Key::name);
   return found == all_keys().end() ? nullptr : &*found;
 }
+
+bool makes_transfers(const Key& key) { return &key < find_key("engine"); }
+
+bool is_outside_size(const Key& key) { return &key <= find_key("size"); }
 
 const Settings& default_settings() {
   static const Settings kDefaults = [] {

@@ -52,12 +52,18 @@ struct StructureKey {
 };
 
 std::span<const StructureKey> structure_keys();
+/// Where a key of a description is written, as in "in a transfer"; empty if it is none.
+std::string home_of_key(std::string_view name);
 /// The words that a name of `each` can range over.
 const std::vector<std::string>& each_ranges();
 
 /// In the order in which sweeps nest, outermost first.
 std::span<const Key> all_keys();
 const Key* find_key(std::string_view name);
+/// Whether the key goes into making a case's transfers, as opposed to carrying or timing them.
+bool makes_transfers(const Key& key);
+/// Whether its value is chosen before the size is, or is the size.
+bool is_outside_size(const Key& key);
 const Settings& default_settings();
 
 /// The column of CaseInfo::settings that shows a key; empty for the keys that have a field of their own.

@@ -47,10 +47,12 @@ void MapReader::ignore_prefix(std::string_view prefix) {
   }
 }
 
-void MapReader::finish() const {
+void MapReader::finish(const std::function<std::string(std::string_view)>& home_of) const {
   for (std::size_t i = 0; i < words_.size(); ++i) {
     if (taken_[i]) continue;
     const Node& key = map_->keys[i];
+    if (const std::string home = home_of ? home_of(words_[i]) : ""; !home.empty())
+      throw InputError(key.where, fmt::format("unknown key '{}' in {}; it belongs {}", key.text, what_, home));
     // In {size: 1,5M} the comma ends the value, and the rest arrives here as a key.
     const bool decimal_comma = map_->items[i].is_null() && key.text.find_first_of("0123456789") == 0;
     const std::string hint =

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -17,7 +18,8 @@ class MapReader {
   const Node& need(std::string_view key);
   /// Accepts, without reading them, all keys that start with `prefix`.
   void ignore_prefix(std::string_view prefix);
-  void finish() const;
+  /// `home_of` says where a key belongs instead, or gives an empty text.
+  void finish(const std::function<std::string(std::string_view)>& home_of = {}) const;
 
  private:
   const Node* map_;

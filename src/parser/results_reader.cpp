@@ -137,12 +137,15 @@ CaseResult read_case(const Node& node) {
   }
   result.transfers = list(map, "transfers", [](const Node& item) {
     MapReader one(item, "a transfer");
+    const Node& bytes = one.need("bytes");
+    const Node* moved = one.find("moved_bytes");
     return TransferTime{text(one, "from"),
                         text(one, "to"),
                         text(one, "by"),
                         text(one, "engine"),
                         read_whole(one.need("workers")),
-                        read_whole(one.need("bytes")),
+                        read_whole(bytes),
+                        read_whole(moved != nullptr ? *moved : bytes),
                         read_sample(one.need("mean_us"))};
   });
   result.rounds = list(map, "rounds", read_round);

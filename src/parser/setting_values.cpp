@@ -135,8 +135,10 @@ Value show_blocks(const Blocks& blocks) {
 
 std::size_t read_threads(const Node& node) {
   constexpr std::size_t kWave = 64;
-  const std::size_t threads = read_count(node, kWave, 16 * kWave);
-  if (threads % kWave != 0) throw InputError(node.where, "the threads of a block are a multiple of 64");
+  const std::size_t threads = read_count(node, 1, 16 * kWave);
+  if (threads % kWave != 0)
+    throw InputError(node.where,
+                     "the threads of a kernel's block are a multiple of 64; for host threads, set 'workers'");
   return threads;
 }
 

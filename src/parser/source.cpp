@@ -83,9 +83,7 @@ Source make_source(std::string name, std::string_view bytes) {
 }
 
 Source read_source(const std::filesystem::path& path) {
-  const auto failure = [&path] {
-    return InputError(fmt::format("cannot read {}: {}", path.string(), std::generic_category().message(errno)));
-  };
+  const auto failure = [&path] { return InputError(fmt::format("cannot read {}: {}", path.string(), last_error())); };
   const std::unique_ptr<std::FILE, CloseFile> file(std::fopen(path.c_str(), "rb"));
   if (!file) throw failure();
   std::string bytes;

@@ -111,7 +111,7 @@ TransferSpec read_transfer(const Node& node) {
   transfer.group = optional_word(map, "group", "a whole number");
   read_each(map, transfer.each);
   transfer.settings = read_layer(map, KeyScope::transfer);
-  map.finish();
+  map.finish(home_of_key);
 
   std::erase_if(transfer.from, is_none);
   std::erase_if(transfer.to, is_none);
@@ -139,7 +139,7 @@ std::vector<SizeRule> read_size_rules(const Node& node) {
       throw InputError(item.where, "the rules of 'by_size' must rise in 'up_to', and only the last can go without");
     }
     for (const auto& [key, value] : rule.settings) {
-      if (find_key(key) <= find_key("size"))
+      if (is_outside_size(*find_key(key)))
         throw InputError(value.where, fmt::format("'{}' cannot depend on the size", key));
     }
     rules.push_back(rule);
@@ -173,7 +173,7 @@ std::vector<Variant> read_variants(const Node& node) {
     if (node.items[i].is_null()) continue;
     MapReader map(node.items[i], "a variant");
     read_body(map, variant.body);
-    map.finish();
+    map.finish(home_of_key);
   }
   return variants;
 }
@@ -230,7 +230,7 @@ void read_test(const Node& node, Test& test) {
   }
   if (auto baseline = optional_word(map, "baseline", "the name of a variant")) test.baseline = std::move(baseline);
   if (const Node* requirements = map.find("requires")) test.requirements = read_requirements(*requirements);
-  map.finish();
+  map.finish(home_of_key);
   check_baseline(test);
 }
 

@@ -28,7 +28,7 @@ void read_version(const Node& node);
 /// A list's items, or the one value that stands in for a list. An empty value is an empty list.
 std::vector<Node> read_list(const Node& node);
 
-/// Whether `text` starts as a place does, so that it cannot name a buffer.
+/// Whether `text` is a device or a NIC, whatever follows a ':', so that it cannot name a buffer.
 bool looks_like_place(std::string_view text);
 /// Also true of a range of places.
 bool starts_with_place(std::string_view text);

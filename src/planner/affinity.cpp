@@ -56,6 +56,7 @@ std::uint64_t Affinity::mask_for(const Plan& plan, Device by, Device source, Dev
   std::uint64_t mask = candidates(by, destination != by ? destination : source);
   const bool uploads = !source.is_gpu() && destination.is_gpu();
   if (layout.engine0_only_uploads && !uploads && mask != 1) mask &= ~std::uint64_t{1};
+  if (mask == 0) throw Unsupported(fmt::format("{} has no SDMA engine for this link", to_string(by)));
   return plan.knobs.issuer == Issuer::gpu ? safe_for_gpu_doorbells(mask, layout) : mask;
 }
 
@@ -64,8 +65,7 @@ std::vector<std::size_t> Affinity::channel_engines(const Plan& plan, const Queue
   std::vector<std::size_t> engines = plan.transfers[command.transfers.front()].carrier.engine_ids;
   const std::uint64_t mask = mask_for(plan, queue.device, plan.place_of(command.from.front()).device,
                                       plan.place_of(command.to.front()).device);
-  for (std::uint64_t rest = engines.empty() ? mask : 0; rest != 0; rest &= rest - 1)
-    engines.push_back(static_cast<std::size_t>(std::countr_zero(rest)));
+  if (engines.empty()) engines = engines_in(mask);
   std::ranges::rotate(engines, std::ranges::find(engines, queue.engine_id));
   std::vector<std::size_t> channels(plan.knobs.channels);
   for (std::size_t i = 0; i < channels.size(); ++i) channels[i] = engines[i % engines.size()];
@@ -77,7 +77,7 @@ std::optional<std::size_t> Affinity::engine_for(const Plan& plan, const Transfer
   const Device by = transfer.carrier.by;
   const Device source = transfer.from.empty() ? by : plan.place_of(transfer.from.front()).device;
   const Device destination = plan.place_of(to).device;
-  std::uint64_t mask = mask_for(plan, by, source, destination);
+
   // As in ROCm's runtime: on gfx90a engine 0 uploads and does nothing else; on later gfx9 chips it downloads.
   const bool uploads = !source.is_gpu() && destination.is_gpu();
   const SdmaLayout& layout = topology_->gpu_info(by).sdma;
@@ -86,11 +86,7 @@ std::optional<std::size_t> Affinity::engine_for(const Plan& plan, const Transfer
   const auto rank = [&](std::size_t engine) {
     return std::tuple(uses_[{by, engine}], (engine % 2 == 1) != prefers_odd, engine);
   };
-  auto best = static_cast<std::size_t>(std::countr_zero(mask));
-  for (; mask != 0; mask &= mask - 1) {
-    const auto engine = static_cast<std::size_t>(std::countr_zero(mask));
-    if (rank(engine) < rank(best)) best = engine;
-  }
+  const std::size_t best = std::ranges::min(engines_in(mask_for(plan, by, source, destination)), {}, rank);
   ++uses_[{by, best}];
   return best;
 }

@@ -46,7 +46,10 @@ std::string link_class(const Plan& plan, const Transfer& transfer, const Topolog
   const Device to = plan.place_of(transfer.to.front()).device;
   const auto [low, high] = std::minmax(from, to);
   if (from.node != to.node) return "network";
-  if (transfer.carrier.engine == EngineKind::nic) return "nic loopback";
+  if (transfer.carrier.engine == EngineKind::nic)
+    return from == to && plan.place_of(transfer.from.front()).nic == plan.place_of(transfer.to.front()).nic
+               ? "nic loopback"
+               : "nic within a node";
   if (from == to) return "local";
   if (!high.is_gpu()) return "numa";
   if (!topology.has(high)) return "none";

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <set>
 
 #include "parser/keys.hpp"
 
@@ -60,7 +61,7 @@ void note_idle_workers(Workload& workload, const Topology& topology) {
     workload.notes.emplace_back("workers does nothing on a copy engine");
 }
 
-void note_idle_knobs(const Settings& settings, Workload& workload) {
+void note_idle_knobs(const Settings& settings, const Topology& topology, Workload& workload) {
   const auto uses = [&workload](EngineKind engine) {
     return std::ranges::any_of(workload.plan.queues, [engine](const Queue& queue) { return queue.engine == engine; });
   };
@@ -81,14 +82,27 @@ void note_idle_knobs(const Settings& settings, Workload& workload) {
     note(name, settings.issuer == Issuer::gpu, "issuer gpu");
   for (const auto* name : {"max_message", "gid_index", "traffic_class", "service_level"})
     note(name, has_nic, "engine nic");
+  const auto& nics = topology.node_of(host(0)).nics;
+  const bool only_infiniband =
+      has_nic && std::ranges::none_of(nics, [](const NicInfo& nic) { return nic.transport == "RoCE"; });
+  for (const auto* name : {"gid_index", "traffic_class"})
+    note(name, !only_infiniband, "RoCE, or a router between InfiniBand subnets");
+  const Pattern pattern = settings.pattern;
+  note("root", pattern == Pattern::broadcast || pattern == Pattern::gather || pattern == Pattern::scatter,
+       "pattern broadcast, gather or scatter");
+  note("stride", pattern == Pattern::ring, "pattern ring");
+  note("laps", pattern == Pattern::ping_pong, "pattern ping-pong");
+  note("seed", pattern == Pattern::random, "pattern random");
   note("budget", settings.precision.has_value(), "precision");
   note("matrix", settings.pattern != Pattern::none, "a pattern");
 }
 
-void note_puts(const Settings& settings, Workload& workload) {
+void note_puts(const Settings& settings, const Topology& topology, Workload& workload) {
   if (settings.issuer != Issuer::gpu) return;
   if (settings.completion == Completion::read_pointer)
     workload.notes.emplace_back("the time ends when the engine has read the packets, which does not prove delivery");
+  if (settings.completion == Completion::read_pointer && topology.simulated)
+    workload.notes.emplace_back("the model has the read pointer too early: on an MI355X it is slower than a signal");
   if (std::ranges::any_of(workload.plan.transfers, [&](const Transfer& one) { return one.bytes < settings.threshold; }))
     workload.notes.emplace_back("below the threshold, the kernel copies by loads and stores, not by SDMA");
 }
@@ -110,6 +124,25 @@ void note_network(const Topology& topology, Workload& workload) {
         "a node learns by an MPI message that another's transfer is done, and the time includes those");
 }
 
+/// In a cluster, a NIC that is down on only some nodes has already made an error of the case.
+void note_dead_nics(const Settings& settings, const Topology& topology, Workload& workload) {
+  const Plan& plan = workload.plan;
+  const auto by_nic = [](const Transfer& one) { return one.carrier.engine == EngineKind::nic; };
+  if (std::ranges::none_of(plan.transfers, by_nic)) return;
+  std::set<std::size_t> passed_over;
+  for (const auto& buffer : plan.buffers) {
+    if (const auto dead = buffer.place.nic ? std::nullopt : topology.dead_nic(buffer.place.device))
+      passed_over.insert(*dead);
+  }
+  for (std::size_t nic = 0; settings.ranks.among == Ranks::Among::nics && nic < topology.members().front().nics.size();
+       ++nic) {
+    if (topology.is_spare_nic(nic)) passed_over.insert(nic);
+  }
+  for (const std::size_t nic : passed_over)
+    workload.notes.push_back(
+        fmt::format("nic{} is down{}, and is left out", nic, topology.is_spare_nic(nic) ? " on every node" : ""));
+}
+
 }  // namespace
 
 void add_notes(const Case& point, const Topology& topology, Workload& workload) {
@@ -118,9 +151,10 @@ void add_notes(const Case& point, const Topology& topology, Workload& workload) 
   if (workload.plan.queues.empty()) return;
   note_unpinned_memory(workload, topology);
   note_idle_workers(workload, topology);
-  note_idle_knobs(point.settings, workload);
+  note_idle_knobs(point.settings, topology, workload);
   note_network(topology, workload);
-  note_puts(point.settings, workload);
+  note_dead_nics(point.settings, topology, workload);
+  note_puts(point.settings, topology, workload);
   if (topology.simulated && point.settings.cache == CacheState::cold)
     workload.notes.emplace_back("a simulated machine has no caches, so cold and hot are the same");
 }

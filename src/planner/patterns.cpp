@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <map>
 #include <random>
 #include <set>
 
@@ -122,7 +123,12 @@ class PatternBuilder {
   }
 
   void ring() {
-    const std::size_t stride = settings_->stride ? *settings_->stride : ranks_of_a_node();
+    const auto nodes = settings_->stride ? RanksByNode{} : ranks_by_node();
+    if (nodes.size() > 1) {
+      ring_of_nodes(nodes);
+      return;
+    }
+    const std::size_t stride = settings_->stride.value_or(1);
     if (stride % ranks_ == 0)
       throw Unsupported(fmt::format("a stride of {} leads each of {} ranks to itself", stride, ranks_));
     for (std::size_t rank = 0; rank < ranks_; ++rank) copy(input(rank, 0, 1), output(next(rank, stride), 0, 1));
@@ -167,22 +173,30 @@ class PatternBuilder {
   }
 
  private:
+  using RanksByNode = std::map<std::size_t, std::vector<std::size_t>>;
+
   [[nodiscard]] bool is_ring() const { return settings_->algorithm == Algorithm::ring; }
   [[nodiscard]] bool swaps() const { return settings_->executor == ExecutorKind::swap; }
   [[nodiscard]] std::size_t next(std::size_t rank, std::size_t hops) const { return (rank + hops) % ranks_; }
 
-  /// 1 if there is only one node. Unequal nodes would shift every later edge onto another rail.
-  [[nodiscard]] std::size_t ranks_of_a_node() const {
-    std::vector<std::pair<std::size_t, std::size_t>> runs;  // a node, and its ranks in a row
-    for (const auto& place : point_->ranks.all()) {
-      if (runs.empty() || runs.back().first != place.device.node.value_or(0))
-        runs.emplace_back(place.device.node.value_or(0), 0);
-      ++runs.back().second;
+  [[nodiscard]] RanksByNode ranks_by_node() const {
+    RanksByNode nodes;
+    for (std::size_t rank = 0; rank < ranks_; ++rank)
+      nodes[point_->ranks[rank].device.node.value_or(0)].push_back(rank);
+    return nodes;
+  }
+
+  /// Each node's k-th rank sends to the next node's. Unequal nodes would shift edges onto other rails.
+  void ring_of_nodes(const RanksByNode& nodes) {
+    for (auto node = nodes.begin(); node != nodes.end(); ++node) {
+      const auto& [number, own] = *node;
+      const auto& [next_number, theirs] = *(std::next(node) == nodes.end() ? nodes.begin() : std::next(node));
+      if (own.size() != theirs.size()) {
+        throw RunError(fmt::format("'stride: node' needs as many ranks on every node, but {} has {} and {} has {}",
+                                   node_name(next_number), theirs.size(), node_name(number), own.size()));
+      }
+      for (std::size_t k = 0; k < own.size(); ++k) copy(input(own[k], 0, 1), output(theirs[k], 0, 1));
     }
-    const auto [fewest, most] = std::ranges::minmax(runs, {}, &std::pair<std::size_t, std::size_t>::second);
-    if (fewest.second == most.second) return runs.size() == 1 ? 1 : most.second;
-    throw RunError(fmt::format("'stride: node' needs as many ranks on every node, but node{} has {} and node{} has {}",
-                               fewest.first, fewest.second, most.first, most.second));
   }
 
   [[nodiscard]] std::size_t root() const {

@@ -7,7 +7,11 @@ constexpr std::size_t kColocatedRanks = 8;
 
 /// GPUs if there are any, and else a host of each node.
 std::vector<Place> candidates(Ranks::Among among, const Topology& topology) {
-  if (among == Ranks::Among::nics) return topology.all_nics();
+  if (among == Ranks::Among::nics) {
+    std::vector<Place> cabled = topology.all_nics();
+    std::erase_if(cabled, [&topology](const Place& place) { return topology.is_spare_nic(place.nic.value_or(0)); });
+    return cabled.empty() ? topology.all_nics() : cabled;
+  }
   if (among == Ranks::Among::all && topology.has_gpus()) return topology.all_places(DeviceKind::gpu);
   std::vector<Place> hosts = topology.all_places(DeviceKind::host);
   if (among == Ranks::Among::all) std::erase_if(hosts, [](const Place& place) { return place.device.index != 0; });

@@ -122,7 +122,12 @@ void link_baseline(const Test& test, std::vector<Draft>& rivals) {
     return info.status == Status::ok && (!test.baseline || info.variant == test.baseline->text);
   });
   if (rivals.size() < 2 || baseline == rivals.end()) return;
-  for (auto& draft : rivals) draft.planned.info.baseline = baseline->planned.info.id;
+  for (auto& draft : rivals) {
+    CaseInfo& info = draft.planned.info;
+    info.baseline = baseline->planned.info.id;
+    if (info.status == Status::ok && info.moved_bytes != baseline->planned.info.moved_bytes)
+      info.notes.emplace_back("speedup compares times, and the baseline moves another number of bytes");
+  }
   if (baseline != rivals.begin() &&
       (!test.baseline || std::prev(baseline)->planned.info.variant == test.baseline->text)) {
     baseline->planned.info.notes.emplace_back(

@@ -18,6 +18,12 @@ const NicInfo& require_nic(Device owner, std::size_t nic, const Topology& topolo
   return nics[nic];
 }
 
+std::size_t nearest_nic(Device device, const Topology& topology) {
+  const auto dead = topology.dead_nic(device);
+  const bool is_a_fault = dead && !topology.nodes.empty() && !topology.is_spare_nic(*dead);
+  return is_a_fault ? *dead : topology.near_nics(device).front();
+}
+
 }  // namespace
 
 Route route_for(const Plan& plan, TransferId id, const Span& to, const Topology& topology) {
@@ -46,7 +52,7 @@ Route route_for(const Plan& plan, TransferId id, const Span& to, const Topology&
     return route;
   }
 
-  route.far.nic = carrier.peer_engine_id.value_or(far.nic.value_or(topology.near_nics(far.device).front()));
+  route.far.nic = carrier.peer_engine_id.value_or(far.nic.value_or(nearest_nic(far.device, topology)));
   const NicInfo& far_nic = require_nic(far.device, route.far.nic, topology);
   const auto require_pair = [&](std::size_t nic) {
     if (own.nic.value_or(nic) != nic || far.nic.value_or(route.far.nic) != route.far.nic)
@@ -58,7 +64,7 @@ Route route_for(const Plan& plan, TransferId id, const Span& to, const Topology&
   };
   for (const std::size_t nic : carrier.engine_ids) require_pair(nic);
   if (!carrier.engine_ids.empty()) return route;
-  route.nic = own.nic.value_or(topology.near_nics(carrier.by).front());
+  route.nic = own.nic.value_or(nearest_nic(carrier.by, topology));
   require_pair(*route.nic);
   return route;
 }

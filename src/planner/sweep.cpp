@@ -8,6 +8,7 @@
 
 #include "model/limits.hpp"
 #include "parser/keys.hpp"
+#include "planner/blocks.hpp"
 #include "planner/placement.hpp"
 
 namespace xferlab {
@@ -149,7 +150,7 @@ std::string job_of(const Case& point) {
   for (const auto* name :
        {"pattern", "ranks", "matrix", "load", "cache", "root", "bidirectional", "stride", "laps", "seed"})
     job += setting_part(point, name);
-  return job + std::to_string(std::max<std::size_t>(1, point.settings.blocks.count));
+  return job + std::to_string(std::max<std::size_t>(1, blocks_of(point.settings).count));
 }
 
 void note_overridden_variant(Case& point) {

@@ -53,7 +53,7 @@ std::string comparison_json(const Comparison& comparison) {
 /// The id without its test, and with the ends where it has only their ranks.
 std::string short_label(const CaseInfo& info) {
   std::string label = info.id.starts_with(info.test + "/") ? info.id.substr(info.test.size() + 1) : info.id;
-  const bool one_link = info.from != info.to && (info.from + info.to).find('+') == std::string::npos;
+  const bool one_link = info.from != info.to && !names_several(info.from + info.to);
   return one_link ? fmt::format("{} -> {} {}", info.from, info.to, label) : label;
 }
 
@@ -101,7 +101,7 @@ Page comparison_page(const Comparison& comparison) {
   for (const auto& row : comparison.rows) {
     if (seen[row.info().test]++ == 0) page.sections.push_back(test_section(row.info().test, comparison));
   }
-  for (const auto& omission : comparison.skipped) page.footer.push_back(omission.test + ": " + omission.reason);
+  for (const auto& omission : comparison.skipped) page.footer.push_back(omission.text());
   page.footer.push_back(
       fmt::format("The threshold is {:g}%. The intervals hold together with {:g}% confidence, and are taken {}.",
                   comparison.threshold * 100, (1 - kComparisonError) * 100, comparison.method));

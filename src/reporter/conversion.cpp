@@ -1,6 +1,7 @@
 #include "reporter/conversion.hpp"
 
 #include <set>
+#include <utility>
 
 #include "parser/keys.hpp"
 #include "reporter/description_writer.hpp"
@@ -12,9 +13,14 @@ Json one_or_list(Json list) { return list.size() == 1 ? list.front() : list; }
 
 /// A plain setting of the whole test, and not one that the transfers now spell out.
 bool outlives_conversion(const Key& key) {
-  const bool makes_transfers = &key < find_key("engine");
-  return key.scope == KeyScope::test && !makes_transfers && key.type != KeyType::engine_map &&
+  return key.scope == KeyScope::test && !makes_transfers(key) && key.type != KeyType::engine_map &&
          key.type != KeyType::fit && key.type != KeyType::expect;
+}
+
+/// A converted case has no pattern, no peers and other rivals.
+bool outlives_conversion(const Bound& bound) {
+  using enum Metric;
+  return bound.metric == gb_per_s || bound.metric == time_us || bound.metric == p99_us || bound.metric == gpus;
 }
 
 class CaseWriter {
@@ -39,7 +45,9 @@ class CaseWriter {
     for (const auto& [pair, engine] : planned_->settings.engine_map.engines) {
       test["engine_map"][to_string(gpu(pair.first))][to_string(gpu(pair.second))] = engine;
     }
-    for (const auto& bound : planned_->settings.expect) test["expect"][bound.key()] = bound.limit;
+    for (const auto& bound : planned_->settings.expect) {
+      if (outlives_conversion(bound)) test["expect"][bound.key()] = bound.limit;
+    }
     for (const auto& buffer : plan_->buffers) {
       if (buffer.named)
         test["buffers"][buffer.name] = {{"at", to_string(buffer.place)}, {"size", format_size(buffer.bytes)}};
@@ -113,6 +121,22 @@ Json converted(const PlannedRun& run) {
 }
 
 }  // namespace
+
+std::vector<Omission> conversion_losses(const PlannedRun& run) {
+  std::set<std::pair<std::string, std::string>> lost;
+  std::string_view last_baseline;
+  for (const auto& [info, settings, plan, stamped] : run.cases) {
+    for (const auto& bound : settings.expect) {
+      if (!outlives_conversion(bound)) lost.emplace(info.test, bound.key());
+    }
+    if (std::exchange(last_baseline, info.baseline) == info.id) lost.emplace(info.test, "baseline");  // and not first
+  }
+  std::vector<Omission> losses;
+  losses.reserve(lost.size());
+  for (const auto& [test, key] : lost)
+    losses.push_back({test, "'" + key + "' cannot be said of plain transfers, and is left out"});
+  return losses;
+}
 
 std::string converted_yaml(const PlannedRun& run) { return yaml_text(converted(run)); }
 std::string converted_json(const PlannedRun& run) { return json_text(converted(run)); }

@@ -11,4 +11,7 @@ namespace xferlab {
 std::string converted_yaml(const PlannedRun& run);
 std::string converted_json(const PlannedRun& run);
 
+/// The keys that it has to leave out.
+std::vector<Omission> conversion_losses(const PlannedRun& run);
+
 }  // namespace xferlab

@@ -19,11 +19,13 @@ struct Table {
 };
 
 /// Empty for a case that DMA-Latte does not have.
-std::string collective_name(const CaseResult& result) {
+std::string collective_name(const CaseResult& result, const Summary& summary) {
   if (result.phases) return "P2pCopyLatencyMap";
   const Pattern pattern = pattern_of(result.info);
   const bool direct = to_string(field_value(result.info.settings, "algorithm")) != name_of(Algorithm::ring);
-  if (!direct || result.info.ranks < 2 || (pattern != Pattern::all_gather && pattern != Pattern::all_to_all)) return {};
+  if (!direct || !summary.algbw_gb_per_s || result.info.ranks < 2 ||
+      (pattern != Pattern::all_gather && pattern != Pattern::all_to_all))
+    return {};
   const std::string collective = pattern == Pattern::all_gather ? "Allgather" : "Alltoall";
   switch (keyword_value<ExecutorKind>(result.info.executor).value_or(ExecutorKind::parallel)) {
     case ExecutorKind::broadcast:
@@ -37,10 +39,12 @@ std::string collective_name(const CaseResult& result) {
   }
 }
 
-std::string remark_on(const CaseInfo& info, bool simulated) {
+std::string remark_on(const CaseResult& result, bool simulated) {
+  const CaseInfo& info = result.info;
   std::string remark =
       fmt::format("# {}{}{}: engine={} prelaunch={} multi_signal={}", simulated ? "simulated " : "", info.test,
                   info.variant.empty() ? "" : "/" + info.variant, info.engine, info.prelaunch, info.multi_signal);
+  if (result.phases) remark += " executor=" + info.executor;  // the others' tables are named for theirs
   const std::string placement = to_string(field_value(info.settings, "placement"));
   remark += placement.empty() ? fmt::format(" from={} to={}", info.from, info.to) : " ranks=" + placement;
   for (const auto& name : info.swept)
@@ -60,7 +64,8 @@ void add_row(const CaseResult& result, const Summary& summary, bool verbose, Tab
     return;
   }
   const auto ranks = static_cast<double>(result.info.ranks.value_or(1));
-  const double per_link = gb_per_s(static_cast<double>(size) / ranks, summary.mean_us);
+  const double per_link =
+      gb_per_s(static_cast<double>(result.info.moved_bytes) / (ranks * (ranks - 1)), summary.mean_us);
   table.header = "size(B),time(us),algbw(GB/s),busbw(GB/s)";
   table.rows += fmt::format("{},{:.2f},{:.2f},{:.2f}\n", size, summary.mean_us, (ranks - 1) * per_link, per_link);
 }
@@ -73,14 +78,14 @@ std::string results_dma_latte(const Results& results, const ReportOptions& optio
   for (const auto& result : results.cases) {
     const CaseInfo& info = result.info;
     const auto summary = summarise(result);
-    const std::string name = collective_name(result);
+    const std::string name = summary ? collective_name(result, *summary) : "";
     if (!summary || name.empty()) {
-      const std::string why = summary ? "DMA-Latte has tables for direct all-gather, all-to-all and phases only"
+      const std::string why = summary ? "DMA-Latte has tables for even, direct all-gather, all-to-all and phases only"
                                       : name_of(info.status) + ": " + info.reason;
       left_out += printable(fmt::format("# {}: {}", info.id, why)) + '\n';
       continue;
     }
-    const std::string remark = remark_on(info, results.machine.simulated);
+    const std::string remark = remark_on(result, results.machine.simulated);
     auto table =
         std::ranges::find_if(tables, [&](const Table& other) { return other.name == name && other.remark == remark; });
     if (table == tables.end()) table = tables.insert(table, {remark, name, {}, {}});

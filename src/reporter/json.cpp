@@ -22,6 +22,7 @@ Json case_json(const Row& row) {
                                    {"engine", one.engine},
                                    {"workers", one.workers},
                                    {"bytes", one.bytes},
+                                   {"moved_bytes", one.moved_bytes},
                                    {"mean_us", one.mean_us}});
   }
   object["rounds"] = Json::array();

@@ -67,6 +67,8 @@ Json case_json(const PlannedCase& planned, const PlanReport& report) {
   const Plan& plan = planned.plan;
   Json object = fields_json(identity_fields(planned.info, report.topology.simulated));
   add_fields(object, planned.info.settings);
+  object["queue_count"] = object["queues"];  // the setting gives way to the list
+  object.erase("queues");
   object["moved_bytes"] = planned.info.moved_bytes;
   object["notes"] = planned.info.notes;
   if (const auto summary = report.abridged.find(planned.info.id); summary != report.abridged.end()) {

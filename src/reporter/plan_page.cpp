@@ -95,7 +95,7 @@ sdma::PacketStream planned_packets(const PlanReport& report, const Plan& plan, c
 Page plan_page(const PlanReport& report) {
   Page page = machine_page(report.machine);
   for (const auto& planned : report.run.cases) page.sections.push_back(case_section(report, planned));
-  for (const auto& omission : report.run.skipped) page.footer.push_back(omission.test + ": " + omission.reason);
+  for (const auto& omission : report.run.skipped) page.footer.push_back(omission.text());
   return page;
 }
 

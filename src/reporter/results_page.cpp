@@ -84,6 +84,12 @@ std::vector<Column> label_columns(Rows rows) {
   return columns;
 }
 
+std::string figure_cell(const Row& row, const std::string& name) {
+  const Value value = field_value(row.fields, name);
+  const auto* share = name == "margin" ? std::get_if<double>(&value) : nullptr;
+  return share != nullptr ? figure_text(100 * *share) + "%" : figure_text(value);
+}
+
 void add_figures(Rows rows, const ReportOptions& options, Grid& grid) {
   std::vector<std::pair<std::string, std::string>> figures{
       {"time_us", "time_us"}, {"p99_us", "p99_us"}, {"round_trip_us", "round_trip_us"}};
@@ -108,8 +114,8 @@ void add_figures(Rows rows, const ReportOptions& options, Grid& grid) {
   const bool pairs =
       std::ranges::all_of(rows, [](const Row& row) { return pattern_of(row.result->info) == Pattern::p2p; });
   for (const auto& entry : figures) {
-    Column shown = column(rows, entry.second, Align::right,
-                          [&entry](const Row& row) { return figure_text(field_value(row.fields, entry.first)); });
+    Column shown =
+        column(rows, entry.second, Align::right, [&entry](const Row& row) { return figure_cell(row, entry.first); });
     const bool blank = is_constant(shown) && shown.cells.front() == "-";
     if (!blank && !(pairs && entry.second.ends_with("bw"))) grid.push_back(std::move(shown));
   }
@@ -121,13 +127,13 @@ void add_remarks(Rows rows, const ReportOptions& options, Grid& grid, Section& s
     std::vector<std::string> notes = row.result->info.notes;
     const CaseResult& result = *row.result;
     const std::string observed = to_string(field_value(result.observations, "observed"));
-    if (!options.verbose && result.mechanism.find("runtime-chosen") != std::string::npos) {
+    if (!options.verbose && result.mechanism.find(kRuntimeChosen) != std::string::npos) {
       notes.push_back("the hardware that moved the bytes is runtime-chosen" +
                       (observed.empty() ? "" : "; observed: " + observed));
     }
-    if (!options.verbose && result.mechanism.find("assumed") != std::string::npos)
+    if (!options.verbose && result.mechanism.find(kAssumed) != std::string::npos)
       notes.emplace_back("the hardware that moved the bytes is assumed; --verbose says what was submitted");
-    if (result.pages.find("asked for") != std::string::npos) notes.push_back("host pages: " + result.pages);
+    if (result.pages.find(kAskedFor) != std::string::npos) notes.push_back("host pages: " + result.pages);
     return notes;
   };
   for (const auto& row : rows) {
@@ -181,7 +187,7 @@ Grid transfer_grid(Rows rows, const ReportOptions& options) {
       }
       add_row(grid,
               {i == 0 ? row.result->info.id : "", one.from, one.to, one.engine + " " + one.by, format_size(one.bytes),
-               figure_text(one.mean_us), figure_text(gb_per_s(static_cast<double>(one.bytes), one.mean_us))});
+               figure_text(one.mean_us), figure_text(gb_per_s(static_cast<double>(one.moved_bytes), one.mean_us))});
     }
   }
   return grid;
@@ -247,7 +253,7 @@ std::string results_page(const Results& results, Format format, ReportOptions op
     first = last;
   }
   if (!results.fleet.empty()) std::ranges::move(fleet_sections(results, rows), std::back_inserter(page.sections));
-  for (const auto& omission : results.skipped) page.footer.push_back(omission.test + ": " + omission.reason);
+  for (const auto& omission : results.skipped) page.footer.push_back(omission.text());
   page.footer.insert(page.footer.end(), results.remarks.begin(), results.remarks.end());
   if (options.verbose || format == Format::html) {
     page.footer.push_back("xferlab " + results.program_version);

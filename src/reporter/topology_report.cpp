@@ -3,8 +3,6 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include <bit>
-
 #include "reporter/json.hpp"
 #include "reporter/rows.hpp"
 
@@ -47,12 +45,6 @@ Grid gpu_grid(const Topology& topology) {
   return grid;
 }
 
-std::vector<std::size_t> engines_in(std::uint64_t mask) {
-  std::vector<std::size_t> engines;
-  for (; mask != 0; mask &= mask - 1) engines.push_back(static_cast<std::size_t>(std::countr_zero(mask)));
-  return engines;
-}
-
 Grid affinity_grid(const Topology& topology) {
   Grid grid = headed_grid({"gpu", "host + xGMI engines", "recommended engines, as peer=ids"});
   for (std::size_t i = 0; i < topology.gpus.size(); ++i) {
@@ -85,13 +77,18 @@ std::vector<std::string> gpus_served_by(std::size_t nic, const Topology& topolog
   return names;
 }
 
+std::string port_state(const NicInfo& info) {
+  return fmt::format("port {} is active", info.port) + (info.rate.empty() ? "" : " at " + info.rate) +
+         (info.mtu == 0 ? "" : fmt::format(", MTU {}", info.mtu));
+}
+
 Grid nic_grid(const Topology& topology) {
   Grid grid = headed_grid({"nic", "device", "transport", "pci", "near", "serves", "GID", "state"});
   for (std::size_t i = 0; i < topology.nics.size(); ++i) {
     const NicInfo& info = topology.nics[i];
-    add_row(grid, {fmt::format("nic{}", i), info.name, info.transport, info.pci_address, host_name(info.nearest_host),
-                   listed(gpus_served_by(i, topology)), info.gid,
-                   info.problem.empty() ? fmt::format("port {} is active", info.port) : info.problem});
+    add_row(grid,
+            {fmt::format("nic{}", i), info.name, info.transport, info.pci_address, host_name(info.nearest_host),
+             listed(gpus_served_by(i, topology)), info.gid, info.problem.empty() ? port_state(info) : info.problem});
   }
   return grid;
 }

@@ -43,6 +43,26 @@ ExecutorName executor_name(const std::string& engine) {
 
 std::string rank_prefix(std::optional<std::size_t> node) { return node ? fmt::format("R{}", *node) : ""; }
 
+char memory_letter(const Place& place) {
+  const bool on_gpu = place.device.is_gpu();
+  switch (place.memory) {
+    case MemoryKind::pageable:
+      return 'H';
+    case MemoryKind::coherent:
+      return 'B';
+    case MemoryKind::noncoherent:
+      return 'D';
+    case MemoryKind::uncached:
+      return on_gpu ? 'U' : 'K';
+    case MemoryKind::fine:
+      return 'F';
+    case MemoryKind::managed:
+      return 'M';
+    default:
+      return on_gpu ? 'G' : 'C';
+  }
+}
+
 std::string memory_letters(const std::string& places) {
   if (places == "none") return "N";
   std::string letters;
@@ -52,10 +72,7 @@ std::string memory_letters(const std::string& places) {
       letters += fmt::format("{}C(nic{})", rank_prefix(place.device.node), *place.nic);
       continue;
     }
-    // By MemoryKind.
-    const std::string_view by_kind = place.device.is_gpu() ? "GGGGGUFM" : "CCHBDKCC";
-    letters += fmt::format("{}{}{}", rank_prefix(place.device.node), by_kind.at(static_cast<std::size_t>(place.memory)),
-                           place.device.index);
+    letters += fmt::format("{}{}{}", rank_prefix(place.device.node), memory_letter(place), place.device.index);
   }
   return letters;
 }
@@ -134,8 +151,7 @@ std::string results_transferbench(const Results& results, bool csv, const Report
   std::string text =
       printable(fmt::format("xferlab {}. {}", results.program_version, machine_line(results.machine))) + '\n';
   for (const auto& remark : results.remarks) text += printable(remark) + '\n';
-  for (const auto& omission : results.skipped)
-    text += printable(fmt::format("[WARN] {}: {}", omission.test, omission.reason)) + '\n';
+  for (const auto& omission : results.skipped) text += printable("[WARN] " + omission.text()) + '\n';
   if (csv) text += "Test#,Transfer#,NumBytes,Src,Exe,Dst,CUs,BW(GB/s),Time(ms),SrcAddr,DstAddr\n";
   std::size_t number = 0;
   for (const auto& result : results.cases) {

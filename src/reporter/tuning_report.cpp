@@ -13,7 +13,7 @@
 namespace xferlab {
 namespace {
 
-std::optional<double> margin_of(const TunedSize& tuned) {
+std::optional<double> lead_of(const TunedSize& tuned) {
   return tuned.runner_up ? std::optional(tuned.runner_up->time_us / tuned.winner.time_us - 1) : std::nullopt;
 }
 
@@ -33,7 +33,8 @@ std::vector<std::vector<Field>> winner_records(const Tuning& tuning) {
                          {"time_us", winner.time_us},
                          {"gb_per_s", winner.gb_per_s},
                          {"runner_up", tuned.runner_up ? tuned.runner_up->label : ""},
-                         {"margin", or_empty(margin_of(tuned))}});
+                         {"lead", or_empty(lead_of(tuned))},
+                         {"cases", winner.cases}});
     }
   }
   return records;
@@ -53,18 +54,18 @@ LineChart field_chart(const TunedTest& test) {
 
 Section test_section(const TunedTest& test) {
   Section section{test.test + (test.variant.empty() ? "" : "/" + test.variant), "", {}, {}};
-  Grid sizes = headed_grid({">size", "winner", ">time_us", ">GB/s", "runner-up", ">margin"});
+  Grid sizes = headed_grid({">size", "winner", ">time_us", ">GB/s", "runner-up", ">lead"});
   Grid ranges = headed_grid({">from", ">to", "use"});
   Footnotes footnotes(section.notes);
   for (const auto& tuned : test.sizes) {
     const Score& winner = tuned.winner;
-    const auto margin = margin_of(tuned);
+    const auto lead = lead_of(tuned);
     const Score nobody{{}, "-", {}, 0, 0};
     std::string label = winner.label;
     for (const auto& note : winner.info.notes) label += " " + footnotes.mark(note);
     add_row(sizes, {format_size(tuned.winner.info.size_bytes), label, figure_text(winner.time_us),
                     figure_text(winner.gb_per_s), tuned.runner_up.value_or(nobody).label,
-                    margin ? fmt::format("{}{:+.1f}%", *margin <= kTieMargin ? "tie, " : "", *margin * 100) : "-"});
+                    lead ? fmt::format("{}{:+.1f}%", *lead <= kTieMargin ? "tie, " : "", *lead * 100) : "-"});
     if (ranges[0].cells.empty() || ranges[2].cells.back() != winner.label)
       add_row(ranges, {format_size(tuned.winner.info.size_bytes), "", winner.label});
     ranges[1].cells.back() = format_size(tuned.winner.info.size_bytes);
@@ -80,7 +81,7 @@ Section test_section(const TunedTest& test) {
 Page tuning_page(const Tuning& tuning) {
   Page page = machine_page(tuning.machine);
   for (const auto& test : tuning.tests) page.sections.push_back(test_section(test));
-  for (const auto& omission : tuning.skipped) page.footer.push_back(omission.test + ": " + omission.reason);
+  for (const auto& omission : tuning.skipped) page.footer.push_back(omission.text());
   for (const auto& failure : tuning.failures)
     page.footer.push_back(
         fmt::format("{}: {}: {}", failure.info.id, name_of(failure.info.status), failure.info.reason));
@@ -95,11 +96,17 @@ Page tuning_page(const Tuning& tuning) {
 std::string format_tuning(const Tuning& tuning, Format format) {
   if (format == Format::yaml)
     return "# Tuned on: " + printable(machine_line(tuning.machine)) + '\n' +
+           (tuning.interrupted ? "# Interrupted: sizes that no rule covers are not tuned.\n" : "") +
            yaml_text(description_json(tuning.description));
   if (format == Format::csv) return csv_table(winner_records(tuning));
   if (format != Format::json) return draw_page(tuning_page(tuning), format);
-  Json document{
-      {"machine", machine_json(tuning.machine)}, {"skipped", omissions_json(tuning.skipped)}, {"cases", Json::array()}};
+  Json document{{"machine", machine_json(tuning.machine)},
+                {"skipped", omissions_json(tuning.skipped)},
+                {"interrupted", tuning.interrupted},
+                {"failures", Json::array()},
+                {"cases", Json::array()}};
+  for (const auto& failure : tuning.failures)
+    document["failures"].push_back(fields_json(identity_fields(failure.info, tuning.machine.simulated)));
   for (const auto& record : winner_records(tuning)) document["cases"].push_back(fields_json(record));
   return json_text(document);
 }

@@ -144,7 +144,7 @@ std::vector<TransferTime> CaseRun::transfer_times() const {
     const Carrier& carrier = transfer.carrier;
     if (!own.is_here(carrier.by)) continue;
     times.push_back({describe_places(own, transfer.from), describe_places(own, transfer.to), to_string(carrier.by),
-                     name_of(carrier.engine), carrier.workers.value_or(0), transfer.bytes,
+                     name_of(carrier.engine), carrier.workers.value_or(0), transfer.bytes, moved_bytes(transfer),
                      std::max(1e-3, rounded_us(transfer_sums_us_[id] / static_cast<double>(submit_us_.size())))});
   }
   return times;

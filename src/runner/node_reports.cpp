@@ -8,7 +8,7 @@
 namespace xferlab {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(GpuReading, clock_mhz, memory_clock_mhz, throttling)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TransferTime, from, to, by, engine, workers, bytes, mean_us)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TransferTime, from, to, by, engine, workers, bytes, moved_bytes, mean_us)
 
 namespace {
 

@@ -52,6 +52,7 @@ class Tournament {
       : test_(std::move(test)), pinned_(std::move(pinned)), machine_(&machine), stop_(&stop), tuning_(&tuning) {}
 
   std::optional<TunedSize> play(Bytes size, const ResultObserver& on_finalist) {
+    refusal_.reset();
     const Topology& topology = machine_->topology();
     const std::vector<Entrant> field = race(size, base_choices(topology, pinned_), {});
     if (field.empty()) return std::nullopt;
@@ -151,7 +152,10 @@ class Tournament {
       const std::size_t first = own.mapped().front();
       Score score{choice, own.key(), results[first].info, 1, 1};
       note_own_choices(score);
-      const double share = 1 / static_cast<double>(own.mapped().size());
+      score.cases = own.mapped().size();
+      if (score.cases > 1)
+        score.info.notes.push_back(fmt::format("figures are geometric means over {} cases", score.cases));
+      const double share = 1 / static_cast<double>(score.cases);
       for (const std::size_t i : own.mapped()) {
         const Summary summary = summarise(results[i]).value_or(Summary{});
         if (!results[i].validated && results[i].info.status != Status::unsupported)
@@ -216,12 +220,12 @@ void label_with_variant(CaseInfo& info, const std::string& variant) {
   info.test += "/" + variant;
 }
 
-std::vector<SizeRule> rules_for(const std::vector<TunedSize>& sizes) {
+std::vector<SizeRule> rules_for(const std::vector<TunedSize>& sizes, bool open_ended) {
   std::vector<SizeRule> rules;
   for (std::size_t i = 0; i < sizes.size(); ++i) {
     const bool last = i + 1 == sizes.size();
     if (last || sizes[i + 1].winner.label != sizes[i].winner.label)
-      rules.push_back({last ? std::nullopt : std::optional(sizes[i].size), sizes[i].winner.choice});
+      rules.push_back({last && open_ended ? std::nullopt : std::optional(sizes[i].size), sizes[i].winner.choice});
   }
   return rules;
 }
@@ -259,7 +263,7 @@ Tuning tune(const Description& description, Machine& machine, const StopFlag& st
           tuning.failures.emplace_back().info = *refusal;
         }
       }
-      (test.variants.empty() ? test.body : variant.body).by_size = rules_for(tuned.sizes);
+      (test.variants.empty() ? test.body : variant.body).by_size = rules_for(tuned.sizes, !stop);
       if (!tuned.sizes.empty()) tuning.tests.push_back(std::move(tuned));
     }
   }

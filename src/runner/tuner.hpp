@@ -7,13 +7,14 @@
 
 namespace xferlab {
 
-/// A way of doing a job, and how it fared. Over several links or rank sets, figures are geometric means.
+/// A way of doing a job, and how it fared. Over several cases, such as links or rank sets, figures are geometric means.
 struct Score {
   Layer choice;
   std::string label;
   CaseInfo info;  // of its first case
   double time_us = 0;
   double gb_per_s = 0;
+  std::size_t cases = 1;
 };
 
 struct TunedSize {

@@ -9,7 +9,7 @@ namespace {
 Results fleet_of(const std::vector<std::vector<double>>& times) {
   Results results;
   for (const auto& rounds : times) {
-    const std::string node = fmt::format("node{}", results.machine.nodes.size());
+    const std::string node = node_name(results.machine.nodes.size());
     results.machine.nodes.push_back({{"name", node}, {"hostname", "host-of-" + node}});
     if (rounds.empty()) continue;
     CaseResult& result = results.cases.emplace_back();
@@ -39,6 +39,10 @@ TEST_CASE("a node is no outlier within the threshold, its own noise or the fleet
   CHECK(fleet_of({{100}, {90, 125, 170}, {100}}).findings.empty());
   CHECK(fleet_of({{90}, {95}, {100}, {105}, {115}}).findings.empty());
   CHECK(fleet_of({{90}, {95}, {100}, {105}, {250}}).findings.size() == 1);
+}
+
+TEST_CASE("a slow node is not excused by being erratic") {
+  CHECK(fleet_of({{100}, {90, 200, 400}, {100}}).findings.size() == 1);
 }
 
 TEST_CASE("a node that lacks a case of the others is an outlier") {

@@ -59,7 +59,7 @@ class Browser:
     def open(self, path):
         self.events.clear()
         self.call("Page.navigate", url=path.as_uri())
-        while self.evaluate("location.protocol + document.readyState") != "file:complete":
+        while self.evaluate("location.href + document.readyState") != path.as_uri() + "complete":
             pass
 
     def seen(self, method):

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import signal
 import subprocess
 import time
 import unittest
@@ -15,7 +16,7 @@ ENDLESS = {"name": "endless", "size": 64, "warmup": 10**8, "rounds": 10**8, "tra
 
 
 class NeverLost(ProgramTest):
-    def kill_once_kept(self, pattern, row, *arguments):
+    def kill_once_kept(self, pattern, row, *arguments, how=signal.SIGKILL):
         environment = os.environ | {"TMPDIR": str(self.folder)}
         with subprocess.Popen([PROGRAM, *arguments], cwd=self.folder, env=environment) as child:
             try:
@@ -27,7 +28,7 @@ class NeverLost(ProgramTest):
                             return file
                     self.assertIsNone(child.poll())
             finally:
-                child.kill()
+                child.send_signal(how)
         self.fail("no rows were kept")
 
     def kill_after_the_sweep(self, pattern, *arguments):
@@ -60,7 +61,7 @@ class NeverLost(ProgramTest):
     def test_a_killed_tuning_keeps_the_finalists_of_each_size_and_variant(self):
         sweep = SWEEP | {"size": ["4K", "8K"], "variants": {"near": {}, "far": {"from_offset": 64}}}
         self.write("t.json", {"tests": [sweep, ENDLESS]})
-        last = "sweep/far/[^\"]*size=8KiB"
+        last = 'sweep/far/[^"]*size=8KiB'
         kept = self.kill_once_kept("best.yaml.partial", last, "tune", "t.json", "-o", "best.yaml")
         rows = self.rows("report", kept)
         self.assertEqual(len({row["case_id"] for row in rows}), len(rows))
@@ -68,6 +69,25 @@ class NeverLost(ProgramTest):
             {(row["test"], row["size_bytes"], row["validated"]) for row in rows},
             {(f"sweep/{variant}", size, "true") for variant in ("near", "far") for size in ("4096", "8192")},
         )
+
+    def test_an_interrupted_tuning_spares_the_old_table_and_claims_only_its_sizes(self):
+        self.write("t.json", {"tests": [{"pattern": "ag", "size": "1K..1G", "iterations": 40}]})
+        old = self.write("old.yaml", "old")
+        arguments = ("tune", "t.json", "--machine", "mi300x", "-o", "new.json", "-o", "old.yaml")
+        self.kill_once_kept("new.json.partial", "size=2KiB", *arguments, how=signal.SIGINT)
+        self.assertEqual(old.read_text(), "old")
+        self.assertIn("up_to", json.loads((self.folder / "new.json").read_text())["tests"][0]["by_size"][-1])
+
+    def test_one_output_cannot_replace_another_or_an_input(self):
+        machine = self.write("m.json", {"base": "mi300x"})
+        self.xferlab("run", "p2p", "--machine", machine, "-o", "r.json", "--trace", "./r.json", code=2)
+        self.xferlab("topology", "--machine", machine, "-o", machine, code=2)
+
+    def test_a_failed_write_hides_neither_wrong_data_nor_the_trace(self):
+        machine = self.write("m.json", {"base": "mi300x", "faults": [{"kind": "corrupt"}]})
+        arguments = ("p2p", "--set", "ranks=2", "--set", "size=1K", "--machine", machine, "--trace", "trace.json")
+        self.assertIn("No space left", self.xferlab("run", *arguments, "-o", "/dev/full", code=3).stderr)
+        self.assertTrue((self.folder / "trace.json").exists())
 
     def test_a_killed_comparison_keeps_both_sides(self):
         self.write("t.json", {"tests": [SWEEP]})

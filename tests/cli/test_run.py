@@ -143,8 +143,25 @@ class Run(ProgramTest):
     def test_help_version_and_topology(self):
         self.assertIn("Examples:", self.xferlab("--help").stdout)
         self.assertRegex(self.xferlab("--version").stdout, r"^xferlab \d+\.\d+")
-        for engine in self.document("topology")["engines"]:
-            self.assertEqual(engine["usable"], engine["reason"] == "")
+        engines = {one["name"]: one for one in self.document("topology", "--machine", "mi300x")["engines"]}
+        self.assertEqual([name for name, one in engines.items() if one["usable"]], ["sdma"])
+        self.assertTrue(all(one["reason"] for one in engines.values() if not one["usable"]))
+
+    def test_a_newcomers_mistakes_get_the_right_hint(self):
+        self.assertIn("--set size=VALUE", self.xferlab("run", "ag", "--size", "1M", code=2).stderr)
+        for test, hint in (
+            ({"engine": "hip"}, "did you mean 'dma'"),
+            ({"transfers": [{"src": "host0"}]}, "did you mean 'from'"),
+            ({"from": "host0"}, "it belongs in an entry of 'transfers'"),
+            ({"threads": 4}, "set 'workers'"),
+        ):
+            self.assertIn(hint, self.xferlab("run", self.write("t.json", {"tests": [test]}), code=2).stderr)
+
+    def test_columns_line_up_under_wide_characters(self):
+        test = {"size": 64, "variants": {"\u6570\u636e": {}, "data": {}}, "transfers": [{"to": "host0"}]}
+        text = self.xferlab("run", self.write("t.json", {"tests": [test]}), *QUICK).stdout
+        wide, narrow = (line for line in text.splitlines() if line.endswith("  ok"))
+        self.assertEqual(len(wide) + 2, len(narrow))
 
 
 if __name__ == "__main__":

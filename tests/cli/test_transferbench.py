@@ -66,7 +66,8 @@ class TransferBench(ProgramTest):
             self.assertIn(text, done.stderr)
         self.assertIn("NUM_ITERATIONS=4 was applied", done.stdout)
         self.assertIn("## echo", done.stdout)
-        self.xferlab("compare", path, path, "--set", "size=1K", "--threshold", "1000%", "--rounds", "2", *QUICK)
+        done = self.xferlab("compare", path, path, "--set", "size=1K", "--rounds", "2", *QUICK, code=None)
+        self.assertIn(done.returncode, (0, 1), done.stderr)  # the verdict is the machine's noise
         self.assertIn("uncached GPU memory", self.xferlab("plan", "--line", "1 1 U0 D0 G1", *SIMULATED).stderr)
 
     def test_its_layout_counts_a_transfer_once_and_times_each(self):

@@ -50,6 +50,12 @@ class Compare(OnFaultyMachines):
             self.assertEqual(self.xferlab("compare", *spelling).stdout, text)
         self.assertIn("twice", self.xferlab("compare", "a/0.json,a/0.json", "b", code=2).stderr)
 
+    def test_a_folder_is_no_pattern_and_only_must_name_a_test(self):
+        (self.folder / "runs[1]").mkdir()
+        self.xferlab("run", *LINKS, "--machine", self.machine(), "-o", "runs[1]/r.json")
+        self.xferlab("compare", "runs[1]", "runs[1]/r.json")
+        self.xferlab("compare", "runs[1]", "runs[1]/r.json", "--only", "p2p", "--only", "typo", code=2)
+
     def test_missing_and_failed_rows_never_pass(self):
         self.xferlab("run", *LINKS, "--machine", "mi300x", "-o", "all.json")
         self.xferlab("run", *LINKS, "--machine", "mi300x", "--set", "size=[1K, 256M]", "-o", "more.json")
@@ -105,6 +111,21 @@ class Acceptance(OnFaultyMachines):
         rows = self.rows("run", "p2p", "--machine", faulty, "--baseline", "good.json", code=1)
         self.assertEqual([(row["from"], row["to"]) for row in rows if row["verdict"] == "worse"], [("gpu2", "gpu0")])
 
+    def test_wrong_data_in_the_baseline_is_not_this_machines(self):
+        broken = self.machine(faults=[{"kind": "corrupt", "from": "gpu2", "to": "gpu0"}])
+        self.xferlab("run", *LINKS, "--machine", broken, "-o", "bad.json", code=3)
+        done = self.xferlab("run", *LINKS, "--machine", self.machine(), "--baseline", "bad.json", code=4)
+        self.assertIn("it failed in the baseline", done.stderr)
+
+    def test_the_edges_of_a_ring_are_each_others_peers(self):
+        ring = {"pattern": "ring", "size": "64M", "per_transfer": True, "expect": {"min_of_peers": 0.9}}
+        path = self.write("ring.json", {"tests": [ring]})
+        self.xferlab("run", path, "--machine", self.machine())
+        done = self.xferlab("run", path, "--machine", self.machine(faults=[slow(0.5, from_="gpu2")]), code=1)
+        self.assertRegex(
+            done.stderr, r": gpu2 -> gpu3: [\d.]+ GB/s is (49|50|51)[\d.]+% of its peers' median, under 90%\n"
+        )
+
 
 class Tune(ProgramTest):
     def test_tuning_all_gather(self):
@@ -140,6 +161,12 @@ class Tune(ProgramTest):
             [("one", "12288", "false"), ("odd", "12291", "false")],
         )
         self.assertIn("not available", self.xferlab("tune", path, "--set", "engine=nic", code=4).stderr)
+
+    def test_a_size_that_cannot_run_gets_its_own_reason(self):
+        arguments = ("tune", "ag", "--machine", "mi300x", "--set", "executor=parallel", "--set", "iterations=1")
+        self.assertEqual(len(self.rows(*arguments, "--set", "size=[4,1M]")), 1)
+        (failure,) = self.document(*arguments, "--set", "size=[4K,1T]", code=4)["failures"]
+        self.assertIn("size=1TiB", failure["case_id"])
 
     def test_the_report_gives_the_size_and_the_executor_that_ran(self):
         arguments = ("tune", "--line=-1 (G0 D0 G1G2 1 2M)", "--machine", "mi300x")

@@ -40,7 +40,12 @@ class Rdma(GuestTest):
         self.assertEqual(len(rows), 12)
         for row in rows:
             operation = "write by nic0" if row["by"] == "source" else "read by nic1"
-            self.assertRegex(row["mechanism"], f"RDMA {operation} .* on {row['workers']} queue pair")
+            self.assertRegex(row["mechanism"], f"RDMA {operation} .* with nic.* on {row['workers']} queue pair")
+
+    def test_topology_gives_the_ports_rate_and_mtu(self):
+        self.assertRegex(
+            self.xferlab("topology").stdout, r"rxe0 .* port 1 is active at [\d.]+ Gb/sec .*, MTU (1024|4096)"
+        )
 
     def test_a_copy_is_cut_below_the_largest_message(self):
         largest = self.document("topology")["nics"][0]["max_message_bytes"]

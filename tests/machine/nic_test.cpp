@@ -103,11 +103,16 @@ TEST_CASE("a GPU's NIC is the nearest on PCIe that works, and neighbours do not 
     plug(root, "sys/class/infiniband/" + topology.nics[i].name + "/device", nics.at(i), i == 4 ? "1" : "0");
   }
   topology.nics[2].problem = "down";
+  topology.nics[4].port = 1;
+  root.write("sys/class/infiniband/mlx5_4/ports/1/rate", "400 Gb/sec (4X NDR)\n");
   place_nics(topology, root.path());
   using Nics = std::vector<std::size_t>;
   CHECK(topology.gpus[0].near_nics == Nics{1, 0});
   CHECK(topology.gpus[1].near_nics == Nics{0, 1});
   CHECK(topology.gpus[2].near_nics == Nics{3});
+  CHECK(topology.gpus[2].dead_nic == 2);
+  CHECK_FALSE(topology.gpus[1].dead_nic);
+  CHECK(topology.nics[4].rate == "400 Gb/sec (4X NDR)");
   CHECK(topology.gpus[3].near_nics == Nics{4});
   CHECK(topology.hosts[0].near_nics == Nics{0, 1, 3});
   CHECK(topology.nics[4].pci_address == "0000:c1:00.0");

@@ -130,13 +130,13 @@ TEST_CASE("a description extends a preset, or a file beside it") {
   CHECK(meaning("extends: ag\ndefaults: {size: 1M}") == meaning(describe("base: all-gather", {"size=1M"})));
   Scratch scratch;
   scratch.write("lib/base.yaml", "defaults: {warmup: 1}\ntests: [{name: a, pattern: ring, size: 1K}]");
-  const Description child = load_description(
+  const Description child = describe_file(
       scratch.write("child.yaml", "extends: lib/base.yaml\ntests: [{name: a, size: 2K}, {name: b, pattern: p2p}]"));
   CHECK(child.sources.size() == 2);
   CHECK(meaning(child) ==
         meaning("defaults: {warmup: 1}\ntests: [{name: a, pattern: ring, size: 2K}, {name: b, pattern: p2p}]"));
   scratch.write("x.yaml", "extends: y.yaml");
-  CHECK_CONTAINS(error_of([&] { load_description(scratch.write("y.yaml", "extends: x.yaml")); }), "inheritance cycle");
+  CHECK_CONTAINS(error_of([&] { describe_file(scratch.write("y.yaml", "extends: x.yaml")); }), "inheritance cycle");
 }
 
 }  // namespace xferlab::testing

@@ -41,6 +41,46 @@ TEST_CASE("ranks can be ranges, and a ring can go from node to node") {
   CHECK(plan_one("transfers: [{from: node0/gpu0, to: gpu1}]").info.from == "gpu0");
 }
 
+TEST_CASE("a ring of nodes keeps to its rails, in whatever order the ranks are given") {
+  const Plan plan =
+      plan_one("pattern: ring, ranks: [node0..2/nic0, node0..2/nic1], stride: node", paper_cluster(3)).plan;
+  REQUIRE(plan.transfers.size() == 6);
+  for (const auto& transfer : plan.transfers) {
+    const Place& from = plan.place_of(transfer.from.front());
+    const Place& to = plan.place_of(transfer.to.front());
+    CHECK(from.nic == to.nic);
+    CHECK(to.device.node == (from.device.node.value_or(0) + 1) % 3);
+  }
+}
+
+TEST_CASE("a node's NICs get their work in turn") {
+  const Plan plan = share_of(plan_one("pattern: aa, ranks: nics, engine: nic, size: 6K", paper_cluster(3)).plan, 1);
+  std::string order;
+  for (const auto& submission : plan.submissions)
+    order += std::to_string(plan.queues[submission.queue].engine_id.value_or(9));
+  CHECK(order == "0101010101");
+}
+
+TEST_CASE("a NIC that is down is a fault on one node, and a spare on all") {
+  Topology cluster = paper_cluster(2);
+  const auto unplug = [&cluster](std::size_t node) {
+    cluster.nodes[node].nics[1].problem = "it has no active port";
+    cluster.nodes[node].gpus[1].near_nics = {0};
+    cluster.nodes[node].gpus[1].dead_nic = 1;
+  };
+  const std::vector<std::string> tests{"transfers: [{from: gpu1, to: node1/gpu1}]",
+                                       "pattern: ring, ranks: nics, stride: node"};
+  unplug(1);
+  for (const auto& test : tests)
+    CHECK(plan_one(test, cluster).info.reason == "node1/nic1 (mlx) cannot be used: it has no active port");
+  unplug(0);
+  for (const auto& test : tests) {
+    const CaseInfo info = plan_one(test, cluster).info;
+    CHECK(info.status == Status::ok);
+    CHECK(info.notes == std::vector<std::string>{"nic1 is down on every node, and is left out"});
+  }
+}
+
 TEST_CASE("a dead NIC fails its cases, where a missing feature is only unsupported") {
   Topology cluster = paper_cluster(2);
   cluster.nodes[1].nics[1].problem = "it has no active port";

@@ -67,7 +67,7 @@ TEST_CASE("both slowdowns are reported, with how much of the time the load cover
       "a load on gpu0 is a kernel");
 }
 
-TEST_CASE("host threads make a load, and host caches are emptied") {
+TEST_CASE("a host copy is still right beside a load of threads and with cold caches") {
   for (const auto& result : run_test("size: 1M, iterations: 3, warmup: 1, load: [compute, memory], cache: cold, "
                                      "transfers: [{from: host0, to: host0}]",
                                      local_machine())) {

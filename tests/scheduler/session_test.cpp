@@ -104,20 +104,20 @@ TEST_CASE("prelaunch takes the submission off the timed path, and nothing moves 
   HookedMachine machine;
   constexpr std::chrono::milliseconds kSubmitCost(300);
   bool early = false;
-  const std::string test = "size: 1K, warmup: 0, iterations: 1, transfers: [{to: host0}, {to: host0}], prelaunch: ";
+  const std::string test = "size: 1K, warmup: 0, iterations: 2, transfers: [{to: host0}, {to: host0}], prelaunch:  ";
   machine.on_submit = [&](const Submission& submission, Epoch epoch, Workspace& workspace) {
     if (submission.queue == 0) return true;
     std::this_thread::sleep_for(kSubmitCost);
-    early = workspace.read(0) == epoch;
+    early = early || workspace.read(0) == epoch;
     return true;
   };
   const CaseResult immediate = run_test(test + "false", machine).at(0);
-  CHECK(early);
-  CHECK(immediate.rounds.at(0).samples_us.at(0) >= immediate.submit_us);
+  CHECK(std::exchange(early, false));
+  CHECK(std::ranges::min(immediate.rounds.at(0).samples_us) >= Micros(kSubmitCost).count());
   const CaseResult prelaunched = run_test(test + "true", machine).at(0);
   CHECK_FALSE(early);
   CHECK(prelaunched.submit_us >= Micros(kSubmitCost).count());
-  CHECK(prelaunched.rounds.at(0).samples_us.at(0) < prelaunched.submit_us);
+  CHECK(std::ranges::min(prelaunched.rounds.at(0).samples_us) < prelaunched.submit_us);
 }
 
 TEST_CASE("rivals take their rounds in turn, in alternating order") {

@@ -287,8 +287,8 @@ TEST_CASE("beside HIP, GPUs are numbered as HIP has them and its topology is lef
 TEST_CASE("the selftest tells the answers that an engine gives", "[stand-in]") {
   Rig rig;
   rig.kernel.allow_parked_destroy = true;
-  Description description = load_description("selftest");
-  apply_overrides(description, {"iterations=3"});
+  Description description = describe_file("selftest");
+  apply_overrides(description, {"iterations=3", "timeout=5s"});
   const auto machine = open_local_machine(rig.sources);
   const StopFlag stop = false;
   std::string failures;

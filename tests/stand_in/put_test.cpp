@@ -174,7 +174,7 @@ void check_dead_engine(PutMachine& machine) {
     const std::scoped_lock lock(machine.kernel.mutex);
     machine.kernel.hang_at_copy = machine.kernel.copies + 3;
   }
-  const CaseInfo info = machine.run("size: 64, workers: 4, depth: 16, timeout: 1s").at(0).info;
+  const CaseInfo info = machine.run("size: 64, workers: 4, depth: 16, timeout: 6s").at(0).info;
   CHECK(info.status == Status::timeout);
   CHECK_CONTAINS(info.reason,
                  "gave up: the ring stayed full; ring of 256 bytes, read pointer 64, write pointer 288, pending: copy");

@@ -26,10 +26,16 @@ class TamperedQueues final : public QueueSet {
     }
     const auto queues = engine_->prepare({plan, queues_, round_.workspace, round_.timeout});
     queues->wake();
+    const auto awaits_another_queue = [&plan](const Command& command) {
+      return command.op == Op::wait && plan.signals[command.signal].role != SignalRole::gate;
+    };
+    bool may_block = false;
     // One at a time and last first, which is the order that exposes a missing wait.
     for (std::size_t left = plan.submissions.size(); left > 0; --left) {
       queues->submit(plan.submissions[left - 1], 1);
-      const auto pause = std::chrono::steady_clock::now() + std::chrono::milliseconds(20);
+      const auto& commands = plan.queues[plan.submissions[left - 1].queue].commands;
+      may_block = may_block || std::ranges::any_of(commands, awaits_another_queue);
+      const auto pause = std::chrono::steady_clock::now() + std::chrono::milliseconds(may_block ? 20 : 10'000);
       while (!queues->idle() && std::chrono::steady_clock::now() < pause) std::this_thread::yield();
     }
     while (!queues->idle()) std::this_thread::yield();

@@ -23,6 +23,8 @@ Description describe(const std::string& text, const std::vector<std::string>& ov
   return description;
 }
 
+Description describe_file(const std::string& what) { return read_description(description_source(what)); }
+
 Topology paper_topology(std::size_t gpus) {
   Topology topology;
   topology.hosts.push_back({0, 4, 16 * kGiB, {{EngineKind::cpu, CpuEngine::capabilities()}}});

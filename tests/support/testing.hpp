@@ -37,6 +37,8 @@ std::string error_of(Action action) {
 }
 
 Description describe(const std::string& text, const std::vector<std::string>& overrides = {});
+/// A file or a preset.
+Description describe_file(const std::string& what);
 
 /// One host with the cpu engine, and GPUs with a dma and a kernel engine that all reach one another.
 Topology paper_topology(std::size_t gpus);

@@ -1,4 +1,5 @@
 #include "engine/gpu/dma_engine.hpp"
+#include "model/results.hpp"
 
 #include <fmt/format.h>
 
@@ -80,7 +81,7 @@ class DmaQueues final : public QueueSet {
   [[nodiscard]] Micros settle_time() const override { return Micros(100); }
 
   [[nodiscard]] std::string mechanism() const override {
-    return fmt::format("runtime-chosen; {} calls on {}{}", batches_ ? "batch copy" : "copy",
+    return fmt::format("{}; {} calls on {}{}", kRuntimeChosen, batches_ ? "batch copy" : "copy",
                        counted(streams_, "stream"), serialised_ ? ", some sharing a hardware queue" : "");
   }
 

@@ -77,8 +77,9 @@ class NicQueues final : public SteppedQueues {
 
   [[nodiscard]] std::string mechanism() const override {
     if (nics_.empty()) return {};
-    return fmt::format("RDMA {} by {}; {} in {} on {}{}{}", fmt::join(operations_, " and "), fmt::join(nics_, "+"),
-                       counted(requests_, "work request"), counted(chains_, "chain"), counted(pairs_, "queue pair"),
+    return fmt::format("RDMA {} by {} with {}; {} in {} on {}{}{}", fmt::join(operations_, " and "),
+                       fmt::join(nics_, "+"), fmt::join(far_nics_, "+"), counted(requests_, "work request"),
+                       counted(chains_, "chain"), counted(pairs_, "queue pair"),
                        gpu_paths_.empty() ? "" : "; GPU memory through ", fmt::join(gpu_paths_, " and "));
   }
 
@@ -132,7 +133,9 @@ class NicQueues final : public SteppedQueues {
     }
     pairs_ += channel.lanes.size();
     operations_.insert(reads ? "read" : "write");
-    nics_.insert(connection.own.nic_name.substr(connection.own.nic_name.find("nic")));
+    const auto without_node = [](const Endpoint& end) { return end.nic_name.substr(end.nic_name.find("nic")); };
+    nics_.insert(without_node(connection.own));
+    far_nics_.insert(without_node(connection.other));
   }
 
   template <class Action>
@@ -164,6 +167,7 @@ class NicQueues final : public SteppedQueues {
   std::vector<Channel> channels_;  // by QueueId
   std::set<std::string> operations_;
   std::set<std::string> nics_;
+  std::set<std::string> far_nics_;
   std::set<std::string> gpu_paths_;
   std::size_t requests_ = 0;
   std::size_t chains_ = 0;

@@ -7,6 +7,7 @@
 #include <map>
 
 #include "engine/sdma/put_compiler.hpp"
+#include "model/results.hpp"
 #include "sdma/producer.hpp"
 
 namespace xferlab {
@@ -173,7 +174,7 @@ class PutQueues final : public QueueSet {
     return fmt::format(
         "{} issuing {} and {} by stores; {} on {}engine{} {}; {}", counted(issuers, name_of(plan_->knobs.scope)),
         counted(total(&CompiledPuts::puts), "put"), total(&CompiledPuts::stores), counted(rings, "ring"),
-        driver_->guesses_engine_ids() ? "assumed " : "", engines.size() == 1 ? "" : "s", fmt::join(engines, " "),
+        driver_->guesses_engine_ids() ? kAssumed : "", engines.size() == 1 ? "" : "s", fmt::join(engines, " "),
         plan_->knobs.completion == Completion::signal ? signals : "the read pointer");
   }
 

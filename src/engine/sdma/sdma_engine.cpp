@@ -8,6 +8,7 @@
 #include <set>
 
 #include "engine/sdma/put_queues.hpp"
+#include "model/results.hpp"
 #include "sdma/translation.hpp"
 
 namespace xferlab {
@@ -97,7 +98,7 @@ class SdmaQueues final : public QueueSet {
       syncs.insert(name_of(plan_->queues[lane.id].sync));
     }
     return fmt::format("{} on {}engine{} {}; {} signals", counted(lanes_.size(), "queue"),
-                       driver_->guesses_engine_ids() ? "assumed " : "", ids.size() == 1 ? "" : "s", fmt::join(ids, " "),
+                       driver_->guesses_engine_ids() ? kAssumed : "", ids.size() == 1 ? "" : "s", fmt::join(ids, " "),
                        fmt::join(syncs, " and "));
   }
 

@@ -37,6 +37,7 @@ void Port::open(ibv_device& device) {
   if (const int error = ibv_query_device(context(), &limits_)) fail("ibv_query_device failed", error);
   find_active_port();
   info_.max_message = attributes_.max_msg_sz;
+  info_.mtu = Bytes{128} << static_cast<unsigned>(attributes_.active_mtu);  // IBV_MTU_256 is 1
   read_gids();
   const Gid best = gid(std::nullopt);
   if (is_roce()) info_.gid = to_string(best);

@@ -1,0 +1,64 @@
+#include <algorithm>
+#include <filesystem>
+
+#include "cli/interrupts.hpp"
+#include "cli/kept_rows.hpp"
+#include "cli/output.hpp"
+#include "cli/preparation.hpp"
+#include "reporter/description_writer.hpp"
+#include "reporter/progress_bar.hpp"
+#include "reporter/tuning_report.hpp"
+
+namespace xferlab {
+namespace {
+
+constexpr std::array kFormats{Format::table, Format::csv, Format::json, Format::markdown, Format::html, Format::yaml};
+
+bool is_json(const std::string& path) { return lower_case(path).ends_with(".json"); }
+
+/// A file in a description's format gets the tuned description, so that `run` accepts it.
+Outputs report_outputs(Options options) {
+  std::erase_if(options.outputs, is_json);
+  return {options, kFormats};
+}
+
+void write_tuning(const Tuning& tuning, Options options) {
+  // A table that covers every size is worth more than the start of a new one.
+  std::erase_if(options.outputs, [&tuning](const std::string& path) {
+    std::error_code ignored;
+    const bool spared = tuning.interrupted && std::filesystem::is_regular_file(path, ignored);
+    if (spared) print_error(printable("interrupted, so " + path + " is left as it was"));
+    return spared;
+  });
+  for (const auto& path : options.outputs) {
+    if (is_json(path)) replace_file(path, json_text(description_json(tuning.description)));
+  }
+  report_outputs(options).write([&](Format format) { return format_tuning(tuning, format); });
+}
+
+ExitCode conclude_tuning(const Tuning& tuning) {
+  if (tuning.interrupted) return ExitCode::interrupted;
+  std::vector<const CaseInfo*> cases = infos_of(tuning.failures);
+  for (const auto& test : tuning.tests) {
+    for (const auto& tuned : test.sizes) cases.push_back(&tuned.winner.info);
+  }
+  return conclude(cases);
+}
+
+}  // namespace
+
+ExitCode tune_command(const Options& options) {
+  report_outputs(options);  // which checks them before the run
+  std::ranges::for_each(options.outputs, require_writable);
+  const Job job = prepare_run(options);
+
+  KeptRows kept(options, start_results(job));
+  const Tuning tuning = tune(job.description, *job.machine, catch_interrupts(), ProgressBar().observer(),
+                             [&kept](const CaseResult& row) { kept.add(row); });
+  const ExitCode written = KeptRows::hand_over(std::array{&kept}, [&] {
+    if (options.reports()) write_tuning(tuning, options);
+  });
+  return graver(written, conclude_tuning(tuning));
+}
+
+}  // namespace xferlab
