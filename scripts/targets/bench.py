@@ -64,6 +64,17 @@ def wall_seconds(action: Callable[[], object]) -> float:
     return time.perf_counter() - start
 
 
+def cost(command: list[str], code: int = 0) -> tuple[float, float]:
+    """Seconds, and peak MiB."""
+    start = time.perf_counter()
+    child = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    _, status, usage = os.wait4(child.pid, 0)
+    child.returncode = os.waitstatus_to_exitcode(status)
+    if child.returncode != code:
+        raise SystemExit(f"exit {child.returncode}: {command}")
+    return time.perf_counter() - start, usage.ru_maxrss / 1024
+
+
 def copy(source: str, destination: str, **settings: object) -> Case:
     return {"transfers": [{"from": source, "to": destination}], **settings}
 

@@ -10,7 +10,7 @@ from .bench import Bench, Case, Finding, copy, output_of, transferbench_rate, wa
 def host_link_ratio(bench: Bench, peer: str, name: str, test: Case) -> Finding:
     def theirs() -> float:
         text = output_of([peer, "--testcase", f"{name}_memcpy_ce"])
-        return float(re.findall(r"^SUM \S+ (\S+)", text, re.MULTILINE)[0])
+        return float(re.findall(r"^ *0 +(\d+\.\d+)", text, re.MULTILINE)[0])  # the matrix's first cell is gpu0's
 
     ours, other = bench.in_turns(lambda: float(bench.run(test)[0]["gb_per_s"]), theirs)
     return Finding(f"dma / nvbandwidth, {name}", ours / other, 0.98, detail=f"{ours:.1f} and {other:.1f} GB/s")

@@ -21,9 +21,12 @@ def write_bandwidth(bench: Bench) -> Iterator[Finding]:
         peer = ["ib_write_bw", "-d", nics[0]["device"], *gid, "-s", str(size), "-n", str(count), "-F"]
 
         def theirs() -> float:
-            with subprocess.Popen(peer, stdout=subprocess.DEVNULL):
-                time.sleep(2)  # until it listens
-                text = output_of([*peer, "127.0.0.1"])
+            with subprocess.Popen(peer, stdout=subprocess.DEVNULL) as server:
+                try:
+                    time.sleep(2)  # until it listens
+                    text = output_of([*peer, "127.0.0.1"])
+                finally:
+                    server.kill()
             # Its rate has too few digits for a slow NIC, so this takes its millions of messages a second.
             return float(re.findall(rf"^ *{size}\s+{count}\s+\S+\s+\S+\s+(\S+)", text, re.MULTILINE)[0]) * size
 

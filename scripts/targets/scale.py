@@ -1,26 +1,12 @@
 """Time and memory of large jobs, and of input past the limits."""
 
 import json
-import os
-import subprocess
 import tempfile
-import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from .bench import Bench, Finding
+from .bench import Bench, Finding, cost
 from .excesses import EXCESSES
-
-
-def cost(command: list[str], code: int = 0) -> tuple[float, float]:
-    """Seconds, and peak MiB."""
-    start = time.perf_counter()
-    child = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-    _, status, usage = os.wait4(child.pid, 0)
-    child.returncode = os.waitstatus_to_exitcode(status)
-    if child.returncode != code:
-        raise SystemExit(f"exit {child.returncode}: {command}")
-    return time.perf_counter() - start, usage.ru_maxrss / 1024
 
 
 def limits(bench: Bench) -> Iterator[Finding]:

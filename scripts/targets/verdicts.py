@@ -2,25 +2,19 @@
 
 import itertools
 import json
-import os
 import statistics
 import subprocess
 import tempfile
-import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from .bench import Bench, Case, Finding, copy, output_of
+from .bench import Bench, Case, Finding, copy, cost, output_of
 
 
 def simulated_sweep(bench: Bench) -> Iterator[Finding]:
-    start = time.perf_counter()
-    child = subprocess.Popen([bench.xferlab, "run", "all-gather", "--machine", "mi300x"], stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(child.pid, 0)
-    if status != 0:
-        raise SystemExit("the simulated sweep failed")
-    yield Finding("simulated all-gather sweep to 2 GiB (s)", time.perf_counter() - start, 20, at_most=True)
-    yield Finding("its peak memory (MiB)", usage.ru_maxrss / 1024, 1024, at_most=True)
+    seconds, mebibytes = cost([bench.xferlab, "run", "all-gather", "--machine", "mi300x"])
+    yield Finding("simulated all-gather sweep to 2 GiB (s)", seconds, 20, at_most=True)
+    yield Finding("its peak memory (MiB)", mebibytes, 1024, at_most=True)
 
 
 def verdicts_of(bench: Bench, *arguments: str) -> list[str]:

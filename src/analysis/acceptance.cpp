@@ -25,11 +25,15 @@ std::string peer_class(const CaseInfo& info) {
   return key;
 }
 
-/// Transfers of one case are peers if they move as much in the same way between the same kinds of place.
-std::string peer_class(const TransferTime& transfer) {
-  std::string kinds = fmt::format("{} {} {}", transfer.from, transfer.to, transfer.by);
-  std::erase_if(kinds, [](char c) { return c >= '0' && c <= '9'; });
-  return fmt::format("{} {} {} {}", kinds, transfer.engine, transfer.workers, transfer.moved_bytes);
+/// Whether its transfers are peers: equally long, over one class of link, and all started at once.
+bool has_like_transfers(const CaseResult& result) {
+  const auto setting = [&result](std::string_view name) { return to_string(field_value(result.info.settings, name)); };
+  const Pattern pattern = pattern_of(result.info);
+  const bool at_once = pattern != Pattern::none && pattern != Pattern::ping_pong &&
+                       (pattern == Pattern::ring || setting("algorithm") == name_of(Algorithm::direct));
+  const auto& transfers = result.transfers;
+  return at_once && setting("link") != "mixed" && transfers.size() > 1 &&
+         std::ranges::adjacent_find(transfers, std::not_equal_to{}, &TransferTime::moved_bytes) == transfers.end();
 }
 
 bool is_missed(const Bound& bound, double value) { return bound.is_floor ? value < bound.limit : value > bound.limit; }
@@ -39,26 +43,20 @@ std::string share_miss(double rate, double share, const Bound& bound) {
                      bound.is_floor ? "under" : "over", bound.limit * 100);
 }
 
-/// How the transfers that miss a bound on `of_peers` do so. Nothing if none has a peer.
-std::optional<std::vector<std::string>> transfer_misses(const CaseResult& result, const Bound& bound) {
+/// How the transfers that miss a bound on `of_peers` do so, slowest first.
+std::vector<std::string> transfer_misses(std::vector<TransferTime> peers, const Bound& bound) {
   constexpr std::size_t kMostNamed = 8;
-  std::map<std::string, std::vector<const TransferTime*>> classes;
-  for (const auto& transfer : result.transfers) classes[peer_class(transfer)].push_back(&transfer);
-  std::erase_if(classes, [](const auto& entry) { return entry.second.size() < 2; });
-  if (classes.empty()) return std::nullopt;
+  std::ranges::stable_sort(peers, std::greater{}, &TransferTime::mean_us);
+  const std::size_t others = peers.size() - 1;
   std::vector<std::string> texts;
   std::size_t missed = 0;
-  for (auto& [name, peers] : classes) {
-    std::ranges::stable_sort(peers, std::greater{}, &TransferTime::mean_us);
-    const std::size_t others = peers.size() - 1;
-    for (std::size_t i = 0; i < peers.size(); ++i) {
-      const auto other = [&all = peers, i](std::size_t k) { return all[k < i ? k : k + 1]->mean_us; };
-      const TransferTime& own = *peers[i];
-      const double share = (other((others - 1) / 2) + other(others / 2)) / 2 / own.mean_us;
-      if (!is_missed(bound, share) || ++missed > kMostNamed) continue;
-      const double rate = gb_per_s(static_cast<double>(own.moved_bytes), own.mean_us);
-      texts.push_back(fmt::format("{} -> {}: {}", own.from, own.to, share_miss(rate, share, bound)));
-    }
+  for (std::size_t i = 0; i < peers.size(); ++i) {
+    const auto other = [&peers, i](std::size_t k) { return peers[k < i ? k : k + 1].mean_us; };
+    const double median_us = (other((others - 1) / 2) + other(others / 2)) / 2;
+    const TransferTime& own = peers[i];
+    if (!is_missed(bound, median_us / own.mean_us) || ++missed > kMostNamed) continue;
+    const double rate = gb_per_s(static_cast<double>(own.moved_bytes), own.mean_us);
+    texts.push_back(fmt::format("{} -> {}: {}", own.from, own.to, share_miss(rate, median_us / own.mean_us, bound)));
   }
   if (missed > kMostNamed) texts.push_back("and " + counted(missed - kMostNamed, "other transfer"));
   return texts;
@@ -83,8 +81,8 @@ class Judge {
     for (const Bound& bound : bounds) {
       const bool of_peers = bound.metric == Metric::of_peers;
       const auto value = measure(info, bound.metric);
-      if (const auto own = of_peers && !value ? transfer_misses(result, bound) : std::nullopt) {
-        texts.insert(texts.end(), own->begin(), own->end());
+      if (of_peers && !value && has_like_transfers(result)) {
+        std::ranges::move(transfer_misses(result.transfers, bound), std::back_inserter(texts));
       } else if (!value) {
         texts.push_back(
             fmt::format("{} cannot be judged: the case has {}", name_of(bound.metric), of_peers ? "no peer" : "none"));

@@ -44,17 +44,20 @@ Pattern pattern_of(const CaseInfo& info) {
 
 std::optional<Summary> summarise(const CaseResult& result) {
   std::vector<double> samples;
-  for (const auto& round : result.rounds)
+  std::vector<double> calm;  // a median can bear the others, and a mean or a tail cannot
+  for (const auto& round : result.rounds) {
     samples.insert(samples.end(), round.samples_us.begin(), round.samples_us.end());
+    std::ranges::copy(undisturbed(round.samples_us), std::back_inserter(calm));
+  }
   const CaseInfo& info = result.info;
   if (info.status != Status::ok || samples.empty()) return std::nullopt;
 
   Summary summary;
   summary.samples = samples.size();
   summary.time_us = median(samples);
-  summary.mean_us = mean_of(samples);
+  summary.mean_us = mean_of(calm);
   summary.min_us = std::ranges::min(samples);
-  summary.p99_us = quantile(samples, 0.99);
+  summary.p99_us = quantile(calm, 0.99);
   summary.gb_per_s = gb_per_s(static_cast<double>(info.moved_bytes), summary.time_us);
   summary.margin = relative_margin(result.rounds);
   const std::string matrix = to_string(field_value(info.settings, "matrix"));

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <span>
 #include <vector>
 
 #include "model/results.hpp"
@@ -10,6 +11,14 @@ namespace xferlab {
 /// Interpolates between neighbours, as NumPy does. `values` is not empty.
 double quantile(std::vector<double> values, double fraction);
 inline double median(std::vector<double> values) { return quantile(std::move(values), 0.5); }
+
+/// The runs of a round but those that validation has disturbed: the two that follow a fill, and the one after the
+/// first. A short round has none to spare.
+template <class Run>
+std::span<const Run> undisturbed(const std::vector<Run>& runs) {
+  constexpr std::size_t kFewestRuns = 10;
+  return runs.size() < kFewestRuns ? std::span(runs) : std::span(runs).subspan(2, runs.size() - 3);
+}
 
 struct Summary {
   std::size_t samples = 0;

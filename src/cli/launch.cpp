@@ -14,7 +14,6 @@ ExitCode run_in_team(const CliCommand& command, Options& options, Team& team) {
   options.team = &team;
   if (!team.leads()) {
     silence_output();
-    options.outputs.clear();
     options.baseline.clear();
   }
   ExitCode code = ExitCode::fine;

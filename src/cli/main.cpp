@@ -152,11 +152,12 @@ class CommandLine {
   }
 
   void reject_bare_setting() const {
-    for (const auto& word : app_.remaining(true)) {
-      std::string name = word.substr(0, word.find('='));
-      name.erase(0, name.find_first_not_of('-'));
-      if (find_key(folded(name)) != nullptr)
-        throw InputError("a setting is given as: --set " + folded(name) + "=VALUE");
+    for (const CLI::App* command : app_.get_subcommands()) {
+      const auto left_over = command->remaining();
+      if (left_over.empty() || command->get_option_no_throw("--set") == nullptr) continue;
+      std::string name = left_over.front().substr(0, left_over.front().find('='));
+      name = folded(name.erase(0, name.find_first_not_of('-')));
+      if (find_key(name) != nullptr) throw InputError("a setting is given as: --set " + name + "=VALUE");
     }
   }
 

@@ -55,7 +55,7 @@ Outputs::Outputs(const Options& options, std::span<const Format> allowed) : stan
       throw InputError(
           fmt::format("--output: the extension of {} names no format{}", path, format_hint(extension, allowed)));
     }
-    require_writable(path);
+    if (options.reports()) require_writable(path);
     if (std::error_code ignored;
         !options.trace.empty() && !is_special(path) &&
         fs::weakly_canonical(fs::absolute(path), ignored) == fs::weakly_canonical(fs::absolute(options.trace), ignored))

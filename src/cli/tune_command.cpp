@@ -49,7 +49,7 @@ ExitCode conclude_tuning(const Tuning& tuning) {
 
 ExitCode tune_command(const Options& options) {
   report_outputs(options);  // which checks them before the run
-  std::ranges::for_each(options.outputs, require_writable);
+  if (options.reports()) std::ranges::for_each(options.outputs, require_writable);
   const Job job = prepare_run(options);
 
   KeptRows kept(options, start_results(job));

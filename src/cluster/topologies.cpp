@@ -32,12 +32,12 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Capabilities, fan_out, fan_out_alignment, max
                                    picks_own_device, shares_completion, syncs, max_workers, max_queues,
                                    max_waiting_workers, max_gated_commands, engine_ids, queues_per_engine_id,
                                    max_gated_link_commands, max_threads, ll128, gpu_issues)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(HostInfo, os_index, cores, near_nics, dead_nic, available_bytes, engines)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(HostInfo, os_index, cores, near_nics, dead_nics, available_bytes, engines)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Link, to, kind, engine_mask, whole_lines)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(SdmaLayout, dialect, host_engines, xgmi_engines, module_id, engine0_only_uploads,
                                    odd_engines_miss_gpu_doorbells)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(GpuInfo, model, arch, pci_address, compute_units, clock_mhz, memory_clock_mhz,
-                                   available_bytes, nearest_host, near_nics, dead_nic, links, sdma, details,
+                                   available_bytes, nearest_host, near_nics, dead_nics, links, sdma, details,
                                    default_engine, engines)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(NicInfo, name, pci_address, transport, port, gid, max_message, nearest_host, problem,
                                    rate, mtu)

@@ -75,7 +75,7 @@ void place_nics(Topology& topology, const fs::path& root) {
   choose_among(candidates, topology, root);
   const auto is_dead = [&topology](std::size_t nic) { return !topology.nics[nic].problem.empty(); };
   const auto note_dead = [&is_dead](auto& info) {
-    if (!info.near_nics.empty() && is_dead(info.near_nics.front())) info.dead_nic = info.near_nics.front();
+    info.dead_nics.assign(info.near_nics.begin(), std::ranges::find_if_not(info.near_nics, is_dead));
   };
   std::ranges::for_each(topology.hosts, note_dead);
   std::ranges::for_each(topology.gpus, note_dead);

@@ -41,8 +41,8 @@ const std::vector<std::size_t>& Topology::near_nics(Device device) const {
   return device.is_gpu() ? gpu_info(device).near_nics : node_of(device).hosts.at(device.index).near_nics;
 }
 
-std::optional<std::size_t> Topology::dead_nic(Device device) const {
-  return device.is_gpu() ? gpu_info(device).dead_nic : node_of(device).hosts.at(device.index).dead_nic;
+const std::vector<std::size_t>& Topology::dead_nics(Device device) const {
+  return device.is_gpu() ? gpu_info(device).dead_nics : node_of(device).hosts.at(device.index).dead_nics;
 }
 
 bool Topology::is_spare_nic(std::size_t nic) const {

@@ -50,8 +50,8 @@ struct HostInfo {
   std::size_t cores = 0;
   std::optional<Bytes> available_bytes;
   EngineOffers engines;
-  std::vector<std::size_t> near_nics = {};   // those that are usable and equally near, best first
-  std::optional<std::size_t> dead_nic = {};  // the one that it would use, if that were usable
+  std::vector<std::size_t> near_nics = {};  // those that are usable and equally near, best first
+  std::vector<std::size_t> dead_nics = {};  // those that it would use first, if they were usable
 };
 
 enum class LinkKind : std::uint8_t { direct, pcie, xgmi };
@@ -97,7 +97,7 @@ struct GpuInfo {
   std::optional<Bytes> available_bytes;
   std::optional<std::size_t> nearest_host;
   std::vector<std::size_t> near_nics;
-  std::optional<std::size_t> dead_nic;
+  std::vector<std::size_t> dead_nics;
   std::vector<Link> links;
   SdmaLayout sdma;
   std::vector<Field> details;  // what the driver says, for `topology`
@@ -153,7 +153,7 @@ struct Topology {
 
   [[nodiscard]] const GpuInfo& gpu_info(Device device) const { return node_of(device).gpus.at(device.index); }
   [[nodiscard]] const std::vector<std::size_t>& near_nics(Device device) const;
-  [[nodiscard]] std::optional<std::size_t> dead_nic(Device device) const;
+  [[nodiscard]] const std::vector<std::size_t>& dead_nics(Device device) const;
   /// Whether a NIC of this number is down on all of several nodes, and so is taken to have no cable.
   [[nodiscard]] bool is_spare_nic(std::size_t nic) const;
   [[nodiscard]] bool has(Device device) const;

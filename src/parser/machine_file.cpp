@@ -42,6 +42,8 @@ Fault read_fault(const Node& node) {
   map.finish();
   if (fault.kind == FaultKind::slow) {
     fault.factor = read_within(map.need("factor"), 1e-6, 1);
+    if (fault.from && fault.from == fault.to)
+      throw InputError(node.where, "a slow link joins two devices; for slow memory, set hbm_gb_per_s in 'model'");
   } else if (factor != nullptr) {
     throw InputError(factor->where, "only a slow link has a 'factor'");
   }

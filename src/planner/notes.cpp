@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <map>
 #include <set>
 
 #include "parser/keys.hpp"
@@ -97,6 +98,19 @@ void note_idle_knobs(const Settings& settings, const Topology& topology, Workloa
   note("matrix", settings.pattern != Pattern::none, "a pattern");
 }
 
+void note_crowded_load(const Settings& settings, const Topology& topology, Workload& workload) {
+  if (settings.load == LoadKind::none) return;
+  std::map<Device, std::size_t> workers;
+  for (const auto& queue : workload.plan.queues) {
+    if (!queue.device.is_gpu()) workers[queue.device] += queue.workers.value_or(1);
+  }
+  const auto is_full = [&topology](const auto& entry) {
+    return entry.second + 1 >= topology.node_of(entry.first).hosts[entry.first.index].cores;
+  };
+  if (std::ranges::any_of(workers, is_full))
+    workload.notes.emplace_back("no processor is free for the load, so the slowdowns include taking turns on one");
+}
+
 void note_puts(const Settings& settings, const Topology& topology, Workload& workload) {
   if (settings.issuer != Issuer::gpu) return;
   if (settings.completion == Completion::read_pointer)
@@ -131,8 +145,8 @@ void note_dead_nics(const Settings& settings, const Topology& topology, Workload
   if (std::ranges::none_of(plan.transfers, by_nic)) return;
   std::set<std::size_t> passed_over;
   for (const auto& buffer : plan.buffers) {
-    if (const auto dead = buffer.place.nic ? std::nullopt : topology.dead_nic(buffer.place.device))
-      passed_over.insert(*dead);
+    const auto& dead = topology.dead_nics(buffer.place.device);
+    if (!buffer.place.nic) passed_over.insert(dead.begin(), dead.end());
   }
   for (std::size_t nic = 0; settings.ranks.among == Ranks::Among::nics && nic < topology.members().front().nics.size();
        ++nic) {
@@ -153,6 +167,7 @@ void add_notes(const Case& point, const Topology& topology, Workload& workload) 
   note_idle_workers(workload, topology);
   note_idle_knobs(point.settings, topology, workload);
   note_network(topology, workload);
+  note_crowded_load(point.settings, topology, workload);
   note_dead_nics(point.settings, topology, workload);
   note_puts(point.settings, topology, workload);
   if (topology.simulated && point.settings.cache == CacheState::cold)

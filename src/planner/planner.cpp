@@ -6,11 +6,13 @@
 #include <algorithm>
 #include <set>
 
+#include "executor/lowering.hpp"
 #include "executor/stamping.hpp"
 #include "planner/blocks.hpp"
 #include "planner/capacity.hpp"
 #include "planner/census.hpp"
 #include "planner/engine_choice.hpp"
+#include "planner/expectation.hpp"
 #include "planner/labels.hpp"
 #include "planner/notes.hpp"
 #include "planner/order.hpp"
@@ -40,6 +42,20 @@ void check_broadcasts(const Case& point, Workload& workload) {
   workload.notes.emplace_back("no source has two destinations, so the broadcast executor issues plain copies");
 }
 
+void check_data_flow(const Case& point, Workload& workload) {
+  const Plan& plan = workload.plan;
+  if (const auto lost = check_accesses(plan)) {
+    workload.notes.push_back(fmt::format("what {} delivers is overwritten unread, so that part is not validated",
+                                         describe_transfer(plan, *lost)));
+  }
+  if (point.settings.pattern != Pattern::none || !has_dependencies(plan)) return;
+  if (const auto restorer = find_restorer(plan)) {
+    workload.notes.push_back(
+        fmt::format("{} puts back the bytes that were there, so it is not validated; give it a destination of its own",
+                    describe_transfer(plan, *restorer)));
+  }
+}
+
 struct Draft {
   PlannedCase planned;
   bool too_large = false;
@@ -59,10 +75,7 @@ Draft plan_case(const Case& point, const Topology& topology) {
     plan.probe = point.settings.probe;
     expand_blocks(workload, point.settings);
     sort_transfers(plan);
-    if (const auto lost = check_accesses(plan)) {
-      workload.notes.push_back(fmt::format("what {} delivers is overwritten unread, so that part is not validated",
-                                           describe_transfer(plan, *lost)));
-    }
+    check_data_flow(point, workload);
 
     choose_engines(plan, topology);
     if (point.settings.probe != Probe::none) workload.notes.push_back(probe_question(point.settings.probe));
@@ -72,7 +85,7 @@ Draft plan_case(const Case& point, const Topology& topology) {
     require_probe_applies(plan, topology);
     if (point.settings.phases) stamped = with_timestamps(plan, topology);
     check_broadcasts(point, workload);
-    require_load(plan, point.settings.load, topology);
+    require_load(plan, point.settings, topology);
     if (const auto shortage = memory_shortage(plan, point.settings.fit, topology)) {
       too_large = true;
       throw RunError(*shortage);

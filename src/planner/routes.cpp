@@ -19,9 +19,10 @@ const NicInfo& require_nic(Device owner, std::size_t nic, const Topology& topolo
 }
 
 std::size_t nearest_nic(Device device, const Topology& topology) {
-  const auto dead = topology.dead_nic(device);
-  const bool is_a_fault = dead && !topology.nodes.empty() && !topology.is_spare_nic(*dead);
-  return is_a_fault ? *dead : topology.near_nics(device).front();
+  for (const std::size_t dead : topology.dead_nics(device)) {
+    if (!topology.nodes.empty() && !topology.is_spare_nic(dead)) return dead;  // a fault, which must fail the case
+  }
+  return topology.near_nics(device).front();
 }
 
 }  // namespace

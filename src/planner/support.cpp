@@ -218,8 +218,9 @@ void require_supported_transfers(const Plan& plan, const Settings& settings, con
   require_whole_words(plan);
 }
 
-void require_load(const Plan& plan, LoadKind load, const Topology& topology) {
-  if (load == LoadKind::none) return;
+void require_load(const Plan& plan, const Settings& settings, const Topology& topology) {
+  if (settings.load == LoadKind::none) return;
+  if (settings.phases) throw Unsupported("phases are timed in runs of their own, which have no load");
   for (const Device device : working_devices(plan)) {
     if (device.is_gpu() && !topology.engines_of(device).contains(EngineKind::kernel))
       throw Unsupported(fmt::format("a load on {} is a kernel: {}", to_string(device),

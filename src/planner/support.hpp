@@ -9,6 +9,6 @@
 namespace xferlab {
 
 void require_supported_transfers(const Plan& plan, const Settings& settings, const Topology& topology);
-void require_load(const Plan& plan, LoadKind load, const Topology& topology);
+void require_load(const Plan& plan, const Settings& settings, const Topology& topology);
 
 }  // namespace xferlab

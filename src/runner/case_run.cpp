@@ -82,6 +82,8 @@ void CaseRun::measure(bool traced) {
   for (const auto& run : outcome.runs) {
     round.samples_us.push_back(std::max(1e-3, rounded_us(run.total.count())));
     submit_us_.push_back(run.submit.count());
+  }
+  for (const auto& run : undisturbed(outcome.runs)) {
     if (!run.queues.empty()) add_transfer_times(run.queues);
   }
   Micros spent = std::chrono::steady_clock::now() - start;
@@ -109,6 +111,7 @@ void CaseRun::add_transfer_times(const std::vector<Micros>& queue_times) {
     }
   }
   transfer_sums_us_.resize(latest.size());
+  ++summed_runs_;
   for (TransferId id = 0; id < latest.size(); ++id) transfer_sums_us_[id] += latest[id];
 }
 
@@ -145,7 +148,7 @@ std::vector<TransferTime> CaseRun::transfer_times() const {
     if (!own.is_here(carrier.by)) continue;
     times.push_back({describe_places(own, transfer.from), describe_places(own, transfer.to), to_string(carrier.by),
                      name_of(carrier.engine), carrier.workers.value_or(0), transfer.bytes, moved_bytes(transfer),
-                     std::max(1e-3, rounded_us(transfer_sums_us_[id] / static_cast<double>(submit_us_.size())))});
+                     std::max(1e-3, rounded_us(transfer_sums_us_[id] / static_cast<double>(summed_runs_)))});
   }
   return times;
 }

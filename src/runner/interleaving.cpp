@@ -11,6 +11,7 @@ namespace {
 
 constexpr std::size_t kFirstRounds = 8;
 constexpr int kDoublings = 2;
+constexpr int kWorkForEachSaving = 20;
 
 struct RunningSide {
   RunningSide(const LiveSide& own, const StopFlag& stop) : side(&own) {
@@ -89,11 +90,16 @@ Comparison compare_live(const LiveSide& a, const LiveSide& b, const Interleaving
     row_of.push_back(row);
   }
   const auto stopped = [&] { return stop || job_has_failed(*a.machine); };
+  std::chrono::steady_clock::time_point next_showing;
   for (int doubling = 0;; ++doubling) {
     for (Progress progress{0, rounds_left(duels), {}}; !stopped() && rounds_left(duels) > 0;) {
       run_pass(duels, stopped, observer, progress);
+      const auto start = std::chrono::steady_clock::now();
+      if (start < next_showing) continue;
       left.show_pass();
       right.show_pass();
+      // Saving takes longer with every round, and must stay a small share of the time.
+      next_showing = start + kWorkForEachSaving * (std::chrono::steady_clock::now() - start);
     }
     Comparison comparison = compare(left.so_far(), right.so_far(), options.threshold, true);
     comparison.interrupted = stop;

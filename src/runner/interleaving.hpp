@@ -10,7 +10,7 @@ struct LiveSide {
   Machine* machine = nullptr;
   std::span<const PlannedCase> cases;
   Results header;  // everything but the cases
-  /// Is shown the cases that have run, with their rounds so far, after each pass.
+  /// Is shown the cases that have run, with their rounds so far, after the first pass and then now and then.
   std::function<void(std::span<const CaseResult>)> on_pass = {};
 };
 

@@ -48,6 +48,7 @@ PhaseOutcome measure_phases(Machine& machine, const Plan& plain, const Plan& sta
   for (std::size_t run = 0; run < settings.warmup; ++run) session.run();
   for (std::size_t run = 0; run < settings.iterations; ++run) {
     if (run + 1 == settings.iterations) prepare_check(stamped, expectation, session.pause());
+    if (settings.cache == CacheState::cold) session.evict();
     const ClockPair start = read_clocks(machine, queue);
     const RunTimes times = session.run();
     const auto at = [&](Stamp stamp) {

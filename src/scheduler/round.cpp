@@ -96,8 +96,9 @@ class RoundRun {
 
   void time_unchecked_runs(std::size_t count, Loads* loads) {
     Clock& clock = machine_->clock();
-    const bool may_last =
-        !plan_->share && outcome_.runs.front().total * static_cast<double>(count) > kShortestEnergyStretch / 4;
+    // Emptying the caches takes energy too.
+    const bool may_last = !plan_->share && settings_->cache == CacheState::hot &&
+                          outcome_.runs.front().total * static_cast<double>(count) > kShortestEnergyStretch / 4;
     const auto before = may_last ? joules() : std::nullopt;
     const Micros start = clock.now();
     for (std::size_t run = 0; run < count; ++run) time_run(loads);

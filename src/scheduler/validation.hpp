@@ -1,7 +1,7 @@
 #pragma once
 
 #include "engine/machine.hpp"
-#include "scheduler/expectation.hpp"
+#include "planner/expectation.hpp"
 
 namespace xferlab {
 

@@ -26,4 +26,13 @@ TEST_CASE("statistics and rates match values worked out by hand") {
   CHECK_FALSE(summarise(result));
 }
 
+TEST_CASE("the mean and the tail leave out the runs that validation has disturbed") {
+  CaseResult result;
+  result.rounds = {{{90, 40, 2, 2, 2, 2, 2, 2, 9, 30}}};
+  const Summary summary = summarise(result).value_or(Summary{});
+  CHECK(summary.samples == 10);
+  CHECK(summary.mean_us == 3);
+  CHECK(summary.p99_us == Approx(8.58));
+}
+
 }  // namespace xferlab::testing

@@ -46,6 +46,21 @@ class Figures(ProgramTest):
         (row,) = self.rows("run", self.description(transfers=[LINK], laps=3), *SIMULATED)
         self.assertEqual(row["note"], "laps does nothing without pattern ping-pong")
 
+    def test_a_transfer_that_no_check_can_see_says_so(self):
+        def note(back):
+            transfers = [{"name": "out", "from": "a", "to": "b"}, {"from": "b", "to": back, "after": "out"}]
+            path = self.description(buffers={"a": "gpu0", "b": "gpu1"}, transfers=transfers)
+            return self.rows("run", path, *SIMULATED)[0]["note"]
+
+        self.assertIn("(gpu1 -> gpu0) puts back the bytes that were there, so it is not validated", note("a"))
+        self.assertEqual(note("gpu0"), "")
+
+    def test_a_load_says_what_it_cannot_show(self):
+        path = self.description(transfers=[{"to": "host0"}], load="compute", workers=4096)
+        self.assertIn("no processor is free for the load", self.document("plan", path)["cases"][0]["notes"][0])
+        path = self.description(transfers=[LINK], load="compute", phases=True)
+        self.assertIn("have no load", self.rows("run", path, *SIMULATED, code=4)[0]["reason"])
+
     def test_tune_says_when_it_has_averaged(self):
         (row,) = self.rows("tune", self.description(transfers=[LINK], size="4K", blocks=[2, 8]), *SIMULATED)
         self.assertEqual(row["cases"], "2")

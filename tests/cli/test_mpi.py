@@ -58,6 +58,11 @@ class Job(ProgramTest):
             self.assertIn(cause, self.rows("run", path, "--set", setting, nodes=2, code=4)[0]["reason"])
         self.assertIn("start it with mpirun", self.rows("run", path, code=4)[0]["reason"])
 
+    def test_an_output_that_needs_each_transfers_time_gets_it_from_every_node(self):
+        path = self.write("t.json", {"tests": [copy("one", 64)]})
+        self.xferlab("run", path, *QUICK, "-o", "r.transferbench", nodes=2)
+        self.assertIn("Transfer 0", (self.folder / "r.transferbench").read_text())
+
     def test_other_commands_and_transferbench_ranks(self):
         self.assertEqual(len(self.document("topology", nodes=2)["nodes"]), 2)
         self.assertEqual(self.xferlab("presets", nodes=2).stdout, self.xferlab("presets").stdout)

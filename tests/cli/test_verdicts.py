@@ -125,6 +125,8 @@ class Acceptance(OnFaultyMachines):
         self.assertRegex(
             done.stderr, r": gpu2 -> gpu3: [\d.]+ GB/s is (49|50|51)[\d.]+% of its peers' median, under 90%\n"
         )
+        chained = ("--set", "pattern=ag", "--set", "algorithm=ring")
+        self.assertIn("cannot be judged", self.xferlab("run", path, "--machine", "mi300x", *chained, code=1).stderr)
 
 
 class Tune(ProgramTest):

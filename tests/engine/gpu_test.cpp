@@ -1,4 +1,5 @@
-#include "engine/gpu/kernel_shape.hpp"
+#include "engine/gpu/kernel_program.hpp"
+#include "machine/open_machine.hpp"
 #include "support/testing.hpp"
 
 namespace xferlab::testing {
@@ -27,6 +28,23 @@ TEST_CASE("blocks that wait for one another all fit on the GPU at once") {
   const std::string beside_dma = "prelaunch: true, transfers: [{from: gpu0, to: gpu0, engine: dma}, {to: gpu0";
   CHECK(shape_of(beside_dma + "}]").lanes == Lanes{32});
   CHECK_CONTAINS(error_of<Unsupported>([&] { shape_of(beside_dma + ", workers: 40}]"); }), "40 waiting blocks");
+}
+
+TEST_CASE("a kernel is labelled with the unrolling and the hints that its moves have") {
+  const auto machine = open_machine("mi300x");
+  const auto accesses = [&machine](const std::string& test) {
+    const Plan plan = plan_one("engine: kernel, size: 1M, unroll: 8, hints: none, " + test).plan;
+    const auto workspace = machine->memory().allocate(plan);
+    const std::array<QueueId, 1> queues{0};
+    const KernelShape shape =
+        choose_shape(plan, queues, {[](KernelPath /*path*/, unsigned /*threads*/) { return 64; }});
+    const KernelMemory memory{[](std::span<const std::byte> /*bytes*/) { return Address{4096}; }, {}};
+    return accesses_of(compile_program({plan, queues, *workspace, Micros(1)}, shape, memory), true);
+  };
+  using Texts = std::set<std::string>;
+  CHECK(accesses("transfers: [{from: gpu0, to: gpu0}]") == Texts{"unroll 8, no hints"});
+  CHECK(accesses("blocks: 64, transfers: [{from: gpu0, to: gpu0}]") == Texts{"unroll 4, no hints"});
+  CHECK(accesses("transfers: [{from: [gpu0, gpu0], to: gpu0}]") == Texts{"unroll 4, streaming"});
 }
 
 TEST_CASE("the GPU engines move large, odd and misaligned buffers in every direction", "[gpu]") {

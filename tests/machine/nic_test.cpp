@@ -110,8 +110,8 @@ TEST_CASE("a GPU's NIC is the nearest on PCIe that works, and neighbours do not 
   CHECK(topology.gpus[0].near_nics == Nics{1, 0});
   CHECK(topology.gpus[1].near_nics == Nics{0, 1});
   CHECK(topology.gpus[2].near_nics == Nics{3});
-  CHECK(topology.gpus[2].dead_nic == 2);
-  CHECK_FALSE(topology.gpus[1].dead_nic);
+  CHECK(topology.gpus[2].dead_nics == Nics{2});
+  CHECK(topology.gpus[1].dead_nics.empty());
   CHECK(topology.nics[4].rate == "400 Gb/sec (4X NDR)");
   CHECK(topology.gpus[3].near_nics == Nics{4});
   CHECK(topology.hosts[0].near_nics == Nics{0, 1, 3});

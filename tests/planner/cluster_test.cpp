@@ -1,6 +1,6 @@
 #include "engine/nic/nic_engine.hpp"
+#include "planner/expectation.hpp"
 #include "planner/share.hpp"
-#include "scheduler/expectation.hpp"
 #include "support/testing.hpp"
 
 namespace xferlab::testing {
@@ -66,7 +66,7 @@ TEST_CASE("a NIC that is down is a fault on one node, and a spare on all") {
   const auto unplug = [&cluster](std::size_t node) {
     cluster.nodes[node].nics[1].problem = "it has no active port";
     cluster.nodes[node].gpus[1].near_nics = {0};
-    cluster.nodes[node].gpus[1].dead_nic = 1;
+    cluster.nodes[node].gpus[1].dead_nics = {1};
   };
   const std::vector<std::string> tests{"transfers: [{from: gpu1, to: node1/gpu1}]",
                                        "pattern: ring, ranks: nics, stride: node"};

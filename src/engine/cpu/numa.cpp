@@ -82,7 +82,7 @@ Allocation Numa::allocate(std::size_t node, Bytes wanted) const {
   const Bytes bytes = round_up(wanted, alignment) + alignment - 1;
   void* start = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (start == MAP_FAILED) {
-    throw RunError(fmt::format("cannot allocate {} on host{}: {}", format_rough_size(wanted), node, last_error()));
+    throw RunError("mmap failed: " + last_error());
   }
   Allocation allocation(pointer_to(round_up(address_of(start), alignment)),
                         [start, bytes](std::byte* /*aligned*/) { munmap(start, bytes); });

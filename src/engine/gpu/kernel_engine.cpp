@@ -1,6 +1,7 @@
 #include "engine/gpu/kernel_engine.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <array>
@@ -42,6 +43,7 @@ class DeviceKernel {
         compile_program(round, shape_, {place, [&lines](const Command& command) { return lines.of(command); }});
     gathers_ = std::ranges::any_of(program.commands,
                                    [](const KernelCommand& command) { return command.op == KernelOp::gather; });
+    accesses_ = accesses_of(program, room_on(runtime, device).streams);
     launch_.commands = pointer_to<KernelCommand>(place(std::as_bytes(std::span(program.commands))));
     launch_.stride = static_cast<std::uint32_t>(program.stride);
     launch_.queues = static_cast<std::uint32_t>(round.queues.size());
@@ -65,6 +67,7 @@ class DeviceKernel {
   void give_up() const { std::atomic_ref(launch_.mailbox->give_up).store(1); }
   [[nodiscard]] const KernelShape& shape() const { return shape_; }
   [[nodiscard]] bool gathers() const { return gathers_; }
+  [[nodiscard]] const std::set<std::string>& accesses() const { return accesses_; }
 
   /// Adds what the kernel has counted in one run.
   void add_tallies(Tallies& sums) const {
@@ -83,11 +86,11 @@ class DeviceKernel {
   std::unique_ptr<Stream> stream_;
   KernelLaunch launch_{};
   bool gathers_ = false;
+  std::set<std::string> accesses_;
 };
 
-std::string describe_path(const KernelShape& shape, const Tallies& tallies) {
-  if (shape.path == KernelPath::vectors)
-    return fmt::format("unroll {}, {}", shape.unroll, shape.streaming ? "streaming" : "no hints");
+std::string describe_path(const KernelShape& shape, const std::set<std::string>& accesses, const Tallies& tallies) {
+  if (shape.path == KernelPath::vectors) return fmt::format("{}", fmt::join(accesses, " and "));
   if (shape.path == KernelPath::bulk) {
     return fmt::format("counted on the GPU: {} bytes by bulk loads, {} by bulk stores, {} by threads",
                        tallies[kBulkLoaded], tallies[kBulkStored], tallies[kByThreads]);
@@ -141,6 +144,7 @@ class KernelQueues final : public QueueSet {
     bool uniform = true;
     bool gathers = false;
     Tallies tallies{};
+    std::set<std::string> accesses;
     for (const auto& kernel : kernels_) {
       const KernelShape& shape = kernel->shape();
       blocks = std::accumulate(shape.lanes.begin(), shape.lanes.end(), blocks);
@@ -148,10 +152,11 @@ class KernelQueues final : public QueueSet {
       threads = std::max(threads, shape.threads);
       gathers = gathers || kernel->gathers();
       kernel->add_tallies(tallies);
+      accesses.insert(kernel->accesses().begin(), kernel->accesses().end());
     }
     return fmt::format("{}; {} of {}{} threads; {}", counted(kernels_.size(), gathers ? "gather kernel" : "kernel"),
                        counted(blocks, "block"), uniform ? "" : "up to ", threads,
-                       describe_path(kernels_.front()->shape(), tallies));
+                       describe_path(kernels_.front()->shape(), accesses, tallies));
   }
 
  private:

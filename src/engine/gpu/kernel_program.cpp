@@ -1,5 +1,7 @@
 #include "engine/gpu/kernel_program.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <map>
 #include <set>
@@ -7,6 +9,11 @@
 
 namespace xferlab {
 namespace {
+
+bool is_tunable(const KernelCommand& command) {
+  return (command.op == KernelOp::gather || command.op == KernelOp::copy) && command.sources == 1 &&
+         command.width == kVectorBytes;
+}
 
 /// A relay and its counter, on separate cache lines so that pollers do not slow the arrivals.
 constexpr Bytes kSlotBytes = 256;
@@ -142,10 +149,9 @@ class Compiler {
   /// Sets how a move is tiled, and which blocks start it. `tiles` counts those of the queue so far.
   void share_out(KernelCommand& command, unsigned lanes, std::size_t& tiles) const {
     const bool gathers = command.op == KernelOp::gather;
-    const bool tunable =
-        (gathers || command.op == KernelOp::copy) && command.sources == 1 && command.width == kVectorBytes;
+
     const unsigned most = gathers ? kKernelUnroll : shape_->unroll;  // a gather also keeps its addresses in registers
-    command.unroll = static_cast<std::uint8_t>(tunable ? std::min(shape_->unroll, most) : kKernelUnroll);
+    command.unroll = static_cast<std::uint8_t>(is_tunable(command) ? std::min(shape_->unroll, most) : kKernelUnroll);
     command.streaming = shape_->streaming;
     command.rotation = static_cast<std::uint32_t>(tiles % lanes);
     const Bytes tile =
@@ -224,6 +230,17 @@ std::optional<SoleCopy> as_sole_copy(const KernelProgram& program, const KernelS
 
 KernelProgram compile_program(const RoundContext& round, const KernelShape& shape, const KernelMemory& memory) {
   return Compiler(round, shape, memory).compile();
+}
+
+std::set<std::string> accesses_of(const KernelProgram& program, bool streams_untuned) {
+  std::set<std::pair<unsigned, bool>> kinds;
+  for (const auto& command : program.commands) {
+    if (command.unroll != 0) kinds.emplace(command.unroll, is_tunable(command) ? command.streaming : streams_untuned);
+  }
+  std::set<std::string> texts;
+  for (const auto& [unroll, streams] : kinds)
+    texts.insert(fmt::format("unroll {}, {}", unroll, streams ? "streaming" : "no hints"));
+  return texts;
 }
 
 }  // namespace xferlab

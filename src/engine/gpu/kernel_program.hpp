@@ -24,4 +24,7 @@ std::optional<SoleCopy> as_sole_copy(const KernelProgram& program, const KernelS
 /// `round.queues` are those of one GPU, in step with `shape.lanes`.
 KernelProgram compile_program(const RoundContext& round, const KernelShape& shape, const KernelMemory& memory);
 
+/// The unrolling and the hints that its moves really have. Only plain copies of whole vectors follow the shape.
+std::set<std::string> accesses_of(const KernelProgram& program, bool streams_untuned);
+
 }  // namespace xferlab

@@ -33,7 +33,7 @@ KernelPath path_of(EngineKind engine, Protocol protocol);
 struct GpuRoom {
   std::function<std::size_t(KernelPath, unsigned threads)> resident_blocks;
   bool large_grids = true;
-  bool streams = true;  // whether streaming hints are known to help
+  bool streams = true;  // whether streaming hints are known to help; moves that take no hints then stream
   Bytes bulk_alignment = kVectorBytes;
 };
 

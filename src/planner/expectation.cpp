@@ -1,4 +1,4 @@
-#include "scheduler/expectation.hpp"
+#include "planner/expectation.hpp"
 
 #include <fmt/format.h>
 
@@ -60,6 +60,19 @@ class Interpreter {
       return expected.writer.value_or(plan_->transfers.size());
     });
     return std::move(result_);
+  }
+
+  std::optional<TransferId> find_restorer() {
+    for (TransferId id = 0; id < plan_->transfers.size(); ++id) {
+      if (!plan_->transfers[id].to.empty()) apply(id);  // a read changes nothing, and its checksum takes long
+    }
+    std::optional<TransferId> found;
+    for (BufferId id = 0; id < buffers_.size() && !found; ++id) {
+      buffers_[id].read(0, buffers_[id].size(), [&](Bytes /*begin*/, Bytes /*end*/, const State& state) {
+        if (state.writer && state.content == own_content(id)) found = state.writer;
+      });
+    }
+    return found;
   }
 
  private:
@@ -154,5 +167,7 @@ class Interpreter {
 }  // namespace
 
 Expectation expect(const Plan& plan, std::uint64_t salt) { return Interpreter(plan, salt).run(); }
+
+std::optional<TransferId> find_restorer(const Plan& plan) { return Interpreter(plan, 0).find_restorer(); }
 
 }  // namespace xferlab

@@ -27,4 +27,8 @@ struct Expectation {
 /// Throws Unsupported for sums too deep to add exactly.
 Expectation expect(const Plan& plan, std::uint64_t salt);
 
+/// A transfer that leaves bytes as they were before the run, as the way back of a round trip does. No check can see it
+/// fail.
+std::optional<TransferId> find_restorer(const Plan& plan);
+
 }  // namespace xferlab
