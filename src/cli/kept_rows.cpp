@@ -1,7 +1,6 @@
 #include "cli/kept_rows.hpp"
 
 #include <fmt/format.h>
-
 #include <unistd.h>
 
 #include <algorithm>

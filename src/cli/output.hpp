@@ -33,7 +33,7 @@ class Outputs {
   /// Whether any output is in the format.
   [[nodiscard]] bool has(Format format) const;
 
-  /// For results with nothing in them, which are not worth losing older ones for.
+  /// For results that were cut short, and are not worth losing older ones for.
   void spare_old_files();
 
   /// Tries every output even if one fails, and then throws the first failure.

@@ -22,18 +22,17 @@ Outputs report_outputs(Options options) {
   return {options, kFormats};
 }
 
-void write_tuning(const Tuning& tuning, Options options) {
+void write_tuning(const Tuning& tuning, const Options& options, Outputs& reports) {
   // A table that covers every size is worth more than the start of a new one.
-  std::erase_if(options.outputs, [&tuning](const std::string& path) {
-    std::error_code ignored;
-    const bool spared = tuning.interrupted && std::filesystem::is_regular_file(path, ignored);
-    if (spared) print_error(printable("interrupted, so " + path + " is left as it was"));
-    return spared;
-  });
+  if (tuning.interrupted) reports.spare_old_files();
   for (const auto& path : options.outputs) {
-    if (is_json(path)) replace_file(path, json_text(description_json(tuning.description)));
+    if (std::error_code ignored; tuning.interrupted && std::filesystem::is_regular_file(path, ignored)) {
+      print_error(printable("interrupted, so " + path + " is left as it was"));
+    } else if (is_json(path)) {
+      replace_file(path, json_text(description_json(tuning.description)));
+    }
   }
-  report_outputs(options).write([&](Format format) { return format_tuning(tuning, format); });
+  reports.write([&](Format format) { return format_tuning(tuning, format); });
 }
 
 ExitCode conclude_tuning(const Tuning& tuning) {
@@ -48,7 +47,7 @@ ExitCode conclude_tuning(const Tuning& tuning) {
 }  // namespace
 
 ExitCode tune_command(const Options& options) {
-  report_outputs(options);  // which checks them before the run
+  Outputs reports = report_outputs(options);
   if (options.reports()) std::ranges::for_each(options.outputs, require_writable);
   const Job job = prepare_run(options);
 
@@ -56,7 +55,7 @@ ExitCode tune_command(const Options& options) {
   const Tuning tuning = tune(job.description, *job.machine, catch_interrupts(), ProgressBar().observer(),
                              [&kept](const CaseResult& row) { kept.add(row); });
   const ExitCode written = KeptRows::hand_over(std::array{&kept}, [&] {
-    if (options.reports()) write_tuning(tuning, options);
+    if (options.reports()) write_tuning(tuning, options, reports);
   });
   return graver(written, conclude_tuning(tuning));
 }
