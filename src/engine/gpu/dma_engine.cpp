@@ -1,11 +1,12 @@
 #include "engine/gpu/dma_engine.hpp"
-#include "model/results.hpp"
 
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <bit>
 #include <map>
+
+#include "model/results.hpp"
 
 namespace xferlab {
 namespace {

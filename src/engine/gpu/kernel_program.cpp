@@ -149,7 +149,6 @@ class Compiler {
   /// Sets how a move is tiled, and which blocks start it. `tiles` counts those of the queue so far.
   void share_out(KernelCommand& command, unsigned lanes, std::size_t& tiles) const {
     const bool gathers = command.op == KernelOp::gather;
-
     const unsigned most = gathers ? kKernelUnroll : shape_->unroll;  // a gather also keeps its addresses in registers
     command.unroll = static_cast<std::uint8_t>(is_tunable(command) ? std::min(shape_->unroll, most) : kKernelUnroll);
     command.streaming = shape_->streaming;
