@@ -1,8 +1,9 @@
 #include "job/exit_code.hpp"
-#include "analysis/fleet.hpp"
 
 #include <algorithm>
 #include <map>
+
+#include "analysis/fleet.hpp"
 
 namespace xferlab {
 

@@ -32,7 +32,7 @@ std::size_t slips_between(std::string_view a, std::string_view b) {
 
 bool is_continuation(char byte) { return (static_cast<unsigned char>(byte) & 0xC0U) == 0x80U; }
 
-/// What other tools call it.
+/// What other tools, or the reports, call it.
 bool is_other_name(std::string_view typed, std::string_view known) {
   constexpr auto kNames = std::to_array<std::pair<std::string_view, std::string_view>>({{"src", "from"},
                                                                                         {"source", "from"},
@@ -40,6 +40,7 @@ bool is_other_name(std::string_view typed, std::string_view known) {
                                                                                         {"dest", "to"},
                                                                                         {"destination", "to"},
                                                                                         {"bytes", "size"},
+                                                                                        {"placement", "ranks"},
                                                                                         {"hip", "dma"},
                                                                                         {"cuda", "dma"},
                                                                                         {"gfx", "kernel"},

@@ -152,6 +152,7 @@ class Run(ProgramTest):
         for test, hint in (
             ({"engine": "hip"}, "did you mean 'dma'"),
             ({"transfers": [{"src": "host0"}]}, "did you mean 'from'"),
+            ({"placement": ["host0"]}, "did you mean 'ranks'"),
             ({"from": "host0"}, "it belongs in an entry of 'transfers'"),
             ({"threads": 4}, "set 'workers'"),
         ):
