@@ -47,16 +47,15 @@ std::string share_miss(double rate, double share, const Bound& bound) {
 std::vector<std::string> transfer_misses(std::vector<TransferTime> peers, const Bound& bound) {
   constexpr std::size_t kMostNamed = 8;
   std::ranges::stable_sort(peers, std::greater{}, &TransferTime::mean_us);
-  const std::size_t others = peers.size() - 1;
+  std::vector<double> times(peers.size());
+  std::ranges::transform(peers, times.rbegin(), &TransferTime::mean_us);
   std::vector<std::string> texts;
   std::size_t missed = 0;
-  for (std::size_t i = 0; i < peers.size(); ++i) {
-    const auto other = [&peers, i](std::size_t k) { return peers[k < i ? k : k + 1].mean_us; };
-    const double median_us = (other((others - 1) / 2) + other(others / 2)) / 2;
-    const TransferTime& own = peers[i];
-    if (!is_missed(bound, median_us / own.mean_us) || ++missed > kMostNamed) continue;
+  for (const TransferTime& own : peers) {
+    const double share = median_without(times, own.mean_us) / own.mean_us;
+    if (!is_missed(bound, share) || ++missed > kMostNamed) continue;
     const double rate = gb_per_s(static_cast<double>(own.moved_bytes), own.mean_us);
-    texts.push_back(fmt::format("{} -> {}: {}", own.from, own.to, share_miss(rate, median_us / own.mean_us, bound)));
+    texts.push_back(fmt::format("{} -> {}: {}", own.from, own.to, share_miss(rate, share, bound)));
   }
   if (missed > kMostNamed) texts.push_back("and " + counted(missed - kMostNamed, "other transfer"));
   return texts;
@@ -71,6 +70,7 @@ class Judge {
       summaries_[result.info.id] = *summary;
       rates_[peer_class(result.info)].push_back(summary->gb_per_s);
     }
+    for (auto& [peers, rates] : rates_) std::ranges::sort(rates);
   }
 
   /// How the case misses each bound that it misses.
@@ -117,9 +117,8 @@ class Judge {
       case Metric::of_peers:
         break;
     }
-    std::vector<double> peers = rates_.at(peer_class(info));
-    peers.erase(std::ranges::find(peers, own.gb_per_s));
-    return peers.empty() ? std::nullopt : std::optional(own.gb_per_s / median(peers));
+    const std::vector<double>& rates = rates_.at(peer_class(info));
+    return rates.size() < 2 ? std::nullopt : std::optional(own.gb_per_s / median_without(rates, own.gb_per_s));
   }
 
   const Results* results_;

@@ -87,10 +87,11 @@ class Ranking {
         tally.failures.push_back(fmt::format("{}: {}: {}", id, name_of(info.status), info.reason));
       }
     }
-    if (logs.size() > 1) judge_rates(id, entries, logs);
+    if (logs.size() > 1) judge_rates(id, entries, std::move(logs));
   }
 
-  void judge_rates(const std::string& id, const Entries& entries, const std::vector<double>& logs) {
+  void judge_rates(const std::string& id, const Entries& entries, std::vector<double> logs) {
+    std::ranges::sort(logs);
     // With a ceiling, or a fleet that is half bad would excuse itself.
     const double allowed = std::clamp(usual_scatter(logs), least_allowed_, 2 * least_allowed_);
     std::optional<Finding> split;
@@ -98,9 +99,8 @@ class Ranking {
     for (const auto& [node, entry] : entries) {
       if (!entry.summary) continue;
       Tally& tally = tallies[node];
-      std::vector<double> others = logs;
-      others.erase(std::ranges::find(others, std::log(entry.summary->gb_per_s)));
-      const double log_ratio = tally.log_ratios.emplace_back(std::log(entry.summary->gb_per_s) - median(others));
+      const double own = std::log(entry.summary->gb_per_s);
+      const double log_ratio = tally.log_ratios.emplace_back(own - median_without(logs, own));
       const double ratio = std::exp(log_ratio);
       if (ratio < tally.standing.worst.value_or(HUGE_VAL)) {
         tally.standing.worst = ratio;

@@ -25,6 +25,13 @@ double quantile(std::vector<double> values, double fraction) {
   return values[below] + (values[above] - values[below]) * (position - static_cast<double>(below));
 }
 
+double median_without(std::span<const double> sorted, double own) {
+  const auto skipped = static_cast<std::size_t>(std::ranges::lower_bound(sorted, own) - sorted.begin());
+  const auto other = [&](std::size_t i) { return sorted[i < skipped ? i : i + 1]; };
+  const std::size_t others = sorted.size() - 1;
+  return std::midpoint(other((others - 1) / 2), other(others / 2));
+}
+
 std::optional<double> relative_margin(const std::vector<Round>& rounds) {
   if (rounds.size() < 2) return std::nullopt;
   std::vector<double> logs;

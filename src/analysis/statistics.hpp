@@ -11,6 +11,8 @@ namespace xferlab {
 /// Interpolates between neighbours, as NumPy does. `values` is not empty.
 double quantile(std::vector<double> values, double fraction);
 inline double median(std::vector<double> values) { return quantile(std::move(values), 0.5); }
+/// The median of the others: `sorted` rises, and holds `own` and at least one more.
+double median_without(std::span<const double> sorted, double own);
 
 /// The runs of a round but those that validation has disturbed: the two that follow a fill, and the one after the
 /// first. A short round has none to spare.

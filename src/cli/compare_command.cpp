@@ -63,11 +63,11 @@ std::pair<Operand, Operand> read_operands(const Options& options) {
   if (b.empty())
     throw InputError("compare takes A and B; or A1 A2 ... --vs B1 B2 ...; or one description with --set-a or --set-b");
   std::pair<Operand, Operand> operands{Operand(a, options, options.a, "a"), Operand(b, options, options.b, "b")};
-  if (operands.first.saved && operands.second.saved && (!options.overrides.empty() || options.rounds != 0)) {
-    throw InputError("both sides are saved results, so --set and --rounds have nothing to act on");
-  }
-  if (operands.first.saved && operands.second.saved)
+  if (operands.first.saved && operands.second.saved) {
+    if (!options.overrides.empty() || options.rounds != 0)
+      throw InputError("both sides are saved results, so --set and --rounds have nothing to act on");
     require_tests(options.only, *operands.first.saved, *operands.second.saved);
+  }
   return operands;
 }
 

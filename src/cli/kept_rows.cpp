@@ -15,7 +15,7 @@ namespace {
 /// Beside the JSON output, or else the first file, or else among the temporary files.
 std::string journal_path(std::vector<std::string> outputs, const std::string& side) {
   std::erase_if(outputs, is_special);
-  std::ranges::stable_partition(outputs, [](const std::string& path) { return lower_case(path).ends_with(".json"); });
+  std::ranges::stable_partition(outputs, is_json_name);
   if (outputs.empty()) {
     std::error_code ignored;
     outputs.push_back(std::filesystem::temp_directory_path(ignored) / fmt::format("xferlab-{}", getpid()));

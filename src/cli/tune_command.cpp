@@ -14,11 +14,9 @@ namespace {
 
 constexpr std::array kFormats{Format::table, Format::csv, Format::json, Format::markdown, Format::html, Format::yaml};
 
-bool is_json(const std::string& path) { return lower_case(path).ends_with(".json"); }
-
 /// A file in a description's format gets the tuned description, so that `run` accepts it.
 Outputs report_outputs(Options options) {
-  std::erase_if(options.outputs, is_json);
+  std::erase_if(options.outputs, is_json_name);
   return {options, kFormats};
 }
 
@@ -28,7 +26,7 @@ void write_tuning(const Tuning& tuning, const Options& options, Outputs& reports
   for (const auto& path : options.outputs) {
     if (std::error_code ignored; tuning.interrupted && std::filesystem::is_regular_file(path, ignored)) {
       print_error(printable("interrupted, so " + path + " is left as it was"));
-    } else if (is_json(path)) {
+    } else if (is_json_name(path)) {
       replace_file(path, json_text(description_json(tuning.description)));
     }
   }
@@ -48,7 +46,9 @@ ExitCode conclude_tuning(const Tuning& tuning) {
 
 ExitCode tune_command(const Options& options) {
   Outputs reports = report_outputs(options);
-  if (options.reports()) std::ranges::for_each(options.outputs, require_writable);
+  for (const auto& path : options.outputs) {
+    if (options.reports() && is_json_name(path)) require_writable(path);
+  }
   const Job job = prepare_run(options);
 
   KeptRows kept(options, start_results(job));

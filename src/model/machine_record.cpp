@@ -20,7 +20,7 @@ MachineRecord record_machine(const Topology& topology) {
     record.hosts.push_back({{"name", to_string(host(i))}, {"cores", topology.hosts[i].cores}});
   for (std::size_t i = 0; i < topology.nics.size(); ++i) {
     const NicInfo& info = topology.nics[i];
-    record.nics.push_back({{"name", "nic" + std::to_string(i)},
+    record.nics.push_back({{"name", nic_name(i)},
                            {"device", info.name},
                            {"transport", info.transport},
                            {"rate", info.rate},

@@ -21,13 +21,16 @@ std::string node_name(std::size_t node) { return fmt::format("node{}", node); }
 
 std::string node_prefix(std::optional<std::size_t> node) { return node ? node_name(*node) + "/" : ""; }
 
+std::string nic_name(std::size_t nic, std::optional<std::size_t> node) {
+  return fmt::format("{}nic{}", node_prefix(node), nic);
+}
+
 std::string to_string(Device device) {
   return fmt::format("{}{}{}", node_prefix(device.node), device.is_gpu() ? "gpu" : "host", device.index);
 }
 
 std::string to_string(const Place& place) {
-  const std::string name =
-      place.nic ? fmt::format("{}nic{}", node_prefix(place.device.node), *place.nic) : to_string(place.device);
+  const std::string name = place.nic ? nic_name(*place.nic, place.device.node) : to_string(place.device);
   return place.memory == MemoryKind::standard ? name : name + ":" + name_of(place.memory);
 }
 

@@ -74,6 +74,7 @@ std::string to_string(const Place& place);
 std::string node_name(std::size_t node);
 /// "node3/", or nothing.
 std::string node_prefix(std::optional<std::size_t> node);
+std::string nic_name(std::size_t nic, std::optional<std::size_t> node = std::nullopt);
 
 /// "node0..127/gpu0..7", if there are too many places to list and they are exactly such a block.
 std::optional<std::string> as_range(std::span<const Place> places);

@@ -11,6 +11,7 @@ namespace xferlab {
 std::string_view trim(std::string_view text);
 std::vector<std::string_view> split(std::string_view text, char separator);
 std::string lower_case(std::string_view text);
+inline bool is_json_name(std::string_view path) { return lower_case(path).ends_with(".json"); }
 
 /// The form in which keys and keywords are compared: lower case, with '_' for '-'.
 std::string folded(std::string_view word);

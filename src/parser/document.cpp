@@ -8,7 +8,7 @@ Node parse_document(const Source& source) {
   const std::string_view text = trim(source->text);
   if (text.starts_with("//") || text.starts_with("/*")) return parse_json(source);
   const bool quoted_key_first = text.starts_with('{') && trim(text.substr(1)).find_first_of("\"/") == 0;
-  const bool named_json = lower_case(source->name).ends_with(".json");
+  const bool named_json = is_json_name(source->name);
   if (!quoted_key_first && !(named_json && text.find_first_of("{[") == 0)) return parse_yaml(source);
   try {
     return parse_json(source);

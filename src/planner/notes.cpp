@@ -153,8 +153,8 @@ void note_dead_nics(const Settings& settings, const Topology& topology, Workload
     if (topology.is_spare_nic(nic)) passed_over.insert(nic);
   }
   for (const std::size_t nic : passed_over)
-    workload.notes.push_back(
-        fmt::format("nic{} is down{}, and is left out", nic, topology.is_spare_nic(nic) ? " on every node" : ""));
+    workload.notes.push_back(fmt::format("{} is down{}, and is left out", nic_name(nic),
+                                         topology.is_spare_nic(nic) ? " on every node" : ""));
 }
 
 }  // namespace

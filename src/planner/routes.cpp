@@ -5,16 +5,15 @@
 namespace xferlab {
 namespace {
 
-std::string nic_name(Device owner, std::size_t nic) { return fmt::format("{}nic{}", node_prefix(owner.node), nic); }
-
 const NicInfo& require_nic(Device owner, std::size_t nic, const Topology& topology) {
   const auto& nics = topology.node_of(owner).nics;
   if (nic >= nics.size())
     throw Unsupported(
-        fmt::format("there is no {}: that machine has {}", nic_name(owner, nic), counted(nics.size(), "NIC")));
+        fmt::format("there is no {}: that machine has {}", nic_name(nic, owner.node), counted(nics.size(), "NIC")));
   // An error and not merely unsupported, or a test would pass with one of its links dead.
   if (!nics[nic].problem.empty())
-    throw RunError(fmt::format("{} ({}) cannot be used: {}", nic_name(owner, nic), nics[nic].name, nics[nic].problem));
+    throw RunError(
+        fmt::format("{} ({}) cannot be used: {}", nic_name(nic, owner.node), nics[nic].name, nics[nic].problem));
   return nics[nic];
 }
 
@@ -60,8 +59,8 @@ Route route_for(const Plan& plan, TransferId id, const Span& to, const Topology&
       throw refuse("is given one NIC by a place and another by a setting");
     const NicInfo& own_nic = require_nic(carrier.by, nic, topology);
     if (own_nic.transport == far_nic.transport) return;
-    throw refuse(fmt::format("cannot join {} ({}) to {} ({})", nic_name(carrier.by, nic), own_nic.transport,
-                             nic_name(far.device, route.far.nic), far_nic.transport));
+    throw refuse(fmt::format("cannot join {} ({}) to {} ({})", nic_name(nic, carrier.by.node), own_nic.transport,
+                             nic_name(route.far.nic, far.device.node), far_nic.transport));
   };
   for (const std::size_t nic : carrier.engine_ids) require_pair(nic);
   if (!carrier.engine_ids.empty()) return route;

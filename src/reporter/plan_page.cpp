@@ -21,8 +21,8 @@ Grid queue_grid(const Plan& plan) {
     std::string engine = name_of(queue.engine);
     if (queue.engine_id) engine += fmt::format(" {}", *queue.engine_id);
     if (queue.engine == EngineKind::nic && queue.far)
-      engine += fmt::format(" {} {}nic{}", queue.far->is_source ? "reading from" : "writing to",
-                            node_prefix(queue.far->node), queue.far->nic);
+      engine += fmt::format(" {} {}", queue.far->is_source ? "reading from" : "writing to",
+                            nic_name(queue.far->nic, queue.far->node));
     if (queue.workers) engine += fmt::format(" ({})", counted(*queue.workers, "worker"));
     for (const auto& command : queue.commands) {
       if (&command == &queue.commands.front()) {

@@ -87,7 +87,7 @@ Grid nic_grid(const Topology& topology) {
   for (std::size_t i = 0; i < topology.nics.size(); ++i) {
     const NicInfo& info = topology.nics[i];
     add_row(grid,
-            {fmt::format("nic{}", i), info.name, info.transport, info.pci_address, host_name(info.nearest_host),
+            {nic_name(i), info.name, info.transport, info.pci_address, host_name(info.nearest_host),
              listed(gpus_served_by(i, topology)), info.gid, info.problem.empty() ? port_state(info) : info.problem});
   }
   return grid;

@@ -69,7 +69,7 @@ std::string memory_letters(const std::string& places) {
   for (const auto text : split(places, '+')) {
     const Place place = read_place(Node::scalar(std::string(text)));
     if (place.nic) {
-      letters += fmt::format("{}C(nic{})", rank_prefix(place.device.node), *place.nic);
+      letters += fmt::format("{}C({})", rank_prefix(place.device.node), nic_name(*place.nic));
       continue;
     }
     letters += fmt::format("{}{}{}", rank_prefix(place.device.node), memory_letter(place), place.device.index);

@@ -26,6 +26,14 @@ TEST_CASE("statistics and rates match values worked out by hand") {
   CHECK_FALSE(summarise(result));
 }
 
+TEST_CASE("the median of the others leaves out one value, even among equals") {
+  CHECK(median_without(std::vector<double>{1, 9}, 1) == 9);
+  CHECK(median_without(std::vector<double>{1, 9}, 9) == 1);
+  CHECK(median_without(std::vector<double>{1, 4, 9}, 4) == 5);
+  CHECK(median_without(std::vector<double>{2, 2, 8}, 2) == 5);
+  CHECK(median_without(std::vector<double>{1, 2, 4, 9}, 2) == 4);
+}
+
 TEST_CASE("the mean and the tail leave out the runs that validation has disturbed") {
   CaseResult result;
   result.rounds = {{{90, 40, 2, 2, 2, 2, 2, 2, 9, 30}}};

@@ -73,7 +73,7 @@ Connection Connections::open(const Queue& queue, bool far_end) {
   const NicInfo& info = driver_->nics().at(nic);
   Connection connection;
   Endpoint& own = connection.own;
-  own.nic_name = fmt::format("{}nic{} ({})", node_prefix(far_end ? far.node : queue.device.node), nic, info.name);
+  own.nic_name = fmt::format("{} ({})", nic_name(nic, far_end ? far.node : queue.device.node), info.name);
   own.max_message = std::min(info.max_message, plan_->knobs.max_message);
   // Thousands of pairs with one request each must not all pay for a deep queue. A far end with a smaller limit on
   // messages may need more requests than this counts; they then go in more chains.
