@@ -4,7 +4,7 @@ project(xferlab VERSION 1.0.0 LANGUAGES CXX DESCRIPTION "Measures and validates 
 option(XFERLAB_TESTS "Build the tests, if Catch2 is found" ON)
 option(XFERLAB_WERROR "Treat warnings as errors" OFF)
 option(XFERLAB_FUZZ "Build the fuzzer; needs Clang" OFF)
-option(XFERLAB_PRECOMPILE "Precompile the most used headers, which builds faster" ON)
+option(XFERLAB_UNITY "Compile each folder as one file, which builds faster" ON)
 set(XFERLAB_SANITIZE "" CACHE STRING "Sanitizers, as -fsanitize takes them")
 set(XFERLAB_CUDA AUTO CACHE STRING "Build the CUDA module: AUTO, ON or OFF")
 set(XFERLAB_HIP AUTO CACHE STRING "Build the HIP module: AUTO, ON or OFF")
@@ -32,6 +32,7 @@ find_package(fmt REQUIRED)
 find_package(yaml-cpp REQUIRED)
 find_package(nlohmann_json REQUIRED)
 find_package(CLI11 REQUIRED)
+find_package(Boost 1.74 CONFIG REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(hwloc REQUIRED IMPORTED_TARGET hwloc>=2)
 if(NOT TARGET yaml-cpp::yaml-cpp)
@@ -39,14 +40,8 @@ if(NOT TARGET yaml-cpp::yaml-cpp)
 endif()
 
 include(cmake/warnings.cmake)
+include(cmake/fast_builds.cmake)
 include(cmake/presets.cmake)
-
-function(xferlab_sources variable)
-  list(TRANSFORM ARGN APPEND /*.cpp)
-  list(TRANSFORM ARGN PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/)
-  file(GLOB sources CONFIGURE_DEPENDS ${ARGN})
-  set(${variable} ${sources} PARENT_SCOPE)
-endfunction()
 
 # Apart from the rest because vendor modules link it too.
 xferlab_sources(base_sources src/model src/sdma)
@@ -58,34 +53,30 @@ target_link_libraries(xferlab_base PUBLIC fmt::fmt PRIVATE xferlab_warnings)
 # Filling and checking buffers is most of an unoptimised run.
 set_property(SOURCE src/model/content.cpp PROPERTY COMPILE_OPTIONS $<$<CONFIG:Sanitize>:-O2>)
 
-xferlab_sources(core_sources src/parser src/parser/transferbench src/executor src/planner src/cluster src/engine
-                src/engine/cpu src/engine/gpu src/engine/mpi src/engine/nic src/engine/sdma src/sim src/machine
-                src/scheduler src/analysis src/runner src/reporter src/job)
-add_library(xferlab_core STATIC ${core_sources} src/sdma/dump.cpp ${XFERLAB_PRESET_SOURCE})
+add_library(xferlab_dependencies INTERFACE)
+target_link_libraries(xferlab_dependencies INTERFACE xferlab_base Threads::Threads nlohmann_json::nlohmann_json Boost::headers
+                                                     yaml-cpp::yaml-cpp PkgConfig::hwloc ${CMAKE_DL_LIBS})
+target_compile_definitions(xferlab_dependencies INTERFACE XFERLAB_VERSION="${PROJECT_VERSION}")
+
+# Nothing that is timed is in these, and optimising them fully takes twice as long.
+xferlab_sources(untimed_sources src/parser src/parser/transferbench src/cluster src/analysis src/runner src/reporter src/job)
+list(FILTER untimed_sources EXCLUDE REGEX "cluster/team.cpp$")
+add_library(xferlab_untimed OBJECT ${untimed_sources} src/sdma/dump.cpp ${XFERLAB_PRESET_SOURCE})
+target_compile_options(xferlab_untimed PRIVATE $<$<CONFIG:Release>:-O1>)
+
+xferlab_sources(core_sources src/executor src/planner src/engine src/engine/cpu src/engine/gpu src/engine/mpi src/engine/nic
+                src/engine/sdma src/sim src/machine src/scheduler)
+add_library(xferlab_core STATIC ${core_sources} src/cluster/team.cpp $<TARGET_OBJECTS:xferlab_untimed>)
 file(RELATIVE_PATH module_folder ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR}/xferlab)
 set_property(SOURCE src/machine/modules.cpp PROPERTY COMPILE_DEFINITIONS XFERLAB_MODULE_FOLDER="${module_folder}")
-target_link_libraries(xferlab_core
-  PUBLIC xferlab_base Threads::Threads nlohmann_json::nlohmann_json
-  PRIVATE xferlab_warnings yaml-cpp::yaml-cpp PkgConfig::hwloc ${CMAKE_DL_LIBS})
-
-target_compile_definitions(xferlab_core PUBLIC XFERLAB_VERSION="${PROJECT_VERSION}")
-set(common_headers <algorithm> <chrono> <filesystem> <functional> <map> <random> <set> <thread> <variant> <fmt/ranges.h>
-                   <nlohmann/json.hpp> [["model/description.hpp"]] [["model/results.hpp"]])
-if(XFERLAB_PRECOMPILE)
-  target_precompile_headers(xferlab_core PRIVATE ${common_headers})
-endif()
-
-# Nothing that is timed is in these, and optimising them fully is a third of the build.
-xferlab_sources(untimed_sources src/reporter src/cluster src/job src/cli src/analysis)
-list(FILTER untimed_sources EXCLUDE REGEX "cluster/team.cpp$")
-set_property(SOURCE ${untimed_sources} PROPERTY COMPILE_OPTIONS $<$<CONFIG:Release>:-O1>)
+foreach(target xferlab_untimed xferlab_core)
+  target_link_libraries(${target} PUBLIC xferlab_dependencies PRIVATE xferlab_warnings)
+endforeach()
 
 xferlab_sources(cli_sources src/cli)
 add_executable(xferlab ${cli_sources})
 target_link_libraries(xferlab PRIVATE xferlab_core xferlab_warnings CLI11::CLI11)
-if(XFERLAB_PRECOMPILE)
-  target_precompile_headers(xferlab PRIVATE ${common_headers})
-endif()
+target_compile_options(xferlab PRIVATE $<$<CONFIG:Release>:-O0>)
 
 # Shared, and exporting only the public header's names, so that its users need none of our libraries' headers.
 add_library(xferlab_library SHARED src/api/xferlab.cpp)
@@ -106,6 +97,7 @@ include(cmake/gpu_modules.cmake)
 include(cmake/hsakmt_module.cmake)
 include(cmake/network_modules.cmake)
 include(cmake/install.cmake)
+xferlab_compile_by_folder()
 
 if(XFERLAB_TESTS)
   find_package(Catch2 QUIET)

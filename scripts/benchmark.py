@@ -10,7 +10,7 @@ import shutil
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from targets import gpu, host, peers, rdma, scale, verdicts
+from targets import gates, gpu, host, peers, rdma, scale, verdicts
 from targets.bench import Bench, Finding, output_of
 
 Benchmark = Callable[[Bench], Iterator[Finding]]
@@ -25,6 +25,7 @@ ON_GPU: dict[str, Benchmark] = {
     "wall-time": peers.sweep_wall_time,
     "lines": peers.transferbench_lines,
     "gpu-noise": verdicts.gpu_noise,
+    "gate": gates.live_gate,
 }
 BENCHMARKS: dict[str, Benchmark] = {
     **ON_GPU,
@@ -36,6 +37,9 @@ BENCHMARKS: dict[str, Benchmark] = {
     "simulation": verdicts.simulated_sweep,
     "verdicts": verdicts.seeded_verdicts,
     "cpu-noise": verdicts.cpu_noise,
+    "reruns": gates.saved_reruns,
+    "fleet": gates.simulated_fleet,
+    "trend": gates.simulated_trend,
 }
 
 
@@ -46,9 +50,11 @@ def main() -> int:
     parser.add_argument("--nvbandwidth", default=shutil.which("nvbandwidth"))
     parser.add_argument("--transferbench", default=shutil.which("TransferBenchCuda") or shutil.which("TransferBench"))
     parser.add_argument("--rounds", type=int, default=6)
+    parser.add_argument("--reruns", type=Path, help="a folder of results from consecutive processes of one machine")
     arguments = parser.parse_args()
     memcpy_peer = shutil.which(str(Path(arguments.xferlab).absolute().with_name("memcpy_peer")))
     bench = Bench(arguments.xferlab, arguments.nvbandwidth, arguments.transferbench, memcpy_peer, arguments.rounds)
+    bench.reruns = arguments.reruns
     gpus = json.loads(output_of([bench.xferlab, "topology", "--format", "json"]))["gpus"]
     if gpus:
         bench.compute_units = gpus[0]["compute_units"]

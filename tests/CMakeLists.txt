@@ -11,9 +11,7 @@ target_compile_definitions(xferlab_tests PRIVATE XFERLAB_SOURCE_DIR="${PROJECT_S
 target_link_libraries(xferlab_tests PRIVATE xferlab_core xferlab::xferlab xferlab_warnings Catch2::Catch2WithMain
                                             $<TARGET_NAME_IF_EXISTS:xferlab_kfd>)
 target_compile_options(xferlab_tests PRIVATE $<$<CONFIG:Release>:-O0>)
-if(XFERLAB_PRECOMPILE)
-  target_precompile_headers(xferlab_tests PRIVATE ${common_headers} support/catch.hpp)
-endif()
+set_target_properties(xferlab_tests PROPERTIES UNITY_BUILD_BATCH_SIZE 12)
 add_dependencies(xferlab_tests xferlab)
 
 if(TARGET xferlab-mpi)
@@ -50,5 +48,6 @@ endforeach()
 # Left out of the builds with a sanitizer, where each takes minutes.
 set_tests_properties(cli.test_amd_assembly cli.test_layers cli.test_install cli.test_limits cli.test_manual
                      cli.test_html cli.test_mpi cli.test_published_data cli.test_sdma cli.test_verdicts
+                     cli.test_bounds cli.test_many_files
                      PROPERTIES LABELS unsanitized)
 set_tests_properties(cli.test_mpi PROPERTIES PROCESSORS 2)

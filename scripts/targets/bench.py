@@ -9,6 +9,7 @@ import tempfile
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 Case = dict[str, Any]
@@ -34,6 +35,7 @@ class Bench:
     transferbench: str | None
     memcpy_peer: str | None
     rounds: int
+    reruns: Path | None = None
     compute_units: int = 0
     has_tdm: bool = False
 

@@ -8,8 +8,8 @@
 
 #include "analysis/culprits.hpp"
 #include "analysis/pairing.hpp"
+#include "analysis/spells.hpp"
 #include "analysis/statistics.hpp"
-#include "parser/values.hpp"
 
 namespace xferlab {
 namespace {
@@ -17,22 +17,21 @@ namespace {
 /// Peers do the same job in the same way between other devices, over the same kind of link.
 std::string peer_class(const CaseInfo& info) {
   std::string key = fmt::format("{}\n{}\n{}\n{}\n{}", info.test, info.variant, info.size_bytes, info.moved_bytes,
-                                to_string(field_value(info.settings, "link")));
+                                name_of(info.traits.link));
+  const auto& placing = info.traits.placing_columns;
   for (const auto& [name, value] : method_of(info)) {
-    const std::string text = to_string(value);
-    if (!starts_with_place(text)) key += '\n' + text;
+    if (std::ranges::find(placing, name) == placing.end()) key += '\n' + to_string(value);
   }
   return key;
 }
 
 /// Whether its transfers are peers: equally long, over one class of link, and all started at once.
 bool has_like_transfers(const CaseResult& result) {
-  const auto setting = [&result](std::string_view name) { return to_string(field_value(result.info.settings, name)); };
-  const Pattern pattern = pattern_of(result.info);
-  const bool at_once = pattern != Pattern::none && pattern != Pattern::ping_pong &&
-                       (pattern == Pattern::ring || setting("algorithm") == name_of(Algorithm::direct));
+  const Traits& traits = result.info.traits;
+  const bool at_once = traits.pattern != Pattern::none && traits.pattern != Pattern::ping_pong &&
+                       (traits.pattern == Pattern::ring || traits.algorithm == Algorithm::direct);
   const auto& transfers = result.transfers;
-  return at_once && setting("link") != "mixed" && transfers.size() > 1 &&
+  return at_once && traits.link != LinkClass::mixed && transfers.size() > 1 &&
          std::ranges::adjacent_find(transfers, std::not_equal_to{}, &TransferTime::moved_bytes) == transfers.end();
 }
 
@@ -61,6 +60,12 @@ std::vector<std::string> transfer_misses(std::vector<TransferTime> peers, const 
   return texts;
 }
 
+/// Whether a case misses the bound by being slow, and so can in only a part of its runs.
+bool guards_speed(const Bound& bound) {
+  if (bound.metric == Metric::gpus || bound.metric == Metric::p99_us) return false;
+  return bound.is_floor != (bound.metric == Metric::time_us);
+}
+
 class Judge {
  public:
   explicit Judge(const Results& results) : results_(&results) {
@@ -68,112 +73,129 @@ class Judge {
       const auto summary = summarise(result);
       if (!summary) continue;
       summaries_[result.info.id] = *summary;
-      rates_[peer_class(result.info)].push_back(summary->gb_per_s);
+      Peers& peers = peers_[peer_class(result.info)];
+      peers.times.push_back(summary->time_us);
+      peers.slow_times.push_back(spell_time(result.rounds, SpellKind::slowest_fifth));
     }
-    for (auto& [peers, rates] : rates_) std::ranges::sort(rates);
+    for (auto& [key, peers] : peers_) {
+      std::ranges::sort(peers.times);
+      std::ranges::sort(peers.slow_times);
+    }
   }
 
-  /// How the case misses each bound that it misses.
-  [[nodiscard]] std::vector<std::string> misses(const CaseResult& result, const std::vector<Bound>& bounds) const {
+  [[nodiscard]] JudgedCase judge(const CaseResult& result) const {
     const CaseInfo& info = result.info;
-    if (info.status != Status::ok) return {fmt::format("{}: {}", name_of(info.status), info.reason)};
+    // An unsupported case, a stand-in or a missing GPU says nothing against a link.
+    if (info.status != Status::ok)
+      return {&info, fmt::format("{}: {}", name_of(info.status), info.reason), info.status != Status::unsupported};
+    if (!summaries_.contains(info.id)) return {&info, "it was not run", false};
+    JudgedCase judged{&info, {}, true};
     std::vector<std::string> texts;
-    for (const Bound& bound : bounds) {
-      const bool of_peers = bound.metric == Metric::of_peers;
-      const auto value = measure(info, bound.metric);
-      if (of_peers && !value && has_like_transfers(result)) {
-        std::ranges::move(transfer_misses(result.transfers, bound), std::back_inserter(texts));
-      } else if (!value) {
-        texts.push_back(
-            fmt::format("{} cannot be judged: the case has {}", name_of(bound.metric), of_peers ? "no peer" : "none"));
-      } else if (is_missed(bound, *value)) {
-        texts.push_back(of_peers ? share_miss(summaries_.at(info.id).gb_per_s, *value, bound)
-                                 : fmt::format("{} is {:.4g}, {} of {:g}", name_of(bound.metric), *value,
-                                               bound.is_floor ? "under the floor" : "over the ceiling", bound.limit));
-      }
+    for (const Bound& bound : info.traits.bounds) {
+      const bool of_machine = bound.metric == Metric::gpus;
+      const bool stood_in = !of_machine && !info.stand_in.empty();
+      const auto own = stood_in
+                           ? std::vector{fmt::format("{} is missed, since it ran with {}", bound.key(), info.stand_in)}
+                           : misses(result, bound);
+      if (!own.empty() && (of_machine || stood_in)) judged.about_link = false;
+      texts.insert(texts.end(), own.begin(), own.end());
     }
-    return texts;
+    judged.misses = fmt::format("{}", fmt::join(texts, "; "));
+    return judged;
   }
 
  private:
-  [[nodiscard]] std::optional<double> measure(const CaseInfo& info, Metric metric) const {
+  struct Peers {
+    std::vector<double> times;
+    std::vector<double> slow_times;
+  };
+
+  [[nodiscard]] std::vector<std::string> misses(const CaseResult& result, const Bound& bound) const {
+    const bool of_peers = bound.metric == Metric::of_peers;
+    if (!measure(result, bound.metric, std::nullopt)) {
+      if (of_peers && has_like_transfers(result)) return transfer_misses(result.transfers, bound);
+      return {
+          fmt::format("{} cannot be judged: the case has {}", name_of(bound.metric), of_peers ? "no peer" : "none")};
+    }
+    if (auto text = miss(result, bound, std::nullopt)) return {*text};
+    for (const SpellKind kind : kSpellKinds) {
+      if (!guards_speed(bound) || !has_spell(result.rounds, kind)) continue;
+      if (const auto text = miss(result, bound, kind)) return {fmt::format("{}, {}", spell_words(kind), *text)};
+    }
+    return {};
+  }
+
+  [[nodiscard]] std::optional<std::string> miss(const CaseResult& result, const Bound& bound,
+                                                std::optional<SpellKind> spell) const {
+    const double value = measure(result, bound.metric, spell).value_or(0);
+    if (!is_missed(bound, value)) return std::nullopt;
+    if (bound.metric == Metric::of_peers)
+      return share_miss(measure(result, Metric::gb_per_s, spell).value_or(0), value, bound);
+    return fmt::format("{} is {:.4g}, {} of {:g}", name_of(bound.metric), value,
+                       bound.is_floor ? "under the floor" : "over the ceiling", bound.limit);
+  }
+
+  /// The figure over the whole case, or in one of its spells.
+  [[nodiscard]] std::optional<double> measure(const CaseResult& result, Metric metric,
+                                              std::optional<SpellKind> spell) const {
+    const CaseInfo& info = result.info;
     const Summary& own = summaries_.at(info.id);
+    const double time = spell ? spell_time(result.rounds, *spell) : own.time_us;
+    const auto scaled = [&](std::optional<double> rate) {
+      return rate ? std::optional(*rate * (own.time_us / time)) : rate;
+    };
     switch (metric) {
       case Metric::gb_per_s:
-        return own.gb_per_s;
+        return scaled(own.gb_per_s);
       case Metric::algbw_gb_per_s:
-        return own.algbw_gb_per_s;
+        return scaled(own.algbw_gb_per_s);
       case Metric::busbw_gb_per_s:
-        return own.busbw_gb_per_s;
+        return scaled(own.busbw_gb_per_s);
       case Metric::time_us:
-        return own.time_us;
+        return time;
       case Metric::p99_us:
         return own.p99_us;
       case Metric::speedup:
-        return summaries_.contains(info.baseline) ? std::optional(summaries_.at(info.baseline).time_us / own.time_us)
+        return summaries_.contains(info.baseline) ? std::optional(summaries_.at(info.baseline).time_us / time)
                                                   : std::nullopt;
       case Metric::gpus:
         return static_cast<double>(results_->machine.gpus.size());
       case Metric::of_peers:
         break;
     }
-    const std::vector<double>& rates = rates_.at(peer_class(info));
-    return rates.size() < 2 ? std::nullopt : std::optional(own.gb_per_s / median_without(rates, own.gb_per_s));
+    const Peers& peers = peers_.at(peer_class(info));
+    if (peers.times.size() < 2) return std::nullopt;
+    // Every link has a slowest fifth, so that is held against the others'.
+    if (spell == SpellKind::slowest_fifth) return median_without(peers.slow_times, time) / time;
+    return median_without(peers.times, own.time_us) / time;
   }
 
   const Results* results_;
   std::map<std::string, Summary> summaries_;
-  std::map<std::string, std::vector<double>> rates_;
+  std::map<std::string, Peers> peers_;
 };
+
+bool has_bounds(const CaseResult& result) { return !result.info.traits.bounds.empty(); }
 
 }  // namespace
 
-void check_expectations(std::span<const PlannedCase> planned, Results& results) {
-  std::map<std::string_view, const std::vector<Bound>*> bounds_of;
-  for (const auto& one : planned) {
-    if (!one.settings.expect.empty()) bounds_of[one.info.id] = &one.settings.expect;
+void check_expectations(Results& results) {
+  if (std::ranges::none_of(results.cases, has_bounds)) {
+    const auto lapsed = std::ranges::find_if(results.skipped, &Omission::lapses);
+    if (lapsed != results.skipped.end() && results.findings.empty() && !results.interrupted)
+      results.findings.push_back(
+          {lapsed->test, "the run has bounds and judged none; " + lapsed->reason, FindingKind::unjudged});
+    return;
   }
-  if (bounds_of.empty()) return;
   const Judge judge(results);
   std::vector<JudgedCase> judged;
   for (auto& result : results.cases) {
-    const auto bounds = bounds_of.find(result.info.id);
-    if (bounds == bounds_of.end()) continue;
-    const std::string misses = fmt::format("{}", fmt::join(judge.misses(result, *bounds->second), "; "));
-    result.judgement.push_back({"expectation", std::string(misses.empty() ? "met" : "missed")});
-    // A missing GPU or an unsupported case says nothing against a link.
-    std::vector<Bound> on_gpus = *bounds->second;
-    std::erase_if(on_gpus, [](const Bound& bound) { return bound.metric != Metric::gpus; });
-    const Status status = result.info.status;
-    const bool about_link =
-        status == Status::ok ? judge.misses(result, on_gpus).empty() : status != Status::unsupported;
-    judged.push_back({&result.info, misses, about_link});
+    if (!has_bounds(result)) continue;
+    result.judgement.misses = judged.emplace_back(judge.judge(result)).misses;
+    result.judgement.met = result.judgement.misses.empty();
   }
   const auto culprits = find_culprits(judged, results.machine);
   results.findings.insert(results.findings.end(), culprits.begin(), culprits.end());
-}
-
-void record_baseline(const Comparison& comparison, Results& results) {
-  std::map<std::string_view, CaseResult*> by_id;
-  for (auto& result : results.cases) by_id[result.info.id] = &result;
-  for (const auto& row : comparison.rows) {
-    if (row.a && row.a->status == Status::ok && !row.ratio)
-      results.findings.push_back({row.a->id, "in the baseline, but not measured now"});
-    if (!row.b) continue;
-    if (row.a && row.verdict == Verdict::failed && row.b->status == Status::ok)
-      results.findings.push_back({row.b->id, "it failed in the baseline, so it cannot be compared: " + row.a->reason});
-    const Interval interval = row.interval.value_or(Interval{});
-    std::ranges::move(verdict_fields(row), std::back_inserter(by_id.at(row.b->id)->judgement));
-    if (row.verdict != Verdict::worse) continue;
-    results.findings.push_back(
-        {row.b->id, fmt::format("{} -> {} takes {:.3f} times the baseline's time ({:.3f} to {:.3f})", row.b->from,
-                                row.b->to, row.ratio.value_or(0), interval.low, interval.high)});
-  }
-  results.remarks.push_back(fmt::format("The baseline is {}{}; intervals are taken {}.", comparison.a_label,
-                                        comparison.a_machine.simulated ? ", which is SIMULATED" : "",
-                                        comparison.method));
-  for (const auto& [name, before, now] : comparison.differences)
-    results.remarks.push_back(fmt::format("Since the baseline, {} changed from {} to {}", name, before, now));
 }
 
 }  // namespace xferlab

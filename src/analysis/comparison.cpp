@@ -4,50 +4,36 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <cmath>
 #include <map>
 #include <set>
 
 #include "analysis/fleet.hpp"
-#include "analysis/inference.hpp"
 #include "analysis/pairing.hpp"
-#include "analysis/statistics.hpp"
 
 namespace xferlab {
 namespace {
 
 /// A case over all of a side's files.
 struct Series {
-  const CaseInfo* info = nullptr;          // a failed one, if any file has that
-  std::vector<std::vector<double>> files;  // the logarithm of each round's median
+  const CaseInfo* info = nullptr;  // a failed one, if any file has that
+  std::vector<Rounds> processes;
 };
 
 std::vector<Series> gather(const ComparisonSide& side) {
   std::vector<Series> all;
   std::map<std::string, std::size_t> index;
   for (const auto& run : side.runs) {
-    for (const auto& result : run.cases) {
+    for (const auto& result : run.results.cases) {
       const CaseInfo& info = result.info;
-      std::string key = fmt::format("{}\n{}\n{}\n{}", info.id, info.from, info.to, info.moved_bytes);
+      std::string key = info.id + '\n' + job_key(info);
       for (const auto& field : method_of(info)) key += '\n' + to_string(field.value);
       const auto [entry, fresh] = index.try_emplace(key, all.size());
       Series& series = fresh ? all.emplace_back(Series{&info, {}}) : all[entry->second];
       if (info.status != Status::ok && series.info->status != Status::invalid) series.info = &info;
-      if (result.rounds.empty()) continue;
-      series.files.emplace_back();
-      for (const auto& round : result.rounds) series.files.back().push_back(std::log(median(round.samples_us)));
+      std::ranges::copy(by_process(result.rounds), std::back_inserter(series.processes));
     }
   }
   return all;
-}
-
-/// Samples of a round are not independent, nor rounds of a process, so the widest level with repeats is the unit.
-std::vector<double> observations(const Series& series, bool by_file) {
-  if (!by_file) return series.files.front();
-  std::vector<double> means;
-  means.reserve(series.files.size());
-  for (const auto& rounds : series.files) means.push_back(mean_of(rounds));
-  return means;
 }
 
 /// Fills in a row that has no ratio, and says whether it is one.
@@ -61,7 +47,7 @@ bool explain_gap(ComparedRow& row, const Series* a, const Series* b) {
     if (series->info->status != Status::unsupported) row.verdict = Verdict::failed;
     if (row.verdict != Verdict::failed) row.verdict = Verdict::unsupported;
   }
-  if (reasons.empty() && (a->files.empty() || b->files.empty())) {
+  if (reasons.empty() && (a->processes.empty() || b->processes.empty())) {
     row.verdict = Verdict::inconclusive;
     reasons.emplace_back("it was not run");
   }
@@ -69,82 +55,63 @@ bool explain_gap(ComparedRow& row, const Series* a, const Series* b) {
   return !reasons.empty();
 }
 
-/// A change must be both real (the interval excludes 1) and large enough to matter.
-void judge(ComparedRow& row, const Difference& difference, double error, double threshold, std::string_view unit) {
-  const double limit = std::log1p(threshold);
-  row.ratio = std::exp(difference.mean);
-  row.verdict = Verdict::inconclusive;
-  if (difference.degrees_of_freedom == 0) {
-    row.reason = "one round a side says nothing of the noise; run with 'rounds' of 3 or more, or give several files";
-    return;
-  }
-  constexpr double kWidest = 50;  // keeps the bounds finite
-  const double width = std::min(difference.half_width(error), kWidest);
-  const double size = std::abs(difference.mean);
-  row.interval = Interval{std::exp(difference.mean - width), std::exp(difference.mean + width)};
-  if (size + width <= limit) {
-    row.verdict = Verdict::same;
-  } else if (size > limit && size > width) {
-    row.verdict = difference.mean > 0 ? Verdict::worse : Verdict::better;
-  } else {
-    // With many observations the interval has the normal distribution's width, which shrinks with their root.
-    const double needed = size > limit ? size : std::max(limit - size, limit / 10);
-    const double count = static_cast<double>(std::min(row.a_count, row.b_count));
-    const double wanted =
-        count * std::pow(Difference{0, difference.variance, difference.scale, 100}.half_width(error) / needed, 2);
-    const double rounded = std::exp2(std::ceil(std::log2(std::max(wanted, 2 * count))));
-    row.reason = rounded > 1000 ? "too noisy for this threshold"
-                                : fmt::format("about {:.0f} {}s a side would settle it", rounded, unit);
-  }
+/// Equal for runs that were asked to do the same.
+std::string request_of(const Results& results) {
+  return fmt::format("{}\n{}", fmt::join(results.overrides, "\n"),
+                     results.sources.empty() ? "" : results.sources.front().text);
 }
 
-std::map<std::string, std::set<std::string>> facts_of(const ComparisonSide& side) {
-  std::map<std::string, std::set<std::string>> facts;
-  for (const auto& run : side.runs) {
-    const MachineRecord& machine = run.machine;
-    facts["machine"].insert(machine.name);
-    facts["simulated"].insert(to_string(Value(machine.simulated)));
-    facts["xferlab"].insert(run.program_version);
-    facts["nodes"].insert(std::to_string(std::max<std::size_t>(1, machine.nodes.size())));
-    facts["gpus"].insert(std::to_string(machine.gpus.size()));
-    facts["hosts"].insert(std::to_string(machine.hosts.size()));
-    for (const auto& [kind, devices] : {std::pair("gpu_", &machine.gpus), std::pair("host_", &machine.hosts),
-                                        std::pair("nic_", &machine.nics), std::pair("", &machine.nodes)}) {
-      for (const auto& device : *devices) {
-        for (const auto& field : device) {
-          if (field.name != "name") facts[kind + field.name].insert(to_string(field.value));
-        }
-      }
+/// A rerun that lacks a case of the others would otherwise only make its row a little less sure.
+void find_absences(const ComparisonSide& side, std::vector<Finding>& findings) {
+  std::map<std::string, std::map<std::string_view, std::string_view>> expected;  // the test of each id, by request
+  for (const auto& [name, run] : side.runs) {
+    if (run.sources.empty()) continue;
+    auto& tests = expected[request_of(run)];
+    for (const auto& one : run.cases) tests[one.info.id] = one.info.test;
+  }
+  for (const auto& [name, run] : side.runs) {
+    auto absent = expected[request_of(run)];
+    std::set<std::string_view> own_tests;  // --only may have left the others out
+    for (const auto& omission : run.skipped) own_tests.insert(omission.test);
+    for (const auto& one : run.cases) {
+      absent.erase(one.info.id);
+      own_tests.insert(one.info.test);
     }
-    for (const auto& field : machine.environment) facts[field.name].insert(to_string(field.value));
+    std::vector<std::string> ids;
+    for (const auto& [id, test] : absent) {
+      if (own_tests.contains(test)) ids.emplace_back(id);
+    }
+    if (!ids.empty() && !run.interrupted)
+      findings.push_back({name, "it lacks cases that its reruns have: " + first_few(ids, 3), FindingKind::incomplete});
   }
-  return facts;
 }
 
-std::vector<EnvironmentDifference> environment_differences(const ComparisonSide& a, const ComparisonSide& b) {
-  auto ours = facts_of(a);
-  auto theirs = facts_of(b);
-  for (const auto& entry : theirs) ours.try_emplace(entry.first);
-  const auto listed = [](const std::set<std::string>& values) {
-    return values.empty() ? "none" : fmt::format("{}", fmt::join(values, ", "));
-  };
-  std::vector<EnvironmentDifference> differences;
-  for (const auto& [name, values] : ours) {
-    if (values != theirs[name]) differences.push_back({name, listed(values), listed(theirs[name])});
+void find_gaps(const ComparisonSide& side, std::vector<Finding>& findings) {
+  findings.insert(findings.end(), side.findings.begin(), side.findings.end());
+  for (const auto& [name, run] : side.runs) {
+    if (run.interrupted)
+      findings.push_back({name, "this run was interrupted, so what it lacks is not compared", FindingKind::incomplete});
+    for (const auto& finding : run.findings) {
+      if (finding.kind == FindingKind::incomplete && finding.culprit == kWholeRun)
+        findings.push_back({name, finding.reason, FindingKind::incomplete});
+    }
   }
-  return differences;
+  if (side.runs.size() > 1) find_absences(side, findings);
 }
 
 Comparison start_comparison(const ComparisonSide& a, const ComparisonSide& b, double threshold) {
-  Comparison result{a.label,   b.label, a.runs.front().machine,        b.runs.front().machine,
-                    threshold, {},      environment_differences(a, b), {},
-                    {}};
+  Comparison result;
+  result.a_label = a.label;
+  result.b_label = b.label;
+  result.a_machine = a.runs.front().results.machine;
+  result.b_machine = b.runs.front().results.machine;
+  result.threshold = threshold;
+  result.differences = environment_differences(a.runs, b.runs);
   std::set<std::string> seen;
-  for (const auto& [name, side, machine] :
-       {std::tuple("A", &a, &result.a_machine), std::tuple("B", &b, &result.b_machine)}) {
+  for (const auto& [name, side] : {std::pair("A", &a), std::pair("B", &b)}) {
+    find_gaps(*side, result.findings);
     for (const auto& run : side->runs) {
-      if (run.machine.simulated) *machine = run.machine;
-      for (const auto& omission : run.skipped) {
+      for (const auto& omission : run.results.skipped) {
         if (seen.insert(omission.test + omission.reason).second)
           result.skipped.push_back({fmt::format("{}: {}", name, omission.test), omission.reason});
       }
@@ -153,23 +120,51 @@ Comparison start_comparison(const ComparisonSide& a, const ComparisonSide& b, do
   return result;
 }
 
+std::string method_text(const std::vector<Evidence>& rows, const Judging& judging) {
+  const auto is_repeated = [](const Evidence& row) { return row.before.size() > 1 && row.after.size() > 1; };
+  if (judging.interleaved) return "across interleaved rounds";
+  if (std::ranges::all_of(rows, is_repeated)) return "across processes";
+  const std::string drift = judging.drift ? fmt::format("the simulated drift of {:g}%", *judging.drift * 100)
+                                          : fmt::format("{:g}% of drift", kAssumedDrift * 100);
+  return fmt::format("across rounds where a side has one process, allowing for {} between processes", drift);
+}
+
+bool has_same_samples(const Results& a, const Results& b) {
+  const auto same = [](const CaseResult& ours, const CaseResult& theirs) {
+    return std::ranges::equal(ours.rounds, theirs.rounds, {}, &Round::samples_us, &Round::samples_us);
+  };
+  return std::ranges::any_of(a.cases, &CaseResult::validated) && std::ranges::equal(a.cases, b.cases, same);
+}
+
 }  // namespace
+
+void require_reruns(const ComparisonSide& side) {
+  const NamedResults& first = side.runs.front();
+  for (auto run = side.runs.begin(); run != side.runs.end(); ++run) {
+    const MachineRecord& machine = run->results.machine;
+    if (origin_of(machine) != origin_of(first.results.machine)) {
+      throw InputError(
+          fmt::format("{} is from {} and {} from {}, so they are not reruns of one machine; to rank "
+                      "machines, use 'report --fleet'",
+                      first.name, origin_of(first.results.machine), run->name, origin_of(machine)));
+    }
+    for (auto earlier = side.runs.begin(); machine.drift != 0 && earlier != run; ++earlier) {
+      if (has_same_samples(earlier->results, run->results))
+        throw InputError(fmt::format("{} is a copy of {}, which would hide the noise", run->name, earlier->name));
+    }
+  }
+}
 
 Comparison compare(const ComparisonSide& a, const ComparisonSide& b, double threshold, bool interleaved) {
   if (const auto repeated = repeated_for_fleet(a, b)) return compare(*repeated, b, threshold, interleaved);
   Comparison result = start_comparison(a, b, threshold);
-  const bool by_file = a.runs.size() > 1 || b.runs.size() > 1;
-  result.method = by_file ? "across files"
-                          : "across the rounds of one process a side, so it does not cover drift between processes";
-  if (interleaved) result.method = "across interleaved rounds";
-
   const std::array<std::vector<Series>, 2> series{gather(a), gather(b)};
   std::array<std::vector<const CaseInfo*>, 2> infos;
   for (std::size_t side = 0; side < 2; ++side) {
     for (const auto& one : series.at(side)) infos.at(side).push_back(one.info);
   }
   std::vector<std::size_t> measured;
-  std::vector<Difference> differences;
+  std::vector<Evidence> evidence;
   for (const Pair& pair : pair_cases(infos[0], infos[1])) {
     const Series* left = pair.a ? &series[0][*pair.a] : nullptr;
     const Series* right = pair.b ? &series[1][*pair.b] : nullptr;
@@ -177,37 +172,60 @@ Comparison compare(const ComparisonSide& a, const ComparisonSide& b, double thre
     if (left != nullptr) row.a = *left->info;
     if (right != nullptr) row.b = *right->info;
     if (explain_gap(row, left, right)) continue;
-    auto before = observations(*left, by_file);
-    auto after = observations(*right, by_file);
-    if (interleaved) {
-      before.resize(std::min(before.size(), after.size()));
-      after.resize(before.size());
-    }
-    row.a_count = before.size();
-    row.b_count = after.size();
-    row.a_us = std::exp(mean_of(before));
-    row.b_us = std::exp(mean_of(after));
     measured.push_back(result.rows.size() - 1);
-    differences.push_back(interleaved ? paired_difference(before, after) : independent_difference(before, after));
+    evidence.push_back({left->processes, right->processes});
   }
-  share_variances(differences);
-  for (std::size_t i = 0; i < measured.size(); ++i) {
-    judge(result.rows[measured[i]], differences[i], kComparisonError / static_cast<double>(measured.size()), threshold,
-          by_file ? "file" : "round");
-  }
+  const auto a_drift = known_drift(a.runs);
+  const auto b_drift = known_drift(b.runs);
+  const Judging judging{threshold, interleaved, a_drift && b_drift ? std::max(a_drift, b_drift) : std::nullopt};
+  result.method = method_text(evidence, judging);
+  std::vector<Change> changes = judge_changes(evidence, judging);
+  for (std::size_t i = 0; i < measured.size(); ++i)
+    static_cast<Change&>(result.rows[measured[i]]) = std::move(changes[i]);
   return result;
 }
 
-std::vector<Field> verdict_fields(const ComparedRow& row) {
-  return {{"verdict", name_of(row.verdict)},
-          {"ratio", row.ratio ? Value(*row.ratio) : Value()},
-          {"ci_low", row.interval ? Value(row.interval->low) : Value()},
-          {"ci_high", row.interval ? Value(row.interval->high) : Value()}};
+void add_missed_bounds(const std::string& name, const Results& run, Comparison& comparison) {
+  for (const auto& finding : run.findings) {
+    if (finding.culprit != kWholeRun)
+      comparison.findings.push_back({name + ", " + finding.culprit, finding.reason, finding.kind});
+  }
 }
 
-bool is_settled(const ComparedRow& row, double threshold) {
-  if (!row.interval) return row.verdict != Verdict::inconclusive;
-  return row.verdict == Verdict::same || row.interval->low > 1 + threshold || row.interval->high < 1 / (1 + threshold);
+void record_baseline(const Comparison& comparison, Results& results) {
+  using enum FindingKind;
+  std::map<std::string_view, CaseResult*> by_id;
+  for (auto& result : results.cases) by_id[result.info.id] = &result;
+  std::vector<Finding>& findings = results.findings;
+  for (const auto& row : comparison.rows) {
+    if (row.a && row.a->status == Status::ok && !row.ratio)
+      findings.push_back({row.a->id, "in the baseline, but not measured now", incomplete});
+    if (row.a && row.a->status != Status::ok && row.a->status != Status::unsupported)
+      findings.push_back(
+          {row.a->id, "it failed in the baseline, so it cannot be compared: " + row.a->reason, incomplete});
+    if (!row.b) continue;
+    Judgement& judgement = by_id.at(row.b->id)->judgement;
+    judgement.verdict = row.verdict;
+    judgement.ratio = row.ratio;
+    judgement.interval = row.interval;
+    if (row.verdict == Verdict::inconclusive) by_id.at(row.b->id)->info.notes.push_back(row.reason);
+    if (row.verdict != Verdict::worse) continue;
+    const Interval interval = row.interval.value_or(Interval{});
+    findings.push_back(
+        {row.b->id,
+         fmt::format("{} -> {} takes {:.3f} times the baseline's time ({:.3f} to {:.3f}){}", row.b->from, row.b->to,
+                     row.ratio.value_or(0), interval.low, interval.high, row.reason.empty() ? "" : "; " + row.reason),
+         measured, row.b->node ? row.b->node->name : ""});
+  }
+  if (std::ranges::none_of(comparison.rows, [](const ComparedRow& row) { return row.ratio.has_value(); }))
+    findings.push_back({comparison.a_label, "no case of this run could be compared with it", incomplete});
+  std::ranges::copy_if(comparison.findings, std::back_inserter(findings),
+                       [&](const Finding& finding) { return finding.culprit != comparison.b_label; });
+  results.remarks.push_back(fmt::format("The baseline is {}{}; intervals are taken {}.", comparison.a_label,
+                                        comparison.a_machine.simulated ? ", which is SIMULATED" : "",
+                                        comparison.method));
+  for (const auto& [name, before, now] : comparison.differences)
+    results.remarks.push_back(fmt::format("Since the baseline, {} changed from {} to {}", name, before, now));
 }
 
 }  // namespace xferlab

@@ -9,22 +9,15 @@
 namespace xferlab {
 namespace {
 
-using Way = std::pair<std::string, std::string>;
 using Links = std::map<Way, std::string>;  // each measured link, with its first miss if it has one
 
-std::string device_of(const std::string& place) { return place.substr(0, place.find(':')); }
+bool is_host(const Place& place) { return !place.nic && !place.device.is_gpu(); }
 
-/// Whether the case measures one link and no more.
-bool is_link(const JudgedCase& judged) {
-  const CaseInfo& info = *judged.info;
-  return judged.about_link && !names_several(info.from + info.to) && info.moved_bytes == info.size_bytes &&
-         info.from != "none" && info.to != "none";
-}
-
-std::string pci_of(const std::string& device, const MachineRecord& machine) {
+std::string pci_of(const Place& place, const MachineRecord& machine) {
+  const Value name = to_string(place);
   for (const auto* devices : {&machine.gpus, &machine.nics}) {
     for (const auto& fields : *devices) {
-      if (to_string(field_value(fields, "name")) == device) return to_string(field_value(fields, "pci_address"));
+      if (field_value(fields, "name") == name) return to_string(field_value(fields, "pci_address"));
     }
   }
   return {};
@@ -42,19 +35,19 @@ struct Tally {
   [[nodiscard]] bool all_miss() const { return links >= 2 && missed == links; }
 };
 
-std::map<std::string, std::string> bad_devices(const Links& links) {
-  std::map<std::string, std::pair<Tally, Tally>> tallies;  // outgoing and incoming
+std::map<Place, std::string> bad_devices(const Links& links) {
+  std::map<Place, std::pair<Tally, Tally>> tallies;  // outgoing and incoming
   bool any_good = false;
   for (const auto& [way, miss] : links) {
-    if (way.first == way.second || (way.first + way.second).find("host") != std::string::npos) continue;
+    if (way.from == way.to || is_host(way.from) || is_host(way.to)) continue;
     any_good = any_good || miss.empty();
-    for (Tally* tally : {&tallies[way.first].first, &tallies[way.second].second}) {
+    for (Tally* tally : {&tallies[way.from].first, &tallies[way.to].second}) {
       ++tally->links;
       tally->missed += miss.empty() ? 0U : 1U;
       if (tally->example.empty()) tally->example = miss;
     }
   }
-  std::map<std::string, std::string> bad;
+  std::map<Place, std::string> bad;
   for (const auto& [gpu, both] : tallies) {
     const auto& [out, in] = both;
     if (!out.all_miss() && !in.all_miss()) continue;
@@ -70,13 +63,21 @@ std::map<std::string, std::string> bad_devices(const Links& links) {
 
 }  // namespace
 
+std::optional<Way> link_of(const CaseInfo& info) {
+  const auto& way = info.traits.way;
+  if (!way || info.moved_bytes != info.size_bytes) return std::nullopt;
+  return Way{way->from.any_memory(), way->to.any_memory()};
+}
+
+std::string to_string(const Way& way) { return to_string(way.from) + " -> " + to_string(way.to); }
+
 std::vector<Finding> find_culprits(std::span<const JudgedCase> cases, const MachineRecord& machine) {
   Links links;
   std::vector<Finding> others;
   std::set<std::string> told;
   for (const auto& judged : cases) {
-    if (is_link(judged)) {
-      std::string& miss = links[{device_of(judged.info->from), device_of(judged.info->to)}];
+    if (const auto link = link_of(*judged.info); link && judged.about_link) {
+      std::string& miss = links[*link];
       if (miss.empty() && !judged.misses.empty())
         miss = fmt::format("at {}, {}", format_size(judged.info->size_bytes), judged.misses);
     } else if (!judged.misses.empty() && (judged.about_link || told.insert(judged.misses).second)) {
@@ -86,13 +87,13 @@ std::vector<Finding> find_culprits(std::span<const JudgedCase> cases, const Mach
   std::vector<Finding> findings;
   const auto gpus = bad_devices(links);
   findings.reserve(gpus.size());
-  for (const auto& [gpu, text] : gpus) findings.push_back({gpu, with_pci(text, pci_of(gpu, machine))});
+  for (const auto& [gpu, text] : gpus) findings.push_back({to_string(gpu), with_pci(text, pci_of(gpu, machine))});
   for (const auto& [way, miss] : links) {
-    if (miss.empty() || gpus.contains(way.first) || gpus.contains(way.second)) continue;
-    std::string addresses = pci_of(way.first, machine);
-    if (const std::string to = pci_of(way.second, machine); !to.empty() && to != addresses)
+    if (miss.empty() || gpus.contains(way.from) || gpus.contains(way.to)) continue;
+    std::string addresses = pci_of(way.from, machine);
+    if (const std::string to = pci_of(way.to, machine); !to.empty() && to != addresses)
       addresses += (addresses.empty() ? "" : " and ") + to;
-    findings.push_back({way.first + " -> " + way.second, with_pci(miss, addresses)});
+    findings.push_back({to_string(way), with_pci(miss, addresses)});
   }
   findings.insert(findings.end(), others.begin(), others.end());
   return findings;

@@ -14,6 +14,11 @@ struct JudgedCase {
   bool about_link = true;
 };
 
+/// The link that a case measures, if it measures one and no more.
+std::optional<Way> link_of(const CaseInfo& info);
+/// "gpu2 -> gpu5"
+std::string to_string(const Way& way);
+
 /// Names as few things as explain the misses: a GPU or a NIC if all of its links to or from others miss, else each
 /// link, else the case.
 std::vector<Finding> find_culprits(std::span<const JudgedCase> cases, const MachineRecord& machine);

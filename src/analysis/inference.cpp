@@ -1,7 +1,13 @@
 #include "analysis/inference.hpp"
 
 #include <algorithm>
+#include <boost/math/distributions/normal.hpp>
+#include <boost/math/distributions/students_t.hpp>
+#include <boost/math/special_functions/digamma.hpp>
+#include <boost/math/special_functions/trigamma.hpp>
+#include <boost/math/tools/roots.hpp>
 #include <cmath>
+#include <map>
 #include <numeric>
 
 namespace xferlab {
@@ -16,32 +22,24 @@ double variance_of(std::span<const double> values) {
   return values.size() < 2 ? 0 : squares / (count_of(values) - 1);
 }
 
-/// The x in [low, high] at which a falling function has `value`, bisecting on a logarithmic scale.
-template <class Function>
-double solve_falling(const Function& function, double value, double low, double high) {
-  for (int step = 0; step < 60; ++step) {
-    const double middle = std::sqrt(low * high);
-    (function(middle) > value ? low : high) = middle;
-  }
-  return high;
+/// The x in [low, high] at which trigamma has `value`, or the nearer end.
+double inverse_trigamma(double value, double low, double high) {
+  const auto excess = [value](double x) { return boost::math::trigamma(x) - value; };
+  if (excess(high) >= 0) return high;
+  if (excess(low) <= 0) return low;
+  return boost::math::tools::bisect(excess, low, high, boost::math::tools::eps_tolerance<double>(30)).first;
 }
 
-/// The regularised incomplete beta function, by its hypergeometric series (DLMF 8.17.8).
-double incomplete_beta(double x, double a, double b) {
-  if (x > (a + 1) / (a + b + 2)) return 1 - incomplete_beta(1 - x, b, a);
-  double sum = 0;
-  double term = 1;
-  for (int n = 0; term > sum * 1e-15; ++n) {
-    sum += term;
-    term *= x * (a + b + n) / (a + 1 + n);
-  }
-  return std::exp(a * std::log(x) + b * std::log1p(-x)) / (a * std::beta(a, b)) * sum;
-}
-
-// By recurrence up to where the asymptotic series is accurate.
-double digamma(double x) { return x < 6 ? digamma(x + 1) - 1 / x : std::log(x) - 1 / (2 * x) - 1 / (12 * x * x); }
-double trigamma(double x) {
-  return x < 6 ? trigamma(x + 1) + 1 / (x * x) : 1 / x + 1 / (2 * x * x) + 1 / (6 * x * x * x);
+/// How often each of `count` values, in rising order, is the median of a resample of them.
+std::vector<double> median_weights(std::size_t count) {
+  const auto n = static_cast<double>(count);
+  std::vector<double> weights;
+  weights.reserve(count);
+  const auto below = [n](std::size_t i) {
+    return boost::math::ibeta((n + 1) / 2, (n + 1) / 2, static_cast<double>(i) / n);
+  };
+  for (std::size_t i = 0; i < count; ++i) weights.push_back(below(i + 1) - below(i));
+  return weights;
 }
 
 }  // namespace
@@ -51,13 +49,27 @@ double mean_of(std::span<const double> values) {
 }
 
 double student_quantile(double tail, double degrees_of_freedom) {
-  const double nu = degrees_of_freedom;
-  return solve_falling([nu](double t) { return incomplete_beta(nu / (nu + t * t), nu / 2, 0.5) / 2; }, tail, 1e-3,
-                       1e12);
+  return quantile(complement(boost::math::students_t(degrees_of_freedom), tail));
 }
+
+double normal_quantile(double tail) { return quantile(complement(boost::math::normal(), tail)); }
 
 double Difference::half_width(double two_sided_error) const {
   return student_quantile(two_sided_error / 2, degrees_of_freedom) * std::sqrt(variance * scale);
+}
+
+double median_half_width(std::vector<double> values, double centre) {
+  // A fleet asks the same of a hundred thousand rows.
+  thread_local std::map<std::size_t, std::pair<double, std::vector<double>>> by_count;
+  auto& [t, weights] = by_count[values.size()];
+  if (weights.empty()) {
+    t = student_quantile(0.025, count_of(values) - 1);
+    weights = median_weights(values.size());
+  }
+  std::ranges::sort(values);
+  double squares = 0;
+  for (std::size_t i = 0; i < values.size(); ++i) squares += weights[i] * std::pow(values[i] - centre, 2);
+  return t * std::sqrt(squares);
 }
 
 Difference independent_difference(std::span<const double> a, std::span<const double> b) {
@@ -79,6 +91,7 @@ Difference paired_difference(std::span<const double> a, std::span<const double> 
 }
 
 void share_variances(std::span<Difference> differences) {
+  using boost::math::digamma;
   constexpr std::size_t kFewestRows = 8;
   constexpr double kMostBorrowed = 16;  // degrees of freedom; real noise has heavier tails than the theory
   constexpr double kLeastVariance = 1e-14;
@@ -88,11 +101,10 @@ void share_variances(std::span<Difference> differences) {
     if (row.degrees_of_freedom == 0) continue;
     const double half = row.degrees_of_freedom / 2;
     logs.push_back(std::log(std::max(row.variance, kLeastVariance)) - digamma(half) + std::log(half));
-    expected_scatter += trigamma(half);
+    expected_scatter += boost::math::trigamma(half);
   }
   if (logs.size() < kFewestRows) return;
-  const double half =
-      solve_falling(trigamma, variance_of(logs) - expected_scatter / count_of(logs), 1e-3, kMostBorrowed / 2);
+  const double half = inverse_trigamma(variance_of(logs) - expected_scatter / count_of(logs), 1e-3, kMostBorrowed / 2);
   const double typical = std::exp(mean_of(logs) + digamma(half) - std::log(half));
   for (auto& row : differences) {
     if (row.degrees_of_freedom == 0) continue;

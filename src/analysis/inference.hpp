@@ -9,6 +9,11 @@ double mean_of(std::span<const double> values);
 
 /// The t for which Student's distribution has `tail` of its mass above t.
 double student_quantile(double tail, double degrees_of_freedom);
+double normal_quantile(double tail);
+
+/// Half the 95% interval about `centre` of a median over two or more independent groups, whose own medians are
+/// `values`. It takes Maritz and Jarrett's standard error, which one stray group among many does not inflate.
+double median_half_width(std::vector<double> values, double centre);
 
 /// An estimate of mean(b) - mean(a). Its squared standard error is variance x scale.
 struct Difference {

@@ -20,7 +20,7 @@ bool is_job_setting(std::string_view name) {
 bool is_bookkeeping(std::string_view name) {
   return name == "iterations" || name == "warmup" || name == "round_count" || name == "timeout" || name == "fit" ||
          name == "expect" || name == "per_transfer" || name == "link" || name == "precision" || name == "budget" ||
-         name == "block_count" || name == "node";
+         name == "block_count";
 }
 
 Varied varied_settings(Cases cases) {
@@ -34,15 +34,6 @@ Varied varied_settings(Cases cases) {
     }
   }
   return varied;
-}
-
-std::string job_key(const CaseInfo& info) {
-  std::string key = fmt::format("{}\n{}\n{}\n{}\n{}\n", info.from, info.to, info.ranks.value_or(0), info.size_bytes,
-                                info.moved_bytes);
-  for (const auto& field : info.settings) {
-    if (is_job_setting(field.name)) key += to_string(field.value) + '\n';
-  }
-  return key;
 }
 
 class Matcher {
@@ -85,14 +76,28 @@ class Matcher {
 
 }  // namespace
 
+std::string traffic_key(const CaseInfo& info) {
+  return fmt::format("{}\n{}\n{}\n{}\n{}\n", info.from, info.to, info.ranks.value_or(0), info.size_bytes,
+                     info.moved_bytes);
+}
+
+std::string job_key(const CaseInfo& info) {
+  std::string key = traffic_key(info);
+  for (const auto& field : info.settings.all()) {
+    if (is_job_setting(field.name)) key += to_string(field.value) + '\n';
+  }
+  return key;
+}
+
 std::vector<Field> method_of(const CaseInfo& info) {
   std::vector<Field> method{{"executor", info.executor},
                             {"engine", info.engine},
                             {"prelaunch", info.prelaunch},
                             {"multi_signal", info.multi_signal}};
-  for (const auto& field : info.settings) {
+  for (const auto& field : info.settings.all()) {
     if (!is_job_setting(field.name) && !is_bookkeeping(field.name)) method.push_back(field);
   }
+  if (info.node) method.push_back({"hostname", info.node->hostname});
   return method;
 }
 

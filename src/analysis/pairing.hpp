@@ -19,6 +19,10 @@ struct Pair {
 /// side varies, which is then what is being compared. The order is that of `a`, then the rest of `b`.
 std::vector<Pair> pair_cases(std::span<const CaseInfo* const> a, std::span<const CaseInfo* const> b);
 
+/// Equal for cases that move the same bytes between the same places.
+std::string traffic_key(const CaseInfo& info);
+/// The same, if they also do so for the same purpose.
+std::string job_key(const CaseInfo& info);
 /// The settings that say how a case moves its bytes; not how often, nor which.
 std::vector<Field> method_of(const CaseInfo& info);
 /// "executor: parallel -> b2b"

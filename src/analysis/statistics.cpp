@@ -32,21 +32,51 @@ double median_without(std::span<const double> sorted, double own) {
   return std::midpoint(other((others - 1) / 2), other(others / 2));
 }
 
-std::optional<double> relative_margin(const std::vector<Round>& rounds) {
-  if (rounds.size() < 2) return std::nullopt;
+double median_deviation(std::vector<double> values) {
+  constexpr double kDeviationsInOneMedianDistance = 1.4826;
+  const double middle = median(values);
+  for (double& value : values) value = std::abs(value - middle);
+  return kDeviationsInOneMedianDistance * median(std::move(values));
+}
+
+std::vector<Rounds> by_process(Rounds rounds) {
+  std::vector<Rounds> processes;
+  while (!rounds.empty()) {
+    const auto end =
+        std::ranges::find_if(rounds, [&](const Round& round) { return round.process != rounds[0].process; });
+    processes.emplace_back(rounds.begin(), end);
+    rounds = {end, rounds.end()};
+  }
+  return processes;
+}
+
+double median_time(Rounds rounds) {
+  std::vector<double> samples;
+  for (const auto& round : rounds) samples.insert(samples.end(), round.samples_us.begin(), round.samples_us.end());
+  return median(std::move(samples));
+}
+
+std::vector<double> log_medians(Rounds rounds) {
   std::vector<double> logs;
   logs.reserve(rounds.size());
   for (const auto& round : rounds) logs.push_back(std::log(median(round.samples_us)));
-  const double margin = std::expm1(paired_difference(std::vector<double>(logs.size()), logs).half_width(0.05));
+  return logs;
+}
+
+std::optional<double> relative_margin(Rounds rounds) {
+  if (rounds.size() < 2) return std::nullopt;
+  std::vector<double> logs;
+  for (const Rounds process : by_process(rounds)) logs.push_back(std::log(median_time(process)));
+  if (logs.size() == 1) logs = log_medians(rounds);
+  constexpr double kWidest = 50;  // keeps it finite
+  const double margin = std::expm1(std::min(kWidest, median_half_width(logs, std::log(median_time(rounds)))));
   return margin < 1e-12 ? 0 : margin;  // equal rounds, but for rounding
 }
 
-CacheState cache_of(const CaseInfo& info) {
-  return keyword_value<CacheState>(to_string(field_value(info.settings, "cache"))).value_or(CacheState::hot);
-}
-
-Pattern pattern_of(const CaseInfo& info) {
-  return keyword_value<Pattern>(to_string(field_value(info.settings, "pattern"))).value_or(Pattern::none);
+bool is_precise(Rounds rounds, double precision) {
+  constexpr std::size_t kFewestObservations = 5;
+  const std::size_t processes = by_process(rounds).size();
+  return (processes > 1 ? processes : rounds.size()) >= kFewestObservations && relative_margin(rounds) <= precision;
 }
 
 std::optional<Summary> summarise(const CaseResult& result) {
@@ -67,13 +97,11 @@ std::optional<Summary> summarise(const CaseResult& result) {
   summary.p99_us = quantile(calm, 0.99);
   summary.gb_per_s = gb_per_s(static_cast<double>(info.moved_bytes), summary.time_us);
   summary.margin = relative_margin(result.rounds);
-  const std::string matrix = to_string(field_value(info.settings, "matrix"));
-  const bool even = matrix.empty() || matrix == "none";
-  const double blocks = to_double(to_string(field_value(info.settings, "block_count"))).value_or(1);
-  const Pattern pattern = pattern_of(info);
+  const Pattern pattern = info.traits.pattern;
   if (pattern == Pattern::ping_pong) {
-    summary.round_trip_us = summary.time_us / to_double(to_string(field_value(info.settings, "laps"))).value_or(1);
-  } else if (pattern != Pattern::none && pattern != Pattern::random && even && info.ranks > 0) {
+    summary.round_trip_us = summary.time_us / static_cast<double>(info.traits.laps);
+  } else if (pattern != Pattern::none && pattern != Pattern::random && !info.traits.has_matrix && info.ranks > 0) {
+    const auto blocks = static_cast<double>(info.traits.blocks);
     const double algbw = gb_per_s(static_cast<double>(info.size_bytes) * blocks, summary.time_us);
     summary.algbw_gb_per_s = algbw;
     summary.busbw_gb_per_s = algbw * bus_factor(pattern, static_cast<double>(info.ranks.value_or(1)));

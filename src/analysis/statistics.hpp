@@ -13,6 +13,17 @@ double quantile(std::vector<double> values, double fraction);
 inline double median(std::vector<double> values) { return quantile(std::move(values), 0.5); }
 /// The median of the others: `sorted` rises, and holds `own` and at least one more.
 double median_without(std::span<const double> sorted, double own);
+/// A standard deviation that outliers do not widen.
+double median_deviation(std::vector<double> values);
+
+/// In the order in which they ran.
+using Rounds = std::span<const Round>;
+
+std::vector<Rounds> by_process(Rounds rounds);
+/// Over all their runs.
+double median_time(Rounds rounds);
+/// The logarithm of each round's median.
+std::vector<double> log_medians(Rounds rounds);
 
 /// The runs of a round but those that validation has disturbed: the two that follow a fill, and the one after the
 /// first. A short round has none to spare.
@@ -38,11 +49,13 @@ struct Summary {
 /// Nothing unless the case is ok.
 std::optional<Summary> summarise(const CaseResult& result);
 
-/// Half the width of the 95% interval of the time, relative to it. Rounds are the observations, so it needs two.
-std::optional<double> relative_margin(const std::vector<Round>& rounds);
-
-CacheState cache_of(const CaseInfo& info);
-Pattern pattern_of(const CaseInfo& info);
+/// Half the width of the 95% interval of the median time, relative to it. Processes are the observations or, with only
+/// one, rounds; so it needs two rounds.
+std::optional<double> relative_margin(Rounds rounds);
+/// A few observations can agree by luck, so it takes five.
+bool is_precise(Rounds rounds, double precision);
+/// A row with a wider margin is marked as noisy.
+inline constexpr double kNoisyMargin = 0.1;
 
 constexpr double gb_per_s(double bytes, double us) { return bytes / us / 1e3; }
 

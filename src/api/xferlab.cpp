@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "job/exit_code.hpp"
+#include "analysis/outcome.hpp"
 #include "job/files.hpp"
 #include "job/job.hpp"
 #include "machine/open_machine.hpp"
@@ -94,14 +94,14 @@ std::optional<double> Row::number(const std::string& column) const {
 const std::vector<std::vector<double>>& Row::samples_us() const { return state_->samples_us; }
 
 Results Results::load(const std::string& path) {
-  return with_public_errors([&] { return Results(std::make_shared<State>(State{read_results_file(path)})); });
+  return with_public_errors([&] { return Results(std::make_shared<State>(State{ResultsReader().read_file(path)})); });
 }
 
 std::vector<Row> Results::rows() const {
   std::vector<Row> rows;
-  for (auto& row : make_rows(state_->results)) {
-    auto state = std::make_shared<Row::State>(Row::State{std::move(row.fields), {}});
-    std::ranges::copy(row.result->info.settings, std::back_inserter(state->fields));
+  for (const auto& row : make_rows(state_->results)) {
+    auto state = std::make_shared<Row::State>(Row::State{row_fields(row, state_->results.machine.simulated), {}});
+    std::ranges::copy(row.result->info.columns(), std::back_inserter(state->fields));
     for (const auto& round : row.result->rounds) state->samples_us.push_back(round.samples_us);
     rows.push_back(Row(std::move(state)));
   }
@@ -109,7 +109,7 @@ std::vector<Row> Results::rows() const {
 }
 
 Outcome Results::outcome() const {
-  switch (exit_code_of(state_->results)) {
+  switch (outcome_of(state_->results).code) {
     case ExitCode::fine:
       return Outcome::fine;
     case ExitCode::regression:

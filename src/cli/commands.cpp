@@ -46,6 +46,7 @@ ExitCode convert_command(const Options& options) {
   const Job job = prepare_job(options, nullptr, [](PlannedCase& /*kept whole*/) {});
   warn_of_omissions(job.planned.skipped);
   warn_of_omissions(conversion_losses(job.planned));
+  print_findings(job.planned.unjudged);
   bool any = false;
   for (const auto& planned : job.planned.cases) {
     if (planned.plan.transfers.empty()) warn_of_failure(planned.info);

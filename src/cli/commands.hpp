@@ -3,7 +3,8 @@
 #include <string>
 #include <vector>
 
-#include "job/exit_code.hpp"
+#include "analysis/outcome.hpp"
+#include "cluster/team.hpp"
 
 namespace xferlab {
 
@@ -33,7 +34,14 @@ struct Options {
   SideOptions b;
   std::size_t rounds = 0;
   bool fleet = false;
+  bool strict = false;
+  std::size_t processes = 1;
+  std::string duration;
+  std::string deadline;
   std::optional<std::size_t> node;
+
+  std::vector<std::string> arguments;  // the program's own, for its workers
+  std::optional<int> employer;         // if this is a worker: its socket
 
   Team* team = nullptr;  // if a launcher has started several processes
 
@@ -46,6 +54,7 @@ ExitCode tune_command(const Options& options);
 ExitCode plan_command(const Options& options);
 ExitCode convert_command(const Options& options);
 ExitCode report_command(const Options& options);
+ExitCode trend_command(const Options& options);
 ExitCode topology_command(const Options& options);
 ExitCode presets_command(const Options& options);
 ExitCode keys_command(const Options& options);

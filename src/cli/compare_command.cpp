@@ -5,6 +5,7 @@
 
 #include "cli/interrupts.hpp"
 #include "cli/kept_rows.hpp"
+#include "cli/option_values.hpp"
 #include "cli/output.hpp"
 #include "cli/preparation.hpp"
 #include "cli/saved_results.hpp"
@@ -41,16 +42,6 @@ struct Operand {
   std::unique_ptr<KeptRows> kept;  // once it runs
 };
 
-void require_tests(const std::vector<std::string>& names, const ComparisonSide& a, const ComparisonSide& b) {
-  for (const auto& name : names) {
-    const auto has_it = [&name](const Results& run) {
-      return std::ranges::any_of(run.cases, [&name](const CaseResult& one) { return one.info.test == name; });
-    };
-    if (std::ranges::none_of(a.runs, has_it) && std::ranges::none_of(b.runs, has_it))
-      throw InputError(fmt::format("--only: neither side has a test '{}'", name));
-  }
-}
-
 std::pair<Operand, Operand> read_operands(const Options& options) {
   std::vector<std::string> a = options.operands;
   std::vector<std::string> b = options.versus;
@@ -66,7 +57,7 @@ std::pair<Operand, Operand> read_operands(const Options& options) {
   if (operands.first.saved && operands.second.saved) {
     if (!options.overrides.empty() || options.rounds != 0)
       throw InputError("both sides are saved results, so --set and --rounds have nothing to act on");
-    require_tests(options.only, *operands.first.saved, *operands.second.saved);
+    require_tests(options, {&*operands.first.saved, &*operands.second.saved});
   }
   return operands;
 }
@@ -78,7 +69,7 @@ ComparisonSide run_alone(Operand& operand) {
   const Job job = prepare_run(options);
   const ProgressBar bar;
   const auto keep = [&kept = operand.start_keeping(job)](const CaseResult& row) { kept.add(row); };
-  return {operand.label, {run_job(job, catch_interrupts(), {false, bar.observer(), keep})}};
+  return {operand.label, {{operand.label, run_job(job, catch_interrupts(), {false, bar.observer(), keep})}}};
 }
 
 Comparison run_interleaved(Operand& a, Operand& b, double threshold) {
@@ -86,7 +77,7 @@ Comparison run_interleaved(Operand& a, Operand& b, double threshold) {
   const Job second = prepare_run(b.options, a.options.machine == b.options.machine ? first.machine : nullptr);
   const auto side = [](Operand& operand, const Job& job) {
     return LiveSide{operand.label, job.machine.get(), job.planned.cases, start_results(job),
-                    [&kept = operand.start_keeping(job)](std::span<const CaseResult> rows) { kept.replace(rows); }};
+                    [&kept = operand.start_keeping(job)](const auto& rows) { kept.replace(rows); }};
   };
   const std::size_t rounds = a.options.rounds;
   const ProgressBar bar;
@@ -97,8 +88,8 @@ Comparison run_interleaved(Operand& a, Operand& b, double threshold) {
 }  // namespace
 
 ExitCode compare_command(const Options& options) {
-  const Outputs outputs(options, std::array{Format::table, Format::csv, Format::json, Format::markdown, Format::html});
-  const double threshold = read_threshold(options.threshold);
+  const Outputs outputs(options, kVerdictFormats);
+  const double threshold = read_threshold(options.threshold, kDefaultThreshold);
   auto [a, b] = read_operands(options);
   Comparison comparison;
   if (!a.saved && !b.saved) {
@@ -108,8 +99,13 @@ ExitCode compare_command(const Options& options) {
     const ComparisonSide after = run_alone(b);
     comparison = compare(before, after, threshold, false);
     comparison.interrupted =
-        (!a.saved && before.runs.front().interrupted) || (!b.saved && after.runs.front().interrupted);
+        (!a.saved && before.runs.front().results.interrupted) || (!b.saved && after.runs.front().results.interrupted);
+    // Saved results have had their own verdict on their bounds.
+    for (const auto& [name, run] : after.runs) {
+      if (!b.saved || options.strict) add_missed_bounds(name, run, comparison);
+    }
   }
+  if (options.strict) be_strict(comparison);
   std::vector<KeptRows*> kept{a.kept.get(), b.kept.get()};
   std::erase(kept, nullptr);
   const ExitCode written = KeptRows::hand_over(
@@ -122,7 +118,9 @@ ExitCode compare_command(const Options& options) {
     return row.verdict != Verdict::same && row.verdict != Verdict::better;
   };
   if (std::ranges::any_of(comparison.rows, is_news)) print_error(verdict_tally(comparison));
-  return graver(written, exit_code_of(comparison));
+  print_advice(comparison);
+  print_findings(comparison.findings);
+  return graver(written, outcome_of(comparison).code);
 }
 
 }  // namespace xferlab

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "model/stop_flag.hpp"
+#include "model/units.hpp"
 
 namespace xferlab {
 
@@ -8,5 +9,9 @@ namespace xferlab {
 StopFlag& catch_interrupts();
 /// The same flag, which no signal sets until they are caught.
 StopFlag& stop_flag();
+
+/// Sets the flag after so long. If the process is still there a few seconds later, it ends at once.
+void set_deadline(Micros after);
+bool deadline_has_passed();
 
 }  // namespace xferlab

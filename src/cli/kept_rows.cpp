@@ -39,8 +39,20 @@ void KeptRows::add(const CaseResult& result) {
   keep([&] { journal_.add(result); });
 }
 
-void KeptRows::replace(std::span<const CaseResult> results) {
-  keep([&] { journal_.replace(results); });
+void KeptRows::add_pass(const CaseResult& pass) {
+  if (pool_.add(pass) && !next_saving_) {
+    add(pass);
+  } else {
+    replace([this] { return pool_.rows(); });
+  }
+}
+
+void KeptRows::replace(const std::function<std::vector<CaseResult>()>& rows) {
+  constexpr int kWorkForEachSaving = 20;
+  const auto start = std::chrono::steady_clock::now();
+  if (start < next_saving_) return;
+  keep([&] { journal_.replace(rows()); });
+  next_saving_ = start + kWorkForEachSaving * (std::chrono::steady_clock::now() - start);
 }
 
 void KeptRows::keep(const std::function<void()>& write) {

@@ -3,6 +3,7 @@
 #include <chrono>
 #include <functional>
 
+#include "analysis/pool.hpp"
 #include "cli/commands.hpp"
 #include "job/journal.hpp"
 
@@ -15,7 +16,10 @@ class KeptRows {
   KeptRows(const Options& options, Results header, const std::string& side = {});
 
   void add(const CaseResult& result);
-  void replace(std::span<const CaseResult> results);
+  /// For a run that passes over its cases again and again.
+  void add_pass(const CaseResult& pass);
+  /// Saving takes longer with every round, and must stay a small share of the time. So it asks only now and then.
+  void replace(const std::function<std::vector<CaseResult>()>& rows);
 
   /// Removes the journals once `write` has put the results elsewhere. If it fails, says where they are.
   [[nodiscard]] static ExitCode hand_over(std::span<KeptRows* const> all, const std::function<void()>& write);
@@ -25,6 +29,8 @@ class KeptRows {
 
   Journal journal_;
   bool reports_;
+  Pool pool_;
+  std::optional<std::chrono::steady_clock::time_point> next_saving_;  // once it has been replaced
   std::optional<std::chrono::steady_clock::time_point> announce_at_;  // if its place is not obvious
 };
 

@@ -3,12 +3,19 @@
 #include <fmt/format.h>
 
 #include "cli/interrupts.hpp"
+#include "cli/option_values.hpp"
 #include "cli/output.hpp"
 #include "machine/cluster_machine.hpp"
 #include "machine/system_files.hpp"
 
 namespace xferlab {
 namespace {
+
+ExitCode exit_code_of(Cause failure) {
+  if (failure == Cause::interrupted) return deadline_has_passed() ? ExitCode::could_not_run : ExitCode::interrupted;
+  if (failure == Cause::bad_input) return ExitCode::bad_input;
+  return failure == Cause::wrong_data ? ExitCode::wrong_data : ExitCode::could_not_run;
+}
 
 ExitCode run_in_team(const CliCommand& command, Options& options, Team& team) {
   options.team = &team;
@@ -21,8 +28,9 @@ ExitCode run_in_team(const CliCommand& command, Options& options, Team& team) {
     team.introduce(read_fact("/proc/sys/kernel/hostname").value_or("unknown"));
     team.agree({{"the version of xferlab", XFERLAB_VERSION},
                 {"the command", command.name},
-                {"its options", fmt::format("{} {} {} {} {}", options.fleet, options.trace.empty(), options.rounds,
-                                            options.threshold, !options.fleet && folded(options.machine) == "local")}});
+                {"its options", fmt::format("{} {} {} {} {} {}", options.duration, options.fleet, options.trace.empty(),
+                                            options.rounds, options.threshold,
+                                            !options.fleet && folded(options.machine) == "local")}});
     if (command.uses_machine || team.leads()) code = command.action(options);
     if (stop_flag()) team.give_up(Interrupted());
   } catch (const std::exception& error) {
@@ -47,6 +55,7 @@ ExitCode report_exception(const std::exception& error) {
 }
 
 ExitCode launch(const CliCommand& command, Options options) {
+  if (!options.deadline.empty() && !options.employer) set_deadline(read_time("--deadline", options.deadline));
   const auto messenger = join_launch();
   if (!messenger) return command.action(options);
   Team team(*messenger, stop_flag());

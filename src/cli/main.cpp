@@ -4,12 +4,18 @@
 
 #include "cli/launch.hpp"
 #include "cli/manual.hpp"
+#include "cli/option_values.hpp"
 #include "cli/output.hpp"
 #include "job/job.hpp"
+#include "job/worker.hpp"
+#include "model/limits.hpp"
 #include "parser/keys.hpp"
 
 namespace xferlab {
 namespace {
+
+constexpr const char* kThresholdHelp = "The smallest change in time that matters (default: 3%)";
+constexpr const char* kVerdictFormatsHelp = "table (default), csv, json, md, html, junit or prometheus";
 
 class CommandLine {
  public:
@@ -17,7 +23,7 @@ class CommandLine {
     app_.set_version_flag("--version", "xferlab " XFERLAB_VERSION);
     app_.require_subcommand(0, 1);
     const std::string results_formats =
-        "table (default), csv, json, md, html, dma-latte, transferbench or transferbench-csv";
+        "table (default), csv, json, md, html, junit, prometheus, dma-latte, transferbench or transferbench-csv";
     const std::string page_formats = "table (default), json or md";
 
     CLI::App& run = add("run", "Run a description or a preset", run_command);
@@ -26,14 +32,22 @@ class CommandLine {
     takes_verbose(run);
     repeatable(run, "--baseline", "RESULTS", options_.baseline, "Saved results that this run must not be slower than");
     run.add_flag("--fleet", options_.fleet, "Under mpirun or srun: run it on every node by itself, and rank the nodes");
-    run.add_option("--threshold", options_.threshold,
-                   "The smallest change that matters: in time, against --baseline (default: 3%); in rate, among the "
-                   "nodes of --fleet (default: 10%)")
-        ->type_name("PERCENT");
+    takes_threshold(run,
+                    "The smallest change that matters: in time, against --baseline (default: 3%); in rate, among the "
+                    "nodes of --fleet (default: 10%)");
     run.add_option("--trace", options_.trace, "Write a timeline of queues, commands and signals for Perfetto")
         ->type_name("FILE");
 
+    run.add_option("--processes", options_.processes, "Repeat the run in so many fresh processes, as a gate needs")
+        ->type_name("N")
+        ->check(CLI::Range(std::size_t{1}, limits::kProcesses));
+    takes_time(run, "--duration", options_.duration, "Repeat the cases for so long, as in 10min");
+    takes_time(run, "--deadline", options_.deadline, "Fail, with the rows so far, once so long has passed");
+    takes_strict(run);
+    run.add_option(std::string(kWorkerOption), options_.employer)->group("");
+
     add_compare();
+    add_trend();
 
     CLI::App& tune = add(
         "tune", "Find the best settings for each size; --output FILE.yaml writes them as a description", tune_command);
@@ -47,8 +61,13 @@ class CommandLine {
     plan.add_flag("-v,--verbose", options_.verbose, "List every command, even of a plan that is long");
     plan.add_option("--node", options_.node, "Of a cluster's plan, show only this node's part")->type_name("N");
 
-    CLI::App& report = add("report", "Show saved results in another format", report_command);
-    report.add_option("RESULTS", options_.what, "Results saved as JSON")->required();
+    CLI::App& report = add("report", "Show saved results in another format, or rank a fleet's", report_command);
+    report.add_option("RESULTS", options_.operands, "Results saved as JSON; with --fleet, several or a folder")
+        ->required();
+    report.add_flag("--fleet", options_.fleet, "Take each file as one node's, and rank the nodes");
+    takes_threshold(report, "With --fleet: the smallest shortfall in rate that matters (default: 10%)");
+    report.add_flag("--strict", options_.strict,
+                    "Exit as the run did, and fail on rows that are inconclusive or unmatched");
     takes_output(report, results_formats);
     takes_verbose(report);
 
@@ -77,6 +96,7 @@ class CommandLine {
   }
 
   ExitCode execute(int argc, char** argv) {
+    options_.arguments.assign(argv, argv + argc);
     if (argc > 1) reject_unknown_command(argv[1]);
     try {
       app_.parse(argc, argv);
@@ -112,7 +132,7 @@ class CommandLine {
         const std::string name = option->get_name();
         const std::string value =
             option->get_expected_min() == 0 || option->get_positional() ? "" : option->get_type_name();
-        if (name != "--help")
+        if (name != "--help" && !option->get_group().empty())
           help.options.push_back({name, value.substr(0, value.find(':')), option->get_description()});
       }
     }
@@ -133,13 +153,23 @@ class CommandLine {
       compare.add_option(std::string("--machine") + suffix, side->machine, std::string("The machine of ") + name)
           ->type_name("MACHINE");
     }
-    compare.add_option("--threshold", options_.threshold, "The smallest change in time that matters (default: 3%)")
-        ->type_name("PERCENT");
+    takes_threshold(compare, kThresholdHelp);
+    takes_strict(compare);
     compare
         .add_option("--rounds", options_.rounds,
                     "Run this many rounds, made even, not 8 and then more for rows in doubt")
         ->check(CLI::Range(2, 100000));
-    takes_output(compare, "table (default), csv, json, md or html");
+    takes_output(compare, kVerdictFormatsHelp);
+  }
+
+  void add_trend() {
+    CLI::App& trend =
+        add("trend", "Say whether, and since which run, each case of saved runs has changed", trend_command);
+    trend.add_option("RESULTS", options_.operands, "Results saved as JSON: files, or a folder")->required();
+    repeatable(trend, "--only", "TEST", options_.only, "Keep only this test");
+    takes_threshold(trend, kThresholdHelp);
+    takes_strict(trend);
+    takes_output(trend, kVerdictFormatsHelp);
   }
 
   void reject_unknown_command(const std::string& word) const {
@@ -191,6 +221,21 @@ class CommandLine {
   void takes_output(CLI::App& command, const std::string& formats) {
     command.add_option("--format", options_.format, "Of standard output: " + formats)->type_name("FORMAT");
     repeatable(command, "-o,--output", "FILE", options_.outputs, "Also write a file, in the format of its extension");
+  }
+
+  void takes_threshold(CLI::App& command, const std::string& help) {
+    command.add_option("--threshold", options_.threshold, help)->type_name("PERCENT");
+  }
+
+  /// An empty time, as an unset variable gives, must not pass for no limit.
+  static void takes_time(CLI::App& command, const std::string& name, std::string& time, const std::string& help) {
+    command.add_option(name, time, help)->type_name("TIME")->each([name](const std::string& text) {
+      read_time(name, text);
+    });
+  }
+
+  void takes_strict(CLI::App& command) {
+    command.add_flag("--strict", options_.strict, "Also fail on rows that are inconclusive or unmatched");
   }
 
   void takes_verbose(CLI::App& command) {

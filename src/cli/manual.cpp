@@ -17,13 +17,17 @@ constexpr auto kExamples = std::to_array<Entry>({
     {"xferlab run my.yaml --output results.json", "a description, with its results saved"},
     {"xferlab plan my.yaml", "its queues and commands, without running"},
     {"xferlab report results.json --format csv", "saved results in another format"},
+    {"xferlab run p2p --processes 10 -o new.json", "one side of a gate"},
     {"xferlab compare old.json new.json", "is anything slower? Exit 1 if so"},
+    {"xferlab trend nightly/ -o trend.html", "what has changed, and since which run"},
     {"xferlab compare my.yaml --set-b prelaunch=true", "two configurations, run interleaved"},
     {"xferlab tune ag --output tuned.yaml", "the best settings for each size"},
     {"xferlab run healthcheck --output health.html", "find a slow link, with pictures"},
     {"xferlab run p2p --baseline good.json", "accept a node against a known-good one"},
     {"mpirun -N 1 xferlab run nic-rings", "RDMA between nodes"},
     {"mpirun -N 1 xferlab run healthcheck --fleet", "every node at once; name the outliers"},
+    {"xferlab report nodes/ --fleet", "the same from a saved file of each node"},
+    {"xferlab run healthcheck --duration 1h", "a soak"},
 });
 
 constexpr auto kExitCodes = std::to_array<Entry>({{"0", "fine"},

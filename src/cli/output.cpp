@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <filesystem>
 #include <iostream>
+#include <map>
 
 namespace xferlab {
 namespace {
@@ -34,6 +35,19 @@ ExitCode try_writing(const std::function<void()>& write) {
   }
 }
 
+void print_advice(const Comparison& comparison) {
+  std::map<std::string_view, std::size_t> counts;
+  for (const auto& row : comparison.rows) {
+    if (row.verdict == Verdict::inconclusive) ++counts[row.reason];
+  }
+  const auto most = std::ranges::max_element(counts, {}, [](const auto& entry) { return entry.second; });
+  if (most != counts.end()) print_error(fmt::format("{} inconclusive: {}", most->second, most->first));
+}
+
+void print_findings(const std::vector<Finding>& findings) {
+  for (const auto& finding : findings) print_error(printable(finding.text()));
+}
+
 void silence_output() { silenced = true; }
 
 void require_not_output(const std::string& input, const Options& options) {
@@ -50,7 +64,7 @@ Outputs::Outputs(const Options& options, std::span<const Format> allowed) : stan
   for (const auto& path : options.outputs) {
     const std::string dotted = fs::path(path).extension().string();
     const std::string extension = dotted.empty() ? "" : dotted.substr(1);
-    const auto chosen = find_format(extension, allowed);
+    const auto chosen = find_format(folded(extension) == "xml" ? "junit" : extension, allowed);
     if (!chosen && format.empty() && !extension.empty()) {
       throw InputError(
           fmt::format("--output: the extension of {} names no format{}", path, format_hint(extension, allowed)));
@@ -70,7 +84,9 @@ bool Outputs::has(Format format) const {
 
 void Outputs::spare_old_files() {
   std::error_code ignored;
-  std::erase_if(files_, [&ignored](const auto& file) { return fs::is_regular_file(file.first, ignored); });
+  std::erase_if(files_, [&ignored](const auto& file) {
+    return !is_scorecard(file.second) && fs::is_regular_file(file.first, ignored);
+  });
 }
 
 void Outputs::write(const std::function<std::string(Format)>& render) const {

@@ -13,6 +13,9 @@ namespace xferlab {
 /// Throws RunError if the text cannot all be written.
 void print_output(const std::string& text);
 void print_error(const std::string& line);
+/// What would settle the rows that are inconclusive: the advice that most of them have.
+void print_advice(const Comparison& comparison);
+void print_findings(const std::vector<Finding>& findings);
 
 /// Prints a RunError, and goes on: a failed write must not hide what the results say.
 ExitCode try_writing(const std::function<void()>& write);

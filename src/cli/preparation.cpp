@@ -14,8 +14,8 @@ bool spans_nodes(const Options& options) { return options.team != nullptr && !op
 
 }  // namespace
 
-std::shared_ptr<Machine> open_named_machine(const Options& options) {
-  auto machine = open_machine(options.machine, options.team != nullptr ? options.team->node() : 0);
+std::shared_ptr<Machine> open_named_machine(const Options& options, std::size_t process) {
+  auto machine = open_machine(options.machine, {options.team != nullptr ? options.team->node() : 0, process});
   if (spans_nodes(options) && folded(options.machine) == "local")
     machine = join_machines(std::move(machine), *options.team);
   return keep_if_stuck(std::move(machine));
@@ -50,15 +50,9 @@ void warn_of_failure(const CaseInfo& info) {
 ExitCode conclude(std::span<const CaseInfo* const> cases) {
   constexpr std::size_t kMostReasons = 5;
   if (cases.empty()) print_error("error: nothing is left to run on this machine");
-  std::set<std::string> tests_that_ran;
-  for (const CaseInfo* info : cases) {
-    if (info->status == Status::ok) tests_that_ran.insert(test_key(*info));
-  }
   std::set<std::string_view> reasons;
-  for (const CaseInfo* info : cases) {
-    const bool passes =
-        info->status == Status::ok || (info->status == Status::unsupported && tests_that_ran.contains(test_key(*info)));
-    if (!passes && reasons.size() < kMostReasons && reasons.insert(info->reason).second) warn_of_failure(*info);
+  for (const CaseInfo* info : failures_among(cases)) {
+    if (reasons.size() < kMostReasons && reasons.insert(info->reason).second) warn_of_failure(*info);
   }
   return exit_code_of(cases);
 }

@@ -1,110 +1,194 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <filesystem>
 
-#include "analysis/acceptance.hpp"
 #include "analysis/fleet.hpp"
 #include "cli/interrupts.hpp"
 #include "cli/kept_rows.hpp"
-#include "cli/output.hpp"
+#include "cli/option_values.hpp"
 #include "cli/preparation.hpp"
+#include "cli/results_output.hpp"
 #include "cli/saved_results.hpp"
 #include "job/fleet.hpp"
-#include "parser/results_reader.hpp"
-#include "parser/transferbench/config.hpp"
-#include "reporter/comparison_report.hpp"
+#include "job/supervisor.hpp"
+#include "job/worker.hpp"
 #include "reporter/progress_bar.hpp"
 
 namespace xferlab {
 namespace {
 
-namespace fs = std::filesystem;
+void require_consistent(const Options& options) {
+  if (options.fleet && !options.trace.empty())
+    throw InputError("--trace follows one machine, so it cannot go with --fleet");
+  if (options.processes > 1 && (options.fleet || options.team != nullptr)) {
+    throw InputError(
+        "--processes is for one machine. For a fleet, run it on each node and give the files to "
+        "'report --fleet'; for a cluster, launch the job several times and compare folders");
+  }
+  for (const auto& input : {options.what, options.machine}) {
+    if (options.processes > 1 && is_special(input))
+      throw InputError(fmt::format("--processes reads {} once for each process, so it must be a file", input));
+  }
+  if (!options.threshold.empty() && options.baseline.empty() && !options.fleet && !options.employer)
+    print_error("warning: --threshold has no effect without --baseline or --fleet");
+}
 
-/// Writes results. TransferBench's variables for its layout apply to that format, and are recorded or warned of.
-void write_results(Results results, const Outputs& outputs, const Options& options, bool from_transferbench) {
-  const auto layout_flag = [&](const char* name, bool fallback) {
-    const auto value = transferbench::variable(name);
-    if (value && outputs.prints(Format::transferbench)) {
-      results.remarks.push_back(fmt::format("{}={} was applied", name, value->text));
-      return value->text != "0";
+std::optional<ComparisonSide> read_baseline(const Options& options) {
+  if (options.baseline.empty()) return std::nullopt;
+  auto baseline = read_saved(options.baseline, options);
+  if (!baseline)
+    throw InputError(fmt::format("--baseline: {} is not a file of saved results", options.baseline.front()));
+  return baseline;
+}
+
+std::optional<std::string> missed_deadline(const Options& options) {
+  return deadline_has_passed() ? std::optional("the deadline of " + options.deadline + " passed") : std::nullopt;
+}
+
+class RunCommand {
+ public:
+  explicit RunCommand(const Options& options) : options_(&options), outputs_(options, kResultsFormats) {
+    require_consistent(options);
+    if (!options.trace.empty() && options.reports()) require_writable(options.trace);
+    run_.traced = !options.trace.empty();
+    if (!options.duration.empty())
+      run_.duration = read_time("--duration", options.duration) / static_cast<double>(options.processes);
+  }
+
+  /// As a worker of the process that was given these options.
+  ExitCode serve(int descriptor) {
+    const Employer employer(descriptor);
+    const std::size_t process = employer.orders().process;
+    if (options_->processes > 1) run_.pass = Pass{process};
+    run_.traced = run_.traced && process == 0;
+    const Job job = plan(open_named_machine(*options_, process));
+    return write_trace(employer.run(job, catch_interrupts(), run_));
+  }
+
+  ExitCode run() {
+    const double threshold = read_threshold(options_->threshold, kDefaultThreshold);
+    const auto baseline = read_baseline(*options_);
+    const bool supervised =
+        options_->team == nullptr && !options_->fleet && (options_->processes > 1 || !options_->deadline.empty());
+    auto measured = supervised ? measure_in_workers() : measure_here();
+    if (const auto* refusal = std::get_if<ExitCode>(&measured)) return *refusal;
+    if (!options_->reports()) return ExitCode::fine;
+    Results& results = std::get<Results>(measured);
+    if (baseline && !results.interrupted) judge_against(*baseline, threshold, results);
+    if (options_->strict) be_strict(results);
+    const ExitCode code = graver(outcome_of(results).code, report(results));
+    return supervised ? code : graver(code, write_trace(results));
+  }
+
+ private:
+  [[nodiscard]] Job plan(std::shared_ptr<Machine> machine) const {
+    Options planned = *options_;
+    if (outputs_.has(Format::transferbench) || outputs_.has(Format::transferbench_csv))
+      planned.overrides.emplace_back("per_transfer=true");
+    Job job = prepare_run(planned, std::move(machine));
+    if (job.description.from_transferbench) warn_of_idle_layout(outputs_);
+    return job;
+  }
+
+  void keep(const CaseResult& row) {
+    if (options_->processes > 1 || run_.duration) {
+      kept_->add_pass(row);
+    } else {
+      kept_->add(row);
     }
-    if (value && from_transferbench)
-      print_error(fmt::format("warning: {} is set, and has no effect without --format transferbench", name));
-    return fallback;
-  };
-  const bool csv = layout_flag("OUTPUT_TO_CSV", false);
-  const ReportOptions report{options.verbose, layout_flag("SHOW_BORDERS", true)};
-  outputs.write([&](Format format) {
-    return format_results(results, csv && format == Format::transferbench ? Format::transferbench_csv : format, report);
-  });
-}
+  }
 
-Results measure(const Job& job, const Options& options, KeptRows& kept) {
-  const ProgressBar bar;
-  const RunOptions run{!options.trace.empty(), bar.observer(), [&kept](const CaseResult& row) { kept.add(row); }};
-  if (!options.fleet) return run_job(job, catch_interrupts(), run);
-  const double threshold = options.threshold.empty() ? kDefaultOutlierThreshold : read_threshold(options.threshold);
-  return run_fleet(job, options.team, catch_interrupts(), threshold, run);
-}
+  std::variant<Results, ExitCode> measure_in_workers() {
+    const ProgressBar bar;
+    return supervise(
+        {.arguments = options_->arguments,
+         .processes = options_->processes,
+         .may_add_processes = options_->processes > 1 && !run_.duration,
+         .machine = options_->machine,
+         .why_stopped = [this] { return missed_deadline(*options_); },
+         .on_header = [this](const Results& header) { kept_ = std::make_unique<KeptRows>(*options_, header); },
+         .on_result = [this](const CaseResult& row) { keep(row); },
+         .on_progress = bar.observer(),
+         .on_message =
+             [&bar](const std::string& line) {
+               bar.clear();
+               print_error(line);
+             }},
+        catch_interrupts());
+  }
+
+  std::variant<Results, ExitCode> measure_here() {
+    const double threshold = read_threshold(options_->threshold, kDefaultOutlierThreshold);
+    const Job job = plan(nullptr);
+    Results header = start_results(job);
+    if (options_->fleet)
+      header.remarks.emplace_back("These are rows of a fleet, not yet ranked; the machine described is node0");
+    kept_ = std::make_unique<KeptRows>(*options_, std::move(header));
+    const ProgressBar bar;
+    run_.on_progress = bar.observer();
+    run_.on_result = [this](const CaseResult& row) { keep(row); };
+    Results results = options_->fleet ? run_fleet(job, options_->team, catch_interrupts(), threshold, run_)
+                                      : run_job(job, catch_interrupts(), run_);
+    run_.on_progress = {};
+    bar.clear();
+    if (options_->fleet) warn_of_omissions(results.skipped);
+    note_early_end(results);
+    return results;
+  }
+
+  /// A job that the deadline or a node has ended was not interrupted, and its results must say so as its exit code
+  /// does.
+  void note_early_end(Results& results) {
+    const auto failure = options_->team != nullptr ? options_->team->failure() : std::nullopt;
+    if (failure) results.remarks.push_back(fmt::format("The job ended early: {}", failure->what()));
+    job_failed_ = failure.has_value();
+    auto cause = results.interrupted ? missed_deadline(*options_) : std::nullopt;
+    if (failure && failure->cause() != Cause::interrupted) cause = failure->what();
+    if (cause) results.findings.push_back({kWholeRun, *cause, FindingKind::incomplete});
+  }
+
+  static void judge_against(const ComparisonSide& baseline, double threshold, Results& results) {
+    const Comparison comparison = compare(baseline, {"this run", {{"this run", results}}}, threshold, false);
+    record_baseline(comparison, results);
+    print_error("against the baseline: " + verdict_tally(comparison));
+    print_advice(comparison);
+  }
+
+  ExitCode report(Results& results) {
+    if (results.interrupted && results.cases.empty()) outputs_.spare_old_files();
+    std::vector<KeptRows*> kept{kept_.get()};
+    std::erase(kept, nullptr);
+    const ExitCode written = KeptRows::hand_over(kept, [&] { write_results(results, outputs_, *options_); });
+    std::vector<Finding> findings = results.findings;
+    if (job_failed_ && !deadline_has_passed())  // the job itself says that last
+      std::erase_if(findings, [](const Finding& one) { return one.culprit == kWholeRun; });
+    print_findings(findings);
+    if (job_failed_ || deadline_has_passed()) return written;
+    if (results.interrupted) {
+      print_error("interrupted after " + counted(results.cases.size(), "case"));
+    } else {
+      conclude(infos_of(results.cases));
+    }
+    return written;
+  }
+
+  [[nodiscard]] ExitCode write_trace(const Results& results) const {
+    if (!run_.traced) return ExitCode::fine;
+    return try_writing([&] { replace_file(options_->trace, results_trace(results)); });
+  }
+
+  const Options* options_;
+  Outputs outputs_;
+  RunOptions run_;
+  std::unique_ptr<KeptRows> kept_;  // once it is known what runs
+  bool job_failed_ = false;
+};
 
 }  // namespace
 
 ExitCode run_command(const Options& options) {
-  Outputs outputs(options, kResultsFormats);
-  if (options.fleet && !options.trace.empty())
-    throw InputError("--trace follows one machine, so it cannot go with --fleet");
-  if (!options.trace.empty() && options.reports()) require_writable(options.trace);
-  const double threshold = read_threshold(options.threshold);
-  const auto baseline = options.baseline.empty() ? std::nullopt : read_saved(options.baseline, options);
-  if (!options.baseline.empty() && !baseline)
-    throw InputError(fmt::format("--baseline: {} is not a file of saved results", options.baseline.front()));
-  Options planned = options;
-  if (outputs.has(Format::transferbench) || outputs.has(Format::transferbench_csv))
-    planned.overrides.emplace_back("per_transfer=true");
-  const Job job = prepare_run(planned);
-
-  Results header = start_results(job);
-  if (options.fleet)
-    header.remarks.emplace_back("These are rows of a fleet, not yet ranked; the machine described is node0");
-  KeptRows kept(options, std::move(header));
-  Results results = measure(job, options, kept);
-  if (!options.reports()) return ExitCode::fine;
-  if (options.fleet) warn_of_omissions(results.skipped);
-  ExitCode code = exit_code_of(results);
-  const auto failure = options.team != nullptr ? options.team->failure() : std::nullopt;
-  if (failure) results.remarks.push_back(fmt::format("The job ended early: {}", failure->what()));
-  if (baseline && !results.interrupted) {
-    const Comparison comparison = compare(*baseline, {"this run", {results}}, threshold, false);
-    record_baseline(comparison, results);
-    print_error("against the baseline: " + verdict_tally(comparison));
-    // This run's own wrong data are in `code`; the baseline's say nothing against this machine.
-    const ExitCode verdict = exit_code_of(comparison);
-    code = graver(code, verdict == ExitCode::wrong_data ? ExitCode::could_not_run : verdict);
-  }
-  if (results.interrupted && results.cases.empty()) outputs.spare_old_files();
-  const auto write = [&] { write_results(results, outputs, options, job.description.from_transferbench); };
-  code = graver(code, KeptRows::hand_over(std::array{&kept}, write));
-  if (!options.trace.empty())
-    code = graver(code, try_writing([&] { replace_file(options.trace, results_trace(results)); }));
-  for (const auto& [culprit, reason] : results.findings) print_error(printable(fmt::format("{}: {}", culprit, reason)));
-  if (!results.interrupted && !failure) conclude(infos_of(results.cases));
-  if (results.interrupted && !failure)
-    print_error(
-        fmt::format("interrupted after {} of {}", results.cases.size(), counted(job.planned.cases.size(), "case")));
-  return code;
-}
-
-ExitCode report_command(const Options& options) {
-  const Outputs outputs(options, kResultsFormats);
-  require_not_output(options.what, options);
-  std::string path = options.what;
-  if (std::error_code ignored; fs::exists(Journal::path_beside(path), ignored)) {
-    print_error(printable(fmt::format("a run that has not finished left its rows in {}", Journal::path_beside(path))));
-    if (!fs::exists(path, ignored)) path = Journal::path_beside(path);
-  }
-  write_results(read_results_file(path), outputs, options, false);
-  return ExitCode::fine;
+  RunCommand command(options);
+  return options.employer ? command.serve(*options.employer) : command.run();
 }
 
 }  // namespace xferlab

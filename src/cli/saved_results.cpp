@@ -7,12 +7,13 @@
 #include <filesystem>
 #include <set>
 
+#include <cstring>
 #include "cli/output.hpp"
+#include "job/journal.hpp"
 #include "parser/document.hpp"
 #include "parser/presets.hpp"
 #include "parser/results_reader.hpp"
 #include "parser/transferbench/config.hpp"
-#include "parser/values.hpp"
 
 namespace xferlab {
 namespace {
@@ -27,50 +28,51 @@ std::vector<std::string> matches(const std::string& pattern) {
   return {found.gl_pathv, found.gl_pathv + found.gl_pathc};
 }
 
-std::vector<std::string> json_files_in(const std::string& folder) {
+std::vector<std::string> json_files_in(const std::string& folder, Depth depth) {
   std::set<std::string> paths;
-  std::error_code ignored;
-  for (const auto& entry : fs::directory_iterator(folder, ignored)) {
-    if (entry.path().extension() == ".json" && !entry.path().filename().string().starts_with('.'))
-      paths.insert(entry.path());
+  std::error_code error;
+  for (fs::recursive_directory_iterator entry(folder, error); !error && entry != end(entry); entry.increment(error)) {
+    const bool hidden = entry->path().filename().string().starts_with('.');
+    if (hidden || depth == Depth::one_folder) entry.disable_recursion_pending();
+    const fs::path output = fs::path(entry->path()).replace_extension();
+    const fs::path& path = Journal::path_beside(output) == entry->path() ? output : entry->path();
+    if (!hidden && is_json_name(path.string())) paths.insert(path);
   }
+  if (error) throw InputError(fmt::format("cannot read all of the folder {}: {}", folder, error.message()));
   if (paths.empty()) throw InputError(fmt::format("the folder {} has no .json file", folder));
   return {paths.begin(), paths.end()};
 }
 
-std::vector<std::string> paths_in(const std::string& word) {
+std::vector<std::string> paths_in(const std::string& word, Depth depth) {
   std::error_code ignored;
-  if (fs::is_directory(word, ignored) && !find_preset(word)) return json_files_in(word);
+  if (fs::is_directory(word, ignored) && (depth == Depth::all_folders || !find_preset(word)))
+    return json_files_in(word, depth);
   if (fs::exists(word, ignored)) return {word};
   if (word.find(',') == std::string::npos)
-    return word.find_first_of("*?") == std::string::npos ? std::vector{word} : matches(word);
+    return word.find_first_of("*?[") == std::string::npos ? std::vector{word} : matches(word);
   std::vector<std::string> paths;
-  for (const auto part : split(word, ',')) std::ranges::copy(paths_in(std::string(part)), std::back_inserter(paths));
+  for (const auto part : split(word, ','))
+    std::ranges::copy(paths_in(std::string(part), depth), std::back_inserter(paths));
   return paths;
 }
 
-}  // namespace
-
-std::optional<ComparisonSide> read_saved(const std::vector<std::string>& words, const Options& options) {
-  const auto& only = options.only;
-  std::vector<std::string> paths;
-  for (const auto& word : words) std::ranges::copy(paths_in(word), std::back_inserter(paths));
-  std::optional<Node> document;
-  if (std::error_code ignored; paths.size() == 1) {
-    if (!fs::is_regular_file(paths.front(), ignored)) return std::nullopt;
-    const Source source = read_source(paths.front());
-    if (transferbench::is_config(*source) || !holds_results(document.emplace(parse_saved(source)))) return std::nullopt;
-  }
+ComparisonSide read_side(const std::vector<std::string>& paths, const Options& options,
+                         const std::optional<Node>& document) {
   ComparisonSide side{paths.size() == 1
                           ? paths.front()
                           : fmt::format("{} and {}", paths.front(), counted(paths.size() - 1, "other file")),
                       {}};
-  std::set<fs::path> seen;
+  ResultsReader reader;
   for (const auto& path : paths) {
     require_not_output(path, options);
-    Results& results = side.runs.emplace_back(document ? read_results(*document) : read_results_file(path));
-    if (!seen.insert(fs::weakly_canonical(path)).second)
-      throw InputError(fmt::format("{} is given twice on one side, which would hide the noise", path));
+    const auto unfinished = unfinished_run(path);
+    if (unfinished) side.findings.push_back(*unfinished);
+    std::error_code ignored;
+    const std::string file = unfinished && !fs::exists(path, ignored) ? Journal::path_beside(path) : path;
+    Results& results =
+        side.runs.emplace_back(NamedResults{file, document ? reader.read(*document) : reader.read_file(file)}).results;
+    if (file != path) side.findings.pop_back();  // the rows themselves say so
+    const auto& only = options.only;
     if (!only.empty())
       std::erase_if(results.cases,
                     [&only](const CaseResult& one) { return std::ranges::find(only, one.info.test) == only.end(); });
@@ -78,14 +80,56 @@ std::optional<ComparisonSide> read_saved(const std::vector<std::string>& words, 
   return side;
 }
 
-double read_threshold(const std::string& text) {
-  if (text.empty()) return kDefaultThreshold;
-  const SourceLocation where{make_source("--threshold", text), 1, 1};
-  const double threshold = read_number(Node::scalar(text, where));
-  if (threshold >= 1 && text.find('%') == std::string::npos)
-    throw InputError(where, fmt::format("write {0}% for per cent; a bare number is a fraction", text));
-  if (threshold == 0) throw InputError(where, "the threshold must be above zero");
-  return threshold;
+}  // namespace
+
+std::vector<std::string> saved_paths(const std::vector<std::string>& words, Depth depth) {
+  std::vector<std::string> paths;
+  for (const auto& word : words) std::ranges::copy(paths_in(word, depth), std::back_inserter(paths));
+  // As people number them: run9 before run10.
+  std::ranges::sort(paths,
+                    [](const std::string& a, const std::string& b) { return strverscmp(a.c_str(), b.c_str()) < 0; });
+  std::set<fs::path> seen;
+  for (const auto& path : paths) {
+    if (std::error_code ignored; fs::exists(path, ignored) && !seen.insert(fs::weakly_canonical(path, ignored)).second)
+      throw InputError(fmt::format("{} is given twice, which would hide the noise", path));
+  }
+  return paths;
+}
+
+ComparisonSide read_runs(const std::vector<std::string>& paths, const Options& options) {
+  return read_side(paths, options, std::nullopt);
+}
+
+std::optional<ComparisonSide> read_saved(const std::vector<std::string>& words, const Options& options) {
+  const std::vector<std::string> paths = saved_paths(words, Depth::one_folder);
+  std::optional<Node> document;
+  if (std::error_code ignored;
+      paths.size() == 1 && (fs::exists(paths.front(), ignored) || !Journal::left_beside(paths.front()))) {
+    if (!fs::is_regular_file(paths.front(), ignored)) return std::nullopt;
+    const Source source = read_source(paths.front());
+    if (transferbench::is_config(*source) || !holds_results(document.emplace(parse_saved(source)))) return std::nullopt;
+  }
+  ComparisonSide side = read_side(paths, options, document);
+  require_reruns(side);
+  return side;
+}
+
+void require_tests(const Options& options, std::initializer_list<const ComparisonSide*> sides) {
+  std::set<std::string_view> tests;
+  for (const ComparisonSide* side : sides) {
+    for (const auto& run : side->runs) {
+      for (const auto& one : run.results.cases) tests.insert(one.info.test);
+    }
+  }
+  for (const auto& name : options.only) {
+    if (!tests.contains(name)) throw InputError(fmt::format("--only: none of the results has a test '{}'", name));
+  }
+}
+
+std::optional<Finding> unfinished_run(const std::string& path) {
+  const auto journal = Journal::left_beside(path);
+  if (!journal) return std::nullopt;
+  return Finding{path, "a run that has not finished left its rows in " + *journal, FindingKind::incomplete};
 }
 
 }  // namespace xferlab

@@ -9,11 +9,22 @@
 
 namespace xferlab {
 
-/// The results that some words name: files, folders of .json files, lists with commas, or patterns with '*'. Nothing if
-/// there is one word and it is not saved results. --only applies.
+enum class Depth : std::uint8_t { one_folder, all_folders };
+
+/// The files that some words name: files, folders of .json files, lists with commas, or patterns with '*'. A folder
+/// also gives the files that its unfinished runs were to write.
+std::vector<std::string> saved_paths(const std::vector<std::string>& words, Depth depth);
+
+/// The results in those files. --only applies.
+ComparisonSide read_runs(const std::vector<std::string>& paths, const Options& options);
+/// The same for one side of a comparison, whose files must be reruns. Nothing if there is one word and it is not saved
+/// results.
 std::optional<ComparisonSide> read_saved(const std::vector<std::string>& words, const Options& options);
 
-/// "3%" or "0.03"; the default if it is empty.
-double read_threshold(const std::string& text);
+/// Throws InputError unless some run has each test that --only names.
+void require_tests(const Options& options, std::initializer_list<const ComparisonSide*> sides);
+
+/// If a run to that path has not finished, so that the file there is older than it seems.
+std::optional<Finding> unfinished_run(const std::string& path);
 
 }  // namespace xferlab

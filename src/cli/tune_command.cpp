@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <filesystem>
 
+#include "analysis/acceptance.hpp"
 #include "cli/interrupts.hpp"
 #include "cli/kept_rows.hpp"
 #include "cli/output.hpp"
@@ -34,12 +35,24 @@ void write_tuning(const Tuning& tuning, const Options& options, Outputs& reports
 }
 
 ExitCode conclude_tuning(const Tuning& tuning) {
-  if (tuning.interrupted) return ExitCode::interrupted;
   std::vector<const CaseInfo*> cases = infos_of(tuning.failures);
   for (const auto& test : tuning.tests) {
     for (const auto& tuned : test.sizes) cases.push_back(&tuned.winner.info);
   }
-  return conclude(cases);
+  print_findings(tuning.findings);
+  return graver(conclude(cases), tuning.findings.empty() ? ExitCode::fine : ExitCode::regression);
+}
+
+/// Runs the winners once more, if there are bounds to hold them to.
+std::vector<Finding> missed_bounds(const Job& job, const Tuning& tuning) {
+  const auto has_bounds = [](const PlannedCase& one) { return !one.settings.expect.empty(); };
+  Results results = start_results(job);
+  if (std::ranges::any_of(job.planned.cases, has_bounds)) {
+    const PlannedRun winners = plan_run(tuning.description, job.machine->topology());
+    results.cases = Runner(*job.machine, stop_flag()).run(winners.cases);
+  }
+  check_expectations(results);
+  return results.findings;
 }
 
 }  // namespace
@@ -52,12 +65,13 @@ ExitCode tune_command(const Options& options) {
   const Job job = prepare_run(options);
 
   KeptRows kept(options, start_results(job));
-  const Tuning tuning = tune(job.description, *job.machine, catch_interrupts(), ProgressBar().observer(),
-                             [&kept](const CaseResult& row) { kept.add(row); });
+  Tuning tuning = tune(job.description, *job.machine, catch_interrupts(), ProgressBar().observer(),
+                       [&kept](const CaseResult& row) { kept.add(row); });
+  if (!tuning.interrupted) tuning.findings = missed_bounds(job, tuning);
   const ExitCode written = KeptRows::hand_over(std::array{&kept}, [&] {
     if (options.reports()) write_tuning(tuning, options, reports);
   });
-  return graver(written, conclude_tuning(tuning));
+  return graver(written, stop_flag() ? ExitCode::interrupted : conclude_tuning(tuning));
 }
 
 }  // namespace xferlab

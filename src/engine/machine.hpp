@@ -45,6 +45,11 @@ struct DmaBuf {
   Guard owner;
 };
 
+struct Pages {
+  std::string text;
+  bool strayed = false;  // some are known to be on another NUMA node than was asked for
+};
+
 /// The buffers and signals of one round. Signals start at zero.
 class Workspace {
  public:
@@ -66,7 +71,7 @@ class Workspace {
   /// Empties the caches of the buffers.
   virtual void evict() {}
   /// Where host pages really are, for the report.
-  [[nodiscard]] virtual std::string pages() const { return {}; }
+  [[nodiscard]] virtual Pages pages() const { return {}; }
 };
 
 class Memory {

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "analysis/fleet.hpp"
+#include "analysis/pool.hpp"
 #include "cluster/heartbeat.hpp"
 #include "parser/document.hpp"
 #include "parser/results_reader.hpp"
@@ -15,56 +16,23 @@
 namespace xferlab {
 namespace {
 
-std::string hostname_of(const Results& results) {
-  return to_string(field_value(results.machine.environment, "hostname"));
-}
-
 /// A simulated machine has no name of its own.
-void name_host(Results& results, const std::string& name) {
-  if (hostname_of(results).empty()) results.machine.environment.push_back({"hostname", name});
-}
-
-/// The same case of every node together, in the order in which the cases first appear.
-void sort_by_case(std::vector<CaseResult>& cases) {
-  std::map<std::string, std::size_t> tests;
-  std::map<std::string, std::size_t> ids;
-  std::vector<std::tuple<std::size_t, std::size_t, std::size_t>> order;
-  order.reserve(cases.size());
-  for (const auto& one : cases) {
-    order.emplace_back(tests.try_emplace(one.info.test, tests.size()).first->second,
-                       ids.try_emplace(split_node(one.info).second, ids.size()).first->second, order.size());
-  }
-  std::ranges::sort(order);
-  std::vector<CaseResult> unsorted = std::exchange(cases, {});
-  for (const auto& [test, id, position] : order) cases.push_back(std::move(unsorted[position]));
-}
-
-Results merged(Results all, std::vector<Results> nodes) {
-  all.machine = {all.machine.name, false, {}, {}, {}};
-  std::map<std::pair<std::string, std::string>, std::size_t> omissions;
-  for (std::size_t node = 0; node < nodes.size(); ++node) {
-    Results& own = nodes[node];
-    add_node(all.machine, own.machine);
-    for (auto& one : own.cases)
-      label_with_node(all.cases.emplace_back(std::move(one)).info, node_name(node), hostname_of(own));
-    for (const auto& [culprit, reason] : own.findings)
-      all.findings.push_back({fmt::format("{} ({}), {}", node_name(node), hostname_of(own), culprit), reason});
-    for (const auto& [test, reason] : own.skipped) ++omissions[{test, reason}];
-    all.interrupted = all.interrupted || own.interrupted;
-  }
-  all.skipped.clear();
-  for (const auto& [omission, count] : omissions)
-    all.skipped.push_back(
-        {omission.first, fmt::format("{} (on {} of {})", omission.second, count, counted(nodes.size(), "node"))});
-  sort_by_case(all.cases);
-  return all;
+FleetNode node_of(std::size_t node, const Results& results) {
+  const std::string hostname = results.machine.hostname();
+  return {node_name(node), hostname.empty() ? "simulated" : hostname};
 }
 
 /// Nodes send each row as it finishes, as results that are marked interrupted, and in the end all of their results.
 class FleetRun {
  public:
   FleetRun(const Job& job, Team& team, StopFlag& stop, const RunOptions& options)
-      : job_(&job), team_(&team), stop_(&stop), options_(&options), heartbeat_(team), header_(start_results(job)) {
+      : job_(&job),
+        team_(&team),
+        stop_(&stop),
+        options_(&options),
+        heartbeat_(team),
+        header_(start_results(job)),
+        rows_(team.size()) {
     prepare_to_send(header_);
     header_.interrupted = true;
     for (const auto& text : team.gather(results_json(header_), kStartUpPatience)) nodes_.push_back(read(text));
@@ -74,21 +42,24 @@ class FleetRun {
   std::vector<Results> run() {
     job_->machine->watch_progress([this](Micros within) { guarded([&] { keep_up(within); }); });
     const Guard watching(nullptr, [this](void* /*nothing*/) { job_->machine->watch_progress({}); });
-    Results own = run_job(*job_, *stop_, {false, options_->on_progress, [this](const CaseResult& row) { share(row); }});
+    RunOptions options = *options_;
+    options.on_result = [this](const CaseResult& row) { share(row); };
+    Results own = run_job(*job_, *stop_, options);
     prepare_to_send(own);
     guarded([&] { finish(own); });
+    for (std::size_t node = 0; node < nodes_.size(); ++node) {
+      if (nodes_[node].interrupted) nodes_[node].cases = rows_[node].rows();
+    }
     if (team_->leads()) nodes_.front() = std::move(own);
     return std::move(nodes_);
   }
 
  private:
-  static Results read(const std::string& text) {
-    return read_results(parse_document(make_source("a node's results", text)));
-  }
+  Results read(const std::string& text) { return reader_.read(parse_document(make_source("a node's results", text))); }
 
   void prepare_to_send(Results& results) const {
     results.sources.clear();
-    name_host(results, team_->hostname());
+    if (results.machine.hostname().empty()) results.machine.environment.push_back({"hostname", team_->hostname()});
   }
 
   template <class Step>
@@ -102,7 +73,7 @@ class FleetRun {
   }
 
   void show(std::size_t node, CaseResult row) const {
-    label_with_node(row.info, node_name(node), hostname_of(nodes_[node]));
+    label_with_node(row.info, node_of(node, nodes_[node]));
     if (options_->on_result) options_->on_result(row);
   }
 
@@ -120,10 +91,14 @@ class FleetRun {
     while (const auto letter = team_->messenger().receive(Topic::letter)) {
       Results results = read(letter->text);
       if (results.interrupted) {
-        for (auto& row : results.cases) show(letter->from, nodes_[letter->from].cases.emplace_back(std::move(row)));
+        for (auto& row : results.cases) {
+          show(letter->from, row);
+          rows_[letter->from].add(std::move(row));
+        }
         continue;
       }
       nodes_[letter->from] = std::move(results);
+      rows_[letter->from] = {};
       heartbeat_.excuse(letter->from);
     }
     team_->check();
@@ -150,7 +125,9 @@ class FleetRun {
   const RunOptions* options_;
   Heartbeat heartbeat_;
   Results header_;
+  ResultsReader reader_;
   std::vector<Results> nodes_;  // on the leader
+  std::vector<Pool> rows_;      // of the nodes that have not finished
 };
 
 }  // namespace
@@ -159,9 +136,15 @@ Results run_fleet(const Job& job, Team* team, StopFlag& stop, double threshold, 
   if (team != nullptr) team->agree(described_facts(job));
   std::vector<Results> nodes =
       team != nullptr ? FleetRun(job, *team, stop, options).run() : std::vector{run_job(job, stop, options)};
-  if (team == nullptr) name_host(nodes.front(), "simulated");
-  Results results = merged(start_results(job), std::move(nodes));
-  rank_fleet(results, threshold, team != nullptr ? team->lost() : std::set<std::size_t>{});
+  Results results = start_results(job);
+  std::vector<FleetMember> members;
+  for (std::size_t node = 0; node < nodes.size(); ++node) {
+    const bool lost = team != nullptr && team->lost().contains(node);
+    results.interrupted = results.interrupted || nodes[node].interrupted;
+    results.started = std::min(results.started, nodes[node].started);
+    members.push_back({node_of(node, nodes[node]), std::move(nodes[node]), lost ? "it hung or died" : ""});
+  }
+  rank_fleet(std::move(members), threshold, results);
   return results;
 }
 

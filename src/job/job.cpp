@@ -8,6 +8,7 @@
 #include "analysis/acceptance.hpp"
 #include "parser/description_reader.hpp"
 #include "planner/share.hpp"
+#include "runner/soak.hpp"
 
 namespace xferlab {
 namespace {
@@ -29,7 +30,7 @@ std::string digest(const std::string& text) { return std::to_string(std::hash<st
 
 std::string settings_text(const CaseInfo& info) {
   std::string text = fmt::format("{} {} {} {}", info.id, name_of(info.status), info.prelaunch, info.multi_signal);
-  for (const auto& field : info.settings) text += ' ' + to_string(field.value);
+  for (const auto& field : info.settings.all()) text += ' ' + to_string(field.value);
   return text;
 }
 
@@ -94,10 +95,12 @@ Results start_results(const Job& job) {
                                topology.nodes.empty() ? "a saved topology" : "a cluster with no model of its network"));
   Results results;
   results.program_version = XFERLAB_VERSION;
+  results.started = this_moment();
   results.machine = record_machine(topology);
   results.sources = sources_of(job);
   results.overrides = job.overrides;
   results.skipped = job.planned.skipped;
+  results.findings = job.planned.unjudged;
   results.remarks = job.description.remarks;
   return results;
 }
@@ -105,13 +108,18 @@ Results start_results(const Job& job) {
 Results run_job(const Job& job, const StopFlag& stop, const RunOptions& options) {
   Results results = start_results(job);
   Runner runner(*job.machine, stop, options.on_progress);
-  if (options.traced) runner.record_traces();
+  runner.record_traces(options.traced);
   runner.on_result(options.on_result);
-  results.cases = runner.run(job.planned.cases);
-  results.interrupted = stop || results.cases.size() < job.planned.cases.size();
+  if (options.pass || options.duration) runner.make_pass(options.pass.value_or(Pass{}));
+  if (!options.only.empty())
+    runner.run_only([&options](const PlannedCase& one) { return options.only.contains(one.info.id); });
+  const std::span<const PlannedCase> cases = job.planned.cases;
+  results.cases = options.duration ? soak(runner, *job.machine, cases, *options.duration) : runner.run(cases);
+  if (options.duration) note_imprecision(results.cases);
+  results.interrupted = stop || results.cases.size() < (options.only.empty() ? cases.size() : options.only.size());
   // A launcher sends the same signal when a process has died.
   if (Team* team = job.machine->team(); team != nullptr && stop) team->give_up(Interrupted());
-  check_expectations(job.planned.cases, results);
+  check_expectations(results);
   return results;
 }
 

@@ -38,13 +38,16 @@ std::vector<SourceText> sources_of(const Job& job);
 /// What the nodes of a job must have in common, whatever their hardware.
 std::vector<std::pair<std::string, std::string>> described_facts(const Job& job);
 
-/// Results with no cases yet. Throws RunError if nothing can run on the job's machine.
+/// Results with no cases yet, started now. Throws RunError if nothing can run on the job's machine.
 Results start_results(const Job& job);
 
 struct RunOptions {
   bool traced = false;
   ProgressObserver on_progress = {};
-  ResultObserver on_result = {};
+  ResultObserver on_result = {};        // sees each pass over each case
+  std::optional<Micros> duration = {};  // of a soak
+  std::optional<Pass> pass = {};        // if other processes run it too
+  std::set<std::string> only = {};      // the ids of the cases to run; none for all
 };
 
 /// Runs until the end, an interrupt or the failure of a node, and judges the cases against their expectations.

@@ -30,6 +30,11 @@ Journal::Journal(std::string path, Results header) : path_(std::move(path)), sim
   head_.resize(head_.rfind(']'));
 }
 
+std::optional<std::string> Journal::left_beside(const std::string& output) {
+  std::error_code ignored;
+  return std::filesystem::exists(path_beside(output), ignored) ? std::optional(path_beside(output)) : std::nullopt;
+}
+
 Journal::~Journal() {
   if (descriptor_ >= 0) close(descriptor_);
 }

@@ -18,10 +18,12 @@ class Journal {
 
   /// Where the rows bound for an output are kept meanwhile.
   static std::string path_beside(const std::string& output) { return output + ".partial"; }
+  /// That path, if a run that has not finished has left its rows there.
+  static std::optional<std::string> left_beside(const std::string& output);
 
   /// Throws RunError the first time that it fails, and after that does nothing. The earlier rows stay.
   void add(const CaseResult& result);
-  /// The same, for rows that all grow at once. A journal is given to add() or to this, never to both.
+  /// The same, for rows that all grow at once. From then on add() must not be called.
   void replace(std::span<const CaseResult> results);
   /// Nothing unless it holds a row.
   [[nodiscard]] std::optional<std::string> path() const { return rows_ > 0 ? std::optional(path_) : std::nullopt; }

@@ -130,7 +130,8 @@ class LocalWorkspace final : public Workspace {
     }
   }
 
-  [[nodiscard]] std::string pages() const override {
+  [[nodiscard]] Pages pages() const override {
+    bool strayed = false;
     std::set<std::string> lines;
     for (BufferId id = 0; id < buffers_.size(); ++id) {
       const Buffer& buffer = plan_->buffers[id];
@@ -138,12 +139,13 @@ class LocalWorkspace final : public Workspace {
       std::vector<std::string> nodes;
       for (const std::size_t node : numa_->locate(buffers_[id].get(), buffer.guarded_bytes()))
         nodes.push_back(to_string(host(node)));
-      if (nodes.empty()) nodes.emplace_back("unknown nodes");
       const std::string asked = to_string(buffer.place.device.local());
+      strayed = strayed || (!nodes.empty() && std::ranges::find(nodes, asked) == nodes.end());
+      if (nodes.empty()) nodes.emplace_back("unknown nodes");
       lines.insert(fmt::format("{} on {}{}", is_pinned(buffer.place) ? "pinned" : "pageable", fmt::join(nodes, "+"),
                                nodes == std::vector{asked} ? "" : fmt::format(" ({}{})", kAskedFor, asked)));
     }
-    return fmt::format("{}{}", fmt::join(lines, "; "), huge_pages());
+    return {fmt::format("{}{}", fmt::join(lines, "; "), huge_pages()), strayed};
   }
 
  private:

@@ -79,16 +79,19 @@ std::unique_ptr<Machine> open_paper_cluster(Topology node, std::size_t count) {
   return std::make_unique<SavedMachine>(std::move(cluster));
 }
 
-std::unique_ptr<Machine> open_simulated(const MachineFile& file, const Source& source, std::size_t node) {
+std::unique_ptr<Machine> open_simulated(const MachineFile& file, const Source& source, Instance instance) {
   Topology topology = kfd_machine(board_topology(file.base));
   topology.name = name_of(file.base);
   topology.file = source;
   topology.simulated = true;
   offer_only_sdma(topology, "a simulated machine has only the sdma engine");
   if (file.nodes > 1) return open_paper_cluster(std::move(topology), file.nodes);
-  const Simulation simulation = simulation_of(file.simulation, topology, node);
+  Simulation simulation = simulation_of(file.simulation, topology, instance.node);
   if (source) topology.environment = {{"machine_file", source->name}, {"seed", simulation.seed}};
+  // Scrambled, so that the processes of runs with neighbouring seeds share no draws.
+  if (instance.process != 0) simulation.seed = scramble(scramble(simulation.seed) + instance.process);
   const Noise& noise = simulation.noise;
+  topology.drift = noise.process;
   if (noise.sample + noise.round + noise.process > 0) {
     topology.environment.push_back(
         {"noise", fmt::format("sample {}, round {}, process {}", noise.sample, noise.round, noise.process)});
@@ -102,18 +105,18 @@ std::unique_ptr<Machine> open_simulated(const MachineFile& file, const Source& s
 
 }  // namespace
 
-std::unique_ptr<Machine> open_machine(const std::string& name, std::size_t node) {
+std::unique_ptr<Machine> open_machine(const std::string& name, Instance instance) {
   if (folded(name) == "local") return open_local_machine();
   if (const auto board = keyword_value<Board>(name)) {
     MachineFile file{*board, {}};
     file.simulation.costs = board_costs(*board);
-    return open_simulated(file, nullptr, node);
+    return open_simulated(file, nullptr, instance);
   }
   std::error_code ignored;
   if (std::filesystem::is_directory(name, ignored)) return open_saved(name);
   if (std::filesystem::exists(name, ignored)) {
     const Source source = read_source(name);
-    return open_simulated(read_machine_file(source, board_costs), source, node);
+    return open_simulated(read_machine_file(source, board_costs), source, instance);
   }
   std::vector<std::string> names = all_words<Board>();
   names.emplace_back("local");

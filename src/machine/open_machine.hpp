@@ -7,7 +7,13 @@
 
 namespace xferlab {
 
+/// Which of several openings of one simulated machine this is. Each draws its own noise.
+struct Instance {
+  std::size_t node = 0;
+  std::size_t process = 0;
+};
+
 /// What `--machine` names.
-std::unique_ptr<Machine> open_machine(const std::string& name, std::size_t node = 0);
+std::unique_ptr<Machine> open_machine(const std::string& name, Instance instance = {});
 
 }  // namespace xferlab

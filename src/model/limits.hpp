@@ -17,6 +17,7 @@ inline constexpr std::size_t kAllTransfers = 10'000'000;    // for each node, ov
 inline constexpr std::size_t kWildcardTransfers = 100'000;  // from one TransferBench line
 inline constexpr std::size_t kDependencies = 20'000'000;    // pairs of transfers that `after` orders, in one case
 inline constexpr std::size_t kCases = 100'000;
+inline constexpr std::size_t kProcesses = 1000;
 inline constexpr std::size_t kCount = 100'000'000;  // of iterations, workers, chunks and the like
 
 }  // namespace xferlab::limits

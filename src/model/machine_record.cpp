@@ -4,7 +4,8 @@ namespace xferlab {
 
 MachineRecord record_machine(const Topology& topology) {
   MachineRecord record{topology.name, topology.simulated, {}, {}, topology.environment};
-  for (const auto& node : topology.nodes) add_node(record, record_machine(node));
+  record.drift = topology.drift;
+  for (const auto& node : topology.nodes) add_node(record, record_machine(node), node_name(record.nodes.size()));
   if (!topology.nodes.empty()) return record;
 
   for (std::size_t i = 0; i < topology.gpus.size(); ++i) {
@@ -30,16 +31,17 @@ MachineRecord record_machine(const Topology& topology) {
   return record;
 }
 
-void add_node(MachineRecord& cluster, const MachineRecord& machine) {
-  const std::size_t node = cluster.nodes.size();
+void add_node(MachineRecord& cluster, const MachineRecord& machine, const std::string& name) {
+  if (cluster.nodes.empty()) cluster.drift = machine.drift;
+  cluster.drift = cluster.drift && machine.drift ? std::max(cluster.drift, machine.drift) : std::nullopt;
   cluster.simulated = cluster.simulated || machine.simulated;
   for (const auto devices : {&MachineRecord::gpus, &MachineRecord::hosts, &MachineRecord::nics}) {
     for (auto fields : machine.*devices) {
-      fields.front().value = node_prefix(node) + to_string(fields.front().value);
+      if (!fields.empty()) fields.front().value = name + "/" + to_string(fields.front().value);
       (cluster.*devices).push_back(std::move(fields));
     }
   }
-  auto& fields = cluster.nodes.emplace_back(std::vector<Field>{{"name", node_name(node)}});
+  auto& fields = cluster.nodes.emplace_back(std::vector<Field>{{"name", name}});
   fields.insert(fields.end(), machine.environment.begin(), machine.environment.end());
 }
 

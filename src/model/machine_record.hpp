@@ -13,10 +13,14 @@ struct MachineRecord {
   std::vector<Field> environment;
   std::vector<std::vector<Field>> nics = {};
   std::vector<std::vector<Field>> nodes = {};  // of a cluster: each one's name and environment
+  std::optional<double> drift = {};            // between processes, where it is known: a simulated machine's noise
+
+  /// Empty if it has none.
+  [[nodiscard]] std::string hostname() const { return to_string(field_value(environment, "hostname")); }
 };
 
 MachineRecord record_machine(const Topology& topology);
-/// Makes one machine the next node of a cluster, and puts that node before its devices' names.
-void add_node(MachineRecord& cluster, const MachineRecord& machine);
+/// Makes one machine the next node of a cluster, and puts its name before its devices'.
+void add_node(MachineRecord& cluster, const MachineRecord& machine, const std::string& name);
 
 }  // namespace xferlab

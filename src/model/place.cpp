@@ -55,6 +55,4 @@ std::optional<std::string> as_range(std::span<const Place> places) {
                      width > 1 ? fmt::format("..{}", number(last)) : "");
 }
 
-bool names_several(std::string_view places) { return places.find_first_of("+.") != std::string_view::npos; }
-
 }  // namespace xferlab

@@ -48,6 +48,9 @@ struct Place {
   MemoryKind memory = MemoryKind::standard;
   std::optional<std::size_t> nic = std::nullopt;  // reached through this NIC; the planner makes `device` its host
 
+  /// The same device or NIC, whatever the kind of memory.
+  [[nodiscard]] Place any_memory() const { return {device, MemoryKind::standard, nic}; }
+
   auto operator<=>(const Place&) const = default;
 };
 
@@ -78,7 +81,5 @@ std::string nic_name(std::size_t nic, std::optional<std::size_t> node = std::nul
 
 /// "node0..127/gpu0..7", if there are too many places to list and they are exactly such a block.
 std::optional<std::string> as_range(std::span<const Place> places);
-/// Whether a row's `from` or `to` is more than one place.
-bool names_several(std::string_view places);
 
 }  // namespace xferlab

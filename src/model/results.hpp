@@ -4,43 +4,15 @@
 #include <string>
 #include <vector>
 
+#include "model/case_info.hpp"
 #include "model/machine_record.hpp"
+#include "model/moment.hpp"
 #include "model/plan.hpp"
-#include "model/settings.hpp"
+#include "model/verdict.hpp"
 
 namespace xferlab {
 
 inline constexpr std::uint64_t kFormatVersion = 1;
-
-enum class Status : std::uint8_t { ok, unsupported, invalid, timeout, error };
-
-constexpr auto keywords(Status /*tag*/) {
-  using enum Status;
-  return std::array{Keyword{ok, "ok"}, Keyword{unsupported, "unsupported"}, Keyword{invalid, "invalid"},
-                    Keyword{timeout, "timeout"}, Keyword{error, "error"}};
-}
-
-/// What a case measures, and whether it could.
-struct CaseInfo {
-  std::string id;
-  std::string test;
-  std::string variant;
-  std::string baseline;  // id of the case that its speed-up is relative to; empty if it has no rival
-  std::string from;
-  std::string to;
-  std::optional<std::uint64_t> ranks;
-  Bytes size_bytes = 0;
-  Bytes moved_bytes = 0;
-  std::string executor;
-  std::string engine;
-  bool prelaunch = false;
-  bool multi_signal = false;
-  std::vector<Field> settings;     // all but those above, and the names bound by `each`
-  std::vector<std::string> swept;  // the settings that its test varies
-  std::vector<std::string> notes;
-  Status status = Status::ok;
-  std::string reason;
-};
 
 struct PlannedCase {
   CaseInfo info;
@@ -53,6 +25,7 @@ struct PlannedCase {
 struct Omission {
   std::string test;
   std::string reason;
+  bool lapses = false;  // it takes a bound with it, and may
 
   [[nodiscard]] std::string text() const { return test + ": " + reason; }
 };
@@ -60,10 +33,12 @@ struct Omission {
 struct PlannedRun {
   std::vector<PlannedCase> cases;
   std::vector<Omission> skipped;
+  std::vector<Finding> unjudged;  // the bounds that went with those, and may not
 };
 
 struct Round {
   std::vector<double> samples_us;
+  std::size_t process = 0;
 };
 
 /// Where the time of one queue goes.
@@ -106,20 +81,13 @@ struct Trace {
   std::vector<TraceSpan> spans;
 };
 
-/// The columns that `expect` and a baseline add to a case.
-inline constexpr std::array kJudgementColumns{"expectation", "ratio", "ci_low", "ci_high", "verdict"};
-
 /// The columns for what was seen beside the times. A case has those that apply to it.
 inline constexpr std::array kObservationColumns{"observed",         "clock",        "alone_us",     "transfer_slowdown",
                                                 "load_slowdown",    "load_covered", "load_overlap", "gpu_clock_mhz",
                                                 "memory_clock_mhz", "throttled",    "power_w",      "energy_j",
                                                 "slowest_node"};
 
-/// Something that fails acceptance: a link, a GPU or a case.
-struct Finding {
-  std::string culprit;
-  std::string reason;
-};
+inline constexpr std::string_view kNotThrottled = "no";
 
 // Words of a case's `mechanism` or `pages` that a table must warn of, since it may not show those columns.
 inline constexpr std::string_view kRuntimeChosen = "runtime-chosen";
@@ -136,14 +104,13 @@ struct CaseResult {
   std::string pages;      // where host pages landed
   std::vector<TransferTime> transfers;
   std::vector<Field> observations;
-  std::vector<Field> judgement;
+  Judgement judgement;
   Trace trace;  // not saved
 };
 
 /// How a node of a fleet did, beside the others.
 struct Standing {
-  std::string node;
-  std::string hostname;
+  FleetNode node;
   std::optional<double> score;  // its rate over the median of the others', as a geometric mean over the cases
   std::optional<double> worst;  // the same for `worst_case` alone
   std::string worst_case;
@@ -152,6 +119,7 @@ struct Standing {
 
 struct Results {
   std::string program_version;
+  std::optional<Moment> started;
   MachineRecord machine;
   std::vector<SourceText> sources;
   std::vector<std::string> overrides;
@@ -161,6 +129,7 @@ struct Results {
   std::vector<Standing> fleet;  // worst first
   std::vector<std::string> remarks;
   bool interrupted = false;  // it ended before its last case
+  bool strict = false;       // its findings include what only --strict objects to
 };
 
 }  // namespace xferlab

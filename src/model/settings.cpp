@@ -24,6 +24,13 @@ std::string to_string(const Doer& doer) {
   return device != nullptr ? to_string(*device) : name_of(std::get<Side>(doer));
 }
 
+std::vector<Bound> all_bounds() {
+  std::vector<Bound> bounds;
+  for (const auto& keyword : keywords(Metric{}))
+    bounds.insert(bounds.end(), {{keyword.value, true}, {keyword.value, false}});
+  return bounds;
+}
+
 std::string to_string(const Value& value) {
   return std::visit(
       []<class Held>(const Held& held) -> std::string {

@@ -173,6 +173,9 @@ struct Bound {
   [[nodiscard]] std::string key() const { return (is_floor ? "min_" : "max_") + name_of(metric); }
 };
 
+/// A floor and a ceiling for each metric, with no limits.
+std::vector<Bound> all_bounds();
+
 struct Fit {
   bool enabled = false;
   std::optional<Bytes> host_limit;

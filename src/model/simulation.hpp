@@ -73,8 +73,9 @@ struct Fault {
   FaultKind kind{};
   std::optional<Device> from;  // none: any
   std::optional<Device> to;
-  double factor = 1;      // of a slow link's bandwidth
-  std::size_t after = 0;  // good runs in each round, warm-up included
+  double factor = 1;             // of a slow link's bandwidth
+  std::size_t after = 0;         // good runs in each round, warm-up included
+  std::size_t after_rounds = 0;  // good rounds, of those that use the link
   SourceLocation where;
 };
 

@@ -45,6 +45,7 @@ bool is_other_name(std::string_view typed, std::string_view known) {
                                                                                         {"cuda", "dma"},
                                                                                         {"gfx", "kernel"},
                                                                                         {"rdma", "nic"},
+                                                                                        {"xml", "junit"},
                                                                                         {"min_gbps", "min_gb_per_s"},
                                                                                         {"max_gbps", "max_gb_per_s"}});
   return std::ranges::find(kNames, std::pair(typed, known)) != kNames.end();
@@ -115,7 +116,8 @@ std::string printable(std::string_view text) {
     const auto lead = static_cast<unsigned char>(text.front());
     std::size_t length = utf8_length(text);
     const bool c1_control = length == 2 && lead == 0xC2 && static_cast<unsigned char>(text[1]) < 0xA0;
-    if (length == 0 || lead < 0x20 || lead == 0x7F || c1_control) {
+    const bool not_in_xml = text.starts_with("\xEF\xBF\xBE") || text.starts_with("\xEF\xBF\xBF");
+    if (length == 0 || lead < 0x20 || lead == 0x7F || c1_control || not_in_xml) {
       result += fmt::format("\\x{:02x}", lead);
       length = 1;
     } else {
@@ -154,8 +156,16 @@ std::string suggestion(std::string_view word, const std::vector<std::string>& ca
   return fmt::format("; expected one of: {}", fmt::join(candidates, ", "));
 }
 
+std::string first_few(std::span<const std::string> items, std::size_t most, std::string_view separator) {
+  const auto shown = items.first(std::min(most, items.size()));
+  const std::size_t rest = items.size() - shown.size();
+  return fmt::format("{}{}", fmt::join(shown, separator),
+                     rest == 0 ? "" : fmt::format("{}and {} more", separator, rest));
+}
+
 std::string counted(std::uint64_t count, std::string_view noun) {
-  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+  const char* plural = noun.ends_with('s') ? "es" : "s";
+  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : plural);
 }
 
 }  // namespace xferlab

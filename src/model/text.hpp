@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -29,6 +30,9 @@ std::size_t display_width(std::string_view text);
 
 /// "; did you mean 'x'?" for the candidate nearest to `word`, or the list of candidates if none is near.
 std::string suggestion(std::string_view word, const std::vector<std::string>& candidates);
+
+/// "a, b, and 5 more"
+std::string first_few(std::span<const std::string> items, std::size_t most, std::string_view separator = ", ");
 
 /// "1 queue", "7 queues".
 std::string counted(std::uint64_t count, std::string_view noun);

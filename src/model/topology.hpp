@@ -127,7 +127,8 @@ struct Topology {
   std::vector<Topology> nodes;
   std::shared_ptr<const SourceText> file;  // the machine file, if there is one
   bool simulated = false;
-  bool plan_only = false;  // there is no machine behind it
+  std::optional<double> drift;  // of a simulated machine: its noise between processes
+  bool plan_only = false;       // there is no machine behind it
   std::vector<HostInfo> hosts;
   std::vector<GpuInfo> gpus;
   std::vector<NicInfo> nics;

@@ -5,6 +5,8 @@
 
 #include <algorithm>
 
+#include <set>
+#include "parser/bounds.hpp"
 #include "parser/engine_map.hpp"
 #include "parser/setting_values.hpp"
 #include "parser/size_matrix.hpp"
@@ -148,15 +150,16 @@ std::vector<Key> make_keys() {
       key({"warmup", test, "5", "untimed runs before them"}, KeyType::count, &S::warmup, read_from_zero, show_number),
       key({"rounds", test, "3", "rounds, each with fresh buffers and queues"}, KeyType::count, &S::rounds,
           read_from_one, show_number),
-      key({"precision", test, "none", "add rounds until the 95% interval of the time is this tight, as in 1%"},
+      key({"precision", test, "none",
+           "add rounds, or processes, until the 95% interval of the time is this tight, as in 1%"},
           KeyType::fraction, &S::precision, read_precision, show_precision),
-      key({"budget", test, "5s", "with precision: the time after which a case adds no more rounds"}, KeyType::time,
-          &S::budget, read_duration, show_time),
+      key({"budget", test, "5s", "with precision: the time after which a case adds no more"}, KeyType::time, &S::budget,
+          read_duration, show_time),
       key({"timeout", test, "10s", "the deadline of any wait"}, KeyType::time, &S::timeout, read_duration, show_time),
       key({"fit", test, "false", "drop the sizes too large for this machine; {host: 256MiB} also caps host memory"},
           KeyType::fit, &S::fit, read_fit, show_fit),
       key({"expect", test, "none",
-           "floors and ceilings, such as {min_gb_per_s: 40, max_time_us: 10, min_of_peers: 0.9}"},
+           "floors and ceilings, as in {min_gb_per_s: 40, min_of_peers: 0.9}; levels add up, and none removes"},
           KeyType::expect, &S::expect, read_bounds, show_bounds),
   };
 }
@@ -272,10 +275,22 @@ std::string setting_column(std::string_view key) {
 }
 
 bool is_setting_column(std::string_view column) {
-  return column == "placement" || column == "link" || column == "block_count" || column == "pair" || column == "node" ||
-         column == "hostname" || column.starts_with("each_") ||
-         std::ranges::any_of(
-             all_keys(), [column](const Key& key) { return !column.empty() && setting_column(key.name) == column; });
+  static const auto kColumns = [] {
+    std::set<std::string, std::less<>> columns{"placement", "link", "block_count", "pair"};
+    for (const auto& key : all_keys()) columns.insert(setting_column(key.name));
+    columns.erase("");
+    return columns;
+  }();
+  return column.starts_with("each_") || kColumns.contains(column);
+}
+
+std::vector<std::string> placing_columns(const std::vector<Field>& settings) {
+  std::vector<std::string> names;
+  for (const auto& [name, value] : settings) {
+    const auto* text = std::get_if<std::string>(&value);
+    if (text != nullptr && starts_with_place(*text)) names.push_back(name);
+  }
+  return names;
 }
 
 std::vector<Node> sweep_values(const Key& key, const Node& value) {
@@ -301,8 +316,13 @@ const Assignment* find_assignment(const Layer& layer, std::string_view key) {
 }
 
 Layer overlay(Layer base, const Layer& top) {
-  std::erase_if(base, [&top](const Assignment& own) { return find_assignment(top, own.key) != nullptr; });
-  base.insert(base.end(), top.begin(), top.end());
+  for (Assignment next : top) {
+    if (const auto own = std::ranges::find(base, next.key, &Assignment::key); own != base.end()) {
+      if (next.key == kExpect) next.value = add_bounds(own->value, next.value);
+      base.erase(own);
+    }
+    base.push_back(std::move(next));
+  }
   return base;
 }
 

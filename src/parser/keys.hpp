@@ -69,12 +69,14 @@ const Settings& default_settings();
 /// The column of CaseInfo::settings that shows a key; empty for the keys that have a field of their own.
 std::string setting_column(std::string_view key);
 bool is_setting_column(std::string_view column);
+/// The names of those columns whose values are places.
+std::vector<std::string> placing_columns(const std::vector<Field>& settings);
 
 /// The values that `value` sweeps the key over; one if it does not sweep.
 std::vector<Node> sweep_values(const Key& key, const Node& value);
 
 const Assignment* find_assignment(const Layer& layer, std::string_view key);
-/// `base` with the assignments of `top` replacing or joining its own.
+/// `base` with the assignments of `top` replacing or joining its own. Bounds add up.
 Layer overlay(Layer base, const Layer& top);
 
 }  // namespace xferlab

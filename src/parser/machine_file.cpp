@@ -37,6 +37,7 @@ Fault read_fault(const Node& node) {
   if (const Node* from = map.find("from")) fault.from = read_device(*from);
   if (const Node* to = map.find("to")) fault.to = read_device(*to);
   if (const Node* after = map.find("after")) fault.after = read_count(*after, 0);
+  if (const Node* after = map.find("after_rounds")) fault.after_rounds = read_count(*after, 0);
   const Node* factor = map.find("factor");
   fault.kind = read_keyword<FaultKind>(map.need("kind"), "kind of fault");
   map.finish();

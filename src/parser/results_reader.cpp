@@ -4,9 +4,12 @@
 
 #include <algorithm>
 
+#include <map>
+#include "parser/bounds.hpp"
 #include "parser/document.hpp"
 #include "parser/keys.hpp"
 #include "parser/map_reader.hpp"
+#include "parser/setting_values.hpp"
 #include "parser/values.hpp"
 
 namespace xferlab {
@@ -35,8 +38,20 @@ auto list(MapReader& map, std::string_view key, Read read) {
   const Node* node = present(map, key);
   if (node == nullptr) return values;
   if (!node->is_list()) throw InputError(node->where, fmt::format("'{}' must be a list", key));
+  values.reserve(node->items.size());
   for (const auto& item : node->items) values.push_back(read(item));
   return values;
+}
+
+std::optional<double> number(MapReader& map, std::string_view key) {
+  const Node* node = present(map, key);
+  return node != nullptr ? std::optional(read_number(*node)) : std::nullopt;
+}
+
+/// A word of a later release counts as none.
+template <class Enum>
+std::optional<Enum> keyword(MapReader& map, std::string_view key) {
+  return keyword_value<Enum>(text(map, key));
 }
 
 std::string read_string(const Node& node) { return read_text(node, "text"); }
@@ -65,7 +80,8 @@ std::vector<Field> read_fields(const Node& node) {
 }
 
 double read_sample(const Node& node) {
-  const double sample = read_number(node);
+  const auto plain = to_double(node.text);  // nearly all of a file is samples
+  const double sample = plain ? *plain : read_number(node);
   if (sample <= 0) throw InputError(node.where, "a time must be above zero");
   return sample;
 }
@@ -74,6 +90,7 @@ Round read_round(const Node& node) {
   MapReader map(node, "a round");
   Round round;
   round.samples_us = list(map, "samples_us", read_sample);
+  if (const Node* process = present(map, "process")) round.process = read_whole(*process);
   if (round.samples_us.empty()) throw InputError(node.where, "a round needs 'samples_us'");
   return round;
 }
@@ -97,7 +114,43 @@ CaseInfo read_info(MapReader& map) {
   info.multi_signal = flag(map, "multi_signal");
   info.swept = list(map, "swept", read_string);
   info.notes = list(map, "notes", read_string);
+  info.stand_in = text(map, "stand_in");
+  if (FleetNode node{text(map, "node"), text(map, "hostname")};
+      info.id.starts_with(node.name + "/") && !node.name.empty())
+    info.node = std::move(node);
   return info;
+}
+
+std::optional<Place> one_place(const std::string& places) {
+  const bool one = looks_like_place(places) && places.find('+') == std::string::npos;
+  return one ? std::optional(read_place(Node::scalar(places))) : std::nullopt;
+}
+
+Traits read_traits(MapReader& map, const CaseInfo& info) {
+  Traits traits;
+  traits.pattern = keyword<Pattern>(map, "pattern").value_or(Pattern::none);
+  traits.algorithm = keyword<Algorithm>(map, "algorithm").value_or(Algorithm::direct);
+  traits.cache = keyword<CacheState>(map, "cache").value_or(CacheState::hot);
+  traits.link = keyword<LinkClass>(map, "link").value_or(LinkClass::none);
+  const std::string matrix = text(map, "matrix");
+  traits.has_matrix = !matrix.empty() && matrix != "none";
+  traits.blocks = to_unsigned(text(map, "block_count")).value_or(1);
+  traits.laps = to_unsigned(text(map, "laps")).value_or(1);
+  if (const auto from = one_place(info.from), to = one_place(info.to); from && to) traits.way = Way{*from, *to};
+  traits.placing_columns = placing_columns(info.settings.all());
+  if (const Node* bounds = present(map, kExpect))
+    traits.bounds = read_saved_bounds(parse_yaml(make_source(to_string(bounds->where), read_string(*bounds))));
+  if (const Node* precision = present(map, "precision")) traits.precision = read_precision(*precision);
+  if (const Node* budget = present(map, "budget")) traits.budget = read_duration(*budget);
+  return traits;
+}
+
+Judgement read_judgement(MapReader& map) {
+  Judgement judgement{{}, text(map, "misses"), keyword<Verdict>(map, "verdict"), number(map, "ratio"), {}};
+  if (const std::string word = text(map, "expectation"); !word.empty()) judgement.met = word == "met";
+  if (const auto low = number(map, "ci_low"), high = number(map, "ci_high"); low && high)
+    judgement.interval = Interval{*low, *high};
+  return judgement;
 }
 
 /// Those of the columns that are there: text, or a figure.
@@ -109,25 +162,18 @@ std::vector<Field> read_columns(MapReader& map, std::span<const char* const> nam
   return fields;
 }
 
-CaseResult read_case(const Node& node) {
-  MapReader map(node, "a case");
-  CaseResult result;
-  result.info = read_info(map);
-  for (std::size_t i = 0; i < node.keys.size(); ++i) {
-    if (is_setting_column(node.keys[i].text))
-      result.info.settings.push_back({node.keys[i].text, read_value(node.items[i])});
-  }
-  result.judgement = read_columns(map, kJudgementColumns);
+void read_measurements(const Node& node, MapReader& map, CaseResult& result) {
+  result.judgement = read_judgement(map);
   result.observations = read_columns(map, kObservationColumns);
   result.validated = flag(map, "validated");
   result.mechanism = text(map, "mechanism");
   result.pages = text(map, "pages");
-  if (result.info.status != Status::ok) return result;
+  if (result.info.status != Status::ok) return;
   if (const Node* validated = present(map, "validated"); validated != nullptr && !result.validated) {
     throw InputError(validated->where, "a case that is ok has been validated");
   }
   result.validated = true;
-  if (const Node* submit = present(map, "submit_us")) result.submit_us = read_number(*submit);
+  result.submit_us = number(map, "submit_us");
   for (const auto& [name, member] : kPhaseColumns) {
     const Node* phase = present(map, name);
     if (phase == nullptr) continue;
@@ -150,17 +196,15 @@ CaseResult read_case(const Node& node) {
   });
   result.rounds = list(map, "rounds", read_round);
   if (result.rounds.empty()) throw InputError(node.where, "a case that is ok needs 'rounds' of samples");
-  return result;
 }
 
 Standing read_standing(const Node& node) {
   MapReader map(node, "a node of the fleet");
-  const auto ratio = [&map](std::string_view key) {
-    const Node* value = present(map, key);
-    return value != nullptr ? std::optional(read_number(*value)) : std::nullopt;
-  };
-  return {text(map, "node"), text(map, "hostname"),   ratio("score"),
-          ratio("worst"),    text(map, "worst_case"), text(map, "problem")};
+  return {{text(map, "node"), text(map, "hostname")},
+          number(map, "score"),
+          number(map, "worst"),
+          text(map, "worst_case"),
+          text(map, "problem")};
 }
 
 MachineRecord read_machine(const Node& node) {
@@ -173,6 +217,12 @@ MachineRecord read_machine(const Node& node) {
   machine.nics = list(map, "nics", read_fields);
   machine.nodes = list(map, "nodes", read_fields);
   if (const Node* environment = present(map, "environment")) machine.environment = read_fields(*environment);
+  machine.drift = number(map, "drift");
+  // The first release saved no drift. Of its simulated machines, those with no noise at all have none.
+  const auto is_noisy = [](const std::vector<Field>& facts) { return field_value(facts, "noise") != Value(); };
+  if (machine.simulated && !machine.drift && !is_noisy(machine.environment) &&
+      std::ranges::none_of(machine.nodes, is_noisy))
+    machine.drift = 0;
   return machine;
 }
 
@@ -184,11 +234,38 @@ Node parse_saved(const Source& source) {
   return parse_document(source);
 }
 
-Results read_results_file(const std::string& path) { return read_results(parse_saved(read_source(path))); }
+Results ResultsReader::read_file(const std::string& path) { return read(parse_saved(read_source(path))); }
 
 bool holds_results(const Node& root) { return std::ranges::find(root.keys, "format", &Node::text) != root.keys.end(); }
 
-Results read_results(const Node& root) {
+CaseResult ResultsReader::read_case(const Node& node) {
+  MapReader map(node, "a case");
+  CaseResult result;
+  CaseInfo& info = result.info = read_info(map);
+  std::vector<std::size_t> columns;
+  std::string written = info.from + '\0' + info.to;
+  for (std::size_t i = 0; i < node.keys.size(); ++i) {
+    if (!is_setting_column(node.keys[i].text)) continue;
+    columns.push_back(i);
+    written.append(1, '\0')
+        .append(node.keys[i].text)
+        .append(1, node.items[i].quoted ? '"' : '=')
+        .append(node.items[i].text);
+  }
+  auto known = known_.find(written);
+  if (known == known_.end()) {
+    std::vector<Field> settings;
+    settings.reserve(columns.size());
+    for (const std::size_t i : columns) settings.push_back({node.keys[i].text, read_value(node.items[i])});
+    info.settings = SharedFields(std::move(settings));
+    known = known_.try_emplace(std::move(written), info.settings, read_traits(map, info)).first;
+  }
+  std::tie(info.settings, info.traits) = known->second;
+  read_measurements(node, map, result);
+  return result;
+}
+
+Results ResultsReader::read(const Node& root) {
   if (!holds_results(root)) {
     throw InputError(root.where, "these are not saved results; save some with 'xferlab run ... --output FILE.json'");
   }
@@ -199,11 +276,23 @@ Results read_results(const Node& root) {
   results.program_version = text(map, "xferlab");
   results.machine = read_machine(map.need("machine"));
   results.interrupted = flag(map, "interrupted");
+  results.strict = flag(map, "strict");
+  if (const Node* started = present(map, "started")) {
+    results.started = to_moment(read_string(*started));
+    if (!results.started) throw InputError(started->where, "expected a time such as 2026-03-01T12:00:00Z");
+  }
   results.overrides = list(map, "overrides", read_string);
-  results.cases = list(map, "cases", [&results](const Node& node) {
-    MapReader entry(node, "a case");
-    results.machine.simulated = flag(entry, "simulated") || results.machine.simulated;
-    return read_case(node);
+  std::map<std::string, int> first_lines;
+  results.cases = list(map, "cases", [&](const Node& node) {
+    CaseResult result = read_case(node);
+    if (const auto [earlier, fresh] = first_lines.try_emplace(result.info.id, node.where.line); !fresh) {
+      throw InputError(node.where, fmt::format("the case_id '{}' is repeated, first given on line {}", result.info.id,
+                                               earlier->second));
+    }
+    const auto own = std::ranges::find(node.keys, "simulated", &Node::text) - node.keys.begin();
+    results.machine.simulated |=
+        own < std::ssize(node.keys) && node.items[static_cast<std::size_t>(own)].text == "true";
+    return result;
   });
   results.sources = list(map, "sources", [](const Node& node) {
     MapReader entry(node, "a source");
@@ -212,12 +301,13 @@ Results read_results(const Node& root) {
   results.remarks = list(map, "remarks", read_string);
   results.findings = list(map, "findings", [](const Node& node) {
     MapReader entry(node, "a finding");
-    return Finding{text(entry, "culprit"), text(entry, "reason")};
+    return Finding{text(entry, "culprit"), text(entry, "reason"),
+                   keyword<FindingKind>(entry, "kind").value_or(FindingKind::measured), text(entry, "node")};
   });
   results.fleet = list(map, "fleet", read_standing);
   results.skipped = list(map, "skipped", [](const Node& node) {
     MapReader entry(node, "a skipped test");
-    return Omission{text(entry, "test"), text(entry, "reason")};
+    return Omission{text(entry, "test"), text(entry, "reason"), flag(entry, "lapses")};
   });
   return results;
 }

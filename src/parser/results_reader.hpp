@@ -1,14 +1,25 @@
 #pragma once
 
+#include <map>
 #include "model/node.hpp"
 #include "model/results.hpp"
 #include "parser/source.hpp"
 
 namespace xferlab {
 
-/// Reads results saved as JSON. Statistics are not read: reports work them out from the samples again.
-Results read_results(const Node& root);
-Results read_results_file(const std::string& path);
+/// Reads results saved as JSON. Statistics are not read: reports work them out from the samples again. All that one
+/// reader reads shares its settings, which keeps a fleet's files small in memory.
+class ResultsReader {
+ public:
+  Results read(const Node& root);
+  Results read_file(const std::string& path);
+  /// One item of `cases`.
+  CaseResult read_case(const Node& node);
+
+ private:
+  std::map<std::string, std::pair<SharedFields, Traits>> known_;  // by the text that they were read from
+};
+
 /// Like parse_document, but says what is wrong with a report in CSV.
 Node parse_saved(const Source& source);
 /// Tells saved results from a description.

@@ -83,27 +83,6 @@ Fit read_fit(const Node& node) {
   return {true, limit};
 }
 
-std::vector<Bound> read_bounds(const Node& node) {
-  std::vector<Bound> bounds;
-  if (node.is_scalar() && folded(node.text) == "none") return bounds;
-  MapReader map(node, "'expect'");
-  for (const auto& keyword : keywords(Metric{})) {
-    for (const bool is_floor : {true, false}) {
-      if (const Node* limit = map.find(Bound{keyword.value, is_floor}.key()))
-        bounds.push_back({keyword.value, is_floor, read_number(*limit)});
-    }
-  }
-  map.finish();
-  return bounds;
-}
-
-Value show_bounds(const std::vector<Bound>& bounds) {
-  std::vector<std::string> entries;
-  entries.reserve(bounds.size());
-  for (const auto& bound : bounds) entries.push_back(fmt::format("{}: {}", bound.key(), bound.limit));
-  return entries.empty() ? "none" : fmt::format("{{{}}}", fmt::join(entries, ", "));
-}
-
 Blocks read_blocks(const Node& node) {
   Blocks blocks;
   if (node.is_scalar()) {

@@ -17,7 +17,6 @@ std::size_t read_laps(const Node& node);
 std::vector<std::size_t> read_numbers(const Node& node);
 Doer read_doer(const Node& node);
 Fit read_fit(const Node& node);
-std::vector<Bound> read_bounds(const Node& node);
 Blocks read_blocks(const Node& node);
 std::size_t read_threads(const Node& node);
 std::size_t read_unroll(const Node& node);
@@ -32,7 +31,6 @@ Value show_ranks(const Ranks& ranks);
 Value show_numbers(const std::vector<std::size_t>& numbers);
 Value show_engine_map(const EngineMap& map);
 Value show_fit(const Fit& fit);
-Value show_bounds(const std::vector<Bound>& bounds);
 Value show_blocks(const Blocks& blocks);
 Value show_precision(const std::optional<double>& precision);
 

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "parser/bounds.hpp"
 #include "parser/values.hpp"
 
 namespace xferlab {
@@ -23,6 +24,7 @@ void check_value(const Key& key, const Node& value, KeyScope level) {
   if (level == KeyScope::transfer && key.scope == KeyScope::test) {
     throw InputError(value.where, fmt::format("'{}' applies to a whole test; set it there", key.name));
   }
+  if (key.name == kExpect && value.is_map()) named_bounds({{std::string(kExpect), value}});  // a misspelt one
   if (has_variable(value)) return;
   Settings scratch;
   const auto values = sweep_values(key, value);
@@ -154,7 +156,7 @@ void read_body(MapReader& map, Body& body) {
   if (pattern != nullptr) body.transfers.clear();
   body.settings = overlay(body.settings, own);
   if (const Node* buffers = map.find("buffers")) body.buffers = read_buffers(*buffers);
-  if (const Node* rules = map.find("by_size")) body.by_size = read_size_rules(*rules);
+  if (const Node* rules = map.find("by_size")) body.by_size = keep_bounds(body.by_size, read_size_rules(*rules));
   const Node* transfers = map.find("transfers");
   if (transfers == nullptr) return;
   if (pattern != nullptr) throw InputError(pattern->value.where, "give 'pattern' or 'transfers', not both");
@@ -164,12 +166,17 @@ void read_body(MapReader& map, Body& body) {
   if (body.transfers.empty()) throw InputError(transfers->where, "'transfers' is empty");
 }
 
-std::vector<Variant> read_variants(const Node& node) {
+/// A variant keeps the bounds of the inherited one of its name, and nothing else of it.
+std::vector<Variant> read_variants(const Node& node, const std::vector<Variant>& inherited) {
   if (!node.is_map()) throw InputError(node.where, "'variants' must be a map from names to settings");
   std::vector<Variant> variants;
   for (std::size_t i = 0; i < node.keys.size(); ++i) {
     Variant& variant = variants.emplace_back();
     variant.name = node.keys[i].text;
+    if (const auto old = std::ranges::find(inherited, variant.name, &Variant::name); old != inherited.end()) {
+      variant.body.settings = bounds_in(old->body.settings);
+      variant.body.by_size = keep_bounds(old->body.by_size, {});
+    }
     if (node.items[i].is_null()) continue;
     MapReader map(node.items[i], "a variant");
     read_body(map, variant.body);
@@ -225,7 +232,7 @@ void read_test(const Node& node, Test& test) {
   read_body(map, test.body);
   read_each(map, test.each);
   if (const Node* variants = map.find("variants")) {
-    test.variants = read_variants(*variants);
+    test.variants = read_variants(*variants, test.variants);
     test.baseline.reset();
   }
   if (auto baseline = optional_word(map, "baseline", "the name of a variant")) test.baseline = std::move(baseline);

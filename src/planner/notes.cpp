@@ -17,6 +17,7 @@ void note_unpinned_memory(Workload& workload, const Topology& topology) {
   };
   if (!topology.has_gpus() && std::ranges::any_of(workload.plan.buffers, asks)) {
     workload.notes.emplace_back("with no GPU, every kind of host memory is ordinary pageable memory");
+    workload.stand_in = "pageable memory in place of the kind that it names";
   }
 }
 
@@ -126,9 +127,11 @@ void note_network(const Topology& topology, Workload& workload) {
   const auto falls_back = [](const Transfer& one) {
     return one.carrier.engine == EngineKind::mpi && one.request.engine == EngineKind::automatic;
   };
-  if (std::ranges::any_of(transfers, falls_back))
+  if (std::ranges::any_of(transfers, falls_back)) {
+    workload.stand_in = "MPI in place of a NIC";
     workload.notes.push_back("MPI moves the bytes between nodes, since no node has engine nic: " +
                              topology.why_missing(EngineKind::nic));
+  }
   const auto waits_afar = [&transfers](const Transfer& one) {
     return std::ranges::any_of(one.after,
                                [&](TransferId id) { return transfers[id].carrier.by.node != one.carrier.by.node; });
@@ -148,6 +151,8 @@ void note_dead_nics(const Settings& settings, const Topology& topology, Workload
     const auto& dead = topology.dead_nics(buffer.place.device);
     if (!buffer.place.nic) passed_over.insert(dead.begin(), dead.end());
   }
+  if (!std::ranges::all_of(passed_over, [&topology](std::size_t nic) { return topology.is_spare_nic(nic); }))
+    workload.stand_in = "a farther NIC in place of one that is down";
   for (std::size_t nic = 0; settings.ranks.among == Ranks::Among::nics && nic < topology.members().front().nics.size();
        ++nic) {
     if (topology.is_spare_nic(nic)) passed_over.insert(nic);

@@ -15,6 +15,7 @@
 #include "planner/expectation.hpp"
 #include "planner/labels.hpp"
 #include "planner/notes.hpp"
+#include "planner/omissions.hpp"
 #include "planner/order.hpp"
 #include "planner/patterns.hpp"
 #include "planner/placement.hpp"
@@ -155,21 +156,25 @@ void drop_oversized(const Test& test, std::vector<std::vector<Draft>>& groups, P
   const auto first = std::ranges::find_if(groups, oversized);
   if (first == groups.end() || std::ranges::all_of(groups, oversized)) return;
   std::set<Bytes> sizes;
+  std::vector<Bound> bounds;
   for (const auto& group : groups) {
-    if (oversized(group)) sizes.insert(group.front().planned.settings.size);
+    if (!oversized(group)) continue;
+    sizes.insert(group.front().planned.settings.size);
+    for (const auto& draft : group) std::ranges::copy(draft.planned.settings.expect, std::back_inserter(bounds));
   }
   std::vector<std::string> names;
   names.reserve(sizes.size());
   for (const Bytes size : sizes) names.push_back(format_size(size));
   const PlannedCase& example = std::ranges::find_if(*first, droppable)->planned;
-  run.skipped.push_back({test.name, fmt::format("dropped sizes that do not fit: {}; at {} {}", fmt::join(names, ", "),
-                                                format_size(example.settings.size), example.info.reason)});
+  omit_cases(test, bounds,
+             fmt::format("dropped sizes that do not fit: {}; at {} {}", fmt::join(names, ", "),
+                         format_size(example.settings.size), example.info.reason),
+             run);
   std::erase_if(groups, oversized);
 }
 
 void plan_test(const Test& test, const std::vector<Case>& cases, const Topology& topology, const CaseHook& hook,
                std::set<std::string>& ids, PlannedRun& run) {
-  if (cases.empty()) run.skipped.push_back({test.name, "'each' with 'distinct' leaves no case on this machine"});
   std::vector<std::vector<Draft>> groups;
   for (const auto& point : cases) {
     groups.resize(point.group + 1);
@@ -202,8 +207,11 @@ PlannedRun plan_run(const Description& description, const Topology& topology, co
   for (std::size_t i = 0; i < cases.size(); ++i) {
     const Test& test = description.tests[i];
     if (const auto unmet = unmet_requirement(test.requirements, topology)) {
-      run.skipped.push_back({test.name, "skipped: " + *unmet});
+      omit_unmet_test(test, description.overrides, *unmet, run);
+    } else if (cases[i].empty()) {
+      omit_empty_test(test, description.overrides, run);
     } else {
+      omit_idle_rules(test, description.overrides, cases[i], run);
       plan_test(test, std::exchange(cases[i], {}), topology, hook, ids, run);
     }
   }

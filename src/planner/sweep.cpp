@@ -7,6 +7,7 @@
 #include <set>
 
 #include "model/limits.hpp"
+#include "parser/bounds.hpp"
 #include "parser/keys.hpp"
 #include "planner/blocks.hpp"
 #include "planner/placement.hpp"
@@ -18,17 +19,6 @@ void require_room(const Test& test, std::size_t cases) {
   if (cases > limits::kCases) {
     throw InputError(test.where, fmt::format("the sweep is over the limit of {} cases", limits::kCases));
   }
-}
-
-Layer case_layer(const Test& test, const Variant* variant, const Layer& overrides) {
-  Layer layer = test.body.settings;
-  if (variant != nullptr) {
-    if (!variant->body.transfers.empty()) layer = overlay(layer, {{"pattern", Node::scalar("none")}});
-    layer = overlay(layer, variant->body.settings);
-  }
-  // Sizes that the user has just asked for are refused aloud, not dropped.
-  if (find_assignment(overrides, "size") != nullptr) layer = overlay(layer, {{"fit", Node::scalar("false")}});
-  return overlay(layer, overrides);
 }
 
 /// The key's values without repeats, such as 1K beside 1024.
@@ -43,26 +33,17 @@ std::vector<Node> distinct_values(const Key& key, const Node& value) {
   return values;
 }
 
-/// What `by_size` says of a key that comes after `size`, unless --set says otherwise.
-const Assignment* size_rule(const Case& point, const Key& key) {
-  if (find_assignment(*point.overrides, key.name) != nullptr) return nullptr;
-  for (const auto& rule : point.size_rules()) {
-    if (point.settings.size <= rule.up_to.value_or(point.settings.size))
-      return find_assignment(rule.settings, key.name);
-  }
-  return nullptr;
-}
-
 std::vector<Case> sweep_settings(Case base) {
-  const Layer layer = case_layer(*base.test, base.variant, *base.overrides);
+  const std::vector<SizeRule> rules = size_rules(*base.test, base.variant);
+  std::map<const SizeRule*, Layer> layers{{nullptr, case_layer(*base.test, base.variant, nullptr, *base.overrides)}};
+  for (const auto& rule : rules) layers[&rule] = case_layer(*base.test, base.variant, &rule, *base.overrides);
   base.settings = default_settings();
   std::vector<Case> cases{base};
   for (const auto& key : all_keys()) {
     std::map<const Assignment*, std::vector<Node>> values_of;
     std::vector<Case> wider;
     for (auto& partial : cases) {
-      const Assignment* assignment = size_rule(partial, key);
-      if (assignment == nullptr) assignment = find_assignment(layer, key.name);
+      const Assignment* assignment = find_assignment(layers.at(rule_for(rules, partial.settings.size)), key.name);
       if (assignment == nullptr) {
         wider.push_back(std::move(partial));
         continue;
@@ -109,6 +90,13 @@ std::size_t distinct_devices(const PlaceList& ranks) {
   return devices.size();
 }
 
+/// Ranks that are listed are what they say. Any others stand for a GPU, a host or a NIC each.
+std::string stand_in_for(const Ranks& asked, const PlaceList& placed) {
+  if (!asked.places.empty()) return {};
+  if (distinct_devices(placed) < placed.size()) return "co-located ranks (" + to_string(placed) + ")";
+  return asked.among == Ranks::Among::all && !placed[0].device.is_gpu() ? "hosts in place of GPUs" : "";
+}
+
 std::vector<Case> place_ranks(Case base, RankFinder& finder) {
   if (base.settings.pattern == Pattern::none) return {base};
   base.ranks = finder.find(base.settings);
@@ -118,6 +106,7 @@ std::vector<Case> place_ranks(Case base, RankFinder& finder) {
   } else if (devices < base.ranks.size()) {
     base.notes.emplace_back("some ranks share a device, so part of the traffic crosses no link");
   }
+  base.stand_in = stand_in_for(base.settings.ranks, base.ranks);
   if (!is_pairwise(base.settings.pattern)) return {base};
   const bool symmetric = base.settings.bidirectional || base.settings.pattern == Pattern::ping_pong;
   require_room(*base.test, base.ranks.size() * (base.ranks.size() - 1) / (symmetric ? 2 : 1));
@@ -156,12 +145,37 @@ std::string job_of(const Case& point) {
 void note_overridden_variant(Case& point) {
   if (point.variant == nullptr) return;
   for (const auto& own : point.variant->body.settings) {
-    if (find_assignment(*point.overrides, own.key) == nullptr) continue;
+    if (own.key == kExpect || find_assignment(*point.overrides, own.key) == nullptr) continue;
     point.notes.push_back(fmt::format("--set replaces the '{}' that variant '{}' gives", own.key, point.variant->name));
   }
 }
 
 }  // namespace
+
+std::vector<SizeRule> size_rules(const Test& test, const Variant* variant) {
+  if (variant == nullptr || variant->body.by_size.empty()) return test.body.by_size;
+  return keep_bounds(test.body.by_size, variant->body.by_size);
+}
+
+Layer case_layer(const Test& test, const Variant* variant, const SizeRule* rule, const Layer& overrides) {
+  Layer layer = test.body.settings;
+  if (variant != nullptr) {
+    if (!variant->body.transfers.empty()) layer = overlay(layer, {{"pattern", Node::scalar("none")}});
+    layer = overlay(layer, variant->body.settings);
+  }
+  // Sizes that the user has just asked for are refused aloud, not dropped.
+  if (find_assignment(overrides, "size") != nullptr) layer = overlay(layer, {{"fit", Node::scalar("false")}});
+  if (rule != nullptr) layer = overlay(layer, rule->settings);
+  return overlay(layer, overrides);
+}
+
+std::vector<const Variant*> variants_of(const Test& test) {
+  std::vector<const Variant*> variants;
+  variants.reserve(test.variants.size());
+  for (const auto& variant : test.variants) variants.push_back(&variant);
+  if (variants.empty()) variants.push_back(nullptr);
+  return variants;
+}
 
 std::string case_id(const Case& point, Bytes size) {
   std::string id =
@@ -173,18 +187,13 @@ std::string case_id(const Case& point, Bytes size) {
 }
 
 std::vector<Case> expand_cases(const Test& test, const Layer& overrides, const Topology& topology) {
-  std::vector<const Variant*> variants;
-  variants.reserve(test.variants.size());
-  for (const auto& variant : test.variants) variants.push_back(&variant);
-  if (variants.empty()) variants.push_back(nullptr);
-
   std::vector<Case> cases;
   RankFinder finder(topology);
   std::map<std::string, std::size_t> groups;
   // Twice the limit, since `distinct` leaves some out.
   if (combination_count(test.each, {}, topology) > 2 * limits::kCases) require_room(test, kUnlimited);
   for (const auto& bindings : combinations(test.each, {}, topology)) {
-    for (const Variant* variant : variants) {
+    for (const Variant* variant : variants_of(test)) {
       Case base;
       base.test = &test;
       base.variant = variant;

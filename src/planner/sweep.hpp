@@ -26,16 +26,20 @@ struct Case {
   std::optional<RankPair> pair;  // of p2p
   std::vector<std::string> swept;
   std::vector<std::string> notes;
+  std::string stand_in;
 
   std::size_t group = 0;  // cases of one group do the same job in different ways, and are adjacent
 
   [[nodiscard]] const std::vector<TransferSpec>& transfer_specs() const {
     return variant != nullptr && !variant->body.transfers.empty() ? variant->body.transfers : test->body.transfers;
   }
-  [[nodiscard]] const std::vector<SizeRule>& size_rules() const {
-    return variant != nullptr && !variant->body.by_size.empty() ? variant->body.by_size : test->body.by_size;
-  }
 };
+
+/// A test with none has one that is null.
+std::vector<const Variant*> variants_of(const Test& test);
+std::vector<SizeRule> size_rules(const Test& test, const Variant* variant);
+/// All that is set for the sizes of one rule, or for those of none.
+Layer case_layer(const Test& test, const Variant* variant, const SizeRule* rule, const Layer& overrides);
 
 /// "test/variant/g=gpu0/size=1MiB/prelaunch=true"
 std::string case_id(const Case& point, Bytes size);

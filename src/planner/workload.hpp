@@ -14,6 +14,7 @@ struct Workload {
   Plan plan;
   Bytes size = 0;  // as the row gives it
   std::vector<std::string> notes;
+  std::string stand_in;
   std::vector<Settings> transfer_settings;  // of each entry of `transfers`
 };
 

@@ -9,72 +9,73 @@
 #include "reporter/json.hpp"
 #include "reporter/page.hpp"
 #include "reporter/rows.hpp"
+#include "reporter/scorecard.hpp"
 
 namespace xferlab {
 namespace {
 
 std::string differences_of(const ComparedRow& row) { return row.a && row.b ? method_differences(*row.a, *row.b) : ""; }
 
-std::vector<Field> row_fields(const ComparedRow& row, bool simulated) {
-  std::vector<Field> fields = identity_fields(row.info(), simulated);
-  std::erase_if(fields, [](const Field& field) { return field.name == "status" || field.name == "reason"; });
+std::vector<Field> compared_fields(const ComparedRow& row, bool simulated) {
+  std::vector<Field> fields = change_fields(row.info(), row, simulated);
   const auto status = [](const std::optional<CaseInfo>& info) { return info ? name_of(info->status) : "absent"; };
-  std::ranges::move(verdict_fields(row), std::back_inserter(fields));
-  fields.insert(fields.end(), {{"a_time_us", or_empty(row.a_us)},
-                               {"b_time_us", or_empty(row.b_us)},
-                               {"a_count", row.a_count},
-                               {"b_count", row.b_count},
+  fields.insert(fields.end(), {{"a_time_us", or_empty(row.before_us)},
+                               {"b_time_us", or_empty(row.after_us)},
+                               {"a_count", row.before_count},
+                               {"b_count", row.after_count},
                                {"a_status", status(row.a)},
                                {"b_status", status(row.b)},
                                {"b_case_id", row.b ? row.b->id : ""},
                                {"differs", differences_of(row)},
-                               {"reason", row.reason}});
+                               {"reason", row.reason},
+                               {"own_ci_low", row.own_interval ? Value(row.own_interval->low) : Value()},
+                               {"own_ci_high", row.own_interval ? Value(row.own_interval->high) : Value()}});
   return fields;
 }
 
 std::string comparison_json(const Comparison& comparison) {
-  Json document{{"a", {{"label", comparison.a_label}, {"machine", machine_json(comparison.a_machine)}}},
-                {"b", {{"label", comparison.b_label}, {"machine", machine_json(comparison.b_machine)}}},
-                {"simulated", comparison.simulated()},
-                {"threshold", comparison.threshold},
-                {"confidence", 1 - kComparisonError},
-                {"method", comparison.method},
-                {"interrupted", comparison.interrupted},
-                {"differences", Json::array()},
-                {"skipped", omissions_json(comparison.skipped)},
-                {"cases", Json::array()}};
+  Json document = outcome_json(outcome_of(comparison));
+  document.update({{"a", {{"label", comparison.a_label}, {"machine", machine_json(comparison.a_machine)}}},
+                   {"b", {{"label", comparison.b_label}, {"machine", machine_json(comparison.b_machine)}}},
+                   {"simulated", comparison.simulated()},
+                   {"threshold", comparison.threshold},
+                   {"confidence", 1 - kComparisonError},
+                   {"method", comparison.method},
+                   {"interrupted", comparison.interrupted},
+                   {"differences", Json::array()},
+                   {"skipped", omissions_json(comparison.skipped)},
+                   {"findings", findings_json(comparison.findings)},
+                   {"cases", Json::array()}});
   for (const auto& [name, a, b] : comparison.differences)
     document["differences"].push_back({{"name", name}, {"a", a}, {"b", b}});
   for (const auto& row : comparison.rows)
-    document["cases"].push_back(fields_json(row_fields(row, comparison.simulated())));
+    document["cases"].push_back(fields_json(compared_fields(row, comparison.simulated())));
   return json_text(document);
 }
 
-/// The id without its test, and with the ends where it has only their ranks.
-std::string short_label(const CaseInfo& info) {
-  std::string label = info.id.starts_with(info.test + "/") ? info.id.substr(info.test.size() + 1) : info.id;
-  const bool one_link = info.from != info.to && !names_several(info.from + info.to);
-  return one_link ? fmt::format("{} -> {} {}", info.from, info.to, label) : label;
+std::string interval_text(const std::optional<Interval>& interval) {
+  return interval ? fmt::format("{:#.4g} to {:#.4g}", interval->low, interval->high) : "-";
 }
 
 Section test_section(const std::string& test, const Comparison& comparison) {
   Section section{test, "", {}, {}};
-  Grid grid = headed_grid({"case", ">A_us", ">B_us", ">B/A", ">interval", ">n", "verdict"});
-  RatioChart chart{"B's time over A's", comparison.threshold, {}};
+  Grid grid = headed_grid({"case", ">A_us", ">B_us", ">B/A", ">alone", ">together", ">n", "verdict"});
+  RatioChart chart{"B's time over A's, with the interval that each verdict rests on", comparison.threshold, {}};
   Footnotes footnotes(section.notes);
   for (const auto& row : comparison.rows) {
     if (row.info().test != test) continue;
-    std::string verdict = row.verdict == Verdict::worse ? "WORSE" : name_of(row.verdict);
+    std::string verdict = verdict_cell(row.verdict);
     for (const auto& remark : {row.reason, differences_of(row)}) {
       if (!remark.empty()) verdict += " " + footnotes.mark(remark);
     }
     const std::string label = short_label(row.info());
     const double ratio = row.ratio.value_or(1);
-    const Interval interval = row.interval.value_or(Interval{ratio, ratio});
-    add_row(grid, {label, figure_text(or_empty(row.a_us)), figure_text(or_empty(row.b_us)),
-                   row.ratio ? fmt::format("{:.3f}", ratio) : "-",
-                   row.interval ? fmt::format("{:#.4g} to {:#.4g}", interval.low, interval.high) : "-",
-                   row.ratio ? std::to_string(std::min(row.a_count, row.b_count)) : "-", verdict});
+    const Interval interval =
+        (row.verdict == Verdict::same ? row.own_interval : row.interval).value_or(Interval{ratio, ratio});
+    add_row(grid, {label, figure_text(or_empty(row.before_us)), figure_text(or_empty(row.after_us)),
+                   row.ratio ? fmt::format("{:.3f}", ratio) : "-", interval_text(row.own_interval),
+                   interval_text(row.interval),
+                   row.ratio ? std::to_string(std::min(row.before_count, row.after_count)) : "-", verdict});
     if (row.ratio) chart.marks.push_back({label, ratio, interval.low, interval.high, name_of(row.verdict)});
   }
   section.grids.push_back(std::move(grid));
@@ -91,8 +92,9 @@ Section environment_section(const Comparison& comparison) {
   return section;
 }
 
-Page comparison_page(const Comparison& comparison) {
+Page comparison_page(const Comparison& comparison, Format format) {
   Page page;
+  page.outcome = outcome_of(comparison);
   page.simulated = comparison.simulated();
   page.heading =
       fmt::format("{}A is {}; B is {}", page.simulated ? "SIMULATED. " : "", comparison.a_label, comparison.b_label);
@@ -102,29 +104,41 @@ Page comparison_page(const Comparison& comparison) {
     if (seen[row.info().test]++ == 0) page.sections.push_back(test_section(row.info().test, comparison));
   }
   for (const auto& omission : comparison.skipped) page.footer.push_back(omission.text());
+  add_findings(comparison.findings, format, page);
   page.footer.push_back(
-      fmt::format("The threshold is {:g}%. The intervals hold together with {:g}% confidence, and are taken {}.",
-                  comparison.threshold * 100, (1 - kComparisonError) * 100, comparison.method));
+      fmt::format("The threshold is {:g}%. Intervals are taken {}.", comparison.threshold * 100, comparison.method));
+  page.footer.push_back(
+      fmt::format("A row is the same if its {:g}% interval alone is within the threshold. All rows' intervals together "
+                  "hold with {:g}% confidence.",
+                  (1 - 2 * kEquivalenceError) * 100, (1 - kComparisonError) * 100));
   page.footer.push_back(verdict_tally(comparison) + (comparison.interrupted ? "; interrupted." : "."));
   return page;
 }
 
 }  // namespace
 
-std::string verdict_tally(const Comparison& comparison) {
-  std::map<Verdict, std::size_t> counts;
-  for (const auto& row : comparison.rows) ++counts[row.verdict];
-  std::string line = counted(comparison.rows.size(), "row");
-  for (const auto& [verdict, count] : counts) line += fmt::format(", {} {}", count, name_of(verdict));
-  return line;
+std::vector<Field> change_fields(const CaseInfo& info, const Change& change, bool simulated) {
+  std::vector<Field> fields = identity_fields(info, simulated);
+  std::erase_if(fields, [](const Field& field) { return field.name == "status" || field.name == "reason"; });
+  std::ranges::move(verdict_fields(change.verdict, change.ratio, change.interval), std::back_inserter(fields));
+  return fields;
 }
 
+std::string short_label(const CaseInfo& info) {
+  const std::string label = info.id.starts_with(info.test + "/") ? info.id.substr(info.test.size() + 1) : info.id;
+  const auto& way = info.traits.way;
+  return way && way->from != way->to ? fmt::format("{} -> {} {}", info.from, info.to, label) : label;
+}
+
+std::string verdict_cell(Verdict verdict) { return verdict == Verdict::worse ? "WORSE" : name_of(verdict); }
+
 std::string format_comparison(const Comparison& comparison, Format format) {
+  if (is_scorecard(format)) return draw_scorecard(comparison_scorecard(comparison), format);
   if (format == Format::json) return comparison_json(comparison);
-  if (format != Format::csv) return draw_page(comparison_page(comparison), format);
+  if (format != Format::csv) return draw_page(comparison_page(comparison, format), format);
   std::vector<std::vector<Field>> records;
   records.reserve(comparison.rows.size());
-  for (const auto& row : comparison.rows) records.push_back(row_fields(row, comparison.simulated()));
+  for (const auto& row : comparison.rows) records.push_back(compared_fields(row, comparison.simulated()));
   return csv_table(records);
 }
 

@@ -9,7 +9,10 @@ namespace xferlab {
 
 std::string format_comparison(const Comparison& comparison, Format format);
 
-/// "12 rows, 11 same, 1 worse"
-std::string verdict_tally(const Comparison& comparison);
+/// What a case is, and then its verdict, ratio and interval.
+std::vector<Field> change_fields(const CaseInfo& info, const Change& change, bool simulated);
+/// The id without its test, and with the ends where it has only their ranks.
+std::string short_label(const CaseInfo& info);
+std::string verdict_cell(Verdict verdict);
 
 }  // namespace xferlab

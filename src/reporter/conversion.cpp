@@ -9,7 +9,7 @@
 namespace xferlab {
 namespace {
 
-Json one_or_list(Json list) { return list.size() == 1 ? list.front() : list; }
+Json unwrapped(Json list) { return list.size() == 1 ? list.front() : list; }
 
 /// A plain setting of the whole test, and not one that the transfers now spell out.
 bool outlives_conversion(const Key& key) {
@@ -69,7 +69,7 @@ class CaseWriter {
       const Buffer& buffer = plan_->buffers[span.buffer];
       list.push_back(buffer.named ? span_text(*plan_, {span.buffer, span.offset - shared}) : to_string(buffer.place));
     }
-    return one_or_list(list);
+    return unwrapped(list);
   }
 
   [[nodiscard]] Json transfer_json(TransferId id) const {
@@ -92,7 +92,7 @@ class CaseWriter {
     if (transfer.request.engine != EngineKind::automatic) object["engine"] = name_of(transfer.request.engine);
     if (transfer.request.by != Doer(Side::automatic)) object["by"] = to_string(transfer.request.by);
     if (transfer.request.sync != SyncKind::automatic) object["sync"] = name_of(transfer.request.sync);
-    if (!carrier.engine_ids.empty()) object["engine_id"] = one_or_list(carrier.engine_ids);
+    if (!carrier.engine_ids.empty()) object["engine_id"] = unwrapped(carrier.engine_ids);
     if (carrier.workers) object["workers"] = *carrier.workers;
     if (carrier.peer_engine_id) object["peer_engine_id"] = *carrier.peer_engine_id;
     if (carrier.ways) object["ways"] = *carrier.ways;

@@ -24,19 +24,22 @@ std::string csv_line(const std::vector<Value>& cells) {
   return line;
 }
 
+/// The first brings the header.
+void append_record(const std::vector<Field>& record, std::string& text) {
+  std::vector<Value> names;
+  std::vector<Value> cells;
+  for (const auto& [name, value] : record) {
+    if (text.empty()) names.emplace_back(name);
+    cells.push_back(value);
+  }
+  text += csv_line(names) + csv_line(cells);
+}
+
 }  // namespace
 
 std::string csv_table(const std::vector<std::vector<Field>>& records) {
   std::string text;
-  for (const auto& record : records) {
-    std::vector<Value> names;
-    std::vector<Value> cells;
-    for (const auto& [name, value] : record) {
-      names.emplace_back(name);
-      cells.push_back(value);
-    }
-    text += (text.empty() ? csv_line(names) : "") + csv_line(cells);
-  }
+  for (const auto& record : records) append_record(record, text);
   return text;
 }
 
@@ -48,12 +51,13 @@ std::string results_csv(const Results& results) {
   }
   auto swept = swept_columns(rows);
   std::erase(swept, "cache");  // every row has it
-  std::vector<std::vector<Field>> records;
+  std::string text;
   for (const auto& row : rows) {
-    records.push_back(row.fields);
-    for (const auto& column : swept) records.back().push_back({column, field_value(row.result->info.settings, column)});
+    std::vector<Field> record = row_fields(row, results.machine.simulated);
+    for (const auto& column : swept) record.push_back({column, row.result->info.column(column)});
+    append_record(record, text);
   }
-  return csv_table(records);
+  return text;
 }
 
 }  // namespace xferlab

@@ -21,8 +21,8 @@ struct Table {
 /// Empty for a case that DMA-Latte does not have.
 std::string collective_name(const CaseResult& result, const Summary& summary) {
   if (result.phases) return "P2pCopyLatencyMap";
-  const Pattern pattern = pattern_of(result.info);
-  const bool direct = to_string(field_value(result.info.settings, "algorithm")) != name_of(Algorithm::ring);
+  const Pattern pattern = result.info.traits.pattern;
+  const bool direct = result.info.traits.algorithm == Algorithm::direct;
   if (!direct || !summary.algbw_gb_per_s || result.info.ranks < 2 ||
       (pattern != Pattern::all_gather && pattern != Pattern::all_to_all))
     return {};
@@ -45,10 +45,9 @@ std::string remark_on(const CaseResult& result, bool simulated) {
       fmt::format("# {}{}{}: engine={} prelaunch={} multi_signal={}", simulated ? "simulated " : "", info.test,
                   info.variant.empty() ? "" : "/" + info.variant, info.engine, info.prelaunch, info.multi_signal);
   if (result.phases) remark += " executor=" + info.executor;  // the others' tables are named for theirs
-  const std::string placement = to_string(field_value(info.settings, "placement"));
+  const std::string placement = to_string(info.column("placement"));
   remark += placement.empty() ? fmt::format(" from={} to={}", info.from, info.to) : " ranks=" + placement;
-  for (const auto& name : info.swept)
-    remark += fmt::format(" {}={}", name, to_string(field_value(info.settings, name)));
+  for (const auto& name : info.swept) remark += fmt::format(" {}={}", name, to_string(info.column(name)));
   return printable(remark);
 }
 

@@ -62,6 +62,20 @@ struct RatioChart {
   std::vector<RatioMark> marks;
 };
 
-using Figure = std::variant<LineChart, BarChart, HeatMap, RatioChart>;
+struct HistoryLine {
+  std::string name;
+  std::vector<std::optional<double>> values;  // by run
+  bool stands_out = false;
+};
+
+/// Values against runs, oldest first.
+struct HistoryChart {
+  std::string title;
+  std::vector<std::string> runs;
+  std::vector<HistoryLine> lines;
+  std::optional<std::size_t> since;  // the run before which a change is marked
+};
+
+using Figure = std::variant<LineChart, BarChart, HeatMap, RatioChart, HistoryChart>;
 
 }  // namespace xferlab

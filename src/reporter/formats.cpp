@@ -1,6 +1,7 @@
 #include "reporter/formats.hpp"
 
 #include <algorithm>
+#include "reporter/scorecard.hpp"
 
 namespace xferlab {
 
@@ -27,7 +28,9 @@ std::string format_results(const Results& results, Format format, const ReportOp
       return results_csv(results);
     case Format::json:
       return results_json(results);
-
+    case Format::junit:
+    case Format::prometheus:
+      return draw_scorecard(results_scorecard(results), format);
     case Format::dma_latte:
       return results_dma_latte(results, options);
     case Format::transferbench:

@@ -16,7 +16,9 @@ enum class Format : std::uint8_t {
   dma_latte,
   html,
   transferbench,
-  transferbench_csv
+  transferbench_csv,
+  junit,
+  prometheus
 };
 
 constexpr auto keywords(Format /*tag*/) {
@@ -33,13 +35,22 @@ constexpr auto keywords(Format /*tag*/) {
                     Keyword{html, "html"},
                     Keyword{html, "htm"},
                     Keyword{transferbench, "transferbench"},
-                    Keyword{transferbench_csv, "transferbench-csv"}};
+                    Keyword{transferbench_csv, "transferbench-csv"},
+                    Keyword{junit, "junit"},
+                    Keyword{prometheus, "prometheus"},
+                    Keyword{prometheus, "prom"}};
 }
 
 inline constexpr std::array kPageFormats{Format::table, Format::json, Format::markdown};
 inline constexpr std::array kResultsFormats{
     Format::table, Format::csv,       Format::json,          Format::markdown,
-    Format::html,  Format::dma_latte, Format::transferbench, Format::transferbench_csv};
+    Format::html,  Format::dma_latte, Format::transferbench, Format::transferbench_csv,
+    Format::junit, Format::prometheus};
+inline constexpr std::array kVerdictFormats{Format::table, Format::csv,   Format::json,      Format::markdown,
+                                            Format::html,  Format::junit, Format::prometheus};
+
+/// Whether it is for CI or monitoring, which must hear of every run.
+constexpr bool is_scorecard(Format format) { return format == Format::junit || format == Format::prometheus; }
 
 std::optional<Format> find_format(std::string_view word, std::span<const Format> allowed);
 /// The same, but throws InputError with a suggestion.

@@ -15,6 +15,8 @@ constexpr std::string_view kHead = R"(<!DOCTYPE html>
 <style>
 body{font:14px/1.45 system-ui,sans-serif;color:#1c1c1c;background:#fff;margin:24px;max-width:1200px}
 h1{font-size:19px}h1.simulated{background:#fff1cc;border-left:5px solid #e69f00;padding:8px 12px}
+.verdict{font-size:17px;font-weight:600;color:#1c1c1c;padding:8px 12px;background:#eee;border-left:5px solid #888}
+.verdict.pass{background:#e3f4ee;border-color:#009e73}.verdict.fail{background:#fbe7da;border-color:#d55e00}
 h2{font-size:17px;margin:26px 0 2px}p,.legend{color:#555;margin:2px 0 8px}
 figure{display:inline-block;vertical-align:top;margin:8px 20px 12px 0;max-width:100%}figcaption{font-weight:600}
 svg text{font-size:11px;fill:#333;pointer-events:none}svg .stamp{fill:#b36b00;font-weight:700}
@@ -49,8 +51,11 @@ std::string list_html(const std::vector<std::string>& lines) {
 }  // namespace
 
 std::string page_as_html(const Page& page) {
-  std::string html = fmt::format("{0}<title>xferlab: {1}</title></head><body>\n<h1{2}>{1}</h1>\n", kHead,
-                                 html_escaped(page.heading), page.simulated ? R"( class="simulated")" : "");
+  const std::string verdict =
+      page.outcome ? fmt::format("<p class=\"verdict {}\">{}</p>\n", page.outcome->word(), html_escaped(page.verdict()))
+                   : "";
+  std::string html = fmt::format("{0}<title>xferlab: {1}</title></head><body>\n{3}<h1{2}>{1}</h1>\n", kHead,
+                                 html_escaped(page.heading), page.simulated ? R"( class="simulated")" : "", verdict);
   for (const auto& section : page.sections) {
     html += fmt::format("<section><h2>{}</h2><p>{}</p>\n", html_escaped(section.title), html_escaped(section.subtitle));
     for (const auto& figure : section.figures) html += figure_html(figure, page.simulated ? "SIMULATED" : "");

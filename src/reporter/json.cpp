@@ -8,13 +8,15 @@ namespace {
 
 std::string one_line(const Json& value) { return value.dump(-1, ' ', false, Json::error_handler_t::replace); }
 
-Json case_json(const Row& row) {
+Json case_json(const Row& row, bool simulated) {
   const CaseResult& result = *row.result;
-  Json object = fields_json(row.fields);
-  add_fields(object, result.info.settings);
+  Json object = fields_json(row_fields(row, simulated));
+  add_fields(object, result.info.columns());
   object["baseline"] = result.info.baseline;
   object["swept"] = result.info.swept;
   object["notes"] = result.info.notes;
+  if (!result.info.stand_in.empty()) object["stand_in"] = result.info.stand_in;
+  if (!result.judgement.misses.empty()) object["misses"] = result.judgement.misses;
   for (const auto& one : result.transfers) {
     object["transfers"].push_back({{"from", one.from},
                                    {"to", one.to},
@@ -26,7 +28,8 @@ Json case_json(const Row& row) {
                                    {"mean_us", one.mean_us}});
   }
   object["rounds"] = Json::array();
-  for (const auto& round : result.rounds) object["rounds"].push_back({{"samples_us", round.samples_us}});
+  for (const auto& round : result.rounds)
+    object["rounds"].push_back({{"process", round.process}, {"samples_us", round.samples_us}});
   return object;
 }
 
@@ -55,6 +58,7 @@ Json machine_json(const MachineRecord& machine) {
   for (const auto& gpu : machine.gpus) object["gpus"].push_back(fields_json(gpu));
   for (const auto& host : machine.hosts) object["hosts"].push_back(fields_json(host));
   object["environment"] = fields_json(machine.environment);
+  if (machine.drift) object["drift"] = *machine.drift;
   for (const auto& nic : machine.nics) object["nics"].push_back(fields_json(nic));
   for (const auto& node : machine.nodes) object["nodes"].push_back(fields_json(node));
   return object;
@@ -62,8 +66,24 @@ Json machine_json(const MachineRecord& machine) {
 
 Json omissions_json(const std::vector<Omission>& omissions) {
   Json list = Json::array();
-  for (const auto& omission : omissions) list.push_back({{"test", omission.test}, {"reason", omission.reason}});
+  for (const auto& omission : omissions) {
+    list.push_back({{"test", omission.test}, {"reason", omission.reason}});
+    if (omission.lapses) list.back()["lapses"] = true;
+  }
   return list;
+}
+
+Json findings_json(const std::vector<Finding>& findings) {
+  Json list = Json::array();
+  for (const auto& [culprit, reason, kind, node] : findings) {
+    list.push_back({{"culprit", culprit}, {"reason", reason}, {"kind", name_of(kind)}});
+    if (!node.empty()) list.back()["node"] = node;
+  }
+  return list;
+}
+
+Json outcome_json(const Outcome& outcome) {
+  return {{"verdict", outcome.word()}, {"exit_code", static_cast<int>(outcome.code)}, {"summary", outcome.summary}};
 }
 
 std::string json_text(const Json& document) {
@@ -82,25 +102,27 @@ std::string json_text(const Json& document) {
 }
 
 std::string case_line(const CaseResult& result, bool simulated) {
-  Results alone;
-  alone.machine.simulated = simulated;
-  alone.cases = {result};
-  return one_line(case_json(make_rows(alone).front()));
+  const auto summary = summarise(result);
+  const bool is_own_baseline = summary && result.info.baseline == result.info.id;
+  return one_line(case_json({&result, summary, is_own_baseline ? std::optional(1.0) : std::nullopt, {}}, simulated));
 }
 
 std::string results_json(const Results& results) {
-  Json document{{"format", kFormatVersion},
-                {"xferlab", results.program_version},
-                {"machine", machine_json(results.machine)},
-                {"interrupted", results.interrupted},
-                {"overrides", results.overrides},
-                {"sources", Json::array()},
-                {"skipped", omissions_json(results.skipped)},
-                {"remarks", results.remarks},
-                {"findings", Json::array()}};
+  Json document{{"format", kFormatVersion}};
+  document.update(outcome_json(outcome_of(results)));
+  document.update({{"xferlab", results.program_version},
+                   {"started", results.started ? Json(format_moment(*results.started)) : Json()},
+                   {"machine", machine_json(results.machine)},
+                   {"interrupted", results.interrupted},
+                   {"strict", results.strict},
+                   {"overrides", results.overrides},
+                   {"sources", Json::array()},
+                   {"skipped", omissions_json(results.skipped)},
+                   {"remarks", results.remarks},
+                   {"findings", findings_json(results.findings)}});
   for (const auto& one : results.fleet) {
-    document["fleet"].push_back(fields_json({{"node", one.node},
-                                             {"hostname", one.hostname},
+    document["fleet"].push_back(fields_json({{"node", one.node.name},
+                                             {"hostname", one.node.hostname},
                                              {"score", or_empty(one.score)},
                                              {"worst", or_empty(one.worst)},
                                              {"worst_case", one.worst_case},
@@ -110,10 +132,18 @@ std::string results_json(const Results& results) {
   document["cases"] = Json::array();
   for (const auto& source : results.sources)
     document["sources"].push_back({{"name", source.name}, {"text", source.text}});
-  for (const auto& [culprit, reason] : results.findings)
-    document["findings"].push_back({{"culprit", culprit}, {"reason", reason}});
-  for (const auto& row : make_rows(results)) document["cases"].push_back(case_json(row));
-  return json_text(document);
+  std::string text = json_text(document);
+  if (results.cases.empty()) return text;
+  // Case by case, and into room that is taken once: a fleet's text alone is hundreds of megabytes.
+  text.resize(text.rfind(']'));
+  const std::vector<Row> rows = make_rows(results);
+  for (const auto& row : rows) {
+    const std::string line = one_line(case_json(row, results.machine.simulated));
+    if (&row == &rows.front()) text.reserve(text.size() + std::min<Bytes>(2 * line.size() * rows.size(), kGiB));
+    text.append(&row == &rows.front() ? "\n    " : ",\n    ").append(line);
+  }
+  text += "\n  ]\n}\n";
+  return text;
 }
 
 }  // namespace xferlab

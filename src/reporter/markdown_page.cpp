@@ -47,7 +47,8 @@ std::string bullets(const std::vector<std::string>& lines) {
 }  // namespace
 
 std::string page_as_markdown(const Page& page) {
-  std::string text = "# " + escaped(page.heading) + '\n';
+  std::string text =
+      (page.outcome ? "**" + escaped(page.verdict()) + "**\n\n" : "") + "# " + escaped(page.heading) + '\n';
   for (const auto& section : page.sections) {
     text += "\n## " + escaped(section.title) + '\n';
     if (!section.subtitle.empty()) text += '\n' + escaped(section.subtitle) + '\n';

@@ -13,6 +13,20 @@ Grid headed_grid(const std::vector<std::string>& headings) {
   return grid;
 }
 
+std::string Page::verdict() const {
+  if (!outcome) return {};
+  std::string word = outcome->word();
+  for (char& letter : word) letter = static_cast<char>(letter - 'a' + 'A');
+  return fmt::format("{}{}: {}", word, simulated ? " (SIMULATED)" : "", outcome->summary);
+}
+
+void add_findings(const std::vector<Finding>& findings, Format format, Page& page) {
+  if (findings.empty()) return;
+  Section& section = *page.sections.insert(format == Format::table ? page.sections.end() : page.sections.begin(),
+                                           {"Findings", "", {}, {}});
+  for (const auto& finding : findings) section.notes.push_back(finding.text());
+}
+
 std::string figure_text(const Value& value) {
   const auto* number = std::get_if<double>(&value);
   if (number == nullptr) return value == Value() ? "-" : to_string(value);

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "analysis/outcome.hpp"
 #include "reporter/figures.hpp"
 #include "reporter/formats.hpp"
 
@@ -42,7 +43,14 @@ struct Page {
   bool simulated = false;
   std::vector<Section> sections;
   std::vector<std::string> footer;
+  std::optional<Outcome> outcome = {};  // of a page that judges
+
+  /// "FAIL: ...", which leads the page. Empty if it has no outcome.
+  [[nodiscard]] std::string verdict() const;
 };
+
+/// Findings head a page that is scrolled from the top, and end one that a terminal has scrolled past.
+void add_findings(const std::vector<Finding>& findings, Format format, Page& page);
 
 /// A number with at least three significant digits, however small; "-" for no value.
 std::string figure_text(const Value& value);

@@ -66,7 +66,7 @@ Json queue_json(const Plan& plan, const Queue& queue) {
 Json case_json(const PlannedCase& planned, const PlanReport& report) {
   const Plan& plan = planned.plan;
   Json object = fields_json(identity_fields(planned.info, report.topology.simulated));
-  add_fields(object, planned.info.settings);
+  add_fields(object, planned.info.columns());
   object["queue_count"] = object["queues"];  // the setting gives way to the list
   object.erase("queues");
   object["moved_bytes"] = planned.info.moved_bytes;

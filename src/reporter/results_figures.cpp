@@ -89,7 +89,8 @@ std::optional<HeatMap> link_map(Rows rows) {
     if (info.size_bytes != largest) continue;
     const HeatCell cell = row.summary ? HeatCell{row.summary->gb_per_s, figure_text(row.summary->gb_per_s)}
                                       : HeatCell{{}, name_of(info.status)};
-    if (names_several(info.from + info.to) || !cells.try_emplace({info.from, info.to}, cell).second)
+    if ((info.from + info.to).find_first_of("+.") != std::string::npos ||
+        !cells.try_emplace({info.from, info.to}, cell).second)
       return std::nullopt;
     sources.insert(info.from);
     destinations.insert(info.to);

@@ -37,7 +37,7 @@ bool is_echo(const std::string& name) {
 bool any_sets(Rows rows, std::string_view key) {
   const Value usual = find_key(key)->show(default_settings());
   return std::ranges::any_of(rows, [&](const Row& row) {
-    const Value value = field_value(row.result->info.settings, key);
+    const Value value = row.result->info.column(key);
     return value != Value() && value != usual;
   });
 }
@@ -47,12 +47,12 @@ std::vector<Column> label_columns(Rows rows) {
   const auto add = [&](const std::string& name) {
     columns.push_back(column(rows, name, Align::left, [&name](const Row& row) {
       const Value own = field_value(row.fields, name);
-      return to_string(own != Value() ? own : field_value(row.result->info.settings, name));
+      return to_string(own != Value() ? own : row.result->info.column(name));
     }));
   };
   const auto swept = swept_columns(rows);
   const auto is_collective = [](const Row& row) {
-    return row.result->info.ranks && !is_pairwise(pattern_of(row.result->info));
+    return row.result->info.ranks && !is_pairwise(row.result->info.traits.pattern);
   };
   if (!std::ranges::all_of(rows, is_collective)) {
     add("from");
@@ -84,6 +84,8 @@ std::vector<Column> label_columns(Rows rows) {
   return columns;
 }
 
+bool is_noisy(const Row& row) { return row.summary && row.summary->margin > kNoisyMargin; }
+
 std::string figure_cell(const Row& row, const std::string& name) {
   const Value value = field_value(row.fields, name);
   const auto* share = name == "margin" ? std::get_if<double>(&value) : nullptr;
@@ -104,15 +106,19 @@ void add_figures(Rows rows, const ReportOptions& options, Grid& grid) {
       figures.end(),
       {{"alone_us", "alone_us"}, {"transfer_slowdown", "transfer_slowdown"}, {"load_slowdown", "load_slowdown"}});
   figures.emplace_back("slowest_node", "slowest_node");
-  if (options.verbose || any_sets(rows, "precision")) figures.emplace_back("margin", "margin");
+  const bool repeated =
+      std::ranges::any_of(rows, [](const Row& row) { return by_process(row.result->rounds).size() > 1; });
+  if (options.verbose || repeated || any_sets(rows, "precision") || std::ranges::any_of(rows, is_noisy))
+    figures.emplace_back("margin", "margin");
+  if (repeated) figures.emplace_back("processes", "processes");
   if (options.verbose || any_sets(rows, "load")) figures.emplace_back("observed", "observed");
   for (const char* name :
        {"load_covered", "load_overlap", "gpu_clock_mhz", "memory_clock_mhz", "throttled", "power_w", "energy_j"}) {
     if (options.verbose) figures.emplace_back(name, name);
   }
-  for (const char* name : kJudgementColumns) figures.emplace_back(name, name);
+  for (const char* name : {"expectation", "ratio", "ci_low", "ci_high", "verdict"}) figures.emplace_back(name, name);
   const bool pairs =
-      std::ranges::all_of(rows, [](const Row& row) { return pattern_of(row.result->info) == Pattern::p2p; });
+      std::ranges::all_of(rows, [](const Row& row) { return row.result->info.traits.pattern == Pattern::p2p; });
   for (const auto& entry : figures) {
     Column shown =
         column(rows, entry.second, Align::right, [&entry](const Row& row) { return figure_cell(row, entry.first); });
@@ -134,6 +140,8 @@ void add_remarks(Rows rows, const ReportOptions& options, Grid& grid, Section& s
     if (!options.verbose && result.mechanism.find(kAssumed) != std::string::npos)
       notes.emplace_back("the hardware that moved the bytes is assumed; --verbose says what was submitted");
     if (result.pages.find(kAskedFor) != std::string::npos) notes.push_back("host pages: " + result.pages);
+    if (const std::string unsteady = to_string(field_value(row.fields, "unsteady")); !unsteady.empty())
+      notes.push_back("unsteady: " + unsteady);
     return notes;
   };
   for (const auto& row : rows) {
@@ -145,11 +153,14 @@ void add_remarks(Rows rows, const ReportOptions& options, Grid& grid, Section& s
     if (count == rows.size() || (count == ran && note.starts_with("the hardware")))
       section.notes.push_back("Note: " + note);
   }
+  if (std::ranges::any_of(rows, is_noisy))
+    section.notes.push_back(fmt::format(
+        "Note: a noisy row's time_us may be off by over {:g}%; --set precision=2% runs it longer", 100 * kNoisyMargin));
   const auto shared = section.notes;
   Footnotes footnotes(section.notes);
   Column status = column(rows, "status", Align::left, [&](const Row& row) {
     const CaseInfo& info = row.result->info;
-    std::string cell = name_of(info.status);
+    std::string cell = name_of(info.status) + (is_noisy(row) ? ", noisy" : "");
     if (info.status != Status::ok) cell += " " + footnotes.mark(info.reason);
     for (const auto& note : notes_of(row)) {
       if (std::ranges::find(shared, "Note: " + note) == shared.end()) cell += " " + footnotes.mark(note);
@@ -224,7 +235,7 @@ std::string tally_line(const Results& results) {
   for (const auto& [status, count] : counts) line += fmt::format(", {} {}", count, name_of(status));
   if (results.interrupted) line += "; interrupted before the rest";
   std::set<CacheState> caches;
-  for (const auto& result : results.cases) caches.insert(cache_of(result.info));
+  for (const auto& result : results.cases) caches.insert(result.info.traits.cache);
   const char* state = caches.contains(CacheState::cold) ? "cold" : "hot";
   return fmt::format("{}. Times are medians; GB is 10^9 bytes; caches are {}.", line,
                      caches.size() > 1 ? "hot unless marked cold" : state);
@@ -236,20 +247,18 @@ std::string results_page(const Results& results, Format format, ReportOptions op
   // A probe's answer is of no use in a bug report without the mechanism and the versions.
   options.verbose =
       options.verbose || std::ranges::any_of(results.cases, [](const CaseResult& result) {
-        return keyword_value<Probe>(to_string(field_value(result.info.settings, "probe"))).value_or(Probe::none) !=
-               Probe::none;
+        return keyword_value<Probe>(to_string(result.info.column("probe"))).value_or(Probe::none) != Probe::none;
       });
   Page page = machine_page(results.machine);
-  Section findings{"Findings", "", {}, {}};
-  for (const auto& [culprit, reason] : results.findings)
-    findings.notes.push_back(fmt::format("{}: {}", culprit, reason));
-  if (!results.findings.empty()) page.sections.push_back(findings);
+  page.outcome = outcome_of(results);
   const std::vector<Row> rows = make_rows(results);
   const bool each_row = results.fleet.empty() || options.verbose;
   for (auto first = rows.begin(); each_row && first != rows.end();) {
     const auto last = std::find_if(first, rows.end(),
                                    [&](const Row& row) { return row.result->info.test != first->result->info.test; });
-    page.sections.push_back(test_section({first, last}, format, options));
+    std::vector<Row> own(first, last);
+    for (auto& row : own) row.fields = row_fields(row, results.machine.simulated);
+    page.sections.push_back(test_section(own, format, options));
     first = last;
   }
   if (!results.fleet.empty()) std::ranges::move(fleet_sections(results, rows), std::back_inserter(page.sections));
@@ -257,12 +266,11 @@ std::string results_page(const Results& results, Format format, ReportOptions op
   page.footer.insert(page.footer.end(), results.remarks.begin(), results.remarks.end());
   if (options.verbose || format == Format::html) {
     page.footer.push_back("xferlab " + results.program_version);
+    if (results.started) page.footer.push_back("started: " + format_moment(*results.started));
     std::ranges::move(environment_lines(results.machine), std::back_inserter(page.footer));
   }
   page.footer.push_back(tally_line(results));
-  // Findings head a page that is scrolled from the top, and end one that a terminal has scrolled past.
-  if (!results.findings.empty() && format == Format::table)
-    std::ranges::rotate(page.sections, page.sections.begin() + 1);
+  add_findings(results.findings, format, page);
   return draw_page(page, format);
 }
 

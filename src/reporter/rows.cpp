@@ -5,9 +5,17 @@
 
 #include <algorithm>
 #include <map>
+#include "analysis/spells.hpp"
 
 namespace xferlab {
-namespace {
+
+std::vector<Field> verdict_fields(std::optional<Verdict> verdict, std::optional<double> ratio,
+                                  std::optional<Interval> interval) {
+  return {{"verdict", verdict ? Value(name_of(*verdict)) : Value()},
+          {"ratio", or_empty(ratio)},
+          {"ci_low", interval ? Value(interval->low) : Value()},
+          {"ci_high", interval ? Value(interval->high) : Value()}};
+}
 
 std::vector<Field> row_fields(const Row& row, bool simulated) {
   const CaseResult& result = *row.result;
@@ -31,14 +39,17 @@ std::vector<Field> row_fields(const Row& row, bool simulated) {
   for (const auto& [name, member] : kPhaseColumns)
     fields.push_back({name, result.phases ? Value((*result.phases).*member) : Value()});
   fields.push_back({"round_trip_us", or_empty(summary.round_trip_us)});
-  for (const char* name : kJudgementColumns) fields.push_back({name, field_value(result.judgement, name)});
+  const Judgement& judgement = result.judgement;
+  fields.push_back({"expectation", judgement.met ? Value(std::string(*judgement.met ? "met" : "missed")) : Value()});
+  const std::vector<Field> verdict = verdict_fields(judgement.verdict, judgement.ratio, judgement.interval);
+  std::ranges::rotate_copy(verdict, verdict.begin() + 1, std::back_inserter(fields));  // here the word comes last
   fields.push_back({"margin", or_empty(summary.margin)});
-  fields.push_back({"cache", name_of(cache_of(result.info))});
+  fields.push_back({"cache", name_of(result.info.traits.cache)});
   for (const char* name : kObservationColumns) fields.push_back({name, field_value(result.observations, name)});
+  fields.push_back({"processes", by_process(result.rounds).size()});
+  fields.push_back({"unsteady", fmt::format("{}", fmt::join(spell_notes(result.rounds), "; "))});
   return fields;
 }
-
-}  // namespace
 
 std::vector<Field> identity_fields(const CaseInfo& info, bool simulated) {
   return {{"case_id", info.id},
@@ -68,7 +79,6 @@ std::vector<Row> make_rows(const Results& results) {
   for (auto& row : rows) {
     const auto baseline = times.find(row.result->info.baseline);
     if (row.summary && baseline != times.end()) row.speedup = baseline->second / row.summary->time_us;
-    row.fields = row_fields(row, results.machine.simulated);
   }
   return rows;
 }
@@ -96,6 +106,7 @@ std::string machine_line(const MachineRecord& machine) {
     ++models[fmt::format("{} ({})", to_string(field_value(gpu, "model")), to_string(field_value(gpu, "arch")))];
   }
   std::string line = fmt::format("{}{}: ", machine.simulated ? "SIMULATED machine " : "Machine ", machine.name);
+  if (machine.hosts.empty() && machine.gpus.empty()) return line + "nothing is known of it";
   if (!machine.nodes.empty()) line += counted(machine.nodes.size(), "node") + " with, in all, ";
   for (const auto& [model, count] : models) line += fmt::format("{} x {}, ", count, model);
   if (models.empty()) line += "no GPU, ";

@@ -16,10 +16,15 @@ struct Row {
   const CaseResult* result = nullptr;
   std::optional<Summary> summary;
   std::optional<double> speedup;
-  std::vector<Field> fields;  // the columns that every CSV has
+  std::vector<Field> fields;  // the columns that every CSV has, where they have been asked for
 };
 
+/// Without their fields, which for a fleet's rows would not fit in memory all at once.
 std::vector<Row> make_rows(const Results& results);
+std::vector<Field> row_fields(const Row& row, bool simulated);
+/// The columns verdict, ratio, ci_low and ci_high.
+std::vector<Field> verdict_fields(std::optional<Verdict> verdict, std::optional<double> ratio,
+                                  std::optional<Interval> interval);
 
 /// The columns that say what a case is, which plans and results share.
 std::vector<Field> identity_fields(const CaseInfo& info, bool simulated);

@@ -24,9 +24,7 @@ Json closed(const Json& properties) {
 
 Json bounds() {
   Json properties;
-  for (const auto& keyword : keywords(Metric{})) {
-    for (const bool is_floor : {true, false}) properties[Bound{keyword.value, is_floor}.key()] = word();
-  }
+  for (const Bound& bound : all_bounds()) properties[bound.key()] = word();
   return any_of({closed(properties), {{"const", "none"}}});
 }
 

@@ -16,6 +16,8 @@ namespace xferlab {
 namespace {
 
 constexpr double kWidth = 560;
+constexpr double kHeight = 300;
+constexpr double kLeft = 56;
 constexpr double kTop = 22;
 constexpr double kRight = 20;
 constexpr double kAxisRoom = 28;
@@ -112,6 +114,18 @@ class Canvas {
     }
   }
 
+  void horizontal_grid(const Axis& axis, double left) {
+    for (const double tick : axis.ticks()) {
+      line(left, axis.pixel(tick), width_ - kRight, axis.pixel(tick), "#e4e4e4");
+      text(left - 6, axis.pixel(tick), "end", fmt::format("{:g}", tick));
+    }
+  }
+
+  void polyline(const std::string& points, std::string_view stroke, bool dashed) {
+    raw(fmt::format(R"(<polyline points="{}" fill="none" stroke="{}" stroke-width="1.6" stroke-dasharray="{}"/>)",
+                    points, stroke, dashed ? "5 3" : "none"));
+  }
+
   void legend(std::string_view name, std::string_view fill, bool dashed) {
     legend_ += fmt::format(R"(<span><i style="border-top:3px {} {}"></i>{}</span> )", dashed ? "dashed" : "solid", fill,
                            html_escaped(name));
@@ -150,8 +164,6 @@ double rows_height(std::size_t rows) { return kTop + kRowHeight * static_cast<do
 double row_middle(std::size_t row) { return kTop + kRowHeight * (static_cast<double>(row) + 0.5); }
 
 Canvas draw(const LineChart& chart) {
-  constexpr double kHeight = 300;
-  constexpr double kLeft = 56;
   Range powers;
   Range values;
   if (!chart.logarithmic) values.add(0);
@@ -168,10 +180,7 @@ Canvas draw(const LineChart& chart) {
   };
   const Axis y(values, chart.logarithmic, kHeight - kAxisRoom, kTop);
   Canvas canvas(chart.title, kWidth, kHeight);
-  for (const double tick : y.ticks()) {
-    canvas.line(kLeft, y.pixel(tick), kWidth - kRight, y.pixel(tick), "#e4e4e4");
-    canvas.text(kLeft - 6, y.pixel(tick), "end", fmt::format("{:g}", tick));
-  }
+  canvas.horizontal_grid(y, kLeft);
   const auto step = static_cast<unsigned>(std::ceil(span / 8));
   for (auto power = static_cast<unsigned>(first); power <= first + span; power += step) {
     canvas.text(x(Bytes{1} << power), kHeight - kAxisRoom + 14, "middle", format_size(Bytes{1} << power));
@@ -181,12 +190,53 @@ Canvas draw(const LineChart& chart) {
     const bool dashed = i / 7 % 2 == 1;
     std::string points;
     for (const auto& [size, value] : series.points) points += fmt::format("{:.1f},{:.1f} ", x(size), y.pixel(value));
-    canvas.raw(
-        fmt::format(R"(<polyline points="{}" fill="none" stroke="{}" stroke-width="1.6" stroke-dasharray="{}"/>)",
-                    points, colour(i), dashed ? "5 3" : "none"));
+    canvas.polyline(points, colour(i), dashed);
     for (const auto& [size, value] : series.points)
       canvas.dot(x(size), y.pixel(value), colour(i), series.name + " at " + format_size(size), value);
     if (!series.name.empty()) canvas.legend(series.name, colour(i), dashed);
+  }
+  return canvas;
+}
+
+Canvas draw(const HistoryChart& chart) {
+  Range values;
+  for (const auto& line : chart.lines) {
+    for (const auto& value : line.values) {
+      if (!value) continue;
+      // Some room, or an even history would be drawn as a wild one.
+      values.add(*value * 0.98);
+      values.add(*value * 1.02);
+    }
+  }
+  const auto x = [&chart](double run) {
+    return kLeft + (run + 0.5) / static_cast<double>(chart.runs.size()) * (kWidth - kLeft - kRight);
+  };
+  const Axis y(values, false, kHeight - kAxisRoom, kTop);
+  Canvas canvas(chart.title, kWidth, kHeight);
+  canvas.horizontal_grid(y, kLeft);
+  canvas.text(kLeft, kHeight - kAxisRoom + 14, "start", chart.runs.front());
+  canvas.text(kWidth - kRight, kHeight - kAxisRoom + 14, "end", chart.runs.back());
+  if (chart.since) {
+    const double at = x(static_cast<double>(*chart.since) - 0.5);
+    canvas.line(at, kTop, at, kHeight - kAxisRoom, "#888");
+    canvas.text(kLeft, kTop - 12, "start", "since " + chart.runs[*chart.since]);
+  }
+  std::size_t coloured = 0;
+  for (const bool in_front : {false, true}) {
+    for (const auto& line : chart.lines) {
+      if (line.stands_out != in_front) continue;
+      const std::string_view stroke = in_front ? colour(++coloured) : "#c4c4c4";
+      std::string points;
+      for (std::size_t run = 0; run < line.values.size(); ++run) {
+        const auto& value = line.values[run];
+        if (!value) continue;
+        points += fmt::format("{:.1f},{:.1f} ", x(static_cast<double>(run)), y.pixel(*value));
+        if (chart.lines.size() == 1)
+          canvas.dot(x(static_cast<double>(run)), y.pixel(*value), stroke, chart.runs[run], *value);
+      }
+      canvas.polyline(points, stroke, false);
+      if (in_front && !line.name.empty() && coloured < 8) canvas.legend(line.name, stroke, false);
+    }
   }
   return canvas;
 }

@@ -26,7 +26,7 @@ std::string grid_as_text(const Grid& grid) {
 }  // namespace
 
 std::string page_as_text(const Page& page) {
-  std::string text = printable(page.heading) + '\n';
+  std::string text = (page.outcome ? printable(page.verdict()) + '\n' : "") + printable(page.heading) + '\n';
   for (const auto& section : page.sections) {
     text += '\n' + printable(section.title + (section.subtitle.empty() ? "" : ": " + section.subtitle)) + '\n';
     for (const auto& grid : section.grids) text += (&grid == &section.grids.front() ? "" : "\n") + grid_as_text(grid);

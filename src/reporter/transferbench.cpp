@@ -6,7 +6,6 @@
 #include <algorithm>
 #include <map>
 
-#include "analysis/fleet.hpp"
 #include "parser/values.hpp"
 #include "reporter/formats.hpp"
 #include "reporter/rows.hpp"
@@ -155,8 +154,8 @@ std::string results_transferbench(const Results& results, bool csv, const Report
   if (csv) text += "Test#,Transfer#,NumBytes,Src,Exe,Dst,CUs,BW(GB/s),Time(ms),SrcAddr,DstAddr\n";
   std::size_t number = 0;
   for (const auto& result : results.cases) {
-    if (const std::string node = split_node(result.info).first; !node.empty())
-      text += printable(fmt::format("{} [{}]", node, to_string(field_value(result.info.settings, "hostname")))) + '\n';
+    if (const auto& node = result.info.node)
+      text += printable(fmt::format("{} [{}]", node->name, node->hostname)) + '\n';
     if (!csv) text += fmt::format("Test {}:\n", ++number);
     const auto summary = summarise(result);
     if (!summary) {

@@ -78,9 +78,10 @@ Section test_section(const TunedTest& test) {
   return section;
 }
 
-Page tuning_page(const Tuning& tuning) {
+Page tuning_page(const Tuning& tuning, Format format) {
   Page page = machine_page(tuning.machine);
   for (const auto& test : tuning.tests) page.sections.push_back(test_section(test));
+  add_findings(tuning.findings, format, page);
   for (const auto& omission : tuning.skipped) page.footer.push_back(omission.text());
   for (const auto& failure : tuning.failures)
     page.footer.push_back(
@@ -99,10 +100,11 @@ std::string format_tuning(const Tuning& tuning, Format format) {
            (tuning.interrupted ? "# Interrupted: sizes that no rule covers are not tuned.\n" : "") +
            yaml_text(description_json(tuning.description));
   if (format == Format::csv) return csv_table(winner_records(tuning));
-  if (format != Format::json) return draw_page(tuning_page(tuning), format);
+  if (format != Format::json) return draw_page(tuning_page(tuning, format), format);
   Json document{{"machine", machine_json(tuning.machine)},
                 {"skipped", omissions_json(tuning.skipped)},
                 {"interrupted", tuning.interrupted},
+                {"findings", findings_json(tuning.findings)},
                 {"failures", Json::array()},
                 {"cases", Json::array()}};
   for (const auto& failure : tuning.failures)

@@ -33,8 +33,8 @@ Phases median_phases(const std::vector<Phases>& runs) {
 
 }  // namespace
 
-CaseRun::CaseRun(Machine& machine, const PlannedCase& planned, const StopFlag& stop)
-    : machine_(&machine), planned_(&planned), stop_(&stop) {
+CaseRun::CaseRun(Machine& machine, const PlannedCase& planned, const StopFlag& stop, std::optional<Pass> pass)
+    : machine_(&machine), planned_(&planned), stop_(&stop), pass_(pass) {
   result_.info = planned.info;
   if (Team* team = machine.team(); team != nullptr && ok() && !planned.plan.share)
     share_ = share_of(planned.plan, team->node());
@@ -78,7 +78,7 @@ void CaseRun::measure(bool traced) {
     phases_.insert(phases_.end(), stamped.runs.begin(), stamped.runs.end());
     outcome.mechanism += fmt::format("; timestamps at {:.1f} MHz", stamped.ticks_per_us);
   }
-  Round round;
+  Round round{{}, pass_.value_or(Pass{}).process};
   for (const auto& run : outcome.runs) {
     round.samples_us.push_back(std::max(1e-3, rounded_us(run.total.count())));
     submit_us_.push_back(run.submit.count());
@@ -95,7 +95,8 @@ void CaseRun::measure(bool traced) {
   }
   result_.rounds.push_back(std::move(round));
   result_.mechanism = outcome.mechanism;
-  result_.pages = outcome.pages;
+  result_.pages = outcome.pages.text;
+  if (outcome.pages.strayed) result_.info.stand_in = "host pages on another NUMA node than it names";
   observations_.add(outcome);
   spent_ += spent;
   if (traced) result_.trace = std::move(outcome.trace);
@@ -115,11 +116,9 @@ void CaseRun::add_transfer_times(const std::vector<Micros>& queue_times) {
   for (TransferId id = 0; id < latest.size(); ++id) transfer_sums_us_[id] += latest[id];
 }
 
-/// A few rounds can agree by luck, and stopping then would claim too much.
 bool CaseRun::precise() const {
-  constexpr std::size_t kFewestRounds = 5;
   const auto& precision = planned_->settings.precision;
-  return !precision || (rounds() >= kFewestRounds && relative_margin(result_.rounds) <= precision);
+  return !precision || pass_ || is_precise(result_.rounds, *precision);
 }
 
 bool CaseRun::finished() const {
@@ -157,8 +156,7 @@ CaseResult CaseRun::result() const {
   CaseResult result = result_;
   result.validated = !result.rounds.empty();
   if (result.validated) observations_.write(result);
-  if (result.validated && !precise())
-    result.info.notes.emplace_back("the budget ended before the precision was reached");
+  if (result.validated && !precise()) result.info.notes.emplace_back(kImprecise);
   if (result.validated) result.submit_us = rounded_us(median(submit_us_));
   if (result.validated && !phases_.empty()) result.phases = median_phases(phases_);
   if (machine_->team() == nullptr) result.transfers = transfer_times();

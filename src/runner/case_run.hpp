@@ -7,10 +7,17 @@
 
 namespace xferlab {
 
+inline constexpr const char* kImprecise = "the budget ended before the precision was reached";
+
+/// Says that a run is one pass of several, which settle `precision` between them.
+struct Pass {
+  std::size_t process = 0;
+};
+
 /// One case's rounds so far. Whatever goes wrong in a round becomes the case's status.
 class CaseRun {
  public:
-  CaseRun(Machine& machine, const PlannedCase& planned, const StopFlag& stop);
+  CaseRun(Machine& machine, const PlannedCase& planned, const StopFlag& stop, std::optional<Pass> pass = {});
 
   /// Does nothing once the case has failed. An interrupted round leaves no mark.
   void add_round(bool traced = false);
@@ -35,6 +42,7 @@ class CaseRun {
   const PlannedCase* planned_;
   std::optional<Plan> share_;  // this node's part, unless the case already holds only that
   const StopFlag* stop_;
+  std::optional<Pass> pass_;
   CaseResult result_;
   std::vector<double> submit_us_;
   std::vector<Phases> phases_;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "analysis/acceptance.hpp"
 #include "analysis/pairing.hpp"
 #include "runner/case_run.hpp"
 
@@ -11,7 +12,6 @@ namespace {
 
 constexpr std::size_t kFirstRounds = 8;
 constexpr int kDoublings = 2;
-constexpr int kWorkForEachSaving = 20;
 
 struct RunningSide {
   RunningSide(const LiveSide& own, const StopFlag& stop) : side(&own) {
@@ -22,18 +22,20 @@ struct RunningSide {
   }
 
   [[nodiscard]] ComparisonSide so_far() const {
-    ComparisonSide result{side->label, {side->header}};
-    for (const auto& run : runs) result.runs.front().cases.push_back(run.result());
+    ComparisonSide result{side->label, {{side->label, side->header}}};
+    for (const auto& run : runs) result.runs.front().results.cases.push_back(run.result());
     return result;
   }
 
   void show_pass() const {
     if (!side->on_pass) return;
-    std::vector<CaseResult> begun;
-    for (const auto& run : runs) {
-      if (run.rounds() > 0 || !run.ok()) begun.push_back(run.result());
-    }
-    side->on_pass(begun);
+    side->on_pass([this] {
+      std::vector<CaseResult> begun;
+      for (const auto& run : runs) {
+        if (run.rounds() > 0 || !run.ok()) begun.push_back(run.result());
+      }
+      return begun;
+    });
   }
 
   const LiveSide* side;
@@ -90,22 +92,22 @@ Comparison compare_live(const LiveSide& a, const LiveSide& b, const Interleaving
     row_of.push_back(row);
   }
   const auto stopped = [&] { return stop || job_has_failed(*a.machine); };
-  std::chrono::steady_clock::time_point next_showing;
   for (int doubling = 0;; ++doubling) {
     for (Progress progress{0, rounds_left(duels), {}}; !stopped() && rounds_left(duels) > 0;) {
       run_pass(duels, stopped, observer, progress);
-      const auto start = std::chrono::steady_clock::now();
-      if (start < next_showing) continue;
       left.show_pass();
       right.show_pass();
-      // Saving takes longer with every round, and must stay a small share of the time.
-      next_showing = start + kWorkForEachSaving * (std::chrono::steady_clock::now() - start);
     }
     Comparison comparison = compare(left.so_far(), right.so_far(), options.threshold, true);
     comparison.interrupted = stop;
-    if (stopped() || options.rounds || doubling == kDoublings) return comparison;
+    if (stopped() || options.rounds || doubling == kDoublings) {
+      Results after = std::move(right.so_far().runs.front().results);
+      check_expectations(after);
+      add_missed_bounds(b.label, after, comparison);
+      return comparison;
+    }
     for (std::size_t i = 0; i < duels.size(); ++i) {
-      if (!is_settled(comparison.rows[row_of[i]], options.threshold)) duels[i].goal *= 2;
+      if (comparison.rows[row_of[i]].verdict == Verdict::inconclusive) duels[i].goal *= 2;
     }
   }
 }

@@ -10,8 +10,8 @@ struct LiveSide {
   Machine* machine = nullptr;
   std::span<const PlannedCase> cases;
   Results header;  // everything but the cases
-  /// Is shown the cases that have run, with their rounds so far, after the first pass and then now and then.
-  std::function<void(std::span<const CaseResult>)> on_pass = {};
+  /// After each pass, may ask for the cases that have run, with their rounds so far.
+  std::function<void(const std::function<std::vector<CaseResult>()>&)> on_pass = {};
 };
 
 struct InterleavingOptions {

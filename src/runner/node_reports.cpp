@@ -15,12 +15,13 @@ namespace {
 struct NodeReport {
   std::string mechanism;
   std::string pages;
+  bool strayed = false;
   std::set<Mover> movers;
   std::vector<GpuReading> readings;
   bool by_gpu = false;
   std::vector<TransferTime> transfers;
 };
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(NodeReport, mechanism, pages, movers, readings, by_gpu, transfers)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(NodeReport, mechanism, pages, strayed, movers, readings, by_gpu, transfers)
 
 /// Each distinct text once. Unless all are the same, with the first node that gave it.
 std::string pooled(const std::vector<NodeReport>& reports, std::string NodeReport::* member) {
@@ -37,19 +38,24 @@ std::string pooled(const std::vector<NodeReport>& reports, std::string NodeRepor
 
 std::vector<TransferTime> pool_round(Team& team, RoundOutcome& outcome, const std::vector<TransferTime>& own,
                                      Micros patience) {
-  const NodeReport mine{
-      outcome.mechanism, outcome.pages, outcome.movers, outcome.readings, outcome.runs.front().by_gpu, own};
+  const NodeReport mine{outcome.mechanism,
+                        outcome.pages.text,
+                        outcome.pages.strayed,
+                        outcome.movers,
+                        outcome.readings,
+                        outcome.runs.front().by_gpu,
+                        own};
   std::vector<NodeReport> reports;
   for (const auto& text : team.gather(to_wire(mine), patience)) reports.push_back(from_wire<NodeReport>(text));
 
   if (!team.leads()) return own;
 
   outcome.mechanism = pooled(reports, &NodeReport::mechanism);
-
-  outcome.pages = pooled(reports, &NodeReport::pages);
+  outcome.pages.text = pooled(reports, &NodeReport::pages);
   outcome.readings.clear();
   std::vector<TransferTime> transfers;
   for (auto& report : reports) {
+    outcome.pages.strayed |= report.strayed;
     outcome.movers.merge(report.movers);
     outcome.readings.insert(outcome.readings.end(), report.readings.begin(), report.readings.end());
     outcome.runs.front().by_gpu |= report.by_gpu;

@@ -74,7 +74,8 @@ void Observations::write_sensors(CaseResult& result) const {
     known = known || reading.throttling;
     if (reading.throttling) causes.insert(reading.throttling->begin(), reading.throttling->end());
   }
-  const std::string throttled = causes.empty() ? "no" : fmt::format("{}", fmt::join(causes, " and "));
+  const std::string throttled =
+      causes.empty() ? std::string(kNotThrottled) : fmt::format("{}", fmt::join(causes, " and "));
   if (known) result.observations.push_back({"throttled", throttled});
   if (!causes.empty()) result.info.notes.push_back("a GPU was throttled: " + throttled);
   if (energy_.runs == 0) return;

@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "runner/case_run.hpp"
-
 namespace xferlab {
 
 std::vector<CaseResult> Runner::run(std::span<const PlannedCase> cases) {
@@ -24,7 +22,11 @@ void Runner::run_rivals(std::span<const PlannedCase> rivals, std::vector<CaseRes
   std::vector<CaseRun> runs;
   runs.reserve(rivals.size());
   for (const auto& planned : rivals) {
-    if (runs.emplace_back(*machine_, planned, *stop_).finished() && on_result_) on_result_(runs.back().result());
+    if (is_wanted_ && !is_wanted_(planned)) {
+      progress_.done += planned.settings.rounds;
+      continue;
+    }
+    if (runs.emplace_back(*machine_, planned, *stop_, pass_).finished() && on_result_) on_result_(runs.back().result());
   }
   for (std::size_t round = 0; !std::ranges::all_of(runs, &CaseRun::finished) && !stopped(); ++round) {
     for (std::size_t turn = 0; turn < runs.size() && !stopped(); ++turn) {

@@ -5,6 +5,7 @@
 
 #include "model/machine_record.hpp"
 #include "model/results.hpp"
+#include "runner/case_run.hpp"
 #include "scheduler/session.hpp"
 
 namespace xferlab {
@@ -24,8 +25,12 @@ class Runner {
   Runner(Machine& machine, const StopFlag& stop, ProgressObserver observer = {})
       : machine_(&machine), stop_(&stop), observer_(std::move(observer)) {}
 
+  void make_pass(Pass pass) { pass_ = pass; }
+  /// Is asked of each case as its turn comes.
+  void run_only(std::function<bool(const PlannedCase&)> is_wanted) { is_wanted_ = std::move(is_wanted); }
+
   /// Adds an untimed, watched run to each case's first round.
-  void record_traces() { traced_ = true; }
+  void record_traces(bool traced) { traced_ = traced; }
 
   /// Is shown each result as soon as it is final.
   void on_result(ResultObserver observer) { on_result_ = std::move(observer); }
@@ -42,6 +47,8 @@ class Runner {
   const StopFlag* stop_;
   ProgressObserver observer_;
   ResultObserver on_result_;
+  std::function<bool(const PlannedCase&)> is_wanted_;
+  std::optional<Pass> pass_;
   Progress progress_;
   bool traced_ = false;
 };

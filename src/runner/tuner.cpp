@@ -8,6 +8,7 @@
 #include <set>
 
 #include "analysis/statistics.hpp"
+#include "parser/bounds.hpp"
 #include "parser/keys.hpp"
 #include "planner/planner.hpp"
 #include "runner/tuning_space.hpp"
@@ -183,13 +184,19 @@ void absorb(const Layer& overrides, Body& body) {
   const auto overridden = [&overrides](const Assignment& own) {
     return find_assignment(overrides, own.key) != nullptr;
   };
-  std::erase_if(body.settings, overridden);
+  const auto replace = [&](Layer& layer) {
+    const Layer bounds = bounds_in(layer);
+    std::erase_if(layer, overridden);
+    if (!bounds.empty() && overridden(bounds.front())) layer = overlay(layer, overlay(bounds, bounds_in(overrides)));
+  };
+  replace(body.settings);
+  body.by_size = keep_bounds(body.by_size, {});
+  for (auto& rule : body.by_size) replace(rule.settings);
   for (auto& transfer : body.transfers) {
     std::erase_if(transfer.settings, [&](const Assignment& own) {
       return overridden(own) && !(transfer.keeps_size && own.key == "size");
     });
   }
-  body.by_size.clear();
 }
 
 Test standalone(Test test, const Layer& overrides) {
@@ -263,7 +270,8 @@ Tuning tune(const Description& description, Machine& machine, const StopFlag& st
           tuning.failures.emplace_back().info = *refusal;
         }
       }
-      (test.variants.empty() ? test.body : variant.body).by_size = rules_for(tuned.sizes, !stop);
+      std::vector<SizeRule>& rules = (test.variants.empty() ? test.body : variant.body).by_size;
+      rules = keep_bounds(rules, rules_for(tuned.sizes, !stop));
       if (!tuned.sizes.empty()) tuning.tests.push_back(std::move(tuned));
     }
   }

@@ -37,6 +37,7 @@ struct Tuning {
   Description description;  // the input, with the winners as `by_size` rules
   std::vector<Omission> skipped;
   std::vector<CaseResult> failures;  // candidates that broke, and tests that nothing could run
+  std::vector<Finding> findings;     // the bounds that the winners miss
   bool interrupted = false;
 };
 

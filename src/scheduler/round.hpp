@@ -16,7 +16,7 @@ struct EnergyUse {
 struct RoundOutcome {
   std::vector<RunTimes> runs;  // the timed ones
   std::string mechanism;
-  std::string pages;
+  Pages pages;
   Trace trace;                       // if asked for
   std::set<Mover> movers;            // likewise
   std::vector<GpuReading> readings;  // of the working GPUs, just after the last timed run

@@ -17,6 +17,7 @@ Fabric::Fabric(const Topology& topology, const Simulation& simulation)
     : topology_(&topology), simulation_(&simulation), random_(simulation.seed) {}
 
 void Fabric::begin_round() {
+  for (const auto& [way, draw] : round_draws_) ++past_rounds_[way];
   round_draws_.clear();
   run_ = 0;
 }
@@ -57,9 +58,8 @@ void Fabric::add_link(Device from, Device to, double weight, std::vector<Demand>
 }
 
 double Fabric::draw(Draws& draws, const Way& way, double deviation) {
-  if (deviation == 0) return 1;
-  const auto [entry, fresh] = draws.try_emplace(way);
-  if (fresh) entry->second = std::exp(std::normal_distribution<double>(0, deviation)(random_));
+  const auto [entry, fresh] = draws.try_emplace(way, 1);
+  if (fresh && deviation != 0) entry->second = std::exp(std::normal_distribution<double>(0, deviation)(random_));
   return entry->second;
 }
 
@@ -72,7 +72,9 @@ double Fabric::jitter(Device from, Device to) {
 
 const Fault* Fabric::fault(FaultKind kind, Device from, Device to) const {
   const auto found = std::ranges::find_if(simulation_->faults, [&](const Fault& fault) {
-    return fault.kind == kind && fault.from.value_or(from) == from && fault.to.value_or(to) == to && run_ > fault.after;
+    if (fault.kind != kind || fault.from.value_or(from) != from || fault.to.value_or(to) != to) return false;
+    const auto past = past_rounds_.find({from, to});
+    return run_ > fault.after && (past == past_rounds_.end() ? 0 : past->second) >= fault.after_rounds;
   });
   return found == simulation_->faults.end() ? nullptr : &*found;
 }

@@ -42,6 +42,7 @@ class Fabric {
   Draws process_draws_;
   Draws round_draws_;
   Draws sample_draws_;
+  std::map<Way, std::size_t> past_rounds_;  // that used the way
   std::map<std::pair<Device, std::size_t>, Channel> engines_;
   std::map<Device, Channel> memories_;
   std::map<Way, Channel> directions_;

@@ -49,8 +49,8 @@ class SimulatedWorkspace final : public Workspace {
     for (const auto& extent : extents) world_->buffers->fill(extent);
   }
   std::optional<Damage> verify(const Extent& extent) override { return world_->buffers->verify(extent); }
-  [[nodiscard]] std::string pages() const override {
-    return world_->buffers->has_real_bytes() ? "simulated, real bytes" : "simulated, by intervals";
+  [[nodiscard]] Pages pages() const override {
+    return {world_->buffers->has_real_bytes() ? "simulated, real bytes" : "simulated, by intervals"};
   }
 
  private:

@@ -24,19 +24,29 @@ std::string partners(const std::string& a, const std::string& b) {
   return text;
 }
 
-/// One file for each list of round times.
-ComparisonSide side_of(const std::vector<std::vector<double>>& files) {
+using Times = std::vector<std::vector<double>>;  // of each round of each process
+
+ComparisonSide side_of(const Times& processes, std::optional<double> drift) {
   ComparisonSide side;
-  for (const auto& rounds : files) {
-    CaseResult& result = side.runs.emplace_back().cases.emplace_back();
-    result.info = plan_one("pattern: ring").info;
-    for (const double time : rounds) result.rounds.push_back({std::vector(1000, time)});
+  Results& results = side.runs.emplace_back().results;
+  results.machine.drift = drift;
+  CaseResult& result = results.cases.emplace_back();
+  result.info = plan_one("pattern: ring").info;
+  for (std::size_t process = 0; process < processes.size(); ++process) {
+    for (const double time : processes[process]) result.rounds.push_back({std::vector(1000, time), process});
   }
   return side;
 }
 
-ComparedRow compared(const std::vector<std::vector<double>>& a, const std::vector<std::vector<double>>& b) {
-  return compare(side_of(a), side_of(b), kDefaultThreshold, false).rows.at(0);
+ComparedRow compared(const Times& a, const Times& b, std::optional<double> drift = 0) {
+  return compare(side_of(a, drift), side_of(b, drift), kDefaultThreshold, false).rows.at(0);
+}
+
+/// Ten processes, half of them `spread` above `time` and half below.
+Times ten_around(double time, double spread) {
+  Times times;
+  for (int i = 0; i < 10; ++i) times.emplace_back(3, time + (i % 2 == 0 ? spread : -spread));
+  return times;
 }
 
 }  // namespace
@@ -88,7 +98,40 @@ TEST_CASE("many samples of one round, or rounds of one process, are not mistaken
   CHECK(one_round.verdict == Verdict::inconclusive);
   CHECK(one_round.ratio.value_or(0) == Approx(1.5));
   const auto steady = [](double time) { return std::vector(50, time); };
-  CHECK(compared({steady(100), steady(108)}, {steady(106), steady(114)}).verdict == Verdict::inconclusive);
+  CHECK(compared({steady(100), steady(108)}, {steady(106), steady(114)}, std::nullopt).verdict ==
+        Verdict::inconclusive);
+}
+
+TEST_CASE("one process of a real machine gives no verdict that drift could explain") {
+  const auto against = [](const Times& before, double time) {
+    return compared(before, {{time, time + 0.1, time - 0.1}}, std::nullopt);
+  };
+  for (const Times& before : {Times{{100, 100.1, 99.9}}, ten_around(100, 0.1)}) {
+    for (const double time : {88, 100, 112}) {
+      CHECK(against(before, time).verdict == Verdict::inconclusive);
+      CHECK_CONTAINS(against(before, time).reason, "--processes 10");
+    }
+    CHECK(against(before, 125).verdict == Verdict::worse);
+    CHECK(against(before, 80).verdict == Verdict::better);
+  }
+  CHECK(compared({{100}}, {{200}}, std::nullopt).verdict == Verdict::worse);
+  CHECK(compared({{100, 100.1, 99.9}}, {{110, 110.1, 109.9}}, 0.03).verdict == Verdict::inconclusive);
+}
+
+TEST_CASE("a second process a side does not hide what one would show") {
+  CHECK(compared({{100, 100}, {103, 103}}, {{150, 150}, {146, 146}}, std::nullopt).verdict == Verdict::worse);
+}
+
+TEST_CASE("'same' is a test of equivalence, and 'worse' needs the whole of that interval beyond the threshold") {
+  // The standard error is 2 / 3 x sqrt(2) = 0.943%, and t is 1.734 for 18 degrees of freedom.
+  const ComparedRow row = compared(ten_around(100, 2), ten_around(101, 2.02), std::nullopt);
+  CHECK(row.verdict == Verdict::same);
+  CHECK(row.own_interval.value_or(Interval{}).high == Approx(1.01 * std::exp(0.01635)).epsilon(1e-4));
+  CHECK(row.interval.value_or(Interval{}).high > 1.03);
+  CHECK(row.before_count == 10);
+  CHECK(compared(ten_around(100, 2), ten_around(102, 2), std::nullopt).verdict == Verdict::inconclusive);
+  CHECK(compared(ten_around(100, 2), ten_around(104, 2), std::nullopt).verdict == Verdict::inconclusive);
+  CHECK(compared(ten_around(100, 2), ten_around(105, 2), std::nullopt).verdict == Verdict::worse);
 }
 
 TEST_CASE("rows pair by what they measure") {

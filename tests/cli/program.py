@@ -14,6 +14,12 @@ ROOT = Path(__file__).resolve().parents[2]
 MPIRUN = "mpirun --allow-run-as-root --oversubscribe --bind-to none".split()
 MPIRUN += "--mca oob_tcp_if_include lo --mca pml ob1 --mca btl self,vader".split()
 QUICK = ("--set", "rounds=1", "--set", "iterations=2", "--set", "warmup=1")
+LINKS = ("p2p", "--set", "ranks=3", "--set", "size=256M")
+NOISE = {"sample": 0.03, "round": 0.01}
+
+
+def slow(factor, **ends):
+    return {"kind": "slow", "factor": factor, **{key.rstrip("_"): value for key, value in ends.items()}}
 
 
 class ProgramTest(unittest.TestCase):
@@ -24,8 +30,15 @@ class ProgramTest(unittest.TestCase):
 
     def write(self, name, content):
         path = self.folder / name
+        path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(content if isinstance(content, str) else json.dumps(content))
         return path
+
+    def read(self, name):
+        return json.loads((self.folder / name).read_text())
+
+    def machine(self, seed=1, faults=(), noise=NOISE, name="m.json"):
+        return self.write(name, {"base": "mi300x", "seed": seed, "noise": noise, "faults": list(faults)})
 
     def call(self, *command, code=0, **options):
         environment = os.environ | {"TMPDIR": str(self.folder)}

@@ -1,22 +1,10 @@
 import json
 import unittest
 
-from program import ProgramTest
-
-LINKS = ("p2p", "--set", "ranks=3", "--set", "size=256M")
-NOISE = {"sample": 0.03, "round": 0.01}
+from program import LINKS, ProgramTest, slow
 
 
-class OnFaultyMachines(ProgramTest):
-    def machine(self, seed=1, faults=(), noise=NOISE, name="m.json"):
-        return self.write(name, {"base": "mi300x", "seed": seed, "noise": noise, "faults": list(faults)})
-
-
-def slow(factor, **ends):
-    return {"kind": "slow", "factor": factor, **{key.rstrip("_"): value for key, value in ends.items()}}
-
-
-class Compare(OnFaultyMachines):
+class Compare(ProgramTest):
     def test_identical_sides_pass_and_a_slow_link_is_caught(self):
         for seed in range(5):
             healthy = self.machine(seed)
@@ -44,7 +32,7 @@ class Compare(OnFaultyMachines):
                 self.xferlab("run", *LINKS, "--machine", machine, "--output", f"{side}/{i}.json")
         a, b = ([f"{side}/{i}.json" for i in range(3)] for side in "ab")
         text = self.xferlab("compare", "a", "b").stdout
-        self.assertIn("across files", text)
+        self.assertIn("across processes", text)
         self.assertRegex(text, r"seed +970, 971, 972 +980, 981, 982")
         for spelling in (["a/*.json", "b/*.json"], [",".join(a), ",".join(b)], [*a, "--vs", *b]):
             self.assertEqual(self.xferlab("compare", *spelling).stdout, text)
@@ -65,7 +53,7 @@ class Compare(OnFaultyMachines):
         self.assertIn("B is invalid", self.xferlab("compare", "all.json", *LINKS, "--machine", broken, code=3).stdout)
 
 
-class Acceptance(OnFaultyMachines):
+class Acceptance(ProgramTest):
     def culprits(self, *faults):
         saved = self.document("run", "healthcheck", "--machine", self.machine(faults=faults), code=1 if faults else 0)
         return [finding["culprit"] for finding in saved["findings"]]

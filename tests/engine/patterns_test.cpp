@@ -26,7 +26,7 @@ Buffers expected_outcome(Buffers buffers, const PlannedCase& planned, std::size_
         .replace((in_place ? kFromOffset : kToOffset) + to_chunk * kChunk, bytes, start.at("in" + std::to_string(from)),
                  kFromOffset + from_chunk * kChunk, bytes);
   };
-  const std::string pair = to_string(field_value(planned.info.settings, "pair"));
+  const std::string pair = to_string(planned.info.column("pair"));
   for (std::size_t a = 0; a < ranks; ++a) {
     for (std::size_t b = 0; b < ranks; ++b) {
       if (a == b) continue;

@@ -73,7 +73,7 @@ TEST_CASE("the engine and the device that does the work follow from the ends") {
   const CaseInfo info =
       plan_one("transfers: [{from: host0, to: gpu0}, {from: gpu0, to: host0, engine: kernel, workers: 8}]").info;
   CHECK(info.engine == "mixed");
-  CHECK(to_string(field_value(info.settings, "workers")) == "mixed");
+  CHECK(to_string(info.column("workers")) == "mixed");
 }
 
 TEST_CASE("what cannot work is unsupported, with the reason") {

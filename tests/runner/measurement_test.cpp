@@ -103,7 +103,8 @@ TEST_CASE("rounds are added until the interval is tight, or the budget ends") {
   CHECK(cut_short.rounds.size() == 2);
   CHECK_CONTAINS(cut_short.info.notes.at(0), "the budget ended");
   // Logarithms 0 and 0.2: a standard error of 0.1, and Student's t of 12.706 for one degree of freedom.
-  CHECK(relative_margin({{{1}}, {{std::exp(0.2)}}}).value_or(0) == Approx(std::expm1(1.2706)).epsilon(0.001));
+  CHECK(relative_margin(std::vector<Round>{{{1}}, {{std::exp(0.02)}}}).value_or(0) ==
+        Approx(std::expm1(0.12706)).epsilon(0.001));
 }
 
 }  // namespace xferlab::testing

@@ -19,7 +19,7 @@ struct Rejection {
   const char* rule;
 };
 
-void require(bool holds, const char* rule) {
+void insist(bool holds, const char* rule) {
   if (!holds) throw Rejection{rule};  // NOLINT(misc-throw-by-value-catch-by-reference)
 }
 
@@ -34,8 +34,8 @@ HSAKMT_STATUS call(const char* name, Needs needs, const Body& body) {
     return HSAKMT_STATUS_ERROR;
   }
   try {
-    require(needs == Needs::nothing || kernel.opens > 0, "the device is not open");
-    require(needs != Needs::topology || kernel.topology_acquired, "the topology has not been acquired");
+    insist(needs == Needs::nothing || kernel.opens > 0, "the device is not open");
+    insist(needs != Needs::topology || kernel.topology_acquired, "the topology has not been acquired");
     return body(kernel);
   } catch (const Rejection& rejection) {
     kernel.violations.push_back(std::string(name) + ": " + rejection.rule);
@@ -47,14 +47,14 @@ bool is_gpu(HSAuint32 node) { return node >= 1 && node <= kGpus; }
 
 Region& region_at(Kernel& kernel, const void* start) {
   const auto found = kernel.regions.find(address_of(start));
-  require(found != kernel.regions.end(), "not the start of an allocation");
+  insist(found != kernel.regions.end(), "not the start of an allocation");
   return found->second;
 }
 
 void require_unused(const Kernel& kernel, const void* start) {
   for (const auto& [id, queue] : kernel.queues) {
-    require(queue.ring != address_of(start), "a queue still has this ring");
-    require(!queue.hung && !queue.parked, "a queue with unfinished work may still touch this memory");
+    insist(queue.ring != address_of(start), "a queue still has this ring");
+    insist(!queue.hung && !queue.parked, "a queue with unfinished work may still touch this memory");
   }
 }
 
@@ -62,11 +62,11 @@ void require_unused(const Kernel& kernel, const void* start) {
 HSAKMT_STATUS create_queue(Kernel& kernel, HSAuint32 node, std::pair<std::uint32_t, std::uint32_t> engines, void* ring,
                            HSAuint64 bytes, HsaQueueResource* out) {
   const Region& region = region_at(kernel, ring);
-  require(is_gpu(node) && region.mapped.contains(node), "the ring is not mapped to the GPU");
-  require(region.bytes == bytes && std::has_single_bit(bytes), "a ring is one whole allocation, a power of two long");
+  insist(is_gpu(node) && region.mapped.contains(node), "the ring is not mapped to the GPU");
+  insist(region.bytes == bytes && std::has_single_bit(bytes), "a ring is one whole allocation, a power of two long");
   HsaMemFlags flags{};
   flags.Value = region.flags;
-  require(flags.ui32.ExecuteAccess && flags.ui32.HostAccess && region.vram.empty(), "the ring has the wrong flags");
+  insist(flags.ui32.ExecuteAccess && flags.ui32.HostAccess && region.vram.empty(), "the ring has the wrong flags");
   const auto [first, count] = engines;
   for (std::uint32_t slot = 0; slot < count * kQueuesPerEngine; ++slot) {
     const Queue wanted{node, first + slot % count, slot / count, address_of(ring), bytes};
@@ -126,7 +126,7 @@ HSAKMT_STATUS hsaKmtReleaseSystemProperties() {
 
 HSAKMT_STATUS hsaKmtGetNodeProperties(HSAuint32 node, HsaNodeProperties* properties) {
   return call("hsaKmtGetNodeProperties", Needs::topology, [&](Kernel&) {
-    require(node <= kGpus, "no such node");
+    insist(node <= kGpus, "no such node");
     *properties = {};
     if (!is_gpu(node)) return HSAKMT_STATUS_SUCCESS;
     properties->NumFComputeCores = 1216;
@@ -141,7 +141,7 @@ HSAKMT_STATUS hsaKmtGetNodeProperties(HSAuint32 node, HsaNodeProperties* propert
 
 HSAKMT_STATUS hsaKmtGetClockCounters(HSAuint32 node, HsaClockCounters* counters) {
   return call("hsaKmtGetClockCounters", Needs::topology, [&](Kernel&) {
-    require(is_gpu(node), "not a GPU");
+    insist(is_gpu(node), "not a GPU");
     counters->GPUClockCounter = gpu_ticks();
     return HSAKMT_STATUS_SUCCESS;
   });
@@ -149,7 +149,7 @@ HSAKMT_STATUS hsaKmtGetClockCounters(HSAuint32 node, HsaClockCounters* counters)
 
 HSAKMT_STATUS hsaKmtAllocMemory(HSAuint32 node, HSAuint64 bytes, HsaMemFlags flags, void** start) {
   return call("hsaKmtAllocMemory", Needs::topology, [&](Kernel& kernel) {
-    require(node <= kGpus && bytes != 0 && bytes % 4096 == 0, "no such node, or not whole pages");
+    insist(node <= kGpus && bytes != 0 && bytes % 4096 == 0, "no such node, or not whole pages");
     const bool vram = is_gpu(node) && flags.ui32.NonPaged && !flags.ui32.HostAccess;
     *start = mmap(nullptr, bytes, vram ? PROT_NONE : PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (!vram) std::memset(*start, 0xEE, std::min<HSAuint64>(bytes, 1U << 16U));  // nothing promises zeros
@@ -161,8 +161,8 @@ HSAKMT_STATUS hsaKmtAllocMemory(HSAuint32 node, HSAuint64 bytes, HsaMemFlags fla
 HSAKMT_STATUS hsaKmtFreeMemory(void* start, HSAuint64 bytes) {
   return call("hsaKmtFreeMemory", Needs::topology, [&](Kernel& kernel) {
     const Region& region = region_at(kernel, start);
-    require(region.bytes == bytes, "not the size that was allocated");
-    require(region.mapped.empty() || kernel.failed_call == "hsaKmtUnmapMemoryToGPU", "still mapped");
+    insist(region.bytes == bytes, "not the size that was allocated");
+    insist(region.mapped.empty() || kernel.failed_call == "hsaKmtUnmapMemoryToGPU", "still mapped");
     munmap(start, bytes);
     kernel.regions.erase(address_of(start));
     return HSAKMT_STATUS_SUCCESS;
@@ -173,8 +173,8 @@ HSAKMT_STATUS hsaKmtMapMemoryToGPUNodes(void* start, HSAuint64 bytes, HSAuint64*
                                         HsaMemMapFlags /*flags*/, HSAuint64 count, HSAuint32* nodes) {
   return call("hsaKmtMapMemoryToGPUNodes", Needs::topology, [&](Kernel& kernel) {
     Region& region = region_at(kernel, start);
-    require(region.bytes == bytes && count > 0 && std::all_of(nodes, nodes + count, is_gpu),
-            "a wrong size, or a node that is not a GPU");
+    insist(region.bytes == bytes && count > 0 && std::all_of(nodes, nodes + count, is_gpu),
+           "a wrong size, or a node that is not a GPU");
     region.mapped = {nodes, nodes + count};
     return HSAKMT_STATUS_SUCCESS;
   });
@@ -192,8 +192,8 @@ HSAKMT_STATUS hsaKmtCreateQueue(HSAuint32 node, HSA_QUEUE_TYPE type, HSAuint32 p
                                 HSA_QUEUE_PRIORITY /*priority*/, void* ring, HSAuint64 bytes, HsaEvent* event,
                                 HsaQueueResource* out) {
   return call("hsaKmtCreateQueue", Needs::topology, [&](Kernel& kernel) {
-    require((type == HSA_QUEUE_SDMA || type == HSA_QUEUE_SDMA_XGMI) && percentage == 100 && event == nullptr,
-            "a wrong type, percentage or event");
+    insist((type == HSA_QUEUE_SDMA || type == HSA_QUEUE_SDMA_XGMI) && percentage == 100 && event == nullptr,
+           "a wrong type, percentage or event");
     return create_queue(kernel, node,
                         type == HSA_QUEUE_SDMA ? std::pair(0U, kHostEngines) : std::pair(kHostEngines, kXgmiEngines),
                         ring, bytes, out);
@@ -205,10 +205,10 @@ HSAKMT_STATUS hsaKmtCreateQueueExt(HSAuint32 node, HSA_QUEUE_TYPE type, HSAuint3
                                    HSA_QUEUE_PRIORITY /*priority*/, HSAuint32 engine, void* ring, HSAuint64 bytes,
                                    HsaEvent* event, HsaQueueResource* out) {
   return call("hsaKmtCreateQueueExt", Needs::topology, [&](Kernel& kernel) {
-    require(kernel.minor_version >= 17, "this kernel cannot choose an engine");
-    require(type == HSA_QUEUE_SDMA_BY_ENG_ID && percentage == 100 && event == nullptr,
-            "a wrong type, percentage or event");
-    require(engine < kHostEngines + kXgmiEngines, "no such engine");
+    insist(kernel.minor_version >= 17, "this kernel cannot choose an engine");
+    insist(type == HSA_QUEUE_SDMA_BY_ENG_ID && percentage == 100 && event == nullptr,
+           "a wrong type, percentage or event");
+    insist(engine < kHostEngines + kXgmiEngines, "no such engine");
     return create_queue(kernel, node, {engine, 1}, ring, bytes, out);
   });
 }
@@ -217,11 +217,11 @@ HSAKMT_STATUS hsaKmtCreateQueueExt(HSAuint32 node, HSA_QUEUE_TYPE type, HSAuint3
 HSAKMT_STATUS hsaKmtDestroyQueue(HSA_QUEUEID id) {
   return call("hsaKmtDestroyQueue", Needs::topology, [&](Kernel& kernel) {
     const auto found = kernel.queues.find(id);
-    require(found != kernel.queues.end(), "no such queue");
+    insist(found != kernel.queues.end(), "no such queue");
     Queue& queue = found->second;
     while (kernel.step(queue)) {
     }
-    require(!queue.hung && (!queue.parked || kernel.allow_parked_destroy), "the queue is hung, or parked on a poll");
+    insist(!queue.hung && (!queue.parked || kernel.allow_parked_destroy), "the queue is hung, or parked on a poll");
     kernel.queues.erase(found);
     return HSAKMT_STATUS_SUCCESS;
   });

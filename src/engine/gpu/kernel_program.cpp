@@ -39,9 +39,9 @@ void choose_widths(KernelCommand& command, const std::vector<Address>& ends) {
   command.edge_width = command.sources > 1 || command.op == KernelOp::read ? sizeof(float) : 1;
 }
 
-class Compiler {
+class KernelCompiler {
  public:
-  Compiler(const RoundContext& round, const KernelShape& shape, const KernelMemory& memory)
+  KernelCompiler(const RoundContext& round, const KernelShape& shape, const KernelMemory& memory)
       : round_(&round), shape_(&shape), memory_(&memory), next_slot_(place_slots(round, memory)) {
     for (std::size_t i = 0; i < round.queues.size(); ++i) {
       for (const auto& command : round.plan.queues[round.queues[i]].commands) {
@@ -228,7 +228,7 @@ std::optional<SoleCopy> as_sole_copy(const KernelProgram& program, const KernelS
 }
 
 KernelProgram compile_program(const RoundContext& round, const KernelShape& shape, const KernelMemory& memory) {
-  return Compiler(round, shape, memory).compile();
+  return KernelCompiler(round, shape, memory).compile();
 }
 
 std::set<std::string> accesses_of(const KernelProgram& program, bool streams_untuned) {

@@ -12,9 +12,9 @@ namespace xferlab {
 namespace {
 
 /// A queue pair and its chains, which are built once and posted in the same order in every run.
-class Lane {
+class ChainPoster {
  public:
-  Lane(QueuePair& pair, std::size_t depth) : pair_(&pair), depth_(depth) {}
+  ChainPoster(QueuePair& pair, std::size_t depth) : pair_(&pair), depth_(depth) {}
 
   /// Gives the number of chains that the requests make. Each is at most half the depth, so that one can be posted while
   /// another runs.
@@ -87,7 +87,7 @@ class NicQueues final : public SteppedQueues {
 
  private:
   struct Channel {
-    std::vector<Lane> lanes;
+    std::vector<ChainPoster> lanes;
     std::vector<std::vector<std::size_t>> chains;  // of each lane, by the first command of their stretch
     std::string ends;
   };

@@ -125,9 +125,9 @@ std::size_t issuers_of(const Plan& plan, std::span<const QueueId> queues) {
   return issuers;
 }
 
-class Compiler {
+class PutCompiler {
  public:
-  Compiler(const RoundContext& round, Dialect dialect, WordSupply& words) : round_(&round), words_(&words) {
+  PutCompiler(const RoundContext& round, Dialect dialect, WordSupply& words) : round_(&round), words_(&words) {
     const std::size_t issuers = issuers_of(round.plan, round.queues);
     out_.parked = words.take();
     out_.stamps = words.take(2 * issuers);
@@ -220,7 +220,7 @@ Bytes put_word_bytes(const Plan& plan, std::span<const QueueId> queues) {
 
 CompiledPuts compile_puts(const RoundContext& round, const std::vector<std::vector<sdma::SharedRing>>& rings,
                           Dialect dialect, WordSupply& words) {
-  Compiler compiler(round, dialect, words);
+  PutCompiler compiler(round, dialect, words);
   for (std::size_t i = 0; i < round.queues.size(); ++i) compiler.add_queue(round.queues[i], rings[i]);
   return compiler.finish();
 }

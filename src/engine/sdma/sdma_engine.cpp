@@ -21,7 +21,7 @@ sdma::AddressMap real_addresses(const RoundContext& round) {
   return map;
 }
 
-struct Lane {
+struct HostRing {
   QueueId id = 0;
   sdma::Translator translator;
   std::unique_ptr<SdmaQueue> port;
@@ -39,34 +39,34 @@ class SdmaQueues final : public QueueSet {
         clock_(&clock),
         timeout_(round.timeout),
         addresses_(real_addresses(round)),
-        lane_of_(round.plan.queues.size()) {
+        ring_of_(round.plan.queues.size()) {
     for (const QueueId id : round.queues) {
       const Queue& queue = plan_->queues[id];
-      lane_of_[id] = lanes_.size();
-      lanes_.push_back({id, sdma::Translator(*plan_, queue, addresses_, topology.gpus[queue.device.index].sdma.dialect),
+      ring_of_[id] = rings_.size();
+      rings_.push_back({id, sdma::Translator(*plan_, queue, addresses_, topology.gpus[queue.device.index].sdma.dialect),
                         nullptr, nullptr});
     }
     ring_bytes_ = choose_ring_bytes(sizes);
 
-    for (auto& lane : lanes_) open(lane);
+    for (auto& own : rings_) open(own);
   }
 
   void build(const Submission& submission, Epoch epoch) override {
-    lanes_[lane_of_[submission.queue]].translator.translate(submission.first, submission.last, epoch, packets_);
+    rings_[ring_of_[submission.queue]].translator.translate(submission.first, submission.last, epoch, packets_);
     driver_->built_packets(packets_.ends.size(), epoch);
   }
 
   void submit(const Submission& submission, Epoch epoch) override {
-    if (plan_->probe == Probe::destroy_parked) destroy_parked_queue(lanes_.front());
+    if (plan_->probe == Probe::destroy_parked) destroy_parked_queue(rings_.front());
     build(submission, epoch);
-    Lane& lane = lanes_[lane_of_[submission.queue]];
-    send(lane);
-    if (plan_->probe == Probe::read_pointer) compare_read_pointer(lane, epoch);
-    lane.submitted = submission.last;
+    HostRing& own = rings_[ring_of_[submission.queue]];
+    send(own);
+    if (plan_->probe == Probe::read_pointer) compare_read_pointer(own, epoch);
+    own.submitted = submission.last;
   }
 
   bool idle() override {
-    return !lost_queue_ && std::ranges::all_of(lanes_, [](const Lane& lane) { return lane.ring->drained(); });
+    return !lost_queue_ && std::ranges::all_of(rings_, [](const HostRing& own) { return own.ring->drained(); });
   }
 
   /// An engine does not say when it has reached a poll. This is many times what fetching a packet takes.
@@ -76,28 +76,28 @@ class SdmaQueues final : public QueueSet {
   std::set<Mover> movers(Micros /*typical*/) override { return {Mover::copy_engine}; }
 
   void close() override {
-    for (auto& lane : lanes_) lane.port->close();
+    for (auto& own : rings_) own.port->close();
   }
 
   /// Counts back from the write pointer. Padding can only make the answer too low.
   std::optional<std::size_t> commands_taken(QueueId queue) override {
-    const Lane& lane = lanes_[lane_of_[queue]];
-    std::size_t taken = lane.submitted;
-    for (Bytes pending = lane.ring->pending_bytes(); pending > 0 && taken > 0;)
-      pending -= std::min(pending, lane.command_bytes[--taken]);
+    const HostRing& own = rings_[ring_of_[queue]];
+    std::size_t taken = own.submitted;
+    for (Bytes pending = own.ring->pending_bytes(); pending > 0 && taken > 0;)
+      pending -= std::min(pending, own.command_bytes[--taken]);
     return taken;
   }
 
-  std::string diagnose(QueueId queue) override { return lanes_[lane_of_[queue]].ring->dump(); }
+  std::string diagnose(QueueId queue) override { return rings_[ring_of_[queue]].ring->dump(); }
 
   [[nodiscard]] std::string mechanism() const override {
     std::set<std::size_t> ids;
     std::set<std::string> syncs;
-    for (const auto& lane : lanes_) {
-      ids.insert(plan_->queues[lane.id].engine_id.value_or(0));
-      syncs.insert(name_of(plan_->queues[lane.id].sync));
+    for (const auto& own : rings_) {
+      ids.insert(plan_->queues[own.id].engine_id.value_or(0));
+      syncs.insert(name_of(plan_->queues[own.id].sync));
     }
-    return fmt::format("{} on {}engine{} {}; {} signals", counted(lanes_.size(), "queue"),
+    return fmt::format("{} on {}engine{} {}; {} signals", counted(rings_.size(), "queue"),
                        driver_->guesses_engine_ids() ? kAssumed : "", ids.size() == 1 ? "" : "s", fmt::join(ids, " "),
                        fmt::join(syncs, " and "));
   }
@@ -106,18 +106,18 @@ class SdmaQueues final : public QueueSet {
   /// Twice the longest run, so that one fits behind a closed gate wherever the last one ended.
   Bytes choose_ring_bytes(RingSizes sizes) {
     Bytes needed = sizes.smallest;
-    for (auto& lane : lanes_) {
-      const auto& commands = plan_->queues[lane.id].commands;
+    for (auto& own : rings_) {
+      const auto& commands = plan_->queues[own.id].commands;
       Bytes room = 2 * sizeof(sdma::Word);
       for (std::size_t i = 0; i < commands.size(); ++i) {
-        lane.translator.translate(i, i + 1, 1, packets_);
-        room += 2 * lane.command_bytes.emplace_back(packets_.words.size() * sizeof(sdma::Word));
+        own.translator.translate(i, i + 1, 1, packets_);
+        room += 2 * own.command_bytes.emplace_back(packets_.words.size() * sizeof(sdma::Word));
       }
       const bool gated =
           commands.front().op == Op::wait && plan_->signals[commands.front().signal].role == SignalRole::gate;
       if (gated && room > sizes.largest) {
         throw Unsupported(fmt::format("{} holds more behind its gate than fits a ring of {}; lower 'ways'",
-                                      describe_queue(*plan_, lane.id), format_size(sizes.largest)));
+                                      describe_queue(*plan_, own.id), format_size(sizes.largest)));
       }
       needed = std::max(needed, room);
     }
@@ -126,34 +126,33 @@ class SdmaQueues final : public QueueSet {
 
   bool wait(const std::function<bool()>& done) { return clock_->wait_until(done, clock_->now() + timeout_); }
 
-  void open(Lane& lane) {
-    const Queue& queue = plan_->queues[lane.id];
-    lane.port = driver_->open_queue(queue.device, queue.engine_id.value_or(0), ring_bytes_, Issuer::host);
-    lane.ring = std::make_unique<sdma::Ring>(*lane.port, lane.translator.dialect(),
-                                             [this](const auto& done) { return wait(done); });
+  void open(HostRing& own) {
+    const Queue& queue = plan_->queues[own.id];
+    own.port = driver_->open_queue(queue.device, queue.engine_id.value_or(0), ring_bytes_, Issuer::host);
+    own.ring = std::make_unique<sdma::Ring>(*own.port, own.translator.dialect(),
+                                            [this](const auto& done) { return wait(done); });
   }
 
-  void send(Lane& lane) {
-    if (lane.ring->submit(packets_)) return;
-    throw Timeout(fmt::format("the ring of {} stayed full for {}; {}", describe_queue(*plan_, lane.id),
-                              format_duration(timeout_), diagnose(lane.id)));
+  void send(HostRing& own) {
+    if (own.ring->submit(packets_)) return;
+    throw Timeout(fmt::format("the ring of {} stayed full for {}; {}", describe_queue(*plan_, own.id),
+                              format_duration(timeout_), diagnose(own.id)));
   }
 
   /// If that fails the queue may still be polling, so these queues never count as idle again.
-  void destroy_parked_queue(Lane& lane) {
+  void destroy_parked_queue(HostRing& own) {
     lost_queue_ = true;
     packets_.clear();
-    packets_.add(sdma::Poll{lane.translator.scratch(), ~sdma::Word{0}}, lane.translator.dialect());
-    send(lane);
+    packets_.add(sdma::Poll{own.translator.scratch(), ~sdma::Word{0}}, own.translator.dialect());
+    send(own);
     clock_->pause(settle_time());
-    lane.port->close();
-    open(lane);
+    own.port->close();
+    open(own);
     lost_queue_ = false;
   }
 
-  void compare_read_pointer(const Lane& lane, Epoch epoch) {
-    if (wait([&lane] { return lane.ring->drained(); }) &&
-        workspace_->read(plan_->queues[lane.id].completion) != epoch) {
+  void compare_read_pointer(const HostRing& own, Epoch epoch) {
+    if (wait([&own] { return own.ring->drained(); }) && workspace_->read(plan_->queues[own.id].completion) != epoch) {
       throw RunError("the read pointer reached the write pointer before the signal had landed");
     }
   }
@@ -164,8 +163,8 @@ class SdmaQueues final : public QueueSet {
   Clock* clock_;
   Micros timeout_;
   sdma::AddressMap addresses_;
-  std::vector<Lane> lanes_;
-  std::vector<std::size_t> lane_of_;  // by QueueId
+  std::vector<HostRing> rings_;
+  std::vector<std::size_t> ring_of_;  // by QueueId
   sdma::PacketStream packets_;
   Bytes ring_bytes_ = 0;
   bool lost_queue_ = false;

@@ -1,0 +1,190 @@
+#include "analysis/change.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <numbers>
+
+#include "analysis/inference.hpp"
+
+namespace xferlab {
+namespace {
+
+constexpr double kOwnError = 2 * kEquivalenceError;  // two one-sided tests
+constexpr std::size_t kAdvisedProcesses = 10;
+/// Fewer on a side say so little of the drift that assuming it can be the tighter.
+constexpr std::size_t kEnoughProcesses = 4;
+
+/// Logarithms of times.
+struct Observations {
+  std::vector<double> rounds;
+  std::vector<double> processes;
+
+  Observations(const std::vector<Rounds>& side, std::optional<SpellKind> spell) {
+    for (const Rounds process : side) {
+      const std::vector<double> logs = spell ? spell_logs(process, *spell) : log_medians(process);
+      rounds.insert(rounds.end(), logs.begin(), logs.end());
+      processes.push_back(mean_of(logs));
+    }
+  }
+};
+
+/// Samples of a round are not independent, nor rounds of a process, so the widest level with repeats is the unit.
+struct Estimate {
+  Difference over_rounds;
+  Difference over_processes;  // has no degree of freedom unless each side has two
+  double before = 0;
+  std::size_t before_count = 0;
+  std::size_t after_count = 0;
+  std::size_t fewest_processes = 0;
+
+  Estimate(const Evidence& evidence, bool interleaved, std::optional<SpellKind> spell) {
+    Observations a(evidence.before, spell);
+    Observations b(evidence.after, spell);
+    fewest_processes = std::min(a.processes.size(), b.processes.size());
+    const bool by_round = a.processes.size() + b.processes.size() == 2;
+    if (interleaved) {
+      a.rounds.resize(std::min(a.rounds.size(), b.rounds.size()));
+      b.rounds.resize(a.rounds.size());
+    }
+    over_rounds = interleaved ? paired_difference(a.rounds, b.rounds) : independent_difference(a.rounds, b.rounds);
+    over_processes = independent_difference(a.processes, b.processes);
+    if (by_round) over_processes.mean = over_rounds.mean;
+    if (fewest_processes < 2) over_processes.degrees_of_freedom = 0;
+    if (evidence.scatter && !spell) {
+      over_processes.variance = evidence.scatter->variance;
+      over_processes.degrees_of_freedom = evidence.scatter->degrees_of_freedom;
+      fewest_processes = std::max(fewest_processes, kEnoughProcesses);
+    }
+    before = mean_of(by_round ? a.rounds : a.processes);
+    before_count = (by_round ? a.rounds : a.processes).size();
+    after_count = (by_round ? b.rounds : b.processes).size();
+  }
+};
+
+/// Half the width of an interval from the rounds, widened by the drift that they cannot show.
+std::optional<double> width_with_drift(const Difference& rounds, std::optional<double> drift, double error) {
+  const bool repeats = rounds.degrees_of_freedom > 0;
+  if (drift) {
+    if (!repeats) return std::nullopt;
+    return std::hypot(rounds.half_width(error), normal_quantile(error / 2) * *drift * std::numbers::sqrt2);
+  }
+  const double assumed = std::log1p(kAssumedDrift);
+  return assumed + (repeats ? rounds.half_width(0.05) : assumed);
+}
+
+std::optional<double> half_width(const Estimate& estimate, const Judging& judging, double error) {
+  const auto by_rounds = [&] {
+    return width_with_drift(estimate.over_rounds, judging.interleaved ? 0 : judging.drift, error);
+  };
+  if (estimate.over_processes.degrees_of_freedom == 0) return by_rounds();
+  const double width = estimate.over_processes.half_width(error);
+  return estimate.fewest_processes >= kEnoughProcesses ? width : std::min(width, by_rounds().value_or(width));
+}
+
+std::string advice(const Estimate& estimate, const Judging& judging, double error) {
+  const bool by_process = estimate.fewest_processes > 1;
+  if (!by_process && !judging.interleaved && judging.drift != 0) {
+    return fmt::format(
+        "with one process on a side, drift between processes could explain this or hide a change; "
+        "run each side with --processes {}",
+        kAdvisedProcesses);
+  }
+  const Difference& difference = by_process ? estimate.over_processes : estimate.over_rounds;
+  if (difference.degrees_of_freedom == 0)
+    return "one round a side says nothing of the noise; run with 'rounds' of 3 or more";
+  // With many observations the interval has the normal distribution's width, which shrinks with their root.
+  const double limit = std::log1p(judging.threshold);
+  const double size = std::abs(difference.mean);
+  const double standard_error = std::sqrt(difference.variance * difference.scale);
+  double shrink = normal_quantile(kOwnError / 2) * standard_error / std::max(std::abs(limit - size), limit / 4);
+  if (size > limit) shrink = std::max(shrink, normal_quantile(error / 2) * standard_error / size);
+  const auto count = static_cast<double>(std::min(estimate.before_count, estimate.after_count));
+  const double wanted = count * std::exp2(std::ceil(std::log2(std::max(shrink * shrink, 2.0))));
+  if (wanted > 1000) return "too noisy for this threshold";
+  return fmt::format("about {:.0f} {} a side would settle it", wanted, by_process ? "processes" : "rounds");
+}
+
+/// A change must be real, allowing for the number of rows, and surely beyond the threshold.
+Change judge(const Estimate& estimate, const Judging& judging, double error) {
+  const double mean = estimate.over_processes.mean;
+  Change change{.verdict = Verdict::inconclusive,
+                .before_us = std::exp(estimate.before),
+                .after_us = std::exp(estimate.before + mean),
+                .ratio = std::exp(mean),
+                .interval = {},
+                .own_interval = {},
+                .before_count = estimate.before_count,
+                .after_count = estimate.after_count,
+                .reason = {}};
+  const auto together = half_width(estimate, judging, error);
+  const auto alone = half_width(estimate, judging, kOwnError);
+  if (together && alone) {
+    const auto around = [mean](double width) {
+      constexpr double kWidest = 50;  // keeps the bounds finite
+      return Interval{std::exp(mean - std::min(width, kWidest)), std::exp(mean + std::min(width, kWidest))};
+    };
+    change.interval = around(*together);
+    change.own_interval = around(*alone);
+    const double limit = std::log1p(judging.threshold);
+    const double size = std::abs(mean);
+    if (size + *alone <= limit) change.verdict = Verdict::same;
+    if (size - *alone > limit && size > *together) change.verdict = mean > 0 ? Verdict::worse : Verdict::better;
+  }
+  if (change.verdict == Verdict::inconclusive) change.reason = advice(estimate, judging, error);
+  return change;
+}
+
+void share_variances(std::vector<Estimate>& estimates, Difference Estimate::* level) {
+  std::vector<Difference> differences;
+  differences.reserve(estimates.size());
+  for (const auto& estimate : estimates) differences.push_back(estimate.*level);
+  share_variances(differences);
+  for (std::size_t i = 0; i < estimates.size(); ++i) estimates[i].*level = differences[i];
+}
+
+/// On the medians, or on one kind of spell.
+std::vector<Change> judge_all(std::span<const Evidence> rows, const Judging& judging, std::optional<SpellKind> spell) {
+  std::vector<Estimate> estimates;
+  estimates.reserve(rows.size());
+  for (const auto& row : rows) estimates.emplace_back(row, judging.interleaved, spell);
+  share_variances(estimates, &Estimate::over_rounds);
+  share_variances(estimates, &Estimate::over_processes);
+  std::vector<Change> changes;
+  changes.reserve(rows.size());
+  for (std::size_t i = 0; i < rows.size(); ++i)
+    changes.push_back(
+        judge(estimates[i], judging, kComparisonError / static_cast<double>(rows.size() * rows[i].looks)));
+  return changes;
+}
+
+/// A median does not see a link that has become slow in some of its runs, or late.
+void judge_spells(std::span<const Evidence> rows, const Judging& judging, SpellKind kind,
+                  std::vector<Change>& changes) {
+  const auto is_common = [kind](const std::vector<Rounds>& side) {
+    return 2 * std::ranges::count_if(side, [kind](Rounds rounds) { return has_spell(rounds, kind); }) >
+           std::ssize(side);
+  };
+  std::vector<Change> slow;
+  for (std::size_t i = 0; i < rows.size(); ++i) {
+    Change& change = changes[i];
+    if (change.verdict == Verdict::worse || !is_common(rows[i].after)) continue;
+    if (slow.empty()) slow = judge_all(rows, judging, kind);
+    const bool in_doubt =
+        change.verdict == Verdict::same && slow[i].verdict == Verdict::inconclusive && !is_common(rows[i].before);
+    if (slow[i].verdict != Verdict::worse && !in_doubt) continue;
+    change.verdict = slow[i].verdict;
+    change.reason = fmt::format("unsteady: the ratio is {:.3f} {}", slow[i].ratio.value_or(0), spell_words(kind));
+  }
+}
+
+}  // namespace
+
+std::vector<Change> judge_changes(std::span<const Evidence> rows, const Judging& judging) {
+  std::vector<Change> changes = judge_all(rows, judging, std::nullopt);
+  for (const SpellKind kind : kSpellKinds) judge_spells(rows, judging, kind, changes);
+  return changes;
+}
+
+}  // namespace xferlab

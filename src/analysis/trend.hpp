@@ -1,0 +1,33 @@
+#pragma once
+
+#include "analysis/change.hpp"
+#include "analysis/environments.hpp"
+
+namespace xferlab {
+
+struct TrendRun {
+  std::string name;
+  std::optional<Moment> started;
+};
+
+/// How a case stands now, against how it was.
+struct TrendRow : Change {
+  CaseInfo info;                                // from the latest run that has it
+  std::vector<std::optional<double>> times_us;  // by run
+  std::optional<std::size_t> since;             // the first run that shows the change, or the failure
+  std::string changed;                          // what changed in the environment then
+};
+
+struct Trend {
+  MachineRecord machine;  // of the latest run
+  double threshold = kDefaultThreshold;
+  std::vector<TrendRun> runs;  // in order
+  std::vector<TrendRow> rows;
+  std::vector<Finding> findings;  // what fails it, beside its rows
+  std::vector<std::string> remarks;
+};
+
+/// `runs` are at least two, in the order of their names. Those with no time count as older than any that has one.
+Trend find_trend(std::vector<NamedResults> runs, double threshold);
+
+}  // namespace xferlab

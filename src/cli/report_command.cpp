@@ -1,0 +1,101 @@
+// The commands that read saved results and run nothing.
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <filesystem>
+#include <set>
+
+#include "analysis/fleet.hpp"
+#include "cli/option_values.hpp"
+#include "cli/preparation.hpp"
+#include "cli/results_output.hpp"
+#include "cli/saved_results.hpp"
+#include "job/fleet_files.hpp"
+#include "job/journal.hpp"
+#include "parser/results_reader.hpp"
+#include "reporter/trend_report.hpp"
+
+namespace xferlab {
+namespace {
+
+namespace fs = std::filesystem;
+
+Results read_one(const Options& options) {
+  std::string path = options.operands.front();
+  std::error_code ignored;
+  if (options.operands.size() > 1 || fs::is_directory(path, ignored))
+    throw InputError(
+        "report shows one file; to rank a file of each node, add --fleet, and for one machine's runs use 'trend'");
+  if (!options.threshold.empty()) throw InputError("--threshold is for --fleet");
+  require_not_output(path, options);
+  const auto unfinished = unfinished_run(path);
+  if (unfinished) print_error(printable(unfinished->reason));
+  if (unfinished && !fs::exists(path, ignored)) return ResultsReader().read_file(Journal::path_beside(path));
+  Results results = ResultsReader().read_file(path);
+  if (unfinished && options.strict) results.findings.push_back(*unfinished);
+  return results;
+}
+
+/// Whether the file is an earlier report of the fleet, which this one is to replace.
+bool is_own_report(const std::string& path, const Options& options) {
+  std::error_code ignored;
+  if (std::ranges::none_of(options.outputs,
+                           [&](const std::string& output) { return fs::equivalent(path, output, ignored); }))
+    return false;
+  if (ResultsReader().read_file(path).fleet.empty()) require_not_output(path, options);
+  return true;
+}
+
+Results read_nodes(const Options& options) {
+  std::vector<std::string> paths = saved_paths(options.operands, Depth::all_folders);
+  if (std::error_code ignored; paths.size() == 1) {
+    require_not_output(paths.front(), options);
+    if (!fs::exists(paths.front(), ignored) && !Journal::left_beside(paths.front()))
+      throw InputError("there is no file or folder " + paths.front());
+  }
+  std::erase_if(paths, [&options](const std::string& path) { return is_own_report(path, options); });
+  return read_fleet(paths, read_threshold(options.threshold, kDefaultOutlierThreshold));
+}
+
+/// Without their folders, if that tells them apart.
+void shorten_names(std::vector<NamedResults>& runs) {
+  std::set<fs::path> names;
+  for (const auto& run : runs) names.insert(fs::path(run.name).filename());
+  for (auto& run : runs) {
+    if (names.size() == runs.size()) run.name = fs::path(run.name).filename();
+  }
+}
+
+}  // namespace
+
+ExitCode report_command(const Options& options) {
+  const Outputs outputs(options, kResultsFormats);
+  Results results = options.fleet ? read_nodes(options) : read_one(options);
+  if (options.strict) be_strict(results);
+  const ExitCode written = try_writing([&] { write_results(results, outputs, options); });
+  if (!options.strict && !options.fleet) return written;
+  print_findings(results.findings);
+  if (!results.interrupted) conclude(infos_of(results.cases));
+  return graver(written, outcome_of(results).code);
+}
+
+ExitCode trend_command(const Options& options) {
+  const Outputs outputs(options, kVerdictFormats);
+  const double threshold = read_threshold(options.threshold, kDefaultThreshold);
+  ComparisonSide all = read_runs(saved_paths(options.operands, Depth::all_folders), options);
+  if (all.runs.size() < 2)
+    throw InputError(fmt::format("a trend needs two runs or more, and there is only {}", all.label));
+  require_tests(options, {&all});
+  shorten_names(all.runs);
+  Trend trend = find_trend(std::move(all.runs), threshold);
+  trend.findings.insert(trend.findings.end(), all.findings.begin(), all.findings.end());
+  if (options.strict) be_strict(trend);
+  const ExitCode written =
+      try_writing([&] { outputs.write([&](Format format) { return format_trend(trend, format); }); });
+  const Outcome outcome = outcome_of(trend);
+  if (outcome.code != ExitCode::fine || outcome.in_doubt) print_error(printable(outcome.summary));
+  return graver(written, outcome.code);
+}
+
+}  // namespace xferlab

@@ -1,0 +1,30 @@
+#include "cli/results_output.hpp"
+
+#include <fmt/format.h>
+
+#include "parser/transferbench/config.hpp"
+
+namespace xferlab {
+
+void write_results(Results& results, const Outputs& outputs, const Options& options) {
+  const auto layout_flag = [&](const char* name, bool fallback) {
+    const auto value = transferbench::variable(name);
+    if (!value || !outputs.prints(Format::transferbench)) return fallback;
+    results.remarks.push_back(fmt::format("{}={} was applied", name, value->text));
+    return value->text != "0";
+  };
+  const bool csv = layout_flag("OUTPUT_TO_CSV", false);
+  const ReportOptions report{options.verbose, layout_flag("SHOW_BORDERS", true)};
+  outputs.write([&](Format format) {
+    return format_results(results, csv && format == Format::transferbench ? Format::transferbench_csv : format, report);
+  });
+}
+
+void warn_of_idle_layout(const Outputs& outputs) {
+  for (const char* name : {"OUTPUT_TO_CSV", "SHOW_BORDERS"}) {
+    if (transferbench::variable(name) && !outputs.prints(Format::transferbench))
+      print_error(fmt::format("warning: {} is set, and has no effect without --format transferbench", name));
+  }
+}
+
+}  // namespace xferlab

@@ -1,0 +1,76 @@
+#include "job/fleet_files.hpp"
+
+#include <algorithm>
+#include <filesystem>
+#include <map>
+
+#include "analysis/fleet.hpp"
+#include "job/journal.hpp"
+#include "parser/results_reader.hpp"
+
+namespace xferlab {
+namespace {
+
+namespace fs = std::filesystem;
+
+FleetMember read_member(const std::string& path, ResultsReader& reader) {
+  FleetMember member;
+  // Rows left beside a file are of a later run, which the file must not stand in for.
+  const auto journal = Journal::left_beside(path);
+  try {
+    member.results = reader.read_file(journal.value_or(path));
+  } catch (const InputError& error) {
+    member.trouble = "its file cannot be read: " + std::string(split(error.what(), '\n').front());
+  }
+  if (member.results.interrupted) member.trouble = journal.value_or(path) + " is of a run that did not finish";
+  return member;
+}
+
+/// By host name; failing that by the file's name; failing that by its path.
+void name_nodes(const std::vector<std::string>& paths, std::vector<FleetMember>& members) {
+  for (auto& member : members) member.node.name = member.node.hostname = member.results.machine.hostname();
+  const auto stem = [](const fs::path& path) { return path.stem(); };
+  const auto whole_stem = [](const fs::path& path) { return path.parent_path() / path.stem(); };
+  const auto whole = [](const fs::path& path) { return path; };
+  for (const auto rename : {+stem, +whole_stem, +whole}) {
+    std::map<std::string, std::size_t> uses{{"", 1}};
+    for (const auto& member : members) ++uses[member.node.name];
+    for (std::size_t i = 0; i < members.size(); ++i) {
+      if (uses[members[i].node.name] > 1) members[i].node.name = rename(paths[i]);
+    }
+  }
+  for (auto& member : members) {
+    if (member.node.hostname.empty()) member.node.hostname = member.node.name;
+  }
+}
+
+}  // namespace
+
+Results read_fleet(const std::vector<std::string>& paths, double threshold) {
+  ResultsReader reader;
+  Results fleet;
+  std::vector<FleetMember> members;
+  std::vector<std::size_t> unread;
+  for (const auto& path : paths) {
+    FleetMember& member = members.emplace_back(read_member(path, reader));
+    Results& own = member.results;
+    if (paths.size() == 1 && !own.fleet.empty()) return std::move(own);
+    if (is_fleet(own) || !own.machine.nodes.empty()) member = {{}, {}, path + " holds the results of several nodes"};
+    if (own.cases.empty()) {
+      unread.push_back(members.size() - 1);
+    } else if (fleet.machine.name.empty()) {
+      fleet.machine = own.machine;
+      fleet.sources = own.sources;
+      fleet.overrides = own.overrides;
+    }
+    if (own.started) fleet.started = std::min(*own.started, fleet.started.value_or(*own.started));
+    own.sources = {};
+  }
+  for (const std::size_t node : unread) members[node].results.machine.drift = fleet.machine.drift;
+  fleet.program_version = XFERLAB_VERSION;
+  name_nodes(paths, members);
+  rank_fleet(std::move(members), threshold, fleet);
+  return fleet;
+}
+
+}  // namespace xferlab

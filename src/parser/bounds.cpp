@@ -1,0 +1,141 @@
+#include "parser/bounds.hpp"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <limits>
+#include <set>
+
+#include "parser/keys.hpp"
+#include "parser/map_reader.hpp"
+#include "parser/values.hpp"
+
+namespace xferlab {
+namespace {
+
+bool is_none(const Node& node) { return node.is_scalar() && folded(node.text) == "none"; }
+
+struct WrittenBound {
+  Bound bound;
+  const Node* limit = nullptr;
+};
+
+std::vector<WrittenBound> written_bounds(const Node& node) {
+  std::vector<WrittenBound> bounds;
+  if (is_none(node)) return bounds;
+  MapReader map(node, "'expect'");
+  for (const Bound& bound : all_bounds()) {
+    if (const Node* limit = map.find(bound.key()); limit != nullptr && !is_none(*limit))
+      bounds.push_back({bound, limit});
+  }
+  map.finish();
+  return bounds;
+}
+
+/// Whether a figure of `lower` is never above that of `upper`.
+bool never_exceeds(Metric lower, Metric upper) {
+  return lower == upper || (lower == Metric::time_us && upper == Metric::p99_us);
+}
+
+void reject_contradictions(const std::vector<WrittenBound>& bounds) {
+  for (const auto& [ceiling, node] : bounds) {
+    if (ceiling.is_floor) continue;
+    if (ceiling.limit == 0 && ceiling.metric != Metric::gpus)
+      throw InputError(node->where,
+                       fmt::format("no case can meet {}: 0; write 'none' to remove a bound", ceiling.key()));
+    for (const auto& [floor, other] : bounds) {
+      if (!floor.is_floor || !never_exceeds(floor.metric, ceiling.metric) || floor.limit <= ceiling.limit) continue;
+      throw InputError(node->where,
+                       fmt::format("the bounds contradict each other: {} is {:g}, and {} is {:g} (at {})",
+                                   ceiling.key(), ceiling.limit, floor.key(), floor.limit, to_string(other->where)));
+    }
+  }
+}
+
+/// `none` as a map, so that it still removes what lies under it once more has been added.
+Node every_bound_removed(const Node& none) {
+  Node map;
+  map.kind = Node::Kind::map;
+  map.where = none.where;
+  for (const Bound& bound : all_bounds()) {
+    map.keys.push_back(Node::scalar(bound.key(), none.where));
+    map.items.push_back(none);
+  }
+  return map;
+}
+
+}  // namespace
+
+std::vector<Bound> read_saved_bounds(const Node& node) {
+  std::vector<Bound> bounds;
+  for (const auto& [bound, limit] : written_bounds(node))
+    bounds.push_back({bound.metric, bound.is_floor, read_number(*limit)});
+  return bounds;
+}
+
+std::vector<Bound> read_bounds(const Node& node) {
+  std::vector<WrittenBound> written = written_bounds(node);
+  for (auto& [bound, limit] : written) bound.limit = read_number(*limit);
+  reject_contradictions(written);
+  return read_saved_bounds(node);
+}
+
+Value show_bounds(const std::vector<Bound>& bounds) {
+  std::vector<std::string> entries;
+  entries.reserve(bounds.size());
+  for (const auto& bound : bounds) entries.push_back(fmt::format("{}: {}", bound.key(), bound.limit));
+  return entries.empty() ? "none" : fmt::format("{{{}}}", fmt::join(entries, ", "));
+}
+
+std::vector<Bound> named_bounds(const Layer& layer) {
+  std::vector<Bound> bounds;
+  const Assignment* expect = find_assignment(layer, kExpect);
+  if (expect == nullptr || !expect->value.is_map()) return bounds;
+  for (const auto& written : written_bounds(expect->value)) bounds.push_back(written.bound);
+  return bounds;
+}
+
+Node add_bounds(const Node& base, const Node& top) {
+  if (!top.is_map()) return top;
+  const Node below = base.is_map() ? base : every_bound_removed(base);
+  Node sum = top;
+  for (std::size_t i = 0; i < below.keys.size(); ++i) {
+    const auto is_same = [name = folded(below.keys[i].text)](const Node& key) { return folded(key.text) == name; };
+    if (std::ranges::any_of(top.keys, is_same)) continue;
+    sum.keys.push_back(below.keys[i]);
+    sum.items.push_back(below.items[i]);
+  }
+  return sum;
+}
+
+Layer bounds_in(const Layer& layer) {
+  const Assignment* expect = find_assignment(layer, kExpect);
+  return expect != nullptr ? Layer{*expect} : Layer{};
+}
+
+const SizeRule* rule_for(const std::vector<SizeRule>& rules, Bytes size) {
+  const auto rule =
+      std::ranges::find_if(rules, [size](const SizeRule& one) { return size <= one.up_to.value_or(size); });
+  return rule == rules.end() ? nullptr : &*rule;
+}
+
+std::vector<SizeRule> keep_bounds(const std::vector<SizeRule>& base, const std::vector<SizeRule>& top) {
+  if (std::ranges::all_of(base, [](const SizeRule& rule) { return bounds_in(rule.settings).empty(); })) return top;
+  constexpr Bytes kEverySize = std::numeric_limits<Bytes>::max();
+  std::set<Bytes> ends;
+  for (const auto* rules : {&base, &top}) {
+    for (const auto& rule : *rules) ends.insert(rule.up_to.value_or(kEverySize));
+  }
+  std::vector<SizeRule> sum;
+  for (const Bytes end : ends) {
+    const SizeRule* below = rule_for(base, end);
+    const SizeRule* above = rule_for(top, end);
+    sum.push_back({end == kEverySize ? std::nullopt : std::optional(end),
+                   overlay(below != nullptr ? bounds_in(below->settings) : Layer{},
+                           above != nullptr ? above->settings : Layer{})});
+  }
+  return sum;
+}
+
+}  // namespace xferlab

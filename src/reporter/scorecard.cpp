@@ -1,0 +1,176 @@
+#include "reporter/scorecard.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <set>
+
+#include "analysis/culprits.hpp"
+#include "reporter/rows.hpp"
+
+namespace xferlab {
+namespace {
+
+using State = Check::State;
+
+std::vector<Field> case_labels(const CaseInfo& info) {
+  std::vector<Field> labels{
+      {"case_id", std::string(info.own_id())}, {"test", info.test},    {"from", info.from}, {"to", info.to},
+      {"size_bytes", info.size_bytes},         {"engine", info.engine}};
+  if (info.node) labels.insert(labels.end(), {{"node", info.node->name}, {"hostname", info.node->hostname}});
+  return labels;
+}
+
+std::string with_link(const CaseInfo& info, const std::string& text) {
+  const auto link = link_of(info);
+  return link ? to_string(*link) + ": " + text : text;
+}
+
+State state_of(FindingKind kind) { return kind == FindingKind::incomplete ? State::error : State::failure; }
+
+Check finding_check(const Finding& finding) {
+  return {"findings", finding.culprit, state_of(finding.kind), finding.reason};
+}
+
+void add_omissions(const std::vector<Omission>& omissions, Scorecard& card) {
+  for (const auto& omission : omissions)
+    card.checks.push_back({"left out", omission.test, State::skipped, omission.reason});
+}
+
+/// `fails` says that its status alone fails the run.
+Check case_check(const Row& row, bool fails) {
+  const CaseInfo& info = row.result->info;
+  const Judgement& judgement = row.result->judgement;
+  const auto check = [&info](State state, const std::string& text) {
+    return Check{info.test, info.id, state, with_link(info, text)};
+  };
+  const std::string status = name_of(info.status) + ": " + info.reason;
+  if (fails) return check(info.status == Status::invalid ? State::failure : State::error, status);
+  if (judgement.met == false)
+    return check(State::failure, judgement.misses.empty() ? "it misses a bound" : judgement.misses);
+  if (!row.summary) return check(State::skipped, status);
+  std::string figures =
+      fmt::format("{} us, {} GB/s", figure_text(row.summary->time_us), figure_text(row.summary->gb_per_s));
+  if (!judgement.verdict) return check(State::passed, figures);
+  figures += fmt::format("; against the baseline it is {}", name_of(*judgement.verdict));
+  if (judgement.ratio) figures += fmt::format(", at {:.3f} times its time", *judgement.ratio);
+  if (judgement.verdict == Verdict::worse) return check(State::failure, figures);
+  const bool judged = judgement.met || judgement.verdict == Verdict::same || judgement.verdict == Verdict::better;
+  return check(judged ? State::passed : State::skipped, figures);
+}
+
+/// One check for each node, since a fleet has too many cases for anyone to read.
+void add_nodes(const Results& results, Scorecard& card) {
+  std::map<std::string_view, std::vector<const Finding*>> findings;
+  for (const auto& finding : results.findings) findings[finding.node].push_back(&finding);
+  Gauge ok{"xferlab_node_ok", "1 if no finding is about the node."};
+  Gauge score{"xferlab_node_score_ratio", "The node's rate over the median of the other nodes'."};
+  for (const auto& one : results.fleet) {
+    Check check{"nodes", one.node.label(), State::passed, one.problem};
+    for (const Finding* finding : findings[one.node.name]) {
+      if (finding->kind != FindingKind::outlier) check.message += (check.message.empty() ? "" : "\n") + finding->text();
+    }
+    if (!check.message.empty()) check.state = State::failure;
+    const SharedFields labels({{"node", one.node.name}, {"hostname", one.node.hostname}});
+    ok.samples.emplace_back(labels, check.state == State::passed ? 1 : 0);
+    if (one.score) score.samples.emplace_back(labels, *one.score);
+    card.checks.push_back(std::move(check));
+  }
+  for (const Finding* finding : findings[""]) card.checks.push_back(finding_check(*finding));
+  card.gauges.insert(card.gauges.begin(), {ok, score});
+}
+
+class ChangeScorer {
+ public:
+  explicit ChangeScorer(Scorecard& card) : card_(&card) {}
+
+  void add(const CaseInfo& info, const Change& change, ExitCode code, const std::string& detail) {
+    std::string message = name_of(change.verdict);
+    if (change.ratio) message += fmt::format(": {:.3f} times the time before", *change.ratio);
+    if (change.interval) message += fmt::format(" ({:.3f} to {:.3f})", change.interval->low, change.interval->high);
+    for (const auto& more : {detail, change.reason}) message += more.empty() ? "" : "; " + more;
+    State state = change.verdict == Verdict::same || change.verdict == Verdict::better ? State::passed : State::skipped;
+    if (code != ExitCode::fine) state = code == ExitCode::could_not_run ? State::error : State::failure;
+    card_->checks.push_back({info.test, info.id, state, with_link(info, message)});
+    ++counts_[change.verdict];
+    std::vector<Field> labels = case_labels(info);
+    // The sides can give one id to cases that are no partners.
+    if (const std::size_t copy = ++uses_[info.id]; copy > 1) labels.push_back({"copy", copy});
+    if (change.ratio) ratio_.samples.emplace_back(labels, *change.ratio);
+    labels.push_back({"verdict", name_of(change.verdict)});
+    verdict_.samples.emplace_back(labels, 1);
+  }
+
+  void finish() {
+    Gauge rows{"xferlab_rows", "How many rows have the verdict."};
+    for (const auto& keyword : keywords(Verdict{}))
+      rows.samples.emplace_back(std::vector<Field>{{"verdict", std::string(keyword.word)}}, counts_[keyword.value]);
+    card_->gauges = {rows, ratio_, verdict_};
+    for (const auto& finding : card_->findings) card_->checks.push_back(finding_check(finding));
+  }
+
+ private:
+  Scorecard* card_;
+  std::map<Verdict, double> counts_;
+  std::map<std::string, std::size_t> uses_;
+  Gauge ratio_{"xferlab_case_time_ratio", "The case's time over its time before."};
+  Gauge verdict_{"xferlab_case_verdict", "1 for the verdict that the case has."};
+};
+
+}  // namespace
+
+Scorecard results_scorecard(const Results& results) {
+  Scorecard card{"run", outcome_of(results), results.machine.simulated, results.started, results.findings, {}, {}};
+  const auto failures = failures_among(infos_of(results.cases));
+  const std::set failing(failures.begin(), failures.end());
+  Gauge ok{"xferlab_case_ok", "1 if the case ran and its data arrived."};
+  Gauge met{"xferlab_case_bounds_met", "1 if the case met all of its bounds."};
+  Gauge time{"xferlab_case_time_seconds", "The median time of a run."};
+  Gauge tail{"xferlab_case_p99_seconds", "The 99th percentile of that time."};
+  Gauge rate{"xferlab_case_bytes_per_second", "Payload over the median time."};
+  Gauge ratio{"xferlab_case_time_ratio", "The case's time over the baseline's."};
+  for (const auto& row : make_rows(results)) {
+    const CaseResult& result = *row.result;
+    if (results.fleet.empty()) card.checks.push_back(case_check(row, failing.contains(&result.info)));
+    const SharedFields labels(case_labels(result.info));
+    ok.samples.emplace_back(labels, row.summary ? 1 : 0);
+    if (result.judgement.met) met.samples.emplace_back(labels, *result.judgement.met ? 1 : 0);
+    if (result.judgement.ratio) ratio.samples.emplace_back(labels, *result.judgement.ratio);
+    if (!row.summary) continue;
+    time.samples.emplace_back(labels, row.summary->time_us / 1e6);
+    tail.samples.emplace_back(labels, row.summary->p99_us / 1e6);
+    rate.samples.emplace_back(labels, row.summary->gb_per_s * 1e9);
+  }
+  card.gauges = {ok, met, time, tail, rate, ratio};
+  if (!results.fleet.empty()) add_nodes(results, card);
+  for (const auto& finding : results.findings) {
+    if (results.fleet.empty() && finding.kind != FindingKind::measured) card.checks.push_back(finding_check(finding));
+  }
+  add_omissions(results.skipped, card);
+  return card;
+}
+
+Scorecard comparison_scorecard(const Comparison& comparison) {
+  Scorecard card{"compare", outcome_of(comparison), comparison.simulated(), {}, comparison.findings, {}, {}};
+  ChangeScorer scorer(card);
+  for (const auto& row : comparison.rows) scorer.add(row.info(), row, exit_code_of(row), {});
+  scorer.finish();
+  add_omissions(comparison.skipped, card);
+  return card;
+}
+
+Scorecard trend_scorecard(const Trend& trend) {
+  Scorecard card{"trend", outcome_of(trend), trend.machine.simulated, trend.runs.back().started, trend.findings, {},
+                 {}};
+  ChangeScorer scorer(card);
+  for (const auto& row : trend.rows)
+    scorer.add(row.info, row, exit_code_of(row), row.since ? "since " + trend.runs[*row.since].name : "");
+  scorer.finish();
+  return card;
+}
+
+std::string draw_scorecard(const Scorecard& card, Format format) {
+  return format == Format::junit ? scorecard_as_junit(card) : scorecard_as_prometheus(card);
+}
+
+}  // namespace xferlab

@@ -1,0 +1,137 @@
+"""A file from each node of a fleet, and a file from each night."""
+
+import random
+import unittest
+
+from program import LINKS, NOISE, ProgramTest, slow
+
+SLOW_LINK = {"from_": "gpu2", "to": "gpu0"}
+
+
+class ManyFiles(ProgramTest):
+    def save(self, name, seed, faults=(), *more, code=0, **environment):
+        machine = self.machine(seed, faults, NOISE | {"process": 0.01})
+        saved = self.document("run", *LINKS, "--machine", machine, *more, code=code)
+        saved["machine"]["environment"].update(environment)
+        return self.write(name, saved)
+
+
+class Fleet(ManyFiles):
+    def setUp(self):
+        super().setUp()
+        for node in range(8):
+            self.save(f"nodes/n{node}.json", node)
+
+    def outliers(self, *more, code=1):
+        saved = self.document("report", "nodes", "--fleet", *more, code=code)
+        return {one["node"]: one["problem"] for one in saved["fleet"] if one["outlier"]}
+
+    def test_bad_nodes_and_their_links_are_named_and_no_others(self):
+        self.assertEqual(self.outliers(code=0), {})
+        self.save("nodes/n3.json", 3, [slow(0.7, **SLOW_LINK), slow(0.7, from_="gpu0", to="gpu1")])
+        self.save("nodes/n6.json", 6, [slow(0.5, after=17, **SLOW_LINK)])
+        outliers = self.outliers("-o", "nodes/fleet.json")
+        self.assertEqual(outliers.keys(), {"n3", "n6"})
+        self.assertEqual(set(outliers["n3"].split("slow there: ")[1].split(", ")), {"gpu2 -> gpu0", "gpu0 -> gpu1"})
+        self.assertRegex(outliers["n6"], "slowest fifth.*gpu2 -> gpu0")
+        self.assertEqual(self.outliers("-o", "nodes/fleet.json"), outliers)
+        self.assertEqual(self.document("report", "nodes/fleet.json"), self.read("nodes/fleet.json"))
+        self.xferlab("report", "nodes/fleet.json", "--strict", code=1)
+
+    def test_a_node_goes_by_its_host_name_where_that_differs(self):
+        for node, name in enumerate(("alpha", "twin", "twin")):
+            self.save(f"nodes/n{node}.json", node, hostname=name)
+        self.save("nodes/rack/n7.JSON", 9)
+        names = {(one["node"], one["hostname"]) for one in self.document("report", "nodes", "--fleet")["fleet"]}
+        self.assertLess({("alpha", "alpha"), ("n1", "twin"), ("n2", "twin"), ("n3", "n3")}, names)
+        self.assertLess({("nodes/n7", "nodes/n7"), ("nodes/rack/n7", "nodes/rack/n7")}, names)
+
+    def test_missing_cases_and_unreadable_files_are_findings(self):
+        self.write("nodes/n0.json", "")
+        self.write("nodes/n1.json", (self.folder / "nodes/n1.json").read_text()[:999])
+        self.save("nodes/n2.json", 2, (), "--set", "ranks=2")
+        self.write("nodes/n3.json.partial", self.read("nodes/n3.json") | {"interrupted": True})
+        self.save("nodes/n4.json", 4, (), "--set", "ranks=[gpu3, gpu4, gpu5]")
+        outliers = self.outliers()
+        causes = ("cannot be read", "cannot be read", "is missing there", "did not finish", "other places")
+        self.assertEqual(len(outliers), len(causes))
+        for node, cause in enumerate(causes):
+            self.assertIn(cause, outliers[f"n{node}"])
+
+    def test_a_nodes_own_findings_and_wrong_data_count(self):
+        self.save("nodes/n1.json", 1, [slow(0.9, **SLOW_LINK)], "--set", "expect={min_of_peers: 0.95}", code=1)
+        self.assertIn("n1, gpu2 -> gpu0: ", self.xferlab("report", "nodes", "--fleet", code=1).stderr)
+        self.save("nodes/n2.json", 2, [{"kind": "corrupt"}], code=3)
+        self.assertIn("n2", self.outliers(code=3))
+
+
+class Trend(ManyFiles):
+    def history(self, factors):
+        """A run for each factor on one link's time. The names are not in the order of the runs."""
+        model = self.document("run", *LINKS, "--machine", "mi300x")
+        model["machine"].pop("drift")
+        draw = random.Random(1)
+        for run, factor in enumerate(factors):
+            model["started"] = f"2026-01-01T00:{run:02}:00Z"
+            model["machine"]["environment"] = {"driver": "old" if run < 17 else "new", "seed": run}
+            for case in model["cases"]:
+                level = 100 * draw.gauss(1, 0.01) * (factor if case["pair"] == "2-0" else 1)
+                case["rounds"] = [{"samples_us": [level * draw.gauss(1, 0.003)]} for _ in range(3)]
+            self.write(f"runs/{99 - run}.json", model)
+
+    def link(self, *more, code=0):
+        rows = self.rows("trend", "runs", *more, code=code)
+        (own,) = (row for row in rows if row["from"] == "gpu2" and row["to"] == "gpu0")
+        self.assertEqual({(row["verdict"], row["since"]) for row in rows if row is not own}, {("same", "")})
+        return own
+
+    def test_a_step_is_dated_and_explained(self):
+        self.history([1] * 17 + [1.08] * 13)
+        row = self.link("-o", "t.html", code=1)
+        self.assertEqual((row["verdict"], row["since"], row["changed"]), ("worse", "82.json", "driver: old -> new"))
+        self.assertAlmostEqual(float(row["ratio"]), 1.08, delta=0.015)
+        self.assertEqual((self.folder / "t.html").read_text().count("<circle"), 30)
+        self.assertEqual(self.link("--threshold", "15%")["verdict"], "same")
+
+    def test_only_what_stays_worse_fails(self):
+        for factors, verdict, since in (
+            ([1] * 30, "same", ""),
+            ([1] * 12 + [1.5] + [1] * 17, "same", ""),
+            ([1] * 10 + [1.2] * 10 + [1] * 10, "same", ""),
+            ([1] * 10 + [0.8] * 20, "better", "89.json"),
+            ([1] * 29 + [1.5], "inconclusive", "70.json"),
+            ([1] * 28 + [1.5] * 2, "worse", "71.json"),
+            ([1] * 28 + [1.3, 1.6], "worse", "71.json"),
+            ([1] * 10 + [1.3] * 19 + [1.15], "worse", "89.json"),
+            ([1] * 10 + [1.3] * 19 + [1], "inconclusive", "70.json"),
+            ([1] * 10 + [1.3] * 10 + [1.1] * 10, "worse", "89.json"),
+            ([1] * 10 + [0.7] * 10 + [0.8] * 10, "worse", "79.json"),
+        ):
+            with self.subTest(factors):
+                self.history(factors)
+                row = self.link(code=1 if verdict == "worse" else 0)
+                self.assertEqual((row["verdict"], row["since"]), (verdict, since))
+        self.history([1.006**run for run in range(30)])
+        self.assertEqual(self.link(code=1)["verdict"], "worse")
+
+    def test_runs_with_no_time_go_by_name_as_people_number_them(self):
+        for run in range(1, 13):
+            saved = self.read(self.save("r.json", run, [slow(0.8, **SLOW_LINK)] if run >= 10 else []))
+            del saved["started"]
+            self.write(f"runs/run{run}.json", saved)
+        changed = [(row["from"], row["to"], row["since"]) for row in self.rows("trend", "runs", code=1) if row["since"]]
+        self.assertEqual(changed, [("gpu2", "gpu0", "run10.json")])
+
+    def test_a_case_that_has_broken_or_gone_fails(self):
+        for run in range(4):
+            self.save(f"runs/{run}.json", run)
+        self.save("runs/4.json", 4, (), "--set", "ranks=2")
+        gone = [row["since"] for row in self.rows("trend", "runs", code=4) if row["verdict"] == "unmatched"]
+        self.assertEqual(gone, ["4.json"] * 4)
+        self.save("runs/5.json", 5, [{"kind": "corrupt"}], code=3)
+        self.xferlab("trend", "runs", code=3)
+        self.assertIn("two runs", self.xferlab("trend", "runs/0.json", code=2).stderr)
+
+
+if __name__ == "__main__":
+    unittest.main()
