@@ -74,9 +74,13 @@ foreach(target xferlab_untimed xferlab_core)
 endforeach()
 
 xferlab_sources(cli_sources src/cli)
-add_executable(xferlab ${cli_sources})
-target_link_libraries(xferlab PRIVATE xferlab_core xferlab_warnings CLI11::CLI11)
-target_compile_options(xferlab PRIVATE $<$<CONFIG:Release>:-O0>)
+add_library(xferlab_cli OBJECT ${cli_sources})
+target_link_libraries(xferlab_cli PRIVATE xferlab_dependencies xferlab_warnings CLI11::CLI11)
+target_compile_options(xferlab_cli PRIVATE $<$<CONFIG:Release>:-O0>)
+# The linker keeps the first copy of each template, so the best optimised objects must come first.
+add_executable(xferlab $<TARGET_OBJECTS:xferlab_core> $<TARGET_OBJECTS:xferlab_base> $<TARGET_OBJECTS:xferlab_untimed>
+                       $<TARGET_OBJECTS:xferlab_cli>)
+target_link_libraries(xferlab PRIVATE xferlab_dependencies)
 
 # Shared, and exporting only the public header's names, so that its users need none of our libraries' headers.
 add_library(xferlab_library SHARED src/api/xferlab.cpp)

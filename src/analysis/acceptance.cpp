@@ -60,6 +60,20 @@ std::vector<std::string> transfer_misses(std::vector<TransferTime> peers, const 
   return texts;
 }
 
+/// Transfers keep only their means, so a spell is held against the case's own usual time.
+std::vector<std::string> misses_among_transfers(const CaseResult& result, const Bound& bound) {
+  std::vector<std::string> texts = transfer_misses(result.transfers, bound);
+  for (const SpellKind kind : kSpellKinds) {
+    if (!texts.empty() || !bound.is_floor || !has_spell(result.rounds, kind)) continue;
+    const double share = median_time(result.rounds) / spell_time(result.rounds, kind);
+    const TransferTime& slowest = *std::ranges::max_element(result.transfers, {}, &TransferTime::mean_us);
+    if (is_missed(bound, share))
+      texts.push_back(fmt::format("{}, it has {:.1f}% of its usual rate, under {:g}%; the slowest transfer is {} -> {}",
+                                  spell_words(kind), share * 100, bound.limit * 100, slowest.from, slowest.to));
+  }
+  return texts;
+}
+
 /// Whether a case misses the bound by being slow, and so can in only a part of its runs.
 bool guards_speed(const Bound& bound) {
   if (bound.metric == Metric::gpus || bound.metric == Metric::p99_us) return false;
@@ -113,7 +127,7 @@ class Judge {
   [[nodiscard]] std::vector<std::string> misses(const CaseResult& result, const Bound& bound) const {
     const bool of_peers = bound.metric == Metric::of_peers;
     if (!measure(result, bound.metric, std::nullopt)) {
-      if (of_peers && has_like_transfers(result)) return transfer_misses(result.transfers, bound);
+      if (of_peers && has_like_transfers(result)) return misses_among_transfers(result, bound);
       return {
           fmt::format("{} cannot be judged: the case has {}", name_of(bound.metric), of_peers ? "no peer" : "none")};
     }

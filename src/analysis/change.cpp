@@ -179,11 +179,27 @@ void judge_spells(std::span<const Evidence> rows, const Judging& judging, SpellK
   }
 }
 
+/// A mean does not settle a link that is slow in only some of its processes, since those also widen its interval.
+void judge_slow_processes(const Evidence& row, const Judging& judging, Change& change) {
+  constexpr std::size_t kFewest = 3;
+  constexpr double kDeviations = 4;
+  if (change.verdict != Verdict::inconclusive || row.before.size() < kEnoughProcesses || row.looks > 1) return;
+  const std::vector<double> before = Observations(row.before, std::nullopt).processes;
+  const std::vector<double> after = Observations(row.after, std::nullopt).processes;
+  const double limit = std::ranges::max(before) + std::log1p(std::max(kAssumedDrift, judging.threshold)) +
+                       kDeviations * median_deviation(before);
+  const auto slow = static_cast<std::size_t>(std::ranges::count_if(after, [limit](double one) { return one > limit; }));
+  if (slow < std::max(kFewest, after.size() / 5)) return;
+  change.verdict = Verdict::worse;
+  change.reason = fmt::format("unsteady: {} of {} processes are far slower than any before", slow, after.size());
+}
+
 }  // namespace
 
 std::vector<Change> judge_changes(std::span<const Evidence> rows, const Judging& judging) {
   std::vector<Change> changes = judge_all(rows, judging, std::nullopt);
   for (const SpellKind kind : kSpellKinds) judge_spells(rows, judging, kind, changes);
+  for (std::size_t i = 0; i < rows.size(); ++i) judge_slow_processes(rows[i], judging, changes[i]);
   return changes;
 }
 

@@ -138,21 +138,24 @@ bool has_same_samples(const Results& a, const Results& b) {
 
 }  // namespace
 
-void require_reruns(const ComparisonSide& side) {
-  const NamedResults& first = side.runs.front();
-  for (auto run = side.runs.begin(); run != side.runs.end(); ++run) {
-    const MachineRecord& machine = run->results.machine;
-    if (origin_of(machine) != origin_of(first.results.machine)) {
-      throw InputError(
-          fmt::format("{} is from {} and {} from {}, so they are not reruns of one machine; to rank "
-                      "machines, use 'report --fleet'",
-                      first.name, origin_of(first.results.machine), run->name, origin_of(machine)));
-    }
-    for (auto earlier = side.runs.begin(); machine.drift != 0 && earlier != run; ++earlier) {
+void require_no_copies(std::span<const NamedResults> runs) {
+  for (auto run = runs.begin(); run != runs.end(); ++run) {
+    for (auto earlier = runs.begin(); run->results.machine.drift != 0 && earlier != run; ++earlier) {
       if (has_same_samples(earlier->results, run->results))
         throw InputError(fmt::format("{} is a copy of {}, which would hide the noise", run->name, earlier->name));
     }
   }
+}
+
+void require_reruns(const ComparisonSide& side) {
+  const NamedResults& first = side.runs.front();
+  for (const auto& [name, results] : side.runs) {
+    if (origin_of(results.machine) == origin_of(first.results.machine)) continue;
+    throw InputError(fmt::format(
+        "{} is from {} and {} from {}, so they are not reruns of one machine; to rank machines, use 'report --fleet'",
+        first.name, origin_of(first.results.machine), name, origin_of(results.machine)));
+  }
+  require_no_copies(side.runs);
 }
 
 Comparison compare(const ComparisonSide& a, const ComparisonSide& b, double threshold, bool interleaved) {

@@ -11,15 +11,20 @@
 namespace xferlab {
 namespace {
 
-/// From the differences of neighbours, which a change of level touches only once.
-double noise_of(std::span<const double> values) {
-  constexpr double kDeviationsInOneMedianDistance = 1.4826;
+/// From the differences of neighbours, which a change of level touches only once, and a slope all alike.
+double noise_in(std::span<const double> values) {
   constexpr double kLeast = 1e-4;
   std::vector<double> moves;
-  for (std::size_t i = 1; i < values.size(); ++i) moves.push_back(std::abs(values[i] - values[i - 1]));
+  for (std::size_t i = 1; i < values.size(); ++i) moves.push_back(values[i] - values[i - 1]);
   // A few moves cannot tell a step from noise, so every one of them is offered as a step.
-  if (moves.size() < 4) return kLeast;
-  return std::max(kLeast, kDeviationsInOneMedianDistance * median(moves) / std::numbers::sqrt2);
+  return moves.size() < 4 ? kLeast : std::max(kLeast, median_deviation(moves) / std::numbers::sqrt2);
+}
+
+/// Values that have become erratic must not pass for the noise of those before them.
+double noise_of(std::span<const double> values) {
+  constexpr std::size_t kFirst = 6;
+  constexpr double kMostGrowth = 6;
+  return std::min(noise_in(values), kMostGrowth * noise_in(values.first(std::min(kFirst, values.size()))));
 }
 
 Stretch without_spikes(std::span<const double> values, double noise) {
@@ -27,7 +32,7 @@ Stretch without_spikes(std::span<const double> values, double noise) {
   for (std::size_t i = 0; i < values.size(); ++i) {
     if (i > 0 && i + 1 < values.size()) {
       const auto [low, high] = std::minmax(values[kept.back()], values[i + 1]);
-      if (std::max(low - values[i], values[i] - high) > 4 * noise) continue;
+      if (std::max(low - values[i], values[i] - high) > std::max(4 * noise, 2 * (high - low))) continue;
     }
     kept.push_back(i);
   }

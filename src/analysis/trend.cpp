@@ -8,6 +8,7 @@
 #include <map>
 #include <set>
 
+#include "analysis/comparison.hpp"
 #include "analysis/inference.hpp"
 #include "analysis/pairing.hpp"
 #include "analysis/steps.hpp"
@@ -248,6 +249,7 @@ class TrendFinder {
 
 Trend find_trend(std::vector<NamedResults> runs, double threshold) {
   std::ranges::stable_sort(runs, {}, [](const NamedResults& run) { return run.results.started; });
+  require_no_copies(runs);
   Trend trend;
   trend.machine = runs.back().results.machine;
   trend.threshold = threshold;
@@ -261,6 +263,9 @@ Trend find_trend(std::vector<NamedResults> runs, double threshold) {
   }
   if (runs.back().results.interrupted)
     trend.findings.push_back({runs.back().name, "the latest run was interrupted", FindingKind::incomplete});
+  for (const auto& finding : runs.back().results.findings) {
+    if (finding.culprit == kWholeRun) trend.findings.push_back({runs.back().name, finding.reason, finding.kind});
+  }
   if (origins.size() > 1) {
     trend.remarks.push_back("The runs are from different machines, which can be the cause of a change: " +
                             first_few(std::vector(origins.begin(), origins.end()), 3));

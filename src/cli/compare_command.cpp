@@ -91,6 +91,9 @@ ExitCode compare_command(const Options& options) {
   const Outputs outputs(options, kVerdictFormats);
   const double threshold = read_threshold(options.threshold, kDefaultThreshold);
   auto [a, b] = read_operands(options);
+  if (std::ranges::any_of(options.a.overrides,
+                          [](const std::string& one) { return folded(one).starts_with("expect"); }))
+    print_error("the bounds of side A are not judged; give them to side B, or to both with --set");
   Comparison comparison;
   if (!a.saved && !b.saved) {
     comparison = run_interleaved(a, b, threshold);

@@ -36,7 +36,8 @@ std::vector<std::string> json_files_in(const std::string& folder, Depth depth) {
     if (hidden || depth == Depth::one_folder) entry.disable_recursion_pending();
     const fs::path output = fs::path(entry->path()).replace_extension();
     const fs::path& path = Journal::path_beside(output) == entry->path() ? output : entry->path();
-    if (!hidden && is_json_name(path.string())) paths.insert(path);
+    if (std::error_code ignored; !hidden && !entry->is_other(ignored) && is_json_name(path.string()))
+      paths.insert(path);
   }
   if (error) throw InputError(fmt::format("cannot read all of the folder {}: {}", folder, error.message()));
   if (paths.empty()) throw InputError(fmt::format("the folder {} has no .json file", folder));

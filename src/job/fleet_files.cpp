@@ -4,6 +4,9 @@
 #include <filesystem>
 #include <map>
 
+#include <atomic>
+#include <future>
+#include <thread>
 #include "analysis/fleet.hpp"
 #include "job/journal.hpp"
 #include "parser/results_reader.hpp"
@@ -24,6 +27,21 @@ FleetMember read_member(const std::string& path, ResultsReader& reader) {
   }
   if (member.results.interrupted) member.trouble = journal.value_or(path) + " is of a run that did not finish";
   return member;
+}
+
+/// Parsing is nearly all of a large fleet's time.
+std::vector<FleetMember> read_members(const std::vector<std::string>& paths) {
+  constexpr unsigned kMostThreads = 8;
+  std::vector<FleetMember> members(paths.size());
+  std::atomic<std::size_t> next = 0;
+  const auto read_some = [&] {
+    ResultsReader reader;
+    for (std::size_t i = next++; i < paths.size(); i = next++) members[i] = read_member(paths[i], reader);
+  };
+  std::vector<std::future<void>> readers(std::clamp(std::thread::hardware_concurrency(), 1U, kMostThreads));
+  for (auto& reader : readers) reader = std::async(std::launch::async, read_some);
+  for (auto& reader : readers) reader.get();
+  return members;
 }
 
 /// By host name; failing that by the file's name; failing that by its path.
@@ -47,17 +65,17 @@ void name_nodes(const std::vector<std::string>& paths, std::vector<FleetMember>&
 }  // namespace
 
 Results read_fleet(const std::vector<std::string>& paths, double threshold) {
-  ResultsReader reader;
   Results fleet;
-  std::vector<FleetMember> members;
+  std::vector<FleetMember> members = read_members(paths);
   std::vector<std::size_t> unread;
-  for (const auto& path : paths) {
-    FleetMember& member = members.emplace_back(read_member(path, reader));
+  for (std::size_t i = 0; i < paths.size(); ++i) {
+    FleetMember& member = members[i];
     Results& own = member.results;
     if (paths.size() == 1 && !own.fleet.empty()) return std::move(own);
-    if (is_fleet(own) || !own.machine.nodes.empty()) member = {{}, {}, path + " holds the results of several nodes"};
+    if (is_fleet(own) || !own.machine.nodes.empty())
+      member = {{}, {}, paths[i] + " holds the results of several nodes"};
     if (own.cases.empty()) {
-      unread.push_back(members.size() - 1);
+      unread.push_back(i);
     } else if (fleet.machine.name.empty()) {
       fleet.machine = own.machine;
       fleet.sources = own.sources;

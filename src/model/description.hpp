@@ -79,6 +79,7 @@ struct Test {
   std::string name;
   Body body;  // its settings include the description's defaults
   std::vector<Variant> variants;
+  std::vector<Variant> replaced;  // inherited ones that it no longer has, whose bounds still count
   std::optional<Node> baseline;
   Each each;
   Requirements requirements;

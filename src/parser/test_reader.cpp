@@ -232,9 +232,15 @@ void read_test(const Node& node, Test& test) {
   read_body(map, test.body);
   read_each(map, test.each);
   if (const Node* variants = map.find("variants")) {
-    test.variants = read_variants(*variants, test.variants);
+    std::ranges::move(test.variants, std::back_inserter(test.replaced));
+    test.variants = read_variants(*variants, test.replaced);
+    std::erase_if(test.replaced, [&test](const Variant& old) {
+      return std::ranges::find(test.variants, old.name, &Variant::name) != test.variants.end();
+    });
     test.baseline.reset();
   }
+  if (const Node* bounds = map.find(kExpect); bounds != nullptr && folded(bounds->text) == "none")
+    test.replaced.clear();
   if (auto baseline = optional_word(map, "baseline", "the name of a variant")) test.baseline = std::move(baseline);
   if (const Node* requirements = map.find("requires")) test.requirements = read_requirements(*requirements);
   map.finish(home_of_key);

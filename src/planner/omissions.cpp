@@ -75,6 +75,15 @@ void omit_idle_rules(const Test& test, const Layer& overrides, const std::vector
       }
     }
   };
+  for (const auto& old : test.replaced) {
+    Layer layer = old.body.settings;
+    for (const auto& rule : old.body.by_size) layer = overlay(layer, rule.settings);
+    if (const auto bounds = named_bounds(overlay(layer, overrides)); !bounds.empty() && !named_bounds(layer).empty())
+      omit_cases(test, bounds,
+                 fmt::format("the inherited variant '{}' is replaced; 'expect: none' on the test removes its bounds",
+                             old.name),
+                 run);
+  }
   check(test.body.by_size, nullptr);
   for (const auto& variant : test.variants) check(variant.body.by_size, &variant);
 }

@@ -80,6 +80,9 @@ Section test_section(const TunedTest& test) {
 
 Page tuning_page(const Tuning& tuning, Format format) {
   Page page = machine_page(tuning.machine);
+  if (!tuning.findings.empty())
+    page.outcome =
+        Outcome{ExitCode::regression, false, "the winners miss their bounds: " + tuning.findings.front().culprit};
   for (const auto& test : tuning.tests) page.sections.push_back(test_section(test));
   add_findings(tuning.findings, format, page);
   for (const auto& omission : tuning.skipped) page.footer.push_back(omission.text());

@@ -27,6 +27,20 @@ class AddingUp(Bounds):
         machine = self.machine(faults=[slow(0.5, from_="gpu2", to="gpu5")])
         self.assertEqual(list(self.findings(description, "--machine", machine)), ["gpu2 -> gpu5"])
 
+    def test_the_bounds_of_a_replaced_variant_are_missed_unless_removed(self):
+        variants = {"x": {"expect": {"min_gb_per_s": 1000}}, "y": {}}
+        self.write("base.json", {"tests": [{"name": "t", "size": "4K", "transfers": LINK, "variants": variants}]})
+        test = {"name": "t", "variants": {"z": {}}}
+        self.assertIn("variant 'x'", self.findings({"extends": "base.json", "tests": [test]}, *SIMULATED)["t"])
+        self.findings({"extends": "base.json", "tests": [test | {"expect": "none"}]}, *SIMULATED, code=0)
+
+    def test_a_bound_among_transfers_holds_in_a_slow_spell_too(self):
+        test = {"name": "r", "pattern": "ring", "ranks": 4, "size": "4M", "per_transfer": True, "rounds": 40}
+        machine = self.machine(faults=[slow(0.65, from_="gpu2", to="gpu3", after_rounds=34)])
+        description = {"tests": [test | {"iterations": 4, "expect": {"min_of_peers": 0.9}}]}
+        (reason,) = self.findings(description, "--machine", machine).values()
+        self.assertRegex(reason, "in its last rounds.*gpu2 -> gpu3")
+
     def test_every_level_adds_and_the_nearest_sets_the_limit(self):
         test = {
             "name": "t",

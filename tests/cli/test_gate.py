@@ -45,6 +45,17 @@ class Processes(ProgramTest):
         self.assertEqual(self.read("again.json")["cases"], saved["cases"])
         self.assertEqual(list(self.folder.glob("*.partial")), [])
 
+    def test_a_link_that_is_slow_in_some_processes_is_worse(self):
+        self.side("a.json", 1)
+        self.side("b.json", 2)
+        saved = self.read("b.json")
+        for one in saved["cases"][0]["rounds"]:
+            one["samples_us"] = [time * (3 if one["process"] % 4 == 0 else 1) for time in one["samples_us"]]
+        self.write("b.json", saved)
+        rows = self.rows("compare", "a.json", "b.json", code=1)
+        self.assertEqual([row["verdict"] == "worse" for row in rows], [True] + [False] * (len(rows) - 1))
+        self.assertIn("3 of 10 processes", rows[0]["reason"])
+
     def test_the_gate_settles(self):
         self.side("a.json", 1)
         self.side("b.json", 2)

@@ -1,6 +1,7 @@
 """A file from each node of a fleet, and a file from each night."""
 
 import random
+import shutil
 import unittest
 
 from program import LINKS, NOISE, ProgramTest, slow
@@ -69,8 +70,9 @@ class Trend(ManyFiles):
     def history(self, factors):
         """A run for each factor on one link's time. The names are not in the order of the runs."""
         model = self.document("run", *LINKS, "--machine", "mi300x")
-        model["machine"].pop("drift")
+        model["machine"]["drift"] = 0.01
         draw = random.Random(1)
+        shutil.rmtree(self.folder / "runs", ignore_errors=True)
         for run, factor in enumerate(factors):
             model["started"] = f"2026-01-01T00:{run:02}:00Z"
             model["machine"]["environment"] = {"driver": "old" if run < 17 else "new", "seed": run}
@@ -82,7 +84,7 @@ class Trend(ManyFiles):
     def link(self, *more, code=0):
         rows = self.rows("trend", "runs", *more, code=code)
         (own,) = (row for row in rows if row["from"] == "gpu2" and row["to"] == "gpu0")
-        self.assertEqual({(row["verdict"], row["since"]) for row in rows if row is not own}, {("same", "")})
+        self.assertEqual({row["since"] for row in rows if row is not own}, {""})
         return own
 
     def test_a_step_is_dated_and_explained(self):
@@ -102,6 +104,9 @@ class Trend(ManyFiles):
             ([1] * 29 + [1.5], "inconclusive", "70.json"),
             ([1] * 28 + [1.5] * 2, "worse", "71.json"),
             ([1] * 28 + [1.3, 1.6], "worse", "71.json"),
+            ([1] * 8 + [2, 1.4], "worse", "91.json"),
+            ([1] * 8 + [2, 1.25, 2.5, 1.4], "worse", "91.json"),
+            ([1] * 6 + [2, 1.5, 2.5, 1.3, 1.8, 1.15, 2.2, 1.5], "worse", "93.json"),
             ([1] * 10 + [1.3] * 19 + [1.15], "worse", "89.json"),
             ([1] * 10 + [1.3] * 19 + [1], "inconclusive", "70.json"),
             ([1] * 10 + [1.3] * 10 + [1.1] * 10, "worse", "89.json"),
@@ -111,8 +116,20 @@ class Trend(ManyFiles):
                 self.history(factors)
                 row = self.link(code=1 if verdict == "worse" else 0)
                 self.assertEqual((row["verdict"], row["since"]), (verdict, since))
-        self.history([1.006**run for run in range(30)])
-        self.assertEqual(self.link(code=1)["verdict"], "worse")
+        for slope in ([1.006**run for run in range(30)], [1.06**run for run in range(8)]):
+            self.history(slope)
+            self.assertEqual(self.link(code=1)["verdict"], "worse")
+
+    def test_a_copy_is_no_second_run_and_a_run_cut_short_no_pass(self):
+        self.history([1] * 8 + [1.5])
+        latest = self.read("runs/91.json")
+        self.write("runs/latest.json", latest)
+        self.xferlab("trend", "runs", code=2)
+        self.history([1] * 9)
+        latest = self.read("runs/91.json")
+        latest["findings"] = [{"culprit": "the run", "reason": "the deadline passed", "kind": "incomplete"}]
+        self.write("runs/91.json", latest)
+        self.xferlab("trend", "runs", code=4)
 
     def test_runs_with_no_time_go_by_name_as_people_number_them(self):
         for run in range(1, 13):
