@@ -10,8 +10,8 @@
 #include <thread>
 
 #include "analysis/statistics.hpp"
-#include "engine/cpu/numa.hpp"
 #include "engine/host_clock.hpp"
+#include "engine/numa.hpp"
 
 namespace xferlab {
 namespace {

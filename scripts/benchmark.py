@@ -67,7 +67,7 @@ def main() -> int:
             print(f"skipped: {name} needs a GPU")
             continue
         for finding in BENCHMARKS[name](bench):
-            bound = f"{'<=' if finding.at_most else '>='} {finding.target:.3g}"
+            bound = f"{'<=' if finding.at_most else '>='} {round(finding.target, 3):g}"
             verdict = "met" if finding.met else "MISSED"
             print(f"{finding.name:<66}{finding.value:8.3f}  {bound:<10}{verdict:<8}{finding.detail}", flush=True)
             all_met = all_met and finding.met

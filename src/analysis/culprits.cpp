@@ -11,7 +11,7 @@ namespace {
 
 using Links = std::map<Way, std::string>;  // each measured link, with its first miss if it has one
 
-bool is_host(const Place& place) { return !place.nic && !place.device.is_gpu(); }
+bool is_host(const Place& place) { return !place.nic && place.device.is_host(); }
 
 std::string pci_of(const Place& place, const MachineRecord& machine) {
   const Value name = to_string(place);

@@ -3,8 +3,10 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <filesystem>
 #include <map>
 #include <set>
+#include "parser/keys.hpp"
 
 namespace xferlab {
 namespace {
@@ -12,15 +14,15 @@ namespace {
 using Cases = std::span<const CaseInfo* const>;
 using Varied = std::map<std::string, std::set<std::string>>;  // the settings that each test varies
 
-bool is_job_setting(std::string_view name) {
-  return name == "pattern" || name == "root" || name == "bidirectional" || name == "stride" || name == "laps" ||
-         name == "seed" || name == "placement" || name == "pair";
+bool is_work(std::string_view column) {
+  const Key* key = key_of_column(column);
+  return key != nullptr && key->role == Role::work;
 }
 
-bool is_bookkeeping(std::string_view name) {
-  return name == "iterations" || name == "warmup" || name == "round_count" || name == "timeout" || name == "fit" ||
-         name == "expect" || name == "per_transfer" || name == "link" || name == "precision" || name == "budget" ||
-         name == "block_count";
+/// Circumstances such as a load count too: they are what two sides may be compared in.
+bool is_method(std::string_view column) {
+  const Key* key = key_of_column(column);
+  return key != nullptr && (key->role == Role::method || (key->role == Role::measurement && key->given));
 }
 
 Varied varied_settings(Cases cases) {
@@ -84,7 +86,10 @@ std::string traffic_key(const CaseInfo& info) {
 std::string job_key(const CaseInfo& info) {
   std::string key = traffic_key(info);
   for (const auto& field : info.settings.all()) {
-    if (is_job_setting(field.name)) key += to_string(field.value) + '\n';
+    if (!is_work(field.name)) continue;
+    // A file may lie in another folder on the other side.
+    const std::string text = to_string(field.value);
+    key += (key_of_column(field.name)->file ? std::filesystem::path(text).filename().string() : text) + '\n';
   }
   return key;
 }
@@ -95,7 +100,7 @@ std::vector<Field> method_of(const CaseInfo& info) {
                             {"prelaunch", info.prelaunch},
                             {"multi_signal", info.multi_signal}};
   for (const auto& field : info.settings.all()) {
-    if (!is_job_setting(field.name) && !is_bookkeeping(field.name)) method.push_back(field);
+    if (is_method(field.name)) method.push_back(field);
   }
   if (info.node) method.push_back({"hostname", info.node->hostname});
   return method;

@@ -11,20 +11,24 @@
 namespace xferlab {
 namespace {
 
+constexpr double kLeastNoise = 1e-4;
+
 /// From the differences of neighbours, which a change of level touches only once, and a slope all alike.
 double noise_in(std::span<const double> values) {
-  constexpr double kLeast = 1e-4;
   std::vector<double> moves;
   for (std::size_t i = 1; i < values.size(); ++i) moves.push_back(values[i] - values[i - 1]);
   // A few moves cannot tell a step from noise, so every one of them is offered as a step.
-  return moves.size() < 4 ? kLeast : std::max(kLeast, median_deviation(moves) / std::numbers::sqrt2);
+  return moves.size() < 4 ? kLeastNoise : std::max(kLeastNoise, median_deviation(moves) / std::numbers::sqrt2);
 }
 
 /// Values that have become erratic must not pass for the noise of those before them.
 double noise_of(std::span<const double> values) {
-  constexpr std::size_t kFirst = 6;
-  constexpr double kMostGrowth = 6;
-  return std::min(noise_in(values), kMostGrowth * noise_in(values.first(std::min(kFirst, values.size()))));
+  constexpr std::size_t kFirstMoves = 5;
+  constexpr double kMostGrowth = 4;
+  if (values.size() <= kFirstMoves) return noise_in(values);
+  double early = 0;
+  for (std::size_t i = 0; i < kFirstMoves; ++i) early += std::abs(values[i + 1] - values[i]) / kFirstMoves;
+  return std::min(noise_in(values), std::max(kLeastNoise, kMostGrowth * early));
 }
 
 Stretch without_spikes(std::span<const double> values, double noise) {

@@ -8,7 +8,7 @@
 #include "parser/description_reader.hpp"
 #include "parser/keys.hpp"
 #include "parser/presets.hpp"
-#include "planner/share.hpp"
+#include "program/share.hpp"
 #include "reporter/conversion.hpp"
 #include "reporter/plan_report.hpp"
 #include "reporter/schema.hpp"
@@ -31,10 +31,14 @@ ExitCode plan_command(const Options& options) {
     constexpr std::size_t kMostOfACluster = 100'000;
     const std::size_t most_for_programs = topology.nodes.empty() ? kUnlimited : kMostOfACluster;
     const std::size_t most = outputs.has(Format::json) ? most_for_programs : most_for_people;
-    if (options.node && !topology.nodes.empty()) planned.plan = share_of(planned.plan, *options.node);
-    if (options.verbose || options.packets || options.node || planned.plan.transfers.size() <= most) return;
-    abridged.emplace(planned.info.id, PlanSummary(planned.plan));
-    planned.plan = {};
+    if (options.node && !topology.nodes.empty()) keep_share(planned, *options.node);
+    if (options.verbose || options.packets || options.node || planned.dispatch().transfers().size() <= most) return;
+    abridged.emplace(planned.info.id, PlanSummary(planned));
+    if (auto* refusal = std::get_if<Refusal>(&planned.outcome)) {
+      refusal->dispatch = {};
+    } else {
+      planned.outcome = Runnable{};
+    }
   });
   const PlanReport report{job.planned, topology, record_machine(topology), options.packets, std::move(abridged)};
   outputs.write([&](Format format) { return format_plan(report, format); });
@@ -49,8 +53,8 @@ ExitCode convert_command(const Options& options) {
   print_findings(job.planned.unjudged);
   bool any = false;
   for (const auto& planned : job.planned.cases) {
-    if (planned.plan.transfers.empty()) warn_of_failure(planned.info);
-    any = any || !planned.plan.transfers.empty();
+    if (planned.dispatch().transfers().empty()) warn_of_failure(planned.info);
+    any = any || !planned.dispatch().transfers().empty();
   }
   if (!any) throw RunError("no case has transfers on this machine");
   outputs.write([&](Format format) {
@@ -110,13 +114,7 @@ ExitCode schema_command(const Options& /*options*/) {
 }
 
 ExitCode keys_command(const Options& /*options*/) {
-  print_output("Structure\n");
-  for (const auto& key : structure_keys()) print_output(fmt::format("{:<15}{} ({})\n", key.name, key.help, key.where));
-  print_output("\nSettings; a list sweeps one\n");
-  for (const auto& key : all_keys()) {
-    print_output(fmt::format("{:<15}{} (default: {})\n", key.name, key.help, key.default_value));
-    if (!key.words.empty()) print_output(fmt::format("{:<17}{}\n", "", fmt::join(key.words, ", ")));
-  }
+  print_output(keys_text());
   return ExitCode::fine;
 }
 

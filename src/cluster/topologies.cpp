@@ -1,6 +1,7 @@
 #include "cluster/topologies.hpp"
 
 #include "cluster/wire.hpp"
+#include "model/engine_spec.hpp"
 
 namespace xferlab {
 
@@ -26,18 +27,23 @@ static void from_json(const json& in, Field& field) {
   if (value.is_string()) field.value = value.get<std::string>();
 }
 
+// NOLINTBEGIN(misc-use-anonymous-namespace)
+static void to_json(json& out, const EngineKind& engine) { out = name_of(engine); }
+static void from_json(const json& in, EngineKind& engine) { engine = engine_named(in.get<std::string>()); }
+// NOLINTEND(misc-use-anonymous-namespace)
+
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Device, kind, index)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Capabilities, fan_out, fan_out_alignment, max_sources, fills, broadcasts_fills,
                                    reads, timestamps, swap_alignment, waits, gates, pageable_memory, host_to_host,
                                    picks_own_device, shares_completion, syncs, max_workers, max_queues,
                                    max_waiting_workers, max_gated_commands, engine_ids, queues_per_engine_id,
-                                   max_gated_link_commands, max_threads, ll128, gpu_issues)
+                                   max_gated_link_commands, managed_memory, always_gated, own)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(HostInfo, os_index, cores, near_nics, dead_nics, available_bytes, engines)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Link, to, kind, engine_mask, whole_lines)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(SdmaLayout, dialect, host_engines, xgmi_engines, module_id, engine0_only_uploads,
-                                   odd_engines_miss_gpu_doorbells)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(CopyEngines, dialect, host_engines, xgmi_engines, module_id, engine0_only_uploads,
+                                   odd_engines_miss_gpu_doorbells, queues_per_engine, swaps, atomics)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(GpuInfo, model, arch, pci_address, compute_units, clock_mhz, memory_clock_mhz,
-                                   available_bytes, nearest_host, near_nics, dead_nics, links, sdma, details,
+                                   available_bytes, nearest_host, near_nics, dead_nics, links, copy_engines, details,
                                    default_engine, engines)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(NicInfo, name, pci_address, transport, port, gid, max_message, nearest_host, problem,
                                    rate, mtu)

@@ -8,11 +8,12 @@
 #include <string>
 
 #include "model/content.hpp"
-#include "model/plan.hpp"
+#include "model/program.hpp"
 #include "model/topology.hpp"
 
 namespace xferlab {
 
+class Engine;
 class Team;
 
 /// An address as an engine sees it. On a simulated machine it points at nothing.
@@ -78,78 +79,7 @@ class Memory {
  public:
   virtual ~Memory() = default;
 
-  virtual std::unique_ptr<Workspace> allocate(const Plan& plan) = 0;
-};
-
-/// The hardware that moves bytes.
-enum class Mover : std::uint8_t { unknown, copy_engine, compute_units, processor, nic, mpi };
-constexpr auto keywords(Mover /*tag*/) {
-  using enum Mover;
-  return std::array{Keyword{unknown, "unknown"},
-                    Keyword{copy_engine, "copy engine"},
-                    Keyword{compute_units, "compute units"},
-                    Keyword{processor, "processor"},
-                    Keyword{nic, "nic"},
-                    Keyword{mpi, "MPI's choice"}};
-}
-
-/// One engine's queues for one round. Destroy it only once it is idle or halted, and before its workspace.
-class QueueSet {
- public:
-  virtual ~QueueSet() = default;
-
-  /// Starts commands and does not wait for them. All of its cost is timed.
-  virtual void submit(const Submission& submission, Epoch epoch) = 0;
-  /// Whether all that was submitted has finished. Throws RunError if the device has failed.
-  virtual bool idle() = 0;
-  /// What ran, in words, for the report.
-  [[nodiscard]] virtual std::string mechanism() const = 0;
-  /// What moves the bytes. An engine that cannot know runs its copies once more to find out; a run takes `typical`.
-  virtual std::set<Mover> movers(Micros typical) = 0;
-  /// The time of the last run, for queues that start and await their work without the host. Needs them idle.
-  virtual std::optional<Micros> device_time() { return std::nullopt; }
-
-  /// Whether its queues move only when advance() is called, which the scheduler then does in every wait.
-  [[nodiscard]] virtual bool is_stepped() const { return false; }
-  virtual void advance() {}
-  /// Gets ready for what other nodes will send in the next run. Not timed.
-  virtual void expect_run() {}
-
-  /// Does the part of submit() that comes before the hardware is touched, so that it can be timed apart.
-  virtual void build(const Submission& /*submission*/, Epoch /*epoch*/) {}
-  /// Gives the queues back. Throws RunError if they may still be running.
-  virtual void close() {}
-  /// Bracket a stretch of runs. An engine that spins does so only between them, and leaves the cores to validation.
-  virtual void wake() {}
-  virtual void rest() {}
-  /// Whether the queues are known to have reached their gates, and how long to allow for what cannot be known.
-  virtual bool parked(Epoch /*epoch*/) { return true; }
-  [[nodiscard]] virtual Micros settle_time() const { return Micros(0); }
-  /// Stops queues that will not drain. False if they may still touch their buffers.
-  virtual bool halt() { return false; }
-  /// How many commands of this run a queue has taken, if the engine shows that.
-  virtual std::optional<std::size_t> commands_taken(QueueId /*queue*/) { return std::nullopt; }
-  /// The state of a queue that has timed out.
-  virtual std::string diagnose(QueueId /*queue*/) { return {}; }
-};
-
-/// What an engine is given to set up a round. The plan and the workspace outlive the QueueSet.
-struct RoundContext {
-  const Plan& plan;
-  std::span<const QueueId> queues;
-  Workspace& workspace;
-  Micros timeout;
-  Team* team = nullptr;      // if the plan is one node's part
-  Micros set_up_patience{};  // for other nodes to get this far
-};
-
-class Engine {
- public:
-  virtual ~Engine() = default;
-
-  virtual std::unique_ptr<QueueSet> prepare(const RoundContext& round) = 0;
-  /// The counter that timestamp commands store, for an engine that has them.
-  virtual std::uint64_t ticks(Device /*device*/) { return 0; }
+  virtual std::unique_ptr<Workspace> allocate(const Program& program) = 0;
 };
 
 /// Background work on one device, which runs until this is destroyed.
@@ -186,7 +116,7 @@ class Machine {
   virtual Clock& clock() = 0;
   /// One that the topology offers.
   virtual Engine& engine(EngineKind kind) = 0;
-  virtual std::unique_ptr<Load> start_load(LoadKind /*kind*/, Device /*device*/, const Plan& /*beside*/) {
+  virtual std::unique_ptr<Load> start_load(LoadKind /*kind*/, Device /*device*/, const Program& /*beside*/) {
     throw Unsupported("this machine cannot run a load");
   }
   virtual Sensors& sensors() {

@@ -5,7 +5,7 @@
 namespace xferlab {
 
 SteppedQueues::SteppedQueues(const RoundContext& round)
-    : plan_(&round.plan), workspace_(&round.workspace), cursors_(round.plan.queues.size()) {
+    : program_(&round.program), workspace_(&round.workspace), cursors_(round.program.queues.size()) {
   busy_.reserve(round.queues.size());
 }
 
@@ -27,7 +27,7 @@ bool SteppedQueues::idle() {
 }
 
 bool SteppedQueues::step(QueueId id) {
-  const Queue& queue = plan_->queues[id];
+  const Queue& queue = program_->queues[id];
   Cursor& cursor = cursors_[id];
   while (cursor.at < cursor.submitted) {
     const Command& command = queue.commands[cursor.at];

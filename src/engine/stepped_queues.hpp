@@ -2,24 +2,23 @@
 
 #include <vector>
 
-#include "engine/machine.hpp"
+#include "engine/engine.hpp"
 
 namespace xferlab {
 
-/// Queues for hardware that takes only copies. The scheduler's thread steps through them, and does the waits and
+/// Queues for hardware that takes only copies. The session's thread steps through them, and does the waits and
 /// signals itself.
-class SteppedQueues : public QueueSet {
+class SteppedQueues : public QueueSet, public Stepped, public Inspectable, public Stoppable {
  public:
   void submit(const Submission& submission, Epoch epoch) final;
   bool idle() final;
-  [[nodiscard]] bool is_stepped() const final { return true; }
   void advance() override;
   std::optional<std::size_t> commands_taken(QueueId queue) final { return cursors_[queue].at; }
 
  protected:
   explicit SteppedQueues(const RoundContext& round);
 
-  [[nodiscard]] const Plan& plan() const { return *plan_; }
+  [[nodiscard]] const Program& program() const { return *program_; }
 
  private:
   struct Cursor {
@@ -35,7 +34,7 @@ class SteppedQueues : public QueueSet {
   /// Whether it has got through all that was submitted.
   bool step(QueueId id);
 
-  const Plan* plan_;
+  const Program* program_;
   Workspace* workspace_;
   std::vector<Cursor> cursors_;  // by QueueId
   std::vector<QueueId> busy_;

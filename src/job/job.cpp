@@ -7,7 +7,8 @@
 
 #include "analysis/acceptance.hpp"
 #include "parser/description_reader.hpp"
-#include "planner/share.hpp"
+#include "parser/keys.hpp"
+#include "program/share.hpp"
 #include "runner/soak.hpp"
 
 namespace xferlab {
@@ -46,8 +47,9 @@ std::vector<SourceText> sources_of(const Job& job) {
     if (file && std::ranges::find(sources, file->name, &SourceText::name) == sources.end()) sources.push_back(*file);
   };
   for (const auto& planned : job.planned.cases) {
-    add(planned.settings.engine_map.file);
-    if (planned.settings.matrix) add(planned.settings.matrix->file);
+    for (const Key& key : all_keys()) {
+      if (key.file) add(key.file(planned.settings));
+    }
   }
   add(job.machine->topology().file);
   return sources;
@@ -77,11 +79,11 @@ Job plan_job(const JobRequest& request, std::shared_ptr<Machine> machine) {
   std::string plans;
   job.planned = plan_run(job.description, job.machine->topology(), [&](PlannedCase& planned) {
     if (team != nullptr)
-      plans = digest(fmt::format("{} {} {}", plans, settings_text(planned.info), fingerprint(planned.plan)));
+      plans = digest(fmt::format("{} {} {}", plans, settings_text(planned.info), fingerprint(planned.program())));
     if (request.on_planned) {
       request.on_planned(planned);
     } else if (team != nullptr) {
-      planned.plan = share_of(planned.plan, team->node());
+      keep_share(planned, team->node());
     }
   });
   if (team != nullptr) team->agree({{"the plan", plans}});

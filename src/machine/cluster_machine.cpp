@@ -3,8 +3,7 @@
 #include <fmt/format.h>
 
 #include "cluster/topologies.hpp"
-#include "engine/mpi/mpi_engine.hpp"
-#include "engine/stepped_queues.hpp"
+#include "engine/catalog.hpp"
 #include "machine/modules.hpp"
 
 namespace xferlab {
@@ -14,7 +13,7 @@ class ClusterMachine final : public Machine {
  public:
   ClusterMachine(std::unique_ptr<Machine> own, Team& team) : own_(std::move(own)), team_(&team) {
     Topology topology = own_->topology();
-    offer_everywhere(topology, EngineKind::mpi, stepped_capabilities());
+    engines_ = offer_engines(topology, {.team = {&team}});
     topology_ = share_topologies(team, topology);
     topology_.environment = {{"mpi", team.messenger().library()}};
   }
@@ -22,7 +21,7 @@ class ClusterMachine final : public Machine {
   [[nodiscard]] const Topology& topology() const override { return topology_; }
   Memory& memory() override { return own_->memory(); }
   Clock& clock() override { return own_->clock(); }
-  Engine& engine(EngineKind kind) override { return kind == EngineKind::mpi ? mpi_ : own_->engine(kind); }
+  Engine& engine(EngineKind kind) override { return engines_.contains(kind) ? *engines_.at(kind) : own_->engine(kind); }
   Sensors& sensors() override { return own_->sensors(); }
   Team* team() override { return team_; }
 
@@ -30,7 +29,7 @@ class ClusterMachine final : public Machine {
   std::unique_ptr<Machine> own_;
   Team* team_;
   Topology topology_;
-  MpiEngine mpi_;
+  Engines engines_;  // that only a cluster has
 };
 
 std::optional<std::uint64_t> number_in(const char* variable) {

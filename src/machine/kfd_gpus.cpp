@@ -4,8 +4,6 @@
 
 #include <algorithm>
 
-#include "sdma/packets.hpp"
-
 namespace xferlab {
 namespace {
 
@@ -38,27 +36,6 @@ const KfdLink* host_link(const KfdTopology& kfd, const KfdNode& node) {
     return !link.indirect && (other == kfd.end() ? link.type == kKfdPcieLink : !other->is_gpu());
   });
   return found == node.links.end() ? nullptr : &*found;
-}
-
-Capabilities sdma_capabilities(const KfdNode& node, const SdmaLayout& layout, const KfdLink* to_host) {
-  constexpr std::uint64_t kNoAtomics64 = 1U << 3U;
-  constexpr std::size_t kUsualQueues = 8;
-  const bool gfx9 = layout.dialect == Dialect::gfx9;
-  Capabilities can;
-  can.fan_out = gfx9 ? 2 : sdma::kMostMulticastEnds;
-  can.fan_out_alignment = gfx9 ? sdma::kBroadcastAlignment : 1;
-  can.fills = true;
-  can.broadcasts_fills = false;
-  can.timestamps = true;
-  if (node.property("gfx_target_version") != kGfx90a) can.swap_alignment = sdma::swap_alignment(layout.dialect);
-  can.syncs = std::vector{SyncKind::atomic, SyncKind::fence, SyncKind::fence2};
-  if (to_host != nullptr && (to_host->flags & kNoAtomics64) != 0) can.syncs.erase(can.syncs.begin());
-  can.engine_ids = layout.host_engines + layout.xgmi_engines;
-  const std::size_t queues = node.property("num_sdma_queues_per_engine");
-  can.queues_per_engine_id = queues != 0 ? queues : kUsualQueues;
-  can.max_queues = can.max_waiting_workers = can.engine_ids * can.queues_per_engine_id;
-  can.max_gated_commands = 100'000;  // what surely fits in half of the largest ring
-  return can;
 }
 
 std::vector<Field> details_of(const KfdNode& node, const KfdLink* to_host) {
@@ -106,14 +83,18 @@ GpuInfo describe(const KfdTopology& kfd, const KfdNode& node, const std::map<std
 
   const auto dialect = dialect_of(version);
   if (!dialect || node.property("num_sdma_engines") == 0) return info;
-  info.sdma = {*dialect,
-               std::min(kMostEngines, node.property("num_sdma_engines")),
-               std::min(kMostEngines, node.property("num_sdma_xgmi_engines")),
-               node.module_id,
-               version == kGfx90a,
-               *dialect == Dialect::gfx9 && version != kGfx90a};
-  info.engines[EngineKind::sdma] = sdma_capabilities(node, info.sdma, to_host);
-  info.default_engine = EngineKind::sdma;
+  constexpr std::uint64_t kNoAtomics64 = 1U << 3U;
+  constexpr std::size_t kUsualQueues = 8;
+  const std::size_t queues = node.property("num_sdma_queues_per_engine");
+  info.copy_engines = {*dialect,
+                       std::min(kMostEngines, node.property("num_sdma_engines")),
+                       std::min(kMostEngines, node.property("num_sdma_xgmi_engines")),
+                       node.module_id,
+                       version == kGfx90a,
+                       *dialect == Dialect::gfx9 && version != kGfx90a,
+                       queues != 0 ? queues : kUsualQueues,
+                       version != kGfx90a,
+                       to_host == nullptr || (to_host->flags & kNoAtomics64) == 0};
   return info;
 }
 
@@ -180,13 +161,9 @@ Topology kfd_machine(const KfdTopology& kfd) {
     topology.hosts.push_back(info);
   }
   topology.gpus = describe_all(kfd, gpus, numbers);
-  for (auto& info : topology.gpus) {
-    if (info.engines.contains(EngineKind::sdma)) info.engines[EngineKind::sdma].gpu_issues = true;
-  }
   topology.host_memory_kinds = {MemoryKind::pinned, MemoryKind::coherent, MemoryKind::noncoherent,
                                 MemoryKind::uncached};
   topology.gpu_memory_kinds = {MemoryKind::fine, MemoryKind::uncached};
-  topology.missing_engines[EngineKind::sdma] = kUnknownSdmaChip;
   return topology;
 }
 

@@ -7,9 +7,6 @@
 
 namespace xferlab {
 
-inline constexpr const char* kUnknownSdmaChip =
-    "xferlab knows the SDMA packets of gfx90a, gfx942, gfx950 and gfx1250 only";
-
 /// The GPUs with these render minors, in that order, with their sdma engines. `hosts` gives each host's node number.
 std::vector<GpuInfo> kfd_gpus(const KfdTopology& kfd, const std::vector<std::uint64_t>& render_minors,
                               const std::vector<std::size_t>& hosts);

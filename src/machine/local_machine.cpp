@@ -5,13 +5,10 @@
 #include <fmt/ranges.h>
 #include <algorithm>
 
-#include "engine/cpu/cpu_engine.hpp"
-#include "engine/cpu/cpu_load.hpp"
-#include "engine/gpu/dma_engine.hpp"
 #include "engine/gpu/gpu_load.hpp"
-#include "engine/gpu/kernel_engine.hpp"
 #include "engine/gpu/kernel_puts.hpp"
-#include "engine/nic/nic_engine.hpp"
+#include "engine/host_clock.hpp"
+#include "engine/host_load.hpp"
 #include "machine/kfd_gpus.hpp"
 #include "machine/local_memory.hpp"
 #include "machine/modules.hpp"
@@ -37,9 +34,12 @@ class LocalMachine final : public Machine {
     // HIP must have started before a second copy of hsakmt does.
     find_runtime(sources);
     if (runtime_) add_runtime_gpus();
-    add_sdma(sources);
+    add_copy_engines(sources);
     add_nics(sources);
-    topology_.missing_engines[EngineKind::mpi] = "it needs a job of several nodes, started by mpirun or srun";
+    drivers_.numa.driver = &numa_;
+    drivers_.clock = drivers_.host_clock = &clock_;
+    drivers_.ring_sizes = sources.ring_sizes;
+    engines_ = offer_engines(topology_, drivers_);
     GpuMemory* gpu_memory = runtime_.get();
     if (gpu_memory == nullptr) gpu_memory = kfd_.get();
     memory_ = std::make_unique<LocalMemory>(topology_, numa_, gpu_memory);
@@ -50,9 +50,9 @@ class LocalMachine final : public Machine {
   Clock& clock() override { return clock_; }
   Engine& engine(EngineKind kind) override { return *engines_.at(kind); }
 
-  std::unique_ptr<Load> start_load(LoadKind kind, Device device, const Plan& beside) override {
+  std::unique_ptr<Load> start_load(LoadKind kind, Device device, const Program& beside) override {
     return device.is_gpu() ? start_gpu_load(*runtime_, device, kind)
-                           : start_cpu_load(numa_, device.index, kind, beside);
+                           : start_host_load(numa_, device.index, kind, beside);
   }
 
   /// Opened when first needed, since a management library is slow to start.
@@ -70,9 +70,7 @@ class LocalMachine final : public Machine {
       info.cores = node.processors.size();
       info.available_bytes =
           available_host_bytes(root_, node.os_index, numa_.nodes().size() == 1).value_or(node.total_bytes);
-      if (info.cores != 0) info.engines[EngineKind::cpu] = CpuEngine::capabilities();
     }
-    engines_[EngineKind::cpu] = std::make_unique<CpuEngine>(numa_, clock_);
   }
 
   void find_runtime(const LocalSources& sources) {
@@ -87,36 +85,24 @@ class LocalMachine final : public Machine {
                                 error.what());
       }
     }
-    if (runtime_) return;
-    topology_.unusable_gpus = problems;
-    for (const EngineKind engine : {EngineKind::dma, EngineKind::kernel, EngineKind::tdm}) {
-      topology_.missing_engines[engine] = problems.empty() ? "this machine has no AMD or NVIDIA GPU" : problems;
-    }
+    drivers_.runtime = {runtime_.get(), problems.empty() ? "this machine has no AMD or NVIDIA GPU" : problems};
+    if (!runtime_) topology_.unusable_gpus = problems;
   }
 
   void add_runtime_gpus() {
     const RuntimeFacts& facts = runtime_->facts();
     for (const auto& facts_of_gpu : facts.gpus) {
-      const Device device = gpu(topology_.gpus.size());
       GpuInfo& info = topology_.gpus.emplace_back(facts_of_gpu.info);
       if (const auto node = read_number_fact(root_ / "sys/bus/pci/devices" / info.pci_address / "numa_node")) {
         info.nearest_host = numa_.node_with_os_index(*node);
       }
-      info.engines[EngineKind::dma] = DmaEngine::capabilities(facts_of_gpu);
-      info.engines[EngineKind::kernel] = KernelEngine::capabilities(*runtime_, device, EngineKind::kernel);
-      if (facts_of_gpu.bulk_copies)
-        info.engines[EngineKind::tdm] = KernelEngine::capabilities(*runtime_, device, EngineKind::tdm);
     }
     topology_.host_memory_kinds = facts.host_memory_kinds;
     topology_.gpu_memory_kinds = facts.gpu_memory_kinds;
     topology_.environment.insert(topology_.environment.end(), facts.environment.begin(), facts.environment.end());
-    engines_[EngineKind::dma] = std::make_unique<DmaEngine>(*runtime_);
-    engines_[EngineKind::kernel] = std::make_unique<KernelEngine>(*runtime_);
-    engines_[EngineKind::tdm] = std::make_unique<KernelEngine>(*runtime_);
-    topology_.missing_engines[EngineKind::tdm] = "it needs a GPU, and a build, for sm_90 or later or for gfx1250";
   }
 
-  void add_sdma(const LocalSources& sources) {
+  void add_copy_engines(const LocalSources& sources) {
     try {
       if (!gpu_is_installed(root_, Vendor::amd)) throw RunError("this machine has no AMD GPU");
       auto driver = sources.open_kfd();
@@ -132,10 +118,10 @@ class LocalMachine final : public Machine {
       if (runtime_)
         puts_ = std::make_unique<KernelPuts>(
             *runtime_, [this](Device device, Bytes bytes) { return kfd_->allocate_uncached(device, bytes); });
-      engines_[EngineKind::sdma] =
-          std::make_unique<SdmaEngine>(*kfd_, puts_.get(), clock_, topology_, sources.ring_sizes);
+      drivers_.copy_engines.driver = kfd_.get();
+      drivers_.puts = puts_.get();
     } catch (const std::runtime_error& error) {
-      topology_.missing_engines[EngineKind::sdma] = error.what();
+      drivers_.copy_engines.problem = error.what();
       if (!topology_.unusable_gpus.empty() && gpu_is_installed(root_, Vendor::amd))
         topology_.unusable_gpus += fmt::format("; {}", error.what());
     }
@@ -153,10 +139,9 @@ class LocalMachine final : public Machine {
         if (!nic.problem.empty()) problems.push_back(nic.name + ": " + nic.problem);
       }
       if (problems.size() == topology_.nics.size()) throw RunError(fmt::format("{}", fmt::join(problems, "; ")));
-      offer_everywhere(topology_, EngineKind::nic, NicEngine::capabilities());
-      engines_[EngineKind::nic] = std::make_unique<NicEngine>(*nics_);
+      drivers_.nics.driver = nics_.get();
     } catch (const RunError& error) {
-      topology_.missing_engines[EngineKind::nic] = error.what();
+      drivers_.nics.problem = error.what();
     }
   }
 
@@ -169,17 +154,14 @@ class LocalMachine final : public Machine {
 
   /// With HIP, the driver adds its engines and links to the runtime's GPUs; without, its GPUs are all there are.
   void adopt_gpus(std::vector<GpuInfo> gpus) {
-    if (std::ranges::none_of(gpus, [](const GpuInfo& info) { return info.engines.contains(EngineKind::sdma); })) {
+    if (std::ranges::none_of(gpus, [](const GpuInfo& info) { return info.copy_engines.count() != 0; })) {
       throw RunError(kUnknownSdmaChip);
     }
     for (std::size_t i = 0; i < topology_.gpus.size(); ++i) {
       const GpuInfo& known = topology_.gpus[i];
-      if (const auto sdma = gpus[i].engines.find(EngineKind::sdma); sdma != gpus[i].engines.end())
-        sdma->second.gpu_issues = true;
       gpus[i].model = known.model;
       gpus[i].memory_clock_mhz = known.memory_clock_mhz;
       gpus[i].available_bytes = known.available_bytes;
-      gpus[i].engines.insert(known.engines.begin(), known.engines.end());
       std::erase_if(gpus[i].links,
                     [&known](const Link& link) { return link.to.is_gpu() && known.link_to(link.to) == nullptr; });
     }
@@ -199,7 +181,8 @@ class LocalMachine final : public Machine {
   Vendor vendor_ = Vendor::amd;
   std::unique_ptr<Sensors> sensors_;
   std::unique_ptr<Memory> memory_;
-  std::map<EngineKind, std::unique_ptr<Engine>> engines_;
+  Drivers drivers_;
+  Engines engines_;
 };
 
 }  // namespace

@@ -3,9 +3,10 @@
 #include <filesystem>
 #include <memory>
 
+#include "engine/catalog.hpp"
 #include "engine/gpu/runtime.hpp"
 #include "engine/nic/driver.hpp"
-#include "engine/sdma/sdma_engine.hpp"
+#include "engine/sdma/driver.hpp"
 #include "machine/system_files.hpp"
 
 namespace xferlab {

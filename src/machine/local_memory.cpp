@@ -10,6 +10,7 @@
 
 #include "engine/cpu/moves.hpp"
 #include "machine/system_files.hpp"
+#include "model/engine_spec.hpp"
 #include "model/results.hpp"
 
 namespace xferlab {
@@ -33,25 +34,25 @@ std::size_t parts_for(const Extent& extent) {
 
 class LocalWorkspace final : public Workspace {
  public:
-  LocalWorkspace(const Plan& plan, const Topology& topology, const Numa& numa, GpuMemory* gpus)
-      : plan_(&plan), numa_(&numa), gpus_(gpus) {
+  LocalWorkspace(const Program& program, const Topology& topology, const Numa& numa, GpuMemory* gpus)
+      : program_(&program), numa_(&numa), gpus_(gpus) {
     const auto gpu_queue = std::ranges::find_if(
-        plan.queues, [](const Queue& queue) { return queue.device.is_gpu() && !crosses_nodes(queue.engine); });
-    gpu_works_ = gpu_queue != plan.queues.end();
+        program.queues, [](const Queue& queue) { return queue.device.is_gpu() && !queue.engine->crosses_nodes; });
+    gpu_works_ = gpu_queue != program.queues.end();
     connect_peers();
-    for (const auto& buffer : plan.buffers) {
+    for (const auto& buffer : program.buffers()) {
       try {
-        buffers_.push_back(plan.is_here(buffer.place.device) ? allocate(buffer.place, buffer.guarded_bytes())
-                                                             : nullptr);
+        buffers_.push_back(program.is_here(buffer.place.device) ? allocate(buffer.place, buffer.guarded_bytes())
+                                                                : nullptr);
       } catch (const RunError& error) {
         throw RunError(fmt::format("cannot allocate {} on {} for buffer '{}': {}",
                                    format_rough_size(buffer.guarded_bytes()), to_string(buffer.place), buffer.name,
                                    error.what()));
       }
     }
-    const Device first = plan.queues.empty() ? host(0) : plan.queues.front().device;
+    const Device first = program.queues.empty() ? host(0) : program.queues.front().device;
     const std::size_t node = first.is_gpu() ? topology.gpus[first.index].nearest_host.value_or(0) : first.index;
-    const Bytes signal_bytes = std::max<std::size_t>(1, plan.signals.size()) * kSignalStride;
+    const Bytes signal_bytes = std::max<std::size_t>(1, program.signals.size()) * kSignalStride;
     signals_ = allocate({host(node), gpu_works_ ? MemoryKind::coherent : MemoryKind::pageable}, signal_bytes);
     std::memset(signals_.get(), 0, signal_bytes);
   }
@@ -68,7 +69,7 @@ class LocalWorkspace final : public Workspace {
   void fill(std::span<const Extent> extents) override {
     std::set<Device> busy;
     for (const auto& extent : extents) {
-      const Device device = plan_->buffers[extent.buffer].place.device;
+      const Device device = program_->buffers()[extent.buffer].place.device;
       std::byte* base = buffers_[extent.buffer].get();
       if (device.is_gpu()) {
         gpus_->fill(device, base, extent);
@@ -84,7 +85,7 @@ class LocalWorkspace final : public Workspace {
   }
 
   std::optional<Damage> verify(const Extent& extent) override {
-    const Device device = plan_->buffers[extent.buffer].place.device;
+    const Device device = program_->buffers()[extent.buffer].place.device;
     const std::byte* base = buffers_[extent.buffer].get();
     if (device.is_gpu()) return gpus_->verify(device, base, extent);
     const Recipe recipe = extent.content.recipe();
@@ -100,25 +101,27 @@ class LocalWorkspace final : public Workspace {
   bool known_intact(std::span<const Extent* const> extents) override {
     std::map<Device, std::vector<std::pair<const std::byte*, const Extent*>>> on_gpus;
     for (const Extent* extent : extents) {
-      const Device device = plan_->buffers[extent->buffer].place.device;
+      const Device device = program_->buffers()[extent->buffer].place.device;
       if (device.is_gpu()) on_gpus[device].emplace_back(buffers_[extent->buffer].get(), extent);
     }
-    const auto on_host = [this](const Extent* extent) { return !plan_->buffers[extent->buffer].place.device.is_gpu(); };
+    const auto on_host = [this](const Extent* extent) {
+      return !program_->buffers()[extent->buffer].place.device.is_gpu();
+    };
     return std::ranges::all_of(on_gpus,
                                [this](const auto& own) { return gpus_->known_intact(own.first, own.second); }) &&
            std::ranges::none_of(extents, [&](const Extent* extent) { return on_host(extent) && verify(*extent); });
   }
 
   std::optional<DmaBuf> export_buffer(BufferId id) override {
-    const Buffer& buffer = plan_->buffers[id];
-    if (!buffer.place.device.is_gpu()) return std::nullopt;
+    const Buffer& buffer = program_->buffers()[id];
+    if (buffer.place.device.is_host()) return std::nullopt;
     return gpus_->export_memory(buffer.place.device, buffers_[id].get(), buffer.guarded_bytes());
   }
 
   void evict() override {
-    std::set<Device> devices = working_devices(*plan_);
+    std::set<Device> devices = working_devices(*program_);
     for (BufferId id = 0; id < buffers_.size(); ++id) {
-      const Buffer& buffer = plan_->buffers[id];
+      const Buffer& buffer = program_->buffers()[id];
       if (!buffers_[id]) continue;
       devices.insert(buffer.place.device);
       if (buffer.place.device.is_gpu()) continue;
@@ -134,7 +137,7 @@ class LocalWorkspace final : public Workspace {
     bool strayed = false;
     std::set<std::string> lines;
     for (BufferId id = 0; id < buffers_.size(); ++id) {
-      const Buffer& buffer = plan_->buffers[id];
+      const Buffer& buffer = program_->buffers()[id];
       if (buffer.place.device.is_gpu() || !buffers_[id]) continue;
       std::vector<std::string> nodes;
       for (const std::size_t node : numa_->locate(buffers_[id].get(), buffer.guarded_bytes()))
@@ -152,7 +155,7 @@ class LocalWorkspace final : public Workspace {
   /// Of the first pageable buffer that is large enough for them.
   [[nodiscard]] std::string huge_pages() const {
     for (BufferId id = 0; id < buffers_.size(); ++id) {
-      const Buffer& buffer = plan_->buffers[id];
+      const Buffer& buffer = program_->buffers()[id];
       if (!buffers_[id] || buffer.place.device.is_gpu() || is_pinned(buffer.place) || buffer.bytes < 2 * kMiB) continue;
       const auto share = huge_page_share(address_of(buffers_[id].get()));
       return share ? fmt::format("; {:.0f}% in huge pages", 100 * *share) : "";
@@ -178,12 +181,13 @@ class LocalWorkspace final : public Workspace {
 
   void connect_peers() {
     std::set<std::pair<Device, Device>> connected;
-    for (const auto& transfer : plan_->transfers) {
-      const Device user = transfer.carrier.by;
-      if (!plan_->is_here(user) || crosses_nodes(transfer.carrier.engine)) continue;
+    for (TransferId id = 0; id < program_->transfers().size(); ++id) {
+      const Transfer& transfer = program_->transfers()[id];
+      const Device user = program_->carrier(id).by;
+      if (!program_->is_here(user) || program_->carrier(id).engine->crosses_nodes) continue;
       for (const auto* side : {&transfer.from, &transfer.to}) {
         for (const auto& span : *side) {
-          const Device owner = plan_->place_of(span).device;
+          const Device owner = program_->place_of(span).device;
           if (user.is_gpu() && owner.is_gpu() && user != owner && connected.emplace(user, owner).second)
             gpus_->connect(user, owner);
         }
@@ -191,7 +195,7 @@ class LocalWorkspace final : public Workspace {
     }
   }
 
-  const Plan* plan_;
+  const Program* program_;
   const Numa* numa_;
   GpuMemory* gpus_;
   bool gpu_works_ = false;
@@ -201,8 +205,8 @@ class LocalWorkspace final : public Workspace {
 
 }  // namespace
 
-std::unique_ptr<Workspace> LocalMemory::allocate(const Plan& plan) {
-  return std::make_unique<LocalWorkspace>(plan, *topology_, *numa_, gpus_);
+std::unique_ptr<Workspace> LocalMemory::allocate(const Program& program) {
+  return std::make_unique<LocalWorkspace>(program, *topology_, *numa_, gpus_);
 }
 
 }  // namespace xferlab

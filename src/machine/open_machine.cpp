@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include "engine/nic/nic_engine.hpp"
+#include "engine/catalog.hpp"
 #include "machine/boards.hpp"
 #include "machine/kfd_gpus.hpp"
 #include "machine/local_machine.hpp"
@@ -29,10 +29,6 @@ class SavedMachine final : public Machine {
   Topology topology_;
 };
 
-void offer_only_sdma(Topology& topology, const std::string& reason) {
-  for (const auto& keyword : keywords(EngineKind{})) topology.missing_engines.try_emplace(keyword.value, reason);
-}
-
 std::unique_ptr<Machine> open_saved(const std::filesystem::path& folder) {
   std::vector<std::uint64_t> unreadable;
   Topology topology = kfd_machine(read_kfd_topology(folder, folder / "pci", &unreadable));
@@ -41,7 +37,7 @@ std::unique_ptr<Machine> open_saved(const std::filesystem::path& folder) {
         {"unreadable nodes", fmt::format("{}; later GPUs are renumbered", fmt::join(unreadable, ", "))});
   topology.name = folder.string();
   topology.plan_only = true;
-  offer_only_sdma(topology, "a saved topology describes only the sdma engine");
+  offer_engines(topology, {.on_paper = true, .limit = "a saved topology describes only the sdma engine"});
   return std::make_unique<SavedMachine>(std::move(topology));
 }
 
@@ -73,7 +69,7 @@ std::unique_ptr<Machine> open_paper_cluster(Topology node, std::size_t count) {
   for (auto& info : node.hosts) {
     if (info.near_nics.empty()) info.near_nics = {0};
   }
-  offer_everywhere(node, EngineKind::nic, NicEngine::capabilities());
+  offer_engines(node, {.on_paper = true, .limit = sim::kSimulationLimit});
   Topology cluster = join_nodes(std::vector(count, node));
   cluster.plan_only = true;
   return std::make_unique<SavedMachine>(std::move(cluster));
@@ -84,7 +80,6 @@ std::unique_ptr<Machine> open_simulated(const MachineFile& file, const Source& s
   topology.name = name_of(file.base);
   topology.file = source;
   topology.simulated = true;
-  offer_only_sdma(topology, "a simulated machine has only the sdma engine");
   if (file.nodes > 1) return open_paper_cluster(std::move(topology), file.nodes);
   Simulation simulation = simulation_of(file.simulation, topology, instance.node);
   if (source) topology.environment = {{"machine_file", source->name}, {"seed", simulation.seed}};

@@ -4,8 +4,8 @@
 #include <span>
 #include <vector>
 
-#include "model/plan.hpp"
 #include "model/recipe.hpp"
+#include "model/schedule.hpp"
 
 namespace xferlab {
 

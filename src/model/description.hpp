@@ -9,7 +9,7 @@
 
 namespace xferlab {
 
-// Values stay as located nodes until the planner has bound the `$names` in them, which needs the machine.
+// Values stay as located nodes until a case binds the `$names` in them, which needs the machine.
 
 struct Assignment {
   std::string key;  // as spelled in the table of keys
@@ -72,7 +72,7 @@ struct Requirements {
   std::size_t gpus = 0;
   std::size_t hosts = 0;
   std::size_t nodes = 0;
-  std::optional<EngineKind> engine;
+  EngineKind engine;
 };
 
 struct Test {

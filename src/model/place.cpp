@@ -26,7 +26,7 @@ std::string nic_name(std::size_t nic, std::optional<std::size_t> node) {
 }
 
 std::string to_string(Device device) {
-  return fmt::format("{}{}{}", node_prefix(device.node), device.is_gpu() ? "gpu" : "host", device.index);
+  return fmt::format("{}{}{}", node_prefix(device.node), name_of(device.kind), device.index);
 }
 
 std::string to_string(const Place& place) {

@@ -14,6 +14,10 @@ namespace xferlab {
 
 enum class DeviceKind : std::uint8_t { host, gpu };
 
+constexpr auto keywords(DeviceKind /*tag*/) {
+  return std::array{Keyword{DeviceKind::host, "host"}, Keyword{DeviceKind::gpu, "gpu"}};
+}
+
 /// A NUMA node or a GPU.
 struct Device {
   DeviceKind kind = DeviceKind::host;
@@ -21,6 +25,7 @@ struct Device {
   std::optional<std::size_t> node = std::nullopt;  // in a plan, set exactly if the job has several
 
   [[nodiscard]] bool is_gpu() const { return kind == DeviceKind::gpu; }
+  [[nodiscard]] bool is_host() const { return kind == DeviceKind::host; }
   /// As its own node knows it.
   [[nodiscard]] Device local() const { return {kind, index}; }
 

@@ -7,18 +7,37 @@
 #include "model/case_info.hpp"
 #include "model/machine_record.hpp"
 #include "model/moment.hpp"
-#include "model/plan.hpp"
+#include "model/program.hpp"
 #include "model/verdict.hpp"
 
 namespace xferlab {
 
 inline constexpr std::uint64_t kFormatVersion = 1;
 
+/// A case that cannot run, with as much as was settled before that was known.
+struct Refusal {
+  Dispatch dispatch;
+  bool too_large = false;  // for the machine's memory
+};
+
+struct Runnable {
+  Program program;
+  std::optional<Program> stamped = {};  // the same with timestamps, for `phases`
+};
+
 struct PlannedCase {
   CaseInfo info;
   Settings settings;
-  Plan plan;                         // has no queues unless the status is ok
-  std::optional<Plan> stamped_plan;  // the same with timestamps, for `phases`
+  std::variant<Refusal, Runnable> outcome;
+
+  /// An empty one if it is refused.
+  [[nodiscard]] const Program& program() const {
+    static const Program kNone;
+    return std::holds_alternative<Runnable>(outcome) ? std::get<Runnable>(outcome).program : kNone;
+  }
+  [[nodiscard]] const Dispatch& dispatch() const {
+    return std::holds_alternative<Refusal>(outcome) ? std::get<Refusal>(outcome).dispatch : program();
+  }
 };
 
 /// Something left out on purpose: a test whose requirements are not met, or sizes that do not fit.

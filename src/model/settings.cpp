@@ -19,9 +19,9 @@ std::string to_string(const PlaceList& list) {
   return fmt::format("[{}]", fmt::join(names, ", "));
 }
 
-std::string to_string(const Doer& doer) {
-  const auto* device = std::get_if<Device>(&doer);
-  return device != nullptr ? to_string(*device) : name_of(std::get<Side>(doer));
+std::string to_string(const WorkingEnd& working_end) {
+  const auto* device = std::get_if<Device>(&working_end);
+  return device != nullptr ? to_string(*device) : name_of(std::get<Side>(working_end));
 }
 
 std::vector<Bound> all_bounds() {

@@ -1,14 +1,13 @@
 #pragma once
 
-#include <map>
 #include <optional>
 #include <string>
 #include <variant>
 #include <vector>
 
+#include "model/engine_kind.hpp"
 #include "model/error.hpp"
 #include "model/keywords.hpp"
-#include "model/knobs.hpp"
 #include "model/place.hpp"
 #include "model/units.hpp"
 
@@ -52,25 +51,19 @@ constexpr auto keywords(Algorithm /*tag*/) {
   return std::array{Keyword{Algorithm::direct, "direct"}, Keyword{Algorithm::ring, "ring"}};
 }
 
-/// `automatic` and `sdma` are shorthands that the planner resolves; a plan holds only the other four.
-enum class ExecutorKind : std::uint8_t { automatic, parallel, broadcast, swap, b2b, sdma };
+enum class ExecutorKind : std::uint8_t { automatic, parallel, broadcast, swap, b2b };
 
 constexpr auto keywords(ExecutorKind /*tag*/) {
   using enum ExecutorKind;
   return std::array{Keyword{automatic, "auto"}, Keyword{parallel, "parallel"}, Keyword{broadcast, "broadcast"},
-                    Keyword{swap, "swap"},      Keyword{b2b, "b2b"},           Keyword{sdma, "sdma"},
-                    Keyword{parallel, "pcpy"},  Keyword{broadcast, "bcst"},    Keyword{b2b, "back-to-back"}};
+                    Keyword{swap, "swap"},      Keyword{b2b, "b2b"},           Keyword{parallel, "pcpy"},
+                    Keyword{broadcast, "bcst"}, Keyword{b2b, "back-to-back"}};
 }
 
-enum class EngineKind : std::uint8_t { automatic, sdma, dma, kernel, tdm, cpu, nic, mpi };
-
-constexpr auto keywords(EngineKind /*tag*/) {
-  using enum EngineKind;
-  return std::array{Keyword{automatic, "auto"}, Keyword{sdma, "sdma"}, Keyword{dma, "dma"}, Keyword{kernel, "kernel"},
-                    Keyword{tdm, "tdm"},        Keyword{cpu, "cpu"},   Keyword{nic, "nic"}, Keyword{mpi, "mpi"}};
-}
-
-constexpr bool crosses_nodes(EngineKind engine) { return engine == EngineKind::nic || engine == EngineKind::mpi; }
+struct ExecutorChoice {
+  ExecutorKind kind{};
+  EngineKind engine = {};  // if its name was given, which is short for `parallel` on it
+};
 
 /// How a queue writes a signal.
 enum class SyncKind : std::uint8_t { automatic, fence, fence2, atomic };
@@ -80,46 +73,6 @@ constexpr auto keywords(SyncKind /*tag*/) {
   return std::array{Keyword{automatic, "auto"}, Keyword{fence, "fence"}, Keyword{fence2, "fence2"},
                     Keyword{atomic, "atomic"}};
 }
-
-/// An unusual packet, or an open question about the hardware, that the sdma engine is to try.
-enum class Probe : std::uint8_t {
-  none,
-  nop,
-  trap,
-  write,
-  fused,
-  wide_signals,
-  any_swap,
-  two_way_broadcast,
-  poll_greater,
-  poll_mask,
-  poll_retries,
-  read_pointer,
-  destroy_parked
-};
-
-constexpr auto keywords(Probe /*tag*/) {
-  using enum Probe;
-  return std::array{Keyword{none, "none"},
-                    Keyword{nop, "nop"},
-                    Keyword{trap, "trap"},
-                    Keyword{write, "write"},
-                    Keyword{fused, "fused"},
-                    Keyword{wide_signals, "wide-signals"},
-                    Keyword{any_swap, "any-swap"},
-                    Keyword{two_way_broadcast, "two-way-broadcast"},
-                    Keyword{poll_greater, "poll-greater"},
-                    Keyword{poll_mask, "poll-mask"},
-                    Keyword{poll_retries, "poll-retries"},
-                    Keyword{read_pointer, "read-pointer"},
-                    Keyword{destroy_parked, "destroy-parked"}};
-}
-
-/// The SDMA engine that a GPU is to use for a peer.
-struct EngineMap {
-  std::map<std::pair<std::size_t, std::size_t>, std::size_t> engines;  // by GPU and peer
-  std::shared_ptr<const SourceText> file;                              // unless it was written in place
-};
 
 /// Exactly `places`; or else the first `count`, or all, of the job's GPUs or of what `among` says.
 struct Ranks {
@@ -146,9 +99,9 @@ constexpr auto keywords(Side /*tag*/) {
   return std::array{Keyword{automatic, "auto"}, Keyword{source, "source"}, Keyword{destination, "destination"}};
 }
 
-using Doer = std::variant<Side, Device>;
+using WorkingEnd = std::variant<Side, Device>;
 
-std::string to_string(const Doer& doer);
+std::string to_string(const WorkingEnd& working_end);
 
 /// `of_peers` is a case's rate over the median rate of the same case between other devices.
 enum class Metric : std::uint8_t { gb_per_s, algbw_gb_per_s, busbw_gb_per_s, time_us, p99_us, speedup, of_peers, gpus };
@@ -215,36 +168,45 @@ constexpr auto keywords(CacheState /*tag*/) {
   return std::array{Keyword{CacheState::hot, "hot"}, Keyword{CacheState::cold, "cold"}};
 }
 
-/// One value for every key. Defaults come from the parser's table of keys.
-struct Settings : Knobs {
+// Each key is a member of one of the next three, and that is what says whether two cases do the same job.
+
+/// What is moved.
+struct Work {
   Bytes size = 0;
-  Bytes from_offset = 0;
-  Bytes to_offset = 0;
-  Blocks blocks;
   Pattern pattern{};
   Ranks ranks;
-  Algorithm algorithm{};
   std::shared_ptr<const SizeMatrix> matrix;
   std::size_t root = 0;
   bool bidirectional = false;
   std::optional<std::size_t> stride;  // none: the ranks of one node
   std::size_t laps = 0;
   std::size_t seed = 0;
-  ExecutorKind executor{};
-  EngineKind engine{};
-  Doer by;
+};
+
+/// How it is moved.
+struct Method {
+  Bytes from_offset = 0;
+  Bytes to_offset = 0;
+  Blocks blocks;
+  Algorithm algorithm{};
+  ExecutorChoice executor;
+  EngineKind engine;
+  WorkingEnd by;
   std::vector<std::size_t> engine_id;
   std::optional<std::size_t> peer_engine_id;
   std::optional<std::size_t> workers;
   std::optional<std::size_t> ways;
   std::optional<std::size_t> queues;
   SyncKind sync{};
-  EngineMap engine_map;
-  Probe probe{};
-  bool phases = false;
-  bool per_transfer = false;
   bool prelaunch = false;
   bool multi_signal = false;
+  EngineOptions options;
+};
+
+/// How it is timed and judged.
+struct Measurement {
+  bool phases = false;
+  bool per_transfer = false;
   LoadKind load{};
   CacheState cache{};
   std::size_t iterations = 0;
@@ -256,6 +218,9 @@ struct Settings : Knobs {
   Fit fit;
   std::vector<Bound> expect;
 };
+
+/// One value for every key. Defaults come from the table of keys.
+struct Settings : Work, Method, Measurement {};
 
 /// A cell of a report. std::monostate is an empty one.
 using Value = std::variant<std::monostate, bool, std::uint64_t, double, std::string>;

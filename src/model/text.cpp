@@ -41,10 +41,6 @@ bool is_other_name(std::string_view typed, std::string_view known) {
                                                                                         {"destination", "to"},
                                                                                         {"bytes", "size"},
                                                                                         {"placement", "ranks"},
-                                                                                        {"hip", "dma"},
-                                                                                        {"cuda", "dma"},
-                                                                                        {"gfx", "kernel"},
-                                                                                        {"rdma", "nic"},
                                                                                         {"xml", "junit"},
                                                                                         {"min_gbps", "min_gb_per_s"},
                                                                                         {"max_gbps", "max_gb_per_s"}});

@@ -93,9 +93,9 @@ Topology join_nodes(std::vector<Topology> nodes) {
   return cluster;
 }
 
-void offer_everywhere(Topology& topology, EngineKind engine, const Capabilities& capabilities) {
-  for (auto& info : topology.hosts) info.engines[engine] = capabilities;
-  for (auto& info : topology.gpus) info.engines[engine] = capabilities;
+void offer_everywhere(Topology& topology, EngineKind engine, const Capabilities& can) {
+  for (auto& info : topology.hosts) info.engines[engine] = can;
+  for (auto& info : topology.gpus) info.engines[engine] = can;
 }
 
 }  // namespace xferlab

@@ -26,7 +26,9 @@ struct Capabilities {
   std::optional<Bytes> swap_alignment;  // none: no swap
   bool waits = true;                    // for signals between queues, and for gates
   bool gates = true;
+  bool always_gated = false;
   bool pageable_memory = false;
+  bool managed_memory = true;
   bool host_to_host = true;
   bool picks_own_device = false;                 // a runtime decides which GPU copies, whoever asks
   bool shares_completion = false;                // a device's queues count down to one signal
@@ -38,9 +40,7 @@ struct Capabilities {
   std::size_t engine_ids = 0;                    // 0: engines cannot be chosen by number
   std::size_t queues_per_engine_id = kUnlimited;
   std::size_t max_gated_link_commands = 0;  // in place of max_gated_commands for batches to or from the host, if more
-  std::size_t max_threads = 0;              // of a block; 0: it has none
-  bool ll128 = false;
-  bool gpu_issues = false;  // a kernel can write its rings
+  std::map<std::string, std::size_t> own;   // limits that only its own checks read
 };
 
 using EngineOffers = std::map<EngineKind, Capabilities>;
@@ -78,13 +78,18 @@ constexpr auto keywords(Dialect /*tag*/) {
 }
 
 /// An AMD GPU's copy engines. The host engines are numbered first.
-struct SdmaLayout {
+struct CopyEngines {
   Dialect dialect = Dialect::gfx9;
   std::size_t host_engines = 0;
   std::size_t xgmi_engines = 0;
   std::optional<std::size_t> module_id;  // its position on the board, which no other numbering follows
   bool engine0_only_uploads = false;
   bool odd_engines_miss_gpu_doorbells = false;  // a driver defect on gfx942 and gfx950
+  std::size_t queues_per_engine = 0;
+  bool swaps = false;
+  bool atomics = false;  // of 64 bits, to the host
+
+  [[nodiscard]] std::size_t count() const { return host_engines + xgmi_engines; }
 };
 
 struct GpuInfo {
@@ -99,9 +104,9 @@ struct GpuInfo {
   std::vector<std::size_t> near_nics;
   std::vector<std::size_t> dead_nics;
   std::vector<Link> links;
-  SdmaLayout sdma;
+  CopyEngines copy_engines;
   std::vector<Field> details;  // what the driver says, for `topology`
-  EngineKind default_engine = EngineKind::dma;
+  EngineKind default_engine;
   EngineOffers engines;
 
   [[nodiscard]] const Link* link_to(Device device) const;
@@ -170,6 +175,6 @@ std::vector<std::size_t> engines_in(std::uint64_t mask);
 /// The cluster of these machines.
 Topology join_nodes(std::vector<Topology> nodes);
 /// Lets every device of one machine use the engine.
-void offer_everywhere(Topology& topology, EngineKind engine, const Capabilities& capabilities);
+void offer_everywhere(Topology& topology, EngineKind engine, const Capabilities& can);
 
 }  // namespace xferlab

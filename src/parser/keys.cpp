@@ -5,163 +5,149 @@
 
 #include <algorithm>
 
-#include <set>
+#include <map>
+#include "model/engine_spec.hpp"
 #include "parser/bounds.hpp"
-#include "parser/engine_map.hpp"
-#include "parser/setting_values.hpp"
+#include "parser/key_makers.hpp"
 #include "parser/size_matrix.hpp"
-#include "parser/values.hpp"
 
 namespace xferlab {
 namespace {
 
-struct About {
-  std::string_view name;
-  KeyScope scope;
-  std::string_view default_value;
-  std::string_view help;
-};
-
-template <class T, class Owner, class Read, class Show>
-Key key(const About& about, KeyType type, T Owner::* member, Read read, Show show) {
-  return {about.name,
-          type,
-          about.scope,
-          about.default_value,
-          about.help,
-          {},
-          [member, read](const Node& node, Settings& settings) { settings.*member = read(node); },
-          [member, show](const Settings& settings) -> Value { return show(settings.*member); }};
+Key::Applies for_patterns(const std::vector<Pattern>& patterns) {
+  return [patterns](const Program& /*program*/, const Settings& settings) {
+    return std::ranges::find(patterns, settings.pattern) != patterns.end();
+  };
 }
 
-/// A key that also takes "auto".
-template <class T, class Owner, class Read, class Show>
-Key auto_key(const About& about, KeyType type, std::optional<T> Owner::* member, Read read, Show show) {
-  return key(
-      about, type, member, [read](const Node& node) { return is_auto(node) ? std::optional<T>() : read(node); },
-      [show](const std::optional<T>& value) { return value ? show(*value) : Value(std::string("auto")); });
+std::vector<Key> work_keys() {
+  using enum KeyScope;
+  using enum Pattern;
+  Key matrix =
+      make_key({"matrix", test, "none", "all-to-all: the bytes from each rank to each, as rows or a CSV file"},
+               KeyType::matrix, &Work::matrix, read_size_matrix, [](const auto& own) { return to_string(own); });
+  matrix.file = [](const Settings& settings) { return settings.matrix ? settings.matrix->file : nullptr; };
+  return {
+      keyword_key({"pattern", test, "none", "a collective that expands to transfers"}, &Work::pattern),
+      make_key({"ranks", test, "all",
+                "who takes part in a pattern: all, hosts, nics, a count, [gpu0, node1/gpu0] or 8@gpu0"},
+               KeyType::ranks, &Work::ranks, read_ranks, show_ranks),
+      std::move(matrix).needing("a pattern", for_patterns({all_to_all})),
+      number_key({"root", test, "0", "the rank at the centre of broadcast, gather and scatter"}, &Work::root,
+                 read_from_zero)
+          .needing("pattern broadcast, gather or scatter", for_patterns({broadcast, gather, scatter})),
+      flag_key({"bidirectional", test, "false", "p2p: run both directions of a pair at once"}, &Work::bidirectional),
+      make_key(
+          {"stride", test, "1", "ring: rank i sends to rank i + stride; 'node' is the same position on the next node"},
+          KeyType::stride, &Work::stride, read_stride, show_stride)
+          .needing("pattern ring", for_patterns({ring})),
+      number_key({"laps", test, "100", "ping-pong: round trips in a run"}, &Work::laps, read_laps)
+          .needing("pattern ping-pong", for_patterns({ping_pong})),
+      number_key({"seed", test, "1", "random: which set of transfers"}, &Work::seed, read_from_zero)
+          .needing("pattern random", for_patterns({random})),
+      number_key({"size", transfer, "64MiB", "bytes of a transfer, or of one rank's whole buffer; 1KiB..1GiB doubles"},
+                 &Work::size, read_size, KeyType::size)};
 }
 
-template <class Enum, class Owner>
-Key keyword_key(const About& about, Enum Owner::* member) {
-  Key result = key(
-      about, KeyType::keyword, member, [name = about.name](const Node& node) { return read_keyword<Enum>(node, name); },
-      name_of<Enum>);
-  result.words = all_words<Enum>();
-  return result;
+std::vector<Key> method_keys() {
+  using enum KeyScope;
+  Key engine = make_key({"engine", transfer, "auto", "what carries commands out"}, KeyType::keyword, &Method::engine,
+                        read_engine, [](EngineKind kind) { return name_of(kind); });
+  engine.words = engine_words();
+  Key executor = make_key({"executor", transfer, "auto",
+                           "how transfers become commands; auto is parallel, b2b for blocks, swap for an exchange"},
+                          KeyType::keyword, &Method::executor, read_executor, show_executor);
+  executor.words = executor_words();
+  return {
+      number_key({"from_offset", transfer, "0", "bytes skipped at the start of each source"}, &Method::from_offset,
+                 read_bytes, KeyType::offset)
+          .with(&Key::given),
+      number_key({"to_offset", transfer, "0", "bytes skipped at the start of each destination"}, &Method::to_offset,
+                 read_bytes, KeyType::offset)
+          .with(&Key::given),
+      make_key(
+          {"blocks", transfer, "none", "move many blocks of 'size', as in {count: 1024, from: shuffled, to: packed}"},
+          KeyType::blocks, &Method::blocks, read_blocks, show_blocks)
+          .with(&Key::given)
+          .with(&Key::telling),
+      keyword_key({"algorithm", test, "direct", "how a pattern routes its data"}, &Method::algorithm),
+      std::move(engine).with(&Key::tuned),
+      std::move(executor).with(&Key::tuned),
+      make_key({"by", transfer, "auto",
+                "who works: a device, source or destination; auto is the source GPU, else the destination GPU"},
+               KeyType::device, &Method::by, read_working_end, show_working_end),
+      make_key(
+          {"engine_id", transfer, "auto", "the copy engine's or NIC's number; a device's queues take a list's in turn"},
+          KeyType::numbers, &Method::engine_id, read_numbers, show_numbers),
+      number_key(
+          {"peer_engine_id", transfer, "auto", "nic: the NIC at the other end; auto is the nearest to its memory"},
+          &Method::peer_engine_id, read_from_zero),
+      number_key({"workers", transfer, "auto",
+                  "threads (cpu), blocks (kernel, tdm), issuers or queue pairs (nic) of each queue"},
+                 &Method::workers, read_from_one)
+          .with(&Key::tuned),
+      number_key({"ways", transfer, "auto", "copies on each b2b queue; auto is all of a rank's"}, &Method::ways,
+                 read_from_one)
+          .with(&Key::tuned),
+      number_key({"queues", transfer, "auto", "deal a rank's copies out to this many queues; for blocks, auto is 1"},
+                 &Method::queues, read_from_one)
+          .with(&Key::tuned),
+      keyword_key({"sync", transfer, "auto", "how a queue writes a signal"}, &Method::sync).with(&Key::tuned)};
 }
 
-Key flag_key(const About& about, bool Settings::* member) {
-  return key(about, KeyType::flag, member, read_bool, show_flag);
+std::vector<Key> engine_keys() {
+  std::vector<Key> keys;
+  for (const EngineKind engine : all_engines()) {
+    for (Key& key : engine->keys()) keys.emplace_back(std::move(key)).owner = engine;
+  }
+  std::ranges::stable_sort(keys, {}, [](const Key& key) { return std::pair(key.position == 0, key.position); });
+  return keys;
 }
 
-template <std::size_t Most>
-std::size_t read_up_to(const Node& node) {
-  return read_count(node, 0, Most);
+std::vector<Key> timing_keys() {
+  using enum KeyScope;
+  using M = Measurement;
+  return {
+      flag_key({"phases", test, "false", "also split one queue's time into control, schedule, copy and sync"},
+               &M::phases),
+      flag_key({"per_transfer", test, "false", "also record when each transfer finishes"}, &M::per_transfer),
+      flag_key({"prelaunch", test, "false", "queue everything behind a gate, and time from the trigger"},
+               &Method::prelaunch)
+          .with(&Key::tuned),
+      flag_key({"multi_signal", test, "false", "with prelaunch, a gate for each queue instead of one for all"},
+               &Method::multi_signal)
+          .with(&Key::tuned),
+      keyword_key({"load", test, "none", "work that runs beside the transfers; both slowdowns are reported"}, &M::load)
+          .with(&Key::given)
+          .with(&Key::telling),
+      keyword_key({"cache", test, "hot", "cold empties the caches before each timed run"}, &M::cache)
+          .with(&Key::given)
+          .with(&Key::telling),
+      number_key({"iterations", test, "20", "timed runs in a round"}, &M::iterations, read_from_one),
+      number_key({"warmup", test, "5", "untimed runs before them"}, &M::warmup, read_from_zero),
+      number_key({"rounds", test, "3", "rounds, each with fresh buffers and queues"}, &M::rounds, read_from_one),
+      make_key({"precision", test, "none",
+                "add rounds, or processes, until the 95% interval of the time is this tight, as in 1%"},
+               KeyType::fraction, &M::precision, read_precision, show_precision),
+      make_key({"budget", test, "5s", "with precision: the time after which a case adds no more"}, KeyType::time,
+               &M::budget, read_duration, format_duration)
+          .needing("precision",
+                   [](const Program& /*program*/, const Settings& settings) { return settings.precision.has_value(); }),
+      make_key({"timeout", test, "10s", "the deadline of any wait"}, KeyType::time, &M::timeout, read_duration,
+               format_duration),
+      make_key(
+          {"fit", test, "false", "drop the sizes too large for this machine; {host: 256MiB} also caps host memory"},
+          KeyType::fit, &M::fit, read_fit, show_fit),
+      make_key({"expect", test, "none",
+                "floors and ceilings, as in {min_gb_per_s: 40, min_of_peers: 0.9}; levels add up, and none removes"},
+               KeyType::expect, &M::expect, read_bounds, show_bounds)};
 }
 
 std::vector<Key> make_keys() {
-  using enum KeyScope;
-  using S = Settings;
-  return {
-      keyword_key({"pattern", test, "none", "a collective that expands to transfers"}, &S::pattern),
-      key({"ranks", test, "all",
-           "who takes part in a pattern: all, hosts, nics, a count, [gpu0, node1/gpu0] or 8@gpu0"},
-          KeyType::ranks, &S::ranks, read_ranks, show_ranks),
-      key({"matrix", test, "none", "all-to-all: the bytes from each rank to each, as rows or a CSV file"},
-          KeyType::matrix, &S::matrix, read_size_matrix, [](const auto& matrix) { return to_string(matrix); }),
-      key({"root", test, "0", "the rank at the centre of broadcast, gather and scatter"}, KeyType::count, &S::root,
-          read_from_zero, show_number),
-      flag_key({"bidirectional", test, "false", "p2p: run both directions of a pair at once"}, &S::bidirectional),
-      key({"stride", test, "1", "ring: rank i sends to rank i + stride; 'node' is the same position on the next node"},
-          KeyType::stride, &S::stride, read_stride, show_stride),
-      key({"laps", test, "100", "ping-pong: round trips in a run"}, KeyType::count, &S::laps, read_laps, show_number),
-      key({"seed", test, "1", "random: which set of transfers"}, KeyType::count, &S::seed, read_from_zero, show_number),
-      key({"size", transfer, "64MiB", "bytes of a transfer, or of one rank's whole buffer; 1KiB..1GiB doubles"},
-          KeyType::size, &S::size, read_size, show_number),
-      key({"from_offset", transfer, "0", "bytes skipped at the start of each source"}, KeyType::offset, &S::from_offset,
-          read_bytes, show_number),
-      key({"to_offset", transfer, "0", "bytes skipped at the start of each destination"}, KeyType::offset,
-          &S::to_offset, read_bytes, show_number),
-      key({"blocks", transfer, "none", "move many blocks of 'size', as in {count: 1024, from: shuffled, to: packed}"},
-          KeyType::blocks, &S::blocks, read_blocks, show_blocks),
-      keyword_key({"algorithm", test, "direct", "how a pattern routes its data"}, &S::algorithm),
-      keyword_key({"engine", transfer, "auto", "what carries commands out"}, &S::engine),
-      keyword_key({"executor", transfer, "auto",
-                   "how transfers become commands; auto is parallel, b2b for blocks, swap for an exchange"},
-                  &S::executor),
-      key({"by", transfer, "auto",
-           "who works: a device, source or destination; auto is the source GPU, else the destination GPU"},
-          KeyType::device, &S::by, read_doer, show_doer),
-      key({"engine_id", transfer, "auto", "the copy engine's or NIC's number; a device's queues take a list's in turn"},
-          KeyType::numbers, &S::engine_id, read_numbers, show_numbers),
-      auto_key({"peer_engine_id", transfer, "auto", "nic: the NIC at the other end; auto is the nearest to its memory"},
-               KeyType::count, &S::peer_engine_id, read_from_zero, show_number),
-      auto_key({"workers", transfer, "auto",
-                "threads (cpu), blocks (kernel, tdm), issuers or queue pairs (nic) of each queue"},
-               KeyType::count, &S::workers, read_from_one, show_number),
-      auto_key({"ways", transfer, "auto", "copies on each b2b queue; auto is all of a rank's"}, KeyType::count,
-               &S::ways, read_from_one, show_number),
-      auto_key({"queues", transfer, "auto", "deal a rank's copies out to this many queues; for blocks, auto is 1"},
-               KeyType::count, &S::queues, read_from_one, show_number),
-      keyword_key({"sync", transfer, "auto", "how a queue writes a signal"}, &S::sync),
-      auto_key({"threads", test, "auto", "of a kernel's block: a multiple of 64"}, KeyType::count, &S::threads,
-               read_threads, show_number),
-      auto_key({"unroll", test, "auto", "loads that a kernel's thread has in flight: 1, 2, 4 or 8"}, KeyType::count,
-               &S::unroll, read_unroll, show_number),
-      keyword_key({"hints", test, "auto", "kernel and cpu: whether copies stream past the caches"}, &S::hints),
-      keyword_key({"protocol", test, "plain", "kernel and tdm: with ll128 a receiver polls flags in the data"},
-                  &S::protocol),
-      keyword_key({"issuer", test, "host", "sdma: who writes the rings"}, &S::issuer),
-      keyword_key({"scope", test, "thread", "issuer gpu: the part of a kernel that issues a put"}, &S::scope),
-      key({"channels", test, "1", "issuer gpu: rings of a queue, across which a put is split"}, KeyType::count,
-          &S::channels, read_channels, show_number),
-      key({"min_chunk", test, "64KiB", "issuer gpu: a put is not split into smaller pieces"}, KeyType::size,
-          &S::min_chunk, read_size, show_number),
-      key({"threshold", test, "0", "issuer gpu: a smaller put is copied by loads and stores"}, KeyType::offset,
-          &S::threshold, read_bytes, show_number),
-      key({"depth", test, "1", "issuer gpu: puts that an issuer has in flight before it waits"}, KeyType::count,
-          &S::depth, read_from_one, show_number),
-      keyword_key({"completion", test, "signal", "issuer gpu: what an issuer waits for"}, &S::completion),
-      key({"max_message", test, "1GiB", "nic: the largest work request, unless a port's is smaller"}, KeyType::size,
-          &S::max_message, read_size, show_number),
-      auto_key({"gid_index", test, "auto", "nic: the address of each port; auto prefers IPv4 and RoCE v2"},
-               KeyType::count, &S::gid_index, read_up_to<255>, show_number),
-      key({"traffic_class", test, "0", "nic: of RoCE packets, which selects a lossless priority"}, KeyType::count,
-          &S::traffic_class, read_up_to<255>, show_number),
-      key({"service_level", test, "0", "nic: the InfiniBand service level"}, KeyType::count, &S::service_level,
-          read_up_to<15>, show_number),
-      key({"engine_map", test, "auto", "the SDMA engine for each peer: a DMA-Latte CSV file, or {gpu0: {gpu1: 4}}"},
-          KeyType::engine_map, &S::engine_map, read_engine_map, show_engine_map),
-      keyword_key(
-          {"probe", test, "none", "an unusual packet or an open question for engine sdma; see the selftest preset"},
-          &S::probe),
-      flag_key({"phases", test, "false", "also split one queue's time into control, schedule, copy and sync"},
-               &S::phases),
-      flag_key({"per_transfer", test, "false", "also record when each transfer finishes"}, &S::per_transfer),
-      flag_key({"prelaunch", test, "false", "queue everything behind a gate, and time from the trigger"},
-               &S::prelaunch),
-      flag_key({"multi_signal", test, "false", "with prelaunch, a gate for each queue instead of one for all"},
-               &S::multi_signal),
-      keyword_key({"load", test, "none", "work that runs beside the transfers; both slowdowns are reported"}, &S::load),
-      keyword_key({"cache", test, "hot", "cold empties the caches before each timed run"}, &S::cache),
-      key({"iterations", test, "20", "timed runs in a round"}, KeyType::count, &S::iterations, read_from_one,
-          show_number),
-      key({"warmup", test, "5", "untimed runs before them"}, KeyType::count, &S::warmup, read_from_zero, show_number),
-      key({"rounds", test, "3", "rounds, each with fresh buffers and queues"}, KeyType::count, &S::rounds,
-          read_from_one, show_number),
-      key({"precision", test, "none",
-           "add rounds, or processes, until the 95% interval of the time is this tight, as in 1%"},
-          KeyType::fraction, &S::precision, read_precision, show_precision),
-      key({"budget", test, "5s", "with precision: the time after which a case adds no more"}, KeyType::time, &S::budget,
-          read_duration, show_time),
-      key({"timeout", test, "10s", "the deadline of any wait"}, KeyType::time, &S::timeout, read_duration, show_time),
-      key({"fit", test, "false", "drop the sizes too large for this machine; {host: 256MiB} also caps host memory"},
-          KeyType::fit, &S::fit, read_fit, show_fit),
-      key({"expect", test, "none",
-           "floors and ceilings, as in {min_gb_per_s: 40, min_of_peers: 0.9}; levels add up, and none removes"},
-          KeyType::expect, &S::expect, read_bounds, show_bounds),
-  };
+  std::vector<Key> keys;
+  for (const auto part : {work_keys, method_keys, engine_keys, timing_keys})
+    std::ranges::move(part(), std::back_inserter(keys));
+  return keys;
 }
 
 /// [gpu0, gpu1] is one set of ranks. [2, 4], [2@gpu0, 4@gpu0] and [[gpu0, gpu1], all] sweep.
@@ -254,9 +240,7 @@ const Key* find_key(std::string_view name) {
   return found == all_keys().end() ? nullptr : &*found;
 }
 
-bool makes_transfers(const Key& key) { return &key < find_key("engine"); }
-
-bool is_outside_size(const Key& key) { return &key <= find_key("size"); }
+bool is_set(const Key& key, const Settings& settings) { return key.show(settings) != key.show(default_settings()); }
 
 const Settings& default_settings() {
   static const Settings kDefaults = [] {
@@ -274,14 +258,20 @@ std::string setting_column(std::string_view key) {
   return std::string(key == "rounds" ? "round_count" : key);  // in results, "rounds" holds the samples
 }
 
-bool is_setting_column(std::string_view column) {
-  static const auto kColumns = [] {
-    std::set<std::string, std::less<>> columns{"placement", "link", "block_count", "pair"};
-    for (const auto& key : all_keys()) columns.insert(setting_column(key.name));
-    columns.erase("");
-    return columns;
+const Key* key_of_column(std::string_view column) {
+  static const auto kKeys = [] {
+    std::map<std::string, const Key*, std::less<>> keys{{"placement", find_key("ranks")}, {"pair", find_key("ranks")}};
+    for (const auto& key : all_keys()) keys[setting_column(key.name)] = &key;
+    keys.erase("");
+    return keys;
   }();
-  return column.starts_with("each_") || kColumns.contains(column);
+  // The names of `each` are circumstances, as a load is.
+  const auto found = kKeys.find(column.starts_with("each_") ? "load" : column);
+  return found == kKeys.end() ? nullptr : found->second;
+}
+
+bool is_setting_column(std::string_view column) {
+  return column == "link" || column == "block_count" || key_of_column(column) != nullptr;
 }
 
 std::vector<std::string> placing_columns(const std::vector<Field>& settings) {

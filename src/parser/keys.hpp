@@ -1,48 +1,13 @@
 #pragma once
 
-#include <functional>
 #include <span>
 #include <string_view>
 #include <vector>
 
 #include "model/description.hpp"
-#include "model/settings.hpp"
+#include "model/key.hpp"
 
 namespace xferlab {
-
-enum class KeyType : std::uint8_t {
-  size,
-  offset,
-  count,
-  stride,
-  flag,
-  time,
-  keyword,
-  device,
-  ranks,
-  numbers,
-  fit,
-  engine_map,
-  matrix,
-  blocks,
-  fraction,
-  expect
-};
-
-/// The lowest level at which a key may be set.
-enum class KeyScope : std::uint8_t { test, transfer };
-
-/// A setting: everything that the parser, the help and the reports know about it.
-struct Key {
-  std::string_view name;
-  KeyType type;
-  KeyScope scope;
-  std::string_view default_value;
-  std::string_view help;
-  std::vector<std::string> words;  // of a keyword
-  std::function<void(const Node&, Settings&)> read;
-  std::function<Value(const Settings&)> show;  // its text reads back as YAML
-};
 
 /// A key that shapes a description and is not a setting.
 struct StructureKey {
@@ -60,15 +25,15 @@ const std::vector<std::string>& each_ranges();
 /// In the order in which sweeps nest, outermost first.
 std::span<const Key> all_keys();
 const Key* find_key(std::string_view name);
-/// Whether the key goes into making a case's transfers, as opposed to carrying or timing them.
-bool makes_transfers(const Key& key);
-/// Whether its value is chosen before the size is, or is the size.
-bool is_outside_size(const Key& key);
+/// To another value than its default.
+bool is_set(const Key& key, const Settings& settings);
 const Settings& default_settings();
 
 /// The column of CaseInfo::settings that shows a key; empty for the keys that have a field of their own.
 std::string setting_column(std::string_view key);
 bool is_setting_column(std::string_view column);
+/// The key whose part a column plays in telling jobs apart. Null for one that follows from the others.
+const Key* key_of_column(std::string_view column);
 /// The names of those columns whose values are places.
 std::vector<std::string> placing_columns(const std::vector<Field>& settings);
 

@@ -3,8 +3,7 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include <bit>
-
+#include "model/engine_spec.hpp"
 #include "parser/map_reader.hpp"
 #include "parser/values.hpp"
 
@@ -13,9 +12,7 @@ namespace xferlab {
 bool is_auto(const Node& node) { return node.is_scalar() && folded(node.text) == "auto"; }
 
 Value show_number(std::uint64_t number) { return number; }
-Value show_flag(bool flag) { return flag; }
-Value show_doer(const Doer& doer) { return to_string(doer); }
-Value show_time(Micros time) { return format_duration(time); }
+Value show_working_end(const WorkingEnd& working_end) { return to_string(working_end); }
 
 Value show_ranks(const Ranks& ranks) {
   if (ranks.count) return *ranks.count;
@@ -26,17 +23,6 @@ Value show_numbers(const std::vector<std::size_t>& numbers) {
   if (numbers.empty()) return std::string("auto");
   if (numbers.size() == 1) return numbers.front();
   return fmt::format("[{}]", fmt::join(numbers, ", "));
-}
-
-Value show_engine_map(const EngineMap& map) {
-  if (map.file) return map.file->name;
-  std::map<std::size_t, std::vector<std::string>> peers;
-  for (const auto& [pair, engine] : map.engines)
-    peers[pair.first].push_back(fmt::format("gpu{}: {}", pair.second, engine));
-  std::vector<std::string> entries;
-  entries.reserve(peers.size());
-  for (const auto& [gpu, own] : peers) entries.push_back(fmt::format("gpu{}: {{{}}}", gpu, fmt::join(own, ", ")));
-  return entries.empty() ? "auto" : fmt::format("{{{}}}", fmt::join(entries, ", "));
 }
 
 Value show_fit(const Fit& fit) {
@@ -70,7 +56,7 @@ std::vector<std::size_t> read_numbers(const Node& node) {
   return numbers;
 }
 
-Doer read_doer(const Node& node) {
+WorkingEnd read_working_end(const Node& node) {
   if (const auto side = keyword_value<Side>(node.text)) return *side;
   return read_device(node);
 }
@@ -112,22 +98,36 @@ Value show_blocks(const Blocks& blocks) {
   return text.empty() ? Value(blocks.count) : fmt::format("{{count: {}{}}}", blocks.count, text);
 }
 
-std::size_t read_threads(const Node& node) {
-  constexpr std::size_t kWave = 64;
-  const std::size_t threads = read_count(node, 1, 16 * kWave);
-  if (threads % kWave != 0)
-    throw InputError(node.where,
-                     "the threads of a kernel's block are a multiple of 64; for host threads, set 'workers'");
-  return threads;
+std::vector<std::string> engine_words() {
+  std::vector<std::string> words{"auto"};
+  for (const EngineKind engine : all_engines()) words.push_back(engine->name);
+  return words;
 }
 
-std::size_t read_unroll(const Node& node) {
-  const std::size_t unroll = read_count(node, 1, 8);
-  if (!std::has_single_bit(unroll)) throw InputError(node.where, "'unroll' is 1, 2, 4 or 8");
-  return unroll;
+EngineKind read_engine(const Node& node) {
+  const EngineKind engine = engine_named(read_text(node, "one word for the engine"));
+  if (engine || is_auto(node)) return engine;
+  std::string meant = node.text;
+  for (const EngineKind known : all_engines()) {
+    if (std::ranges::count(known->other_names, folded(node.text)) != 0) meant = known->name;
+  }
+  throw InputError(node.where, "unknown engine '" + node.text + "'" + suggestion(meant, engine_words()));
 }
 
-std::size_t read_channels(const Node& node) { return read_count(node, 1, 8); }
+std::vector<std::string> executor_words() {
+  std::vector<std::string> words = all_words<ExecutorKind>();
+  words.insert(std::ranges::find(words, "pcpy"), name_of(engine_with(&EngineTraits::names_executor)));
+  return words;
+}
+
+ExecutorChoice read_executor(const Node& node) {
+  if (const auto kind = keyword_value<ExecutorKind>(read_text(node, "one word for the executor"))) return {*kind};
+  if (const EngineKind engine = engine_named(node.text); engine && engine->names_executor)
+    return {ExecutorKind::parallel, engine};
+  throw InputError(node.where, "unknown executor '" + node.text + "'" + suggestion(node.text, executor_words()));
+}
+
+Value show_executor(const ExecutorChoice& choice) { return choice.engine ? choice.engine->name : name_of(choice.kind); }
 
 std::optional<double> read_precision(const Node& node) {
   if (node.is_scalar() && folded(node.text) == "none") return std::nullopt;

@@ -5,14 +5,11 @@
 #include <algorithm>
 
 #include "parser/bounds.hpp"
+#include "parser/setting_values.hpp"
 #include "parser/values.hpp"
 
 namespace xferlab {
 namespace {
-
-bool has_variable(const Node& node) {
-  return node.text.find('$') != std::string::npos || std::ranges::any_of(node.items, has_variable);
-}
 
 bool is_identifier(std::string_view name) {
   return !name.empty() && std::ranges::all_of(name, [](char c) {
@@ -141,7 +138,7 @@ std::vector<SizeRule> read_size_rules(const Node& node) {
       throw InputError(item.where, "the rules of 'by_size' must rise in 'up_to', and only the last can go without");
     }
     for (const auto& [key, value] : rule.settings) {
-      if (is_outside_size(*find_key(key)))
+      if (find_key(key)->role == Role::work)
         throw InputError(value.where, fmt::format("'{}' cannot depend on the size", key));
     }
     rules.push_back(rule);
@@ -191,7 +188,7 @@ Requirements read_requirements(const Node& node) {
   if (const Node* gpus = map.find("gpus")) requirements.gpus = read_count(*gpus, 0);
   if (const Node* hosts = map.find("hosts")) requirements.hosts = read_count(*hosts, 0);
   if (const Node* nodes = map.find("nodes")) requirements.nodes = read_count(*nodes, 0);
-  if (const Node* engine = map.find("engine")) requirements.engine = read_keyword<EngineKind>(*engine, "engine");
+  if (const Node* engine = map.find("engine")) requirements.engine = read_engine(*engine);
   map.finish();
   return requirements;
 }
@@ -207,6 +204,10 @@ void check_baseline(const Test& test) {
 }
 
 }  // namespace
+
+bool has_variable(const Node& node) {
+  return node.text.find('$') != std::string::npos || std::ranges::any_of(node.items, has_variable);
+}
 
 Layer read_layer(MapReader& map, KeyScope level) {
   Layer layer;

@@ -78,7 +78,7 @@ std::optional<Place> to_place(std::string_view text) {
   throw InputError(node.where, fmt::format("unknown device '{}'{}", text, hint));
 }
 
-Node part_of(const Node& node, std::string_view text) { return Node::scalar(std::string(trim(text)), node.where); }
+Node piece_of(const Node& node, std::string_view text) { return Node::scalar(std::string(trim(text)), node.where); }
 
 std::size_t read_rank_count(const Node& node, std::size_t least) {
   const std::size_t count = read_count(node, least, std::numeric_limits<std::uint32_t>::max());
@@ -94,16 +94,16 @@ void append_ranks(const Node& node, std::vector<Place>& places) {
   if (const auto dots = text.find(".."); dots != std::string_view::npos) {
     const std::size_t begin = text.substr(0, dots).find_last_not_of(kDigits) + 1;
     const std::size_t end = std::min(text.size(), text.find_first_not_of(kDigits, dots + 2));
-    const std::size_t first = read_count(part_of(node, text.substr(begin, dots - begin)), 0);
-    const std::size_t last = read_count(part_of(node, text.substr(dots + 2, end - dots - 2)), first);
+    const std::size_t first = read_count(piece_of(node, text.substr(begin, dots - begin)), 0);
+    const std::size_t last = read_count(piece_of(node, text.substr(dots + 2, end - dots - 2)), first);
     if (std::ranges::count(text, '.') > 4) reject_device(node, node.text);
     for (std::size_t i = first; i <= last; ++i)
-      append_ranks(part_of(node, fmt::format("{}{}{}", text.substr(0, begin), i, text.substr(end))), places);
+      append_ranks(piece_of(node, fmt::format("{}{}{}", text.substr(0, begin), i, text.substr(end))), places);
   } else if (const auto at = text.find('@'); at == std::string_view::npos) {
     places.push_back(read_place(node));
   } else {
-    const std::size_t count = read_rank_count(part_of(node, text.substr(0, at)), 1);
-    places.insert(places.end(), count, read_place(part_of(node, text.substr(at + 1))));
+    const std::size_t count = read_rank_count(piece_of(node, text.substr(0, at)), 1);
+    places.insert(places.end(), count, read_place(piece_of(node, text.substr(at + 1))));
   }
   if (places.size() > limits::kRanks)
     throw InputError(node.where, fmt::format("the ranks are over the limit of {}", limits::kRanks));
@@ -194,7 +194,7 @@ Place read_place(const Node& node) {
   if (!found) reject_device(node, std::string(trim(text.substr(0, colon))));
   Place place = *found;
   if (colon == std::string_view::npos) return place;
-  place.memory = read_keyword<MemoryKind>(part_of(node, text.substr(colon + 1)), "kind of memory");
+  place.memory = read_keyword<MemoryKind>(piece_of(node, text.substr(colon + 1)), "kind of memory");
   if (!kind_exists_on(place.memory, place.device.kind)) {
     throw InputError(node.where, fmt::format("{} memory does not exist on a {}", name_of(place.memory),
                                              place.device.is_gpu() ? "GPU" : "host"));
@@ -248,13 +248,13 @@ std::optional<std::vector<Node>> expand_size_range(const Node& node) {
   const std::string_view text = node.text;
   const auto dots = text.find("..");
   if (dots == std::string_view::npos) return std::nullopt;
-  const Bytes first = read_bytes(part_of(node, text.substr(0, dots)));
-  const Bytes last = read_bytes(part_of(node, text.substr(dots + 2)));
+  const Bytes first = read_bytes(piece_of(node, text.substr(0, dots)));
+  const Bytes last = read_bytes(piece_of(node, text.substr(dots + 2)));
   if (first == 0 || first > last) {
     throw InputError(node.where, "a range of sizes doubles upwards from above zero, as in 1KiB..1GiB");
   }
   std::vector<Node> sizes;
-  for (Bytes size = first; size <= last; size *= 2) sizes.push_back(part_of(node, format_size(size)));
+  for (Bytes size = first; size <= last; size *= 2) sizes.push_back(piece_of(node, format_size(size)));
   return sizes;
 }
 

@@ -1,11 +1,11 @@
 #pragma once
 
+#include "cases/case.hpp"
 #include "model/results.hpp"
-#include "planner/workload.hpp"
 
 namespace xferlab {
 
 /// The columns that say what a case measures. They follow the transfers as planned, not the test's own words.
-CaseInfo label_case(const Case& point, const Workload& workload, const Topology& topology);
+CaseInfo label_case(const Case& point, const Dispatch& dispatch, const Notes& notes, const Topology& topology);
 
 }  // namespace xferlab

@@ -1,10 +1,14 @@
 #pragma once
 
-#include "planner/workload.hpp"
+#include "cases/case.hpp"
+#include "model/results.hpp"
 
 namespace xferlab {
 
-/// Says which of a case's settings had no effect, and what else a reader of its figure must know.
-void add_notes(const Case& point, const Topology& topology, Workload& workload);
+/// Which of a case's settings had no effect, and what else a reader of its figure must know.
+Notes notes_of(const Case& point, const PlannedCase& planned, const Topology& topology);
+
+/// Whether the broadcast executor was asked for, and found nothing to merge.
+bool broadcasts_nothing(const Program& program);
 
 }  // namespace xferlab

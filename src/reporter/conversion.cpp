@@ -3,6 +3,8 @@
 #include <set>
 #include <utility>
 
+#include "cases/case.hpp"
+#include "parser/document.hpp"
 #include "parser/keys.hpp"
 #include "reporter/description_writer.hpp"
 
@@ -13,7 +15,7 @@ Json unwrapped(Json list) { return list.size() == 1 ? list.front() : list; }
 
 /// A plain setting of the whole test, and not one that the transfers now spell out.
 bool outlives_conversion(const Key& key) {
-  return key.scope == KeyScope::test && !makes_transfers(key) && key.type != KeyType::engine_map &&
+  return key.scope == KeyScope::test && key.role != Role::work && key.name != "algorithm" && !key.in_place &&
          key.type != KeyType::fit && key.type != KeyType::expect;
 }
 
@@ -26,9 +28,12 @@ bool outlives_conversion(const Bound& bound) {
 class CaseWriter {
  public:
   explicit CaseWriter(const PlannedCase& planned)
-      : planned_(&planned), plan_(&planned.plan), size_(plan_->transfers.front().bytes) {
+      : planned_(&planned), dispatch_(&planned.dispatch()), size_(dispatch_->transfers().front().bytes) {
+    Method bare = static_cast<const Method&>(planned.settings);
+    bare.blocks = {};
+    implies_blocks_ = blocks_of(bare).count != 0;
     std::set<std::string> taken;
-    for (const auto& transfer : plan_->transfers) {
+    for (const auto& transfer : dispatch_->transfers()) {
       names_.push_back(transfer.name);
       while (!taken.insert(names_.back()).second) names_.back() += '_';
       awaited_.insert(transfer.after.begin(), transfer.after.end());
@@ -42,17 +47,19 @@ class CaseWriter {
       if (outlives_conversion(key) && value != key.show(default_settings()))
         add_fields(test, {{std::string(key.name), value}});
     }
-    for (const auto& [pair, engine] : planned_->settings.engine_map.engines) {
-      test["engine_map"][to_string(gpu(pair.first))][to_string(gpu(pair.second))] = engine;
+    for (const auto& key : all_keys()) {
+      if (key.in_place && is_set(key, planned_->settings))
+        test[std::string(key.name)] =
+            node_json(parse_yaml(make_source(std::string(key.name), key.in_place(planned_->settings))));
     }
     for (const auto& bound : planned_->settings.expect) {
       if (outlives_conversion(bound)) test["expect"][bound.key()] = bound.limit;
     }
-    for (const auto& buffer : plan_->buffers) {
+    for (const auto& buffer : dispatch_->buffers()) {
       if (buffer.named)
         test["buffers"][buffer.name] = {{"at", to_string(buffer.place)}, {"size", format_size(buffer.bytes)}};
     }
-    for (TransferId id = 0; id < plan_->transfers.size(); ++id) test["transfers"].push_back(transfer_json(id));
+    for (TransferId id = 0; id < dispatch_->transfers().size(); ++id) test["transfers"].push_back(transfer_json(id));
     return test;
   }
 
@@ -61,20 +68,21 @@ class CaseWriter {
   Json ends(const std::vector<Span>& spans, const char* offset_key, Json& offsets) const {
     Bytes shared = 0;
     for (const auto& span : spans) {
-      if (!plan_->buffers[span.buffer].named) shared = span.offset;
+      if (!dispatch_->buffers()[span.buffer].named) shared = span.offset;
     }
     if (shared != 0) offsets[offset_key] = shared;
     Json list = Json::array();
     for (const auto& span : spans) {
-      const Buffer& buffer = plan_->buffers[span.buffer];
-      list.push_back(buffer.named ? span_text(*plan_, {span.buffer, span.offset - shared}) : to_string(buffer.place));
+      const Buffer& buffer = dispatch_->buffers()[span.buffer];
+      list.push_back(buffer.named ? span_text(*dispatch_, {span.buffer, span.offset - shared})
+                                  : to_string(buffer.place));
     }
     return unwrapped(list);
   }
 
   [[nodiscard]] Json transfer_json(TransferId id) const {
-    const Transfer& transfer = plan_->transfers[id];
-    const Carrier& carrier = transfer.carrier;
+    const Transfer& transfer = dispatch_->transfers()[id];
+    const auto& [carrier, by, engine, sync] = dispatch_->booking(id);
     Json object = Json::object();
     if (awaited_.contains(id) || !transfer.name.starts_with('#')) object["name"] = names_[id];
     Json offsets = Json::object();
@@ -86,12 +94,12 @@ class CaseWriter {
     object.update(offsets);
     if (transfer.bytes != size_) object["size"] = format_size(transfer.bytes);
     for (const TransferId earlier : transfer.after) object["after"].push_back(names_[earlier]);
-    if (plan_->knobs.issuer == Issuer::gpu) object["blocks"] = 1;  // or `depth` would repeat it again
+    if (implies_blocks_) object["blocks"] = 1;  // or it would be repeated again
     if (carrier.executor != ExecutorKind::parallel || transfer.exchange || object.contains("blocks"))
       object["executor"] = name_of(carrier.executor);
-    if (transfer.request.engine != EngineKind::automatic) object["engine"] = name_of(transfer.request.engine);
-    if (transfer.request.by != Doer(Side::automatic)) object["by"] = to_string(transfer.request.by);
-    if (transfer.request.sync != SyncKind::automatic) object["sync"] = name_of(transfer.request.sync);
+    if (engine) object["engine"] = name_of(engine);
+    if (by != WorkingEnd(Side::automatic)) object["by"] = to_string(by);
+    if (sync != SyncKind::automatic) object["sync"] = name_of(sync);
     if (!carrier.engine_ids.empty()) object["engine_id"] = unwrapped(carrier.engine_ids);
     if (carrier.workers) object["workers"] = *carrier.workers;
     if (carrier.peer_engine_id) object["peer_engine_id"] = *carrier.peer_engine_id;
@@ -102,8 +110,9 @@ class CaseWriter {
   }
 
   const PlannedCase* planned_;
-  const Plan* plan_;
+  const Dispatch* dispatch_;
   Bytes size_;
+  bool implies_blocks_ = false;
   std::vector<std::string> names_;
   std::set<TransferId> awaited_;
 };
@@ -113,7 +122,7 @@ Json converted(const PlannedRun& run) {
   Json tests = Json::array();
   for (const auto& planned : run.cases) {
     const CaseInfo& info = planned.info;
-    if (planned.plan.transfers.empty()) continue;
+    if (planned.dispatch().transfers().empty()) continue;
     if (tests.empty() || tests.back()["name"] != info.test) tests.push_back({{"name", info.test}});
     tests.back()["variants"][info.id.substr(info.test.size() + 1)] = CaseWriter(planned).write();
   }
@@ -125,7 +134,7 @@ Json converted(const PlannedRun& run) {
 std::vector<Omission> conversion_losses(const PlannedRun& run) {
   std::set<std::pair<std::string, std::string>> lost;
   std::string_view last_baseline;
-  for (const auto& [info, settings, plan, stamped] : run.cases) {
+  for (const auto& [info, settings, outcome] : run.cases) {
     for (const auto& bound : settings.expect) {
       if (!outlives_conversion(bound)) lost.emplace(info.test, bound.key());
     }

@@ -7,17 +7,10 @@
 #include <filesystem>
 
 #include "model/results.hpp"
+#include "parser/keys.hpp"
 
 namespace xferlab {
 namespace {
-
-Json node_json(const Node& node) {
-  if (node.is_scalar()) return node.text;
-  Json value = node.is_map() ? Json::object() : Json::array();
-  for (std::size_t i = 0; i < node.items.size(); ++i)
-    (node.is_map() ? value[node.keys[i].text] : value[i]) = node_json(node.items[i]);
-  return value;
-}
 
 /// The written file may lie in another folder than the one that named the path.
 Json paths_json(const Node& node) {
@@ -32,8 +25,7 @@ Json paths_json(const Node& node) {
 }
 
 void add_layer(const Layer& layer, Json& object) {
-  for (const auto& [key, value] : layer)
-    object[key] = key == "engine_map" || key == "matrix" ? paths_json(value) : node_json(value);
+  for (const auto& [key, value] : layer) object[key] = find_key(key)->file ? paths_json(value) : node_json(value);
 }
 
 void add_optional(const char* key, const std::optional<Node>& node, Json& object) {
@@ -85,7 +77,7 @@ Json test_json(const Test& test) {
   if (needs.gpus != 0) object["requires"]["gpus"] = needs.gpus;
   if (needs.hosts != 0) object["requires"]["hosts"] = needs.hosts;
   if (needs.nodes != 0) object["requires"]["nodes"] = needs.nodes;
-  if (needs.engine) object["requires"]["engine"] = name_of(*needs.engine);
+  if (needs.engine) object["requires"]["engine"] = name_of(needs.engine);
   add_each(test.each, object);
   add_body(test.body, object);
   for (const auto& variant : test.variants) add_body(variant.body, object["variants"][variant.name] = Json::object());
@@ -114,6 +106,14 @@ void emit(YAML::Emitter& out, const Json& value, int depth, bool in_list) {
 }
 
 }  // namespace
+
+Json node_json(const Node& node) {
+  if (node.is_scalar()) return node.text;
+  Json value = node.is_map() ? Json::object() : Json::array();
+  for (std::size_t i = 0; i < node.items.size(); ++i)
+    (node.is_map() ? value[node.keys[i].text] : value[i]) = node_json(node.items[i]);
+  return value;
+}
 
 Json description_json(const Description& description) {
   Json document{{"version", kFormatVersion}, {"tests", Json::array()}};

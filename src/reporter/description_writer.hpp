@@ -5,6 +5,8 @@
 
 namespace xferlab {
 
+Json node_json(const Node& node);
+
 /// A description that stands alone: what it inherited is written out. Its overrides are not included.
 Json description_json(const Description& description);
 

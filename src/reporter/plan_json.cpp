@@ -9,62 +9,62 @@ namespace {
 
 Json or_null(const std::optional<std::size_t>& number) { return number ? Json(*number) : Json(); }
 
-Json places_json(const Plan& plan, const std::vector<Span>& spans) {
+Json places_json(const Schedule& schedule, const std::vector<Span>& spans) {
   Json list = Json::array();
-  for (const auto& span : spans) list.push_back(to_string(plan.place_of(span)));
+  for (const auto& span : spans) list.push_back(to_string(schedule.place_of(span)));
   return list;
 }
 
-Json spans_json(const Plan& plan, const std::vector<Span>& spans) {
+Json spans_json(const Program& program, const std::vector<Span>& spans) {
   Json list = Json::array();
   for (const auto& span : spans) {
-    list.push_back({{"buffer", span.buffer}, {"offset", span.offset}, {"place", to_string(plan.place_of(span))}});
+    list.push_back({{"buffer", span.buffer}, {"offset", span.offset}, {"place", to_string(program.place_of(span))}});
   }
   return list;
 }
 
-Json transfer_json(const Plan& plan, const Transfer& transfer) {
+Json transfer_json(const Dispatch& dispatch, TransferId id) {
+  const Transfer& transfer = dispatch.transfers()[id];
+  const Carrier& carrier = dispatch.carrier(id);
   return {{"name", transfer.name},
-          {"from", places_json(plan, transfer.from)},
-          {"to", places_json(plan, transfer.to)},
+          {"from", places_json(dispatch, transfer.from)},
+          {"to", places_json(dispatch, transfer.to)},
           {"exchange", transfer.exchange},
-          {"by", to_string(transfer.carrier.by)},
-          {"engine", name_of(transfer.carrier.engine)},
-          {"engine_id", transfer.carrier.engine_ids},
-          {"executor", name_of(transfer.carrier.executor)},
-          {"workers", or_null(transfer.carrier.workers)},
+          {"by", to_string(carrier.by)},
+          {"engine", name_of(carrier.engine)},
+          {"engine_id", carrier.engine_ids},
+          {"executor", name_of(carrier.executor)},
+          {"workers", or_null(carrier.workers)},
           {"bytes", transfer.bytes},
           {"after", transfer.after}};
 }
 
-Json command_json(const Plan& plan, const Command& command) {
+Json command_json(const Program& program, const Command& command) {
   Json object{{"op", name_of(command.op)}};
   if (command.moves_data()) {
     object["bytes"] = command.bytes;
-    object["from"] = spans_json(plan, command.from);
-    object["to"] = spans_json(plan, command.to);
+    object["from"] = spans_json(program, command.from);
+    object["to"] = spans_json(program, command.to);
   } else if (command.op != Op::barrier) {
     object["signal"] = command.signal;
-    object["role"] = name_of(plan.signals[command.signal].role);
+    object["role"] = name_of(program.signals[command.signal].role);
   }
   return object;
 }
 
-Json queue_json(const Plan& plan, const Queue& queue) {
+Json queue_json(const Program& program, const Queue& queue, const QueueDetails& details) {
   Json object{{"device", to_string(queue.device)},     {"engine", name_of(queue.engine)},
               {"engine_id", or_null(queue.engine_id)}, {"workers", or_null(queue.workers)},
               {"sync", name_of(queue.sync)},           {"commands", Json::array()}};
-  if (queue.far && queue.engine == EngineKind::nic) {
-    object["peer_engine_id"] = queue.far->nic;
-    object["operation"] = queue.far->is_source ? "read" : "write";
-  }
+  add_fields(object, details.fields);
   if (!queue.channel_engines.empty()) object["channel_engines"] = queue.channel_engines;
-  for (const auto& command : queue.commands) object["commands"].push_back(command_json(plan, command));
+  for (const auto& command : queue.commands) object["commands"].push_back(command_json(program, command));
   return object;
 }
 
 Json case_json(const PlannedCase& planned, const PlanReport& report) {
-  const Plan& plan = planned.plan;
+  const Program& program = planned.program();
+  const Dispatch& dispatch = planned.dispatch();
   Json object = fields_json(identity_fields(planned.info, report.topology.simulated));
   add_fields(object, planned.info.columns());
   object["queue_count"] = object["queues"];  // the setting gives way to the list
@@ -76,18 +76,22 @@ Json case_json(const PlannedCase& planned, const PlanReport& report) {
     return object;
   }
   for (const auto* list : {"buffers", "transfers", "signals", "queues"}) object[list] = Json::array();
-  for (const auto& buffer : plan.buffers) {
+  for (const auto& buffer : dispatch.buffers()) {
     object["buffers"].push_back({{"name", buffer.name}, {"place", to_string(buffer.place)}, {"bytes", buffer.bytes}});
   }
-  for (const auto& transfer : plan.transfers) object["transfers"].push_back(transfer_json(plan, transfer));
-  for (const auto& signal : plan.signals)
+  for (TransferId id = 0; id < dispatch.transfers().size(); ++id)
+    object["transfers"].push_back(transfer_json(dispatch, id));
+  for (const auto& signal : program.signals)
     object["signals"].push_back({{"role", name_of(signal.role)}, {"writers", signal.writers}});
-  const sdma::AddressMap addresses = sdma::placeholder_addresses(plan);
-  for (const auto& queue : plan.queues) {
-    Json entry = queue_json(plan, queue);
+  const AddressMap addresses = placeholder_addresses(program);
+  for (const auto& queue : program.queues) {
+    const QueueDetails details =
+        queue.engine->details(program, queue, report.topology, report.packets ? &addresses : nullptr);
+    Json entry = queue_json(program, queue, details);
     if (report.packets) entry["dwords"] = Json::array();
-    for (const sdma::Word word : planned_packets(report, plan, addresses, queue).words)
-      entry["dwords"].push_back(fmt::format("{:#010x}", word));
+    for (const auto& [text, words] : details.packets) {
+      for (const std::uint32_t word : words) entry["dwords"].push_back(fmt::format("{:#010x}", word));
+    }
     object["queues"].push_back(std::move(entry));
   }
   return object;

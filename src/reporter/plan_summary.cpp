@@ -18,22 +18,26 @@ std::string runs_of(const std::vector<std::size_t>& numbers) {
 
 }  // namespace
 
-PlanSummary::PlanSummary(const Plan& plan)
-    : transfers_(plan.transfers.size()), queues_(plan.queues.size()), signals_(plan.signals.size()) {
+PlanSummary::PlanSummary(const PlannedCase& planned)
+    : transfers_(planned.dispatch().transfers().size()),
+      queues_(planned.program().queues.size()),
+      signals_(planned.program().signals.size()) {
+  const Dispatch& dispatch = planned.dispatch();
   std::map<std::size_t, NodeUse> uses;
   const auto use_of = [&uses](Device device) -> NodeUse& { return uses[device.node.value_or(0)]; };
-  for (const auto& buffer : plan.buffers) use_of(buffer.place.device).memory += buffer.bytes;
-  for (const auto& queue : plan.queues) {
+  for (const auto& buffer : dispatch.buffers()) use_of(buffer.place.device).memory += buffer.bytes;
+  for (const auto& queue : planned.program().queues) {
     ++use_of(queue.device).queues;
     ++engines_[queue.engine].queues;
   }
-  for (const auto& transfer : plan.transfers) {
-    EngineUse& engine = engines_[transfer.carrier.engine];
+  for (TransferId id = 0; id < transfers_; ++id) {
+    const Transfer& transfer = dispatch.transfers()[id];
+    EngineUse& engine = engines_[dispatch.carrier(id).engine];
     ++engine.transfers;
     engine.bytes += moved_bytes(transfer);
     for (const auto& to : transfer.to) {
-      const Device destination = plan.place_of(to).device;
-      const Device source = transfer.from.empty() ? destination : plan.place_of(transfer.from.front()).device;
+      const Device destination = dispatch.place_of(to).device;
+      const Device source = transfer.from.empty() ? destination : dispatch.place_of(transfer.from.front()).device;
       if (source.node == destination.node) continue;
       use_of(source).sent += transfer.bytes;
       use_of(destination).received += transfer.bytes;

@@ -5,10 +5,10 @@
 
 namespace xferlab {
 
-/// What a person needs of a plan that is too long to read.
+/// What a person needs of a program that is too long to read.
 class PlanSummary {
  public:
-  explicit PlanSummary(const Plan& plan);
+  explicit PlanSummary(const PlannedCase& planned);
 
   [[nodiscard]] std::string counts() const;
   [[nodiscard]] std::vector<Grid> grids() const;

@@ -67,8 +67,8 @@ std::vector<Column> label_columns(Rows rows) {
     if (!is_echo(name)) add(name);
   }
   // These change what a figure means, so they are shown even where they are not swept.
-  for (const std::string name : {"blocks", "protocol", "issuer", "load", "cache"}) {
-    if (std::ranges::find(swept, name) == swept.end() && any_sets(rows, name)) add(name);
+  for (const Key& key : all_keys()) {
+    if (key.telling && std::ranges::count(swept, key.name) == 0 && any_sets(rows, key.name)) add(std::string(key.name));
   }
 
   for (const auto& name : swept) {
@@ -244,14 +244,10 @@ std::string tally_line(const Results& results) {
 }  // namespace
 
 std::string results_page(const Results& results, Format format, ReportOptions options) {
-  // A probe's answer is of no use in a bug report without the mechanism and the versions.
-  options.verbose =
-      options.verbose || std::ranges::any_of(results.cases, [](const CaseResult& result) {
-        return keyword_value<Probe>(to_string(result.info.column("probe"))).value_or(Probe::none) != Probe::none;
-      });
   Page page = machine_page(results.machine);
   page.outcome = outcome_of(results);
   const std::vector<Row> rows = make_rows(results);
+  for (const Key& key : all_keys()) options.verbose = options.verbose || (key.verbose && any_sets(rows, key.name));
   const bool each_row = results.fleet.empty() || options.verbose;
   for (auto first = rows.begin(); each_row && first != rows.end();) {
     const auto last = std::find_if(first, rows.end(),

@@ -1,5 +1,6 @@
 #include "reporter/schema.hpp"
 
+#include <fmt/ranges.h>
 #include "parser/keys.hpp"
 #include "reporter/json.hpp"
 
@@ -65,7 +66,7 @@ Json single_value(const Key& key) {
       return any_of({one_or_list(whole()), automatic});
     case KeyType::fit:
       return any_of({flag(), closed({{"host", size()}})});
-    case KeyType::engine_map:
+    case KeyType::device_map:
       return any_of({typed("string"), map_of(map_of(whole()))});
     case KeyType::matrix:
       return any_of({typed("string"), list_of(list_of(size()))});
@@ -112,7 +113,7 @@ std::string description_schema() {
                   {"transfers", one_or_list(reference("transfer"))},
                   {"by_size", list_of(level({{"up_to", size()}}, KeyScope::test))}};
   const Json requirements = closed(
-      {{"gpus", whole()}, {"hosts", whole()}, {"nodes", whole()}, {"engine", {{"enum", all_words<EngineKind>()}}}});
+      {{"gpus", whole()}, {"hosts", whole()}, {"nodes", whole()}, {"engine", {{"enum", find_key("engine")->words}}}});
   const Json variants = map_of(any_of({typed("null"), level(body, KeyScope::test)}));
 
   Json schema{{"$schema", "http://json-schema.org/draft-07/schema#"}, {"title", "xferlab description"}};
@@ -131,6 +132,17 @@ std::string description_schema() {
       level(joined(joined(each, body), {{"variants", variants}, {"baseline", word()}, {"requires", requirements}}),
             KeyScope::test);
   return schema.dump(2) + '\n';
+}
+
+std::string keys_text() {
+  std::string text = "Structure\n";
+  for (const auto& key : structure_keys()) text += fmt::format("{:<15}{} ({})\n", key.name, key.help, key.where);
+  text += "\nSettings; a list sweeps one\n";
+  for (const auto& key : all_keys()) {
+    text += fmt::format("{:<15}{} (default: {})\n", key.name, key.help, key.default_value);
+    if (!key.words.empty()) text += fmt::format("{:<17}{}\n", "", fmt::join(key.words, ", "));
+  }
+  return text;
 }
 
 }  // namespace xferlab

@@ -3,19 +3,12 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include "model/engine_spec.hpp"
 #include "reporter/json.hpp"
 #include "reporter/rows.hpp"
 
 namespace xferlab {
 namespace {
-
-std::vector<EngineKind> all_engines() {
-  std::vector<EngineKind> engines;
-  for (const auto& keyword : keywords(EngineKind{})) {
-    if (keyword.value != EngineKind::automatic) engines.push_back(keyword.value);
-  }
-  return engines;
-}
 
 std::vector<std::string> engine_names(const EngineOffers& offers) {
   std::vector<std::string> names;
@@ -49,7 +42,7 @@ Grid affinity_grid(const Topology& topology) {
   Grid grid = headed_grid({"gpu", "host + xGMI engines", "recommended engines, as peer=ids"});
   for (std::size_t i = 0; i < topology.gpus.size(); ++i) {
     const GpuInfo& info = topology.gpus[i];
-    if (!info.engines.contains(EngineKind::sdma)) continue;
+    if (info.copy_engines.count() == 0) continue;
     // Neighbours with one answer share an entry, or a partitioned machine would fill the screen.
     std::vector<std::string> entries;
     for (auto first = info.links.begin(); first != info.links.end();) {
@@ -62,8 +55,9 @@ Grid affinity_grid(const Topology& topology) {
         entries.push_back(fmt::format("{}={}", peers, fmt::join(engines_in(first->engine_mask), ",")));
       first = last + 1;
     }
-    add_row(grid, {to_string(gpu(i)), fmt::format("{} + {}", info.sdma.host_engines, info.sdma.xgmi_engines),
-                   listed(entries)});
+    add_row(grid,
+            {to_string(gpu(i)), fmt::format("{} + {}", info.copy_engines.host_engines, info.copy_engines.xgmi_engines),
+             listed(entries)});
   }
   return grid;
 }
@@ -165,7 +159,7 @@ Page topology_page(const Topology& topology, const MachineRecord& record) {
   page.sections.push_back(topology.nodes.empty() ? Section{"Hosts", "", {hosts}, {}}
                                                  : Section{"Nodes", "", {node_grid(topology)}, {}});
   if (!topology.gpus.empty()) page.sections.push_back({"GPUs", "", {gpu_grid(topology)}, {}});
-  if (topology.nodes.empty() && topology.offers(EngineKind::sdma))
+  if (std::ranges::any_of(topology.gpus, [](const GpuInfo& info) { return info.copy_engines.count() != 0; }))
     page.sections.push_back({"SDMA", "", {affinity_grid(topology)}, {}});
   if (!topology.unusable_gpus.empty())
     page.sections.push_back({"GPUs", "present but unusable", {}, {topology.unusable_gpus}});

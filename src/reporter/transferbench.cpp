@@ -24,20 +24,12 @@ struct ExecutorName {
 };
 
 ExecutorName executor_name(const std::string& engine) {
-  switch (keyword_value<EngineKind>(engine).value_or(EngineKind::dma)) {
-    case EngineKind::cpu:
-      return {'C', "CPU", 0};
-    case EngineKind::kernel:
-      return {'G', "GPU", 1};
-    case EngineKind::nic:
-      return {'N', "NIC", 3};
-    case EngineKind::tdm:
-      return {'T', "TDM", 4};
-    case EngineKind::mpi:
-      return {'M', "MPI", 5};
-    default:
-      return {'D', "DMA", 2};
-  }
+  static const std::map<std::string, ExecutorName> kNames{{"cpu", {'C', "CPU", 0}},
+                                                          {"kernel", {'G', "GPU", 1}},
+                                                          {"nic", {'N', "NIC", 3}},
+                                                          {"tdm", {'T', "TDM", 4}},
+                                                          {"mpi", {'M', "MPI", 5}}};
+  return kNames.contains(engine) ? kNames.at(engine) : ExecutorName{'D', "DMA", 2};
 }
 
 std::string rank_prefix(std::optional<std::size_t> node) { return node ? fmt::format("R{}", *node) : ""; }

@@ -8,10 +8,10 @@
 
 #include "analysis/statistics.hpp"
 #include "cluster/wire.hpp"
-#include "planner/share.hpp"
+#include "program/share.hpp"
+#include "round/phases.hpp"
+#include "round/round.hpp"
 #include "runner/node_reports.hpp"
-#include "scheduler/phases.hpp"
-#include "scheduler/round.hpp"
 
 namespace xferlab {
 namespace {
@@ -36,8 +36,8 @@ Phases median_phases(const std::vector<Phases>& runs) {
 CaseRun::CaseRun(Machine& machine, const PlannedCase& planned, const StopFlag& stop, std::optional<Pass> pass)
     : machine_(&machine), planned_(&planned), stop_(&stop), pass_(pass) {
   result_.info = planned.info;
-  if (Team* team = machine.team(); team != nullptr && ok() && !planned.plan.share)
-    share_ = share_of(planned.plan, team->node());
+  if (Team* team = machine.team(); team != nullptr && ok() && !planned.program().share)
+    share_ = share_of(planned.program(), team->node());
 }
 
 void CaseRun::add_round(bool traced) {
@@ -68,13 +68,13 @@ void CaseRun::measure(bool traced) {
   // Salts differ between processes too, so that what an earlier one left in GPU memory cannot pass a check.
   std::uint64_t salt = machine_->topology().simulated ? rounds() : std::random_device{}();
   Team* team = machine_->team();
-  const Micros patience = team != nullptr ? set_up_patience(plan(), planned_->settings.timeout) : Micros(0);
+  const Micros patience = team != nullptr ? set_up_patience(program(), planned_->settings.timeout) : Micros(0);
   if (team != nullptr) salt = from_wire<std::uint64_t>(team->broadcast(to_wire(salt), patience));
   const auto start = std::chrono::steady_clock::now();
-  RoundOutcome outcome = run_round(*machine_, plan(), planned_->settings, salt, *stop_, {traced, rounds() == 0});
-  if (planned_->stamped_plan) {
-    const PhaseOutcome stamped = measure_phases(*machine_, planned_->plan, *planned_->stamped_plan, planned_->settings,
-                                                outcome.runs, ~salt, *stop_);
+  RoundOutcome outcome = run_round(*machine_, program(), planned_->settings, salt, *stop_, {traced, rounds() == 0});
+  if (const auto& with_stamps = std::get<Runnable>(planned_->outcome).stamped) {
+    const PhaseOutcome stamped =
+        measure_phases(*machine_, planned_->program(), *with_stamps, planned_->settings, outcome.runs, ~salt, *stop_);
     phases_.insert(phases_.end(), stamped.runs.begin(), stamped.runs.end());
     outcome.mechanism += fmt::format("; timestamps at {:.1f} MHz", stamped.ticks_per_us);
   }
@@ -103,10 +103,10 @@ void CaseRun::measure(bool traced) {
 }
 
 void CaseRun::add_transfer_times(const std::vector<Micros>& queue_times) {
-  const Plan& plan = this->plan();
-  std::vector<double> latest(plan.transfers.size());
-  for (QueueId id = 0; id < plan.queues.size(); ++id) {
-    for (const auto& command : plan.queues[id].commands) {
+  const Program& program = this->program();
+  std::vector<double> latest(program.transfers().size());
+  for (QueueId id = 0; id < program.queues.size(); ++id) {
+    for (const auto& command : program.queues[id].commands) {
       for (const TransferId transfer : command.transfers)
         latest[transfer] = std::max(latest[transfer], queue_times[id].count());
     }
@@ -139,11 +139,11 @@ void CaseRun::fail_with_job(const JobFailure& failure) {
 }
 
 std::vector<TransferTime> CaseRun::transfer_times() const {
-  const Plan& own = plan();
+  const Program& own = program();
   std::vector<TransferTime> times;
   for (TransferId id = 0; id < transfer_sums_us_.size(); ++id) {
-    const Transfer& transfer = own.transfers[id];
-    const Carrier& carrier = transfer.carrier;
+    const Transfer& transfer = own.transfers()[id];
+    const Carrier& carrier = own.carrier(id);
     if (!own.is_here(carrier.by)) continue;
     times.push_back({describe_places(own, transfer.from), describe_places(own, transfer.to), to_string(carrier.by),
                      name_of(carrier.engine), carrier.workers.value_or(0), transfer.bytes, moved_bytes(transfer),

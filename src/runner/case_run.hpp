@@ -35,12 +35,12 @@ class CaseRun {
   [[nodiscard]] bool precise() const;
   void fail(Status status, const std::exception& error);
   void fail_with_job(const JobFailure& failure);
-  [[nodiscard]] const Plan& plan() const { return share_ ? *share_ : planned_->plan; }
+  [[nodiscard]] const Program& program() const { return share_ ? *share_ : planned_->program(); }
   [[nodiscard]] std::vector<TransferTime> transfer_times() const;
 
   Machine* machine_;
   const PlannedCase* planned_;
-  std::optional<Plan> share_;  // this node's part, unless the case already holds only that
+  std::optional<Program> share_;  // this node's part, unless the case already holds only that
   const StopFlag* stop_;
   std::optional<Pass> pass_;
   CaseResult result_;

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "scheduler/round.hpp"
+#include "round/round.hpp"
 
 namespace xferlab {
 

@@ -1,6 +1,7 @@
 #pragma once
 
-#include "scheduler/round.hpp"
+#include "engine/engine.hpp"
+#include "round/round.hpp"
 
 namespace xferlab {
 

@@ -5,8 +5,8 @@
 
 #include "model/machine_record.hpp"
 #include "model/results.hpp"
+#include "round/session.hpp"
 #include "runner/case_run.hpp"
-#include "scheduler/session.hpp"
 
 namespace xferlab {
 

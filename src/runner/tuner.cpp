@@ -17,14 +17,18 @@ namespace xferlab {
 namespace {
 
 /// Equal for plans that do the same under different names, such as one copy as `parallel` and as `b2b`.
-std::string shape_of(const Plan& plan) {
-  std::string shape =
-      fmt::format("{} {} {}", plan.knobs.threads.value_or(0), plan.knobs.unroll.value_or(0), name_of(plan.knobs.hints));
-  for (const auto& queue : plan.queues) {
+std::string shape_of(const PlannedCase& planned) {
+  std::string shape;
+  for (const Key& key : all_keys()) {
+    if (key.owner) shape += to_string(key.show(planned.settings)) + ' ';
+  }
+  for (const auto& queue : planned.program().queues) {
     shape += fmt::format("\n{} {} {} {} {} {}:", queue.one_by_one, to_string(queue.device), name_of(queue.engine),
                          queue.engine_id.value_or(0), queue.workers.value_or(0), name_of(queue.sync));
-    for (const auto& command : queue.commands)
+    for (const auto& command : queue.commands) {
       shape += fmt::format(" {}{}/{}", name_of(command.op), command.to.size(), command.signal);
+      if (!command.to.empty()) shape += to_string(planned.program().place_of(command.to.front()));
+    }
   }
   return shape;
 }
@@ -32,10 +36,9 @@ std::string shape_of(const Plan& plan) {
 /// A transfer's own engine or executor wins over a choice, whose label would then claim what did not run.
 void note_own_choices(Score& score) {
   CaseInfo& info = score.info;
-  const auto engine = keyword_value<EngineKind>(find_assignment(score.choice, "engine")->value.text);
-  const auto executor = keyword_value<ExecutorKind>(find_assignment(score.choice, "executor")->value.text);
-  if ((engine == EngineKind::automatic || engine == keyword_value<EngineKind>(info.engine)) &&
-      executor == keyword_value<ExecutorKind>(info.executor))
+  const Settings& asked = score.choice.values;
+  if ((!asked.engine || name_of(asked.engine) == info.engine) &&
+      (asked.executor.kind == ExecutorKind::automatic || name_of(asked.executor.kind) == info.executor))
     return;
   info.notes.push_back(
       fmt::format("this ran with executor {} on engine {}; transfers keep their own", info.executor, info.engine));
@@ -43,38 +46,38 @@ void note_own_choices(Score& score) {
 
 struct Entrant {
   Score score;
-  Plan plan;  // of its first case
+  PlannedCase first;
 };
 
 /// Tunes one test, or one of its variants, size by size.
 class Tournament {
  public:
-  Tournament(Test test, Layer pinned, Machine& machine, const StopFlag& stop, Tuning& tuning)
-      : test_(std::move(test)), pinned_(std::move(pinned)), machine_(&machine), stop_(&stop), tuning_(&tuning) {}
+  Tournament(const Test& test, Machine& machine, const StopFlag& stop, Tuning& tuning)
+      : test_(&test), machine_(&machine), stop_(&stop), tuning_(&tuning) {}
 
-  std::optional<TunedSize> play(Bytes size, const ResultObserver& on_finalist) {
+  std::optional<TunedSize> play(Bytes size, const TuningSpace& space, const ResultObserver& on_finalist) {
     refusal_.reset();
     const Topology& topology = machine_->topology();
-    const std::vector<Entrant> field = race(size, base_choices(topology, pinned_), {});
+    const std::vector<Entrant> field = race(space, space.base_choices(topology), {});
     if (field.empty()) return std::nullopt;
 
     // The leaders run again beside their knobs, which also undoes the luck that may have made them leaders.
-    std::vector<Layer> finalists;
-    std::vector<Layer> knobs;
+    std::vector<Amendment> finalists;
+    std::vector<Amendment> knobs;
     std::set<std::string> families;
     for (const auto& entrant : field) {
       constexpr std::size_t kLeaders = 3;
       if (families.size() == kLeaders || !families.insert(family_of(entrant.score)).second) continue;
       finalists.push_back(entrant.score.choice);
-      for (auto& choice : knob_choices(entrant.score.choice, entrant.plan, topology, pinned_))
+      for (auto& choice : space.refinements(entrant.score.choice, entrant.first, topology))
         knobs.push_back(std::move(choice));
     }
     if (last_winner_) finalists.insert(finalists.begin(), *last_winner_);
     finalists.insert(finalists.end(), knobs.begin(), knobs.end());
-    const std::vector<Entrant> final = race(size, finalists, on_finalist);
+    const std::vector<Entrant> final = race(space, finalists, on_finalist);
     if (final.empty()) return std::nullopt;
 
-    TunedSize result{size, pick_winner(final, field.front().score.choice.size()), std::nullopt, {}};
+    TunedSize result{size, pick_winner(final, field.front().score.choice.keys.size()), std::nullopt, {}};
     last_winner_ = result.winner.choice;
     const auto rival = std::ranges::find_if(
         final, [&](const Entrant& entrant) { return family_of(entrant.score) != family_of(result.winner); });
@@ -91,7 +94,7 @@ class Tournament {
 
   [[nodiscard]] Score pick_winner(const std::vector<Entrant>& final, std::size_t keys_in_base) const {
     const auto handicapped = [keys_in_base](const Entrant& entrant) {
-      return entrant.score.time_us * (entrant.score.choice.size() > keys_in_base ? 1 + kKnobMargin : 1);
+      return entrant.score.time_us * (entrant.score.choice.keys.size() > keys_in_base ? 1 + kKnobMargin : 1);
     };
     const Entrant& best = *std::ranges::min_element(final, {}, handicapped);
     for (const auto& entrant : final) {
@@ -102,17 +105,10 @@ class Tournament {
   }
 
   /// The cases of those choices that can run as many cases as any, without repeats of one plan.
-  std::vector<PlannedCase> plan_choices(Bytes size, const std::vector<Layer>& choices) {
-    Description description;
-    Test& test = description.tests.emplace_back(test_);
-    test.body.settings =
-        overlay(test.body.settings, {{"size", Node::scalar(std::to_string(size))}, {"fit", Node::scalar("false")}});
-    for (const auto& choice : choices) {
-      const std::string label = choice_label(choice);
-      if (std::ranges::find(test.variants, label, &Variant::name) == test.variants.end())
-        test.variants.push_back({label, {choice, {}, {}, {}}});
-    }
-    std::vector<PlannedCase> cases = plan_run(description, machine_->topology()).cases;
+  std::vector<PlannedCase> plan_choices(const TuningSpace& space, std::vector<Amendment> choices) {
+    std::set<std::string> labels;
+    std::erase_if(choices, [&labels](const Amendment& choice) { return !labels.insert(choice_label(choice)).second; });
+    std::vector<PlannedCase> cases = plan_points(*test_, space.points(choices), machine_->topology());
     std::map<std::string, std::pair<std::size_t, std::string>> shapes;
     std::size_t most = 0;
     for (const auto& planned : cases) {
@@ -122,13 +118,13 @@ class Tournament {
       }
       auto& [count, shape] = shapes[planned.info.variant];
       most = std::max(most, ++count);
-      shape += shape_of(planned.plan);
+      shape += shape_of(planned);
     }
     std::set<std::string> seen;
     std::set<std::string> kept;
-    for (const auto& variant : test.variants) {
-      if (shapes[variant.name].first == most && seen.insert(shapes[variant.name].second).second)
-        kept.insert(variant.name);
+    for (const auto& choice : choices) {
+      const auto& [count, shape] = shapes[choice_label(choice)];
+      if (count == most && seen.insert(shape).second) kept.insert(choice_label(choice));
     }
     std::erase_if(cases, [&](const PlannedCase& planned) {
       return planned.info.status != Status::ok || !kept.contains(planned.info.variant);
@@ -137,8 +133,9 @@ class Tournament {
   }
 
   /// Fastest first. A choice that failed anywhere is out.
-  std::vector<Entrant> race(Bytes size, const std::vector<Layer>& choices, const ResultObserver& on_result) {
-    const std::vector<PlannedCase> cases = plan_choices(size, choices);
+  std::vector<Entrant> race(const TuningSpace& space, const std::vector<Amendment>& choices,
+                            const ResultObserver& on_result) {
+    const std::vector<PlannedCase> cases = plan_choices(space, choices);
     Runner runner(*machine_, *stop_);
     runner.on_result(on_result);
     const std::vector<CaseResult> results = runner.run(cases);
@@ -164,18 +161,17 @@ class Tournament {
         score.time_us *= std::pow(summary.time_us, share);
         score.gb_per_s *= std::pow(summary.gb_per_s, share);
       }
-      if (score.time_us > 0) entrants.push_back({std::move(score), cases[first].plan});
+      if (score.time_us > 0) entrants.push_back({std::move(score), cases[first]});
     }
     std::ranges::stable_sort(entrants, {}, [](const Entrant& entrant) { return entrant.score.time_us; });
     return entrants;
   }
 
-  Test test_;
-  Layer pinned_;
+  const Test* test_;
   Machine* machine_;
   const StopFlag* stop_;
   Tuning* tuning_;
-  std::optional<Layer> last_winner_;
+  std::optional<Amendment> last_winner_;
   std::optional<CaseInfo> refusal_;
 };
 
@@ -202,7 +198,7 @@ void absorb(const Layer& overrides, Body& body) {
 Test standalone(Test test, const Layer& overrides) {
   absorb(overrides, test.body);
   for (auto& variant : test.variants) absorb(overrides, variant.body);
-  std::erase_if(test.body.settings, [](const Assignment& own) { return is_tuned_key(own.key); });
+  std::erase_if(test.body.settings, [](const Assignment& own) { return find_key(own.key)->tuned; });
   test.body.settings = overlay(test.body.settings, overrides);
   return test;
 }
@@ -215,16 +211,10 @@ Test with_variant(Test test, const Variant& variant) {
   }
   if (!variant.body.buffers.empty()) test.body.buffers = variant.body.buffers;
   test.body.settings = overlay(test.body.settings, variant.body.settings);
+  if (!variant.name.empty()) test.name += "/" + variant.name;  // since the variant of its cases will be a choice
   test.variants.clear();
   test.baseline.reset();
   return test;
-}
-
-/// The variant of a choice's case is the choice, so the user's own goes beside the test's name.
-void label_with_variant(CaseInfo& info, const std::string& variant) {
-  info.id.insert(info.test.size(), "/" + variant);
-  if (!info.baseline.empty()) info.baseline.insert(info.test.size(), "/" + variant);
-  info.test += "/" + variant;
 }
 
 std::vector<SizeRule> rules_for(const std::vector<TunedSize>& sizes, bool open_ended) {
@@ -232,7 +222,8 @@ std::vector<SizeRule> rules_for(const std::vector<TunedSize>& sizes, bool open_e
   for (std::size_t i = 0; i < sizes.size(); ++i) {
     const bool last = i + 1 == sizes.size();
     if (last || sizes[i + 1].winner.label != sizes[i].winner.label)
-      rules.push_back({last && open_ended ? std::nullopt : std::optional(sizes[i].size), sizes[i].winner.choice});
+      rules.push_back(
+          {last && open_ended ? std::nullopt : std::optional(sizes[i].size), choice_layer(sizes[i].winner.choice)});
   }
   return rules;
 }
@@ -255,16 +246,19 @@ Tuning tune(const Description& description, Machine& machine, const StopFlag& st
     std::vector<Variant> only{{}};
     for (auto& variant : test.variants.empty() ? only : test.variants) {
       const Test subject = with_variant(test, variant);
-      Tournament tournament(subject, subject.body.settings, machine, stop, tuning);
+      Tournament tournament(subject, machine, stop, tuning);
       TunedTest tuned{test.name, variant.name, {}};
-      const auto on_finalist = [&](CaseResult row) {
-        if (!variant.name.empty()) label_with_variant(row.info, variant.name);
-        on_result(row);
-      };
+      const Layer no_overrides;
+      std::map<Bytes, std::vector<SweepPoint>> points;
+      if (!sizes[{test.name, variant.name}].empty()) {
+        for (auto& point : expand_cases(subject, no_overrides, machine.topology()))
+          points[point.settings.size].push_back(std::move(point));
+      }
       for (const Bytes size : sizes[{test.name, variant.name}]) {
         const std::string label = fmt::format("{} at {}", test.name, format_size(size));
         if (observer) observer({progress.done++, progress.total, label});
-        if (auto result = stop ? std::nullopt : tournament.play(size, on_finalist)) {
+        if (auto result =
+                stop ? std::nullopt : tournament.play(size, {subject, std::move(points.at(size))}, on_result)) {
           tuned.sizes.push_back(std::move(*result));
         } else if (const auto& refusal = tournament.refusal(); refusal && !stop) {
           tuning.failures.emplace_back().info = *refusal;

@@ -3,13 +3,14 @@
 #include <optional>
 
 #include "model/description.hpp"
+#include "model/key.hpp"
 #include "runner/runner.hpp"
 
 namespace xferlab {
 
 /// A way of doing a job, and how it fared. Over several cases, such as links or rank sets, figures are geometric means.
 struct Score {
-  Layer choice;
+  Amendment choice;
   std::string label;
   CaseInfo info;  // of its first case
   double time_us = 0;

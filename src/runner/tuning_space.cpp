@@ -1,116 +1,145 @@
 #include "runner/tuning_space.hpp"
 
 #include <fmt/format.h>
-
 #include <algorithm>
 #include <set>
-
+#include "parser/document.hpp"
+#include "parser/key_makers.hpp"
 #include "parser/keys.hpp"
+#include "parser/test_reader.hpp"
 
 namespace xferlab {
 namespace {
 
-using Values = std::vector<std::string>;
-
-std::vector<Layer> times(const std::vector<Layer>& choices, const std::string& key, const Values& values) {
-  std::vector<Layer> product;
-  for (const auto& choice : choices) {
-    for (const auto& value : values) product.push_back(overlay(choice, {{key, Node::scalar(value)}}));
-  }
-  return product;
-}
+using Ways = std::vector<std::optional<std::size_t>>;
 
 /// Ways that cut the longest queue into 2, 3, 4, 8, ... nearly equal queues.
-Values ways_to_try(const Plan& plan) {
+Ways ways_to_try(const Program& program) {
   std::size_t longest = 0;
-  for (const auto& queue : plan.queues) {
+  for (const auto& queue : program.queues)
     longest = std::max(longest, static_cast<std::size_t>(std::ranges::count_if(queue.commands, &Command::moves_data)));
-  }
   std::set<std::size_t> ways;
   for (std::size_t queues = 2; queues < longest; queues = queues < 4 ? queues + 1 : 2 * queues)
     ways.insert(divide_up(longest, queues));
-  Values values;
-  for (const std::size_t count : ways) values.push_back(std::to_string(count));
-  return values;
+  return {ways.begin(), ways.end()};
 }
 
-Values workers_to_try(const Queue& queue, const Topology& topology) {
-  Values values;
-  if (queue.engine == EngineKind::cpu) {
-    const std::size_t cores = topology.node_of(queue.device).hosts[queue.device.index].cores;
-    for (std::size_t workers = 2; workers < 2 * cores; workers *= 2)
-      values.push_back(std::to_string(std::min(workers, cores)));
-  } else if (queue.engine == EngineKind::kernel || queue.engine == EngineKind::tdm) {
-    values = {"1", "4", "16", "64", std::to_string(topology.gpu_info(queue.device).compute_units)};
-  } else if (queue.engine == EngineKind::nic) {
-    values = {"2", "4", "8"};
-  }
-  return values;
+/// On one machine a NIC is no way to copy that anyone would choose. Between nodes, `auto` mixes engines.
+std::vector<EngineKind> engines_to_try(const Topology& topology) {
+  std::vector<EngineKind> engines(topology.nodes.empty() ? 0 : 1);
+  std::ranges::copy_if(all_engines(), std::back_inserter(engines), [&topology](EngineKind engine) {
+    return topology.offers(engine) && (!engine->crosses_nodes || !topology.nodes.empty());
+  });
+  return engines;
+}
+
+/// Whether `tune` may pick among the points' values of the key, which it may not if they change the work.
+bool is_choice(const Key& key, const std::vector<SweepPoint>& points) {
+  const auto keeps_job = [&](const SweepPoint& point) {
+    Case other = static_cast<const Case&>(point);
+    key.copy(points.front().settings, other.settings);
+    return other.job() == point.job();
+  };
+  return key.role == Role::method && !key.given && std::ranges::all_of(points, keeps_job);
 }
 
 }  // namespace
 
-bool is_tuned_key(std::string_view key) {
-  return key == "executor" || key == "engine" || key == "prelaunch" || key == "ways" || key == "workers" ||
-         key == "multi_signal" || key == "sync" || key == "threads" || key == "unroll" || key == "hints" ||
-         key == "queues";
+TuningSpace::TuningSpace(const Test& test, std::vector<SweepPoint> points) : test_(&test) {
+  std::vector<const Key*> axes;
+  std::ranges::copy_if(points.front().swept, std::back_inserter(axes), [&](const Key* key) {
+    return pinned(*key) != nullptr && !has_variable(pinned(*key)->value) && is_choice(*key, points);
+  });
+  std::set<std::string> labels;
+  for (auto& point : points) {
+    const Amendment own{axes, point.settings};
+    if (labels.insert(choice_label(own)).second) listed_.push_back(own);
+    if (choice_label(own) != choice_label(listed_.front())) continue;
+    std::erase_if(point.swept, [&axes](const Key* key) { return std::ranges::count(axes, key) != 0; });
+    point.settings.fit = {};
+    jobs_.push_back(std::move(point));
+  }
 }
 
-std::vector<Layer> base_choices(const Topology& topology, const Layer& pinned) {
-  Values engines;
-  for (const auto& keyword : keywords(EngineKind{})) {
-    // On one machine a NIC is no way to copy that anyone would choose. Between nodes, `auto` mixes engines.
-    const bool worth_trying = topology.nodes.empty()
-                                  ? !crosses_nodes(keyword.value) && topology.offers(keyword.value)
-                                  : keyword.value == EngineKind::automatic || topology.offers(keyword.value);
-    if (worth_trying) engines.emplace_back(keyword.word);
-  }
-  std::vector<Layer> choices{{}};
-  for (const auto& [key, values] :
-       {std::pair<std::string, Values>{"executor", {"parallel", "broadcast", "b2b", "swap"}},
-        {"engine", engines},
-        {"prelaunch", {"false", "true"}}}) {
-    const Assignment* own = find_assignment(pinned, key);
-    Values allowed = own == nullptr ? values : Values{};
-    if (own != nullptr) {
-      for (const auto& value : sweep_values(*find_key(key), own->value)) allowed.push_back(value.text);
+const Assignment* TuningSpace::pinned(const Key& key) const { return find_assignment(test_->body.settings, key.name); }
+
+std::vector<Amendment> TuningSpace::base_choices(const Topology& topology) const {
+  std::vector<Amendment> choices = listed_;
+  std::vector<const Key*> keys;
+  const auto widen = [&]<class T>(std::string_view name, T Method::* member, const std::vector<T>& values) {
+    const Key* key = find_key(name);
+    if (pinned(*key) == nullptr || !has_variable(pinned(*key)->value)) keys.push_back(key);
+    if (pinned(*key) != nullptr) return;
+    for (const Amendment& choice : std::exchange(choices, {})) {
+      for (const T& value : values) choices.emplace_back(choice).values.*member = value;
     }
-    choices = times(choices, key, allowed);
+  };
+  using enum ExecutorKind;
+  widen("executor", &Method::executor, std::vector<ExecutorChoice>{{parallel}, {broadcast}, {b2b}, {swap}});
+  widen("engine", &Method::engine, engines_to_try(topology));
+  widen("prelaunch", &Method::prelaunch, std::vector{false, true});
+  for (const Key* key : listed_.front().keys) {
+    if (std::ranges::count(keys, key) == 0) keys.push_back(key);
+  }
+  for (auto& choice : choices) choice.keys = keys;
+  return choices;
+}
+
+std::vector<Amendment> TuningSpace::refinements(const Amendment& base, const PlannedCase& planned,
+                                                const Topology& topology) const {
+  const Program& program = planned.program();
+  const Queue& queue = program.queues.front();
+  const Method& method = planned.settings;
+  std::vector<Method> methods;
+  if (program.carrier(0).queues) vary(method, &Method::queues, {2, 4, 8}, methods);
+  if (!program.carrier(0).queues) vary(method, &Method::ways, ways_to_try(program), methods);
+  std::ranges::move(queue.engine->alternatives(method, queue, topology), std::back_inserter(methods));
+  vary(method, &Method::multi_signal, {true}, methods);
+  std::vector<SyncKind> syncs = topology.engines_of(queue.device).at(queue.engine).syncs;
+  std::erase(syncs, queue.sync);
+  vary(method, &Method::sync, syncs, methods);
+  vary(method, &Method::by, {Side::destination}, methods);
+
+  std::vector<Amendment> choices;
+  for (const Method& other : methods) {
+    Amendment choice{base.keys, planned.settings};
+    static_cast<Method&>(choice.values) = other;
+    const auto changed = std::ranges::find_if(
+        all_keys(), [&](const Key& key) { return key.show(choice.values) != key.show(planned.settings); });
+    if (changed == all_keys().end() || pinned(*changed) != nullptr) continue;
+    choice.keys.push_back(&*changed);
+    choices.push_back(std::move(choice));
   }
   return choices;
 }
 
-std::vector<Layer> knob_choices(const Layer& base, const Plan& plan, const Topology& topology, const Layer& pinned) {
-  const Queue& queue = plan.queues.front();
-  Values syncs;
-  for (const SyncKind sync : topology.engines_of(queue.device).at(queue.engine).syncs) {
-    if (sync != queue.sync) syncs.push_back(name_of(sync));
+std::vector<SweepPoint> TuningSpace::points(const std::vector<Amendment>& choices) const {
+  std::vector<SweepPoint> all;
+  for (const auto& job : jobs_) {
+    for (const auto& choice : choices) {
+      SweepPoint& point = all.emplace_back(job);
+      choice.apply(point.settings);
+      point.variant = choice_label(choice);
+      std::ranges::copy(choice.keys, std::back_inserter(point.varied));
+    }
   }
-  const auto only_if = [](bool applies, const Values& values) { return applies ? values : Values{}; };
-  const bool vectors = queue.engine == EngineKind::kernel && plan.knobs.protocol == Protocol::plain;
-  const bool dealt = plan.transfers.front().carrier.queues.has_value();
-  std::vector<Layer> choices;
-  for (const auto& [key, values] :
-       {std::pair<std::string, Values>{"ways", only_if(!dealt, ways_to_try(plan))},
-        {"queues", only_if(dealt, {"2", "4", "8"})},
-        {"threads",
-         only_if(queue.engine == EngineKind::kernel || queue.engine == EngineKind::tdm, {"128", "256", "512", "1024"})},
-        {"unroll", only_if(vectors, {"1", "2", "4", "8"})},
-        {"hints", only_if(vectors || queue.engine == EngineKind::cpu, {"none", "streaming"})},
-        {"workers", workers_to_try(queue, topology)},
-        {"multi_signal", {"true"}},
-        {"sync", syncs},
-        {"by", {"destination"}}}) {
-    if (find_assignment(pinned, key) != nullptr) continue;
-    for (auto& choice : times({base}, key, values)) choices.push_back(std::move(choice));
-  }
-  return choices;
+  return all;
 }
 
-std::string choice_label(const Layer& choice) {
+std::string choice_label(const Amendment& choice) {
   std::string label;
-  for (const auto& [key, value] : choice) label += fmt::format("{}{}={}", label.empty() ? "" : " ", key, value.text);
+  for (const Key* key : choice.keys)
+    label += fmt::format("{}{}={}", label.empty() ? "" : " ", key->name, to_string(key->show(choice.values)));
   return label;
+}
+
+Layer choice_layer(const Amendment& choice) {
+  Layer layer;
+  for (const Key* key : choice.keys) {
+    const std::string text = key->in_place ? key->in_place(choice.values) : to_string(key->show(choice.values));
+    layer.push_back({std::string(key->name), parse_yaml(make_source("tune", text))});
+  }
+  return layer;
 }
 
 }  // namespace xferlab

@@ -1,24 +1,35 @@
 #pragma once
 
-#include <string>
-#include <vector>
-
-#include "model/description.hpp"
+#include "cases/sweep.hpp"
 #include "model/results.hpp"
-#include "model/topology.hpp"
 
 namespace xferlab {
 
-/// Whether `tune` searches this key, so that a test's own value for it is set aside.
-bool is_tuned_key(std::string_view key);
+/// What `tune` may choose among for the points of one test and size.
+class TuningSpace {
+ public:
+  /// The test's own settings are left alone, except that a list of methods is a choice among them.
+  TuningSpace(const Test& test, std::vector<SweepPoint> points);
 
-/// Every executor on every engine, with and without prelaunch; the simplest first. `pinned` keys are left alone.
-std::vector<Layer> base_choices(const Topology& topology, const Layer& pinned);
+  /// Every executor on every engine, with and without prelaunch, for each of the listed methods; the simplest first.
+  [[nodiscard]] std::vector<Amendment> base_choices(const Topology& topology) const;
+  /// `base` with one more key set, for each value that could matter to a case that was planned with it.
+  [[nodiscard]] std::vector<Amendment> refinements(const Amendment& base, const PlannedCase& planned,
+                                                   const Topology& topology) const;
+  /// Each job done in each way, with the choice's label as its variant.
+  [[nodiscard]] std::vector<SweepPoint> points(const std::vector<Amendment>& choices) const;
 
-/// `base` with one knob turned, for each setting of a knob that could matter to its plan.
-std::vector<Layer> knob_choices(const Layer& base, const Plan& plan, const Topology& topology, const Layer& pinned);
+ private:
+  [[nodiscard]] const Assignment* pinned(const Key& key) const;
 
-/// "executor=b2b engine=sdma prelaunch=true"
-std::string choice_label(const Layer& choice);
+  const Test* test_;
+  std::vector<SweepPoint> jobs_;
+  std::vector<Amendment> listed_;  // the combinations of the test's lists of methods
+};
+
+/// "executor=b2b engine=E prelaunch=true"
+std::string choice_label(const Amendment& choice);
+/// As a description would say it.
+Layer choice_layer(const Amendment& choice);
 
 }  // namespace xferlab

@@ -7,14 +7,10 @@ namespace xferlab::sdma {
 namespace {
 
 // What gfx1250 adds to each packet. A scope of 3 is the whole system; on gfx9 all of these bits must be zero.
-constexpr Word kCopyNoPriorDependency = 1U << 28U;
-constexpr Word kCopyScopes = (3U << 18U) | (3U << 26U);
-constexpr Word kFusedScope = 3U << 18U;
 constexpr Word kSystemFlag = 1U << 20U;
 constexpr Word kHeaderScope = 3U << 24U;
 constexpr Word kFenceFlags = (3U << 16U) | kSystemFlag | kHeaderScope;
 constexpr Word kFillFlags = (1U << 29U) | kHeaderScope;
-constexpr Word kAtomicScope = 3U << 20U;
 constexpr Word kPollScope = 3U << 28U;
 
 void require(bool condition, const char* rule) {
@@ -32,11 +28,11 @@ class Encoder {
   }
 
   void operator()(const Copy& copy) {
-    open(Opcode::copy, copy.fusion, copy.fusion == Fusion{} ? scoped(kCopyNoPriorDependency) : 0);
-    count(copy.bytes, kLargestCopy);
-    word(scoped(kCopyScopes));
-    wide(copy.from);
-    wide(copy.to);
+    require(copy.bytes >= 1 && copy.bytes <= kLargestCopy, "a length is zero or too large");
+    const CopyWords own =
+        copy_words(copy.from, copy.to, copy.bytes, flags_of(copy.fusion), dialect_ == Dialect::gfx1250);
+    open(own.header, copy.fusion);
+    out_->insert(out_->end(), {own.count, own.scopes, own.from_low, own.from_high, own.to_low, own.to_high});
     close(copy.fusion);
   }
 
@@ -55,7 +51,7 @@ class Encoder {
     require_gfx1250();
     require(!multicast.to.empty() && multicast.to.size() <= kMostMulticastEnds,
             "a multicast has 1 to 1024 destinations");
-    open(Opcode::multicast, multicast.fusion, 0);
+    open(static_cast<Word>(Opcode::multicast) | flags_of(multicast.fusion), multicast.fusion);
     count(multicast.bytes, kLargestCopy);
     word(kCopyScopes | static_cast<Word>(multicast.to.size() - 1));
     wide(multicast.from);
@@ -64,7 +60,7 @@ class Encoder {
   }
 
   void operator()(const Swap& swap) {
-    open(Opcode::swap, swap.fusion, 0);
+    open(static_cast<Word>(Opcode::swap) | flags_of(swap.fusion), swap.fusion);
     count(swap.bytes, kLargestCopy);
     word(scoped(kCopyScopes));
     address(swap.a, swap_alignment(dialect_));
@@ -101,10 +97,9 @@ class Encoder {
   }
 
   void operator()(const Atomic& atomic) {
-    header(Opcode::atomic, kAtomicOperation.holding(atomic.operation) | scoped(kAtomicScope));
-    address(atomic.address, sizeof atomic.operand);
-    wide(atomic.operand);
-    out_->insert(out_->end(), 3, 0);  // the value to compare with, and the loop interval
+    signal(atomic_words(kAtomicOperation.largest() & atomic.operation, atomic.address, atomic.operand,
+                        dialect_ == Dialect::gfx1250));
+    out_->insert(out_->end(), 3, 0);
   }
 
   void operator()(const Poll& poll) {
@@ -147,10 +142,7 @@ class Encoder {
   void word(Word value) { out_->push_back(value); }
   void header(Opcode opcode, Word flags) { word(static_cast<Word>(opcode) | flags); }
 
-  void wide(std::uint64_t value) {
-    word(static_cast<Word>(value));
-    word(static_cast<Word>(value >> 32U));
-  }
+  void wide(std::uint64_t value) { out_->insert(out_->end(), {low_half(value), high_half(value)}); }
 
   void address(std::uint64_t value, Bytes alignment) {
     require(value % alignment == 0, "an address is misaligned");
@@ -168,21 +160,27 @@ class Encoder {
     wide(poll.mask);
   }
 
+  static Word flags_of(const Fusion& fusion) {
+    return (fusion.wait ? kFusedWait : 0) | (fusion.signal ? kFusedSignal : 0);
+  }
+
+  void signal(const SignalWords& own) {
+    require(own.address_low % sizeof(std::uint64_t) == 0, "an address is misaligned");
+    out_->insert(out_->end(), {own.operation, own.address_low, own.address_high, own.operand_low, own.operand_high});
+  }
+
   /// A block whose flag is clear is left out. Filling it with zeros faults.
-  void open(Opcode opcode, const Fusion& fusion, Word flags) {
+  void open(Word first, const Fusion& fusion) {
     if (fusion != Fusion{}) require_gfx1250();
-    header(opcode,
-           flags | kFusedWaitFlag.holding(fusion.wait ? 1 : 0) | kFusedSignalFlag.holding(fusion.signal ? 1 : 0));
+    word(first);
     if (!fusion.wait) return;
     word(kFusedScope | static_cast<Word>(fusion.wait->comparison));
     poll_operands(*fusion.wait);
   }
 
   void close(const Fusion& fusion) {
-    if (!fusion.signal) return;
-    word(kFusedScope | kFusedOperation.holding(fusion.signal->operation));
-    address(fusion.signal->address, sizeof fusion.signal->operand);
-    wide(fusion.signal->operand);
+    if (const auto& own = fusion.signal)
+      signal(fused_signal_words(kFusedOperation.holding(own->operation), own->address, own->operand));
   }
 
   Dialect dialect_;

@@ -10,10 +10,10 @@
 #include <vector>
 
 #include "model/topology.hpp"
+#include "sdma/words.hpp"
 
 namespace xferlab::sdma {
 
-using Word = std::uint32_t;
 using Words = std::vector<Word>;
 
 inline constexpr Bytes kLargestCopy = kGiB;  // a power of two, so that cutting keeps every alignment
@@ -22,8 +22,6 @@ inline constexpr Bytes kBroadcastAlignment = 32;
 inline constexpr std::size_t kMostMulticastEnds = 1024;
 inline constexpr Word kLongestNop = 16384;
 inline constexpr Word kRetryForever = 0xFFF;
-inline constexpr Word kAtomicAdd64 = 47;
-inline constexpr Word kFusedAdd64 = 0x6F;
 
 constexpr Bytes swap_alignment(Dialect dialect) { return dialect == Dialect::gfx9 ? 64 : 32; }
 

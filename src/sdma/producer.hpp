@@ -8,8 +8,8 @@
 
 #include <cstdint>
 
-#include "model/anywhere.hpp"
 #include "sdma/put_program.hpp"
+#include "sdma/words.hpp"
 
 namespace xferlab::sdma {
 
@@ -28,27 +28,22 @@ struct Unit {
   HalfUnit second;
 };
 
-XFERLAB_ANYWHERE std::uint32_t low_half(std::uint64_t word) { return static_cast<std::uint32_t>(word); }
-XFERLAB_ANYWHERE std::uint32_t high_half(std::uint64_t word) { return static_cast<std::uint32_t>(word >> 32U); }
-
 XFERLAB_ANYWHERE Unit copy_unit(const PutStep& step, bool gfx1250) {
-  constexpr std::uint32_t kCopy = 1;
-  constexpr std::uint32_t kNoPriorDependency = 1U << 28U;
-  constexpr std::uint32_t kSignalFollows = 1U << 31U;
-  constexpr std::uint32_t kSystemScopes = (3U << 18U) | (3U << 26U);
-  constexpr std::uint32_t kAdd64InSystem = 0x6FU | (3U << 18U);
   const bool fused = step.op == PutOp::fused_put;
-  const std::uint32_t flags = fused ? kSignalFollows : kNoPriorDependency;
-  return {{kCopy | (gfx1250 ? flags : 0), low_half(step.bytes - 1), gfx1250 ? kSystemScopes : 0, low_half(step.from)},
-          {high_half(step.from), low_half(step.to), high_half(step.to), fused ? kAdd64InSystem : 0}};
+  const CopyWords copy = copy_words(step.from, step.to, step.bytes, fused ? kFusedSignal : 0, gfx1250);
+  return {
+      {copy.header, copy.count, copy.scopes, copy.from_low},
+      {copy.from_high, copy.to_low, copy.to_high, fused ? fused_signal_words(kFusedAdd64, step.word, 1).operation : 0}};
 }
 
 /// An atomic that adds 1, or the rest of a fused packet.
 XFERLAB_ANYWHERE Unit signal_unit(const PutStep& step, bool gfx1250) {
-  constexpr std::uint32_t kAtomicAdd = 0xAU | (47U << 25U);
-  constexpr std::uint32_t kSystemScope = 3U << 20U;
-  if (step.op == PutOp::fused_put) return {{low_half(step.word), high_half(step.word), 1, 0}, {}};
-  return {{kAtomicAdd | (gfx1250 ? kSystemScope : 0), low_half(step.word), high_half(step.word), 1}, {}};
+  if (step.op == PutOp::fused_put) {
+    const SignalWords rest = fused_signal_words(kFusedAdd64, step.word, 1);
+    return {{rest.address_low, rest.address_high, rest.operand_low, rest.operand_high}, {}};
+  }
+  const SignalWords add = atomic_words(kAtomicAdd64, step.word, 1, gfx1250);
+  return {{add.operation, add.address_low, add.address_high, add.operand_low}, {add.operand_high, 0, 0, 0}};
 }
 
 enum class Advance : std::uint8_t {

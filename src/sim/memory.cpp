@@ -19,11 +19,11 @@ void Payload::corrupt() {
   described.push_back(flipped);
 }
 
-Buffers::Buffers(const Plan& plan, Bytes real_bytes_limit)
-    : plan_(&plan), addresses_(sdma::placeholder_addresses(plan)) {
+Buffers::Buffers(const Program& program, Bytes real_bytes_limit)
+    : program_(&program), addresses_(placeholder_addresses(program)) {
   Bytes total = 0;
-  for (const auto& buffer : plan.buffers) total += buffer.guarded_bytes();
-  for (const auto& buffer : plan.buffers) {
+  for (const auto& buffer : program.buffers()) total += buffer.guarded_bytes();
+  for (const auto& buffer : program.buffers()) {
     if (total <= real_bytes_limit) {
       real_.emplace_back(buffer.guarded_bytes());
     } else {
@@ -37,13 +37,13 @@ std::pair<BufferId, Bytes> Buffers::locate(Address address, Bytes bytes) const {
   if (next != addresses_.buffers.begin()) {
     const auto id = static_cast<BufferId>(next - addresses_.buffers.begin() - 1);
     const Bytes position = address + kGuardBytes - addresses_.buffers[id];
-    if (position + bytes <= plan_->buffers[id].guarded_bytes()) return {id, position};
+    if (position + bytes <= program_->buffers()[id].guarded_bytes()) return {id, position};
   }
   throw RunError(fmt::format("simulated page fault: {} bytes at {:#x} are not in a buffer", bytes, address));
 }
 
 Device Buffers::device_of(Address address, Bytes bytes) const {
-  return plan_->buffers[locate(address, bytes).first].place.device;
+  return program_->buffers()[locate(address, bytes).first].place.device;
 }
 
 Payload Buffers::read(Address address, Bytes bytes) const {

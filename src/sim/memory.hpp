@@ -4,7 +4,7 @@
 
 #include "engine/machine.hpp"
 #include "model/interval_map.hpp"
-#include "sdma/translation.hpp"
+#include "model/program.hpp"
 
 namespace xferlab::sim {
 
@@ -22,9 +22,9 @@ struct Payload {
 /// holds, which shows a lost, stale or misplaced copy just as well.
 class Buffers {
  public:
-  Buffers(const Plan& plan, Bytes real_bytes_limit);
+  Buffers(const Program& program, Bytes real_bytes_limit);
 
-  [[nodiscard]] const sdma::AddressMap& addresses() const { return addresses_; }
+  [[nodiscard]] const AddressMap& addresses() const { return addresses_; }
   [[nodiscard]] bool has_real_bytes() const { return described_.empty(); }
 
   // These throw RunError for a range outside every buffer, where a GPU would fault.
@@ -40,8 +40,8 @@ class Buffers {
   /// The buffer, and the position in its allocation.
   [[nodiscard]] std::pair<BufferId, Bytes> locate(Address address, Bytes bytes) const;
 
-  const Plan* plan_;
-  sdma::AddressMap addresses_;
+  const Program* program_;
+  AddressMap addresses_;
   std::vector<std::vector<std::byte>> real_;
   std::vector<IntervalMap<Content>> described_;
 };

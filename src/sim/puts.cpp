@@ -45,11 +45,11 @@ class VirtualKernel final : public PutKernel {
   bool idle() override { return running_ == 0; }
   double ticks_per_us() override { return kIssuerTicksPerMicrosecond; }
 
-  std::uint32_t load(const PutProgram& program, const Knobs& knobs) override {
+  std::uint32_t load(const PutProgram& program, Scope scope, std::optional<std::size_t> block) override {
     constexpr std::size_t kWave = 64;
     program_ = &program;
-    if (knobs.scope == Scope::thread) return 1;
-    return static_cast<std::uint32_t>(knobs.scope == Scope::warp ? kWave : knobs.threads.value_or(4 * kWave));
+    if (scope == Scope::thread) return 1;
+    return static_cast<std::uint32_t>(scope == Scope::warp ? kWave : block.value_or(4 * kWave));
   }
 
   void launch(sdma::PutLaunch launch) override {

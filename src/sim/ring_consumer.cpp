@@ -44,7 +44,7 @@ void RingConsumer::watch_doorbell(const sdma::SharedRing& ring) {
   world_->signals.watch(ring.doorbell, [this, ring] {
     watch_doorbell(ring);
     // The driver's defect: an odd engine never hears a kernel.
-    if (engine_id_ % 2 == 1 && world_->topology.gpus[device_.index].sdma.odd_engines_miss_gpu_doorbells) return;
+    if (engine_id_ % 2 == 1 && world_->topology.gpus[device_.index].copy_engines.odd_engines_miss_gpu_doorbells) return;
     doorbells_.push_back(world_->signals.load(ring.doorbell, sizeof write_));
     if (doorbells_.back() != write_pointer())
       throw RunError("simulated hang: a doorbell was rung ahead of the write pointer");
@@ -63,7 +63,7 @@ void RingConsumer::next_packet() {
   if (read_ == fetched_) return;
   const auto rest = std::span(ring_).subspan(read_ / sizeof(sdma::Word) % ring_.size());
   const auto visible = rest.first(std::min<std::size_t>(rest.size(), (fetched_ - read_) / sizeof(sdma::Word)));
-  const sdma::Decoded decoded = sdma::decode(visible, world_->topology.gpus[device_.index].sdma.dialect);
+  const sdma::Decoded decoded = sdma::decode(visible, world_->topology.gpus[device_.index].copy_engines.dialect);
   busy_words_ = decoded.words;
   execute(decoded.packet);
 }

@@ -24,7 +24,7 @@ class SignalWords {
     for (const auto& watcher : watchers) watcher();
   }
 
-  /// Room for words besides the plan's signals.
+  /// Room for words besides the program's signals.
   Address allocate(Bytes bytes) { return std::exchange(next_, next_ + round_up(bytes, kSignalStride)); }
 
   /// Calls `watcher` once, after the next store to the word.

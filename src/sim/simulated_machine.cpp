@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "engine/sdma/driver.hpp"
 #include "sim/puts.hpp"
 #include "sim/ring_consumer.hpp"
 
@@ -10,8 +11,8 @@ namespace {
 
 class SimulatedWorkspace final : public Workspace {
  public:
-  SimulatedWorkspace(World& world, const Plan& plan) : world_(&world), cached_(plan.signals.size()) {
-    world.buffers = std::make_unique<Buffers>(plan, world.simulation.real_bytes_limit);
+  SimulatedWorkspace(World& world, const Program& program) : world_(&world), cached_(program.signals.size()) {
+    world.buffers = std::make_unique<Buffers>(program, world.simulation.real_bytes_limit);
     world.fabric.begin_round();
   }
 
@@ -65,16 +66,20 @@ class SimulatedMachine final : public Machine, private Memory, private SdmaDrive
  public:
   SimulatedMachine(Topology topology, Simulation simulation, RingSizes ring_sizes)
       : world_(std::move(topology), std::move(simulation)),
-        engine_(*this, this, world_.timeline, world_.topology, ring_sizes) {}
+        engines_(offer_engines(world_.topology, {.copy_engines = {this},
+                                                 .clock = &world_.timeline,
+                                                 .puts = this,
+                                                 .ring_sizes = ring_sizes,
+                                                 .limit = kSimulationLimit})) {}
 
   [[nodiscard]] const Topology& topology() const override { return world_.topology; }
   Memory& memory() override { return *this; }
   Clock& clock() override { return world_.timeline; }
-  Engine& engine(EngineKind /*kind*/) override { return engine_; }
+  Engine& engine(EngineKind kind) override { return *engines_.at(kind); }
 
  private:
-  std::unique_ptr<Workspace> allocate(const Plan& plan) override {
-    return std::make_unique<SimulatedWorkspace>(world_, plan);
+  std::unique_ptr<Workspace> allocate(const Program& program) override {
+    return std::make_unique<SimulatedWorkspace>(world_, program);
   }
 
   std::unique_ptr<SdmaQueue> open_queue(Device device, std::size_t engine_id, Bytes ring_bytes,
@@ -95,7 +100,7 @@ class SimulatedMachine final : public Machine, private Memory, private SdmaDrive
   }
 
   World world_;
-  SdmaEngine engine_;
+  Engines engines_;
 };
 
 }  // namespace

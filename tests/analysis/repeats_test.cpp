@@ -110,6 +110,7 @@ TEST_CASE("a series is cut at its steps, and not at a lone spike") {
   for (std::size_t i = 0; i < values.size(); ++i) values[i] = Draw(i >= 12 && i < 25 ? 0.2 : 0, 0.01)(random);
   values[5] = 1;
   const auto stretches = find_stretches(values, 1e-4);
+  CAPTURE(stretches);
   REQUIRE(stretches.size() == 3);
   CHECK(stretches[0] == Stretch{0, 1, 2, 3, 4, 6, 7, 8, 9, 10, 11});
   CHECK(stretches[2].front() == 25);

@@ -16,6 +16,19 @@ class Layers(unittest.TestCase):
             if layer != "engine":
                 self.assertNotRegex(text, r"#include <(cuda|hip/|hsakmt|infiniband/|mpi.h)", path)
 
+    def test_only_engines_and_other_tools_formats_name_an_engine(self):
+        engines = re.findall(r"(\w+)_spec\(\);", (ROOT / "src/engine/catalog.hpp").read_text())
+        self.assertIn("sdma", engines)
+        # These are a place, a library and facts of a machine, which only share an engine's word.
+        homonyms = (
+            r'number_after\("nic"|\{"nic", "device"|with\("cpu"\)|\{"(kernel|mpi)", |Messenger>\("mpi"|name == "mpi"'
+        )
+        for path in (ROOT / "src").rglob("*.*"):
+            if re.match("engine/|.*(transferbench|dma_latte)", str(path.relative_to(ROOT / "src"))):
+                continue
+            text = re.sub(homonyms, "", path.read_text())
+            self.assertNotRegex(text, rf'"({"|".join(engines)})"|_spec\(\)|(Sdma|Kernel|Nic)Options', path)
+
 
 if __name__ == "__main__":
     unittest.main()

@@ -1,7 +1,7 @@
 // Gathers, bulk copies, LL128 and loads, on a real GPU.
 
-#include "scheduler/session.hpp"
-#include "scheduler/validation.hpp"
+#include "round/session.hpp"
+#include "round/validation.hpp"
 #include "support/testing.hpp"
 
 namespace xferlab::testing {
@@ -25,7 +25,7 @@ std::string mechanism_of(const std::string& keys) {
 }  // namespace
 
 TEST_CASE("every tuning of the kernel engine moves the right bytes", "[gpu]") {
-  SKIP_UNLESS(has(EngineKind::kernel), "no GPU");
+  SKIP_UNLESS(has(engine_named("kernel")), "no GPU");
   validated(
       "engine: kernel, size: [1000016, 100003], blocks: [none, 17], threads: [64, 1024], unroll: [1, 2, 4, 8], hints: "
       "[none, streaming],"
@@ -35,8 +35,8 @@ TEST_CASE("every tuning of the kernel engine moves the right bytes", "[gpu]") {
 }
 
 TEST_CASE("scattered blocks arrive on every GPU engine", "[gpu]") {
-  SKIP_UNLESS(has(EngineKind::kernel), "no GPU");
-  const std::string engines = has(EngineKind::tdm) ? "[dma, kernel, tdm]" : "[dma, kernel]";
+  SKIP_UNLESS(has(engine_named("kernel")), "no GPU");
+  const std::string engines = has(engine_named("tdm")) ? "[dma, kernel, tdm]" : "[dma, kernel]";
   for (const auto* ends : {"{from: host0, to: gpu0}", "{from: gpu0, to: host0}", "{from: gpu0, to: gpu0}"}) {
     validated(
         fmt::format("engine: {}, size: [7, 4100, 20000], blocks: {{count: 300, from: shuffled, to: shuffled}}, queues: "
@@ -48,8 +48,8 @@ TEST_CASE("scattered blocks arrive on every GPU engine", "[gpu]") {
 }
 
 TEST_CASE("a stream holds as many gated blocks to and from the host as the planner allows", "[gpu][large]") {
-  SKIP_UNLESS(has(EngineKind::dma), "no GPU");
-  const std::size_t most = local_machine().topology().gpus[0].engines.at(EngineKind::dma).max_gated_link_commands;
+  SKIP_UNLESS(has(engine_named("dma")), "no GPU");
+  const std::size_t most = local_machine().topology().gpus[0].engines.at(engine_named("dma")).max_gated_link_commands;
   SKIP_UNLESS(most != 0, "the runtime has no batch copy");
   for (const auto* ends : {"{from: host0, to: gpu0}", "{from: gpu0, to: host0}"})
     validated(
@@ -59,7 +59,7 @@ TEST_CASE("a stream holds as many gated blocks to and from the host as the plann
 }
 
 TEST_CASE("bulk copies have the right heads and tails, and the GPU counts each path", "[gpu]") {
-  SKIP_UNLESS(has(EngineKind::tdm), "no GPU with bulk copies");
+  SKIP_UNLESS(has(engine_named("tdm")), "no GPU with bulk copies");
   for (const auto* ends :
        {"{from: host0, to: gpu0}", "{from: gpu0, to: host0}", "{from: gpu0, to: [gpu0, gpu0], executor: broadcast}"}) {
     validated(
@@ -79,7 +79,7 @@ TEST_CASE("bulk copies have the right heads and tails, and the GPU counts each p
 }
 
 TEST_CASE("the GPU counts LL128's lines on the path that the buffers call for", "[gpu]") {
-  SKIP_UNLESS(has(EngineKind::tdm), "no GPU with bulk copies");
+  SKIP_UNLESS(has(engine_named("tdm")), "no GPU with bulk copies");
   const std::string lines = "protocol: ll128, size: 1201, ";
   CHECK_CONTAINS(mechanism_of(lines + "engine: kernel"),
                  "11 aligned and 0 unaligned lines sent, 11 received, 0 bytes by bulk stores");
@@ -95,10 +95,10 @@ TEST_CASE("the GPU counts LL128's lines on the path that the buffers call for", 
 }
 
 TEST_CASE("LL128 delivers no wrong byte in 10,000 checked runs on each engine", "[gpu][large]") {
-  SKIP_UNLESS(has(EngineKind::kernel), "no GPU");
+  SKIP_UNLESS(has(engine_named("kernel")), "no GPU");
   const StopFlag stop = false;
   for (const auto* engine : {"kernel", "tdm"}) {
-    if (engine == std::string("tdm") && !has(EngineKind::tdm)) continue;
+    if (engine == std::string("tdm") && !has(engine_named("tdm"))) continue;
     std::uint64_t runs = 0;
     for (const auto& planned :
          plan_test(
@@ -108,12 +108,12 @@ TEST_CASE("LL128 delivers no wrong byte in 10,000 checked runs on each engine", 
              local_machine().topology())
              .cases) {
       CAPTURE(planned.info.id, planned.info.reason);
-      Session session(local_machine(), planned.plan, planned.settings.timeout, stop);
+      Session session(local_machine(), planned.program(), planned.settings.timeout, stop);
       for (int run = 0; run < 250; ++run) {
-        const Expectation expectation = expect(planned.plan, ++runs);
-        prepare_check(planned.plan, expectation, session.pause());
+        const Expectation expectation = expect(planned.program(), ++runs);
+        prepare_check(planned.program(), expectation, session.idle_memory());
         session.run();
-        REQUIRE_NOTHROW(check_run(planned.plan, expectation, session.pause()));
+        REQUIRE_NOTHROW(check_run(planned.program(), expectation, session.idle_memory()));
       }
     }
     CHECK(runs == 10'000);
@@ -121,7 +121,7 @@ TEST_CASE("LL128 delivers no wrong byte in 10,000 checked runs on each engine", 
 }
 
 TEST_CASE("a held GPU shows which copies need compute units, and a load covers the runs", "[gpu]") {
-  SKIP_UNLESS(has(EngineKind::dma) && local_machine().topology().gpus[0].arch.starts_with("sm_"), "no NVIDIA GPU");
+  SKIP_UNLESS(has(engine_named("dma")) && local_machine().topology().gpus[0].arch.starts_with("sm_"), "no NVIDIA GPU");
   const auto seen = [](const std::string& keys, const char* column) {
     return field_value(validated("engine: dma, size: 16M, iterations: 5, " + keys).at(0).observations, column);
   };

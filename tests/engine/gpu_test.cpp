@@ -6,10 +6,10 @@ namespace xferlab::testing {
 namespace {
 
 KernelShape shape_of(const std::string& test) {
-  const Plan plan = plan_one("engine: kernel, " + test).plan;
+  const Program plan = plan_one("engine: kernel, " + test).program();
   std::vector<QueueId> queues;
   for (QueueId id = 0; id < plan.queues.size(); ++id) {
-    if (plan.queues[id].engine == EngineKind::kernel) queues.push_back(id);
+    if (plan.queues[id].engine == engine_named("kernel")) queues.push_back(id);
   }
   return choose_shape(plan, queues,
                       {[](KernelPath /*path*/, unsigned threads) { return 16 * kLargestBlock / threads; }});
@@ -33,7 +33,7 @@ TEST_CASE("blocks that wait for one another all fit on the GPU at once") {
 TEST_CASE("a kernel is labelled with the unrolling and the hints that its moves have") {
   const auto machine = open_machine("mi300x");
   const auto accesses = [&machine](const std::string& test) {
-    const Plan plan = plan_one("engine: kernel, size: 1M, unroll: 8, hints: none, " + test).plan;
+    const Program plan = plan_one("engine: kernel, size: 1M, unroll: 8, hints: none, " + test).program();
     const auto workspace = machine->memory().allocate(plan);
     const std::array<QueueId, 1> queues{0};
     const KernelShape shape =
@@ -48,7 +48,7 @@ TEST_CASE("a kernel is labelled with the unrolling and the hints that its moves 
 }
 
 TEST_CASE("the GPU engines move large, odd and misaligned buffers in every direction", "[gpu]") {
-  SKIP_UNLESS(local_machine().topology().offers(EngineKind::kernel), "no GPU");
+  SKIP_UNLESS(local_machine().topology().offers(engine_named("kernel")), "no GPU");
   for (const auto* ends :
        {"from: host0, to: gpu0", "from: gpu0, to: host0", "from: gpu0, to: gpu0", "from: 'gpu0:managed', to: gpu0"}) {
     for (const auto& result :
@@ -68,7 +68,7 @@ TEST_CASE("the GPU engines move large, odd and misaligned buffers in every direc
 }
 
 TEST_CASE("offsets beyond 4 GiB are right on the GPU", "[gpu][large]") {
-  SKIP_UNLESS(local_machine().topology().offers(EngineKind::kernel), "no GPU");
+  SKIP_UNLESS(local_machine().topology().offers(engine_named("kernel")), "no GPU");
   SKIP_UNLESS(local_machine().topology().gpus[0].available_bytes > 12 * kGiB, "the GPU is too small");
   CHECK(run_test("size: 5000000001, iterations: 1, warmup: 0, engine: kernel, transfers: [{from: gpu0, to: gpu0}]",
                  local_machine())
@@ -77,7 +77,7 @@ TEST_CASE("offsets beyond 4 GiB are right on the GPU", "[gpu][large]") {
 }
 
 TEST_CASE("a stream holds as many gated copies as the planner allows", "[gpu]") {
-  SKIP_UNLESS(local_machine().topology().offers(EngineKind::dma), "no GPU");
+  SKIP_UNLESS(local_machine().topology().offers(engine_named("dma")), "no GPU");
   const auto gated = [](int copies) {
     std::string list = "0";
     for (int i = 1; i < copies; ++i) list += fmt::format(", {}", i);
@@ -89,8 +89,8 @@ TEST_CASE("a stream holds as many gated copies as the planner allows", "[gpu]") 
         .at(0)
         .info;
   };
-  const CaseInfo most =
-      gated(static_cast<int>(local_machine().topology().gpus[0].engines.at(EngineKind::dma).max_gated_commands) - 2);
+  const CaseInfo most = gated(
+      static_cast<int>(local_machine().topology().gpus[0].engines.at(engine_named("dma")).max_gated_commands) - 2);
   CAPTURE(most.reason);
   CHECK(most.status == Status::ok);
   CHECK_CONTAINS(gated(1100).reason, "commands behind a gate");

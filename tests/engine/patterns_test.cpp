@@ -3,7 +3,7 @@
 #include <map>
 #include <random>
 
-#include "scheduler/session.hpp"
+#include "round/session.hpp"
 #include "support/testing.hpp"
 
 namespace xferlab::testing {
@@ -44,18 +44,18 @@ Buffers expected_outcome(Buffers buffers, const PlannedCase& planned, std::size_
 
 void run_and_compare(const PlannedCase& planned, std::size_t ranks) {
   const StopFlag stop = false;
-  Session session(local_machine(), planned.plan, std::chrono::seconds(60), stop);
+  Session session(local_machine(), planned.program(), std::chrono::seconds(60), stop);
   const auto memory = [&](BufferId id) {
-    return std::span(pointer_to<char>(session.pause().address({id, 0})), planned.plan.buffers[id].bytes);
+    return std::span(pointer_to<char>(session.idle_memory().address({id, 0})), planned.program().buffers()[id].bytes);
   };
   const auto snapshot = [&] {
     Buffers buffers;
-    for (BufferId id = 0; id < planned.plan.buffers.size(); ++id)
-      buffers[planned.plan.buffers[id].name].assign(memory(id).begin(), memory(id).end());
+    for (BufferId id = 0; id < planned.program().buffers().size(); ++id)
+      buffers[planned.program().buffers()[id].name].assign(memory(id).begin(), memory(id).end());
     return buffers;
   };
   std::minstd_rand random(static_cast<unsigned>(ranks));
-  for (BufferId id = 0; id < planned.plan.buffers.size(); ++id) {
+  for (BufferId id = 0; id < planned.program().buffers().size(); ++id) {
     for (char& byte : memory(id)) byte = static_cast<char>(random());
   }
   const Buffers expected = expected_outcome(snapshot(), planned, ranks);
@@ -77,8 +77,8 @@ bool can_express(const PlannedCase& planned, std::size_t ranks) {
   const Pattern pattern = planned.settings.pattern;
   const bool direct = planned.settings.algorithm == Algorithm::direct;
   if (!direct && (pattern == gather || pattern == scatter || pattern == p2p)) return false;
-  if (planned.settings.executor == ExecutorKind::swap) return direct && (pattern == all_to_all || pattern == p2p);
-  if (planned.settings.executor != ExecutorKind::broadcast) return true;
+  if (planned.settings.executor.kind == ExecutorKind::swap) return direct && (pattern == all_to_all || pattern == p2p);
+  if (planned.settings.executor.kind != ExecutorKind::broadcast) return true;
   return (pattern == all_gather || pattern == broadcast) && (direct || ranks == 2);
 }
 
@@ -106,7 +106,7 @@ TEST_CASE("copies and sums too large for the caches are right at any alignment")
 }
 
 TEST_CASE("every pattern is validated on the GPU engines", "[gpu]") {
-  SKIP_UNLESS(local_machine().topology().offers(EngineKind::kernel), "no GPU");
+  SKIP_UNLESS(local_machine().topology().offers(engine_named("kernel")), "no GPU");
   for (std::size_t ranks = 2; ranks <= 9; ++ranks) {
     for (const std::string engine : {"kernel", "dma"}) {
       const std::string test = every_combination(ranks, "gpu0") + ", engine: " + engine;

@@ -8,19 +8,19 @@
 #include <fstream>
 
 #include "analysis/comparison.hpp"
+#include "cases/census.hpp"
+#include "engine/sdma/engine_map.hpp"
 #include "machine/boards.hpp"
 #include "machine/kfd_gpus.hpp"
 #include "machine/open_machine.hpp"
 #include "parser/description_reader.hpp"
 #include "parser/document.hpp"
-#include "parser/engine_map.hpp"
 #include "parser/machine_file.hpp"
 #include "parser/results_reader.hpp"
 #include "parser/size_matrix.hpp"
 #include "parser/values.hpp"
-#include "planner/census.hpp"
 #include "planner/planner.hpp"
-#include "planner/share.hpp"
+#include "program/share.hpp"
 #include "reporter/comparison_report.hpp"
 #include "reporter/conversion.hpp"
 #include "reporter/plan_report.hpp"
@@ -70,7 +70,7 @@ void plan(const Description& description, const Topology& topology) {
   const PlannedRun run = plan_run(description, topology);
   format_plan({run, topology, record_machine(topology)}, Format::table);
   converted_yaml(run);
-  for (const auto& planned : run.cases) share_of(planned.plan, 1);
+  for (auto planned : run.cases) keep_share(planned, 1);
 }
 
 void read_text_as(const char* name, std::string_view bytes) {

@@ -28,7 +28,8 @@ class Loopback final : public NicDriver {
                          const std::optional<DmaBuf>& /*file*/) override {
     return {{address, 1, 2}, {}};
   }
-  std::unique_ptr<QueuePair> open_queue_pair(std::size_t /*nic*/, std::size_t depth, const Knobs& /*knobs*/) override {
+  std::unique_ptr<QueuePair> open_queue_pair(std::size_t /*nic*/, std::size_t depth,
+                                             const NicOptions& /*options*/) override {
     return std::make_unique<Pair>(depth, lossy_);
   }
 
@@ -156,13 +157,13 @@ TEST_CASE("without libibverbs, engine nic is unsupported with the cause") {
 }
 
 TEST_CASE("GPU memory can be exported as a dma-buf that covers it", "[gpu]") {
-  SKIP_UNLESS(local_machine().topology().offers(EngineKind::dma), "no GPU");
+  SKIP_UNLESS(local_machine().topology().offers(engine_named("dma")), "no GPU");
   const PlannedCase planned = plan_one("size: 100001, transfers: [{from: gpu0, to: gpu0}]", local_machine().topology());
-  const auto workspace = local_machine().memory().allocate(planned.plan);
+  const auto workspace = local_machine().memory().allocate(planned.program());
   const DmaBuf file = workspace->export_buffer(1).value_or(DmaBuf{});
   SKIP_UNLESS(file.descriptor >= 0, "this driver exports no dma-buf");
   CHECK(static_cast<Bytes>(lseek(file.descriptor, 0, SEEK_END)) >=
-        file.offset + planned.plan.buffers[1].guarded_bytes());
+        file.offset + planned.program().buffers()[1].guarded_bytes());
 }
 
 }  // namespace xferlab::testing

@@ -116,7 +116,8 @@ TEST_CASE("settings are inherited from defaults to transfer, and --set wins over
   const auto workers = [](const Description& description) {
     std::string all;
     for (const auto& planned : plan_run(description, paper_topology(2)).cases) {
-      for (const auto& transfer : planned.plan.transfers) all += std::to_string(transfer.carrier.workers.value_or(0));
+      for (TransferId id = 0; id < planned.dispatch().transfers().size(); ++id)
+        all += std::to_string(planned.dispatch().carrier(id).workers.value_or(0));
     }
     return all;
   };

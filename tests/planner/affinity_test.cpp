@@ -7,13 +7,19 @@
 namespace xferlab::testing {
 namespace {
 
-Topology board(Board which) { return kfd_machine(board_topology(which)); }
+Topology on_paper(const KfdTopology& kfd) {
+  Topology topology = kfd_machine(kfd);
+  offer_engines(topology, {.on_paper = true});
+  return topology;
+}
+
+Topology board(Board which) { return on_paper(board_topology(which)); }
 
 /// The engines of one GPU's queues, in the order of submission.
 std::string engines(const std::string& test, const Topology& topology, std::size_t of = 0) {
   const PlannedCase planned = plan_one(test, topology);
   std::string text = planned.info.reason;
-  for (const auto& queue : planned.plan.queues) {
+  for (const auto& queue : planned.program().queues) {
     if (queue.device == gpu(of)) text += fmt::format("{}{}", text.empty() ? "" : " ", queue.engine_id.value_or(99));
   }
   return text;
@@ -28,7 +34,7 @@ TEST_CASE("a one-bit mask decides, by device and not by rank") {
 }
 
 TEST_CASE("broadcasts pair peers by engine, as in DMA-Latte") {
-  const Plan plan = plan_one("pattern: broadcast, executor: broadcast", board(Board::mi300x)).plan;
+  const Program plan = plan_one("pattern: broadcast, executor: broadcast", board(Board::mi300x)).program();
   std::map<std::size_t, std::string> peers;
   for (const auto& queue : plan.queues)
     peers[queue.engine_id.value_or(0)] = describe_places(plan, queue.commands[0].to);
@@ -49,9 +55,9 @@ TEST_CASE("without masks the table by module id decides, and without those peers
     for (auto& link : node.links) link.engine_mask = 0;
     if (node.module_id) node.module_id = 7 - node.module_id.value_or(0);
   }
-  CHECK(engines("pattern: aa", kfd_machine(kfd)) == "14 10 2 4 8 12 6");
+  CHECK(engines("pattern: aa", on_paper(kfd)) == "14 10 2 4 8 12 6");
   for (auto& node : kfd) node.module_id.reset();
-  CHECK(engines("pattern: aa", kfd_machine(kfd)) == "2 4 6 8 10 12 14");
+  CHECK(engines("pattern: aa", on_paper(kfd)) == "2 4 6 8 10 12 14");
 }
 
 TEST_CASE("an engine map and engine ids win over the driver") {

@@ -12,9 +12,9 @@ PlannedCase upload(const std::string& keys) {
   return plan_one("size: 100, transfers: [{from: host0, to: gpu0}], " + keys);
 }
 
-Offsets offsets(const Plan& plan, std::vector<Span> Transfer::* side) {
+Offsets offsets(const Program& plan, std::vector<Span> Transfer::* side) {
   Offsets result;
-  for (const auto& transfer : plan.transfers) result.push_back((transfer.*side).front().offset);
+  for (const auto& transfer : plan.transfers()) result.push_back((transfer.*side).front().offset);
   return result;
 }
 
@@ -22,36 +22,37 @@ Offsets offsets(const Plan& plan, std::vector<Span> Transfer::* side) {
 
 TEST_CASE("blocks lie packed, strided or shuffled by their seed") {
   const PlannedCase strided = upload("blocks: {count: 3, from: strided, spread: 4}, to_offset: 7");
-  CHECK(offsets(strided.plan, &Transfer::from) == Offsets{0, 400, 800});
-  CHECK(offsets(strided.plan, &Transfer::to) == Offsets{7, 107, 207});
+  CHECK(offsets(strided.program(), &Transfer::from) == Offsets{0, 400, 800});
+  CHECK(offsets(strided.program(), &Transfer::to) == Offsets{7, 107, 207});
   CHECK(strided.info.size_bytes == 100);
   CHECK(strided.info.moved_bytes == 300);
 
   const std::string both = "blocks: {count: 500, from: shuffled, to: shuffled, seed: ";
-  const Plan plan = upload(both + "1}").plan;
+  const Program plan = upload(both + "1}").program();
   const Offsets from = offsets(plan, &Transfer::from);
   CHECK(std::set(from.begin(), from.end()).size() == 500);
   CHECK(std::ranges::max(from) < 2 * 500 * 100);
   CHECK_FALSE(std::ranges::is_sorted(from));
   CHECK(from != offsets(plan, &Transfer::to));
-  CHECK(from == offsets(upload(both + "1}").plan, &Transfer::from));
-  CHECK(from != offsets(upload(both + "2}").plan, &Transfer::from));
-  CHECK(upload("blocks: {count: 500, merge: true}").plan.transfers.at(0).bytes == 50000);
+  CHECK(from == offsets(upload(both + "1}").program(), &Transfer::from));
+  CHECK(from != offsets(upload(both + "2}").program(), &Transfer::from));
+  CHECK(upload("blocks: {count: 500, merge: true}").program().transfers().at(0).bytes == 50000);
   CHECK(plan_test("blocks: {count: [2, 4], from: [packed, shuffled]}, transfers: [{to: host0}]").cases.size() == 4);
 }
 
 TEST_CASE("blocks go back to back on one queue, unless spread or sent one by one") {
   const PlannedCase plain = upload("blocks: 6");
   CHECK(plain.info.executor == "b2b");
-  CHECK(plain.plan.submissions.size() == 1);
-  const Plan spread = upload("blocks: 6, queues: 4").plan;
+  CHECK(plain.program().submissions.size() == 1);
+  const Program spread = upload("blocks: 6, queues: 4").program();
   CHECK(ops_of(spread.queues.at(1)) == "copy copy signal");
   CHECK(ops_of(spread.queues.at(3)) == "copy signal");
-  const Plan singly = upload("blocks: 6, executor: parallel").plan;
+  const Program singly = upload("blocks: 6, executor: parallel").program();
   CHECK(singly.queues.size() == 1);
   CHECK(singly.submissions.size() == 6);
   CHECK(plan_one("size: 1K, blocks: 6, transfers: [{from: host0, to: gpu0}, {from: gpu0, to: host0}]")
-            .plan.queues.size() == 2);
+            .program()
+            .queues.size() == 2);
   CHECK(upload("blocks: 2000, prelaunch: true").info.status == Status::ok);
   CHECK_CONTAINS(upload("blocks: 2000, prelaunch: true, executor: parallel").info.reason, "behind a gate");
 }
@@ -87,10 +88,10 @@ TEST_CASE("blocks are validated in patterns, named buffers and chains") {
 TEST_CASE("an all-to-all takes its sizes from a matrix") {
   const PlannedCase uneven = plan_one("pattern: aa, matrix: [[9, 1K, 0], [3, 0, 2K], [0, 100, 0]]");
   std::vector<std::string> moves;
-  moves.reserve(uneven.plan.transfers.size());
-  for (const auto& one : uneven.plan.transfers)
-    moves.push_back(fmt::format("{}>{} {}", describe_places(uneven.plan, one.from),
-                                describe_places(uneven.plan, one.to), one.bytes));
+  moves.reserve(uneven.program().transfers().size());
+  for (const auto& one : uneven.program().transfers())
+    moves.push_back(fmt::format("{}>{} {}", describe_places(uneven.program(), one.from),
+                                describe_places(uneven.program(), one.to), one.bytes));
   CHECK(moves == std::vector<std::string>{"gpu0>gpu1 1024", "gpu1>gpu0 3", "gpu1>gpu2 2048", "gpu2>gpu1 100"});
   CHECK(uneven.info.size_bytes == 2051);
   CHECK(uneven.info.ranks == 3);

@@ -1,6 +1,5 @@
-#include "engine/nic/nic_engine.hpp"
-#include "planner/expectation.hpp"
-#include "planner/share.hpp"
+#include "program/share.hpp"
+#include "round/expectation.hpp"
 #include "support/testing.hpp"
 
 namespace xferlab::testing {
@@ -12,7 +11,7 @@ Topology paper_node() {
   node.nics.assign(2, {"mlx", "", "RoCE", 1, "", kGiB, 0, ""});
   node.hosts[0].near_nics = {0, 1};
   for (std::size_t i = 0; i < 2; ++i) node.gpus[i].near_nics = {i};
-  offer_everywhere(node, EngineKind::nic, NicEngine::capabilities());
+  engine_named("nic")->offer(node, {.on_paper = true});
   return node;
 }
 
@@ -21,12 +20,12 @@ Topology paper_cluster(std::size_t nodes) { return join_nodes(std::vector(nodes,
 }  // namespace
 
 TEST_CASE("a pattern spans nodes, by the nearest NICs between them and by copy engines within") {
-  const Plan plan = plan_one("pattern: aa, size: 4K", paper_cluster(2)).plan;
+  const Program plan = plan_one("pattern: aa, size: 4K", paper_cluster(2)).program();
   REQUIRE(plan.queues.size() == 12);
   for (const auto& queue : plan.queues) {
     const Device to = plan.place_of(queue.commands.front().to.front()).device;
-    CHECK(queue.engine == (to.node == queue.device.node ? EngineKind::dma : EngineKind::nic));
-    if (queue.engine != EngineKind::nic) continue;
+    CHECK(queue.engine == (to.node == queue.device.node ? engine_named("dma") : engine_named("nic")));
+    if (queue.engine != engine_named("nic")) continue;
     CHECK(queue.engine_id == queue.device.index);
     CHECK(queue.far == FarEnd{to.node, to.index, false});
   }
@@ -34,7 +33,7 @@ TEST_CASE("a pattern spans nodes, by the nearest NICs between them and by copy e
 
 TEST_CASE("ranks can be ranges, and a ring can go from node to node") {
   CHECK(plan_one("pattern: ag, ranks: node1..9/gpu0..1, size: 18K", paper_cluster(10)).info.from == "node1..9/gpu0..1");
-  const Plan plan = plan_one("pattern: ring, ranks: nics, stride: node", paper_cluster(3)).plan;
+  const Program plan = plan_one("pattern: ring, ranks: nics, stride: node", paper_cluster(3)).program();
   CHECK(describe_transfer(plan, 5) == "transfer 't5' (node2/nic1 -> node0/nic1)");
   CHECK_CONTAINS(plan_one("pattern: ring, ranks: [nic0, nic1, node1/nic0], stride: node", paper_cluster(2)).info.reason,
                  "node1 has 1 and node0 has 2");
@@ -42,10 +41,10 @@ TEST_CASE("ranks can be ranges, and a ring can go from node to node") {
 }
 
 TEST_CASE("a ring of nodes keeps to its rails, in whatever order the ranks are given") {
-  const Plan plan =
-      plan_one("pattern: ring, ranks: [node0..2/nic0, node0..2/nic1], stride: node", paper_cluster(3)).plan;
-  REQUIRE(plan.transfers.size() == 6);
-  for (const auto& transfer : plan.transfers) {
+  const Program plan =
+      plan_one("pattern: ring, ranks: [node0..2/nic0, node0..2/nic1], stride: node", paper_cluster(3)).program();
+  REQUIRE(plan.transfers().size() == 6);
+  for (const auto& transfer : plan.transfers()) {
     const Place& from = plan.place_of(transfer.from.front());
     const Place& to = plan.place_of(transfer.to.front());
     CHECK(from.nic == to.nic);
@@ -54,7 +53,8 @@ TEST_CASE("a ring of nodes keeps to its rails, in whatever order the ranks are g
 }
 
 TEST_CASE("a node's NICs get their work in turn") {
-  const Plan plan = share_of(plan_one("pattern: aa, ranks: nics, engine: nic, size: 6K", paper_cluster(3)).plan, 1);
+  const Program plan =
+      share_of(plan_one("pattern: aa, ranks: nics, engine: nic, size: 6K", paper_cluster(3)).program(), 1);
   std::string order;
   for (const auto& submission : plan.submissions)
     order += std::to_string(plan.queues[submission.queue].engine_id.value_or(9));
@@ -105,7 +105,7 @@ TEST_CASE("the nodes' parts of a plan make the whole, and expect the same bytes"
   const std::string test =
       GENERATE(as<std::string>{}, "pattern: ag, algorithm: ring", "pattern: aa, executor: b2b",
                "transfers: [{from: [gpu0, gpu1], to: gpu0, engine: kernel}, {from: node1/gpu0, to: node2/gpu0}]");
-  const Plan whole = plan_one("size: 6K, " + test, paper_cluster(3)).plan;
+  const Program whole = plan_one("size: 6K, " + test, paper_cluster(3)).program();
   const auto bytes_of = [](const Expectation& expectation, std::set<std::string>& found) {
     const auto add = [&found](const char* when, const Extent& extent) {
       found.insert(fmt::format("{} {} {} {} {}", when, extent.buffer, extent.begin, extent.end,
@@ -121,7 +121,7 @@ TEST_CASE("the nodes' parts of a plan make the whole, and expect the same bytes"
   std::multiset<std::pair<SignalId, std::size_t>> awaited;
   std::size_t queues = 0;
   for (std::size_t node = 0; node < 3; ++node) {
-    const Plan part = share_of(whole, node);
+    const Program part = share_of(whole, node);
     const Share share = part.share.value_or(Share{});
     bytes_of(expect(part, 5), found);
     queues += part.queues.size();
@@ -134,7 +134,7 @@ TEST_CASE("the nodes' parts of a plan make the whole, and expect the same bytes"
   CHECK(queues == whole.queues.size());
   CHECK(sent == awaited);
   CHECK(sent.empty() == (test.find("ring") == std::string::npos));
-  CHECK(fingerprint(whole) != fingerprint(plan_one("size: 12K, " + test, paper_cluster(3)).plan));
+  CHECK(fingerprint(whole) != fingerprint(plan_one("size: 12K, " + test, paper_cluster(3)).program()));
 }
 
 }  // namespace xferlab::testing

@@ -40,7 +40,7 @@ TEST_CASE("list-valued keys sweep only where a list cannot be one value") {
 
 TEST_CASE("each on a transfer makes transfers that run at once") {
   const auto planned = plan_one("transfers: [{each: {a: gpus, b: gpus}, distinct: true, from: $a, to: $b}]");
-  CHECK(planned.plan.transfers.size() == 12);
+  CHECK(planned.program().transfers().size() == 12);
 }
 
 TEST_CASE("a size that does not divide is rounded, and the row gives the real one") {
@@ -62,7 +62,7 @@ TEST_CASE("ranks are co-located with fewer than two GPUs, but never in place of 
 
 TEST_CASE("the engine and the device that does the work follow from the ends") {
   const auto carrier = [](const std::string& transfer) {
-    const Carrier chosen = plan_one("transfers: [{" + transfer + "}]").plan.transfers.at(0).carrier;
+    const Carrier chosen = plan_one("transfers: [{" + transfer + "}]").dispatch().carrier(0);
     return name_of(chosen.engine) + " " + to_string(chosen.by);
   };
   CHECK(carrier("from: gpu1, to: gpu2") == "dma gpu1");

@@ -12,7 +12,7 @@ std::string queues_of(const PlannedRun& run) {
   std::string text;
   for (const auto& planned : run.cases) {
     if (planned.info.status != Status::ok) continue;
-    const Plan& plan = planned.plan;
+    const Program& plan = planned.program();
     for (const auto& queue : plan.queues) {
       text += fmt::format("\n{} {} {}:", to_string(queue.device), name_of(queue.engine), queue.workers.value_or(0));
       for (const auto& command : queue.commands) {

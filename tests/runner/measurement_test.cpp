@@ -18,7 +18,7 @@ class Instrumented final : public Machine, private Sensors {
   Clock& clock() override { return real_->clock(); }
   Engine& engine(EngineKind kind) override { return real_->engine(kind); }
   Sensors& sensors() override { return *this; }
-  std::unique_ptr<Load> start_load(LoadKind /*kind*/, Device /*device*/, const Plan& /*beside*/) override {
+  std::unique_ptr<Load> start_load(LoadKind /*kind*/, Device /*device*/, const Program& /*beside*/) override {
     return std::make_unique<SlowingLoad>(clock());
   }
 

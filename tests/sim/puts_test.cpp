@@ -64,10 +64,12 @@ TEST_CASE("kernels get even engines on gfx942 and gfx950") {
     return plan_one("issuer: gpu, channels: 2, " + keys, machine->topology());
   };
   using Engines = std::vector<std::size_t>;
-  CHECK(plan("transfers: [{from: host0, to: gpu0}]").plan.queues.at(0).channel_engines == Engines{0, 0});
-  CHECK(plan("transfers: [{from: gpu0, to: gpu0}]").plan.queues.at(0).channel_engines == Engines{0, 2});
-  CHECK(plan("engine_map: {gpu0: {gpu1: 5}}, transfers: [{from: gpu0, to: gpu1}]").plan.queues.at(0).channel_engines ==
-        Engines{4, 4});
+  CHECK(plan("transfers: [{from: host0, to: gpu0}]").program().queues.at(0).channel_engines == Engines{0, 0});
+  CHECK(plan("transfers: [{from: gpu0, to: gpu0}]").program().queues.at(0).channel_engines == Engines{0, 2});
+  CHECK(plan("engine_map: {gpu0: {gpu1: 5}}, transfers: [{from: gpu0, to: gpu1}]")
+            .program()
+            .queues.at(0)
+            .channel_engines == Engines{4, 4});
   CHECK_CONTAINS(plan("engine_id: 3, transfers: [{from: gpu0, to: gpu1}]").info.reason, "odd engine_id 3");
   CHECK_CONTAINS(plan("pattern: ag, executor: broadcast").info.reason, "only copies from one place to another");
   CHECK(plan_one("issuer: gpu, engine_id: 3, transfers: [{from: gpu0, to: gpu1}]", open_machine("mi210")->topology())
@@ -78,7 +80,8 @@ TEST_CASE("on gfx90a no channel but an upload's takes engine 0") {
   const auto machine = open_machine("mi210");
   const auto engines = [&](const std::string& ends) {
     return plan_one("issuer: gpu, channels: 2, transfers: [{" + ends + "}]", machine->topology())
-        .plan.queues.at(0)
+        .program()
+        .queues.at(0)
         .channel_engines;
   };
   CHECK(engines("from: gpu0, to: host0") == std::vector<std::size_t>{1, 1});

@@ -4,7 +4,7 @@
 #include "machine/boards.hpp"
 #include "machine/kfd_gpus.hpp"
 #include "machine/open_machine.hpp"
-#include "scheduler/round.hpp"
+#include "round/round.hpp"
 #include "sim/simulated_machine.hpp"
 #include "support/random_description.hpp"
 #include "support/testing.hpp"
@@ -131,16 +131,17 @@ TEST_CASE("the simulation shows a missing barrier or wait") {
   const auto machine = open_machine("mi300x");
   const StopFlag stop = false;
   for (const std::string executor : {"b2b", "parallel"}) {
-    PlannedCase planned =
+    const PlannedCase planned =
         plan_one("size: 1K, executor: " + executor +
                      ", buffers: {b: gpu0}, transfers: [{name: in, from: gpu0, to: b}, {from: b, to: gpu1, after: in}]",
                  machine->topology());
-    CHECK_NOTHROW(run_round(*machine, planned.plan, planned.settings, 1, stop));
-    CHECK(std::erase_if(planned.plan.queues.back().commands, [](const Command& command) {
+    CHECK_NOTHROW(run_round(*machine, planned.program(), planned.settings, 1, stop));
+    Program broken = planned.program();
+    CHECK(std::erase_if(broken.queues.back().commands, [](const Command& command) {
             return command.op == Op::barrier || command.op == Op::wait;
           }) == 1);
-    --planned.plan.submissions.back().last;
-    CHECK_THROWS_AS(run_round(*machine, planned.plan, planned.settings, 1, stop), WrongData);
+    --broken.submissions.back().last;
+    CHECK_THROWS_AS(run_round(*machine, broken, planned.settings, 1, stop), WrongData);
   }
 }
 

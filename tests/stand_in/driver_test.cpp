@@ -12,6 +12,7 @@
 #include "support/testing.hpp"
 
 extern "C" xferlab::KfdDriver* xferlab_open_kfd_driver(std::string& reason);
+#include "engine/sdma/sdma_engine.hpp"
 
 namespace xferlab::testing {
 namespace {
@@ -162,7 +163,7 @@ TEST_CASE("issuers write the driver's rings in uncached VRAM, on even engines on
   struct WithThreads final : Machine {
     explicit WithThreads(Machine& real) : local(&real), machine(real.topology()) {
       driver->use_gpus({129, 130, 131, 132});
-      for (auto& info : machine.gpus) info.engines[EngineKind::sdma].gpu_issues = true;
+      for (auto& info : machine.gpus) info.engines[engine_named("sdma")].own["puts"] = 1;
     }
     [[nodiscard]] const Topology& topology() const override { return machine; }
     Memory& memory() override { return local->memory(); }
@@ -253,7 +254,7 @@ TEST_CASE("an interrupt with polls still armed opens them before anything is des
     } interrupting;
     interrupting.real = machine.get();
     interrupting.flag = &stop;
-    Session session(interrupting, planned.plan, std::chrono::seconds(60), stop);
+    Session session(interrupting, planned.program(), std::chrono::seconds(60), stop);
     CHECK_THROWS_AS(session.run(), Interrupted);
     CHECK(rig.peek([](auto& kernel) { return kernel.passed_polls; }) == 0);
   }

@@ -4,6 +4,7 @@
 
 #include "engine/gpu/kernel_puts.hpp"
 #include "engine/host_clock.hpp"
+#include "engine/sdma/sdma_engine.hpp"
 #include "machine/local_machine.hpp"
 #include "machine/local_memory.hpp"
 #include "sdma/producer.hpp"
@@ -75,12 +76,12 @@ class NearWords final : public PutKernel {
   bool idle() override { return real_->idle(); }
   double ticks_per_us() override { return real_->ticks_per_us(); }
 
-  std::uint32_t load(const PutProgram& program, const Knobs& knobs) override {
+  std::uint32_t load(const PutProgram& program, Scope scope, std::optional<std::size_t> block) override {
     PutProgram moved = program;
     for (auto& step : moved.steps) {
       for (Address* word : {&step.ring.reserved, &step.ring.committed}) *word += address_of(near_.get()) - words();
     }
-    return real_->load(moved, knobs);
+    return real_->load(moved, scope, block);
   }
 
  private:
@@ -99,10 +100,10 @@ class PutMachine final : public Machine, private SdmaDriver, private PutRunner {
       kernel.gfx1250 = dialect == Dialect::gfx1250;
     }
     Capabilities can;
-    can.gpu_issues = true;
+    can.own["puts"] = 1;
     can.engine_ids = 2;
-    topology_.gpus[0].engines = {{EngineKind::sdma, can}};
-    topology_.gpus[0].sdma = {dialect, 2, 0, {}};
+    topology_.gpus[0].engines = {{engine_named("sdma"), can}};
+    topology_.gpus[0].copy_engines = {dialect, 2, 0, {}};
     const auto shared = [this](Device /*device*/, Bytes bytes) { return allocate(bytes); };
     puts_ = runtime != nullptr ? std::unique_ptr<PutRunner>(std::make_unique<KernelPuts>(*runtime, shared))
                                : std::make_unique<ThreadPuts>(shared);
@@ -182,7 +183,7 @@ void check_dead_engine(PutMachine& machine) {
 }
 
 std::unique_ptr<GpuRuntime> real_runtime() {
-  if (!local_machine().topology().offers(EngineKind::kernel)) return nullptr;
+  if (!local_machine().topology().offers(engine_named("kernel"))) return nullptr;
   return LocalSources::open_runtime_module(gpu_is_installed("/", Vendor::nvidia) ? Vendor::nvidia : Vendor::amd);
 }
 

@@ -40,7 +40,7 @@ class ThreadKernel final : public PutKernel {
   bool idle() override { return running_ == 0; }
   double ticks_per_us() override { return 1000; }
 
-  std::uint32_t load(const PutProgram& program, const Knobs& /*knobs*/) override {
+  std::uint32_t load(const PutProgram& program, Scope /*scope*/, std::optional<std::size_t> /*block*/) override {
     program_ = &program;
     return 1;
   }

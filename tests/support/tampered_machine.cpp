@@ -9,7 +9,7 @@ namespace {
 /// Sets the engine up afresh for every run, and runs it to its end. It needs one submission for each queue.
 class TamperedQueues final : public QueueSet {
  public:
-  TamperedQueues(const RoundContext& round, Engine& engine, Epoch first_bad_run, Plan bad)
+  TamperedQueues(const RoundContext& round, Engine& engine, Epoch first_bad_run, Program bad)
       : round_(round),
         queues_(round.queues.begin(), round.queues.end()),
         engine_(&engine),
@@ -17,29 +17,29 @@ class TamperedQueues final : public QueueSet {
         bad_(std::move(bad)) {}
 
   void submit(const Submission& submission, Epoch epoch) override {
-    if (&submission != &round_.plan.submissions.back()) return;
-    const Plan& plan = epoch >= first_bad_run_ ? bad_ : round_.plan;
+    if (&submission != &round_.program.submissions.back()) return;
+    const Program& program = epoch >= first_bad_run_ ? bad_ : round_.program;
 
-    for (SignalId id = 0; id < plan.signals.size(); ++id) {
-      if (plan.signals[id].role != SignalRole::checksum)
-        round_.workspace.write(id, plan.signals[id].role == SignalRole::gate ? 1 : 0);
+    for (SignalId id = 0; id < program.signals.size(); ++id) {
+      if (program.signals[id].role != SignalRole::checksum)
+        round_.workspace.write(id, program.signals[id].role == SignalRole::gate ? 1 : 0);
     }
-    const auto queues = engine_->prepare({plan, queues_, round_.workspace, round_.timeout});
-    queues->wake();
-    const auto awaits_another_queue = [&plan](const Command& command) {
-      return command.op == Op::wait && plan.signals[command.signal].role != SignalRole::gate;
+    const auto queues = engine_->prepare({program, queues_, round_.workspace, round_.timeout});
+    if (auto* spinning = queues->as<Spinning>()) spinning->wake();
+    const auto awaits_another_queue = [&program](const Command& command) {
+      return command.op == Op::wait && program.signals[command.signal].role != SignalRole::gate;
     };
     bool may_block = false;
     // One at a time and last first, which is the order that exposes a missing wait.
-    for (std::size_t left = plan.submissions.size(); left > 0; --left) {
-      queues->submit(plan.submissions[left - 1], 1);
-      const auto& commands = plan.queues[plan.submissions[left - 1].queue].commands;
+    for (std::size_t left = program.submissions.size(); left > 0; --left) {
+      queues->submit(program.submissions[left - 1], 1);
+      const auto& commands = program.queues[program.submissions[left - 1].queue].commands;
       may_block = may_block || std::ranges::any_of(commands, awaits_another_queue);
       const auto pause = std::chrono::steady_clock::now() + std::chrono::milliseconds(may_block ? 20 : 10'000);
       while (!queues->idle() && std::chrono::steady_clock::now() < pause) std::this_thread::yield();
     }
     while (!queues->idle()) std::this_thread::yield();
-    for (const auto& queue : plan.queues) round_.workspace.write(queue.completion, epoch);
+    for (const auto& queue : program.queues) round_.workspace.write(queue.completion, epoch);
   }
 
   bool idle() override { return true; }
@@ -51,19 +51,19 @@ class TamperedQueues final : public QueueSet {
   std::vector<QueueId> queues_;
   Engine* engine_;
   Epoch first_bad_run_;
-  Plan bad_;
+  Program bad_;
 };
 
 }  // namespace
 
 std::unique_ptr<QueueSet> TamperedMachine::prepare(const RoundContext& round) {
-  Plan bad = round.plan;
+  Program bad = round.program;
   tamper_(bad);
   return std::make_unique<TamperedQueues>(round, real_->engine(kind_), first_bad_run_, std::move(bad));
 }
 
-Command& first_move(Plan& plan, QueueId queue) {
-  return *std::ranges::find_if(plan.queues.at(queue).commands, &Command::moves_data);
+Command& first_move(Program& program, QueueId queue) {
+  return *std::ranges::find_if(program.queues.at(queue).commands, &Command::moves_data);
 }
 
 }  // namespace xferlab::testing

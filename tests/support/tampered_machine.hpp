@@ -2,15 +2,15 @@
 
 #include <functional>
 
-#include "engine/machine.hpp"
+#include "engine/engine.hpp"
 
 namespace xferlab::testing {
 
-/// A real machine whose engines, from some run of each round on, carry out another plan than the one described.
+/// A real machine whose engines, from some run of each round on, carry out another program than the one described.
 class TamperedMachine final : public Machine, private Engine {
  public:
   /// `tamper` may change commands, but not their number.
-  TamperedMachine(Machine& real, EngineKind kind, Epoch first_bad_run, std::function<void(Plan&)> tamper)
+  TamperedMachine(Machine& real, EngineKind kind, Epoch first_bad_run, std::function<void(Program&)> tamper)
       : real_(&real), kind_(kind), first_bad_run_(first_bad_run), tamper_(std::move(tamper)) {}
 
   [[nodiscard]] const Topology& topology() const override { return real_->topology(); }
@@ -24,10 +24,10 @@ class TamperedMachine final : public Machine, private Engine {
   Machine* real_;
   EngineKind kind_;
   Epoch first_bad_run_;
-  std::function<void(Plan&)> tamper_;
+  std::function<void(Program&)> tamper_;
 };
 
 /// The first copy or swap of a queue.
-Command& first_move(Plan& plan, QueueId queue);
+Command& first_move(Program& program, QueueId queue);
 
 }  // namespace xferlab::testing

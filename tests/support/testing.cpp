@@ -3,8 +3,7 @@
 #include <cstdlib>
 #include <fstream>
 
-#include "engine/cpu/cpu_engine.hpp"
-#include "engine/gpu/dma_engine.hpp"
+#include "engine/numa.hpp"
 #include "machine/local_machine.hpp"
 #include "parser/description_reader.hpp"
 #include "planner/planner.hpp"
@@ -27,15 +26,24 @@ Description describe_file(const std::string& what) { return read_description(des
 
 Topology paper_topology(std::size_t gpus) {
   Topology topology;
-  topology.hosts.push_back({0, 4, 16 * kGiB, {{EngineKind::cpu, CpuEngine::capabilities()}}});
-  Capabilities kernel = CpuEngine::capabilities();
+  topology.hosts.push_back({0, 4, 16 * kGiB, {}});
+  static const Numa kNuma;
+  engine_named("cpu")->offer(topology, {.numa = {&kNuma}});
+  Capabilities dma;
+  dma.pageable_memory = dma.picks_own_device = true;
+  dma.host_to_host = false;
+  dma.max_waiting_workers = 256;
+  dma.max_gated_commands = 1000;
+  dma.max_gated_link_commands = 16400;
+  Capabilities kernel = topology.hosts.front().engines.begin()->second;
   kernel.fan_out = 4;
   kernel.shares_completion = true;
   kernel.max_waiting_workers = 64;
   for (std::size_t i = 0; i < gpus; ++i) {
     GpuInfo& info = topology.gpus.emplace_back();
+    info.default_engine = engine_named("dma");
     info.available_bytes = 8 * kGiB;
-    info.engines = {{EngineKind::dma, DmaEngine::capabilities({{}, true, true})}, {EngineKind::kernel, kernel}};
+    info.engines = {{engine_named("dma"), dma}, {engine_named("kernel"), kernel}};
     for (std::size_t peer = 0; peer < gpus; ++peer) {
       if (peer != i) info.links.push_back({gpu(peer)});
     }

@@ -1,5 +1,3 @@
-#include "engine/cpu/cpu_engine.hpp"
-
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 #include <sched.h>
@@ -8,7 +6,12 @@
 #include <map>
 #include <thread>
 
+#include "engine/catalog.hpp"
 #include "engine/cpu/cpu_queue.hpp"
+#include "engine/hints.hpp"
+#include "engine/host_clock.hpp"
+#include "engine/numa.hpp"
+#include "parser/key_makers.hpp"
 
 namespace xferlab {
 namespace {
@@ -21,26 +24,29 @@ struct LaneRef {
 /// Streaming pays once the buffers cannot stay in a cache that is faster than it. A virtual machine is told of far more
 /// cache than it gets.
 bool should_stream(const RoundContext& round, const Numa& numa) {
-  if (round.plan.knobs.hints != Hints::automatic) return round.plan.knobs.hints == Hints::streaming;
+  if (const Hints hints = round.program.options.get<Caching>().hints; hints != Hints::automatic)
+    return hints == Hints::streaming;
   Bytes touched = 0;
   std::size_t workers = 0;
   for (const QueueId id : round.queues) {
-    workers += round.plan.queues[id].workers.value_or(1);
-    for (const auto& command : round.plan.queues[id].commands)
+    workers += round.program.queues[id].workers.value_or(1);
+    for (const auto& command : round.program.queues[id].commands)
       touched += command.bytes * (command.from.size() + command.to.size());
   }
   if (last_cache_is_slow()) return touched > workers * 2 * kMiB;
   return touched > std::min(numa.cache_bytes(), std::max(32 * kMiB, workers * 4 * kMiB));
 }
 
-class CpuQueues final : public QueueSet {
+/// Pinned threads on the queue's NUMA node. They are spinning before the clock starts, so a time covers handing the
+/// commands over, the copies and the signal, and no thread's start or wake-up.
+class CpuQueues final : public QueueSet, public Spinning, public Stoppable, public Inspectable {
  public:
   CpuQueues(const RoundContext& round, const Numa& numa, HostClock& clock)
-      : numa_(&numa), clock_(&clock), timeout_(round.timeout), queues_(round.plan.queues.size()) {
+      : numa_(&numa), clock_(&clock), timeout_(round.timeout), queues_(round.program.queues.size()) {
     std::map<std::size_t, std::vector<LaneRef>> lanes_by_node;
     const bool streams = should_stream(round, numa);
     for (const QueueId id : round.queues) {
-      const Queue& queue = round.plan.queues[id];
+      const Queue& queue = round.program.queues[id];
       queues_[id] = std::make_unique<CpuQueue>(queue, round.workspace, streams);
       for (std::size_t lane = 0; lane < queues_[id]->lanes(); ++lane, ++lane_count_) {
         lanes_by_node[queue.device.index].push_back({queues_[id].get(), lane});
@@ -152,22 +158,41 @@ class CpuQueues final : public QueueSet {
   std::vector<std::jthread> threads_;  // last, so that they stop before the rest is destroyed
 };
 
+class CpuSpec final : public EngineSpec {
+ public:
+  CpuSpec() : EngineSpec({.name = "cpu", .works_on_hosts = true}) {}
+
+  std::unique_ptr<Engine> offer(Topology& topology, const Drivers& drivers) const override {
+    const Numa& numa = drivers.need(drivers.numa);
+    Capabilities can;
+    can.fan_out = kUnlimited;
+    can.max_sources = kMaxTerms;
+    can.fills = true;
+    can.reads = true;
+    can.swap_alignment = 1;
+    can.max_workers = 4096;
+    can.max_waiting_workers = 16384;  // beyond this, polling the lanes would be most of what is timed
+    for (auto& info : topology.hosts) {
+      if (info.cores != 0) info.engines[*this] = can;
+    }
+    return plain_engine([&numa, clock = drivers.host_clock](const RoundContext& round) {
+      return std::make_unique<CpuQueues>(round, numa, *clock);
+    });
+  }
+
+  [[nodiscard]] std::vector<Method> alternatives(const Method& method, const Queue& queue,
+                                                 const Topology& topology) const override {
+    std::vector<Method> all;
+    vary(method, &Caching::hints, {Hints::none, Hints::streaming}, all);
+    const std::size_t cores = topology.node_of(queue.device).hosts[queue.device.index].cores;
+    for (std::size_t workers = 2; workers < 2 * cores; workers *= 2)
+      vary(method, &Method::workers, {std::min(workers, cores)}, all);
+    return all;
+  }
+};
+
 }  // namespace
 
-Capabilities CpuEngine::capabilities() {
-  Capabilities can;
-  can.fan_out = kUnlimited;
-  can.max_sources = kMaxTerms;
-  can.fills = true;
-  can.reads = true;
-  can.swap_alignment = 1;
-  can.max_workers = 4096;
-  can.max_waiting_workers = 16384;  // beyond this, polling the lanes would be most of what is timed
-  return can;
-}
-
-std::unique_ptr<QueueSet> CpuEngine::prepare(const RoundContext& round) {
-  return std::make_unique<CpuQueues>(round, *numa_, *clock_);
-}
+std::unique_ptr<EngineSpec> cpu_spec() { return std::make_unique<CpuSpec>(); }
 
 }  // namespace xferlab

@@ -1,11 +1,11 @@
-#include "engine/gpu/dma_engine.hpp"
-
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <bit>
 #include <map>
 
+#include "engine/catalog.hpp"
+#include "engine/gpu/runtime.hpp"
 #include "model/results.hpp"
 
 namespace xferlab {
@@ -27,13 +27,15 @@ struct DmaQueue {
   std::vector<std::size_t> first_call;  // of each command, and one past the last
 };
 
-class DmaQueues final : public QueueSet {
+/// The runtime's copy calls, with a stream for each queue. The runtime picks the hardware, which within one GPU is
+/// usually a kernel. A time covers the calls (unless prelaunched), the copies and the stream's write of the signal.
+class DmaQueues final : public QueueSet, public Gated {
  public:
   DmaQueues(const RoundContext& round, GpuRuntime& runtime)
-      : runtime_(&runtime), timeout_(round.timeout), plan_(&round.plan), queues_(round.plan.queues.size()) {
+      : runtime_(&runtime), timeout_(round.timeout), program_(&round.program), queues_(round.program.queues.size()) {
     std::map<Device, std::size_t> streams_on;
     for (const QueueId id : round.queues) {
-      const Queue& queue = plan_->queues[id];
+      const Queue& queue = program_->queues[id];
       queues_[id].stream = runtime.open_stream(queue.device);
       compile(queue, runtime.facts().gpus[queue.device.index].batch_copies && !queue.one_by_one, round.workspace,
               queues_[id]);
@@ -50,7 +52,7 @@ class DmaQueues final : public QueueSet {
         issue(*queue.stream, queue.calls[i], epoch);
       }
     } catch (const RunError& error) {
-      throw RunError(fmt::format("{}, on {}", error.what(), describe_queue(*plan_, submission.queue)));
+      throw RunError(fmt::format("{}, on {}", error.what(), describe_queue(*program_, submission.queue)));
     }
   }
 
@@ -64,16 +66,16 @@ class DmaQueues final : public QueueSet {
     std::set<Mover> found;
     for (QueueId id = 0; id < queues_.size(); ++id) {
       const DmaQueue& queue = queues_[id];
-      const auto& commands = plan_->queues[id].commands;
+      const auto& commands = program_->queues[id].commands;
       for (std::size_t i = 0; queue.stream && i < commands.size(); ++i) {
         const Command& command = commands[i];
         if (command.op != Op::copy || queue.first_call[i] == queue.first_call[i + 1]) continue;
         const Call& call = queue.calls[queue.first_call[i]];
         if (tried
-                .emplace(plan_->place_of(command.from.front()), plan_->place_of(command.to.front()),
+                .emplace(program_->place_of(command.from.front()), program_->place_of(command.to.front()),
                          std::bit_width(command.bytes), call.copies.size() > 1)
                 .second)
-          found.insert(mover_of(plan_->queues[id].device, *queue.stream, call, typical));
+          found.insert(mover_of(program_->queues[id].device, *queue.stream, call, typical));
       }
     }
     return found;
@@ -119,7 +121,7 @@ class DmaQueues final : public QueueSet {
   }
 
   [[nodiscard]] bool can_join_batch(const Command& command) const {
-    const auto pinned = [this](const Span& span) { return plan_->place_of(span).memory != MemoryKind::pageable; };
+    const auto pinned = [this](const Span& span) { return program_->place_of(span).memory != MemoryKind::pageable; };
     return command.op == Op::copy && pinned(command.from.front()) && pinned(command.to.front());
   }
 
@@ -145,16 +147,14 @@ class DmaQueues final : public QueueSet {
 
   GpuRuntime* runtime_;
   Micros timeout_;
-  const Plan* plan_;
+  const Program* program_;
   std::vector<DmaQueue> queues_;  // by QueueId; without a stream for other engines' queues
   std::size_t streams_ = 0;
   bool batches_ = false;
   bool serialised_ = false;
 };
 
-}  // namespace
-
-Capabilities DmaEngine::capabilities(const GpuFacts& gpu) {
+Capabilities dma_capabilities(const GpuFacts& gpu) {
   Capabilities can;
   can.waits = gpu.stream_waits;
   can.pageable_memory = true;
@@ -167,8 +167,23 @@ Capabilities DmaEngine::capabilities(const GpuFacts& gpu) {
   return can;
 }
 
-std::unique_ptr<QueueSet> DmaEngine::prepare(const RoundContext& round) {
-  return std::make_unique<DmaQueues>(round, *runtime_);
-}
+class DmaSpec final : public EngineSpec {
+ public:
+  DmaSpec() : EngineSpec({.name = "dma", .other_names = {"hip", "cuda"}}) {}
+
+  std::unique_ptr<Engine> offer(Topology& topology, const Drivers& drivers) const override {
+    for (auto& info : topology.gpus) {
+      if (!info.default_engine) info.default_engine = *this;
+    }
+    GpuRuntime& runtime = drivers.need(drivers.runtime);
+    for (std::size_t i = 0; i < topology.gpus.size(); ++i)
+      topology.gpus[i].engines[*this] = dma_capabilities(runtime.facts().gpus[i]);
+    return plain_engine([&runtime](const RoundContext& round) { return std::make_unique<DmaQueues>(round, runtime); });
+  }
+};
+
+}  // namespace
+
+std::unique_ptr<EngineSpec> dma_spec() { return std::make_unique<DmaSpec>(); }
 
 }  // namespace xferlab

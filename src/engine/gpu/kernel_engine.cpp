@@ -33,7 +33,7 @@ class DeviceKernel {
   DeviceKernel(const RoundContext& round, Device device, GpuRuntime& runtime, const LineBuffers& lines)
       : runtime_(&runtime),
         device_(device),
-        shape_(choose_shape(round.plan, round.queues, room_on(runtime, device))),
+        shape_(choose_shape(round.program, round.queues, room_on(runtime, device))),
         mailbox_(runtime.allocate({host(0), MemoryKind::coherent}, kSignalStride)),
         stream_(runtime.open_stream(device)) {
     const auto place = [&](std::span<const std::byte> bytes) {
@@ -100,15 +100,15 @@ std::string describe_path(const KernelShape& shape, const std::set<std::string>&
       tallies[kAlignedLines], tallies[kUnalignedLines], tallies[kReceivedLines], tallies[kBulkStored]);
 }
 
-class KernelQueues final : public QueueSet {
+class KernelQueues final : public QueueSet, public Gated, public Stoppable {
  public:
   KernelQueues(const RoundContext& round, GpuRuntime& runtime)
-      : lines_(round, runtime), kernel_of_(round.plan.queues.size()) {
+      : lines_(round, runtime), kernel_of_(round.program.queues.size()) {
     std::map<Device, std::vector<QueueId>> by_device;
-    for (const QueueId id : round.queues) by_device[round.plan.queues[id].device].push_back(id);
+    for (const QueueId id : round.queues) by_device[round.program.queues[id].device].push_back(id);
     for (const auto& [device, queues] : by_device) {
       kernels_.push_back(std::make_unique<DeviceKernel>(
-          RoundContext{round.plan, queues, round.workspace, round.timeout}, device, runtime, lines_));
+          RoundContext{round.program, queues, round.workspace, round.timeout}, device, runtime, lines_));
       for (const QueueId id : queues) kernel_of_[id] = kernels_.back().get();
     }
   }
@@ -167,28 +167,8 @@ class KernelQueues final : public QueueSet {
 
 }  // namespace
 
-Capabilities KernelEngine::capabilities(GpuRuntime& runtime, Device device, EngineKind engine) {
-  Capabilities can;
-  can.fan_out = kMaxKernelEnds;
-  can.shares_completion = true;
-  can.max_workers = kMaxLanes;
-  can.max_waiting_workers = runtime.resident_blocks(device, path_of(engine, Protocol::plain), kUsualBlock);
-  can.ll128 = runtime.facts().gpus[device.index].line_bytes != 0;
-  if (engine == EngineKind::tdm) {
-    can.fan_out_alignment = kVectorBytes;
-    can.max_threads = kLargestBulkBlock;
-    return can;
-  }
-  can.max_threads = kLargestBlock;
-  can.max_sources = kMaxKernelEnds;
-  can.fills = true;
-  can.reads = true;
-  can.swap_alignment = 1;
-  return can;
-}
-
-std::unique_ptr<QueueSet> KernelEngine::prepare(const RoundContext& round) {
-  return std::make_unique<KernelQueues>(round, *runtime_);
+std::unique_ptr<QueueSet> prepare_kernels(const RoundContext& round, GpuRuntime& runtime) {
+  return std::make_unique<KernelQueues>(round, runtime);
 }
 
 }  // namespace xferlab

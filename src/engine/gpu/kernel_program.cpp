@@ -23,7 +23,7 @@ bool needs_slot(const Command& command) { return !command.moves_data() || comman
 Address place_slots(const RoundContext& round, const KernelMemory& memory) {
   Bytes slots = 0;
   for (const QueueId id : round.queues)
-    slots += static_cast<Bytes>(std::ranges::count_if(round.plan.queues[id].commands, needs_slot));
+    slots += static_cast<Bytes>(std::ranges::count_if(round.program.queues[id].commands, needs_slot));
   return memory.place(std::vector<std::byte>(slots * kSlotBytes));
 }
 
@@ -44,7 +44,7 @@ class KernelCompiler {
   KernelCompiler(const RoundContext& round, const KernelShape& shape, const KernelMemory& memory)
       : round_(&round), shape_(&shape), memory_(&memory), next_slot_(place_slots(round, memory)) {
     for (std::size_t i = 0; i < round.queues.size(); ++i) {
-      for (const auto& command : round.plan.queues[round.queues[i]].commands) {
+      for (const auto& command : round.program.queues[round.queues[i]].commands) {
         if (command.op == Op::signal) arrivals_[command.signal] += shape.lanes[i];
       }
     }
@@ -54,7 +54,7 @@ class KernelCompiler {
     std::vector<std::vector<KernelCommand>> queues;
     KernelProgram program;
     for (std::size_t i = 0; i < round_->queues.size(); ++i) {
-      queues.push_back(compile_queue(round_->plan.queues[round_->queues[i]], shape_->lanes[i]));
+      queues.push_back(compile_queue(round_->program.queues[round_->queues[i]], shape_->lanes[i]));
       program.stride = std::max(program.stride, queues.back().size());
     }
     for (auto& queue : queues) {
@@ -83,7 +83,7 @@ class KernelCompiler {
   }
 
   KernelCommand wait(SignalId signal) {
-    const bool gate = round_->plan.signals[signal].role == SignalRole::gate;
+    const bool gate = round_->program.signals[signal].role == SignalRole::gate;
     KernelCommand command = on_signal(gate ? KernelOp::gate : KernelOp::wait, signal);
     // Every queue starts at its gate, so one can poll for all. Later on, a queue that polled for others might be held
     // up.

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "engine/engine.hpp"
 #include "engine/gpu/kernel_shape.hpp"
-#include "engine/machine.hpp"
 
 namespace xferlab {
 
@@ -10,7 +10,7 @@ struct KernelProgram {
   std::size_t stride = 0;
 };
 
-/// The GPU memory that a program uses besides the plan's buffers.
+/// The GPU memory that a program uses besides the program's buffers.
 struct KernelMemory {
   /// Puts these bytes on the program's GPU.
   std::function<Address(std::span<const std::byte>)> place;

@@ -19,10 +19,10 @@ class GpuPutKernel final : public PutKernel {
     std::atomic_ref(*pointer_to<std::uint64_t>(word)).store(value);
   }
 
-  std::uint32_t load(const PutProgram& program, const Knobs& knobs) override {
+  std::uint32_t load(const PutProgram& program, Scope scope, std::optional<std::size_t> block) override {
     const GpuFacts& facts = runtime_->facts().gpus[device_.index];
-    std::size_t threads = knobs.scope == Scope::warp ? facts.warp_threads : knobs.threads.value_or(kUsualBlock);
-    if (knobs.scope == Scope::thread) threads = 1;
+    std::size_t threads = scope == Scope::warp ? facts.warp_threads : block.value_or(kUsualBlock);
+    if (scope == Scope::thread) threads = 1;
     // Issuers wait for one another. This many fit on any GPU, whatever registers the compiler has given them.
     const std::size_t most = facts.info.compute_units * std::max<std::size_t>(1, kUsualBlock / threads);
     if (program.first_steps.size() > most)

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include "model/engine_spec.hpp"
 
 namespace xferlab {
 namespace {
@@ -17,13 +18,13 @@ struct Demand {
   std::size_t free_queues = 0;   // that do not
 };
 
-Demand survey(const Plan& plan, std::span<const QueueId> queues) {
+Demand survey(const Program& program, std::span<const QueueId> queues) {
   Demand demand;
   for (const QueueId id : queues) {
-    const Queue& queue = plan.queues[id];
+    const Queue& queue = program.queues[id];
     demand.chosen_lanes += queue.workers.value_or(0);
     demand.free_queues += queue.workers ? 0U : 1U;
-    const auto remote = [&](const Span& span) { return plan.place_of(span).device != queue.device; };
+    const auto remote = [&](const Span& span) { return program.place_of(span).device != queue.device; };
 
     for (const auto& command : queue.commands) {
       demand.bytes += command.bytes;
@@ -37,8 +38,8 @@ Demand survey(const Plan& plan, std::span<const QueueId> queues) {
   return demand;
 }
 
-bool only_uses_host_link(const Plan& plan, const Queue& queue) {
-  const auto on_host = [&plan](const Span& span) { return !plan.place_of(span).device.is_gpu(); };
+bool only_uses_host_link(const Program& program, const Queue& queue) {
+  const auto on_host = [&program](const Span& span) { return program.place_of(span).device.is_host(); };
   return std::ranges::all_of(queue.commands, [&](const Command& command) {
     return !command.moves_data() || std::ranges::any_of(command.from, on_host) ||
            std::ranges::any_of(command.to, on_host);
@@ -62,21 +63,21 @@ std::size_t tiles_of(std::span<const Command> commands, const KernelShape& shape
 }
 
 /// A large copy within the GPU is bound by the loads in flight. A small one is better spread over more threads.
-void choose_accesses(const Knobs& knobs, const Demand& demand, const GpuRoom& gpu, KernelShape& shape) {
+void choose_accesses(const EngineOptions& options, const Demand& demand, const GpuRoom& gpu, KernelShape& shape) {
   constexpr Bytes kStaysInCache = 8 * kMiB;
   if (shape.path != KernelPath::vectors) return;
   constexpr Bytes kManyWaves = 64 * kMiB;
   std::size_t unroll = demand.bytes >= kManyWaves && !demand.leaves_device ? 2 * kKernelUnroll : kKernelUnroll;
   if (demand.bytes <= shape.tile_bytes(1)) unroll = 1;
-  shape.unroll = static_cast<unsigned>(knobs.unroll.value_or(unroll));
-  shape.streaming =
-      knobs.hints == Hints::automatic ? gpu.streams && demand.bytes > kStaysInCache : knobs.hints == Hints::streaming;
+  shape.unroll = static_cast<unsigned>(options.get<KernelOptions>().unroll.value_or(unroll));
+  const Hints hints = options.get<Caching>().hints;
+  shape.streaming = hints == Hints::automatic ? gpu.streams && demand.bytes > kStaysInCache : hints == Hints::streaming;
 }
 
 }  // namespace
 
 KernelPath path_of(EngineKind engine, Protocol protocol) {
-  if (engine == EngineKind::tdm) return protocol == Protocol::ll128 ? KernelPath::bulk_lines : KernelPath::bulk;
+  if (engine->name == "tdm") return protocol == Protocol::ll128 ? KernelPath::bulk_lines : KernelPath::bulk;
   return protocol == Protocol::ll128 ? KernelPath::lines : KernelPath::vectors;
 }
 
@@ -94,15 +95,16 @@ std::size_t gather_length(std::span<const Command> commands, KernelPath path) {
   return length >= kFewest ? length : 1;
 }
 
-KernelShape choose_shape(const Plan& plan, std::span<const QueueId> queues, const GpuRoom& gpu) {
-  const Demand demand = survey(plan, queues);
-  const Queue& first = plan.queues[queues.front()];
+KernelShape choose_shape(const Program& program, std::span<const QueueId> queues, const GpuRoom& gpu) {
+  const Demand demand = survey(program, queues);
+  const Queue& first = program.queues[queues.front()];
+  const auto& own = program.options.get<KernelOptions>();
   KernelShape shape;
-  shape.path = path_of(first.engine, plan.knobs.protocol);
+  shape.path = path_of(first.engine, own.protocol);
   shape.bulk_alignment = gpu.bulk_alignment;
   // The runtime copies within a GPU with a kernel of its own, which would starve beside blocks that fill the GPU.
-  const bool shares_gpu = std::ranges::any_of(plan.queues, [&first](const Queue& queue) {
-    return queue.device == first.device && queue.engine == EngineKind::dma;
+  const bool shares_gpu = std::ranges::any_of(program.queues, [&first](const Queue& queue) {
+    return queue.device == first.device && queue.engine->name == "dma";
   });
   const auto room = [&] { return gpu.resident_blocks(shape.path, shape.threads) / (shares_gpu ? 2 : 1); };
   const std::size_t least = demand.chosen_lanes + demand.free_queues;
@@ -111,12 +113,12 @@ KernelShape choose_shape(const Plan& plan, std::span<const QueueId> queues, cons
   if (demand.free_queues == 0 || shape.path == KernelPath::bulk)
     shape.threads = uses_windows(shape.path) ? kLargestBulkBlock : kLargestBlock;
   while (shape.threads > kUsualBlock && least > room()) shape.threads /= 2;
-  if (plan.knobs.threads) shape.threads = static_cast<unsigned>(*plan.knobs.threads);
+  if (own.threads) shape.threads = static_cast<unsigned>(*own.threads);
   if (room() == 0 || (demand.waits && least > room())) {
     throw Unsupported(fmt::format("{} waiting blocks are more than the {} that engine {} of {} can hold", least, room(),
                                   name_of(first.engine), to_string(first.device)));
   }
-  choose_accesses(plan.knobs, demand, gpu, shape);
+  choose_accesses(program.options, demand, gpu, shape);
 
   // Blocks on a slow link would hold the GPU against the other queues, so only local copies get more than fit.
   // On an H100, a block for each tile is 6% faster than a resident grid, except with bulk copies.
@@ -127,11 +129,11 @@ KernelShape choose_shape(const Plan& plan, std::span<const QueueId> queues, cons
   const std::size_t share =
       (budget - std::min(budget, demand.chosen_lanes)) / std::max<std::size_t>(1, demand.free_queues);
   for (const QueueId id : queues) {
-    const Queue& queue = plan.queues[id];
+    const Queue& queue = program.queues[id];
     // A few blocks fill the host link, and more would only take the GPU from other work.
     constexpr Bytes kFillsHostLink = kMiB;
     const std::size_t enough =
-        only_uses_host_link(plan, queue) ? divide_up(kFillsHostLink, shape.tile_bytes(shape.unroll)) : share;
+        only_uses_host_link(program, queue) ? divide_up(kFillsHostLink, shape.tile_bytes(shape.unroll)) : share;
     const std::size_t useful = std::max<std::size_t>(1, std::min({share, enough, tiles_of(queue.commands, shape)}));
     shape.lanes.push_back(static_cast<unsigned>(queue.workers.value_or(useful)));
   }

@@ -4,8 +4,9 @@
 #include <span>
 #include <vector>
 
+#include "engine/gpu/kernel_options.hpp"
 #include "engine/gpu/program.hpp"
-#include "model/plan.hpp"
+#include "model/program.hpp"
 
 namespace xferlab {
 
@@ -38,7 +39,7 @@ struct GpuRoom {
 };
 
 /// Where blocks wait for one another, all of them fit on the GPU at once.
-KernelShape choose_shape(const Plan& plan, std::span<const QueueId> queues, const GpuRoom& gpu);
+KernelShape choose_shape(const Program& program, std::span<const QueueId> queues, const GpuRoom& gpu);
 
 /// How many of the commands, from the first on, make one gather: many plain copies of one length. 1 if they do not.
 std::size_t gather_length(std::span<const Command> commands, KernelPath path);

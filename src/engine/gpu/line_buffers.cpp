@@ -18,8 +18,8 @@ MemoryKind polled_memory(const RuntimeFacts& facts) {
 LineBuffers::LineBuffers(const RoundContext& round, GpuRuntime& runtime) {
   std::map<Device, std::vector<const Command*>> receives;
   for (const QueueId id : round.queues) {
-    for (const auto& command : round.plan.queues[id].commands) {
-      if (command.op == Op::receive) receives[round.plan.queues[id].device].push_back(&command);
+    for (const auto& command : round.program.queues[id].commands) {
+      if (command.op == Op::receive) receives[round.program.queues[id].device].push_back(&command);
     }
   }
   for (const auto& [device, commands] : receives) {

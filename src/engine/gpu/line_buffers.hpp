@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "engine/engine.hpp"
 #include "engine/gpu/runtime.hpp"
 
 namespace xferlab {

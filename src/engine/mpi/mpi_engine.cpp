@@ -1,11 +1,11 @@
-#include "engine/mpi/mpi_engine.hpp"
-
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <deque>
 
 #include "cluster/team.hpp"
+#include "engine/catalog.hpp"
+#include "engine/crossing.hpp"
 #include "engine/stepped_queues.hpp"
 
 namespace xferlab {
@@ -31,17 +31,19 @@ struct Conversation {
 /// Only a wait, a barrier or a signal needs to know that copies have arrived.
 bool is_acknowledged(const Queue& queue, std::size_t index) { return queue.commands[index + 1].op != Op::copy; }
 
+/// Moves host memory between nodes with MPI's send and receive, over whatever MPI chooses. A copy is done when the
+/// receiver has acknowledged it, so that its time needs only the sender's clock.
 class MpiQueues final : public SteppedQueues {
  public:
   explicit MpiQueues(const RoundContext& round)
       : SteppedQueues(round), messenger_(&round.team->messenger()), workspace_(&round.workspace) {
     std::map<std::size_t, std::size_t> sent;
     for (const QueueId id : round.queues) {
-      const std::size_t peer = round.plan.queues[id].far.value_or(FarEnd{}).node.value_or(0);
+      const std::size_t peer = round.program.queues[id].far.value_or(FarEnd{}).node.value_or(0);
       outgoing_[id] = {peer, sent[peer]++, {}};
     }
     std::map<std::size_t, std::size_t> received;
-    for (const Queue* queue : served_queues(round.plan, EngineKind::mpi)) {
+    for (const Queue* queue : served_queues(round.program, engine_named("mpi"))) {
       const std::size_t peer = queue->device.node.value_or(0);
       incoming_.emplace_back(queue, Conversation{peer, received[peer]++, {}});
     }
@@ -86,7 +88,7 @@ class MpiQueues final : public SteppedQueues {
   }
 
   void post(QueueId id, std::size_t first) override {
-    const Queue& queue = plan().queues[id];
+    const Queue& queue = program().queues[id];
     Conversation& own = outgoing_.at(id);
     const std::size_t end = stretch_end(queue, first);
     if (is_acknowledged(queue, end - 1))
@@ -114,8 +116,45 @@ class MpiQueues final : public SteppedQueues {
   std::deque<std::pair<const Queue*, Conversation>> incoming_;
 };
 
+class MpiSpec final : public EngineSpec {
+ public:
+  MpiSpec() : EngineSpec({.name = "mpi", .crosses_nodes = true}) {}
+
+  std::unique_ptr<Engine> offer(Topology& topology, const Drivers& drivers) const override {
+    drivers.need(drivers.team);
+    offer_everywhere(topology, *this, stepped_capabilities());
+    return plain_engine([](const RoundContext& round) { return std::make_unique<MpiQueues>(round); });
+  }
+
+  /// Engine nic has been asked first.
+  [[nodiscard]] bool claims(const Schedule& schedule, const Transfer& transfer, const Method& /*method*/,
+                            const Topology& /*topology*/) const override {
+    return spans_nodes(schedule, transfer);
+  }
+
+  [[nodiscard]] Router router(const Dispatch& dispatch, const Method& /*method*/,
+                              const Topology& topology) const override {
+    return {[&](TransferId id, const Span& to) {
+      const Crossing ends(dispatch, id, to, topology);
+      if (ends.reads) ends.refuse("only sends from the source");
+      if (!ends.own.device.is_host() || !ends.far.device.is_host()) ends.refuse("moves only host memory");
+      if (ends.own.nic || ends.far.nic) ends.refuse("cannot be told which NIC to use");
+      return Route{std::nullopt, FarEnd{ends.far.device.node, 0, false}};
+    }};
+  }
+
+  void annotate(const Dispatch& dispatch, bool runs, const Settings& /*settings*/, const Topology& topology,
+                Notes& notes) const override {
+    const auto stands_in = [this](const Booking& one) { return one.carrier.engine == *this && !one.asked_engine; };
+    if (!runs || std::ranges::none_of(dispatch.bookings, stands_in)) return;
+    notes.stand_in = "MPI in place of a NIC";
+    notes.lines.push_back("MPI moves the bytes between nodes, since no node has engine nic: " +
+                          topology.why_missing(engine_named("nic")));
+  }
+};
+
 }  // namespace
 
-std::unique_ptr<QueueSet> MpiEngine::prepare(const RoundContext& round) { return std::make_unique<MpiQueues>(round); }
+std::unique_ptr<EngineSpec> mpi_spec() { return std::make_unique<MpiSpec>(); }
 
 }  // namespace xferlab

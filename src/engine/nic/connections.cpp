@@ -6,6 +6,7 @@
 
 #include "cluster/team.hpp"
 #include "cluster/wire.hpp"
+#include "model/engine_spec.hpp"
 
 namespace xferlab {
 
@@ -15,8 +16,8 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Endpoint, nic_name, max_message, pairs, regio
 
 namespace {
 
-/// The connections between this node and one other. Both list them in the plan's order.
-struct Acquaintance {
+/// The connections between this node and one other. Both list them in the program's order.
+struct NodeLinks {
   std::vector<Connection*> working;
   std::vector<Connection*> serving;
 };
@@ -45,13 +46,13 @@ void connect(const std::vector<Connection*>& connections, Endpoints others) {
 }  // namespace
 
 Connections::Connections(NicDriver& driver, const RoundContext& round)
-    : driver_(&driver), plan_(&round.plan), workspace_(&round.workspace) {
-  std::map<std::size_t, Acquaintance> nodes;
+    : driver_(&driver), program_(&round.program), workspace_(&round.workspace) {
+  std::map<std::size_t, NodeLinks> nodes;
   for (const QueueId id : round.queues) {
-    const Queue& queue = plan_->queues[id];
+    const Queue& queue = program_->queues[id];
     nodes[queue.far.value_or(FarEnd{}).node.value_or(0)].working.push_back(&(working_[id] = open(queue, false)));
   }
-  const auto served = served_queues(*plan_, EngineKind::nic);
+  const auto served = served_queues(*program_, engine_named("nic"));
   serving_.reserve(served.size());
   for (const Queue* queue : served)
     nodes[queue->device.node.value_or(0)].serving.push_back(&serving_.emplace_back(open(*queue, true)));
@@ -74,7 +75,7 @@ Connection Connections::open(const Queue& queue, bool far_end) {
   Connection connection;
   Endpoint& own = connection.own;
   own.nic_name = fmt::format("{} ({})", nic_name(nic, far_end ? far.node : queue.device.node), info.name);
-  own.max_message = std::min(info.max_message, plan_->knobs.max_message);
+  own.max_message = std::min(info.max_message, program_->options.get<NicOptions>().max_message);
   // Thousands of pairs with one request each must not all pay for a deep queue. A far end with a smaller limit on
   // messages may need more requests than this counts; they then go in more chains.
   std::size_t requests = 1;
@@ -88,7 +89,9 @@ Connection Connections::open(const Queue& queue, bool far_end) {
   try {
     while (connection.pairs.size() < queue.workers.value_or(1))
       own.pairs.push_back(
-          connection.pairs.emplace_back(driver_->open_queue_pair(nic, connection.depth, plan_->knobs))->address());
+          connection.pairs
+              .emplace_back(driver_->open_queue_pair(nic, connection.depth, program_->options.get<NicOptions>()))
+              ->address());
   } catch (const RunError& error) {
     throw RunError(fmt::format("cannot open a queue pair on {}: {}", own.nic_name, error.what()));
   }
@@ -105,7 +108,7 @@ RegionKeys Connections::keys_for(std::size_t nic, BufferId id) {
 
 /// The guards are registered too, so that an overrun is found by them as on every other engine.
 NicDriver::Region Connections::register_buffer(std::size_t nic, BufferId id) {
-  const Buffer& buffer = plan_->buffers[id];
+  const Buffer& buffer = program_->buffers()[id];
   const Address base = workspace_->address({id, 0}) - kGuardBytes;
   const bool on_gpu = buffer.place.device.is_gpu();
   std::string causes = on_gpu ? "its driver exports no dma-buf" : "";

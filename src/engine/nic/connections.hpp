@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "engine/engine.hpp"
 #include "engine/nic/driver.hpp"
 
 namespace xferlab {
@@ -39,7 +40,7 @@ class Connections {
   NicDriver::Region register_buffer(std::size_t nic, BufferId id);
 
   NicDriver* driver_;
-  const Plan* plan_;
+  const Program* program_;
   Workspace* workspace_;
   std::set<std::string> gpu_paths_;
   std::map<std::pair<std::size_t, BufferId>, NicDriver::Region> regions_;  // before the pairs, so that it outlives them

@@ -9,6 +9,13 @@
 
 namespace xferlab {
 
+struct NicOptions {
+  Bytes max_message = 0;
+  std::optional<std::size_t> gid_index;
+  std::size_t traffic_class = 0;
+  std::size_t service_level = 0;
+};
+
 /// What the other end needs to reach a queue pair.
 struct QueuePairAddress {
   std::array<std::uint8_t, 16> gid{};
@@ -63,7 +70,7 @@ class NicDriver {
   /// Throws RunError with the likely cause.
   virtual Region register_memory(std::size_t nic, Address address, Bytes bytes, const std::optional<DmaBuf>& file) = 0;
   /// `depth` work requests can be in flight.
-  virtual std::unique_ptr<QueuePair> open_queue_pair(std::size_t nic, std::size_t depth, const Knobs& knobs) = 0;
+  virtual std::unique_ptr<QueuePair> open_queue_pair(std::size_t nic, std::size_t depth, const NicOptions& options) = 0;
 };
 
 inline constexpr const char* kOpenNicDriver = "xferlab_open_nic_driver";

@@ -63,7 +63,7 @@ class NicQueues final : public SteppedQueues {
   NicQueues(NicDriver& driver, const RoundContext& round)
       : SteppedQueues(round),
         connections_(std::make_unique<Connections>(driver, round)),
-        channels_(round.plan.queues.size()) {
+        channels_(round.program.queues.size()) {
     for (const QueueId id : round.queues) build_chains(id);
     gpu_paths_ = connections_->gpu_paths();
   }
@@ -112,7 +112,7 @@ class NicQueues final : public SteppedQueues {
   }
 
   void build_chains(QueueId id) {
-    const Queue& queue = plan().queues[id];
+    const Queue& queue = program().queues[id];
     const bool reads = queue.far && queue.far->is_source;
     Connection& connection = connections_->of(id);
     Channel& channel = channels_[id];
@@ -144,7 +144,7 @@ class NicQueues final : public SteppedQueues {
       action(channels_[id]);
     } catch (const RunError& error) {
       throw RunError(fmt::format("RDMA between {} failed: {}; for {}", channels_[id].ends, error.what(),
-                                 describe_queue(plan(), id)));
+                                 describe_queue(program(), id)));
     }
   }
 
@@ -176,14 +176,8 @@ class NicQueues final : public SteppedQueues {
 
 }  // namespace
 
-Capabilities NicEngine::capabilities() {
-  Capabilities can = stepped_capabilities();
-  can.max_workers = 256;
-  return can;
-}
-
-std::unique_ptr<QueueSet> NicEngine::prepare(const RoundContext& round) {
-  return std::make_unique<NicQueues>(*driver_, round);
+std::unique_ptr<QueueSet> prepare_nics(const RoundContext& round, NicDriver& driver) {
+  return std::make_unique<NicQueues>(driver, round);
 }
 
 }  // namespace xferlab

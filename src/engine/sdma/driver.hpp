@@ -5,10 +5,14 @@
 #include <vector>
 
 #include "engine/gpu_memory.hpp"
+#include "engine/sdma/sdma_options.hpp"
 #include "sdma/put_program.hpp"
 #include "sdma/ring.hpp"
 
 namespace xferlab {
+
+inline constexpr const char* kUnknownSdmaChip =
+    "xferlab knows the SDMA packets of gfx90a, gfx942, gfx950 and gfx1250 only";
 
 class SdmaQueue : public sdma::RingPort {
  public:

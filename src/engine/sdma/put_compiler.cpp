@@ -24,28 +24,28 @@ PutStep on_word(PutOp op, Address word, Address counter = 0, std::size_t count =
 /// The steps of one issuer.
 class Script {
  public:
-  Script(const Knobs& knobs, Rings rings, bool fuses, std::size_t home, WordSupply& words)
-      : knobs_(&knobs), rings_(rings), fuses_(fuses), home_(home), channels_(rings.size()) {
+  Script(const SdmaOptions& options, Rings rings, bool fuses, std::size_t home, WordSupply& words)
+      : options_(&options), rings_(rings), fuses_(fuses), home_(home), channels_(rings.size()) {
     for (auto& channel : channels_) channel.counter = words.take();
   }
 
   void add(const PutStep& step) { steps_.push_back(step); }
 
   void put(Address from, Address to, Bytes bytes) {
-    if (bytes < knobs_->threshold) {
+    if (bytes < options_->threshold) {
       add({PutOp::stores, {}, from, to, bytes, 0, 0, 0, 0});
       return;
     }
     constexpr Bytes kPieceAlignment = 64;
     const std::size_t pieces =
-        std::clamp<Bytes>(bytes / std::max(knobs_->min_chunk, kPieceAlignment), 1, channels_.size());
+        std::clamp<Bytes>(bytes / std::max(options_->min_chunk, kPieceAlignment), 1, channels_.size());
     const Bytes piece = bytes / pieces / kPieceAlignment * kPieceAlignment;
     for (std::size_t i = 0; i < pieces; ++i) {
       const Bytes end = i + 1 == pieces ? bytes : (i + 1) * piece;
       for (Bytes at = i * piece; at < end; at += sdma::kLargestCopy)
         add_packet((home_ + i) % channels_.size(), from + at, to + at, std::min(end - at, sdma::kLargestCopy));
     }
-    if (++in_flight_ == knobs_->depth) await_window();
+    if (++in_flight_ == options_->depth) await_window();
   }
 
   /// Waits for the puts in flight, in the way that the description asks.
@@ -56,7 +56,7 @@ class Script {
       if (!channel.last_put) continue;
       PutStep& last = steps_[*channel.last_put];
       channel.last_put.reset();
-      if (knobs_->completion == Completion::read_pointer) {
+      if (options_->completion == Completion::read_pointer) {
         channel.unproven = true;
         add(on_ring(PutOp::await_reading, i));
         continue;
@@ -110,7 +110,7 @@ class Script {
     step.bytes = bytes;
   }
 
-  const Knobs* knobs_;
+  const SdmaOptions* options_;
   Rings rings_;
   bool fuses_;
   std::size_t home_;  // the channel of a put that is not split
@@ -119,28 +119,28 @@ class Script {
   std::size_t in_flight_ = 0;
 };
 
-std::size_t issuers_of(const Plan& plan, std::span<const QueueId> queues) {
+std::size_t issuers_of(const Program& program, std::span<const QueueId> queues) {
   std::size_t issuers = 0;
-  for (const QueueId id : queues) issuers += plan.queues[id].workers.value_or(1);
+  for (const QueueId id : queues) issuers += program.queues[id].workers.value_or(1);
   return issuers;
 }
 
 class PutCompiler {
  public:
   PutCompiler(const RoundContext& round, Dialect dialect, WordSupply& words) : round_(&round), words_(&words) {
-    const std::size_t issuers = issuers_of(round.plan, round.queues);
+    const std::size_t issuers = issuers_of(round.program, round.queues);
     out_.parked = words.take();
     out_.stamps = words.take(2 * issuers);
     out_.stalls = words.take(issuers);
-    out_.fused = dialect == Dialect::gfx1250 && round.plan.knobs.completion == Completion::signal;
+    out_.fused = dialect == Dialect::gfx1250 && sdma_options(round.program).completion == Completion::signal;
   }
 
   void add_queue(QueueId id, Rings rings) {
-    const Queue& queue = round_->plan.queues[id];
+    const Queue& queue = round_->program.queues[id];
     first_issuer_ = out_.queue_of.size();
     scripts_.clear();
     for (std::size_t i = 0; i < queue.workers.value_or(1); ++i) {
-      scripts_.emplace_back(round_->plan.knobs, rings, out_.fused, i, *words_);
+      scripts_.emplace_back(sdma_options(round_->program), rings, out_.fused, i, *words_);
       out_.queue_of.push_back(id);
     }
     add_gate(queue.commands.front().signal);
@@ -150,7 +150,7 @@ class PutCompiler {
         const Workspace& workspace = round_->workspace;
         scripts_[turn++ % scripts_.size()].put(workspace.address(command.from.front()),
                                                workspace.address(command.to.front()), command.bytes);
-        ++(command.bytes < round_->plan.knobs.threshold ? out_.stores : out_.puts);
+        ++(command.bytes < sdma_options(round_->program).threshold ? out_.stores : out_.puts);
       } else {
         add_order(command, &command == &queue.commands.back());
       }
@@ -208,12 +208,12 @@ class PutCompiler {
 
 }  // namespace
 
-Bytes put_word_bytes(const Plan& plan, std::span<const QueueId> queues) {
-  std::size_t lines = 3 + issuers_of(plan, queues) * (1 + plan.knobs.channels);
+Bytes put_word_bytes(const Program& program, std::span<const QueueId> queues) {
+  std::size_t lines = 3 + issuers_of(program, queues) * (1 + sdma_options(program).channels);
   for (const QueueId id : queues) {
-    const auto orders =
-        std::ranges::count_if(plan.queues[id].commands, [](const Command& command) { return !command.moves_data(); });
-    lines += 2 * (plan.knobs.channels + static_cast<std::size_t>(orders));
+    const auto orders = std::ranges::count_if(program.queues[id].commands,
+                                              [](const Command& command) { return !command.moves_data(); });
+    lines += 2 * (sdma_options(program).channels + static_cast<std::size_t>(orders));
   }
   return lines * kSignalStride;
 }

@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "engine/engine.hpp"
 #include "engine/sdma/put_runner.hpp"
 
 namespace xferlab {
@@ -31,7 +32,7 @@ struct CompiledPuts {
 };
 
 /// What compile_puts takes from its supply, and two words for each ring.
-Bytes put_word_bytes(const Plan& plan, std::span<const QueueId> queues);
+Bytes put_word_bytes(const Program& program, std::span<const QueueId> queues);
 
 /// `round.queues` are those of one GPU, in step with `rings`, which holds the channels of each. A queue's copies are
 /// dealt to its issuers in turn.

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <map>
 
+#include "engine/gpu/kernel_options.hpp"
 #include "engine/sdma/put_compiler.hpp"
 #include "model/results.hpp"
 #include "sdma/producer.hpp"
@@ -31,23 +32,24 @@ const char* describe_stall(sdma::Stall stall) {
 /// The issuers and rings of one GPU.
 class DevicePuts {
  public:
-  DevicePuts(const RoundContext& round, SdmaDriver& driver, PutRunner& runner, const SdmaLayout& layout,
+  DevicePuts(const RoundContext& round, SdmaDriver& driver, PutRunner& runner, const CopyEngines& layout,
              Bytes ring_bytes)
       : dialect_(layout.dialect) {
-    const Plan& plan = round.plan;
-    const Device device = plan.queues[round.queues.front()].device;
-    kernel_ = runner.open(device, put_word_bytes(plan, round.queues));
+    const Program& program = round.program;
+    const Device device = program.queues[round.queues.front()].device;
+    kernel_ = runner.open(device, put_word_bytes(program, round.queues));
     WordSupply words(kernel_->words());
     std::vector<std::vector<sdma::SharedRing>> rings;
     for (const QueueId id : round.queues) {
       auto& own = rings.emplace_back();
-      for (const std::size_t engine : plan.queues[id].channel_engines) {
+      for (const std::size_t engine : program.queues[id].channel_engines) {
         own.push_back(
             share(*ports_.emplace(id, driver.open_queue(device, engine, ring_bytes, Issuer::gpu))->second, words));
       }
     }
     puts_ = compile_puts(round, rings, dialect_, words);
-    launch_.threads = kernel_->load(puts_.program, plan.knobs);
+    launch_.threads =
+        kernel_->load(puts_.program, sdma_options(program).scope, program.options.get<KernelOptions>().threads);
     launch_.issuers = static_cast<std::uint32_t>(puts_.queue_of.size());
     launch_.gfx1250 = dialect_ == Dialect::gfx1250;
     // The issuers give up first, so that the host can say where they were.
@@ -117,20 +119,20 @@ class DevicePuts {
   sdma::PutLaunch launch_{};
 };
 
-class PutQueues final : public QueueSet {
+class PutQueues final : public QueueSet, public Gated, public SelfTimed, public Stoppable, public Inspectable {
  public:
   PutQueues(const RoundContext& round, SdmaDriver& driver, PutRunner& runner, const Topology& topology,
             Bytes ring_bytes)
-      : plan_(&round.plan), driver_(&driver) {
+      : program_(&round.program), driver_(&driver) {
     std::map<Device, std::vector<QueueId>> by_device;
-    for (const QueueId id : round.queues) by_device[plan_->queues[id].device].push_back(id);
+    for (const QueueId id : round.queues) by_device[program_->queues[id].device].push_back(id);
     for (const auto& [device, queues] : by_device)
-      devices_.try_emplace(device, RoundContext{round.plan, queues, round.workspace, round.timeout}, driver, runner,
-                           topology.gpus[device.index].sdma, ring_bytes);
+      devices_.try_emplace(device, RoundContext{round.program, queues, round.workspace, round.timeout}, driver, runner,
+                           topology.gpus[device.index].copy_engines, ring_bytes);
   }
 
   void submit(const Submission& submission, Epoch epoch) override {
-    devices_.at(plan_->queues[submission.queue].device).start(epoch);
+    devices_.at(program_->queues[submission.queue].device).start(epoch);
   }
   bool idle() override {
     return std::ranges::all_of(devices_, [](const auto& own) { return own.second.idle(); });
@@ -141,14 +143,14 @@ class PutQueues final : public QueueSet {
   /// For the issuers that start after the one that reports.
   [[nodiscard]] Micros settle_time() const override { return Micros(30); }
   bool halt() override { return driver_->discards_hung_queues(); }
-  std::string diagnose(QueueId queue) override { return devices_.at(plan_->queues[queue].device).diagnose(queue); }
+  std::string diagnose(QueueId queue) override { return devices_.at(program_->queues[queue].device).diagnose(queue); }
 
   void close() override {
     for (auto& [device, own] : devices_) own.close();
   }
 
   /// Each GPU's span is on its own clock, and starts at the gate that all of them share.
-  std::optional<Micros> device_time() override {
+  Micros device_time() override {
     Micros longest(0);
     for (const auto& [device, own] : devices_) longest = std::max(longest, own.time());
     return longest;
@@ -165,17 +167,18 @@ class PutQueues final : public QueueSet {
     std::set<std::size_t> engines;
     std::size_t rings = 0;
     std::size_t issuers = 0;
-    for (const auto& queue : plan_->queues) {
+    for (const auto& queue : program_->queues) {
       engines.insert(queue.channel_engines.begin(), queue.channel_engines.end());
       rings += queue.channel_engines.size();
       issuers += queue.workers.value_or(1);
     }
     const char* signals = devices_.begin()->second.puts().fused ? "fused signals" : "atomic signals";
-    return fmt::format(
-        "{} issuing {} and {} by stores; {} on {}engine{} {}; {}", counted(issuers, name_of(plan_->knobs.scope)),
-        counted(total(&CompiledPuts::puts), "put"), total(&CompiledPuts::stores), counted(rings, "ring"),
-        driver_->guesses_engine_ids() ? kAssumed : "", engines.size() == 1 ? "" : "s", fmt::join(engines, " "),
-        plan_->knobs.completion == Completion::signal ? signals : "the read pointer");
+    return fmt::format("{} issuing {} and {} by stores; {} on {}engine{} {}; {}",
+                       counted(issuers, name_of(sdma_options(*program_).scope)),
+                       counted(total(&CompiledPuts::puts), "put"), total(&CompiledPuts::stores), counted(rings, "ring"),
+                       driver_->guesses_engine_ids() ? kAssumed : "", engines.size() == 1 ? "" : "s",
+                       fmt::join(engines, " "),
+                       sdma_options(*program_).completion == Completion::signal ? signals : "the read pointer");
   }
 
  private:
@@ -185,7 +188,7 @@ class PutQueues final : public QueueSet {
     return sum;
   }
 
-  const Plan* plan_;
+  const Program* program_;
   SdmaDriver* driver_;
   std::map<Device, DevicePuts> devices_;
 };

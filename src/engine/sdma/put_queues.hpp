@@ -1,5 +1,6 @@
 #pragma once
 
+#include "engine/engine.hpp"
 #include "engine/sdma/driver.hpp"
 #include "engine/sdma/put_runner.hpp"
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "engine/machine.hpp"
+#include "engine/sdma/sdma_options.hpp"
 #include "sdma/put_program.hpp"
 
 namespace xferlab {
@@ -20,7 +21,7 @@ class PutKernel {
   virtual void write(Address word, std::uint64_t value) = 0;
   /// The program outlives the kernel. Gives the threads of an issuer. Throws Unsupported if they cannot all run at
   /// once.
-  virtual std::uint32_t load(const PutProgram& program, const Knobs& knobs) = 0;
+  virtual std::uint32_t load(const PutProgram& program, Scope scope, std::optional<std::size_t> block) = 0;
   /// It fills in where the program is.
   virtual void launch(sdma::PutLaunch launch) = 0;
   virtual bool idle() = 0;

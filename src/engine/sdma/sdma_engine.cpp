@@ -8,16 +8,18 @@
 #include <set>
 
 #include "engine/sdma/put_queues.hpp"
+#include "engine/sdma/translation.hpp"
 #include "model/results.hpp"
-#include "sdma/translation.hpp"
 
 namespace xferlab {
 namespace {
 
-sdma::AddressMap real_addresses(const RoundContext& round) {
-  sdma::AddressMap map;
-  for (BufferId id = 0; id < round.plan.buffers.size(); ++id) map.buffers.push_back(round.workspace.address({id, 0}));
-  for (SignalId id = 0; id < round.plan.signals.size(); ++id) map.signals.push_back(round.workspace.signal_address(id));
+AddressMap real_addresses(const RoundContext& round) {
+  AddressMap map;
+  for (BufferId id = 0; id < round.program.buffers().size(); ++id)
+    map.buffers.push_back(round.workspace.address({id, 0}));
+  for (SignalId id = 0; id < round.program.signals.size(); ++id)
+    map.signals.push_back(round.workspace.signal_address(id));
   return map;
 }
 
@@ -30,21 +32,23 @@ struct HostRing {
   std::size_t submitted = 0;  // commands of the latest run
 };
 
-class SdmaQueues final : public QueueSet {
+class SdmaQueues final : public QueueSet, public Gated, public Rehearsable, public Stoppable, public Inspectable {
  public:
   SdmaQueues(const RoundContext& round, SdmaDriver& driver, Clock& clock, const Topology& topology, RingSizes sizes)
-      : plan_(&round.plan),
+      : program_(&round.program),
+        probe_(sdma_options(round.program).probe),
         workspace_(&round.workspace),
         driver_(&driver),
         clock_(&clock),
         timeout_(round.timeout),
         addresses_(real_addresses(round)),
-        ring_of_(round.plan.queues.size()) {
+        ring_of_(round.program.queues.size()) {
     for (const QueueId id : round.queues) {
-      const Queue& queue = plan_->queues[id];
+      const Queue& queue = program_->queues[id];
       ring_of_[id] = rings_.size();
-      rings_.push_back({id, sdma::Translator(*plan_, queue, addresses_, topology.gpus[queue.device.index].sdma.dialect),
-                        nullptr, nullptr});
+      rings_.push_back(
+          {id, sdma::Translator(*program_, queue, addresses_, topology.gpus[queue.device.index].copy_engines.dialect),
+           nullptr, nullptr});
     }
     ring_bytes_ = choose_ring_bytes(sizes);
 
@@ -57,11 +61,11 @@ class SdmaQueues final : public QueueSet {
   }
 
   void submit(const Submission& submission, Epoch epoch) override {
-    if (plan_->probe == Probe::destroy_parked) destroy_parked_queue(rings_.front());
+    if (probe_ == Probe::destroy_parked) destroy_parked_queue(rings_.front());
     build(submission, epoch);
     HostRing& own = rings_[ring_of_[submission.queue]];
     send(own);
-    if (plan_->probe == Probe::read_pointer) compare_read_pointer(own, epoch);
+    if (probe_ == Probe::read_pointer) compare_read_pointer(own, epoch);
     own.submitted = submission.last;
   }
 
@@ -94,8 +98,8 @@ class SdmaQueues final : public QueueSet {
     std::set<std::size_t> ids;
     std::set<std::string> syncs;
     for (const auto& own : rings_) {
-      ids.insert(plan_->queues[own.id].engine_id.value_or(0));
-      syncs.insert(name_of(plan_->queues[own.id].sync));
+      ids.insert(program_->queues[own.id].engine_id.value_or(0));
+      syncs.insert(name_of(program_->queues[own.id].sync));
     }
     return fmt::format("{} on {}engine{} {}; {} signals", counted(rings_.size(), "queue"),
                        driver_->guesses_engine_ids() ? kAssumed : "", ids.size() == 1 ? "" : "s", fmt::join(ids, " "),
@@ -107,17 +111,17 @@ class SdmaQueues final : public QueueSet {
   Bytes choose_ring_bytes(RingSizes sizes) {
     Bytes needed = sizes.smallest;
     for (auto& own : rings_) {
-      const auto& commands = plan_->queues[own.id].commands;
+      const auto& commands = program_->queues[own.id].commands;
       Bytes room = 2 * sizeof(sdma::Word);
       for (std::size_t i = 0; i < commands.size(); ++i) {
         own.translator.translate(i, i + 1, 1, packets_);
         room += 2 * own.command_bytes.emplace_back(packets_.words.size() * sizeof(sdma::Word));
       }
       const bool gated =
-          commands.front().op == Op::wait && plan_->signals[commands.front().signal].role == SignalRole::gate;
+          commands.front().op == Op::wait && program_->signals[commands.front().signal].role == SignalRole::gate;
       if (gated && room > sizes.largest) {
         throw Unsupported(fmt::format("{} holds more behind its gate than fits a ring of {}; lower 'ways'",
-                                      describe_queue(*plan_, own.id), format_size(sizes.largest)));
+                                      describe_queue(*program_, own.id), format_size(sizes.largest)));
       }
       needed = std::max(needed, room);
     }
@@ -127,7 +131,7 @@ class SdmaQueues final : public QueueSet {
   bool wait(const std::function<bool()>& done) { return clock_->wait_until(done, clock_->now() + timeout_); }
 
   void open(HostRing& own) {
-    const Queue& queue = plan_->queues[own.id];
+    const Queue& queue = program_->queues[own.id];
     own.port = driver_->open_queue(queue.device, queue.engine_id.value_or(0), ring_bytes_, Issuer::host);
     own.ring = std::make_unique<sdma::Ring>(*own.port, own.translator.dialect(),
                                             [this](const auto& done) { return wait(done); });
@@ -135,7 +139,7 @@ class SdmaQueues final : public QueueSet {
 
   void send(HostRing& own) {
     if (own.ring->submit(packets_)) return;
-    throw Timeout(fmt::format("the ring of {} stayed full for {}; {}", describe_queue(*plan_, own.id),
+    throw Timeout(fmt::format("the ring of {} stayed full for {}; {}", describe_queue(*program_, own.id),
                               format_duration(timeout_), diagnose(own.id)));
   }
 
@@ -152,17 +156,19 @@ class SdmaQueues final : public QueueSet {
   }
 
   void compare_read_pointer(const HostRing& own, Epoch epoch) {
-    if (wait([&own] { return own.ring->drained(); }) && workspace_->read(plan_->queues[own.id].completion) != epoch) {
+    if (wait([&own] { return own.ring->drained(); }) &&
+        workspace_->read(program_->queues[own.id].completion) != epoch) {
       throw RunError("the read pointer reached the write pointer before the signal had landed");
     }
   }
 
-  const Plan* plan_;
+  const Program* program_;
+  Probe probe_;
   Workspace* workspace_;
   SdmaDriver* driver_;
   Clock* clock_;
   Micros timeout_;
-  sdma::AddressMap addresses_;
+  AddressMap addresses_;
   std::vector<HostRing> rings_;
   std::vector<std::size_t> ring_of_;  // by QueueId
   sdma::PacketStream packets_;
@@ -173,7 +179,7 @@ class SdmaQueues final : public QueueSet {
 }  // namespace
 
 std::unique_ptr<QueueSet> SdmaEngine::prepare(const RoundContext& round) {
-  if (round.plan.knobs.issuer == Issuer::gpu)
+  if (sdma_options(round.program).issuer == Issuer::gpu)
     return prepare_puts(round, *driver_, *puts_, *topology_, ring_sizes_.smallest);
   return std::make_unique<SdmaQueues>(round, *driver_, *clock_, *topology_, ring_sizes_);
 }

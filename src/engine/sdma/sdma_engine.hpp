@@ -1,15 +1,10 @@
 #pragma once
 
-#include "engine/machine.hpp"
+#include "engine/catalog.hpp"
 #include "engine/sdma/driver.hpp"
 #include "engine/sdma/put_runner.hpp"
 
 namespace xferlab {
-
-struct RingSizes {
-  Bytes smallest = 64 * kKiB;
-  Bytes largest = 8 * kMiB;
-};
 
 /// AMD's copy engines, fed with packets from user space. A time covers building the packets, writing the ring and the
 /// doorbell (unless prelaunched), the engine's fetch, the copies and the signal.

@@ -7,6 +7,7 @@
 #include <numeric>
 #include <utility>
 
+#include "model/engine_spec.hpp"
 #include "model/limits.hpp"
 
 namespace xferlab::transferbench {
@@ -135,7 +136,7 @@ class Expander {
     widen(executor.slot, &ExecutorPick::slot, slots);
     widen(executor.sub_index, &ExecutorPick::sub_index, [&](const Topology& own) {
       if (executor.letter != 'D' || own.gpus.empty()) return units(own);
-      return own.gpus.front().sdma.host_engines + own.gpus.front().sdma.xgmi_engines;
+      return own.gpus.front().copy_engines.host_engines + own.gpus.front().copy_engines.xgmi_engines;
     });
     widen(executor.sub_slot, &ExecutorPick::sub_slot, slots);
     return picks;
@@ -147,7 +148,7 @@ class Expander {
 
   /// Where there is no NIC, it leaves the planner to say so.
   void set_nearest_nic(Layer& layer, const char* key, Device device, std::optional<std::size_t> slot) const {
-    if (device.node >= topology_->members().size() || !topology_->node_of(device).offers(EngineKind::nic)) return;
+    if (device.node >= topology_->members().size() || !topology_->node_of(device).offers(engine_named("nic"))) return;
     if (!topology_->has(device))
       throw InputError(term_->where,
                        fmt::format("N is the NIC nearest {}, which this machine lacks", to_string(device)));

@@ -11,8 +11,8 @@ namespace {
 
 class ReliableConnection final : public QueuePair {
  public:
-  ReliableConnection(const Port& port, std::size_t depth, const Knobs& knobs)
-      : port_(&port), knobs_(knobs), gid_(port.gid(knobs.gid_index)) {
+  ReliableConnection(const Port& port, std::size_t depth, const NicOptions& options)
+      : port_(&port), options_(options), gid_(port.gid(options.gid_index)) {
     // After an error every request completes, signalled or not, so there is room for all.
     completions_.reset(ibv_create_cq(port.context(), static_cast<int>(depth), nullptr, nullptr, 0));
     if (!completions_) fail("ibv_create_cq failed", errno);
@@ -117,7 +117,7 @@ class ReliableConnection final : public QueuePair {
     ibv_ah_attr path{};
     path.port_num = static_cast<std::uint8_t>(port_->info().port);
     path.dlid = other.lid;
-    path.sl = static_cast<std::uint8_t>(knobs_.service_level);
+    path.sl = static_cast<std::uint8_t>(options_.service_level);
     const bool same_subnet =
         std::ranges::equal(std::span(gid_.bytes).first(kSubnetBytes), std::span(other.gid).first(kSubnetBytes));
     if (!port_->is_roce() && same_subnet && (port_->attributes().flags & IBV_QPF_GRH_REQUIRED) == 0) return path;
@@ -125,12 +125,12 @@ class ReliableConnection final : public QueuePair {
     std::ranges::copy(other.gid, std::begin(path.grh.dgid.raw));
     path.grh.sgid_index = static_cast<std::uint8_t>(gid_.index);
     path.grh.hop_limit = 255;
-    path.grh.traffic_class = static_cast<std::uint8_t>(knobs_.traffic_class);
+    path.grh.traffic_class = static_cast<std::uint8_t>(options_.traffic_class);
     return path;
   }
 
   const Port* port_;
-  Knobs knobs_;
+  NicOptions options_;
   Gid gid_;
   // Random, so that a late packet of an earlier round's pair with this number is not taken for one of its own.
   std::uint32_t first_packet_ = std::random_device{}() & 0xFF'FFFFU;
@@ -141,8 +141,8 @@ class ReliableConnection final : public QueuePair {
 
 }  // namespace
 
-std::unique_ptr<QueuePair> make_queue_pair(const Port& port, std::size_t depth, const Knobs& knobs) {
-  return std::make_unique<ReliableConnection>(port, depth, knobs);
+std::unique_ptr<QueuePair> make_queue_pair(const Port& port, std::size_t depth, const NicOptions& options) {
+  return std::make_unique<ReliableConnection>(port, depth, options);
 }
 
 }  // namespace xferlab::verbs

@@ -5,6 +5,6 @@
 namespace xferlab::verbs {
 
 /// A reliable connection with a completion queue of its own.
-std::unique_ptr<QueuePair> make_queue_pair(const Port& port, std::size_t depth, const Knobs& knobs);
+std::unique_ptr<QueuePair> make_queue_pair(const Port& port, std::size_t depth, const NicOptions& options);
 
 }  // namespace xferlab::verbs

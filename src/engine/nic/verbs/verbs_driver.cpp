@@ -43,8 +43,8 @@ class VerbsDriver final : public NicDriver {
     return {{address, region->lkey, region->rkey}, Owned<ibv_mr>(region, ibv_dereg_mr)};
   }
 
-  std::unique_ptr<QueuePair> open_queue_pair(std::size_t nic, std::size_t depth, const Knobs& knobs) override {
-    return make_queue_pair(ports_.at(nic), depth, knobs);
+  std::unique_ptr<QueuePair> open_queue_pair(std::size_t nic, std::size_t depth, const NicOptions& options) override {
+    return make_queue_pair(ports_.at(nic), depth, options);
   }
 
  private:

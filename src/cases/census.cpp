@@ -1,0 +1,63 @@
+#include "cases/census.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "cases/listed.hpp"
+#include "model/limits.hpp"
+#include "parser/keys.hpp"
+
+namespace xferlab {
+namespace {
+
+// Counts are doubles, which cannot overflow.
+
+double pieces(const Settings& settings) {
+  return static_cast<double>(std::max<std::size_t>(1, blocks_of(settings).count));
+}
+
+double listed_transfers(const SweepPoint& point, const Topology& topology) {
+  double total = 0;
+  for (const auto& spec : point.written(&Body::transfers)) {
+    const double copies = combination_count(spec.each, point.bindings, topology);
+    // Its own blocks may depend on its own names; those are counted as they are built.
+    const bool own_blocks = find_assignment(spec.settings, "blocks") != nullptr;
+    Settings settings = point.settings;
+    if (own_blocks && spec.each.names.empty()) own_settings(point, spec, point.bindings).apply(settings);
+    total += own_blocks && !spec.each.names.empty() ? copies : copies * pieces(settings);
+  }
+  return total;
+}
+
+}  // namespace
+
+std::size_t pattern_transfers(const Case& point) {
+  const Pattern pattern = point.settings.pattern;
+  const std::size_t ranks = point.ranks.size();
+  if (pattern == Pattern::all_gather || pattern == Pattern::all_to_all) return ranks * (ranks - 1);
+  if (pattern == Pattern::ping_pong) return 2 * point.settings.laps;
+  if (pattern == Pattern::random) return kMostRandomTransfers;
+  return pattern == Pattern::p2p ? 2 : ranks;
+}
+
+void Census::add(const SweepPoint& point) {
+  const SourceLocation& where = point.where;
+  if (++cases_ > limits::kCases)
+    throw InputError(where, fmt::format("the description is over the limit of {} cases", limits::kCases));
+  const double transfers = point.settings.pattern == Pattern::none
+                               ? listed_transfers(point, *topology_)
+                               : static_cast<double>(pattern_transfers(point)) * pieces(point.settings);
+  if (transfers > limits::kTransfers) {
+    throw InputError(where, fmt::format("the case has {:.0f} transfers, which is over the limit of {}", transfers,
+                                        limits::kTransfers));
+  }
+  transfers_ += transfers / static_cast<double>(topology_->members().size());
+  if (transfers_ > limits::kAllTransfers) {
+    throw InputError(where,
+                     fmt::format("the cases together are over the limit of {} transfers for each node; sweep over less",
+                                 limits::kAllTransfers));
+  }
+}
+
+}  // namespace xferlab

@@ -1,0 +1,129 @@
+#pragma once
+
+#include "engine/machine.hpp"
+
+namespace xferlab {
+
+/// The hardware that moves bytes.
+enum class Mover : std::uint8_t { unknown, copy_engine, compute_units, processor, nic, mpi };
+constexpr auto keywords(Mover /*tag*/) {
+  using enum Mover;
+  return std::array{Keyword{unknown, "unknown"},
+                    Keyword{copy_engine, "copy engine"},
+                    Keyword{compute_units, "compute units"},
+                    Keyword{processor, "processor"},
+                    Keyword{nic, "nic"},
+                    Keyword{mpi, "MPI's choice"}};
+}
+
+/// One engine's queues for one round. Destroy it only once it is idle or halted, and before its workspace.
+class QueueSet {
+ public:
+  virtual ~QueueSet() = default;
+
+  /// Starts commands and does not wait for them. All of its cost is timed.
+  virtual void submit(const Submission& submission, Epoch epoch) = 0;
+  /// Whether all that was submitted has finished. Throws RunError if the device has failed.
+  virtual bool idle() = 0;
+  /// What ran, in words, for the report.
+  [[nodiscard]] virtual std::string mechanism() const = 0;
+  /// What moves the bytes. An engine that cannot know runs its copies once more to find out; a run takes `typical`.
+  virtual std::set<Mover> movers(Micros typical) = 0;
+
+  /// One of the optional interfaces below, or null.
+  template <class Interface>
+  Interface* as() {
+    return dynamic_cast<Interface*>(this);
+  }
+};
+
+/// Queues that take time to reach their gates.
+class Gated {
+ public:
+  virtual ~Gated() = default;
+  /// Whether they are known to be there, and how long to allow for what cannot be known.
+  virtual bool parked(Epoch /*epoch*/) { return true; }
+  [[nodiscard]] virtual Micros settle_time() const = 0;
+};
+
+/// Queues that move only when they are advanced, which happens in every wait.
+class Stepped {
+ public:
+  virtual ~Stepped() = default;
+  virtual void advance() = 0;
+  /// Gets ready for what other nodes will send in the next run. Not timed.
+  virtual void expect_run() {}
+};
+
+/// Queues whose threads spin only between these calls, and leave the cores to validation.
+class Spinning {
+ public:
+  virtual ~Spinning() = default;
+  virtual void wake() = 0;
+  virtual void rest() = 0;
+};
+
+/// Queues that start and await their work without the host.
+class SelfTimed {
+ public:
+  virtual ~SelfTimed() = default;
+  /// Of the last run. Needs them idle.
+  virtual Micros device_time() = 0;
+};
+
+class Rehearsable {
+ public:
+  virtual ~Rehearsable() = default;
+  /// Does the part of submit() that comes before the hardware is touched, so that it can be timed apart.
+  virtual void build(const Submission& submission, Epoch epoch) = 0;
+};
+
+class Stoppable {
+ public:
+  virtual ~Stoppable() = default;
+  /// Stops queues that will not drain. False if they may still touch their buffers.
+  virtual bool halt() { return false; }
+  /// Gives the queues back. Throws RunError if they may still be running.
+  virtual void close() {}
+};
+
+class Inspectable {
+ public:
+  virtual ~Inspectable() = default;
+  /// How many commands of this run a queue has taken, if the engine shows that.
+  virtual std::optional<std::size_t> commands_taken(QueueId /*queue*/) { return std::nullopt; }
+  /// The state of a queue that has timed out.
+  virtual std::string diagnose(QueueId /*queue*/) { return {}; }
+};
+
+/// What an engine is given to set up a round. The program and the workspace outlive the QueueSet.
+struct RoundContext {
+  const Program& program;
+  std::span<const QueueId> queues;
+  Workspace& workspace;
+  Micros timeout;
+  Team* team = nullptr;      // if the program is one node's part
+  Micros set_up_patience{};  // for other nodes to get this far
+};
+
+class Engine {
+ public:
+  virtual ~Engine() = default;
+
+  virtual std::unique_ptr<QueueSet> prepare(const RoundContext& round) = 0;
+  /// The counter that timestamp commands store, for an engine that has them.
+  virtual std::uint64_t ticks(Device /*device*/) { return 0; }
+};
+
+/// An engine that only makes its queues.
+inline std::unique_ptr<Engine> plain_engine(std::function<std::unique_ptr<QueueSet>(const RoundContext&)> prepare) {
+  struct Plain final : Engine {
+    std::unique_ptr<QueueSet> prepare(const RoundContext& round) override { return make(round); }
+    std::function<std::unique_ptr<QueueSet>(const RoundContext&)> make;
+  };
+  auto engine = std::make_unique<Plain>();
+  engine->make = std::move(prepare);
+  return engine;
+}
+
+}  // namespace xferlab

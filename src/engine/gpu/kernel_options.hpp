@@ -1,0 +1,21 @@
+#pragma once
+
+#include <optional>
+#include "engine/hints.hpp"
+
+namespace xferlab {
+
+/// With `ll128` each line of data carries a flag, which a receiver polls.
+enum class Protocol : std::uint8_t { plain, ll128 };
+constexpr auto keywords(Protocol /*tag*/) {
+  using enum Protocol;
+  return std::array{Keyword{plain, "plain"}, Keyword{ll128, "ll128"}, Keyword{plain, "simple"}};
+}
+
+struct KernelOptions {
+  std::optional<std::size_t> threads;
+  std::optional<std::size_t> unroll;
+  Protocol protocol{};
+};
+
+}  // namespace xferlab

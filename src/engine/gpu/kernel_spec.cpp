@@ -1,0 +1,183 @@
+#include <bit>
+#include "engine/catalog.hpp"
+#include "engine/gpu/kernel_engine.hpp"
+#include "engine/gpu/kernel_shape.hpp"
+#include "engine/gpu/receivers.hpp"
+#include "engine/sdma/sdma_options.hpp"
+#include "parser/key_makers.hpp"
+#include "program/support.hpp"
+
+namespace xferlab {
+namespace {
+
+std::size_t read_threads(const Node& node) {
+  constexpr std::size_t kWave = 64;
+  const std::size_t threads = read_count(node, 1, 16 * kWave);
+  if (threads % kWave != 0)
+    throw InputError(node.where,
+                     "the threads of a kernel's block are a multiple of 64; for host threads, set 'workers'");
+  return threads;
+}
+
+std::size_t read_unroll(const Node& node) {
+  const std::size_t unroll = read_count(node, 1, 8);
+  if (!std::has_single_bit(unroll)) throw InputError(node.where, "'unroll' is 1, 2, 4 or 8");
+  return unroll;
+}
+
+bool has_lines(const Method& method) { return method.options.get<KernelOptions>().protocol == Protocol::ll128; }
+
+bool has_vectors(const Program& program, const Settings& settings) {
+  return program.uses(engine_named("kernel")) && !has_lines(settings);
+}
+
+bool has_thread_blocks(const Program& program, const Settings& /*settings*/) {
+  const SdmaOptions& puts = sdma_options(program);
+  return program.uses(engine_named("kernel")) || program.uses(engine_named("tdm")) ||
+         (puts.issuer == Issuer::gpu && puts.scope == Scope::block);
+}
+
+void check_lines(const TransferCheck& check) {
+  check.require(check.can.own.contains("ll128"), "has no protocol ll128");
+  check.require_plain_copies("protocol ll128");
+  const Device by = check.carrier.by;
+  for (const auto& span : check.transfer.to) {
+    const Device to = check.dispatch.place_of(span).device;
+    const Link* link = check.topology.gpu_info(by).link_to(to);
+    check.require(to == by || (to.is_gpu() && link != nullptr && link->whole_lines),
+                  "has no promise that a line arrives whole at {}, which ll128 needs", to_string(to));
+    check.require(to == by || check.carrier.engine->name != "tdm" || link->kind == LinkKind::xgmi,
+                  "has no promise that the lines of a bulk store arrive whole at {}", to_string(to));
+  }
+}
+
+/// What engines kernel and tdm have in common.
+class BlockSpec : public EngineSpec {
+ public:
+  using EngineSpec::EngineSpec;
+
+  std::unique_ptr<Engine> offer(Topology& topology, const Drivers& drivers) const override {
+    GpuRuntime& runtime = drivers.need(drivers.runtime);
+    for (std::size_t i = 0; i < topology.gpus.size(); ++i) {
+      const GpuFacts& facts = runtime.facts().gpus[i];
+      std::optional<Capabilities> can = own_capabilities(facts);
+      if (!can) continue;
+      can->fan_out = kMaxKernelEnds;
+      can->shares_completion = true;
+      can->max_workers = kMaxLanes;
+      can->max_waiting_workers = runtime.resident_blocks(gpu(i), path_of(*this, Protocol::plain), kUsualBlock);
+      if (facts.line_bytes != 0) can->own["ll128"] = 1;
+      topology.gpus[i].engines[*this] = *can;
+    }
+    if (!topology.offers(*this)) throw RunError("it needs a GPU, and a build, for sm_90 or later or for gfx1250");
+    return plain_engine([&runtime](const RoundContext& round) { return prepare_kernels(round, runtime); });
+  }
+
+  void check_transfer(const TransferCheck& check) const override {
+    if (const auto most = check.can.own.find("threads"); most != check.can.own.end())
+      check.require(check.method.options.get<KernelOptions>().threads.value_or(0) <= most->second,
+                    "has at most {} threads in a block", most->second);
+    if (has_lines(check.method)) check_lines(check);
+  }
+
+  [[nodiscard]] std::vector<Method> alternatives(const Method& method, const Queue& queue,
+                                                 const Topology& topology) const override {
+    std::vector<Method> all;
+    vary(method, &KernelOptions::threads, {128, 256, 512, 1024}, all);
+    if (path_of(*this, method.options.get<KernelOptions>().protocol) == KernelPath::vectors) {
+      vary(method, &KernelOptions::unroll, {1, 2, 4, 8}, all);
+      vary(method, &Caching::hints, {Hints::none, Hints::streaming}, all);
+    }
+    vary(method, &Method::workers, {1, 4, 16, 64, topology.gpu_info(queue.device).compute_units}, all);
+    return all;
+  }
+
+ private:
+  [[nodiscard]] virtual std::optional<Capabilities> own_capabilities(const GpuFacts& facts) const = 0;
+};
+
+class KernelSpec final : public BlockSpec {
+ public:
+  KernelSpec() : BlockSpec({.name = "kernel", .runs_loads = true, .other_names = {"gfx"}}) {}
+
+  [[nodiscard]] std::vector<Key> keys() const override {
+    using enum KeyScope;
+    const auto has_hints = [](const Program& program, const Settings& settings) {
+      return has_vectors(program, settings) || program.uses(engine_named("cpu"));
+    };
+    return {
+        number_key({"threads", test, "auto", "of a kernel's block: a multiple of 64"}, &KernelOptions::threads,
+                   read_threads)
+            .at(1)
+            .with(&Key::tuned)
+            .needing("a kernel's blocks", has_thread_blocks),
+        number_key({"unroll", test, "auto", "loads that a kernel's thread has in flight: 1, 2, 4 or 8"},
+                   &KernelOptions::unroll, read_unroll)
+            .at(1)
+            .with(&Key::tuned)
+            .needing("engine kernel and the plain protocol", has_vectors),
+        keyword_key({"hints", test, "auto", "kernel and cpu: whether copies stream past the caches"}, &Caching::hints)
+            .at(1)
+            .with(&Key::tuned)
+            .needing("engine cpu, or kernel and the plain protocol", has_hints),
+        keyword_key({"protocol", test, "plain", "kernel and tdm: with ll128 a receiver polls flags in the data"},
+                    &KernelOptions::protocol)
+            .at(1)
+            .with(&Key::telling)};
+  }
+
+  [[nodiscard]] bool claims(const Schedule& /*schedule*/, const Transfer& /*transfer*/, const Method& method,
+                            const Topology& /*topology*/) const override {
+    return has_lines(method);
+  }
+
+  void complete(const Dispatch& dispatch, const Method& method, std::vector<Queue>& queues) const override {
+    if (has_lines(method)) add_receivers(dispatch, queues);
+  }
+
+ private:
+  [[nodiscard]] std::optional<Capabilities> own_capabilities(const GpuFacts& /*facts*/) const override {
+    Capabilities can;
+    can.own["threads"] = kLargestBlock;
+    can.max_sources = kMaxKernelEnds;
+    can.fills = can.reads = true;
+    can.swap_alignment = 1;
+    return can;
+  }
+};
+
+class TdmSpec final : public BlockSpec {
+ public:
+  TdmSpec() : BlockSpec({.name = "tdm"}) {}
+
+  /// Its blocks divide a multiprocessor's memory differently from a kernel's, so one may never start beside the other.
+  void check_program(const Program& program, const Topology& /*topology*/) const override {
+    if (!program.uses(*this)) return;
+    std::map<Device, std::set<std::string>> engines;
+    std::set<Device> waiting;
+    for (const Queue& queue : program.queues) {
+      engines[queue.device].insert(queue.engine->name);
+      if (queue.waits()) waiting.insert(queue.device);
+    }
+    for (const Device device : waiting) {
+      if (engines[device].contains("kernel") && engines[device].contains(name))
+        throw Unsupported(
+            fmt::format("engines kernel and tdm cannot share {} with prelaunch, 'after' or ll128", to_string(device)));
+    }
+  }
+
+ private:
+  [[nodiscard]] std::optional<Capabilities> own_capabilities(const GpuFacts& facts) const override {
+    Capabilities can;
+    can.own["threads"] = kLargestBulkBlock;
+    can.fan_out_alignment = kVectorBytes;
+    return facts.bulk_copies ? std::optional(can) : std::nullopt;
+  }
+};
+
+}  // namespace
+
+std::unique_ptr<EngineSpec> kernel_spec() { return std::make_unique<KernelSpec>(); }
+std::unique_ptr<EngineSpec> tdm_spec() { return std::make_unique<TdmSpec>(); }
+
+}  // namespace xferlab

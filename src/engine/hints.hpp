@@ -1,0 +1,20 @@
+#pragma once
+
+#include "model/keywords.hpp"
+
+namespace xferlab {
+
+/// Whether loads and stores ask the caches not to keep their lines.
+enum class Hints : std::uint8_t { automatic, none, streaming };
+constexpr auto keywords(Hints /*tag*/) {
+  using enum Hints;
+  return std::array{Keyword{automatic, "auto"}, Keyword{none, "none"}, Keyword{streaming, "streaming"},
+                    Keyword{streaming, "non-temporal"}};
+}
+
+/// Engines kernel and cpu share the key.
+struct Caching {
+  Hints hints{};
+};
+
+}  // namespace xferlab

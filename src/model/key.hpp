@@ -1,0 +1,90 @@
+#pragma once
+
+#include <functional>
+#include "model/node.hpp"
+#include "model/program.hpp"
+
+namespace xferlab {
+
+enum class KeyType : std::uint8_t {
+  size,
+  offset,
+  count,
+  stride,
+  flag,
+  time,
+  keyword,
+  device,
+  ranks,
+  numbers,
+  fit,
+  device_map,
+  matrix,
+  blocks,
+  fraction,
+  expect
+};
+
+/// The lowest level at which a key may be set.
+enum class KeyScope : std::uint8_t { test, transfer };
+
+/// Which of the three parts of the settings a key is in.
+enum class Role : std::uint8_t { work, method, measurement };
+
+/// A setting: everything that the parser, the planner, the help and the reports know about it.
+struct Key {
+  using Applies = std::function<bool(const Program&, const Settings&)>;
+
+  std::string_view name;
+  KeyType type{};
+  KeyScope scope{};
+  Role role{};
+  std::string_view default_value;
+  std::string_view help;
+  std::function<void(const Node&, Settings&)> read;
+  std::function<Value(const Settings&)> show;  // its text reads back as YAML
+  std::function<void(const Settings&, Settings&)> copy;
+  std::vector<std::string> words = {};  // of a keyword
+
+  /// It is a circumstance and no free choice. `tune` never picks between its values; and if it is measurement, cases
+  /// that differ in it are no rivals.
+  bool given = false;
+  bool tuned = false;           // `tune` searches it, and sets a test's own value aside
+  bool telling = false;         // tables show it even where it is not swept
+  bool verbose = false;         // where it is set, tables show the mechanism and the versions
+  EngineKind owner = {};        // if an engine brings it
+  int position = 0;             // among engines' keys, whose order is part of cases' ids; 0 comes last
+  std::string_view needs = {};  // a row says that it "does nothing without" this, unless it `applies`
+  Applies applies = {};
+  /// Of a key whose value can be a file: that file, and the same value written in place.
+  std::function<std::shared_ptr<const SourceText>(const Settings&)> file = {};
+  std::function<std::string(const Settings&)> in_place = {};
+
+  Key with(bool Key::* flag) && {
+    this->*flag = true;
+    return std::move(*this);
+  }
+  Key at(int place) && {
+    position = place;
+    return std::move(*this);
+  }
+  Key needing(std::string_view what, Applies test) && {
+    needs = what;
+    applies = std::move(test);
+    return std::move(*this);
+  }
+  /// Whether cases that differ in it do different jobs, so that neither is the other's baseline or alternative.
+  [[nodiscard]] bool tells_jobs_apart() const { return role == Role::work || (role == Role::measurement && given); }
+};
+
+/// New values for some keys.
+struct Amendment {
+  std::vector<const Key*> keys;
+  Settings values;
+
+  void apply(Settings& settings) const {
+    for (const Key* key : keys) key->copy(values, settings);
+  }
+};
+
+}  // namespace xferlab

@@ -1,0 +1,91 @@
+#include "model/program.hpp"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include "model/engine_spec.hpp"
+
+namespace xferlab {
+
+std::strong_ordering EngineKind::operator<=>(const EngineKind& other) const {
+  return (spec_ != nullptr ? spec_->number : 0) <=> (other ? other->number : 0);
+}
+
+std::string name_of(EngineKind engine) { return engine ? engine->name : "auto"; }
+
+bool Queue::waits() const {
+  return std::ranges::any_of(commands, [this](const Command& one) {
+    return one.op == Op::wait || one.op == Op::receive || (one.op == Op::barrier && workers > 1);
+  });
+}
+
+bool Dispatch::uses(EngineKind engine) const {
+  return std::ranges::any_of(bookings, [engine](const Booking& one) { return one.carrier.engine == engine; });
+}
+
+AddressMap placeholder_addresses(const Program& program) {
+  constexpr std::uint64_t kFirstSignal = 0x0000'7000'0000'0000;
+  constexpr std::uint64_t kFirstBuffer = 0x0000'7100'0000'0000;
+  AddressMap map;
+  std::uint64_t next = kFirstBuffer;
+  for (const auto& buffer : program.buffers()) {
+    map.buffers.push_back(next + kGuardBytes);
+    next += round_up(buffer.guarded_bytes(), 2 * kMiB);
+  }
+  for (SignalId id = 0; id < program.signals.size(); ++id) map.signals.push_back(kFirstSignal + id * kSignalStride);
+  return map;
+}
+
+std::set<Device> working_devices(const Program& program) {
+  std::set<Device> devices;
+  for (const auto& queue : program.queues) devices.insert(queue.device);
+  return devices;
+}
+
+std::vector<const Queue*> served_queues(const Program& program, EngineKind engine) {
+  std::vector<const Queue*> served;
+  const auto add = [&](const std::vector<Queue>& queues) {
+    for (const auto& queue : queues) {
+      if (queue.engine == engine && queue.far && (!program.share || queue.far->node == program.share->node))
+        served.push_back(&queue);
+    }
+  };
+  add(program.queues);
+  if (program.share) add(program.share->served);
+  return served;
+}
+
+std::string describe_command(const Program& program, const Command& command) {
+  if (command.op == Op::barrier) return name_of(command.op);
+  if (!command.moves_data())
+    return fmt::format("{} {} s{}", name_of(command.op), name_of(program.signals[command.signal].role), command.signal);
+  const auto listed = [&program](const std::vector<Span>& spans) {
+    std::string text;
+    for (const auto& span : spans) text += (text.empty() ? "" : ", ") + span_text(*program.schedule, span);
+    return text.empty() ? "none" : text;
+  };
+  return fmt::format("{} {} {} {} {}", name_of(command.op), format_size(command.bytes), listed(command.from),
+                     command.op == Op::swap ? "<->" : "->", listed(command.to));
+}
+
+std::string describe_queue(const Program& program, QueueId id) {
+  constexpr std::size_t kMostRoutes = 8;
+  const Queue& queue = program.queues[id];
+  std::vector<std::string> routes;
+  for (const auto& command : queue.commands) {
+    if (!command.moves_data()) continue;
+    std::string text = describe_route(*program.schedule, command.from, command.to, command.op == Op::swap);
+    if (std::ranges::find(routes, text) != routes.end()) continue;
+    if (routes.size() == kMostRoutes) {
+      routes.emplace_back("...");
+      break;
+    }
+    routes.push_back(std::move(text));
+  }
+  const std::string number = queue.engine_id ? fmt::format(" {}", *queue.engine_id) : "";
+  return fmt::format("queue {} ({} engine{} of {}: {})", queue_number(program, id), name_of(queue.engine), number,
+                     to_string(queue.device), fmt::join(routes, ", "));
+}
+
+}  // namespace xferlab

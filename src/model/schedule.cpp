@@ -1,0 +1,50 @@
+#include "model/schedule.hpp"
+
+#include <fmt/format.h>
+#include <algorithm>
+
+namespace xferlab {
+
+bool Schedule::has_dependencies() const {
+  return std::ranges::any_of(transfers, [](const Transfer& transfer) { return !transfer.after.empty(); });
+}
+
+bool Schedule::has_sums() const {
+  return std::ranges::any_of(transfers, [](const Transfer& transfer) { return transfer.from.size() > 1; });
+}
+
+Bytes moved_bytes(const Transfer& transfer) {
+  const std::size_t ends = transfer.to.empty() ? transfer.from.size() : transfer.to.size();
+  return transfer.bytes * (transfer.exchange ? 2 : ends);
+}
+
+Bytes moved_bytes(const Schedule& schedule) {
+  Bytes total = 0;
+  for (const auto& transfer : schedule.transfers) total += moved_bytes(transfer);
+  return total;
+}
+
+std::string describe_places(const Schedule& schedule, const std::vector<Span>& spans) {
+  std::string text;
+  for (const auto& span : spans) text += (text.empty() ? "" : "+") + to_string(schedule.place_of(span));
+  return text.empty() ? "none" : text;
+}
+
+std::string span_text(const Schedule& schedule, const Span& span) {
+  const std::string& name = schedule.buffers[span.buffer].name;
+  return span.offset == 0 ? name : name + "+" + format_size(span.offset);
+}
+
+std::string describe_transfer(const Schedule& schedule, TransferId id) {
+  const Transfer& transfer = schedule.transfers[id];
+  return fmt::format("transfer '{}' ({})", transfer.name,
+                     describe_route(schedule, transfer.from, transfer.to, transfer.exchange));
+}
+
+std::string describe_route(const Schedule& schedule, const std::vector<Span>& from, const std::vector<Span>& to,
+                           bool exchange) {
+  return fmt::format("{} {} {}", describe_places(schedule, from), exchange ? "<->" : "->",
+                     describe_places(schedule, to));
+}
+
+}  // namespace xferlab

@@ -1,0 +1,73 @@
+#pragma once
+
+#include <string>
+#include <vector>
+#include "model/error.hpp"
+#include "model/place.hpp"
+#include "model/units.hpp"
+
+namespace xferlab {
+
+using BufferId = std::size_t;
+using TransferId = std::size_t;
+
+/// Checked bytes on each side of a buffer. A whole page, so that the buffer keeps its allocation's alignment.
+inline constexpr Bytes kGuardBytes = 4 * kKiB;
+
+struct Buffer {
+  std::string name;
+  Place place;
+  Bytes bytes = 0;
+  bool named = true;  // false for the buffer that a bare place gets
+
+  [[nodiscard]] Bytes guarded_bytes() const { return bytes + 2 * kGuardBytes; }
+};
+
+/// Where a run of bytes starts.
+struct Span {
+  BufferId buffer = 0;
+  Bytes offset = 0;
+
+  auto operator<=>(const Span&) const = default;
+};
+
+/// Every destination gets the sum of the sources. An exchange has one of each, and they trade contents.
+struct Transfer {
+  std::string name;
+  bool exchange = false;
+  std::vector<Span> from;
+  std::vector<Span> to;
+  Bytes bytes = 0;
+  std::vector<TransferId> after;  // sorted
+  std::size_t group = 0;          // the issuing rank, so that ranks on one device keep their own queues
+  std::size_t entry = 0;          // which of its case's listed transfers it comes from
+  SourceLocation where;
+};
+
+/// What is copied where, and in which order. It knows nothing of engines.
+struct Schedule {
+  std::vector<Buffer> buffers;
+  std::vector<Transfer> transfers;  // each comes after those that it waits for
+  Bytes size = 0;                   // as the row gives it
+  std::vector<std::string> notes;
+
+  [[nodiscard]] const Place& place_of(const Span& span) const { return buffers[span.buffer].place; }
+  [[nodiscard]] bool has_dependencies() const;
+  [[nodiscard]] bool has_sums() const;
+};
+
+/// Payload delivered, counted once at each destination. A transfer with no destination counts what it reads.
+Bytes moved_bytes(const Transfer& transfer);
+Bytes moved_bytes(const Schedule& schedule);
+
+/// The places of some spans: "gpu0", "gpu1+gpu2", or "none".
+std::string describe_places(const Schedule& schedule, const std::vector<Span>& spans);
+/// "gpu0 -> gpu1"
+std::string describe_route(const Schedule& schedule, const std::vector<Span>& from, const std::vector<Span>& to,
+                           bool exchange);
+/// "buffer" or "buffer+offset", as a description spells it.
+std::string span_text(const Schedule& schedule, const Span& span);
+/// "transfer 'out' (gpu0 -> host0)"
+std::string describe_transfer(const Schedule& schedule, TransferId id);
+
+}  // namespace xferlab

@@ -1,0 +1,62 @@
+#include "program/program_maker.hpp"
+
+#include "program/capacity.hpp"
+#include "program/executor.hpp"
+#include "program/lowering.hpp"
+#include "program/stamping.hpp"
+#include "program/support.hpp"
+
+namespace xferlab {
+namespace {
+
+std::vector<Queue> bare_queues(const Dispatch& dispatch, Offers& offers) {
+  std::map<EngineKind, Router> routers;
+  std::map<Carrier, std::map<Route, std::vector<Leg>>> legs;
+  for (const auto& booking : dispatch.bookings) routers.try_emplace(booking.carrier.engine);
+  for (auto& [engine, router] : routers) router = engine->router(dispatch, offers.settings, offers.topology);
+  for (TransferId id = 0; id < dispatch.transfers().size(); ++id) {
+    const Transfer& transfer = dispatch.transfers()[id];
+    const Router& router = routers[dispatch.carrier(id).engine];
+    auto& own = legs[dispatch.carrier(id)];
+    if (transfer.to.empty()) own[{}].push_back({id, std::nullopt, std::nullopt});
+    for (const auto& to : transfer.to) {
+      const Route route = router.route(id, to);
+      own[route.far ? route : Route{}].push_back({id, to, route.engine_id});
+    }
+  }
+
+  std::vector<Queue> queues;
+  queues.reserve(dispatch.transfers().size());
+  for (const auto& [carrier, routes] : legs) {
+    std::size_t turn = 0;
+    for (const auto& [route, own] : routes) {
+      for (auto& queue : executor_queues({dispatch, own, offers.of(carrier.by, carrier.engine)})) {
+        if (!carrier.engine_ids.empty()) queue.engine_id = carrier.engine_ids[turn++ % carrier.engine_ids.size()];
+        queue.far = route.far;
+        routers[carrier.engine].finish(queue);
+        queues.push_back(std::move(queue));
+      }
+    }
+  }
+  legs.clear();
+  if (queues.size() < dispatch.transfers().size()) queues.shrink_to_fit();
+  return queues;
+}
+
+}  // namespace
+
+Runnable make_program(const Dispatch& dispatch, const Settings& settings, const Topology& topology) {
+  Offers offers(topology, settings);
+  require_supported_transfers(dispatch, offers);
+  Runnable made{{dispatch, {}, bare_queues(dispatch, offers), {}, settings.options, {}}};
+  Program& program = made.program;
+  for (const EngineKind engine : all_engines()) engine->complete(dispatch, settings, program.queues);
+  lower(program, offers);
+  require_supported_queues(program, offers);
+  for (const EngineKind engine : all_engines()) engine->check_program(program, topology);
+  if (settings.phases) made.stamped = with_timestamps(program, topology);
+  require_load(program, settings, topology);
+  return made;
+}
+
+}  // namespace xferlab

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <vector>
+
+#include "model/content.hpp"
+#include "model/program.hpp"
+
+namespace xferlab {
+
+struct ExpectedExtent {
+  Extent extent;
+  std::optional<TransferId> writer;  // the last one; none for sources and guards
+};
+
+/// What one run must do to memory. It follows from the transfers alone, so a wrong executor cannot agree with it.
+struct Expectation {
+  /// Sources hold fresh data. Bytes that the run only writes hold the inverse of their result, so none is right by
+  /// chance.
+  std::vector<Extent> before;
+  /// Every byte, guards too, in the order of their writers, so that the first wrong one is nearest the cause.
+  std::vector<ExpectedExtent> after;
+  /// What each transfer with no destination must report.
+  std::map<TransferId, std::uint32_t> checksums;
+};
+
+/// Throws Unsupported for sums too deep to add exactly.
+Expectation expect(const Program& program, std::uint64_t salt);
+
+}  // namespace xferlab

@@ -1,0 +1,29 @@
+#include "schedule/schedule_maker.hpp"
+
+#include "schedule/algorithms.hpp"
+#include "schedule/blocks.hpp"
+#include "schedule/contents.hpp"
+#include "schedule/goal_check.hpp"
+#include "schedule/order.hpp"
+
+namespace xferlab {
+
+Schedule make_schedule(const Case& point, const std::optional<Goal>& goal) {
+  Schedule schedule = point.listed ? point.listed->schedule : Schedule{};
+  if (!point.listed) schedule = goal ? schedule_for(*goal, point) : random_schedule(point);
+  if (schedule.transfers.empty()) throw Unsupported("'each' with 'distinct' leaves no transfer on this machine");
+  if (goal) require_goal(*goal, schedule, point.where);
+  expand_blocks(schedule, point);
+  sort_transfers(schedule);
+  if (const auto lost = check_accesses(schedule))
+    schedule.notes.push_back("what " + describe_transfer(schedule, *lost) +
+                             " delivers is overwritten unread, so that part is not validated");
+  if (const auto back = point.listed && schedule.has_dependencies() ? find_round_trip(schedule) : std::nullopt) {
+    schedule.notes.push_back(
+        describe_transfer(schedule, *back) +
+        " puts back the bytes that were there, so it is not validated; give it a destination of its own");
+  }
+  return schedule;
+}
+
+}  // namespace xferlab
