@@ -79,6 +79,8 @@ def live_gate(bench: Bench) -> Iterator[Finding]:
         yield Finding("a side of ten processes (s)", max(run(side) for side in range(7)), 30, at_most=True)
         trials = [judge(bench, "compare", f"{folder}/{side}.json", f"{folder}/{side + 1}.json") for side in range(6)]
     detail = f"{share_of_same(trials):.0%} of rows 'same'"
+    for row in (row for _, report in trials for row in report["cases"] if row["verdict"] == "worse"):
+        detail += f"; {row['case_id']} at {row['ratio']:.3f} {row['reason']}"
     yield Finding("the recipe: false alarms in 6", sum(code for code, _ in trials), 0, True, detail)
 
 

@@ -8,6 +8,7 @@
 #include <map>
 #include <set>
 
+#include <ranges>
 #include "analysis/comparison.hpp"
 #include "analysis/inference.hpp"
 #include "analysis/pairing.hpp"
@@ -213,12 +214,12 @@ class TrendFinder {
     const double level = mean_of(logs_of(split.before));
     const double sign = split.change.verdict == Verdict::worse ? 1 : -1;
     std::size_t since = split.after.front().run;
-    for (auto stretch = history.stretches.rbegin(); stretch != history.stretches.rend(); ++stretch) {
-      if (stretch->front().run >= since) continue;
-      if (stretch->front().run <= split.before.back().run ||
-          sign * (mean_of(logs_of(*stretch)) - level) <= std::log1p(judging_.threshold))
+    for (const Points stretch : std::views::reverse(history.stretches)) {
+      if (stretch.front().run >= since) continue;
+      if (stretch.front().run <= split.before.back().run ||
+          sign * (mean_of(logs_of(stretch)) - level) <= std::log1p(judging_.threshold))
         break;
-      since = stretch->front().run;
+      since = stretch.front().run;
     }
     return since;
   }

@@ -40,7 +40,7 @@ struct Drivers {
 
   /// Throws RunError if it is missing.
   template <class Driver>
-  Driver& need(const Found<Driver>& found) const {
+  [[nodiscard]] Driver& need(const Found<Driver>& found) const {
     if (found.driver == nullptr) throw RunError(limit.empty() ? found.problem : limit);
     return *found.driver;
   }

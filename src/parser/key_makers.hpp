@@ -29,8 +29,8 @@ auto& part_of(Whole& whole) {
 
 template <class T, class Part>
 Key make_key(const About& about, KeyType type, T Part::* member,
-             std::function<std::type_identity_t<T>(const Node&)> read,
-             std::function<Value(const std::type_identity_t<T>&)> show) {
+             const std::function<std::type_identity_t<T>(const Node&)>& read,
+             const std::function<Value(const std::type_identity_t<T>&)>& show) {
   constexpr Role kUnlessWork = std::is_same_v<Part, Measurement> ? Role::measurement : Role::method;
   return {about.name,
           type,

@@ -73,7 +73,7 @@ void add_nodes(const Results& results, Scorecard& card) {
     if (!check.message.empty()) check.state = State::failure;
     const SharedFields labels({{"node", one.node.name}, {"hostname", one.node.hostname}});
     ok.samples.emplace_back(labels, check.state == State::passed ? 1 : 0);
-    if (one.score) score.samples.emplace_back(labels, *one.score);
+    if (one.score) score.samples.emplace_back(labels, one.score.value_or(0));
     card.checks.push_back(std::move(check));
   }
   for (const Finding* finding : findings[""]) card.checks.push_back(finding_check(*finding));

@@ -59,7 +59,7 @@ HistoryChart overview(const std::vector<const TrendRow*>& rows, const Trend& tre
     HistoryLine& line =
         chart.lines.emplace_back(HistoryLine{short_label(row->info), row->times_us, row->since.has_value()});
     for (auto& value : line.values) {
-      if (value) *value /= *row->before_us;
+      if (value) *value /= row->before_us.value_or(1);
     }
   }
   return chart;

@@ -134,6 +134,16 @@ class Tune(ProgramTest):
         (between,) = self.rows("run", "tuned.yaml", "--machine", "mi300x", "--set", "size=3G")
         self.assertEqual(between["executor"], "parallel")
 
+    def test_a_list_of_methods_is_a_choice_and_a_list_of_work_an_average(self):
+        test = {"pattern": "all-gather", "size": "4M", "ranks": [3, 4], "algorithm": ["ring", "direct"]}
+        what = self.write("d.json", {"tests": [test | {"iterations": 1, "rounds": 1}]})
+        (winner,) = self.rows("tune", what, "--machine", "mi300x", "-o", "tuned.yaml")
+        self.assertIn("algorithm=direct", winner["settings"])
+        self.assertEqual(winner["cases"], "2")
+        self.assertEqual(
+            [row["algorithm"] for row in self.rows("run", "tuned.yaml", "--machine", "mi300x")], ["direct"] * 2
+        )
+
     def test_tuning_keeps_the_rest_of_a_description_and_what_is_pinned(self):
         transfers = [{"name": "in", "from": "$h", "to": "b.1"}, {"from": "b.1", "to": ["$h", "$h"], "after": "in"}]
         test = {

@@ -43,7 +43,7 @@ class ToySpec final : public EngineSpec {
   ToySpec() : EngineSpec({.name = "toy", .works_on_hosts = true}) {}
 
   std::unique_ptr<Engine> offer(Topology& topology, const Drivers& drivers) const override {
-    drivers.need(drivers.numa);
+    std::ignore = drivers.need(drivers.numa);
     for (auto& info : topology.hosts) info.engines[*this] = stepped_capabilities();
     return plain_engine([](const RoundContext& round) { return std::make_unique<ToyQueues>(round); });
   }
@@ -68,8 +68,8 @@ class ToySpec final : public EngineSpec {
   }
 };
 
-[[maybe_unused]] const EngineKind kToy =
-    register_engine(std::make_unique<ToySpec>());  // NOLINT(bugprone-throwing-static-initialization)
+// NOLINTNEXTLINE(bugprone-throwing-static-initialization): it must come before any test
+[[maybe_unused]] const EngineKind kToy = register_engine(std::make_unique<ToySpec>());
 
 }  // namespace
 

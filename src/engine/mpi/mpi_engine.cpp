@@ -121,7 +121,7 @@ class MpiSpec final : public EngineSpec {
   MpiSpec() : EngineSpec({.name = "mpi", .crosses_nodes = true}) {}
 
   std::unique_ptr<Engine> offer(Topology& topology, const Drivers& drivers) const override {
-    drivers.need(drivers.team);
+    std::ignore = drivers.need(drivers.team);
     offer_everywhere(topology, *this, stepped_capabilities());
     return plain_engine([](const RoundContext& round) { return std::make_unique<MpiQueues>(round); });
   }
