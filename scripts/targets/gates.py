@@ -21,7 +21,7 @@ def judge(bench: Bench, *arguments: object) -> tuple[int, Case]:
 
 
 def share_of_same(trials: Sequence[tuple[int, Case]]) -> float:
-    return statistics.mean(row["verdict"] == "same" for _, report in trials for row in report["cases"])
+    return statistics.fmean(row["verdict"] == "same" for _, report in trials for row in report["cases"])
 
 
 def slowed(path: Path, row: int, factor: float, folder: str) -> Path:

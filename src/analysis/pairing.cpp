@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <filesystem>
 #include <map>
 #include <set>
 #include "parser/keys.hpp"
@@ -14,15 +13,16 @@ namespace {
 using Cases = std::span<const CaseInfo* const>;
 using Varied = std::map<std::string, std::set<std::string>>;  // the settings that each test varies
 
+/// A matrix goes by its file's name, which says nothing of its sizes. Those show in the traffic.
 bool is_work(std::string_view column) {
   const Key* key = key_of_column(column);
-  return key != nullptr && key->role == Role::work;
+  return key != nullptr && key->role == Role::work && !key->file;
 }
 
-/// Circumstances such as a load count too: they are what two sides may be compared in.
+/// What two sides may be compared in: all but the work, and how often and how strictly it is measured.
 bool is_method(std::string_view column) {
   const Key* key = key_of_column(column);
-  return key != nullptr && (key->role == Role::method || (key->role == Role::measurement && key->given));
+  return key != nullptr && !is_work(column) && (key->role != Role::measurement || key->given || column == "phases");
 }
 
 Varied varied_settings(Cases cases) {
@@ -86,10 +86,7 @@ std::string traffic_key(const CaseInfo& info) {
 std::string job_key(const CaseInfo& info) {
   std::string key = traffic_key(info);
   for (const auto& field : info.settings.all()) {
-    if (!is_work(field.name)) continue;
-    // A file may lie in another folder on the other side.
-    const std::string text = to_string(field.value);
-    key += (key_of_column(field.name)->file ? std::filesystem::path(text).filename().string() : text) + '\n';
+    if (is_work(field.name)) key += to_string(field.value) + '\n';
   }
   return key;
 }

@@ -7,6 +7,7 @@
 #include <map>
 #include <set>
 
+#include <fmt/ranges.h>
 #include "analysis/statistics.hpp"
 #include "parser/bounds.hpp"
 #include "parser/keys.hpp"
@@ -25,6 +26,7 @@ std::string shape_of(const PlannedCase& planned) {
   for (const auto& queue : planned.program().queues) {
     shape += fmt::format("\n{} {} {} {} {} {}:", queue.one_by_one, to_string(queue.device), name_of(queue.engine),
                          queue.engine_id.value_or(0), queue.workers.value_or(0), name_of(queue.sync));
+    shape += fmt::format("{} {}", fmt::join(queue.channel_engines, ","), queue.far.value_or(FarEnd{}).nic);
     for (const auto& command : queue.commands) {
       shape += fmt::format(" {}{}/{}", name_of(command.op), command.to.size(), command.signal);
       if (!command.to.empty()) shape += to_string(planned.program().place_of(command.to.front()));

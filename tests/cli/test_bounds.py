@@ -41,6 +41,10 @@ class AddingUp(Bounds):
         (reason,) = self.findings(description, "--machine", machine).values()
         self.assertRegex(reason, "in its last rounds.*gpu2 -> gpu3")
 
+    def test_a_link_is_not_its_own_peer(self):
+        test = {"name": "t", "size": "4M", "transfers": LINK, "phases": [False, True], "expect": {"min_of_peers": 0.9}}
+        self.assertIn("no peer", "".join(self.findings({"tests": [test]}, *SIMULATED).values()))
+
     def test_every_level_adds_and_the_nearest_sets_the_limit(self):
         test = {
             "name": "t",
