@@ -14,7 +14,9 @@ std::vector<Place> candidates(Ranks::Among among, const Topology& topology) {
   }
   if (among == Ranks::Among::all && topology.has_gpus()) return topology.all_places(DeviceKind::gpu);
   std::vector<Place> hosts = topology.all_places(DeviceKind::host);
-  if (among == Ranks::Among::all) std::erase_if(hosts, [](const Place& place) { return place.device.index != 0; });
+  if (among == Ranks::Among::all)
+    hosts.erase(std::ranges::unique(hosts, {}, [](const Place& place) { return place.device.node; }).begin(),
+                hosts.end());
   if (hosts.empty()) hosts.emplace_back();
   return hosts;
 }
@@ -22,6 +24,8 @@ std::vector<Place> candidates(Ranks::Among among, const Topology& topology) {
 std::vector<Place> chosen_ranks(const Work& settings, const Topology& topology) {
   const Ranks& ranks = settings.ranks;
   if (!ranks.places.empty()) return {ranks.places.all().begin(), ranks.places.all().end()};
+  if (settings.matrix && !settings.matrix->places.empty() && !ranks.count && ranks.among == Ranks::Among::all)
+    return {settings.matrix->places.all().begin(), settings.matrix->places.all().end()};
   const std::vector<Place> all = candidates(ranks.among, topology);
   const bool few_serve = is_pairwise(settings.pattern) || ranks.among == Ranks::Among::nics;
   const std::size_t alone = few_serve ? 2 : kColocatedRanks;

@@ -69,9 +69,8 @@ class RankFinder {
 
   PlaceList find(const Work& settings) {
     const Ranks& ranks = settings.ranks;
-    const std::size_t rows = settings.matrix ? settings.matrix->rows.size() : 0;
     auto& [asked, placed] =
-        known_[{ranks.places.all().data(), ranks.count, ranks.among, rows, is_pairwise(settings.pattern)}];
+        known_[{ranks.places.all().data(), ranks.count, ranks.among, settings.matrix, is_pairwise(settings.pattern)}];
     asked = ranks.places;  // which keeps its address taken
     if (placed.empty()) placed = PlaceList(rank_places(settings, *topology_));
     return placed;
@@ -79,7 +78,7 @@ class RankFinder {
 
  private:
   const Topology* topology_;
-  std::map<std::tuple<const Place*, std::optional<std::size_t>, Ranks::Among, std::size_t, bool>,
+  std::map<std::tuple<const Place*, std::optional<std::size_t>, Ranks::Among, std::shared_ptr<const SizeMatrix>, bool>,
            std::pair<PlaceList, PlaceList>>
       known_;
 };

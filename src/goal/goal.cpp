@@ -48,6 +48,9 @@ void all_to_all(const SizeMatrix& matrix, Goal& goal) {
   const std::size_t ranks = goal.ranks.size();
   if (matrix.rows.size() != ranks)
     throw Unsupported(fmt::format("the matrix has {} rows, and there are {} ranks", matrix.rows.size(), ranks));
+  if (std::ranges::is_permutation(matrix.places.all(), goal.ranks.all()) &&
+      !std::ranges::equal(matrix.places.all(), goal.ranks.all()))
+    throw Unsupported("'ranks' has the places that label the matrix in another order; leave it out");
   const auto append = [&goal](const Span& start, Bytes bytes) {
     Bytes& used = goal.uneven_bytes.try_emplace(start.buffer, start.offset).first->second;
     return Span{start.buffer, std::exchange(used, used + round_up(bytes, kChunkRounding))};

@@ -154,6 +154,7 @@ struct Blocks {
 struct SizeMatrix {
   std::vector<std::vector<Bytes>> rows;
   std::shared_ptr<const SourceText> file;  // unless it was written in place
+  PlaceList places;                        // if its labels name others than the first GPUs
 };
 
 /// Work that runs beside the transfers.

@@ -126,7 +126,10 @@ Layer read_override(const std::string& assignment) {
 }  // namespace
 
 Description read_description(const Source& source, const Topology& topology) {
-  return read_document(source, topology, {});
+  Description description = read_document(source, topology, {});
+  if (std::ranges::any_of(description.sources, [](const SourceText& one) { return one.name.starts_with("preset "); }))
+    std::ranges::move(transferbench::preset_warnings(), std::back_inserter(description.warnings));
+  return description;
 }
 
 Source description_source(const std::string& what) {

@@ -32,6 +32,10 @@ ExecutorName executor_name(const std::string& engine) {
   return kNames.contains(engine) ? kNames.at(engine) : ExecutorName{'D', "DMA", 2};
 }
 
+std::optional<std::uint64_t> test_number(std::string_view text, std::string_view prefix) {
+  return text.starts_with(prefix) ? to_unsigned(text.substr(prefix.size())) : std::nullopt;
+}
+
 std::string rank_prefix(std::optional<std::size_t> node) { return node ? fmt::format("R{}", *node) : ""; }
 
 char memory_letter(const Place& place) {
@@ -141,11 +145,24 @@ std::string draw(const std::vector<Block>& blocks, bool csv, bool borders) {
 std::string results_transferbench(const Results& results, bool csv, const ReportOptions& options) {
   std::string text =
       printable(fmt::format("xferlab {}. {}", results.program_version, machine_line(results.machine))) + '\n';
-  for (const auto& remark : results.remarks) text += printable(remark) + '\n';
+  // A file's ## lines are remarks that start "before test3: ".
+  std::multimap<std::uint64_t, std::string> echoes;
+  for (const std::string_view remark : results.remarks) {
+    const std::size_t colon = remark.find(": ##");
+    const auto test =
+        colon == std::string_view::npos ? std::nullopt : test_number(remark.substr(0, colon), "before test");
+    if (test) echoes.emplace(*test, remark.substr(colon + 2));
+    if (!test) text += printable(remark) + '\n';
+  }
+  const auto echo_up_to = [&](std::uint64_t test) {
+    for (; !csv && !echoes.empty() && echoes.begin()->first <= test; echoes.erase(echoes.begin()))
+      text += printable(echoes.begin()->second) + '\n';
+  };
   for (const auto& omission : results.skipped) text += printable("[WARN] " + omission.text()) + '\n';
   if (csv) text += "Test#,Transfer#,NumBytes,Src,Exe,Dst,CUs,BW(GB/s),Time(ms),SrcAddr,DstAddr\n";
   std::size_t number = 0;
   for (const auto& result : results.cases) {
+    echo_up_to(test_number(result.info.test, "test").value_or(0));
     if (const auto& node = result.info.node)
       text += printable(fmt::format("{} [{}]", node->name, node->hostname)) + '\n';
     if (!csv) text += fmt::format("Test {}:\n", ++number);
@@ -162,6 +179,7 @@ std::string results_transferbench(const Results& results, bool csv, const Report
       text += draw(test_blocks(result, summary->mean_us), csv, options.borders);
     }
   }
+  echo_up_to(std::numeric_limits<std::uint64_t>::max());
   return text;
 }
 

@@ -70,6 +70,30 @@ class TransferBench(ProgramTest):
         self.assertIn(done.returncode, (0, 1), done.stderr)  # the verdict is the machine's noise
         self.assertIn("uncached GPU memory", self.xferlab("plan", "--line", "1 1 U0 D0 G1", *SIMULATED).stderr)
 
+    def test_no_variable_stops_a_run_or_is_passed_over(self):
+        line = ("run", "--line", "1 1 G0 D0 G1", *SIMULATED, "--set", "size=4K", *QUICK)
+        for asked, used in (("32", 8), ("6", 4), ("3", 2)):
+            with mock.patch.dict(os.environ, GFX_UNROLL=asked):
+                saved = self.document(*line)
+            self.assertEqual(
+                (saved["cases"][0]["unroll"], saved["remarks"]),
+                (used, [f"GFX_UNROLL={asked} was applied as unroll {used}"]),
+            )
+        with mock.patch.dict(os.environ, BYTE_OFFSET="-4", GFX_BLOCK_SIZE="100", P2P_MODE="2", NUM_WARMUPS="1"):
+            warnings = self.xferlab(*line).stderr
+            self.assertRegex(warnings, r"(?s)BYTE_OFFSET=-4 is beyond.*GFX_BLOCK_SIZE=100 is beyond.*P2P_MODE is set")
+            self.assertRegex(self.xferlab("plan", "p2p", *SIMULATED).stderr, r"(?s)NUM_WARMUPS is set.*P2P_MODE is set")
+
+    def test_echoed_lines_keep_their_place_and_signs_are_not_dropped(self):
+        path = self.write("a.cfg", "## up\n1 1 (C0 D0 G0)\n## peer\n1 1 (G0 D0 G1)\n## end\n")
+        text = self.xferlab("run", path, *SIMULATED, *QUICK, "--format", "transferbench").stdout
+        self.assertEqual(
+            [line for line in text.splitlines() if line.startswith(("##", "Test "))],
+            ["## up", "Test 1:", "## peer", "Test 2:", "## end"],
+        )
+        for line in ("1 -4 (G0 D0 G1)", "-1 (G0 D0 G1 1 -4M)"):
+            self.assertIn("cannot be negative", self.xferlab("plan", f"--line={line}", *SIMULATED, code=2).stderr)
+
     def test_its_layout_counts_a_transfer_once_and_times_each(self):
         arguments = (
             "run",

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cstdlib>
 
+#include <bit>
 #include "parser/keys.hpp"
 #include "parser/transferbench/expansion.hpp"
 #include "parser/values.hpp"
@@ -18,7 +19,23 @@ constexpr std::string_view kIdleVariables =
     "GFX_TEMPORAL GFX_SINGLE_TEAM GFX_KERNEL GFX_BLOCK_ORDER GFX_WAVE_ORDER GFX_SE_TYPE CU_MASK XCC_PREF_TABLE "
     "USE_HSA_DMA USE_INTERACTIVE USE_FINE_GRAIN FILL_PATTERN FILL_COMPRESS TB_DUMP_CFG_FILE TB_VERBOSE TDM_BLOCK_SIZE "
     "TDM_LDS_BYTES TDM_BLOCK_ORDER IB_PORT_NUMBER ROCE_VERSION IP_ADDRESS_FAMILY NIC_RELAX_ORDER NIC_CQ_POLL_BATCH "
-    "TB_NIC_FILTER TB_NUM_RANKS TB_RANK";
+    "TB_NIC_FILTER TB_NUM_RANKS TB_RANK TB_MASTER_ADDR TB_MASTER_PORT TB_SINGLE_LOG TB_SHOW_ALL_NUMA TB_STORAGE_PATHS";
+
+constexpr std::string_view kAppliedVariables =
+    "NUM_ITERATIONS NUM_WARMUPS BYTE_OFFSET GFX_BLOCK_SIZE GFX_UNROLL IB_GID_INDEX NIC_CHUNK_BYTES NIC_SERVICE_LEVEL "
+    "NIC_TRAFFIC_CLASS MIN_VAR_SUBEXEC MAX_VAR_SUBEXEC";
+
+constexpr std::string_view kPresetVariables =
+    "A2A_DIRECT A2A_LOCAL A2A_MODE BATCHSIZES BLOCKSIZES CONTINUE_ON_ERROR CPU_MEM_TYPE CRITERIA ELEM_BYTES EXE_INDEX "
+    "GFX_SE_LIST GFX_TRANSFER GPU_MEM_TYPE GRIDSIZES GROUP_STRIDE LDS_BYTES LOCAL_COPY LOCAL_IDX MEM_TYPE "
+    "NIC_PARALLEL_LEVEL NUM_BUFFERS NUM_CPU_DEVICES NUM_CPU_SE NUM_GPU_DEVICES NUM_GPU_SE NUM_GROUPS NUM_LAPS "
+    "NUM_PLANES "
+    "NUM_QUEUE_PAIRS NUM_RESULTS NUM_SUB_EXEC NUM_SUB_EXECS OUTPUT_FORMAT P2P_MODE PARALLEL_LVL PARALLEL_NODE "
+    "REMOTE_IDX "
+    "RING_SIZE SHOW_DETAILS SIZE_LIST STRIDE SWEEP_DIR SWEEP_DST SWEEP_EXE SWEEP_FILE SWEEP_MAX SWEEP_MIN "
+    "SWEEP_RAND_BYTES SWEEP_SEED SWEEP_SRC SWEEP_TEST_LIMIT SWEEP_TIME_LIMIT SWEEP_XGMI_MAX SWEEP_XGMI_MIN "
+    "TDM_TRANSFER "
+    "TEST_LIST UNROLLS USE_BDMA USE_CPU_MEM USE_DMA_EXEC USE_GPU_DMA USE_RDMA_READ USE_REMOTE_READ USE_SPRAY";
 
 class ConfigReader {
  public:
@@ -56,16 +73,25 @@ class ConfigReader {
       result_.warnings.push_back(fmt::format("warning: {} is set, and has no effect in xferlab", name));
   }
 
-  void note_applied(const char* name, const Node& value) {
-    const std::string remark = fmt::format("{}={} was applied", name, value.text);
-    if (std::ranges::find(result_.remarks, remark) == result_.remarks.end()) result_.remarks.push_back(remark);
+  /// Gives the variable to `apply`, if it is set. A value that xferlab has no use for is a warning, and not an error.
+  template <class Apply>
+  void take(const char* name, const Apply& apply) {
+    const auto value = variable(name);
+    if (!value) return;
+    try {
+      const std::string remark = fmt::format("{}={} was applied{}", name, value->text, apply(*value));
+      if (std::ranges::count(result_.remarks, remark) == 0) result_.remarks.push_back(remark);
+    } catch (const InputError&) {
+      result_.warnings.push_back(fmt::format("warning: {}={} is beyond xferlab, and has no effect", name, value->text));
+    }
   }
 
   std::size_t setting_from(const char* name, std::size_t least, std::size_t fallback) {
-    const auto node = variable(name);
-    if (!node) return fallback;
-    note_applied(name, *node);
-    return read_count(*node, least);
+    take(name, [&](const Node& value) {
+      fallback = read_count(value, least);
+      return "";
+    });
+    return fallback;
   }
 
   void read_environment() {
@@ -85,17 +111,27 @@ class ConfigReader {
     set("from_offset", offset);
     set("to_offset", offset);
     for (const auto& [name, key] : {std::pair("GFX_BLOCK_SIZE", "threads"),
-                                    {"GFX_UNROLL", "unroll"},
                                     {"IB_GID_INDEX", "gid_index"},
                                     {"NIC_CHUNK_BYTES", "max_message"},
                                     {"NIC_SERVICE_LEVEL", "service_level"},
                                     {"NIC_TRAFFIC_CLASS", "traffic_class"}}) {
-      const auto value = variable(name);
-      if (!value || value->text == "-1") continue;  // which asks for the default
-      note_applied(name, *value);
-      result_.defaults.push_back({key, *value});
+      take(name, [this, own = find_key(key)](const Node& value) {
+        if (value.text == "-1") return " as the default";
+        Settings scratch;
+        own->read(value, scratch);
+        result_.defaults.push_back({std::string(own->name), value});
+        return "";
+      });
     }
-    for (const auto name : split(kIdleVariables, ' ')) warn_if_set(name);
+    take("GFX_UNROLL", [&set](const Node& value) {
+      const std::size_t asked = read_count(value, 1);
+      const std::size_t unroll = std::bit_floor(std::min<std::size_t>(asked, 8));
+      set("unroll", unroll);
+      return unroll == asked ? "" : fmt::format(" as unroll {}", unroll);
+    });
+    for (const auto names : {kIdleVariables, kPresetVariables}) {
+      for (const auto name : split(names, ' ')) warn_if_set(name);
+    }
   }
 
   /// A sub-executor count of 0 asks for every count, which becomes a sweep.
@@ -159,6 +195,18 @@ std::optional<Node> variable(std::string_view name) {
   const char* value = std::getenv(std::string(name).c_str());  // NOLINT(concurrency-mt-unsafe): nothing sets it now
   if (value == nullptr || *value == '\0') return std::nullopt;
   return Node::scalar(value, {make_source(std::string(name), value), 1, 1});
+}
+
+std::vector<std::string> preset_warnings() {
+  std::vector<std::string> warnings;
+  for (const auto names : {kAppliedVariables, kIdleVariables, kPresetVariables}) {
+    for (const auto name : split(names, ' ')) {
+      if (variable(name))
+        warnings.push_back(
+            fmt::format("warning: TransferBench's {} is set, and has no effect on xferlab's presets; use --set", name));
+    }
+  }
+  return warnings;
 }
 
 bool is_config(const SourceText& source) {

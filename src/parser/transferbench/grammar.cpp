@@ -185,6 +185,8 @@ class LineReader {
       throw InputError(at(std::min(begin, text_.size())),
                        fmt::format("the line announces {}, but {} is missing", counted(count_, "transfer"), what));
     }
+    if (at_ != 0 && begin > at_ + 1 && text_[begin - 1] == '-' && kDigits.find(text_[begin]) != std::string_view::npos)
+      throw InputError(at(begin - 1), fmt::format("{} cannot be negative", what));
     at_ = std::min({text_.find_first_of(kSeparators, begin), text_.find('#', begin), text_.size()});
     return {text_.substr(begin, at_ - begin), at(begin)};
   }
