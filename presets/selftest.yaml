@@ -1,12 +1,18 @@
 summary: Each SDMA packet and each open question, for a first run on AMD hardware
-# Paste the whole output into a bug report. The questions come last, the boldest at the end: a packet that an engine
-# does not know can hang it until the driver resets the GPU. To leave them out: --only packets --only peers
-defaults: {engine: sdma, size: 4KiB, iterations: 3, warmup: 0, rounds: 1, timeout: 2s}
+# Paste the whole output into a bug report. A stuck queue ends the run, so the plainest cases come first. Most questions
+# could hang an engine until the driver resets the GPU, and are asked only with --set may_hang=true.
+defaults: {engine: sdma, size: 4KiB, iterations: 3, warmup: 0, rounds: 1, timeout: 2s, may_hang: false}
 
 x-two-ways: &two-ways {executor: broadcast, transfers: [{from: gpu0, to: [gpu0, gpu0]}]}
 x-exchange: &exchange {transfers: [{exchange: [gpu0, gpu0]}]}
 
 tests:
+  - name: reach
+    requires: {gpus: 2}
+    variants:
+      push: {transfers: [{from: gpu0, to: gpu1}]}
+      pull: {transfers: [{from: gpu1, to: gpu0, by: gpu0}]}
+
   - name: packets
     transfers: [{from: gpu0, to: gpu0}]
     variants:
@@ -23,13 +29,13 @@ tests:
         buffers: {middle: gpu0}
         transfers: [{name: first, from: gpu0, to: middle}, {from: middle, to: gpu0, after: first}]
       between-queues: {<<: *chain, executor: parallel}
-      broadcast: *two-ways
-      swap: *exchange
       fill: {transfers: [{to: gpu0}]}
       timestamp: {phases: true}       # its row gives the counter's rate
       nop: {probe: nop}
       write: {probe: write}
       trap: {probe: trap}
+      broadcast: *two-ways
+      swap: *exchange
 
   - name: peers
     requires: {gpus: 2}

@@ -50,7 +50,10 @@ ExitCode run_in_team(const CliCommand& command, Options& options, Team& team) {
 
 ExitCode report_exception(const std::exception& error) {
   const bool bad_input = dynamic_cast<const InputError*>(&error) != nullptr;
-  print_error(bad_input ? error.what() : "error: " + printable(error.what()));
+  const bool no_memory = dynamic_cast<const std::bad_alloc*>(&error) != nullptr;
+  const std::string cause =
+      no_memory ? "out of memory; use fewer cases, transfers or files, or raise the limit" : printable(error.what());
+  print_error(bad_input ? error.what() : "error: " + cause);
   return bad_input ? ExitCode::bad_input : ExitCode::could_not_run;
 }
 

@@ -155,7 +155,7 @@ class RunCommand {
   }
 
   ExitCode report(Results& results) {
-    if (results.interrupted && results.cases.empty()) outputs_.spare_old_files();
+    if (results.cases.empty() && (results.interrupted || results.findings.empty())) outputs_.spare_old_files();
     std::vector<KeptRows*> kept{kept_.get()};
     std::erase(kept, nullptr);
     const ExitCode written = KeptRows::hand_over(kept, [&] { write_results(results, outputs_, *options_); });

@@ -58,6 +58,7 @@ std::unique_ptr<Load> start_host_load(const Numa& numa, std::size_t node, LoadKi
   std::size_t workers = 0;
   for (const auto& queue : beside.queues) workers += queue.device == host(node) ? queue.workers.value_or(1) : 0;
   const std::vector<unsigned> processors = numa.processors_for_work(node);
+  if (processors.empty()) throw Unsupported(to_string(host(node)) + " has no processor for a load");
   const std::size_t first = std::min(workers, processors.size() - 1);
   const std::size_t count = std::max<std::size_t>(1, processors.size() - 1 - first);
   return std::make_unique<CpuLoad>(numa, node, kind, std::span(processors).subspan(first, count));

@@ -54,8 +54,9 @@ std::unique_ptr<Messenger> join_launch() {
   try {
     auto messenger = open_module<Messenger>("mpi", kOpenMessenger);
     if (messenger->nodes() == processes) return messenger;
-    throw RunError(fmt::format("{} sees {}; use its own mpirun, or give srun --mpi=pmix", messenger->library(),
-                               messenger->nodes()));
+    throw RunError(
+        fmt::format("{} sees {}; use its own mpirun, or give srun --mpi=pmix or --mpi=pmi2, whichever it was built for",
+                    messenger->library(), messenger->nodes()));
   } catch (const RunError& error) {
     throw RunError(fmt::format("this is one of {} processes, but {}. With XFERLAB_MPI=0 each runs alone", processes,
                                error.what()));

@@ -5,10 +5,12 @@
 #include <fmt/ranges.h>
 #include <algorithm>
 
+#include <cstdlib>
 #include "engine/gpu/gpu_load.hpp"
 #include "engine/gpu/kernel_puts.hpp"
 #include "engine/host_clock.hpp"
 #include "engine/host_load.hpp"
+#include "machine/cgroups.hpp"
 #include "machine/kfd_gpus.hpp"
 #include "machine/local_memory.hpp"
 #include "machine/modules.hpp"
@@ -30,6 +32,8 @@ class LocalMachine final : public Machine {
                                      {"cpu_governor", "sys/devices/system/cpu/cpu0/cpufreq/scaling_governor"}}) {
       if (const auto fact = read_fact(root_ / file)) topology_.environment.push_back({name, *fact});
     }
+    topology_.processor_limit = cgroup_processors(root_);
+    if (topology_.processor_limit) topology_.environment.push_back({"processor_limit", *topology_.processor_limit});
     add_hosts();
     // HIP must have started before a second copy of hsakmt does.
     find_runtime(sources);
@@ -70,6 +74,11 @@ class LocalMachine final : public Machine {
       info.cores = node.processors.size();
       info.available_bytes =
           available_host_bytes(root_, node.os_index, numa_.nodes().size() == 1).value_or(node.total_bytes);
+      const std::string why = why_no_host(root_, node.os_index);
+      info.only_by_name = !why.empty();
+      if (info.only_by_name)
+        topology_.left_out.push_back(
+            fmt::format("{}, unless it is named: {}", to_string(host(topology_.hosts.size() - 1)), why));
     }
   }
 
@@ -93,6 +102,9 @@ class LocalMachine final : public Machine {
     const RuntimeFacts& facts = runtime_->facts();
     for (const auto& facts_of_gpu : facts.gpus) {
       GpuInfo& info = topology_.gpus.emplace_back(facts_of_gpu.info);
+      if (!info.problem.empty())
+        topology_.left_out.push_back(
+            fmt::format("{}, whose cases fail: {}", to_string(gpu(topology_.gpus.size() - 1)), info.problem));
       if (const auto node = read_number_fact(root_ / "sys/bus/pci/devices" / info.pci_address / "numa_node")) {
         info.nearest_host = numa_.node_with_os_index(*node);
       }
@@ -109,7 +121,8 @@ class LocalMachine final : public Machine {
       if (runtime_) driver->share_with_hip();
       const KfdTopology kfd = read_kfd_topology(root_ / "sys/class/kfd/kfd/topology", root_ / "sys/bus/pci/devices");
       const std::vector<std::uint64_t> minors =
-          runtime_ ? render_minors_of(kfd, topology_.gpus) : driver->render_minors();
+          runtime_ ? render_minors_of(kfd, topology_.gpus)
+                   : visible_gpus(driver->render_minors(), kfd, sources.variables, topology_);
       driver->use_gpus(minors);
       adopt_gpus(kfd_gpus(kfd, minors, host_os_indices()));
       topology_.environment.push_back({"kfd_interface", driver->interface_version()});
@@ -131,7 +144,7 @@ class LocalMachine final : public Machine {
     try {
       if (std::error_code missing; std::filesystem::is_empty(root_ / "sys/class/infiniband", missing) || missing)
         throw RunError("this machine has no RDMA device");
-      nics_ = sources.open_nics();
+      nics_ = visible_nics(sources.open_nics(), root_, sources.variables, topology_);
       topology_.nics = nics_->nics();
       place_nics(topology_, root_);
       std::vector<std::string> problems;
@@ -160,6 +173,7 @@ class LocalMachine final : public Machine {
     for (std::size_t i = 0; i < topology_.gpus.size(); ++i) {
       const GpuInfo& known = topology_.gpus[i];
       gpus[i].model = known.model;
+      gpus[i].problem = known.problem;
       gpus[i].memory_clock_mhz = known.memory_clock_mhz;
       gpus[i].available_bytes = known.available_bytes;
       std::erase_if(gpus[i].links,
@@ -194,6 +208,11 @@ std::unique_ptr<GpuRuntime> LocalSources::open_runtime_module(Vendor vendor) {
 std::unique_ptr<KfdDriver> LocalSources::open_kfd_module() { return open_module<KfdDriver>("hsakmt", kOpenKfdDriver); }
 
 std::unique_ptr<NicDriver> LocalSources::open_verbs_module() { return open_module<NicDriver>("verbs", kOpenNicDriver); }
+
+std::optional<std::string> LocalSources::own_variable(const char* name) {
+  const char* value = std::getenv(name);  // NOLINT(concurrency-mt-unsafe): before any thread starts
+  return value != nullptr ? std::optional<std::string>(value) : std::nullopt;
+}
 
 std::unique_ptr<Machine> open_local_machine(const LocalSources& sources) {
   return std::make_unique<LocalMachine>(sources);

@@ -8,6 +8,7 @@
 #include "engine/nic/driver.hpp"
 #include "engine/sdma/driver.hpp"
 #include "machine/system_files.hpp"
+#include "machine/visible_devices.hpp"
 
 namespace xferlab {
 
@@ -20,10 +21,12 @@ struct LocalSources {
   std::function<std::unique_ptr<KfdDriver>()> open_kfd = open_kfd_module;
   RingSizes ring_sizes = {};
   std::function<std::unique_ptr<NicDriver>()> open_nics = open_verbs_module;
+  Variables variables = own_variable;
 
   static std::unique_ptr<GpuRuntime> open_runtime_module(Vendor vendor);
   static std::unique_ptr<KfdDriver> open_kfd_module();
   static std::unique_ptr<NicDriver> open_verbs_module();
+  static std::optional<std::string> own_variable(const char* name);
 };
 
 std::unique_ptr<Machine> open_local_machine(const LocalSources& sources = {});

@@ -39,7 +39,7 @@ class LocalWorkspace final : public Workspace {
     const auto gpu_queue = std::ranges::find_if(
         program.queues, [](const Queue& queue) { return queue.device.is_gpu() && !queue.engine->crosses_nodes; });
     gpu_works_ = gpu_queue != program.queues.end();
-    connect_peers();
+    connect_peers(topology);
     for (const auto& buffer : program.buffers()) {
       try {
         buffers_.push_back(program.is_here(buffer.place.device) ? allocate(buffer.place, buffer.guarded_bytes())
@@ -179,7 +179,7 @@ class LocalWorkspace final : public Workspace {
     return gpus_->allocate(place, bytes);
   }
 
-  void connect_peers() {
+  void connect_peers(const Topology& topology) {
     std::set<std::pair<Device, Device>> connected;
     for (TransferId id = 0; id < program_->transfers().size(); ++id) {
       const Transfer& transfer = program_->transfers()[id];
@@ -188,7 +188,8 @@ class LocalWorkspace final : public Workspace {
       for (const auto* side : {&transfer.from, &transfer.to}) {
         for (const auto& span : *side) {
           const Device owner = program_->place_of(span).device;
-          if (user.is_gpu() && owner.is_gpu() && user != owner && connected.emplace(user, owner).second)
+          if (user.is_gpu() && owner.is_gpu() && topology.gpus[user.index].link_to(owner.local()) != nullptr &&
+              connected.emplace(user, owner).second)
             gpus_->connect(user, owner);
         }
       }

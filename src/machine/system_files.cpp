@@ -6,6 +6,7 @@
 #include <fstream>
 #include <sstream>
 
+#include "machine/cgroups.hpp"
 #include "model/text.hpp"
 
 namespace xferlab {
@@ -44,10 +45,16 @@ std::optional<Bytes> available_host_bytes(const fs::path& root, unsigned os_inde
   auto node = read_properties(root / fmt::format("sys/devices/system/node/node{}/meminfo", os_index));
   if (!only_node && node.contains("MemFree:"))
     at_most((node["MemFree:"] + node["Active(file):"] + node["Inactive(file):"]) * kKiB);
-  if (const auto limit = read_number_fact(root / "sys/fs/cgroup/memory.max")) {
-    at_most(*limit - std::min(*limit, read_properties(root / "sys/fs/cgroup/memory.stat")["anon"]));
-  }
+  if (const auto allowed = cgroup_free_bytes(root)) at_most(*allowed);
   return available;
+}
+
+std::string why_no_host(const fs::path& root, unsigned os_index) {
+  const fs::path node = root / fmt::format("sys/devices/system/node/node{}", os_index);
+  if (auto memory = read_properties(node / "meminfo"); memory.contains("MemTotal:") && memory["MemTotal:"] == 0)
+    return "it has no memory";
+  const bool may_be_gpu = read_fact(node / "cpulist") == "" && gpu_is_installed(root, Vendor::nvidia);
+  return may_be_gpu ? "it has no processors, and so is taken for a GPU's memory" : "";
 }
 
 std::optional<double> huge_page_share(std::uint64_t address) {
@@ -82,8 +89,13 @@ bool gpu_is_installed(const fs::path& root, Vendor vendor) {
 
 std::string processor_model(const fs::path& root) {
   std::ifstream file(root / "proc/cpuinfo");
+  std::string implementer;
   for (std::string line; std::getline(file, line);) {
-    if (line.starts_with("model name")) return std::string(trim(std::string_view(line).substr(line.find(':') + 1)));
+    std::string value(trim(std::string_view(line).substr(line.find(':') + 1)));
+    if (line.starts_with("model name")) return value;
+    // AArch64 gives only numbers.
+    if (line.starts_with("CPU implementer")) implementer = value;
+    if (line.starts_with("CPU part")) return fmt::format("implementer {}, part {}", implementer, value);
   }
   return "unknown";
 }

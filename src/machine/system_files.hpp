@@ -20,6 +20,9 @@ std::map<std::string, std::uint64_t> read_properties(const std::filesystem::path
 /// What can be allocated on a NUMA node without swapping, within the container's limit.
 std::optional<Bytes> available_host_bytes(const std::filesystem::path& root, unsigned os_index, bool only_node);
 
+/// Why a NUMA node is no ordinary host; empty if it is one.
+std::string why_no_host(const std::filesystem::path& root, unsigned os_index);
+
 /// Of the resident memory in this process's mapping that holds the address.
 std::optional<double> huge_page_share(std::uint64_t address);
 

@@ -20,8 +20,9 @@ std::vector<Place> Topology::all_places(DeviceKind kind) const {
     const Topology& member = members()[node];
     // GPUs that are there but broken must fail a case, not drop out of it.
     const std::size_t gpu_count = member.unusable_gpus.empty() ? member.gpus.size() : 1;
-    for (std::size_t i = 0; i < (kind == DeviceKind::gpu ? gpu_count : member.hosts.size()); ++i)
-      places.push_back({{kind, i, node_label(node)}});
+    for (std::size_t i = 0; i < (kind == DeviceKind::gpu ? gpu_count : member.hosts.size()); ++i) {
+      if (kind == DeviceKind::gpu || !member.hosts[i].only_by_name) places.push_back({{kind, i, node_label(node)}});
+    }
   }
   return places;
 }

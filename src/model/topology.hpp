@@ -29,6 +29,7 @@ struct Capabilities {
   bool always_gated = false;
   bool pageable_memory = false;
   bool managed_memory = true;
+  bool stages = false;  // through the host, between GPUs that have no peer access
   bool host_to_host = true;
   bool picks_own_device = false;                 // a runtime decides which GPU copies, whoever asks
   bool shares_completion = false;                // a device's queues count down to one signal
@@ -52,6 +53,7 @@ struct HostInfo {
   EngineOffers engines;
   std::vector<std::size_t> near_nics = {};  // those that are usable and equally near, best first
   std::vector<std::size_t> dead_nics = {};  // those that it would use first, if they were usable
+  bool only_by_name = false;                // `hosts` leaves it out
 };
 
 enum class LinkKind : std::uint8_t { direct, pcie, xgmi };
@@ -106,6 +108,7 @@ struct GpuInfo {
   std::vector<Link> links;
   CopyEngines copy_engines;
   std::vector<Field> details;  // what the driver says, for `topology`
+  std::string problem;         // why it cannot be used
   EngineKind default_engine;
   EngineOffers engines;
 
@@ -140,6 +143,8 @@ struct Topology {
   std::vector<MemoryKind> host_memory_kinds;  // besides the default, that its GPUs can use
   std::vector<MemoryKind> gpu_memory_kinds;
   std::map<EngineKind, std::string> missing_engines;  // with the reason
+  std::vector<std::string> left_out;                  // devices, each with the reason
+  std::optional<double> processor_limit;              // of its container, in processors' worth of time
   std::string unusable_gpus;                          // why GPUs that are present cannot be used
   std::vector<Field> environment;                     // versions and other facts that results record
 

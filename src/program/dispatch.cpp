@@ -20,10 +20,25 @@ Device choose_device(const Schedule& schedule, const Transfer& transfer, const B
   return engine ? Device{wanted, 0, ends.front().node} : ends.front();
 }
 
-EngineKind default_engine(Device device, const Topology& topology) {
+/// The device's default, unless that cannot reach the transfer's kinds of memory and another engine can.
+EngineKind default_engine(Device device, const Schedule& schedule, const Transfer& transfer, const Topology& topology) {
   if (device.is_host()) return engine_with(&EngineTraits::works_on_hosts);
   if (!topology.has(device)) device = gpu(0);
-  return topology.has(device) ? topology.gpu_info(device).default_engine : EngineKind();
+  if (!topology.has(device)) return {};
+  const auto reaches = [&](const EngineOffers::value_type& offer) {
+    const auto reaches_end = [&](const Span& span) {
+      const MemoryKind memory = schedule.place_of(span).memory;
+      return (memory != MemoryKind::pageable || offer.second.pageable_memory) &&
+             (memory != MemoryKind::managed || offer.second.managed_memory);
+    };
+    return !offer.first->crosses_nodes && std::ranges::all_of(transfer.from, reaches_end) &&
+           std::ranges::all_of(transfer.to, reaches_end);
+  };
+  const GpuInfo& info = topology.gpu_info(device);
+  const auto usual = info.engines.find(info.default_engine);
+  if (usual == info.engines.end() || reaches(*usual)) return info.default_engine;
+  const auto other = std::ranges::find_if(info.engines, reaches);
+  return other == info.engines.end() ? info.default_engine : other->first;
 }
 
 /// All that needs no knowledge of the machine.
@@ -55,7 +70,7 @@ void settle(Booking& booking, const Schedule& schedule, const Transfer& transfer
     by->node = by->node ? topology.node_label(*by->node) : first.node;
   }
   carrier.by = choose_device(schedule, transfer, booking);
-  if (!carrier.engine) carrier.engine = default_engine(carrier.by, topology);
+  if (!carrier.engine) carrier.engine = default_engine(carrier.by, schedule, transfer, topology);
   if (carrier.sync != SyncKind::automatic || !topology.has(carrier.by)) return;
   const EngineOffers& offers = topology.engines_of(carrier.by);
   if (const auto offer = offers.find(carrier.engine); offer != offers.end()) carrier.sync = offer->second.syncs.front();

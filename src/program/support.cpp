@@ -11,7 +11,10 @@ namespace {
 std::string on_node(Device device) { return device.node ? " on " + node_name(*device.node) : ""; }
 
 void require_device(Device device, const Topology& topology) {
-  if (topology.has(device)) return;
+  if (topology.has(device)) {
+    if (!device.is_gpu() || topology.gpu_info(device).problem.empty()) return;
+    throw RunError(fmt::format("{} is present but unusable: {}", to_string(device), topology.gpu_info(device).problem));
+  }
   if (const std::size_t nodes = topology.members().size(); device.node >= nodes) {
     throw Unsupported(fmt::format("there is no {}: this job has {}{}", to_string(device), counted(nodes, "node"),
                                   nodes == 1 ? "; start it with mpirun or srun" : ""));
@@ -125,8 +128,8 @@ void TransferCheck::check_reach(const Place& place) const {
   } else if (place.memory == MemoryKind::pageable) {
     require(can.pageable_memory, "cannot reach pageable memory");
   } else if (place.device.is_gpu() && place.device != by) {
-    require(topology.gpu_info(by).link_to(place.device) != nullptr, "has no peer access to {}",
-            to_string(place.device));
+    require(topology.gpu_info(by).link_to(place.device) != nullptr || (can.stages && !method.prelaunch),
+            "has no peer access to {}", to_string(place.device));
   }
 }
 
@@ -163,6 +166,7 @@ void require_supported_transfers(const Dispatch& dispatch, Offers& offers) {
     const Capabilities*& can = offered[dispatch.booking_of[id]];
     if (can == nullptr) {
       require_engine(carrier, topology);
+      require_device(carrier.by, topology);
       can = &offers.of(carrier.by, carrier.engine);
     }
     const TransferCheck check{dispatch, id, dispatch.transfers()[id], carrier, *can, settings, topology};

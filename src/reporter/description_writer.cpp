@@ -92,7 +92,9 @@ void emit(YAML::Emitter& out, const Json& value, int depth, bool in_list) {
   if (value.is_object()) {
     out << YAML::BeginMap;
     for (const auto& member : value.items()) {
-      out << YAML::Key << member.key() << YAML::Value;
+      out << YAML::Key;
+      emit(out, member.key(), depth, false);
+      out << YAML::Value;
       emit(out, member.value(), depth + 1, false);
     }
     out << YAML::EndMap;
@@ -101,6 +103,8 @@ void emit(YAML::Emitter& out, const Json& value, int depth, bool in_list) {
     for (const auto& item : value) emit(out, item, depth + 1, true);
     out << YAML::EndSeq;
   } else {
+    // The emitter would leave a carriage return bare, and it would not read back.
+    if (value.is_string() && value.get<std::string>().find('\r') != std::string::npos) out << YAML::DoubleQuoted;
     out << (value.is_string() ? value.get<std::string>() : value.dump());
   }
 }

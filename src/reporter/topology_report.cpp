@@ -164,6 +164,7 @@ Page topology_page(const Topology& topology, const MachineRecord& record) {
   if (!topology.unusable_gpus.empty())
     page.sections.push_back({"GPUs", "present but unusable", {}, {topology.unusable_gpus}});
   if (!topology.nics.empty()) page.sections.push_back({"NICs", "", {nic_grid(topology)}, {}});
+  if (!topology.left_out.empty()) page.sections.push_back({"Left out", "", {}, topology.left_out});
   Grid engines = headed_grid({"engine", "usable", "why not"});
   for (const EngineKind engine : all_engines()) {
     const bool usable = topology.offers(engine);
@@ -178,6 +179,7 @@ std::string topology_json(const Topology& topology, const MachineRecord& record)
   Json document = machine_json(record);
   DeviceDetails details{&document};
   for (const auto& member : topology.members()) details.add(member);
+  document["left_out"] = topology.left_out;
   document["unusable_gpus"] = topology.unusable_gpus;
   for (const EngineKind engine : all_engines()) {
     const bool usable = topology.offers(engine);

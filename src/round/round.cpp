@@ -57,8 +57,13 @@ class RoundRun {
   void run_beside_load() {
     outcome_.runs_alone = std::exchange(outcome_.runs, {});
     Loads loads(*machine_, *program_, *settings_);
-    time_runs(&loads);
-    outcome_.load = loads.measure_beside(session_);
+    try {
+      time_runs(&loads);
+      outcome_.load = loads.measure_beside(session_);
+    } catch (const std::exception&) {
+      session_.release_waits();  // stopping a load waits for its GPU, which may be waiting at a gate
+      throw;
+    }
   }
 
   void time_run(Loads* loads) {

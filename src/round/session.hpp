@@ -43,6 +43,8 @@ class Session {
   std::set<Mover> movers(Micros typical);
   /// How long the engines take to build a run's commands, which are not submitted.
   Micros rehearse();
+  /// Opens every gate and gives every signal that a queue waits for, so that a failed run can end.
+  void release_waits();
   /// Gives the queues back now, so that a failure to do so is reported.
   void close();
   [[nodiscard]] std::string mechanism() const;
@@ -71,7 +73,6 @@ class Session {
   template <class Done>
   bool await(const Done& done);
   [[noreturn]] void report_timeout();
-  void release_waits();
   void watch_submission();
   bool drain();
 

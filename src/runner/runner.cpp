@@ -41,7 +41,12 @@ void Runner::run_rivals(std::span<const PlannedCase> rivals, std::vector<CaseRes
     }
   }
   for (const auto& run : runs) {
-    if (run.finished()) results.push_back(run.result());
+    if (run.finished()) {
+      results.push_back(run.result());
+    } else if (*stop_ && run.rounds() > 0) {
+      results.emplace_back(run.result()).info.notes.push_back("interrupted after " + counted(run.rounds(), "round"));
+      if (on_result_) on_result_(results.back());
+    }
     progress_.done += run.planned().settings.rounds - std::min(run.planned().settings.rounds, run.rounds());
   }
 }

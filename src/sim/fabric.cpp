@@ -43,9 +43,9 @@ void Fabric::add_route(Device by, Device from, Device to, double weight, std::ve
 void Fabric::add_link(Device from, Device to, double weight, std::vector<Demand>& demands) {
   const Costs& costs = simulation_->costs;
   const Link* link = from.is_gpu() ? topology_->gpus[from.index].link_to(to) : nullptr;
-  if (const Fault* slow = fault(FaultKind::slow, from, to)) weight /= slow->factor;
+  const Fault* slow = fault(FaultKind::slow, from, to);
   const auto cross = [&](Device a, Device b, double one_way, double each_way) {
-    demands.push_back({&channel(directions_, {a, b}, one_way), weight});
+    demands.push_back({&channel(directions_, {a, b}, one_way), slow != nullptr ? weight / slow->factor : weight});
     demands.push_back({&channel(both_directions_, {std::min(a, b), std::max(a, b)}, 2 * each_way), weight});
   };
   if (link != nullptr && link->kind == LinkKind::xgmi) {

@@ -19,10 +19,11 @@ class Layers(unittest.TestCase):
     def test_only_engines_and_other_tools_formats_name_an_engine(self):
         engines = re.findall(r"(\w+)_spec\(\);", (ROOT / "src/engine/catalog.hpp").read_text())
         self.assertIn("sdma", engines)
-        # These are a place, a library and facts of a machine, which only share an engine's word.
+        # These are a place, a library, a control group and facts of a machine, which only share an engine's word.
         homonyms = (
             r'number_after\("nic"|\{"nic", "device"|with\("cpu"\)|\{"(kernel|mpi)", |Messenger>\("mpi"|name == "mpi"'
         )
+        homonyms += r'|group_folders\(root, "cpu"'
         for path in (ROOT / "src").rglob("*.*"):
             if re.match("engine/|.*(transferbench|dma_latte)", str(path.relative_to(ROOT / "src"))):
                 continue

@@ -1,7 +1,7 @@
 import json
 import unittest
 
-from program import LINKS, ProgramTest, slow
+from program import LINKS, QUICK, ProgramTest, slow
 
 
 class Compare(ProgramTest):
@@ -117,6 +117,36 @@ class Acceptance(ProgramTest):
         self.assertIn("cannot be judged", self.xferlab("run", path, "--machine", "mi300x", *chained, code=1).stderr)
 
 
+class Mended(ProgramTest):
+    def test_a_slow_direction_leaves_the_other_alone(self):
+        test = {
+            "size": "64M",
+            "per_transfer": True,
+            "transfers": [{"from": "gpu0", "to": "gpu1"}, {"from": "gpu1", "to": "gpu0"}],
+        }
+        what = self.write("d.json", {"tests": [test]})
+
+        def times(*faults):
+            (case,) = self.document("run", what, "--machine", self.machine(faults=faults, noise={}))["cases"]
+            return [one["mean_us"] for one in case["transfers"]]
+
+        healthy, faulty = times(), times({"kind": "slow", "factor": 0.5, "from": "gpu0", "to": "gpu1"})
+        self.assertGreater(faulty[0], 1.8 * healthy[0])
+        self.assertAlmostEqual(faulty[1] / healthy[1], 1, delta=0.001)
+
+    def test_a_carriage_return_in_a_name_is_converted(self):
+        test = {"name": "a\rb", "size": 64, "transfers": [{"to": "host0"}], "variants": {"c\rd": {}}}
+        self.xferlab("convert", self.write("d.json", {"tests": [test]}), "-o", "plain.yaml")
+        (case,) = self.document("plan", "plain.yaml")["cases"]
+        self.assertEqual((case["test"], case["variant"][:3]), ("a\rb", "c\rd"))
+
+    def test_a_run_of_nothing_leaves_good_results(self):
+        self.write("r.json", "good")
+        what = self.write("d.json", {"tests": [{"requires": {"gpus": 99}, "transfers": [{"to": "host0"}]}]})
+        self.xferlab("run", what, "-o", "r.json", code=4)
+        self.assertEqual((self.folder / "r.json").read_text(), "good")
+
+
 class Tune(ProgramTest):
     def test_tuning_all_gather(self):
         common = ("--machine", "mi300x", "--set", "iterations=1", "--set", "warmup=0", "--set", "rounds=1")
@@ -143,6 +173,17 @@ class Tune(ProgramTest):
         self.assertEqual(
             [row["algorithm"] for row in self.rows("run", "tuned.yaml", "--machine", "mi300x")], ["direct"] * 2
         )
+
+    def test_methods_that_differ_only_in_their_engines_are_both_tried(self):
+        test = {
+            "size": "16M",
+            "issuer": "gpu",
+            "channels": 2,
+            "engine_id": [[0, 0], [0, 2]],
+            "transfers": [{"from": "gpu0", "to": "gpu0"}],
+        }
+        (winner,) = self.rows("tune", self.write("d.json", {"tests": [test]}), "--machine", "mi300x", *QUICK)
+        self.assertIn("engine_id=[0, 2]", winner["settings"])
 
     def test_tuning_keeps_the_rest_of_a_description_and_what_is_pinned(self):
         transfers = [{"name": "in", "from": "$h", "to": "b.1"}, {"from": "b.1", "to": ["$h", "$h"], "after": "in"}]

@@ -22,6 +22,7 @@ void plug(Scratch& root, const std::string& link, const std::string& path, const
 class Loopback final : public NicDriver {
  public:
   explicit Loopback(bool lossy) : lossy_(lossy) {}
+  explicit Loopback(std::vector<NicInfo> nics) : lossy_(false), nics_(std::move(nics)) {}
 
   [[nodiscard]] const std::vector<NicInfo>& nics() const override { return nics_; }
   Region register_memory(std::size_t /*nic*/, Address address, Bytes /*bytes*/,
@@ -117,6 +118,28 @@ TEST_CASE("a GPU's NIC is the nearest on PCIe that works, and neighbours do not 
   CHECK(topology.gpus[3].near_nics == Nics{4});
   CHECK(topology.hosts[0].near_nics == Nics{0, 1, 3});
   CHECK(topology.nics[4].pci_address == "0000:c1:00.0");
+}
+
+TEST_CASE("NICs are numbered by their addresses, without an HGX board's management ports") {
+  Scratch root;
+  std::vector<NicInfo> listed;
+  for (const char* address : {"0000:c0:00.0", "0000:05:00.0", "0000:18:00.0", "0000:40:00.0"}) {
+    listed.push_back({fmt::format("mlx5_{}", listed.size()), "", "RoCE", 1, "", kGiB, {}, ""});
+    plug(root, "sys/class/infiniband/" + listed.back().name + "/device", std::string("pci0000:00/") + address, "0");
+  }
+  root.write("sys/devices/pci0000:00/0000:05:00.0/vpd", "ConnectX7 mezz V0 SMDL=SW_MNG:MODL=C7010Z");
+  const auto names = [&](const char* filter) {
+    Topology topology;
+    const auto driver = visible_nics(
+        std::make_unique<Loopback>(listed), root.path(), [filter](const char* /*name*/) { return std::string(filter); },
+        topology);
+    std::string text;
+    for (const auto& nic : driver->nics()) text += nic.name.back();
+    return text + " " + topology.left_out.front();
+  };
+  CHECK(names("") == "230 mlx5_1: it manages NVSwitches");
+  CHECK(names("^mlx5_3") == "20 mlx5_1: it manages NVSwitches");
+  CHECK(names("mlx5_0, mlx5_3") == "30 mlx5_1: XFERLAB_NICS leaves it out");
 }
 
 TEST_CASE("the GID is IPv4 before IPv6 before link-local, and RoCE v2 before v1") {

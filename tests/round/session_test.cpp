@@ -19,6 +19,21 @@ class HookedMachine final : public Machine, private Engine {
   Clock& clock() override { return local_machine().clock(); }
   Engine& engine(EngineKind /*kind*/) override { return *this; }
 
+  Guard with_load;  // is let go when the load stops
+  bool loaded = false;
+
+  std::unique_ptr<Load> start_load(LoadKind /*kind*/, Device /*device*/, const Program& /*beside*/) override {
+    struct Idle final : Load {
+      std::uint64_t progress() override { return 1; }
+      std::uint64_t gaps() override { return 0; }
+      Guard held;
+    };
+    auto load = std::make_unique<Idle>();
+    load->held = std::move(with_load);
+    loaded = true;
+    return load;
+  }
+
  private:
   struct Queues final : QueueSet, Spinning {
     HookedMachine* machine = nullptr;
@@ -49,6 +64,32 @@ class HookedMachine final : public Machine, private Engine {
 };
 
 }  // namespace
+
+TEST_CASE("a failed run opens its gates before it stops its load") {
+  const std::string test = "size: 1K, prelaunch: true, load: compute, transfers: [{to: host0}]";
+  const SignalId gate = plan_one(test).program().queues[0].commands[0].signal;
+  HookedMachine machine;
+  std::function<bool()> is_open;
+  bool was_open = false;
+  machine.with_load = Guard(nullptr, [&](void* /*nothing*/) { was_open = is_open(); });
+  machine.on_submit = [&](const Submission&, Epoch epoch, Workspace& workspace) {
+    is_open = [&workspace, gate, epoch] { return workspace.read(gate) == epoch; };
+    if (machine.loaded) throw RunError("refused");
+    return true;
+  };
+  CHECK(run_test(test, machine).at(0).info.reason == "refused");
+  CHECK(was_open);
+}
+
+TEST_CASE("an interrupt keeps the rounds of cases that take turns") {
+  StopFlag stop = false;
+  int turns = 0;
+  const PlannedRun run = plan_test("size: 1K, rounds: 5, workers: [1, 2], transfers: [{to: host0}]");
+  const auto results = Runner(local_machine(), stop, [&](const Progress&) { stop = ++turns > 4; }).run(run.cases);
+  REQUIRE(results.size() == 2);
+  CHECK(results[1].rounds.size() == 2);
+  CHECK(results[1].info.notes.back() == "interrupted after 2 rounds");
+}
 
 TEST_CASE("a hung queue ends in a timeout that names it, not those that wait for it") {
   HookedMachine machine;

@@ -285,11 +285,52 @@ TEST_CASE("beside HIP, GPUs are numbered as HIP has them and its topology is lef
   CHECK(rig.complaints().empty());
 }
 
+TEST_CASE("without HIP, the GPUs that its variables hide are left alone", "[stand-in]") {
+  Rig rig;
+  const auto addresses = [&rig](std::map<std::string, std::string> set) {
+    rig.sources.variables = [&set](const char* name) {
+      return set.contains(name) ? std::optional(set[name]) : std::nullopt;
+    };
+    const auto machine = open_local_machine(rig.sources);
+    std::string text;
+    for (const auto& info : machine->topology().gpus) text += info.pci_address[6];
+    return text + machine->topology().unusable_gpus;
+  };
+  CHECK(addresses({}) == "1234");
+  CHECK(addresses({{"CUDA_VISIBLE_DEVICES", "1"}, {"HIP_VISIBLE_DEVICES", ""}}) == "2");
+  CHECK(
+      addresses({{"ROCR_VISIBLE_DEVICES", "3,2,9,0"}, {"HIP_VISIBLE_DEVICES", "1,0"}, {"CUDA_VISIBLE_DEVICES", "0"}}) ==
+      "34");
+  CHECK(addresses({{"HIP_VISIBLE_DEVICES", "-1"}}) == "AMD: no HIP; HIP_VISIBLE_DEVICES=-1 hides every GPU");
+}
+
+TEST_CASE("pageable memory goes by dma where sdma is the default", "[stand-in]") {
+  Rig rig;
+  rig.sources.open_runtime = [](Vendor) { return std::make_unique<PretendHip>(); };
+  const auto machine = open_local_machine(rig.sources);
+  const PlannedRun run =
+      plan_run(read_description(make_source("a.cfg", "1 1 (C0->D0->G0)\n1 1 (H0->D0->G0)\n"), machine->topology()),
+               machine->topology());
+  CHECK(run.cases.at(0).info.engine == "sdma");
+  CHECK(run.cases.at(1).info.engine == "dma");
+  CHECK(run.cases[1].info.status != Status::unsupported);
+}
+
+TEST_CASE("unasked, the selftest sends nothing that an engine may not know", "[stand-in]") {
+  Rig rig;
+  const auto machine = open_local_machine(rig.sources);
+  std::string sent;
+  for (const auto& planned : plan_run(describe_file("selftest"), machine->topology()).cases) {
+    if (planned.info.test == "questions" && planned.info.status == Status::ok) sent += planned.info.variant + " ";
+  }
+  CHECK(sent == "control read-pointer ");
+}
+
 TEST_CASE("the selftest tells the answers that an engine gives", "[stand-in]") {
   Rig rig;
   rig.kernel.allow_parked_destroy = true;
   Description description = describe_file("selftest");
-  apply_overrides(description, {"iterations=3", "timeout=5s"});
+  apply_overrides(description, {"iterations=3", "timeout=5s", "may_hang=true"});
   const auto machine = open_local_machine(rig.sources);
   const StopFlag stop = false;
   std::string failures;

@@ -157,7 +157,7 @@ class DmaQueues final : public QueueSet, public Gated {
 Capabilities dma_capabilities(const GpuFacts& gpu) {
   Capabilities can;
   can.waits = gpu.stream_waits;
-  can.pageable_memory = true;
+  can.pageable_memory = can.stages = true;
   can.host_to_host = false;  // the runtime would do that on the calling thread
   // One is left for the kernel engine, whose launch must not sit behind a wait.
   can.max_waiting_workers = gpu.independent_streams != 0 ? gpu.independent_streams - 1 : 256;
@@ -179,6 +179,20 @@ class DmaSpec final : public EngineSpec {
     for (std::size_t i = 0; i < topology.gpus.size(); ++i)
       topology.gpus[i].engines[*this] = dma_capabilities(runtime.facts().gpus[i]);
     return plain_engine([&runtime](const RoundContext& round) { return std::make_unique<DmaQueues>(round, runtime); });
+  }
+
+  void annotate(const Dispatch& dispatch, bool runs, const Settings& /*settings*/, const Topology& topology,
+                Notes& notes) const override {
+    for (TransferId id = 0; runs && id < dispatch.transfers().size(); ++id) {
+      const Carrier& carrier = dispatch.carrier(id);
+      const auto is_cut_off = [&](const Span& span) {
+        const Device to = dispatch.place_of(span).device;
+        return to.is_gpu() && to != carrier.by && topology.gpu_info(carrier.by).link_to(to) == nullptr;
+      };
+      if (carrier.engine != *this || std::ranges::none_of(dispatch.transfers()[id].to, is_cut_off)) continue;
+      notes.lines.emplace_back("the GPUs have no peer access, so the runtime stages the copy through the host");
+      return;
+    }
   }
 };
 

@@ -61,7 +61,7 @@ class BlockSpec : public EngineSpec {
     for (std::size_t i = 0; i < topology.gpus.size(); ++i) {
       const GpuFacts& facts = runtime.facts().gpus[i];
       std::optional<Capabilities> can = own_capabilities(facts);
-      if (!can) continue;
+      if (!can || !facts.info.problem.empty()) continue;
       can->fan_out = kMaxKernelEnds;
       can->shares_completion = true;
       can->max_workers = kMaxLanes;

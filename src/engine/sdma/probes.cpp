@@ -59,6 +59,8 @@ void require_probe_applies(const Program& program, const Topology& topology) {
   if (topology.simulated && probe != nop && probe != trap && probe != write) {
     throw Unsupported("only hardware can answer this; a simulation would repeat the assumption");
   }
+  require(sdma_options(program).may_hang || probe == nop || probe == trap || probe == write || probe == read_pointer,
+          "--set may_hang=true, since it could hang the engine until the driver resets the GPU");
   const auto& commands = program.queues.front().commands;
   const bool gated = commands.front().op == Op::wait;
   const Command& move = *std::ranges::find_if(commands, &Command::moves_data);

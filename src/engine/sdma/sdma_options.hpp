@@ -76,6 +76,7 @@ struct SdmaOptions {
   Completion completion{};
   EngineMap engine_map;
   Probe probe{};
+  bool may_hang = true;
 };
 
 inline const SdmaOptions& sdma_options(const Program& program) { return program.options.get<SdmaOptions>(); }

@@ -101,6 +101,11 @@ class SdmaSpec final : public EngineSpec {
                       .at(4)
                       .with(&Key::given)
                       .with(&Key::verbose));
+    all.push_back(
+        flag_key({"may_hang", KeyScope::test, "true", "sdma: whether a probe that could hang an engine is sent"},
+                 &SdmaOptions::may_hang)
+            .at(4)
+            .with(&Key::given));
     return all;
   }
 

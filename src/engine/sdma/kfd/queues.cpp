@@ -7,6 +7,7 @@
 #include <iostream>
 #include <utility>
 
+#include <cerrno>
 #include "engine/machine.hpp"
 
 namespace xferlab::kfd {
@@ -28,9 +29,15 @@ void store_in_order(HSAuint64* word, std::uint64_t value) {
   std::atomic_ref(*word).store(value, std::memory_order_release);
 }
 
-std::string advice_on_queues(const GpuNode& node) {
-  return fmt::format("an engine has {} queues for all processes, HIP's included; use fewer queues, or stop other jobs",
-                     node.properties.NumSdmaQueuesPerEngine);
+/// hsakmt has one status for every refusal of the kernel's, but leaves its errno.
+void check_creation(HSAKMT_STATUS status, const char* call, const GpuNode& node) {
+  if (status == HSAKMT_STATUS_SUCCESS) return;
+  const std::string cause = errno != 0 ? last_error() + ". " : "";
+  check(status, call,
+        fmt::format(
+            "{}Among the causes are a full engine (an engine has {} queues for all processes, HIP's included), too "
+            "little memory, and an hsakmt that does not match the driver",
+            cause, node.properties.NumSdmaQueuesPerEngine));
 }
 
 }  // namespace
@@ -42,6 +49,7 @@ class Queue final : public SdmaQueue {
   Queue(const GpuNode& node, Bytes ring_bytes, Heap heap, const Create& create)
       : ring_(allocate(heap, node.id, ring_bytes, {node.id})), ring_bytes_(ring_bytes) {
     std::memset(ring_.get(), 0, ring_bytes);
+    errno = 0;
     create(ring_.get(), &resource_);
   }
 
@@ -102,9 +110,9 @@ std::unique_ptr<SdmaQueue> QueueMaker::open(std::size_t engine_id, Bytes ring_by
 #if XFERLAB_HSAKMT_CHOOSES_ENGINES
   if (chooses_engines_) {
     return std::make_unique<Queue>(node_, ring_bytes, heap, [&](void* ring, HsaQueueResource* resource) {
-      check(hsaKmtCreateQueueExt(node_.id, HSA_QUEUE_SDMA_BY_ENG_ID, kWholeQueue, HSA_QUEUE_PRIORITY_NORMAL,
-                                 static_cast<HSAuint32>(engine_id), ring, ring_bytes, nullptr, resource),
-            "hsaKmtCreateQueueExt", advice_on_queues(node_));
+      check_creation(hsaKmtCreateQueueExt(node_.id, HSA_QUEUE_SDMA_BY_ENG_ID, kWholeQueue, HSA_QUEUE_PRIORITY_NORMAL,
+                                          static_cast<HSAuint32>(engine_id), ring, ring_bytes, nullptr, resource),
+                     "hsaKmtCreateQueueExt", node_);
     });
   }
 #endif
@@ -124,9 +132,9 @@ std::unique_ptr<Queue> QueueMaker::open_by_order(std::size_t engine_id, Bytes ri
   std::set<std::size_t>& taken = taken_slots_[type];
   while (!spares_.contains({engine_id, ring_bytes, heap})) {
     auto queue = std::make_unique<Queue>(node_, ring_bytes, heap, [&](void* ring, HsaQueueResource* resource) {
-      check(hsaKmtCreateQueue(node_.id, type, kWholeQueue, HSA_QUEUE_PRIORITY_NORMAL, ring, ring_bytes, nullptr,
-                              resource),
-            "hsaKmtCreateQueue", advice_on_queues(node_));
+      check_creation(hsaKmtCreateQueue(node_.id, type, kWholeQueue, HSA_QUEUE_PRIORITY_NORMAL, ring, ring_bytes,
+                                       nullptr, resource),
+                     "hsaKmtCreateQueue", node_);
     });
     std::size_t slot = 0;
     while (!taken.insert(slot).second) ++slot;

@@ -56,7 +56,7 @@ Connection::Connection() {
 
   HsaSystemProperties system{};
   check(hsaKmtAcquireSystemProperties(&system), "hsaKmtAcquireSystemProperties",
-        "beside HIP this needs hsakmt from ROCm 5.5 or later, and one shared libdrm_amdgpu");
+        "one cause is that beside HIP this needs hsakmt from ROCm 5.5 or later, and one shared libdrm_amdgpu");
   topology_ =
       Hold(this, [](Connection*) { warn_unless_ok(hsaKmtReleaseSystemProperties(), "hsaKmtReleaseSystemProperties"); });
   for (NodeId id = 0; id < system.NumNodes; ++id) {

@@ -1,0 +1,16 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include "model/units.hpp"
+
+namespace xferlab {
+
+// The tightest limits of this process's control groups, of either version, and of those above them.
+
+/// Less what the group's programs already hold.
+std::optional<Bytes> cgroup_free_bytes(const std::filesystem::path& root);
+/// In processors' worth of time.
+std::optional<double> cgroup_processors(const std::filesystem::path& root);
+
+}  // namespace xferlab

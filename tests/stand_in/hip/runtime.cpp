@@ -1,0 +1,207 @@
+#include "stand_in/hip/runtime.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cstring>
+#include <utility>
+
+namespace xferlab::stand_in {
+
+Hip*& Hip::instance() {
+  static Hip* own =
+      nullptr;  // NOLINT(cppcoreguidelines-avoid-non-const-global-variables): a C interface has no other way to it
+  return own;
+}
+
+int& Hip::current() {
+  thread_local int device = 0;
+  return device;
+}
+
+hipError_t& Hip::last_error() {
+  thread_local hipError_t error = hipSuccess;
+  return error;
+}
+
+Hip::Hip()
+    : worker_([this](const std::stop_token& stop) {
+        for (; !stop.stop_requested(); std::this_thread::sleep_for(std::chrono::microseconds(20))) {
+          const std::scoped_lock lock(mutex);
+          for (const auto& [handle, stream] : streams) {
+            while (!stream->work.empty() && stream->work.front()()) stream->work.pop_front();
+          }
+        }
+      }) {
+  instance() = this;
+  current() = 0;
+}
+
+Hip::~Hip() { instance() = nullptr; }
+
+int Hip::owner_of(const void* pointer) const {
+  const auto* byte = static_cast<const std::byte*>(pointer);
+  auto found = allocations.upper_bound(byte);
+  if (found == allocations.begin()) return kHost;
+  const auto& [bytes, owner] = (--found)->second;
+  return byte < bytes.data() + bytes.size() ? owner : kHost;
+}
+
+bool Hip::may_launch(hipStream_t stream, std::initializer_list<const void*> pointers) {
+  const std::scoped_lock lock(mutex);
+  if (stream != nullptr && stream->device != current()) last_error() = hipErrorInvalidHandle;
+  for (const void* pointer : pointers) {
+    const int owner = owner_of(pointer);
+    if (owner != kHost && owner != current() && !enabled.contains({current(), owner}))
+      last_error() = hipErrorIllegalAddress;
+  }
+  return last_error() == hipSuccess;
+}
+
+}  // namespace xferlab::stand_in
+
+namespace {
+
+using xferlab::stand_in::Hip;
+
+/// Stores the answer.
+template <class T>
+hipError_t give(T* out, const std::type_identity_t<T>& value) {
+  *out = value;
+  return hipSuccess;
+}
+
+hipError_t allocate(void** out, std::size_t bytes, int owner) {
+  const std::scoped_lock lock(Hip::only().mutex);
+  if (Hip::current() == Hip::only().failed_gpu) return hipErrorECCNotCorrectable;
+  std::vector<std::byte> memory(bytes);
+  *out = memory.data();
+  Hip::only().allocations.try_emplace(static_cast<std::byte*>(*out), std::move(memory), owner);
+  return hipSuccess;
+}
+
+hipError_t enqueue(hipStream_t stream, std::function<bool()> work) {
+  const std::scoped_lock lock(Hip::only().mutex);
+  if (!Hip::only().streams.contains(stream)) return hipErrorInvalidHandle;
+  stream->work.push_back(std::move(work));
+  return hipSuccess;
+}
+
+std::atomic_ref<std::uint32_t> word_at(void* pointer) { return std::atomic_ref(*static_cast<std::uint32_t*>(pointer)); }
+
+}  // namespace
+
+// NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): they differ between HIP's versions
+hipError_t hipGetLastError() { return std::exchange(Hip::last_error(), hipSuccess); }
+const char* hipGetErrorString(hipError_t error) {
+  return error == hipErrorECCNotCorrectable ? "uncorrectable ECC error" : "refused by the stand-in";
+}
+hipError_t hipDriverGetVersion(int* version) { return give(version, HIP_VERSION); }
+hipError_t hipRuntimeGetVersion(int* version) { return give(version, HIP_VERSION); }
+hipError_t hipGetDeviceCount(int* count) { return give(count, Hip::only().gpus); }
+hipError_t hipSetDevice(int device) {
+  return device < Hip::only().gpus ? give(&Hip::current(), device) : hipErrorInvalidDevice;
+}
+
+hipError_t hipGetDeviceProperties(hipDeviceProp_t* properties, int /*device*/) {
+  std::ranges::copy("stand-in", std::begin(properties->name));
+  std::ranges::copy("gfx942:xnack-", std::begin(properties->gcnArchName));
+  properties->multiProcessorCount = 4;
+  return give(&properties->warpSize, 64);
+}
+
+hipError_t hipDeviceGetPCIBusId(char* text, int room, int device) {
+  fmt::format_to_n(text, static_cast<std::size_t>(room), "0000:{:02x}:00.0", device + 1);
+  return hipSuccess;
+}
+
+hipError_t hipMemGetInfo(size_t* free, size_t* total) {
+  return Hip::current() == Hip::only().failed_gpu ? hipErrorECCNotCorrectable : give(free, *total = xferlab::kGiB);
+}
+
+hipError_t hipDeviceGetAttribute(int* value, hipDeviceAttribute_t /*attribute*/, int /*device*/) {
+  return give(value, 1);
+}
+hipError_t hipOccupancyMaxActiveBlocksPerMultiprocessor(int* blocks, const void* /*kernel*/, int /*threads*/,
+                                                        size_t /*shared*/) {
+  return give(blocks, 2);
+}
+hipError_t hipDeviceCanAccessPeer(int* can, int /*device*/, int /*peer*/) {
+  return give(can, Hip::only().has_peer_access ? 1 : 0);
+}
+hipError_t hipExtGetLinkTypeAndHopCount(int /*device*/, int /*peer*/, uint32_t* type, uint32_t* hops) {
+  return give(type, 3 + (*hops = 1));
+}
+
+hipError_t hipDeviceEnablePeerAccess(int peer, unsigned /*flags*/) {
+  const std::scoped_lock lock(Hip::only().mutex);
+  if (!Hip::only().has_peer_access || peer == Hip::current()) return hipErrorInvalidDevice;
+  return Hip::only().enabled.emplace(Hip::current(), peer).second
+             ? hipSuccess
+             : Hip::last_error() = hipErrorPeerAccessAlreadyEnabled;
+}
+
+hipError_t hipMalloc(void** out, size_t bytes) { return allocate(out, bytes, Hip::current()); }
+hipError_t hipMallocManaged(void** out, size_t bytes, unsigned /*flags*/) { return allocate(out, bytes, Hip::kHost); }
+hipError_t hipExtMallocWithFlags(void** out, size_t bytes, unsigned /*flags*/) { return hipMalloc(out, bytes); }
+
+hipError_t hipHostMalloc(void** out, size_t bytes, unsigned flags) {
+  return Hip::only().forbids_numa_flag && (flags & hipHostMallocNumaUser) != 0 ? hipErrorOutOfMemory
+                                                                               : allocate(out, bytes, Hip::kHost);
+}
+
+hipError_t hipFree(void* pointer) {
+  const std::scoped_lock lock(Hip::only().mutex);
+  return Hip::only().allocations.erase(static_cast<std::byte*>(pointer)) == 1 ? hipSuccess : hipErrorInvalidValue;
+}
+hipError_t hipHostFree(void* pointer) { return hipFree(pointer); }
+
+hipError_t hipMemcpy(void* to, const void* from, size_t bytes, hipMemcpyKind /*kind*/) {
+  std::memcpy(to, from, bytes);
+  return hipSuccess;
+}
+
+/// As the runtime does, it goes through the host unless peer access is enabled.
+hipError_t hipMemcpyAsync(void* to, const void* from, size_t bytes, hipMemcpyKind kind, hipStream_t stream) {
+  return enqueue(stream, [=, &hip = Hip::only()] {
+    const std::pair ends(hip.owner_of(from), hip.owner_of(to));
+    if (std::min(ends.first, ends.second) != Hip::kHost && ends.first != ends.second) {
+      if (hip.enabled.contains(ends) && stream->device == ends.first) {
+        hip.direct_copies.insert(ends);
+      } else {
+        ++hip.staged_copies;
+      }
+    }
+    return hipMemcpy(to, from, bytes, kind) == hipSuccess;
+  });
+}
+
+hipError_t hipStreamCreateWithFlags(hipStream_t* out, unsigned /*flags*/) {
+  const std::scoped_lock lock(Hip::only().mutex);
+  auto stream = std::make_unique<ihipStream_t>(ihipStream_t{Hip::current(), {}});
+  *out = stream.get();
+  Hip::only().streams[*out] = std::move(stream);
+  return hipSuccess;
+}
+
+hipError_t hipStreamDestroy(hipStream_t stream) {
+  const std::scoped_lock lock(Hip::only().mutex);
+  return Hip::only().streams.erase(stream) == 1 ? hipSuccess : hipErrorInvalidHandle;
+}
+
+hipError_t hipStreamQuery(hipStream_t stream) {
+  const std::scoped_lock lock(Hip::only().mutex);
+  return stream->work.empty() ? hipSuccess : Hip::last_error() = hipErrorNotReady;
+}
+
+/// Only the null stream is waited for, and its work is done at once.
+hipError_t hipStreamSynchronize(hipStream_t stream) { return stream == nullptr ? hipSuccess : hipErrorNotSupported; }
+
+hipError_t hipStreamWaitValue32(hipStream_t stream, void* word, uint32_t value, unsigned /*flags*/, uint32_t /*mask*/) {
+  return enqueue(stream, [=] { return word_at(word) >= value; });
+}
+
+hipError_t hipStreamWriteValue32(hipStream_t stream, void* word, uint32_t value, unsigned /*flags*/) {
+  return enqueue(stream, [=] { return (word_at(word) = value) == value; });
+}
+// NOLINTEND(readability-inconsistent-declaration-parameter-name)

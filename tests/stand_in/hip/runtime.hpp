@@ -1,0 +1,61 @@
+#pragma once
+
+// A strict stand-in for HIP with several GPUs. Their memory is the host's, but each allocation and stream has an owner.
+
+#include <atomic>
+#include <deque>
+#include <functional>
+#include <map>
+#include <mutex>
+#include <set>
+#include <string>
+#include <thread>
+#include <vector>
+#include "engine/gpu/vendor/api.hpp"
+
+struct ihipStream_t {
+  int device = 0;
+  std::deque<std::function<bool()>> work;  // each says whether it is done
+};
+
+namespace xferlab::stand_in {
+
+/// The runtime's state. There is one at a time.
+class Hip {
+ public:
+  Hip();
+  ~Hip();
+  Hip(const Hip&) = delete;
+  Hip& operator=(const Hip&) = delete;
+
+  static Hip& only() { return *instance(); }
+  /// This thread's.
+  static int& current();
+  static hipError_t& last_error();
+
+  static constexpr int kHost = -1;
+
+  /// The GPU whose memory this is, or kHost.
+  [[nodiscard]] int owner_of(const void* pointer) const;
+  /// Whether a kernel of the current GPU may be launched on the stream, and touch these. If not, the launch fails.
+  bool may_launch(hipStream_t stream, std::initializer_list<const void*> pointers);
+
+  int gpus = 4;
+  int failed_gpu = -1;
+  bool has_peer_access = true;
+  bool forbids_numa_flag = false;
+
+  std::recursive_mutex mutex;
+  std::map<const std::byte*, std::pair<std::vector<std::byte>, int>> allocations;  // with their owners
+  std::set<std::pair<int, int>> enabled;                                           // users, and owners
+  std::map<hipStream_t, std::unique_ptr<ihipStream_t>> streams;
+  std::set<std::pair<int, int>> direct_copies;  // between GPUs
+  std::size_t staged_copies = 0;
+
+ private:
+  static Hip*& instance();
+
+  std::jthread worker_;
+};
+
+}  // namespace xferlab::stand_in

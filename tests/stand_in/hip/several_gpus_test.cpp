@@ -1,0 +1,129 @@
+// The real code of the GPU module, on the stand-in for HIP.
+
+#include <linux/filter.h>
+#include <linux/seccomp.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include "analysis/acceptance.hpp"
+#include "machine/local_machine.hpp"
+#include "parser/description_reader.hpp"
+#include "planner/planner.hpp"
+#include "runner/runner.hpp"
+#include "stand_in/hip/runtime.hpp"
+#include "support/testing.hpp"
+
+extern "C" xferlab::GpuRuntime* xferlab_open_gpu_runtime(std::string& reason);
+
+namespace xferlab::testing {
+namespace {
+
+struct SeveralGpus {
+  stand_in::Hip hip;
+  Scratch root;
+
+  std::unique_ptr<Machine> open() {
+    root.write("dev/kfd", "");
+    const auto open_runtime = [](Vendor) {
+      std::string reason;
+      std::unique_ptr<GpuRuntime> runtime(xferlab_open_gpu_runtime(reason));
+      if (!runtime) throw RunError(reason);
+      return runtime;
+    };
+    return open_local_machine(
+        {root.path(), open_runtime, []() -> std::unique_ptr<KfdDriver> { throw RunError("no hsakmt"); }});
+  }
+
+  static Results run(const std::string& preset, Machine& machine, std::vector<std::string> overrides = {}) {
+    Description description = describe_file(preset);
+    overrides.insert(overrides.end(), {"size=4K", "rounds=1", "iterations=2", "warmup=1", "timeout=60s"});
+    apply_overrides(description, overrides);
+    const StopFlag stop = false;
+    Results results;
+    results.cases = Runner(machine, stop).run(plan_run(description, machine.topology()).cases);
+    return results;
+  }
+};
+
+std::string troubles_of(const Results& results) {
+  std::string text;
+  for (const auto& one : results.cases) text += one.validated ? "" : one.info.id + ": " + one.info.reason + "\n";
+  return text;
+}
+
+/// As Docker's default profile does, for the calling thread.
+bool forbid_memory_policies() {
+  std::array<sock_filter, 4> rules{{{BPF_LD | BPF_W | BPF_ABS, 0, 0, 0},
+                                    {BPF_JMP | BPF_JEQ | BPF_K, 0, 1, SYS_get_mempolicy},
+                                    {BPF_RET | BPF_K, 0, 0, SECCOMP_RET_ERRNO | EPERM},
+                                    {BPF_RET | BPF_K, 0, 0, SECCOMP_RET_ALLOW}}};
+  const sock_fprog program{rules.size(), rules.data()};
+  return prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 && prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program) == 0;
+}
+
+}  // namespace
+
+TEST_CASE("every pair of several GPUs is copied directly, by the runtime and by a kernel", "[stand-in]") {
+  SeveralGpus rig;
+  {
+    const auto machine = rig.open();
+    const Results pairs = SeveralGpus::run("p2p", *machine, {"engine=[dma, kernel]", "prelaunch=[false, true]"});
+    CHECK(pairs.cases.size() == 48);
+    CHECK(troubles_of(pairs).empty());
+    CHECK(troubles_of(SeveralGpus::run("healthcheck", *machine)).empty());
+    CHECK(run_test("pattern: aa, size: 4K, iterations: 2, executor: b2b, prelaunch: true", *machine).at(0).validated);
+  }
+  CHECK(rig.hip.direct_copies.size() == 12);
+  CHECK(rig.hip.staged_copies == 0);
+  CHECK(rig.hip.allocations.empty());
+}
+
+TEST_CASE("a caller's own choice of device does not move the next measurement", "[stand-in]") {
+  SeveralGpus rig;
+  const auto machine = rig.open();
+  for (const int device : {0, 1, 2}) {
+    REQUIRE(hipSetDevice(device) == hipSuccess);
+    CHECK(run_test("size: 4K, iterations: 2, transfers: [{from: gpu3, to: gpu1}, {from: gpu3, to: gpu3}]", *machine)
+              .at(0)
+              .validated);
+    const PlannedCase planned = plan_one("size: 4K, transfers: [{from: gpu3, to: gpu3}]", machine->topology());
+    machine->memory().allocate(planned.program());
+    REQUIRE(hipSetDevice(device) == hipSuccess);
+    CHECK(rig.hip.owner_of(pointer_to(machine->memory().allocate(planned.program())->address({0, 0}))) == 3);
+  }
+}
+
+TEST_CASE("without peer access the runtime's copy is measured and labelled, and a kernel's refused", "[stand-in]") {
+  SeveralGpus rig;
+  rig.hip.has_peer_access = false;
+  const auto results =
+      run_test("size: 4K, iterations: 2, engine: [dma, kernel], transfers: [{from: gpu0, to: gpu1}]", *rig.open());
+  CHECK(results.at(0).validated);
+  CHECK_CONTAINS(results[0].info.notes.at(0), "stages the copy through the host");
+  CHECK(rig.hip.staged_copies != 0);
+  CHECK_CONTAINS(results.at(1).info.reason, "has no peer access to gpu1");
+}
+
+TEST_CASE("a failed GPU fails its own cases, and is named", "[stand-in]") {
+  SeveralGpus rig;
+  rig.hip.failed_gpu = GENERATE(0, 3);
+  const std::string name = fmt::format("gpu{}", rig.hip.failed_gpu);
+  const auto machine = rig.open();
+  CHECK_CONTAINS(machine->topology().left_out.at(0), name + ", whose cases fail: hipMemGetInfo failed: uncorrectable");
+  for (const auto& one : SeveralGpus::run("healthcheck", *machine).cases) {
+    CAPTURE(one.info.id, one.info.reason);
+    CHECK(one.info.status == (one.info.from == name || one.info.to == name ? Status::error : Status::ok));
+  }
+}
+
+TEST_CASE("HIP starts in a container that forbids memory policies", "[stand-in]") {
+  SeveralGpus rig;
+  rig.hip.forbids_numa_flag = true;
+  std::optional<std::string> problem;
+  std::thread([&] {
+    if (forbid_memory_policies()) problem = rig.open()->topology().unusable_gpus;
+  }).join();
+  SKIP_UNLESS(problem, "this system has no seccomp filters");
+  CHECK(problem == "");
+}
+
+}  // namespace xferlab::testing
