@@ -2,11 +2,30 @@
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
+#include <algorithm>
 #include <unordered_map>
 #include "schedule/contents.hpp"
 
 namespace xferlab {
 namespace {
+
+/// Whether the transfers are exactly the needs, as copies. Needs read inputs and write outputs that do not overlap, so
+/// that proves the goal, at a small part of the cost of following a million transfers.
+bool copies_each_need(const Goal& goal, const Schedule& schedule) {
+  std::vector<std::optional<BufferId>> own_ids(2 * goal.ranks.size());
+  const auto is_only = [&](const std::vector<Span>& spans, const Span& wanted) {
+    if (spans.size() != 1 || spans.front().offset != wanted.offset) return false;
+    auto& own = own_ids[wanted.buffer];
+    if (!own && schedule.buffers[spans.front().buffer].name == goal.buffer(wanted.buffer).name)
+      own = spans.front().buffer;
+    return own == spans.front().buffer;
+  };
+  return !goal.in_place &&
+         std::ranges::equal(schedule.transfers, goal.needs, [&](const Transfer& transfer, const Need& need) {
+           return !transfer.exchange && transfer.bytes == need.bytes && is_only(transfer.from, need.from) &&
+                  is_only(transfer.to, need.to);
+         });
+}
 
 class GoalCheck {
  public:
@@ -65,6 +84,7 @@ class GoalCheck {
 }  // namespace
 
 void require_goal(const Goal& goal, const Schedule& schedule, const SourceLocation& where) {
+  if (copies_each_need(goal, schedule)) return;
   GoalCheck check(goal, schedule);
   for (const Need& need : goal.needs) {
     if (const auto found = check.miss(need)) {
