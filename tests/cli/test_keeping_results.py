@@ -71,7 +71,7 @@ class NeverLost(ProgramTest):
         )
 
     def test_an_interrupted_tuning_spares_the_old_table_and_claims_only_its_sizes(self):
-        self.write("t.json", {"tests": [{"pattern": "ag", "size": "1K..1G", "iterations": 40}]})
+        self.write("t.json", {"tests": [{"pattern": "ag", "size": "1K..1G", "iterations": 4, "rounds": 1}]})
         old = self.write("old.yaml", "old")
         arguments = ("tune", "t.json", "--machine", "mi300x", "-o", "new.json", "-o", "old.yaml")
         self.kill_once_kept("new.json.partial", "size=2KiB", *arguments, how=signal.SIGINT)
