@@ -67,12 +67,11 @@ ComparisonSide read_side(const std::vector<std::string>& paths, const Options& o
   for (const auto& path : paths) {
     require_not_output(path, options);
     const auto unfinished = unfinished_run(path);
-    if (unfinished) side.findings.push_back(*unfinished);
     std::error_code ignored;
     const std::string file = unfinished && !fs::exists(path, ignored) ? Journal::path_beside(path) : path;
     Results& results =
         side.runs.emplace_back(NamedResults{file, document ? reader.read(*document) : reader.read_file(file)}).results;
-    if (file != path) side.findings.pop_back();  // the rows themselves say so
+    if (unfinished && file == path) side.findings.push_back(*unfinished);  // a journal's rows say so themselves
     const auto& only = options.only;
     if (!only.empty())
       std::erase_if(results.cases,

@@ -4,6 +4,7 @@
 
 #include "cluster/topologies.hpp"
 #include "engine/catalog.hpp"
+#include "machine/local_machine.hpp"
 #include "machine/modules.hpp"
 
 namespace xferlab {
@@ -33,8 +34,7 @@ class ClusterMachine final : public Machine {
 };
 
 std::optional<std::uint64_t> number_in(const char* variable) {
-  const char* text = std::getenv(variable);  // NOLINT(concurrency-mt-unsafe): before any thread starts
-  return text != nullptr ? to_unsigned(text) : std::nullopt;
+  return to_unsigned(LocalSources::own_variable(variable).value_or(""));
 }
 
 /// SLURM_NTASKS would not do: a batch script has it too.

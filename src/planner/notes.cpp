@@ -75,33 +75,37 @@ bool waits_for_other_nodes(const Dispatch& dispatch) {
   return false;
 }
 
-void note_surroundings(const Program& program, const Topology& topology, Notes& notes) {
-  if (std::ranges::any_of(program.buffers(), [](const Buffer& one) { return one.place.memory == MemoryKind::managed; }))
-    notes.lines.emplace_back(
-        "managed memory moves to whoever touches it, so the copy may not cross the link that it names");
+bool crosses_to_own_host(const Program& program, const Topology& topology) {
+  std::vector<Value> hostnames;
+  hostnames.reserve(topology.nodes.size());
+  for (const auto& node : topology.nodes) hostnames.push_back(field_value(node.environment, "hostname"));
+  return std::ranges::any_of(program.queues, [&hostnames](const Queue& queue) {
+    if (!queue.far || queue.far->node == queue.device.node) return false;
+    const Value& own = hostnames.at(queue.device.node.value_or(0));
+    return own != Value() && own == hostnames.at(queue.far->node.value_or(0));
+  });
+}
+
+bool may_be_throttled(const Program& program, const Topology& topology) {
   std::map<std::size_t, std::size_t> spinning;  // by node, beside the timing thread
-  bool shares_host = false;
-  const auto hostname = [&topology](std::optional<std::size_t> node) {
-    return field_value(topology.members()[node.value_or(0)].environment, "hostname");
-  };
-  std::set<std::pair<std::optional<std::size_t>, std::optional<std::size_t>>> ways;
-  for (const auto& queue : program.queues) {
-    std::size_t& threads = spinning[queue.device.node.value_or(0)];
-    if (queue.engine->works_on_hosts) threads += queue.workers.value_or(1);
-    if (queue.far && queue.far->node != queue.device.node && ways.emplace(queue.device.node, queue.far->node).second)
-      shares_host = shares_host ||
-                    (hostname(queue.far->node) != Value() && hostname(queue.far->node) == hostname(queue.device.node));
-  }
-  if (shares_host)
-    notes.lines.emplace_back(
-        "some nodes are processes of one host, so what passes between them need not cross a network");
-  const auto is_throttled = [&topology](const auto& entry) {
+  for (const auto& queue : program.queues)
+    spinning[queue.device.node.value_or(0)] += queue.engine->works_on_hosts ? queue.workers.value_or(1) : 0;
+  return std::ranges::any_of(spinning, [&topology](const auto& entry) {
     const Topology& node = topology.members()[entry.first];
     std::size_t cores = 0;
     for (const auto& info : node.hosts) cores += info.cores;
     return node.processor_limit && static_cast<double>(std::min(entry.second + 1, cores)) > *node.processor_limit;
-  };
-  if (std::ranges::any_of(spinning, is_throttled))
+  });
+}
+
+void note_surroundings(const Program& program, const Topology& topology, Notes& notes) {
+  if (std::ranges::any_of(program.buffers(), [](const Buffer& one) { return one.place.memory == MemoryKind::managed; }))
+    notes.lines.emplace_back(
+        "managed memory moves to whoever touches it, so the copy may not cross the link that it names");
+  if (crosses_to_own_host(program, topology))
+    notes.lines.emplace_back(
+        "some nodes are processes of one host, so what passes between them need not cross a network");
+  if (may_be_throttled(program, topology))
     notes.lines.emplace_back("more threads spin than the container has processor time for, so they may be throttled");
 }
 

@@ -43,9 +43,8 @@ class CaseWriter {
   Json write() {
     Json test{{"size", format_size(size_)}};
     for (const auto& key : all_keys()) {
-      const Value value = key.show(planned_->settings);
-      if (outlives_conversion(key) && value != key.show(default_settings()))
-        add_fields(test, {{std::string(key.name), value}});
+      if (outlives_conversion(key) && is_set(key, planned_->settings))
+        add_fields(test, {{std::string(key.name), key.show(planned_->settings)}});
     }
     for (const auto& key : all_keys()) {
       if (key.in_place && is_set(key, planned_->settings))

@@ -50,8 +50,8 @@ class Decoder {
   /// Reads the optional blocks around `body`.
   template <class Body>
   Packet fused(const Body& body) {
-    const bool waits = kFusedWaitFlag.of(header_) != 0;
-    const bool signals = kFusedSignalFlag.of(header_) != 0;
+    const bool waits = (header_ & kFusedWait) != 0;
+    const bool signals = (header_ & kFusedSignal) != 0;
     if (waits || signals) require_gfx1250("transfer with a fused wait or signal");
     std::optional<Poll64> wait;
     if (waits) wait = poll64(kFusedComparison.of(word()));

@@ -17,6 +17,10 @@ void require(bool condition, const char* rule) {
   if (!condition) throw std::invalid_argument(std::string("cannot encode an SDMA packet: ") + rule);
 }
 
+void require_length(Bytes value, Bytes largest) {
+  require(value >= 1 && value <= largest, "a length is zero or too large");
+}
+
 class Encoder {
  public:
   Encoder(Dialect dialect, Words& out) : dialect_(dialect), out_(&out) {}
@@ -28,7 +32,7 @@ class Encoder {
   }
 
   void operator()(const Copy& copy) {
-    require(copy.bytes >= 1 && copy.bytes <= kLargestCopy, "a length is zero or too large");
+    require_length(copy.bytes, kLargestCopy);
     const CopyWords own =
         copy_words(copy.from, copy.to, copy.bytes, flags_of(copy.fusion), dialect_ == Dialect::gfx1250);
     open(own.header, copy.fusion);
@@ -150,7 +154,7 @@ class Encoder {
   }
 
   void count(Bytes value, Bytes largest) {
-    require(value >= 1 && value <= largest, "a length is zero or too large");
+    require_length(value, largest);
     word(static_cast<Word>(value - 1));
   }
 

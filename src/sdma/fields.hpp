@@ -43,8 +43,6 @@ inline constexpr Bits kByteCount{0, 30};
 inline constexpr Bits kWriteCount{0, 20};
 inline constexpr Bits kMulticastCount{0, 10};
 inline constexpr Bits kBroadcastFlag{27, 1};
-inline constexpr Bits kFusedWaitFlag{30, 1};
-inline constexpr Bits kFusedSignalFlag{31, 1};
 inline constexpr Bits kFusedComparison{0, 3};
 inline constexpr Bits kFusedOperation{0, 7};
 inline constexpr Bits kPollComparison{28, 3};

@@ -136,7 +136,7 @@ class Expander {
     widen(executor.slot, &ExecutorPick::slot, slots);
     widen(executor.sub_index, &ExecutorPick::sub_index, [&](const Topology& own) {
       if (executor.letter != 'D' || own.gpus.empty()) return units(own);
-      return own.gpus.front().copy_engines.host_engines + own.gpus.front().copy_engines.xgmi_engines;
+      return own.gpus.front().copy_engines.count();
     });
     widen(executor.sub_slot, &ExecutorPick::sub_slot, slots);
     return picks;
