@@ -83,14 +83,19 @@ add_executable(xferlab $<TARGET_OBJECTS:xferlab_core> $<TARGET_OBJECTS:xferlab_b
 target_link_libraries(xferlab PRIVATE xferlab_dependencies)
 
 # Shared, and exporting only the public header's names, so that its users need none of our libraries' headers.
-add_library(xferlab_library SHARED src/api/xferlab.cpp)
+add_library(xferlab_api OBJECT src/api/xferlab.cpp)
+target_include_directories(xferlab_api PUBLIC include)
+target_link_libraries(xferlab_api PRIVATE xferlab_dependencies xferlab_warnings)
+target_compile_options(xferlab_api PRIVATE $<$<CONFIG:Release>:-O0>)
+add_library(xferlab_library SHARED $<TARGET_OBJECTS:xferlab_core> $<TARGET_OBJECTS:xferlab_base> $<TARGET_OBJECTS:xferlab_untimed>
+                                   $<TARGET_OBJECTS:xferlab_api>)
 add_library(xferlab::xferlab ALIAS xferlab_library)
 set_target_properties(xferlab_library PROPERTIES OUTPUT_NAME xferlab EXPORT_NAME xferlab VERSION ${PROJECT_VERSION}
                                                  SOVERSION ${PROJECT_VERSION_MAJOR})
 target_include_directories(xferlab_library PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
                                                   $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 target_compile_features(xferlab_library INTERFACE cxx_std_17)
-target_link_libraries(xferlab_library PRIVATE xferlab_core xferlab_warnings)
+target_link_libraries(xferlab_library PRIVATE xferlab_dependencies)
 target_link_options(xferlab_library PRIVATE LINKER:--version-script=${PROJECT_SOURCE_DIR}/src/api/exports.map)
 
 add_executable(memcpy_peer benchmarks/memcpy_peer.cpp)

@@ -12,8 +12,10 @@ if(XFERLAB_HSAKMT_LIBRARY)
   set(hsakmt_libraries ${XFERLAB_HSAKMT_LIBRARY})
   if(XFERLAB_HSAKMT_LIBRARY MATCHES "\\.a$")
     # Shared, so that this copy of hsakmt and HIP's get the same DRM file from one libdrm_amdgpu.
+    # A ROCm that brings its own therefore comes first; the kernel refuses a process that has opened the GPU with two.
     foreach(name drm_amdgpu drm numa)
-      find_library(XFERLAB_${name}_LIBRARY lib${name}.so HINTS /opt/amdgpu PATH_SUFFIXES lib/${CMAKE_LIBRARY_ARCHITECTURE})
+      find_library(XFERLAB_${name}_LIBRARY NAMES librocm_sysdeps_${name}.so lib${name}.so NAMES_PER_DIR
+                   HINTS ${prefix}/lib/rocm_sysdeps/lib ${prefix}/lib /opt/amdgpu/lib/${CMAKE_LIBRARY_ARCHITECTURE})
       list(APPEND hsakmt_libraries ${XFERLAB_${name}_LIBRARY})
     endforeach()
   endif()

@@ -8,7 +8,7 @@ endif()
 add_executable(xferlab_tests ${test_sources})
 target_include_directories(xferlab_tests PRIVATE .)
 target_compile_definitions(xferlab_tests PRIVATE XFERLAB_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
-target_link_libraries(xferlab_tests PRIVATE xferlab_core xferlab::xferlab xferlab_warnings Catch2::Catch2WithMain
+target_link_libraries(xferlab_tests PRIVATE xferlab_api xferlab_core xferlab_warnings Catch2::Catch2WithMain
                                             $<TARGET_NAME_IF_EXISTS:xferlab_kfd>)
 target_compile_options(xferlab_tests PRIVATE $<$<CONFIG:Release>:-O0>)
 set_target_properties(xferlab_tests PROPERTIES UNITY_BUILD_BATCH_SIZE 12)
@@ -25,7 +25,7 @@ if(known_hip)
   target_compile_definitions(xferlab_hip_tests PRIVATE XFERLAB_HIP __HIP_PLATFORM_AMD__)
   target_include_directories(xferlab_hip_tests PRIVATE .)
   target_include_directories(xferlab_hip_tests SYSTEM PRIVATE ${XFERLAB_HIP_INCLUDE})
-  target_link_libraries(xferlab_hip_tests PRIVATE xferlab_dependencies xferlab_warnings Catch2::Catch2)
+  target_link_libraries(xferlab_hip_tests PRIVATE xferlab_dependencies xferlab_api xferlab_warnings Catch2::Catch2)
   target_compile_options(xferlab_hip_tests PRIVATE $<$<CONFIG:Release>:-O0>)
   target_link_libraries(xferlab_tests PRIVATE xferlab_hip_tests)
 else()
@@ -67,6 +67,6 @@ endforeach()
 # Left out of the builds with a sanitizer, where each takes minutes.
 set_tests_properties(cli.test_amd_assembly cli.test_layers cli.test_install cli.test_limits cli.test_manual
                      cli.test_html cli.test_mpi cli.test_published_data cli.test_sdma cli.test_verdicts
-                     cli.test_bounds cli.test_many_files cli.test_stable_plans
+                     cli.test_bounds cli.test_many_files cli.test_stable_plans cli.test_messages
                      PROPERTIES LABELS unsanitized)
 set_tests_properties(cli.test_mpi PROPERTIES PROCESSORS 2)

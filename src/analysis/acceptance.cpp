@@ -189,6 +189,15 @@ class Judge {
   std::map<std::string, Peers> peers_;
 };
 
+void note_short_tail(CaseResult& result) {
+  constexpr std::string_view kNote = "with under 100 undisturbed runs, p99_us is little more than the slowest of them";
+  const auto summary = summarise(result);
+  auto& notes = result.info.notes;
+  if (std::ranges::count(result.info.traits.bounds, Metric::p99_us, &Bound::metric) != 0 && summary &&
+      !summary->has_tail && std::ranges::count(notes, kNote) == 0)
+    notes.emplace_back(kNote);
+}
+
 bool has_bounds(const CaseResult& result) { return !result.info.traits.bounds.empty(); }
 
 }  // namespace
@@ -207,6 +216,7 @@ void check_expectations(Results& results) {
     if (!has_bounds(result)) continue;
     result.judgement.misses = judged.emplace_back(judge.judge(result)).misses;
     result.judgement.met = result.judgement.misses.empty();
+    note_short_tail(result);
   }
   const auto culprits = find_culprits(judged, results.machine);
   results.findings.insert(results.findings.end(), culprits.begin(), culprits.end());

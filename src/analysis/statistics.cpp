@@ -95,6 +95,7 @@ std::optional<Summary> summarise(const CaseResult& result) {
   summary.mean_us = mean_of(calm);
   summary.min_us = std::ranges::min(samples);
   summary.p99_us = quantile(calm, 0.99);
+  summary.has_tail = calm.size() >= 100;
   summary.gb_per_s = gb_per_s(static_cast<double>(info.moved_bytes), summary.time_us);
   summary.margin = relative_margin(result.rounds);
   const Pattern pattern = info.traits.pattern;

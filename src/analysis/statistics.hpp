@@ -39,6 +39,7 @@ struct Summary {
   double mean_us = 0;
   double min_us = 0;
   double p99_us = 0;
+  bool has_tail = false;  // enough runs for p99_us to be more than the slowest of them
   double gb_per_s = 0;
   std::optional<double> algbw_gb_per_s;  // of a pattern
   std::optional<double> busbw_gb_per_s;

@@ -3,9 +3,11 @@
 #include <fmt/format.h>
 
 #include "cli/output.hpp"
+#include "cluster/team.hpp"
 #include "machine/cluster_machine.hpp"
 #include "machine/open_machine.hpp"
 #include "parser/description_reader.hpp"
+#include "reporter/formats.hpp"
 
 namespace xferlab {
 namespace {
@@ -15,7 +17,9 @@ bool spans_nodes(const Options& options) { return options.team != nullptr && !op
 }  // namespace
 
 std::shared_ptr<Machine> open_named_machine(const Options& options, std::size_t process) {
-  auto machine = open_machine(options.machine, {options.team != nullptr ? options.team->node() : 0, process});
+  const Team* team = options.team;
+  auto machine = open_machine(options.machine,
+                              team != nullptr ? Instance{team->node(), process, team->size()} : Instance{0, process});
   if (spans_nodes(options) && folded(options.machine) == "local")
     machine = join_machines(std::move(machine), *options.team);
   return keep_if_stuck(std::move(machine));
@@ -26,6 +30,7 @@ Job prepare_job(const Options& options, std::shared_ptr<Machine> machine, const 
   const Source source = options.line.empty() ? description_source(options.what) : make_source("--line", options.line);
   Job job = plan_job({source, options.overrides, options.only, on_planned},
                      machine ? std::move(machine) : open_named_machine(options));
+  for (const auto& warning : job.machine->topology().warnings) print_error(printable(warning));
   for (const auto& warning : job.description.warnings) print_error(printable(warning));
   for (const auto& used : sources_of(job)) require_not_output(used.name, options);
   return job;
@@ -35,12 +40,18 @@ Job prepare_run(const Options& options, std::shared_ptr<Machine> machine) {
   if (spans_nodes(options) && folded(options.machine) != "local")
     throw InputError("--machine: nodes that are not real cannot reach one another; 'run --fleet' runs each by itself");
   Job job = prepare_job(options, std::move(machine));
-  if (!options.fleet) warn_of_omissions(start_results(job).skipped);
+  const std::vector<Omission> skipped = start_results(job).skipped;
+  if (!options.fleet) warn_unless_shown(skipped, options);
   return job;
 }
 
 void warn_of_omissions(const std::vector<Omission>& omissions) {
   for (const auto& omission : omissions) print_error(printable(omission.text()));
+}
+
+void warn_unless_shown(const std::vector<Omission>& omissions, const Options& options) {
+  const std::array pages{Format::table, Format::markdown, Format::transferbench};
+  if (!options.format.empty() && !find_format(options.format, pages)) warn_of_omissions(omissions);
 }
 
 void warn_of_failure(const CaseInfo& info) {

@@ -15,6 +15,8 @@ Job prepare_run(const Options& options, std::shared_ptr<Machine> machine = nullp
 
 /// Tells standard error what did not run, which a CSV on standard output would otherwise keep to itself.
 void warn_of_omissions(const std::vector<Omission>& omissions);
+/// A page on standard output lists them itself.
+void warn_unless_shown(const std::vector<Omission>& omissions, const Options& options);
 void warn_of_failure(const CaseInfo& info);
 /// Says why cases fail the command: each distinct reason once, and only the first few.
 ExitCode conclude(std::span<const CaseInfo* const> cases);

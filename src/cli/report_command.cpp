@@ -31,9 +31,9 @@ Results read_one(const Options& options) {
   require_not_output(path, options);
   const auto unfinished = unfinished_run(path);
   if (unfinished) print_error(printable(unfinished->reason));
-  if (unfinished && !fs::exists(path, ignored)) return ResultsReader().read_file(Journal::path_beside(path));
-  Results results = ResultsReader().read_file(path);
-  if (unfinished && options.strict) results.findings.push_back(*unfinished);
+  const std::string file = readable_path(path);
+  Results results = ResultsReader().read_file(file);
+  if (unfinished && file == path && options.strict) results.findings.push_back(*unfinished);
   return results;
 }
 

@@ -131,7 +131,7 @@ class RunCommand {
                                       : run_job(job, catch_interrupts(), run_);
     run_.on_progress = {};
     bar.clear();
-    if (options_->fleet) warn_of_omissions(results.skipped);
+    if (options_->fleet) warn_unless_shown(results.skipped, *options_);
     note_early_end(results);
     return results;
   }

@@ -58,7 +58,7 @@ std::vector<std::string> paths_in(const std::string& word, Depth depth) {
 }
 
 ComparisonSide read_side(const std::vector<std::string>& paths, const Options& options,
-                         const std::optional<Node>& document) {
+                         std::optional<Results> already_read) {
   ComparisonSide side{paths.size() == 1
                           ? paths.front()
                           : fmt::format("{} and {}", paths.front(), counted(paths.size() - 1, "other file")),
@@ -67,10 +67,10 @@ ComparisonSide read_side(const std::vector<std::string>& paths, const Options& o
   for (const auto& path : paths) {
     require_not_output(path, options);
     const auto unfinished = unfinished_run(path);
-    std::error_code ignored;
-    const std::string file = unfinished && !fs::exists(path, ignored) ? Journal::path_beside(path) : path;
+    const std::string file = readable_path(path);
     Results& results =
-        side.runs.emplace_back(NamedResults{file, document ? reader.read(*document) : reader.read_file(file)}).results;
+        side.runs.emplace_back(NamedResults{file, already_read ? std::move(*already_read) : reader.read_file(file)})
+            .results;
     if (unfinished && file == path) side.findings.push_back(*unfinished);  // a journal's rows say so themselves
     const auto& only = options.only;
     if (!only.empty())
@@ -102,14 +102,15 @@ ComparisonSide read_runs(const std::vector<std::string>& paths, const Options& o
 
 std::optional<ComparisonSide> read_saved(const std::vector<std::string>& words, const Options& options) {
   const std::vector<std::string> paths = saved_paths(words, Depth::one_folder);
-  std::optional<Node> document;
+  std::optional<Results> results;
   if (std::error_code ignored;
       paths.size() == 1 && (fs::exists(paths.front(), ignored) || !Journal::left_beside(paths.front()))) {
     if (!fs::is_regular_file(paths.front(), ignored)) return std::nullopt;
     const Source source = read_source(paths.front());
-    if (transferbench::is_config(*source) || !holds_results(document.emplace(parse_saved(source)))) return std::nullopt;
+    if (!transferbench::is_config(*source)) results = ResultsReader().try_read(source);
+    if (!results) return std::nullopt;
   }
-  ComparisonSide side = read_side(paths, options, document);
+  ComparisonSide side = read_side(paths, options, std::move(results));
   require_reruns(side);
   return side;
 }
@@ -124,6 +125,11 @@ void require_tests(const Options& options, std::initializer_list<const Compariso
   for (const auto& name : options.only) {
     if (!tests.contains(name)) throw InputError(fmt::format("--only: none of the results has a test '{}'", name));
   }
+}
+
+std::string readable_path(const std::string& path) {
+  std::error_code ignored;
+  return fs::exists(path, ignored) ? path : Journal::left_beside(path).value_or(path);
 }
 
 std::optional<Finding> unfinished_run(const std::string& path) {

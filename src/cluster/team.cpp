@@ -70,6 +70,19 @@ void Team::agree(const std::vector<std::pair<std::string, std::string>>& facts) 
   broadcast({}, kPlanningPatience);
 }
 
+void Team::all_or_none(const Work& work, Micros patience) {
+  std::string refusal;
+  try {
+    work();
+  } catch (const Unsupported& error) {
+    refusal = fmt::format("{}: {}", name(node()), error.what());
+  }
+  const std::vector<std::string> all = gather(std::move(refusal), patience);
+  const auto first = std::ranges::find_if_not(all, &std::string::empty);
+  refusal = broadcast(first != all.end() ? *first : "", patience);
+  if (!refusal.empty()) throw Declined(refusal);
+}
+
 void Team::meet(Micros patience) {
   const auto pending = messenger_->barrier();
   await([&pending] { return pending->done(); }, patience);

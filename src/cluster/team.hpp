@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "cluster/messenger.hpp"
+#include "model/error.hpp"
 #include "model/stop_flag.hpp"
 #include "model/units.hpp"
 
@@ -33,9 +34,15 @@ class JobFailure : public std::runtime_error {
   Cause cause_;
 };
 
+/// Every node knows that a case cannot run on one of them, so the job can go on to the next.
+class Declined : public Unsupported {
+  using Unsupported::Unsupported;
+};
+
 /// The processes of a job, one for each node. Node 0 leads: it alone reports.
 ///
-/// Whatever one of its calls throws, the caller must pass to give_up(), which is how the others learn of it.
+/// Whatever one of its calls throws but Declined, the caller must pass to give_up(), which is how the others learn of
+/// it.
 class Team {
  public:
   using Work = std::function<void()>;
@@ -56,6 +63,8 @@ class Team {
   void introduce(const std::string& hostname);
   /// Throws InputError, naming a node, unless all of them give the same facts.
   void agree(const std::vector<std::pair<std::string, std::string>>& facts);
+  /// Throws Declined on every node if `work` throws Unsupported on any.
+  void all_or_none(const Work& work, Micros patience);
   /// Returns on all nodes at about the same moment.
   void meet(Micros patience);
   void greatest(std::vector<NodeFigure>& figures, Micros patience, const Work& meanwhile);

@@ -124,6 +124,8 @@ class Machine {
     return none;
   }
 
+  /// Keeps the calling thread, which submits and times, on the processors nearest to a GPU.
+  virtual Guard stay_near(Device /*gpu*/) { return nullptr; }
   /// The other nodes, if this is a cluster.
   virtual Team* team() { return nullptr; }
 

@@ -122,6 +122,19 @@ std::set<std::size_t> Numa::locate(const std::byte* start, Bytes bytes) const {
   return found;
 }
 
+Guard Numa::stay_on(std::size_t node) const {
+  Bitmap before = make_bitmap();
+  if (nodes_[node].processors.empty() || hwloc_get_cpubind(topology_.get(), before.get(), HWLOC_CPUBIND_THREAD) != 0)
+    return nullptr;
+  const Bitmap own = make_bitmap();
+  for (const unsigned processor : nodes_[node].processors) hwloc_bitmap_set(own.get(), processor);
+  hwloc_set_cpubind(topology_.get(), own.get(), HWLOC_CPUBIND_THREAD);
+  return {before.release(), [topology = topology_](hwloc_bitmap_t processors) {
+            hwloc_set_cpubind(topology.get(), processors, HWLOC_CPUBIND_THREAD);
+            hwloc_bitmap_free(processors);
+          }};
+}
+
 bool Numa::pin(unsigned processor) const {
   return hwloc_set_cpubind(topology_.get(), only(processor).get(), HWLOC_CPUBIND_THREAD) == 0;
 }

@@ -38,6 +38,8 @@ class Numa {
   [[nodiscard]] Guard prefer(std::size_t node) const;
   /// The nodes that hold a sample of the pages; empty if the system does not say.
   [[nodiscard]] std::set<std::size_t> locate(const std::byte* start, Bytes bytes) const;
+  /// While the guard lives, the calling thread runs only on the node's processors, if it may use any.
+  [[nodiscard]] Guard stay_on(std::size_t node) const;
   /// Binds the calling thread; false if the system refuses.
   [[nodiscard]] bool pin(unsigned processor) const;
 

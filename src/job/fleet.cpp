@@ -55,7 +55,7 @@ class FleetRun {
   }
 
  private:
-  Results read(const std::string& text) { return reader_.read(parse_document(make_source("a node's results", text))); }
+  Results read(const std::string& text) { return reader_.read(make_source("a node's results", text)); }
 
   void prepare_to_send(Results& results) const {
     results.sources.clear();

@@ -82,14 +82,14 @@ class Supervisor {
   }
 
   void read(LetterKind kind, const std::string& text) {
-    const auto parsed = [&text] { return parse_json(make_source("a process's results", text)); };
+    const auto source = [&text] { return make_source("a process's results", text); };
     if (kind == LetterKind::end) ended_ = true;
     if (kind == LetterKind::progress) show_progress(text);
-    if (kind == LetterKind::header) take_header(reader_.read(parsed()));
+    if (kind == LetterKind::header) take_header(reader_.read(source()));
     if (kind == LetterKind::line && told_.try_emplace(text, process_).first->second == process_)
       given_->on_message(text);
     if (kind != LetterKind::row || !trouble_.empty()) return;
-    CaseResult row = reader_.read_case(parsed());
+    CaseResult row = reader_.read_case(parse_json(source()));
     given_->on_result(row);
     pool_.add(std::move(row));
   }

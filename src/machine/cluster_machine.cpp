@@ -4,6 +4,7 @@
 
 #include "cluster/topologies.hpp"
 #include "engine/catalog.hpp"
+#include "engine/gpu/runtime.hpp"
 #include "machine/local_machine.hpp"
 #include "machine/modules.hpp"
 
@@ -24,6 +25,7 @@ class ClusterMachine final : public Machine {
   Clock& clock() override { return own_->clock(); }
   Engine& engine(EngineKind kind) override { return engines_.contains(kind) ? *engines_.at(kind) : own_->engine(kind); }
   Sensors& sensors() override { return own_->sensors(); }
+  Guard stay_near(Device gpu) override { return own_->stay_near(gpu); }
   Team* team() override { return team_; }
 
  private:
@@ -38,8 +40,10 @@ std::optional<std::uint64_t> number_in(const char* variable) {
 }
 
 /// SLURM_NTASKS would not do: a batch script has it too.
-std::uint64_t launched_processes() {
+std::optional<std::uint64_t> launched_processes() {
   if (number_in("XFERLAB_MPI") == 0) return 1;
+  // Cray's PALS gives each process its rank and not their number, which only MPI can then tell.
+  if (number_in("PALS_RANKID") && !number_in("PMI_SIZE")) return std::nullopt;
   for (const char* variable : {"OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS"}) {
     if (const auto count = number_in(variable)) return *count;
   }
@@ -49,17 +53,19 @@ std::uint64_t launched_processes() {
 }  // namespace
 
 std::unique_ptr<Messenger> join_launch() {
-  const std::uint64_t processes = launched_processes();
-  if (processes < 2) return nullptr;
+  const auto processes = launched_processes();
+  if (processes && *processes < 2) return nullptr;
+  widen_hardware_queues();
   try {
     auto messenger = open_module<Messenger>("mpi", kOpenMessenger);
-    if (messenger->nodes() == processes) return messenger;
+    if (!processes && messenger->nodes() == 1) return messenger->finish(), nullptr;
+    if (messenger->nodes() == processes.value_or(messenger->nodes())) return messenger;
     throw RunError(
         fmt::format("{} sees {}; use its own mpirun, or give srun --mpi=pmix or --mpi=pmi2, whichever it was built for",
                     messenger->library(), messenger->nodes()));
   } catch (const RunError& error) {
-    throw RunError(fmt::format("this is one of {} processes, but {}. With XFERLAB_MPI=0 each runs alone", processes,
-                               error.what()));
+    throw RunError(fmt::format("this is one of {} processes, but {}. With XFERLAB_MPI=0 each runs alone",
+                               processes ? std::to_string(*processes) : "a launcher's", error.what()));
   }
 }
 

@@ -24,7 +24,8 @@ class LocalMachine final : public Machine {
  public:
   explicit LocalMachine(const LocalSources& sources) : root_(sources.root) {
     topology_.name = "local";
-    topology_.environment = {{"hostname", read_fact(root_ / "proc/sys/kernel/hostname").value_or("unknown")},
+    topology_.hostname = read_fact(root_ / "proc/sys/kernel/hostname").value_or("");
+    topology_.environment = {{"hostname", topology_.hostname.empty() ? "unknown" : topology_.hostname},
                              {"kernel", read_fact(root_ / "proc/sys/kernel/osrelease").value_or("unknown")},
                              {"processor", processor_model(root_)}};
     for (const auto& [name, file] : {std::pair("nvidia_driver", "sys/module/nvidia/version"),
@@ -59,6 +60,10 @@ class LocalMachine final : public Machine {
                            : start_host_load(numa_, device.index, kind, beside);
   }
 
+  Guard stay_near(Device gpu) override {
+    const auto near = topology_.gpus[gpu.index].nearest_host;
+    return near ? numa_.stay_on(*near) : nullptr;
+  }
   /// Opened when first needed, since a management library is slow to start.
   Sensors& sensors() override {
     if (!sensors_) sensors_ = open_sensors(vendor_, management_library(vendor_), topology_.gpus);
@@ -125,6 +130,11 @@ class LocalMachine final : public Machine {
                    : visible_gpus(driver->render_minors(), kfd, sources.variables, topology_);
       driver->use_gpus(minors);
       adopt_gpus(kfd_gpus(kfd, minors, host_os_indices()));
+      for (std::size_t i = 0; i < topology_.gpus.size(); ++i) {
+        CopyEngines& engines = topology_.gpus[i].copy_engines;
+        engines.save_area_bytes = driver->save_area_bytes(gpu(i));
+        engines.engines_in_use = runtime_ ? ~std::uint64_t{0} : std::uint64_t{1} << engines.host_engines >> 1U;
+      }
       topology_.environment.push_back({"kfd_interface", driver->interface_version()});
       topology_.environment.push_back({"gpu0_engine_masks", engine_masks(topology_.gpus.front())});
       kfd_ = std::move(driver);
@@ -212,6 +222,11 @@ std::unique_ptr<NicDriver> LocalSources::open_verbs_module() { return open_modul
 std::optional<std::string> LocalSources::own_variable(const char* name) {
   const char* value = std::getenv(name);  // NOLINT(concurrency-mt-unsafe): before any thread starts
   return value != nullptr ? std::optional<std::string>(value) : std::nullopt;
+}
+
+LocalSources& usual_sources() {
+  static LocalSources sources;
+  return sources;
 }
 
 std::unique_ptr<Machine> open_local_machine(const LocalSources& sources) {

@@ -29,6 +29,9 @@ struct LocalSources {
   static std::optional<std::string> own_variable(const char* name);
 };
 
-std::unique_ptr<Machine> open_local_machine(const LocalSources& sources = {});
+/// Those of the machine that is called `local`.
+LocalSources& usual_sources();
+
+std::unique_ptr<Machine> open_local_machine(const LocalSources& sources = usual_sources());
 
 }  // namespace xferlab

@@ -36,9 +36,16 @@ Nics best_of(const Nics& candidates, const Score& score) {
 fs::path folder_of(const NicInfo& nic, const fs::path& root) { return root / "sys/class/infiniband" / nic.name; }
 
 void choose_among(const Nics& candidates, Topology& topology, const fs::path& root) {
+  double fastest = 0;
+  for (const auto& nic : topology.nics) fastest = std::max(fastest, nic.gb_per_s().value_or(0));
+  // A port that is down reports the slowest rate there is, which says nothing of what it should have.
+  const auto rate_of = [fastest](const NicInfo& nic) {
+    return nic.problem.empty() ? nic.gb_per_s().value_or(0) : fastest;
+  };
   for (std::size_t i = 0; i < topology.hosts.size(); ++i)
-    topology.hosts[i].near_nics =
-        best_of(candidates, [&](std::size_t nic) { return topology.nics[nic].nearest_host == i; });
+    topology.hosts[i].near_nics = best_of(candidates, [&](std::size_t nic) {
+      return std::pair(topology.nics[nic].nearest_host == i, rate_of(topology.nics[nic]));
+    });
 
   std::vector<std::vector<std::string>> paths;
   paths.reserve(topology.nics.size());
@@ -47,8 +54,8 @@ void choose_among(const Nics& candidates, Topology& topology, const fs::path& ro
   for (auto& info : topology.gpus) {
     const auto own = pci_path(root / "sys/bus/pci/devices" / info.pci_address);
     Nics& near = info.near_nics = best_of(candidates, [&](std::size_t nic) {
-      return std::pair(std::ranges::mismatch(own, paths[nic]).in1 - own.begin(),
-                       topology.nics[nic].nearest_host == info.nearest_host);
+      return std::tuple(std::ranges::mismatch(own, paths[nic]).in1 - own.begin(),
+                        topology.nics[nic].nearest_host == info.nearest_host, rate_of(topology.nics[nic]));
     });
     if (near.empty()) continue;
     // In the order of the bus, as the GPUs are, which pairs neighbours.

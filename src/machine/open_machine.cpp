@@ -81,6 +81,12 @@ std::unique_ptr<Machine> open_simulated(const MachineFile& file, const Source& s
   topology.file = source;
   topology.simulated = true;
   if (file.nodes > 1) return open_paper_cluster(std::move(topology), file.nodes);
+  for (const Fault& fault : file.simulation.faults) {
+    const auto node = std::max(fault.from.value_or(Device{}).node, fault.to.value_or(Device{}).node);
+    if (node >= instance.nodes)
+      topology.warnings.push_back(fmt::format("{}: warning: this fault has no effect, since the job has no {}",
+                                              to_string(fault.where), node_name(node.value_or(0))));
+  }
   Simulation simulation = simulation_of(file.simulation, topology, instance.node);
   if (source) topology.environment = {{"machine_file", source->name}, {"seed", simulation.seed}};
   // Scrambled, so that the processes of runs with neighbouring seeds share no draws.

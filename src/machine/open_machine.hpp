@@ -11,6 +11,7 @@ namespace xferlab {
 struct Instance {
   std::size_t node = 0;
   std::size_t process = 0;
+  std::size_t nodes = 1;  // of the job
 };
 
 /// What `--machine` names.

@@ -30,6 +30,7 @@ enum class LinkClass : std::uint8_t {
   network,
   nic_loopback,
   nic_within_node,
+  same_host,
   mixed
 };
 
@@ -46,6 +47,7 @@ constexpr auto keywords(LinkClass /*tag*/) {
                     Keyword{network, "network"},
                     Keyword{nic_loopback, "nic loopback"},
                     Keyword{nic_within_node, "nic within a node"},
+                    Keyword{same_host, "processes of one host"},
                     Keyword{mixed, "mixed"}};
 }
 

@@ -2,12 +2,18 @@
 
 #include <algorithm>
 #include <bit>
+#include "model/text.hpp"
 
 namespace xferlab {
 
 const Link* GpuInfo::link_to(Device device) const {
   const auto found = std::ranges::find(links, device.local(), &Link::to);
   return found == links.end() ? nullptr : &*found;
+}
+
+std::optional<double> NicInfo::gb_per_s() const {
+  const auto gigabits = to_double(std::string_view(rate).substr(0, rate.find(' ')));
+  return gigabits > 0 ? std::optional(*gigabits / 8) : std::nullopt;
 }
 
 std::optional<std::size_t> Topology::node_label(std::size_t node) const {
@@ -51,6 +57,10 @@ bool Topology::is_spare_nic(std::size_t nic) const {
     return nic < node.nics.size() && !node.nics[nic].problem.empty();
   };
   return nodes.size() > 1 && std::ranges::all_of(nodes, is_down);
+}
+
+bool Topology::share_a_host(Device a, Device b) const {
+  return has(a) && has(b) && !node_of(a).hostname.empty() && node_of(a).hostname == node_of(b).hostname;
 }
 
 bool Topology::has(Device device) const {

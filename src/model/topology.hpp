@@ -31,7 +31,7 @@ struct Capabilities {
   bool managed_memory = true;
   bool stages = false;  // through the host, between GPUs that have no peer access
   bool host_to_host = true;
-  bool picks_own_device = false;                 // a runtime decides which GPU copies, whoever asks
+  bool works_at_an_end = false;                  // a third GPU cannot be made to copy
   bool shares_completion = false;                // a device's queues count down to one signal
   std::vector<SyncKind> syncs{SyncKind::fence};  // the first is the default
   std::size_t max_workers = 1;
@@ -40,6 +40,8 @@ struct Capabilities {
   std::size_t max_gated_commands = kUnlimited;   // in one queue
   std::size_t engine_ids = 0;                    // 0: engines cannot be chosen by number
   std::size_t queues_per_engine_id = kUnlimited;
+  std::uint64_t engine_ids_in_use = 0;  // a mask of those that hold one queue fewer
+  Bytes host_bytes_per_queue = 0;
   std::size_t max_gated_link_commands = 0;  // in place of max_gated_commands for batches to or from the host, if more
   std::map<std::string, std::size_t> own;   // limits that only its own checks read
 };
@@ -89,7 +91,9 @@ struct CopyEngines {
   bool odd_engines_miss_gpu_doorbells = false;  // a driver defect on gfx942 and gfx950
   std::size_t queues_per_engine = 0;
   bool swaps = false;
-  bool atomics = false;  // of 64 bits, to the host
+  bool atomics = false;              // of 64 bits, to the host
+  std::uint64_t engines_in_use = 0;  // a mask of those on which HIP, or filling and checking, takes a queue
+  Bytes save_area_bytes = 0;         // of host memory, that the driver takes for each queue
 
   [[nodiscard]] std::size_t count() const { return host_engines + xgmi_engines; }
 };
@@ -127,11 +131,15 @@ struct NicInfo {
   std::string problem;    // why it cannot be used
   std::string rate = {};  // as the driver words it
   Bytes mtu = 0;
+
+  /// Of its wire.
+  [[nodiscard]] std::optional<double> gb_per_s() const;
 };
 
 /// One machine; or a cluster, which has its `nodes` and no devices of its own.
 struct Topology {
   std::string name;
+  std::string hostname;  // of a real machine
   std::vector<Topology> nodes;
   std::shared_ptr<const SourceText> file;  // the machine file, if there is one
   bool simulated = false;
@@ -144,6 +152,7 @@ struct Topology {
   std::vector<MemoryKind> gpu_memory_kinds;
   std::map<EngineKind, std::string> missing_engines;  // with the reason
   std::vector<std::string> left_out;                  // devices, each with the reason
+  std::vector<std::string> warnings;                  // about its machine file
   std::optional<double> processor_limit;              // of its container, in processors' worth of time
   std::string unusable_gpus;                          // why GPUs that are present cannot be used
   std::vector<Field> environment;                     // versions and other facts that results record
@@ -167,6 +176,8 @@ struct Topology {
   [[nodiscard]] const std::vector<std::size_t>& dead_nics(Device device) const;
   /// Whether a NIC of this number is down on all of several nodes, and so is taken to have no cable.
   [[nodiscard]] bool is_spare_nic(std::size_t nic) const;
+  /// Whether their nodes are processes of one machine.
+  [[nodiscard]] bool share_a_host(Device a, Device b) const;
   [[nodiscard]] bool has(Device device) const;
   [[nodiscard]] const EngineOffers& engines_of(Device device) const;
   [[nodiscard]] bool offers(EngineKind engine) const;

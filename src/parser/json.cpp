@@ -42,7 +42,8 @@ std::string strict_json(std::string text) {
 /// The library reports no positions, so each event steps a cursor over the token that caused it.
 class JsonEvents final : public nlohmann::json_sax<nlohmann::json> {
  public:
-  JsonEvents(const Source& source, std::string_view text) : locator_(source), text_(text) {}
+  JsonEvents(const Source& source, std::string_view text, const Diversion& diversion)
+      : locator_(source), text_(text), diversion_(&diversion) {}
 
   Node finish() { return tree_.finish(); }
 
@@ -107,21 +108,27 @@ class JsonEvents final : public nlohmann::json_sax<nlohmann::json> {
 
   bool close() {
     next_token();
-    tree_.add(tree_.close());
+    Node node = tree_.close();
+    if (diversion_->take && tree_.is_in_list(diversion_->key)) {
+      diversion_->take(node);
+    } else {
+      tree_.add(std::move(node));
+    }
     return true;
   }
 
   Locator locator_;
   std::string_view text_;
+  const Diversion* diversion_;
   std::size_t cursor_ = 0;
   TreeBuilder tree_;
 };
 
 }  // namespace
 
-Node parse_json(const Source& source) {
+Node parse_json(const Source& source, const Diversion& diversion) {
   const std::string text = strict_json(source->text);
-  JsonEvents events(source, text);
+  JsonEvents events(source, text, diversion);
   nlohmann::json::sax_parse(text, &events);
   return events.finish();
 }

@@ -226,15 +226,38 @@ MachineRecord read_machine(const Node& node) {
   return machine;
 }
 
-}  // namespace
-
-Node parse_saved(const Source& source) {
-  if (source->text.starts_with("case_id,"))
-    throw InputError({source}, "a CSV has no samples; save results with --output FILE.json");
-  return parse_document(source);
+Results read_header(MapReader& map) {
+  Results results;
+  results.program_version = text(map, "xferlab");
+  results.machine = read_machine(map.need("machine"));
+  results.interrupted = flag(map, "interrupted");
+  results.strict = flag(map, "strict");
+  if (const Node* started = present(map, "started")) {
+    results.started = to_moment(read_string(*started));
+    if (!results.started) throw InputError(started->where, "expected a time such as 2026-03-01T12:00:00Z");
+  }
+  results.overrides = list(map, "overrides", read_string);
+  results.sources = list(map, "sources", [](const Node& node) {
+    MapReader entry(node, "a source");
+    return SourceText{text(entry, "name"), text(entry, "text")};
+  });
+  results.remarks = list(map, "remarks", read_string);
+  results.findings = list(map, "findings", [](const Node& node) {
+    MapReader entry(node, "a finding");
+    return Finding{text(entry, "culprit"), text(entry, "reason"),
+                   keyword<FindingKind>(entry, "kind").value_or(FindingKind::measured), text(entry, "node")};
+  });
+  results.fleet = list(map, "fleet", read_standing);
+  results.skipped = list(map, "skipped", [](const Node& node) {
+    MapReader entry(node, "a skipped test");
+    return Omission{text(entry, "test"), text(entry, "reason"), flag(entry, "lapses")};
+  });
+  return results;
 }
 
-Results ResultsReader::read_file(const std::string& path) { return read(parse_saved(read_source(path))); }
+}  // namespace
+
+Results ResultsReader::read_file(const std::string& path) { return read(read_source(path)); }
 
 bool holds_results(const Node& root) { return std::ranges::find(root.keys, "format", &Node::text) != root.keys.end(); }
 
@@ -265,50 +288,44 @@ CaseResult ResultsReader::read_case(const Node& node) {
   return result;
 }
 
-Results ResultsReader::read(const Node& root) {
-  if (!holds_results(root)) {
-    throw InputError(root.where, "these are not saved results; save some with 'xferlab run ... --output FILE.json'");
-  }
+Results ResultsReader::read(const Source& source) {
+  SourceLocation where;
+  if (auto results = try_read(source, &where)) return std::move(*results);
+  throw InputError(where, "these are not saved results; save some with 'xferlab run ... --output FILE.json'");
+}
+
+std::optional<Results> ResultsReader::try_read(const Source& source, SourceLocation* other) {
+  if (source->text.starts_with("case_id,"))
+    throw InputError({source}, "a CSV has no samples; save results with --output FILE.json");
+  std::vector<CaseResult> cases;
+  std::map<std::string, int> first_lines;
+  bool simulated = false;
+  std::optional<InputError> failure;  // a wrong version or a broken file explains more than a case that it spoils
+  const auto take = [&](const Node& node) {
+    try {
+      if (failure) return;
+      const std::string& id = cases.emplace_back(read_case(node)).info.id;
+      if (const auto [earlier, fresh] = first_lines.try_emplace(id, node.where.line); !fresh)
+        throw InputError(node.where,
+                         fmt::format("the case_id '{}' is repeated, first given on line {}", id, earlier->second));
+      const auto own = std::ranges::find(node.keys, "simulated", &Node::text) - node.keys.begin();
+      simulated |= own < std::ssize(node.keys) && node.items[static_cast<std::size_t>(own)].text == "true";
+    } catch (const InputError& error) {
+      failure = error;
+    }
+  };
+  const Node root = parse_document(source, {"cases", take});
+  if (other != nullptr) *other = root.where;
+  if (!holds_results(root)) return std::nullopt;
+
   MapReader map(root, "a results file");
   read_version(map.need("format"));
   map.need("cases");
-  Results results;
-  results.program_version = text(map, "xferlab");
-  results.machine = read_machine(map.need("machine"));
-  results.interrupted = flag(map, "interrupted");
-  results.strict = flag(map, "strict");
-  if (const Node* started = present(map, "started")) {
-    results.started = to_moment(read_string(*started));
-    if (!results.started) throw InputError(started->where, "expected a time such as 2026-03-01T12:00:00Z");
-  }
-  results.overrides = list(map, "overrides", read_string);
-  std::map<std::string, int> first_lines;
-  results.cases = list(map, "cases", [&](const Node& node) {
-    CaseResult result = read_case(node);
-    if (const auto [earlier, fresh] = first_lines.try_emplace(result.info.id, node.where.line); !fresh) {
-      throw InputError(node.where, fmt::format("the case_id '{}' is repeated, first given on line {}", result.info.id,
-                                               earlier->second));
-    }
-    const auto own = std::ranges::find(node.keys, "simulated", &Node::text) - node.keys.begin();
-    results.machine.simulated |=
-        own < std::ssize(node.keys) && node.items[static_cast<std::size_t>(own)].text == "true";
-    return result;
-  });
-  results.sources = list(map, "sources", [](const Node& node) {
-    MapReader entry(node, "a source");
-    return SourceText{text(entry, "name"), text(entry, "text")};
-  });
-  results.remarks = list(map, "remarks", read_string);
-  results.findings = list(map, "findings", [](const Node& node) {
-    MapReader entry(node, "a finding");
-    return Finding{text(entry, "culprit"), text(entry, "reason"),
-                   keyword<FindingKind>(entry, "kind").value_or(FindingKind::measured), text(entry, "node")};
-  });
-  results.fleet = list(map, "fleet", read_standing);
-  results.skipped = list(map, "skipped", [](const Node& node) {
-    MapReader entry(node, "a skipped test");
-    return Omission{text(entry, "test"), text(entry, "reason"), flag(entry, "lapses")};
-  });
+  Results results = read_header(map);
+  list(map, "cases", [&take](const Node& node) { return take(node), true; });  // those of a file in YAML
+  if (failure) throw InputError(*failure);
+  results.cases = std::move(cases);
+  results.machine.simulated |= simulated;
   return results;
 }
 

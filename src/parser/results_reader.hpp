@@ -11,7 +11,9 @@ namespace xferlab {
 /// reader reads shares its settings, which keeps a fleet's files small in memory.
 class ResultsReader {
  public:
-  Results read(const Node& root);
+  /// Nothing if it is another kind of document, which `other` then gets the place of.
+  std::optional<Results> try_read(const Source& source, SourceLocation* other = nullptr);
+  Results read(const Source& source);
   Results read_file(const std::string& path);
   /// One item of `cases`.
   CaseResult read_case(const Node& node);
@@ -20,8 +22,6 @@ class ResultsReader {
   std::map<std::string, std::pair<SharedFields, Traits>> known_;  // by the text that they were read from
 };
 
-/// Like parse_document, but says what is wrong with a report in CSV.
-Node parse_saved(const Source& source);
 /// Tells saved results from a description.
 bool holds_results(const Node& root);
 

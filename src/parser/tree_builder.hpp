@@ -15,6 +15,10 @@ class TreeBuilder {
   void add(Node node);
   Node finish() { return std::move(root_); }
 
+  /// Whether the next node is an item of the list under this key of the top map.
+  [[nodiscard]] bool is_in_list(std::string_view key) const {
+    return open_.size() == 2 && open_[0].is_map() && open_[1].is_list() && open_[0].keys.back().text == key;
+  }
   [[nodiscard]] std::size_t depth() const { return open_.size(); }
 
  private:

@@ -54,8 +54,10 @@ LinkClass link_class(const Schedule& schedule, const Transfer& transfer, EngineK
   const Device from = schedule.place_of(transfer.from.front()).device;
   const Device to = schedule.place_of(transfer.to.front()).device;
   const auto [low, high] = std::minmax(from, to);
-  if (from.node != to.node) return network;
-  if (engine && engine->goes_through_nics)
+  const bool by_nic = engine && engine->goes_through_nics;
+  if (from.node != to.node && !topology.share_a_host(from, to)) return network;
+  if (from.node != to.node && !by_nic) return same_host;
+  if (by_nic)
     return from == to && schedule.place_of(transfer.from.front()).nic == schedule.place_of(transfer.to.front()).nic
                ? nic_loopback
                : nic_within_node;

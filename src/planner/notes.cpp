@@ -76,13 +76,9 @@ bool waits_for_other_nodes(const Dispatch& dispatch) {
 }
 
 bool crosses_to_own_host(const Program& program, const Topology& topology) {
-  std::vector<Value> hostnames;
-  hostnames.reserve(topology.nodes.size());
-  for (const auto& node : topology.nodes) hostnames.push_back(field_value(node.environment, "hostname"));
-  return std::ranges::any_of(program.queues, [&hostnames](const Queue& queue) {
-    if (!queue.far || queue.far->node == queue.device.node) return false;
-    const Value& own = hostnames.at(queue.device.node.value_or(0));
-    return own != Value() && own == hostnames.at(queue.far->node.value_or(0));
+  return std::ranges::any_of(program.queues, [&topology](const Queue& queue) {
+    return queue.far && queue.far->node != queue.device.node &&
+           topology.share_a_host(queue.device, {DeviceKind::host, 0, queue.far->node});
   });
 }
 

@@ -40,7 +40,7 @@ PlannedCase plan_case(const SweepPoint& swept, const Topology& topology) {
     dispatch = make_dispatch(std::move(schedule), point, topology);
     Runnable runnable = make_program(dispatch, point.settings, topology);
     require_broadcasts(point, runnable.program);
-    const auto shortage = memory_shortage(dispatch, point.settings.fit, topology);
+    const auto shortage = memory_shortage(runnable.program, point.settings.fit, topology);
     too_large = shortage.has_value();
     if (shortage) throw RunError(*shortage);
     planned.outcome = std::move(runnable);

@@ -51,9 +51,11 @@ void require_room(const EngineLoad& load, const Capabilities& can, const std::st
         fmt::format("{} queues are more than the {} that {} can hold", load.queues, can.max_queues, engine));
   }
   for (const auto& [id, queues] : load.queues_by_id) {
-    if (queues <= can.queues_per_engine_id) continue;
-    throw Unsupported(fmt::format("{} queues are more than the {} that engine_id {} of {} can hold", queues,
-                                  can.queues_per_engine_id, id, engine));
+    const bool shared = (can.engine_ids_in_use >> id % 64 & 1U) != 0;
+    const std::size_t room = can.queues_per_engine_id - (shared ? 1 : 0);
+    if (queues <= room) continue;
+    throw Unsupported(fmt::format("{} queues are more than the {} that engine_id {} of {} can hold{}", queues, room, id,
+                                  engine, shared ? " beside the one that other copies take" : ""));
   }
 }
 
@@ -76,20 +78,29 @@ void require_supported_queues(const Program& program, Offers& offers) {
   }
 }
 
-std::optional<std::string> memory_shortage(const Schedule& schedule, const Fit& fit, const Topology& topology) {
+std::optional<std::string> memory_shortage(const Program& program, const Fit& fit, const Topology& topology) {
   constexpr Bytes kSaturated = std::numeric_limits<Bytes>::max() / 2;
   std::map<Device, Bytes> needs;
-  for (const auto& buffer : schedule.buffers) {
+  for (const auto& buffer : program.buffers()) {
     Bytes& need = needs[buffer.place.device];
     need = std::min(kSaturated, need + buffer.guarded_bytes());
   }
+  std::map<Device, Bytes> for_queues;
+  for (const auto& queue : program.queues) {
+    const Bytes bytes = topology.engines_of(queue.device).at(queue.engine).host_bytes_per_queue;
+    if (bytes == 0) continue;
+    const Device near{DeviceKind::host, topology.gpu_info(queue.device).nearest_host.value_or(0), queue.device.node};
+    for_queues[near] += bytes;
+    needs[near] += bytes;
+  }
   for (const auto& [device, need] : needs) {
-    const std::string needed =
-        fmt::format("the buffers need {} ({} bytes) on {}", format_rough_size(need), need, to_string(device));
+    const std::string needed = fmt::format("the buffers {}need {} ({} bytes) on {}",
+                                           for_queues.contains(device) ? "and the driver's queues " : "",
+                                           format_rough_size(need), need, to_string(device));
     if (const auto available = topology.available_bytes(device); available && need > *available) {
       return fmt::format("{}, and {} ({} bytes) is available", needed, format_rough_size(*available), *available);
     }
-    if (device.is_host() && fit.host_limit && need > *fit.host_limit) {
+    if (device.is_host() && fit.host_limit && need - for_queues[device] > *fit.host_limit) {
       return fmt::format("{}, and 'fit' makes {} available", needed, format_rough_size(*fit.host_limit));
     }
   }

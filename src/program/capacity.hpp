@@ -10,6 +10,6 @@ namespace xferlab {
 void require_supported_queues(const Program& program, Offers& offers);
 
 /// Says which device lacks room for the buffers, if one does.
-std::optional<std::string> memory_shortage(const Schedule& schedule, const Fit& fit, const Topology& topology);
+std::optional<std::string> memory_shortage(const Program& program, const Fit& fit, const Topology& topology);
 
 }  // namespace xferlab

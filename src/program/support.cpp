@@ -141,8 +141,8 @@ void TransferCheck::check_ends() const {
     const Device destination = dispatch.place_of(to).device;
     const Device source = transfer.from.empty() ? destination : dispatch.place_of(transfer.from.front()).device;
     require(source.is_gpu() || destination.is_gpu() || can.host_to_host, "does not copy between host buffers");
-    require(!can.picks_own_device || carrier.by == (source.is_gpu() ? source : destination),
-            "cannot be told which GPU copies; the runtime decides");
+    require(!can.works_at_an_end || carrier.by == source || carrier.by == destination,
+            "copies only to or from its own GPU");
   }
   require((can.waits && can.gates) || !method.prelaunch, "has no gates for prelaunch");
 }

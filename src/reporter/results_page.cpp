@@ -86,7 +86,12 @@ std::vector<Column> label_columns(Rows rows) {
 
 bool is_noisy(const Row& row) { return row.summary && row.summary->margin > kNoisyMargin; }
 
+bool has_bound_on(const Row& row, Metric metric) {
+  return std::ranges::count(row.result->info.traits.bounds, metric, &Bound::metric) != 0;
+}
+
 std::string figure_cell(const Row& row, const std::string& name) {
+  if (name == "p99_us" && row.summary && !row.summary->has_tail && !has_bound_on(row, Metric::p99_us)) return "-";
   const Value value = field_value(row.fields, name);
   const auto* share = name == "margin" ? std::get_if<double>(&value) : nullptr;
   return share != nullptr ? figure_text(100 * *share) + "%" : figure_text(value);
@@ -253,7 +258,11 @@ std::string results_page(const Results& results, Format format, ReportOptions op
     const auto last = std::find_if(first, rows.end(),
                                    [&](const Row& row) { return row.result->info.test != first->result->info.test; });
     std::vector<Row> own(first, last);
-    for (auto& row : own) row.fields = row_fields(row, results.machine.simulated);
+    for (auto& row : own) {
+      row.fields = row_fields(row, results.machine.simulated);
+      std::erase_if(row.fields, [](const Field& field) { return field.value == Value(); });
+      row.fields.shrink_to_fit();
+    }
     page.sections.push_back(test_section(own, format, options));
     first = last;
   }

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "cluster/team.hpp"
 #include "round/validation.hpp"
 
 namespace xferlab {
@@ -24,12 +25,16 @@ class RoundRun {
         gpus_(working_devices(program)),
         session_(machine, program, settings.timeout, stop) {
     std::erase_if(gpus_, [](Device device) { return device.is_host(); });
-    if (!gpus_.empty()) sensors_ = &machine.sensors();
+    if (gpus_.empty()) return;
+    sensors_ = &machine.sensors();
+    attendance_ = machine.stay_near(*gpus_.begin());
   }
 
   RoundOutcome run(RoundExtras extras) {
     try {
       return measure(extras);
+    } catch (const Declined&) {
+      throw;
     } catch (const std::exception& error) {
       // Before the session drains, which takes long if the other end is gone.
       if (program_->share) machine_->team()->give_up(error);
@@ -39,6 +44,7 @@ class RoundRun {
 
  private:
   RoundOutcome measure(RoundExtras extras) {
+    if (settings_->cache == CacheState::cold) session_.on_every_node([this] { session_.evict(); });
     if (settings_->warmup > 0) session_.idle_memory().fill(expectation_.before);
     time_runs(nullptr);
     const Micros typical = std::ranges::min(outcome_.runs, {}, &RunTimes::total).total;
@@ -91,7 +97,10 @@ class RoundRun {
 
   std::optional<double> joules() {
     std::optional<double> total;
+    std::set<std::string> boards;  // the instances or partitions of one GPU all read its one counter
     for (const Device gpu : gpus_) {
+      const std::string& address = machine_->topology().gpu_info(gpu).pci_address;
+      if (!address.empty() && !boards.insert(address.substr(0, address.find('.'))).second) continue;
       const auto own = sensors_->joules(gpu);
       if (!own) return std::nullopt;
       total = total.value_or(0) + *own;
@@ -129,6 +138,7 @@ class RoundRun {
   Expectation expectation_;
   std::set<Device> gpus_;
   Sensors* sensors_ = nullptr;
+  Guard attendance_;
   Session session_;
   RoundOutcome outcome_;
 };

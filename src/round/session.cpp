@@ -9,6 +9,7 @@
 #include <set>
 #include <utility>
 
+#include "model/engine_spec.hpp"
 #include "round/stall.hpp"
 #include "round/trace_recorder.hpp"
 
@@ -60,14 +61,21 @@ Session::Session(Machine& machine, const Program& program, Micros timeout, const
   }
 
   machine.promise_progress(set_up_patience_);
-  own_.workspace = machine.memory().allocate(program);
   Team* team = program.share ? machine.team() : nullptr;
+  const auto prepare = [&](bool crossing) {
+    for (const auto& [kind, queues] : queues_of) {
+      if (kind->crosses_nodes != crossing) continue;
+      own_.engines.push_back(
+          machine.engine(kind).prepare({program, queues, *own_.workspace, timeout, team, set_up_patience_}));
+      for (const QueueId id : queues) engine_of_[id] = own_.engines.back().get();
+    }
+  };
+  on_every_node([&] {
+    own_.workspace = machine.memory().allocate(program);
+    prepare(false);
+  });
   if (program.share) lockstep_.emplace(*team, *program.share, *own_.workspace);
-  for (const auto& [kind, queues] : queues_of) {
-    own_.engines.push_back(
-        machine.engine(kind).prepare({program, queues, *own_.workspace, timeout, team, set_up_patience_}));
-    for (const QueueId id : queues) engine_of_[id] = own_.engines.back().get();
-  }
+  prepare(true);  // these wait for other nodes, so none may have dropped out
   stepped_ = those<Stepped>();
   if (!awaited_.empty()) watchdog_ = clock_->watch([this] { watch_submission(); });
 }
@@ -85,6 +93,10 @@ Session::~Session() {
   if (closed_) return;
   machine_->mark_stuck();
   keep_for_ever(std::make_shared<Resources>(std::move(own_)));
+}
+
+void Session::on_every_node(const std::function<void()>& work) {
+  program_->share ? machine_->team()->all_or_none(work, set_up_patience_) : work();
 }
 
 void Session::close() {

@@ -39,6 +39,8 @@ class Session {
     own_.workspace->evict();
     after_set_up_ = true;
   }
+  /// For work that one node of a cluster may find unsupported.
+  void on_every_node(const std::function<void()>& work);
   /// What moves the bytes. It may run copies again, out of order.
   std::set<Mover> movers(Micros typical);
   /// How long the engines take to build a run's commands, which are not submitted.

@@ -46,6 +46,8 @@ void CaseRun::add_round(bool traced) {
   try {
     try {
       measure(traced);
+    } catch (const Declined&) {
+      throw;
     } catch (const std::exception& error) {
       if (team == nullptr) throw;
       fail_with_job(team->give_up(error));

@@ -134,12 +134,12 @@ void read_kfd(std::string_view bytes) {
 }
 
 void read_saved(std::string_view bytes) {
-  const Results results = ResultsReader().read(parse_saved(make_source("r.json", bytes)));
+  const Results results = ResultsReader().read(make_source("r.json", bytes));
   for (const Format format : kResultsFormats) format_results(results, format);
   format_comparison(compare({"a", {{"r.json", results}}}, {"b", {{"r.json", results}}}, kDefaultThreshold, false),
                     Format::html);
   try {
-    ResultsReader().read(parse_saved(make_source("again.json", results_json(results))));
+    ResultsReader().read(make_source("again.json", results_json(results)));
   } catch (const InputError& error) {
     throw std::logic_error(fmt::format("results do not read back: {}", error.what()));
   }

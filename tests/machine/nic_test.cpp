@@ -118,6 +118,11 @@ TEST_CASE("a GPU's NIC is the nearest on PCIe that works, and neighbours do not 
   CHECK(topology.gpus[3].near_nics == Nics{4});
   CHECK(topology.hosts[0].near_nics == Nics{0, 1, 3});
   CHECK(topology.nics[4].pci_address == "0000:c1:00.0");
+
+  topology.nics[1].port = 1;
+  root.write("sys/class/infiniband/mlx5_1/ports/1/rate", "200 Gb/sec (4X HDR)\n");
+  place_nics(topology, root.path());
+  CHECK(topology.hosts[0].near_nics == Nics{1});
 }
 
 TEST_CASE("NICs are numbered by their addresses, without an HGX board's management ports") {

@@ -213,7 +213,7 @@ TEST_CASE("each hsakmt call may fail in turn: a clear error, nothing leaked, no 
     if (!teardown) CHECK(info.status == Status::error);
     if (info.status != Status::ok) CHECK_CONTAINS(info.reason, failed + " failed");
   }
-  CHECK(tried.size() == 13);
+  CHECK(tried.size() == 14);
 }
 
 TEST_CASE("a hung engine gives a timeout with a dump of its ring, and its memory is left alone", "[stand-in]") {
@@ -262,13 +262,35 @@ TEST_CASE("an interrupt with polls still armed opens them before anything is des
   CHECK(rig.complaints().empty());
 }
 
-TEST_CASE("a full engine says what to do", "[stand-in]") {
+TEST_CASE("an engine's last queue is left for other copies, and a full engine says what to do", "[stand-in]") {
   Rig rig;
-  CHECK_CONTAINS(
-      rig.run("size: 1K, engine_id: 1, transfers: [{each: {i: [1, 2, 3, 4, 5, 6, 7, 8]}, from: gpu0, to: gpu0}]")
-          .at(0)
-          .info.reason,
-      "an engine has 8 queues for all processes");
+  const auto reason = [&rig](int queues) {
+    return rig
+        .run(fmt::format("size: 1K, engine_id: 1, iterations: 1, ways: {}, transfers: [{{from: gpu0, to: gpu0}}]",
+                         queues))
+        .at(0)
+        .info.reason;
+  };
+  CHECK(reason(7).empty());
+  CHECK_CONTAINS(reason(8), "more than the 7 that engine_id 1");
+  const auto other_process = open_driver();
+  other_process->use_gpus({129});
+  const auto taken = other_process->open_queue(gpu(0), 1, 4 * kKiB, Issuer::host);
+  CHECK_CONTAINS(reason(7), "a full engine (an engine has 8 queues for all processes");
+}
+
+TEST_CASE("queues that come with a save area are kept between rounds, and counted as memory", "[stand-in]") {
+  SKIP_UNLESS(XFERLAB_HSAKMT_CHOOSES_ENGINES != 0, "this hsakmt cannot name an engine");
+  Rig rig;
+  {
+    const auto machine = open_local_machine(rig.sources);
+    require_validated(run_test("pattern: ag, size: [1K, 2K, 4K], iterations: 2, rounds: 3, timeout: 60s", *machine));
+    CHECK(rig.peek([](auto& kernel) { return kernel.next_queue - 1; }) == 12 + kGpus);  // and each GPU's for filling
+    Topology small = machine->topology();
+    CHECK(small.gpus[0].copy_engines.save_area_bytes / kMiB == 176);
+    small.hosts[0].available_bytes = kGiB;
+    CHECK_CONTAINS(plan_one("pattern: ag, size: 1K", small).info.reason, "the driver's queues need 2.1 GiB");
+  }
   CHECK(rig.complaints().empty());
 }
 
@@ -324,6 +346,18 @@ TEST_CASE("unasked, the selftest sends nothing that an engine may not know", "[s
     if (planned.info.test == "questions" && planned.info.status == Status::ok) sent += planned.info.variant + " ";
   }
   CHECK(sent == "control read-pointer ");
+}
+
+TEST_CASE("the selftest tries plain packets and peers before those that a chip may lack", "[stand-in]") {
+  Rig rig;
+  bool exotic_seen = false;
+  for (const auto& planned : plan_run(describe_file("selftest"), open_local_machine(rig.sources)->topology()).cases) {
+    const bool exotic = planned.info.executor == "broadcast" || planned.info.executor == "swap";
+    CAPTURE(planned.info.id);
+    CHECK((exotic || !exotic_seen || planned.info.test == "questions"));
+    exotic_seen = exotic_seen || exotic;
+  }
+  CHECK(exotic_seen);
 }
 
 TEST_CASE("the selftest tells the answers that an engine gives", "[stand-in]") {

@@ -45,6 +45,8 @@ HSAKMT_STATUS call(const char* name, Needs needs, const Body& body) {
 
 bool is_gpu(HSAuint32 node) { return node >= 1 && node <= kGpus; }
 
+HSAuint32 cpu_of(HSAuint32 gpu) { return gpu > kGpus / 2 ? kFarCpu : 0; }
+
 Region& region_at(Kernel& kernel, const void* start) {
   const auto found = kernel.regions.find(address_of(start));
   insist(found != kernel.regions.end(), "not the start of an allocation");
@@ -67,6 +69,8 @@ HSAKMT_STATUS create_queue(Kernel& kernel, HSAuint32 node, std::pair<std::uint32
   HsaMemFlags flags{};
   flags.Value = region.flags;
   insist(flags.ui32.ExecuteAccess && flags.ui32.HostAccess && region.vram.empty(), "the ring has the wrong flags");
+  insist(region.node == node || (region.node == cpu_of(node) && !flags.ui32.NonPaged && !flags.ui32.NoNUMABind),
+         "the ring is not on the NUMA node of its GPU");
   const auto [first, count] = engines;
   for (std::uint32_t slot = 0; slot < count * kQueuesPerEngine; ++slot) {
     const Queue wanted{node, first + slot % count, slot / count, address_of(ring), bytes};
@@ -112,7 +116,7 @@ HSAKMT_STATUS hsaKmtGetVersion(HsaVersionInfo* version) {
 HSAKMT_STATUS hsaKmtAcquireSystemProperties(HsaSystemProperties* system) {
   return call("hsaKmtAcquireSystemProperties", Needs::device, [&](Kernel& kernel) {
     kernel.topology_acquired = true;
-    system->NumNodes = 1 + kGpus;
+    system->NumNodes = 1 + kFarCpu;
     return HSAKMT_STATUS_SUCCESS;
   });
 }
@@ -126,15 +130,30 @@ HSAKMT_STATUS hsaKmtReleaseSystemProperties() {
 
 HSAKMT_STATUS hsaKmtGetNodeProperties(HSAuint32 node, HsaNodeProperties* properties) {
   return call("hsaKmtGetNodeProperties", Needs::topology, [&](Kernel&) {
-    insist(node <= kGpus, "no such node");
+    insist(node <= kFarCpu, "no such node");
     *properties = {};
+    properties->NumCPUCores = is_gpu(node) ? 0 : 8;
     if (!is_gpu(node)) return HSAKMT_STATUS_SUCCESS;
     properties->NumFComputeCores = 1216;
+    properties->NumSIMDPerCU = 4;
+    properties->LDSSizeInKB = 64;
+    properties->NumIOLinks = 2;
     properties->EngineId.ui32.Major = 9;
     properties->DrmRenderMinor = static_cast<HSAint32>(128 + node);
     properties->NumSdmaEngines = kHostEngines;
     properties->NumSdmaXgmiEngines = kXgmiEngines;
     properties->NumSdmaQueuesPerEngine = kQueuesPerEngine;
+    return HSAKMT_STATUS_SUCCESS;
+  });
+}
+
+HSAKMT_STATUS hsaKmtGetNodeIoLinkProperties(HSAuint32 node, HSAuint32 count, HsaIoLinkProperties* links) {
+  return call("hsaKmtGetNodeIoLinkProperties", Needs::topology, [&](Kernel&) {
+    insist(is_gpu(node) && count == 2, "not the links that the node has");
+    links[0].NodeTo = node % kGpus + 1;
+    links[0].Weight = 15;
+    links[1].NodeTo = cpu_of(node);
+    links[1].Weight = 20;
     return HSAKMT_STATUS_SUCCESS;
   });
 }
@@ -149,7 +168,7 @@ HSAKMT_STATUS hsaKmtGetClockCounters(HSAuint32 node, HsaClockCounters* counters)
 
 HSAKMT_STATUS hsaKmtAllocMemory(HSAuint32 node, HSAuint64 bytes, HsaMemFlags flags, void** start) {
   return call("hsaKmtAllocMemory", Needs::topology, [&](Kernel& kernel) {
-    insist(node <= kGpus && bytes != 0 && bytes % 4096 == 0, "no such node, or not whole pages");
+    insist(node <= kFarCpu && bytes != 0 && bytes % 4096 == 0, "no such node, or not whole pages");
     const bool vram = is_gpu(node) && flags.ui32.NonPaged && !flags.ui32.HostAccess;
     *start = mmap(nullptr, bytes, vram ? PROT_NONE : PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (!vram) std::memset(*start, 0xEE, std::min<HSAuint64>(bytes, 1U << 16U));  // nothing promises zeros

@@ -15,7 +15,8 @@
 
 namespace stand_in {
 
-inline constexpr std::uint32_t kGpus = 4;  // nodes 1 to 4; node 0 is the CPU
+inline constexpr std::uint32_t kGpus = 4;            // nodes 1 to 4
+inline constexpr std::uint32_t kFarCpu = kGpus + 1;  // of the last two GPUs; the others' is node 0
 inline constexpr std::uint32_t kHostEngines = 2;
 inline constexpr std::uint32_t kXgmiEngines = 6;
 inline constexpr std::uint32_t kQueuesPerEngine = 8;

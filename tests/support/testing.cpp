@@ -30,7 +30,7 @@ Topology paper_topology(std::size_t gpus) {
   static const Numa kNuma;
   engine_named("cpu")->offer(topology, {.numa = {&kNuma}});
   Capabilities dma;
-  dma.pageable_memory = dma.picks_own_device = true;
+  dma.pageable_memory = dma.works_at_an_end = true;
   dma.host_to_host = false;
   dma.max_waiting_workers = 256;
   dma.max_gated_commands = 1000;

@@ -84,8 +84,11 @@ class DmaQueues final : public QueueSet, public Gated {
   [[nodiscard]] Micros settle_time() const override { return Micros(100); }
 
   [[nodiscard]] std::string mechanism() const override {
-    return fmt::format("{}; {} calls on {}{}", kRuntimeChosen, batches_ ? "batch copy" : "copy",
-                       counted(streams_, "stream"), serialised_ ? ", some sharing a hardware queue" : "");
+    const RuntimeFacts& facts = runtime_->facts();
+    return fmt::format("{}; {} calls on {}{}{}{}", kRuntimeChosen, batches_ ? "batch copy" : "copy",
+                       counted(streams_, "stream"), serialised_ ? ", some sharing a hardware queue" : "",
+                       batches_ && facts.batches_are_loops ? "; this runtime issues a batch copy by copy" : "",
+                       facts.signals_by_kernels ? "; gates and signals are kernels" : "");
   }
 
  private:
@@ -154,16 +157,17 @@ class DmaQueues final : public QueueSet, public Gated {
   bool serialised_ = false;
 };
 
-Capabilities dma_capabilities(const GpuFacts& gpu) {
+Capabilities dma_capabilities(const GpuFacts& gpu, const RuntimeFacts& runtime) {
   Capabilities can;
   can.waits = gpu.stream_waits;
   can.pageable_memory = can.stages = true;
   can.host_to_host = false;  // the runtime would do that on the calling thread
   // One is left for the kernel engine, whose launch must not sit behind a wait.
   can.max_waiting_workers = gpu.independent_streams != 0 ? gpu.independent_streams - 1 : 256;
-  can.picks_own_device = true;
+  can.works_at_an_end = true;
   can.max_gated_commands = 1000;  // with CUDA 13.0, the 1022nd call behind a closed gate blocks
-  if (gpu.batch_copies) can.max_gated_link_commands = 16400;
+  if (gpu.batch_copies && runtime.batches_take_little_room) can.max_gated_link_commands = 16400;
+  if (runtime.signals_by_kernels) can.own["signals_by_kernels"] = 1;
   return can;
 }
 
@@ -177,19 +181,31 @@ class DmaSpec final : public EngineSpec {
     }
     GpuRuntime& runtime = drivers.need(drivers.runtime);
     for (std::size_t i = 0; i < topology.gpus.size(); ++i)
-      topology.gpus[i].engines[*this] = dma_capabilities(runtime.facts().gpus[i]);
+      topology.gpus[i].engines[*this] = dma_capabilities(runtime.facts().gpus[i], runtime.facts());
     return plain_engine([&runtime](const RoundContext& round) { return std::make_unique<DmaQueues>(round, runtime); });
   }
 
-  void annotate(const Dispatch& dispatch, bool runs, const Settings& /*settings*/, const Topology& topology,
+  void annotate(const Dispatch& dispatch, bool runs, const Settings& settings, const Topology& topology,
                 Notes& notes) const override {
+    const auto signals_by_kernels = [&](const Booking& one) {
+      return one.carrier.engine == *this &&
+             topology.engines_of(one.carrier.by).at(*this).own.contains("signals_by_kernels");
+    };
+    if (runs && std::ranges::any_of(dispatch.bookings, signals_by_kernels)) {
+      notes.lines.push_back(
+          fmt::format("HIP's gates and signals are kernels, so the time includes {}",
+                      settings.load == LoadKind::none ? "their dispatch" : "their wait for a compute unit"));
+    }
     for (TransferId id = 0; runs && id < dispatch.transfers().size(); ++id) {
       const Carrier& carrier = dispatch.carrier(id);
       const auto is_cut_off = [&](const Span& span) {
         const Device to = dispatch.place_of(span).device;
         return to.is_gpu() && to != carrier.by && topology.gpu_info(carrier.by).link_to(to) == nullptr;
       };
-      if (carrier.engine != *this || std::ranges::none_of(dispatch.transfers()[id].to, is_cut_off)) continue;
+      const Transfer& transfer = dispatch.transfers()[id];
+      if (carrier.engine != *this ||
+          (std::ranges::none_of(transfer.to, is_cut_off) && std::ranges::none_of(transfer.from, is_cut_off)))
+        continue;
       notes.lines.emplace_back("the GPUs have no peer access, so the runtime stages the copy through the host");
       return;
     }

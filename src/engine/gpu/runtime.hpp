@@ -6,12 +6,22 @@
 #include <memory>
 #include <span>
 
+#include <cstdlib>
 #include "engine/gpu/program.hpp"
 #include "engine/gpu_memory.hpp"
 #include "engine/machine.hpp"
 #include "sdma/put_program.hpp"
 
 namespace xferlab {
+
+/// Streams beyond these numbers share hardware queues, and the defaults are 8 and 4. The user's own choice stands.
+/// It must come before anything starts a runtime, which MPI may do.
+inline void widen_hardware_queues() {
+  // NOLINTBEGIN(concurrency-mt-unsafe): before any thread starts
+  setenv("CUDA_DEVICE_MAX_CONNECTIONS", "32", 0);
+  setenv("GPU_MAX_HW_QUEUES", "16", 0);
+  // NOLINTEND(concurrency-mt-unsafe)
+}
 
 struct RuntimeCopy {
   void* to = nullptr;
@@ -53,6 +63,9 @@ struct RuntimeFacts {
   std::vector<MemoryKind> host_memory_kinds;
   std::vector<MemoryKind> gpu_memory_kinds;
   std::vector<Field> environment;
+  bool signals_by_kernels = false;        // a stream's waits and writes are dispatches
+  bool batches_are_loops = false;         // of single copies
+  bool batches_take_little_room = false;  // in a stream, as has been measured only with CUDA
 };
 
 class GpuRuntime : public GpuMemory {

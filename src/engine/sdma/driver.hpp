@@ -14,10 +14,15 @@ namespace xferlab {
 inline constexpr const char* kUnknownSdmaChip =
     "xferlab knows the SDMA packets of gfx90a, gfx942, gfx950 and gfx1250 only";
 
+/// On each GPU, between rounds: enough for one to every peer.
+inline constexpr std::size_t kKeptSdmaQueues = 8;
+
 class SdmaQueue : public sdma::RingPort {
  public:
   /// Takes the queue off its engine. Throws RunError if that fails, and then the engine may still use its memory.
   virtual void close() = 0;
+  /// The same for a queue that has drained, which a driver may then keep for a later round.
+  virtual void give_back() { close(); }
   /// The ring and the queue's three words as a kernel sees them.
   virtual sdma::SharedRing shared() = 0;
 };
@@ -48,6 +53,8 @@ class KfdDriver : public SdmaDriver, public GpuMemory {
   virtual void use_gpus(const std::vector<std::uint64_t>& render_minors) = 0;
   /// Says that HIP is in the process too, and may be using the same copy of hsakmt.
   virtual void share_with_hip() = 0;
+  /// Of host memory, that each queue of the GPU comes with.
+  [[nodiscard]] virtual Bytes save_area_bytes(Device device) const = 0;
   /// GPU memory that no cache holds, and that the host can reach too.
   virtual Allocation allocate_uncached(Device device, Bytes bytes) = 0;
   [[nodiscard]] virtual std::string interface_version() const = 0;

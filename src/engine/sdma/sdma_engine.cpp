@@ -80,7 +80,7 @@ class SdmaQueues final : public QueueSet, public Gated, public Rehearsable, publ
   std::set<Mover> movers(Micros /*typical*/) override { return {Mover::copy_engine}; }
 
   void close() override {
-    for (auto& own : rings_) own.port->close();
+    for (auto& own : rings_) own.port->give_back();
   }
 
   /// Counts back from the write pointer. Padding can only make the answer too low.

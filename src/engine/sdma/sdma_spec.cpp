@@ -25,6 +25,8 @@ Capabilities sdma_capabilities(const CopyEngines& engines) {
   if (!engines.atomics) can.syncs.erase(can.syncs.begin());
   can.engine_ids = engines.count();
   can.queues_per_engine_id = engines.queues_per_engine;
+  can.engine_ids_in_use = engines.engines_in_use;
+  can.host_bytes_per_queue = engines.save_area_bytes;
   can.max_queues = can.max_waiting_workers = can.engine_ids * can.queues_per_engine_id;
   can.max_gated_commands = 100'000;  // what surely fits in half of the largest ring
   return can;

@@ -1,4 +1,5 @@
 #include "stand_in/hip/runtime.hpp"
+#include "model/text.hpp"
 
 #include <fmt/format.h>
 
@@ -71,6 +72,15 @@ hipError_t give(T* out, const std::type_identity_t<T>& value) {
   return hipSuccess;
 }
 
+/// The GPU behind each ordinal.
+std::vector<int> visible() {
+  const char* listed = std::getenv("HIP_VISIBLE_DEVICES");  // NOLINT(concurrency-mt-unsafe)
+  std::vector<int> gpus;
+  for (const auto word : xferlab::split(listed != nullptr ? listed : "0,1,2,3", ','))
+    gpus.push_back(static_cast<int>(xferlab::to_unsigned(word).value_or(0)));
+  return gpus;
+}
+
 hipError_t allocate(void** out, std::size_t bytes, int owner) {
   const std::scoped_lock lock(Hip::only().mutex);
   if (Hip::current() == Hip::only().failed_gpu) return hipErrorECCNotCorrectable;
@@ -98,9 +108,9 @@ const char* hipGetErrorString(hipError_t error) {
 }
 hipError_t hipDriverGetVersion(int* version) { return give(version, HIP_VERSION); }
 hipError_t hipRuntimeGetVersion(int* version) { return give(version, HIP_VERSION); }
-hipError_t hipGetDeviceCount(int* count) { return give(count, Hip::only().gpus); }
+hipError_t hipGetDeviceCount(int* count) { return give(count, static_cast<int>(visible().size())); }
 hipError_t hipSetDevice(int device) {
-  return device < Hip::only().gpus ? give(&Hip::current(), device) : hipErrorInvalidDevice;
+  return std::cmp_less(device, visible().size()) ? give(&Hip::current(), device) : hipErrorInvalidDevice;
 }
 
 hipError_t hipGetDeviceProperties(hipDeviceProp_t* properties, int /*device*/) {
@@ -111,7 +121,8 @@ hipError_t hipGetDeviceProperties(hipDeviceProp_t* properties, int /*device*/) {
 }
 
 hipError_t hipDeviceGetPCIBusId(char* text, int room, int device) {
-  fmt::format_to_n(text, static_cast<std::size_t>(room), "0000:{:02x}:00.0", device + 1);
+  fmt::format_to_n(text, static_cast<std::size_t>(room), "0000:{:02x}:00.0",
+                   visible().at(static_cast<std::size_t>(device)) + 1);
   return hipSuccess;
 }
 
@@ -166,8 +177,9 @@ hipError_t hipMemcpyAsync(void* to, const void* from, size_t bytes, hipMemcpyKin
   return enqueue(stream, [=, &hip = Hip::only()] {
     const std::pair ends(hip.owner_of(from), hip.owner_of(to));
     if (std::min(ends.first, ends.second) != Hip::kHost && ends.first != ends.second) {
-      if (hip.enabled.contains(ends) && stream->device == ends.first) {
-        hip.direct_copies.insert(ends);
+      const std::pair use(stream->device, stream->device == ends.first ? ends.second : ends.first);
+      if (hip.enabled.contains(use) && (stream->device == ends.first || stream->device == ends.second)) {
+        hip.direct_copies.insert(use);
       } else {
         ++hip.staged_copies;
       }

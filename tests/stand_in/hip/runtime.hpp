@@ -40,7 +40,6 @@ class Hip {
   /// Whether a kernel of the current GPU may be launched on the stream, and touch these. If not, the launch fails.
   bool may_launch(hipStream_t stream, std::initializer_list<const void*> pointers);
 
-  int gpus = 4;
   int failed_gpu = -1;
   bool has_peer_access = true;
   bool forbids_numa_flag = false;
@@ -49,7 +48,7 @@ class Hip {
   std::map<const std::byte*, std::pair<std::vector<std::byte>, int>> allocations;  // with their owners
   std::set<std::pair<int, int>> enabled;                                           // users, and owners
   std::map<hipStream_t, std::unique_ptr<ihipStream_t>> streams;
-  std::set<std::pair<int, int>> direct_copies;  // between GPUs
+  std::set<std::pair<int, int>> direct_copies;  // the working GPU, and the other
   std::size_t staged_copies = 0;
 
  private:

@@ -11,6 +11,7 @@
 #include "runner/runner.hpp"
 #include "stand_in/hip/runtime.hpp"
 #include "support/testing.hpp"
+#include "xferlab/xferlab.hpp"
 
 extern "C" xferlab::GpuRuntime* xferlab_open_gpu_runtime(std::string& reason);
 
@@ -21,7 +22,9 @@ struct SeveralGpus {
   stand_in::Hip hip;
   Scratch root;
 
-  std::unique_ptr<Machine> open() {
+  std::unique_ptr<Machine> open() { return open_local_machine(sources()); }
+
+  LocalSources sources() {
     root.write("dev/kfd", "");
     const auto open_runtime = [](Vendor) {
       std::string reason;
@@ -29,8 +32,7 @@ struct SeveralGpus {
       if (!runtime) throw RunError(reason);
       return runtime;
     };
-    return open_local_machine(
-        {root.path(), open_runtime, []() -> std::unique_ptr<KfdDriver> { throw RunError("no hsakmt"); }});
+    return {root.path(), open_runtime, []() -> std::unique_ptr<KfdDriver> { throw RunError("no hsakmt"); }};
   }
 
   static Results run(const std::string& preset, Machine& machine, std::vector<std::string> overrides = {}) {
@@ -98,7 +100,7 @@ TEST_CASE("without peer access the runtime's copy is measured and labelled, and 
   const auto results =
       run_test("size: 4K, iterations: 2, engine: [dma, kernel], transfers: [{from: gpu0, to: gpu1}]", *rig.open());
   CHECK(results.at(0).validated);
-  CHECK_CONTAINS(results[0].info.notes.at(0), "stages the copy through the host");
+  CHECK_CONTAINS(results[0].info.notes.back(), "stages the copy through the host");
   CHECK(rig.hip.staged_copies != 0);
   CHECK_CONTAINS(results.at(1).info.reason, "has no peer access to gpu1");
 }
@@ -113,6 +115,51 @@ TEST_CASE("a failed GPU fails its own cases, and is named", "[stand-in]") {
     CAPTURE(one.info.id, one.info.reason);
     CHECK(one.info.status == (one.info.from == name || one.info.to == name ? Status::error : Status::ok));
   }
+}
+
+TEST_CASE("dma works at either end, and says how HIP signals and what managed memory may do", "[stand-in]") {
+  SeveralGpus rig;
+  const auto machine = rig.open();
+  const auto results = run_test(
+      "size: 4K, iterations: 2, by: [source, destination, gpu2], transfers: [{from: gpu0, to: gpu1}]", *machine);
+  CHECK(results.at(1).validated);
+  CHECK(rig.hip.direct_copies == std::set<std::pair<int, int>>{{0, 1}, {1, 0}});
+  CHECK_CONTAINS(results.at(2).info.reason, "copies only to or from its own GPU");
+  CHECK_CONTAINS(results[0].mechanism, "gates and signals are kernels");
+  CHECK_CONTAINS(results[0].info.notes.at(0), "the time includes their dispatch");
+  CHECK_CONTAINS(
+      plan_one("size: 64, blocks: 2000, executor: b2b, prelaunch: true, transfers: [{from: host0, to: gpu0}]",
+               machine->topology())
+          .info.reason,
+      "1000");
+  CHECK_CONTAINS(
+      plan_one("size: 4K, transfers: [{from: 'gpu0:managed', to: gpu1}]", machine->topology()).info.notes.back(),
+      "managed");
+}
+
+TEST_CASE("the library measures the GPUs that it names, whichever is current", "[stand-in]") {
+  SeveralGpus rig;
+  const LocalSources usual = std::exchange(usual_sources(), rig.sources());
+  const Guard restore(nullptr, [&usual](void* /*nothing*/) { usual_sources() = usual; });
+  const api::Plan plan(
+      api::Description::parse("tests: [{size: 4K, iterations: 2, transfers: [{from: gpu3, to: gpu1}]}]"));
+  for (const int device : {0, 2}) {
+    REQUIRE(hipSetDevice(device) == hipSuccess);
+    CHECK(plan.run().outcome() == api::Outcome::fine);
+  }
+  CHECK(rig.hip.direct_copies == std::set<std::pair<int, int>>{{3, 1}});
+}
+
+TEST_CASE("the GPUs that HIP_VISIBLE_DEVICES leaves are renumbered, and the variable is recorded", "[stand-in]") {
+  SeveralGpus rig;
+  setenv("HIP_VISIBLE_DEVICES", "3,1", 1);  // NOLINT(concurrency-mt-unsafe)
+  const Guard unset(nullptr,
+                    [](void* /*nothing*/) { unsetenv("HIP_VISIBLE_DEVICES"); });  // NOLINT(concurrency-mt-unsafe)
+  const auto machine = rig.open();
+  REQUIRE(machine->topology().gpus.size() == 2);
+  CHECK(machine->topology().gpus[0].pci_address == "0000:04:00.0");
+  CHECK(field_value(machine->topology().environment, "HIP_VISIBLE_DEVICES") == Value("3,1"));
+  CHECK(troubles_of(SeveralGpus::run("p2p", *machine)).empty());
 }
 
 TEST_CASE("HIP starts in a container that forbids memory policies", "[stand-in]") {

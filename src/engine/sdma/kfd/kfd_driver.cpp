@@ -59,6 +59,10 @@ class Driver final : public KfdDriver {
     }
   }
 
+  [[nodiscard]] Bytes save_area_bytes(Device device) const override {
+    return connection_.chooses_engines() ? kfd::save_area_bytes(gpus_[device.index].node.properties) : 0;
+  }
+
   std::uint64_t ticks(Device device) override {
     HsaClockCounters counters{};
     check(hsaKmtGetClockCounters(gpus_[device.index].node.id, &counters), "hsaKmtGetClockCounters");
@@ -66,8 +70,8 @@ class Driver final : public KfdDriver {
   }
 
   Allocation allocate_uncached(Device device, Bytes bytes) override {
-    const NodeId node = gpus_[device.index].node.id;
-    return kfd::allocate(Heap::uncached, node, bytes, {node});
+    const GpuNode& node = gpus_[device.index].node;
+    return kfd::allocate(Heap::uncached, node, bytes, {node.id});
   }
 
   void connect(Device user, Device owner) override { gpus_[owner.index].users.insert(gpus_[user.index].node.id); }
@@ -77,11 +81,11 @@ class Driver final : public KfdDriver {
       std::vector<NodeId> all;
       all.reserve(gpus_.size());
       for (const auto& gpu : gpus_) all.push_back(gpu.node.id);
-      return kfd::allocate(Heap::host, 0, bytes, all);
+      return kfd::allocate(Heap::host, gpus_.front().node, bytes, all);
     }
     Gpu& gpu = gpus_[place.device.index];
     gpu.staging();  // before the round's own queues, which might leave it no slot
-    Allocation vram = kfd::allocate(Heap::vram, gpu.node.id, bytes, {gpu.users.begin(), gpu.users.end()});
+    Allocation vram = kfd::allocate(Heap::vram, gpu.node, bytes, {gpu.users.begin(), gpu.users.end()});
     auto free = vram.get_deleter();
     return {vram.release(), [&gpu, free](std::byte* pointer) {
               if (!gpu.stager->hung()) free(pointer);

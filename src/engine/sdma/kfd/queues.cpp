@@ -47,7 +47,7 @@ class Queue final : public SdmaQueue {
   /// `create` makes the queue on a ring. The kernel wants that to be one whole allocation.
   template <class Create>
   Queue(const GpuNode& node, Bytes ring_bytes, Heap heap, const Create& create)
-      : ring_(allocate(heap, node.id, ring_bytes, {node.id})), ring_bytes_(ring_bytes) {
+      : ring_(allocate(heap, node, ring_bytes, {node.id})), ring_bytes_(ring_bytes) {
     std::memset(ring_.get(), 0, ring_bytes);
     errno = 0;
     create(ring_.get(), &resource_);
@@ -103,17 +103,47 @@ class Queue final : public SdmaQueue {
   std::vector<Guard> held_;
 };
 
+/// A queue that goes back to its maker.
+class LentQueue final : public SdmaQueue {
+ public:
+  LentQueue(std::unique_ptr<Queue> queue, std::function<void(std::unique_ptr<Queue>)> keep)
+      : queue_(std::move(queue)), keep_(std::move(keep)) {}
+
+  void close() override {
+    if (queue_) queue_->close();
+  }
+  void give_back() override {
+    if (queue_) keep_(std::move(queue_));
+  }
+  std::span<sdma::Word> words() override { return queue_->words(); }
+  std::uint64_t read_pointer() override { return queue_->read_pointer(); }
+  std::uint64_t write_pointer() override { return queue_->write_pointer(); }
+  void set_write_pointer(std::uint64_t bytes) override { queue_->set_write_pointer(bytes); }
+  void ring_doorbell(std::uint64_t bytes) override { queue_->ring_doorbell(bytes); }
+  sdma::SharedRing shared() override { return queue_->shared(); }
+
+ private:
+  std::unique_ptr<Queue> queue_;
+  std::function<void(std::unique_ptr<Queue>)> keep_;
+};
+
 QueueMaker::QueueMaker(const GpuNode& node, bool chooses_engines) : node_(node), chooses_engines_(chooses_engines) {}
 QueueMaker::~QueueMaker() = default;
 
 std::unique_ptr<SdmaQueue> QueueMaker::open(std::size_t engine_id, Bytes ring_bytes, Heap heap) {
 #if XFERLAB_HSAKMT_CHOOSES_ENGINES
   if (chooses_engines_) {
-    return std::make_unique<Queue>(node_, ring_bytes, heap, [&](void* ring, HsaQueueResource* resource) {
-      check_creation(hsaKmtCreateQueueExt(node_.id, HSA_QUEUE_SDMA_BY_ENG_ID, kWholeQueue, HSA_QUEUE_PRIORITY_NORMAL,
-                                          static_cast<HSAuint32>(engine_id), ring, ring_bytes, nullptr, resource),
-                     "hsaKmtCreateQueueExt", node_);
-    });
+    const Shape shape{engine_id, ring_bytes, heap};
+    auto queue = take_kept(shape);
+    if (!queue) {
+      queue = std::make_unique<Queue>(node_, ring_bytes, heap, [&](void* ring, HsaQueueResource* resource) {
+        check_creation(hsaKmtCreateQueueExt(node_.id, HSA_QUEUE_SDMA_BY_ENG_ID, kWholeQueue, HSA_QUEUE_PRIORITY_NORMAL,
+                                            static_cast<HSAuint32>(engine_id), ring, ring_bytes, nullptr, resource),
+                       "hsaKmtCreateQueueExt", node_);
+      });
+    }
+    return std::make_unique<LentQueue>(std::move(queue),
+                                       [this, shape](std::unique_ptr<Queue> back) { keep(shape, std::move(back)); });
   }
 #endif
   // Spares hold slots that other processes could use, so they go as soon as a round ends or fails to start.
@@ -121,6 +151,27 @@ std::unique_ptr<SdmaQueue> QueueMaker::open(std::size_t engine_id, Bytes ring_by
   auto queue = open_by_order(engine_id, ring_bytes, heap);
   queue->hold(std::move(clear_spares));
   return queue;
+}
+
+/// One of another shape on the same engine makes way, so an engine never holds more than some round has needed.
+std::unique_ptr<Queue> QueueMaker::take_kept(const Shape& shape) {
+  auto found = std::ranges::find(kept_, shape, &Kept::first);
+  if (found == kept_.end())
+    found = std::ranges::find(kept_, std::get<0>(shape), [](const Kept& one) { return std::get<0>(one.first); });
+  if (found == kept_.end()) return nullptr;
+  Kept taken = std::move(*found);
+  kept_.erase(found);
+  if (taken.first == shape) return std::move(taken.second);
+  taken.second->close();
+  return nullptr;
+}
+
+void QueueMaker::keep(const Shape& shape, std::unique_ptr<Queue> queue) {
+  kept_.emplace_back(shape, std::move(queue));
+  if (kept_.size() <= kKeptSdmaQueues) return;
+  const auto oldest = std::move(kept_.front().second);
+  kept_.pop_front();
+  oldest->close();
 }
 
 std::unique_ptr<Queue> QueueMaker::open_by_order(std::size_t engine_id, Bytes ring_bytes, Heap heap) {

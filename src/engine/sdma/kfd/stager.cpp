@@ -27,7 +27,7 @@ bool wait_for(const std::function<bool()>& done) {
 
 Stager::Stager(const GpuNode& node, QueueMaker& queues)
     : dialect_(node.properties.EngineId.ui32.Major == 9 ? Dialect::gfx9 : Dialect::gfx1250),
-      bounce_(allocate(Heap::host, node.id, kBounceBytes + kPage, {node.id})),
+      bounce_(allocate(Heap::host, node, kBounceBytes + kPage, {node.id})),
       queue_(queues.open(staging_engine(node), kPage)),
       ring_(*queue_, dialect_, wait_for) {
   std::memset(bounce_.get() + kBounceBytes, 0, kPage);

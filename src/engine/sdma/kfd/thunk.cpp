@@ -3,8 +3,10 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <iostream>
+#include <set>
 
 namespace xferlab::kfd {
 namespace {
@@ -25,10 +27,22 @@ std::string advice_on_opening() {
   return "no permission for /dev/kfd; add this user to the render and video groups, and log in again";
 }
 
+bool is_vram(Heap heap) { return heap == Heap::vram || heap == Heap::uncached; }
+
+NodeId nearest_cpu(const GpuNode& gpu, const std::set<NodeId>& cpus) {
+  std::vector<HsaIoLinkProperties> links(gpu.properties.NumIOLinks);
+  if (links.empty()) return 0;
+  check(hsaKmtGetNodeIoLinkProperties(gpu.id, gpu.properties.NumIOLinks, links.data()),
+        "hsaKmtGetNodeIoLinkProperties");
+  std::ranges::stable_sort(links, {}, &HsaIoLinkProperties::Weight);
+  const auto found = std::ranges::find_if(links, [&cpus](const auto& link) { return cpus.contains(link.NodeTo); });
+  return found != links.end() ? found->NodeTo : 0;
+}
+
 HsaMemFlags flags_for(Heap heap) {
   HsaMemFlags flags{};
-  flags.ui32.NoNUMABind = 1;  // host pages follow the calling thread's policy
-  flags.ui32.NonPaged = heap != Heap::host;
+  flags.ui32.NoNUMABind = heap != Heap::ring;  // other host pages follow the calling thread's policy
+  flags.ui32.NonPaged = is_vram(heap);  // host memory that is not paged would come from the first GPU's NUMA node
   flags.ui32.HostAccess = heap != Heap::vram;
   flags.ui32.CoarseGrain = heap == Heap::vram;
   flags.ui32.ExecuteAccess = heap == Heap::ring || heap == Heap::uncached;
@@ -59,11 +73,17 @@ Connection::Connection() {
         "one cause is that beside HIP this needs hsakmt from ROCm 5.5 or later, and one shared libdrm_amdgpu");
   topology_ =
       Hold(this, [](Connection*) { warn_unless_ok(hsaKmtReleaseSystemProperties(), "hsaKmtReleaseSystemProperties"); });
+  std::set<NodeId> cpus;
   for (NodeId id = 0; id < system.NumNodes; ++id) {
     GpuNode node{id, {}};
     check(hsaKmtGetNodeProperties(id, &node.properties), "hsaKmtGetNodeProperties");
-    if (node.properties.NumFComputeCores > 0) gpus_.push_back(node);
+    if (node.properties.NumFComputeCores > 0) {
+      gpus_.push_back(node);
+    } else if (node.properties.NumCPUCores > 0) {
+      cpus.insert(id);
+    }
   }
+  for (GpuNode& gpu : gpus_) gpu.nearest_cpu = nearest_cpu(gpu, cpus);
   if (gpus_.empty()) {
     throw RunError(
         "the driver shows no GPU; this user needs access to /dev/dri/renderD* (the render group, or "
@@ -81,12 +101,16 @@ bool Connection::chooses_engines() const {
          std::pair(version_.KernelInterfaceMajorVersion, version_.KernelInterfaceMinorVersion) >= kFirstVersion;
 }
 
-Allocation allocate(Heap heap, NodeId owner, Bytes bytes, std::vector<NodeId> users) {
-  constexpr NodeId kFirstCpuNode = 0;  // NonPaged on a GPU's node would mean VRAM
+Bytes save_area_bytes(const HsaNodeProperties& properties) {
+  constexpr Bytes kRegisters = (512 + 16 + 4) * kKiB;  // vector, scalar and hardware ones
+  return properties.NumFComputeCores / std::max(1U, properties.NumSIMDPerCU) *
+         (kRegisters + properties.LDSSizeInKB * kKiB);
+}
+
+Allocation allocate(Heap heap, const GpuNode& owner, Bytes bytes, std::vector<NodeId> users) {
   const Bytes size = round_up(bytes, kPage);
   void* start = nullptr;
-  check(hsaKmtAllocMemory(heap == Heap::vram || heap == Heap::uncached ? owner : kFirstCpuNode, size, flags_for(heap),
-                          &start),
+  check(hsaKmtAllocMemory(is_vram(heap) ? owner.id : owner.nearest_cpu, size, flags_for(heap), &start),
         "hsaKmtAllocMemory");
   const auto free = [size](std::byte* pointer) { warn_unless_ok(hsaKmtFreeMemory(pointer, size), "hsaKmtFreeMemory"); };
   Allocation unmapped(static_cast<std::byte*>(start), free);

@@ -28,7 +28,11 @@ void warn_unless_ok(HSAKMT_STATUS status, const char* call);
 struct GpuNode {
   NodeId id = 0;
   HsaNodeProperties properties{};
+  NodeId nearest_cpu = 0;
 };
+
+/// What hsakmt sets aside, in host memory, for the state of every compute unit.
+Bytes save_area_bytes(const HsaNodeProperties& properties);
 
 /// /dev/kfd, held open, and the GPUs that this process may use.
 class Connection {
@@ -54,7 +58,7 @@ class Connection {
 /// `uncached` is VRAM that the host reaches too, for the rings that kernels write and their words.
 enum class Heap : std::uint8_t { vram, host, ring, uncached };
 
-/// Memory that exactly `users` can reach. `owner` matters only for VRAM.
-Allocation allocate(Heap heap, NodeId owner, Bytes bytes, std::vector<NodeId> users);
+/// Memory that exactly `users` can reach. `owner` holds VRAM, and a ring lies near it.
+Allocation allocate(Heap heap, const GpuNode& owner, Bytes bytes, std::vector<NodeId> users);
 
 }  // namespace xferlab::kfd
