@@ -32,6 +32,7 @@ find_package(fmt REQUIRED)
 find_package(yaml-cpp REQUIRED)
 find_package(nlohmann_json REQUIRED)
 find_package(CLI11 REQUIRED)
+find_package(EXPAT REQUIRED)
 find_package(Boost 1.74 CONFIG REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(hwloc REQUIRED IMPORTED_TARGET hwloc>=2)
@@ -55,16 +56,16 @@ set_property(SOURCE src/model/content.cpp PROPERTY COMPILE_OPTIONS $<$<CONFIG:Sa
 
 add_library(xferlab_dependencies INTERFACE)
 target_link_libraries(xferlab_dependencies INTERFACE xferlab_base Threads::Threads nlohmann_json::nlohmann_json Boost::headers
-                                                     yaml-cpp::yaml-cpp PkgConfig::hwloc ${CMAKE_DL_LIBS})
+                                                     yaml-cpp::yaml-cpp EXPAT::EXPAT PkgConfig::hwloc ${CMAKE_DL_LIBS})
 target_compile_definitions(xferlab_dependencies INTERFACE XFERLAB_VERSION="${PROJECT_VERSION}")
 
 # Nothing that is timed is in these, and optimising them fully takes twice as long.
-xferlab_sources(untimed_sources src/parser src/parser/transferbench src/cluster src/analysis src/runner src/reporter src/job)
+xferlab_sources(untimed_sources src/parser src/parser/transferbench src/parser/msccl src/parser/dumps src/cluster src/analysis src/runner src/reporter src/job)
 list(FILTER untimed_sources EXCLUDE REGEX "cluster/team.cpp$")
 add_library(xferlab_untimed OBJECT ${untimed_sources} src/sdma/dump.cpp ${XFERLAB_PRESET_SOURCE})
 target_compile_options(xferlab_untimed PRIVATE $<$<CONFIG:Release>:-O1>)
 
-xferlab_sources(core_sources src/cases src/goal src/schedule src/program src/planner src/engine src/engine/cpu src/engine/gpu src/engine/mpi src/engine/nic
+xferlab_sources(core_sources src/fabric src/cases src/goal src/schedule src/program src/planner src/engine src/engine/cpu src/engine/gpu src/engine/mpi src/engine/nic
                 src/engine/sdma src/sim src/machine src/round)
 add_library(xferlab_core STATIC ${core_sources} src/cluster/team.cpp $<TARGET_OBJECTS:xferlab_untimed>)
 file(RELATIVE_PATH module_folder ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR}/xferlab)

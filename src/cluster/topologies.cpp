@@ -41,15 +41,16 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Capabilities, fan_out, fan_out_alignment, max
                                    host_bytes_per_queue, always_gated, own)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(HostInfo, os_index, cores, near_nics, dead_nics, available_bytes, only_by_name,
                                    engines)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Link, to, kind, engine_mask, whole_lines)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Link, to, kind, engine_mask, whole_lines, lanes, relayed)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(PciStep, address, gt_per_s, lanes)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(CopyEngines, dialect, host_engines, xgmi_engines, module_id, engine0_only_uploads,
                                    odd_engines_miss_gpu_doorbells, queues_per_engine, swaps, atomics, engines_in_use,
                                    save_area_bytes)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(GpuInfo, model, arch, pci_address, compute_units, clock_mhz, memory_clock_mhz,
-                                   available_bytes, nearest_host, near_nics, dead_nics, links, copy_engines, details,
-                                   problem, default_engine, engines)
+                                   available_bytes, nearest_host, near_nics, dead_nics, links, switch_links, pci_path,
+                                   copy_engines, details, problem, default_engine, engines)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(NicInfo, name, pci_address, transport, port, gid, max_message, nearest_host, problem,
-                                   rate, mtu)
+                                   rate, mtu, pci_path)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Topology, name, hostname, simulated, plan_only, hosts, gpus, nics, host_memory_kinds,
                                    gpu_memory_kinds, missing_engines, left_out, processor_limit, unusable_gpus,
                                    environment)

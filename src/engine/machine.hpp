@@ -8,6 +8,7 @@
 #include <string>
 
 #include "model/content.hpp"
+#include "model/diagnosis.hpp"
 #include "model/program.hpp"
 #include "model/topology.hpp"
 
@@ -124,6 +125,8 @@ class Machine {
     return none;
   }
 
+  /// Reads the state of the hardware, and changes nothing. Links that are missing show in the fabric instead.
+  virtual Checkup examine() { return {}; }
   /// Keeps the calling thread, which submits and times, on the processors nearest to a GPU.
   virtual Guard stay_near(Device /*gpu*/) { return nullptr; }
   /// The other nodes, if this is a cluster.

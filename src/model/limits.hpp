@@ -9,6 +9,7 @@ inline constexpr Bytes kFileBytes = 256 * kMiB;
 inline constexpr Bytes kResultsBytes = 16 * kGiB;
 inline constexpr std::size_t kNesting = 64;
 inline constexpr std::size_t kAliasedNodes = 1'000'000;
+inline constexpr std::size_t kXmlElements = 2'000'000;
 inline constexpr Bytes kSize = 1024 * kTiB;
 inline constexpr std::size_t kRanks = 16384;
 inline constexpr std::size_t kNodes = 4096;

@@ -5,6 +5,7 @@
 #include <variant>
 #include <vector>
 
+#include "model/element_type.hpp"
 #include "model/engine_kind.hpp"
 #include "model/error.hpp"
 #include "model/keywords.hpp"
@@ -23,7 +24,10 @@ enum class Pattern : std::uint8_t {
   scatter,
   ring,
   ping_pong,
-  random
+  random,
+  reduce,
+  reduce_scatter,
+  all_reduce
 };
 
 constexpr auto keywords(Pattern /*tag*/) {
@@ -38,6 +42,9 @@ constexpr auto keywords(Pattern /*tag*/) {
                     Keyword{ring, "ring"},
                     Keyword{ping_pong, "ping-pong"},
                     Keyword{random, "random"},
+                    Keyword{reduce, "reduce"},
+                    Keyword{reduce_scatter, "reduce-scatter"},
+                    Keyword{all_reduce, "all-reduce"},
                     Keyword{all_gather, "ag"},
                     Keyword{all_to_all, "aa"}};
 }
@@ -104,7 +111,17 @@ using WorkingEnd = std::variant<Side, Device>;
 std::string to_string(const WorkingEnd& working_end);
 
 /// `of_peers` is a case's rate over the median rate of the same case between other devices.
-enum class Metric : std::uint8_t { gb_per_s, algbw_gb_per_s, busbw_gb_per_s, time_us, p99_us, speedup, of_peers, gpus };
+enum class Metric : std::uint8_t {
+  gb_per_s,
+  algbw_gb_per_s,
+  busbw_gb_per_s,
+  time_us,
+  p99_us,
+  speedup,
+  of_peers,
+  gpus,
+  of_bound
+};
 
 constexpr auto keywords(Metric /*tag*/) {
   using enum Metric;
@@ -115,13 +132,15 @@ constexpr auto keywords(Metric /*tag*/) {
                     Keyword{p99_us, "p99_us"},
                     Keyword{speedup, "speedup"},
                     Keyword{of_peers, "of_peers"},
-                    Keyword{gpus, "gpus"}};
+                    Keyword{gpus, "gpus"},
+                    Keyword{of_bound, "of_bound"}};
 }
 
 struct Bound {
   Metric metric{};
   bool is_floor = true;
   double limit = 0;
+  bool where_known = false;  // a case that has no such figure is excused
 
   [[nodiscard]] std::string key() const { return (is_floor ? "min_" : "max_") + name_of(metric); }
 };
@@ -182,6 +201,9 @@ struct Work {
   std::optional<std::size_t> stride;  // none: the ranks of one node
   std::size_t laps = 0;
   std::size_t seed = 0;
+  Pattern goal{};  // of listed transfers
+  ElementType dtype{};
+  std::size_t repeat = 1;
 };
 
 /// How it is moved.

@@ -58,11 +58,12 @@ struct HostInfo {
   bool only_by_name = false;                // `hosts` leaves it out
 };
 
-enum class LinkKind : std::uint8_t { direct, pcie, xgmi };
+/// `direct` is peer access over a link of which nothing is known.
+enum class LinkKind : std::uint8_t { direct, pcie, xgmi, nvlink };
 
 constexpr auto keywords(LinkKind /*tag*/) {
   using enum LinkKind;
-  return std::array{Keyword{direct, "direct"}, Keyword{pcie, "pcie"}, Keyword{xgmi, "xgmi"}};
+  return std::array{Keyword{direct, "direct"}, Keyword{pcie, "pcie"}, Keyword{xgmi, "xgmi"}, Keyword{nvlink, "nvlink"}};
 }
 
 /// A GPU's way to another device's memory.
@@ -71,7 +72,19 @@ struct Link {
   LinkKind kind = LinkKind::direct;
   std::uint64_t engine_mask = 0;  // the SDMA engines that the driver recommends; bit e is engine e
   bool whole_lines = false;       // a warp's store of one line arrives all at once
+  std::size_t lanes = 1;          // xGMI links, or NVLinks that join the two alone; 0 if that is not known
+  bool relayed = false;           // by another GPU
 };
+
+/// A PCIe switch or device, and what the link above it can do at best, whatever its state now. 0 is unknown.
+struct PciStep {
+  std::string address;
+  double gt_per_s = 0;
+  std::size_t lanes = 0;
+};
+
+/// From the socket down: the switches, and then the device. Empty if nothing is known.
+using PciPath = std::vector<PciStep>;
 
 enum class Dialect : std::uint8_t { gfx9, gfx1250 };
 
@@ -110,6 +123,8 @@ struct GpuInfo {
   std::vector<std::size_t> near_nics;
   std::vector<std::size_t> dead_nics;
   std::vector<Link> links;
+  std::size_t switch_links = 0;  // active NVLinks to an NVSwitch, which all of its `nvlink` peers then share
+  PciPath pci_path;
   CopyEngines copy_engines;
   std::vector<Field> details;  // what the driver says, for `topology`
   std::string problem;         // why it cannot be used
@@ -131,6 +146,7 @@ struct NicInfo {
   std::string problem;    // why it cannot be used
   std::string rate = {};  // as the driver words it
   Bytes mtu = 0;
+  PciPath pci_path = {};
 
   /// Of its wire.
   [[nodiscard]] std::optional<double> gb_per_s() const;

@@ -46,7 +46,12 @@ std::vector<Key> work_keys() {
       number_key({"seed", test, "1", "random: which set of transfers"}, &Work::seed, read_from_zero)
           .needing("pattern random", for_patterns({random})),
       number_key({"size", transfer, "64MiB", "bytes of a transfer, or of one rank's whole buffer; 1KiB..1GiB doubles"},
-                 &Work::size, read_size, KeyType::size)};
+                 &Work::size, read_size, KeyType::size),
+      keyword_key({"goal", test, "none", "the collective that the listed transfers must carry out"}, &Work::goal),
+      keyword_key({"dtype", test, "f32", "the elements that sums add"}, &Work::dtype).with(&Key::telling),
+      number_key({"repeat", test, "1", "run a collective so many times, each after the one before"}, &Work::repeat,
+                 read_from_one)
+          .with(&Key::telling)};
 }
 
 std::vector<Key> method_keys() {

@@ -26,6 +26,7 @@ Json closed(const Json& properties) {
 Json bounds() {
   Json properties;
   for (const Bound& bound : all_bounds()) properties[bound.key()] = word();
+  properties["where_known"] = word();
   return any_of({closed(properties), {{"const", "none"}}});
 }
 

@@ -80,7 +80,7 @@ class Processes(ProgramTest):
         done = self.xferlab("run", "p2p", "--processes", 3, "--set", "sise=1", code=2)
         self.assertEqual(done.stderr.count("unknown key"), 1)
         path = self.write("t.json", {"tests": [SHORT, SHORT | {"name": "needy", "requires": {"gpus": 99}}]})
-        self.assertEqual(self.xferlab("run", path, "--processes", 3).stderr.count("skipped"), 1)
+        self.assertEqual(self.xferlab("run", path, "--processes", 3, "--format", "csv").stderr.count("skipped"), 1)
         self.assertIn(
             "must be a file", self.call(PROGRAM, "run", "/dev/stdin", "--processes=2", input="", code=2).stderr
         )

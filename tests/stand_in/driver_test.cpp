@@ -266,8 +266,9 @@ TEST_CASE("an engine's last queue is left for other copies, and a full engine sa
   Rig rig;
   const auto reason = [&rig](int queues) {
     return rig
-        .run(fmt::format("size: 1K, engine_id: 1, iterations: 1, ways: {}, transfers: [{{from: gpu0, to: gpu0}}]",
-                         queues))
+        .run(fmt::format(
+            "size: 1K, engine_id: 1, iterations: 1, queues: {0}, blocks: {0}, transfers: [{{from: gpu0, to: gpu0}}]",
+            queues))
         .at(0)
         .info.reason;
   };
@@ -275,8 +276,10 @@ TEST_CASE("an engine's last queue is left for other copies, and a full engine sa
   CHECK_CONTAINS(reason(8), "more than the 7 that engine_id 1");
   const auto other_process = open_driver();
   other_process->use_gpus({129});
-  const auto taken = other_process->open_queue(gpu(0), 1, 4 * kKiB, Issuer::host);
+  auto taken = other_process->open_queue(gpu(0), 1, 4 * kKiB, Issuer::host);
   CHECK_CONTAINS(reason(7), "a full engine (an engine has 8 queues for all processes");
+  other_process->share_with_hip();  // the machine above has released the topology
+  rig.peek([](auto& kernel) { return kernel.topology_acquired = true; });
 }
 
 TEST_CASE("queues that come with a save area are kept between rounds, and counted as memory", "[stand-in]") {
@@ -350,14 +353,12 @@ TEST_CASE("unasked, the selftest sends nothing that an engine may not know", "[s
 
 TEST_CASE("the selftest tries plain packets and peers before those that a chip may lack", "[stand-in]") {
   Rig rig;
-  bool exotic_seen = false;
+  std::set<std::string> before;
   for (const auto& planned : plan_run(describe_file("selftest"), open_local_machine(rig.sources)->topology()).cases) {
-    const bool exotic = planned.info.executor == "broadcast" || planned.info.executor == "swap";
-    CAPTURE(planned.info.id);
-    CHECK((exotic || !exotic_seen || planned.info.test == "questions"));
-    exotic_seen = exotic_seen || exotic;
+    if (planned.info.executor == "broadcast" || planned.info.executor == "swap") break;
+    before.insert(planned.info.variant);
   }
-  CHECK(exotic_seen);
+  for (const char* plain : {"push", "pull", "atomic", "poll", "upload", "fill", "trap"}) CHECK(before.contains(plain));
 }
 
 TEST_CASE("the selftest tells the answers that an engine gives", "[stand-in]") {

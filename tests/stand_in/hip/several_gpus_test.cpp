@@ -133,7 +133,7 @@ TEST_CASE("dma works at either end, and says how HIP signals and what managed me
           .info.reason,
       "1000");
   CHECK_CONTAINS(
-      plan_one("size: 4K, transfers: [{from: 'gpu0:managed', to: gpu1}]", machine->topology()).info.notes.back(),
+      plan_one("size: 4K, transfers: [{from: 'gpu0:managed', to: gpu1}]", machine->topology()).info.notes.front(),
       "managed");
 }
 

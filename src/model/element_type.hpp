@@ -1,0 +1,20 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+
+#include "model/keywords.hpp"
+
+namespace xferlab {
+
+/// What a sum adds.
+enum class ElementType : std::uint8_t { f32, f16, bf16 };
+
+constexpr auto keywords(ElementType /*tag*/) {
+  using enum ElementType;
+  return std::array{Keyword{f32, "f32"},     Keyword{f16, "f16"},      Keyword{bf16, "bf16"}, Keyword{f32, "float"},
+                    Keyword{f32, "float32"}, Keyword{f32, "fp32"},     Keyword{f16, "half"},  Keyword{f16, "float16"},
+                    Keyword{f16, "fp16"},    Keyword{bf16, "bfloat16"}};
+}
+
+}  // namespace xferlab
