@@ -1,23 +1,32 @@
-summary: Finds a slow link or GPU by comparing each with the others of its kind
-# It needs no table of expected figures, so it cannot see a machine that is slow all over. For that add a floor, such as
-# min_gb_per_s, and min_gpus; or run with --baseline and the results of a good machine.
+summary: Finds a slow or missing link, GPU, switch or socket, with no baseline
+# Each case is held to what its hardware should reach, and to the others of its kind. Where neither is known it is
+# only validated, and says so. Add min_gpus to catch a GPU that has gone.
 defaults: {size: 256MiB, iterations: 10, warmup: 2}
 tests:
   - name: gpu-links
     requires: {gpus: 2}
     pattern: p2p
-    expect: {min_of_peers: 0.93}
+    gang: true
+    expect: {min_of_peers: 0.93, min_of_bound: 0.8, where_known: true}
 
   - name: gpu-memory
-    requires: {gpus: 2}
+    requires: {gpus: 1}
     each: {g: gpus}
     transfers: [{from: $g, to: $g}]
-    expect: {min_of_peers: 0.9}
+    expect: {min_of_peers: 0.9, min_of_bound: 0.6, where_known: true}
 
-  - name: host-links
-    requires: {gpus: 2}
+  - name: gpu-memory-by-kernel      # a copy engine is too slow to load it
+    requires: {gpus: 1, engine: kernel}
+    each: {g: gpus}
+    engine: kernel
+    size: 1GiB
+    transfers: [{from: $g, to: $g}]
+    expect: {min_of_peers: 0.9, min_of_bound: 0.6, where_known: true}
+
+  - name: host-links                # these are noisier; a link of half the width or speed reaches 0.5
+    requires: {gpus: 1}
     each: {h: hosts, g: gpus}
     variants:
       upload: {transfers: [{from: $h, to: $g}]}
       download: {transfers: [{from: $g, to: $h}]}
-    expect: {min_of_peers: 0.8}     # host links are noisier
+    expect: {min_of_peers: 0.8, min_of_bound: 0.6, where_known: true}

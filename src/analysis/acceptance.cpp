@@ -16,8 +16,9 @@ namespace {
 
 /// Peers do the same job in the same way between other devices, over the same kind of link.
 std::string peer_class(const CaseInfo& info) {
-  std::string key = fmt::format("{}\n{}\n{}\n{}\n{}", info.test, info.variant, info.size_bytes, info.moved_bytes,
-                                name_of(info.traits.link));
+  std::string key =
+      fmt::format("{}\n{}\n{}\n{}\n{}\n{}\n{:.3g}", info.test, info.variant, info.size_bytes, info.moved_bytes,
+                  name_of(info.traits.link), info.ceiling.route_kind, info.ceiling.us.value_or(0));
   const auto& placing = info.traits.placing_columns;
   for (const auto& [name, value] : method_of(info)) {
     if (std::ranges::find(placing, name) == placing.end()) key += '\n' + to_string(value);
@@ -104,8 +105,19 @@ class Judge {
       return {&info, fmt::format("{}: {}", name_of(info.status), info.reason), info.status != Status::unsupported};
     if (!summaries_.contains(info.id)) return {&info, "it was not run", false};
     JudgedCase judged{&info, {}, true};
+    const auto is_relative = [](const Bound& bound) {
+      return bound.metric == Metric::of_peers || bound.metric == Metric::of_bound;
+    };
+    // PCIe can be as fast as the link that it stands in for, until a second copy needs it.
+    if (!info.ceiling.absence.empty() && std::ranges::any_of(info.traits.bounds, is_relative))
+      return {&info, info.ceiling.absence, true};
+    judged.is_known = false;
     std::vector<std::string> texts;
     for (const Bound& bound : info.traits.bounds) {
+      if (bound.where_known && !measure(result, bound.metric, std::nullopt) &&
+          !(bound.metric == Metric::of_peers && has_like_transfers(result)))
+        continue;
+      judged.is_known = true;
       const bool of_machine = bound.metric == Metric::gpus;
       const bool stood_in = !of_machine && !info.stand_in.empty();
       const auto own = stood_in
@@ -145,6 +157,11 @@ class Judge {
     if (!is_missed(bound, value)) return std::nullopt;
     if (bound.metric == Metric::of_peers)
       return share_miss(measure(result, Metric::gb_per_s, spell).value_or(0), value, bound);
+    if (bound.metric == Metric::of_bound) {
+      const double rate = measure(result, Metric::gb_per_s, spell).value_or(0);
+      return fmt::format("{:.4g} GB/s is {:.1f}% of the {:.4g} that its hardware should reach, {} {:g}%", rate,
+                         value * 100, rate / value, bound.is_floor ? "under" : "over", bound.limit * 100);
+    }
     return fmt::format("{} is {:.4g}, {} of {:g}", name_of(bound.metric), value,
                        bound.is_floor ? "under the floor" : "over the ceiling", bound.limit);
   }
@@ -165,6 +182,8 @@ class Judge {
         return scaled(own.algbw_gb_per_s);
       case Metric::busbw_gb_per_s:
         return scaled(own.busbw_gb_per_s);
+      case Metric::of_bound:
+        return scaled(own.of_bound);
       case Metric::time_us:
         return time;
       case Metric::p99_us:
@@ -189,13 +208,16 @@ class Judge {
   std::map<std::string, Peers> peers_;
 };
 
+void add_note(CaseResult& result, std::string_view note) {
+  if (std::ranges::count(result.info.notes, note) == 0) result.info.notes.emplace_back(note);
+}
+
 void note_short_tail(CaseResult& result) {
   constexpr std::string_view kNote = "with under 100 undisturbed runs, p99_us is little more than the slowest of them";
   const auto summary = summarise(result);
-  auto& notes = result.info.notes;
   if (std::ranges::count(result.info.traits.bounds, Metric::p99_us, &Bound::metric) != 0 && summary &&
-      !summary->has_tail && std::ranges::count(notes, kNote) == 0)
-    notes.emplace_back(kNote);
+      !summary->has_tail)
+    add_note(result, kNote);
 }
 
 bool has_bounds(const CaseResult& result) { return !result.info.traits.bounds.empty(); }
@@ -214,10 +236,19 @@ void check_expectations(Results& results) {
   std::vector<JudgedCase> judged;
   for (auto& result : results.cases) {
     if (!has_bounds(result)) continue;
-    result.judgement.misses = judged.emplace_back(judge.judge(result)).misses;
-    result.judgement.met = result.judgement.misses.empty();
+    const JudgedCase own = judge.judge(result);
+    if (!own.is_known) {
+      add_note(result, "its speed was not judged: it has no peer of its kind, and its hardware's rate is unknown");
+      continue;
+    }
+    result.judgement.misses = judged.emplace_back(own).misses;
+    result.judgement.met = own.misses.empty();
     note_short_tail(result);
   }
+  if (judged.empty())
+    results.findings.push_back({results.cases.front().info.test,
+                                "the run has bounds and judged none: no case has a peer or a known rate",
+                                FindingKind::unjudged});
   const auto culprits = find_culprits(judged, results.machine);
   results.findings.insert(results.findings.end(), culprits.begin(), culprits.end());
 }

@@ -1,64 +1,84 @@
 #include "analysis/culprits.hpp"
 
 #include <fmt/format.h>
-
 #include <algorithm>
 #include <map>
-#include <set>
+#include <queue>
+
+#include "analysis/suspects.hpp"
+#include "model/text.hpp"
 
 namespace xferlab {
 namespace {
 
-using Links = std::map<Way, std::string>;  // each measured link, with its first miss if it has one
+/// How the cases on each way did. One with no entry passed, and an empty one says nothing either way.
+using Misses = std::map<std::size_t, std::string>;
 
-bool is_host(const Place& place) { return !place.nic && place.device.is_host(); }
-
-std::string pci_of(const Place& place, const MachineRecord& machine) {
-  const Value name = to_string(place);
+std::string pci_of(const std::string& device, const MachineRecord& machine) {
   for (const auto* devices : {&machine.gpus, &machine.nics}) {
     for (const auto& fields : *devices) {
-      if (field_value(fields, "name") == name) return to_string(field_value(fields, "pci_address"));
+      if (field_value(fields, "name") == Value(device)) return to_string(field_value(fields, "pci_address"));
     }
   }
   return {};
 }
 
-std::string with_pci(const std::string& text, const std::string& addresses) {
-  return addresses.empty() ? text : fmt::format("{} (PCI {})", text, addresses);
+Finding accuse(const Suspect& suspect, const Misses& misses, const MachineRecord& machine) {
+  std::vector<std::string> own;
+  for (const std::size_t way : suspect.ways) {
+    if (!misses.at(way).empty()) own.push_back(misses.at(way));
+  }
+  std::string reason = own.size() == 1 ? own.front()
+                                       : fmt::format("{} {} miss their expectation; on the first, {}",
+                                                     own.size() == 2 ? "both" : fmt::format("all {}", own.size()),
+                                                     suspect.what, own.front());
+  std::vector<std::string> addresses;
+  for (const auto& device : suspect.devices) addresses.push_back(pci_of(device, machine));
+  std::erase(addresses, "");
+  if (!addresses.empty() && addresses.size() <= 2) reason += fmt::format(" (PCI {})", fmt::join(addresses, " and "));
+
+  // Settings of the whole machine act on PCIe.
+  const bool is_on_pcie = suspect.kind == Suspect::Kind::host_link || suspect.kind >= Suspect::Kind::pcie_switch ||
+                          std::ranges::any_of(suspect.devices, [](const std::string& name) {
+                            return name.find("gpu") == std::string::npos;
+                          });
+  for (const Diagnosis& diagnosis : machine.diagnoses) {
+    const bool bears = std::ranges::any_of(
+        diagnosis.devices, [&suspect](const std::string& name) { return suspect.devices.contains(name); });
+    if (bears || (diagnosis.devices.empty() ? is_on_pcie : suspect.kind == Suspect::Kind::everything))
+      reason += ". The doctor says: " + diagnosis.text();
+  }
+  return {suspect.name, reason};
 }
 
-struct Tally {
-  std::size_t links = 0;
-  std::size_t missed = 0;
-  std::string example;
-
-  [[nodiscard]] bool all_miss() const { return links >= 2 && missed == links; }
-};
-
-std::map<Place, std::string> bad_devices(const Links& links) {
-  std::map<Place, std::pair<Tally, Tally>> tallies;  // outgoing and incoming
-  bool any_good = false;
-  for (const auto& [way, miss] : links) {
-    if (way.from == way.to || is_host(way.from) || is_host(way.to)) continue;
-    any_good = any_good || miss.empty();
-    for (Tally* tally : {&tallies[way.from].first, &tallies[way.to].second}) {
-      ++tally->links;
-      tally->missed += miss.empty() ? 0U : 1U;
-      if (tally->example.empty()) tally->example = miss;
+/// Again and again, takes the suspect that explains most of the misses that are left, and none of whose ways passed.
+void add_culprits(const std::vector<Suspect>& suspects, const Misses& misses, const MachineRecord& machine,
+                  std::vector<Finding>& findings) {
+  std::set<std::size_t> left;
+  for (const auto& [way, text] : misses) {
+    if (!text.empty()) left.insert(way);
+  }
+  const auto gain_of = [&left](const Suspect& one) {
+    return std::ranges::count_if(one.ways, [&left](std::size_t way) { return left.contains(way); });
+  };
+  std::priority_queue<std::pair<std::ptrdiff_t, std::ptrdiff_t>>
+      best;  // the gain when last counted, and minus the index
+  for (std::size_t i = 0; i < suspects.size(); ++i) {
+    if (std::ranges::all_of(suspects[i].ways, [&misses](std::size_t way) { return misses.contains(way); }))
+      best.emplace(gain_of(suspects[i]), -static_cast<std::ptrdiff_t>(i));
+  }
+  std::set<std::string> named;
+  while (!left.empty()) {
+    const auto [gain, place] = best.top();
+    best.pop();
+    const Suspect& suspect = suspects[static_cast<std::size_t>(-place)];
+    if (gain_of(suspect) != gain) {
+      best.emplace(gain_of(suspect), place);
+      continue;
     }
+    for (const std::size_t way : suspect.ways) left.erase(way);
+    if (named.insert(suspect.name).second) findings.push_back(accuse(suspect, misses, machine));
   }
-  std::map<Place, std::string> bad;
-  for (const auto& [gpu, both] : tallies) {
-    const auto& [out, in] = both;
-    if (!out.all_miss() && !in.all_miss()) continue;
-    const Tally& worst = out.all_miss() ? out : in;
-    const std::string which = out.all_miss() && in.all_miss() ? fmt::format("{} of its links", out.links + in.links)
-                                                              : fmt::format("{} of its {} links", worst.links,
-                                                                            out.all_miss() ? "outgoing" : "incoming");
-    bad[gpu] = fmt::format("all {} miss their expectation{}; on the first, {}", which,
-                           any_good ? "" : ", as all others do", worst.example);
-  }
-  return bad;
 }
 
 }  // namespace
@@ -72,29 +92,29 @@ std::optional<Way> link_of(const CaseInfo& info) {
 std::string to_string(const Way& way) { return to_string(way.from) + " -> " + to_string(way.to); }
 
 std::vector<Finding> find_culprits(std::span<const JudgedCase> cases, const MachineRecord& machine) {
-  Links links;
+  std::map<Way, std::size_t> numbers;
+  std::vector<MeasuredWay> ways;
+  Misses wrong;
+  Misses slow;
+  std::vector<Finding> findings;
   std::vector<Finding> others;
   std::set<std::string> told;
-  for (const auto& judged : cases) {
-    if (const auto link = link_of(*judged.info); link && judged.about_link) {
-      std::string& miss = links[*link];
-      if (miss.empty() && !judged.misses.empty())
-        miss = fmt::format("at {}, {}", format_size(judged.info->size_bytes), judged.misses);
-    } else if (!judged.misses.empty() && (judged.about_link || told.insert(judged.misses).second)) {
-      others.push_back({judged.info->id, judged.misses});
+  for (const auto& [info, misses, about_link, is_known] : cases) {
+    const bool is_wrong = info->status == Status::invalid;
+    if (const auto link = link_of(*info); link && about_link) {
+      const auto [entry, fresh] = numbers.try_emplace(*link, ways.size());
+      if (fresh) ways.push_back({*link, info->ceiling.route});
+      if (misses.empty()) continue;
+      std::string& miss = (is_wrong ? wrong : slow)[entry->second];
+      if (miss.empty()) miss = fmt::format("at {}, {}", format_size(info->size_bytes), misses);
+      slow.try_emplace(entry->second);
+    } else if (!misses.empty() && (about_link || told.insert(misses).second)) {
+      (is_wrong ? findings : others).push_back({info->id, misses});
     }
   }
-  std::vector<Finding> findings;
-  const auto gpus = bad_devices(links);
-  findings.reserve(gpus.size());
-  for (const auto& [gpu, text] : gpus) findings.push_back({to_string(gpu), with_pci(text, pci_of(gpu, machine))});
-  for (const auto& [way, miss] : links) {
-    if (miss.empty() || gpus.contains(way.from) || gpus.contains(way.to)) continue;
-    std::string addresses = pci_of(way.from, machine);
-    if (const std::string to = pci_of(way.to, machine); !to.empty() && to != addresses)
-      addresses += (addresses.empty() ? "" : " and ") + to;
-    findings.push_back({to_string(way), with_pci(miss, addresses)});
-  }
+  const std::vector<Suspect> suspects = slow.empty() ? std::vector<Suspect>{} : suspects_of(ways);
+  add_culprits(suspects, wrong, machine, findings);
+  add_culprits(suspects, slow, machine, findings);
   findings.insert(findings.end(), others.begin(), others.end());
   return findings;
 }

@@ -12,6 +12,7 @@ struct JudgedCase {
   const CaseInfo* info = nullptr;
   std::string misses;  // empty if it met its expectation
   bool about_link = true;
+  bool is_known = true;  // false if it was excused from every bound
 };
 
 /// The link that a case measures, if it measures one and no more.
@@ -19,8 +20,7 @@ std::optional<Way> link_of(const CaseInfo& info);
 /// "gpu2 -> gpu5"
 std::string to_string(const Way& way);
 
-/// Names as few things as explain the misses: a GPU or a NIC if all of its links to or from others miss, else each
-/// link, else the case.
+/// Names as few parts as explain the misses, wrong data first, and then the cases that no part explains.
 std::vector<Finding> find_culprits(std::span<const JudgedCase> cases, const MachineRecord& machine);
 
 }  // namespace xferlab

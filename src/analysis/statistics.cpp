@@ -98,6 +98,7 @@ std::optional<Summary> summarise(const CaseResult& result) {
   summary.has_tail = calm.size() >= 100;
   summary.gb_per_s = gb_per_s(static_cast<double>(info.moved_bytes), summary.time_us);
   summary.margin = relative_margin(result.rounds);
+  if (info.ceiling.us) summary.of_bound = *info.ceiling.us / summary.time_us;
   const Pattern pattern = info.traits.pattern;
   if (pattern == Pattern::ping_pong) {
     summary.round_trip_us = summary.time_us / static_cast<double>(info.traits.laps);

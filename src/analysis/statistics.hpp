@@ -45,6 +45,7 @@ struct Summary {
   std::optional<double> busbw_gb_per_s;
   std::optional<double> round_trip_us;  // of ping-pong
   std::optional<double> margin;
+  std::optional<double> of_bound;
 };
 
 /// Nothing unless the case is ok.

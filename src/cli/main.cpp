@@ -48,6 +48,7 @@ class CommandLine {
 
     add_compare();
     add_trend();
+    add_diagnostics();
 
     CLI::App& tune = add(
         "tune", "Find the best settings for each size; --output FILE.yaml writes them as a description", tune_command);
@@ -162,6 +163,23 @@ class CommandLine {
     takes_output(compare, kVerdictFormatsHelp);
   }
 
+  void add_diagnostics() {
+    CLI::App& explain = add("explain", "Run cases, and say why each takes its time", explain_command);
+    takes_description(explain);
+    takes_output(explain, "table (default), json, md or html");
+    explain.add_flag("-v,--verbose", options_.verbose, "List every part and every step");
+
+    CLI::App& doctor =
+        add("doctor", "Look for links and settings that slow transfers; it changes nothing", doctor_command);
+    takes_machine(doctor);
+    takes_output(doctor, "table (default), json or md");
+
+    CLI::App& calibrate =
+        add("calibrate", "Measure this machine briefly, and write a machine file that simulates it", calibrate_command);
+    takes_machine(calibrate);
+    takes_output(calibrate, "yaml (default) or json");
+  }
+
   void add_trend() {
     CLI::App& trend =
         add("trend", "Say whether, and since which run, each case of saved runs has changed", trend_command);
@@ -199,9 +217,9 @@ class CommandLine {
 
   void takes_machine(CLI::App& command) {
     command
-        .add_option(
-            "--machine", options_.machine,
-            "local (default); a simulated mi300x, mi355x or mi210; a machine file; or a saved KFD topology folder")
+        .add_option("--machine", options_.machine,
+                    "local (default); a simulated mi300x, mi355x, mi210, mi250, a100, h100 or b200; a machine file; or "
+                    "a saved KFD topology folder")
         ->type_name("MACHINE");
   }
 

@@ -72,6 +72,8 @@ class Workspace {
   virtual std::optional<DmaBuf> export_buffer(BufferId /*buffer*/) { return std::nullopt; }
   /// Empties the caches of the buffers.
   virtual void evict() {}
+  /// What a reader must know of the times of this round, whose runs took so long together.
+  [[nodiscard]] virtual std::string caveat(Micros /*all_runs*/) const { return {}; }
   /// Where host pages really are, for the report.
   [[nodiscard]] virtual Pages pages() const { return {}; }
 };

@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "analysis/acceptance.hpp"
+#include "fabric/fabric.hpp"
 #include "parser/description_reader.hpp"
 #include "parser/keys.hpp"
 #include "program/share.hpp"
@@ -90,11 +91,20 @@ Job plan_job(const JobRequest& request, std::shared_ptr<Machine> machine) {
   return job;
 }
 
+Checkup examine(Machine& machine) {
+  Checkup checkup = machine.examine();
+  const std::vector<Diagnosis> absent = Fabric(machine.topology()).absences();
+  checkup.diagnoses.insert(checkup.diagnoses.begin(), absent.begin(), absent.end());
+  checkup.checked.emplace_back("that GPUs have the xGMI links or NVLinks of their model");
+  return checkup;
+}
+
 Results start_results(const Job& job) {
   const Topology& topology = job.machine->topology();
   if (topology.plan_only)
-    throw RunError(fmt::format("{} is {}: 'plan' works on it, but nothing can run there", topology.name,
-                               topology.nodes.empty() ? "a saved topology" : "a cluster with no model of its network"));
+    throw RunError(
+        fmt::format("{} is a saved topology of GPUs that have no model: 'plan' works on it, but nothing can run there",
+                    topology.name));
   Results results;
   results.program_version = XFERLAB_VERSION;
   results.started = this_moment();
@@ -104,6 +114,12 @@ Results start_results(const Job& job) {
   results.skipped = job.planned.skipped;
   results.findings = job.planned.unjudged;
   results.remarks = job.description.remarks;
+  const auto judges_hardware = [](const PlannedCase& one) {
+    return std::ranges::count(one.settings.expect, Metric::of_bound, &Bound::metric) != 0;
+  };
+  if (std::ranges::none_of(job.planned.cases, judges_hardware)) return results;
+  results.machine.diagnoses = examine(*job.machine).diagnoses;
+  for (const auto& device : topology.left_out) results.remarks.push_back("Left out: " + device);
   return results;
 }
 

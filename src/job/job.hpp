@@ -38,6 +38,9 @@ std::vector<SourceText> sources_of(const Job& job);
 /// What the nodes of a job must have in common, whatever their hardware.
 std::vector<std::pair<std::string, std::string>> described_facts(const Job& job);
 
+/// What the machine says of its state, and the links that its fabric lacks.
+Checkup examine(Machine& machine);
+
 /// Results with no cases yet, started now. Throws RunError if nothing can run on the job's machine.
 Results start_results(const Job& job);
 

@@ -2,11 +2,17 @@
 
 #include "machine/kfd_topology.hpp"
 #include "model/simulation.hpp"
+#include "model/topology.hpp"
 
 namespace xferlab {
 
-/// What the driver would publish on a two-socket machine with eight such GPUs.
+/// What the driver would publish on a two-socket machine with eight such AMD GPUs.
 KfdTopology board_topology(Board board);
-Costs board_costs(Board board);
+/// A two-socket machine with eight such GPUs, and a NIC on the PCIe switch of each. It has no engines yet.
+Topology board_machine(Board board);
+/// The one whose GPU is this one's model, if there is one.
+std::optional<Board> board_of(const GpuInfo& gpu);
+/// Its costs, with no noise and no faults.
+Simulation board_model(Board board);
 
 }  // namespace xferlab

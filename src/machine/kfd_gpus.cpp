@@ -22,8 +22,9 @@ std::optional<Dialect> dialect_of(std::uint64_t version) {
 }
 
 std::string model_of(const KfdNode& node) {
-  static const std::map<std::uint64_t, std::string> kModels{
-      {0x740F, "MI210"}, {0x74A1, "MI300X"}, {0x75A0, "MI350X"}, {0x75A3, "MI355X"}};
+  static const std::map<std::uint64_t, std::string> kModels{{0x7408, "MI250X"}, {0x740C, "MI250"},  {0x740F, "MI210"},
+                                                            {0x74A1, "MI300X"}, {0x74A5, "MI325X"}, {0x75A0, "MI350X"},
+                                                            {0x75A3, "MI355X"}};
   const auto found = kModels.find(node.property("device_id"));
   return found == kModels.end() ? fmt::format("AMD GPU {:#06x}", node.property("device_id"))
                                 : "AMD Instinct " + found->second;
@@ -60,6 +61,18 @@ std::vector<Field> details_of(const KfdNode& node, const KfdLink* to_host) {
           {"p2p_links", count([](const KfdLink& link) { return link.indirect; })}};
 }
 
+/// The driver weighs a hop over xGMI as 15 and one within a package as 13. Only gfx90a bundles links, of 50 GB/s each.
+Link described_link(const KfdLink& link, Device to, std::uint64_t version) {
+  if (link.type != kKfdXgmiLink) return {to, LinkKind::pcie, link.engine_mask};
+  const bool relayed = link.weight > 15 && link.weight % 15 == 0;
+  return {to,
+          LinkKind::xgmi,
+          link.engine_mask,
+          true,
+          version == kGfx90a && to.is_gpu() ? link.megabytes_per_s / 50'000 : 1,
+          relayed};
+}
+
 GpuInfo describe(const KfdTopology& kfd, const KfdNode& node, const std::map<std::uint64_t, Device>& devices) {
   constexpr std::uint64_t kMostEngines = 32;  // of each kind, so that a mask holds them all
   const std::uint64_t version = node.property("gfx_target_version");
@@ -75,8 +88,7 @@ GpuInfo describe(const KfdTopology& kfd, const KfdNode& node, const std::map<std
   for (const auto& link : node.links) {
     const auto device = devices.find(link.to);
     if (device == devices.end() || info.link_to(device->second) != nullptr) continue;
-    info.links.push_back({device->second, link.type == kKfdXgmiLink ? LinkKind::xgmi : LinkKind::pcie, link.engine_mask,
-                          link.type == kKfdXgmiLink});
+    info.links.push_back(described_link(link, device->second, version));
     if (&link == to_host) info.nearest_host = device->second.index;
   }
   std::ranges::sort(info.links, {}, &Link::to);
@@ -158,7 +170,13 @@ Topology kfd_machine(const KfdTopology& kfd) {
   std::vector<std::size_t> numbers;
   for (const auto& [number, info] : hosts) {
     numbers.push_back(number);
-    topology.hosts.push_back(info);
+    HostInfo& own = topology.hosts.emplace_back(info);
+    const bool is_described = std::ranges::count(kfd, number, &KfdNode::number) != 0;
+    own.only_by_name = own.available_bytes == 0 || (is_described && own.cores == 0);
+    if (own.only_by_name)
+      topology.left_out.push_back(fmt::format("{}, unless it is named: it has no {}",
+                                              to_string(host(numbers.size() - 1)),
+                                              own.available_bytes == 0 ? "memory" : "processors"));
   }
   topology.gpus = describe_all(kfd, gpus, numbers);
   topology.host_memory_kinds = {MemoryKind::pinned, MemoryKind::coherent, MemoryKind::noncoherent,

@@ -24,8 +24,8 @@ void read_links(const fs::path& parent, bool indirect, KfdNode& node) {
   for (const auto& [number, folder] : numbered_folders(parent)) {
     auto link = read_properties(folder / "properties");
     if (!link.contains("node_to")) continue;
-    node.links.push_back(
-        {link["node_to"], link["type"], link["recommended_sdma_engine_id_mask"], link["flags"], indirect});
+    node.links.push_back({link["node_to"], link["type"], link["recommended_sdma_engine_id_mask"], link["flags"],
+                          indirect, link["weight"], link["max_bandwidth"]});
   }
 }
 

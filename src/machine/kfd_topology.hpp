@@ -21,6 +21,8 @@ struct KfdLink {
   std::uint64_t engine_mask = 0;
   std::uint64_t flags = 0;
   bool indirect = false;
+  std::uint64_t weight = 0;
+  std::uint64_t megabytes_per_s = 0;
 };
 
 struct KfdNode {

@@ -4,8 +4,9 @@
 #include <fmt/ranges.h>
 
 #include "engine/catalog.hpp"
+#include "fabric/chips.hpp"
 #include "machine/boards.hpp"
-#include "machine/kfd_gpus.hpp"
+#include "machine/described_machine.hpp"
 #include "machine/local_machine.hpp"
 #include "parser/machine_file.hpp"
 #include "sim/simulated_machine.hpp"
@@ -29,66 +30,39 @@ class SavedMachine final : public Machine {
   Topology topology_;
 };
 
-std::unique_ptr<Machine> open_saved(const std::filesystem::path& folder) {
-  std::vector<std::uint64_t> unreadable;
-  Topology topology = kfd_machine(read_kfd_topology(folder, folder / "pci", &unreadable));
-  if (!unreadable.empty())
-    topology.environment.push_back(
-        {"unreadable nodes", fmt::format("{}; later GPUs are renumbered", fmt::join(unreadable, ", "))});
-  topology.name = folder.string();
-  topology.plan_only = true;
-  offer_engines(topology, {.on_paper = true, .limit = "a saved topology describes only the sdma engine"});
-  return std::make_unique<SavedMachine>(std::move(topology));
-}
-
-/// The faults of one node. Those that name no node are on every one.
-Simulation simulation_of(Simulation simulation, const Topology& topology, std::size_t node) {
-  simulation.seed += node;
-  std::erase_if(simulation.faults, [node](const Fault& fault) {
-    return (fault.from && fault.from->node.value_or(node) != node) ||
-           (fault.to && fault.to->node.value_or(node) != node);
-  });
+/// The faults of one node of a fleet, or of all of a cluster's. Those that name no node are on every one.
+Simulation simulation_of(const MachineFile& file, Topology& topology, Instance instance) {
+  Simulation simulation = file.simulation;
+  simulation.seed += instance.node;
+  for (const Fault& fault : simulation.faults) {
+    const auto node = std::max(fault.from.value_or(Device{}).node, fault.to.value_or(Device{}).node);
+    if (node >= std::max(instance.nodes, file.nodes))
+      topology.warnings.push_back(fmt::format("{}: warning: this fault has no effect, since the job has no {}",
+                                              to_string(fault.where), node_name(node.value_or(0))));
+  }
+  const auto is_elsewhere = [&](const std::optional<Device>& end) {
+    return file.nodes == 1 && end && end->node.value_or(instance.node) != instance.node;
+  };
+  std::erase_if(simulation.faults,
+                [&](const Fault& fault) { return is_elsewhere(fault.from) || is_elsewhere(fault.to); });
   for (auto& fault : simulation.faults) {
     for (auto* end : {&fault.from, &fault.to}) {
       const Device device = end->value_or(host(0)).local();
       if (!topology.has(device))
         throw InputError(fault.where, fmt::format("{} has no {}", topology.name, to_string(device)));
-      if (*end) *end = device;
+      if (*end && file.nodes == 1) *end = device;
     }
   }
   return simulation;
 }
 
-/// Copies of a board, with a NIC beside each GPU. There is no model of a network, so it is only for planning.
-std::unique_ptr<Machine> open_paper_cluster(Topology node, std::size_t count) {
-  for (auto& info : node.gpus) {
-    info.near_nics = {node.nics.size()};
-    node.hosts.at(info.nearest_host.value_or(0)).near_nics.push_back(node.nics.size());
-    node.nics.push_back({"simulated", "", "RoCE", 1, "", kGiB, info.nearest_host, ""});
-  }
-  for (auto& info : node.hosts) {
-    if (info.near_nics.empty()) info.near_nics = {0};
-  }
-  offer_engines(node, {.on_paper = true, .limit = sim::kSimulationLimit});
-  Topology cluster = join_nodes(std::vector(count, node));
-  cluster.plan_only = true;
-  return std::make_unique<SavedMachine>(std::move(cluster));
-}
-
-std::unique_ptr<Machine> open_simulated(const MachineFile& file, const Source& source, Instance instance) {
-  Topology topology = kfd_machine(board_topology(file.base));
-  topology.name = name_of(file.base);
+std::unique_ptr<Machine> open_simulated(Topology topology, const MachineFile& file, const Source& source,
+                                        Instance instance) {
   topology.file = source;
-  topology.simulated = true;
-  if (file.nodes > 1) return open_paper_cluster(std::move(topology), file.nodes);
-  for (const Fault& fault : file.simulation.faults) {
-    const auto node = std::max(fault.from.value_or(Device{}).node, fault.to.value_or(Device{}).node);
-    if (node >= instance.nodes)
-      topology.warnings.push_back(fmt::format("{}: warning: this fault has no effect, since the job has no {}",
-                                              to_string(fault.where), node_name(node.value_or(0))));
-  }
-  Simulation simulation = simulation_of(file.simulation, topology, instance.node);
-  if (source) topology.environment = {{"machine_file", source->name}, {"seed", simulation.seed}};
+  Simulation simulation = simulation_of(file, topology, instance);
+  if (source)
+    topology.environment.insert(topology.environment.end(),
+                                {{"machine_file", source->name}, {"seed", simulation.seed}});
   // Scrambled, so that the processes of runs with neighbouring seeds share no draws.
   if (instance.process != 0) simulation.seed = scramble(scramble(simulation.seed) + instance.process);
   const Noise& noise = simulation.noise;
@@ -99,26 +73,42 @@ std::unique_ptr<Machine> open_simulated(const MachineFile& file, const Source& s
   }
   if (!simulation.faults.empty())
     topology.environment.push_back({"faults", fmt::format("{} in {}", simulation.faults.size(), source->name)});
-  for (const auto& [name, member] : kCostNames)
-    topology.environment.push_back({std::string("model_") + name, simulation.costs.*member});
-  return sim::simulate(std::move(topology), simulation);
+  for (const auto& [name, cost] : kCostNames) {
+    if (simulation.costs.*cost != 0)
+      topology.environment.push_back({std::string("model_") + name, simulation.costs.*cost});
+  }
+  return sim::simulate(std::move(topology), simulation, {}, file.nodes);
+}
+
+/// It runs if its GPUs are whole ones of a model that is simulated.
+std::unique_ptr<Machine> open_saved(const std::filesystem::path& folder, Instance instance) {
+  Topology topology = saved_kfd_machine(folder);
+  const auto board = topology.gpus.empty() ? std::nullopt : board_of(topology.gpus.front());
+  const auto is_modelled = [board](const GpuInfo& info) {
+    return board_of(info) == board && !chip_of(info).word.empty();
+  };
+  if (board && std::ranges::all_of(topology.gpus, is_modelled))
+    return open_simulated(std::move(topology), {*board, board_model(*board)}, nullptr, instance);
+  topology.plan_only = true;
+  offer_engines(topology,
+                {.on_paper = true, .limit = "a saved topology of these GPUs describes only their copy engines"});
+  return std::make_unique<SavedMachine>(std::move(topology));
 }
 
 }  // namespace
 
+std::unique_ptr<Machine> open_machine(const Source& source, Instance instance) {
+  const MachineFile file = read_machine_file(source, board_model);
+  return open_simulated(described_machine(file), file, source, instance);
+}
+
 std::unique_ptr<Machine> open_machine(const std::string& name, Instance instance) {
   if (folded(name) == "local") return open_local_machine();
-  if (const auto board = keyword_value<Board>(name)) {
-    MachineFile file{*board, {}};
-    file.simulation.costs = board_costs(*board);
-    return open_simulated(file, nullptr, instance);
-  }
+  if (const auto board = keyword_value<Board>(name))
+    return open_simulated(board_machine(*board), {*board, board_model(*board)}, nullptr, instance);
   std::error_code ignored;
-  if (std::filesystem::is_directory(name, ignored)) return open_saved(name);
-  if (std::filesystem::exists(name, ignored)) {
-    const Source source = read_source(name);
-    return open_simulated(read_machine_file(source, board_costs), source, instance);
-  }
+  if (std::filesystem::is_directory(name, ignored)) return open_saved(name, instance);
+  if (std::filesystem::exists(name, ignored)) return open_machine(read_source(name), instance);
   std::vector<std::string> names = all_words<Board>();
   names.emplace_back("local");
   throw InputError(fmt::format("--machine: there is no machine, file or folder '{}'{}", name, suggestion(name, names)));

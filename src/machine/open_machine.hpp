@@ -17,4 +17,7 @@ struct Instance {
 /// What `--machine` names.
 std::unique_ptr<Machine> open_machine(const std::string& name, Instance instance = {});
 
+/// What a machine file describes.
+std::unique_ptr<Machine> open_machine(const std::shared_ptr<const SourceText>& source, Instance instance = {});
+
 }  // namespace xferlab

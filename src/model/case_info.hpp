@@ -27,6 +27,7 @@ enum class LinkClass : std::uint8_t {
   direct,
   pcie,
   xgmi,
+  nvlink,
   network,
   nic_loopback,
   nic_within_node,
@@ -44,6 +45,7 @@ constexpr auto keywords(LinkClass /*tag*/) {
                     Keyword{direct, "direct"},
                     Keyword{pcie, "pcie"},
                     Keyword{xgmi, "xgmi"},
+                    Keyword{nvlink, "nvlink"},
                     Keyword{network, "network"},
                     Keyword{nic_loopback, "nic loopback"},
                     Keyword{nic_within_node, "nic within a node"},
@@ -88,6 +90,15 @@ class SharedFields {
   std::shared_ptr<const std::vector<Field>> fields_;
 };
 
+/// What the fabric says of a case.
+struct Ceiling {
+  std::optional<double> us;  // the least time that its busiest part would need, if that is known
+  std::string bottleneck;
+  std::string absence;             // of a link that it should have crossed
+  std::vector<std::string> route;  // if all of it goes one way: each link, as in "gpu0 -> switch1"
+  std::string route_kind;          // what tells that route from others of its class
+};
+
 struct FleetNode {
   std::string name;
   std::string hostname;
@@ -114,6 +125,7 @@ struct CaseInfo {
   SharedFields settings;           // all but those above, and the names bound by `each`
   std::vector<std::string> swept;  // the settings that its test varies
   Traits traits;
+  Ceiling ceiling;
   std::optional<FleetNode> node;
   std::vector<std::string> notes;
   std::string stand_in;  // how what ran differs from what the description names, so that no bound can be met

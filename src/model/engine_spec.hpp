@@ -1,6 +1,7 @@
 #pragma once
 
 #include "model/key.hpp"
+#include "model/queue_model.hpp"
 #include "model/topology.hpp"
 
 namespace xferlab {
@@ -46,6 +47,7 @@ struct EngineTraits {
   bool runs_loads = false;  // a GPU that has it can run a `load`
   bool has_packets = false;
   bool names_executor = false;
+  bool has_model = false;
   std::vector<std::string> other_names = {};  // which people try, and are corrected
 };
 
@@ -86,6 +88,11 @@ class EngineSpec : public EngineTraits {
   /// What `tune` may try: `method` with one key changed, for each value that could matter to the queue.
   [[nodiscard]] virtual std::vector<Method> alternatives(const Method& /*method*/, const Queue& /*queue*/,
                                                          const Topology& /*topology*/) const {
+    return {};
+  }
+  /// Its simulated cost, if it `has_model`. A simulated machine otherwise needs the engine's driver.
+  [[nodiscard]] virtual QueueModel model(const Program& /*program*/, const Queue& /*queue*/,
+                                         const Topology& /*topology*/) const {
     return {};
   }
   /// With packets, if there are `addresses` for them.

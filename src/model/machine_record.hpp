@@ -1,5 +1,6 @@
 #pragma once
 
+#include "model/diagnosis.hpp"
 #include "model/topology.hpp"
 
 namespace xferlab {
@@ -14,6 +15,7 @@ struct MachineRecord {
   std::vector<std::vector<Field>> nics = {};
   std::vector<std::vector<Field>> nodes = {};  // of a cluster: each one's name and environment
   std::optional<double> drift = {};            // between processes, where it is known: a simulated machine's noise
+  std::vector<Diagnosis> diagnoses = {};       // if the run judges its hardware
 
   /// Empty if it has none.
   [[nodiscard]] std::string hostname() const { return to_string(field_value(environment, "hostname")); }

@@ -95,9 +95,23 @@ struct TraceSpan {
   Micros end{};
 };
 
+enum class Activity : std::uint8_t { submitting, waiting, moving };
+
+constexpr auto keywords(Activity /*tag*/) {
+  using enum Activity;
+  return std::array{Keyword{submitting, "submitting"}, Keyword{waiting, "waiting"}, Keyword{moving, "moving"}};
+}
+
+struct PathStep {
+  Activity activity{};
+  TraceSpan span;
+};
+
 struct Trace {
   std::vector<std::string> tracks;
   std::vector<TraceSpan> spans;
+  std::vector<std::pair<std::size_t, std::size_t>> arrows = {};  // from a span that signals to one that waits for it
+  std::vector<PathStep> critical_path = {};
 };
 
 /// The columns for what was seen beside the times. A case has those that apply to it.

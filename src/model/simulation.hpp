@@ -6,18 +6,13 @@
 
 #include "model/error.hpp"
 #include "model/place.hpp"
+#include "model/rates.hpp"
 #include "model/units.hpp"
 
 namespace xferlab {
 
 /// The whole model of a simulated machine. docs/simulation.md says where each figure comes from.
-struct Costs {
-  double xgmi_gb_per_s = 0;         // one direction of a link, alone
-  double xgmi_duplex_gb_per_s = 0;  // each direction, with both busy
-  double pcie_gb_per_s = 0;
-  double pcie_duplex_gb_per_s = 0;
-  double hbm_gb_per_s = 0;  // reads and writes together
-  double engine_gb_per_s = 0;
+struct Costs : Rates {
   double broadcast_load = 0;  // engine time for a byte of a broadcast packet, relative to a copy's
   double packet_us = 0;       // for the host to build a packet and write it to the ring
   double doorbell_us = 0;     // for the host to publish and ring
@@ -31,15 +26,48 @@ struct Costs {
   double put_fetch_us = 0;    // that the engine spends on each such doorbell
   double store_us = 0;        // for a kernel's own loads and stores to land
   double store_gb_per_s = 0;  // of each thread that makes them
+
+  // The runtime's streams.
+  double call_us = 0;            // for the host to issue a copy over a link
+  double local_call_us = 0;      // or one within a GPU, which is a kernel
+  double batch_entry_us = 0;     // or a further copy of a batch
+  double stream_call_us = 0;     // or a wait or a signal
+  double dispatch_us = 0;        // that a copy within a GPU keeps all of the GPU's streams waiting
+  double stream_op_us = 0;       // the same for a wait or a signal
+  double stream_latency_us = 0;  // and until that has taken effect
+  double upload_us = 0;          // that a stream spends on a copy from the host, besides its bytes
+  double copy_us = 0;            // or on any other
+  double batch_copy_us = 0;      // or on a further copy of a batch
+  double pageable_gb_per_s = 0;
+
+  // Kernels.
+  double launch_us = 0;         // on the host
+  double kernel_start_us = 0;   // from then until it runs
+  double kernel_signal_us = 0;  // for it to read a host word, and again to write one
+  double kernel_copy_us = 0;    // from a copy's last load until it has landed
+  double block_gb_per_s = 0;
+
+  double thread_gb_per_s = 0;  // of a processor's thread
+  double thread_us = 0;        // for it to see a signal
+  double post_us = 0;          // for the host to post to a NIC
+  double network_us = 0;       // from a NIC's last byte leaving until its sender knows that it has landed
 };
 
-inline constexpr std::array<std::pair<const char*, double Costs::*>, 19> kCostNames{{
+using Cost = double Costs::*;
+
+inline constexpr auto kCostNames = std::to_array<std::pair<const char*, Cost>>({
     {"xgmi_gb_per_s", &Costs::xgmi_gb_per_s},
     {"xgmi_duplex_gb_per_s", &Costs::xgmi_duplex_gb_per_s},
+    {"nvlink_gb_per_s", &Costs::nvlink_gb_per_s},
+    {"nvlink_duplex_gb_per_s", &Costs::nvlink_duplex_gb_per_s},
     {"pcie_gb_per_s", &Costs::pcie_gb_per_s},
     {"pcie_duplex_gb_per_s", &Costs::pcie_duplex_gb_per_s},
+    {"pcie_upload_share", &Costs::pcie_upload_share},
     {"hbm_gb_per_s", &Costs::hbm_gb_per_s},
     {"engine_gb_per_s", &Costs::engine_gb_per_s},
+    {"host_memory_gb_per_s", &Costs::host_memory_gb_per_s},
+    {"socket_gb_per_s", &Costs::socket_gb_per_s},
+    {"socket_duplex_gb_per_s", &Costs::socket_duplex_gb_per_s},
     {"broadcast_load", &Costs::broadcast_load},
     {"packet_us", &Costs::packet_us},
     {"doorbell_us", &Costs::doorbell_us},
@@ -53,7 +81,27 @@ inline constexpr std::array<std::pair<const char*, double Costs::*>, 19> kCostNa
     {"put_fetch_us", &Costs::put_fetch_us},
     {"store_us", &Costs::store_us},
     {"store_gb_per_s", &Costs::store_gb_per_s},
-}};
+    {"call_us", &Costs::call_us},
+    {"local_call_us", &Costs::local_call_us},
+    {"batch_entry_us", &Costs::batch_entry_us},
+    {"stream_call_us", &Costs::stream_call_us},
+    {"dispatch_us", &Costs::dispatch_us},
+    {"stream_op_us", &Costs::stream_op_us},
+    {"stream_latency_us", &Costs::stream_latency_us},
+    {"upload_us", &Costs::upload_us},
+    {"copy_us", &Costs::copy_us},
+    {"batch_copy_us", &Costs::batch_copy_us},
+    {"pageable_gb_per_s", &Costs::pageable_gb_per_s},
+    {"launch_us", &Costs::launch_us},
+    {"kernel_start_us", &Costs::kernel_start_us},
+    {"kernel_signal_us", &Costs::kernel_signal_us},
+    {"kernel_copy_us", &Costs::kernel_copy_us},
+    {"block_gb_per_s", &Costs::block_gb_per_s},
+    {"thread_gb_per_s", &Costs::thread_gb_per_s},
+    {"thread_us", &Costs::thread_us},
+    {"post_us", &Costs::post_us},
+    {"network_us", &Costs::network_us},
+});
 
 /// Relative standard deviations, drawn for each link at each level.
 struct Noise {
@@ -73,6 +121,7 @@ struct Fault {
   FaultKind kind{};
   std::optional<Device> from;  // none: any
   std::optional<Device> to;
+  std::string part;              // in place of the ends
   double factor = 1;             // of a slow link's bandwidth
   std::size_t after = 0;         // good runs in each round, warm-up included
   std::size_t after_rounds = 0;  // good rounds, of those that use the link
@@ -81,17 +130,20 @@ struct Fault {
 
 struct Simulation {
   Costs costs;
+  std::vector<Cost> assumed;  // those that were neither published nor fitted for this machine
   Noise noise;
   std::uint64_t seed = 0;
   std::vector<Fault> faults;
   Bytes real_bytes_limit = 8 * kMiB;  // of a plan's buffers
 };
 
-enum class Board : std::uint8_t { mi300x, mi355x, mi210 };
+enum class Board : std::uint8_t { mi300x, mi355x, mi210, mi250, a100, h100, b200 };
 
 constexpr auto keywords(Board /*tag*/) {
   using enum Board;
-  return std::array{Keyword{mi300x, "mi300x"}, Keyword{mi355x, "mi355x"}, Keyword{mi210, "mi210"}};
+  return std::array{Keyword{mi300x, "mi300x"}, Keyword{mi355x, "mi355x"}, Keyword{mi210, "mi210"},
+                    Keyword{mi250, "mi250"},   Keyword{a100, "a100"},     Keyword{h100, "h100"},
+                    Keyword{b200, "b200"}};
 }
 
 }  // namespace xferlab

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "model/place.hpp"
+#include "model/rates.hpp"
 #include "model/settings.hpp"
 
 namespace xferlab {
@@ -31,6 +32,7 @@ struct Capabilities {
   bool managed_memory = true;
   bool stages = false;  // through the host, between GPUs that have no peer access
   bool host_to_host = true;
+  bool borrows_copy_engines = false;             // between GPUs, where they have any
   bool works_at_an_end = false;                  // a third GPU cannot be made to copy
   bool shares_completion = false;                // a device's queues count down to one signal
   std::vector<SyncKind> syncs{SyncKind::fence};  // the first is the default
@@ -160,7 +162,9 @@ struct Topology {
   std::shared_ptr<const SourceText> file;  // the machine file, if there is one
   bool simulated = false;
   std::optional<double> drift;  // of a simulated machine: its noise between processes
-  bool plan_only = false;       // there is no machine behind it
+  std::optional<Rates> rates;   // of a simulated machine, in place of those of its chips
+  std::vector<PartChange> changed_parts;
+  bool plan_only = false;  // there is no machine behind it
   std::vector<HostInfo> hosts;
   std::vector<GpuInfo> gpus;
   std::vector<NicInfo> nics;

@@ -14,6 +14,8 @@
 namespace xferlab {
 namespace {
 
+constexpr const char* kWhereKnown = "where_known";
+
 bool is_none(const Node& node) { return node.is_scalar() && folded(node.text) == "none"; }
 
 struct WrittenBound {
@@ -25,7 +27,10 @@ std::vector<WrittenBound> written_bounds(const Node& node) {
   std::vector<WrittenBound> bounds;
   if (is_none(node)) return bounds;
   MapReader map(node, "'expect'");
-  for (const Bound& bound : all_bounds()) {
+  const Node* flag = map.find(kWhereKnown);
+  for (Bound bound : all_bounds()) {
+    bound.where_known =
+        flag != nullptr && read_bool(*flag) && (bound.metric == Metric::of_peers || bound.metric == Metric::of_bound);
     if (const Node* limit = map.find(bound.key()); limit != nullptr && !is_none(*limit))
       bounds.push_back({bound, limit});
   }
@@ -70,7 +75,7 @@ Node every_bound_removed(const Node& none) {
 std::vector<Bound> read_saved_bounds(const Node& node) {
   std::vector<Bound> bounds;
   for (const auto& [bound, limit] : written_bounds(node))
-    bounds.push_back({bound.metric, bound.is_floor, read_number(*limit)});
+    bounds.push_back({bound.metric, bound.is_floor, read_number(*limit), bound.where_known});
   return bounds;
 }
 
@@ -85,6 +90,7 @@ Value show_bounds(const std::vector<Bound>& bounds) {
   std::vector<std::string> entries;
   entries.reserve(bounds.size());
   for (const auto& bound : bounds) entries.push_back(fmt::format("{}: {}", bound.key(), bound.limit));
+  if (std::ranges::any_of(bounds, &Bound::where_known)) entries.push_back(fmt::format("{}: true", kWhereKnown));
   return entries.empty() ? "none" : fmt::format("{{{}}}", fmt::join(entries, ", "));
 }
 

@@ -4,6 +4,7 @@
 
 #include <random>
 
+#include "model/text.hpp"
 #include "parser/document.hpp"
 #include "parser/map_reader.hpp"
 #include "parser/values.hpp"
@@ -38,44 +39,67 @@ Fault read_fault(const Node& node) {
   if (const Node* to = map.find("to")) fault.to = read_device(*to);
   if (const Node* after = map.find("after")) fault.after = read_count(*after, 0);
   if (const Node* after = map.find("after_rounds")) fault.after_rounds = read_count(*after, 0);
+  if (const Node* part = map.find("part")) fault.part = read_text(*part, "a part, as in switch1 or gpu0 memory");
   const Node* factor = map.find("factor");
   fault.kind = read_keyword<FaultKind>(map.need("kind"), "kind of fault");
   map.finish();
+  if (!fault.part.empty() && (fault.from || fault.to || fault.kind != FaultKind::slow))
+    throw InputError(node.where, "a fault on a 'part' is slow, and has no 'from' or 'to'");
   if (fault.kind == FaultKind::slow) {
     fault.factor = read_within(map.need("factor"), 1e-6, 1);
     if (fault.from && fault.from == fault.to)
-      throw InputError(node.where, "a slow link joins two devices; for slow memory, set hbm_gb_per_s in 'model'");
+      throw InputError(node.where, "a slow link joins two devices; for slow memory, write 'part: gpu0 memory'");
   } else if (factor != nullptr) {
     throw InputError(factor->where, "only a slow link has a 'factor'");
   }
   return fault;
 }
 
-void amend_costs(const Node& node, Costs& costs) {
+void amend_costs(const Node& node, Simulation& simulation) {
   MapReader map(node, "'model'");
-  for (const auto& [name, member] : kCostNames) {
-    const bool is_time = std::string_view(name).ends_with("_us");
-    if (const Node* value = map.find(name)) costs.*member = read_within(*value, is_time ? 0 : 1e-3, 1e6);
+  for (const auto& [name, cost] : kCostNames) {
+    const Node* value = map.find(name);
+    if (value == nullptr) continue;
+    simulation.costs.*cost = read_within(*value, std::string_view(name).ends_with("_us") ? 0 : 1e-3, 1e6);
+    std::erase(simulation.assumed, cost);
   }
   map.finish();
 }
 
+std::vector<PartChange> read_parts(const Node& node) {
+  if (!node.is_map())
+    throw InputError(node.where, "expected parts and their rates, as in {gpu0 <-> gpu1: 25, nic3: none}");
+  std::vector<PartChange> parts;
+  for (std::size_t i = 0; i < node.keys.size(); ++i) {
+    const bool removed = folded(read_text(node.items[i], "a rate in GB/s, or none")) == "none";
+    parts.push_back({node.keys[i].text, removed ? std::nullopt : std::optional(read_within(node.items[i], 1e-3, 1e6)),
+                     node.keys[i].where});
+  }
+  return parts;
+}
+
 }  // namespace
 
-MachineFile read_machine_file(const Source& source, const std::function<Costs(Board)>& costs_of) {
+MachineFile read_machine_file(const Source& source, const std::function<Simulation(Board)>& model_of) {
   const Node root = parse_document(source);
   MapReader map(root, "a machine file");
   if (const Node* version = map.find("version")) read_version(*version);
   MachineFile file;
   file.base = read_keyword<Board>(map.need("base"), "simulated machine");
   Simulation& simulation = file.simulation;
-  simulation.costs = costs_of(file.base);
+  simulation = model_of(file.base);
   const auto given = [&map](const char* key) {
     const Node* node = map.find(key);
     return node != nullptr && !node->is_null() ? node : nullptr;
   };
   if (const Node* nodes = given("nodes")) file.nodes = read_count(*nodes, 1, limits::kNodes);
-  if (const Node* model = given("model")) amend_costs(*model, simulation.costs);
+  if (const Node* model = given("model")) amend_costs(*model, simulation);
+  if (const Node* topology = given("topology"))
+    file.topology = Node::scalar(read_text(*topology, "a file or a folder"), topology->where);
+  if (const Node* parts = given("parts")) file.parts = read_parts(*parts);
+  if (const Node* count = given("gpus")) file.gpus = read_count(*count, 0);
+  if (const Node* count = given("hosts")) file.hosts = read_count(*count, 1);
+  if (const Node* count = given("nics")) file.nics = read_count(*count, 0);
   if (const Node* noise = given("noise")) simulation.noise = read_noise(*noise);
   if (const Node* limit = given("real_bytes")) simulation.real_bytes_limit = read_bytes(*limit);
   const Node* seed = given("seed");

@@ -2,6 +2,7 @@
 
 #include <functional>
 
+#include "model/node.hpp"
 #include "model/simulation.hpp"
 #include "parser/source.hpp"
 
@@ -11,9 +12,15 @@ struct MachineFile {
   Board base{};
   Simulation simulation;
   std::size_t nodes = 1;
+  std::optional<Node> topology = {};  // the name of a dump
+  std::vector<PartChange> parts = {};
+  // It keeps only the first so many.
+  std::optional<std::size_t> gpus = {};
+  std::optional<std::size_t> hosts = {};
+  std::optional<std::size_t> nics = {};
 };
 
-/// `costs_of` gives the model that the file's `model` key amends. Without a `seed`, every process draws its own.
-MachineFile read_machine_file(const Source& source, const std::function<Costs(Board)>& costs_of);
+/// `model_of` gives the model that the file's `model` key amends. Without a `seed`, every process draws its own.
+MachineFile read_machine_file(const Source& source, const std::function<Simulation(Board)>& model_of);
 
 }  // namespace xferlab

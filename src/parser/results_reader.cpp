@@ -115,6 +115,8 @@ CaseInfo read_info(MapReader& map) {
   info.swept = list(map, "swept", read_string);
   info.notes = list(map, "notes", read_string);
   info.stand_in = text(map, "stand_in");
+  info.ceiling = {number(map, "bound_us"), text(map, "bottleneck"), text(map, "missing_link"),
+                  list(map, "route", read_string), text(map, "route_kind")};
   if (FleetNode node{text(map, "node"), text(map, "hostname")};
       info.id.starts_with(node.name + "/") && !node.name.empty())
     info.node = std::move(node);
@@ -218,6 +220,12 @@ MachineRecord read_machine(const Node& node) {
   machine.nodes = list(map, "nodes", read_fields);
   if (const Node* environment = present(map, "environment")) machine.environment = read_fields(*environment);
   machine.drift = number(map, "drift");
+  machine.diagnoses = list(map, "diagnoses", [](const Node& item) {
+    MapReader one(item, "a diagnosis");
+    return Diagnosis{text(one, "check"),   list(one, "devices", read_string),
+                     text(one, "finding"), text(one, "cost"),
+                     text(one, "advice"),  flag(one, "fault")};
+  });
   // The first release saved no drift. Of its simulated machines, those with no noise at all have none.
   const auto is_noisy = [](const std::vector<Field>& facts) { return field_value(facts, "noise") != Value(); };
   if (machine.simulated && !machine.drift && !is_noisy(machine.environment) &&

@@ -69,6 +69,7 @@ LinkClass link_class(const Schedule& schedule, const Transfer& transfer, EngineK
   const Link* link = topology.gpu_info(from).link_to(to);
   if (link == nullptr) return none;
   if (link->kind == LinkKind::xgmi) return xgmi;
+  if (link->kind == LinkKind::nvlink) return nvlink;
   return link->kind == LinkKind::pcie ? pcie : direct;
 }
 

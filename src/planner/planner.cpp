@@ -9,6 +9,7 @@
 #include "cases/census.hpp"
 #include "cases/listed.hpp"
 #include "cases/omissions.hpp"
+#include "fabric/traffic.hpp"
 #include "planner/labels.hpp"
 #include "planner/notes.hpp"
 #include "program/capacity.hpp"
@@ -28,7 +29,8 @@ void require_broadcasts(const Case& point, const Program& program) {
                                   name_of(pattern)));
 }
 
-PlannedCase plan_case(const SweepPoint& swept, const Topology& topology) {
+PlannedCase plan_case(const SweepPoint& swept, const Fabric& fabric) {
+  const Topology& topology = fabric.topology();
   PlannedCase planned{{}, swept.settings, Refusal{}};
   auto& [dispatch, too_large] = std::get<Refusal>(planned.outcome);
   Case point = static_cast<const Case&>(swept);
@@ -52,6 +54,7 @@ PlannedCase plan_case(const SweepPoint& swept, const Topology& topology) {
     reason = error.what();
   }
   planned.info = label_case(point, planned.dispatch(), notes_of(point, planned, topology), topology);
+  planned.info.ceiling = ceiling_of(planned.program(), fabric);
   planned.info.status = status;
   planned.info.reason = reason;
   return planned;
@@ -126,9 +129,10 @@ void plan_test(const Test& test, const std::vector<SweepPoint>& cases, const Top
                std::set<std::string>& ids, PlannedRun& run) {
   std::vector<std::vector<PlannedCase>> groups;
   std::string job;
+  const Fabric fabric(topology);
   for (const auto& point : cases) {
     if (const std::string own = point.job(); std::exchange(job, own) != own) groups.emplace_back();
-    PlannedCase& planned = groups.back().emplace_back(plan_case(point, topology));
+    PlannedCase& planned = groups.back().emplace_back(plan_case(point, fabric));
     std::string& id = planned.info.id;
     const std::string wanted = id;
     for (int copy = 2; !ids.insert(id).second; ++copy) id = fmt::format("{}#{}", wanted, copy);

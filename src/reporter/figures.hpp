@@ -14,6 +14,7 @@ namespace xferlab {
 struct Series {
   std::string name;
   std::vector<std::pair<Bytes, double>> points;  // by size, rising
+  bool is_bound = false;
 };
 
 /// Values against size.
@@ -33,6 +34,7 @@ struct BarChart {
   std::string title;
   std::vector<std::string> part_names;
   std::vector<Bar> bars;
+  std::optional<double> bound = {};
 };
 
 struct HeatCell {
@@ -76,6 +78,27 @@ struct HistoryChart {
   std::optional<std::size_t> since;  // the run before which a change is marked
 };
 
-using Figure = std::variant<LineChart, BarChart, HeatMap, RatioChart, HistoryChart>;
+struct MapBox {
+  std::string name;
+  std::size_t row = 0;
+  double place = 0;                 // from 0 at the left to 1
+  std::optional<double> busy = {};  // its memory's share of the time
+};
+
+struct MapLink {
+  std::size_t a = 0;
+  std::size_t b = 0;
+  std::string name;
+  std::optional<double> busy = {};  // none if it carries nothing
+};
+
+/// The parts of a machine, and how busy each is.
+struct MachineMap {
+  std::string title;
+  std::vector<MapBox> boxes;
+  std::vector<MapLink> links;
+};
+
+using Figure = std::variant<LineChart, BarChart, HeatMap, RatioChart, HistoryChart, MachineMap>;
 
 }  // namespace xferlab

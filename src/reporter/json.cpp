@@ -16,6 +16,10 @@ Json case_json(const Row& row, bool simulated) {
   object["swept"] = result.info.swept;
   object["notes"] = result.info.notes;
   if (!result.info.stand_in.empty()) object["stand_in"] = result.info.stand_in;
+  const Ceiling& ceiling = result.info.ceiling;
+  if (!ceiling.route.empty()) object["route"] = ceiling.route;
+  if (!ceiling.route_kind.empty()) object["route_kind"] = ceiling.route_kind;
+  if (!ceiling.absence.empty()) object["missing_link"] = ceiling.absence;
   if (!result.judgement.misses.empty()) object["misses"] = result.judgement.misses;
   for (const auto& one : result.transfers) {
     object["transfers"].push_back({{"from", one.from},
@@ -59,6 +63,13 @@ Json machine_json(const MachineRecord& machine) {
   for (const auto& host : machine.hosts) object["hosts"].push_back(fields_json(host));
   object["environment"] = fields_json(machine.environment);
   if (machine.drift) object["drift"] = *machine.drift;
+  for (const auto& one : machine.diagnoses)
+    object["diagnoses"].push_back({{"check", one.check},
+                                   {"devices", one.devices},
+                                   {"finding", one.finding},
+                                   {"cost", one.cost},
+                                   {"advice", one.advice},
+                                   {"fault", one.is_fault}});
   for (const auto& nic : machine.nics) object["nics"].push_back(fields_json(nic));
   for (const auto& node : machine.nodes) object["nodes"].push_back(fields_json(node));
   return object;

@@ -38,6 +38,7 @@ void add_charts(Rows rows, const Grid& labels, const char* field, const std::str
                 std::vector<Figure>& figures) {
   std::vector<Series> all;
   std::set<Bytes> sizes;
+  std::map<Bytes, double> bounds;  // the best of any row of that size
   for (std::size_t i = 0; i < rows.size(); ++i) {
     const Value value = field_value(rows[i].fields, field);
     if (!std::holds_alternative<double>(value) || rows[i].result->info.size_bytes == 0) continue;
@@ -45,17 +46,24 @@ void add_charts(Rows rows, const Grid& labels, const char* field, const std::str
     auto series = std::ranges::find(all, name, &Series::name);
     if (series == all.end()) series = all.insert(series, {name, {}});
     series->points.emplace_back(*sizes.insert(rows[i].result->info.size_bytes).first, std::get<double>(value));
+    const auto of_bound = rows[i].summary ? rows[i].summary->of_bound : std::nullopt;
+    if (!of_bound || !std::string_view(field).ends_with("gb_per_s")) continue;
+    double& bound = bounds[rows[i].result->info.size_bytes];
+    bound = std::max(bound, std::get<double>(value) / *of_bound);
   }
   for (auto& series : all) std::ranges::sort(series.points);
   if (sizes.size() == 1) {
     BarChart chart{title + " at " + format_size(*sizes.begin()), {}, {}};
     for (const auto& series : all) chart.bars.push_back({series.name, {series.points.front().second}});
+    if (!bounds.empty()) chart.bound = bounds.begin()->second;
     figures.emplace_back(std::move(chart));
     return;
   }
   for (std::span<const Series> rest = all; !rest.empty();) {
     const auto some = rest.first(std::min(rest.size(), kSeriesInAChart));
-    figures.emplace_back(LineChart{title, logarithmic, {some.begin(), some.end()}});
+    LineChart chart{title, logarithmic, {some.begin(), some.end()}};
+    if (!bounds.empty()) chart.series.push_back({"bound", {bounds.begin(), bounds.end()}, true});
+    figures.emplace_back(std::move(chart));
     rest = rest.subspan(some.size());
   }
 }
@@ -118,7 +126,11 @@ std::vector<Figure> test_figures(Rows rows, const Grid& labels) {
     figures.emplace_back(std::move(*map));
     if (links > kSeriesInAChart) return figures;
   }
-  add_charts(rows, labels, "gb_per_s", "Bandwidth (GB/s)", false, figures);
+  const bool collectives = std::ranges::all_of(rows, [](const Row& row) {
+    return !row.summary || (row.summary->busbw_gb_per_s && !is_pairwise(row.result->info.traits.pattern));
+  });
+  add_charts(rows, labels, collectives ? "busbw_gb_per_s" : "gb_per_s",
+             collectives ? "Bus bandwidth (GB/s)" : "Bandwidth (GB/s)", false, figures);
   add_charts(rows, labels, "time_us", "Time (µs)", true, figures);
   add_charts(rows, labels, "speedup", "Speed-up over the baseline", false, figures);
   add_phases(rows, labels, figures);

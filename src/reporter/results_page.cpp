@@ -93,8 +93,10 @@ bool has_bound_on(const Row& row, Metric metric) {
 std::string figure_cell(const Row& row, const std::string& name) {
   if (name == "p99_us" && row.summary && !row.summary->has_tail && !has_bound_on(row, Metric::p99_us)) return "-";
   const Value value = field_value(row.fields, name);
+  if (name == "of_bound" && value != Value()) return fmt::format("{:.2f}", std::get<double>(value));
   const auto* share = name == "margin" ? std::get_if<double>(&value) : nullptr;
-  return share != nullptr ? figure_text(100 * *share) + "%" : figure_text(value);
+  if (share == nullptr) return figure_text(value);
+  return *share > 1 ? ">100%" : figure_text(100 * *share) + "%";
 }
 
 void add_figures(Rows rows, const ReportOptions& options, Grid& grid) {
@@ -104,9 +106,12 @@ void add_figures(Rows rows, const ReportOptions& options, Grid& grid) {
   for (const auto& [name, member] : kPhaseColumns) {
     if (options.verbose || member != &Phases::build_us) figures.emplace_back(name, name);
   }
-  figures.insert(
-      figures.end(),
-      {{"gb_per_s", "GB/s"}, {"algbw_gb_per_s", "algbw"}, {"busbw_gb_per_s", "busbw"}, {"speedup", "speedup"}});
+  figures.insert(figures.end(), {{"gb_per_s", "GB/s"},
+                                 {"algbw_gb_per_s", "algbw"},
+                                 {"busbw_gb_per_s", "busbw"},
+                                 {"of_bound", "of_bound"},
+                                 {"speedup", "speedup"}});
+  if (options.verbose) figures.insert(figures.end(), {{"bound_us", "bound_us"}, {"bottleneck", "bottleneck"}});
   figures.insert(
       figures.end(),
       {{"alone_us", "alone_us"}, {"transfer_slowdown", "transfer_slowdown"}, {"load_slowdown", "load_slowdown"}});

@@ -48,6 +48,10 @@ std::vector<Field> row_fields(const Row& row, bool simulated) {
   for (const char* name : kObservationColumns) fields.push_back({name, field_value(result.observations, name)});
   fields.push_back({"processes", by_process(result.rounds).size()});
   fields.push_back({"unsteady", fmt::format("{}", fmt::join(spell_notes(result.rounds), "; "))});
+  const Ceiling& ceiling = result.info.ceiling;
+  fields.insert(fields.end(), {{"bound_us", or_empty(ceiling.us)},
+                               {"of_bound", or_empty(summary.of_bound)},
+                               {"bottleneck", ceiling.us ? Value(ceiling.bottleneck) : Value()}});
   return fields;
 }
 

@@ -107,6 +107,14 @@ class Canvas {
          label, value);
   }
 
+  void curve(double x1, double y1, double x2, double y2, double sag, std::string_view stroke, std::string_view label,
+             double value) {
+    mark("path",
+         fmt::format(R"(d="M{:.1f} {:.1f}Q{:.1f} {:.1f} {:.1f} {:.1f}" fill="none" stroke="{}" stroke-width="{:.1f}")",
+                     x1, y1, (x1 + x2) / 2, (y1 + y2) / 2 + sag, x2, y2, stroke, 1 + 2.5 * std::min(1.0, value)),
+         label, value);
+  }
+
   void vertical_grid(const Axis& axis) {
     for (const double tick : axis.ticks()) {
       line(axis.pixel(tick), kTop, axis.pixel(tick), height_ - kAxisRoom, "#e4e4e4");
@@ -187,13 +195,14 @@ Canvas draw(const LineChart& chart) {
   }
   for (std::size_t i = 0; i < chart.series.size(); ++i) {
     const Series& series = chart.series[i];
-    const bool dashed = i / 7 % 2 == 1;
+    const bool dashed = i / 7 % 2 == 1 || series.is_bound;
+    const std::string_view stroke = series.is_bound ? "#888" : colour(i);
     std::string points;
     for (const auto& [size, value] : series.points) points += fmt::format("{:.1f},{:.1f} ", x(size), y.pixel(value));
-    canvas.polyline(points, colour(i), dashed);
+    canvas.polyline(points, stroke, dashed);
     for (const auto& [size, value] : series.points)
-      canvas.dot(x(size), y.pixel(value), colour(i), series.name + " at " + format_size(size), value);
-    if (!series.name.empty()) canvas.legend(series.name, colour(i), dashed);
+      canvas.dot(x(size), y.pixel(value), stroke, series.name + " at " + format_size(size), value);
+    if (!series.name.empty()) canvas.legend(series.name, stroke, dashed);
   }
   return canvas;
 }
@@ -244,7 +253,7 @@ Canvas draw(const HistoryChart& chart) {
 Canvas draw(const BarChart& chart) {
   const double left = label_room(chart.bars, &Bar::label);
   const double width = std::max(kWidth, left + 300);
-  Range totals{0, 0};
+  Range totals{0, chart.bound.value_or(0)};
   for (const auto& bar : chart.bars) {
     double total = 0;
     for (const double part : bar.parts) total += part;
@@ -264,6 +273,11 @@ Canvas draw(const BarChart& chart) {
     }
   }
   for (std::size_t i = 0; i < chart.part_names.size(); ++i) canvas.legend(chart.part_names[i], colour(i), false);
+  if (chart.bound) {
+    canvas.box(x.pixel(*chart.bound) - 1, kTop, 2, kRowHeight * static_cast<double>(chart.bars.size()), "#888", "bound",
+               *chart.bound);
+    canvas.legend("bound", "#888", false);
+  }
   return canvas;
 }
 
@@ -303,6 +317,33 @@ Canvas draw(const HeatMap& map) {
   }
   canvas.legend("30% or more under the median", "hsl(22 90% 62%)", false);
   canvas.legend("over it", "hsl(205 90% 62%)", false);
+  return canvas;
+}
+
+Canvas draw(const MachineMap& map) {
+  constexpr double kMapWidth = 2 * kWidth;
+  constexpr double kRowStep = 64;
+  constexpr double kBoxWidth = 54;
+  const auto shade = [](const std::optional<double>& busy, const char* idle) {
+    return busy ? fmt::format("hsl({:.0f} 80% 62%)", 205 - 183 * std::min(1.0, *busy)) : idle;
+  };
+  const auto x = [](const MapBox& box) { return box.place * kMapWidth; };
+  const auto y = [](const MapBox& box) { return 3 * kTop + kRowStep * static_cast<double>(box.row); };
+  Canvas canvas(map.title, kMapWidth, y(std::ranges::max(map.boxes, {}, &MapBox::row)) + 2 * kRowStep);
+  for (const MapLink& link : map.links) {
+    const MapBox& a = map.boxes[link.a];
+    const MapBox& b = map.boxes[link.b];
+    const double sag = a.row != b.row ? 0 : std::abs(x(a) - x(b)) * (a.row == 0 ? -0.1 : 0.22) + (a.row == 0 ? 0 : 24);
+    canvas.curve(x(a), y(a), x(b), y(b), sag, shade(link.busy, "#d8d8d8"), link.name, link.busy.value_or(0));
+  }
+  for (const MapBox& box : map.boxes) {
+    canvas.box(x(box) - kBoxWidth / 2, y(box) - 11, kBoxWidth, 22, shade(box.busy, "#ececec"), box.name,
+               box.busy.value_or(0));
+    canvas.text(x(box), y(box), "middle", box.name);
+  }
+  canvas.legend("unused, or of unknown rate", "#d8d8d8", false);
+  for (const auto& [busy, name] : {std::pair(0.0, "barely busy"), {0.5, "half of the time"}, {1.0, "all of the time"}})
+    canvas.legend(name, shade(busy, ""), false);
   return canvas;
 }
 

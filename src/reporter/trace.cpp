@@ -30,6 +30,22 @@ std::string results_trace(const Results& results) {
                         {"dur", (span.end - span.begin).count()}});
       end = std::max(end, span.end);
     }
+    for (const auto& [from, to] : trace.arrows) {
+      // Each end must lie within its span.
+      const auto add_end = [&, id = events.size()](const char* phase, const TraceSpan& span, Micros time) {
+        events.push_back({{"ph", phase},
+                          {"bp", "e"},
+                          {"cat", "dependency"},
+                          {"name", "signal"},
+                          {"id", id},
+                          {"pid", process},
+                          {"tid", first_thread + span.track},
+                          {"ts", (origin + time).count()}});
+      };
+      const Micros sent = trace.spans[from].end - (trace.spans[from].end - trace.spans[from].begin) / 100;
+      add_end("s", trace.spans[from], sent);
+      add_end("f", trace.spans[to], std::clamp(sent, trace.spans[to].begin, trace.spans[to].end));
+    }
     origin += end * 1.1;
     first_thread += trace.tracks.size();
   }

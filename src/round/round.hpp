@@ -18,6 +18,7 @@ struct RoundOutcome {
   std::vector<RunTimes> runs;  // the timed ones
   std::string mechanism;
   Pages pages;
+  std::string caveat;
   Trace trace;                       // if asked for
   std::set<Mover> movers;            // likewise
   std::vector<GpuReading> readings;  // of the working GPUs, just after the last timed run

@@ -88,6 +88,7 @@ Trace TraceRecorder::finish() const {
     }
     trace.spans.push_back(std::move(span));
   }
+  follow_dependencies(*program_, events_, trace);
   return trace;
 }
 

@@ -4,6 +4,7 @@
 
 #include "engine/engine.hpp"
 #include "model/results.hpp"
+#include "round/critical_path.hpp"
 
 namespace xferlab {
 
@@ -22,14 +23,7 @@ class TraceRecorder {
   [[nodiscard]] Trace finish() const;
 
  private:
-  struct Event {
-    enum class Kind : std::uint8_t { submit, trigger, signal, commands };
-
-    Kind kind{};
-    Micros begin{};
-    Micros end{};
-    Submission what;  // for a signal, `first` is its number
-  };
+  using Event = TraceEvent;
   struct QueueState {
     std::size_t submitted = 0;
     std::size_t done = 0;

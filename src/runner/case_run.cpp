@@ -98,6 +98,7 @@ void CaseRun::measure(bool traced) {
   result_.rounds.push_back(std::move(round));
   result_.mechanism = outcome.mechanism;
   result_.pages = outcome.pages.text;
+  if (rounds() == 1 && !outcome.caveat.empty()) result_.info.notes.push_back(outcome.caveat);
   if (outcome.pages.strayed) result_.info.stand_in = "host pages on another NUMA node than it names";
   observations_.add(outcome);
   spent_ += spent;

@@ -37,7 +37,7 @@ struct VirtualAccess {
 class VirtualKernel final : public PutKernel {
  public:
   VirtualKernel(World& world, Device device, Bytes word_bytes)
-      : world_(&world), costs_(&world.simulation.costs), device_(device), words_(world.signals.allocate(word_bytes)) {}
+      : world_(&world), device_(device), words_(world.signals.allocate(word_bytes)) {}
 
   [[nodiscard]] Address words() const override { return words_; }
   std::uint64_t read(Address word) override { return world_->signals.load(word, kWord); }
@@ -56,7 +56,7 @@ class VirtualKernel final : public PutKernel {
     launch_ = launch;
     launch_.steps = program_->steps.data();
     launch_.first_steps = program_->first_steps.data();
-    world_->fabric.begin_run(launch.epoch);
+    world_->channels.begin_run(launch.epoch);
     issuers_.clear();
     for (std::uint32_t i = 0; i < launch.issuers; ++i) issuers_.emplace_back(*world_, launch_, i);
     running_ = launch.issuers;
@@ -68,11 +68,12 @@ class VirtualKernel final : public PutKernel {
     VirtualIssuer(World& world, const sdma::PutLaunch& launch, std::uint32_t number)
         : access{&world},
           producer(launch, number, access),
-          threads{world.simulation.costs.store_gb_per_s * launch.threads} {}
+          threads(&world.channels.add_channel(world.simulation.costs.store_gb_per_s * launch.threads,
+                                              &Costs::store_gb_per_s)) {}
 
     VirtualAccess access;
     sdma::Producer<VirtualAccess> producer;
-    Channel threads;
+    Channel* threads;
   };
 
   void run(VirtualIssuer& issuer) {
@@ -80,7 +81,7 @@ class VirtualKernel final : public PutKernel {
     sdma::Advance outcome = moved;
     while (outcome == moved) outcome = issuer.producer.advance();
     if (outcome == finished) --running_;
-    if (outcome == reserved) world_->timeline.after(Micros(costs_->put_us), [this, &issuer] { run(issuer); });
+    if (outcome == reserved) world_->timeline.after(world_->cost(&Costs::put_us), [this, &issuer] { run(issuer); });
     if (outcome == wants_stores) copy_by_stores(issuer, *issuer.producer.last_step());
     if (outcome == blocked) sleep(issuer);
   }
@@ -95,26 +96,23 @@ class VirtualKernel final : public PutKernel {
   }
 
   void copy_by_stores(VirtualIssuer& issuer, const sdma::PutStep& step) {
-    Fabric& fabric = world_->fabric;
     const Device from = world_->buffers->device_of(step.from, step.bytes);
     const Device to = world_->buffers->device_of(step.to, step.bytes);
-    if (fabric.fault(FaultKind::hang, from, to) != nullptr) return;
+    Delivery delivery(*world_);
     Payload payload = world_->buffers->read(step.from, step.bytes);
-    if (fabric.fault(FaultKind::corrupt, from, to) != nullptr) payload.corrupt();
-    const auto land = [this, &issuer, payload, address = step.to,
-                       dropped = fabric.fault(FaultKind::drop, from, to) != nullptr] {
-      if (!dropped) world_->buffers->write(address, payload);
-      run(issuer);
-    };
-    std::vector<Demand> demands{{&issuer.threads}};
-    fabric.add_route(device_, from, to, 1, demands);
-    const double jitter = fabric.jitter(from, to);
-    world_->flows.start(static_cast<double>(step.bytes) * jitter, demands,
-                        [this, jitter, land] { world_->timeline.after(Micros(costs_->store_us * jitter), land); });
+    if (delivery.carry(from, to, payload)) delivery.add(step.to, std::move(payload));
+    if (delivery.hangs) return;
+    std::vector<Demand> demands{{issuer.threads}};
+    world_->channels.add_route(device_, from, to, 1, demands);
+    world_->flows.start(static_cast<double>(step.bytes) * delivery.jitter, demands, [this, &issuer, delivery] {
+      world_->timeline.after(world_->cost(&Costs::store_us, delivery.jitter), [this, &issuer, delivery] {
+        delivery.land();
+        run(issuer);
+      });
+    });
   }
 
   World* world_;
-  const Costs* costs_;
   Device device_;
   Address words_;
   const PutProgram* program_ = nullptr;

@@ -6,21 +6,24 @@
 namespace xferlab::sim {
 
 RingConsumer::RingConsumer(World& world, Device device, std::size_t engine_id, Bytes ring_bytes)
-    : world_(&world),
-      costs_(&world.simulation.costs),
-      device_(device),
-      engine_id_(engine_id),
-      ring_(ring_bytes / sizeof(sdma::Word)) {}
+    : world_(&world), device_(device), engine_id_(engine_id), ring_(ring_bytes / sizeof(sdma::Word)) {}
 
-Micros RingConsumer::to_host(double cost_us) const {
-  const Device near = host(world_->topology.gpus[device_.index].nearest_host.value_or(0));
-  return Micros(cost_us * world_->fabric.jitter(device_, near));
+Micros RingConsumer::to_host(Cost cost) const {
+  const Device near{DeviceKind::host, world_->topology.gpu_info(device_).nearest_host.value_or(0), device_.node};
+  return world_->cost(cost, world_->channels.jitter(device_, near));
+}
+
+std::vector<Demand> RingConsumer::engine_demand(double weight) const {
+  std::vector<Demand> demands;
+  if (const auto engine = world_->fabric.node_of(device_).engine(device_, engine_id_))
+    world_->channels.add_part(*engine, weight, demands);
+  return demands;
 }
 
 void RingConsumer::ring_doorbell(std::uint64_t bytes) {
   if (bytes != write_) throw RunError("simulated hang: a doorbell was rung ahead of the write pointer");
-  world_->timeline.pause(Micros(costs_->doorbell_us));
-  world_->timeline.after(to_host(costs_->fetch_us), [this, bytes] {
+  const Micros rung = world_->spend(device_, world_->cost(&Costs::doorbell_us));
+  world_->timeline.at(rung + to_host(&Costs::fetch_us), [this, bytes] {
     fetched_ = std::max(fetched_, bytes);
     if (busy_words_ == 0) next_packet();
   });
@@ -44,7 +47,7 @@ void RingConsumer::watch_doorbell(const sdma::SharedRing& ring) {
   world_->signals.watch(ring.doorbell, [this, ring] {
     watch_doorbell(ring);
     // The driver's defect: an odd engine never hears a kernel.
-    if (engine_id_ % 2 == 1 && world_->topology.gpus[device_.index].copy_engines.odd_engines_miss_gpu_doorbells) return;
+    if (engine_id_ % 2 == 1 && world_->topology.gpu_info(device_).copy_engines.odd_engines_miss_gpu_doorbells) return;
     doorbells_.push_back(world_->signals.load(ring.doorbell, sizeof write_));
     if (doorbells_.back() != write_pointer())
       throw RunError("simulated hang: a doorbell was rung ahead of the write pointer");
@@ -54,7 +57,7 @@ void RingConsumer::watch_doorbell(const sdma::SharedRing& ring) {
 
 void RingConsumer::next_packet() {
   if (read_ == fetched_ && !doorbells_.empty()) {
-    world_->timeline.after(Micros(costs_->put_fetch_us), [this] {
+    world_->timeline.after(world_->cost(&Costs::put_fetch_us), [this] {
       fetched_ = doorbells_.front();
       doorbells_.pop_front();
       next_packet();
@@ -63,7 +66,7 @@ void RingConsumer::next_packet() {
   if (read_ == fetched_) return;
   const auto rest = std::span(ring_).subspan(read_ / sizeof(sdma::Word) % ring_.size());
   const auto visible = rest.first(std::min<std::size_t>(rest.size(), (fetched_ - read_) / sizeof(sdma::Word)));
-  const sdma::Decoded decoded = sdma::decode(visible, world_->topology.gpus[device_.index].copy_engines.dialect);
+  const sdma::Decoded decoded = sdma::decode(visible, world_->topology.gpu_info(device_).copy_engines.dialect);
   busy_words_ = decoded.words;
   execute(decoded.packet);
 }
@@ -80,7 +83,8 @@ void RingConsumer::execute(const sdma::Packet& packet) {
   if (const auto* copy = std::get_if<Copy>(&packet)) {
     transfer({{copy->from, copy->to}}, copy->bytes, 1);
   } else if (const auto* both = std::get_if<Broadcast>(&packet)) {
-    transfer({{both->from, both->first}, {both->from, both->second}}, both->bytes, costs_->broadcast_load);
+    transfer({{both->from, both->first}, {both->from, both->second}}, both->bytes,
+             world_->simulation.costs.broadcast_load);
   } else if (const auto* swap = std::get_if<Swap>(&packet)) {
     exchange(*swap);
   } else if (const auto* fill = std::get_if<Fill>(&packet);
@@ -96,7 +100,7 @@ void RingConsumer::execute(const sdma::Packet& packet) {
              atomic != nullptr && atomic->operation == kAtomicAdd64) {
     signal([&words, add = *atomic] { words.store(add.address, 8, words.load(add.address, 8) + add.operand); });
   } else if (const auto* stamp = std::get_if<Timestamp>(&packet)) {
-    world_->timeline.at(std::max(landed_, world_->timeline.now()) + Micros(costs_->issue_us),
+    world_->timeline.at(std::max(landed_, world_->timeline.now()) + world_->cost(&Costs::issue_us),
                         [this, address = stamp->address] {
                           world_->signals.store(address, 8, world_->ticks());
                           retire();
@@ -110,7 +114,7 @@ void RingConsumer::execute(const sdma::Packet& packet) {
 
 /// The value must still be there when the engine next looks, as on hardware.
 void RingConsumer::poll(const sdma::Poll& packet) {
-  world_->timeline.after(to_host(costs_->poll_us), [this, packet] {
+  world_->timeline.after(to_host(&Costs::poll_us), [this, packet] {
     const auto met = [&] {
       return holds(packet.comparison, world_->signals.load(packet.address, sizeof packet.mask) & packet.mask,
                    packet.reference);
@@ -124,7 +128,7 @@ void RingConsumer::poll(const sdma::Poll& packet) {
 }
 
 void RingConsumer::signal(Timeline::Event store) {
-  world_->timeline.at(std::max(landed_, world_->timeline.now()) + to_host(costs_->signal_us),
+  world_->timeline.at(std::max(landed_, world_->timeline.now()) + to_host(&Costs::signal_us),
                       [this, store = std::move(store)] {
                         store();
                         retire();
@@ -137,59 +141,50 @@ std::pair<Device, Device> RingConsumer::way_of(const Move& move, Bytes bytes) co
 }
 
 void RingConsumer::transfer(const std::vector<Move>& moves, Bytes bytes, double engine_weight) {
-  Fabric& fabric = world_->fabric;
-  std::vector<Demand> demands{{&fabric.engine(device_, engine_id_), engine_weight}};
+  Channels& channels = world_->channels;
+  std::vector<Demand> demands = engine_demand(engine_weight);
   for (const auto& move : moves) {
     const auto [from, to] = way_of(move, bytes);
     const bool reads = move.from && &move == &moves.front();
-    fabric.add_route(device_, reads ? from : device_, to, 1, demands);
-    if (reads) fabric.add_memory(from, 1, demands);
-    fabric.add_memory(to, 1, demands);
+    channels.add_route(device_, reads ? from : device_, to, 1, demands);
+    if (reads) channels.add_memory(from, 1, demands);
+    channels.add_memory(to, 1, demands);
   }
   flow(moves, bytes, std::move(demands));
 }
 
 /// The engine takes the two directions in turn, so each is held for the time of twice the bytes.
 void RingConsumer::exchange(const sdma::Swap& packet) {
-  Fabric& fabric = world_->fabric;
+  Channels& channels = world_->channels;
   const std::vector<Move> moves{{packet.b, packet.a}, {packet.a, packet.b}};
   const auto [near, far] = way_of(moves.front(), packet.bytes);
-  std::vector<Demand> demands{{&fabric.engine(device_, engine_id_), 2}};
-  const Fault* slow_return = fabric.fault(FaultKind::slow, far, near);
-  const Fault* slow_out = fabric.fault(FaultKind::slow, near, far);
+  std::vector<Demand> demands = engine_demand(2);
+  const Fault* slow_return = channels.fault(FaultKind::slow, far, near);
+  const Fault* slow_out = channels.fault(FaultKind::slow, near, far);
   const double return_share =
       (slow_out != nullptr ? slow_out->factor : 1) / (slow_return != nullptr ? slow_return->factor : 1);
-  fabric.add_route(device_, near, far, 1 + return_share, demands);
-  fabric.add_memory(near, 2, demands);
-  fabric.add_memory(far, 2, demands);
+  channels.add_route(device_, near, far, 1 + return_share, demands);
+  channels.add_memory(near, 2, demands);
+  channels.add_memory(far, 2, demands);
   flow(moves, packet.bytes, std::move(demands));
 }
 
-/// Sources are read at the start and destinations written at the landing, so that a missing barrier shows.
 void RingConsumer::flow(const std::vector<Move>& moves, Bytes bytes, std::vector<Demand> demands) {
-  Fabric& fabric = world_->fabric;
-  auto deliveries = std::make_shared<std::vector<std::pair<Address, Payload>>>();
-  double jitter = 0;
+  Delivery delivery(*world_);
   for (const auto& move : moves) {
     const auto [from, to] = way_of(move, bytes);
-    if (fabric.fault(FaultKind::hang, from, to) != nullptr) return;
-    jitter = std::max(jitter, fabric.jitter(from, to));
-    if (fabric.fault(FaultKind::drop, from, to) != nullptr) continue;
-    deliveries->emplace_back(move.to,
-                             move.from ? world_->buffers->read(*move.from, bytes) : world_->buffers->filled(bytes));
-    if (fabric.fault(FaultKind::corrupt, from, to) != nullptr) deliveries->back().second.corrupt();
+    Payload payload = move.from ? world_->buffers->read(*move.from, bytes) : world_->buffers->filled(bytes);
+    if (delivery.carry(from, to, payload)) delivery.add(move.to, std::move(payload));
   }
-  const auto land = [this, deliveries] {
-    for (const auto& [address, payload] : *deliveries) world_->buffers->write(address, payload);
-  };
-  const auto sent = [this, jitter, land] {
-    landed_ = std::max(landed_, world_->timeline.now() + Micros(costs_->latency_us * jitter));
-    world_->timeline.at(landed_, land);
+  if (delivery.hangs) return;
+  const auto sent = [this, delivery] {
+    landed_ = std::max(landed_, world_->timeline.now() + world_->cost(&Costs::latency_us, delivery.jitter));
+    world_->timeline.at(landed_, [delivery] { delivery.land(); });
     retire();
   };
-  world_->timeline.after(Micros(costs_->issue_us * jitter), [this, bytes, jitter, sent, demands = std::move(demands)] {
-    world_->flows.start(static_cast<double>(bytes) * jitter, demands, sent);
-  });
+  world_->timeline.after(world_->cost(&Costs::issue_us, delivery.jitter),
+                         [this, load = static_cast<double>(bytes) * delivery.jitter, sent,
+                          demands = std::move(demands)] { world_->flows.start(load, demands, sent); });
 }
 
 }  // namespace xferlab::sim

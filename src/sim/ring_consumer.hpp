@@ -44,11 +44,11 @@ class RingConsumer final : public SdmaQueue {
   void flow(const std::vector<Move>& moves, Bytes bytes, std::vector<Demand> demands);
   void signal(Timeline::Event store);
   [[nodiscard]] std::pair<Device, Device> way_of(const Move& move, Bytes bytes) const;
+  [[nodiscard]] std::vector<Demand> engine_demand(double weight) const;
   /// The cost of something that crosses the host link.
-  [[nodiscard]] Micros to_host(double cost_us) const;
+  [[nodiscard]] Micros to_host(Cost cost) const;
 
   World* world_;
-  const Costs* costs_;
   Device device_;
   std::size_t engine_id_;
   sdma::Words ring_;

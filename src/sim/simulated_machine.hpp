@@ -7,9 +7,9 @@
 
 namespace xferlab::sim {
 
-inline constexpr const char* kSimulationLimit = "a simulated machine has only the sdma engine";
-
-/// A machine whose GPUs have only SDMA engines, fed by the same engine and ring code as hardware.
-std::unique_ptr<Machine> simulate(Topology topology, Simulation simulation, RingSizes ring_sizes = {});
+/// So many copies of a machine, joined by their NICs. SDMA engines are fed by the same engine and ring code as
+/// hardware.
+std::unique_ptr<Machine> simulate(Topology node, const Simulation& simulation, RingSizes ring_sizes = {},
+                                  std::size_t nodes = 1);
 
 }  // namespace xferlab::sim

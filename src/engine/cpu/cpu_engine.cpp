@@ -160,10 +160,10 @@ class CpuQueues final : public QueueSet, public Spinning, public Stoppable, publ
 
 class CpuSpec final : public EngineSpec {
  public:
-  CpuSpec() : EngineSpec({.name = "cpu", .works_on_hosts = true}) {}
+  CpuSpec() : EngineSpec({.name = "cpu", .works_on_hosts = true, .has_model = true}) {}
 
   std::unique_ptr<Engine> offer(Topology& topology, const Drivers& drivers) const override {
-    const Numa& numa = drivers.need(drivers.numa);
+    const Numa* numa = drivers.on_paper ? nullptr : &drivers.need(drivers.numa);
     Capabilities can;
     can.fan_out = kUnlimited;
     can.max_sources = kMaxTerms;
@@ -175,9 +175,19 @@ class CpuSpec final : public EngineSpec {
     for (auto& info : topology.hosts) {
       if (info.cores != 0) info.engines[*this] = can;
     }
-    return plain_engine([&numa, clock = drivers.host_clock](const RoundContext& round) {
-      return std::make_unique<CpuQueues>(round, numa, *clock);
+    return plain_engine([numa, clock = drivers.host_clock](const RoundContext& round) {
+      return std::make_unique<CpuQueues>(round, *numa, *clock);
     });
+  }
+
+  [[nodiscard]] QueueModel model(const Program& /*program*/, const Queue& queue,
+                                 const Topology& /*topology*/) const override {
+    QueueModel model{
+        .commands = {}, .units = static_cast<double>(queue.workers.value_or(1)), .start = &Costs::thread_us};
+    for (const Command& command : queue.commands)
+      model.commands.push_back(command.moves_data() ? CommandModel{.rate = &Costs::thread_gb_per_s}
+                                                    : CommandModel{.own = &Costs::thread_us});
+    return model;
   }
 
   [[nodiscard]] std::vector<Method> alternatives(const Method& method, const Queue& queue,

@@ -164,7 +164,8 @@ Capabilities dma_capabilities(const GpuFacts& gpu, const RuntimeFacts& runtime) 
   can.host_to_host = false;  // the runtime would do that on the calling thread
   // One is left for the kernel engine, whose launch must not sit behind a wait.
   can.max_waiting_workers = gpu.independent_streams != 0 ? gpu.independent_streams - 1 : 256;
-  can.works_at_an_end = true;
+  can.works_at_an_end = can.borrows_copy_engines = true;
+  if (gpu.batch_copies && !runtime.batches_are_loops) can.own["batches"] = 1;
   can.max_gated_commands = 1000;  // with CUDA 13.0, the 1022nd call behind a closed gate blocks
   if (gpu.batch_copies && runtime.batches_take_little_room) can.max_gated_link_commands = 16400;
   if (runtime.signals_by_kernels) can.own["signals_by_kernels"] = 1;
@@ -173,7 +174,7 @@ Capabilities dma_capabilities(const GpuFacts& gpu, const RuntimeFacts& runtime) 
 
 class DmaSpec final : public EngineSpec {
  public:
-  DmaSpec() : EngineSpec({.name = "dma", .other_names = {"hip", "cuda"}}) {}
+  DmaSpec() : EngineSpec({.name = "dma", .has_model = true, .other_names = {"hip", "cuda"}}) {}
 
   std::unique_ptr<Engine> offer(Topology& topology, const Drivers& drivers) const override {
     for (auto& info : topology.gpus) {
@@ -183,6 +184,33 @@ class DmaSpec final : public EngineSpec {
     for (std::size_t i = 0; i < topology.gpus.size(); ++i)
       topology.gpus[i].engines[*this] = dma_capabilities(runtime.facts().gpus[i], runtime.facts());
     return plain_engine([&runtime](const RoundContext& round) { return std::make_unique<DmaQueues>(round, runtime); });
+  }
+
+  [[nodiscard]] QueueModel model(const Program& program, const Queue& queue, const Topology& topology) const override {
+    const bool batches = !queue.one_by_one && topology.engines_of(queue.device).at(*this).own.contains("batches");
+    QueueModel model;
+    std::size_t batch = 0;
+    for (const Command& command : queue.commands) {
+      CommandModel& cost = model.commands.emplace_back();
+      if (command.op != Op::copy) {
+        if (command.op != Op::barrier)
+          cost = {.host = &Costs::stream_call_us, .shared = &Costs::stream_op_us, .own = &Costs::stream_latency_us};
+        batch = 0;
+        continue;
+      }
+      const Place& from = program.place_of(command.from.front());
+      const Place& to = program.place_of(command.to.front());
+      cost = {.host = &Costs::call_us, .own = from.device.is_host() ? &Costs::upload_us : &Costs::copy_us};
+      if (from.memory == MemoryKind::pageable || to.memory == MemoryKind::pageable) {
+        cost.rate = &Costs::pageable_gb_per_s;
+      } else if (from.device == to.device) {
+        cost = {.host = &Costs::local_call_us, .shared = &Costs::dispatch_us, .landing = &Costs::copy_us};
+        model.on_compute_units = true;
+      } else if (batches && batch++ % kLargestBatch != 0) {
+        cost = {.host = &Costs::batch_entry_us, .own = &Costs::batch_copy_us, .joins_call = true};
+      }
+    }
+    return model;
   }
 
   void annotate(const Dispatch& dispatch, bool runs, const Settings& settings, const Topology& topology,

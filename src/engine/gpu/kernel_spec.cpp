@@ -80,6 +80,21 @@ class BlockSpec : public EngineSpec {
     if (has_lines(check.method)) check_lines(check);
   }
 
+  [[nodiscard]] QueueModel model(const Program& /*program*/, const Queue& queue,
+                                 const Topology& /*topology*/) const override {
+    constexpr double kLineOverhead = 128.0 / 120;
+    QueueModel model{
+        {}, static_cast<double>(queue.workers.value_or(1)), &Costs::launch_us, &Costs::kernel_start_us, true};
+    for (const Command& command : queue.commands) {
+      CommandModel& cost = model.commands.emplace_back();
+      if (command.op == Op::wait || command.op == Op::signal) cost.own = &Costs::kernel_signal_us;
+      if (command.moves_data())
+        cost = {.landing = &Costs::kernel_copy_us, .rate = queue.workers ? &Costs::block_gb_per_s : nullptr};
+      if (command.op == Op::send) model.overhead = kLineOverhead;
+    }
+    return model;
+  }
+
   [[nodiscard]] std::vector<Method> alternatives(const Method& method, const Queue& queue,
                                                  const Topology& topology) const override {
     std::vector<Method> all;
@@ -98,7 +113,7 @@ class BlockSpec : public EngineSpec {
 
 class KernelSpec final : public BlockSpec {
  public:
-  KernelSpec() : BlockSpec({.name = "kernel", .runs_loads = true, .other_names = {"gfx"}}) {}
+  KernelSpec() : BlockSpec({.name = "kernel", .runs_loads = true, .has_model = true, .other_names = {"gfx"}}) {}
 
   [[nodiscard]] std::vector<Key> keys() const override {
     using enum KeyScope;
@@ -148,7 +163,7 @@ class KernelSpec final : public BlockSpec {
 
 class TdmSpec final : public BlockSpec {
  public:
-  TdmSpec() : BlockSpec({.name = "tdm"}) {}
+  TdmSpec() : BlockSpec({.name = "tdm", .has_model = true}) {}
 
   /// Its blocks divide a multiprocessor's memory differently from a kernel's, so one may never start beside the other.
   void check_program(const Program& program, const Topology& /*topology*/) const override {

@@ -75,7 +75,12 @@ std::size_t read_up_to(const Node& node) {
 
 class NicSpec final : public EngineSpec {
  public:
-  NicSpec() : EngineSpec({.name = "nic", .crosses_nodes = true, .goes_through_nics = true, .other_names = {"rdma"}}) {}
+  NicSpec()
+      : EngineSpec({.name = "nic",
+                    .crosses_nodes = true,
+                    .goes_through_nics = true,
+                    .has_model = true,
+                    .other_names = {"rdma"}}) {}
 
   std::unique_ptr<Engine> offer(Topology& topology, const Drivers& drivers) const override {
     NicDriver* driver = drivers.on_paper && !topology.nics.empty() ? nullptr : &drivers.need(drivers.nics);
@@ -124,6 +129,20 @@ class NicSpec final : public EngineSpec {
         notes.lines.push_back(fmt::format("{} does nothing without RoCE, or a router between InfiniBand subnets", key));
     }
     note_dead_nics(dispatch, settings, topology, notes);
+  }
+
+  [[nodiscard]] QueueModel model(const Program& /*program*/, const Queue& queue,
+                                 const Topology& /*topology*/) const override {
+    QueueModel model;
+    bool posting = false;
+    for (const Command& command : queue.commands) {
+      const bool joins = std::exchange(posting, command.moves_data() && !queue.one_by_one);
+      model.commands.push_back(command.moves_data() ? CommandModel{.host = joins ? nullptr : &Costs::post_us,
+                                                                   .landing = &Costs::network_us,
+                                                                   .joins_call = joins}
+                                                    : CommandModel{.own = &Costs::thread_us});
+    }
+    return model;
   }
 
   [[nodiscard]] std::vector<Method> alternatives(const Method& method, const Queue& /*queue*/,

@@ -76,6 +76,7 @@ struct SdmaOptions {
   Completion completion{};
   EngineMap engine_map;
   Probe probe{};
+  bool gang = false;
   bool may_hang = true;
 };
 

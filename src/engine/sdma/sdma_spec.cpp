@@ -1,5 +1,6 @@
 #include "engine/sdma/affinity.hpp"
 #include "engine/sdma/engine_map.hpp"
+#include "engine/sdma/gang.hpp"
 #include "engine/sdma/probes.hpp"
 #include "engine/sdma/sdma_engine.hpp"
 #include "engine/sdma/translation.hpp"
@@ -10,6 +11,8 @@ namespace xferlab {
 namespace {
 
 bool has_puts(const Method& method) { return method.options.get<SdmaOptions>().issuer == Issuer::gpu; }
+
+bool gangs(const Method& method) { return method.options.get<SdmaOptions>().gang && !has_puts(method); }
 
 std::size_t read_channels(const Node& node) { return read_count(node, 1, 8); }
 
@@ -82,14 +85,16 @@ class SdmaSpec final : public EngineSpec {
   SdmaSpec() : EngineSpec({.name = "sdma", .has_packets = true, .names_executor = true}) {}
 
   std::unique_ptr<Engine> offer(Topology& topology, const Drivers& drivers) const override {
-    SdmaDriver* driver = drivers.on_paper ? nullptr : &drivers.need(drivers.copy_engines);
+    SdmaDriver* driver = drivers.on_paper ? drivers.copy_engines.driver : &drivers.need(drivers.copy_engines);
     for (auto& info : topology.gpus) {
       if (info.copy_engines.count() == 0) continue;
       info.default_engine = *this;
       Capabilities& can = info.engines[*this] = sdma_capabilities(info.copy_engines);
       if (drivers.puts != nullptr || drivers.on_paper) can.own["puts"] = 1;
     }
-    if (!topology.offers(*this)) throw RunError(kUnknownSdmaChip);
+    const auto is_amd = [](const GpuInfo& info) { return info.arch.starts_with("gfx"); };
+    if (!topology.offers(*this))
+      throw RunError(std::ranges::any_of(topology.gpus, is_amd) ? kUnknownSdmaChip : "this machine has no AMD GPU");
     if (driver == nullptr) return nullptr;
     return std::make_unique<SdmaEngine>(*driver, drivers.puts, *drivers.clock, topology, drivers.ring_sizes);
   }
@@ -108,6 +113,9 @@ class SdmaSpec final : public EngineSpec {
                  &SdmaOptions::may_hang)
             .at(4)
             .with(&Key::given));
+    all.push_back(flag_key(
+        {"gang", KeyScope::test, "false", "sdma: split a copy over an engine for each lane of a wide xGMI link"},
+        &SdmaOptions::gang));
     return all;
   }
 
@@ -144,9 +152,15 @@ class SdmaSpec final : public EngineSpec {
   [[nodiscard]] Router router(const Dispatch& dispatch, const Method& method, const Topology& topology) const override {
     const auto affinity = std::make_shared<Affinity>(dispatch, method.options.get<SdmaOptions>(), topology);
     Router router{[affinity](TransferId id, const Span& to) { return Route{affinity->engine_for(id, to)}; }};
+    if (gangs(method))
+      router.finish = [&](Queue& queue) { queue.channel_engines = gang_engines(queue, dispatch, topology); };
     if (has_puts(method))
       router.finish = [affinity](Queue& queue) { queue.channel_engines = affinity->channel_engines(queue); };
     return router;
+  }
+
+  void complete(const Dispatch& /*dispatch*/, const Method& method, std::vector<Queue>& queues) const override {
+    if (gangs(method)) split_gangs(queues);
   }
 
   void check_program(const Program& program, const Topology& topology) const override {

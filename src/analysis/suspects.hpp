@@ -1,0 +1,32 @@
+#pragma once
+
+#include <set>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "model/case_info.hpp"
+
+namespace xferlab {
+
+/// A way that cases have measured, and the links that it takes.
+struct MeasuredWay {
+  Way way;
+  std::vector<std::string> route;
+};
+
+/// A part, or a group of parts, whose fault would show on these ways.
+struct Suspect {
+  /// Where two explain the same, the earlier kind is the likelier.
+  enum class Kind : std::uint8_t { way, link, host_link, device, pcie_switch, socket, everything };
+
+  Kind kind{};
+  std::string name;
+  std::string what;  // "of its outgoing links"
+  std::vector<std::size_t> ways;
+  std::set<std::string> devices;  // whose state may explain it
+};
+
+std::vector<Suspect> suspects_of(std::span<const MeasuredWay> ways);
+
+}  // namespace xferlab

@@ -1,0 +1,94 @@
+#include "fabric/fabric.hpp"
+
+#include <fmt/format.h>
+#include <algorithm>
+
+#include "model/engine_spec.hpp"
+
+namespace xferlab {
+
+const NodeFabric& Fabric::node(std::size_t number) const {
+  if (!nodes_.at(number)) nodes_[number] = std::make_unique<NodeFabric>(topology_->members()[number], number);
+  return *nodes_[number];
+}
+
+std::string Fabric::name(Hop hop, bool both_ways) const {
+  const Part& own = part(hop);
+  const std::string prefix = node_prefix(topology_->node_label(hop.node));
+  if (!own.is_link()) return prefix + own.name();
+  const std::string a = prefix + own.a;
+  const std::string b = own.b == kNetwork ? own.b : prefix + own.b;
+  if (both_ways) return a + " <-> " + b;
+  return hop.back ? b + " -> " + a : a + " -> " + b;
+}
+
+void Fabric::add_network_path(const Queue& queue, Device from, Device to) const {
+  const FarEnd far = queue.far.value_or(FarEnd{});
+  const std::size_t own = queue.engine_id.value_or(0);
+  const auto [sender, receiver] = far.is_source ? std::pair(far.nic, own) : std::pair(own, far.nic);
+  node_of(from).add_path_to_nic(from, sender, path_);
+  if (from.node != to.node || sender != receiver)
+    path_.hops.insert(path_.hops.end(), {node_of(from).wire(sender), node_of(to).wire(receiver).reversed()});
+  const auto turn = std::ssize(path_.hops);
+  node_of(to).add_path_to_nic(to, receiver, path_);
+  std::reverse(path_.hops.begin() + turn, path_.hops.end());
+  std::transform(path_.hops.begin() + turn, path_.hops.end(), path_.hops.begin() + turn, std::mem_fn(&Hop::reversed));
+}
+
+void Fabric::for_each_leg(const Program& program, const Queue& queue, const Command& command, Links links,
+                          const Visit& visit) const {
+  const auto leg = [&](Device from, Device to) {
+    path_.clear();
+    if (queue.engine->goes_through_nics) {
+      add_network_path(queue, from, to);
+    } else if (from.node == to.node && !queue.far) {
+      node_of(from).add_path(from, to, links, path_);
+    } else {
+      path_.is_rated = false;  // the library chooses its own way
+    }
+    visit(from, to, path_);
+  };
+  const auto device_of = [&program](const Span& span) { return program.place_of(span).device; };
+  if (command.op == Op::receive) return;
+  if (queue.far) return leg(device_of(command.from.front()), device_of(command.to.front()));
+  for (const auto* side : {&command.from, &command.to}) {
+    for (const Span& span : *side) {
+      const Device end = device_of(span);
+      if (end != queue.device && (side == &command.from || command.op == Op::swap)) leg(end, queue.device);
+      if (end != queue.device && (side == &command.to || command.op == Op::swap)) leg(queue.device, end);
+    }
+  }
+}
+
+std::optional<Hop> Fabric::engine_of(const Program& program, const Queue& queue, const Command& command) const {
+  if (queue.device.is_host() || queue.far || queue.channel_engines.size() > 1) return std::nullopt;
+  if (queue.engine_id) return node_of(queue.device).engine(queue.device, queue.engine_id);
+  if (command.from.empty() || command.to.empty()) return std::nullopt;
+  const Device from = program.place_of(command.from.front()).device;
+  const Device to = program.place_of(command.to.front()).device;
+  const bool borrows = from.is_gpu() && to.is_gpu() && from != to &&
+                       topology_->engines_of(queue.device).at(queue.engine).borrows_copy_engines;
+  return borrows ? node_of(queue.device).engine(queue.device, std::nullopt) : std::nullopt;
+}
+
+std::vector<Diagnosis> Fabric::absences() const {
+  std::vector<Diagnosis> found;
+  for (std::size_t number = 0; number < nodes_.size(); ++number) {
+    const std::string prefix = node_prefix(topology_->node_label(number));
+    for (const Part& link : node(number).parts()) {
+      const std::string finding = (prefix.empty() ? "" : "on " + node_name(number) + ", ") + link.absence;
+      if (link.absence.empty() || std::ranges::count(found, finding, &Diagnosis::finding) != 0) continue;
+      std::vector<std::string> devices;
+      for (const auto& end : {link.a, link.b}) {
+        if (link.absence.starts_with(end + " ") || link.absence.ends_with(" " + end)) devices.push_back(prefix + end);
+      }
+      found.push_back({"missing-link", std::move(devices), finding,
+                       fmt::format("Its copies share PCIe or another GPU's links, in place of {:.3g} GB/s of their own",
+                                   link.gb_per_s[0]),
+                       "Look for errors in the driver's log; then reset the GPU, or have its board checked"});
+    }
+  }
+  return found;
+}
+
+}  // namespace xferlab

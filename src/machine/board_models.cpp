@@ -1,0 +1,70 @@
+#include <algorithm>
+
+#include "fabric/chips.hpp"
+#include "machine/boards.hpp"
+
+namespace xferlab {
+namespace {
+
+// docs/simulation.md gives the source of each figure.
+
+using Figures = std::initializer_list<std::pair<Cost, double>>;
+
+/// Fitted to DMA-Latte's tables for MI300X.
+constexpr Figures kPacketFigures{
+    {&Costs::broadcast_load, 3.15}, {&Costs::packet_us, 0.0326}, {&Costs::doorbell_us, 0.517},
+    {&Costs::fetch_us, 2.24},       {&Costs::poll_us, 1.81},     {&Costs::issue_us, 0.238},
+    {&Costs::latency_us, 1.94},     {&Costs::signal_us, 2.54},   {&Costs::host_line_us, 0.103}};
+
+/// Fitted to mori's figures for MI355X.
+constexpr Figures kPutFigures{{&Costs::put_us, 1.0}, {&Costs::put_fetch_us, 0.85}};
+
+/// Fitted by `calibrate` on an H100.
+constexpr Figures kRuntimeFigures{
+    {&Costs::call_us, 1.75},          {&Costs::local_call_us, 4.3},    {&Costs::batch_entry_us, 0.52},
+    {&Costs::stream_call_us, 1.6},    {&Costs::dispatch_us, 0.88},     {&Costs::stream_op_us, 0.92},
+    {&Costs::stream_latency_us, 1.5}, {&Costs::upload_us, 2.9},        {&Costs::copy_us, 2.2},
+    {&Costs::batch_copy_us, 0.03},    {&Costs::pageable_gb_per_s, 10}, {&Costs::launch_us, 4.2},
+    {&Costs::kernel_start_us, 2.8},   {&Costs::kernel_signal_us, 1.1}, {&Costs::kernel_copy_us, 1.2},
+    {&Costs::block_gb_per_s, 48},     {&Costs::thread_gb_per_s, 9},    {&Costs::thread_us, 0.2}};
+
+constexpr Figures kGuesses{
+    {&Costs::store_us, 2.0},       {&Costs::store_gb_per_s, 0.008},      {&Costs::host_memory_gb_per_s, 300},
+    {&Costs::socket_gb_per_s, 90}, {&Costs::socket_duplex_gb_per_s, 58}, {&Costs::post_us, 0.3},
+    {&Costs::network_us, 4}};
+
+class ModelMaker {
+ public:
+  explicit ModelMaker(const Rates& published) { static_cast<Rates&>(model.costs) = published; }
+
+  void set(Figures figures, bool known) {
+    for (const auto& [cost, value] : figures) {
+      model.costs.*cost = value;
+      std::erase(model.assumed, cost);
+      if (!known) model.assumed.push_back(cost);
+    }
+  }
+
+  Simulation model;
+};
+
+}  // namespace
+
+Simulation board_model(Board board) {
+  using enum Board;
+  ModelMaker maker(chip_of(board_machine(board).gpus.front()).rates);
+  maker.set(kGuesses, false);
+  maker.set(kPacketFigures, board == mi300x);
+  maker.set(kPutFigures, board == mi355x);
+  maker.set(kRuntimeFigures, board == h100);
+  maker.set({{&Costs::pcie_duplex_gb_per_s, maker.model.costs.pcie_gb_per_s > 30 ? 46.4 : 23}}, false);
+  if (board < a100) maker.set({{&Costs::block_gb_per_s, 20}}, false);
+  if (board == mi355x) maker.set({{&Costs::issue_us, 2.0}, {&Costs::latency_us, 0.35}, {&Costs::signal_us, 1.8}}, true);
+  if (board == h100) maker.set({{&Costs::host_memory_gb_per_s, 180}, {&Costs::host_line_us, 0.103}}, true);
+  for (const auto& [own, hbm] : {std::pair(mi355x, 6300.0), {mi210, 1230}, {mi250, 1230}, {a100, 1750}, {b200, 6550}}) {
+    if (own == board) maker.set({{&Costs::hbm_gb_per_s, hbm}}, false);
+  }
+  return maker.model;
+}
+
+}  // namespace xferlab

@@ -1,0 +1,152 @@
+#include "machine/described_machine.hpp"
+
+#include <fmt/format.h>
+#include <algorithm>
+
+#include "fabric/node_fabric.hpp"
+#include "machine/boards.hpp"
+#include "machine/kfd_gpus.hpp"
+#include "machine/nic_places.hpp"
+#include "model/text.hpp"
+#include "parser/dumps/topology_dump.hpp"
+
+namespace xferlab {
+namespace {
+
+bool is_fast(const Link& link) {
+  return link.to.is_gpu() && (link.kind == LinkKind::xgmi || link.kind == LinkKind::nvlink);
+}
+
+/// A dump gives the shape, and the base what the chips are.
+void fill_in(Topology& dump, const Topology& base) {
+  const GpuInfo& model = base.gpus.front();
+  const bool has_fast_links =
+      std::ranges::any_of(dump.gpus, [](const GpuInfo& info) { return std::ranges::any_of(info.links, is_fast); });
+  for (std::size_t i = 0; i < dump.gpus.size(); ++i) {
+    GpuInfo& info = dump.gpus[i];
+    // Cloud vendors' files list only the PCIe tree.
+    const bool is_tree_only = !has_fast_links && info.arch.empty() && !info.pci_address.empty();
+    if (is_tree_only && dump.gpus.size() == base.gpus.size())
+      std::tie(info.links, info.switch_links) = std::tie(base.gpus[i].links, base.gpus[i].switch_links);
+    info.model = has_fast_links || is_tree_only ? model.model
+                                                : fmt::format("{} on PCIe", name_of(board_of(model).value_or(Board{})));
+    std::tie(info.arch, info.compute_units, info.available_bytes, info.copy_engines) =
+        std::tie(model.arch, model.compute_units, model.available_bytes, model.copy_engines);
+    info.copy_engines.module_id.reset();
+    for (Link& link : info.links) link.whole_lines = is_fast(link);
+  }
+  for (HostInfo& info : dump.hosts) {
+    info.available_bytes = base.hosts.front().available_bytes;
+    if (info.cores == 0) info.cores = base.hosts.front().cores;
+  }
+  for (NicInfo& info : dump.nics) {
+    std::tie(info.transport, info.port, info.max_message) = std::tuple(base.nics.front().transport, 1U, kGiB);
+    if (!info.gb_per_s()) info.rate = base.nics.front().rate;
+  }
+}
+
+Topology dumped_machine(const Node& name, const Topology& base) {
+  const auto path = std::filesystem::path(name.where.source->name).parent_path() / name.text;
+  std::error_code ignored;
+  const bool is_kfd = std::filesystem::is_directory(path, ignored);
+  Topology dump = is_kfd ? saved_kfd_machine(path) : read_topology_dump(read_named_file(name.text, name.where));
+  const std::string& arch = base.gpus.front().arch;
+  if (!dump.gpus.empty() && !dump.gpus.front().arch.empty() && dump.gpus.front().arch != arch)
+    dump.warnings.push_back(fmt::format("{}: warning: its GPUs are {}, and get the rates of the base's {}",
+                                        to_string(name.where), dump.gpus.front().arch, arch));
+  if (!is_kfd) fill_in(dump, base);
+  std::tie(dump.name, dump.host_memory_kinds, dump.gpu_memory_kinds) =
+      std::tie(base.name, base.host_memory_kinds, base.gpu_memory_kinds);
+  dump.environment.push_back({"topology", name.text});
+  return dump;
+}
+
+/// Later ones move up.
+void remove_gpu(Topology& machine, std::size_t index) {
+  machine.gpus.erase(machine.gpus.begin() + static_cast<std::ptrdiff_t>(index));
+  for (GpuInfo& info : machine.gpus) {
+    std::erase_if(info.links, [index](const Link& link) { return link.to == gpu(index); });
+    for (Link& link : info.links) link.to.index -= link.to.is_gpu() && link.to.index > index ? 1U : 0U;
+  }
+}
+
+void keep_hosts(Topology& machine, std::size_t count) {
+  machine.hosts.resize(std::min(count, machine.hosts.size()));
+  const auto move_near = [count](auto& info) {
+    info.nearest_host = std::min(info.nearest_host.value_or(0), count - 1);
+  };
+  std::ranges::for_each(machine.gpus, move_near);
+  std::ranges::for_each(machine.nics, move_near);
+  for (GpuInfo& info : machine.gpus) {
+    for (Link& link : info.links)
+      link.to.index = link.to.is_host() ? std::min(link.to.index, count - 1) : link.to.index;
+  }
+}
+
+/// The GPUs at its ends fall back to PCIe. False if the name is of no link between GPUs.
+bool remove_links(Topology& machine, const std::string& name) {
+  bool found = false;
+  const auto is_named = [&name](std::size_t a, const std::string& b) {
+    return directions_named({PartKind::gpu_link, to_string(gpu(a)), b}, name) == std::array{true, true};
+  };
+  for (std::size_t i = 0; i < machine.gpus.size(); ++i) {
+    for (Link& link : machine.gpus[i].links) {
+      const bool switched = machine.gpus[i].switch_links != 0;
+      if (!is_fast(link) || !(switched ? is_named(i, kGpuSwitch) || is_named(link.to.index, kGpuSwitch)
+                                       : is_named(i, to_string(link.to))))
+        continue;
+      link = {link.to, LinkKind::pcie, (std::uint64_t{1} << machine.gpus[i].copy_engines.host_engines) - 1};
+      found = true;
+    }
+    if (is_named(i, kGpuSwitch)) machine.gpus[i].switch_links = 0;
+  }
+  return found;
+}
+
+void change_parts(Topology& machine, const MachineFile& file) {
+  std::set<std::string> gone;
+  const auto is_device = [&machine](const std::string& name) {
+    bool found = false;
+    for (std::size_t i = 0; i < std::max(machine.gpus.size(), machine.nics.size()); ++i)
+      found = found || (i < machine.gpus.size() && name == to_string(gpu(i))) ||
+              (i < machine.nics.size() && name == nic_name(i));
+    return found;
+  };
+  for (const PartChange& change : file.parts) {
+    if (!change.gb_per_s && is_device(lower_case(change.name))) {
+      gone.insert(lower_case(change.name));
+    } else if (change.gb_per_s || !remove_links(machine, change.name)) {
+      machine.changed_parts.push_back(change);
+    }
+  }
+  for (std::size_t i = machine.gpus.size(); i-- > 0;) {
+    if (i >= file.gpus.value_or(kUnlimited) || gone.contains(to_string(gpu(i)))) remove_gpu(machine, i);
+  }
+  for (std::size_t i = machine.nics.size(); i-- > 0;) {
+    if (i >= file.nics.value_or(kUnlimited) || gone.contains(nic_name(i)))
+      machine.nics.erase(machine.nics.begin() + static_cast<std::ptrdiff_t>(i));
+  }
+  if (file.hosts) keep_hosts(machine, *file.hosts);
+}
+
+}  // namespace
+
+Topology saved_kfd_machine(const std::filesystem::path& folder) {
+  std::vector<std::uint64_t> unreadable;
+  Topology topology = kfd_machine(read_kfd_topology(folder, folder / "pci", &unreadable));
+  if (!unreadable.empty())
+    topology.environment.push_back(
+        {"unreadable nodes", fmt::format("{}; later GPUs are renumbered", fmt::join(unreadable, ", "))});
+  topology.name = folder.string();
+  return topology;
+}
+
+Topology described_machine(const MachineFile& file) {
+  Topology machine = board_machine(file.base);
+  if (file.topology) machine = dumped_machine(*file.topology, machine);
+  change_parts(machine, file);
+  choose_nics(machine);
+  return machine;
+}
+
+}  // namespace xferlab

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <span>
+
+#include "fabric/fabric.hpp"
+#include "model/results.hpp"
+#include "reporter/formats.hpp"
+
+namespace xferlab {
+
+inline constexpr std::array kExplanationFormats{Format::table, Format::json, Format::markdown, Format::html};
+
+/// Why each case took its time. `results` are of these cases, with traces.
+std::string format_explanation(const Results& results, std::span<const PlannedCase> cases, const Fabric& fabric,
+                               Format format, bool verbose);
+
+}  // namespace xferlab

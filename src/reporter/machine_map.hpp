@@ -1,0 +1,11 @@
+#pragma once
+
+#include "fabric/traffic.hpp"
+#include "reporter/figures.hpp"
+
+namespace xferlab {
+
+/// The node that holds the busiest part, with each part's share of `time_us`.
+MachineMap machine_map(const Fabric& fabric, const Traffic& traffic, double time_us);
+
+}  // namespace xferlab

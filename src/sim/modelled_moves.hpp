@@ -1,0 +1,14 @@
+#pragma once
+
+#include "sim/world.hpp"
+
+namespace xferlab::sim {
+
+// What a command that moves data does on a simulated machine, whichever engine has it.
+
+/// Reads its sources now. The second is the checksum, if it has no destination.
+std::pair<Delivery, std::uint32_t> deliver(World& world, const Program& program, const Queue& queue,
+                                           const Command& command);
+std::vector<Demand> demands_of(World& world, const Program& program, const Queue& queue, const Command& command);
+
+}  // namespace xferlab::sim
