@@ -15,6 +15,7 @@
 #include "machine/open_machine.hpp"
 #include "parser/description_reader.hpp"
 #include "parser/document.hpp"
+#include "parser/dumps/topology_dump.hpp"
 #include "parser/machine_file.hpp"
 #include "parser/results_reader.hpp"
 #include "parser/size_matrix.hpp"
@@ -167,6 +168,7 @@ std::span<const Reader> readers() {
       {"results", read_saved},
       {"machine", [](std::string_view bytes) { read_machine_file(make_source("m.yaml", bytes), board_costs); }},
       {"csv", read_tables},
+      {"topology", [](std::string_view bytes) { read_topology_dump(make_source("topo.txt", bytes)); }},
   });
   return kReaders;
 }

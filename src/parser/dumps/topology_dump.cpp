@@ -1,0 +1,17 @@
+#include "parser/dumps/topology_dump.hpp"
+
+#include <fmt/format.h>
+
+#include "parser/dumps/nccl_xml.hpp"
+#include "parser/dumps/smi_matrix.hpp"
+#include "parser/xml.hpp"
+
+namespace xferlab {
+
+Topology read_topology_dump(const Source& source) {
+  if (source->text.size() > limits::kDumpBytes)
+    throw InputError({source}, fmt::format("a topology dump may have at most {}", format_size(limits::kDumpBytes)));
+  return is_xml(*source) ? read_nccl_xml(source) : read_smi_matrix(source);
+}
+
+}  // namespace xferlab
