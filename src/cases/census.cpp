@@ -33,7 +33,7 @@ double listed_transfers(const SweepPoint& point, const Topology& topology) {
 }  // namespace
 
 std::size_t pattern_transfers(const Case& point) {
-  const Pattern pattern = point.settings.pattern;
+  const Pattern pattern = point.settings.collective();
   const std::size_t ranks = point.ranks.size();
   if (pattern == Pattern::all_gather || pattern == Pattern::all_to_all) return ranks * (ranks - 1);
   if (pattern == Pattern::ping_pong) return 2 * point.settings.laps;

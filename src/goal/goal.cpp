@@ -4,6 +4,7 @@
 #include <utility>
 #include "cases/census.hpp"
 #include "model/limits.hpp"
+#include "model/recipe.hpp"
 
 namespace xferlab {
 namespace {
@@ -12,14 +13,25 @@ constexpr Bytes kChunkRounding = 64;
 
 void cut_into_chunks(std::size_t count, Goal& goal) {
   const Bytes asked = goal.size;
+  const Bytes element = is_reduction(goal.pattern) ? element_bytes(goal.dtype) : 1;
   goal.chunk_bytes = asked / count;
-  if (asked % count != 0) goal.chunk_bytes -= goal.chunk_bytes % kChunkRounding;
-  if (goal.chunk_bytes == 0)
-    throw Unsupported(fmt::format("{} is too small to share among {} ranks", format_size(asked), count));
+  const Bytes rounding = element > 1 && (count == 1 || goal.chunk_bytes < kChunkRounding) ? element : kChunkRounding;
+  if (asked % (count * element) != 0) goal.chunk_bytes -= goal.chunk_bytes % rounding;
+  if (goal.chunk_bytes == 0) {
+    throw Unsupported(count == 1 ? fmt::format("{} is less than one {}", format_size(asked), name_of(goal.dtype))
+                                 : fmt::format("{} is too small to share among {} ranks", format_size(asked), count));
+  }
   goal.size = goal.chunk_bytes * count;
-  if (goal.size != asked)
-    goal.notes.push_back(fmt::format("the size does not divide by {} ranks, so chunks are rounded down to {} bytes",
-                                     count, kChunkRounding));
+  if (goal.size == asked) return;
+  goal.notes.push_back(
+      count == 1 ? fmt::format("the size is rounded down to whole elements of {}", name_of(goal.dtype))
+                 : fmt::format("the size does not divide by {} ranks{}, so chunks are rounded down to {} bytes", count,
+                               element > 1 ? " into whole elements" : "", rounding));
+}
+
+void require_root(std::size_t root, const Goal& goal) {
+  if (root >= goal.ranks.size())
+    throw Unsupported(fmt::format("the root is rank {}, and there are {} ranks", root, goal.ranks.size()));
 }
 
 void need(Goal& goal, const Span& from, const Span& to) { goal.needs.push_back({from, to, goal.chunk_bytes}); }
@@ -75,11 +87,33 @@ void around_root(std::size_t root, Goal& goal) {
   const std::size_t ranks = goal.ranks.size();
   const bool gathers = goal.pattern == Pattern::gather;
   if (goal.pattern != Pattern::broadcast) cut_into_chunks(goal.sides.at(gathers ? 1 : 0).chunks = ranks, goal);
-  if (root >= ranks) throw Unsupported(fmt::format("the root is rank {}, and there are {} ranks", root, ranks));
+  require_root(root, goal);
   for (std::size_t hop = 1; hop < ranks; ++hop) {
     const std::size_t peer = goal.next(root, hop);
     need(goal, gathers ? goal.input(peer) : goal.input(root, goal.pattern == Pattern::scatter ? peer : 0),
          gathers ? goal.output(root, peer) : goal.output(peer));
+  }
+}
+
+void reduction(std::size_t root, Goal& goal) {
+  const std::size_t ranks = goal.ranks.size();
+  if (ranks > kMaxTerms)
+    throw Unsupported(
+        fmt::format("a sum over {} ranks cannot be validated: it is exact for at most {}", ranks, kMaxTerms));
+  const auto sum = [&goal](std::size_t chunk, const Span& to) {
+    goal.needs.push_back({goal.input(0, chunk), to, goal.chunk_bytes, true});
+  };
+  if (goal.pattern == Pattern::reduce) {
+    require_root(root, goal);
+    cut_into_chunks(1, goal);
+    sum(0, goal.output(root));
+    return;
+  }
+  cut_into_chunks(goal.sides[0].chunks = ranks, goal);
+  const bool scatters = goal.pattern == Pattern::reduce_scatter;
+  const std::size_t chunks = goal.sides[1].chunks = scatters ? 1 : ranks;
+  for (std::size_t rank = 0; rank < ranks; ++rank) {
+    for (std::size_t chunk = 0; chunk < chunks; ++chunk) sum(scatters ? rank : chunk, goal.output(rank, chunk));
   }
 }
 
@@ -119,7 +153,15 @@ Buffer Goal::buffer(BufferId id) const {
   const Side& side = sides.at(id % 2);
   const auto uneven = uneven_bytes.find(id);
   return {fmt::format("{}{}", id % 2 == 0 ? "in" : "out", id / 2), ranks[id / 2],
-          uneven != uneven_bytes.end() ? uneven->second : side.start + side.chunks * chunk_bytes};
+          uneven != uneven_bytes.end() ? uneven->second : side.start + side.chunks * chunk_bytes, true, id / 2};
+}
+
+std::vector<Span> Goal::sources(const Need& need) const {
+  if (!need.summed) return {need.from};
+  std::vector<Span> spans;
+  spans.reserve(ranks.size());
+  for (std::size_t rank = 0; rank < ranks.size(); ++rank) spans.push_back({input(rank).buffer, need.from.offset});
+  return spans;
 }
 
 std::string Goal::chunk_name(const Span& span) const {
@@ -131,10 +173,11 @@ std::string Goal::chunk_name(const Span& span) const {
 
 std::optional<Goal> goal_of(const Case& point) {
   const Settings& settings = point.settings;
-  const Pattern pattern = settings.pattern;
+  const Pattern pattern = settings.collective();
   if (settings.matrix && pattern != Pattern::all_to_all && pattern != Pattern::none)
     throw Unsupported("a matrix of sizes is for all-to-all");
   if (pattern == Pattern::none || pattern == Pattern::random) return std::nullopt;
+  if (point.ranks.empty()) throw Unsupported("a goal needs ranks");
   const bool trades =
       (pattern == Pattern::all_to_all && !settings.matrix) || (pattern == Pattern::p2p && settings.bidirectional);
   Goal goal{pattern,
@@ -143,15 +186,18 @@ std::optional<Goal> goal_of(const Case& point) {
             settings.size,
             {{{settings.from_offset}, {settings.to_offset}}},
             {},
-            trades && settings.executor.kind == ExecutorKind::swap,
+            trades && settings.pattern != Pattern::none && settings.executor.kind == ExecutorKind::swap,
             {},
-            {}};
+            {},
+            settings.dtype};
   goal.needs.reserve(pattern_transfers(point));
   const RankPair pair = point.pair.value_or(RankPair{0, 1});
   if (pattern == Pattern::all_gather) {
     all_gather(goal);
   } else if (pattern == Pattern::all_to_all) {
     settings.matrix ? all_to_all(*settings.matrix, goal) : all_to_all(goal);
+  } else if (is_reduction(pattern)) {
+    reduction(settings.root, goal);
   } else if (pattern == Pattern::ring) {
     ring(settings.stride, goal);
   } else if (pattern == Pattern::ping_pong) {

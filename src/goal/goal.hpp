@@ -10,6 +10,7 @@ struct Need {
   Span from;
   Span to;
   Bytes bytes = 0;
+  bool summed = false;  // `from` is in rank 0's input, and the same bytes of every other rank's are added
 };
 
 /// What a collective is for, however it is done. Rank R has the buffers inR and outR, which are numbered 2R and 2R + 1.
@@ -28,6 +29,7 @@ struct Goal {
   bool in_place = false;                   // the results replace the inputs
   std::vector<Need> needs;
   std::vector<std::string> notes;
+  ElementType dtype{};
 
   [[nodiscard]] Span input(std::size_t rank, std::size_t chunk = 0) const {
     return {2 * rank, sides[0].start + chunk * chunk_bytes};
@@ -37,12 +39,15 @@ struct Goal {
   }
   [[nodiscard]] std::size_t next(std::size_t rank, std::size_t hops) const { return (rank + hops) % ranks.size(); }
   [[nodiscard]] static std::size_t rank_of(const Span& span) { return span.buffer / 2; }
+  /// The one span that the need copies, or all that it sums.
+  [[nodiscard]] std::vector<Span> sources(const Need& need) const;
   [[nodiscard]] Buffer buffer(BufferId id) const;
   /// "out3.5"
   [[nodiscard]] std::string chunk_name(const Span& span) const;
 };
 
-/// Nothing for listed or random transfers. Throws Unsupported for a pattern that its ranks or its size cannot have.
+/// Of the pattern, or else of the key `goal`. Nothing for random transfers, or listed ones without that key.
+/// Throws Unsupported for a collective that its ranks or its size cannot have.
 std::optional<Goal> goal_of(const Case& point);
 
 }  // namespace xferlab

@@ -18,20 +18,58 @@ constexpr Bytes kWord = sizeof(std::uint64_t);
 
 XFERLAB_WIDEST_VECTORS void render_plain_words(std::uint64_t first, std::uint64_t flip, std::byte* out, Bytes words) {
   for (Bytes i = 0; i < words; ++i) {
-    const std::uint64_t word = scramble(first + i) ^ flip;
+    const std::uint64_t word = scramble((first + i * kWord) / kWord) ^ flip;
     std::memcpy(out + i * kWord, &word, kWord);
   }
 }
 
-void render_words(const Recipe& recipe, Bytes position, std::byte* out, Bytes words) {
-  const Term& term = recipe.terms[0];
-  if (recipe.count == 1 && !recipe.floats && term.seed != kFillSeed && term.shift % kWord == 0) {
-    render_plain_words(term.seed + (position + term.shift) / kWord, recipe.inverted ? ~0ULL : 0, out, words);
-    return;
+constexpr Bytes kBlockWords = 256;
+
+/// As summed_word, but a term at a time, which vectorises.
+template <ElementType Type>
+[[gnu::always_inline]] inline void render_block(const Recipe& recipe, Bytes position, std::byte* out, Bytes words) {
+  using Element = std::conditional_t<Type == ElementType::f32, std::uint32_t, std::uint16_t>;
+  constexpr Bytes kCount = kBlockWords * kWord / sizeof(Element);
+  // NOLINTBEGIN(*-member-init): written before they are read
+  std::array<std::uint64_t, kBlockWords + 1> stream;
+  std::array<Element, kCount> elements;
+  std::array<int, kCount> sums;
+  // NOLINTEND(*-member-init)
+  const Bytes count = words * kWord / sizeof(Element);
+  const std::uint32_t peak = recipe.numbers.peak;
+  std::fill_n(sums.begin(), count, first_number(recipe));
+  for (const std::uint64_t start : std::span(std::begin(recipe.starts), recipe.count)) {
+    for (Bytes i = 0; i <= words; ++i) stream[i] = scramble((start + position + i * kWord) / kWord);
+    std::memcpy(elements.data(), &std::as_bytes(std::span(stream))[start % kWord], words * kWord);
+    for (Bytes i = 0; i < count; ++i) sums[i] += drawn_number(elements[i], peak);
   }
-  for (Bytes i = 0; i < words; ++i) {
-    const std::uint64_t word = recipe_word(recipe, position + i * kWord);
-    std::memcpy(out + i * kWord, &word, kWord);
+  const std::uint32_t flip = recipe.inverted ? ~0U : 0;
+  for (Bytes i = 0; i < count; ++i)
+    elements[i] = static_cast<Element>(narrowed(Type, static_cast<float>(sums[i])) ^ flip);
+  std::memcpy(out, elements.data(), words * kWord);
+}
+
+XFERLAB_WIDEST_VECTORS void render_numbers(const Recipe& recipe, Bytes position, std::byte* out, Bytes words) {
+  using enum ElementType;
+  for (Bytes done = 0; done < words * kWord; done += kBlockWords * kWord) {
+    const Bytes length = std::min(kBlockWords, words - done / kWord);
+    if (recipe.numbers.type == f32) render_block<f32>(recipe, position + done, out + done, length);
+    if (recipe.numbers.type == f16) render_block<f16>(recipe, position + done, out + done, length);
+    if (recipe.numbers.type == bf16) render_block<bf16>(recipe, position + done, out + done, length);
+  }
+}
+
+void render_words(const Recipe& recipe, Bytes position, std::byte* out, Bytes words) {
+  const std::uint64_t origin = recipe.starts[0] + position;
+  if (recipe.count != 0 && recipe.numbers.peak != 0) {
+    render_numbers(recipe, position, out, words);
+  } else if (recipe.count != 0 && origin % kWord == 0) {
+    render_plain_words(origin, recipe.inverted ? ~0ULL : 0, out, words);
+  } else {
+    for (Bytes i = 0; i < words; ++i) {
+      const std::uint64_t word = recipe_word(recipe, position + i * kWord);
+      std::memcpy(out + i * kWord, &word, kWord);
+    }
   }
 }
 
@@ -46,17 +84,26 @@ Content Content::moved(Bytes from, Bytes to) const {
 }
 
 Recipe Content::recipe() const {
-  Recipe result{};
-  result.count = static_cast<unsigned>(std::min<std::size_t>(terms.size(), kMaxTerms));
-  std::copy_n(terms.begin(), result.count, std::begin(result.terms));
-  result.floats = floats;
-  result.inverted = inverted;
+  Recipe result{{}, 0, numbers, false, inverted};
+  for (const Term& term : terms) {
+    result.filled = result.filled || term.seed == kFillSeed;
+    if (term.seed != kFillSeed && result.count < kMaxTerms)
+      result.starts[result.count++] = term.seed * kWord + term.shift;
+  }
   return result;
 }
 
-bool Content::operator==(const Content& other) const {
-  const auto same = [](const Term& a, const Term& b) { return a.seed == b.seed && a.shift == b.shift; };
-  return floats == other.floats && inverted == other.inverted && std::ranges::equal(terms, other.terms, same);
+void Content::add(const Content& other) {
+  const auto middle = terms.insert(terms.end(), other.terms.begin(), other.terms.end());
+  std::inplace_merge(terms.begin(), middle, terms.end());
+  inverted = inverted || other.inverted;
+}
+
+Numbers exact_numbers(ElementType type, std::size_t terms) {
+  // f32 is exact up to 2^24, most of which is left for a fill.
+  constexpr std::array<std::size_t, 3> kRoom{1U << 21U, 1U << 11U, 1U << 8U};
+  constexpr std::size_t kMostDrawn = 1U << 15U;
+  return {type, static_cast<std::uint32_t>(std::min(kMostDrawn, kRoom.at(static_cast<std::size_t>(type)) / terms))};
 }
 
 void render(const Recipe& recipe, Bytes position, std::span<std::byte> out) {

@@ -1,14 +1,11 @@
 #pragma once
 
 #include <array>
-#include <cstdint>
 
+#include "model/element.hpp"
 #include "model/keywords.hpp"
 
 namespace xferlab {
-
-/// What a sum adds.
-enum class ElementType : std::uint8_t { f32, f16, bf16 };
 
 constexpr auto keywords(ElementType /*tag*/) {
   using enum ElementType;

@@ -4,25 +4,22 @@
 
 #include <cstdint>
 
-#include "model/anywhere.hpp"
+#include "model/element.hpp"
 
 namespace xferlab {
 
 /// What a transfer with no source writes. Four of them are a whole float.
 inline constexpr std::uint8_t kFillByte = 0x4B;
 inline constexpr std::uint64_t kFillSeed = 0;
-inline constexpr unsigned kMaxTerms = 64;
+/// Of one sum. bf16 holds every whole number up to this, and no more.
+inline constexpr unsigned kMaxTerms = 256;
 
-/// The data of one source: at position p it gives the byte that the source held at p + shift (modulo 2^64).
-struct Term {
-  std::uint64_t seed;
-  std::uint64_t shift;
-};
-
+/// The sum of some sources' data. All sources are stretches of one stream of bytes.
 struct Recipe {
-  Term terms[kMaxTerms];  // NOLINT(*-avoid-c-arrays): read by device code
+  std::uint64_t starts[kMaxTerms];  // NOLINT(*-avoid-c-arrays): where in the stream each has position 0
   unsigned count;
-  bool floats;    // data are whole floats up to 2^15, so that kMaxTerms of them and one fill add exactly
+  Numbers numbers;
+  bool filled;    // a fill is among the terms
   bool inverted;  // every bit is flipped: the poison
 };
 
@@ -33,43 +30,45 @@ XFERLAB_ANYWHERE std::uint64_t scramble(std::uint64_t x) {
   return x ^ (x >> 29U);
 }
 
-XFERLAB_ANYWHERE std::uint64_t pack_floats(float low, float high) {
-  std::uint32_t low_bits = 0;
-  std::uint32_t high_bits = 0;
-  __builtin_memcpy(&low_bits, &low, sizeof low);
-  __builtin_memcpy(&high_bits, &high, sizeof high);
-  return low_bits | (std::uint64_t{high_bits} << 32U);
-}
-
-XFERLAB_ANYWHERE float low_float(std::uint64_t word) {
-  const auto bits = static_cast<std::uint32_t>(word);
-  float value = 0;
-  __builtin_memcpy(&value, &bits, sizeof value);
-  return value;
-}
-
-XFERLAB_ANYWHERE std::uint64_t source_word(std::uint64_t seed, std::uint64_t index, bool floats) {
-  const std::uint64_t bits = scramble(seed + index);
-  if (!floats) return bits;
-  return pack_floats(static_cast<float>(1 + static_cast<int>(bits & 0x7FFFU)),
-                     static_cast<float>(1 + static_cast<int>(bits >> 49U)));
-}
-
-XFERLAB_ANYWHERE std::uint64_t term_word(const Term& term, std::uint64_t position, bool floats) {
-  if (term.seed == kFillSeed) return kFillByte * 0x0101010101010101ULL;
-  const std::uint64_t origin = position + term.shift;
+/// The eight bytes of the stream from `origin` on.
+XFERLAB_ANYWHERE std::uint64_t stream_word(std::uint64_t origin) {
   const auto skew = static_cast<unsigned>(origin % 8) * 8;
-  const std::uint64_t low = source_word(term.seed, origin / 8, floats);
-  return skew == 0 ? low : (low >> skew) | (source_word(term.seed, origin / 8 + 1, floats) << (64 - skew));
+  const std::uint64_t low = scramble(origin / 8);
+  return skew == 0 ? low : (low >> skew) | (scramble((origin + 8) / 8) << (64 - skew));
+}
+
+/// The number that an element's first two bytes of the stream stand for.
+XFERLAB_ANYWHERE int drawn_number(std::uint32_t bits, std::uint32_t peak) {
+  const int magnitude = 1 + static_cast<int>((bits & 0x7FFFU) * peak >> 15U);
+  return (bits & 0x8000U) != 0 ? -magnitude : magnitude;
+}
+
+/// What the sum starts from. Only a sum of f32 can have a fill in it.
+XFERLAB_ANYWHERE int first_number(const Recipe& recipe) {
+  return recipe.filled ? static_cast<int>(float_of(kFillByte * 0x01010101U)) : 0;
+}
+
+XFERLAB_ANYWHERE std::uint64_t summed_word(const Recipe& recipe, std::uint64_t position) {
+  const int first = first_number(recipe);
+  int sums[4] = {first, first, first, first};  // NOLINT(*-avoid-c-arrays): device code
+  for (unsigned term = 0; term < recipe.count; ++term) {
+    const std::uint64_t word = stream_word(recipe.starts[term] + position);
+    for (unsigned i = 0; i < 4; ++i)
+      sums[i] += drawn_number(static_cast<std::uint32_t>(word >> 16 * i), recipe.numbers.peak);
+  }
+  std::uint64_t word = 0;
+  for (unsigned i = 0; i < 4; ++i) {
+    if (2 * i % element_bytes(recipe.numbers.type) == 0)
+      word |= std::uint64_t{narrowed(recipe.numbers.type, static_cast<float>(sums[i]))} << 16 * i;
+  }
+  return word;
 }
 
 /// The eight bytes at `position`, a multiple of 8, as a little-endian word.
 XFERLAB_ANYWHERE std::uint64_t recipe_word(const Recipe& recipe, std::uint64_t position) {
-  std::uint64_t word = term_word(recipe.terms[0], position, recipe.floats);
-  for (unsigned i = 1; i < recipe.count; ++i) {
-    const std::uint64_t other = term_word(recipe.terms[i], position, recipe.floats);
-    word = pack_floats(low_float(word) + low_float(other), low_float(word >> 32U) + low_float(other >> 32U));
-  }
+  std::uint64_t word = kFillByte * 0x0101010101010101ULL;
+  if (recipe.count != 0)
+    word = recipe.numbers.peak == 0 ? stream_word(recipe.starts[0] + position) : summed_word(recipe, position);
   return recipe.inverted ? ~word : word;
 }
 

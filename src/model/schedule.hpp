@@ -1,7 +1,9 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
+#include "model/element_type.hpp"
 #include "model/error.hpp"
 #include "model/place.hpp"
 #include "model/units.hpp"
@@ -18,7 +20,8 @@ struct Buffer {
   std::string name;
   Place place;
   Bytes bytes = 0;
-  bool named = true;  // false for the buffer that a bare place gets
+  bool named = true;                     // false for the buffer that a bare place gets
+  std::optional<std::size_t> rank = {};  // whose it is, in a collective
 
   [[nodiscard]] Bytes guarded_bytes() const { return bytes + 2 * kGuardBytes; }
 };
@@ -31,7 +34,8 @@ struct Span {
   auto operator<=>(const Span&) const = default;
 };
 
-/// Every destination gets the sum of the sources. An exchange has one of each, and they trade contents.
+/// Every destination gets the sum of the sources, and may be one of them. An exchange has one of each, and they trade
+/// contents.
 struct Transfer {
   std::string name;
   bool exchange = false;
@@ -42,6 +46,11 @@ struct Transfer {
   std::size_t group = 0;          // the issuing rank, so that ranks on one device keep their own queues
   std::size_t entry = 0;          // which of its case's listed transfers it comes from
   SourceLocation where;
+  std::size_t step = 0;  // transfers of later steps take the queues of earlier ones
+
+  [[nodiscard]] bool sums() const { return from.size() > 1 && !to.empty(); }
+  /// Whether a destination is also a source.
+  [[nodiscard]] bool accumulates() const;
 };
 
 /// What is copied where, and in which order. It knows nothing of engines.
@@ -50,6 +59,7 @@ struct Schedule {
   std::vector<Transfer> transfers;  // each comes after those that it waits for
   Bytes size = 0;                   // as the row gives it
   std::vector<std::string> notes;
+  Numbers numbers = {};
 
   [[nodiscard]] const Place& place_of(const Span& span) const { return buffers[span.buffer].place; }
   [[nodiscard]] bool has_dependencies() const;

@@ -52,10 +52,17 @@ constexpr auto keywords(Pattern /*tag*/) {
 /// Whether the pattern makes a case for each pair of ranks.
 constexpr bool is_pairwise(Pattern pattern) { return pattern == Pattern::p2p || pattern == Pattern::ping_pong; }
 
-enum class Algorithm : std::uint8_t { direct, ring };
+/// Whether the pattern adds its ranks' inputs.
+constexpr bool is_reduction(Pattern pattern) {
+  return pattern == Pattern::reduce || pattern == Pattern::reduce_scatter || pattern == Pattern::all_reduce;
+}
+
+enum class Algorithm : std::uint8_t { direct, ring, one_shot, hierarchical };
 
 constexpr auto keywords(Algorithm /*tag*/) {
-  return std::array{Keyword{Algorithm::direct, "direct"}, Keyword{Algorithm::ring, "ring"}};
+  using enum Algorithm;
+  return std::array{Keyword{direct, "direct"}, Keyword{ring, "ring"}, Keyword{one_shot, "one-shot"},
+                    Keyword{hierarchical, "hierarchical"}};
 }
 
 enum class ExecutorKind : std::uint8_t { automatic, parallel, broadcast, swap, b2b };
@@ -204,6 +211,9 @@ struct Work {
   Pattern goal{};  // of listed transfers
   ElementType dtype{};
   std::size_t repeat = 1;
+
+  /// The pattern, or else what the listed transfers must carry out.
+  [[nodiscard]] Pattern collective() const { return pattern != Pattern::none ? pattern : goal; }
 };
 
 /// How it is moved.

@@ -42,16 +42,13 @@ class Divider {
   void keep_transfers() {
     const auto& transfers = whole_->transfers();
     const auto is_here = [this](const Span& span) { return whole_->place_of(span).device.node == share_.node; };
-    // One sum anywhere makes all data floats, so every node must know of one.
-    const auto sum = std::ranges::find_if(transfers, [](const Transfer& one) { return one.from.size() > 1; });
     std::vector<bool> kept(transfers.size());
     for (TransferId id = transfers.size(); id-- > 0;) {
       const Transfer& transfer = transfers[id];
-      kept[id] = kept[id] || std::ranges::any_of(transfer.from, is_here) || std::ranges::any_of(transfer.to, is_here) ||
-                 (sum != transfers.end() && &*sum == &transfer);
+      kept[id] = kept[id] || std::ranges::any_of(transfer.from, is_here) || std::ranges::any_of(transfer.to, is_here);
       for (const TransferId earlier : transfer.after) kept[earlier] = kept[earlier] || kept[id];
     }
-    Schedule own{whole_->buffers(), {}, whole_->schedule->size, {}};
+    Schedule own{whole_->buffers(), {}, whole_->schedule->size, {}, whole_->schedule->numbers};
     for (TransferId id = 0; id < transfers.size(); ++id) {
       if (!kept[id]) continue;
       transfer_ids_[id] = own.transfers.size();
@@ -139,6 +136,7 @@ std::uint64_t fingerprint(const Program& program) {
     ((digest = scramble(digest + 1 + static_cast<std::uint64_t>(values))), ...);
   };
   const auto add_device = [&add](Device device) { add(device.node.value_or(0), device.kind, device.index); };
+  add(program.schedule->numbers.type, program.schedule->numbers.peak);
   for (const auto& buffer : program.buffers()) {
     add_device(buffer.place.device);
     add(buffer.place.memory, buffer.bytes);

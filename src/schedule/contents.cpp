@@ -5,8 +5,7 @@
 
 namespace xferlab {
 
-Contents::Contents(const Schedule& schedule, std::uint64_t salt)
-    : schedule_(&schedule), salt_(scramble(salt)), floats_(schedule.has_sums()) {
+Contents::Contents(const Schedule& schedule, std::uint64_t salt) : schedule_(&schedule), salt_(scramble(salt)) {
   for (BufferId id = 0; id < schedule.buffers.size(); ++id)
     buffers_.emplace_back(schedule.buffers[id].guarded_bytes(), State{first_content(id), std::nullopt});
 }
@@ -34,16 +33,18 @@ void Contents::write(const Span& span, const std::vector<Part>& parts, TransferI
 }
 
 std::vector<Contents::Part> Contents::add(const std::vector<Part>& left, const std::vector<Part>& right,
-                                          TransferId id) const {
+                                          TransferId id) {
   std::vector<Part> sum;
   for (auto a = left.begin(), b = right.begin(); a != left.end();) {
     Part& part = sum.emplace_back(Part{std::max(a->begin, b->begin), std::min(a->end, b->end), a->content});
-    auto& terms = part.content.terms;
-    terms.insert(terms.end(), b->content.terms.begin(), b->content.terms.end());
-    if (terms.size() > kMaxTerms || std::ranges::count(terms, kFillSeed, &Term::seed) > 1) {
-      throw Unsupported(fmt::format(
-          "{} cannot be validated: a sum is exact for at most {} sources in all, of which one may be a fill",
-          describe_transfer(*schedule_, id), kMaxTerms));
+    part.content.add(b->content);
+    const auto& terms = part.content.terms;
+    most_terms_ = std::max(most_terms_, terms.size());
+    const bool holds_fill = schedule_->numbers.type == ElementType::f32;
+    if (terms.size() > kMaxTerms || std::ranges::count(terms, kFillSeed, &Term::seed) > (holds_fill ? 1 : 0)) {
+      throw Unsupported(
+          fmt::format("{} cannot be validated: a sum is exact for at most {} sources in all, of which {} may be a fill",
+                      describe_transfer(*schedule_, id), kMaxTerms, holds_fill ? "one" : "none"));
     }
     if (a->end == part.end) ++a;
     if (b->end == part.end) ++b;
@@ -54,7 +55,7 @@ std::vector<Contents::Part> Contents::add(const std::vector<Part>& left, const s
 void Contents::apply(TransferId id) {
   const Transfer& transfer = schedule_->transfers[id];
   if (transfer.to.empty()) return;
-  std::vector<Part> data{{0, transfer.bytes, {{{kFillSeed, 0}}, floats_}}};
+  std::vector<Part> data{{0, transfer.bytes, {{{kFillSeed, 0}}, schedule_->numbers}}};
   for (std::size_t i = 0; i < transfer.from.size(); ++i) {
     auto parts = read(transfer.from[i], transfer.bytes);
     data = i == 0 ? std::move(parts) : add(data, parts, id);

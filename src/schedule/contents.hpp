@@ -27,18 +27,21 @@ class Contents {
   void apply(TransferId id);
   std::vector<Part> read(const Span& span, Bytes bytes);
   /// What the buffer holds before the run.
-  [[nodiscard]] Content first_content(BufferId id) const { return {{{scramble(salt_ + id) | 1U, 0}}, floats_}; }
+  [[nodiscard]] Content first_content(BufferId id) const {
+    return {{{scramble(salt_ + id) | 1U, 0}}, schedule_->numbers};
+  }
   /// With its guards.
   [[nodiscard]] const IntervalMap<State>& of(BufferId id) const { return buffers_[id]; }
+  /// Of any sum so far.
+  [[nodiscard]] std::size_t most_terms() const { return most_terms_; }
 
  private:
   void write(const Span& span, const std::vector<Part>& parts, TransferId writer);
-  [[nodiscard]] std::vector<Part> add(const std::vector<Part>& left, const std::vector<Part>& right,
-                                      TransferId id) const;
+  std::vector<Part> add(const std::vector<Part>& left, const std::vector<Part>& right, TransferId id);
 
   const Schedule* schedule_;
   std::uint64_t salt_;
-  bool floats_;
+  std::size_t most_terms_ = 1;
   std::vector<IntervalMap<State>> buffers_;
 };
 

@@ -46,8 +46,14 @@ class RaceFinder {
     current_ = id;
     frontier_ = {};
     frontier_.push(id);
-    for (const auto& span : transfer.from) touch(span, transfer.exchange);
-    for (const auto& span : transfer.to) touch(span, true);
+    // A sum reads each element before it writes it, so it may land exactly on a source.
+    const auto among = [&transfer](const std::vector<Span>& side, const Span& span) {
+      return transfer.sums() && std::ranges::find(side, span) != side.end();
+    };
+    for (const auto& span : transfer.from) {
+      if (!among(transfer.to, span)) touch(span, transfer.exchange, true);
+    }
+    for (const auto& span : transfer.to) touch(span, true, transfer.exchange || among(transfer.from, span));
   }
 
   [[nodiscard]] std::optional<TransferId> overwritten() const { return overwritten_; }
@@ -65,7 +71,7 @@ class RaceFinder {
     return reached_from_[earlier] == current_;
   }
 
-  void touch(const Span& span, bool writes) {
+  void touch(const Span& span, bool writes, bool reads) {
     const Transfer& transfer = schedule_->transfers[current_];
     auto& history = histories_[span.buffer];
     const Bytes end = span.offset + transfer.bytes;
@@ -81,7 +87,7 @@ class RaceFinder {
                                                      describe_transfer(*schedule_, other), self, bytes));
       };
       if (past.writer) require_order(*past.writer);
-      if (past.writer && past.readers.empty() && writes && !transfer.exchange) overwritten_ = past.writer;
+      if (past.writer && past.readers.empty() && !reads) overwritten_ = past.writer;
       if (writes) std::ranges::for_each(past.readers, require_order);
     });
     if (writes) {

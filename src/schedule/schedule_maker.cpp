@@ -12,6 +12,12 @@ Schedule make_schedule(const Case& point, const std::optional<Goal>& goal) {
   Schedule schedule = point.listed ? point.listed->schedule : Schedule{};
   if (!point.listed) schedule = goal ? schedule_for(*goal, point) : random_schedule(point);
   if (schedule.transfers.empty()) throw Unsupported("'each' with 'distinct' leaves no transfer on this machine");
+  schedule.numbers.type = point.settings.dtype;
+  if (goal && point.listed) {
+    // What a schedule leaves behind is defined only once it is in order, and free of races.
+    sort_transfers(schedule);
+    check_accesses(schedule);
+  }
   if (goal) require_goal(*goal, schedule, point.where);
   expand_blocks(schedule, point);
   sort_transfers(schedule);
@@ -23,6 +29,8 @@ Schedule make_schedule(const Case& point, const std::optional<Goal>& goal) {
         describe_transfer(schedule, *back) +
         " puts back the bytes that were there, so it is not validated; give it a destination of its own");
   }
+  if (schedule.has_sums())
+    schedule.numbers = exact_numbers(point.settings.dtype, final_contents(schedule).most_terms());
   return schedule;
 }
 

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cstring>
 
 namespace xferlab::sim {
 
@@ -17,6 +18,31 @@ void Payload::corrupt() {
   flipped.end = middle + 1;
   flipped.content.inverted = !flipped.content.inverted;
   described.push_back(flipped);
+}
+
+void Payload::add(const Payload& other, ElementType type) {
+  const Bytes width = element_bytes(type);
+  for (Bytes at = 0; at + width <= real.size(); at += width) {
+    std::uint32_t own = 0;
+    std::uint32_t theirs = 0;
+    std::memcpy(&own, &real[at], width);
+    std::memcpy(&theirs, &other.real[at], width);
+    const std::uint32_t sum = narrowed(type, widened(type, own) + widened(type, theirs));
+    std::memcpy(&real[at], &sum, width);
+  }
+  if (described.empty()) return;
+  const auto runs_of = [](const Payload& payload) {
+    IntervalMap<Content> runs(payload.bytes, {});
+    for (const auto& extent : payload.described) runs.assign(extent.begin, extent.end, extent.content);
+    return runs;
+  };
+  IntervalMap<Content> sums = runs_of(*this);
+  runs_of(other).read(0, bytes, [&sums](Bytes begin, Bytes end, const Content& term) {
+    sums.update(begin, end, [&term](Content& sum) { sum.add(term); });
+  });
+  described.clear();
+  sums.read(0, bytes,
+            [this](Bytes begin, Bytes end, const Content& sum) { described.push_back({0, begin, end, sum}); });
 }
 
 Buffers::Buffers(const Program& program, Bytes real_bytes_limit)
@@ -70,7 +96,7 @@ void Buffers::write(Address address, const Payload& payload) {
 
 Payload Buffers::filled(Bytes bytes) const {
   if (has_real_bytes()) return {bytes, std::vector(bytes, std::byte{kFillByte}), {}};
-  return {bytes, {}, {{0, 0, bytes, Content{{{kFillSeed, 0}}}}}};
+  return {bytes, {}, {{0, 0, bytes, Content{{{kFillSeed, 0}}, program_->schedule->numbers}}}};
 }
 
 void Buffers::fill(const Extent& extent) {

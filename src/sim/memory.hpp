@@ -16,6 +16,8 @@ struct Payload {
 
   /// Flips the byte in the middle.
   void corrupt();
+  /// Adds another of the same length, element by element.
+  void add(const Payload& other, ElementType type);
 };
 
 /// The buffers of a round. Small plans get real bytes. Large ones keep only which source's data each run of bytes
