@@ -37,7 +37,7 @@ std::pair<Delivery, std::uint32_t> deliver(World& world, const Program& program,
       return;
     for (const Span& from : sources) {
       auto term = fetch(from, destination);
-      if (term && total) total->add(*term, program.schedule->dtype);
+      if (term && total) total->add(*term, program.schedule->numbers.type);
       if (!total) total = std::move(term);
     }
     if (total) delivery.add(buffers.addresses().of(to), std::move(*total));

@@ -166,7 +166,7 @@ std::span<const Reader> readers() {
       {"packets", read_packets},
       {"kfd", read_kfd},
       {"results", read_saved},
-      {"machine", [](std::string_view bytes) { read_machine_file(make_source("m.yaml", bytes), board_costs); }},
+      {"machine", [](std::string_view bytes) { read_machine_file(make_source("m.yaml", bytes), board_model); }},
       {"csv", read_tables},
       {"topology", [](std::string_view bytes) { read_topology_dump(make_source("topo.txt", bytes)); }},
   });
