@@ -11,18 +11,18 @@
 #include "engine/host_clock.hpp"
 #include "engine/host_load.hpp"
 #include "machine/cgroups.hpp"
+#include "machine/examination.hpp"
 #include "machine/kfd_gpus.hpp"
 #include "machine/local_memory.hpp"
 #include "machine/modules.hpp"
 #include "machine/nic_places.hpp"
-#include "machine/sensors.hpp"
 
 namespace xferlab {
 namespace {
 
 class LocalMachine final : public Machine {
  public:
-  explicit LocalMachine(const LocalSources& sources) : root_(sources.root) {
+  explicit LocalMachine(const LocalSources& sources) : root_(sources.root), management_(sources.management) {
     topology_.name = "local";
     topology_.hostname = read_fact(root_ / "proc/sys/kernel/hostname").value_or("");
     topology_.environment = {{"hostname", topology_.hostname.empty() ? "unknown" : topology_.hostname},
@@ -40,6 +40,7 @@ class LocalMachine final : public Machine {
     find_runtime(sources);
     if (runtime_) add_runtime_gpus();
     add_copy_engines(sources);
+    place_gpus();
     add_nics(sources);
     drivers_.numa.driver = &numa_;
     drivers_.clock = drivers_.host_clock = &clock_;
@@ -66,9 +67,14 @@ class LocalMachine final : public Machine {
   }
   /// Opened when first needed, since a management library is slow to start.
   Sensors& sensors() override {
-    if (!sensors_) sensors_ = open_sensors(vendor_, management_library(vendor_), topology_.gpus);
+    if (!sensors_) sensors_ = open_sensors(vendor_, management_(vendor_), topology_.gpus);
     if (!sensors_) sensors_ = std::make_unique<Sensors>();
     return *sensors_;
+  }
+
+  Checkup examine() override {
+    const auto nvml = vendor_ == Vendor::nvidia ? std::make_unique<NvmlLinks>(management_(vendor_)) : nullptr;
+    return examine_machine({topology_, root_, sensors(), nvml.get()});
   }
 
  private:
@@ -150,6 +156,13 @@ class LocalMachine final : public Machine {
     }
   }
 
+  void place_gpus() {
+    const PciTree tree(root_);
+    for (auto& info : topology_.gpus) info.pci_path = path_over(tree.links_to(info));
+    if (vendor_ == Vendor::nvidia && topology_.gpus.size() > 1)
+      classify_peers(NvmlLinks(management_(vendor_)), topology_.gpus);
+  }
+
   void add_nics(const LocalSources& sources) {
     try {
       if (std::error_code missing; std::filesystem::is_empty(root_ / "sys/class/infiniband", missing) || missing)
@@ -195,6 +208,7 @@ class LocalMachine final : public Machine {
   }
 
   std::filesystem::path root_;
+  std::function<SymbolFinder(Vendor)> management_;
   Topology topology_;
   Numa numa_;
   HostClock clock_;

@@ -7,6 +7,7 @@
 #include "engine/gpu/runtime.hpp"
 #include "engine/nic/driver.hpp"
 #include "engine/sdma/driver.hpp"
+#include "machine/sensors.hpp"
 #include "machine/system_files.hpp"
 #include "machine/visible_devices.hpp"
 
@@ -22,6 +23,7 @@ struct LocalSources {
   RingSizes ring_sizes = {};
   std::function<std::unique_ptr<NicDriver>()> open_nics = open_verbs_module;
   Variables variables = own_variable;
+  std::function<SymbolFinder(Vendor)> management = management_library;
 
   static std::unique_ptr<GpuRuntime> open_runtime_module(Vendor vendor);
   static std::unique_ptr<KfdDriver> open_kfd_module();

@@ -10,11 +10,9 @@ namespace {
 
 using Handle = void*;
 
-/// Both libraries give 0 for success.
 template <class... Arguments>
 bool call(const SymbolFinder& library, const char* name, Arguments... arguments) {
-  void* function = library(name);
-  return function != nullptr && reinterpret_cast<int (*)(Arguments...)>(function)(arguments...) == 0;
+  return status_of(library, name, arguments...) == 0;
 }
 
 class Nvml final : public Sensors {

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <fstream>
+#include <iterator>
 #include <sstream>
 
 #include "machine/cgroups.hpp"
@@ -22,6 +23,14 @@ std::optional<std::string> read_fact(const fs::path& path) {
 
 std::optional<std::uint64_t> read_number_fact(const fs::path& path) {
   return to_unsigned(read_fact(path).value_or(""));
+}
+
+std::vector<std::uint16_t> read_words(const fs::path& path, Bytes most) {
+  std::vector<std::uint16_t> words(most / 2);
+  std::ifstream file(path, std::ios::binary);
+  file.read(reinterpret_cast<char*>(words.data()), static_cast<std::streamsize>(words.size() * 2));
+  words.resize(static_cast<std::size_t>(file.gcount()) / 2);
+  return words;
 }
 
 std::map<std::string, std::uint64_t> read_properties(const fs::path& path) {
@@ -98,6 +107,20 @@ std::string processor_model(const fs::path& root) {
     if (line.starts_with("CPU part")) return fmt::format("implementer {}, part {}", implementer, value);
   }
   return "unknown";
+}
+
+bool is_guest(const fs::path& root) {
+  return std::ranges::count(words_after(root / "proc/cpuinfo", "flags"), "hypervisor") != 0;
+}
+
+std::vector<std::string> words_after(const fs::path& path, std::string_view label) {
+  std::ifstream file(path);
+  for (std::string line; std::getline(file, line);) {
+    if (!line.starts_with(label)) continue;
+    std::istringstream words(line.substr(label.size()));
+    return {std::istream_iterator<std::string>(words), {}};
+  }
+  return {};
 }
 
 }  // namespace xferlab

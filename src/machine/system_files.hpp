@@ -6,6 +6,7 @@
 #include <map>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "model/units.hpp"
 
@@ -14,6 +15,8 @@ namespace xferlab {
 /// A small file's text without surrounding space; nothing if it cannot be read.
 std::optional<std::string> read_fact(const std::filesystem::path& path);
 std::optional<std::uint64_t> read_number_fact(const std::filesystem::path& path);
+/// The 16-bit words at the start of a binary file, as far as it can be read.
+std::vector<std::uint16_t> read_words(const std::filesystem::path& path, Bytes most);
 /// Lines of a name and a decimal number, as in meminfo and the KFD topology.
 std::map<std::string, std::uint64_t> read_properties(const std::filesystem::path& path);
 
@@ -32,5 +35,9 @@ enum class Vendor : std::uint8_t { amd, nvidia };
 bool gpu_is_installed(const std::filesystem::path& root, Vendor vendor);
 
 std::string processor_model(const std::filesystem::path& root);
+/// Whether the processor says that it runs under a hypervisor, which only x86 does.
+bool is_guest(const std::filesystem::path& root);
+/// The words that follow `label` on the first line of a file that starts with it.
+std::vector<std::string> words_after(const std::filesystem::path& path, std::string_view label);
 
 }  // namespace xferlab
