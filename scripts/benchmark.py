@@ -10,7 +10,7 @@ import shutil
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from targets import gates, gpu, host, peers, rdma, scale, verdicts
+from targets import gates, gpu, host, machines, peers, rdma, scale, verdicts
 from targets.bench import Bench, Finding, output_of
 
 Benchmark = Callable[[Bench], Iterator[Finding]]
@@ -26,6 +26,7 @@ ON_GPU: dict[str, Benchmark] = {
     "lines": peers.transferbench_lines,
     "gpu-noise": verdicts.gpu_noise,
     "gate": gates.live_gate,
+    "calibration": machines.calibration,
 }
 BENCHMARKS: dict[str, Benchmark] = {
     **ON_GPU,
@@ -34,6 +35,8 @@ BENCHMARKS: dict[str, Benchmark] = {
     "limits": scale.limits,
     "growth": scale.growth,
     "cluster-plan": scale.cluster_plan,
+    "cluster-run": scale.cluster_run,
+    "healthy": machines.healthy_machines,
     "simulation": verdicts.simulated_sweep,
     "verdicts": verdicts.seeded_verdicts,
     "cpu-noise": verdicts.cpu_noise,

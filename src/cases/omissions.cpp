@@ -44,7 +44,9 @@ void omit_cases(const Test& test, const std::vector<Bound>& bounds, const std::s
 
 void omit_unmet_test(const Test& test, const Layer& overrides, const std::string& why, PlannedRun& run) {
   std::vector<Bound> bounds = bounds_of(test, overrides);
-  const auto may_lapse = [](const Bound& bound) { return bound.metric == Metric::of_peers && bound.is_floor; };
+  const auto may_lapse = [](const Bound& bound) {
+    return bound.where_known || (bound.metric == Metric::of_peers && bound.is_floor);
+  };
   const bool lapses = std::erase_if(bounds, may_lapse) != 0;
   omit_cases(test, bounds, "skipped: " + why, run);
   run.skipped.back().lapses = lapses;

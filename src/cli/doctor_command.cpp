@@ -10,7 +10,7 @@ ExitCode doctor_command(const Options& options) {
   const auto machine = open_named_machine(options);
   const Topology& topology = machine->topology();
   if (topology.file) require_not_output(topology.file->name, options);
-  Checkup checkup = machine->examine();
+  Checkup checkup = examine(*machine);
   if (topology.simulated || topology.plan_only) {
     checkup.unchecked.emplace_back("the state of the hardware and the system: this is not a real machine");
   } else if (!topology.nodes.empty()) {

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <utility>
 
 #include "fabric/node_fabric.hpp"
 

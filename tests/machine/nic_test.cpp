@@ -5,6 +5,7 @@
 #include "engine/nic/gids.hpp"
 #include "machine/local_machine.hpp"
 #include "machine/nic_places.hpp"
+#include "machine/pci_tree.hpp"
 #include "support/testing.hpp"
 
 namespace xferlab::testing {
@@ -90,16 +91,19 @@ TEST_CASE("a GPU's NIC is the nearest on PCIe that works, and neighbours do not 
   Scratch root;
   Topology topology = paper_topology(4);
   topology.hosts.push_back({1, 4, kGiB, {}});
-  const std::array gpus{"pci0000:10/0000:10:01.0/0000:13:00.0", "pci0000:10/0000:10:01.0/0000:14:00.0",
-                        "pci0000:10/0000:10:02.0/0000:21:00.0", "pci0000:80/0000:81:00.0"};
+  const std::array gpus{"pci0000:10/0000:10:01.0/0000:11:00.0/0000:12:13.0/0000:13:00.0",
+                        "pci0000:10/0000:10:01.0/0000:11:00.0/0000:12:14.0/0000:14:00.0",
+                        "pci0000:10/0000:10:02.0/0000:1e:00.0/0000:1f:01.0/0000:21:00.0", "pci0000:80/0000:81:00.0"};
   for (std::size_t i = 0; i < gpus.size(); ++i) {
     topology.gpus[i].pci_address = fs::path(gpus.at(i)).filename();
     topology.gpus[i].nearest_host = i / 3;
     plug(root, "sys/bus/pci/devices/" + topology.gpus[i].pci_address, gpus.at(i), "0");
+    topology.gpus[i].pci_path = path_over(PciTree(root.path()).links_to(topology.gpus[i]));
   }
-  const std::array nics{"pci0000:10/0000:10:01.0/0000:16:00.0", "pci0000:10/0000:10:01.0/0000:15:00.0",
-                        "pci0000:10/0000:10:02.0/0000:22:00.0", "pci0000:10/0000:10:02.0/0000:23:00.0",
-                        "pci0000:c0/0000:c1:00.0"};
+  const std::array nics{"pci0000:10/0000:10:01.0/0000:11:00.0/0000:12:16.0/0000:16:00.0",
+                        "pci0000:10/0000:10:01.0/0000:11:00.0/0000:12:15.0/0000:15:00.0",
+                        "pci0000:10/0000:10:02.0/0000:1e:00.0/0000:1f:02.0/0000:22:00.0",
+                        "pci0000:10/0000:10:02.0/0000:1e:00.0/0000:1f:03.0/0000:23:00.0", "pci0000:c0/0000:c1:00.0"};
   for (std::size_t i = 0; i < nics.size(); ++i) {
     topology.nics.emplace_back().name = fmt::format("mlx5_{}", i);
     plug(root, "sys/class/infiniband/" + topology.nics[i].name + "/device", nics.at(i), i == 4 ? "1" : "0");

@@ -1,6 +1,7 @@
 #include "engine/sdma/gang.hpp"
 
 #include <algorithm>
+#include <utility>
 
 namespace xferlab {
 

@@ -1,0 +1,93 @@
+"""Bounds, and the culprits that healthcheck names with no baseline."""
+
+import unittest
+
+from program import ProgramTest, slow
+
+NOISE = {"sample": 0.03, "round": 0.01, "process": 0.005}
+
+
+def both_ways(factor, device):
+    return [slow(factor, from_=device), slow(factor, to=device)]
+
+
+class Health(ProgramTest):
+    def culprits(self, *faults, base="mi300x", code=1, **keys):
+        machine = self.write("m.json", {"base": base, "seed": 3, "noise": NOISE, "faults": list(faults), **keys})
+        self.findings = self.document("run", "healthcheck", "--machine", machine, "--set", "rounds=2", code=code)[
+            "findings"
+        ]
+        return [finding["culprit"] for finding in self.findings]
+
+    def test_healthy_machines_pass(self):
+        for base in ("mi300x", "mi355x", "mi210", "mi250", "a100", "h100", "b200"):
+            self.assertEqual(self.culprits(base=base, code=0), [], base)
+
+    def test_one_gpu_is_judged_by_its_bounds(self):
+        alone = {"base": "h100", "gpus": 1, "hosts": 1}
+        self.assertEqual(self.culprits(code=0, **alone), [])
+        self.assertEqual(self.culprits(slow(0.5), **alone), ["gpu0's host link"])
+        self.assertEqual(self.culprits(slow(0.5, part="gpu0 memory"), **alone), ["gpu0 memory"])
+
+    def test_the_fewest_parts_are_named(self):
+        three = [fault for gpu in (1, 4, 6) for fault in both_ways(0.6, f"gpu{gpu}")]
+        for base, faults, wanted in (
+            ("mi300x", [slow(0.5)], ["every link"]),
+            ("mi300x", both_ways(0.5, "host1"), ["host1"]),
+            ("mi300x", three, ["gpu1", "gpu4", "gpu6"]),
+            ("mi300x", [slow(0.5, part="gpu3 <-> switch3")], ["gpu3's host link"]),
+            ("mi300x", [slow(0.5, part="gpu2 <-> gpu5")], ["gpu2 <-> gpu5"]),
+            ("mi300x", [slow(0.3, part="host0 <-> host1")], ["host0 <-> host1"]),
+            ("mi250", [slow(0.5, from_="gpu0", to="gpu1")], ["gpu0 -> gpu1"]),
+            ("h100", [slow(0.7, part="gpu6 <-> nvswitch")], ["gpu6"]),
+            ("a100", [slow(0.5, part="switch1 <-> host0")], ["switch1"]),
+        ):
+            with self.subTest(wanted):
+                self.assertEqual(sorted(self.culprits(*faults, base=base)), wanted)
+
+    def test_wrong_data_come_first(self):
+        corrupt = {"kind": "corrupt", "from": "gpu3", "to": "gpu5"}
+        self.assertEqual(self.culprits(slow(0.7, from_="gpu3"), corrupt, code=3), ["gpu3 -> gpu5", "gpu3"])
+
+    def test_a_gpu_on_pcie_fails_although_it_is_no_slower(self):
+        cut_off = {f"gpu5 <-> gpu{peer}": "none" for peer in range(8) if peer != 5}
+        self.assertEqual(self.culprits(parts=cut_off), ["gpu5"])
+        self.assertIn(
+            "gpu5 has no xGMI link. The doctor says", self.findings[0]["reason"].replace(" (PCI 0000:60:00.0)", "")
+        )
+        self.assertIn("gpu5 has no xGMI link", self.xferlab("doctor", "--machine", "m.json", code=1).stdout)
+        self.assertEqual(self.culprits(base="h100", parts={"gpu2 <-> nvswitch": "none"}), ["gpu2"])
+
+    def test_a_slow_nic_is_named(self):
+        machine = self.write("m.json", {"base": "h100", "nodes": 2, "faults": [slow(0.5, part="node1/nic3")]})
+        check = (
+            "--set",
+            "expect={min_of_bound: 0.8}",
+            "--set",
+            "ranks=nics",
+            "--set",
+            "rounds=1",
+            "--set",
+            "iterations=1",
+        )
+        found = self.document("run", "p2p", "--machine", machine, "--set", "size=64M", *check, code=1)["findings"]
+        self.assertEqual([finding["culprit"] for finding in found], ["node1/nic3"])
+
+    def test_a_bound_is_that_of_healthy_hardware_and_is_saved(self):
+        machine = self.machine(faults=[slow(0.5)], noise={})
+        self.xferlab("run", "p2p", "--set", "ranks=2", "--set", "size=1G", "--machine", machine, "-o", "r.json")
+        row = self.rows("report", "r.json")[0]
+        self.assertEqual(row["bottleneck"], "gpu0 -> gpu1")
+        self.assertAlmostEqual(float(row["bound_us"]), 2**30 / 48.65e3, delta=0.01)
+        self.assertAlmostEqual(float(row["of_bound"]), 0.5, delta=0.001)
+        self.assertIn("<title>bound: 48.65", self.xferlab("report", "r.json", "--format", "html").stdout)
+
+    def test_an_unknown_rate_gives_no_bound_and_no_pass(self):
+        self.write("a.yaml", "tests: [{size: 1K, transfers: [{from: host0, to: host0}], expect: {min_of_bound: 0.1}}]")
+        self.assertEqual(self.rows("run", "a.yaml", code=1)[0]["bound_us"], "")
+        lenient = self.xferlab("run", "a.yaml", "--set", "expect={where_known: true}", code=1)
+        self.assertIn("judged none", lenient.stdout)
+
+
+if __name__ == "__main__":
+    unittest.main()
