@@ -59,7 +59,10 @@ void check_throttling(const Patient& patient, CheckupNotes& notes) {
 
 void check_numa_balancing(const Patient& patient, CheckupNotes& notes) {
   const auto mode = read_number_fact(patient.root / "proc/sys/kernel/numa_balancing");
-  if (!mode) return notes.unchecked("NUMA balancing", "the kernel lacks it, or hides kernel.numa_balancing");
+  if (!mode) {
+    notes.unchecked("NUMA balancing", "the kernel lacks it, or hides kernel.numa_balancing");
+    return;
+  }
   notes.checked("NUMA balancing");
   if (*mode == 0 || !patient.topology.has_gpus()) return;
   notes.found({"numa-balancing",
@@ -87,7 +90,10 @@ void check_locked_memory(const Patient& patient, CheckupNotes& notes) {
     return;
   }
   const auto words = words_after(patient.root / "proc/self/limits", "Max locked memory");
-  if (words.empty()) return notes.unchecked("the limit on locked memory", "/proc/self/limits cannot be read");
+  if (words.empty()) {
+    notes.unchecked("the limit on locked memory", "/proc/self/limits cannot be read");
+    return;
+  }
   notes.checked("the limit on locked memory");
   const auto limit = to_unsigned(words.front());
   if (!limit || may_lock_any(patient.root)) return;
@@ -103,7 +109,10 @@ void check_locked_memory(const Patient& patient, CheckupNotes& notes) {
 
 void CheckupNotes::found(Diagnosis diagnosis) {
   const auto same = std::ranges::find(diagnoses_, diagnosis.finding, &Diagnosis::finding);
-  if (same == diagnoses_.end()) return diagnoses_.push_back(std::move(diagnosis));
+  if (same == diagnoses_.end()) {
+    diagnoses_.push_back(std::move(diagnosis));
+    return;
+  }
   for (const auto& device : diagnosis.devices) add_once(same->devices, device);
 }
 

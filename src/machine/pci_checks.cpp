@@ -54,8 +54,10 @@ void judge_pci_link(const std::string& device, const std::string& address, PciRa
 }
 
 void check_pci_links(const PciDevice& device, const NvmlLinks* nvml, CheckupNotes& notes) {
-  if (device.is(PciLink::Sight::bypassed))
-    return notes.unchecked("the link to the host", "it is NVLink-C2C, not PCIe", device.name);
+  if (device.is(PciLink::Sight::bypassed)) {
+    notes.unchecked("the link to the host", "it is NVLink-C2C, not PCIe", device.name);
+    return;
+  }
   bool whole = !device.links.empty();
   bool own_link = false;
   for (const auto& link : device.links) {
@@ -64,7 +66,10 @@ void check_pci_links(const PciDevice& device, const NvmlLinks* nvml, CheckupNote
     if (own_link) judge_pci_link(device.name, link.device.filename(), now, link.best(), link.device_best, notes);
     whole = whole && own_link;
   }
-  if (whole) return notes.checked(kPcieLinks, device.name);
+  if (whole) {
+    notes.checked(kPcieLinks, device.name);
+    return;
+  }
   const char* why = device.is(PciLink::Sight::hidden) ? "a virtual machine or the root bus hides them"
                                                       : "sysfs does not give them all";
   if (const auto pcie =
@@ -72,7 +77,8 @@ void check_pci_links(const PciDevice& device, const NvmlLinks* nvml, CheckupNote
     judge_pci_link(device.name, device.gpu->pci_address, pcie->now, pcie->best,
                    {std::max(pcie->own_gt_per_s, pcie->best.gt_per_s), pcie->best.lanes}, notes);
     notes.checked(fmt::format("the GPU's own PCIe link, which NVML gives as {}", pci_words(pcie->now)), device.name);
-    return notes.unchecked("PCIe links further up", why, device.name);
+    notes.unchecked("PCIe links further up", why, device.name);
+    return;
   }
   notes.unchecked(kPcieLinks, why, device.name);
 }
@@ -118,8 +124,10 @@ void check_acs(const std::vector<PciDevice>& devices, CheckupNotes& notes) {
 }
 
 void check_iommu(const PciDevice& device, bool has_peers, CheckupNotes& notes) {
-  if (device.links.empty())
-    return notes.unchecked("ACS and the IOMMU", "sysfs does not show the device on PCI", device.name);
+  if (device.links.empty()) {
+    notes.unchecked("ACS and the IOMMU", "sysfs does not show the device on PCI", device.name);
+    return;
+  }
   if (device.is(PciLink::Sight::bypassed)) return;
   const bool hidden = device.is(PciLink::Sight::hidden);
   if (hidden) notes.unchecked("ACS and the IOMMU outside a virtual machine", "it cannot see them", device.name);
@@ -129,8 +137,14 @@ void check_iommu(const PciDevice& device, bool has_peers, CheckupNotes& notes) {
     return;
   }
   const std::string type = read_fact(group / "type").value_or("");
-  if (type == "identity") return notes.checked("the IOMMU, which passes through", device.name);
-  if (!type.starts_with("DMA")) return notes.unchecked("the IOMMU", "the kernel does not give its mode", device.name);
+  if (type == "identity") {
+    notes.checked("the IOMMU, which passes through", device.name);
+    return;
+  }
+  if (!type.starts_with("DMA")) {
+    notes.unchecked("the IOMMU", "the kernel does not give its mode", device.name);
+    return;
+  }
   notes.checked("the IOMMU, which translates", device.name);
   if (!has_peers) return;
   notes.found({"iommu",

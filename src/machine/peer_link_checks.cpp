@@ -85,7 +85,10 @@ void check_xgmi(const Patient& patient, CheckupNotes& notes) {
 }  // namespace
 
 void check_peer_links(const Patient& patient, CheckupNotes& notes) {
-  if (patient.nvml != nullptr) return check_nvlinks(patient.topology.gpus, *patient.nvml, notes);
+  if (patient.nvml != nullptr) {
+    check_nvlinks(patient.topology.gpus, *patient.nvml, notes);
+    return;
+  }
   check_xgmi(patient, notes);
 }
 
