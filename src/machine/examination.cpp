@@ -26,7 +26,7 @@ void check_devices(const Topology& topology, CheckupNotes& notes) {
   }
   for (std::size_t i = 0; i < topology.nics.size(); ++i) {
     if (const auto& problem = topology.nics[i].problem; !problem.empty())
-      notes.found({"nic",
+      notes.found({"rdma",
                    {fmt::format("nic{}", i)},
                    "The NIC cannot be used: " + problem,
                    "Its GPUs must share another, if there is one",
