@@ -13,169 +13,13 @@
 #include "parser/keys.hpp"
 #include "planner/planner.hpp"
 #include "runner/tuning_space.hpp"
+#include "runner/tournament.hpp"
+#include "runner/detours.hpp"
+#include "parser/document.hpp"
+#include "parser/source.hpp"
 
 namespace xferlab {
 namespace {
-
-/// Equal for plans that do the same under different names, such as one copy as `parallel` and as `b2b`.
-std::string shape_of(const PlannedCase& planned) {
-  std::string shape;
-  for (const Key& key : all_keys()) {
-    if (key.owner) shape += to_string(key.show(planned.settings)) + ' ';
-  }
-  for (const auto& queue : planned.program().queues) {
-    shape += fmt::format("\n{} {} {} {} {} {}:", queue.one_by_one, to_string(queue.device), name_of(queue.engine),
-                         queue.engine_id.value_or(0), queue.workers.value_or(0), name_of(queue.sync));
-    shape += fmt::format("{} {}", fmt::join(queue.channel_engines, ","), queue.far.value_or(FarEnd{}).nic);
-    for (const auto& command : queue.commands) {
-      shape += fmt::format(" {}{}/{}", name_of(command.op), command.to.size(), command.signal);
-      if (!command.to.empty()) shape += to_string(planned.program().place_of(command.to.front()));
-    }
-  }
-  return shape;
-}
-
-/// A transfer's own engine or executor wins over a choice, whose label would then claim what did not run.
-void note_own_choices(Score& score) {
-  CaseInfo& info = score.info;
-  const Settings& asked = score.choice.values;
-  if ((!asked.engine || name_of(asked.engine) == info.engine) &&
-      (asked.executor.kind == ExecutorKind::automatic || name_of(asked.executor.kind) == info.executor))
-    return;
-  info.notes.push_back(
-      fmt::format("this ran with executor {} on engine {}; transfers keep their own", info.executor, info.engine));
-}
-
-struct Entrant {
-  Score score;
-  PlannedCase first;
-};
-
-/// Tunes one test, or one of its variants, size by size.
-class Tournament {
- public:
-  Tournament(const Test& test, Machine& machine, const StopFlag& stop, Tuning& tuning)
-      : test_(&test), machine_(&machine), stop_(&stop), tuning_(&tuning) {}
-
-  std::optional<TunedSize> play(Bytes size, const TuningSpace& space, const ResultObserver& on_finalist) {
-    refusal_.reset();
-    const Topology& topology = machine_->topology();
-    const std::vector<Entrant> field = race(space, space.base_choices(topology), {});
-    if (field.empty()) return std::nullopt;
-
-    // The leaders run again beside their knobs, which also undoes the luck that may have made them leaders.
-    std::vector<Amendment> finalists;
-    std::vector<Amendment> knobs;
-    std::set<std::string> families;
-    for (const auto& entrant : field) {
-      constexpr std::size_t kLeaders = 3;
-      if (families.size() == kLeaders || !families.insert(family_of(entrant.score)).second) continue;
-      finalists.push_back(entrant.score.choice);
-      for (auto& choice : space.refinements(entrant.score.choice, entrant.first, topology))
-        knobs.push_back(std::move(choice));
-    }
-    if (last_winner_) finalists.insert(finalists.begin(), *last_winner_);
-    finalists.insert(finalists.end(), knobs.begin(), knobs.end());
-    const std::vector<Entrant> final = race(space, finalists, on_finalist);
-    if (final.empty()) return std::nullopt;
-
-    TunedSize result{size, pick_winner(final, field.front().score.choice.keys.size()), std::nullopt, {}};
-    last_winner_ = result.winner.choice;
-    const auto rival = std::ranges::find_if(
-        final, [&](const Entrant& entrant) { return family_of(entrant.score) != family_of(result.winner); });
-    if (rival != final.end()) result.runner_up = rival->score;
-    for (const auto& entrant : field) result.field.push_back(entrant.score);
-    return result;
-  }
-
-  /// Why the plainest choice could not run.
-  [[nodiscard]] const std::optional<CaseInfo>& refusal() const { return refusal_; }
-
- private:
-  static std::string family_of(const Score& score) { return score.info.executor + " " + score.info.engine; }
-
-  [[nodiscard]] Score pick_winner(const std::vector<Entrant>& final, std::size_t keys_in_base) const {
-    const auto handicapped = [keys_in_base](const Entrant& entrant) {
-      return entrant.score.time_us * (entrant.score.choice.keys.size() > keys_in_base ? 1 + kKnobMargin : 1);
-    };
-    const Entrant& best = *std::ranges::min_element(final, {}, handicapped);
-    for (const auto& entrant : final) {
-      const bool holds = last_winner_ && entrant.score.label == choice_label(*last_winner_);
-      if (holds && entrant.score.time_us <= best.score.time_us * (1 + kTieMargin)) return entrant.score;
-    }
-    return best.score;
-  }
-
-  /// The cases of those choices that can run as many cases as any, without repeats of one plan.
-  std::vector<PlannedCase> plan_choices(const TuningSpace& space, std::vector<Amendment> choices) {
-    std::set<std::string> labels;
-    std::erase_if(choices, [&labels](const Amendment& choice) { return !labels.insert(choice_label(choice)).second; });
-    std::vector<PlannedCase> cases = plan_points(*test_, space.points(choices), machine_->topology());
-    std::map<std::string, std::pair<std::size_t, std::string>> shapes;
-    std::size_t most = 0;
-    for (const auto& planned : cases) {
-      if (planned.info.status != Status::ok) {
-        if (!refusal_) refusal_ = planned.info;
-        continue;
-      }
-      auto& [count, shape] = shapes[planned.info.variant];
-      most = std::max(most, ++count);
-      shape += shape_of(planned);
-    }
-    std::set<std::string> seen;
-    std::set<std::string> kept;
-    for (const auto& choice : choices) {
-      const auto& [count, shape] = shapes[choice_label(choice)];
-      if (count == most && seen.insert(shape).second) kept.insert(choice_label(choice));
-    }
-    std::erase_if(cases, [&](const PlannedCase& planned) {
-      return planned.info.status != Status::ok || !kept.contains(planned.info.variant);
-    });
-    return cases;
-  }
-
-  /// Fastest first. A choice that failed anywhere is out.
-  std::vector<Entrant> race(const TuningSpace& space, const std::vector<Amendment>& choices,
-                            const ResultObserver& on_result) {
-    const std::vector<PlannedCase> cases = plan_choices(space, choices);
-    Runner runner(*machine_, *stop_);
-    runner.on_result(on_result);
-    const std::vector<CaseResult> results = runner.run(cases);
-    std::vector<Entrant> entrants;
-    if (*stop_) return entrants;
-    if (Team* team = machine_->team()) team->check();
-    std::map<std::string, std::vector<std::size_t>> by_label;
-    for (std::size_t i = 0; i < results.size(); ++i) by_label[results[i].info.variant].push_back(i);
-    for (const auto& choice : choices) {
-      const auto own = by_label.extract(choice_label(choice));
-      if (!own) continue;
-      const std::size_t first = own.mapped().front();
-      Score score{choice, own.key(), results[first].info, 1, 1};
-      note_own_choices(score);
-      score.cases = own.mapped().size();
-      if (score.cases > 1)
-        score.info.notes.push_back(fmt::format("figures are geometric means over {} cases", score.cases));
-      const double share = 1 / static_cast<double>(score.cases);
-      for (const std::size_t i : own.mapped()) {
-        const Summary summary = summarise(results[i]).value_or(Summary{});
-        if (!results[i].validated && results[i].info.status != Status::unsupported)
-          tuning_->failures.push_back(results[i]);
-        score.time_us *= std::pow(summary.time_us, share);
-        score.gb_per_s *= std::pow(summary.gb_per_s, share);
-      }
-      if (score.time_us > 0) entrants.push_back({std::move(score), cases[first]});
-    }
-    std::ranges::stable_sort(entrants, {}, [](const Entrant& entrant) { return entrant.score.time_us; });
-    return entrants;
-  }
-
-  const Test* test_;
-  Machine* machine_;
-  const StopFlag* stop_;
-  Tuning* tuning_;
-  std::optional<Amendment> last_winner_;
-  std::optional<CaseInfo> refusal_;
-};
 
 /// Writes --set into a body, so that the tuned description stands alone.
 void absorb(const Layer& overrides, Body& body) {
@@ -230,6 +74,75 @@ std::vector<SizeRule> rules_for(const std::vector<TunedSize>& sizes, bool open_e
   return rules;
 }
 
+/// Sets schedules with detours against the winners of one test.
+class RouteSearch {
+ public:
+  RouteSearch(const Test& test, Machine& machine, const StopFlag& stop, std::vector<CaseResult>& failures)
+      : test_(&test), machine_(&machine), stop_(&stop), failures_(&failures) {}
+
+  void challenge(TunedSize& tuned, const SweepPoint& point, const ResultObserver& on_result) {
+    constexpr Bytes kLeastChunk = kMiB;  // below which fixed costs outweigh any link
+    const Settings& settings = point.settings;
+    if (*stop_ || tuned.winner.cases != 1 || settings.pattern == Pattern::none || is_pairwise(settings.pattern) || settings.matrix) return;
+    const auto goal = goal_of(point);
+    if (!goal || goal->in_place || goal->chunk_bytes < kLeastChunk) return;
+    const EngineKind engine = engine_named(tuned.winner.info.engine);
+    if (!measured_.contains(engine)) measured_.emplace(engine, measure(point, *goal, engine));
+    auto& [rates, test, wins] = measured_.at(engine);
+    if (!rates) return;
+    tuned.floor = floor_of(*goal, *rates, machine_->topology());
+    tuned.floor->us *= static_cast<double>(tuned.winner.info.traits.blocks * settings.repeat);
+    if (!test) return;
+
+    test->body.settings = overlay(test->body.settings, {{"size", Node::scalar(format_size(tuned.size))}});
+    auto best = Tournament(*test, *machine_, *stop_, *failures_).play(tuned.size, {*test, expand_cases(*test, no_overrides_, machine_->topology())}, on_result);
+    if (!best || best->winner.info.size_bytes != tuned.winner.info.size_bytes || best->winner.time_us * (1 + kKnobMargin) > tuned.winner.time_us) return;
+    tuned.runner_up = std::exchange(tuned.winner, wins.emplace_back(std::move(*best)).winner);
+    tuned.winner.label = "detours " + tuned.winner.label;
+    tuned.winner.info.notes.push_back(fmt::format("its links are unequal, so slices of chunks go by other ranks; --output writes that schedule as the test '{}'", test->name));
+  }
+
+  /// Those that have won, for the sizes at which they did.
+  void write(std::vector<Test>& tests) {
+    for (auto& [engine, own] : measured_) {
+      if (!own.test || own.wins.empty()) continue;
+      Node sizes;
+      sizes.kind = Node::Kind::list;
+      for (const TunedSize& win : own.wins) sizes.items.push_back(Node::scalar(format_size(win.size)));
+      Body& body = tests.emplace_back(std::move(*own.test)).body;
+      body.settings = overlay(body.settings, {{"size", sizes}});
+      body.by_size = keep_bounds(body.by_size, rules_for(own.wins, true));
+    }
+  }
+
+ private:
+  struct Measured {
+    std::optional<LinkRates> rates;
+    std::optional<Test> test = {};
+    std::vector<TunedSize> wins = {};
+  };
+
+  Measured measure(const SweepPoint& point, const Goal& goal, EngineKind engine) {
+    Measured own{measure_links(point.ranks, engine, *machine_, *stop_)};
+    const bool is_free = find_assignment(test_->body.settings, "algorithm") == nullptr;
+    auto body = own.rates && own.rates->are_unequal() && is_free ? with_detours(goal, *own.rates) : std::nullopt;
+    if (!body) return own;
+    body->settings = overlay(test_->body.settings, {{"goal", Node::scalar(name_of(goal.pattern))}, {"ranks", parse_yaml(make_source("tune", to_string(point.ranks)))}});
+    std::erase_if(body->settings, [](const Assignment& one) { return one.key == "pattern"; });
+    body->by_size = test_->body.by_size;
+    own.test.emplace(*test_).body = std::move(*body);
+    own.test->name += "-detours" + (measured_.empty() ? "" : "-" + name_of(engine));
+    return own;
+  }
+
+  const Test* test_;
+  Machine* machine_;
+  const StopFlag* stop_;
+  std::vector<CaseResult>* failures_;
+  Layer no_overrides_;
+  std::map<EngineKind, Measured> measured_;
+};
+
 }  // namespace
 
 Tuning tune(const Description& description, Machine& machine, const StopFlag& stop, const ProgressObserver& observer,
@@ -243,12 +156,14 @@ Tuning tune(const Description& description, Machine& machine, const StopFlag& st
   for (const auto& one : planned.cases)
     progress.total += sizes[{one.info.test, one.info.variant}].insert(one.settings.size).second ? 1U : 0U;
 
+  std::vector<Test> routed;
   for (const auto& original : description.tests) {
     Test& test = tuning.description.tests.emplace_back(standalone(original, description.overrides));
     std::vector<Variant> only{{}};
     for (auto& variant : test.variants.empty() ? only : test.variants) {
       const Test subject = with_variant(test, variant);
-      Tournament tournament(subject, machine, stop, tuning);
+      Tournament tournament(subject, machine, stop, tuning.failures);
+      RouteSearch routes(subject, machine, stop, tuning.failures);
       TunedTest tuned{test.name, variant.name, {}};
       const Layer no_overrides;
       std::map<Bytes, std::vector<SweepPoint>> points;
@@ -260,7 +175,7 @@ Tuning tune(const Description& description, Machine& machine, const StopFlag& st
         const std::string label = fmt::format("{} at {}", test.name, format_size(size));
         if (observer) observer({progress.done++, progress.total, label});
         if (auto result =
-                stop ? std::nullopt : tournament.play(size, {subject, std::move(points.at(size))}, on_result)) {
+                stop ? std::nullopt : tournament.play(size, {subject, points.at(size)}, on_result)) {
           tuned.sizes.push_back(std::move(*result));
         } else if (const auto& refusal = tournament.refusal(); refusal && !stop) {
           tuning.failures.emplace_back().info = *refusal;
@@ -268,9 +183,12 @@ Tuning tune(const Description& description, Machine& machine, const StopFlag& st
       }
       std::vector<SizeRule>& rules = (test.variants.empty() ? test.body : variant.body).by_size;
       rules = keep_bounds(rules, rules_for(tuned.sizes, !stop));
+      for (TunedSize& one : tuned.sizes) routes.challenge(one, points.at(one.size).front(), on_result);
+      routes.write(routed);
       if (!tuned.sizes.empty()) tuning.tests.push_back(std::move(tuned));
     }
   }
+  std::ranges::move(routed, std::back_inserter(tuning.description.tests));
   tuning.interrupted = stop;
   return tuning;
 }

@@ -5,6 +5,7 @@
 #include "model/description.hpp"
 #include "model/key.hpp"
 #include "runner/runner.hpp"
+#include "runner/link_rates.hpp"
 
 namespace xferlab {
 
@@ -23,6 +24,7 @@ struct TunedSize {
   Score winner;
   std::optional<Score> runner_up;  // the best with another executor or engine
   std::vector<Score> field;        // every executor, engine and prelaunch that ran
+  std::optional<Floor> floor = {};  // of any schedule, where the links have been measured
 };
 
 /// A test, or one variant of it.

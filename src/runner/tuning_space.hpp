@@ -13,6 +13,8 @@ class TuningSpace {
 
   /// Every executor on every engine, with and without prelaunch, for each of the listed methods; the simplest first.
   [[nodiscard]] std::vector<Amendment> base_choices(const Topology& topology) const;
+  /// `base` with each other algorithm, unless the test has chosen one.
+  [[nodiscard]] std::vector<Amendment> algorithms(const Amendment& base) const;
   /// `base` with one more key set, for each value that could matter to a case that was planned with it.
   [[nodiscard]] std::vector<Amendment> refinements(const Amendment& base, const PlannedCase& planned,
                                                    const Topology& topology) const;

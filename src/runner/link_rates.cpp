@@ -1,0 +1,94 @@
+#include "runner/link_rates.hpp"
+
+#include <fmt/format.h>
+#include <algorithm>
+#include <map>
+
+#include "analysis/statistics.hpp"
+#include "parser/description_reader.hpp"
+#include "parser/source.hpp"
+#include "planner/planner.hpp"
+
+namespace xferlab {
+namespace {
+
+/// Links of a mesh add up. Those through a switch, or over PCIe, all share one port.
+double capacity(const Goal& goal, const LinkRates& rates, const Topology& topology, std::size_t rank, bool outwards) {
+  const GpuInfo& info = topology.gpu_info(goal.ranks[rank].device);
+  std::map<LinkKind, double> ports;
+  double own = 0;
+  for (std::size_t peer = 0; peer < goal.ranks.size(); ++peer) {
+    const Link* link = info.link_to(goal.ranks[peer].device);
+    if (peer == rank || (link != nullptr && link->relayed)) continue;
+    const double rate = outwards ? rates.gb_per_s[rank][peer] : rates.gb_per_s[peer][rank];
+    const LinkKind kind = link != nullptr ? link->kind : LinkKind::pcie;
+    if (kind == LinkKind::pcie || info.switch_links != 0) {
+      ports[kind] = std::max(ports[kind], rate);
+    } else {
+      own += rate;
+    }
+  }
+  for (const auto& [kind, rate] : ports) own += rate;
+  return own;
+}
+
+}  // namespace
+
+bool LinkRates::are_unequal() const {
+  constexpr double kAlike = 0.85;
+  std::vector<double> all;
+  for (const auto& row : gb_per_s) std::ranges::remove_copy(row, std::back_inserter(all), 0.0);
+  return std::ranges::min(all) < kAlike * std::ranges::max(all);
+}
+
+std::optional<LinkRates> measure_links(const PlaceList& ranks, EngineKind engine, Machine& machine, const StopFlag& stop) {
+  constexpr std::size_t kMostRanks = 16;
+  std::set<Device> gpus;
+  for (const Place& place : ranks.all()) {
+    if (place.device.is_gpu()) gpus.insert(place.device);
+  }
+  if (gpus.size() != ranks.size() || gpus.size() < 3 || gpus.size() > kMostRanks || !machine.topology().nodes.empty()) return std::nullopt;
+  const Description pairs = read_description(make_source(
+      "links.yaml", fmt::format("tests: [{{pattern: p2p, ranks: {}, engine: {}, size: 128MiB, rounds: 1, iterations: 5, warmup: 1}}]", to_string(ranks), name_of(engine))));
+  LinkRates rates{std::vector(ranks.size(), std::vector<double>(ranks.size()))};
+  const auto rank_at = [&ranks](const Place& place) { return static_cast<std::size_t>(std::ranges::find(ranks.all(), place) - ranks.all().begin()); };
+  for (const CaseResult& result : Runner(machine, stop).run(plan_run(pairs, machine.topology()).cases)) {
+    const auto summary = summarise(result);
+    const auto& way = result.info.traits.way;
+    if (!summary || !way) return std::nullopt;
+    rates.gb_per_s[rank_at(way->from)][rank_at(way->to)] = summary->gb_per_s;
+  }
+  return stop ? std::nullopt : std::optional(rates);
+}
+
+/// What a rank needs must come in, what others need of it must go out once, and a sum must meet before it spreads.
+Floor floor_of(const Goal& goal, const LinkRates& rates, const Topology& topology) {
+  const std::size_t ranks = goal.ranks.size();
+  std::vector<double> in(ranks);
+  std::vector<std::set<Bytes>> out(ranks);
+  std::set<Bytes> sums;
+  double all = 0;
+  const auto chunk = static_cast<double>(goal.chunk_bytes);
+  for (const Need& need : goal.needs) {
+    in[Goal::rank_of(need.to)] += chunk;
+    all += chunk * static_cast<double>(need.summed && sums.insert(need.from.offset).second ? ranks - 1 : 1);
+    for (const Span& source : goal.sources(need)) {
+      if (Goal::rank_of(source) != Goal::rank_of(need.to)) out[Goal::rank_of(source)].insert(source.offset);
+    }
+  }
+  Floor floor;
+  const auto raise = [&floor](double bytes, double gb_per_s, std::string cause) {
+    if (gb_per_s > 0 && bytes / gb_per_s / 1e3 > floor.us) floor = {bytes / gb_per_s / 1e3, std::move(cause)};
+  };
+  double every_link = 0;
+  for (std::size_t rank = 0; rank < ranks; ++rank) {
+    const std::string name = to_string(goal.ranks[rank]);
+    every_link += capacity(goal, rates, topology, rank, false);
+    raise(in[rank], capacity(goal, rates, topology, rank, false), "the links into " + name);
+    raise(chunk * static_cast<double>(out[rank].size()), capacity(goal, rates, topology, rank, true), "the links out of " + name);
+  }
+  raise(all, every_link, "all links together");
+  return floor;
+}
+
+}  // namespace xferlab
