@@ -6,6 +6,7 @@
 
 #include "cases/listed.hpp"
 #include "model/limits.hpp"
+#include "model/recipe.hpp"
 #include "parser/keys.hpp"
 
 namespace xferlab {
@@ -35,6 +36,12 @@ double listed_transfers(const SweepPoint& point, const Topology& topology) {
 std::size_t pattern_transfers(const Case& point) {
   const Pattern pattern = point.settings.collective();
   const std::size_t ranks = point.ranks.size();
+  const Algorithm algorithm = point.settings.algorithm;
+  // Whether a sum is staged is not yet known, so each of its ends counts.
+  if (is_reduction(pattern))
+    return 2 * std::min<std::size_t>(ranks, kMaxTerms) *
+           (pattern == Pattern::reduce ? 1 : std::min<std::size_t>(ranks, kMaxTerms));
+  if (pattern == Pattern::all_to_all && algorithm == Algorithm::hierarchical) return 3 * ranks * ranks / 2;
   if (pattern == Pattern::all_gather || pattern == Pattern::all_to_all) return ranks * (ranks - 1);
   if (pattern == Pattern::ping_pong) return 2 * point.settings.laps;
   if (pattern == Pattern::random) return kMostRandomTransfers;
@@ -45,9 +52,10 @@ void Census::add(const SweepPoint& point) {
   const SourceLocation& where = point.where;
   if (++cases_ > limits::kCases)
     throw InputError(where, fmt::format("the description is over the limit of {} cases", limits::kCases));
-  const double transfers = point.settings.pattern == Pattern::none
-                               ? listed_transfers(point, *topology_)
-                               : static_cast<double>(pattern_transfers(point)) * pieces(point.settings);
+  const double once = point.settings.pattern == Pattern::none
+                          ? listed_transfers(point, *topology_)
+                          : static_cast<double>(pattern_transfers(point)) * pieces(point.settings);
+  const double transfers = once * static_cast<double>(point.settings.repeat);
   if (transfers > limits::kTransfers) {
     throw InputError(where, fmt::format("the case has {:.0f} transfers, which is over the limit of {}", transfers,
                                         limits::kTransfers));

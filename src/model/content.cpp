@@ -94,8 +94,9 @@ Recipe Content::recipe() const {
 }
 
 void Content::add(const Content& other) {
-  const auto middle = terms.insert(terms.end(), other.terms.begin(), other.terms.end());
-  std::inplace_merge(terms.begin(), middle, terms.end());
+  std::vector<Term> both(terms.size() + other.terms.size());
+  std::merge(terms.begin(), terms.end(), other.terms.begin(), other.terms.end(), both.begin());
+  terms = std::move(both);
   inverted = inverted || other.inverted;
 }
 

@@ -29,6 +29,7 @@ struct Carrier {
   std::optional<std::size_t> ways;
   std::optional<std::size_t> queues;
   SyncKind sync{};
+  bool sums_for_another = false;  // in place of the engine that the case has, which only copies
 
   auto operator<=>(const Carrier&) const = default;
 };
@@ -84,6 +85,7 @@ struct Command {
     return command;
   }
 
+  [[nodiscard]] bool sums() const { return from.size() > 1 && !to.empty(); }
   [[nodiscard]] bool moves_data() const {
     return op == Op::copy || op == Op::swap || op == Op::send || op == Op::receive;
   }

@@ -174,6 +174,8 @@ struct Blocks {
   std::size_t seed = 1;
   std::size_t spread = 2;  // slots for each block, where they are not packed
   bool merge = false;      // blocks that are neighbours at every end become one copy
+
+  bool operator==(const Blocks&) const = default;
 };
 
 /// Bytes that each rank sends to each, by sender.
@@ -222,6 +224,8 @@ struct Method {
   Bytes to_offset = 0;
   Blocks blocks;
   Algorithm algorithm{};
+  std::optional<std::size_t> group_size;
+  std::optional<Bytes> chunk_size;
   ExecutorChoice executor;
   EngineKind engine;
   WorkingEnd by;

@@ -16,8 +16,16 @@ namespace {
 
 Key::Applies for_patterns(const std::vector<Pattern>& patterns) {
   return [patterns](const Program& /*program*/, const Settings& settings) {
-    return std::ranges::find(patterns, settings.pattern) != patterns.end();
+    return std::ranges::find(patterns, settings.collective()) != patterns.end();
   };
+}
+
+std::optional<Bytes> read_chunk_size(const Node& node) {
+  if (folded(node.text) == "auto") return std::nullopt;
+  const Bytes size = read_size(node);
+  if (size % sizeof(float) != 0)
+    throw InputError(node.where, "'chunk_size' is a multiple of 4 bytes, so that no element is cut");
+  return size;
 }
 
 std::vector<Key> work_keys() {
@@ -33,9 +41,9 @@ std::vector<Key> work_keys() {
                 "who takes part in a pattern: all, hosts, nics, a count, [gpu0, node1/gpu0] or 8@gpu0"},
                KeyType::ranks, &Work::ranks, read_ranks, show_ranks),
       std::move(matrix).needing("a pattern", for_patterns({all_to_all})),
-      number_key({"root", test, "0", "the rank at the centre of broadcast, gather and scatter"}, &Work::root,
+      number_key({"root", test, "0", "the rank at the centre of broadcast, gather, scatter and reduce"}, &Work::root,
                  read_from_zero)
-          .needing("pattern broadcast, gather or scatter", for_patterns({broadcast, gather, scatter})),
+          .needing("pattern broadcast, gather, scatter or reduce", for_patterns({broadcast, gather, scatter, reduce})),
       flag_key({"bidirectional", test, "false", "p2p: run both directions of a pair at once"}, &Work::bidirectional),
       make_key(
           {"stride", test, "1", "ring: rank i sends to rank i + stride; 'node' is the same position on the next node"},
@@ -48,7 +56,10 @@ std::vector<Key> work_keys() {
       number_key({"size", transfer, "64MiB", "bytes of a transfer, or of one rank's whole buffer; 1KiB..1GiB doubles"},
                  &Work::size, read_size, KeyType::size),
       keyword_key({"goal", test, "none", "the collective that the listed transfers must carry out"}, &Work::goal),
-      keyword_key({"dtype", test, "f32", "the elements that sums add"}, &Work::dtype).with(&Key::telling),
+      keyword_key({"dtype", test, "f32", "the elements that sums add"}, &Work::dtype)
+          .with(&Key::telling)
+          .needing("a sum",
+                   [](const Program& program, const Settings& /*settings*/) { return program.schedule->has_sums(); }),
       number_key({"repeat", test, "1", "run a collective so many times, each after the one before"}, &Work::repeat,
                  read_from_one)
           .with(&Key::telling)};
@@ -76,6 +87,20 @@ std::vector<Key> method_keys() {
           .with(&Key::given)
           .with(&Key::telling),
       keyword_key({"algorithm", test, "direct", "how a pattern routes its data"}, &Method::algorithm),
+      number_key(
+          {"group_size", test, "auto", "hierarchical: ranks in a group; auto is a node's, or about the square root"},
+          &Method::group_size, read_from_one)
+          .needing("algorithm hierarchical",
+                   [](const Program& /*program*/, const Settings& settings) {
+                     return settings.pattern != Pattern::none && settings.algorithm == Algorithm::hierarchical;
+                   }),
+      make_key({"chunk_size", test, "auto", "cut a collective's transfers into a pipeline; auto cuts only staged sums"},
+               KeyType::offset, &Method::chunk_size, read_chunk_size,
+               [](const std::optional<Bytes>& size) { return size ? format_size(*size) : "auto"; })
+          .needing("a pattern or a goal",
+                   [](const Program& /*program*/, const Settings& settings) {
+                     return settings.collective() != Pattern::none;
+                   }),
       std::move(engine).with(&Key::tuned),
       std::move(executor).with(&Key::tuned),
       make_key({"by", transfer, "auto",

@@ -28,13 +28,16 @@ void note_idle_settings(const Case& point, const Dispatch& dispatch, Notes& note
     return std::ranges::any_of(dispatch.bookings, test, &Booking::carrier);
   };
   note(settings.multi_signal && !settings.prelaunch, "multi_signal does nothing without prelaunch");
-  note(settings.bidirectional && settings.pattern != Pattern::p2p, "bidirectional does nothing except in p2p");
-  note(point.listed && (is_set(*find_key("algorithm"), settings) || is_set(*find_key("ranks"), settings)),
+  note(settings.bidirectional && settings.collective() != Pattern::p2p, "bidirectional does nothing except in p2p");
+  const bool has_algorithm = is_set(*find_key("algorithm"), settings);
+  const bool has_goal = settings.goal != Pattern::none;
+  note(point.listed && !has_goal && (has_algorithm || is_set(*find_key("ranks"), settings)),
        "ranks and algorithm do nothing without a pattern");
+  note(point.listed && has_goal && has_algorithm, "algorithm does nothing without a pattern");
   note(any([](const Carrier& one) { return one.ways && one.executor != ExecutorKind::b2b; }),
        "ways does nothing except with executor b2b");
   note(any([](const Carrier& one) { return one.ways && one.queues; }), "ways does nothing beside queues");
-  note(point.listed && dispatch.schedule->size != settings.size &&
+  note(point.listed && !has_goal && dispatch.schedule->size != settings.size &&
            std::ranges::count(point.swept, find_key("size")) != 0,
        "every transfer has a size of its own, so the sweep of size does nothing");
 }
@@ -44,8 +47,10 @@ void note_idle_keys(const Program& program, const Settings& settings, const Topo
   const auto has_idle_workers = [&offers](const Carrier& one) {
     return one.workers > 1 && offers.of(one.by, one.engine).max_workers == 1;
   };
-  if (std::ranges::any_of(program.bookings, has_idle_workers, &Booking::carrier))
-    notes.lines.emplace_back("workers does nothing on a copy engine");
+  if (std::ranges::any_of(program.bookings, has_idle_workers, &Booking::carrier)) {
+    const bool staged = std::ranges::any_of(program.bookings, &Carrier::sums_for_another, &Booking::carrier);
+    notes.lines.emplace_back(staged ? "workers applies only to the sums" : "workers does nothing on a copy engine");
+  }
   for (const Key& key : all_keys()) {
     if (key.applies && is_set(key, settings) && !key.applies(program, settings))
       notes.lines.push_back(fmt::format("{} does nothing without {}", key.name, key.needs));

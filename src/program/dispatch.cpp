@@ -1,7 +1,9 @@
 #include "program/dispatch.hpp"
+#include "schedule/staging.hpp"
 
 #include <fmt/format.h>
 #include <algorithm>
+#include <set>
 
 namespace xferlab {
 namespace {
@@ -57,6 +59,14 @@ Booking as_asked(const Transfer& transfer, const Method& method, bool has_blocks
   return {std::move(carrier), method.by, engine, method.sync};
 }
 
+/// Null if it has no such engine, which is refused later, with the reason.
+const Capabilities* offer_for(const Carrier& carrier, const Topology& topology) {
+  if (!topology.has(carrier.by)) return nullptr;
+  const EngineOffers& offers = topology.engines_of(carrier.by);
+  const auto offer = offers.find(carrier.engine);
+  return offer == offers.end() ? nullptr : &offer->second;
+}
+
 void settle(Booking& booking, const Schedule& schedule, const Transfer& transfer, const Method& method,
             const Topology& topology) {
   Carrier& carrier = booking.carrier;
@@ -71,27 +81,134 @@ void settle(Booking& booking, const Schedule& schedule, const Transfer& transfer
   }
   carrier.by = choose_device(schedule, transfer, booking);
   if (!carrier.engine) carrier.engine = default_engine(carrier.by, schedule, transfer, topology);
-  if (carrier.sync != SyncKind::automatic || !topology.has(carrier.by)) return;
-  const EngineOffers& offers = topology.engines_of(carrier.by);
-  if (const auto offer = offers.find(carrier.engine); offer != offers.end()) carrier.sync = offer->second.syncs.front();
+  if (carrier.sync != SyncKind::automatic) return;
+  if (const Capabilities* can = offer_for(carrier, topology)) carrier.sync = can->syncs.front();
 }
+
+/// The engine that does a device's sums when the one asked for cannot.
+const EngineOffers::value_type& summing_offer(Device device, EngineKind asked, const Topology& topology) {
+  if (topology.has(device)) {
+    for (const auto& offer : topology.engines_of(device)) {
+      if (offer.second.max_sources > 1 && !offer.first->crosses_nodes) return offer;
+    }
+  }
+  throw Unsupported(
+      fmt::format("engine {} cannot sum, and {} has no engine that can", name_of(asked), to_string(device)));
+}
+
+class Dispatcher {
+ public:
+  Dispatcher(const Case& point, const Topology& topology)
+      : point_(&point),
+        topology_(&topology),
+        settings_(point),
+        collective_(point.settings.collective() != Pattern::none) {}
+
+  /// The schedule of a collective, broken up as its engines and `chunk_size` need. Nothing if they take it as it is.
+  std::optional<Schedule> fitted(const Schedule& schedule) {
+    const auto& chunk_size = point_->settings.chunk_size;
+    if (!collective_ || (!chunk_size && !schedule.has_sums())) return std::nullopt;
+    std::vector<Breakup> breakups;
+    std::set<std::string> notes;
+    bool changes = false;
+    for (const Transfer& transfer : schedule.transfers) {
+      const Breakup& breakup = breakups.emplace_back(breakup_of(schedule, transfer, notes));
+      changes = changes || breakup.changes(transfer);
+    }
+    if (!changes) return std::nullopt;
+    Schedule result = broken_up(schedule, breakups, point_->settings.by == WorkingEnd(Side::destination));
+    result.notes.insert(result.notes.end(), notes.begin(), notes.end());
+    return result;
+  }
+
+  Dispatch dispatch(std::shared_ptr<const Schedule> schedule) {
+    Dispatch result{std::move(schedule), {}, {}};
+    result.booking_of.reserve(result.transfers().size());
+    std::map<Booking, std::uint32_t> numbers;
+    for (const Transfer& transfer : result.transfers()) {
+      Booking booking = book(result, transfer);
+      if (needs_help(transfer, booking.carrier)) booking = for_another(result, transfer, booking.carrier);
+      const auto [entry, fresh] = numbers.try_emplace(booking, numbers.size());
+      if (fresh) result.bookings.push_back(std::move(booking));
+      result.booking_of.push_back(entry->second);
+    }
+    return result;
+  }
+
+ private:
+  Booking book(const Schedule& schedule, const Transfer& transfer) {
+    const Method& method = settings_.of(transfer.entry);
+    Booking booking = as_asked(transfer, method, settings_.blocks().count > 1);
+    // A command for each destination would read all the sources again, and some after they have changed.
+    const bool unchosen = method.executor.kind == ExecutorKind::automatic || method.executor.engine;
+    if (unchosen && stores_to_several(transfer)) booking.carrier.executor = ExecutorKind::broadcast;
+    settle(booking, schedule, transfer, method, *topology_);
+    return booking;
+  }
+
+  [[nodiscard]] bool stores_to_several(const Transfer& transfer) const {
+    return transfer.sums() && transfer.to.size() > 1 && (collective_ || transfer.accumulates());
+  }
+
+  [[nodiscard]] bool needs_help(const Transfer& transfer, const Carrier& carrier) const {
+    const Capabilities* can = collective_ && transfer.sums() ? offer_for(carrier, *topology_) : nullptr;
+    return can != nullptr && can->max_sources == 1;
+  }
+
+  /// The sum is staged, so all of its ends are on one device.
+  [[nodiscard]] Booking for_another(const Schedule& schedule, const Transfer& sum, const Carrier& asked) const {
+    Carrier carrier;
+    carrier.by = schedule.place_of(sum.to.front()).device;
+    const auto& [engine, can] = summing_offer(carrier.by, asked.engine, *topology_);
+    carrier.group = asked.group;
+    carrier.engine = engine;
+    carrier.executor = stores_to_several(sum) ? ExecutorKind::broadcast : ExecutorKind::b2b;
+    carrier.workers = asked.workers;
+    carrier.sync = can.syncs.front();
+    carrier.sums_for_another = true;
+    return {std::move(carrier), {}, engine, {}};
+  }
+
+  Breakup breakup_of(const Schedule& schedule, const Transfer& transfer, std::set<std::string>& notes) {
+    const auto& chunk_size = point_->settings.chunk_size;
+    Breakup breakup{chunk_size.value_or(transfer.bytes), kUnlimited};
+    if (!transfer.sums()) return breakup;
+    const Carrier carrier = book(schedule, transfer).carrier;
+    if (!needs_help(transfer, carrier)) {
+      if (const Capabilities* can = offer_for(carrier, *topology_)) breakup.max_sources = can->max_sources;
+      if (transfer.from.size() > breakup.max_sources) {
+        notes.insert(fmt::format("engine {} adds at most {} sources at once, so longer sums take several passes",
+                                 name_of(carrier.engine), breakup.max_sources));
+      }
+      return breakup;
+    }
+    // As in RCCL.
+    constexpr Bytes kLeastChunk = 4 * kMiB;
+    constexpr Bytes kChunks = 4;
+    if (!chunk_size) breakup.chunk_bytes = std::max(kLeastChunk, round_up(divide_up(transfer.bytes, kChunks), kKiB));
+    const auto& [engine, can] =
+        summing_offer(schedule.place_of(home_of(schedule, transfer)).device, carrier.engine, *topology_);
+    breakup.max_sources = can.max_sources;
+    breakup.staged = true;
+    const bool cut = breakup.chunk_bytes < transfer.bytes;
+    notes.insert(fmt::format(
+        "engine {} cannot sum, so it copies the data to staging buffers, and engine {} sums them{}",
+        name_of(carrier.engine), name_of(engine), cut ? ", in chunks of " + format_size(breakup.chunk_bytes) : ""));
+    return breakup;
+  }
+
+  const Case* point_;
+  const Topology* topology_;
+  TransferSettings settings_;
+  bool collective_;
+};
 
 }  // namespace
 
 Dispatch make_dispatch(std::shared_ptr<const Schedule> schedule, const Case& point, const Topology& topology) {
-  Dispatch dispatch{std::move(schedule), {}, {}};
-  dispatch.booking_of.reserve(dispatch.transfers().size());
-  TransferSettings settings(point);
-  std::map<Booking, std::uint32_t> numbers;
-  for (const Transfer& transfer : dispatch.transfers()) {
-    const Method& method = settings.of(transfer.entry);
-    Booking booking = as_asked(transfer, method, settings.blocks().count > 1);
-    settle(booking, dispatch, transfer, method, topology);
-    const auto [entry, fresh] = numbers.try_emplace(booking, numbers.size());
-    if (fresh) dispatch.bookings.push_back(std::move(booking));
-    dispatch.booking_of.push_back(entry->second);
-  }
-  return dispatch;
+  Dispatcher dispatcher(point, topology);
+  if (auto fitted = dispatcher.fitted(*schedule)) schedule = std::make_shared<const Schedule>(std::move(*fitted));
+  return dispatcher.dispatch(std::move(schedule));
 }
 
 }  // namespace xferlab

@@ -1,6 +1,8 @@
 #include "program/executor.hpp"
 
 #include <fmt/format.h>
+#include <algorithm>
+#include <map>
 
 namespace xferlab {
 
@@ -29,6 +31,38 @@ std::vector<Queue> dealt(std::vector<Queue> queues, std::size_t count, bool one_
   return queues;
 }
 
+std::vector<Queue> queues_of_step(const ExecutorInput& input) {
+  const ExecutorKind executor = input.carrier().executor;
+  const auto& count = input.carrier().queues;
+  if (!count) return grouped(input, executor);
+  return dealt(grouped(input, executor == ExecutorKind::b2b ? ExecutorKind::parallel : executor), *count,
+               executor != ExecutorKind::b2b);
+}
+
+/// Each step is grouped by itself, and goes behind the earlier ones in their queues.
+std::vector<Queue> queues_of_steps(const ExecutorInput& input) {
+  const Carrier& carrier = input.carrier();
+  const bool keeps_to_engines = carrier.executor != ExecutorKind::b2b && !carrier.queues && carrier.engine_ids.empty();
+  std::vector<Queue> queues;
+  std::map<std::pair<std::optional<std::size_t>, std::size_t>, QueueId> numbers;
+  for (std::span<const Leg> rest = input.legs; !rest.empty();) {
+    const std::size_t step = input.transfer(rest.front()).step;
+    const auto end = std::ranges::find_if(rest, [&](const Leg& leg) { return input.transfer(leg).step != step; });
+    std::map<std::optional<std::size_t>, std::size_t> taken;
+    for (Queue& queue : queues_of_step({input.dispatch, {rest.begin(), end}, input.capabilities})) {
+      const auto engine = keeps_to_engines ? queue.engine_id : std::nullopt;
+      const auto [entry, fresh] = numbers.try_emplace({engine, taken[engine]++}, queues.size());
+      if (fresh) {
+        queues.push_back(std::move(queue));
+      } else {
+        std::ranges::move(queue.commands, std::back_inserter(queues[entry->second].commands));
+      }
+    }
+    rest = {end, rest.end()};
+  }
+  return queues;
+}
+
 }  // namespace
 
 std::vector<Queue> executor_queues(const ExecutorInput& input) {
@@ -40,10 +74,8 @@ std::vector<Queue> executor_queues(const ExecutorInput& input) {
     throw Unsupported(exchange ? fmt::format("only the swap executor runs an exchange, as {} is", transfer)
                                : fmt::format("the swap executor runs only exchanges, and {} is a copy", transfer));
   }
-  const auto& count = input.carrier().queues;
-  if (!count) return grouped(input, executor);
-  return dealt(grouped(input, executor == ExecutorKind::b2b ? ExecutorKind::parallel : executor), *count,
-               executor != ExecutorKind::b2b);
+  const bool one_step = input.transfer(input.legs.front()).step == input.transfer(input.legs.back()).step;
+  return one_step ? queues_of_step(input) : queues_of_steps(input);
 }
 
 Queue queue_for(const ExecutorInput& input, const Leg& leg) {

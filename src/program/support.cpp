@@ -54,17 +54,19 @@ void require_memory_kind(const Place& place, const Topology& topology) {
   }
 }
 
-/// Sums and checksums work on 4-byte words, and a sum is exact only if every copy before it keeps floats whole.
+/// Checksums work on 4-byte words, and a sum is exact only if every copy before it keeps its elements whole.
 void require_whole_words(const Dispatch& dispatch) {
   const bool sums = dispatch.schedule->has_sums();
-  const auto skewed = [](const Span& span) { return span.offset % sizeof(float) != 0; };
   for (TransferId id = 0; id < dispatch.transfers().size(); ++id) {
     const Transfer& transfer = dispatch.transfers()[id];
     if (!sums && !transfer.to.empty()) continue;
-    if (transfer.bytes % sizeof(float) != 0 || std::ranges::any_of(transfer.from, skewed) ||
+    const Bytes word = transfer.to.empty() ? sizeof(std::uint32_t) : element_bytes(dispatch.schedule->numbers.type);
+    const auto skewed = [word](const Span& span) { return span.offset % word != 0; };
+    if (transfer.bytes % word != 0 || std::ranges::any_of(transfer.from, skewed) ||
         std::ranges::any_of(transfer.to, skewed)) {
-      throw Unsupported(fmt::format("{} needs sizes and offsets that are multiples of 4, and {} has others",
-                                    sums ? "a case with a sum" : "a read", describe_transfer(dispatch, id)));
+      throw Unsupported(fmt::format("{} needs sizes and offsets that are multiples of {}, and {} has others",
+                                    sums && !transfer.to.empty() ? "a case with a sum" : "a read", word,
+                                    describe_transfer(dispatch, id)));
     }
   }
 }
@@ -82,6 +84,9 @@ void TransferCheck::check_shape() const {
   require(!transfer.to.empty() || can.reads, "cannot read without a destination");
   require(sources <= 1 || can.max_sources > 1, "cannot sum several sources");
   require(sources <= can.max_sources, "sums at most {} sources", can.max_sources);
+  require(transfer.to.size() <= 1 || !transfer.accumulates() ||
+              (carrier.executor == ExecutorKind::broadcast && transfer.to.size() <= can.fan_out),
+          "can sum in place to several destinations only in one command, of executor broadcast");
 }
 
 void TransferCheck::check_nodes() const {
@@ -90,7 +95,7 @@ void TransferCheck::check_nodes() const {
   for (const auto* side : {&transfer.from, &transfer.to}) {
     for (const auto& span : *side) {
       require(dispatch.place_of(span).device.node == carrier.by.node, "cannot reach another node");
-      require(!dispatch.place_of(span).nic, "does not go through a NIC");
+      require(!dispatch.place_of(span).nic || carrier.sums_for_another, "does not go through a NIC");
     }
   }
 }
@@ -173,7 +178,11 @@ void require_supported_transfers(const Dispatch& dispatch, Offers& offers) {
     check.check_shape();
     check.check_nodes();
     check.check_carrier();
-    for (const EngineKind engine : consulted) engine->check_transfer(check);
+    // The keys of the engine that only copies say nothing of the sums that are done for it.
+    const bool helps = carrier.sums_for_another;
+    for (const EngineKind engine : consulted) {
+      if (!helps || engine == carrier.engine) engine->check_transfer(check);
+    }
     if (!consulted.contains(carrier.engine)) carrier.engine->check_transfer(check);
     check.check_ends();
   }

@@ -6,6 +6,7 @@
 #include <set>
 #include <unordered_map>
 #include "cases/census.hpp"
+#include "schedule/flow_algorithms.hpp"
 
 namespace xferlab {
 namespace {
@@ -16,12 +17,17 @@ Transfer pattern_transfer(const Case& point, const Schedule& schedule, std::size
       fmt::format("t{}", schedule.transfers.size()), false, {}, {}, 0, {}, pulls ? to_rank : from_rank, 0, point.where};
 }
 
-void require_ring_algorithm(const Case& point) {
-  const Pattern pattern = point.settings.pattern;
-  const bool has_none =
-      pattern == Pattern::gather || pattern == Pattern::scatter || pattern == Pattern::random || is_pairwise(pattern);
-  if (point.settings.algorithm == Algorithm::ring && has_none)
-    throw Unsupported(fmt::format("{} has no ring algorithm", name_of(pattern)));
+bool has_algorithm(Pattern pattern, Algorithm algorithm) {
+  using enum Pattern;
+  if (algorithm == Algorithm::direct || is_reduction(pattern)) return true;
+  if (pattern == all_gather || pattern == all_to_all) return algorithm != Algorithm::one_shot;
+  return algorithm == Algorithm::ring && (pattern == broadcast || pattern == ring);
+}
+
+void require_algorithm(const Settings& settings) {
+  const Algorithm algorithm = settings.algorithm;
+  if (!has_algorithm(settings.pattern, algorithm))
+    throw Unsupported(fmt::format("{} has no {} algorithm", name_of(settings.pattern), name_of(algorithm)));
 }
 
 class Algorithms {
@@ -34,10 +40,6 @@ class Algorithms {
   Schedule run() {
     const Pattern pattern = goal_->pattern;
     const bool by_ring = point_->settings.algorithm == Algorithm::ring && pattern != Pattern::ring;
-    if (point_->settings.matrix && (by_ring || point_->settings.executor.kind == ExecutorKind::swap))
-      throw Unsupported("a matrix of sizes is sent directly, by copies");
-    if (goal_->in_place && by_ring)
-      throw Unsupported("the ring algorithm copies, and the swap executor runs only exchanges");
     if (goal_->in_place && pattern == Pattern::p2p) {
       add(goal_->needs.front()).exchange = true;
     } else if (goal_->in_place) {
@@ -128,12 +130,20 @@ class Algorithms {
 }  // namespace
 
 Schedule schedule_for(const Goal& goal, const Case& point) {
-  require_ring_algorithm(point);
+  const Settings& settings = point.settings;
+  require_algorithm(settings);
+  const bool direct = settings.algorithm == Algorithm::direct;
+  if (settings.matrix && (!direct || settings.executor.kind == ExecutorKind::swap))
+    throw Unsupported("a matrix of sizes is sent directly, by copies");
+  if (goal.in_place && !direct)
+    throw Unsupported(
+        fmt::format("the {} algorithm copies, and the swap executor runs only exchanges", name_of(settings.algorithm)));
+  if (is_reduction(goal.pattern) || settings.algorithm == Algorithm::hierarchical) return flow_schedule(goal, point);
   return Algorithms(goal, point).run();
 }
 
 Schedule random_schedule(const Case& point) {
-  require_ring_algorithm(point);
+  require_algorithm(point.settings);
   const Settings& settings = point.settings;
   Schedule schedule{{}, {}, settings.size, {}};
   std::mt19937_64 draw(settings.seed);

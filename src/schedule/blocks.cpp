@@ -45,7 +45,10 @@ struct End {
 class Expander {
  public:
   Expander(Schedule& schedule, const Case& point)
-      : schedule_(&schedule), settings_(point), pattern_(!point.listed), merges_(point.settings.blocks.merge) {
+      : schedule_(&schedule),
+        settings_(point),
+        pattern_(point.settings.collective() != Pattern::none),
+        merges_(point.settings.blocks.merge) {
     for (const auto& buffer : schedule_->buffers) whole_bytes_.push_back(buffer.bytes);
     for (const auto& transfer : schedule_->transfers) {
       for (const auto& span : transfer.to) written_.insert(span.buffer);
@@ -165,7 +168,14 @@ void expand_blocks(Schedule& schedule, const Case& point) {
     settings.of(transfer.entry);
     return settings.blocks().count > 1;
   };
-  if (std::ranges::any_of(schedule.transfers, has_blocks)) Expander(schedule, point).run();
+  if (std::ranges::none_of(schedule.transfers, has_blocks)) return;
+  const auto has_others = [&settings, common = blocks_of(point.settings)](const Transfer& transfer) {
+    settings.of(transfer.entry);
+    return settings.blocks() != common;
+  };
+  if (point.settings.goal != Pattern::none && std::ranges::any_of(schedule.transfers, has_others))
+    throw Unsupported("with a goal, 'blocks' is the same for every transfer");
+  Expander(schedule, point).run();
 }
 
 }  // namespace xferlab

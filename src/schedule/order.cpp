@@ -119,20 +119,23 @@ void sort_transfers(Schedule& schedule) {
     if (unmet[id] == 0) ready.push(id);
   }
   std::vector<TransferId> order;
-  std::vector<TransferId> new_id(count);
   while (!ready.empty()) {
     const TransferId id = ready.top();
     ready.pop();
-    new_id[id] = order.size();
     order.push_back(id);
     for (const TransferId follower : followers[id]) {
       if (--unmet[follower] == 0) ready.push(follower);
     }
   }
   if (order.size() != count) reject_cycle(schedule, unmet);
+  reorder_transfers(schedule, order);
+}
 
+void reorder_transfers(Schedule& schedule, const std::vector<TransferId>& order) {
+  std::vector<TransferId> new_id(order.size());
+  for (TransferId id = 0; id < order.size(); ++id) new_id[order[id]] = id;
   std::vector<Transfer> sorted;
-  sorted.reserve(count);
+  sorted.reserve(order.size());
   for (const TransferId id : order) {
     auto& after = sorted.emplace_back(std::move(schedule.transfers[id])).after;
     for (auto& earlier : after) earlier = new_id[earlier];

@@ -1,12 +1,25 @@
 #include "schedule/schedule_maker.hpp"
 
+#include <unordered_map>
 #include "schedule/algorithms.hpp"
 #include "schedule/blocks.hpp"
 #include "schedule/contents.hpp"
 #include "schedule/goal_check.hpp"
 #include "schedule/order.hpp"
+#include "schedule/repeats.hpp"
 
 namespace xferlab {
+namespace {
+
+void give_buffers_their_ranks(const Goal& goal, Schedule& schedule) {
+  std::unordered_map<std::string, std::size_t> ranks;
+  for (BufferId id = 0; id < 2 * goal.ranks.size(); ++id) ranks[goal.buffer(id).name] = Goal::rank_of({id});
+  for (Buffer& buffer : schedule.buffers) {
+    if (const auto found = ranks.find(buffer.name); found != ranks.end()) buffer.rank = found->second;
+  }
+}
+
+}  // namespace
 
 Schedule make_schedule(const Case& point, const std::optional<Goal>& goal) {
   Schedule schedule = point.listed ? point.listed->schedule : Schedule{};
@@ -14,6 +27,7 @@ Schedule make_schedule(const Case& point, const std::optional<Goal>& goal) {
   if (schedule.transfers.empty()) throw Unsupported("'each' with 'distinct' leaves no transfer on this machine");
   schedule.numbers.type = point.settings.dtype;
   if (goal && point.listed) {
+    give_buffers_their_ranks(*goal, schedule);
     // What a schedule leaves behind is defined only once it is in order, and free of races.
     sort_transfers(schedule);
     check_accesses(schedule);
@@ -31,6 +45,7 @@ Schedule make_schedule(const Case& point, const std::optional<Goal>& goal) {
   }
   if (schedule.has_sums())
     schedule.numbers = exact_numbers(point.settings.dtype, final_contents(schedule).most_terms());
+  repeat_schedule(schedule, point.settings.repeat);
   return schedule;
 }
 

@@ -1,12 +1,13 @@
 #include "engine/cpu/cpu_queue.hpp"
 
+#include <fmt/format.h>
 #include <algorithm>
 #include <utility>
 
 namespace xferlab {
 
-CpuQueue::CpuQueue(const Queue& queue, Workspace& workspace, bool streams)
-    : steps_(queue.commands.size()), lanes_(queue.workers.value_or(1)) {
+CpuQueue::CpuQueue(const Queue& queue, Workspace& workspace, bool streams, ElementType type)
+    : steps_(queue.commands.size()), lanes_(queue.workers.value_or(1)), type_(type) {
   constexpr Bytes kCacheLine = 64;
   // Workers take whole blocks in turn where there are enough of them, and otherwise a slice of each copy.
   const bool whole_copies =
@@ -29,6 +30,8 @@ CpuQueue::CpuQueue(const Queue& queue, Workspace& workspace, bool streams)
 void CpuQueue::add_stores(std::set<std::string>& kinds) const {
   for (const auto& step : steps_) {
     if (step.op == Op::swap) kinds.insert(std::string(unit_->name) + " swaps");
+    if (step.from.size() > 1 && !step.to.empty())
+      kinds.insert(fmt::format("{} sums of {}", unit_->name, name_of(type_)));
     if (step.op == Op::copy && !step.to.empty())
       kinds.insert(step.streams ? std::string(unit_->name) + " non-temporal stores" : "cached stores");
   }
@@ -95,6 +98,8 @@ void CpuQueue::move_slice(Step& step, std::size_t lane, std::uint64_t epoch) {
   const Bytes end = std::min(step.bytes, begin + step.slice);
   if (step.op == Op::swap) {
     unit_->swap(step.from.front(), step.to.front(), begin, end);
+  } else if (step.from.size() > 1 && !step.to.empty()) {
+    sum_range(*unit_, {type_, step.streams}, step.from, step.to, begin, end);
   } else if (step.streams) {
     stream_range(*unit_, step.from, step.to, begin, end);
   } else if (!step.to.empty()) {

@@ -12,8 +12,8 @@ namespace xferlab {
 /// Each worker has a lane: its own position in the commands, and its own slice of every copy.
 class CpuQueue {
  public:
-  /// With `streams`, copies use non-temporal stores where they can.
-  CpuQueue(const Queue& queue, Workspace& workspace, bool streams);
+  /// With `streams`, copies use non-temporal stores where they can. Sums add elements of `type`.
+  CpuQueue(const Queue& queue, Workspace& workspace, bool streams, ElementType type);
 
   [[nodiscard]] std::size_t lanes() const { return lanes_.size(); }
   /// Adds the kinds of store that its commands make.
@@ -51,6 +51,7 @@ class CpuQueue {
   alignas(kSignalStride) std::atomic<std::uint64_t> published_ = 0;
   std::vector<Step> steps_;
   std::vector<Lane> lanes_;
+  ElementType type_;
   const VectorUnit* unit_ = &vector_units().front();
 };
 

@@ -9,6 +9,7 @@
 #include <immintrin.h>
 #endif
 
+#include "engine/cpu/sums.hpp"
 #include "model/content.hpp"
 
 namespace xferlab {
@@ -16,17 +17,6 @@ namespace {
 
 /// Small enough to stay in the first-level cache while it is used again.
 constexpr Bytes kBlock = 8 * kKiB;
-
-void sum_block(Pointers from, Bytes offset, std::span<float> sums) {
-  std::memcpy(sums.data(), from.front() + offset, sums.size_bytes());
-  for (const std::byte* source : from.subspan(1)) {
-    for (std::size_t i = 0; i < sums.size(); ++i) {
-      float value = 0;
-      std::memcpy(&value, source + offset + i * sizeof value, sizeof value);
-      sums[i] += value;
-    }
-  }
-}
 
 constexpr Bytes kLine = 64;
 constexpr Bytes kPage = 4 * kKiB;
@@ -49,18 +39,13 @@ using StoreLine = void (*)(float* to, const Line& line);
 
 template <StoreLine Store>
 void stream_line(Pointers from, Pointers to, Bytes offset) {
-  Line sum;
+  Line line;
   if (from.empty()) {
-    std::memset(&sum, kFillByte, kLine);
+    std::memset(&line, kFillByte, kLine);
   } else {
-    std::memcpy(&sum, from.front() + offset, kLine);
+    std::memcpy(&line, from.front() + offset, kLine);
   }
-  for (std::size_t i = 1; i < from.size(); ++i) {
-    Line more;
-    std::memcpy(&more, from[i] + offset, kLine);
-    sum += more;
-  }
-  for (std::byte* destination : to) Store(reinterpret_cast<float*>(destination + offset), sum);
+  for (std::byte* destination : to) Store(reinterpret_cast<float*>(destination + offset), line);
 }
 
 /// Several pages at once, since the hardware prefetches each by itself.
@@ -132,11 +117,11 @@ const std::vector<VectorUnit>& vector_units() {
   static const std::vector<VectorUnit> kUnits = [] {
     std::vector<VectorUnit> units;
 #if defined(__x86_64__)
-    if (__builtin_cpu_supports("avx512f")) units.push_back({"AVX-512", stream_avx512, swap_avx512});
-    if (__builtin_cpu_supports("avx2")) units.push_back({"AVX2", stream_avx2, swap_avx2});
-    units.push_back({"SSE2", stream_sse2, swap_lines});
+    if (__builtin_cpu_supports("avx512f")) units.push_back({"AVX-512", stream_avx512, swap_avx512, sum_avx512});
+    if (__builtin_cpu_supports("avx2")) units.push_back({"AVX2", stream_avx2, swap_avx2, sum_avx2});
+    units.push_back({"SSE2", stream_sse2, swap_lines, sum_portably});
 #else
-    units.push_back({"portable", nullptr, swap_lines});
+    units.push_back({"portable", nullptr, swap_lines, sum_portably});
 #endif
     return units;
   }();
@@ -147,16 +132,13 @@ void copy_range(Pointers from, Pointers to, Bytes begin, Bytes end) {
   // Given much more at once, the C library would itself turn to non-temporal stores.
   constexpr Bytes kLongestCall = 256 * kKiB;
   const Bytes step = from.empty() || from.size() + to.size() == 2 ? kLongestCall : kBlock;
-  std::array<float, kBlock / sizeof(float)> sums;  // NOLINT(*-member-init): written before it is read
   for (Bytes offset = begin; offset < end; offset += step) {
     const Bytes length = std::min(step, end - offset);
-    if (from.size() > 1) sum_block(from, offset, std::span(sums).first(length / sizeof(float)));
     for (std::byte* destination : to) {
       if (from.empty()) {
         std::memset(destination + offset, kFillByte, length);
       } else {
-        std::memcpy(destination + offset, from.size() > 1 ? static_cast<void*>(sums.data()) : from.front() + offset,
-                    length);
+        std::memcpy(destination + offset, from.front() + offset, length);
       }
     }
   }
@@ -173,6 +155,14 @@ void stream_range(const VectorUnit& unit, Pointers from, Pointers to, Bytes begi
   copy_range(from, to, begin, first);
   unit.stream(from, to, first, last);
   copy_range(from, to, last, end);
+}
+
+void sum_range(const VectorUnit& unit, SumKind kind, Pointers from, Pointers to, Bytes begin, Bytes end) {
+  const Bytes first = std::min(end, begin + (kLine - skew_of(to.front() + begin)) % kLine);
+  const Bytes last = end - (end - first) % kSumStep;
+  sum_singly(kind.type, from, to, begin, first);
+  unit.sum(kind, from, to, first, last);
+  sum_singly(kind.type, from, to, last, end);
 }
 
 bool last_cache_is_slow() {

@@ -7,11 +7,18 @@
 #include <string_view>
 #include <vector>
 
+#include "model/element.hpp"
 #include "model/units.hpp"
 
 namespace xferlab {
 
 using Pointers = std::span<std::byte* const>;
+
+/// What a sum adds, and whether it stores past the caches. If it does, the destinations must be aligned alike.
+struct SumKind {
+  ElementType type{};
+  bool streams = false;
+};
 
 /// The loops that are compiled for each width of vector.
 struct VectorUnit {
@@ -20,15 +27,19 @@ struct VectorUnit {
   /// processor has no such stores.
   void (*stream)(Pointers from, Pointers to, Bytes begin, Bytes end);
   void (*swap)(std::byte* a, std::byte* b, Bytes begin, Bytes end);
+  /// As sum_range, for destinations that start on a line and a length that is a multiple of kSumStep.
+  void (*sum)(SumKind kind, Pointers from, Pointers to, Bytes begin, Bytes end);
 };
 
 /// Those that this processor has, widest first.
 const std::vector<VectorUnit>& vector_units();
 
-/// Gives each destination the sum of the sources, or the fill if there are none. Sources are read from memory once.
+/// Gives each destination the source, or the fill if there is none. The source is read from memory once.
 void copy_range(Pointers from, Pointers to, Bytes begin, Bytes end);
 /// The same with non-temporal stores, which save reading each destination first.
 void stream_range(const VectorUnit& unit, Pointers from, Pointers to, Bytes begin, Bytes end);
+/// Gives each destination the sum of the sources, added in f32 and rounded once. A destination may be one of them.
+void sum_range(const VectorUnit& unit, SumKind kind, Pointers from, Pointers to, Bytes begin, Bytes end);
 /// Whether the unit has such stores, and the destinations are aligned alike.
 bool can_stream(const VectorUnit& unit, Pointers to);
 /// Whether a core writes to the shared cache more slowly than it streams to memory, as on Xeons with AVX-512.

@@ -50,10 +50,11 @@ class DeviceKernel {
     launch_.lanes = std::ranges::max(shape_.lanes);
     launch_.threads = shape_.threads;
     launch_.path = shape_.path;
+    launch_.lone_sums = has_lone_sums(program);
     launch_.sole = as_sole_copy(program, shape_).value_or(SoleCopy{});
     launch_.mailbox = pointer_to<KernelMailbox>(address_of(mailbox_.get()));
     *launch_.mailbox = {};
-    if (shape_.path != KernelPath::vectors)
+    if (!moves_vectors(shape_.path))
       launch_.tallies = pointer_to<std::uint64_t>(place(std::vector<std::byte>(sizeof(Tallies))));
   }
 
@@ -90,7 +91,7 @@ class DeviceKernel {
 };
 
 std::string describe_path(const KernelShape& shape, const std::set<std::string>& accesses, const Tallies& tallies) {
-  if (shape.path == KernelPath::vectors) return fmt::format("{}", fmt::join(accesses, " and "));
+  if (moves_vectors(shape.path)) return fmt::format("{}", fmt::join(accesses, " and "));
   if (shape.path == KernelPath::bulk) {
     return fmt::format("counted on the GPU: {} bytes by bulk loads, {} by bulk stores, {} by threads",
                        tallies[kBulkLoaded], tallies[kBulkStored], tallies[kByThreads]);

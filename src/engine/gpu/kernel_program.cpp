@@ -34,9 +34,11 @@ void choose_widths(KernelCommand& command, const std::vector<Address>& ends) {
   };
   Address width = kVectorBytes;
   while (!congruent(width)) width /= 4;
+  const unsigned word = command.op == KernelOp::read ? sizeof(std::uint32_t) : 1;
+  command.edge_width = static_cast<std::uint8_t>(command.op == KernelOp::sum ? element_bytes(command.type) : word);
+  width = std::max<Address>(width, command.edge_width);
   command.width = static_cast<std::uint8_t>(width);
   command.head = static_cast<std::uint8_t>(std::min(command.bytes, round_up(ends.front(), width) - ends.front()));
-  command.edge_width = command.sources > 1 || command.op == KernelOp::read ? sizeof(float) : 1;
 }
 
 class KernelCompiler {
@@ -97,6 +99,9 @@ class KernelCompiler {
     if (source.to.empty()) {
       command = on_signal(KernelOp::read, source.signal);
       command.arrivals = lanes;
+    } else if (source.sums()) {
+      command.op = KernelOp::sum;
+      command.type = round_->program.schedule->numbers.type;
     }
     command.bytes = source.bytes;
     std::vector<Address> ends;
@@ -151,6 +156,8 @@ class KernelCompiler {
     const bool gathers = command.op == KernelOp::gather;
     const unsigned most = gathers ? kKernelUnroll : shape_->unroll;  // a gather also keeps its addresses in registers
     command.unroll = static_cast<std::uint8_t>(is_tunable(command) ? std::min(shape_->unroll, most) : kKernelUnroll);
+    if (command.op == KernelOp::sum)
+      command.unroll = static_cast<std::uint8_t>(command.width == kVectorBytes ? sum_unroll(command.sources) : 1);
     command.streaming = shape_->streaming;
     command.rotation = static_cast<std::uint32_t>(tiles % lanes);
     const Bytes tile =
@@ -225,6 +232,11 @@ std::optional<SoleCopy> as_sole_copy(const KernelProgram& program, const KernelS
   sole.unroll = shape.unroll;
   sole.streaming = shape.streaming;
   return sole;
+}
+
+bool has_lone_sums(const KernelProgram& program) {
+  const auto sums = std::ranges::count(program.commands, KernelOp::sum, &KernelCommand::op);
+  return program.stride == 2 && 2 * sums == std::ssize(program.commands) && std::cmp_less_equal(sums, kMaxLanes);
 }
 
 KernelProgram compile_program(const RoundContext& round, const KernelShape& shape, const KernelMemory& memory) {

@@ -27,4 +27,7 @@ KernelProgram compile_program(const RoundContext& round, const KernelShape& shap
 /// The unrolling and the hints that its moves really have. Only plain copies of whole vectors follow the shape.
 std::set<std::string> accesses_of(const KernelProgram& program, bool streams_untuned);
 
+/// Whether every queue is one sum and its signal.
+bool has_lone_sums(const KernelProgram& program);
+
 }  // namespace xferlab

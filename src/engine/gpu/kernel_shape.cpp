@@ -11,6 +11,7 @@ namespace {
 struct Demand {
   bool waits = false;
   bool leaves_device = false;
+  bool sums = false;
 
   Bytes bytes = 0;
   bool reads = false;            // every block then adds to one checksum, which a large grid would queue up on
@@ -30,6 +31,7 @@ Demand survey(const Program& program, std::span<const QueueId> queues) {
       demand.bytes += command.bytes;
       demand.waits = demand.waits || command.op == Op::wait || command.op == Op::receive ||
                      (command.op == Op::barrier && queue.workers != 1);
+      demand.sums = demand.sums || command.sums();
       demand.reads = demand.reads || (command.op == Op::copy && command.to.empty());
       demand.leaves_device =
           demand.leaves_device || std::ranges::any_of(command.from, remote) || std::ranges::any_of(command.to, remote);
@@ -56,7 +58,9 @@ std::size_t tiles_of(std::span<const Command> commands, const KernelShape& shape
     const std::size_t length = gather_length(commands, shape.path);
     const Bytes bytes = commands.front().bytes;
     const bool a_warp_each = length > 1 && shape.path == KernelPath::bulk;
-    tiles += divide_up(length * (a_warp_each ? round_up(bytes, kWindowBytes) : bytes), shape.tile_bytes(shape.unroll));
+    const Bytes tile =
+        shape.tile_bytes(commands.front().sums() ? sum_unroll(commands.front().from.size()) : shape.unroll);
+    tiles += divide_up(length * (a_warp_each ? round_up(bytes, kWindowBytes) : bytes), tile);
     commands = commands.subspan(length);
   }
   return most;
@@ -65,7 +69,7 @@ std::size_t tiles_of(std::span<const Command> commands, const KernelShape& shape
 /// A large copy within the GPU is bound by the loads in flight. A small one is better spread over more threads.
 void choose_accesses(const EngineOptions& options, const Demand& demand, const GpuRoom& gpu, KernelShape& shape) {
   constexpr Bytes kStaysInCache = 8 * kMiB;
-  if (shape.path != KernelPath::vectors) return;
+  if (!moves_vectors(shape.path)) return;
   constexpr Bytes kManyWaves = 64 * kMiB;
   std::size_t unroll = demand.bytes >= kManyWaves && !demand.leaves_device ? 2 * kKernelUnroll : kKernelUnroll;
   if (demand.bytes <= shape.tile_bytes(1)) unroll = 1;
@@ -100,7 +104,7 @@ KernelShape choose_shape(const Program& program, std::span<const QueueId> queues
   const Queue& first = program.queues[queues.front()];
   const auto& own = program.options.get<KernelOptions>();
   KernelShape shape;
-  shape.path = path_of(first.engine, own.protocol);
+  shape.path = demand.sums ? KernelPath::sums : path_of(first.engine, own.protocol);
   shape.bulk_alignment = gpu.bulk_alignment;
   // The runtime copies within a GPU with a kernel of its own, which would starve beside blocks that fill the GPU.
   const bool shares_gpu = std::ranges::any_of(program.queues, [&first](const Queue& queue) {

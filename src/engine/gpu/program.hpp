@@ -4,6 +4,8 @@
 
 #include <cstdint>
 
+#include "model/element.hpp"
+
 namespace xferlab {
 
 inline constexpr unsigned kMaxKernelEnds = 8;  // sources, and destinations, of one command
@@ -15,12 +17,33 @@ inline constexpr unsigned kBulkWarp = 32;  // threads, on every GPU that has bul
 inline constexpr unsigned kLargestBulkBlock = 512;
 inline constexpr unsigned kWindowBytes = 8192;  // of shared memory, for each warp that makes bulk copies
 
-/// Each is a kernel of its own, so that no inner loop chooses among them.
-enum class KernelPath : std::uint8_t { vectors, bulk, lines, bulk_lines };
+/// The words that a thread of a sum takes from each source, so that it has up to kMaxKernelEnds loads in flight.
+constexpr unsigned sum_unroll(std::uint64_t sources) {
+  if (sources <= 2) return 4;
+  return sources <= 4 ? 2 : 1;
+}
+
+/// Each is a kernel of its own, so that no inner loop chooses among them. `sums` does all that `vectors` does, and
+/// is apart so that its registers are not taken from copies.
+enum class KernelPath : std::uint8_t { vectors, bulk, lines, bulk_lines, sums };
+constexpr bool moves_vectors(KernelPath path) { return path == KernelPath::vectors || path == KernelPath::sums; }
 constexpr bool uses_windows(KernelPath path) { return path == KernelPath::bulk || path == KernelPath::bulk_lines; }
 
 /// Those before `gate` move data.
-enum class KernelOp : std::uint8_t { end, copy, gather, swap, read, send, receive, gate, wait, signal, block_barrier };
+enum class KernelOp : std::uint8_t {
+  end,
+  copy,
+  sum,
+  gather,
+  swap,
+  read,
+  send,
+  receive,
+  gate,
+  wait,
+  signal,
+  block_barrier
+};
 
 /// One of the equally long copies of a gather.
 struct alignas(kVectorBytes) BlockEnds {
@@ -51,8 +74,8 @@ struct alignas(kVectorBytes) KernelCommand {
   KernelOp op;
   std::uint8_t sources;
   std::uint8_t destinations;
-  std::uint8_t width;       // bytes of each access to the body: 16, 4 or 1; for LL128, 8 or 1
-  std::uint8_t edge_width;  // and to the head and tail around it: 4 or 1
+  std::uint8_t width;       // bytes of each access to the body: 16, 4, or else 1 or an element; for LL128, 8 or 1
+  std::uint8_t edge_width;  // and to the head and tail around it: 4, 1 or an element
   std::uint8_t head;        // bytes before the body
   bool polls_host;          // the queue's first block watches the host's word for the others
   std::uint8_t unroll;
@@ -63,6 +86,7 @@ struct alignas(kVectorBytes) KernelCommand {
   std::uint32_t arrivals;    // blocks that must arrive before a signal or checksum is written
   std::uint32_t blocks;      // of a gather, whose BlockEnds are at from[0]
   bool streaming;
+  ElementType type;  // of a sum
   std::uint32_t* host_word;
   std::uint32_t* relay;
   std::uint32_t* counter;
@@ -92,6 +116,7 @@ struct KernelLaunch {
   std::uint32_t threads;
   std::uint32_t epoch;
   KernelPath path;
+  bool lone_sums;  // every queue is one sum and its signal
   KernelMailbox* mailbox;
   std::uint64_t* tallies;
   SoleCopy sole;
