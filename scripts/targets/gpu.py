@@ -66,3 +66,13 @@ def small_all_gather(bench: Bench) -> Iterator[Finding]:
     parallel, armed = bench.run({**gather, "engine": "dma", "variants": variants})
     detail = f"{armed['time_us']:.0f} and {parallel['time_us']:.0f} us"
     yield Finding("8 KiB all-gather, dma: prelaunched b2b over parallel", armed["speedup"], 4, detail=detail)
+
+
+def reductions(bench: Bench) -> Iterator[Finding]:
+    """The limits are an H100's."""
+    common = {"ranks": "8@gpu0", "dtype": "bf16", "engine": "kernel", "rounds": bench.rounds}
+    for pattern, limit in (("all-reduce", 1490), ("reduce-scatter", 805)):
+        case = bench.run({**common, "pattern": pattern, "size": "256MiB"})[0]
+        yield Finding(f"256 MiB {pattern} of bf16, kernel (us)", case["time_us"], limit, at_most=True)
+    case = bench.run({**common, "pattern": "all-reduce", "size": "8KiB", "prelaunch": True, "iterations": 100})[0]
+    yield Finding("8 KiB all-reduce of bf16, prelaunched kernel (us)", case["time_us"], 6, at_most=True)

@@ -2,6 +2,8 @@
 
 import os
 from collections.abc import Callable, Iterator
+from functools import partial
+from itertools import product
 
 from .bench import Bench, Finding, copy, output_of, transferbench_rate
 
@@ -34,3 +36,17 @@ def host_copies(bench: Bench) -> Iterator[Finding]:
     for threads in sorted({1, len(os.sched_getaffinity(0))}):
         for size in (IN_CACHE * threads, OUT_OF_CACHE):
             yield from copies(bench, size, threads)
+
+
+def host_sums(bench: Bench) -> Iterator[Finding]:
+    """Traffic is the bytes read and written."""
+    settings = {"size": OUT_OF_CACHE // 4, "iterations": 5, "rounds": 1}
+
+    def traffic(sources: int, dtype: str) -> float:
+        test = {**settings, "dtype": dtype, "transfers": [{"from": ["host0"] * sources, "to": "host0"}]}
+        return (sources + 1) * float(bench.run(test)[0]["gb_per_s"])
+
+    for sources, dtype in product((2, 8), ("f32", "f16", "bf16")):
+        summed, copied = bench.in_turns(partial(traffic, sources, dtype), partial(traffic, 1, "f32"))
+        detail = f"{summed:.1f} and {copied:.1f} GB/s"
+        yield Finding(f"cpu sum of {sources} in {dtype} / copy, traffic", summed / copied, 0.8, detail=detail)

@@ -1,7 +1,11 @@
 #include <algorithm>
+#include <cstring>
 #include <numeric>
+#include <random>
 
 #include "engine/cpu/moves.hpp"
+#include "engine/cpu/sums.hpp"
+#include "model/element_type.hpp"
 #include "support/testing.hpp"
 
 namespace xferlab::testing {
@@ -20,7 +24,7 @@ TEST_CASE("every vector unit of this processor streams and swaps as the plain lo
       auto a = floats_from(1);
       auto b = floats_from(1000);
       const std::array sources{start(a), start(b)};
-      for (std::size_t count = 0; count <= sources.size() && unit.stream != nullptr; ++count) {
+      for (std::size_t count = 0; count < sources.size() && unit.stream != nullptr; ++count) {
         auto plain = floats_from(-5);
         auto streamed = plain;
         copy_range(std::span(sources).first(count), std::array{start(plain)}, begin, end);
@@ -31,6 +35,35 @@ TEST_CASE("every vector unit of this processor streams and swaps as the plain lo
       unit.swap(start(a), start(b), begin, end);
       std::swap_ranges(start(a) + begin, start(a) + end, start(b) + begin);
       CHECK((a == floats_from(1) && b == floats_from(1000)));
+    }
+  }
+}
+
+TEST_CASE("every vector unit of this processor rounds sums as the plain loop does") {
+  constexpr Bytes kBytes = 4000;
+  std::minstd_rand random(kBytes);
+  for (const ElementType type : {ElementType::f32, ElementType::f16, ElementType::bf16}) {
+    const Bytes width = element_bytes(type);
+    std::array<std::vector<std::byte>, 3> sources;
+    for (auto& source : sources) {
+      source.resize(kBytes);
+      for (Bytes at = 0; at < kBytes; at += width) {
+        const std::uint32_t bits = narrowed(type, std::uniform_real_distribution<float>(-900, 900)(random));
+        std::memcpy(&source[at], &bits, width);
+      }
+    }
+    std::vector<std::byte> wanted = sources[0];
+    sum_singly(type, std::array{sources[0].data(), sources[1].data(), sources[2].data()}, std::array{wanted.data()},
+               width, kBytes - width);
+    for (const auto& unit : vector_units()) {
+      for (const bool streams : {false, true}) {
+        CAPTURE(name_of(type), unit.name, streams);
+        std::vector<std::byte> sum = sources[0];
+        sum_range(unit, {type, streams}, std::array{sum.data(), sources[1].data(), sources[2].data()},
+                  std::array{sum.data()}, width, kBytes - width);
+        finish_streaming();
+        CHECK((sum == wanted && sum != sources[0]));
+      }
     }
   }
 }
