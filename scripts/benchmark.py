@@ -20,6 +20,7 @@ ON_GPU: dict[str, Benchmark] = {
     "latency": gpu.small_download,
     "all-gather": gpu.small_all_gather,
     "large-all-gather": gpu.large_all_gather,
+    "reductions": gpu.reductions,
     "host-link": peers.host_link,
     "tuned-peer": peers.tuned_transferbench,
     "wall-time": peers.sweep_wall_time,
@@ -31,6 +32,7 @@ ON_GPU: dict[str, Benchmark] = {
 BENCHMARKS: dict[str, Benchmark] = {
     **ON_GPU,
     "host": host.host_copies,
+    "host-sums": host.host_sums,
     "rdma": rdma.write_bandwidth,
     "limits": scale.limits,
     "growth": scale.growth,

@@ -11,7 +11,9 @@ namespace {
 
 /// The share of a pattern's size that crosses one rank's links, as in nccl-tests.
 double bus_factor(Pattern pattern, double ranks) {
-  const bool whole = pattern == Pattern::broadcast || pattern == Pattern::ring || pattern == Pattern::p2p;
+  const bool whole = pattern == Pattern::broadcast || pattern == Pattern::ring || pattern == Pattern::p2p ||
+                     pattern == Pattern::reduce;
+  if (pattern == Pattern::all_reduce) return 2 * (ranks - 1) / ranks;
   return whole ? 1 : (ranks - 1) / ranks;
 }
 
@@ -101,10 +103,10 @@ std::optional<Summary> summarise(const CaseResult& result) {
   if (info.ceiling.us) summary.of_bound = *info.ceiling.us / summary.time_us;
   const Pattern pattern = info.traits.pattern;
   if (pattern == Pattern::ping_pong) {
-    summary.round_trip_us = summary.time_us / static_cast<double>(info.traits.laps);
+    summary.round_trip_us = summary.time_us / static_cast<double>(info.traits.laps * info.traits.repeat);
   } else if (pattern != Pattern::none && pattern != Pattern::random && !info.traits.has_matrix && info.ranks > 0) {
-    const auto blocks = static_cast<double>(info.traits.blocks);
-    const double algbw = gb_per_s(static_cast<double>(info.size_bytes) * blocks, summary.time_us);
+    const auto times = static_cast<double>(info.traits.blocks * info.traits.repeat);
+    const double algbw = gb_per_s(static_cast<double>(info.size_bytes) * times, summary.time_us);
     summary.algbw_gb_per_s = algbw;
     summary.busbw_gb_per_s = algbw * bus_factor(pattern, static_cast<double>(info.ranks.value_or(1)));
   }

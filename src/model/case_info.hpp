@@ -70,6 +70,7 @@ struct Traits {
   bool has_matrix = false;
   std::uint64_t blocks = 1;
   std::uint64_t laps = 1;
+  std::uint64_t repeat = 1;
   std::optional<Way> way;                    // if all of it goes from one place to one place
   std::vector<std::string> placing_columns;  // those whose values are places, in which peers differ
   std::vector<Bound> bounds;

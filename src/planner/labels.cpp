@@ -81,11 +81,19 @@ LinkClass link_class(const Dispatch& dispatch, const Topology& topology) {
   return classes.size() == 1 ? *classes.begin() : LinkClass::mixed;
 }
 
+/// Without the sums that are done for a copy engine, which a note names.
+std::vector<Booking> asked_bookings(const Dispatch& dispatch) {
+  std::vector<Booking> asked;
+  std::ranges::remove_copy_if(dispatch.bookings, std::back_inserter(asked), &Carrier::sums_for_another,
+                              &Booking::carrier);
+  return asked.empty() ? dispatch.bookings : asked;
+}
+
 /// What the case's transfers have for the key, which may be their own.
 Value shown(const Key& key, const Case& point, const Dispatch& dispatch) {
   Value own = key.show(point.settings);
   if (key.name == "sync")
-    return common(dispatch.bookings, [](const Booking& one) { return name_of(one.carrier.sync); }, own);
+    return common(asked_bookings(dispatch), [](const Booking& one) { return name_of(one.carrier.sync); }, own);
   if (key.scope != KeyScope::transfer || !point.listed || dispatch.transfers().empty()) return own;
   const auto of_entry = [&](const auto& entry) {
     return entry && std::ranges::count(entry->keys, &key) != 0 ? key.show(entry->values) : own;
@@ -132,10 +140,11 @@ CaseInfo label_case(const Case& point, const Dispatch& dispatch, const Notes& no
   if (!point.ranks.empty()) info.ranks = point.pair ? 2 : point.ranks.size();
   info.size_bytes = schedule.transfers.empty() ? point.settings.size : schedule.size;
   info.moved_bytes = moved_bytes(schedule);
+  const std::vector<Booking> asked = asked_bookings(dispatch);
   const auto executor = [](const Booking& one) { return name_of(one.carrier.executor); };
   const auto engine = [](const Booking& one) { return name_of(one.carrier.engine); };
-  info.executor = to_string(common(dispatch.bookings, executor, find_key("executor")->show(point.settings)));
-  info.engine = to_string(common(dispatch.bookings, engine, name_of(point.settings.engine)));
+  info.executor = to_string(common(asked, executor, find_key("executor")->show(point.settings)));
+  info.engine = to_string(common(asked, engine, name_of(point.settings.engine)));
   info.prelaunch = point.settings.prelaunch;
   info.multi_signal = point.settings.multi_signal;
   std::vector<Field> columns;
@@ -157,6 +166,7 @@ CaseInfo label_case(const Case& point, const Dispatch& dispatch, const Notes& no
                  .has_matrix = settings.matrix != nullptr,
                  .blocks = std::holds_alternative<std::uint64_t>(blocks) ? std::get<std::uint64_t>(blocks) : 1,
                  .laps = settings.laps,
+                 .repeat = settings.repeat,
                  .way = from.size() == 1 && to.size() == 1
                             ? std::optional(Way{schedule.place_of(from.front()), schedule.place_of(to.front())})
                             : std::nullopt,

@@ -47,7 +47,7 @@ class CpuQueues final : public QueueSet, public Spinning, public Stoppable, publ
     const bool streams = should_stream(round, numa);
     for (const QueueId id : round.queues) {
       const Queue& queue = round.program.queues[id];
-      queues_[id] = std::make_unique<CpuQueue>(queue, round.workspace, streams);
+      queues_[id] = std::make_unique<CpuQueue>(queue, round.workspace, streams, round.program.schedule->numbers.type);
       for (std::size_t lane = 0; lane < queues_[id]->lanes(); ++lane, ++lane_count_) {
         lanes_by_node[queue.device.index].push_back({queues_[id].get(), lane});
       }
