@@ -3,8 +3,11 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cctype>
+#include <charconv>
+#include <optional>
+#include <span>
 
+#include "cases/arithmetic.hpp"
 #include "model/limits.hpp"
 
 namespace xferlab {
@@ -12,27 +15,60 @@ namespace {
 
 enum class Unbound : std::uint8_t { reject, keep };
 
+std::optional<std::string> bound_value(std::string_view name, const Bindings& bindings) {
+  const auto& names = bindings.names;
+  const auto found =
+      std::find_if(names.rbegin(), names.rend(), [name](const auto& pair) { return pair.first == name; });
+  if (found != names.rend()) return found->second;
+  return name == "n" && bindings.ranks != 0 ? std::optional(std::to_string(bindings.ranks)) : std::nullopt;
+}
+
+[[noreturn]] void reject_unbound(std::string_view name, const Bindings& bindings, const SourceLocation& where) {
+  std::vector<std::string> known;
+  for (const auto& binding : bindings) known.push_back("$" + binding.first);
+  if (bindings.ranks != 0) known.emplace_back("$n");
+  const std::string hint = name == "n" ? "; it is the number of ranks only in the transfers and buffers of a 'goal'"
+                                       : suggestion(fmt::format("${}", name), known);
+  throw InputError(where, fmt::format("no 'each' binds ${}{}", name, hint));
+}
+
+std::int64_t calculate(std::string_view expression, const Bindings& bindings, const SourceLocation& where) {
+  const auto number_of = [&](std::string_view name) {
+    const auto value = bound_value(name, bindings);
+    if (!value) reject_unbound(name, bindings, where);
+    std::int64_t number = 0;
+    const char* const end = value->data() + value->size();
+    if (const auto read = std::from_chars(value->data(), end, number); read.ec != std::errc{} || read.ptr != end) {
+      throw InputError(where, fmt::format("cannot work out '{}': {} is '{}', which is not a whole number", expression,
+                                          name, *value));
+    }
+    return number;
+  };
+  return evaluate(expression, number_of, where);
+}
+
 std::string substitute_text(const Node& node, const Bindings& bindings, Unbound unbound) {
+  if (unbound == Unbound::keep && bindings.names.empty() && bindings.ranks == 0) return node.text;
   std::string result;
   std::string_view rest = node.text;
   for (auto dollar = rest.find('$'); dollar != std::string_view::npos; dollar = rest.find('$')) {
     result += rest.substr(0, dollar);
     rest.remove_prefix(dollar);
-    const std::size_t first = rest.starts_with("${") ? 2 : 1;
-    std::size_t end = first;
-    while (end < rest.size() && (std::isalnum(static_cast<unsigned char>(rest[end])) != 0 || rest[end] == '_')) ++end;
-    const std::string_view name = rest.substr(first, end - first);
-    if (first == 2 && rest.substr(end).starts_with('}')) ++end;
-    const auto found =
-        std::find_if(bindings.rbegin(), bindings.rend(), [name](const auto& pair) { return pair.first == name; });
-    if (found == bindings.rend() && unbound == Unbound::reject) {
-      std::vector<std::string> known;
-      known.reserve(bindings.size());
-      for (const auto& binding : bindings) known.push_back("$" + binding.first);
-      throw InputError(node.where, fmt::format("no 'each' binds ${}{}", name, suggestion(rest.substr(0, end), known)));
+    const bool braced = rest.starts_with("${");
+    const std::size_t close = braced ? rest.find('}') : 0;
+    if (close == std::string_view::npos) throw InputError(node.where, "this '${' has no '}'");
+    const std::string_view inner = braced ? trim(rest.substr(2, close - 2)) : leading_word(rest.substr(1));
+    const std::size_t length = (braced ? close : inner.size()) + 1;
+    if (const auto value = bound_value(inner, bindings)) {
+      result += *value;
+    } else if (braced && (leading_word(inner) != inner || to_unsigned(inner))) {
+      result += std::to_string(calculate(inner, bindings, node.where));
+    } else if (unbound == Unbound::keep) {
+      result += rest.substr(0, length);
+    } else {
+      reject_unbound(inner, bindings, node.where);
     }
-    result += found == bindings.rend() ? rest.substr(0, end) : found->second;
-    rest.remove_prefix(end);
+    rest.remove_prefix(length);
   }
   return result.append(rest);
 }
@@ -53,8 +89,30 @@ std::vector<std::string> peer_sets(const Node& range, const Topology& topology) 
   return sets;
 }
 
+struct Numbers {
+  std::int64_t first = 0;
+  std::int64_t count = 0;
+};
+
+/// Of `ranks` or "1..n-2", which is empty if it ends before it starts. Nothing for any other range.
+std::optional<Numbers> range_numbers(const Node& range, const Bindings& outer) {
+  if (folded(range.text) == "ranks") {
+    if (outer.ranks == 0) throw InputError(range.where, "'each' ranges over 'ranks' only in the transfers of a 'goal'");
+    return Numbers{0, static_cast<std::int64_t>(outer.ranks)};
+  }
+  const std::string text = substitute_text(range, outer, Unbound::reject);
+  const std::size_t dots = text.find("..");
+  if (dots == std::string::npos) return std::nullopt;
+  const std::int64_t first = calculate(text.substr(0, dots), outer, range.where);
+  return Numbers{first, std::max<std::int64_t>(0, calculate(text.substr(dots + 2), outer, range.where) - first + 1)};
+}
+
 std::vector<std::string> range_values(const Node& range, const Bindings& outer, const Topology& topology) {
   std::vector<std::string> values;
+  if (const auto numbers = range_numbers(range, outer)) {
+    for (std::int64_t i = 0; i < numbers->count; ++i) values.push_back(std::to_string(numbers->first + i));
+    return values;
+  }
   if (range.is_list()) {
     for (const auto& item : range.items) values.push_back(substitute(item, outer).text);
     return values;
@@ -74,25 +132,53 @@ std::vector<std::string> range_values(const Node& range, const Bindings& outer, 
   return values;
 }
 
+/// Errs towards yes.
+bool may_use(const Node& range, const std::string& name) {
+  const bool computed = range.text.find('$') != std::string::npos || range.text.find("..") != std::string::npos;
+  return (computed && range.text.find(name) != std::string::npos) ||
+         std::ranges::any_of(range.items, [&name](const Node& item) { return may_use(item, name); });
+}
+
+/// An empty range counts as one value, since it takes time too.
+double count_from(std::span<const EachName> names, Bindings& bindings, const Topology& topology) {
+  constexpr double kMost = 2 * limits::kTransfers;  // since `distinct` leaves some out
+  if (names.empty()) return 1;
+  const auto& [name, range] = names.front();
+  const auto later = names.subspan(1);
+  const auto numbers = range_numbers(range, bindings);
+  const auto words = numbers ? std::vector<std::string>{} : range_values(range, bindings, topology);
+  const std::size_t size = numbers ? static_cast<std::size_t>(numbers->count) : words.size();
+  const bool alike =
+      std::ranges::none_of(later, [&](const EachName& one) { return may_use(one.range, names[0].name); });
+  double count = 0;
+  for (std::size_t i = 0; i < size; ++i) {
+    bindings.names.emplace_back(name,
+                                numbers ? std::to_string(numbers->first + static_cast<std::int64_t>(i)) : words[i]);
+    count += count_from(later, bindings, topology);
+    bindings.names.pop_back();
+    if (alike) return count * static_cast<double>(size);
+    if (count > kMost)
+      throw InputError(range.where, fmt::format("'each' is over the limit of {} combinations", limits::kTransfers));
+  }
+  return std::max(count, 1.0);
+}
+
 }  // namespace
 
 double combination_count(const Each& each, const Bindings& outer, const Topology& topology) {
-  double count = 1;
-  for (const auto& name : each.names) count *= static_cast<double>(range_values(name.range, outer, topology).size());
-  return count;
+  Bindings bindings = outer;
+  return count_from(each.names, bindings, topology);
 }
 
 std::vector<Bindings> combinations(const Each& each, const Bindings& outer, const Topology& topology) {
   std::vector<Bindings> result{outer};
   for (const auto& [name, range] : each.names) {
-    const auto values = range_values(range, outer, topology);
     std::vector<Bindings> extended;
     for (const auto& partial : result) {
-      for (const auto& value : values) {
-        if (each.distinct && std::ranges::find(partial, value, &Bindings::value_type::second) != partial.end())
-          continue;
-        extended.push_back(partial);
-        extended.back().emplace_back(name, value);
+      for (const auto& value : range_values(range, partial, topology)) {
+        const auto has_value = [&value](const auto& pair) { return pair.second == value; };
+        if (!each.distinct || std::ranges::none_of(partial, has_value))
+          extended.emplace_back(partial).names.emplace_back(name, value);
       }
     }
     result = std::move(extended);

@@ -10,12 +10,18 @@
 namespace xferlab {
 
 /// The names of `each` with one value apiece. Later ones hide earlier ones.
-using Bindings = std::vector<std::pair<std::string, std::string>>;
+struct Bindings {
+  std::vector<std::pair<std::string, std::string>> names;
+  std::size_t ranks = 0;  // of a goal. It is `n`, unless a name hides that
 
-/// `outer` extended by every combination of `each`; the first name varies slowest.
+  [[nodiscard]] auto begin() const { return names.begin(); }
+  [[nodiscard]] auto end() const { return names.end(); }
+};
+
+/// `outer` extended by every combination of `each`; the first name varies slowest, and later ranges may use it.
 std::vector<Bindings> combinations(const Each& each, const Bindings& outer, const Topology& topology);
 
-/// Replaces `$name` and `${name}`.
+/// Replaces `$name`, `${name}` and `${arithmetic}`.
 Node substitute(Node node, const Bindings& bindings);
 /// The same for a name that the user chose, where a '$' that binds nothing is only text.
 std::string substitute_name(const Node& node, const Bindings& bindings);

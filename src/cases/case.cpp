@@ -31,7 +31,12 @@ std::string Case::job() const {
   std::string text =
       fmt::format("{}\n{}", subject(*this, settings.size), std::max<std::size_t>(1, blocks_of(settings).count));
   for (const auto& key : all_keys()) {
-    if (key.tells_jobs_apart()) text += '\n' + to_string(key.show(settings));
+    // A schedule with a goal does the job of that pattern.
+    if (key.name == "pattern" || key.name == "goal") {
+      text += '\n' + name_of(settings.collective());
+    } else if (key.tells_jobs_apart()) {
+      text += '\n' + to_string(key.show(settings));
+    }
   }
   return text;
 }

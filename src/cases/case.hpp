@@ -23,7 +23,7 @@ struct Case {
   SourceLocation where;
   Bindings bindings;
   Settings settings;
-  PlaceList ranks;                       // of a pattern
+  PlaceList ranks;                       // of a pattern or a goal
   std::optional<RankPair> pair;          // of p2p
   std::shared_ptr<const Listed> listed;  // unless it has a pattern
   std::vector<const Key*> swept;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "cases/buffer_table.hpp"
 #include "cases/sweep.hpp"
 
 namespace xferlab {
@@ -8,6 +9,10 @@ namespace xferlab {
 Amendment own_settings(const SweepPoint& point, const TransferSpec& spec, const Bindings& bindings);
 
 /// Reads the point's `transfers`, if it has no pattern: expands `each`, and resolves names.
-Case complete_case(const SweepPoint& point, const Topology& topology);
+/// `frame` is null unless it has a goal.
+Case complete_case(const SweepPoint& point, const Topology& topology, const GoalFrame* frame = nullptr);
+
+/// The group of a transfer that gives none. As in a pattern, ranks on one device keep their own queues.
+std::size_t issuing_rank(const Schedule& schedule, const Transfer& transfer, const WorkingEnd& by);
 
 }  // namespace xferlab

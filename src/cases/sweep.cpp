@@ -96,9 +96,26 @@ std::string stand_in_for(const Ranks& asked, const PlaceList& placed) {
   return asked.among == Ranks::Among::all && placed[0].device.is_host() ? "hosts in place of GPUs" : "";
 }
 
+void check_own_schedule(const SweepPoint& point) {
+  const Pattern goal = point.settings.goal;
+  if (is_pairwise(goal) || goal == Pattern::random)
+    throw InputError(point.where, fmt::format("'{}' is not a collective, so it cannot be a goal", name_of(goal)));
+  if (point.settings.matrix) throw InputError(point.where, "a 'goal' has equal chunks, so it takes no 'matrix'");
+  if (const auto wanted = point.source->ranks; wanted && wanted != point.ranks.size()) {
+    throw InputError(point.where,
+                     fmt::format("the schedule is for {} ranks, and 'ranks' gives {}", *wanted, point.ranks.size()));
+  }
+}
+
 std::vector<SweepPoint> place_ranks(SweepPoint base, RankFinder& finder) {
-  if (base.settings.pattern == Pattern::none) return {base};
+  // A variant that runs a pattern may inherit the goal of the others.
+  if (base.settings.pattern != Pattern::none) base.settings.goal = Pattern::none;
+  if (base.settings.collective() == Pattern::none) return {base};
   base.ranks = finder.find(base.settings);
+  if (base.settings.goal != Pattern::none) {
+    check_own_schedule(base);
+    base.bindings.ranks = base.ranks.size();
+  }
   if (const std::size_t devices = distinct_devices(base.ranks); devices == 1) {
     base.notes.lines.push_back(
         fmt::format("the ranks are co-located ({}), so no link between devices is measured", to_string(base.ranks)));

@@ -21,7 +21,7 @@ using Layer = std::vector<Assignment>;
 
 struct EachName {
   std::string name;
-  Node range;  // `gpus`, `hosts` or a list
+  Node range;  // a word such as `gpus`, numbers such as "1..n-2", or a list
 };
 
 struct Each {
@@ -83,6 +83,7 @@ struct Test {
   std::optional<Node> baseline;
   Each each;
   Requirements requirements;
+  std::optional<std::size_t> ranks;  // the only number of them that an imported schedule is for
   SourceLocation where;
 };
 

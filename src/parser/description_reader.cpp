@@ -7,11 +7,13 @@
 
 #include "parser/document.hpp"
 #include "parser/keys.hpp"
+#include "parser/msccl/reader.hpp"
 #include "parser/presets.hpp"
 #include "parser/results_reader.hpp"
 #include "parser/test_reader.hpp"
 #include "parser/transferbench/config.hpp"
 #include "parser/values.hpp"
+#include "parser/xml.hpp"
 
 namespace xferlab {
 namespace {
@@ -80,6 +82,7 @@ void read_tests(const Node& node, Description& description) {
 }
 
 Description read_document(const Source& source, const Topology& topology, std::vector<fs::path> chain) {
+  if (is_xml(*source)) return msccl::read_schedule(source);
   if (transferbench::is_config(*source)) return transferbench::read_config(source, topology);
   const Node root = parse_document(source);
   if (root.is_null()) throw InputError(root.where, "the description is empty; it needs 'tests'");

@@ -12,7 +12,7 @@ namespace xferlab {
 /// The text of a file or, failing that, of a preset.
 Source description_source(const std::string& what);
 
-/// YAML, JSON, or a TransferBench configuration, whose wildcards expand for `topology`.
+/// YAML, JSON, MSCCL XML, or a TransferBench configuration, whose wildcards expand for `topology`.
 Description read_description(const Source& source, const Topology& topology = {});
 
 /// Applies "key=value" texts, whose values are YAML, to every test.

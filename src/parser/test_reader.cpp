@@ -53,6 +53,8 @@ void read_each(MapReader& map, Each& each) {
   if (node == nullptr) return;
   if (!node->is_map()) throw InputError(node->where, "'each' must be a map such as {g: gpus}");
   each.names.clear();
+  if (node->keys.size() > limits::kNesting)
+    throw InputError(node->where, fmt::format("'each' is over the limit of {} names", limits::kNesting));
   for (std::size_t i = 0; i < node->keys.size(); ++i) {
     const Node& name = node->keys[i];
     const Node& range = node->items[i];
@@ -61,7 +63,8 @@ void read_each(MapReader& map, Each& each) {
       if (range.items.empty()) throw InputError(range.where, fmt::format("the list for '{}' is empty", name.text));
       for (const auto& item : range.items) read_text(item, "a single value");
     } else if (const auto& ranges = each_ranges();
-               std::ranges::find(ranges, folded(read_text(range, "gpus, hosts or a list"))) == ranges.end()) {
+               read_text(range, "gpus, ranks, 1..4 or a list").find("..") == std::string::npos &&
+               std::ranges::find(ranges, folded(range.text)) == ranges.end()) {
       throw InputError(range.where,
                        fmt::format("'each' cannot range over '{}'{}", range.text, suggestion(range.text, ranges)));
     }
@@ -91,7 +94,7 @@ std::vector<BufferSpec> read_buffers(const Node& node) {
       buffer.at = map.need("at");
       map.finish();
     }
-    if (!has_variable(buffer.at)) read_place(buffer.at);
+    if (!has_variable(buffer.at) && !folded(buffer.at.text).starts_with("rank")) read_place(buffer.at);
   }
   return buffers;
 }
@@ -151,6 +154,12 @@ void read_body(MapReader& map, Body& body) {
   const Layer own = read_layer(map, KeyScope::test);
   const Assignment* pattern = find_assignment(own, "pattern");
   if (pattern != nullptr) body.transfers.clear();
+  if (const Assignment* goal = find_assignment(own, "goal");
+      goal != nullptr && pattern != nullptr &&
+      keyword_value<Pattern>(goal->value.text).value_or(Pattern::none) != Pattern::none &&
+      keyword_value<Pattern>(goal->value.text) != keyword_value<Pattern>(pattern->value.text)) {
+    throw InputError(goal->value.where, "this 'goal' is not the 'pattern' beside it; a goal is for listed 'transfers'");
+  }
   body.settings = overlay(body.settings, own);
   if (const Node* buffers = map.find("buffers")) body.buffers = read_buffers(*buffers);
   if (const Node* rules = map.find("by_size")) body.by_size = keep_bounds(body.by_size, read_size_rules(*rules));

@@ -6,7 +6,8 @@
 
 namespace xferlab {
 
-// A description with a variant of plain transfers for each case that has any. It plans to the same queues.
+// A description with a variant of listed transfers for each case that has any, and a collective's goal.
+// It plans to the same queues.
 
 std::string converted_yaml(const PlannedRun& run);
 std::string converted_json(const PlannedRun& run);

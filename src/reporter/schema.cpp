@@ -105,9 +105,10 @@ Json joined(Json first, const Json& second) {
 
 std::string description_schema() {
   const Json ends = one_or_list(word());
-  const Json each{{"name", word()},
-                  {"each", map_of(any_of({{{"enum", each_ranges()}}, list_of(any_of({word(), flag()}))}))},
-                  {"distinct", flag()}};
+  const Json each{
+      {"name", word()},
+      {"each", map_of(any_of({{{"enum", each_ranges()}}, matching(R"(.\.\..)"), list_of(any_of({word(), flag()}))}))},
+      {"distinct", flag()}};
   const Json buffer =
       any_of({typed("string"), closed({{"at", typed("string")}, {"chunks", word()}, {"size", word()}})});
   const Json body{{"buffers", map_of(buffer)},

@@ -1,0 +1,58 @@
+#include "goal/aimed_case.hpp"
+
+#include <fmt/format.h>
+#include <numeric>
+
+#include "cases/listed.hpp"
+#include "model/text.hpp"
+
+namespace xferlab {
+namespace {
+
+/// The goal at the largest size that both its own chunks and `count` chunks of its input divide.
+Goal evenly_divided(Goal goal, std::size_t count, const SweepPoint& point) {
+  constexpr Bytes kAlignment = 64;
+  const Bytes element = is_reduction(goal.pattern) ? element_bytes(goal.dtype) : 1;
+  const std::size_t own = goal.sides[0].chunks;
+  const Bytes step = element * (count / std::gcd(count, own));  // of the goal's own chunk
+  const Bytes asked = point.settings.size / (goal.size / goal.chunk_bytes);
+  if (goal.chunk_bytes % step == 0) return goal;
+  if (asked < step) {
+    throw Unsupported(fmt::format("{} is too small to cut each of {} inputs into {} chunks",
+                                  format_size(point.settings.size), goal.ranks.size(), count));
+  }
+  const Bytes aligned = step * (kAlignment / element);
+  Case smaller = static_cast<const Case&>(point);
+  smaller.settings.size = goal.size / goal.chunk_bytes * (asked - asked % (asked >= aligned ? aligned : step));
+  Goal result = goal_of(smaller).value_or(goal);
+  result.notes.push_back(fmt::format("the size is rounded down, so that an input is {} equal chunks", count));
+  return result;
+}
+
+/// Its needs stay as they are, and its messages count chunks as the schedule does.
+Goal recut(Goal goal, std::size_t count, const SweepPoint& point) {
+  const auto [inputs, outputs] = std::pair(goal.sides[0].chunks, goal.sides[1].chunks);
+  if (count * outputs % inputs != 0) {
+    throw InputError(point.where,
+                     fmt::format("'in' has {}, which must be a multiple of the {} ranks for 'out' to have whole ones",
+                                 counted(count, "chunk"), inputs));
+  }
+  goal = evenly_divided(std::move(goal), count, point);
+  goal.chunk_bytes = goal.chunk_bytes * inputs / count;
+  goal.sides[0].chunks = count;
+  goal.sides[1].chunks = count * outputs / inputs;
+  return goal;
+}
+
+}  // namespace
+
+AimedCase aim_case(const SweepPoint& point, const Topology& topology) {
+  std::optional<Goal> goal = goal_of(point);
+  if (!goal || point.settings.goal == Pattern::none) return {complete_case(point, topology), std::move(goal)};
+  if (const auto count = input_chunks(point)) goal = recut(std::move(*goal), *count, point);
+  const auto& [in, out] = goal->sides;
+  const GoalFrame frame{goal->size, goal->chunk_bytes, {{{in.start, in.chunks}, {out.start, out.chunks}}}, goal->notes};
+  return {complete_case(point, topology, &frame), std::move(goal)};
+}
+
+}  // namespace xferlab
