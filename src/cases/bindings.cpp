@@ -89,22 +89,23 @@ std::vector<std::string> peer_sets(const Node& range, const Topology& topology) 
   return sets;
 }
 
-struct Numbers {
+struct NumberRange {
   std::int64_t first = 0;
   std::int64_t count = 0;
 };
 
 /// Of `ranks` or "1..n-2", which is empty if it ends before it starts. Nothing for any other range.
-std::optional<Numbers> range_numbers(const Node& range, const Bindings& outer) {
+std::optional<NumberRange> range_numbers(const Node& range, const Bindings& outer) {
   if (folded(range.text) == "ranks") {
     if (outer.ranks == 0) throw InputError(range.where, "'each' ranges over 'ranks' only in the transfers of a 'goal'");
-    return Numbers{0, static_cast<std::int64_t>(outer.ranks)};
+    return NumberRange{0, static_cast<std::int64_t>(outer.ranks)};
   }
   const std::string text = substitute_text(range, outer, Unbound::reject);
   const std::size_t dots = text.find("..");
   if (dots == std::string::npos) return std::nullopt;
   const std::int64_t first = calculate(text.substr(0, dots), outer, range.where);
-  return Numbers{first, std::max<std::int64_t>(0, calculate(text.substr(dots + 2), outer, range.where) - first + 1)};
+  return NumberRange{first,
+                     std::max<std::int64_t>(0, calculate(text.substr(dots + 2), outer, range.where) - first + 1)};
 }
 
 std::vector<std::string> range_values(const Node& range, const Bindings& outer, const Topology& topology) {
@@ -172,13 +173,17 @@ double combination_count(const Each& each, const Bindings& outer, const Topology
 
 std::vector<Bindings> combinations(const Each& each, const Bindings& outer, const Topology& topology) {
   std::vector<Bindings> result{outer};
-  for (const auto& [name, range] : each.names) {
+  for (const EachName& one : each.names) {
+    const auto is_used = [&one](const EachName& other) { return may_use(one.range, other.name); };
+    const bool varies = std::ranges::any_of(each.names, is_used);
+    std::vector<std::string> values;
     std::vector<Bindings> extended;
     for (const auto& partial : result) {
-      for (const auto& value : range_values(range, partial, topology)) {
+      if (varies || values.empty()) values = range_values(one.range, partial, topology);
+      for (const auto& value : values) {
         const auto has_value = [&value](const auto& pair) { return pair.second == value; };
         if (!each.distinct || std::ranges::none_of(partial, has_value))
-          extended.emplace_back(partial).names.emplace_back(name, value);
+          extended.emplace_back(partial).names.emplace_back(one.name, value);
       }
     }
     result = std::move(extended);

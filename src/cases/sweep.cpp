@@ -6,6 +6,7 @@
 #include <map>
 #include <set>
 
+#include "cases/census.hpp"
 #include "cases/placement.hpp"
 #include "model/limits.hpp"
 #include "parser/bounds.hpp"
@@ -101,6 +102,10 @@ void check_own_schedule(const SweepPoint& point) {
   if (is_pairwise(goal) || goal == Pattern::random)
     throw InputError(point.where, fmt::format("'{}' is not a collective, so it cannot be a goal", name_of(goal)));
   if (point.settings.matrix) throw InputError(point.where, "a 'goal' has equal chunks, so it takes no 'matrix'");
+  if (const std::size_t needs = pattern_transfers(point); needs > limits::kTransfers) {
+    throw InputError(point.where, fmt::format("the goal asks for {} chunks, which is over the limit of {}", needs,
+                                              limits::kTransfers));
+  }
   if (const auto wanted = point.source->ranks; wanted && wanted != point.ranks.size()) {
     throw InputError(point.where,
                      fmt::format("the schedule is for {} ranks, and 'ranks' gives {}", *wanted, point.ranks.size()));

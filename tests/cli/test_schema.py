@@ -20,6 +20,7 @@ class Schema(ProgramTest):
     def test_presets_examples_and_written_descriptions_validate(self):
         common = ("--machine", "mi300x", "--set", "size=1K", "--set", "iterations=1")
         self.xferlab("convert", "aa", *common, "-o", "converted.yaml")
+        self.xferlab("convert", ROOT / "tests/fuzz/corpus/description/msccl.xml", *common, "-o", "msccl.yaml")
         self.xferlab("tune", "ag", *common, "-o", "tuned.yaml")
         for path in [*(ROOT / "presets").iterdir(), *(ROOT / "configs").iterdir(), *self.folder.iterdir()]:
             with self.subTest(path.name):
@@ -31,6 +32,7 @@ class Schema(ProgramTest):
             {"sizee": 1},
             {"executor": "paralel"},
             {"size": "big"},
+            {"each": {"k": "rank"}},
             {"transfers": [{"to": "gpu0", "rounds": 2}]},
         ):
             self.assertFalse(self.validator.is_valid({"tests": [test]}), test)

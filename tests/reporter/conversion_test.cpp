@@ -50,4 +50,31 @@ TEST_CASE("a converted description plans to the same queues") {
     check_round_trip(random_description(seed, {{"host0"}, {"cpu"}}).test);
 }
 
+TEST_CASE("a converted collective keeps its goal, its size and its buffers") {
+  for (const std::string test :
+       {"pattern: [ag, aa, gather, broadcast, ring], root: 1, stride: 2, size: 4001, to_offset: 5, ranks: [3, 4@gpu1]",
+        "pattern: [reduce, reduce-scatter, all-reduce], algorithm: [direct, ring], engine: kernel, dtype: bf16, size: "
+        "9K",
+        "goal: broadcast, ranks: 2, size: 1000003, buffers: {tmp: {at: ranks, size: 1M}}, transfers: ["
+        "{from: in0, to: out1, size: 7}, {name: a, from: in0+7, to: tmp0+1, size: 999996},"
+        "{from: tmp0+1, to: out1+7, size: 999996, after: a, group: 0}]",
+        "goal: ag, ranks: 2, size: 8K, buffers: {in: {at: ranks, chunks: 4}}, transfers: ["
+        "{each: {r: ranks}, from: in$r, to: 'out${1 - r}.${4 * r}', group: 0},"
+        "{each: {r: ranks}, from: in$r.1..3, to: 'out${1 - r}.${4 * r + 1}'}]"}) {
+    check_round_trip(test);
+    const PlannedRun original = plan_test(test);
+    const PlannedRun converted = plan_run(describe(converted_yaml(original)), paper_topology(4));
+    const auto jobs = [](const PlannedRun& run) {
+      std::string text;
+      for (const auto& one : run.cases) {
+        if (one.info.status == Status::ok)
+          text += fmt::format("{} {} {} {}\n", name_of(one.settings.collective()), name_of(one.settings.dtype),
+                              one.info.size_bytes, one.info.ranks.value_or(0));
+      }
+      return text;
+    };
+    CHECK(jobs(converted) == jobs(original));
+  }
+}
+
 }  // namespace xferlab::testing
