@@ -1,6 +1,7 @@
 #include "goal/aimed_case.hpp"
 
 #include <fmt/format.h>
+#include <algorithm>
 #include <numeric>
 
 #include "cases/listed.hpp"
@@ -44,6 +45,23 @@ Goal recut(Goal goal, std::size_t count, const SweepPoint& point) {
   return goal;
 }
 
+/// An all-to-all that exchanges, and has no use for any output.
+bool works_in_place(const Goal& goal, const Schedule& schedule) {
+  const auto is_output = [&goal](const Buffer& buffer) {
+    return buffer.rank && buffer.name == goal.buffer(goal.output(*buffer.rank).buffer).name;
+  };
+  return goal.pattern == Pattern::all_to_all && std::ranges::any_of(schedule.transfers, &Transfer::exchange) &&
+         std::ranges::none_of(schedule.buffers, is_output);
+}
+
+void aim_at_inputs(Goal& goal) {
+  for (Need& need : goal.needs) {
+    const Span start = goal.input(Goal::rank_of(need.to));
+    need.to = {start.buffer, start.offset + need.to.offset - goal.sides[1].start};
+  }
+  goal.in_place = true;
+}
+
 }  // namespace
 
 AimedCase aim_case(const SweepPoint& point, const Topology& topology) {
@@ -52,7 +70,9 @@ AimedCase aim_case(const SweepPoint& point, const Topology& topology) {
   if (const auto count = input_chunks(point)) goal = recut(std::move(*goal), *count, point);
   const auto& [in, out] = goal->sides;
   const GoalFrame frame{goal->size, goal->chunk_bytes, {{{in.start, in.chunks}, {out.start, out.chunks}}}, goal->notes};
-  return {complete_case(point, topology, &frame), std::move(goal)};
+  Case whole = complete_case(point, topology, &frame);
+  if (works_in_place(*goal, whole.listed->schedule)) aim_at_inputs(*goal);
+  return {std::move(whole), std::move(goal)};
 }
 
 }  // namespace xferlab

@@ -37,9 +37,8 @@ bool outlives_conversion(const Bound& bound, bool has_goal) {
 bool keeps_goal(const PlannedCase& planned) {
   const Settings& settings = planned.settings;
   const Pattern pattern = settings.collective();
-  const bool in_place = settings.pattern != Pattern::none && settings.executor.kind == ExecutorKind::swap;
   return pattern != Pattern::none && pattern != Pattern::random && !is_pairwise(pattern) && !settings.matrix &&
-         !in_place && blocks_of(settings).count <= 1 && settings.repeat == 1;
+         blocks_of(settings).count <= 1 && settings.repeat == 1;
 }
 
 std::optional<Goal> kept_goal(const PlannedCase& planned) {

@@ -44,9 +44,11 @@ class Schedules(ProgramTest):
         self.assertEqual(len(rows), 12)
         for own, built_in in zip(rows[::2], rows[1::2], strict=True):
             self.assertEqual(own["baseline"], built_in["case_id"])
-            for column in ("ranks", "size_bytes", "moved_bytes", "time_us", "algbw_gb_per_s", "busbw_gb_per_s"):
+            for column in ("ranks", "size_bytes", "moved_bytes"):
                 self.assertEqual(own[column], built_in[column], column)
-                self.assertIsNotNone(own[column])
+            for column in ("algbw_gb_per_s", "busbw_gb_per_s"):
+                self.assertAlmostEqual(own[column] * own["time_us"], built_in[column] * built_in["time_us"], 3)
+            self.assertAlmostEqual(own["speedup"], 1, delta=0.1)
             self.assertNotIn("nothing without", own["note"])
 
     def test_saved_results_keep_the_bus_rate(self):
@@ -78,6 +80,12 @@ class Schedules(ProgramTest):
         halves = DIRECT | {"size": 512}, DIRECT | {"size": 512, "from": "in$r+512", "to": "out$p.$r+512"}
         self.valid_rows(gather(*halves), "--set", "size=3K")
         self.assertIn("out1+1KiB would hold what it held", self.refusal(gather(*halves), "--set", "size=6K"))
+
+    def test_exchanges_make_an_all_to_all_in_place(self):
+        pairs = {"each": {"r": "ranks", "p": "r+1..n-1"}, "exchange": ["in$r.$p", "in$p.$r"]}
+        self.valid_rows(gather(pairs, goal="all-to-all", from_offset=64))
+        twice = gather(pairs | {"name": "all"}, {"exchange": ["in0.1", "in1.0"], "after": "all"}, goal="all-to-all")
+        self.assertIn("in1.0 would hold the first contents of in1.0, and should hold in0.1", self.refusal(twice))
 
     def test_ranks_on_one_device_keep_their_own_queues(self):
         [case] = self.document("plan", self.write("d.yaml", gather(DIRECT, executor="b2b")))["cases"]
