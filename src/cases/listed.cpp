@@ -131,6 +131,7 @@ class ListReader {
     transfer.to = spans(to, frame_ == nullptr || sets("to_offset") ? settings.to_offset : 0, transfer, "to");
     transfer.group =
         spec.group ? read_count(substitute(*spec.group, bindings), 0) : issuing_rank(result_, transfer, settings.by);
+    if (spec.step) transfer.step = read_count(substitute(*spec.step, bindings), 0);
     for (const auto& name : spec.after) {
       waits_.emplace_back(result_.transfers.size(), Node::scalar(substitute_name(name, bindings), name.where));
     }

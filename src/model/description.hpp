@@ -43,6 +43,7 @@ struct TransferSpec {
   std::vector<Node> exchange;
   std::vector<Node> after;
   std::optional<Node> group;
+  std::optional<Node> step;
   Each each;
   Layer settings;
   bool keeps_size = false;  // against --set, as a size written in a TransferBench line does

@@ -111,6 +111,7 @@ TransferSpec read_transfer(const Node& node) {
   transfer.exchange = words(map, "exchange", kEndpoint);
   transfer.after = words(map, "after", "the name of a transfer");
   transfer.group = optional_word(map, "group", "a whole number");
+  transfer.step = optional_word(map, "step", "a whole number");
   read_each(map, transfer.each);
   transfer.settings = read_layer(map, KeyScope::transfer);
   map.finish(home_of_key);

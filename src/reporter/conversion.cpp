@@ -21,7 +21,8 @@ Json unwrapped(Json list) { return list.size() == 1 ? list.front() : list; }
 
 /// A plain setting of the whole test, and not one that the transfers now spell out.
 bool outlives_conversion(const Key& key) {
-  return key.scope == KeyScope::test && key.role != Role::work && key.name != "algorithm" && !key.in_place &&
+  const bool shapes_transfers = key.name == "algorithm" || key.name == "group_size" || key.name == "chunk_size";
+  return key.scope == KeyScope::test && key.role != Role::work && !shapes_transfers && !key.in_place &&
          key.type != KeyType::fit && key.type != KeyType::expect;
 }
 
@@ -195,6 +196,7 @@ class CaseWriter {
     if (carrier.ways) object["ways"] = *carrier.ways;
     if (carrier.queues) object["queues"] = *carrier.queues;
     if (carrier.group != (goal_ ? issuing_rank(*dispatch_, transfer, by) : 0)) object["group"] = carrier.group;
+    if (transfer.step != 0) object["step"] = transfer.step;
     return object;
   }
 

@@ -48,6 +48,7 @@ Json transfer_json(const TransferSpec& transfer) {
     for (const auto& end : *ends) (ends->size() == 1 ? object[key] : object[key].emplace_back()) = end.text;
   }
   add_optional("group", transfer.group, object);
+  add_optional("step", transfer.step, object);
   add_layer(transfer.settings, object);
   return object;
 }

@@ -127,9 +127,13 @@ std::string description_schema() {
                         {"defaults", level(Json::object(), KeyScope::test)},
                         {"tests", list_of(reference("test"))}}));
   schema["patternProperties"]["^x[-_]"] = true;
-  schema["definitions"]["transfer"] = level(
-      joined(each, {{"from", ends}, {"to", ends}, {"exchange", list_of(word())}, {"after", ends}, {"group", word()}}),
-      KeyScope::transfer);
+  schema["definitions"]["transfer"] = level(joined(each, {{"from", ends},
+                                                          {"to", ends},
+                                                          {"exchange", list_of(word())},
+                                                          {"after", ends},
+                                                          {"group", word()},
+                                                          {"step", word()}}),
+                                            KeyScope::transfer);
   schema["definitions"]["test"] =
       level(joined(joined(each, body), {{"variants", variants}, {"baseline", word()}, {"requires", requirements}}),
             KeyScope::test);

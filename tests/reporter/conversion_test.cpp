@@ -53,7 +53,8 @@ TEST_CASE("a converted description plans to the same queues") {
 TEST_CASE("a converted collective keeps its goal, its size and its buffers") {
   for (const std::string test :
        {"pattern: [ag, aa, gather, broadcast, ring], root: 1, stride: 2, size: 4001, to_offset: 5, ranks: [3, 4@gpu1]",
-        "pattern: [reduce, reduce-scatter, all-reduce], algorithm: [direct, ring], engine: kernel, dtype: bf16, size: "
+        "pattern: [reduce, reduce-scatter, all-reduce], algorithm: [direct, ring, hierarchical], engine: [kernel, "
+        "dma], dtype: bf16, size: "
         "9K",
         "goal: broadcast, ranks: 2, size: 1000003, buffers: {tmp: {at: ranks, size: 1M}}, transfers: ["
         "{from: in0, to: out1, size: 7}, {name: a, from: in0+7, to: tmp0+1, size: 999996},"
