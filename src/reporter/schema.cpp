@@ -105,9 +105,10 @@ Json joined(Json first, const Json& second) {
 
 std::string description_schema() {
   const Json ends = one_or_list(word());
-  const Json each{{"name", word()},
-                  {"each", map_of(any_of({{{"enum", each_ranges()}}, list_of(any_of({word(), flag()}))}))},
-                  {"distinct", flag()}};
+  const Json each{
+      {"name", word()},
+      {"each", map_of(any_of({{{"enum", each_ranges()}}, matching(R"(.\.\..)"), list_of(any_of({word(), flag()}))}))},
+      {"distinct", flag()}};
   const Json buffer =
       any_of({typed("string"), closed({{"at", typed("string")}, {"chunks", word()}, {"size", word()}})});
   const Json body{{"buffers", map_of(buffer)},
@@ -126,9 +127,13 @@ std::string description_schema() {
                         {"defaults", level(Json::object(), KeyScope::test)},
                         {"tests", list_of(reference("test"))}}));
   schema["patternProperties"]["^x[-_]"] = true;
-  schema["definitions"]["transfer"] = level(
-      joined(each, {{"from", ends}, {"to", ends}, {"exchange", list_of(word())}, {"after", ends}, {"group", word()}}),
-      KeyScope::transfer);
+  schema["definitions"]["transfer"] = level(joined(each, {{"from", ends},
+                                                          {"to", ends},
+                                                          {"exchange", list_of(word())},
+                                                          {"after", ends},
+                                                          {"group", word()},
+                                                          {"step", word()}}),
+                                            KeyScope::transfer);
   schema["definitions"]["test"] =
       level(joined(joined(each, body), {{"variants", variants}, {"baseline", word()}, {"requires", requirements}}),
             KeyScope::test);
