@@ -30,6 +30,7 @@ std::string peer_class(const CaseInfo& info) {
 bool has_like_transfers(const CaseResult& result) {
   const Traits& traits = result.info.traits;
   const bool at_once = traits.pattern != Pattern::none && traits.pattern != Pattern::ping_pong &&
+                       !traits.own_schedule &&
                        (traits.pattern == Pattern::ring || traits.algorithm == Algorithm::direct);
   const auto& transfers = result.transfers;
   return at_once && traits.link != LinkClass::mixed && transfers.size() > 1 &&

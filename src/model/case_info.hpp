@@ -63,7 +63,8 @@ struct Way {
 
 /// What statistics and verdicts need to know of a case, as values. Its columns are only for showing.
 struct Traits {
-  Pattern pattern{};
+  Pattern pattern{};          // or the goal
+  bool own_schedule = false;  // so that `algorithm` says nothing
   Algorithm algorithm{};
   CacheState cache{};
   LinkClass link{};

@@ -28,6 +28,8 @@ class InputError : public std::runtime_error {
  public:
   explicit InputError(const std::string& cause);
   InputError(const SourceLocation& where, const std::string& cause);
+  InputError(const InputError& first, const InputError& second)
+      : std::runtime_error(std::string(first.what()) + '\n' + second.what()) {}
 };
 
 /// The case is well formed, but this machine or engine cannot run it as written.

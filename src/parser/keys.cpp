@@ -235,19 +235,22 @@ std::span<const StructureKey> structure_keys() {
       {"extends", "top", "a preset or a file whose tests are inherited"},
       {"name", "test, transfer", "for reports, --only and 'after'"},
       {"transfers", "test", "a list of transfers that run at once; instead of 'pattern'"},
-      {"buffers", "test", "named buffers, as in {bounce: {at: host0, chunks: 2}}"},
+      {"buffers", "test",
+       "named buffers, as in {bounce: {at: host0, chunks: 2}}; with a goal, 'at: ranks' gives each one"},
       {"variants", "test", "named sets of settings, each a case"},
       {"baseline", "test", "the variant that speed-ups are relative to"},
       {"by_size", "test", "settings by size, as in [{up_to: 64KiB, executor: b2b}, {executor: parallel}]"},
       {"requires", "test", "skip the test unless the machine has this, as in {gpus: 2}"},
       {"each", "test, transfer",
-       "names over gpus, hosts, nics, nodes, devices, peer_sets or a list: {g: gpus} binds $g"},
+       "names over gpus, hosts, nics, nodes, devices, peer_sets, ranks, 1..n-2 or a list: {g: gpus} binds $g"},
       {"distinct", "test, transfer", "leave out combinations of 'each' with two equal values"},
-      {"from", "transfer", "gpu0, host0:pageable, node1/gpu0, nic0, bounce, bounce.1, bounce+4KiB, or a list to sum"},
+      {"from", "transfer",
+       "gpu0, host0:pageable, node1/gpu0, nic0, bounce, bounce.1, bounce.0..3, bounce+4KiB, or a list to sum"},
       {"to", "transfer", "the same; a list gets a copy each"},
       {"exchange", "transfer", "two ends that trade contents; instead of 'from' and 'to'"},
       {"after", "transfer", "the transfers that must finish first"},
       {"group", "transfer", "a number; different groups never share a queue"},
+      {"step", "transfer", "a number; a group's transfers of the next step go behind these, in the same queues"},
   });
   return kKeys;
 }
@@ -261,7 +264,7 @@ std::string home_of_key(std::string_view name) {
 }
 
 const std::vector<std::string>& each_ranges() {
-  static const std::vector<std::string> kRanges{"gpus", "hosts", "nics", "nodes", "devices", "peer_sets"};
+  static const std::vector<std::string> kRanges{"gpus", "hosts", "nics", "nodes", "devices", "peer_sets", "ranks"};
   return kRanges;
 }
 

@@ -131,6 +131,10 @@ std::optional<Place> one_place(const std::string& places) {
 Traits read_traits(MapReader& map, const CaseInfo& info) {
   Traits traits;
   traits.pattern = keyword<Pattern>(map, "pattern").value_or(Pattern::none);
+  if (const Pattern goal = keyword<Pattern>(map, "goal").value_or(Pattern::none); goal != Pattern::none) {
+    traits.pattern = goal;
+    traits.own_schedule = true;
+  }
   traits.algorithm = keyword<Algorithm>(map, "algorithm").value_or(Algorithm::direct);
   traits.cache = keyword<CacheState>(map, "cache").value_or(CacheState::hot);
   traits.link = keyword<LinkClass>(map, "link").value_or(LinkClass::none);

@@ -129,7 +129,7 @@ CaseInfo label_case(const Case& point, const Dispatch& dispatch, const Notes& no
   const Schedule& schedule = dispatch;
   CaseInfo info;
   const bool own_sizes =
-      (point.settings.pattern == Pattern::none || point.settings.matrix) && !schedule.transfers.empty();
+      (point.settings.collective() == Pattern::none || point.settings.matrix) && !schedule.transfers.empty();
   info.id = point.id(own_sizes ? schedule.size : point.settings.size);
   info.test = point.test;
   info.variant = point.variant;
@@ -159,7 +159,8 @@ CaseInfo label_case(const Case& point, const Dispatch& dispatch, const Notes& no
   columns.insert(columns.end(), {{"link", name_of(link)}, {"block_count", blocks}});
   if (blocks_of(point.settings).count > 1 || blocks != Value(std::uint64_t{1})) info.swept.emplace_back("block_count");
   const Settings& settings = point.settings;
-  info.traits = {.pattern = settings.pattern,
+  info.traits = {.pattern = settings.collective(),
+                 .own_schedule = settings.goal != Pattern::none,
                  .algorithm = settings.algorithm,
                  .cache = settings.cache,
                  .link = link,

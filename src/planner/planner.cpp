@@ -7,9 +7,9 @@
 #include <set>
 
 #include "cases/census.hpp"
-#include "cases/listed.hpp"
 #include "cases/omissions.hpp"
 #include "fabric/traffic.hpp"
+#include "goal/aimed_case.hpp"
 #include "planner/labels.hpp"
 #include "planner/notes.hpp"
 #include "program/capacity.hpp"
@@ -37,8 +37,9 @@ PlannedCase plan_case(const SweepPoint& swept, const Fabric& fabric) {
   Status status = Status::ok;
   std::string reason;
   try {
-    point = complete_case(swept, topology);
-    auto schedule = std::make_shared<const Schedule>(make_schedule(point, goal_of(point)));
+    auto [whole, goal] = aim_case(swept, topology);
+    point = std::move(whole);
+    auto schedule = std::make_shared<const Schedule>(make_schedule(point, std::exchange(goal, std::nullopt)));
     dispatch = make_dispatch(std::move(schedule), point, topology);
     Runnable runnable = make_program(dispatch, point.settings, topology);
     require_broadcasts(point, runnable.program);

@@ -22,7 +22,7 @@ struct Table {
 std::string collective_name(const CaseResult& result, const Summary& summary) {
   if (result.phases) return "P2pCopyLatencyMap";
   const Pattern pattern = result.info.traits.pattern;
-  const bool direct = result.info.traits.algorithm == Algorithm::direct;
+  const bool direct = result.info.traits.algorithm == Algorithm::direct && !result.info.traits.own_schedule;
   if (!direct || !summary.algbw_gb_per_s || result.info.ranks < 2 ||
       (pattern != Pattern::all_gather && pattern != Pattern::all_to_all))
     return {};

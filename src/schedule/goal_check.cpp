@@ -59,7 +59,10 @@ class GoalCheck {
     std::optional<std::string> found;
     contents_.of(*to).read(start, start + need.bytes, [&](Bytes begin, Bytes /*end*/, const Contents::State& state) {
       if (found || state.content == wanted) return;
-      found = explain(need, state.writer ? "the first contents of " + sum_text(names(state.content.terms, begin))
+      Need rest = need;  // from the first wrong byte, since a schedule may have finer chunks
+      rest.from.offset += begin - start;
+      rest.to.offset += begin - start;
+      found = explain(rest, state.writer ? "the first contents of " + sum_text(names(state.content.terms, begin))
                                          : "what it held before");
       if (state.writer && need.summed) *found += difference(state.content.terms, wanted.terms, begin);
     });

@@ -1,6 +1,5 @@
 #include "schedule/schedule_maker.hpp"
 
-#include <unordered_map>
 #include "schedule/algorithms.hpp"
 #include "schedule/blocks.hpp"
 #include "schedule/contents.hpp"
@@ -11,11 +10,17 @@
 namespace xferlab {
 namespace {
 
-void give_buffers_their_ranks(const Goal& goal, Schedule& schedule) {
-  std::unordered_map<std::string, std::size_t> ranks;
-  for (BufferId id = 0; id < 2 * goal.ranks.size(); ++id) ranks[goal.buffer(id).name] = Goal::rank_of({id});
-  for (Buffer& buffer : schedule.buffers) {
-    if (const auto found = ranks.find(buffer.name); found != ranks.end()) buffer.rank = found->second;
+/// A wrong destination is a race and a missed goal at once, and either may be the clearer.
+void require_no_race(const Goal& goal, const Schedule& schedule, const SourceLocation& where) {
+  try {
+    check_accesses(schedule);
+  } catch (const InputError& race) {
+    try {
+      require_goal(goal, schedule, where);
+    } catch (const InputError& miss) {
+      throw InputError(race, miss);
+    }
+    throw;
   }
 }
 
@@ -27,10 +32,9 @@ Schedule make_schedule(const Case& point, const std::optional<Goal>& goal) {
   if (schedule.transfers.empty()) throw Unsupported("'each' with 'distinct' leaves no transfer on this machine");
   schedule.numbers.type = point.settings.dtype;
   if (goal && point.listed) {
-    give_buffers_their_ranks(*goal, schedule);
     // What a schedule leaves behind is defined only once it is in order, and free of races.
     sort_transfers(schedule);
-    check_accesses(schedule);
+    require_no_race(*goal, schedule, point.where);
   }
   if (goal) require_goal(*goal, schedule, point.where);
   expand_blocks(schedule, point);
