@@ -7,3 +7,14 @@ tests:
     fit: {host: 512MiB}     # keeps a run on CPUs short
     executor: [parallel, broadcast, b2b]
     prelaunch: [false, true]
+
+  # Where copy engines cannot be fed directly, these are faster than any of the six.
+  - name: all-gather-fused
+    requires: {engine: kernel, without: sdma}
+    pattern: all-gather
+    ranks: all
+    size: 1KiB..2GiB
+    fit: true
+    variants:
+      graph: {engine: dma, executor: b2b, graph: true}
+      kernel: {engine: kernel, executor: broadcast, prelaunch: [false, true]}

@@ -49,6 +49,15 @@ tests:
     executor: [parallel, b2b]
     prelaunch: [false, true]
 
+  - name: graphs
+    requires: {gpus: 1, engine: dma}
+    engine: dma
+    graph: true
+    pattern: all-to-all
+    ranks: [2@gpu0, 4@gpu0, 7@gpu0]
+    size: 28KiB
+    executor: [parallel, b2b]
+
   - name: kernels
     requires: {gpus: 1, engine: kernel}
     engine: kernel

@@ -63,12 +63,23 @@ class Spinning {
   virtual void rest() = 0;
 };
 
-/// Queues that start and await their work without the host.
+/// Queues that a GPU's clock can time. The times are those of the last run, and need them idle.
 class SelfTimed {
  public:
   virtual ~SelfTimed() = default;
-  /// Of the last run. Needs them idle.
+  /// Whether they were set up for it.
+  [[nodiscard]] virtual bool keeps_time() const { return true; }
+  /// The longest that any one GPU took.
   virtual Micros device_time() = 0;
+  /// From its GPU's start to the end of one queue, if that is known.
+  virtual std::optional<Micros> queue_time(QueueId /*queue*/) { return std::nullopt; }
+};
+
+/// Queues that must be told each run's number before the clock starts.
+class Rearmed {
+ public:
+  virtual ~Rearmed() = default;
+  virtual void rearm(Epoch epoch) = 0;
 };
 
 class Rehearsable {

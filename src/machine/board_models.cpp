@@ -26,7 +26,8 @@ constexpr Figures kRuntimeFigures{
     {&Costs::stream_latency_us, 1.5}, {&Costs::upload_us, 2.9},        {&Costs::copy_us, 2.2},
     {&Costs::batch_copy_us, 0.03},    {&Costs::pageable_gb_per_s, 10}, {&Costs::launch_us, 4.2},
     {&Costs::kernel_start_us, 2.8},   {&Costs::kernel_signal_us, 1.1}, {&Costs::kernel_copy_us, 1.2},
-    {&Costs::block_gb_per_s, 48},     {&Costs::thread_gb_per_s, 9},    {&Costs::thread_us, 0.2}};
+    {&Costs::block_gb_per_s, 48},     {&Costs::thread_gb_per_s, 9},    {&Costs::thread_us, 0.2},
+    {&Costs::graph_launch_us, 2.5},   {&Costs::graph_branch_us, 0.76}, {&Costs::graph_copy_us, 1.1}};
 
 constexpr Figures kGuesses{
     {&Costs::store_us, 2.0},       {&Costs::store_gb_per_s, 0.008},      {&Costs::host_memory_gb_per_s, 300},

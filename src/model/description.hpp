@@ -74,6 +74,7 @@ struct Requirements {
   std::size_t hosts = 0;
   std::size_t nodes = 0;
   EngineKind engine;
+  EngineKind without = {};  // the test is for machines that lack this one
 };
 
 struct Test {

@@ -162,8 +162,12 @@ struct Program : Dispatch {
   std::vector<Submission> submissions;  // a signal's writer comes before those that wait for it
   EngineOptions options;
   std::optional<Share> share;  // if this is only one node's part
+  ClockChoice clock{};
 
   [[nodiscard]] bool is_here(Device device) const { return !share || device.node == share->node; }
+  [[nodiscard]] bool is_gate(const Command& command) const {
+    return command.op == Op::wait && signals[command.signal].role == SignalRole::gate;
+  }
 };
 
 /// Where a program's buffers and signals start.

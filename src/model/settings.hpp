@@ -197,6 +197,12 @@ constexpr auto keywords(CacheState /*tag*/) {
   return std::array{Keyword{CacheState::hot, "hot"}, Keyword{CacheState::cold, "cold"}};
 }
 
+enum class ClockChoice : std::uint8_t { automatic, host, gpu };
+constexpr auto keywords(ClockChoice /*tag*/) {
+  using enum ClockChoice;
+  return std::array{Keyword{automatic, "auto"}, Keyword{host, "host"}, Keyword{gpu, "gpu"}};
+}
+
 // Each key is a member of one of the next three, and that is what says whether two cases do the same job.
 
 /// What is moved.
@@ -246,6 +252,7 @@ struct Measurement {
   bool per_transfer = false;
   LoadKind load{};
   CacheState cache{};
+  ClockChoice clock{};
   std::size_t iterations = 0;
   std::size_t warmup = 0;
   std::size_t rounds = 0;
@@ -257,7 +264,10 @@ struct Measurement {
 };
 
 /// One value for every key. Defaults come from the table of keys.
-struct Settings : Work, Method, Measurement {};
+struct Settings : Work, Method, Measurement {
+  /// Whether queues are filled behind a gate. A GPU's clock would otherwise time the host's filling of them.
+  [[nodiscard]] bool gated() const { return prelaunch || clock == ClockChoice::gpu; }
+};
 
 /// A cell of a report. std::monostate is an empty one.
 using Value = std::variant<std::monostate, bool, std::uint64_t, double, std::string>;

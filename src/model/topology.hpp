@@ -24,6 +24,7 @@ struct Capabilities {
   bool broadcasts_fills = true;
   bool reads = false;
   bool timestamps = false;
+  bool gpu_clock = false;               // it can time a whole run
   std::optional<Bytes> swap_alignment;  // none: no swap
   bool waits = true;                    // for signals between queues, and for gates
   bool gates = true;

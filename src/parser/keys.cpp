@@ -153,6 +153,11 @@ std::vector<Key> timing_keys() {
       keyword_key({"cache", test, "hot", "cold empties the caches before each timed run"}, &M::cache)
           .with(&Key::given)
           .with(&Key::telling),
+      keyword_key(
+          {"clock", test, "auto", "whose clock takes the time; gpu leaves out the launch and the signal of the end"},
+          &M::clock)
+          .with(&Key::given)
+          .with(&Key::telling),
       number_key({"iterations", test, "20", "timed runs in a round"}, &M::iterations, read_from_one),
       number_key({"warmup", test, "5", "untimed runs before them"}, &M::warmup, read_from_zero),
       number_key({"rounds", test, "3", "rounds, each with fresh buffers and queues"}, &M::rounds, read_from_one),
@@ -288,6 +293,7 @@ std::string setting_column(std::string_view key) {
   for (const auto* own : {"size", "ranks", "executor", "engine", "prelaunch", "multi_signal"}) {
     if (key == own) return {};
   }
+  if (key == "clock") return "asked_clock";                   // "clock" is the one that was used
   return std::string(key == "rounds" ? "round_count" : key);  // in results, "rounds" holds the samples
 }
 

@@ -199,6 +199,7 @@ Requirements read_requirements(const Node& node) {
   if (const Node* hosts = map.find("hosts")) requirements.hosts = read_count(*hosts, 0);
   if (const Node* nodes = map.find("nodes")) requirements.nodes = read_count(*nodes, 0);
   if (const Node* engine = map.find("engine")) requirements.engine = read_engine(*engine);
+  if (const Node* engine = map.find("without")) requirements.without = read_engine(*engine);
   map.finish();
   return requirements;
 }

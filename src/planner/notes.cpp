@@ -27,7 +27,7 @@ void note_idle_settings(const Case& point, const Dispatch& dispatch, Notes& note
   const auto any = [&dispatch](const auto& test) {
     return std::ranges::any_of(dispatch.bookings, test, &Booking::carrier);
   };
-  note(settings.multi_signal && !settings.prelaunch, "multi_signal does nothing without prelaunch");
+  note(settings.multi_signal && !settings.gated(), "multi_signal does nothing without prelaunch");
   note(settings.bidirectional && settings.collective() != Pattern::p2p, "bidirectional does nothing except in p2p");
   const bool has_algorithm = is_set(*find_key("algorithm"), settings);
   const bool has_goal = settings.goal != Pattern::none;

@@ -62,6 +62,8 @@ PlannedCase plan_case(const SweepPoint& swept, const Fabric& fabric) {
 }
 
 std::optional<std::string> unmet_requirement(const Requirements& needs, const Topology& topology) {
+  if (needs.without && topology.offers(needs.without))
+    return "it is for machines without engine " + name_of(needs.without);
   const char* owner = topology.nodes.empty() ? "machine" : "job";
   const auto lack = [owner](std::size_t needed, std::size_t there, const char* noun) {
     return fmt::format("it requires {}, and this {} has {}", counted(needed, noun), owner, there);

@@ -29,8 +29,7 @@ std::size_t gated_limit(const Program& program, const Queue& queue, const Capabi
 }
 
 void require_room_behind_gate(const Program& program, const Queue& queue, const Capabilities& can) {
-  const Command& first = queue.commands.front();
-  if (first.op != Op::wait || program.signals[first.signal].role != SignalRole::gate) return;
+  if (!program.is_gate(queue.commands.front())) return;
   if (const std::size_t limit = gated_limit(program, queue, can); queue.commands.size() > limit) {
     throw Unsupported(
         fmt::format("{} commands behind a gate are more than the {} that a queue of engine {} of {} can hold; lower "

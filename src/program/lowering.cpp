@@ -121,7 +121,7 @@ class Lowering {
     Queue& queue = program_->queues[id];
     std::vector<Command> out;
     out.reserve(queue.commands.size() + 1);
-    if (settings_->prelaunch || offers_->of(queue.device, queue.engine).always_gated)
+    if (settings_->gated() || offers_->of(queue.device, queue.engine).always_gated)
       out.push_back(Command::on_signal(Op::wait, gate()));
     std::set<SignalId> seen;
     std::size_t drained = 0;  // the commands before this one are behind a barrier

@@ -48,7 +48,7 @@ std::vector<Queue> bare_queues(const Dispatch& dispatch, Offers& offers) {
 Runnable make_program(const Dispatch& dispatch, const Settings& settings, const Topology& topology) {
   Offers offers(topology, settings);
   require_supported_transfers(dispatch, offers);
-  Runnable made{{dispatch, {}, bare_queues(dispatch, offers), {}, settings.options, {}}};
+  Runnable made{{dispatch, {}, bare_queues(dispatch, offers), {}, settings.options, {}, settings.clock}};
   Program& program = made.program;
   for (const EngineKind engine : all_engines()) engine->complete(dispatch, settings, program.queues);
   lower(program, offers);

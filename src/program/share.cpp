@@ -13,6 +13,7 @@ class Divider {
   Divider(const Program& whole, std::size_t node) : whole_(&whole), transfer_ids_(whole.transfers().size()) {
     share_.node = node;
     part_.options = whole.options;
+    part_.clock = whole.clock;
     part_.bookings = whole.bookings;
   }
 

@@ -125,15 +125,15 @@ void TransferCheck::check_reach(const Place& place) const {
   if (carrier.engine->crosses_nodes) return;
   // A runtime may copy these on the calling thread, which would then wait for a gate that it is itself to open.
   const bool may_block = place.memory == MemoryKind::pageable || place.memory == MemoryKind::managed;
-  require(!(may_block && method.prelaunch && can.pageable_memory), "cannot prelaunch a copy of {} memory",
-          name_of(place.memory));
+  require(!(may_block && gated && can.pageable_memory), "cannot {} a copy of {} memory",
+          method.prelaunch ? "prelaunch" : "take the GPU's time of", name_of(place.memory));
   if (by.is_host()) {
     require(place.device.is_host() || place.memory == MemoryKind::managed, "cannot reach the memory of {}",
             to_string(place.device));
   } else if (place.memory == MemoryKind::pageable) {
     require(can.pageable_memory, "cannot reach pageable memory");
   } else if (place.device.is_gpu() && place.device != by) {
-    require(topology.gpu_info(by).link_to(place.device) != nullptr || (can.stages && !method.prelaunch),
+    require(topology.gpu_info(by).link_to(place.device) != nullptr || (can.stages && !gated),
             "has no peer access to {}", to_string(place.device));
   }
 }
@@ -157,6 +157,8 @@ void require_supported_transfers(const Dispatch& dispatch, Offers& offers) {
   const Settings& settings = offers.settings;
   if (!topology.nodes.empty() && (settings.load != LoadKind::none || settings.phases))
     throw Unsupported("load and phases measure one machine; with --fleet they run on each");
+  if (settings.phases && settings.clock == ClockChoice::gpu)
+    throw Unsupported("phases are parts of the host's time, so they cannot go with clock gpu");
   for (const auto& buffer : dispatch.buffers()) {
     require_device(buffer.place.device, topology);
     require_memory_kind(buffer.place, topology.node_of(buffer.place.device));
@@ -174,7 +176,9 @@ void require_supported_transfers(const Dispatch& dispatch, Offers& offers) {
       require_device(carrier.by, topology);
       can = &offers.of(carrier.by, carrier.engine);
     }
-    const TransferCheck check{dispatch, id, dispatch.transfers()[id], carrier, *can, settings, topology};
+    const TransferCheck check{dispatch, id,       dispatch.transfers()[id], carrier, *can,
+                              settings, topology, settings.gated()};
+    check.require(can->gpu_clock || settings.clock != ClockChoice::gpu, "cannot be timed by a GPU's clock");
     check.check_shape();
     check.check_nodes();
     check.check_carrier();

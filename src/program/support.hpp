@@ -18,6 +18,7 @@ class TransferCheck {
   const Capabilities& can;
   const Method& method;
   const Topology& topology;
+  bool gated = false;
 
   /// `lack` follows "engine E of D".
   template <class... Args>

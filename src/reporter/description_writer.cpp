@@ -79,6 +79,7 @@ Json test_json(const Test& test) {
   if (needs.hosts != 0) object["requires"]["hosts"] = needs.hosts;
   if (needs.nodes != 0) object["requires"]["nodes"] = needs.nodes;
   if (needs.engine) object["requires"]["engine"] = name_of(needs.engine);
+  if (needs.without) object["requires"]["without"] = name_of(needs.without);
   add_each(test.each, object);
   add_body(test.body, object);
   for (const auto& variant : test.variants) add_body(variant.body, object["variants"][variant.name] = Json::object());

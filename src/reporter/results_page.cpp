@@ -8,6 +8,7 @@
 #include <map>
 
 #include "parser/keys.hpp"
+#include "reporter/fastest.hpp"
 #include "reporter/fleet_sections.hpp"
 #include "reporter/formats.hpp"
 #include "reporter/results_figures.hpp"
@@ -37,7 +38,7 @@ bool is_echo(const std::string& name) {
 bool any_sets(Rows rows, std::string_view key) {
   const Value usual = find_key(key)->show(default_settings());
   return std::ranges::any_of(rows, [&](const Row& row) {
-    const Value value = row.result->info.column(key);
+    const Value value = row.result->info.column(setting_column(key));
     return value != Value() && value != usual;
   });
 }
@@ -68,7 +69,8 @@ std::vector<Column> label_columns(Rows rows) {
   }
   // These change what a figure means, so they are shown even where they are not swept.
   for (const Key& key : all_keys()) {
-    if (key.telling && std::ranges::count(swept, key.name) == 0 && any_sets(rows, key.name)) add(std::string(key.name));
+    if (key.telling && std::ranges::count(swept, setting_column(key.name)) == 0 && any_sets(rows, key.name))
+      add(std::string(key.name));
   }
 
   for (const auto& name : swept) {
@@ -238,6 +240,42 @@ Section test_section(Rows rows, Format format, const ReportOptions& options) {
   return section;
 }
 
+std::vector<Row> with_fields(std::vector<Row> rows, bool simulated) {
+  for (auto& row : rows) {
+    row.fields = row_fields(row, simulated);
+    std::erase_if(row.fields, [](const Field& field) { return field.value == Value(); });
+    row.fields.shrink_to_fit();
+  }
+  return rows;
+}
+
+Section fastest_section(std::vector<Row> rows, const ReportOptions& options) {
+  // These come from several tests, whose baselines and bounds differ.
+  for (auto& row : rows)
+    std::erase_if(row.fields, [](const Field& field) { return field.name == "speedup" || field.name == "variant"; });
+  Section section = test_section(rows, Format::table, options);
+  section.title = "Fastest " + name_of(rows.front().result->info.traits.pattern) + " at each size";
+  return section;
+}
+
+/// Many rows that cannot run would bury those that did, so they become a note.
+Section brief_section(std::vector<Row> rows, Format format, const ReportOptions& options) {
+  constexpr std::ptrdiff_t kFew = 8;
+  const auto is_refused = [](const Row& row) {
+    return row.result->info.status == Status::unsupported && row.result->info.traits.bounds.empty();
+  };
+  const auto count = std::ranges::count_if(rows, is_refused);
+  if (options.verbose || format != Format::table || count <= kFew || std::cmp_equal(count, rows.size()))
+    return test_section(rows, format, options);
+  const CaseInfo& first = std::ranges::find_if(rows, is_refused)->result->info;
+  const std::string note = fmt::format("Note: {} cases are unsupported, and --verbose lists them. The first is {}: {}",
+                                       count, first.id, first.reason);
+  std::erase_if(rows, is_refused);
+  Section section = test_section(rows, format, options);
+  section.notes.push_back(note);
+  return section;
+}
+
 std::string tally_line(const Results& results) {
   std::map<Status, std::size_t> counts;
   for (const auto& result : results.cases) ++counts[result.info.status];
@@ -259,16 +297,12 @@ std::string results_page(const Results& results, Format format, ReportOptions op
   const std::vector<Row> rows = make_rows(results);
   for (const Key& key : all_keys()) options.verbose = options.verbose || (key.verbose && any_sets(rows, key.name));
   const bool each_row = results.fleet.empty() || options.verbose;
+  if (auto fastest = fastest_rows(rows); results.fleet.empty() && !fastest.empty())
+    page.sections.push_back(fastest_section(with_fields(std::move(fastest), results.machine.simulated), options));
   for (auto first = rows.begin(); each_row && first != rows.end();) {
     const auto last = std::find_if(first, rows.end(),
                                    [&](const Row& row) { return row.result->info.test != first->result->info.test; });
-    std::vector<Row> own(first, last);
-    for (auto& row : own) {
-      row.fields = row_fields(row, results.machine.simulated);
-      std::erase_if(row.fields, [](const Field& field) { return field.value == Value(); });
-      row.fields.shrink_to_fit();
-    }
-    page.sections.push_back(test_section(own, format, options));
+    page.sections.push_back(brief_section(with_fields({first, last}, results.machine.simulated), format, options));
     first = last;
   }
   if (!results.fleet.empty()) std::ranges::move(fleet_sections(results, rows), std::back_inserter(page.sections));

@@ -114,8 +114,9 @@ std::string description_schema() {
   const Json body{{"buffers", map_of(buffer)},
                   {"transfers", one_or_list(reference("transfer"))},
                   {"by_size", list_of(level({{"up_to", size()}}, KeyScope::test))}};
-  const Json requirements = closed(
-      {{"gpus", whole()}, {"hosts", whole()}, {"nodes", whole()}, {"engine", {{"enum", find_key("engine")->words}}}});
+  const Json engine{{"enum", find_key("engine")->words}};
+  const Json requirements =
+      closed({{"gpus", whole()}, {"hosts", whole()}, {"nodes", whole()}, {"engine", engine}, {"without", engine}});
   const Json variants = map_of(any_of({typed("null"), level(body, KeyScope::test)}));
 
   Json schema{{"$schema", "http://json-schema.org/draft-07/schema#"}, {"title", "xferlab description"}};

@@ -77,6 +77,10 @@ Session::Session(Machine& machine, const Program& program, Micros timeout, const
   if (program.share) lockstep_.emplace(*team, *program.share, *own_.workspace);
   prepare(true);  // these wait for other nodes, so none may have dropped out
   stepped_ = those<Stepped>();
+  timers_ = those<SelfTimed>();
+  if (program.clock == ClockChoice::host || timers_.size() != own_.engines.size() ||
+      !std::ranges::all_of(timers_, &SelfTimed::keeps_time))
+    timers_.clear();
   if (!awaited_.empty()) watchdog_ = clock_->watch([this] { watch_submission(); });
 }
 
@@ -122,6 +126,7 @@ Epoch Session::begin_run() {
   }
   in_flight_ = true;
   const Epoch epoch = ++epoch_;
+  for (Rearmed* engine : those<Rearmed>()) engine->rearm(epoch);
   for (Stepped* engine : stepped_) engine->expect_run();
   if (gates_.empty()) start_together();
   submit_deadline_ = clock_->now() + timeout_;
@@ -178,13 +183,19 @@ RunTimes Session::run(bool time_each_queue) {
   } else {
     await_completion();
   }
-  const Micros total = clock_->now() - start;
+  Micros total = clock_->now() - start;
   end_run();
   for (Micros& end : ends) end -= start;
-  auto* timer = own_.engines.size() == 1 ? own_.engines.front()->as<SelfTimed>() : nullptr;
-  const auto by_gpu = timer != nullptr ? std::optional(timer->device_time()) : std::nullopt;
-  const Slowest slowest = await_other_nodes(by_gpu.value_or(total), submit_time);
-  return {slowest.total, slowest.submit, released, std::move(ends), by_gpu.has_value(), slowest.node};
+  if (!timers_.empty()) read_gpu_clocks(total, ends);
+  const Slowest slowest = await_other_nodes(total, submit_time);
+  return {slowest.total, slowest.submit, released, std::move(ends), !timers_.empty(), slowest.node};
+}
+
+void Session::read_gpu_clocks(Micros& total, std::vector<Micros>& ends) {
+  total = {};
+  for (SelfTimed* timer : timers_) total = std::max(total, timer->device_time());
+  for (QueueId id = 0; id < ends.size(); ++id)
+    ends[id] = engine_of_[id]->as<SelfTimed>()->queue_time(id).value_or(ends[id]);
 }
 
 Trace Session::trace_run() {

@@ -61,6 +61,8 @@ class Session {
   template <class Interface>
   [[nodiscard]] std::vector<Interface*> those() const;
   Epoch begin_run();
+  /// Puts the GPUs' times of the last run in place of the host's.
+  void read_gpu_clocks(Micros& total, std::vector<Micros>& ends);
   /// `around` is given each submission, and the call that makes it.
   template <class Around>
   void submit(const Around& around);
@@ -88,6 +90,7 @@ class Session {
   Resources own_;
   std::vector<QueueSet*> engine_of_;  // by QueueId
   std::vector<Stepped*> stepped_;
+  std::vector<SelfTimed*> timers_;    // every engine, or none
   std::optional<Lockstep> lockstep_;  // in a cluster
   bool after_set_up_ = true;          // other nodes may still be filling or checking memory
   std::vector<SignalId> gates_;

@@ -34,7 +34,8 @@ void Observations::write(CaseResult& result) const {
   result.observations = {{"observed", fmt::format("{}", fmt::join(movers, " and "))},
                          {"clock", std::string(gpu_clock_ ? "gpu" : "host")}};
   if (gpu_clock_)
-    result.info.notes.emplace_back("timed by the GPU, from the first put until the issuers see the last completion");
+    result.info.notes.emplace_back(
+        "timed by the GPU, from the start of its work to the end, so launching it and telling the host are left out");
   if (!times_slowest_.empty()) {
     const auto most = std::ranges::max_element(times_slowest_, {}, [](const auto& entry) { return entry.second; });
     result.observations.push_back({"slowest_node", node_name(most->first)});

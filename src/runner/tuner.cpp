@@ -10,13 +10,13 @@
 #include <fmt/ranges.h>
 #include "analysis/statistics.hpp"
 #include "parser/bounds.hpp"
-#include "parser/keys.hpp"
-#include "planner/planner.hpp"
-#include "runner/tuning_space.hpp"
-#include "runner/tournament.hpp"
-#include "runner/detours.hpp"
 #include "parser/document.hpp"
+#include "parser/keys.hpp"
 #include "parser/source.hpp"
+#include "planner/planner.hpp"
+#include "runner/detours.hpp"
+#include "runner/tournament.hpp"
+#include "runner/tuning_space.hpp"
 
 namespace xferlab {
 namespace {
@@ -83,7 +83,9 @@ class RouteSearch {
   void challenge(TunedSize& tuned, const SweepPoint& point, const ResultObserver& on_result) {
     constexpr Bytes kLeastChunk = kMiB;  // below which fixed costs outweigh any link
     const Settings& settings = point.settings;
-    if (*stop_ || tuned.winner.cases != 1 || settings.pattern == Pattern::none || is_pairwise(settings.pattern) || settings.matrix) return;
+    if (*stop_ || tuned.winner.cases != 1 || settings.pattern == Pattern::none || is_pairwise(settings.pattern) ||
+        settings.matrix)
+      return;
     const auto goal = goal_of(point);
     if (!goal || goal->in_place || goal->chunk_bytes < kLeastChunk) return;
     const EngineKind engine = engine_named(tuned.winner.info.engine);
@@ -95,11 +97,16 @@ class RouteSearch {
     if (!test) return;
 
     test->body.settings = overlay(test->body.settings, {{"size", Node::scalar(format_size(tuned.size))}});
-    auto best = Tournament(*test, *machine_, *stop_, *failures_).play(tuned.size, {*test, expand_cases(*test, no_overrides_, machine_->topology())}, on_result);
-    if (!best || best->winner.info.size_bytes != tuned.winner.info.size_bytes || best->winner.time_us * (1 + kKnobMargin) > tuned.winner.time_us) return;
+    auto best = Tournament(*test, *machine_, *stop_, *failures_)
+                    .play(tuned.size, {*test, expand_cases(*test, no_overrides_, machine_->topology())}, on_result);
+    if (!best || best->winner.info.size_bytes != tuned.winner.info.size_bytes ||
+        best->winner.time_us * (1 + kKnobMargin) > tuned.winner.time_us)
+      return;
     tuned.runner_up = std::exchange(tuned.winner, wins.emplace_back(std::move(*best)).winner);
     tuned.winner.label = "detours " + tuned.winner.label;
-    tuned.winner.info.notes.push_back(fmt::format("its links are unequal, so slices of chunks go by other ranks; --output writes that schedule as the test '{}'", test->name));
+    tuned.winner.info.notes.push_back(fmt::format(
+        "its links are unequal, so slices of chunks go by other ranks; --output writes that schedule as the test '{}'",
+        test->name));
   }
 
   /// Those that have won, for the sizes at which they did.
@@ -124,11 +131,14 @@ class RouteSearch {
 
   Measured measure(const SweepPoint& point, const Goal& goal, EngineKind engine) {
     Measured own{measure_links(point.ranks, engine, *machine_, *stop_)};
-    const bool is_free = find_assignment(test_->body.settings, "algorithm") == nullptr;
+    const Assignment* algorithm = find_assignment(test_->body.settings, "algorithm");
+    const bool is_free = algorithm == nullptr || algorithm->value.is_list();
     auto body = own.rates && own.rates->are_unequal() && is_free ? with_detours(goal, *own.rates) : std::nullopt;
     if (!body) return own;
-    body->settings = overlay(test_->body.settings, {{"goal", Node::scalar(name_of(goal.pattern))}, {"ranks", parse_yaml(make_source("tune", to_string(point.ranks)))}});
-    std::erase_if(body->settings, [](const Assignment& one) { return one.key == "pattern"; });
+    body->settings =
+        overlay(test_->body.settings, {{"goal", Node::scalar(name_of(goal.pattern))},
+                                       {"ranks", parse_yaml(make_source("tune", to_string(point.ranks)))}});
+    std::erase_if(body->settings, [](const Assignment& one) { return one.key == "pattern" || one.key == "algorithm"; });
     body->by_size = test_->body.by_size;
     own.test.emplace(*test_).body = std::move(*body);
     own.test->name += "-detours" + (measured_.empty() ? "" : "-" + name_of(engine));
@@ -174,8 +184,7 @@ Tuning tune(const Description& description, Machine& machine, const StopFlag& st
       for (const Bytes size : sizes[{test.name, variant.name}]) {
         const std::string label = fmt::format("{} at {}", test.name, format_size(size));
         if (observer) observer({progress.done++, progress.total, label});
-        if (auto result =
-                stop ? std::nullopt : tournament.play(size, {subject, points.at(size)}, on_result)) {
+        if (auto result = stop ? std::nullopt : tournament.play(size, {subject, points.at(size)}, on_result)) {
           tuned.sizes.push_back(std::move(*result));
         } else if (const auto& refusal = tournament.refusal(); refusal && !stop) {
           tuning.failures.emplace_back().info = *refusal;

@@ -20,9 +20,10 @@ struct ModelledQueue {
   bool busy = false;
   Micros landed{};  // when all that has been issued will have landed
   Channel* units = nullptr;
+  Micros started{};  // when it passed its gate
 };
 
-class ModelledQueues final : public QueueSet, public Gated, public Stoppable, public Inspectable {
+class ModelledQueues final : public QueueSet, public Gated, public Stoppable, public Inspectable, public SelfTimed {
  public:
   ModelledQueues(World& world, EngineKind engine, const RoundContext& round)
       : world_(&world), timeline_(&world.timeline), program_(&round.program) {
@@ -46,6 +47,21 @@ class ModelledQueues final : public QueueSet, public Gated, public Stoppable, pu
       if (i + 1 == submission.last || !own.model.commands[i + 1].joins_call)
         release(own, i + 1, world_->spend(own.queue->device, std::exchange(work, {})) + world_->cost(own.model.start));
     }
+  }
+
+  [[nodiscard]] bool keeps_time() const override { return program_->clock == ClockChoice::gpu; }
+
+  std::optional<Micros> queue_time(QueueId queue) override {
+    const ModelledQueue& own = queues_.at(queue);
+    return own.landed - std::ranges::min(on_device_.at(own.queue->device), {}, &ModelledQueue::started)->started;
+  }
+
+  Micros device_time() override {
+    Micros longest{};
+    for (const auto& [device, queues] : on_device_)
+      longest = std::max(longest, std::ranges::max(queues, {}, &ModelledQueue::landed)->landed -
+                                      std::ranges::min(queues, {}, &ModelledQueue::started)->started);
+    return longest;
   }
 
   bool idle() override { return unfinished_ == 0; }
@@ -81,7 +97,7 @@ class ModelledQueues final : public QueueSet, public Gated, public Stoppable, pu
   }
 
   void retire(ModelledQueue& own) {
-    ++own.at;
+    if (own.at++ == 0) own.started = timeline_->now();
     --unfinished_;
     next(own);
   }

@@ -16,7 +16,7 @@ class PaperRuntime final : public GpuRuntime {
       facts_.gpus.push_back(
           {info, true, !amd, amd ? kHipStreams : 0, !amd, bulk, amd ? Bytes{64} : Bytes{128}, amd ? 64U : 32U});
       facts_.signals_by_kernels = amd;
-      facts_.batches_take_little_room = !amd;
+      facts_.batches_take_little_room = facts_.batches_take_options = !amd;
     }
   }
 

@@ -59,7 +59,7 @@ class Installed(ProgramTest):
             ).stdout.split()
 
         self.assertEqual(complete("xferlab tu"), ["tune"])
-        self.assertEqual(complete("xferlab run all-"), ["all-gather", "all-to-all", "all-mine.yaml"])
+        self.assertEqual(complete("xferlab run all-"), ["all-gather", "all-reduce", "all-to-all", "all-mine.yaml"])
         self.assertEqual(complete("xferlab run ag --fl"), ["--fleet"])
         self.assertEqual(complete("xferlab run ag --set prel"), ["prelaunch="])
         self.assertEqual(complete("xferlab plan ag --machine mi3"), ["mi300x", "mi355x"])

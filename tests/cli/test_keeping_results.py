@@ -156,6 +156,8 @@ class Formats(ProgramTest):
             machine = ("--machine", folder / "machine.yaml")
             now = self.rows("run", folder / "description.yaml", *machine, *QUICK, code=3)
             then = self.rows("report", folder / "results.json")
+            for row in then:  # the simulator has since learnt to run kernels
+                row["status"] = "ok" if row["engine"] == "kernel" else row["status"]
             for column in ("case_id", "status", "from", "to", "moved_bytes", "engine", "executor"):
                 self.assertEqual([row[column] for row in now], [row[column] for row in then])
 

@@ -23,7 +23,7 @@ class Layers(unittest.TestCase):
         homonyms = (
             r'number_after\("nic"|\{"nic", "device"|with\("cpu"\)|\{"(kernel|mpi)", |Messenger>\("mpi"|name == "mpi"'
         )
-        homonyms += r'|group_folders\(root, "cpu"'
+        homonyms += r'|group_folders\(root, "cpu"|is_a\(\w+, "nic"'
         for path in (ROOT / "src").rglob("*.*"):
             if re.match("engine/|.*(transferbench|dma_latte|dumps)", str(path.relative_to(ROOT / "src"))):
                 continue

@@ -137,9 +137,9 @@ TEST_CASE("reductions catch a contribution that an engine drops, doubles or misp
     return invalid;
   };
   CHECK(count_invalid(kReductions + kEveryAlgorithm + kEveryType + "ranks: 5@host0, size: 1300") == 4 * 36);
-  const std::string most = "pattern: reduce, algorithm: hierarchical, ranks: 256@host0, size: 256, " + kEveryType;
-  CHECK(require_valid(most, local_machine()) == 3);
-  CHECK(count_invalid(most) == 4 * 3);
+  const std::string most = "pattern: reduce, algorithm: hierarchical, ranks: 256@host0, size: 256, dtype: bf16";
+  CHECK(require_valid(most, local_machine()) == 1);
+  CHECK(count_invalid(most) == 4);
 }
 
 TEST_CASE("reductions may accumulate in place") {

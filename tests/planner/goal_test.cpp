@@ -61,7 +61,7 @@ TEST_CASE("a missed goal says what the chunk would hold, and what it should") {
   CHECK_CONTAINS(whole.fault_of(whole.without(0)), "out1.0 would hold what it held before, and should hold in0.1");
   Schedule cut_short = whole.schedule;
   --cut_short.transfers[0].bytes;
-  CHECK_CONTAINS(whole.fault_of(cut_short), "out1.0 would hold");
+  CHECK_CONTAINS(whole.fault_of(cut_short), "out1+1023B would hold what it held before, and should hold in0+2047B");
   Schedule crossed = whole.schedule;
   crossed.transfers[0].from = crossed.transfers[1].from;
   CHECK_CONTAINS(whole.fault_of(crossed), "out1.0 would hold the first contents of in0.2, and should hold in0.1");

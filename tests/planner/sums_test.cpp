@@ -1,6 +1,7 @@
 #include <set>
 
 #include "cases/listed.hpp"
+#include "machine/open_machine.hpp"
 #include "schedule/algorithms.hpp"
 #include "schedule/goal_check.hpp"
 #include "schedule/order.hpp"
@@ -98,7 +99,8 @@ TEST_CASE("sums: a copy engine moves all that passes between ranks, even on one 
 }
 
 TEST_CASE("sums: a kernel's all-reduce is one command for each rank, from every input to every output") {
-  const PlannedCase planned = plan_one("pattern: all-reduce, ranks: 8@gpu0, size: 8K, engine: kernel");
+  const PlannedCase planned =
+      plan_one("pattern: all-reduce, ranks: 8@gpu0, size: 8K, engine: kernel", open_machine("h100")->topology());
   REQUIRE(planned.program().queues.size() == 8);
   for (const Queue& queue : planned.program().queues) {
     CHECK(ops_of(queue) == "copy signal");

@@ -62,9 +62,10 @@ TEST_CASE("both slowdowns are reported, with how much of the time the load cover
   CHECK(number(result, "transfer_slowdown") == Approx(1));
   CHECK(number(result, "load_covered") == 0.75);
   CHECK_CONTAINS(result.info.notes.at(0), "the load ran out of work");
-  CHECK_CONTAINS(
-      plan_one("load: compute, transfers: [{from: gpu0, to: gpu1}]", open_machine("mi300x")->topology()).info.reason,
-      "a load on gpu0 is a kernel");
+  Topology without_kernels = open_machine("mi300x")->topology();
+  without_kernels.gpus[0].engines.erase(engine_named("kernel"));
+  CHECK_CONTAINS(plan_one("load: compute, transfers: [{from: gpu0, to: gpu1}]", without_kernels).info.reason,
+                 "a load on gpu0 is a kernel");
 }
 
 TEST_CASE("a host copy is still right beside a load of threads and with cold caches") {

@@ -1,3 +1,5 @@
+#include "engine/gpu/dma_engine.hpp"
+
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -5,52 +7,63 @@
 #include <map>
 
 #include "engine/catalog.hpp"
+#include "engine/gpu/copy_graph.hpp"
+#include "engine/gpu/launch_options.hpp"
 #include "engine/gpu/runtime.hpp"
+#include "engine/gpu/stopwatch.hpp"
 #include "model/results.hpp"
 
 namespace xferlab {
 namespace {
 
-// With CUDA 13.0 on an H100, a batch of 1024 copies within the GPU never returned from behind a closed gate.
-constexpr std::size_t kLargestBatch = 256;
-
 /// One call into the runtime, worked out before the clock starts.
 struct Call {
-  Op op{};
+  enum class Kind : std::uint8_t { wait, signal, copy, batch, graph, start, end };
+  Kind kind{};
   Address word = 0;
-  std::vector<RuntimeCopy> copies;
+  std::vector<RuntimeCopy> copies = {};
 };
 
+/// A stream, and what each run gives it: one queue, or a graph of all that its GPU has.
 struct DmaQueue {
   std::unique_ptr<Stream> stream;
   std::vector<Call> calls;
-  std::vector<std::size_t> first_call;  // of each command, and one past the last
+  std::vector<std::size_t> first_call;  // of each command, and one past the last; empty for a graph
 };
 
 /// The runtime's copy calls, with a stream for each queue. The runtime picks the hardware, which within one GPU is
 /// usually a kernel. A time covers the calls (unless prelaunched), the copies and the stream's write of the signal.
-class DmaQueues final : public QueueSet, public Gated {
+class DmaQueues final : public QueueSet, public Gated, public SelfTimed {
  public:
   DmaQueues(const RoundContext& round, GpuRuntime& runtime)
-      : runtime_(&runtime), timeout_(round.timeout), program_(&round.program), queues_(round.program.queues.size()) {
-    std::map<Device, std::size_t> streams_on;
-    for (const QueueId id : round.queues) {
-      const Queue& queue = program_->queues[id];
-      queues_[id].stream = runtime.open_stream(queue.device);
-      compile(queue, runtime.facts().gpus[queue.device.index].batch_copies && !queue.one_by_one, round.workspace,
-              queues_[id]);
-      ++streams_;
-      const std::size_t independent = runtime.facts().gpus[queue.device.index].independent_streams;
-      serialised_ = serialised_ || (independent != 0 && ++streams_on[queue.device] > independent);
+      : runtime_(&runtime),
+        timeout_(round.timeout),
+        program_(&round.program),
+        batch_(round.program.options.get<BatchOptions>()),
+        queues_(round.program.queues.size()) {
+    std::map<Device, std::vector<QueueId>> by_device;
+    for (const QueueId id : round.queues) by_device[program_->queues[id].device].push_back(id);
+    for (const auto& [device, queues] : by_device) {
+      const GpuFacts& facts = runtime.facts().gpus[device.index];
+      if (is_graph(program_->options)) {
+        compile_graph(round, queues, open(queues.front()));
+        continue;
+      }
+      for (const QueueId id : queues)
+        compile(program_->queues[id], facts.batch_copies && !program_->queues[id].one_by_one, round.workspace,
+                open(id));
+      serialised_ = serialised_ || (facts.independent_streams != 0 && queues.size() > facts.independent_streams);
     }
   }
 
   void submit(const Submission& submission, Epoch epoch) override {
     DmaQueue& queue = queues_[submission.queue];
+    const bool whole = queue.first_call.empty();
+    if (whole && submission.first != 0) return;
+    const std::size_t last = whole ? queue.calls.size() : queue.first_call[submission.last];
     try {
-      for (std::size_t i = queue.first_call[submission.first]; i < queue.first_call[submission.last]; ++i) {
+      for (std::size_t i = whole ? 0 : queue.first_call[submission.first]; i < last; ++i)
         issue(*queue.stream, queue.calls[i], epoch);
-      }
     } catch (const RunError& error) {
       throw RunError(fmt::format("{}, on {}", error.what(), describe_queue(*program_, submission.queue)));
     }
@@ -67,13 +80,15 @@ class DmaQueues final : public QueueSet, public Gated {
     for (QueueId id = 0; id < queues_.size(); ++id) {
       const DmaQueue& queue = queues_[id];
       const auto& commands = program_->queues[id].commands;
-      for (std::size_t i = 0; queue.stream && i < commands.size(); ++i) {
+      if (queue.stream && queue.first_call.empty())
+        found.insert(mover_of(program_->queues[id].device, *queue.stream, {Call::Kind::graph}, typical));
+      for (std::size_t i = 0; !queue.first_call.empty() && i < commands.size(); ++i) {
         const Command& command = commands[i];
         if (command.op != Op::copy || queue.first_call[i] == queue.first_call[i + 1]) continue;
         const Call& call = queue.calls[queue.first_call[i]];
         if (tried
                 .emplace(program_->place_of(command.from.front()), program_->place_of(command.to.front()),
-                         std::bit_width(command.bytes), call.copies.size() > 1)
+                         std::bit_width(command.bytes), call.kind == Call::Kind::batch)
                 .second)
           found.insert(mover_of(program_->queues[id].device, *queue.stream, call, typical));
       }
@@ -83,24 +98,46 @@ class DmaQueues final : public QueueSet, public Gated {
 
   [[nodiscard]] Micros settle_time() const override { return Micros(100); }
 
+  [[nodiscard]] bool keeps_time() const override { return !stopwatch_.empty(); }
+  Micros device_time() override { return stopwatch_.longest(); }
+  std::optional<Micros> queue_time(QueueId queue) override {
+    return stopwatch_.until_end_of(program_->queues[queue].device, *queues_[queue].stream);
+  }
+
   [[nodiscard]] std::string mechanism() const override {
     const RuntimeFacts& facts = runtime_->facts();
-    return fmt::format("{}; {} calls on {}{}{}{}", kRuntimeChosen, batches_ ? "batch copy" : "copy",
+    const char* calls = batches_ ? "batch copy calls" : "copy calls";
+    return fmt::format("{}; {} on {}{}{}{}", kRuntimeChosen, is_graph(program_->options) ? "a graph of copies" : calls,
                        counted(streams_, "stream"), serialised_ ? ", some sharing a hardware queue" : "",
                        batches_ && facts.batches_are_loops ? "; this runtime issues a batch copy by copy" : "",
                        facts.signals_by_kernels ? "; gates and signals are kernels" : "");
   }
 
  private:
-  static void issue(Stream& stream, const Call& call, Epoch epoch) {
-    if (call.op == Op::wait) {
-      stream.wait(call.word, epoch);
-    } else if (call.op == Op::signal) {
-      stream.signal(call.word, epoch);
-    } else if (call.copies.size() == 1) {
-      stream.copy(call.copies.front());
-    } else {
-      stream.copy_batch(call.copies);
+  DmaQueue& open(QueueId id) {
+    const Device device = program_->queues[id].device;
+    queues_[id].stream = runtime_->open_stream(device);
+    if (program_->clock == ClockChoice::gpu) stopwatch_.add(device, *queues_[id].stream);
+    ++streams_;
+    return queues_[id];
+  }
+
+  void issue(Stream& stream, const Call& call, Epoch epoch) const {
+    switch (call.kind) {
+      case Call::Kind::wait:
+        return stream.wait(call.word, epoch);
+      case Call::Kind::signal:
+        return stream.signal(call.word, epoch);
+      case Call::Kind::copy:
+        return stream.copy(call.copies.front());
+      case Call::Kind::batch:
+        return stream.copy_batch(call.copies, batch_);
+      case Call::Kind::graph:
+        return stream.launch_graph();
+      case Call::Kind::start:
+        return stream.mark(Mark::start);
+      case Call::Kind::end:
+        return stream.mark(Mark::end);
     }
   }
 
@@ -136,112 +173,55 @@ class DmaQueues final : public QueueSet, public Gated {
       const bool joins = may_batch && can_join_batch(command);
       if (command.op == Op::copy) {
         if (!joins || !batch_open || out.calls.back().copies.size() == kLargestBatch)
-          out.calls.push_back({Op::copy, 0, {}});
+          out.calls.push_back({Call::Kind::copy});
         out.calls.back().copies.push_back({pointer_to(workspace.address(command.to.front())),
                                            pointer_to(workspace.address(command.from.front())), command.bytes});
-        batches_ = batches_ || out.calls.back().copies.size() > 1;
+        if (out.calls.back().copies.size() > 1 || batch_.are_set()) {
+          out.calls.back().kind = Call::Kind::batch;
+          batches_ = true;
+        }
       } else if (command.op != Op::barrier) {
-        out.calls.push_back({command.op, workspace.signal_address(command.signal), {}});
+        if (keeps_time() && &command == &queue.commands.back()) out.calls.push_back({Call::Kind::end});
+        out.calls.push_back(
+            {command.op == Op::wait ? Call::Kind::wait : Call::Kind::signal, workspace.signal_address(command.signal)});
+        if (keeps_time() && program_->is_gate(command)) out.calls.push_back({Call::Kind::start});
       }
       batch_open = joins;
     }
     out.first_call.push_back(out.calls.size());
   }
 
+  /// The gates and the completion hold each run's number, so they stay outside the graph.
+  void compile_graph(const RoundContext& round, std::span<const QueueId> queues, DmaQueue& out) const {
+    out.stream->set_graph(graph_of(round, queues));
+    std::set<SignalId> gates;
+    for (const QueueId id : queues) {
+      const Command& first = program_->queues[id].commands.front();
+      if (program_->is_gate(first) && gates.insert(first.signal).second)
+        out.calls.push_back({Call::Kind::wait, round.workspace.signal_address(first.signal)});
+    }
+    if (keeps_time()) out.calls.push_back({Call::Kind::start});
+    out.calls.push_back({Call::Kind::graph});
+    if (keeps_time()) out.calls.push_back({Call::Kind::end});
+    out.calls.push_back(
+        {Call::Kind::signal, round.workspace.signal_address(program_->queues[queues.front()].completion)});
+  }
+
   GpuRuntime* runtime_;
   Micros timeout_;
   const Program* program_;
+  BatchOptions batch_;
+  Stopwatch stopwatch_;
   std::vector<DmaQueue> queues_;  // by QueueId; without a stream for other engines' queues
   std::size_t streams_ = 0;
   bool batches_ = false;
   bool serialised_ = false;
 };
 
-Capabilities dma_capabilities(const GpuFacts& gpu, const RuntimeFacts& runtime) {
-  Capabilities can;
-  can.waits = gpu.stream_waits;
-  can.pageable_memory = can.stages = true;
-  can.host_to_host = false;  // the runtime would do that on the calling thread
-  // One is left for the kernel engine, whose launch must not sit behind a wait.
-  can.max_waiting_workers = gpu.independent_streams != 0 ? gpu.independent_streams - 1 : 256;
-  can.works_at_an_end = can.borrows_copy_engines = true;
-  if (gpu.batch_copies && !runtime.batches_are_loops) can.own["batches"] = 1;
-  can.max_gated_commands = 1000;  // with CUDA 13.0, the 1022nd call behind a closed gate blocks
-  if (gpu.batch_copies && runtime.batches_take_little_room) can.max_gated_link_commands = 16400;
-  if (runtime.signals_by_kernels) can.own["signals_by_kernels"] = 1;
-  return can;
-}
-
-class DmaSpec final : public EngineSpec {
- public:
-  DmaSpec() : EngineSpec({.name = "dma", .has_model = true, .other_names = {"hip", "cuda"}}) {}
-
-  std::unique_ptr<Engine> offer(Topology& topology, const Drivers& drivers) const override {
-    for (auto& info : topology.gpus) {
-      if (!info.default_engine) info.default_engine = *this;
-    }
-    GpuRuntime& runtime = drivers.need(drivers.runtime);
-    for (std::size_t i = 0; i < topology.gpus.size(); ++i)
-      topology.gpus[i].engines[*this] = dma_capabilities(runtime.facts().gpus[i], runtime.facts());
-    return plain_engine([&runtime](const RoundContext& round) { return std::make_unique<DmaQueues>(round, runtime); });
-  }
-
-  [[nodiscard]] QueueModel model(const Program& program, const Queue& queue, const Topology& topology) const override {
-    const bool batches = !queue.one_by_one && topology.engines_of(queue.device).at(*this).own.contains("batches");
-    QueueModel model;
-    std::size_t batch = 0;
-    for (const Command& command : queue.commands) {
-      CommandModel& cost = model.commands.emplace_back();
-      if (command.op != Op::copy) {
-        if (command.op != Op::barrier)
-          cost = {.host = &Costs::stream_call_us, .shared = &Costs::stream_op_us, .own = &Costs::stream_latency_us};
-        batch = 0;
-        continue;
-      }
-      const Place& from = program.place_of(command.from.front());
-      const Place& to = program.place_of(command.to.front());
-      cost = {.host = &Costs::call_us, .own = from.device.is_host() ? &Costs::upload_us : &Costs::copy_us};
-      if (from.memory == MemoryKind::pageable || to.memory == MemoryKind::pageable) {
-        cost.rate = &Costs::pageable_gb_per_s;
-      } else if (from.device == to.device) {
-        cost = {.host = &Costs::local_call_us, .shared = &Costs::dispatch_us, .landing = &Costs::copy_us};
-        model.on_compute_units = true;
-      } else if (batches && batch++ % kLargestBatch != 0) {
-        cost = {.host = &Costs::batch_entry_us, .own = &Costs::batch_copy_us, .joins_call = true};
-      }
-    }
-    return model;
-  }
-
-  void annotate(const Dispatch& dispatch, bool runs, const Settings& settings, const Topology& topology,
-                Notes& notes) const override {
-    const auto signals_by_kernels = [&](const Booking& one) {
-      return one.carrier.engine == *this &&
-             topology.engines_of(one.carrier.by).at(*this).own.contains("signals_by_kernels");
-    };
-    if (runs && std::ranges::any_of(dispatch.bookings, signals_by_kernels)) {
-      notes.lines.push_back(
-          fmt::format("HIP's gates and signals are kernels, so the time includes {}",
-                      settings.load == LoadKind::none ? "their dispatch" : "their wait for a compute unit"));
-    }
-    for (TransferId id = 0; runs && id < dispatch.transfers().size(); ++id) {
-      const Carrier& carrier = dispatch.carrier(id);
-      const auto is_cut_off = [&](const Span& span) {
-        const Device to = dispatch.place_of(span).device;
-        return to.is_gpu() && to != carrier.by && topology.gpu_info(carrier.by).link_to(to) == nullptr;
-      };
-      const Transfer& transfer = dispatch.transfers()[id];
-      if (carrier.engine != *this ||
-          (std::ranges::none_of(transfer.to, is_cut_off) && std::ranges::none_of(transfer.from, is_cut_off)))
-        continue;
-      notes.lines.emplace_back("the GPUs have no peer access, so the runtime stages the copy through the host");
-      return;
-    }
-  }
-};
-
 }  // namespace
 
-std::unique_ptr<EngineSpec> dma_spec() { return std::make_unique<DmaSpec>(); }
+std::unique_ptr<QueueSet> prepare_copies(const RoundContext& round, GpuRuntime& runtime) {
+  return std::make_unique<DmaQueues>(round, runtime);
+}
 
 }  // namespace xferlab

@@ -12,7 +12,9 @@
 #include <utility>
 
 #include "engine/gpu/kernel_program.hpp"
+#include "engine/gpu/launch_options.hpp"
 #include "engine/gpu/line_buffers.hpp"
+#include "engine/gpu/stopwatch.hpp"
 
 namespace xferlab {
 namespace {
@@ -30,8 +32,11 @@ GpuRoom room_on(GpuRuntime& runtime, Device device) {
 /// The kernel of one GPU.
 class DeviceKernel {
  public:
-  DeviceKernel(const RoundContext& round, Device device, GpuRuntime& runtime, const LineBuffers& lines)
-      : runtime_(&runtime),
+  DeviceKernel(const RoundContext& round, Device device, GpuRuntime& runtime, const LineBuffers& lines,
+               std::vector<Address> stream_gates)
+      : stream_gates_(std::move(stream_gates)),
+        is_graph_(is_graph(round.program.options)),
+        runtime_(&runtime),
         device_(device),
         shape_(choose_shape(round.program, round.queues, room_on(runtime, device))),
         mailbox_(runtime.allocate({host(0), MemoryKind::coherent}, kSignalStride)),
@@ -60,10 +65,27 @@ class DeviceKernel {
 
   /// The first submission of a run starts every queue; those not yet due are held by their own waits.
   void start(Epoch epoch) {
-    if (std::exchange(launch_.epoch, epoch) != epoch) stream_->launch(launch_);
+    if (std::exchange(launch_.epoch, epoch) == epoch) return;
+    for (const Address gate : stream_gates_) stream_->wait(gate, epoch);
+    if (is_timed()) stream_->mark(Mark::start);
+    is_graph_ ? stream_->launch_graph() : stream_->launch(launch_);
+    if (is_timed()) stream_->mark(Mark::end);
   }
 
-  [[nodiscard]] bool parked(Epoch epoch) const { return std::atomic_ref(launch_.mailbox->parked).load() == epoch; }
+  /// A run's number is an argument of the kernel.
+  void rearm(Epoch epoch) {
+    if (!is_graph_) return;
+    KernelLaunch next = launch_;
+    next.epoch = epoch;
+    stream_->set_graph(next);
+  }
+
+  [[nodiscard]] bool is_timed() const { return !stream_gates_.empty(); }
+  [[nodiscard]] Stream& stream() const { return *stream_; }
+
+  [[nodiscard]] bool parked(Epoch epoch) const {
+    return is_timed() || std::atomic_ref(launch_.mailbox->parked).load() == epoch;
+  }
   [[nodiscard]] bool idle() const { return stream_->idle(); }
   void give_up() const { std::atomic_ref(launch_.mailbox->give_up).store(1); }
   [[nodiscard]] const KernelShape& shape() const { return shape_; }
@@ -79,6 +101,8 @@ class DeviceKernel {
   }
 
  private:
+  std::vector<Address> stream_gates_;
+  bool is_graph_;
   GpuRuntime* runtime_;
   Device device_;
   KernelShape shape_;
@@ -101,17 +125,45 @@ std::string describe_path(const KernelShape& shape, const std::set<std::string>&
       tallies[kAlignedLines], tallies[kUnalignedLines], tallies[kReceivedLines], tallies[kBulkStored]);
 }
 
-class KernelQueues final : public QueueSet, public Gated, public Stoppable {
+/// The GPU's clock is read before and after a kernel, so its gates must be the stream's and not its own.
+Program without_gates(Program program) {
+  for (Queue& queue : program.queues)
+    std::erase_if(queue.commands, [&program](const Command& command) { return program.is_gate(command); });
+  return program;
+}
+
+std::vector<Address> gates_of(const RoundContext& round, std::span<const QueueId> queues) {
+  std::set<Address> gates;
+  for (const QueueId id : queues)
+    gates.insert(round.workspace.signal_address(round.program.queues[id].commands.front().signal));
+  return {gates.begin(), gates.end()};
+}
+
+class KernelQueues final : public QueueSet, public Gated, public Stoppable, public SelfTimed, public Rearmed {
  public:
   KernelQueues(const RoundContext& round, GpuRuntime& runtime)
-      : lines_(round, runtime), kernel_of_(round.program.queues.size()) {
+      : program_(&round.program), lines_(round, runtime), kernel_of_(round.program.queues.size()) {
+    const auto ungated =
+        round.program.clock == ClockChoice::gpu ? std::optional(without_gates(round.program)) : std::nullopt;
     std::map<Device, std::vector<QueueId>> by_device;
     for (const QueueId id : round.queues) by_device[round.program.queues[id].device].push_back(id);
     for (const auto& [device, queues] : by_device) {
       kernels_.push_back(std::make_unique<DeviceKernel>(
-          RoundContext{round.program, queues, round.workspace, round.timeout}, device, runtime, lines_));
+          RoundContext{ungated ? *ungated : round.program, queues, round.workspace, round.timeout}, device, runtime,
+          lines_, ungated ? gates_of(round, queues) : std::vector<Address>()));
+      if (ungated) stopwatch_.add(device, kernels_.back()->stream());
       for (const QueueId id : queues) kernel_of_[id] = kernels_.back().get();
     }
+  }
+
+  void rearm(Epoch epoch) override {
+    for (const auto& kernel : kernels_) kernel->rearm(epoch);
+  }
+
+  [[nodiscard]] bool keeps_time() const override { return !stopwatch_.empty(); }
+  Micros device_time() override { return stopwatch_.longest(); }
+  std::optional<Micros> queue_time(QueueId queue) override {
+    return stopwatch_.until_end_of(program_->queues[queue].device, kernel_of_[queue]->stream());
   }
 
   void submit(const Submission& submission, Epoch epoch) override { kernel_of_[submission.queue]->start(epoch); }
@@ -137,7 +189,7 @@ class KernelQueues final : public QueueSet, public Gated, public Stoppable {
   std::set<Mover> movers(Micros /*typical*/) override { return {Mover::compute_units}; }
 
   /// For the blocks that start after the one that reports.
-  [[nodiscard]] Micros settle_time() const override { return Micros(30); }
+  [[nodiscard]] Micros settle_time() const override { return Micros(keeps_time() ? 100 : 30); }
 
   [[nodiscard]] std::string mechanism() const override {
     std::size_t blocks = 0;
@@ -155,12 +207,14 @@ class KernelQueues final : public QueueSet, public Gated, public Stoppable {
       kernel->add_tallies(tallies);
       accesses.insert(kernel->accesses().begin(), kernel->accesses().end());
     }
-    return fmt::format("{}; {} of {}{} threads; {}", counted(kernels_.size(), gathers ? "gather kernel" : "kernel"),
-                       counted(blocks, "block"), uniform ? "" : "up to ", threads,
-                       describe_path(kernels_.front()->shape(), accesses, tallies));
+    return fmt::format("{}{}; {} of {}{} threads; {}", counted(kernels_.size(), gathers ? "gather kernel" : "kernel"),
+                       is_graph(program_->options) ? " as a graph" : "", counted(blocks, "block"),
+                       uniform ? "" : "up to ", threads, describe_path(kernels_.front()->shape(), accesses, tallies));
   }
 
  private:
+  const Program* program_;
+  Stopwatch stopwatch_;
   LineBuffers lines_;
   std::vector<std::unique_ptr<DeviceKernel>> kernels_;
   std::vector<DeviceKernel*> kernel_of_;  // by QueueId

@@ -2,6 +2,7 @@
 #include "engine/catalog.hpp"
 #include "engine/gpu/kernel_engine.hpp"
 #include "engine/gpu/kernel_shape.hpp"
+#include "engine/gpu/launch_options.hpp"
 #include "engine/gpu/receivers.hpp"
 #include "engine/sdma/sdma_options.hpp"
 #include "parser/key_makers.hpp"
@@ -64,6 +65,8 @@ class BlockSpec : public EngineSpec {
       if (!can || !facts.info.problem.empty()) continue;
       can->fan_out = kMaxKernelEnds;
       can->shares_completion = true;
+      can->gpu_clock = facts.stream_waits;
+      can->own["graphs"] = 1;
       can->max_workers = kMaxLanes;
       can->max_waiting_workers = runtime.resident_blocks(gpu(i), path_of(*this, Protocol::plain), kUsualBlock);
       if (facts.line_bytes != 0) can->own["ll128"] = 1;
@@ -80,11 +83,14 @@ class BlockSpec : public EngineSpec {
     if (has_lines(check.method)) check_lines(check);
   }
 
-  [[nodiscard]] QueueModel model(const Program& /*program*/, const Queue& queue,
+  [[nodiscard]] QueueModel model(const Program& program, const Queue& queue,
                                  const Topology& /*topology*/) const override {
     constexpr double kLineOverhead = 128.0 / 120;
-    QueueModel model{
-        {}, static_cast<double>(queue.workers.value_or(1)), &Costs::launch_us, &Costs::kernel_start_us, true};
+    QueueModel model{{},
+                     static_cast<double>(queue.workers.value_or(1)),
+                     is_graph(program.options) ? &Costs::graph_launch_us : &Costs::launch_us,
+                     &Costs::kernel_start_us,
+                     true};
     for (const Command& command : queue.commands) {
       CommandModel& cost = model.commands.emplace_back();
       if (command.op == Op::wait || command.op == Op::signal) cost.own = &Costs::kernel_signal_us;
@@ -98,6 +104,7 @@ class BlockSpec : public EngineSpec {
   [[nodiscard]] std::vector<Method> alternatives(const Method& method, const Queue& queue,
                                                  const Topology& topology) const override {
     std::vector<Method> all;
+    vary(method, &LaunchOptions::graph, {true}, all);
     vary(method, &KernelOptions::threads, {128, 256, 512, 1024}, all);
     if (path_of(*this, method.options.get<KernelOptions>().protocol) == KernelPath::vectors) {
       vary(method, &KernelOptions::unroll, {1, 2, 4, 8}, all);
@@ -144,6 +151,18 @@ class KernelSpec final : public BlockSpec {
   [[nodiscard]] bool claims(const Schedule& /*schedule*/, const Transfer& /*transfer*/, const Method& method,
                             const Topology& /*topology*/) const override {
     return has_lines(method);
+  }
+
+  void check_program(const Program& program, const Topology& /*topology*/) const override {
+    if (program.clock != ClockChoice::gpu) return;
+    std::map<std::pair<Device, EngineKind>, SignalId> completions;
+    for (const Queue& queue : program.queues) {
+      const bool is_kernel = queue.engine == *this || queue.engine->name == "tdm";
+      if (is_kernel &&
+          completions.try_emplace({queue.device, queue.engine}, queue.completion).first->second != queue.completion)
+        throw Unsupported(
+            fmt::format("the queues of {} are one kernel, so its clock has no time for each", to_string(queue.device)));
+    }
   }
 
   void complete(const Dispatch& dispatch, const Method& method, std::vector<Queue>& queues) const override {

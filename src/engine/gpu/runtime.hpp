@@ -29,6 +29,24 @@ struct RuntimeCopy {
   std::size_t bytes = 0;
 };
 
+/// A copy in a graph, and the earlier ones that it follows.
+struct GraphCopy {
+  RuntimeCopy copy;
+  std::vector<std::size_t> after;
+};
+
+/// When a batch may read its sources: in its stream's order, until the call returns, or whenever it likes.
+enum class BatchOrder : std::uint8_t { stream, call, any };
+
+struct BatchOptions {
+  bool overlap = false;  // prefers hardware that leaves the compute units free
+  BatchOrder order{};
+
+  [[nodiscard]] bool are_set() const { return overlap || order != BatchOrder::stream; }
+};
+
+enum class Mark : std::uint8_t { start, end };
+
 /// Every call throws RunError, naming the runtime's call, if that fails.
 class Stream {
  public:
@@ -39,11 +57,21 @@ class Stream {
   virtual void signal(Address word, Epoch epoch) = 0;
   virtual void copy(const RuntimeCopy& copy) = 0;
   /// Copies with no order among them, in one call. Needs GpuFacts::batch_copies.
-  virtual void copy_batch(std::span<const RuntimeCopy> copies) = 0;
+  virtual void copy_batch(std::span<const RuntimeCopy> copies, const BatchOptions& options) = 0;
   virtual void launch(const KernelLaunch& launch) = 0;
   virtual void launch(const LoadLaunch& launch) = 0;
   virtual void launch(const sdma::PutLaunch& launch) = 0;
   virtual bool idle() = 0;
+
+  /// Each of these makes the stream's one graph. A kernel's may be set again, which changes only its arguments.
+  virtual void set_graph(std::span<const GraphCopy> copies) = 0;
+  virtual void set_graph(const KernelLaunch& launch) = 0;
+  virtual void launch_graph() = 0;
+
+  /// Has the GPU note when it gets this far.
+  virtual void mark(Mark mark) = 0;
+  /// From the start of a stream of the same GPU. Both must be idle.
+  virtual Micros time_of(Mark mark, Stream& origin) = 0;
 };
 
 struct GpuFacts {
@@ -66,6 +94,7 @@ struct RuntimeFacts {
   bool signals_by_kernels = false;        // a stream's waits and writes are dispatches
   bool batches_are_loops = false;         // of single copies
   bool batches_take_little_room = false;  // in a stream, as has been measured only with CUDA
+  bool batches_take_options = false;
 };
 
 class GpuRuntime : public GpuMemory {

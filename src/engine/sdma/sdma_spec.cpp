@@ -132,7 +132,7 @@ class SdmaSpec final : public EngineSpec {
     allow_probe(can, method.options.get<SdmaOptions>().probe);
     if (!has_puts(method)) return;
     // The issuers wait, and not the rings.
-    can.always_gated = true;
+    can.always_gated = can.gpu_clock = true;
     can.max_workers = can.max_waiting_workers = can.max_gated_commands = kUnlimited;
   }
 

@@ -30,7 +30,7 @@ Hip::Hip()
         for (; !stop.stop_requested(); std::this_thread::sleep_for(std::chrono::microseconds(20))) {
           const std::scoped_lock lock(mutex);
           for (const auto& [handle, stream] : streams) {
-            while (!stream->work.empty() && stream->work.front()()) stream->work.pop_front();
+            while (!stream->capturing && !stream->work.empty() && stream->work.front()()) stream->work.pop_front();
           }
         }
       }) {

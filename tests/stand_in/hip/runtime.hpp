@@ -16,6 +16,7 @@
 struct ihipStream_t {
   int device = 0;
   std::deque<std::function<bool()>> work;  // each says whether it is done
+  bool capturing = false;                  // so that its work is a graph's
 };
 
 namespace xferlab::stand_in {
@@ -50,6 +51,8 @@ class Hip {
   std::map<hipStream_t, std::unique_ptr<ihipStream_t>> streams;
   std::set<std::pair<int, int>> direct_copies;  // the working GPU, and the other
   std::size_t staged_copies = 0;
+  std::size_t graphs_made = 0;
+  std::size_t graphs_launched = 0;
 
  private:
   static Hip*& instance();

@@ -35,8 +35,10 @@ struct SeveralGpus {
     return {root.path(), open_runtime, []() -> std::unique_ptr<KfdDriver> { throw RunError("no hsakmt"); }};
   }
 
-  static Results run(const std::string& preset, Machine& machine, std::vector<std::string> overrides = {}) {
+  static Results run(const std::string& preset, Machine& machine, std::vector<std::string> overrides = {},
+                     const std::string& only = {}) {
     Description description = describe_file(preset);
+    std::erase_if(description.tests, [&only](const Test& test) { return !only.empty() && test.name != only; });
     overrides.insert(overrides.end(), {"size=4K", "rounds=1", "iterations=2", "warmup=1", "timeout=60s"});
     apply_overrides(description, overrides);
     const StopFlag stop = false;
@@ -171,6 +173,35 @@ TEST_CASE("HIP starts in a container that forbids memory policies", "[stand-in]"
   }).join();
   SKIP_UNLESS(problem, "this system has no seccomp filters");
   CHECK(problem == "");
+}
+
+TEST_CASE("a graph is built once for each GPU, and keeps the order of its copies", "[stand-in]") {
+  SeveralGpus rig;
+  const auto machine = rig.open();
+  CHECK(troubles_of(SeveralGpus::run("all-gather", *machine,
+                                     {"graph=true", "executor=b2b", "prelaunch=true", "ranks=4"}, "all-gather"))
+            .empty());
+  CHECK(rig.hip.graphs_made == 4);
+  CHECK(rig.hip.graphs_launched >= std::size_t{4} * 3);
+  const std::vector<std::string> ring{"graph=true", "algorithm=ring", "executor=parallel", "prelaunch=false"};
+  const auto ring_of = [&](const std::string& ranks) {
+    auto overrides = ring;
+    overrides.push_back("ranks=" + ranks);
+    return troubles_of(SeveralGpus::run("all-gather", *machine, overrides, "all-gather"));
+  };
+  CHECK(ring_of("4@gpu1").empty());
+  CHECK(ring_of("4").find("waits across its edge") != std::string::npos);
+}
+
+TEST_CASE("the GPU's clock times streams, kernels and graphs of several GPUs", "[stand-in]") {
+  SeveralGpus rig;
+  const auto machine = rig.open();
+  const std::string engine = GENERATE("engine=dma", "engine=kernel");
+  const std::string graph = GENERATE("graph=false", "graph=true");
+  const Results results =
+      SeveralGpus::run("p2p", *machine, {engine, graph, "clock=gpu", "ranks=3", "per_transfer=true"});
+  REQUIRE(troubles_of(results).empty());
+  for (const auto& one : results.cases) CHECK(field_value(one.observations, "clock") == Value(std::string("gpu")));
 }
 
 }  // namespace xferlab::testing

@@ -1,0 +1,13 @@
+#pragma once
+
+#include "engine/engine.hpp"
+#include "engine/gpu/runtime.hpp"
+
+namespace xferlab {
+
+// With CUDA 13.0 on an H100, a batch of 1024 copies within the GPU never returned from behind a closed gate.
+inline constexpr std::size_t kLargestBatch = 256;
+
+std::unique_ptr<QueueSet> prepare_copies(const RoundContext& round, GpuRuntime& runtime);
+
+}  // namespace xferlab
