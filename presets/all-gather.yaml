@@ -8,7 +8,7 @@ tests:
     executor: [parallel, broadcast, b2b]
     prelaunch: [false, true]
 
-  # Where copy engines cannot be fed directly, these are faster than any of the six.
+  # Where copy engines cannot be fed directly, the six pay for every call. These launch once for each GPU.
   - name: all-gather-fused
     requires: {engine: kernel, without: sdma}
     pattern: all-gather

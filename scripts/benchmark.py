@@ -10,7 +10,7 @@ import shutil
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from targets import gates, gpu, host, machines, peers, rdma, scale, verdicts
+from targets import gates, gpu, host, launching, machines, peers, rdma, scale, verdicts
 from targets.bench import Bench, Finding, output_of
 
 Benchmark = Callable[[Bench], Iterator[Finding]]
@@ -21,6 +21,7 @@ ON_GPU: dict[str, Benchmark] = {
     "all-gather": gpu.small_all_gather,
     "large-all-gather": gpu.large_all_gather,
     "reductions": gpu.reductions,
+    "graph": launching.graph_all_gather,
     "host-link": peers.host_link,
     "tuned-peer": peers.tuned_transferbench,
     "wall-time": peers.sweep_wall_time,

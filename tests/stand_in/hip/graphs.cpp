@@ -70,7 +70,7 @@ hipError_t hipGraphAddMemcpyNode1D(hipGraphNode_t* out, hipGraph_t graph, const 
                                    void* to, const void* from, size_t bytes, hipMemcpyKind /*kind*/) {
   if (!Hip::only().may_launch(nullptr, {to, from})) return hipGetLastError();
   auto& node = behind<StandInGraph>(graph).nodes.emplace_back();
-  node = {[=] { return std::memcpy(to, from, bytes) == to; }, {after, after + count}};
+  node = {[=] { return std::memcpy(to, from, bytes) == to; }, std::vector<const void*>(after, after + count)};
   *out = reinterpret_cast<hipGraphNode_t>(&node);
   return hipSuccess;
 }
