@@ -21,13 +21,13 @@ constexpr Figures kPutFigures{{&Costs::put_us, 1.0}, {&Costs::put_fetch_us, 0.85
 
 /// Fitted by `calibrate` on an H100.
 constexpr Figures kRuntimeFigures{
-    {&Costs::call_us, 1.75},          {&Costs::local_call_us, 4.3},    {&Costs::batch_entry_us, 0.52},
-    {&Costs::stream_call_us, 1.6},    {&Costs::dispatch_us, 0.88},     {&Costs::stream_op_us, 0.92},
-    {&Costs::stream_latency_us, 1.5}, {&Costs::upload_us, 2.9},        {&Costs::copy_us, 2.2},
-    {&Costs::batch_copy_us, 0.03},    {&Costs::pageable_gb_per_s, 10}, {&Costs::launch_us, 4.2},
-    {&Costs::kernel_start_us, 2.8},   {&Costs::kernel_signal_us, 1.1}, {&Costs::kernel_copy_us, 1.2},
-    {&Costs::block_gb_per_s, 48},     {&Costs::thread_gb_per_s, 9},    {&Costs::thread_us, 0.2},
-    {&Costs::graph_launch_us, 2.5},   {&Costs::graph_branch_us, 0.76}, {&Costs::graph_copy_us, 1.1}};
+    {&Costs::call_us, 2.28},           {&Costs::local_call_us, 4.39},     {&Costs::batch_entry_us, 0.483},
+    {&Costs::stream_call_us, 2.12},    {&Costs::dispatch_us, 1.17},       {&Costs::stream_op_us, 0.716},
+    {&Costs::stream_latency_us, 1.72}, {&Costs::upload_us, 2.73},         {&Costs::copy_us, 1.76},
+    {&Costs::batch_copy_us, 0.0078},   {&Costs::pageable_gb_per_s, 10.4}, {&Costs::launch_us, 5.91},
+    {&Costs::kernel_start_us, 1.1},    {&Costs::kernel_signal_us, 0.826}, {&Costs::kernel_copy_us, 1.06},
+    {&Costs::block_gb_per_s, 47.9},    {&Costs::thread_gb_per_s, 8.36},   {&Costs::thread_us, 0.389},
+    {&Costs::graph_launch_us, 0.954},  {&Costs::graph_branch_us, 1.2},    {&Costs::graph_copy_us, 1.04}};
 
 constexpr Figures kGuesses{
     {&Costs::store_us, 2.0},       {&Costs::store_gb_per_s, 0.008},      {&Costs::host_memory_gb_per_s, 300},
@@ -61,7 +61,7 @@ Simulation board_model(Board board) {
   maker.set({{&Costs::pcie_duplex_gb_per_s, maker.model.costs.pcie_gb_per_s > 30 ? 46.4 : 23}}, false);
   if (board < a100) maker.set({{&Costs::block_gb_per_s, 20}}, false);
   if (board == mi355x) maker.set({{&Costs::issue_us, 2.0}, {&Costs::latency_us, 0.35}, {&Costs::signal_us, 1.8}}, true);
-  if (board == h100) maker.set({{&Costs::host_memory_gb_per_s, 180}, {&Costs::host_line_us, 0.103}}, true);
+  if (board == h100) maker.set({{&Costs::host_memory_gb_per_s, 180}, {&Costs::host_line_us, 0.147}}, true);
   for (const auto& [own, hbm] : {std::pair(mi355x, 6300.0), {mi210, 1230}, {mi250, 1230}, {a100, 1750}, {b200, 6550}}) {
     if (own == board) maker.set({{&Costs::hbm_gb_per_s, hbm}}, false);
   }

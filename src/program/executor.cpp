@@ -44,13 +44,13 @@ std::vector<Queue> queues_of_steps(const ExecutorInput& input) {
   const Carrier& carrier = input.carrier();
   const bool keeps_to_engines = carrier.executor != ExecutorKind::b2b && !carrier.queues && carrier.engine_ids.empty();
   std::vector<Queue> queues;
-  std::map<std::pair<std::optional<std::size_t>, std::size_t>, QueueId> numbers;
+  std::map<std::pair<std::size_t, std::size_t>, QueueId> numbers;
   for (std::span<const Leg> rest = input.legs; !rest.empty();) {
     const std::size_t step = input.transfer(rest.front()).step;
     const auto end = std::ranges::find_if(rest, [&](const Leg& leg) { return input.transfer(leg).step != step; });
-    std::map<std::optional<std::size_t>, std::size_t> taken;
+    std::map<std::size_t, std::size_t> taken;
     for (Queue& queue : queues_of_step({input.dispatch, {rest.begin(), end}, input.capabilities})) {
-      const auto engine = keeps_to_engines ? queue.engine_id : std::nullopt;
+      const std::size_t engine = keeps_to_engines ? queue.engine_id.value_or(kUnlimited) : kUnlimited;
       const auto [entry, fresh] = numbers.try_emplace({engine, taken[engine]++}, queues.size());
       if (fresh) {
         queues.push_back(std::move(queue));

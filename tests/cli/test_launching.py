@@ -36,6 +36,7 @@ class Launching(ProgramTest):
             (f"graph: true, engine: sdma, {copy}", "mi300x", "has no graphs"),
             (f"graph: true, per_transfer: true, {copy}", "h100", "ends as a whole"),
             ("graph: true, pattern: ag, algorithm: ring, size: 8K", "h100", "waits across its edge"),
+            (f"graph: true, prelaunch: true, blocks: 501, {copy}", "h100", "at most 1000 copies"),
             (f"batch_overlap: true, {copy}", "mi300x", "no batch call that takes"),
             (f"batch_order: any, prelaunch: true, {copy}", "h100", "before the gate opens"),
         ):

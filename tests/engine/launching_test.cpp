@@ -20,7 +20,7 @@ TEST_CASE("graphs move the right bytes, with gates and by either clock", "[gpu]"
   const std::string ways = "graph: true, engine: [dma, kernel], prelaunch: [no, yes], clock: [host, gpu], ";
   launched(ways +
            "pattern: ag, ranks: 5@gpu0, size: [5000, 20M], algorithm: [direct, ring], executor: [parallel, b2b]");
-  launched(ways + "size: 4K, blocks: {count: 1500, from: shuffled}, transfers: [{from: host0, to: gpu0}]");
+  launched(ways + "size: 4K, blocks: {count: 1000, from: shuffled}, transfers: [{from: host0, to: gpu0}]");
   launched(ways + "size: 1M, transfers: [{from: gpu0, to: host0}]");
 }
 

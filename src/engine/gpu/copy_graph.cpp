@@ -1,5 +1,6 @@
 #include "engine/gpu/copy_graph.hpp"
 
+#include "engine/gpu/dma_engine.hpp"
 #include "model/error.hpp"
 
 #include <fmt/format.h>
@@ -9,6 +10,7 @@
 namespace xferlab {
 
 void require_graphs(const Program& program, EngineKind engine) {
+  std::map<Device, std::size_t> gated_copies;
   std::map<Device, std::set<SignalId>> written;
   std::map<Device, std::set<SignalId>> completions;
   for (const Queue& queue : program.queues) {
@@ -18,6 +20,9 @@ void require_graphs(const Program& program, EngineKind engine) {
       throw Unsupported("a graph ends as a whole, so it has no time for each transfer");
     for (const Command& command : queue.commands) {
       if (command.op == Op::signal) written[queue.device].insert(command.signal);
+      if (command.op == Op::copy && program.is_gate(queue.commands.front()) &&
+          ++gated_copies[queue.device] > kMostGatedCalls)
+        throw Unsupported(fmt::format("a graph behind a gate holds at most {} copies", kMostGatedCalls));
     }
   }
   for (QueueId id = 0; id < program.queues.size(); ++id) {

@@ -27,7 +27,7 @@ Capabilities dma_capabilities(const GpuFacts& gpu, const RuntimeFacts& runtime) 
   can.own["graphs"] = 1;
   if (gpu.batch_copies && runtime.batches_take_options) can.own["batch_options"] = 1;
   if (gpu.batch_copies && !runtime.batches_are_loops) can.own["batches"] = 1;
-  can.max_gated_commands = 1000;  // with CUDA 13.0, the 1022nd call behind a closed gate blocks
+  can.max_gated_commands = kMostGatedCalls;
   if (gpu.batch_copies && runtime.batches_take_little_room) can.max_gated_link_commands = 16400;
   if (runtime.signals_by_kernels) can.own["signals_by_kernels"] = 1;
   return can;

@@ -91,7 +91,8 @@ class SmiMatrix {
   explicit SmiMatrix(const Source& source) : source_(source) {
     int number = 0;
     for (const auto text : split(source->text, '\n')) {
-      SmiLine line{{source, ++number, 1}, smi_words(text)};
+      const SourceLocation where{source, ++number, 1};
+      SmiLine line{where, smi_words(text)};
       if (!line.words.empty()) lines_.push_back(std::move(line));
     }
     const auto starts_matrix = [](const SmiLine& line) { return line.has(0, "gpu0") && line.has(1, "x"); };
