@@ -48,10 +48,11 @@ void omit_unmet_test(const Test& test, const Layer& overrides, const std::string
   const auto may_lapse = [](const Bound& bound) {
     return bound.where_known || (bound.metric == Metric::of_peers && bound.is_floor);
   };
+  const bool of_peers = std::ranges::count(bounds, Metric::of_peers, &Bound::metric) != 0;
   const bool lapses = std::erase_if(bounds, may_lapse) != 0;
   omit_cases(test, bounds, "skipped: " + why, run);
   run.skipped.back().lapses = lapses;
-  if (lapses) run.skipped.back().reason += "; its min_of_peers lapses";
+  if (lapses) run.skipped.back().reason += of_peers ? "; its min_of_peers lapses" : "; its bounds lapse";
 }
 
 void omit_empty_test(const Test& test, const Layer& overrides, PlannedRun& run) {

@@ -143,6 +143,12 @@ SizeMatrix read_pairs(std::span<const Cells> rows, ListColumns columns, const st
     const Labels ends = labels_of(std::array{row[columns.from], row[columns.to]});
     if (std::ranges::count(ends, "") != 0)
       throw InputError(row.front().where, "expected a sender, a receiver and a size");
+    // Such as a spreadsheet's error, which would become one more rank.
+    const auto is_numeral = [](const std::string& end) { return to_unsigned(end).has_value(); };
+    const bool numbered = is_numeral(order.empty() ? ends[0] : order.front());
+    if (is_numeral(ends[0]) != numbered || is_numeral(ends[1]) != numbered)
+      throw InputError(row.front().where,
+                       fmt::format("{} -> {}: ranks must be all numbers or all names", ends[0], ends[1]));
     if (!sizes.try_emplace({ends[0], ends[1]}, read_cell(row[columns.size], unit)).second)
       throw InputError(row.front().where, fmt::format("{} -> {} is given twice", ends[0], ends[1]));
     std::ranges::copy_if(ends, std::back_inserter(order),

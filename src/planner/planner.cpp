@@ -92,7 +92,9 @@ void link_baseline(const Test& test, std::vector<PlannedCase>& rivals) {
   for (auto& one : rivals) {
     CaseInfo& info = one.info;
     info.baseline = baseline->info.id;
-    if (info.status == Status::ok && info.moved_bytes != baseline->info.moved_bytes)
+    // Rivals with a goal reach the same one, whatever they move on the way.
+    if (info.status == Status::ok && info.traits.pattern == Pattern::none &&
+        info.moved_bytes != baseline->info.moved_bytes)
       info.notes.emplace_back("speedup compares times, and the baseline moves another number of bytes");
   }
   if (baseline != rivals.begin() && (!test.baseline || std::prev(baseline)->info.variant == test.baseline->text)) {

@@ -56,6 +56,7 @@ TEST_CASE("a matrix that could be misread is refused with the cause") {
            {",a,b\na,0,1\na,1,0\n", "'a' is repeated"},
            {"from,to,bytes\n0,1,5\n0,1,6\n", "0 -> 1 is given twice"},
            {"from,to,bytes\n0,99999999,5\n", "the limit is"},
+           {"from,to,bytes\n0,1,5\nn/a,0,6\n", "all numbers or all names"},
            {"only words\n", "no line is a row of sizes"}}) {
     CAPTURE(text);
     CHECK_CONTAINS(error_of([file = text] { matrix_of(file); }), cause);
