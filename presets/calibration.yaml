@@ -76,6 +76,12 @@ tests:
       one-way: {transfers: [{from: gpu0, to: gpu1}]}
       both: {transfers: [{from: gpu0, to: gpu1}, {from: gpu1, to: gpu0}]}
 
+  - name: wide-link                 # one copy engine may not fill it
+    requires: {gpus: 2, engine: kernel}
+    engine: kernel
+    size: 192MiB
+    transfers: [{from: gpu0, to: gpu1}]
+
   - name: threads
     size: [2KiB, 96MiB]
     iterations: 4

@@ -126,6 +126,8 @@ class Judge {
                            : misses(result, bound);
       if (!own.empty() && (of_machine || stood_in)) judged.about_link = false;
       texts.insert(texts.end(), own.begin(), own.end());
+      if (is_relative(bound))
+        judged.share = std::min(judged.share, measure(result, bound.metric, std::nullopt).value_or(1));
     }
     judged.misses = fmt::format("{}", fmt::join(texts, "; "));
     return judged;

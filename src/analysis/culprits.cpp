@@ -12,7 +12,11 @@ namespace xferlab {
 namespace {
 
 /// How the cases on each way did. One with no entry passed, and an empty one says nothing either way.
-using Misses = std::map<std::size_t, std::string>;
+struct WorstMiss {
+  std::string text;
+  double share = 1;
+};
+using Misses = std::map<std::size_t, WorstMiss>;
 
 std::string pci_of(const std::string& device, const MachineRecord& machine) {
   for (const auto* devices : {&machine.gpus, &machine.nics}) {
@@ -24,14 +28,15 @@ std::string pci_of(const std::string& device, const MachineRecord& machine) {
 }
 
 Finding accuse(const Suspect& suspect, const Misses& misses, const MachineRecord& machine) {
-  std::vector<std::string> own;
+  std::vector<WorstMiss> own;
   for (const std::size_t way : suspect.ways) {
-    if (!misses.at(way).empty()) own.push_back(misses.at(way));
+    if (!misses.at(way).text.empty()) own.push_back(misses.at(way));
   }
-  std::string reason = own.size() == 1 ? own.front()
-                                       : fmt::format("{} {} miss their expectation; on the first, {}",
-                                                     own.size() == 2 ? "both" : fmt::format("all {}", own.size()),
-                                                     suspect.what, own.front());
+  const std::string worst = std::ranges::min(own, {}, &WorstMiss::share).text;
+  std::string reason =
+      own.size() == 1 ? worst
+                      : fmt::format("{} {} miss their expectation; on the worst, {}",
+                                    own.size() == 2 ? "both" : fmt::format("all {}", own.size()), suspect.what, worst);
   std::vector<std::string> addresses;
   for (const auto& device : suspect.devices) addresses.push_back(pci_of(device, machine));
   std::erase(addresses, "");
@@ -55,8 +60,8 @@ Finding accuse(const Suspect& suspect, const Misses& misses, const MachineRecord
 void add_culprits(const std::vector<Suspect>& suspects, const Misses& misses, const MachineRecord& machine,
                   std::vector<Finding>& findings) {
   std::set<std::size_t> left;
-  for (const auto& [way, text] : misses) {
-    if (!text.empty()) left.insert(way);
+  for (const auto& [way, miss] : misses) {
+    if (!miss.text.empty()) left.insert(way);
   }
   const auto gain_of = [&left](const Suspect& one) {
     return std::ranges::count_if(one.ways, [&left](std::size_t way) { return left.contains(way); });
@@ -99,14 +104,15 @@ std::vector<Finding> find_culprits(std::span<const JudgedCase> cases, const Mach
   std::vector<Finding> findings;
   std::vector<Finding> others;
   std::set<std::string> told;
-  for (const auto& [info, misses, about_link, is_known] : cases) {
+  for (const auto& [info, misses, about_link, is_known, share] : cases) {
     const bool is_wrong = info->status == Status::invalid;
     if (const auto link = link_of(*info); link && about_link) {
       const auto [entry, fresh] = numbers.try_emplace(*link, ways.size());
       if (fresh) ways.push_back({*link, info->ceiling.route});
       if (misses.empty()) continue;
-      std::string& miss = (is_wrong ? wrong : slow)[entry->second];
-      if (miss.empty()) miss = fmt::format("at {}, {}", format_size(info->size_bytes), misses);
+      WorstMiss& miss = (is_wrong ? wrong : slow)[entry->second];
+      if (miss.text.empty() || share < miss.share)
+        miss = {fmt::format("at {}, {}", format_size(info->size_bytes), misses), share};
       slow.try_emplace(entry->second);
     } else if (!misses.empty() && (about_link || told.insert(misses).second)) {
       (is_wrong ? findings : others).push_back({info->id, misses});

@@ -13,6 +13,7 @@ struct JudgedCase {
   std::string misses;  // empty if it met its expectation
   bool about_link = true;
   bool is_known = true;  // false if it was excused from every bound
+  double share = 1;      // of its peers' rate or of its bound, whichever is less
 };
 
 /// The link that a case measures, if it measures one and no more.

@@ -21,19 +21,19 @@ class Lineup {
     to_ = to_string(measured.way.to);
     if (from_ == to_) {
       add(SuspectKind::way, is_a(from_, "nic") ? from_ + " -> " + to_ : from_ + " memory", "", {from_});
+      for (const char* which : {"outgoing ", "incoming ", ""}) add_with_memory(from_, which);
+      add_route(measured.route);
       return;
     }
     add(SuspectKind::way, from_ + " -> " + to_, "", {from_, to_});
     add_pair(from_, to_);
+    add_pair(from_, to_, "alone");  // routes that only pass over it may be slower elsewhere
     const bool of_peers = !is_a(from_, "host") && !is_a(to_, "host");
     add_end(from_, "outgoing ", of_peers);
     add_end(to_, "incoming ", of_peers);
     add(SuspectKind::everything, of_peers ? "every link between peers" : "every host link", "of them", {});
     add(SuspectKind::everything, "every link", "of them", {}, "last");
-    for (const std::string& hop : measured.route) {
-      const std::size_t arrow = hop.find(" -> ");
-      if (arrow != std::string::npos) add_hop(hop.substr(0, arrow), hop.substr(arrow + 4));
-    }
+    add_route(measured.route);
   }
 
   std::vector<Suspect> finish() && {
@@ -54,9 +54,23 @@ class Lineup {
     suspect.devices.merge(devices);
   }
 
-  void add_pair(const std::string& a, const std::string& b) {
+  void add_route(const std::vector<std::string>& route) {
+    for (const std::string& part : route) {
+      if (const std::size_t arrow = part.find(" -> "); arrow != std::string::npos) {
+        add_hop(part.substr(0, arrow), part.substr(arrow + 4));
+      } else {
+        add(SuspectKind::engine, part, "copies by it", {part.substr(0, part.find(' '))});
+      }
+    }
+  }
+
+  void add_with_memory(const std::string& end, const std::string& direction) {
+    if (is_a(end, "gpu")) add(SuspectKind::device, end, "of its " + direction + "copies", {end}, "with memory");
+  }
+
+  void add_pair(const std::string& a, const std::string& b, const std::string& facet = "") {
     if (is_a(a, "host") == is_a(b, "host"))
-      add(SuspectKind::link, std::min(a, b) + " <-> " + std::max(a, b), "routes over it", {a, b});
+      add(SuspectKind::link, std::min(a, b) + " <-> " + std::max(a, b), "routes over it", {a, b}, facet);
   }
 
   void add_end(const std::string& end, const std::string& direction, bool of_peers) {
@@ -64,6 +78,7 @@ class Lineup {
     for (const std::string& which : {direction, std::string()}) {
       add(kind, end, "of its " + which + "links", {end});
       if (of_peers) add(kind, end, "of its " + which + "links", {end}, "peers");
+      add_with_memory(end, which);
     }
   }
 
@@ -76,6 +91,8 @@ class Lineup {
       for (const std::string& facet : {std::string(direction) + other, std::string(direction), std::string()}) {
         if (is_a(end, "gpu") && (is_a(other, "switch") || is_a(other, "host")))
           add(SuspectKind::host_link, end + "'s host link", "routes over it", {end}, facet);
+        if (is_a(end, "gpu") && is_a(other, kGpuSwitch))
+          add(SuspectKind::device, end, "routes over its NVLinks", {end}, "switched " + facet);
         if (is_a(end, "nic")) add(SuspectKind::device, end, "routes through it", {end}, facet);
         if (is_a(end, "switch") || is_a(end, kGpuSwitch))
           add(SuspectKind::pcie_switch, end, "routes through it", {from_, to_}, facet);

@@ -9,7 +9,7 @@
 
 namespace xferlab {
 
-/// A way that cases have measured, and the links that it takes.
+/// A way that cases have measured, and the links and the copy engine that it takes.
 struct MeasuredWay {
   Way way;
   std::vector<std::string> route;
@@ -18,7 +18,7 @@ struct MeasuredWay {
 /// A part, or a group of parts, whose fault would show on these ways.
 struct Suspect {
   /// Where two explain the same, the earlier kind is the likelier.
-  enum class Kind : std::uint8_t { way, link, host_link, device, pcie_switch, socket, everything };
+  enum class Kind : std::uint8_t { way, link, host_link, device, engine, pcie_switch, socket, everything };
 
   Kind kind{};
   std::string name;

@@ -43,8 +43,8 @@ void omit_cases(const Test& test, const std::vector<Bound>& bounds, const std::s
 }
 
 void omit_unmet_test(const Test& test, const Layer& overrides, const std::string& why, PlannedRun& run) {
+  if (test.requirements.without) return;  // it was never meant for every machine
   std::vector<Bound> bounds = bounds_of(test, overrides);
-  if (test.requirements.without && bounds.empty()) return;  // it was never meant for every machine
   const auto may_lapse = [](const Bound& bound) {
     return bound.where_known || (bound.metric == Metric::of_peers && bound.is_floor);
   };

@@ -7,7 +7,7 @@
 
 namespace xferlab {
 
-/// Which other GPUs of its model a GPU must have links to.
+/// Which other GPUs of its model a GPU must have links to. With `some`, the rest are reached through those.
 enum class Wiring : std::uint8_t { any, some, mesh, switched };
 
 /// What a model of GPU is when it is healthy.

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <algorithm>
 
+#include "fabric/chips.hpp"
 #include "model/engine_spec.hpp"
 
 namespace xferlab {
@@ -71,6 +72,12 @@ std::optional<Hop> Fabric::engine_of(const Program& program, const Queue& queue,
   return borrows ? node_of(queue.device).engine(queue.device, std::nullopt) : std::nullopt;
 }
 
+bool Fabric::knows_wiring() const {
+  const auto is_wired = [](const GpuInfo& info) { return chip_of(info).wiring != Wiring::any; };
+  return std::ranges::any_of(topology_->members(),
+                             [&](const Topology& node) { return std::ranges::count_if(node.gpus, is_wired) > 1; });
+}
+
 std::vector<Diagnosis> Fabric::absences() const {
   std::vector<Diagnosis> found;
   for (std::size_t number = 0; number < nodes_.size(); ++number) {
@@ -78,14 +85,17 @@ std::vector<Diagnosis> Fabric::absences() const {
     for (const Part& link : node(number).parts()) {
       const std::string finding = (prefix.empty() ? "" : "on " + node_name(number) + ", ") + link.absence;
       if (link.absence.empty() || std::ranges::count(found, finding, &Diagnosis::finding) != 0) continue;
+      const bool is_narrowed = link.working_share < 1;
+      if (is_narrowed && !topology_->simulated) continue;  // the check of NVLinks says more
       std::vector<std::string> devices;
       for (const auto& end : {link.a, link.b}) {
         if (link.absence.starts_with(end + " ") || link.absence.ends_with(" " + end)) devices.push_back(prefix + end);
       }
-      found.push_back({"missing-link", std::move(devices), finding,
-                       fmt::format("Its copies share PCIe or another GPU's links, in place of {:.3g} GB/s of their own",
-                                   link.gb_per_s[0]),
-                       "Look for errors in the driver's log; then reset the GPU, or have its board checked"});
+      found.push_back(
+          {"missing-link", std::move(devices), finding,
+           fmt::format("Its copies {}, in place of {:.3g} GB/s of their own",
+                       is_narrowed ? "have fewer links" : "share PCIe or another GPU's links", link.gb_per_s[0]),
+           "Look for errors in the driver's log; then reset the GPU, or have its board checked"});
     }
   }
   return found;

@@ -31,6 +31,8 @@ class Fabric {
 
   /// The links that the machine's chips should have, and lack.
   [[nodiscard]] std::vector<Diagnosis> absences() const;
+  /// Whether there are GPUs whose model says which links they must have.
+  [[nodiscard]] bool knows_wiring() const;
 
  private:
   void add_network_path(const Queue& queue, Device from, Device to) const;

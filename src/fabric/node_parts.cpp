@@ -116,13 +116,17 @@ Part NodeFabric::gpu_link(std::size_t from, std::size_t to, const Link& link) co
 void NodeFabric::add_gpu_links(std::size_t index) {
   const GpuInfo& info = machine_->gpus[index];
   if (info.switch_links != 0) {
-    // Links that are down count, unless the whole board has fewer than its chips could.
-    std::size_t lanes = 0;
+    // Links that are down count. A dump names no model, so there a whole board with fewer is taken for another chip.
+    std::size_t lanes = machine_->simulated ? 0 : chip_of(info).switch_links;
     for (const auto& other : machine_->gpus)
       lanes = std::max(lanes, other.model == info.model ? other.switch_links : 0);
     ports_[index] = add(gpu_link(index, index, {{}, LinkKind::nvlink, 0, true, lanes}));
     parts_.back().kind = PartKind::switch_port;
     parts_.back().b = kGpuSwitch;
+    parts_.back().working_share = static_cast<double>(info.switch_links) / static_cast<double>(lanes);
+    if (info.switch_links < lanes)
+      parts_.back().absence =
+          fmt::format("{} has only {} of its {} NVLinks", parts_.back().a, info.switch_links, lanes);
     return;
   }
   for (const Link& link : info.links) {
@@ -146,7 +150,6 @@ void NodeFabric::add_absent_links(std::size_t index) {
     if (&chip_of(gpus[other]) != &chip || is_vague(gpus[index]) || is_vague(gpus[other])) continue;
     if (link != nullptr && is_fast_link(*link) && (!link->relayed || chip.wiring != Wiring::mesh)) continue;
     const std::size_t lone = is_alone(gpus[index]) ? index : other;
-    if (chip.wiring == Wiring::some && !is_alone(gpus[lone])) continue;
     Part part =
         gpu_link(other, index, {{}, xgmi ? LinkKind::xgmi : LinkKind::nvlink, 0, true, xgmi ? 1 : chip.switch_links});
     const char* kind = xgmi ? "xGMI link" : "NVLink";

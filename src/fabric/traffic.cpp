@@ -9,8 +9,9 @@ namespace {
 
 class Tally {
  public:
-  Tally(const Program& program, const Fabric& fabric)
-      : program_(&program),
+  Tally(const Program& program, const Fabric& fabric, Links links)
+      : links_(links),
+        program_(&program),
         fabric_(&fabric),
         bytes_(fabric.topology().members().size()),
         uses_(program.buffers().size()) {}
@@ -18,7 +19,7 @@ class Tally {
   void add(const Queue& queue, const Command& command) {
     const Bytes bytes = command.bytes;
     const bool swaps = command.op == Op::swap;
-    fabric_->for_each_leg(*program_, queue, command, Links::intended,
+    fabric_->for_each_leg(*program_, queue, command, links_,
                           [this, bytes](Device /*from*/, Device /*to*/, const Path& path) {
                             traffic_.is_rated = traffic_.is_rated && path.is_rated;
                             for (const Hop hop : path.hops) add(hop, bytes);
@@ -88,6 +89,7 @@ class Tally {
     if (bytes[1] != 0) traffic_.loads.push_back({hop.reversed(), false, bytes[1], back});
   }
 
+  Links links_;
   const Program* program_;
   const Fabric* fabric_;
   std::vector<std::vector<std::array<Bytes, 2>>> bytes_;  // by node, part and direction
@@ -120,13 +122,16 @@ void add_route(const Program& program, const Fabric& fabric, Ceiling& ceiling) {
     if (lanes > 1 && lanes != kUnlimited) traits.insert(fmt::format("{} lanes", lanes));
     if (path.is_relayed) traits.insert(fmt::format("{} hops", path.hops.size()));
   });
+  if (const auto engine = fabric.engine_of(program, queue, *move);
+      engine && queue.engine_id && program.queues.size() == 1)
+    ceiling.route.push_back(fabric.name(*engine));
   ceiling.route_kind = fmt::format("{}", fmt::join(traits, ", "));
 }
 
 }  // namespace
 
-Traffic traffic_of(const Program& program, const Fabric& fabric) {
-  Tally tally(program, fabric);
+Traffic traffic_of(const Program& program, const Fabric& fabric, Links links) {
+  Tally tally(program, fabric, links);
   for (const Queue& queue : program.queues) {
     for (const Command& command : queue.commands) {
       if (command.moves_data() && command.op != Op::receive) tally.add(queue, command);

@@ -22,7 +22,7 @@ struct Traffic {
 };
 
 /// On the machine as it should be, whatever state it is in.
-Traffic traffic_of(const Program& program, const Fabric& fabric);
+Traffic traffic_of(const Program& program, const Fabric& fabric, Links links = Links::intended);
 Ceiling ceiling_of(const Program& program, const Fabric& fabric);
 
 }  // namespace xferlab

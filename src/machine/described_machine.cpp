@@ -45,6 +45,26 @@ void fill_in(Topology& dump, const Topology& base) {
   }
 }
 
+/// The base must have a rate for the dump's links, and a dump with fewer of them is said to be of another chip.
+void check_links(Topology& dump, const Topology& base, const SourceLocation& where) {
+  const LinkKind known = std::ranges::find_if(base.gpus.front().links, is_fast)->kind;
+  std::size_t most = 0;
+  for (const GpuInfo& info : dump.gpus) {
+    most = std::max(most, info.switch_links);
+    const auto other =
+        std::ranges::find_if(info.links, [known](const Link& link) { return is_fast(link) && link.kind != known; });
+    if (other != info.links.end())
+      throw InputError(where,
+                       fmt::format("its GPUs are joined by {}, which {} has no rate for; choose a base of their vendor",
+                                   name_of(other->kind), base.name));
+  }
+  if (const std::size_t usual = base.gpus.front().switch_links; most != 0 && most < usual)
+    dump.warnings.push_back(
+        fmt::format("{}: warning: no GPU has more than {} NVLinks, where those of {} have {}. That is taken for "
+                    "another chip, and not for a fault",
+                    to_string(where), most, base.name, usual));
+}
+
 Topology dumped_machine(const Node& name, const Topology& base) {
   const auto path = std::filesystem::path(name.where.source->name).parent_path() / name.text;
   std::error_code ignored;
@@ -54,6 +74,7 @@ Topology dumped_machine(const Node& name, const Topology& base) {
   if (!dump.gpus.empty() && !dump.gpus.front().arch.empty() && dump.gpus.front().arch != arch)
     dump.warnings.push_back(fmt::format("{}: warning: its GPUs are {}, and get the rates of the base's {}",
                                         to_string(name.where), dump.gpus.front().arch, arch));
+  check_links(dump, base, name.where);
   if (!is_kfd) fill_in(dump, base);
   std::tie(dump.name, dump.host_memory_kinds, dump.gpu_memory_kinds) =
       std::tie(base.name, base.host_memory_kinds, base.gpu_memory_kinds);
@@ -83,6 +104,21 @@ void keep_hosts(Topology& machine, std::size_t count) {
   }
 }
 
+void fall_back(Link& link, const GpuInfo& owner) {
+  link = {link.to, LinkKind::pcie, (std::uint64_t{1} << owner.copy_engines.host_engines) - 1};
+}
+
+void drop_relays_of_lone_gpus(Topology& machine) {
+  const auto is_lone = [](const GpuInfo& info) {
+    return std::ranges::none_of(info.links, [](const Link& link) { return is_fast(link) && !link.relayed; });
+  };
+  for (GpuInfo& info : machine.gpus) {
+    for (Link& link : info.links) {
+      if (link.relayed && (is_lone(info) || is_lone(machine.gpus[link.to.index]))) fall_back(link, info);
+    }
+  }
+}
+
 /// The GPUs at its ends fall back to PCIe. False if the name is of no link between GPUs.
 bool remove_links(Topology& machine, const std::string& name) {
   bool found = false;
@@ -95,11 +131,12 @@ bool remove_links(Topology& machine, const std::string& name) {
       if (!is_fast(link) || !(switched ? is_named(i, kGpuSwitch) || is_named(link.to.index, kGpuSwitch)
                                        : is_named(i, to_string(link.to))))
         continue;
-      link = {link.to, LinkKind::pcie, (std::uint64_t{1} << machine.gpus[i].copy_engines.host_engines) - 1};
+      fall_back(link, machine.gpus[i]);
       found = true;
     }
     if (is_named(i, kGpuSwitch)) machine.gpus[i].switch_links = 0;
   }
+  if (found) drop_relays_of_lone_gpus(machine);
   return found;
 }
 

@@ -58,13 +58,14 @@ void check_throttling(const Patient& patient, CheckupNotes& notes) {
 }
 
 void check_numa_balancing(const Patient& patient, CheckupNotes& notes) {
+  if (!patient.topology.has_gpus()) return;
   const auto mode = read_number_fact(patient.root / "proc/sys/kernel/numa_balancing");
   if (!mode) {
     notes.unchecked("NUMA balancing", "the kernel lacks it, or hides kernel.numa_balancing");
     return;
   }
   notes.checked("NUMA balancing");
-  if (*mode == 0 || !patient.topology.has_gpus()) return;
+  if (*mode == 0) return;
   notes.found({"numa-balancing",
                {},
                "Automatic NUMA balancing is on",

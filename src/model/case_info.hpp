@@ -96,9 +96,10 @@ class SharedFields {
 struct Ceiling {
   std::optional<double> us;  // the least time that its busiest part would need, if that is known
   std::string bottleneck;
-  std::string absence;             // of a link that it should have crossed
-  std::vector<std::string> route;  // if all of it goes one way: each link, as in "gpu0 -> switch1"
-  std::string route_kind;          // what tells that route from others of its class
+  std::string absence;  // of a link that it should have crossed
+  std::vector<std::string>
+      route;               // if all of it goes one way: each link, as in "gpu0 -> switch1", and its one copy engine
+  std::string route_kind;  // what tells that route from others of its class
 };
 
 struct FleetNode {

@@ -52,11 +52,22 @@ std::string diagnosis_of(const Explained& own, const Summary& summary) {
     return "Most of its time goes on the host's submitting. Try prelaunch, fewer queues or another engine; 'tune' "
            "tries them.";
   if (waiting > moving) return "Most of its time goes on waits and signals. Try fewer steps, or larger ones.";
+  if (const Value workers = own.result->info.column("workers"); std::holds_alternative<std::uint64_t>(workers))
+    return fmt::format(
+        "Most of its time goes on copies by {} each, which may be too few. Try more, or 'workers: auto'.",
+        counted(std::get<std::uint64_t>(workers), "worker"));
   if (!ceiling.us)
     return "Most of its time goes on moving bytes. Whether that is normal is unknown, since a part that could limit it "
            "has no known rate.";
   return "Most of its time goes on copies, and yet no part is kept busy. Small copies have fixed costs, and copies in "
          "a row leave links idle; if neither applies, run 'healthcheck'.";
+}
+
+/// "queue 3 (gpu0 -> gpu1)", without its engine.
+std::string short_track(std::string track) {
+  const std::size_t bracket = track.find('(');
+  const std::size_t ends = track.find(": ");
+  return bracket < ends && ends != std::string::npos ? track.erase(bracket + 1, ends + 1 - bracket) : track;
 }
 
 Grid path_grid(const Trace& trace, bool verbose) {
@@ -70,9 +81,8 @@ Grid path_grid(const Trace& trace, bool verbose) {
       continue;
     }
     const std::string& track = trace.tracks[span.track];
-    add_row(grid,
-            {name_of(activity), fmt::format("{:.2f}", (span.begin - path.front().span.begin).count()),
-             fmt::format("{:.2f}", (span.end - span.begin).count()), track.substr(0, track.find(" (")), span.name});
+    add_row(grid, {name_of(activity), fmt::format("{:.2f}", (span.begin - path.front().span.begin).count()),
+                   fmt::format("{:.2f}", (span.end - span.begin).count()), short_track(track), span.name});
   }
   return grid;
 }
@@ -85,7 +95,8 @@ Section explained_section(const Explained& own, const Fabric& fabric, Format for
                   fmt::format("{} us, {} GB/s", figure_text(time_us), figure_text(own.summary->gb_per_s)),
                   {},
                   {diagnosis_of(own, *own.summary)}};
-  if (own.summary->of_bound) section.subtitle += fmt::format(", {:.0f}% of its bound", 100 * *own.summary->of_bound);
+  if (own.summary->of_bound && info.ceiling.absence.empty())
+    section.subtitle += fmt::format(", {:.0f}% of its bound", 100 * *own.summary->of_bound);
   Grid parts = headed_grid({"busiest parts", ">carries", ">healthy GB/s", ">busy_us", ">share"});
   for (const PartLoad& load :
        std::span(own.traffic.loads).first(std::min(own.traffic.loads.size(), verbose ? kUnlimited : kBusiestShown))) {
@@ -129,7 +140,7 @@ std::string format_explanation(const Results& results, std::span<const PlannedCa
   Json document{{"machine", machine_json(results.machine)}, {"cases", Json::array()}};
   for (const CaseResult& result : results.cases) {
     const auto planned = std::ranges::find(cases, result.info.id, [](const PlannedCase& one) { return one.info.id; });
-    const Explained own{&result, summarise(result), traffic_of(planned->program(), fabric)};
+    const Explained own{&result, summarise(result), traffic_of(planned->program(), fabric, Links::present)};
     if (format == Format::json) {
       document["cases"].push_back(explained_json(own, fabric, results.machine.simulated));
     } else {

@@ -35,8 +35,8 @@ std::vector<std::vector<Field>> winner_records(const Tuning& tuning) {
                          {"runner_up", tuned.runner_up ? tuned.runner_up->label : ""},
                          {"lead", or_empty(lead_of(tuned))},
                          {"cases", winner.cases},
-{"floor_us", tuned.floor ? Value(tuned.floor->us) : Value()},
-{"of_floor", tuned.floor ? Value(tuned.floor->us / winner.time_us) : Value()}});
+                         {"floor_us", tuned.floor ? Value(tuned.floor->us) : Value()},
+                         {"of_floor", tuned.floor ? Value(tuned.floor->us / winner.time_us) : Value()}});
     }
   }
   return records;
@@ -76,8 +76,11 @@ Section test_section(const TunedTest& test) {
     section.notes.push_back(fmt::format("Crossover between {} and {}", ranges[1].cells[i - 1], ranges[0].cells[i]));
   }
   if (const auto& last = test.sizes.back(); last.floor) {
-    section.notes.push_back(fmt::format("At {} no schedule can take less than {} us, which {} set at their measured rates; the winner takes {:.0f}% more", format_size(last.size),
-                                        figure_text(last.floor->us), last.floor->cause, 100 * (last.winner.time_us / last.floor->us - 1)));
+    section.notes.push_back(
+        fmt::format("At {} no schedule on that engine can take less than {} us, which {} set at their measured rates; "
+                    "the winner takes {:.0f}% more",
+                    format_size(last.size), figure_text(last.floor->us), last.floor->cause,
+                    100 * (last.winner.time_us / last.floor->us - 1)));
   }
   section.grids = {sizes, ranges};
   section.figures.emplace_back(field_chart(test));

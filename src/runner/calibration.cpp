@@ -40,6 +40,10 @@ Calibration shape_of(const Topology& real) {
         shape.removed_parts.push_back(fmt::format("gpu{} <-> gpu{}", b, a));
     }
   }
+  if (!shape.removed_parts.empty())
+    shape.remarks.emplace_back(
+        "Some GPUs meet over PCIe, which has the switches of the base here; give 'topology' a dump of the machine to "
+        "have its own.");
   return shape;
 }
 

@@ -48,18 +48,25 @@ class Balance {
     for (bool again = true; again; changed = changed || again) {
       std::vector<ChunkMove*> order;
       for (auto& move : *moves_) order.push_back(&move);
-      std::ranges::stable_sort(order, std::greater{}, [this](const ChunkMove* move) { return time(move->from.rank, move->to.rank, 0); });
+      std::ranges::stable_sort(order, std::greater{},
+                               [this](const ChunkMove* move) { return time(move->from.rank, move->to.rank, 0); });
       const double last = time(order.front()->from.rank, order.front()->to.rank, 0);
-      again = std::ranges::any_of(order, [&](ChunkMove* move) { return time(move->from.rank, move->to.rank, 0) > 0.97 * last && divert(*move); });
+      again = std::ranges::any_of(order, [&](ChunkMove* move) {
+        return time(move->from.rank, move->to.rank, 0) > 0.97 * last && divert(*move);
+      });
     }
     return changed;
   }
 
  private:
-  double time(std::size_t from, std::size_t to, double more) { return (slices_[{from, to}] + more) / rates_->gb_per_s[from][to]; }
+  double time(std::size_t from, std::size_t to, double more) {
+    return (slices_[{from, to}] + more) / rates_->gb_per_s[from][to];
+  }
 
   [[nodiscard]] std::optional<std::size_t> holder_of(const ChunkMove& move, std::size_t relay) const {
-    const auto found = std::ranges::find_if(*moves_, [&](const ChunkMove& other) { return other.from == move.from && other.to.rank == relay && other.direct == kSlices; });
+    const auto found = std::ranges::find_if(*moves_, [&](const ChunkMove& other) {
+      return other.from == move.from && other.to.rank == relay && other.direct == kSlices;
+    });
     return found != moves_->end() ? std::optional(static_cast<std::size_t>(found - moves_->begin())) : std::nullopt;
   }
 
@@ -92,12 +99,13 @@ class Balance {
 
 class DetourWriter {
  public:
-  explicit DetourWriter(const LinkRates& rates) : rates_(&rates), arrivals_(rates.gb_per_s.size()), parked_(arrivals_.size()) {}
+  explicit DetourWriter(const LinkRates& rates)
+      : rates_(&rates), arrivals_(rates.gb_per_s.size()), parked_(arrivals_.size()) {}
 
   /// Moves that may all run at once.
   void add_moves(std::vector<ChunkMove> moves) {
     if (moves.empty()) return;
-    has_detours = Balance(moves, *rates_).run() || has_detours;
+    if (rates_->are_unequal()) has_detours = Balance(moves, *rates_).run() || has_detours;
     for (auto& move : moves) {
       std::size_t at = move.direct;
       move.cuts.insert({0, at});
@@ -124,13 +132,16 @@ class DetourWriter {
           }
           from = moves[*detour.holder].to.slices(at, end);
         } else {
-          from = Slot{"relay", relay, std::exchange(parked_[relay], parked_[relay] + detour.slices)}.slices(0, detour.slices);
+          from = Slot{"relay", relay, std::exchange(parked_[relay], parked_[relay] + detour.slices)}.slices(
+              0, detour.slices);
           after.push_back(add({move.from.slices(at, end)}, from, move.after));
         }
         arrive(move, from, std::exchange(at, end), end, after);
       }
     }
   }
+
+  [[nodiscard]] const std::vector<Node>& arrivals_at(std::size_t rank) const { return arrivals_[rank]; }
 
   /// After all that has come to its rank.
   Node add_sum(const std::vector<Slot>& terms, const Slot& total) {
@@ -141,7 +152,8 @@ class DetourWriter {
   }
 
   void add_buffer(const char* name, std::size_t slices) {
-    if (slices != 0) body.buffers.push_back({Node::scalar(name), Node::scalar("ranks"), Node::scalar(std::to_string(slices)), {}});
+    if (slices != 0)
+      body.buffers.push_back({Node::scalar(name), Node::scalar("ranks"), Node::scalar(std::to_string(slices)), {}});
   }
   [[nodiscard]] std::size_t most_parked() const { return std::ranges::max(parked_); }
 
@@ -166,24 +178,32 @@ class DetourWriter {
 };
 
 Slot slot_of(const Goal& goal, const Span& span) {
-  return {span.buffer % 2 == 0 ? "in" : "out", Goal::rank_of(span), (span.offset - goal.sides.at(span.buffer % 2).start) / goal.chunk_bytes * kSlices};
+  return {span.buffer % 2 == 0 ? "in" : "out", Goal::rank_of(span),
+          (span.offset - goal.sides.at(span.buffer % 2).start) / goal.chunk_bytes * kSlices};
 }
 
+using Wanted = std::map<std::size_t, std::vector<Slot>>;  // where each chunk's sum must go, with its home first
+
 /// Chunk C is summed on rank C if that needs it, and spread from there.
-void add_reduction(const Goal& goal, DetourWriter& writer) {
-  std::map<std::size_t, std::vector<Slot>> wanted;  // by chunk, with its home first
+Wanted wanted_sums(const Goal& goal) {
+  Wanted wanted;
   for (const Need& need : goal.needs) {
     const std::size_t chunk = slot_of(goal, need.from).first / kSlices;
     auto& slots = wanted[chunk];
     slots.insert(Goal::rank_of(need.to) == chunk ? slots.begin() : slots.end(), slot_of(goal, need.to));
   }
+  return wanted;
+}
+
+void add_reduction(const Goal& goal, const Wanted& wanted, DetourWriter& writer) {
   std::vector<ChunkMove> inwards;
   std::map<std::size_t, std::vector<Slot>> terms;
   for (const auto& [chunk, slots] : wanted) {
     for (std::size_t rank = 0; rank < goal.ranks.size(); ++rank) {
       const Slot own{"in", rank, chunk * kSlices};
       const std::size_t home = slots.front().rank;
-      terms[chunk].push_back(rank == home ? own : inwards.emplace_back(ChunkMove{own, {"tmp", home, rank * kSlices}}).to);
+      terms[chunk].push_back(rank == home ? own
+                                          : inwards.emplace_back(ChunkMove{own, {"tmp", home, rank * kSlices}}).to);
     }
   }
   writer.add_moves(std::move(inwards));
@@ -196,13 +216,46 @@ void add_reduction(const Goal& goal, DetourWriter& writer) {
   writer.add_buffer("tmp", goal.ranks.size() * kSlices);
 }
 
+/// The root's links would carry the whole buffer each, and the others nothing. So each other rank takes one chunk of
+/// it, which it passes on to the rest, or sums for the root.
+void share_roots_work(const Goal& goal, DetourWriter& writer) {
+  const std::size_t peers = goal.ranks.size() - 1;
+  const bool sums = goal.pattern == Pattern::reduce;
+  const std::size_t root = Goal::rank_of(sums ? goal.needs.front().to : goal.needs.front().from);
+  writer.add_buffer("in", peers * kSlices);
+  writer.has_detours = true;
+  Wanted wanted;
+  std::vector<ChunkMove> moves;
+  for (std::size_t chunk = 0; chunk < peers; ++chunk) {
+    wanted[chunk] = {{"sum", goal.next(root, chunk + 1), 0}, {"out", root, chunk * kSlices}};
+    moves.push_back({{"in", root, chunk * kSlices}, {"out", goal.next(root, chunk + 1), chunk * kSlices}});
+  }
+  if (sums) {
+    writer.add_buffer("sum", kSlices);
+    return add_reduction(goal, wanted, writer);
+  }
+  writer.add_moves(moves);
+  std::vector<ChunkMove> onwards;
+  for (const ChunkMove& first : moves) {
+    for (const ChunkMove& other : moves) {
+      if (&other != &first)
+        onwards.push_back({first.to, {"out", other.to.rank, first.to.first}, writer.arrivals_at(first.to.rank)});
+    }
+  }
+  writer.add_moves(std::move(onwards));
+}
+
 }  // namespace
 
 std::optional<Body> with_detours(const Goal& goal, const LinkRates& rates) {
   DetourWriter writer(rates);
-  writer.add_buffer("in", goal.sides[0].chunks * kSlices);
-  if (is_reduction(goal.pattern)) {
-    add_reduction(goal, writer);
+  const bool has_root = goal.pattern == Pattern::broadcast || goal.pattern == Pattern::reduce;
+  if (!has_root && !rates.are_unequal()) return std::nullopt;
+  if (!has_root) writer.add_buffer("in", goal.sides[0].chunks * kSlices);
+  if (has_root) {
+    share_roots_work(goal, writer);
+  } else if (is_reduction(goal.pattern)) {
+    add_reduction(goal, wanted_sums(goal), writer);
   } else {
     std::vector<ChunkMove> moves;
     moves.reserve(goal.needs.size());

@@ -19,7 +19,7 @@ double capacity(const Goal& goal, const LinkRates& rates, const Topology& topolo
   double own = 0;
   for (std::size_t peer = 0; peer < goal.ranks.size(); ++peer) {
     const Link* link = info.link_to(goal.ranks[peer].device);
-    if (peer == rank || (link != nullptr && link->relayed)) continue;
+    if (peer == rank) continue;
     const double rate = outwards ? rates.gb_per_s[rank][peer] : rates.gb_per_s[peer][rank];
     const LinkKind kind = link != nullptr ? link->kind : LinkKind::pcie;
     if (kind == LinkKind::pcie || info.switch_links != 0) {
@@ -41,22 +41,36 @@ bool LinkRates::are_unequal() const {
   return std::ranges::min(all) < kAlike * std::ranges::max(all);
 }
 
-std::optional<LinkRates> measure_links(const PlaceList& ranks, EngineKind engine, Machine& machine, const StopFlag& stop) {
+std::optional<LinkRates> measure_links(const PlaceList& ranks, EngineKind engine, Machine& machine,
+                                       const StopFlag& stop) {
   constexpr std::size_t kMostRanks = 16;
   std::set<Device> gpus;
   for (const Place& place : ranks.all()) {
     if (place.device.is_gpu()) gpus.insert(place.device);
   }
-  if (gpus.size() != ranks.size() || gpus.size() < 3 || gpus.size() > kMostRanks || !machine.topology().nodes.empty()) return std::nullopt;
-  const Description pairs = read_description(make_source(
-      "links.yaml", fmt::format("tests: [{{pattern: p2p, ranks: {}, engine: {}, size: 128MiB, rounds: 1, iterations: 5, warmup: 1}}]", to_string(ranks), name_of(engine))));
+  if (gpus.size() != ranks.size() || gpus.size() < 3 || gpus.size() > kMostRanks || !machine.topology().nodes.empty())
+    return std::nullopt;
+  // The difference between two sizes leaves the fixed costs out, and a gang leaves out the limit of one copy engine.
+  const Description pairs = read_description(
+      make_source("links.yaml", fmt::format("tests: [{{pattern: p2p, ranks: {}, engine: {}, size: [16MiB, 256MiB], "
+                                            "gang: true, rounds: 1, iterations: 5, warmup: 1}}]",
+                                            to_string(ranks), name_of(engine))));
+  std::map<std::pair<std::size_t, std::size_t>, std::pair<Bytes, double>> smaller;  // bytes and time
   LinkRates rates{std::vector(ranks.size(), std::vector<double>(ranks.size()))};
-  const auto rank_at = [&ranks](const Place& place) { return static_cast<std::size_t>(std::ranges::find(ranks.all(), place) - ranks.all().begin()); };
+  const auto rank_at = [&ranks](const Place& place) {
+    return static_cast<std::size_t>(std::ranges::find(ranks.all(), place) - ranks.all().begin());
+  };
   for (const CaseResult& result : Runner(machine, stop).run(plan_run(pairs, machine.topology()).cases)) {
     const auto summary = summarise(result);
     const auto& way = result.info.traits.way;
     if (!summary || !way) return std::nullopt;
-    rates.gb_per_s[rank_at(way->from)][rank_at(way->to)] = summary->gb_per_s;
+    const std::pair link(rank_at(way->from), rank_at(way->to));
+    const auto [first, fresh] = smaller.try_emplace(link, result.info.size_bytes, summary->time_us);
+    const auto [bytes, us] = first->second;
+    if (!fresh && summary->time_us <= us) return std::nullopt;
+    if (!fresh)
+      rates.gb_per_s[link.first][link.second] =
+          gb_per_s(static_cast<double>(result.info.size_bytes - bytes), summary->time_us - us);
   }
   return stop ? std::nullopt : std::optional(rates);
 }
@@ -85,7 +99,8 @@ Floor floor_of(const Goal& goal, const LinkRates& rates, const Topology& topolog
     const std::string name = to_string(goal.ranks[rank]);
     every_link += capacity(goal, rates, topology, rank, false);
     raise(in[rank], capacity(goal, rates, topology, rank, false), "the links into " + name);
-    raise(chunk * static_cast<double>(out[rank].size()), capacity(goal, rates, topology, rank, true), "the links out of " + name);
+    raise(chunk * static_cast<double>(out[rank].size()), capacity(goal, rates, topology, rank, true),
+          "the links out of " + name);
   }
   raise(all, every_link, "all links together");
   return floor;

@@ -74,6 +74,31 @@ std::vector<SizeRule> rules_for(const std::vector<TunedSize>& sizes, bool open_e
   return rules;
 }
 
+void set_sizes(const std::set<Bytes>& sizes, Body& body) {
+  Node list;
+  list.kind = Node::Kind::list;
+  for (const Bytes size : sizes) list.items.push_back(Node::scalar(format_size(size)));
+  body.settings = overlay(body.settings, {{"size", list}});
+}
+
+/// Takes out the variants that detours have beaten at every size. Gives whether anything of the test is left.
+bool drop_beaten(const std::set<std::string>& beaten, Test& test) {
+  std::erase_if(test.variants, [&beaten](const Variant& one) { return beaten.contains(one.name); });
+  if (test.baseline && beaten.contains(test.baseline->text)) test.baseline.reset();
+  return beaten.empty() || !test.variants.empty();
+}
+
+/// A floor rests on measured rates. Just above the winner that is noise, and further above it is no floor.
+void hold_floor_below_winner(TunedSize& tuned) {
+  if (!tuned.floor || tuned.floor->us <= tuned.winner.time_us) return;
+  const bool is_noise = tuned.floor->us < tuned.winner.time_us * (1 + kTieMargin);
+  tuned.floor->us = tuned.winner.time_us;
+  if (!is_noise) tuned.floor.reset();
+}
+
+/// Cutting a buffer into slices may round it down, which must be too little to matter.
+bool is_other_job(Bytes rounded, Bytes size) { return rounded < size - size / 1000; }
+
 /// Sets schedules with detours against the winners of one test.
 class RouteSearch {
  public:
@@ -83,8 +108,8 @@ class RouteSearch {
   void challenge(TunedSize& tuned, const SweepPoint& point, const ResultObserver& on_result) {
     constexpr Bytes kLeastChunk = kMiB;  // below which fixed costs outweigh any link
     const Settings& settings = point.settings;
-    if (*stop_ || tuned.winner.cases != 1 || settings.pattern == Pattern::none || is_pairwise(settings.pattern) ||
-        settings.matrix)
+    const Pattern pattern = settings.collective();
+    if (*stop_ || tuned.winner.cases != 1 || pattern == Pattern::none || is_pairwise(pattern) || settings.matrix)
       return;
     const auto goal = goal_of(point);
     if (!goal || goal->in_place || goal->chunk_bytes < kLeastChunk) return;
@@ -99,27 +124,32 @@ class RouteSearch {
     test->body.settings = overlay(test->body.settings, {{"size", Node::scalar(format_size(tuned.size))}});
     auto best = Tournament(*test, *machine_, *stop_, *failures_)
                     .play(tuned.size, {*test, expand_cases(*test, no_overrides_, machine_->topology())}, on_result);
-    if (!best || best->winner.info.size_bytes != tuned.winner.info.size_bytes ||
+    if (!best || is_other_job(best->winner.info.size_bytes, tuned.winner.info.size_bytes) ||
         best->winner.time_us * (1 + kKnobMargin) > tuned.winner.time_us)
       return;
     tuned.runner_up = std::exchange(tuned.winner, wins.emplace_back(std::move(*best)).winner);
     tuned.winner.label = "detours " + tuned.winner.label;
-    tuned.winner.info.notes.push_back(fmt::format(
-        "its links are unequal, so slices of chunks go by other ranks; --output writes that schedule as the test '{}'",
-        test->name));
+    if (const Bytes size = tuned.winner.info.size_bytes; size != tuned.runner_up->info.size_bytes)
+      tuned.winner.info.notes.push_back(fmt::format("its slices round the size down to {} bytes", size));
+    tuned.winner.info.notes.push_back(
+        fmt::format("slices of its chunks go by other ranks, to keep all links equally busy; --output writes that "
+                    "schedule as the test '{}'",
+                    test->name));
   }
 
-  /// Those that have won, for the sizes at which they did.
-  void write(std::vector<Test>& tests) {
+  /// Those that have won, for the sizes at which they did. Gives those sizes.
+  std::set<Bytes> write(std::vector<Test>& tests) {
+    std::set<Bytes> all;
     for (auto& [engine, own] : measured_) {
       if (!own.test || own.wins.empty()) continue;
-      Node sizes;
-      sizes.kind = Node::Kind::list;
-      for (const TunedSize& win : own.wins) sizes.items.push_back(Node::scalar(format_size(win.size)));
+      std::set<Bytes> sizes;
+      for (const TunedSize& win : own.wins) sizes.insert(win.size);
+      all.insert(sizes.begin(), sizes.end());
       Body& body = tests.emplace_back(std::move(*own.test)).body;
-      body.settings = overlay(body.settings, {{"size", sizes}});
+      set_sizes(sizes, body);
       body.by_size = keep_bounds(body.by_size, rules_for(own.wins, true));
     }
+    return all;
   }
 
  private:
@@ -133,7 +163,7 @@ class RouteSearch {
     Measured own{measure_links(point.ranks, engine, *machine_, *stop_)};
     const Assignment* algorithm = find_assignment(test_->body.settings, "algorithm");
     const bool is_free = algorithm == nullptr || algorithm->value.is_list();
-    auto body = own.rates && own.rates->are_unequal() && is_free ? with_detours(goal, *own.rates) : std::nullopt;
+    auto body = own.rates && is_free ? with_detours(goal, *own.rates) : std::nullopt;
     if (!body) return own;
     body->settings =
         overlay(test_->body.settings, {{"goal", Node::scalar(name_of(goal.pattern))},
@@ -170,6 +200,7 @@ Tuning tune(const Description& description, Machine& machine, const StopFlag& st
   for (const auto& original : description.tests) {
     Test& test = tuning.description.tests.emplace_back(standalone(original, description.overrides));
     std::vector<Variant> only{{}};
+    std::set<std::string> beaten;
     for (auto& variant : test.variants.empty() ? only : test.variants) {
       const Test subject = with_variant(test, variant);
       Tournament tournament(subject, machine, stop, tuning.failures);
@@ -192,10 +223,19 @@ Tuning tune(const Description& description, Machine& machine, const StopFlag& st
       }
       std::vector<SizeRule>& rules = (test.variants.empty() ? test.body : variant.body).by_size;
       rules = keep_bounds(rules, rules_for(tuned.sizes, !stop));
-      for (TunedSize& one : tuned.sizes) routes.challenge(one, points.at(one.size).front(), on_result);
-      routes.write(routed);
+      for (TunedSize& one : tuned.sizes) {
+        routes.challenge(one, points.at(one.size).front(), on_result);
+        hold_floor_below_winner(one);
+      }
+      if (const std::set<Bytes> lost = routes.write(routed); !lost.empty()) {
+        std::set<Bytes> kept = sizes[{test.name, variant.name}];
+        std::erase_if(kept, [&lost](Bytes size) { return lost.contains(size); });
+        set_sizes(kept, test.variants.empty() ? test.body : variant.body);
+        if (kept.empty()) beaten.insert(variant.name);
+      }
       if (!tuned.sizes.empty()) tuning.tests.push_back(std::move(tuned));
     }
+    if (!drop_beaten(beaten, test)) tuning.description.tests.pop_back();
   }
   std::ranges::move(routed, std::back_inserter(tuning.description.tests));
   tuning.interrupted = stop;

@@ -27,6 +27,28 @@ class Detours(ProgramTest):
             self.assertLess(case["time_us"], most, preset)
             self.assertLess(case["of_floor"], 1)
 
+    def test_only_the_winner_is_held_to_the_bounds(self):
+        self.machine(faults=[slow(0.25, from_="gpu2", to="gpu5")], noise={})
+        bound = ("--set", "expect={max_time_us: 950}")
+        self.xferlab("tune", "all-gather", "--machine", "m.json", *PINNED, *bound, "-o", "tuned.yaml")
+        self.assertEqual([row["expectation"] for row in self.rows("run", "tuned.yaml", "--machine", "m.json")], ["met"])
+
+    def test_a_roots_work_is_shared_out(self):
+        for preset in (self.write("b.yaml", "tests: [{pattern: broadcast, root: 3}]"), "reduce"):
+            self.assertLess(self.tuned(preset)["time_us"], 1900, preset)
+
+    def test_a_schedule_of_ones_own_is_challenged_too(self):
+        self.xferlab("convert", "all-gather", "--machine", "mi300x", *PINNED, "-o", "own.yaml")
+        self.assertLess(self.tuned("own.yaml", slow(0.25, from_="gpu2", to="gpu5"))["time_us"], 900)
+
+    def test_the_floor_is_below_the_winner(self):
+        for machine, ranks in (("mi250", "[gpu0, gpu1, gpu6]"), ("b200", "4")):
+            settings = ("--set", f"ranks={ranks}", "--set", "size=192M", "--set", "prelaunch=true", *QUICK)
+            case = self.document("tune", "all-gather", "--only", "all-gather", "--machine", machine, *settings)[
+                "cases"
+            ][0]
+            self.assertTrue(0.3 < case["of_floor"] < 1, case)
+
     def test_equal_links_get_no_detour(self):
         case = self.tuned("all-gather")
         self.assertNotIn("detours", case["settings"])

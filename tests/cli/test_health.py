@@ -41,9 +41,37 @@ class Health(ProgramTest):
             ("mi250", [slow(0.5, from_="gpu0", to="gpu1")], ["gpu0 -> gpu1"]),
             ("h100", [slow(0.7, part="gpu6 <-> nvswitch")], ["gpu6"]),
             ("a100", [slow(0.5, part="switch1 <-> host0")], ["switch1"]),
+            ("mi250", [slow(0.7, part="gpu0 <-> gpu1")], ["gpu0 <-> gpu1"]),
+            ("mi300x", [slow(0.3, part="gpu0 engine 0")], ["gpu0 engine 0"]),
         ):
             with self.subTest(wanted):
                 self.assertEqual(sorted(self.culprits(*faults, base=base)), wanted)
+
+    def test_a_gpu_is_not_taken_for_the_switch_in_a_cluster(self):
+        fault = slow(0.5, part="node1/gpu2 <-> nvswitch")
+        self.assertEqual(self.culprits(fault, base="h100", nodes=2, gpus=4), ["node1/gpu2"])
+
+    def test_a_die_that_has_lost_its_links_is_named(self):
+        parts = {f"gpu0 <-> gpu{peer}": "none" for peer in (1, 2, 6)}
+        self.assertEqual(self.culprits(base="mi250", parts=parts), ["gpu0"])
+        self.assertEqual(self.culprits(base="mi250", parts={"gpu0 <-> gpu1": "none"}), ["gpu0 <-> gpu1"])
+
+    def test_a_dump_shows_lost_nvlinks_and_needs_a_base_of_its_vendor(self):
+        rows = ["\tGPU0\tGPU1\tGPU2\tGPU3"]
+        for a in range(4):
+            rows.append(f"GPU{a}\t" + "\t".join("X" if a == b else "NV12" if 3 in (a, b) else "NV18" for b in range(4)))
+        self.write("topo.txt", "\n".join(rows) + "\n")
+        self.assertEqual(self.culprits(base="h100", topology="topo.txt"), ["gpu3"])
+        self.assertIn("only 12 of its 18 NVLinks", self.findings[0]["reason"])
+        self.write("m.json", {"base": "mi300x", "topology": "topo.txt"})
+        self.assertIn("joined by nvlink", self.xferlab("topology", "--machine", "m.json", code=2).stderr)
+
+    def test_a_gpu_that_corrupts_all_it_sends_is_one_finding(self):
+        self.assertEqual(self.culprits({"kind": "corrupt", "from": "gpu2"}, code=3), ["gpu2"])
+
+    def test_a_finding_quotes_its_worst_miss(self):
+        self.culprits(slow(0.02, part="gpu3 memory"))
+        self.assertRegex(self.findings[0]["reason"], r"on the worst, at 1GiB, [\d.]+ GB/s is [12]\.\d%")
 
     def test_wrong_data_come_first(self):
         corrupt = {"kind": "corrupt", "from": "gpu3", "to": "gpu5"}

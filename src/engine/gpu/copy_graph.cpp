@@ -34,7 +34,8 @@ void require_graphs(const Program& program, EngineKind engine) {
       const bool within = source != written.end() && source->first == queue.device && queue.engine == engine;
       if (!within && (queue.engine == engine || source != written.end()))
         throw Unsupported(
-            fmt::format("a graph holds one GPU's copies, and {} waits across its edge", describe_queue(program, id)));
+            fmt::format("a graph holds one GPU's copies, and {} waits across its edge; engine kernel has no such limit",
+                        describe_queue(program, id)));
     }
   }
 }

@@ -81,8 +81,7 @@ class DmaSpec final : public EngineSpec {
   [[nodiscard]] bool claims(const Schedule& schedule, const Transfer& transfer, const Method& method,
                             const Topology& /*topology*/) const override {
     if (!is_graph(method.options) && !method.options.get<BatchOptions>().are_set()) return false;
-    if (transfer.from.size() != 1 || transfer.to.empty() ||
-        method.options.get<KernelOptions>().protocol != Protocol::plain)
+    if (transfer.from.empty() || transfer.to.empty() || method.options.get<KernelOptions>().protocol != Protocol::plain)
       return false;
     const Device from = schedule.place_of(transfer.from.front()).device;
     const Device to = schedule.place_of(transfer.to.front()).device;

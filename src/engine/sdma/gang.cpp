@@ -19,6 +19,8 @@ std::vector<std::size_t> gang_engines(const Queue& queue, const Dispatch& dispat
   std::vector<std::size_t> engines;
   while (engines.size() < std::min(link->lanes, pool))
     engines.push_back(first + (queue.engine_id.value_or(first) - first + engines.size()) % pool);
+  // An MI250 has three for four lanes. Engine 0 may be kept for uploads.
+  if (engines.size() < link->lanes && first > 1) engines.push_back(first - 1);
   return engines;
 }
 
