@@ -74,7 +74,7 @@ foreach(target xferlab_untimed xferlab_core)
   target_link_libraries(${target} PUBLIC xferlab_dependencies PRIVATE xferlab_warnings)
 endforeach()
 
-xferlab_sources(cli_sources src/cli)
+xferlab_sources(cli_sources src/dropin src/dropin/nvbandwidth src/dropin/transferbench src/cli)
 add_library(xferlab_cli OBJECT ${cli_sources})
 target_link_libraries(xferlab_cli PRIVATE xferlab_dependencies xferlab_warnings CLI11::CLI11)
 target_compile_options(xferlab_cli PRIVATE $<$<CONFIG:Release>:-O0>)

@@ -2,6 +2,7 @@
 #include <fmt/ranges.h>
 
 #include "cli/manual.hpp"
+#include "dropin/dropin.hpp"
 #include "model/simulation.hpp"
 #include "parser/keys.hpp"
 #include "parser/presets.hpp"
@@ -19,6 +20,7 @@ std::string spaced(const Words& words) {
 std::string words_for(const OptionHelp& option) {
   if (option.value == "MACHINE") return "local " + spaced(all_words<Board>());
   if (option.name == "WHAT" || option.name == "NAME" || option.name == "A_AND_B") return spaced(preset_names());
+  if (option.name == "PROGRAM") return spaced(dropin::drop_in_names());
   if (option.name == "SHELL") return "bash zsh fish";
   std::vector<std::string> words;
   for (const auto& format : option.value == "FORMAT" ? all_words<Format>() : std::vector<std::string>{}) {

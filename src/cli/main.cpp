@@ -2,6 +2,7 @@
 #include <csignal>
 #include <cstdlib>
 
+#include "cli/as_command.hpp"
 #include "cli/launch.hpp"
 #include "cli/manual.hpp"
 #include "cli/option_values.hpp"
@@ -75,6 +76,8 @@ class CommandLine {
     CLI::App& convert = add("convert", "Write any description as plain transfers", convert_command);
     takes_description(convert);
     takes_output(convert, "yaml (default) or json");
+
+    add_as();
 
     add("presets", "List the presets, or print one", presets_command)
         .add_option("NAME", options_.what, "The preset to print");
@@ -180,6 +183,19 @@ class CommandLine {
     takes_output(calibrate, "yaml (default) or json");
   }
 
+  /// Only for its help, and for the error if no program is named.
+  void add_as() {
+    const CommandHelp help = as_command_help();
+    CLI::App& command = add(help.name, help.help, nullptr);
+    for (const auto& [name, value, text] : help.options) {
+      if (name.starts_with('-') && value.empty()) {
+        command.add_flag(name)->description(text);
+      } else {
+        command.add_option(name)->description(text)->type_name(value)->required(name == "PROGRAM");
+      }
+    }
+  }
+
   void add_trend() {
     CLI::App& trend =
         add("trend", "Say whether, and since which run, each case of saved runs has changed", trend_command);
@@ -267,11 +283,12 @@ class CommandLine {
   std::vector<std::pair<CLI::App*, Action>> actions_;
 };
 
-ExitCode guarded_main(int argc, char** argv) {
+int guarded_main(int argc, char** argv) {
   try {
-    return CommandLine().execute(argc, argv);
+    if (const auto code = act_as_another(std::vector<std::string>(argv, argv + argc))) return *code;
+    return static_cast<int>(CommandLine().execute(argc, argv));
   } catch (const std::exception& error) {
-    return report_exception(error);
+    return static_cast<int>(report_exception(error));
   }
 }
 
@@ -281,7 +298,7 @@ ExitCode guarded_main(int argc, char** argv) {
 int main(int argc, char** argv) {
   // A closed pipe, or a file over the size limit, becomes an error after the other outputs are written.
   for (const int signal : {SIGPIPE, SIGXFSZ}) static_cast<void>(std::signal(signal, SIG_IGN));
-  const int code = static_cast<int>(xferlab::guarded_main(argc, argv));
+  const int code = xferlab::guarded_main(argc, argv);
   if (xferlab::a_machine_is_stuck()) std::_Exit(code);
   return code;
 }

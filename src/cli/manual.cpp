@@ -28,6 +28,7 @@ constexpr auto kExamples = std::to_array<Entry>({
     {"mpirun -N 1 xferlab run healthcheck --fleet", "every node at once; name the outliers"},
     {"xferlab report nodes/ --fleet", "the same from a saved file of each node"},
     {"xferlab run healthcheck --duration 1h", "a soak"},
+    {"xferlab as transferbench p2p", "in place of TransferBench, with its output"},
 });
 
 constexpr auto kExitCodes = std::to_array<Entry>({{"0", "fine"},

@@ -1,0 +1,147 @@
+#include "cli/as_command.hpp"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <filesystem>
+
+#include "cli/interrupts.hpp"
+#include "cli/kept_rows.hpp"
+#include "cli/launch.hpp"
+#include "cli/preparation.hpp"
+#include "dropin/dropin.hpp"
+#include "planner/planner.hpp"
+#include "reporter/description_writer.hpp"
+#include "reporter/progress_bar.hpp"
+
+namespace xferlab {
+namespace {
+
+class AsCommand {
+ public:
+  explicit AsCommand(const dropin::DropIn& drop_in) : drop_in_(&drop_in) {}
+
+  int execute(std::span<const std::string> arguments) {
+    const dropin::Invocation invocation{without_own_flags(arguments),
+                                        [this]() -> const Topology& { return machine()->topology(); }};
+    Outputs outputs(options_, kResultsFormats);
+    const dropin::Answer answer = drop_in_->answer(invocation);
+    if (const auto* errand = std::get_if<dropin::Errand>(&answer)) {
+      for (const auto& warning : errand->description.warnings) print_error(printable(warning));
+      if (!describes_) return run(*errand, outputs);
+      warn_of_idle_outputs();
+      print_output(yaml_text(description_json(errand->description)));
+      return 0;
+    }
+    const auto& reply = std::get<dropin::Reply>(answer);
+    if (describes_ && reply.exit_code == 0) throw InputError("--describe: these arguments measure nothing");
+    warn_of_idle_outputs();
+    print_output(reply.output);
+    for (const auto& line : reply.messages) print_error(printable(line));
+    return reply.exit_code;
+  }
+
+ private:
+  std::vector<std::string> without_own_flags(std::span<const std::string> arguments) {
+    std::vector<std::string> others;
+    for (std::size_t i = 0; i < arguments.size(); ++i) {
+      const std::string& word = arguments[i];
+      const std::string flag = word.substr(0, word.find('='));
+      const auto value = [&] {
+        std::string text;
+        if (flag != word) {
+          text = word.substr(flag.size() + 1);
+        } else if (++i < arguments.size()) {
+          text = arguments[i];
+        }
+        if (text.empty()) throw InputError(flag + " needs a value");
+        return text;
+      };
+      if (flag == "--machine") {
+        options_.machine = value();
+      } else if (flag == "--output" || word == "-o") {
+        options_.outputs.push_back(value());
+      } else if (word == "--describe") {
+        describes_ = true;
+      } else {
+        others.push_back(word);
+      }
+    }
+    return others;
+  }
+
+  const std::shared_ptr<Machine>& machine() {
+    if (!machine_) {
+      machine_ = open_named_machine(options_);
+      for (const auto& warning : machine_->topology().warnings) print_error(printable(warning));
+    }
+    return machine_;
+  }
+
+  void warn_of_idle_outputs() const {
+    if (!options_.outputs.empty()) print_error("warning: nothing is measured, so --output has no effect");
+  }
+
+  int run(const dropin::Errand& errand, Outputs& outputs) {
+    const Job job{errand.description, {}, machine(), plan_run(errand.description, machine()->topology())};
+    for (const auto& used : sources_of(job)) require_not_output(used.name, options_);
+    KeptRows kept(options_, start_results(job));
+    const ProgressBar bar;
+    const Results results =
+        run_job(job, catch_interrupts(),
+                {.on_progress = bar.observer(), .on_result = [&kept](const CaseResult& row) { kept.add(row); }});
+    bar.clear();
+
+    const dropin::Reply reply = errand.report(results);
+    if (results.cases.empty() && results.interrupted) outputs.spare_old_files();
+    const ExitCode written = KeptRows::hand_over(std::array{&kept}, [&] {
+      outputs.write(
+          [&](Format format) { return outputs.prints(format) ? reply.output : format_results(results, format); });
+    });
+    for (const auto& line : reply.messages) print_error(printable(line));
+    if (results.interrupted) {
+      print_error("interrupted after " + counted(results.cases.size(), "case"));
+      return static_cast<int>(ExitCode::interrupted);
+    }
+    return written == ExitCode::fine ? reply.exit_code : drop_in_->error_code;
+  }
+
+  const dropin::DropIn* drop_in_;
+  Options options_;
+  bool describes_ = false;
+  std::shared_ptr<Machine> machine_;
+};
+
+int act_as(const dropin::DropIn& drop_in, std::span<const std::string> arguments) {
+  try {
+    return AsCommand(drop_in).execute(arguments);
+  } catch (const std::exception& error) {
+    report_exception(error);
+    return drop_in.error_code;
+  }
+}
+
+}  // namespace
+
+std::optional<int> act_as_another(std::span<const std::string> arguments) {
+  if (arguments.empty()) return std::nullopt;
+  if (const auto* linked = dropin::find_drop_in(std::filesystem::path(arguments.front()).filename().string()))
+    return act_as(*linked, arguments.subspan(1));
+  if (arguments.size() < 3 || arguments[1] != "as" || arguments[2] == "--help" || arguments[2] == "-h")
+    return std::nullopt;
+  if (const auto* named = dropin::find_drop_in(arguments[2])) return act_as(*named, arguments.subspan(3));
+  throw InputError(fmt::format("'as' is followed by the name of a program, and '{}' is none that it knows{}",
+                               arguments[2], suggestion(arguments[2], dropin::drop_in_names())));
+}
+
+CommandHelp as_command_help() {
+  return {"as",
+          "Take another benchmark's arguments, and print its output; so does a link with its name",
+          {{"PROGRAM", "", fmt::format("{}", fmt::join(dropin::drop_in_names(), " or "))},
+           {"ARGS", "", "That program's own arguments"},
+           {"--machine", "MACHINE", "local (default), or a simulated machine, as for 'run'"},
+           {"--output", "FILE", "Also save xferlab's results, in the format of the extension; repeatable"},
+           {"--describe", "", "Print the description that the arguments make, and run nothing"}}};
+}
+
+}  // namespace xferlab

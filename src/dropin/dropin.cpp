@@ -1,0 +1,27 @@
+#include "dropin/dropin.hpp"
+
+#include <algorithm>
+
+#include "model/text.hpp"
+#include "parser/description_reader.hpp"
+#include "reporter/description_writer.hpp"
+
+namespace xferlab::dropin {
+
+const DropIn* find_drop_in(std::string_view name) {
+  const auto all = all_drop_ins();
+  const auto found = std::ranges::find(all, lower_case(name), &DropIn::name);
+  return found == all.end() ? nullptr : &*found;
+}
+
+std::vector<std::string> drop_in_names() {
+  std::vector<std::string> names;
+  for (const DropIn& one : all_drop_ins()) names.emplace_back(one.name);
+  return names;
+}
+
+Description described(const std::string& name, const Json& document) {
+  return read_description(make_source(name, yaml_text(document)));
+}
+
+}  // namespace xferlab::dropin

@@ -1,0 +1,57 @@
+#pragma once
+
+// A drop-in answers to another program's command line. It turns that into an ordinary description, and ordinary results
+// into that program's output. It runs and prints nothing itself.
+
+#include <functional>
+#include <span>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "model/description.hpp"
+#include "model/results.hpp"
+#include "model/topology.hpp"
+#include "reporter/json.hpp"
+
+namespace xferlab::dropin {
+
+/// What the other program's caller sees.
+struct Reply {
+  std::string output;
+  int exit_code = 0;
+  std::vector<std::string> messages = {};  // lines for standard error
+};
+
+/// Something to measure. The description's warnings go to standard error before it runs.
+struct Errand {
+  Description description;
+  /// Any case may have failed, and any may be missing: left out for this machine, or not reached before an interrupt.
+  std::function<Reply(const Results&)> report;
+};
+
+struct Invocation {
+  std::vector<std::string> arguments;  // without the program's name, and without xferlab's own flags
+  /// Opens the machine on its first call, so that help needs no driver. The topology outlives the report.
+  std::function<const Topology&()> topology;
+};
+
+using Answer = std::variant<Reply, Errand>;
+
+struct DropIn {
+  std::string_view name;  // of the other program, in lower case
+  /// Throws InputError for bad arguments.
+  Answer (*answer)(const Invocation&) = nullptr;
+  /// The other program's exit code for an error. It is used for whatever is thrown, and if an output cannot be written.
+  int error_code = 1;
+};
+
+std::span<const DropIn> all_drop_ins();
+/// In any letter case. Null if there is none.
+const DropIn* find_drop_in(std::string_view name);
+std::vector<std::string> drop_in_names();
+
+/// Reads a document that a drop-in has made. Messages and saved results call it `name`.
+Description described(const std::string& name, const Json& document);
+
+}  // namespace xferlab::dropin

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "dropin/dropin.hpp"
+
+namespace xferlab::dropin::tb {
+
+/// TransferBench's command line: nothing, or a file, a preset, `cmdline` or `dryrun`, and then the bytes of a transfer.
+Answer answer(const Invocation& invocation);
+
+}  // namespace xferlab::dropin::tb
