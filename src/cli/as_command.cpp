@@ -8,6 +8,7 @@
 #include "cli/interrupts.hpp"
 #include "cli/kept_rows.hpp"
 #include "cli/launch.hpp"
+#include "cli/output.hpp"
 #include "cli/preparation.hpp"
 #include "dropin/dropin.hpp"
 #include "planner/planner.hpp"
