@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
+#include <unistd.h>
 
 #include <filesystem>
 
@@ -11,6 +12,7 @@
 #include "cli/output.hpp"
 #include "cli/preparation.hpp"
 #include "dropin/dropin.hpp"
+#include "job/files.hpp"
 #include "planner/planner.hpp"
 #include "reporter/description_writer.hpp"
 #include "reporter/progress_bar.hpp"
@@ -88,12 +90,13 @@ class AsCommand {
     for (const auto& used : sources_of(job)) require_not_output(used.name, options_);
     KeptRows kept(options_, start_results(job));
     const ProgressBar bar;
-    const Results results =
+    Results results =
         run_job(job, catch_interrupts(),
                 {.on_progress = bar.observer(), .on_result = [&kept](const CaseResult& row) { kept.add(row); }});
     bar.clear();
 
     const dropin::Reply reply = errand.report(results);
+    results.findings.insert(results.findings.end(), reply.findings.begin(), reply.findings.end());
     if (results.cases.empty() && results.interrupted) outputs.spare_old_files();
     const ExitCode written = KeptRows::hand_over(std::array{&kept}, [&] {
       outputs.write(
@@ -117,7 +120,10 @@ int act_as(const dropin::DropIn& drop_in, std::span<const std::string> arguments
   try {
     return AsCommand(drop_in).execute(arguments);
   } catch (const std::exception& error) {
-    report_exception(error);
+    const bool has_text = drop_in.error_text != nullptr;
+    if (has_text) write_all(STDOUT_FILENO, drop_in.error_text(error));
+    // One terminal would show it twice.
+    if (!has_text || isatty(STDOUT_FILENO) == 0) report_exception(error);
     return drop_in.error_code;
   }
 }

@@ -21,6 +21,7 @@ struct Reply {
   std::string output;
   int exit_code = 0;
   std::vector<std::string> messages = {};  // lines for standard error
+  std::vector<Finding> findings = {};      // what the other program's own checks object to, for the saved results
 };
 
 /// Something to measure. The description's warnings go to standard error before it runs.
@@ -44,6 +45,8 @@ struct DropIn {
   Answer (*answer)(const Invocation&) = nullptr;
   /// The other program's exit code for an error. It is used for whatever is thrown, and if an output cannot be written.
   int error_code = 1;
+  /// For a program whose callers look for errors in its standard output: what to print there for one that is thrown.
+  std::string (*error_text)(const std::exception&) = nullptr;
 };
 
 std::span<const DropIn> all_drop_ins();

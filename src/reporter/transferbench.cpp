@@ -1,6 +1,8 @@
 // TransferBench's table, with its way of counting: a transfer's bytes once, over the mean time. Every time here is the
 // host's, from the start of the run until it saw that transfer finish.
 
+#include "reporter/transferbench.hpp"
+
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -34,6 +36,12 @@ ExecutorName executor_name(const std::string& engine) {
 
 std::optional<std::uint64_t> test_number(std::string_view text, std::string_view prefix) {
   return text.starts_with(prefix) ? to_unsigned(text.substr(prefix.size())) : std::nullopt;
+}
+
+/// A file's ## lines are remarks that start "before test3: ".
+std::optional<std::uint64_t> echoed_before(std::string_view remark) {
+  const std::size_t colon = remark.find(": ##");
+  return colon == std::string_view::npos ? std::nullopt : test_number(remark.substr(0, colon), "before test");
 }
 
 std::string rank_prefix(std::optional<std::size_t> node) { return node ? fmt::format("R{}", *node) : ""; }
@@ -142,45 +150,52 @@ std::string draw(const std::vector<Block>& blocks, bool csv, bool borders) {
 
 }  // namespace
 
-std::string results_transferbench(const Results& results, bool csv, const ReportOptions& options) {
-  std::string text =
-      printable(fmt::format("xferlab {}. {}", results.program_version, machine_line(results.machine))) + '\n';
-  // A file's ## lines are remarks that start "before test3: ".
-  std::multimap<std::uint64_t, std::string> echoes;
-  for (const std::string_view remark : results.remarks) {
-    const std::size_t colon = remark.find(": ##");
-    const auto test =
-        colon == std::string_view::npos ? std::nullopt : test_number(remark.substr(0, colon), "before test");
-    if (test) echoes.emplace(*test, remark.substr(colon + 2));
-    if (!test) text += printable(remark) + '\n';
+std::string transferbench_table(const CaseResult& result, bool csv, bool borders) {
+  const auto summary = summarise(result);
+  if (!summary) {
+    return printable(
+               fmt::format("[ERROR] {}: {}: {}", result.info.id, name_of(result.info.status), result.info.reason)) +
+           '\n';
   }
+  if (result.transfers.empty()) {
+    return printable(fmt::format("[WARN] {}: it was run without per_transfer, so it has no time for each transfer",
+                                 result.info.id)) +
+           '\n';
+  }
+  return draw(test_blocks(result, summary->mean_us), csv, borders);
+}
+
+std::string transferbench_tests(std::span<const CaseResult> cases, std::span<const std::string> remarks, bool csv,
+                                bool borders) {
+  std::multimap<std::uint64_t, std::string> echoes;
+  for (const std::string_view remark : remarks) {
+    if (const auto test = echoed_before(remark)) echoes.emplace(*test, remark.substr(remark.find("##")));
+  }
+  std::string text = csv ? "Test#,Transfer#,NumBytes,Src,Exe,Dst,CUs,BW(GB/s),Time(ms),SrcAddr,DstAddr\n" : "";
   const auto echo_up_to = [&](std::uint64_t test) {
     for (; !csv && !echoes.empty() && echoes.begin()->first <= test; echoes.erase(echoes.begin()))
       text += printable(echoes.begin()->second) + '\n';
   };
-  for (const auto& omission : results.skipped) text += printable("[WARN] " + omission.text()) + '\n';
-  if (csv) text += "Test#,Transfer#,NumBytes,Src,Exe,Dst,CUs,BW(GB/s),Time(ms),SrcAddr,DstAddr\n";
   std::size_t number = 0;
-  for (const auto& result : results.cases) {
+  for (const auto& result : cases) {
     echo_up_to(test_number(result.info.test, "test").value_or(0));
     if (const auto& node = result.info.node)
       text += printable(fmt::format("{} [{}]", node->name, node->hostname)) + '\n';
     if (!csv) text += fmt::format("Test {}:\n", ++number);
-    const auto summary = summarise(result);
-    if (!summary) {
-      text += printable(
-                  fmt::format("[ERROR] {}: {}: {}", result.info.id, name_of(result.info.status), result.info.reason)) +
-              '\n';
-    } else if (result.transfers.empty()) {
-      text += printable(fmt::format("[WARN] {}: it was run without per_transfer, so it has no time for each transfer",
-                                    result.info.id)) +
-              '\n';
-    } else {
-      text += draw(test_blocks(result, summary->mean_us), csv, options.borders);
-    }
+    text += transferbench_table(result, csv, borders);
   }
   echo_up_to(std::numeric_limits<std::uint64_t>::max());
   return text;
+}
+
+std::string results_transferbench(const Results& results, bool csv, const ReportOptions& options) {
+  std::string text =
+      printable(fmt::format("xferlab {}. {}", results.program_version, machine_line(results.machine))) + '\n';
+  for (const auto& remark : results.remarks) {
+    if (!echoed_before(remark)) text += printable(remark) + '\n';
+  }
+  for (const auto& omission : results.skipped) text += printable("[WARN] " + omission.text()) + '\n';
+  return text + transferbench_tests(results.cases, results.remarks, csv, options.borders);
 }
 
 }  // namespace xferlab

@@ -19,7 +19,8 @@ constexpr std::string_view kIdleVariables =
     "GFX_TEMPORAL GFX_SINGLE_TEAM GFX_KERNEL GFX_BLOCK_ORDER GFX_WAVE_ORDER GFX_SE_TYPE CU_MASK XCC_PREF_TABLE "
     "USE_HSA_DMA USE_INTERACTIVE USE_FINE_GRAIN FILL_PATTERN FILL_COMPRESS TB_DUMP_CFG_FILE TB_VERBOSE TDM_BLOCK_SIZE "
     "TDM_LDS_BYTES TDM_BLOCK_ORDER IB_PORT_NUMBER ROCE_VERSION IP_ADDRESS_FAMILY NIC_RELAX_ORDER NIC_CQ_POLL_BATCH "
-    "TB_NIC_FILTER TB_NUM_RANKS TB_RANK TB_MASTER_ADDR TB_MASTER_PORT TB_SINGLE_LOG TB_SHOW_ALL_NUMA TB_STORAGE_PATHS";
+    "TB_NIC_FILTER TB_NUM_RANKS TB_RANK TB_MASTER_ADDR TB_MASTER_PORT TB_SINGLE_LOG TB_SHOW_ALL_NUMA TB_STORAGE_PATHS "
+    "TB_FORCE_SINGLE_POD TB_STORAGE_ALLOW_OVERWRITE TB_STORAGE_ALLOW_BLOCK_WRITE";
 
 constexpr std::string_view kAppliedVariables =
     "NUM_ITERATIONS NUM_WARMUPS BYTE_OFFSET GFX_BLOCK_SIZE GFX_UNROLL IB_GID_INDEX NIC_CHUNK_BYTES NIC_SERVICE_LEVEL "
@@ -35,11 +36,19 @@ constexpr std::string_view kPresetVariables =
     "RING_SIZE SHOW_DETAILS SIZE_LIST STRIDE SWEEP_DIR SWEEP_DST SWEEP_EXE SWEEP_FILE SWEEP_MAX SWEEP_MIN "
     "SWEEP_RAND_BYTES SWEEP_SEED SWEEP_SRC SWEEP_TEST_LIMIT SWEEP_TIME_LIMIT SWEEP_XGMI_MAX SWEEP_XGMI_MIN "
     "TDM_TRANSFER "
-    "TEST_LIST UNROLLS USE_BDMA USE_CPU_MEM USE_DMA_EXEC USE_GPU_DMA USE_RDMA_READ USE_REMOTE_READ USE_SPRAY";
+    "TEST_LIST UNROLLS USE_BDMA USE_CPU_MEM USE_DMA_EXEC USE_GPU_DMA USE_RDMA_READ USE_REMOTE_READ USE_SPRAY "
+    "LIMIT_A2A LIMIT_BDIR LIMIT_UDIR NUM_CUS SHOW_MIN_ONLY";
 
 class ConfigReader {
  public:
-  ConfigReader(Source source, const Topology& topology) : source_(std::move(source)), topology_(&topology) {}
+  ConfigReader(Source source, const Topology& topology, VariableNames taken)
+      : source_(std::move(source)), topology_(&topology), taken_(std::move(taken)) {}
+
+  Description read_variables() {
+    read_environment();
+    warn_of_idle_search();
+    return std::move(result_);
+  }
 
   Description read() {
     result_.sources = {*source_};
@@ -57,9 +66,7 @@ class ConfigReader {
       }
     }
     if (result_.tests.empty()) throw InputError({source_}, "no line is a test; one looks like: 1 4 (G0->G0->G1)");
-    for (const auto* name : {"MIN_VAR_SUBEXEC", "MAX_VAR_SUBEXEC"}) {
-      if (!searched_) warn_if_set(name);
-    }
+    if (!searched_) warn_of_idle_search();
     return std::move(result_);
   }
 
@@ -69,15 +76,19 @@ class ConfigReader {
   }
 
   void warn_if_set(std::string_view name) {
-    if (variable(name))
+    if (variable(name) && !taken_.contains(name))
       result_.warnings.push_back(fmt::format("warning: {} is set, and has no effect in xferlab", name));
+  }
+
+  void warn_of_idle_search() {
+    for (const auto* name : {"MIN_VAR_SUBEXEC", "MAX_VAR_SUBEXEC"}) warn_if_set(name);
   }
 
   /// Gives the variable to `apply`, if it is set. A value that xferlab has no use for is a warning, and not an error.
   template <class Apply>
   void take(const char* name, const Apply& apply) {
     const auto value = variable(name);
-    if (!value) return;
+    if (!value || taken_.contains(name)) return;
     try {
       const std::string remark = fmt::format("{}={} was applied{}", name, value->text, apply(*value));
       if (std::ranges::count(result_.remarks, remark) == 0) result_.remarks.push_back(remark);
@@ -184,6 +195,7 @@ class ConfigReader {
 
   Source source_;
   const Topology* topology_;
+  VariableNames taken_;
   Description result_;
   bool searched_ = false;
   std::size_t from_wildcards_ = 0;
@@ -197,14 +209,21 @@ std::optional<Node> variable(std::string_view name) {
   return Node::scalar(value, {make_source(std::string(name), value), 1, 1});
 }
 
-std::vector<std::string> preset_warnings() {
-  std::vector<std::string> warnings;
+std::vector<std::string_view> set_variables() {
+  std::vector<std::string_view> set;
   for (const auto names : {kAppliedVariables, kIdleVariables, kPresetVariables}) {
     for (const auto name : split(names, ' ')) {
-      if (variable(name))
-        warnings.push_back(
-            fmt::format("warning: TransferBench's {} is set, and has no effect on xferlab's presets; use --set", name));
+      if (variable(name)) set.push_back(name);
     }
+  }
+  return set;
+}
+
+std::vector<std::string> preset_warnings() {
+  std::vector<std::string> warnings;
+  for (const auto name : set_variables()) {
+    warnings.push_back(
+        fmt::format("warning: TransferBench's {} is set, and has no effect on xferlab's presets; use --set", name));
   }
   return warnings;
 }
@@ -223,8 +242,13 @@ bool is_config(const SourceText& source) {
   return any_test || source.name == "--line" || (lower_case(source.name).ends_with(".cfg") && !has_description_key);
 }
 
-Description read_config(const Source& source, const Topology& topology) {
-  return ConfigReader(source, topology).read();
+Description read_config(const Source& source, const Topology& topology, const VariableNames& taken) {
+  return ConfigReader(source, topology, taken).read();
+}
+
+Description read_variables(const VariableNames& taken) {
+  const Topology none;
+  return ConfigReader(make_source("TransferBench's variables", ""), none, taken).read_variables();
 }
 
 }  // namespace xferlab::transferbench

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 #include <map>
 #include <numeric>
 #include <utility>
@@ -60,14 +61,20 @@ struct ExecutorPick {
   std::optional<std::size_t> sub_slot;
 };
 
+/// One buffer of a transfer.
+struct End {
+  Place place;
+  std::string word;  // as TransferBench writes it
+};
+
 /// Expands a term, with one rank filled in where it names none.
 class Expander {
  public:
   Expander(const TransferTerm& term, const Topology& topology, std::size_t filled, Test& test)
       : term_(&term), topology_(&topology), filled_(filled), test_(&test) {}
 
-  void run() {
-    std::vector<std::vector<Place>> ends;
+  void run(std::vector<std::string>& spelled) {
+    std::vector<std::vector<End>> ends;
     for (const auto* side : {&term_->sources, &term_->destinations}) {
       for (const auto& memory : *side) ends.push_back(places(memory));
     }
@@ -77,9 +84,16 @@ class Expander {
     // The executor varies fastest, and the first source slowest.
     for (std::size_t combination = 0; combination < count; ++combination) {
       std::vector<Place> picked(ends.size());
-      for (std::size_t i = ends.size(), rest = combination / executors.size(); i-- > 0; rest /= ends[i].size())
-        picked[i] = ends[i][rest % ends[i].size()];
-      add(picked, executors[combination % executors.size()]);
+      std::array<std::string, 2> sides;
+      for (std::size_t i = ends.size(), rest = combination / executors.size(); i-- > 0; rest /= ends[i].size()) {
+        const End& end = ends[i][rest % ends[i].size()];
+        picked[i] = end.place;
+        sides.at(i < term_->sources.size() ? 0 : 1).insert(0, end.word);
+      }
+      const ExecutorPick& executor = executors[combination % executors.size()];
+      add(picked, executor);
+      std::ranges::replace(sides, std::string(), std::string("N"));
+      spelled.push_back(fmt::format("{}->{}->{}", sides[0], executor_word(executor), sides[1]));
     }
   }
 
@@ -101,13 +115,29 @@ class Expander {
     return all;
   }
 
-  std::vector<Place> places(const MemoryTerm& memory) {
-    std::vector<Place> all;
+  [[nodiscard]] std::string rank_word(std::size_t node) const {
+    return topology_->node_label(node) ? fmt::format("R{}", node) : "";
+  }
+
+  [[nodiscard]] std::string executor_word(const ExecutorPick& pick) const {
+    const auto slot = [](std::optional<std::size_t> index) {
+      return index > 0 ? std::string(1, static_cast<char>('A' + index.value_or(0))) : "";
+    };
+    return fmt::format("{}{}{}{}{}{}", rank_word(pick.node), term_->executor.letter,
+                       pick.index ? std::to_string(*pick.index) : "", slot(pick.slot),
+                       pick.sub_index ? fmt::format(".{}", *pick.sub_index) : "", slot(pick.sub_slot));
+  }
+
+  std::vector<End> places(const MemoryTerm& memory) {
+    std::vector<End> all;
     for (const std::size_t node : nodes(memory.rank)) {
       const Topology& own = machine(node);
       for (const std::size_t index :
-           indices_of(memory.index, counts_gpus(memory.letter) ? own.gpus.size() : own.hosts.size()))
-        all.emplace_back(place_of(memory, index, own, term_->where)).device.node = topology_->node_label(node);
+           indices_of(memory.index, counts_gpus(memory.letter) ? own.gpus.size() : own.hosts.size())) {
+        all.push_back(
+            {place_of(memory, index, own, term_->where), fmt::format("{}{}{}", rank_word(node), memory.letter, index)});
+        all.back().place.device.node = topology_->node_label(node);
+      }
       require_room(all.size());
     }
     return all;
@@ -222,12 +252,14 @@ class Expander {
 
 }  // namespace
 
-void add_transfers(const TransferTerm& term, const Topology& topology, Test& test) {
+std::vector<std::string> add_transfers(const TransferTerm& term, const Topology& topology, Test& test) {
   const auto ranked = [](const MemoryTerm& memory) { return memory.rank.given(); };
   const bool all_ranked = term.executor.rank.given() && std::ranges::all_of(term.sources, ranked) &&
                           std::ranges::all_of(term.destinations, ranked);
+  std::vector<std::string> spelled;
   for (std::size_t node = 0; node < (all_ranked ? 1 : topology.members().size()); ++node)
-    Expander(term, topology, node, test).run();
+    Expander(term, topology, node, test).run(spelled);
+  return spelled;
 }
 
 }  // namespace xferlab::transferbench

@@ -7,7 +7,7 @@
 namespace xferlab::transferbench {
 
 /// Adds a transfer to `test` for every combination of the term's wildcards: sources vary slowest, then destinations,
-/// then the executor.
-void add_transfers(const TransferTerm& term, const Topology& topology, Test& test);
+/// then the executor. Gives each as TransferBench writes it, as in G0->D0.2->G1G2.
+std::vector<std::string> add_transfers(const TransferTerm& term, const Topology& topology, Test& test);
 
 }  // namespace xferlab::transferbench

@@ -162,7 +162,7 @@ class LineReader {
       if (term.sources.empty() && term.destinations.empty()) first.reject("a transfer needs a source or a destination");
       if (advanced) {
         term.sub_executors = read_count(as_node(next("the sub-executors of " + which)), 0);
-        term.bytes = read_size(next("the size of " + which));
+        term.bytes = read_transfer_bytes(as_node(next("the size of " + which)));
       }
       line.transfers.push_back(std::move(term));
     }
@@ -197,18 +197,6 @@ class LineReader {
       throw InputError(at(plus), "ping-pong transfers are newer than TransferBench 1.70, and are not supported");
   }
 
-  /// TransferBench reads 64MB as 64 bytes and 1.5G as 1G, which nobody means.
-  static Bytes read_size(const Token& token) {
-    const Bytes bytes = read_bytes(as_node(token));
-    const std::size_t digits = std::min(token.text.find_first_not_of(kDigits), token.text.size());
-    const std::string suffix = lower_case(token.text.substr(digits));
-    if (!suffix.empty() && suffix != "k" && suffix != "m" && suffix != "g") {
-      token.reject(fmt::format("TransferBench would not read '{}' as {} bytes; write a whole number with K, M or G",
-                               token.text, bytes));
-    }
-    return bytes;
-  }
-
   std::string_view text_;
   SourceLocation start_;
   std::size_t at_ = 0;
@@ -216,6 +204,18 @@ class LineReader {
 };
 
 }  // namespace
+
+Bytes read_transfer_bytes(const Node& node) {
+  const Bytes bytes = read_bytes(node);
+  const std::string suffix =
+      lower_case(node.text.substr(std::min(node.text.find_first_not_of(kDigits), node.text.size())));
+  if (!suffix.empty() && suffix != "k" && suffix != "m" && suffix != "g") {
+    throw InputError(node.where,
+                     fmt::format("TransferBench would not read '{}' as {} bytes; write a whole number with K, M or G",
+                                 node.text, bytes));
+  }
+  return bytes;
+}
 
 bool is_test_line(std::string_view text) {
   text = trim(text);

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "model/error.hpp"
+#include "model/node.hpp"
 #include "model/units.hpp"
 
 namespace xferlab::transferbench {
@@ -47,6 +47,9 @@ struct Line {
   std::vector<TransferTerm> transfers;
   std::string surplus;  // what follows the last announced transfer
 };
+
+/// Refuses 64MB and 1.5G, which TransferBench reads as 64 bytes and 1G, and nobody means so.
+Bytes read_transfer_bytes(const Node& node);
 
 /// Whether the line begins with an integer, as a test does.
 bool is_test_line(std::string_view text);

@@ -1,0 +1,222 @@
+// `healthcheck`: GPU memory, the links to the host and those between GPUs, each against a floor.
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+
+#include "analysis/statistics.hpp"
+#include "dropin/transferbench/modes.hpp"
+#include "dropin/transferbench/rates.hpp"
+#include "model/text.hpp"
+
+namespace xferlab::dropin::tb {
+namespace {
+
+/// In GB/s, from TransferBench 1.67, which knows two models of gfx942 in boards of eight.
+struct Model {
+  std::size_t compute_units;
+  std::array<double, 4> memory;  // read, write, copy, add
+};
+constexpr std::array kModels{Model{304, {4980, 4850, 2045, 1405}}, Model{64, {4180, 2800, 1400, 1055}}};
+constexpr std::size_t kGpusOfABoard = 8;
+constexpr double kOneWayFloor = 50;
+constexpr double kTwoWayFloor = 90;
+constexpr double kPairFloor = 45;
+constexpr double kTolerance = 0.97;
+
+/// For other GPUs: the shares of a case's bound that xferlab's own healthcheck asks for.
+constexpr double kMemoryShare = 0.6;
+constexpr double kHostLinkShare = 0.6;
+constexpr double kGpuLinkShare = 0.8;
+
+/// One figure to judge: the sum of some adjacent transfers of a test.
+struct Probe {
+  std::string label;
+  std::string test;
+  std::size_t first = 0;
+  std::size_t count = 1;
+};
+
+struct Group {
+  std::string title;
+  std::optional<double> floor;
+  double share = 0;  // of the bound, where there is no floor
+  std::vector<Probe> probes = {};
+};
+
+const Model* find_model(const Topology& topology) {
+  if (topology.gpus.empty()) throw RunError("healthcheck needs GPUs, and this machine has none");
+  const GpuInfo& first = topology.gpus.front();
+  for (const GpuInfo& other : topology.gpus) {
+    if (other.arch == first.arch && other.compute_units == first.compute_units) continue;
+    throw RunError(
+        fmt::format("healthcheck needs GPUs that are alike, and found {} with {} compute units beside {} with {}",
+                    first.arch, first.compute_units, other.arch, other.compute_units));
+  }
+  const auto* model = std::ranges::find(kModels, first.compute_units, &Model::compute_units);
+  if (first.arch != "gfx942" || model == kModels.end()) return nullptr;
+  if (topology.gpus.size() != kGpusOfABoard)
+    throw RunError(
+        fmt::format("healthcheck expects {} of these GPUs, and found {}", kGpusOfABoard, topology.gpus.size()));
+  return model;
+}
+
+class HealthCheck {
+ public:
+  explicit HealthCheck(Request& request)
+      : topology_(request.topology),
+        model_(find_model(*topology_)),
+        verbose_(request.variables.flag("VERBOSE", false, "1 lists every figure with its floor")) {
+    add_memory_group("READ", 0, "G{0} G{0} N");
+    add_memory_group("WRITE", 1, "N G{0} G{0}");
+    add_memory_group("COPY", 2, "G{0} G{0} G{0}");
+    add_memory_group("ADD", 3, "G{0}G{0} G{0} G{0}");
+    add_host_group("unidirectional host to device copy", "upload", kOneWayFloor, {"P{0} D{0} G{0}"});
+    add_host_group("unidirectional device to host copy", "download", kOneWayFloor, {"G{0} D{0} P{0}"});
+    add_host_group("bidirectional host<->device copies", "two-way", kTwoWayFloor, {"G{0} D{0} P{0}", "P{0} D{0} G{0}"});
+    if (topology_->gpus.size() > 1) add_mesh_group();
+  }
+
+  [[nodiscard]] const std::vector<Test>& tests() const { return tests_; }
+
+  Reply operator()(const Results& results) const {
+    Reply reply{floors_text()};
+    std::size_t failed = 0;
+    for (const Group& group : groups_) {
+      if (!judge(group, results, reply)) ++failed;
+    }
+    // ROCm's acceptance suite ignores the exit code, and knows a failure only by the words "test FAIL".
+    if (failed != 0) reply.output += fmt::format("\nhealthcheck test FAIL ({} of {} groups)\n", failed, groups_.size());
+    return reply;
+  }
+
+ private:
+  static std::string gpu_label(std::size_t index) { return Memory{gpu(index)}.label(); }
+
+  Test& add_test(std::string name, Bytes size, std::size_t iterations = 10, std::size_t warmup = 3) {
+    Test& test = tests_.emplace_back(named_test(std::move(name)));
+    set_key(test, "size", {size});
+    set_key(test, "iterations", {iterations});
+    set_key(test, "warmup", {warmup});
+    set_key(test, "per_transfer", {1});
+    return test;
+  }
+
+  Group& add_group(std::string title, double floor, double share) {
+    return groups_.emplace_back(
+        Group{std::move(title), model_ == nullptr ? std::nullopt : std::optional(floor * kTolerance), share});
+  }
+
+  /// The kernel chooses its own shape: TransferBench's best shapes are those of another kernel.
+  void add_memory_group(const std::string& name, std::size_t position, std::string_view words) {
+    Group& group = add_group(fmt::format("HBM performance [{}]", name),
+                             model_ == nullptr ? 0 : model_->memory.at(position), kMemoryShare);
+    // Long enough for real memory to get hot.
+    Test& test = add_test("hbm-" + lower_case(name), 16 * kMiB * topology_->gpus.front().compute_units, 1000, 50);
+    if (topology_->simulated) {
+      set_key(test, "iterations", {2});
+      set_key(test, "warmup", {0});
+      // The simulator works out every byte that is only read. Its memory has one rate, that of a copy, which real
+      // reads and writes exceed.
+      if (name == "READ") set_key(test, "size", {32 * kMiB});
+      if (name == "READ" || name == "WRITE") group.floor.reset();
+    }
+    for (std::size_t i = 0; i < topology_->gpus.size(); ++i) {
+      add_transfer(test, fmt::format(fmt::runtime(words), i), *topology_);
+      group.probes.push_back({gpu_label(i), test.name, i});
+    }
+  }
+
+  void add_host_group(std::string title, std::string_view name, double floor,
+                      const std::vector<std::string_view>& copies) {
+    Group& group = add_group(std::move(title), floor, kHostLinkShare);
+    for (std::size_t i = 0; i < topology_->gpus.size(); ++i) {
+      Test& test = add_test(fmt::format("{}-gpu{}", name, i), 256 * kMiB);
+      for (const auto words : copies) add_transfer(test, fmt::format(fmt::runtime(words), i), *topology_);
+      group.probes.push_back({gpu_label(i), test.name, 0, copies.size()});
+    }
+  }
+
+  void add_mesh_group() {
+    const bool known = model_ != nullptr;
+    Group& group = add_group(known ? "all-to-all XGMI copies" : "all-to-all copies", kPairFloor, kGpuLinkShare);
+    Test& test = add_test("all-to-all", 256 * kMiB);
+    for (std::size_t from = 0; from < topology_->gpus.size(); ++from) {
+      for (std::size_t to = 0; to < topology_->gpus.size(); ++to) {
+        if (from == to) continue;
+        add_transfer(test, fmt::format("{0}{1} G{1} {0}{2}", known ? 'F' : 'G', from, to), *topology_, known ? 8 : 0);
+        group.probes.push_back({gpu_label(from) + " to " + gpu_label(to), test.name, group.probes.size()});
+      }
+    }
+  }
+
+  [[nodiscard]] std::string floors_text() const {
+    if (model_ == nullptr)
+      return "TransferBench has no floors for these GPUs, so each figure is held to a share of what its hardware "
+             "allows.\n\n";
+    return fmt::format(
+        "The floors are TransferBench's for these GPUs{}.\n\n",
+        topology_->simulated ? ", except for READ and WRITE, which the simulator models no faster than a copy" : "");
+  }
+
+  static std::optional<double> floor_of(const Group& group, const Probe& probe, const CaseResult& result) {
+    const auto& least_us = result.info.ceiling.us;
+    if (group.floor || !least_us) return group.floor;
+    return group.share * gb_per_s(static_cast<double>(result.transfers[probe.first].bytes * probe.count), *least_us);
+  }
+
+  /// Whether it passes, and the rest of its line.
+  static std::pair<bool, std::string> verdict(const Group& group, const Probe& probe, const Results& results) {
+    const CaseResult* result = measured_case(results.cases, probe.test);
+    if (result == nullptr) return {false, "it gave no figure"};
+    double rate = 0;
+    for (std::size_t i = 0; i < probe.count; ++i) rate += transfer_rate(result->transfers[probe.first + i]);
+    const std::string measured = fmt::format("Measured: {:6.2f} GB/s      ", rate);
+    const auto floor = floor_of(group, probe, *result);
+    if (!floor) return {false, measured + "but no floor is known for this hardware"};
+    if (!result->info.stand_in.empty()) return {false, measured + "but with " + result->info.stand_in};
+    // A bound that counts on a detour would hide the missing link.
+    if (!group.floor && !result->info.ceiling.absence.empty()) return {false, measured + result->info.ceiling.absence};
+    return {rate >= *floor, fmt::format("{}Criteria: {:6.2f} GB/s", measured, *floor)};
+  }
+
+  bool judge(const Group& group, const Results& results, Reply& reply) const {
+    std::string all;
+    std::string misses;
+    std::size_t missed = 0;
+    for (const Probe& probe : group.probes) {
+      const auto [passes, text] = verdict(group, probe, results);
+      const std::string line = printable(fmt::format(" {}: {}", probe.label, text)) + '\n';
+      all += "  " + line;
+      if (passes) continue;
+      ++missed;
+      misses += line;
+      if (measured_case(results.cases, probe.test) != nullptr)
+        reply.findings.push_back({probe.label, fmt::format("{}: {}", group.title, text)});
+    }
+    reply.output += fmt::format("Testing {:<34}{}{}\n{}", group.title,
+                                verbose_ ? '\n' + all : ' ' + std::string(topology_->gpus.size(), '.'),
+                                missed == 0 ? "PASS" : fmt::format("FAIL ({} test(s))", missed), misses);
+    return missed == 0;
+  }
+
+  const Topology* topology_;
+  const Model* model_;  // null if TransferBench has no floors for these GPUs
+  bool verbose_;
+  std::vector<Test> tests_;
+  std::vector<Group> groups_;
+};
+
+}  // namespace
+
+Errand health_check(Request& request) {
+  const HealthCheck check(request);
+  for (const auto name : transferbench::set_variables())
+    request.variables.decline(std::string(name), "on healthcheck, whose floors are for its own settings");
+  Description description;
+  description.tests = check.tests();
+  return make_errand(std::move(description), request, Figures::transfers, check);
+}
+
+}  // namespace xferlab::dropin::tb
