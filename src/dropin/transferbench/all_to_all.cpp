@@ -33,6 +33,11 @@ struct Mesh {
     return fmt::format("{} {}{} {}", sources, executor, (pulls ? to : from).device.index, destinations);
   }
 
+  /// Whether every GPU has as many targets.
+  [[nodiscard]] bool is_even() const {
+    return std::ranges::all_of(targets, [this](const auto& own) { return own.size() == targets.front().size(); });
+  }
+
   void add_pairs(Test& test, char executor, std::size_t workers, const Topology& topology) const {
     for (const Memory& from : gpus) {
       for (const Memory& to : targets[from.device.index])
@@ -181,7 +186,7 @@ std::string matrix_text(const CaseResult& result, const Mesh& mesh, bool has_rin
 
 class MeshSweep {
  public:
-  explicit MeshSweep(Request& request) : mesh_(read_mesh(request)), layout_(request.layout) {
+  explicit MeshSweep(Request& request) : mesh_(read_mesh(request)), size_(request.size), layout_(request.layout) {
     Variables& variables = request.variables;
     const auto show = [&variables](const char* name, const std::vector<std::size_t>& values) {
       variables.show({name, std::to_string(values.size()), fmt::format("{}", fmt::join(values, ","))});
@@ -204,8 +209,7 @@ class MeshSweep {
     if (!sprays_) return;
     spread_ = mesh_.targets.front().size();
     if (mesh_.writes > 1) throw InputError("USE_SPRAY cannot go with several destinations in A2A_MODE");
-    if (std::ranges::any_of(mesh_.targets, [this](const auto& targets) { return targets.size() != spread_; }))
-      throw InputError("USE_SPRAY needs every GPU to have as many targets as the others");
+    if (!mesh_.is_even()) throw InputError("USE_SPRAY needs every GPU to have as many targets as the others");
   }
 
   [[nodiscard]] Test test(const Topology& topology) const {
@@ -220,10 +224,12 @@ class MeshSweep {
     set_key(test, "threads", threads_);
     set_key(test, "workers", workers);
     set_key(test, "unroll", unrolls_);
+    // A run then takes as long as the slowest GPU, which the GPU's clock can tell where it cannot tell each transfer.
+    if (only_slowest_ && !verbose_ && mesh_.is_even()) set_key(test, "per_transfer", {0});
     return test;
   }
 
-  [[nodiscard]] Figures figures() const { return verbose_ ? Figures::transfers_and_aggregate : Figures::executors; }
+  [[nodiscard]] Figures figures() const { return verbose_ ? Figures::transfers_and_aggregate : Figures::transfers; }
 
   [[nodiscard]] std::string grids(const std::vector<CaseResult>& cases) const {
     std::string text;
@@ -267,7 +273,9 @@ class MeshSweep {
 
   [[nodiscard]] std::string cell(const CaseResult* result) const {
     std::array figures{std::string(kNoFigure), std::string(kNoFigure)};
-    if (result != nullptr) {
+    if (result != nullptr && result->transfers.empty()) {
+      figures[0] = fmt::format("{:.2f}", run_rate(*result, size_ * mesh_.targets.front().size()));
+    } else if (result != nullptr) {
       const auto [slowest, fastest] = std::ranges::minmax(executor_rates(*result));
       const auto spread = static_cast<double>(spread_);
       figures = {fmt::format("{:.2f}", slowest * spread), fmt::format("{:.2f}", fastest * spread)};
@@ -277,6 +285,7 @@ class MeshSweep {
   }
 
   Mesh mesh_;
+  Bytes size_;
   Layout layout_;
   std::vector<std::size_t> blocks_;
   std::vector<std::size_t> threads_;
@@ -333,7 +342,7 @@ Errand all_to_all_sweep(Request& request) {
       std::string(26, '='), request.size);
   return preset_errand(std::move(tests), request, sweep.figures(), [=](const Results& results) {
     return Reply{title +
-                 sweep.grids(sweep.figures() == Figures::executors ? results.cases : join_clocks(results.cases))};
+                 sweep.grids(sweep.figures() == Figures::transfers ? results.cases : join_clocks(results.cases))};
   });
 }
 

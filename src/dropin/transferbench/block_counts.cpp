@@ -22,9 +22,6 @@ std::vector<std::size_t> read_block_counts(Variables& variables) {
 
 Memory read_gpu(Request& request, const std::string& name, std::size_t fallback, char letter, std::string meaning) {
   const std::size_t present = request.topology->gpus.size();
-  if (present <= fallback)
-    throw RunError(fmt::format("{} needs {}, and this machine has {}", request.name,
-                               fallback == 0 ? "a GPU" : "two GPUs", present));
   return {gpu(request.variables.count(name, fallback, 0, present - 1, std::move(meaning))), letter};
 }
 
@@ -124,6 +121,7 @@ Errand scaling(Request& request) {
 }
 
 Errand schmoo(Request& request) {
+  if (request.topology->gpus.size() < 2) throw RunError("schmoo needs two GPUs, and this machine has one");
   const char letter = read_gpu_memory(request, "GPU_MEM_TYPE", 0);
   const Memory remote = read_gpu(request, "REMOTE_IDX", 1, letter, "the other GPU");
   const Memory local = read_gpu(request, "LOCAL_IDX", 0, letter, "the GPU that works");

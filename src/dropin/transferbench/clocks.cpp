@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <map>
-#include <set>
 
 #include "model/text.hpp"
 #include "parser/keys.hpp"
@@ -12,16 +11,6 @@
 
 namespace xferlab::dropin::tb {
 namespace {
-
-/// The clock sees only the end of a kernel, and one kernel carries all of a GPU's transfers.
-bool shares_a_kernel(const Test& test) {
-  std::set<std::string> gpus;
-  return std::ranges::any_of(test.body.transfers, [&gpus](const TransferSpec& transfer) {
-    const std::string& engine = find_assignment(transfer.settings, "engine")->value.text;
-    return (engine == "kernel" || engine == "tdm") &&
-           !gpus.insert(find_assignment(transfer.settings, "by")->value.text).second;
-  });
-}
 
 bool gpu_clock_can_time(Test test, const Topology& topology) {
   test.body.settings.push_back({"clock", Node::scalar("gpu", test.where)});
@@ -36,7 +25,7 @@ bool gpu_clock_can_time(Test test, const Topology& topology) {
 
 void use_gpu_clocks(Description& description, const Topology& topology, Figures figures) {
   for (Test& test : description.tests) {
-    if ((figures != Figures::executors && shares_a_kernel(test)) || !gpu_clock_can_time(test, topology)) continue;
+    if (!gpu_clock_can_time(test, topology)) continue;
     Node both;
     both.kind = Node::Kind::list;
     both.items = {Node::scalar("gpu", test.where), Node::scalar("host", test.where)};

@@ -46,7 +46,6 @@ struct Group {
 };
 
 const Model* find_model(const Topology& topology) {
-  if (topology.gpus.empty()) throw RunError("healthcheck needs GPUs, and this machine has none");
   const GpuInfo& first = topology.gpus.front();
   for (const GpuInfo& other : topology.gpus) {
     if (other.arch == first.arch && other.compute_units == first.compute_units) continue;

@@ -12,6 +12,7 @@ Errand run_lines(const Source& source, Request& request);
 Reply dry_run(const Source& line, const Topology& topology);
 
 Errand peer_to_peer(Request& request);
+/// These need a machine that has a GPU.
 Errand all_to_all(Request& request);
 Errand all_to_all_sweep(Request& request);
 Errand scaling(Request& request);

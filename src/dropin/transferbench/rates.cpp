@@ -41,11 +41,15 @@ std::vector<double> executor_rates(const CaseResult& result) {
   return rates;
 }
 
+double run_rate(const CaseResult& result, Bytes bytes) {
+  const auto summary = summarise(result);
+  return summary ? gb_per_s(static_cast<double>(bytes), summary->mean_us) : 0;
+}
+
 double aggregate_rate(const CaseResult& result) {
   Bytes bytes = 0;
   for (const TransferTime& transfer : result.transfers) bytes += transfer.bytes;
-  const auto summary = summarise(result);
-  return summary ? gb_per_s(static_cast<double>(bytes), summary->mean_us) : 0;
+  return run_rate(result, bytes);
 }
 
 }  // namespace xferlab::dropin::tb

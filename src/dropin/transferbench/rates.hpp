@@ -23,7 +23,9 @@ const CaseResult* measured_case(std::span<const CaseResult> cases, std::string_v
 double transfer_rate(const TransferTime& transfer);
 /// For each device that works: its bytes, over the time of its slowest transfer.
 std::vector<double> executor_rates(const CaseResult& result);
-/// All bytes, over the time of a whole run.
+/// So many bytes, over the time of a whole run.
+double run_rate(const CaseResult& result, Bytes bytes);
+/// The same for the bytes of all transfers.
 double aggregate_rate(const CaseResult& result);
 
 /// In place of the figure of a case that should have had one.

@@ -13,6 +13,7 @@
 #include "parser/values.hpp"
 #include "reporter/description_writer.hpp"
 #include "reporter/rows.hpp"
+#include "reporter/transferbench.hpp"
 
 namespace xferlab::dropin::tb {
 namespace {
@@ -87,7 +88,8 @@ std::string notes_text(const Results& results) {
   return text;
 }
 
-std::string failures_text(const Results& results) {
+/// Leaves out the lines that `page` has already.
+std::string failures_text(const Results& results, const std::string& page) {
   if (is_complete(results)) return "";
   constexpr std::size_t kMostReasons = 5;
   std::string text;
@@ -98,8 +100,10 @@ std::string failures_text(const Results& results) {
     const CaseInfo& info = result.info;
     if (info.status == Status::ok) continue;
     ++failed;
-    if ((reasons.size() < kMostReasons || info.status == Status::invalid) && reasons.insert(info.reason).second)
-      text += printable(fmt::format("[ERROR] {}: {}: {}", info.id, name_of(info.status), info.reason)) + '\n';
+    const bool has_room = reasons.size() < kMostReasons || info.status == Status::invalid;
+    if (!has_room || !reasons.insert(info.reason).second) continue;
+    const std::string line = transferbench_table(result, false, false);
+    if (page.find(line) == std::string::npos) text += line;
   }
   return text +
          fatal_line(results.interrupted ? "the run was interrupted" : counted(failed, "case") + " gave no figure");
@@ -197,7 +201,8 @@ Errand make_errand(Description description, Request& request, Figures figures, P
   if (request.layout.settings) head += settings_text(description, request);
   return {std::move(description), [head = std::move(head), page = std::move(page)](const Results& results) {
             Reply reply = page(results);
-            reply.output = banner(results.machine) + head + reply.output + notes_text(results) + failures_text(results);
+            reply.output = banner(results.machine) + head + reply.output + notes_text(results) +
+                           failures_text(results, reply.output);
             reply.exit_code = is_complete(results) && reply.findings.empty() ? 0 : 1;
             return reply;
           }};

@@ -122,7 +122,11 @@ const Topology& one_node(const Topology& topology, const std::string& what) {
 }
 
 Errand run_preset(const Preset& preset, Request& request) {
-  one_node(*request.topology, request.name);
+  const Topology& topology = one_node(*request.topology, request.name);
+  if (topology.gpus.empty() && preset.make != peer_to_peer) {
+    throw RunError(fmt::format("{} needs GPUs, and this machine has none{}", request.name,
+                               topology.unusable_gpus.empty() ? "" : " that can be used: " + topology.unusable_gpus));
+  }
   Errand errand = preset.make(request);
   // Saved results hold the text of what was run, and a preset has no other.
   errand.description.sources = {{"TransferBench's " + request.name, yaml_text(description_json(errand.description))}};
