@@ -116,6 +116,8 @@ class AsCommand {
   std::shared_ptr<Machine> machine_;
 };
 
+std::string program_names() { return fmt::format("{}", fmt::join(dropin::drop_in_names(), " or ")); }
+
 int act_as(const dropin::DropIn& drop_in, std::span<const std::string> arguments) {
   try {
     return AsCommand(drop_in).execute(arguments);
@@ -134,17 +136,27 @@ std::optional<int> act_as_another(std::span<const std::string> arguments) {
   if (arguments.empty()) return std::nullopt;
   if (const auto* linked = dropin::find_drop_in(std::filesystem::path(arguments.front()).filename().string()))
     return act_as(*linked, arguments.subspan(1));
-  if (arguments.size() < 3 || arguments[1] != "as" || arguments[2] == "--help" || arguments[2] == "-h")
-    return std::nullopt;
-  if (const auto* named = dropin::find_drop_in(arguments[2])) return act_as(*named, arguments.subspan(3));
-  throw InputError(fmt::format("'as' is followed by the name of a program, and '{}' is none that it knows{}",
-                               arguments[2], suggestion(arguments[2], dropin::drop_in_names())));
+  if (arguments.size() < 2 || arguments[1] != "as") return std::nullopt;
+  std::vector rest(arguments.begin() + 2, arguments.end());
+  // The usage shows xferlab's own flags before the name.
+  auto name = rest.begin();
+  while (name != rest.end() && name->starts_with('-')) {
+    if (*name == "--help" || *name == "-h") return std::nullopt;
+    const bool has_value = *name == "--machine" || *name == "--output" || *name == "-o";
+    std::ranges::advance(name, has_value ? 2 : 1, rest.end());
+  }
+  if (name == rest.end()) throw InputError("'as' needs the name of a program: " + program_names());
+  const auto* named = dropin::find_drop_in(*name);
+  if (named == nullptr)
+    throw InputError(fmt::format("as: unknown program '{}'{}", *name, suggestion(*name, dropin::drop_in_names())));
+  rest.erase(name);
+  return act_as(*named, rest);
 }
 
 CommandHelp as_command_help() {
   return {"as",
           "Take another benchmark's arguments, and print its output; so does a link with its name",
-          {{"PROGRAM", "", fmt::format("{}", fmt::join(dropin::drop_in_names(), " or "))},
+          {{"PROGRAM", "", program_names()},
            {"ARGS", "", "That program's own arguments"},
            {"--machine", "MACHINE", "local (default), or a simulated machine, as for 'run'"},
            {"--output", "FILE", "Also save xferlab's results, in the format of the extension; repeatable"},

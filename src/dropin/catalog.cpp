@@ -7,7 +7,7 @@ namespace xferlab::dropin {
 
 std::span<const DropIn> all_drop_ins() {
   static constexpr std::array kAll{
-      DropIn{"transferbench", tb::answer, 1, tb::error_text},
+      DropIn{"transferbench", tb::answer, 1, tb::error_text, "transferbenchcuda"},
   };
   return kAll;
 }

@@ -10,7 +10,8 @@ namespace xferlab::dropin {
 
 const DropIn* find_drop_in(std::string_view name) {
   const auto all = all_drop_ins();
-  const auto found = std::ranges::find(all, lower_case(name), &DropIn::name);
+  const auto found = std::ranges::find_if(
+      all, [word = lower_case(name)](const DropIn& one) { return one.name == word || one.other_name == word; });
   return found == all.end() ? nullptr : &*found;
 }
 

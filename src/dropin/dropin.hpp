@@ -4,6 +4,7 @@
 // into that program's output. It runs and prints nothing itself.
 
 #include <functional>
+#include <optional>
 #include <span>
 #include <string>
 #include <variant>
@@ -47,6 +48,7 @@ struct DropIn {
   int error_code = 1;
   /// For a program whose callers look for errors in its standard output: what to print there for one that is thrown.
   std::string (*error_text)(const std::exception&) = nullptr;
+  std::optional<std::string_view> other_name = {};  // of another build of that program
 };
 
 std::span<const DropIn> all_drop_ins();

@@ -229,7 +229,10 @@ class AsTransferBench(ProgramTest):
         text = self.call(link, "cmdline", "64K", "1 1 (C0->C0->C0)", "--output", "r.json").stdout
         self.assertNotIn("SIMULATED", text)
         self.assertIn("65536 bytes │ C0 -> C0:1 -> C0\n", text)
-        self.assertEqual([(row["validated"], row["samples"]) for row in self.rows("report", "r.json")], [("true", "10")])
+        self.assertEqual(
+            [(row["validated"], row["samples"]) for row in self.rows("report", "r.json")], [("true", "10")]
+        )
+        self.assertIn("SIMULATED", self.xferlab("as", "--machine", "h100", "TransferBenchCuda").stdout)
         self.assertIn("did you mean 'transferbench'", self.xferlab("as", "transferbnch", code=2).stderr)
 
     def test_an_interrupt_keeps_the_rows_and_prints_no_summary(self):

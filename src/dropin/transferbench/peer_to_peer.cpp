@@ -137,7 +137,7 @@ class PeerToPeer {
       const auto own = cells(results, from, to, two_way, average);
       for (std::size_t i = 0; i < own.size(); ++i) lines.at(i).push_back(own.at(i));
     }
-    const std::string text = (is_first_gpu(from) ? "\n" : "") + line(from.label() + "  ->", lines[0]);
+    std::string text = (is_first_gpu(from) ? "\n" : "") + line(from.label() + "  ->", lines[0]);
     if (!two_way) return text;
     return text + line(from.label() + " <- ", lines[1]) + line(from.label() + " <->", lines[2]) +
            (&from == &devices_.back() ? "" : "\n");

@@ -116,13 +116,13 @@ Source read_file(const std::string& name) {
   return read_source(name);
 }
 
-const Topology& one_node(const Topology& topology, const std::string& what) {
+void require_one_node(const Topology& topology, const std::string& what) {
   if (!topology.nodes.empty()) throw InputError(what + " is for one node, and this machine has several");
-  return topology;
 }
 
 Errand run_preset(const Preset& preset, Request& request) {
-  const Topology& topology = one_node(*request.topology, request.name);
+  const Topology& topology = *request.topology;
+  require_one_node(topology, request.name);
   if (topology.gpus.empty() && preset.make != peer_to_peer) {
     throw RunError(fmt::format("{} needs GPUs, and this machine has none{}", request.name,
                                topology.unusable_gpus.empty() ? "" : " that can be used: " + topology.unusable_gpus));
@@ -140,7 +140,8 @@ Answer answer(const Invocation& invocation) {
   Request request;
   request.layout = read_layout(request.variables);
   if (arguments.empty()) {
-    const Topology& topology = one_node(invocation.topology(), "the list of devices");
+    const Topology& topology = invocation.topology();
+    require_one_node(topology, "the list of devices");
     return Reply{banner(record_machine(topology)) +
                  (request.layout.csv ? "" : fmt::format("\n{}\n{}", kUsage, presets_text())) +
                  topology_text(topology, request.layout)};
