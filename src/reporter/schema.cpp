@@ -26,7 +26,7 @@ Json closed(const Json& properties) {
 Json bounds() {
   Json properties;
   for (const Bound& bound : all_bounds()) properties[bound.key()] = word();
-  properties["where_known"] = word();
+  properties["where_known"] = any_of({typed("boolean"), word()});
   return any_of({closed(properties), {{"const", "none"}}});
 }
 

@@ -12,10 +12,11 @@ class Doctor(ProgramTest):
         self.assertEqual(done.returncode, int(any(one["fault"] for one in report["diagnoses"])))
         self.assertFalse(report["simulated"])
         lines = report["checked"] + report["unchecked"]
-        self.assertTrue(any("NUMA balancing" in line for line in lines))
+        self.assertEqual(any("NUMA balancing" in line for line in lines), bool(report["machine"]["gpus"]))
+        self.assertEqual(report["verdict"] == "inconclusive", not report["checked"] and not report["diagnoses"])
         for line in lines:
             self.assertIn(line, done.stdout)
-        self.assertIn("NUMA balancing", (self.folder / "d.md").read_text())
+        self.assertIn(report["summary"], (self.folder / "d.md").read_text())
 
     def test_a_simulated_machine_is_marked(self):
         self.assertIn("SIMULATED", self.xferlab("doctor", "--machine", "mi300x").stdout.splitlines()[0])

@@ -71,7 +71,7 @@ class Health(ProgramTest):
 
     def test_a_finding_quotes_its_worst_miss(self):
         self.culprits(slow(0.02, part="gpu3 memory"))
-        self.assertRegex(self.findings[0]["reason"], r"on the worst, at 1GiB, [\d.]+ GB/s is [12]\.\d%")
+        self.assertRegex(self.findings[0]["reason"], r"at 1GiB, [\d.]+ GB/s is [12]\.\d%")
 
     def test_wrong_data_come_first(self):
         corrupt = {"kind": "corrupt", "from": "gpu3", "to": "gpu5"}

@@ -44,12 +44,12 @@ class Html(ProgramTest):
         cases = self.document("run", "ag", *SIMULATED, *QUICK, "-o", "page.html")["cases"]
         figures = self.figures()
         for title, field in (
-            ("Bandwidth (GB/s)", "gb_per_s"),
+            ("Bus bandwidth (GB/s)", "busbw_gb_per_s"),
             ("Time (µs)", "time_us"),
             ("Speed-up over the baseline", "speedup"),
         ):
             self.assertEqual(sorted(mark["value"] for mark in figures[title]), sorted(case[field] for case in cases))
-        self.assert_drawn_to_scale(figures["Bandwidth (GB/s)"], "y", -1)
+        self.assert_drawn_to_scale(figures["Bus bandwidth (GB/s)"], "y", -1)
 
     def test_the_heat_map_shows_a_slow_link_and_the_comparison_its_ratio(self):
         fault = {"from": "gpu6", "to": "gpu1", "kind": "slow", "factor": 0.5}

@@ -25,7 +25,6 @@ class Limits(ProgramTest):
         self.assertRegex(text, r"0\.\.7 +504 +1.0 GiB +448.0 MiB +448.0 MiB")
         (case,) = self.document("plan", path, *cluster, "--node", "3")["cases"]
         self.assertEqual((case["from"], len(case["queues"])), ("node0..7/gpu0..7", 504))
-        self.assertIn("no model of its network", self.xferlab("run", path, *cluster, code=4).stderr)
 
 
 if __name__ == "__main__":

@@ -30,7 +30,7 @@ class Machines(ProgramTest):
 
     def test_a_wide_link_gets_several_engines(self):
         self.assertAlmostEqual(self.rate({"base": "mi250"}, "gpu0>gpu1"), 32, delta=0.2)
-        self.assertAlmostEqual(self.rate({"base": "mi250"}, "gpu0>gpu1", gang=True), 96, delta=0.5)
+        self.assertAlmostEqual(self.rate({"base": "mi250"}, "gpu0>gpu1", gang=True), 128, delta=0.5)
 
     def test_parts_can_be_changed_or_removed(self):
         self.assertAlmostEqual(self.rate({"base": "mi300x", "parts": {"GPU1<->gpu0": 20}}, "gpu0>gpu1"), 20, delta=0.1)

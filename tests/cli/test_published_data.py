@@ -31,7 +31,7 @@ class PublishedData(ProgramTest):
                     self.assertEqual(found, {node: ids for node, ids in wanted.items() if node in nodes.values()})
         plan = self.document("plan", "aa", "--machine", "mi210-two-hives", "--set", "ranks=4", "--set", "size=1M")
         self.assertEqual({queue["engine_id"] for queue in plan["cases"][0]["queues"]}, {2, 3, 4})
-        self.assertIn("nothing can run", self.xferlab("run", "aa", "--machine", "mi210-two-hives", code=4).stderr)
+        self.assertIn("nothing can run", self.xferlab("run", "aa", "--machine", "radeon-three-cards", code=4).stderr)
 
     def test_transferbench_lines_expand_as_expected(self):
         memories = {"C": "host{}", "G": "gpu{}", "F": "gpu{}:fine"}

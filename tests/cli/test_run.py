@@ -144,7 +144,7 @@ class Run(ProgramTest):
         self.assertIn("Examples:", self.xferlab("--help").stdout)
         self.assertRegex(self.xferlab("--version").stdout, r"^xferlab \d+\.\d+")
         engines = {one["name"]: one for one in self.document("topology", "--machine", "mi300x")["engines"]}
-        self.assertEqual([name for name, one in engines.items() if one["usable"]], ["sdma"])
+        self.assertEqual([name for name, one in engines.items() if one["usable"]], ["sdma", "dma", "kernel", "cpu", "nic"])
         self.assertTrue(all(one["reason"] for one in engines.values() if not one["usable"]))
 
     def test_a_newcomers_mistakes_get_the_right_hint(self):

@@ -48,7 +48,7 @@ class Schedules(ProgramTest):
                 self.assertEqual(own[column], built_in[column], column)
             for column in ("algbw_gb_per_s", "busbw_gb_per_s"):
                 self.assertAlmostEqual(own[column] * own["time_us"], built_in[column] * built_in["time_us"], 3)
-            self.assertAlmostEqual(own["speedup"], 1, delta=0.1)
+            self.assertAlmostEqual(own["speedup"], 1, delta=0.2)  # the pattern reuses its queues
             self.assertNotIn("nothing without", own["note"])
 
     def test_saved_results_keep_the_bus_rate(self):

@@ -9,11 +9,10 @@ SIMULATED = ("--machine", "mi300x")
 
 class Sdma(ProgramTest):
     def test_every_preset_runs_on_every_simulated_machine(self):
-        other_engines = "a2asweep hbm overlap protocols scaling schmoo nic-a2a nic-p2p nic-rings".split()
-        for preset in (path for path in (ROOT / "presets").iterdir() if path.stem not in other_engines):
+        for preset in (ROOT / "presets").iterdir():
             for machine in ("mi300x", "mi355x", "mi210"):
                 with self.subTest(f"{preset.stem} on {machine}"):
-                    size = "size=16K" if preset.stem in ("kv-cache", "put") else "size=64M"
+                    size = "size=16K" if preset.stem in ("kv-cache", "put", "calibration") else "size=64M"
                     rows = self.rows("run", preset.stem, "--machine", machine, "--set", size, *QUICK)
                     self.assertEqual({row["simulated"] for row in rows}, {"true"})
                     self.assertIn("true", [row["validated"] for row in rows])

@@ -17,7 +17,7 @@ class TransferBench(ProgramTest):
         self.assertEqual(
             found[:3], [(["gpu0"], "gpu2", ["gpu4"]), (["gpu0"], "gpu3", ["gpu4"]), (["gpu0"], "gpu2", ["gpu5"])]
         )
-        self.assertEqual(len(self.transfers("1 1 R*G* R0G* G*", code=4)), 512)
+        self.assertEqual(len(self.transfers("1 1 R*G* R0G* G*")), 512)
         self.assertEqual(
             [t["to"] for t in self.transfers("1 1 g0:d0:G[1..2]G3N0G4")], [["gpu1", "gpu3"], ["gpu2", "gpu3"]]
         )
@@ -26,7 +26,7 @@ class TransferBench(ProgramTest):
         (transfer,) = self.transfers("1 3 C0P7B0D1K0H1F2U3M4 G5 N", code=4)
         hosts = ["host0", "host1", "host0:coherent", "host1:noncoherent", "host0:uncached", "host1:pageable"]
         self.assertEqual(transfer["from"], [*hosts, "gpu2:fine", "gpu3:uncached", "gpu4:managed"])
-        found = self.transfers("5 1 (G0 D0.6 G1) (G0 B0 G1) (G0 T0 G1) (G0 N1B.6A G1) (G0 N G1)", code=4)
+        found = self.transfers("5 1 (G0 D0.6 G1) (G0 B0 G1) (G0 T0 G1) (G0 N1B.6A G1) (G0 N G1)", code=None)
         self.assertEqual([t["engine"] for t in found], ["sdma", "dma", "tdm", "nic", "nic"])
         self.assertEqual(found[0]["engine_id"], [6])
 

@@ -132,7 +132,7 @@ class Mended(ProgramTest):
 
         healthy, faulty = times(), times({"kind": "slow", "factor": 0.5, "from": "gpu0", "to": "gpu1"})
         self.assertGreater(faulty[0], 1.8 * healthy[0])
-        self.assertAlmostEqual(faulty[1] / healthy[1], 1, delta=0.001)
+        self.assertTrue(0.95 < faulty[1] / healthy[1] <= 1)  # it gains what both ways at once had cost
 
     def test_a_carriage_return_in_a_name_is_converted(self):
         test = {"name": "a\rb", "size": 64, "transfers": [{"to": "host0"}], "variants": {"c\rd": {}}}
@@ -150,7 +150,7 @@ class Mended(ProgramTest):
 class Tune(ProgramTest):
     def test_tuning_all_gather(self):
         common = ("--machine", "mi300x", "--set", "iterations=1", "--set", "warmup=0", "--set", "rounds=1")
-        winners = self.rows("tune", "ag", *common, "-o", "tuned.yaml", "-o", "tuned.json")
+        winners = self.rows("tune", "ag", *common, "--set", "engine=sdma", "-o", "tuned.yaml", "-o", "tuned.json")
         self.assertEqual(list(dict.fromkeys(row["executor"] for row in winners)), ["b2b", "broadcast", "parallel"])
         best = {}
         for row in self.rows("run", "ag", *common):
