@@ -34,6 +34,31 @@ TEST_CASE("every tuning of the kernel engine moves the right bytes", "[gpu]") {
                  "256 blocks of 128 threads; unroll 2, streaming");
 }
 
+TEST_CASE("a source is shifted by any number of bytes, at lengths around a vector, a tile and a window", "[gpu]") {
+  SKIP_UNLESS(has(engine_named("kernel")), "no GPU");
+  const std::string once = fmt::format("engine: {}, iterations: 1, warmup: 0, rounds: 1, ",
+                                       has(engine_named("tdm")) ? "[kernel, tdm]" : "kernel");
+  const std::string local = ", transfers: [{from: gpu0, to: gpu0}]";
+  validated(once + "from_offset: [0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15], to_offset: [0, 13], " +
+            "size: [47, 100003]" + local);
+  validated(once +
+            "from_offset: [1, 15], size: [1, 15, 16, 17, 31, 32, 33, 48, 8208, 8223, 8224, 16415, 16416, 65536]" +
+            local);
+  validated(once + "from_offset: 7, to_offset: 2, size: 1000003, workers: [auto, 3], prelaunch: [no, yes], " +
+            "transfers: [{from: gpu0, to: [gpu0, gpu0], executor: broadcast}, {from: host0, to: gpu0}]");
+  validated(
+      "engine: kernel, iterations: 1, warmup: 0, size: 1000003, from_offset: 5, to_offset: [0, 5], threads: [64, 192], "
+      "unroll: [1, 2, 4, 8], hints: [none, streaming]" +
+      local);
+}
+
+TEST_CASE("large copies and swaps that go one after another move the right bytes", "[gpu]") {
+  SKIP_UNLESS(has(engine_named("kernel")), "no GPU");
+  const std::string once = "engine: kernel, iterations: 2, warmup: 0, ranks: 3@gpu0, ";
+  validated(once + "pattern: all-to-all, executor: [parallel, swap], size: [96M, 100000011, 100000020]");
+  validated(once + "pattern: all-gather, executor: broadcast, size: [96M, 100000011], unroll: [1, 2, 4, 8]");
+}
+
 TEST_CASE("scattered blocks arrive on every GPU engine", "[gpu]") {
   SKIP_UNLESS(has(engine_named("kernel")), "no GPU");
   const std::string engines = has(engine_named("tdm")) ? "[dma, kernel, tdm]" : "[dma, kernel]";
@@ -75,7 +100,7 @@ TEST_CASE("bulk copies have the right heads and tails, and the GPU counts each p
   CHECK_CONTAINS(mechanism_of("engine: tdm, size: 1000, from_offset: 3, to_offset: 3"),
                  "976 bytes by bulk loads, 976 by bulk stores, 24 by threads");
   CHECK_CONTAINS(mechanism_of("engine: tdm, size: 1000, to_offset: 3"),
-                 "0 bytes by bulk loads, 976 by bulk stores, 24 by threads");
+                 "992 bytes by bulk loads, 976 by bulk stores, 24 by threads, 976 shifted in shared memory");
 }
 
 TEST_CASE("the GPU counts LL128's lines on the path that the buffers call for", "[gpu]") {

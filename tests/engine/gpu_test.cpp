@@ -1,3 +1,5 @@
+#include <numeric>
+
 #include "engine/gpu/kernel_program.hpp"
 #include "machine/open_machine.hpp"
 #include "support/testing.hpp"
@@ -15,12 +17,27 @@ KernelShape shape_of(const std::string& test) {
                       {[](KernelPath /*path*/, unsigned threads) { return 16 * kLargestBlock / threads; }});
 }
 
+struct CompiledKernel {
+  KernelShape shape;
+  KernelProgram program;
+};
+
+CompiledKernel compiled(const Program& plan, Machine& machine) {
+  const auto workspace = machine.memory().allocate(plan);
+  std::vector<QueueId> queues(plan.queues.size());
+  std::iota(queues.begin(), queues.end(), 0);
+  const KernelShape shape = choose_shape(plan, queues, {[](KernelPath /*path*/, unsigned /*threads*/) { return 64; }});
+  const KernelMemory memory{[](std::span<const std::byte> /*bytes*/) { return Address{4096}; }, {}};
+  return {shape, compile_program({plan, queues, *workspace, Micros(1)}, shape, memory)};
+}
+
 }  // namespace
 
 TEST_CASE("blocks that wait for one another all fit on the GPU at once") {
   using Lanes = std::vector<unsigned>;
   const std::string local = "size: 64M, transfers: [{from: gpu0, to: gpu0}]";
-  CHECK(shape_of(local).lanes == Lanes{2048});
+  CHECK(shape_of(local).lanes == Lanes{4096});
+  CHECK(shape_of("size: 2G, transfers: [{from: gpu0, to: gpu0}]").lanes == Lanes{131072});
   CHECK(shape_of("prelaunch: true, " + local).lanes == Lanes{64});
   CHECK(shape_of("workers: 16, " + local).threads == 1024);
   CHECK(shape_of("workers: 20, prelaunch: true, " + local).threads == 512);
@@ -34,17 +51,52 @@ TEST_CASE("a kernel is labelled with the unrolling and the hints that its moves 
   const auto machine = open_machine("mi300x");
   const auto accesses = [&machine](const std::string& test) {
     const Program plan = plan_one("engine: kernel, size: 1M, unroll: 8, hints: none, " + test).program();
-    const auto workspace = machine->memory().allocate(plan);
-    const std::array<QueueId, 1> queues{0};
-    const KernelShape shape =
-        choose_shape(plan, queues, {[](KernelPath /*path*/, unsigned /*threads*/) { return 64; }});
-    const KernelMemory memory{[](std::span<const std::byte> /*bytes*/) { return Address{4096}; }, {}};
-    return accesses_of(compile_program({plan, queues, *workspace, Micros(1)}, shape, memory), true);
+    return accesses_of(compiled(plan, *machine).program, true);
   };
   using Texts = std::set<std::string>;
   CHECK(accesses("transfers: [{from: gpu0, to: gpu0}]") == Texts{"unroll 8, no hints"});
+  CHECK(accesses("from_offset: 1, transfers: [{from: gpu0, to: gpu0}]") == Texts{"unroll 4, no hints"});
   CHECK(accesses("blocks: 64, transfers: [{from: gpu0, to: gpu0}]") == Texts{"unroll 4, no hints"});
   CHECK(accesses("transfers: [{from: [gpu0, gpu0], to: gpu0}]") == Texts{"unroll 4, streaming"});
+}
+
+// Validation sees a store outside a span, but not a load.
+TEST_CASE("a shifted copy loads and stores aligned vectors, all within its spans") {
+  const auto machine = open_machine("mi300x");
+  const auto plans = plan_test(
+      "engine: kernel, size: [1, 16, 31, 32, 47, 65551], from_offset: [0, 1, 4, 15], to_offset: [0, 1, 15, 127],"
+      "transfers: [{from: gpu0, to: gpu0}]",
+      machine->topology());
+  for (const auto& planned : plans.cases) {
+    CAPTURE(planned.info.id);
+    const KernelCommand copy = compiled(planned.program(), *machine).program.commands.front();
+    REQUIRE(copy.width == kVectorBytes);
+    REQUIRE(Bytes{copy.head} + copy.tail <= copy.bytes);
+    const Bytes body = copy.bytes - copy.head - copy.tail;
+    CHECK(body % kVectorBytes == 0);
+    CHECK(copy.head + copy.tail < (copy.bytes < kKiB ? 62 : 174));
+    if (body == 0) continue;
+    CHECK((address_of(copy.to[0]) + copy.head) % kVectorBytes == 0);
+    CHECK((address_of(copy.from[0]) + copy.head - copy.shift) % kVectorBytes == 0);
+    CHECK(copy.head >= copy.shift);
+    CHECK((copy.shift == 0 || copy.tail >= kVectorBytes - copy.shift));
+  }
+}
+
+TEST_CASE("queues go one after another only if they are large moves of one kind, and nothing waits") {
+  const auto machine = open_machine("mi300x");
+  const auto lone = [&machine](const std::string& test) {
+    const auto [shape, program] = compiled(plan_one("engine: kernel, " + test).program(), *machine);
+    return as_lone_moves(program, shape).value_or(LoneMoves{}).op;
+  };
+  const std::string exchange = "pattern: all-to-all, ranks: 2@gpu0, ";
+  CHECK(lone(exchange + "size: 128M, executor: parallel") == KernelOp::copy);
+  CHECK(lone(exchange + "size: 128M, executor: swap") == KernelOp::swap);
+  CHECK(lone("pattern: reduce-scatter, ranks: 2@gpu0, size: 1M") == KernelOp::sum);
+  CHECK(lone(exchange + "size: 1M, executor: parallel") == KernelOp::end);
+  CHECK(lone(exchange + "size: 128M, executor: parallel, prelaunch: true") == KernelOp::end);
+  CHECK(lone(exchange + "size: 128M, executor: parallel, workers: 4") == KernelOp::end);
+  CHECK(lone("size: 32M, transfers: [{from: gpu0, to: gpu0}, {from: [gpu0, gpu0], to: gpu0}]") == KernelOp::end);
 }
 
 TEST_CASE("the GPU engines move large, odd and misaligned buffers in every direction", "[gpu]") {

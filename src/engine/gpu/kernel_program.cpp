@@ -27,18 +27,34 @@ Address place_slots(const RoundContext& round, const KernelMemory& memory) {
   return memory.place(std::vector<std::byte>(slots * kSlotBytes));
 }
 
-/// The widest access that every end of the command can make once a common head is skipped.
-void choose_widths(KernelCommand& command, const std::vector<Address>& ends) {
-  const auto congruent = [&ends](Address width) {
-    return std::ranges::all_of(ends, [&](Address end) { return end % width == ends.front() % width; });
+/// The widest access that the ends can make once a common head is skipped. A copy's one source need not agree with
+/// the others, since it can be shifted.
+void choose_width(KernelCommand& command, std::span<const Address> ends) {
+  const auto congruent = [](std::span<const Address> some, Address width) {
+    return std::ranges::all_of(some, [&](Address end) { return end % width == some.front() % width; });
   };
   Address width = kVectorBytes;
-  while (!congruent(width)) width /= 4;
-  const unsigned word = command.op == KernelOp::read ? sizeof(std::uint32_t) : 1;
-  command.edge_width = static_cast<std::uint8_t>(command.op == KernelOp::sum ? element_bytes(command.type) : word);
-  width = std::max<Address>(width, command.edge_width);
+  if (command.op == KernelOp::copy && command.sources == 1 && congruent(ends.subspan(1), width)) {
+    command.shift = static_cast<std::uint8_t>((ends.front() - ends.back()) % width);
+  } else {
+    while (!congruent(ends, width)) width /= 4;
+  }
+  if (command.op == KernelOp::read) width = std::max<Address>(width, sizeof(std::uint32_t));
+  if (command.op == KernelOp::sum) width = std::max<Address>(width, element_bytes(command.type));
   command.width = static_cast<std::uint8_t>(width);
-  command.head = static_cast<std::uint8_t>(std::min(command.bytes, round_up(ends.front(), width) - ends.front()));
+}
+
+/// Starts the body where the last end is aligned. Shifting loads up to a vector more than the body on either side, so
+/// the head and the tail are at least that long.
+void choose_edges(KernelCommand& command, Address last_end, Bytes alignment) {
+  // Where there is a head anyway, a longer one keeps a warp's stores to whole cache lines.
+  constexpr Bytes kCacheLine = 128;
+  constexpr Bytes kWorthALongHead = 64 * kKiB;
+  if (command.bytes >= kWorthALongHead && (command.shift != 0 || last_end % alignment != 0)) alignment = kCacheLine;
+  const Bytes head = std::min(command.bytes, round_up(last_end + command.shift, alignment) - last_end);
+  const Bytes least_tail = std::min<Bytes>(command.bytes - head, (kVectorBytes - command.shift) % kVectorBytes);
+  command.head = static_cast<std::uint8_t>(head);
+  command.tail = static_cast<std::uint8_t>(least_tail + (command.bytes - head - least_tail) % command.width);
 }
 
 class KernelCompiler {
@@ -111,12 +127,8 @@ class KernelCompiler {
     for (const auto& span : source.to) {
       command.to[command.destinations++] = pointer_to<std::uint8_t>(ends.emplace_back(round_->workspace.address(span)));
     }
-    choose_widths(command, ends);
-    if (shape_->path == KernelPath::bulk) {
-      // Stores are always bulk ones, so the body starts where the destinations are aligned.
-      command.head = static_cast<std::uint8_t>(
-          std::min(command.bytes, round_up(ends.back(), shape_->bulk_alignment) - ends.back()));
-    }
+    choose_width(command, ends);
+    choose_edges(command, ends.back(), shape_->path == KernelPath::bulk ? shape_->bulk_alignment : command.width);
     return command;
   }
 
@@ -154,7 +166,8 @@ class KernelCompiler {
   /// Sets how a move is tiled, and which blocks start it. `tiles` counts those of the queue so far.
   void share_out(KernelCommand& command, unsigned lanes, std::size_t& tiles) const {
     const bool gathers = command.op == KernelOp::gather;
-    const unsigned most = gathers ? kKernelUnroll : shape_->unroll;  // a gather also keeps its addresses in registers
+    // A gather also keeps its addresses in registers, and a shifted copy its neighbours' words.
+    const unsigned most = gathers || command.shift != 0 ? kKernelUnroll : kLargestUnroll;
     command.unroll = static_cast<std::uint8_t>(is_tunable(command) ? std::min(shape_->unroll, most) : kKernelUnroll);
     if (command.op == KernelOp::sum)
       command.unroll = static_cast<std::uint8_t>(command.width == kVectorBytes ? sum_unroll(command.sources) : 1);
@@ -218,9 +231,7 @@ std::optional<SoleCopy> as_sole_copy(const KernelProgram& program, const KernelS
   if (shape.path != KernelPath::vectors || shape.lanes.size() != 1 || commands.size() != (gated ? 3U : 2U))
     return std::nullopt;
   const KernelCommand& copy = commands[gated ? 1 : 0];
-  if (copy.op != KernelOp::copy || copy.sources != 1 || copy.destinations != 1 || copy.width != kVectorBytes ||
-      copy.head != 0 || copy.bytes % kVectorBytes != 0)
-    return std::nullopt;
+  if (copy.op != KernelOp::copy || !is_tunable(copy) || copy.destinations != 1) return std::nullopt;
   SoleCopy sole{};
   sole.from = copy.from[0];
   sole.to = copy.to[0];
@@ -229,14 +240,24 @@ std::optional<SoleCopy> as_sole_copy(const KernelProgram& program, const KernelS
   sole.relay = commands.front().relay;
   sole.signal = commands.back().host_word;
   sole.counter = commands.back().counter;
-  sole.unroll = shape.unroll;
-  sole.streaming = shape.streaming;
+  sole.unroll = copy.unroll;
+  sole.streaming = copy.streaming;
+  sole.head = copy.head;
+  sole.tail = copy.tail;
+  sole.shift = copy.shift;
   return sole;
 }
 
-bool has_lone_sums(const KernelProgram& program) {
-  const auto sums = std::ranges::count(program.commands, KernelOp::sum, &KernelCommand::op);
-  return program.stride == 2 && 2 * sums == std::ssize(program.commands) && std::cmp_less_equal(sums, kMaxLanes);
+std::optional<LoneMoves> as_lone_moves(const KernelProgram& program, const KernelShape& shape) {
+  if (!shape.lone_moves) return std::nullopt;
+  const KernelCommand& first = program.commands.front();
+  const auto fits = [&first](const KernelCommand& command) {
+    if (command.op != first.op) return command.op == KernelOp::signal;
+    return command.op != KernelOp::copy || (is_tunable(command) && command.unroll == first.unroll);
+  };
+  if (!std::ranges::all_of(program.commands, fits)) return std::nullopt;
+  const KernelCommand& end = program.commands.back();
+  return LoneMoves{first.op, first.unroll, first.streaming, end.arrivals, end.counter, end.host_word};
 }
 
 KernelProgram compile_program(const RoundContext& round, const KernelShape& shape, const KernelMemory& memory) {
@@ -246,7 +267,8 @@ KernelProgram compile_program(const RoundContext& round, const KernelShape& shap
 std::set<std::string> accesses_of(const KernelProgram& program, bool streams_untuned) {
   std::set<std::pair<unsigned, bool>> kinds;
   for (const auto& command : program.commands) {
-    if (command.unroll != 0) kinds.emplace(command.unroll, is_tunable(command) ? command.streaming : streams_untuned);
+    const bool streams = is_tunable(command) ? command.streaming : streams_untuned && command.op != KernelOp::swap;
+    if (command.unroll != 0) kinds.emplace(command.unroll, streams);
   }
   std::set<std::string> texts;
   for (const auto& [unroll, streams] : kinds)

@@ -18,16 +18,16 @@ struct KernelMemory {
   std::function<Address(const Command&)> lines_of;
 };
 
-/// The program for the kernel that does nothing else, if it is one plain copy of whole vectors.
+/// The program for the kernel that does nothing else, if it is one plain copy whose body is whole vectors.
 std::optional<SoleCopy> as_sole_copy(const KernelProgram& program, const KernelShape& shape);
+
+/// The same for the kernels whose queues are each one move, if all the moves are of one kind.
+std::optional<LoneMoves> as_lone_moves(const KernelProgram& program, const KernelShape& shape);
 
 /// `round.queues` are those of one GPU, in step with `shape.lanes`.
 KernelProgram compile_program(const RoundContext& round, const KernelShape& shape, const KernelMemory& memory);
 
 /// The unrolling and the hints that its moves really have. Only plain copies of whole vectors follow the shape.
 std::set<std::string> accesses_of(const KernelProgram& program, bool streams_untuned);
-
-/// Whether every queue is one sum and its signal.
-bool has_lone_sums(const KernelProgram& program);
 
 }  // namespace xferlab

@@ -8,6 +8,8 @@
 namespace xferlab {
 namespace {
 
+constexpr Bytes kManyWaves = 64 * kMiB;
+
 struct Demand {
   bool waits = false;
   bool leaves_device = false;
@@ -40,6 +42,24 @@ Demand survey(const Program& program, std::span<const QueueId> queues) {
   return demand;
 }
 
+/// Whether each queue is one copy, swap or sum, of about the same length, and one signal stands for them all. No
+/// queue's own end can then be seen, so their order is free.
+bool are_lone_moves(const Program& program, std::span<const QueueId> queues, Bytes all_bytes) {
+  const Command& end = program.queues[queues.front()].commands.back();
+  return end.op == Op::signal && queues.size() <= kMaxLanes && std::ranges::all_of(queues, [&](QueueId id) {
+           const auto& commands = program.queues[id].commands;
+           const Command& move = commands.front();
+           return commands.size() == 2 && (move.op == Op::copy || move.op == Op::swap) && !move.from.empty() &&
+                  !move.to.empty() && move.bytes / 2 <= all_bytes / queues.size() && commands.back().op == Op::signal &&
+                  commands.back().signal == end.signal;
+         });
+}
+
+unsigned unroll_of(const Command& command, const KernelShape& shape) {
+  if (command.sums()) return sum_unroll(command.from.size());
+  return command.op == Op::swap ? kKernelUnroll : shape.unroll;
+}
+
 bool only_uses_host_link(const Program& program, const Queue& queue) {
   const auto on_host = [&program](const Span& span) { return program.place_of(span).device.is_host(); };
   return std::ranges::all_of(queue.commands, [&](const Command& command) {
@@ -58,20 +78,21 @@ std::size_t tiles_of(std::span<const Command> commands, const KernelShape& shape
     const std::size_t length = gather_length(commands, shape.path);
     const Bytes bytes = commands.front().bytes;
     const bool a_warp_each = length > 1 && shape.path == KernelPath::bulk;
-    const Bytes tile =
-        shape.tile_bytes(commands.front().sums() ? sum_unroll(commands.front().from.size()) : shape.unroll);
+    const Bytes tile = shape.tile_bytes(unroll_of(commands.front(), shape));
     tiles += divide_up(length * (a_warp_each ? round_up(bytes, kWindowBytes) : bytes), tile);
     commands = commands.subspan(length);
   }
   return most;
 }
 
-/// A large copy within the GPU is bound by the loads in flight. A small one is better spread over more threads.
-void choose_accesses(const EngineOptions& options, const Demand& demand, const GpuRoom& gpu, KernelShape& shape) {
+/// A large copy within the GPU is bound by the loads in flight, unless short blocks keep the GPU full. A small one is
+/// better spread over more threads.
+void choose_accesses(const EngineOptions& options, const Demand& demand, const GpuRoom& gpu, bool short_blocks,
+                     KernelShape& shape) {
   constexpr Bytes kStaysInCache = 8 * kMiB;
   if (!moves_vectors(shape.path)) return;
-  constexpr Bytes kManyWaves = 64 * kMiB;
-  std::size_t unroll = demand.bytes >= kManyWaves && !demand.leaves_device ? 2 * kKernelUnroll : kKernelUnroll;
+  std::size_t unroll = demand.bytes >= kManyWaves && !demand.leaves_device ? kLargestUnroll : kKernelUnroll;
+  if (short_blocks) unroll = 2;
   if (demand.bytes <= shape.tile_bytes(1)) unroll = 1;
   shape.unroll = static_cast<unsigned>(options.get<KernelOptions>().unroll.value_or(unroll));
   const Hints hints = options.get<Caching>().hints;
@@ -112,6 +133,18 @@ KernelShape choose_shape(const Program& program, std::span<const QueueId> queues
   });
   const auto room = [&] { return gpu.resident_blocks(shape.path, shape.threads) / (shares_gpu ? 2 : 1); };
   const std::size_t least = demand.chosen_lanes + demand.free_queues;
+  // Blocks on a slow link would hold the GPU against the other queues, so only local copies get more than fit.
+  // On an H100, a block for each tile is 6% faster than a resident grid, except with bulk copies.
+  const bool resident =
+      demand.waits || demand.leaves_device || demand.reads || !gpu.large_grids || shape.path == KernelPath::bulk;
+  const bool lone = moves_vectors(shape.path) && are_lone_moves(program, queues, demand.bytes);
+  // Memory is fastest when the accesses in flight lie close together, as those of short blocks in order do.
+  const bool short_blocks = lone && !resident && !demand.sums && demand.chosen_lanes == 0 && demand.bytes >= kManyWaves;
+  shape.lone_moves = short_blocks || (lone && demand.sums);
+  // One copy or swap has its blocks along a grid's first dimension whatever its alignment, and that has room for more.
+  const bool sole = short_blocks && queues.size() == 1 && first.commands.front().to.size() == 1;
+  constexpr std::size_t kMaxSoleLanes = std::size_t{1} << 30U;
+  if (sole) shape.threads = 2 * kUsualBlock;
 
   // A user who limits the blocks wants the most from each; otherwise small blocks overlap one another best.
   if (demand.free_queues == 0 || shape.path == KernelPath::bulk)
@@ -122,16 +155,13 @@ KernelShape choose_shape(const Program& program, std::span<const QueueId> queues
     throw Unsupported(fmt::format("{} waiting blocks are more than the {} that engine {} of {} can hold", least, room(),
                                   name_of(first.engine), to_string(first.device)));
   }
-  choose_accesses(program.options, demand, gpu, shape);
+  choose_accesses(program.options, demand, gpu, short_blocks, shape);
 
-  // Blocks on a slow link would hold the GPU against the other queues, so only local copies get more than fit.
-  // On an H100, a block for each tile is 6% faster than a resident grid, except with bulk copies.
-  const std::size_t budget =
-      demand.waits || demand.leaves_device || demand.reads || !gpu.large_grids || shape.path == KernelPath::bulk
-          ? room()
-          : kMaxLanes;
-  const std::size_t share =
-      (budget - std::min(budget, demand.chosen_lanes)) / std::max<std::size_t>(1, demand.free_queues);
+  const std::size_t largest_grid = sole ? kMaxSoleLanes : kMaxLanes;
+  const std::size_t budget = resident ? room() : largest_grid;
+  const std::size_t share = shape.lone_moves && !resident ? budget
+                                                          : (budget - std::min(budget, demand.chosen_lanes)) /
+                                                                std::max<std::size_t>(1, demand.free_queues);
   for (const QueueId id : queues) {
     const Queue& queue = program.queues[id];
     // A few blocks fill the host link, and more would only take the GPU from other work.

@@ -16,6 +16,7 @@ struct KernelShape {
   unsigned threads = kUsualBlock;
   unsigned unroll = kKernelUnroll;  // these two are for plain copies of whole vectors
   bool streaming = false;
+  bool lone_moves = false;              // each queue is one move, and they may go one after another
   std::vector<unsigned> lanes;          // blocks of each queue
   Bytes bulk_alignment = kVectorBytes;  // of the start of a bulk copy's body
 

@@ -10,12 +10,14 @@ namespace xferlab {
 
 inline constexpr unsigned kMaxKernelEnds = 8;  // sources, and destinations, of one command
 inline constexpr unsigned kKernelUnroll = 4;   // of all but plain copies of whole vectors, which have their own
+inline constexpr unsigned kLargestUnroll = 8;
 inline constexpr unsigned kVectorBytes = 16;
 inline constexpr unsigned kUsualBlock = 256;  // threads
 inline constexpr unsigned kLargestBlock = 1024;
 inline constexpr unsigned kBulkWarp = 32;  // threads, on every GPU that has bulk copies
 inline constexpr unsigned kLargestBulkBlock = 512;
-inline constexpr unsigned kWindowBytes = 8192;  // of shared memory, for each warp that makes bulk copies
+inline constexpr unsigned kWindowBytes = 8192;                 // of shared memory, for each warp that makes bulk copies
+inline constexpr unsigned kWindowStride = kWindowBytes + 128;  // a shifted tile takes one more vector
 
 /// The words that a thread of a sum takes from each source, so that it has up to kMaxKernelEnds loads in flight.
 constexpr unsigned sum_unroll(std::uint64_t sources) {
@@ -56,6 +58,7 @@ enum Tally : std::uint8_t {
   kBulkLoaded,
   kBulkStored,
   kByThreads,
+  kShifted,
   kAlignedLines,
   kUnalignedLines,
   kReceivedLines,
@@ -74,10 +77,10 @@ struct alignas(kVectorBytes) KernelCommand {
   KernelOp op;
   std::uint8_t sources;
   std::uint8_t destinations;
-  std::uint8_t width;       // bytes of each access to the body: 16, 4, or else 1 or an element; for LL128, 8 or 1
-  std::uint8_t edge_width;  // and to the head and tail around it: 4, 1 or an element
-  std::uint8_t head;        // bytes before the body
-  bool polls_host;          // the queue's first block watches the host's word for the others
+  std::uint8_t width;  // bytes of each access to the body: 16, 4, or else 1 or an element; for LL128, 8 or 1
+  std::uint8_t head;   // bytes before the body
+  std::uint8_t tail;   // and after it
+  bool polls_host;     // the queue's first block watches the host's word for the others
   std::uint8_t unroll;
   std::uint32_t lanes;     // blocks of this queue
   std::uint32_t rotation;  // the block that takes the first tile, so that small copies in a row overlap
@@ -86,7 +89,8 @@ struct alignas(kVectorBytes) KernelCommand {
   std::uint32_t arrivals;    // blocks that must arrive before a signal or checksum is written
   std::uint32_t blocks;      // of a gather, whose BlockEnds are at from[0]
   bool streaming;
-  ElementType type;  // of a sum
+  ElementType type;    // of a sum
+  std::uint8_t shift;  // of a copy: how far past a vector's start the source's body begins
   std::uint32_t* host_word;
   std::uint32_t* relay;
   std::uint32_t* counter;
@@ -105,6 +109,19 @@ struct SoleCopy {
   std::uint32_t* counter;
   std::uint32_t unroll;
   bool streaming;
+  std::uint8_t head;  // these three as in a KernelCommand
+  std::uint8_t tail;
+  std::uint8_t shift;
+};
+
+/// Where every queue is one such move, and all share a signal, a kernel that does nothing else runs them.
+struct LoneMoves {
+  KernelOp op;  // `end` if the program is another
+  std::uint8_t unroll;
+  bool streaming;
+  std::uint32_t arrivals;
+  std::uint32_t* counter;
+  std::uint32_t* signal;
 };
 
 /// A block for each lane of each queue. Those beyond a queue's own lanes end at once.
@@ -116,7 +133,7 @@ struct KernelLaunch {
   std::uint32_t threads;
   std::uint32_t epoch;
   KernelPath path;
-  bool lone_sums;  // every queue is one sum and its signal
+  LoneMoves lone;
   KernelMailbox* mailbox;
   std::uint64_t* tallies;
   SoleCopy sole;
