@@ -1,19 +1,59 @@
 """One GPU against its own limits."""
 
+import re
 from collections.abc import Iterator
 
-from .bench import Bench, Finding, copy
+from .bench import Bench, Case, Finding, copy, output_of
+
+
+def rates_of(ours: Case, theirs: Case) -> str:
+    return f"{ours['gb_per_s']:.0f} and {theirs['gb_per_s']:.0f} GB/s"
 
 
 def within_gpu(bench: Bench) -> Iterator[Finding]:
     large = copy("gpu0", "gpu0", size="1GiB", rounds=bench.rounds)
     dma, kernel = bench.run({**large, "engine": ["dma", "kernel"]})
-    detail = f"{kernel['gb_per_s']:.0f} and {dma['gb_per_s']:.0f} GB/s"
+    detail = rates_of(kernel, dma)
     yield Finding("kernel / runtime's copy, 1 GiB within the GPU", kernel["speedup"], 0.98, detail=detail)
     for case in bench.run({**large, "engine": ["kernel", "tdm"] if bench.has_tdm else "kernel", "workers": 16}):
         yield Finding(f"the same from 16 blocks, {case['engine']} (GB/s)", case["gb_per_s"], 750)
     rates = [bench.run({**large, "engine": "kernel", "rounds": 3})[0]["gb_per_s"] for _ in range(5)]
     yield Finding("spread of five runs of that copy (%)", 100 * (max(rates) / min(rates) - 1), 0.5, at_most=True)
+
+
+def misaligned(bench: Bench) -> Iterator[Finding]:
+    targets = {"kernel": 1.0, "tdm": 0.8} if bench.has_tdm else {"kernel": 1.0}
+    for offset in (1, 4):
+        test = copy("gpu0", "gpu0", size="256MiB", from_offset=offset, rounds=bench.rounds)
+        dma, *others = bench.run({**test, "engine": ["dma", *targets]})
+        for (engine, target), case in zip(targets.items(), others, strict=True):
+            name = f"{engine} / runtime's copy, 256 MiB from offset {offset}"
+            yield Finding(name, case["speedup"], target, detail=rates_of(case, dma))
+
+
+def all_to_all(bench: Bench) -> Iterator[Finding]:
+    variants = {"dma": {"engine": "dma", "executor": "parallel"}} | {
+        executor: {"engine": "kernel", "executor": executor} for executor in ("parallel", "swap")
+    }
+    exchange = {"pattern": "all-to-all", "ranks": "8@gpu0", "size": "256MiB", "rounds": bench.rounds}
+    dma, *kernels = bench.run({**exchange, "variants": variants})
+    for case in kernels:
+        name = f"256 MiB all-to-all: {case['executor']} kernel / dma"
+        yield Finding(name, case["speedup"], 0.98, detail=rates_of(case, dma))
+
+
+def by_gpu_clock(bench: Bench) -> Iterator[Finding]:
+    if bench.nvbandwidth is None:
+        print("skipped: nvbandwidth was not found")
+        return
+    test = copy("gpu0", "gpu0", size="1GiB", engine="kernel", clock="gpu", rounds=1)
+    peer = [bench.nvbandwidth, "-t", "device_local_copy", "-b", "1024"]
+    ours, theirs = bench.in_turns(
+        lambda: float(bench.run(test)[0]["gb_per_s"]),
+        lambda: float(re.findall(r"SUM device_local_copy (\S+)", output_of(peer))[0]),
+    )
+    name = "kernel / nvbandwidth, 1 GiB within the GPU, by its clock"
+    yield Finding(name, ours / theirs, 1.0, detail=f"{ours:.0f} and {theirs:.0f} GB/s")
 
 
 def kv_cache(bench: Bench) -> Iterator[Finding]:
