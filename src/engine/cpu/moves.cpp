@@ -173,6 +173,14 @@ bool last_cache_is_slow() {
 #endif
 }
 
+bool sums_gain_by_prefetching() {
+#if defined(__x86_64__)
+  return __builtin_cpu_is("intel");
+#else
+  return false;
+#endif
+}
+
 void finish_streaming() {
 #if defined(__x86_64__)
   _mm_sfence();

@@ -44,6 +44,9 @@ void sum_range(const VectorUnit& unit, SumKind kind, Pointers from, Pointers to,
 bool can_stream(const VectorUnit& unit, Pointers to);
 /// Whether a core writes to the shared cache more slowly than it streams to memory, as on Xeons with AVX-512.
 bool last_cache_is_slow();
+/// Whether a core that sums from memory asks for too few lines at once unless it is told to. A Xeon gains a quarter
+/// with 16-bit types, while an EPYC loses half with eight sources.
+bool sums_gain_by_prefetching();
 /// Orders a thread's non-temporal stores before its later ones, which a release does not.
 void finish_streaming();
 std::uint32_t read_range(Pointers from, Bytes begin, Bytes end);
