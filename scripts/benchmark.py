@@ -16,6 +16,9 @@ from targets.bench import Bench, Finding, output_of
 Benchmark = Callable[[Bench], Iterator[Finding]]
 ON_GPU: dict[str, Benchmark] = {
     "within-gpu": gpu.within_gpu,
+    "gpu-clock": gpu.by_gpu_clock,
+    "misaligned": gpu.misaligned,
+    "all-to-all": gpu.all_to_all,
     "kv-cache": gpu.kv_cache,
     "latency": gpu.small_download,
     "all-gather": gpu.small_all_gather,

@@ -115,7 +115,7 @@ class Assembly(unittest.TestCase):
 
     def test_all_device_code_compiles_and_a_line_is_one_store_for_each_thread(self):
         for arch in WAVES:
-            for source in ("data_kernels.cu", "load_kernels.cu", "sole_copy_kernel.cu"):
+            for source in ("data_kernels.cu", "load_kernels.cu", "sole_copy_kernel.cu", "lone_moves_kernel.cu"):
                 found = kernels(source, arch)
                 self.assertTrue(found)
                 self.assertEqual(unawaited_write_backs(found), [], arch)

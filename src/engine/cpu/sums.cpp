@@ -150,6 +150,17 @@ void sum_step(bool streams, Pointers from, Pointers to, Bytes offset) {
 
 template <class Vectors, ElementType Type>
 void sum_steps(bool streams, Pointers from, Pointers to, Bytes begin, Bytes end) {
+  constexpr Bytes kLineBytes = 64;
+  constexpr Bytes kAhead = 4 * kKiB;
+  constexpr int kSecondLevel = 2;
+  const bool prefetches = streams && sums_gain_by_prefetching();
+  for (; prefetches && begin + kAhead < end; begin += kSumStep) {
+    for (const std::byte* source : from) {
+      for (Bytes line = 0; line < kSumStep; line += kLineBytes)
+        __builtin_prefetch(source + begin + kAhead + line, 0, kSecondLevel);
+    }
+    sum_step<Vectors, Type>(true, from, to, begin);
+  }
   for (; begin < end; begin += kSumStep) sum_step<Vectors, Type>(streams, from, to, begin);
 }
 

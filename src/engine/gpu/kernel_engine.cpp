@@ -55,7 +55,7 @@ class DeviceKernel {
     launch_.lanes = std::ranges::max(shape_.lanes);
     launch_.threads = shape_.threads;
     launch_.path = shape_.path;
-    launch_.lone_sums = has_lone_sums(program);
+    launch_.lone = as_lone_moves(program, shape_).value_or(LoneMoves{});
     launch_.sole = as_sole_copy(program, shape_).value_or(SoleCopy{});
     launch_.mailbox = pointer_to<KernelMailbox>(address_of(mailbox_.get()));
     *launch_.mailbox = {};
@@ -117,8 +117,9 @@ class DeviceKernel {
 std::string describe_path(const KernelShape& shape, const std::set<std::string>& accesses, const Tallies& tallies) {
   if (moves_vectors(shape.path)) return fmt::format("{}", fmt::join(accesses, " and "));
   if (shape.path == KernelPath::bulk) {
-    return fmt::format("counted on the GPU: {} bytes by bulk loads, {} by bulk stores, {} by threads",
-                       tallies[kBulkLoaded], tallies[kBulkStored], tallies[kByThreads]);
+    return fmt::format("counted on the GPU: {} bytes by bulk loads, {} by bulk stores, {} by threads{}",
+                       tallies[kBulkLoaded], tallies[kBulkStored], tallies[kByThreads],
+                       tallies[kShifted] == 0 ? "" : fmt::format(", {} shifted in shared memory", tallies[kShifted]));
   }
   return fmt::format(
       "ll128, counted on the GPU: {} aligned and {} unaligned lines sent, {} received, {} bytes by bulk stores",

@@ -21,7 +21,8 @@ void refuse_launch() { Hip::last_error() = hipErrorNotSupported; }
 }  // namespace
 
 const void* transfer_kernel_address(KernelPath /*path*/) { return nullptr; }
-const void* sole_copy_kernel_address(unsigned /*unroll*/, bool /*streaming*/) { return nullptr; }
+std::vector<const void*> sole_copy_kernel_addresses() { return {}; }
+std::vector<const void*> lone_move_kernel_addresses() { return {}; }
 const void* hold_kernel_address() { return nullptr; }
 
 void launch_transfers(RawStream /*stream*/, const KernelLaunch& /*launch*/) { refuse_launch(); }
