@@ -25,7 +25,8 @@ install_packages() {
 need_program() { command -v "$1" >/dev/null || packages+=("$2"); }
 
 install_build_packages() {
-  local packages=(libyaml-cpp-dev nlohmann-json3-dev libcli11-dev libfmt-dev libhwloc-dev libboost-dev libexpat1-dev "$@")
+  local packages=(libyaml-cpp-dev nlohmann-json3-dev libcli11-dev libfmt-dev libhwloc-dev libboost-dev libexpat1-dev
+    zlib1g-dev libsqlite3-dev "$@")
   need_program c++ g++
   need_program cmake cmake
   need_program ninja ninja-build

@@ -6,6 +6,7 @@
 #include "cli/kept_rows.hpp"
 #include "cli/output.hpp"
 #include "cli/preparation.hpp"
+#include "reporter/advice_report.hpp"
 #include "reporter/description_writer.hpp"
 #include "reporter/progress_bar.hpp"
 #include "reporter/tuning_report.hpp"
@@ -55,6 +56,22 @@ std::vector<Finding> missed_bounds(const Job& job, const Tuning& tuning) {
   return results.findings;
 }
 
+/// A profile's copies are its program's to change, so there is advice in place of a tuned description.
+ExitCode advise_on_profile(const Job& job, const Options& options) {
+  Outputs outputs(options, kAdviceFormats);
+  KeptRows kept(options, start_results(job));
+  const Advice advice = advise(job.description, *job.machine, catch_interrupts(), ProgressBar().observer(),
+                               [&kept](const CaseResult& row) { kept.add(row); });
+  if (advice.interrupted) outputs.spare_old_files();
+  const ExitCode written = KeptRows::hand_over(std::array{&kept}, [&] {
+    if (options.reports()) outputs.write([&](Format format) { return format_advice(advice, format); });
+  });
+  std::vector<const CaseInfo*> cases;
+  cases.reserve(advice.cases.size());
+  for (const CaseInfo& info : advice.cases) cases.push_back(&info);
+  return graver(written, advice.interrupted ? ExitCode::interrupted : conclude(cases));
+}
+
 }  // namespace
 
 ExitCode tune_command(const Options& options) {
@@ -63,6 +80,7 @@ ExitCode tune_command(const Options& options) {
     if (options.reports() && is_json_name(path)) require_writable(path);
   }
   const Job job = prepare_run(options);
+  if (!job.description.tests.empty() && job.description.tests.front().profile) return advise_on_profile(job, options);
 
   KeptRows kept(options, start_results(job));
   Tuning tuning = tune(job.description, *job.machine, catch_interrupts(), ProgressBar().observer(),

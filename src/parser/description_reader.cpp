@@ -11,6 +11,8 @@
 #include "parser/presets.hpp"
 #include "parser/results_reader.hpp"
 #include "parser/test_reader.hpp"
+#include "parser/traces/profile_file.hpp"
+#include "parser/traces/profile_tests.hpp"
 #include "parser/transferbench/config.hpp"
 #include "parser/values.hpp"
 #include "parser/xml.hpp"
@@ -26,7 +28,10 @@ Source find_source(const std::string& what, const fs::path& referrer) {
   std::error_code ignored;
   const auto preset = find_preset(what);
   const bool shadowed = preset && (fs::is_directory(path, ignored) || fs::equivalent(path, referrer, ignored));
-  if (fs::exists(path, ignored) && !shadowed) return read_source(path);
+  if (fs::exists(path, ignored) && !shadowed) {
+    InputFile file(path);
+    return traces::is_profile(file) ? traces::read_profile(file) : read_source(file);
+  }
   return preset ? make_source("preset " + std::string(preset->name), preset->text) : nullptr;
 }
 
@@ -82,6 +87,7 @@ void read_tests(const Node& node, Description& description) {
 }
 
 Description read_document(const Source& source, const Topology& topology, std::vector<fs::path> chain) {
+  if (const Source read = traces::with_profile_read(source); read->profile) return traces::describe_profile(read);
   if (is_xml(*source)) return msccl::read_schedule(source);
   if (transferbench::is_config(*source)) return transferbench::read_config(source, topology);
   const Node root = parse_document(source);
@@ -145,6 +151,7 @@ void apply_overrides(Description& description, const std::vector<std::string>& a
   for (const auto& assignment : assignments) {
     description.overrides = overlay(description.overrides, read_override(assignment));
   }
+  traces::narrow_to_choice(description);
 }
 
 void keep_only(Description& description, const std::vector<std::string>& names) {

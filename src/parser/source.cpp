@@ -3,9 +3,7 @@
 #include <fmt/format.h>
 #include <iconv.h>
 
-#include <array>
 #include <cerrno>
-#include <cstdio>
 #include <system_error>
 
 #include "model/limits.hpp"
@@ -62,10 +60,6 @@ void require_utf8(const Source& source) {
   }
 }
 
-struct CloseFile {
-  void operator()(std::FILE* file) const { static_cast<void>(std::fclose(file)); }
-};
-
 }  // namespace
 
 Source make_source(std::string name, std::string_view bytes) {
@@ -82,23 +76,16 @@ Source make_source(std::string name, std::string_view bytes) {
   return source;
 }
 
+Source read_source(InputFile& file) {
+  if (file.is_compressed()) throw InputError(file.name() + " is compressed; unpack it first");
+  // Whatever a run has saved must open again.
+  const bool is_results = file.head().starts_with("{\n  \"format\": ");
+  return make_source(file.name(), file.rest(is_results ? limits::kResultsBytes : limits::kFileBytes));
+}
+
 Source read_source(const std::filesystem::path& path) {
-  const auto failure = [&path] { return InputError(fmt::format("cannot read {}: {}", path.string(), last_error())); };
-  const std::unique_ptr<std::FILE, CloseFile> file(std::fopen(path.c_str(), "rb"));
-  if (!file) throw failure();
-  std::string bytes;
-  std::array<char, 64 * kKiB> block{};
-  while (std::feof(file.get()) == 0) {
-    const std::size_t count = std::fread(block.data(), 1, block.size(), file.get());
-    if (std::ferror(file.get()) != 0) throw failure();
-    bytes.append(block.data(), count);
-    // Whatever a run has saved must open again.
-    const Bytes limit = bytes.starts_with("{\n  \"format\": ") ? limits::kResultsBytes : limits::kFileBytes;
-    if (bytes.size() > limit) {
-      throw InputError(fmt::format("{} is over the limit of {} on a file", path.string(), format_size(limit)));
-    }
-  }
-  return make_source(path.string(), bytes);
+  InputFile file(path);
+  return read_source(file);
 }
 
 Source read_named_file(const std::string& name, const SourceLocation& where) {

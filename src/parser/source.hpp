@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "model/error.hpp"
+#include "parser/input_file.hpp"
 
 namespace xferlab {
 
@@ -13,6 +14,7 @@ using Source = std::shared_ptr<const SourceText>;
 
 /// Takes text as editors save it (a byte-order mark, UTF-16, CRLF) and gives UTF-8 with plain line feeds.
 Source make_source(std::string name, std::string_view bytes);
+Source read_source(InputFile& file);
 Source read_source(const std::filesystem::path& path);
 /// A file that is named at `where`, relative to the text that names it.
 Source read_named_file(const std::string& name, const SourceLocation& where);

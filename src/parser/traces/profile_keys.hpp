@@ -1,0 +1,16 @@
+#pragma once
+
+#include <vector>
+
+#include "model/key.hpp"
+
+namespace xferlab::traces {
+
+inline constexpr std::string_view kWindowKey = "window";
+inline constexpr std::string_view kStreamKey = "stream";
+inline constexpr std::string_view kPaceKey = "pace";
+
+/// The settings that choose what is replayed of a profile, and how fast.
+std::vector<Key> profile_keys();
+
+}  // namespace xferlab::traces
