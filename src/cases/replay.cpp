@@ -21,7 +21,7 @@ void require_replayable(const Settings& settings) {
       throw Unsupported(fmt::format("a profile says what its copies move, so they take no '{}'", name));
   }
   for (const char* name : {"prelaunch", "graph"}) {
-    if (const Key* key = find_key(name); key != nullptr && settings.pace == Pace::recorded && is_set(*key, settings))
+    if (settings.pace == Pace::recorded && is_set(*find_key(name), settings))
       throw Unsupported(fmt::format("'{}' starts all the copies at once, so they cannot keep the recorded pace", name));
   }
 }
@@ -71,7 +71,8 @@ class Replayer {
     if (copies_.size() <= limits::kReplayedCopies) return;
     const auto next = std::chrono::floor<std::chrono::microseconds>(copies_[limits::kReplayedCopies]->start);
     stand_in_ = fmt::format("the first {} of {} copies", limits::kReplayedCopies, copies_.size());
-    note(fmt::format("only {} are replayed, which is the limit; --set window={}us.. goes on from there", stand_in_, next.count()));
+    note(fmt::format("only {} are replayed, which is the limit; --set window={}us.. goes on from there", stand_in_,
+                     next.count()));
     copies_.resize(limits::kReplayedCopies);
     copies_.shrink_to_fit();
   }
@@ -89,8 +90,10 @@ class Replayer {
     Place place = located({gpu(gpus_.at(recorded_gpu))}, *topology_);
     if (memory == ProfiledMemory::managed) place.memory = MemoryKind::managed;
     if (is_on_gpu(memory)) return place;
-    const std::size_t near = topology_->has(place.device) ? topology_->gpu_info(place.device).nearest_host.value_or(0) : 0;
-    return located({host(near), memory == ProfiledMemory::pageable ? MemoryKind::pageable : MemoryKind::pinned}, *topology_);
+    const std::size_t near =
+        topology_->has(place.device) ? topology_->gpu_info(place.device).nearest_host.value_or(0) : 0;
+    return located({host(near), memory == ProfiledMemory::pageable ? MemoryKind::pageable : MemoryKind::pinned},
+                   *topology_);
   }
 
   Lane& lane_of(const ProfiledCopy& copy) {
@@ -187,7 +190,8 @@ class Replayer {
     for (const auto& [direction, tally] : tallies) {
       note(fmt::format("{}: {}, {} bytes, {} in the profile", to_string(direction), counted_copies(tally.count),
                        tally.bytes, format_rough_time(tally.time)));
-      assumes_pinning = assumes_pinning || direction.from == ProfiledMemory::host || direction.to == ProfiledMemory::host;
+      assumes_pinning =
+          assumes_pinning || direction.from == ProfiledMemory::host || direction.to == ProfiledMemory::host;
     }
     if (unsized_ != 0) note(counted_copies(unsized_) + " with no size left out");
     if (assumes_pinning) note("the profile does not say whether its host memory was pinned; here it is");
@@ -197,7 +201,9 @@ class Replayer {
     }
     if (!moved.empty()) note(fmt::format("the profile's {} here", fmt::join(moved, ", ")));
     if (std::ranges::any_of(lanes_, [](const auto& entry) { return entry.second.lap != 0; }))
-      note("the copies use their buffers again to save memory, so only the last bytes to land in each place are validated");
+      note(
+          "the copies use their buffers again to save memory, so only the last bytes to land in each place are "
+          "validated");
     if (settings_->pace == Pace::recorded) {
       note(fmt::format("the time and the rate include the recorded gaps; in the profile the last copy ended after {}",
                        format_rough_time(copies_.back()->start + copies_.back()->duration - copies_.front()->start)));

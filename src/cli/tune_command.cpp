@@ -6,6 +6,7 @@
 #include "cli/kept_rows.hpp"
 #include "cli/output.hpp"
 #include "cli/preparation.hpp"
+#include "parser/traces/profile_keys.hpp"
 #include "reporter/advice_report.hpp"
 #include "reporter/description_writer.hpp"
 #include "reporter/progress_bar.hpp"
@@ -56,6 +57,14 @@ std::vector<Finding> missed_bounds(const Job& job, const Tuning& tuning) {
   return results.findings;
 }
 
+/// A profile's collectives have already been chosen, and the tuned description stands without the profile.
+Description without_profile_choice(Description description) {
+  const auto chooses = [](const Assignment& one) { return traces::chooses_from_profile(one.key); };
+  std::erase_if(description.overrides, chooses);
+  for (Test& test : description.tests) std::erase_if(test.body.settings, chooses);
+  return description;
+}
+
 /// A profile's copies are its program's to change, so there is advice in place of a tuned description.
 ExitCode advise_on_profile(const Job& job, const Options& options) {
   Outputs outputs(options, kAdviceFormats);
@@ -83,8 +92,8 @@ ExitCode tune_command(const Options& options) {
   if (!job.description.tests.empty() && job.description.tests.front().profile) return advise_on_profile(job, options);
 
   KeptRows kept(options, start_results(job));
-  Tuning tuning = tune(job.description, *job.machine, catch_interrupts(), ProgressBar().observer(),
-                       [&kept](const CaseResult& row) { kept.add(row); });
+  Tuning tuning = tune(without_profile_choice(job.description), *job.machine, catch_interrupts(),
+                       ProgressBar().observer(), [&kept](const CaseResult& row) { kept.add(row); });
   if (!tuning.interrupted) tuning.findings = missed_bounds(job, tuning);
   const ExitCode written = KeptRows::hand_over(std::array{&kept}, [&] {
     if (options.reports()) write_tuning(tuning, options, reports);

@@ -43,30 +43,37 @@ std::string remedy_words(const GroupAdvice& advice) {
   return {};
 }
 
-std::string advice_sentence(const GroupAdvice& advice) {
+std::string advice_sentence(const GroupAdvice& advice, double all_us) {
   const CopyGroup& group = advice.group;
   const double before = time_with(advice, Remedy::as_it_is).us.value_or(0);
   const bool reorders = advice.best == Remedy::batched || advice.best == Remedy::by_kernel;
-  const bool may_chain = is_on_gpu(group.direction.from) && is_on_gpu(group.direction.to) && group.runs < group.recorded.count;
-  return fmt::format("For {} {} of {}, {}. Here that saves {} of their {} of copy time ({:.0f}%){}.",
+  const bool may_chain =
+      is_on_gpu(group.direction.from) && is_on_gpu(group.direction.to) && group.runs < group.recorded.count;
+  return fmt::format("For {} {} of {}, {}. Here that saves {} of {} ({:.3g}% of all copy time){}.",
                      counted_copies(group.recorded.count), to_string(group.direction), size_range(group),
-                     remedy_words(advice), format_rough_time(Micros(advice.saving_us)), format_rough_time(Micros(before)),
-                     100 * advice.saving_us / before,
+                     remedy_words(advice), format_rough_time(Micros(advice.saving_us)),
+                     format_rough_time(Micros(before)), 100 * advice.saving_us / all_us,
                      reorders && may_chain ? ", if no copy of a run reads what another writes" : "");
 }
 
 std::vector<Field> advice_record(const GroupAdvice& advice, bool simulated) {
   const CopyGroup& group = advice.group;
   const bool timed = time_with(advice, Remedy::as_it_is).us.has_value();
-  std::vector<Field> record{{"direction", to_string(group.direction)}, {"min_bytes", group.smallest},
-                            {"max_bytes", group.largest}, {"copies", group.recorded.count},
-                            {"bytes", group.recorded.bytes}, {"runs", group.runs}, {"host_waits", group.host_waits},
-                            {"simulated", simulated}, {"profile_us", group.recorded.time.count()}};
+  std::vector<Field> record{{"direction", to_string(group.direction)},
+                            {"min_bytes", group.smallest},
+                            {"max_bytes", group.largest},
+                            {"copies", group.recorded.count},
+                            {"bytes", group.recorded.bytes},
+                            {"runs", group.runs},
+                            {"host_waits", group.host_waits},
+                            {"simulated", simulated},
+                            {"profile_us", group.recorded.time.count()}};
   std::string obstacles;
   for (const Remedy remedy : traces::kRemedies) {
     const RemedyTime time = time_with(advice, remedy);
     record.push_back({name_of(remedy) + "_us", or_empty(time.us)});
-    if (!time.obstacle.empty()) obstacles += fmt::format("{}{}: {}", obstacles.empty() ? "" : "; ", name_of(remedy), time.obstacle);
+    if (!time.obstacle.empty())
+      obstacles += fmt::format("{}{}: {}", obstacles.empty() ? "" : "; ", name_of(remedy), time.obstacle);
   }
   record.insert(record.end(), {{"advice", timed ? name_of(advice.best) : ""},
                                {"copy_time_saved_us", timed ? Value(advice.saving_us) : Value()},
@@ -76,22 +83,26 @@ std::vector<Field> advice_record(const GroupAdvice& advice, bool simulated) {
 
 Section advice_section(const Advice& advice) {
   Section section{"What would help", "", {}, {}};
+  double all_us = 0;
+  for (const GroupAdvice& one : advice.groups) all_us += time_with(one, Remedy::as_it_is).us.value_or(0);
   for (const GroupAdvice& one : advice.groups) {
-    if (one.best != Remedy::as_it_is) section.notes.push_back(fmt::format("{}. {}", section.notes.size() + 1, advice_sentence(one)));
+    if (one.best != Remedy::as_it_is)
+      section.notes.push_back(fmt::format("{}. {}", section.notes.size() + 1, advice_sentence(one, all_us)));
   }
   const auto is_timed = [](const GroupAdvice& one) { return time_with(one, Remedy::as_it_is).us.has_value(); };
   if (section.notes.empty()) {
-    section.notes.push_back(std::ranges::none_of(advice.groups, is_timed)
-                                ? "No group of copies could be timed here."
-                                : fmt::format("Nothing that was tried clearly saves {:.0f}% of a group's copy time.", 100 * kRemedyMargin));
+    section.notes.push_back(
+        std::ranges::none_of(advice.groups, is_timed)
+            ? "No group of copies could be timed here."
+            : fmt::format("Nothing that was tried clearly saves {:.0f}% of a group's copy time.", 100 * kRemedyMargin));
   }
   return section;
 }
 
 Section groups_section(const Advice& advice) {
   Section section{"Copy time of each group, in us", "", {}, {}};
-  Grid grid = headed_grid({"direction", ">size", ">copies", ">runs", ">in the profile", ">here as it is", ">pinned", ">batched",
-                           ">as a graph", ">by a kernel"});
+  Grid grid = headed_grid({"direction", ">size", ">copies", ">runs", ">in the profile", ">here as it is", ">pinned",
+                           ">batched", ">as a graph", ">by a kernel"});
   Footnotes footnotes(section.notes);
   for (const GroupAdvice& one : advice.groups) {
     const CopyGroup& group = one.group;
@@ -100,12 +111,14 @@ Section groups_section(const Advice& advice) {
     if (has_end_in(group, ProfiledMemory::host))
       cells[0] += " " + footnotes.mark("the profile does not say whether its host memory was pinned; here it is");
     if (group.host_waits != 0) {
-      cells[3] += " " + footnotes.mark("the host waited between some of these copies, which keeps them in separate runs; "
-                                       "if it need not, make them with non_blocking=True and profile again");
+      cells[3] += " " + footnotes.mark(
+                            "the host waited between some of these copies, which keeps them in separate runs; "
+                            "if it need not, make them with non_blocking=True and profile again");
     }
     for (const Remedy remedy : traces::kRemedies) {
       const RemedyTime time = time_with(one, remedy);
-      cells.push_back(figure_text(or_empty(time.us)) + (time.obstacle.empty() ? "" : " " + footnotes.mark(time.obstacle)));
+      cells.push_back(figure_text(or_empty(time.us)) +
+                      (time.obstacle.empty() ? "" : " " + footnotes.mark(time.obstacle)));
     }
     add_row(grid, std::move(cells));
   }
@@ -119,10 +132,11 @@ constexpr const char* kNotStepTime =
 Page advice_page(const Advice& advice) {
   Page page = machine_page(advice.machine);
   page.sections = {advice_section(advice), groups_section(advice)};
-  page.footer = {kNotStepTime,
-                 "A run is neighbouring copies of one stream, with no kernel, event or wait between them. Only those are joined.",
-                 "The profile's times are the GPU's alone. Those here include the calls and a wait for each run, and are "
-                 "scaled up from one run of each shape. The last three columns use pinned memory too."};
+  page.footer = {
+      kNotStepTime,
+      "A run is neighbouring copies of one stream, with no kernel, event or wait between them. Only those are joined.",
+      "The profile's times are the GPU's alone. Those here include the calls, and a wait for each run.",
+      "They are scaled up from one run of each shape. The last three columns use pinned memory too."};
   std::ranges::copy(advice.remarks, std::back_inserter(page.footer));
   if (advice.interrupted) page.footer.emplace_back("Interrupted before the remaining groups.");
   return page;
@@ -136,8 +150,11 @@ std::string format_advice(const Advice& advice, Format format) {
   records.reserve(advice.groups.size());
   for (const GroupAdvice& one : advice.groups) records.push_back(advice_record(one, advice.machine.simulated));
   if (format == Format::csv) return csv_table(records);
-  Json document{{"machine", machine_json(advice.machine)}, {"advice", advice_section(advice).notes},
-                {"remarks", advice.remarks}, {"interrupted", advice.interrupted}, {"groups", Json::array()}};
+  Json document{{"machine", machine_json(advice.machine)},
+                {"advice", advice_section(advice).notes},
+                {"remarks", advice.remarks},
+                {"interrupted", advice.interrupted},
+                {"groups", Json::array()}};
   document["remarks"].push_back(kNotStepTime);
   for (const auto& record : records) document["groups"].push_back(fields_json(record));
   return json_text(document);

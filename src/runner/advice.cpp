@@ -20,13 +20,16 @@ Layer measuring_settings(const Description& description) {
   const Layer own = traces::replay_test({}, nullptr, {}).body.settings;
   for (const Assignment& given : overlay(description.tests.front().body.settings, description.overrides)) {
     const Assignment* usual = find_assignment(own, given.key);
-    const bool chooses_copies = given.key == traces::kWindowKey || given.key == traces::kStreamKey;
+    const bool chooses_copies = traces::chooses_from_profile(given.key);
     // The length of the whole replay's rounds, which has no place in a file, says nothing of a sample's.
-    if (chooses_copies || !given.value.where.source || (usual != nullptr && usual->value.text == given.value.text)) continue;
+    if (chooses_copies || !given.value.where.source || (usual != nullptr && usual->value.text == given.value.text))
+      continue;
     const Key& key = *find_key(given.key);
     if (key.role != Role::measurement || key.type == KeyType::expect) {
-      throw InputError(given.value.where, fmt::format("tune tries its own ways of making a profile's copies, so it takes no "
-                                                      "'{}'; 'run' does", key.name));
+      throw InputError(given.value.where,
+                       fmt::format("tune tries its own ways of making a profile's copies, so it takes no "
+                                   "'{}'; 'run' does",
+                                   key.name));
     }
     kept.push_back(given);
   }
@@ -106,7 +109,8 @@ class Adviser {
       if (i >= results.size()) continue;
       const CaseInfo& info = results[i].info;
       time.obstacle = fmt::format("{}: {}", name_of(info.status), info.reason);
-      if (const auto summary = summarise(results[i])) time = {summary->time_us, summary->time_us * summary->margin.value_or(0), {}};
+      if (const auto summary = summarise(results[i]))
+        time = {summary->time_us, summary->time_us * summary->margin.value_or(0), {}};
       if (remedies[i] == Remedy::as_it_is || info.status != Status::unsupported) cases.push_back(info);
     }
     return times;
@@ -142,7 +146,8 @@ Advice advise(const Description& description, Machine& machine, const StopFlag& 
     if (remark.starts_with(traces::kProfileCaveat)) advice.remarks.push_back(remark);
   }
   for (const Test& other : std::span(description.tests).subspan(1))
-    advice.remarks.push_back(fmt::format("The test '{0}' is not tuned with the copies; --only {0} tunes it.", other.name));
+    advice.remarks.push_back(
+        fmt::format("The test '{0}' is not tuned with the copies; --only {0} tunes it.", other.name));
   advice.interrupted = stop;
   return advice;
 }

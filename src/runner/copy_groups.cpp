@@ -40,7 +40,8 @@ SampleRun sample_of(std::vector<CopyRun>& runs) {
   SampleRun sample;
   CopyRun taken;
   for (const ProfiledCopy* copy : middle->copies) {
-    if (taken.copies.size() == kMostCopies || (taken.copies.size() >= 2 && taken.bytes + copy->bytes > kMostBytes)) break;
+    if (taken.copies.size() == kMostCopies || (taken.copies.size() >= 2 && taken.bytes + copy->bytes > kMostBytes))
+      break;
     taken = {middle->copies.first(taken.copies.size() + 1), taken.bytes + copy->bytes};
     ProfiledCopy& own = sample.run.copies.emplace_back(*copy);
     own.stream = 0;
@@ -68,7 +69,8 @@ std::vector<CopyGroup> group_copies(const Profile& profile, const Work& choice) 
   std::map<std::pair<Direction, int>, Draft> drafts;
   for (std::size_t first = 0, end = 1; first < copies.size(); first = end++) {
     if (copies[first]->bytes == 0) continue;
-    while (end < copies.size() && are_alike(copies[first], copies[end]) && copies[end]->boundary == Boundary::none) ++end;
+    while (end < copies.size() && are_alike(copies[first], copies[end]) && copies[end]->boundary == Boundary::none)
+      ++end;
     auto& [group, shapes] = drafts[group_key(*copies[first])];
     CopyRun run{std::span(copies).subspan(first, end - first)};
     for (const ProfiledCopy* copy : run.copies) {

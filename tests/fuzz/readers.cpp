@@ -19,6 +19,7 @@
 #include "parser/machine_file.hpp"
 #include "parser/results_reader.hpp"
 #include "parser/size_matrix.hpp"
+#include "parser/traces/profile_file.hpp"
 #include "parser/values.hpp"
 #include "planner/planner.hpp"
 #include "program/share.hpp"
@@ -26,6 +27,7 @@
 #include "reporter/conversion.hpp"
 #include "reporter/plan_report.hpp"
 #include "reporter/topology_report.hpp"
+#include "runner/copy_groups.hpp"
 #include "sdma/dump.hpp"
 
 namespace xferlab::fuzz {
@@ -156,6 +158,17 @@ void read_tables(std::string_view bytes) {
   }
 }
 
+/// From a file, since that is where a profile is told apart, unpacked and streamed.
+void read_profile(std::string_view bytes) {
+  const Files files;
+  InputFile file(files.write("profile", bytes));
+  if (!traces::is_profile(file)) return;
+  Description description = read_description(traces::read_profile(file));
+  apply_overrides(description, {bytes.size() % 2 == 0 ? "pace=recorded" : "pace=b2b"});
+  if (const auto& profile = description.tests.front().profile) group_copies(*profile, {});
+  plan(description, two_boards().nodes.front());
+}
+
 }  // namespace
 
 std::span<const Reader> readers() {
@@ -168,6 +181,7 @@ std::span<const Reader> readers() {
       {"results", read_saved},
       {"machine", [](std::string_view bytes) { read_machine_file(make_source("m.yaml", bytes), board_model); }},
       {"csv", read_tables},
+      {"profile", read_profile},
       {"topology", [](std::string_view bytes) { read_topology_dump(make_source("topo.txt", bytes)); }},
   });
   return kReaders;

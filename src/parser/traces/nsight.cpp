@@ -36,7 +36,8 @@ class ExportReader {
     if (!tables_.contains(kCopies)) {
       recording_.reject(fmt::format(
           "this database has no table {}, so it is not an Nsight Systems export with copies; record with 'nsys profile "
-          "--trace=cuda', or with PyTorch's profiler", kCopies));
+          "--trace=cuda', or with PyTorch's profiler",
+          kCopies));
     }
     recording_.cover(Micros(0));
     read_copies();
@@ -48,7 +49,19 @@ class ExportReader {
  private:
   static constexpr const char* kCopies = "CUPTI_ACTIVITY_KIND_MEMCPY";
   // CUPTI's numbers for the kinds of copy and of memory.
-  enum class CopyKind : std::uint8_t { h_to_d = 1, d_to_h, h_to_a, a_to_h, a_to_a, a_to_d, d_to_a, d_to_d, h_to_h, peer, last_migration = 13 };
+  enum class CopyKind : std::uint8_t {
+    h_to_d = 1,
+    d_to_h,
+    h_to_a,
+    a_to_h,
+    a_to_a,
+    a_to_d,
+    d_to_a,
+    d_to_d,
+    h_to_h,
+    peer,
+    last_migration = 13
+  };
   static constexpr std::int64_t kPageable = 0;
   static constexpr std::int64_t kPinned = 1;
   static constexpr std::int64_t kManaged = 4;
@@ -107,7 +120,9 @@ class ExportReader {
   }
 
   /// Every table of GPU work starts with these columns.
-  static std::string timed(const char* others) { return std::string("start, end, deviceId, streamId, globalPid") + others; }
+  static std::string timed(const char* others) {
+    return std::string("start, end, deviceId, streamId, globalPid") + others;
+  }
   std::uint32_t stream() { return recording_.stream(whole(2), whole(3), process(4)); }
   [[nodiscard]] Micros duration() const {
     if (time(1) < time(0)) reject_cell(1);
@@ -133,13 +148,14 @@ class ExportReader {
 
   void take_copy() {
     using enum CopyKind;
-    ProfiledCopy copy{.start = time(0), .duration = duration(), .bytes = whole(6), .call = whole(5), .stream = stream()};
+    ProfiledCopy copy{
+        .start = time(0), .duration = duration(), .bytes = whole(6), .call = whole(5), .stream = stream()};
     if (copy.bytes > limits::kSize) reject_cell(6);
     recording_.cover(copy.start);
     const auto kind = static_cast<CopyKind>(std::min<std::uint64_t>(whole(7), UINT8_MAX));
     if (kind < h_to_d || kind > peer || (kind == peer && !(integer(10) && integer(11)))) {
       const bool migrates = kind > peer && kind <= last_migration;
-      recording_.count_oddity(migrates ? "migrations of managed memory are left out" : kUnknownDirection);
+      recording_.count_oddity(migrates ? "migrations of managed memory, which are left out" : kUnknownDirection);
       recording_.add_work(copy.stream, copy.start);
       return;
     }
@@ -148,14 +164,15 @@ class ExportReader {
     const bool within_gpus = is_on_gpu(copy.from) && is_on_gpu(copy.to);
     copy.from_gpu = recording_.gpu_number(within_gpus ? whole(10, whole(2)) : whole(2));
     copy.to_gpu = recording_.gpu_number(within_gpus ? whole(11, whole(2)) : whole(2));
-    if (whole(12) > 1) recording_.count_oddity("batches were recorded as one copy each, and are replayed so");
+    if (whole(12) > 1) recording_.count_oddity("batches that are recorded, and so replayed, as one copy each");
     recording_.add_copy(copy);
   }
 
   void read_work() {
     const std::string memsets = "CUPTI_ACTIVITY_KIND_MEMSET";
     const std::string kernels = "CUPTI_ACTIVITY_KIND_KERNEL";
-    if (tables_.contains(memsets)) for_each_row(memsets, timed(""), "", [this] { recording_.add_work(stream(), time(0)); });
+    if (tables_.contains(memsets))
+      for_each_row(memsets, timed(""), "", [this] { recording_.add_work(stream(), time(0)); });
     if (!tables_.contains(kernels) || !tables_.contains("StringIds")) return;
     for_each_row(kernels, timed(", value"), "LEFT JOIN StringIds ON id = shortName", [this] {
       recording_.add_work(stream(), time(0));
@@ -190,8 +207,9 @@ Profile read_nsight_export(InputFile& file) { return ExportReader(file).read(); 
 
 xferlab::Profile xferlab::traces::read_nsight_export(InputFile& file) {
   Recording(file.name())
-      .reject("this is an SQLite database, and xferlab was built without SQLite; install libsqlite3-dev and build it "
-              "again, or record with PyTorch's profiler");
+      .reject(
+          "this is an SQLite database, and xferlab was built without SQLite; install libsqlite3-dev and build it "
+          "again, or record with PyTorch's profiler");
 }
 
 #endif

@@ -16,7 +16,8 @@ namespace {
 /// Why a profiler's file cannot be replayed, and what to do; nothing if it is no such file.
 std::optional<std::string> refusal_of(const std::string& name, std::string_view head) {
   const std::string to_sqlite = "'nsys export --type sqlite REPORT.nsys-rep' writes one that can be replayed";
-  const std::string to_pytorch = "record the program with PyTorch's profiler instead, and give the file that export_chrome_trace writes";
+  const std::string to_pytorch =
+      "record the program with PyTorch's profiler instead, and give the file that export_chrome_trace writes";
   const std::string lower = lower_case(name);
   if (lower.ends_with(".nsys-rep") || lower.ends_with(".qdrep") || head.starts_with("NVIDIA Tegra Profiler Report"))
     return "only Nsight Systems can read the sizes in its own report format; " + to_sqlite;
@@ -73,7 +74,8 @@ Source with_profile_read(const Source& source) {
   std::string_view rest = source->text;
   if (source->profile) return source;
   if (is_pytorch_trace(rest))
-    return source_of(source->name, "PyTorch", read_pytorch_trace(source->name, [&rest] { return std::exchange(rest, {}); }));
+    return source_of(source->name, "PyTorch",
+                     read_pytorch_trace(source->name, [&rest] { return std::exchange(rest, {}); }));
   reject_sizeless(source->name, rest);
   return source;
 }

@@ -5,7 +5,8 @@
 
 namespace xferlab::traces {
 
-// The source of a profile holds the profile itself. Its text, which results embed, is only a few lines that identify it.
+// The source of a profile holds the profile itself. Its text, which results embed, is only a few lines that identify
+// it.
 
 /// Whether a profiler wrote it, whether or not in a format that can be replayed.
 bool is_profile(const InputFile& file);

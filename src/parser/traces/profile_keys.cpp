@@ -15,7 +15,8 @@ ProfileWindow read_window(const Node& node) {
   if (folded(text) == "all") return {};
   const auto dots = text.find("..");
   if (dots == std::string_view::npos)
-    throw InputError(node.where, "a window is two times from the start of the profile, as in 2s..2.5s, 2s.. or ..500ms");
+    throw InputError(node.where,
+                     "a window is two times from the start of the profile, as in 2s..2.5s, 2s.. or ..500ms");
   const auto time = [&node](std::string_view part) -> std::optional<Micros> {
     part = trim(part);
     if (part.empty()) return std::nullopt;
@@ -39,7 +40,8 @@ std::vector<StreamChoice> read_streams(const Node& node) {
   for (const std::string_view word : split(text, '+')) {
     const auto number = [&](std::string_view digits) {
       if (const auto value = to_unsigned(trim(digits))) return value;
-      throw InputError(node.where, fmt::format("'{}' is not a stream; write 7, gpu1/7, gpu1, or several as 7+20", word));
+      throw InputError(node.where,
+                       fmt::format("'{}' is not a stream; write 7, gpu1/7, gpu1, or several as 7+20", word));
     };
     const auto parts = split(trim(word), '/');
     StreamChoice& choice = choices.emplace_back();
@@ -66,13 +68,16 @@ std::vector<Key> profile_keys() {
   return {make_key({kWindowKey, test, "all", "of a profile: what starts in this stretch of it, as in 2s..2.5s"},
                    KeyType::word, &Work::window, read_window, show_window)
               .with(&Key::telling),
-          make_key({kStreamKey, test, "all", "of a profile: only these streams, by its own numbers: 7, 7+20, gpu1/7 or gpu1"},
+          make_key({kStreamKey, test, "all",
+                    "of a profile: only these streams, by its own numbers: 7, 7+20, gpu1/7 or gpu1"},
                    KeyType::word, &Work::streams, read_streams, show_streams)
               .with(&Key::telling),
-          keyword_key({kPaceKey, test, "back-to-back", "of a profile: recorded holds each copy back until its time"}, &Work::pace)
+          keyword_key({kPaceKey, test, "back-to-back", "of a profile: recorded holds each copy back until its time"},
+                      &Work::pace)
               .with(&Key::telling)
-              .needing("the copies of a profile",
-                       [](const Program& program, const Settings& /*settings*/) { return program.schedule->replayed; })};
+              .needing("the copies of a profile", [](const Program& program, const Settings& /*settings*/) {
+                return program.schedule->replayed;
+              })};
 }
 
 }  // namespace xferlab::traces

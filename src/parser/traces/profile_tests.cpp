@@ -43,7 +43,8 @@ std::map<CollectiveKind, std::string> test_names(const Profile& profile) {
 Choices choices_of(const Test& test, const Layer& overrides) {
   Choices all;
   for (std::size_t i = 0; i < std::max<std::size_t>(1, test.variants.size()); ++i) {
-    const Layer layer = overlay(overlay(test.body.settings, test.variants.empty() ? Layer{} : test.variants[i].body.settings), overrides);
+    const Layer layer = overlay(
+        overlay(test.body.settings, test.variants.empty() ? Layer{} : test.variants[i].body.settings), overrides);
     Choices choices{default_settings()};
     for (const std::string_view name : {kWindowKey, kStreamKey, kPaceKey}) {
       const Assignment* given = find_assignment(layer, name);
@@ -74,7 +75,8 @@ class Narrowing {
     warn_of_lost_collectives(overall);
     if (!narrow_copies(tests.front(), overall)) drop(tests.front().name);
     for (const auto& [kind, name] : test_names(*profile_)) {
-      if (!narrow_collective(*std::ranges::find(tests, name, &Test::name), kind)) drop(name);
+      const auto test = std::ranges::find(tests, name, &Test::name);
+      if (test != tests.end() && !narrow_collective(*test, kind)) drop(name);
     }
     if (tests.empty()) reject_empty();
     if (!tests.front().profile) warn("no copy with a size is chosen, so there is no test 'copies'");
@@ -83,7 +85,8 @@ class Narrowing {
  private:
   template <class Event>
   [[nodiscard]] bool is_chosen(const Event& event, const Choices& choices) const {
-    return std::ranges::any_of(choices, [&](const Settings& one) { return profile_->is_chosen(event.start, event.stream, one); });
+    return std::ranges::any_of(
+        choices, [&](const Settings& one) { return profile_->is_chosen(event.start, event.stream, one); });
   }
 
   void drop(const std::string& name) {
@@ -112,8 +115,10 @@ class Narrowing {
     } else if (test_names(*profile_).empty()) {
       cause = copies.empty() ? "the profile has no copies, and no collectives with sizes; record with "
                                "activities=[ProfilerActivity.CPU, ProfilerActivity.CUDA]"
-                             : fmt::format("the profile has {}, but no sizes; record the CPU's activity too, with a newer "
-                                           "PyTorch, or use Nsight Systems", counted_copies(copies.size()));
+                             : fmt::format(
+                                   "the profile has {}, but no sizes; record the CPU's activity too, with a newer "
+                                   "PyTorch, or use Nsight Systems",
+                                   counted_copies(copies.size()));
     }
     throw InputError({std::make_shared<SourceText>(*source_)}, cause);
   }
@@ -143,10 +148,12 @@ class Narrowing {
       first = first.value_or(copy.start);
       span = copy.start - *first;
     }
-    if (unsized != 0) warn(fmt::format("{} with no size left out, of {}", counted_copies(unsized), unsized + sized.count));
+    if (unsized != 0)
+      warn(fmt::format("{} with no size left out, of {}", counted_copies(unsized), unsized + sized.count));
     if (sized.count > limits::kReplayedCopies) {
-      description_->warnings.push_back(fmt::format("warning: {}: a replay takes only the first {} of its {} copies; 'window' chooses others",
-                                                   source_->name, limits::kReplayedCopies, sized.count));
+      description_->warnings.push_back(
+          fmt::format("warning: {}: a replay takes only the first {} of its {} copies; 'window' chooses others",
+                      source_->name, limits::kReplayedCopies, sized.count));
     }
     const bool paced = std::ranges::count(choices, Pace::recorded, &Settings::pace) != 0;
     test.body.settings = overlay(run_lengths(sized, paced ? span : Micros(0)), test.body.settings);
@@ -167,7 +174,8 @@ class Narrowing {
     sizes.reserve(by_size.size());
     for (const auto& entry : by_size) sizes.push_back(entry.first);
     if (sizes.size() > kMostSizes) {
-      warn(fmt::format("{} has {} sizes, and only the {} that took longest are run", test.name, sizes.size(), kMostSizes));
+      warn(fmt::format("{} has {} sizes, and only the {} that took longest are run", test.name, sizes.size(),
+                       kMostSizes));
       std::ranges::stable_sort(sizes, std::greater{}, [&by_size](Bytes size) { return by_size[size].time.count(); });
       sizes.resize(kMostSizes);
       std::ranges::sort(sizes);
@@ -207,14 +215,16 @@ Description describe_profile(const Source& source) {
 }
 
 void narrow_to_choice(Description& description) {
-  const auto source = std::ranges::find_if(description.sources, [](const SourceText& one) { return one.profile != nullptr; });
+  const auto source =
+      std::ranges::find_if(description.sources, [](const SourceText& one) { return one.profile != nullptr; });
   if (source != description.sources.end()) {
     if (!description.tests.empty() && description.tests.front().profile) Narrowing(description, *source).run();
     return;
   }
   for (const std::string_view key : {kWindowKey, kStreamKey}) {
     const Assignment* given = find_assignment(description.overrides, key);
-    for (const Test& test : description.tests) given = given != nullptr ? given : find_assignment(test.body.settings, key);
+    for (const Test& test : description.tests)
+      given = given != nullptr ? given : find_assignment(test.body.settings, key);
     if (given != nullptr && folded(given->value.text) != "all")
       throw InputError(given->value.where, fmt::format("'{}' chooses part of a profile, and this is not one", key));
   }

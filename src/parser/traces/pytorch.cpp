@@ -38,7 +38,8 @@ std::pair<Micros, Micros> start_and_duration(const TraceEvent& event) {
 std::optional<std::pair<char, char>> direction_letters(std::string_view name) {
   constexpr std::string_view kLetters = "HDAP";
   std::pair<char, char> letters;
-  if (const auto to = name.find("To"); name.starts_with("Copy") && to != std::string_view::npos && to + 2 < name.size()) {
+  if (const auto to = name.find("To");
+      name.starts_with("Copy") && to != std::string_view::npos && to + 2 < name.size()) {
     letters = {name[4], name[to + 2]};
   } else if (name.starts_with("Memcpy ") && name.size() >= 11 && name.substr(8, 2) == "to") {
     letters = {name[7], name[10]};
@@ -56,9 +57,21 @@ ProfiledMemory memory_named(char letter, std::string_view words) {
 
 /// 0 if the type is unknown.
 Bytes width_of(std::string_view dtype) {
-  static constexpr auto kWidths = std::to_array<std::pair<std::string_view, Bytes>>(
-      {{"Float", 4}, {"Half", 2}, {"BFloat16", 2}, {"Double", 8}, {"Byte", 1}, {"Char", 1}, {"Bool", 1}, {"Short", 2},
-       {"Int", 4}, {"Long", 8}, {"UInt16", 2}, {"UInt32", 4}, {"UInt64", 8}, {"ComplexFloat", 8}, {"ComplexDouble", 16}});
+  static constexpr auto kWidths = std::to_array<std::pair<std::string_view, Bytes>>({{"Float", 4},
+                                                                                     {"Half", 2},
+                                                                                     {"BFloat16", 2},
+                                                                                     {"Double", 8},
+                                                                                     {"Byte", 1},
+                                                                                     {"Char", 1},
+                                                                                     {"Bool", 1},
+                                                                                     {"Short", 2},
+                                                                                     {"Int", 4},
+                                                                                     {"Long", 8},
+                                                                                     {"UInt16", 2},
+                                                                                     {"UInt32", 4},
+                                                                                     {"UInt64", 8},
+                                                                                     {"ComplexFloat", 8},
+                                                                                     {"ComplexDouble", 16}});
   for (const auto& [name, width] : kWidths) {
     if (name == dtype) return width;
   }
@@ -68,9 +81,14 @@ Bytes width_of(std::string_view dtype) {
 /// Of names such as "allreduce_coalesced" and "_allgather_base".
 Pattern pattern_named(std::string_view name) {
   using enum Pattern;
-  static constexpr auto kStems = std::to_array<std::pair<std::string_view, Pattern>>(
-      {{"allreduce", all_reduce}, {"reducescatter", reduce_scatter}, {"allgather", all_gather}, {"alltoall", all_to_all},
-       {"broadcast", broadcast}, {"reduce", reduce}, {"gather", gather}, {"scatter", scatter}});
+  static constexpr auto kStems = std::to_array<std::pair<std::string_view, Pattern>>({{"allreduce", all_reduce},
+                                                                                      {"reducescatter", reduce_scatter},
+                                                                                      {"allgather", all_gather},
+                                                                                      {"alltoall", all_to_all},
+                                                                                      {"broadcast", broadcast},
+                                                                                      {"reduce", reduce},
+                                                                                      {"gather", gather},
+                                                                                      {"scatter", scatter}});
   std::string plain = lower_case(name);
   std::erase(plain, '_');
   for (const auto& [stem, pattern] : kStems) {

@@ -79,7 +79,7 @@ void Recording::find_sizes() {
       copy.bytes = size->second;
   }
   for (const std::uint64_t call : batch_calls_) {
-    if (!std::ranges::binary_search(calls, call)) count_oddity("batch calls left no record of their copies");
+    if (!std::ranges::binary_search(calls, call)) count_oddity("batch calls that left no record of their copies");
   }
 }
 
@@ -121,7 +121,7 @@ Profile Recording::finish() {
       reject(fmt::format("the copies together are over the limit of {}", format_size(limits::kProfiledBytes)));
   }
   for (ProfiledCollective& collective : profile_.collectives) collective.start -= origin_;
-  for (const auto& [what, count] : oddities_) profile_.caveats.push_back(fmt::format("{} {}", count, what));
+  for (const auto& [what, count] : oddities_) profile_.caveats.push_back(fmt::format("{}: {}", what, count));
   return std::move(profile_);
 }
 

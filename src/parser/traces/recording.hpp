@@ -23,7 +23,7 @@ class Recording {
   void add_work(std::uint32_t stream, Micros start);
   /// A call into the runtime. `bytes` is 0 unless it gives the size of its copy.
   void add_call(std::string_view name, std::uint64_t call, std::uint64_t process = 0, Bytes bytes = 0);
-  /// Counts events that are not replayed as they happened. `what` follows the count in a caveat.
+  /// Counts events that are not replayed as they happened. `what` names them in a caveat.
   void count_oddity(const std::string& what) { ++oddities_[what]; }
 
   Profile finish();
@@ -60,6 +60,6 @@ inline bool is_collective_kernel(std::string_view name) {
 }
 
 inline constexpr std::string_view kNoSize = "no size was recorded";
-inline constexpr const char* kUnknownDirection = "copies of unknown direction are left out";
+inline constexpr const char* kUnknownDirection = "copies of unknown direction, which are left out";
 
 }  // namespace xferlab::traces

@@ -52,11 +52,14 @@ Layer run_lengths(const ProfileTally& copies, Micros idle) {
   const Settings& usual = default_settings();
   const Micros run = idle + copies.time + kCall * static_cast<double>(copies.count + 1);
   const Micros worst = 2 * run + Micros(static_cast<double>(copies.bytes) / kSlowestBytesPerUs);
-  const auto whole = [](double value, const char* unit = "") { return Node::scalar(std::to_string(std::llround(value)) + unit); };
+  const auto whole = [](double value, const char* unit = "") {
+    return Node::scalar(std::to_string(std::llround(value)) + unit);
+  };
   Layer layer;
   if (kRound / run < static_cast<double>(usual.iterations))
     layer = {{"iterations", whole(std::max(3.0, kRound / run))}, {"warmup", whole(1)}};
-  if (worst > usual.timeout) layer.push_back({"timeout", whole(std::min<Micros>(worst, std::chrono::days(1)).count() / 1e6 + 1, "s")});
+  if (worst > usual.timeout)
+    layer.push_back({"timeout", whole(std::min<Micros>(worst, std::chrono::days(1)).count() / 1e6 + 1, "s")});
   return layer;
 }
 
@@ -69,7 +72,6 @@ std::optional<Test> remedy_test(std::string name, Profile run, Remedy remedy, co
   if (remedy != as_it_is && !is_on_gpu(direction.from) && !is_on_gpu(direction.to))
     throw Unsupported("the processor makes a copy between host buffers");
   if (remedy == batched) require_batch_call(topology);
-  if (remedy == graph && find_key("graph") == nullptr) throw Unsupported("no graphs");  // TEMPORARY
 
   ProfileTally tally;
   for (const ProfiledCopy& copy : run.copies) tally.add(copy.bytes, copy.duration);

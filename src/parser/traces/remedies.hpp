@@ -13,7 +13,8 @@ constexpr auto keywords(Remedy /*tag*/) {
   return std::array{Keyword{as_it_is, "as_is"}, Keyword{pinned, "pinned"}, Keyword{batched, "batched"},
                     Keyword{graph, "graph"}, Keyword{by_kernel, "by_kernel"}};
 }
-inline constexpr std::array kRemedies{Remedy::as_it_is, Remedy::pinned, Remedy::batched, Remedy::graph, Remedy::by_kernel};
+inline constexpr std::array kRemedies{Remedy::as_it_is, Remedy::pinned, Remedy::batched, Remedy::graph,
+                                      Remedy::by_kernel};
 
 /// Makes a profile's copies as its program did: one call of the runtime for each, on a queue for each stream.
 Test replay_test(std::string name, std::shared_ptr<const Profile> profile, const SourceLocation& where);

@@ -15,16 +15,30 @@ namespace {
 
 using MemberName = std::pair<std::string_view, Member>;
 
-constexpr auto kEventMembers = std::to_array<MemberName>({{"ph", Member::phase}, {"cat", Member::category},
-    {"name", Member::name}, {"pid", Member::pid}, {"tid", Member::tid}, {"ts", Member::start}, {"dur", Member::duration}});
+constexpr auto kEventMembers = std::to_array<MemberName>({{"ph", Member::phase},
+                                                          {"cat", Member::category},
+                                                          {"name", Member::name},
+                                                          {"pid", Member::pid},
+                                                          {"tid", Member::tid},
+                                                          {"ts", Member::start},
+                                                          {"dur", Member::duration}});
 
-constexpr auto kArgumentMembers = std::to_array<MemberName>({
-    {"External id", Member::external_id}, {"device", Member::device}, {"stream", Member::stream},
-    {"correlation", Member::call}, {"bytes", Member::bytes}, {"size", Member::size},
-    {"fromDevice", Member::from_device}, {"toDevice", Member::to_device}, {"inDevice", Member::in_device},
-    {"Collective name", Member::collective}, {"In msg nelems", Member::elements_in},
-    {"Out msg nelems", Member::elements_out}, {"dtype", Member::dtype}, {"Group size", Member::group_size},
-    {"In split size", Member::split_in}, {"Out split size", Member::split_out}});
+constexpr auto kArgumentMembers = std::to_array<MemberName>({{"External id", Member::external_id},
+                                                             {"device", Member::device},
+                                                             {"stream", Member::stream},
+                                                             {"correlation", Member::call},
+                                                             {"bytes", Member::bytes},
+                                                             {"size", Member::size},
+                                                             {"fromDevice", Member::from_device},
+                                                             {"toDevice", Member::to_device},
+                                                             {"inDevice", Member::in_device},
+                                                             {"Collective name", Member::collective},
+                                                             {"In msg nelems", Member::elements_in},
+                                                             {"Out msg nelems", Member::elements_out},
+                                                             {"dtype", Member::dtype},
+                                                             {"Group size", Member::group_size},
+                                                             {"In split size", Member::split_in},
+                                                             {"Out split size", Member::split_out}});
 
 Member member_named(std::string_view key, std::span<const MemberName> names) {
   for (const auto& [name, member] : names) {
@@ -159,8 +173,9 @@ class EventCollector {
     constexpr std::size_t kLongestCause = 200;
     const std::string_view message = error.what();
     const auto dash = message.find(" - ");
-    cursor_->reject(fmt::format("the trace is not valid JSON: {}",
-        message.substr(dash == std::string_view::npos ? message.find(' ') + 1 : dash + 3, kLongestCause)));
+    cursor_->reject(
+        fmt::format("the trace is not valid JSON: {}",
+                    message.substr(dash == std::string_view::npos ? message.find(' ') + 1 : dash + 3, kLongestCause)));
   }
 
  private:

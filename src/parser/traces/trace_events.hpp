@@ -11,9 +11,29 @@ namespace xferlab::traces {
 
 /// The members of an event that matter here. Those from `device` on are in its `args`.
 enum class Member : std::uint8_t {
-  phase, category, name, pid, tid, start, duration,
-  device, stream, call, external_id, bytes, size, from_device, to_device, in_device,
-  collective, elements_in, elements_out, dtype, group_size, split_in, split_out,
+  phase,
+  category,
+  name,
+  pid,
+  tid,
+  start,
+  duration,
+  device,
+  stream,
+  call,
+  external_id,
+  bytes,
+  size,
+  from_device,
+  to_device,
+  in_device,
+  collective,
+  elements_in,
+  elements_out,
+  dtype,
+  group_size,
+  split_in,
+  split_out,
   other
 };
 
