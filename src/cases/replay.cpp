@@ -11,6 +11,7 @@
 #include "model/limits.hpp"
 #include "model/profile.hpp"
 #include "parser/keys.hpp"
+#include "parser/traces/remedies.hpp"
 
 namespace xferlab {
 namespace {
@@ -20,6 +21,9 @@ void require_replayable(const Settings& settings) {
     if (is_set(*find_key(name), settings))
       throw Unsupported(fmt::format("a profile says what its copies move, so they take no '{}'", name));
   }
+  // A kernel, for one, would make all of a queue's copies at its launch.
+  if (settings.pace == Pace::recorded && settings.engine != traces::runtime_engine())
+    throw Unsupported(fmt::format("only engine {} keeps the recorded pace", name_of(traces::runtime_engine())));
   for (const char* name : {"prelaunch", "graph"}) {
     if (settings.pace == Pace::recorded && is_set(*find_key(name), settings))
       throw Unsupported(fmt::format("'{}' starts all the copies at once, so they cannot keep the recorded pace", name));

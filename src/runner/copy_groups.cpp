@@ -35,7 +35,8 @@ SampleRun sample_of(std::vector<CopyRun>& runs) {
   double total = 0;
   for (const CopyRun& run : runs) total += run.weight();
   auto middle = runs.begin();
-  for (double passed = middle->weight(); passed < total / 2; passed += middle->weight()) ++middle;
+  double passed = middle->weight();
+  while (passed < total / 2) passed += (++middle)->weight();
 
   SampleRun sample;
   CopyRun taken;

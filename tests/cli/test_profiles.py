@@ -131,8 +131,9 @@ class Replay(ProfileTest):
         (paced,) = self.rows("run", path, *H100, *QUICK, "--set=pace=recorded")
         self.assertLess(float(quick["time_us"]), 100)
         self.assertAlmostEqual(float(paced["time_us"]), 9050, delta=50)
-        refused = self.xferlab("run", path, *H100, "--set=pace=recorded", "--set=graph=true", code=None)
-        self.assertIn("cannot keep the recorded pace", refused.stdout)
+        for setting in ("graph=true", "prelaunch=true", "engine=kernel"):
+            refused = self.xferlab("run", path, *H100, "--set=pace=recorded", "--set", setting, code=4)
+            self.assertRegex(refused.stdout, "keeps? the recorded pace")
 
     def test_host_copies_really_run_at_the_recorded_pace(self):
         path = self.trace([copy(at, 4096, "HtoH (Pageable -> Pageable)") for at in (0, 20000)])
@@ -161,6 +162,7 @@ class Replay(ProfileTest):
             collective("broadcast", 64, ranks=64),
             collective("all_to_allv", 64, **{"In split size": "[1, 1, 2, 60]"}),
             collective("send", 64),
+            collective("allreduce", 1),
             {},
             {"External id": 5},
         ]
@@ -172,8 +174,8 @@ class Replay(ProfileTest):
         expected += ["all-reduce 2048 bf16", "all-reduce 8192 bf16"]
         self.assertEqual([f"{row['test']} {row['size_bytes']} {row['dtype']}" for row in rows], expected)
         done = self.xferlab("plan", path, *H100)
-        self.assertEqual(done.stderr.count("1 collective kernel left out"), 3)
-        self.assertIn("broadcast: it requires 64 GPUs", done.stdout)
+        self.assertEqual(done.stderr.count("1 collective kernel left out"), 4)
+        self.assertIn("broadcast: skipped: it requires 64 GPUs", done.stdout)
         self.assertEqual(
             [row["size_bytes"] for row in self.rows("run", path, *H100, "--set=window=..150us")], ["8", "2048"]
         )

@@ -60,7 +60,9 @@ class ExportReader {
     d_to_d,
     h_to_h,
     peer,
-    last_migration = 13
+    migration_to_gpu,
+    migration_to_host,
+    migration_to_peer
   };
   static constexpr std::int64_t kPageable = 0;
   static constexpr std::int64_t kPinned = 1;
@@ -154,7 +156,7 @@ class ExportReader {
     recording_.cover(copy.start);
     const auto kind = static_cast<CopyKind>(std::min<std::uint64_t>(whole(7), UINT8_MAX));
     if (kind < h_to_d || kind > peer || (kind == peer && !(integer(10) && integer(11)))) {
-      const bool migrates = kind > peer && kind <= last_migration;
+      const bool migrates = kind > peer && kind <= migration_to_peer;
       recording_.count_oddity(migrates ? "migrations of managed memory, which are left out" : kUnknownDirection);
       recording_.add_work(copy.stream, copy.start);
       return;

@@ -129,6 +129,8 @@ ProfiledCollective described_collective(const TraceEvent& event) {
     made.obstacle = "their group has one rank, or more than the limit";
   } else if (is_reduction(pattern) && dtype != "Float" && made.dtype == ElementType::f32) {
     made.obstacle = "they add other elements than f32, f16 or bf16";
+  } else if (pattern == all_reduce && elements < made.ranks) {
+    made.obstacle = "they have fewer elements than ranks";
   } else if (!is_even_split(event.text(Member::split_in)) || !is_even_split(event.text(Member::split_out))) {
     made.obstacle = "their shares are uneven, and one rank's trace has only its own";
   }

@@ -14,7 +14,7 @@ constexpr const char* kRuntimeEngine = "dma";
 /// Without such a call, the engine would only loop over the copies.
 void require_batch_call(const Topology& topology) {
   const auto has_call = [](const GpuInfo& gpu) {
-    const auto offer = gpu.engines.find(engine_named(kRuntimeEngine));
+    const auto offer = gpu.engines.find(runtime_engine());
     return offer != gpu.engines.end() && offer->second.own.contains("batches");
   };
   if (std::ranges::none_of(topology.members().front().gpus, has_call))
@@ -35,6 +35,8 @@ bool pin_memory(Profile& run) {
 }
 
 }  // namespace
+
+EngineKind runtime_engine() { return engine_named(kRuntimeEngine); }
 
 Test replay_test(std::string name, std::shared_ptr<const Profile> profile, const SourceLocation& where) {
   Test test;
