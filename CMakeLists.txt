@@ -33,6 +33,7 @@ find_package(yaml-cpp REQUIRED)
 find_package(nlohmann_json REQUIRED)
 find_package(CLI11 REQUIRED)
 find_package(EXPAT REQUIRED)
+find_package(ZLIB REQUIRED)
 find_package(Boost 1.74 CONFIG REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(hwloc REQUIRED IMPORTED_TARGET hwloc>=2)
@@ -56,11 +57,11 @@ set_property(SOURCE src/model/content.cpp PROPERTY COMPILE_OPTIONS $<$<CONFIG:Sa
 
 add_library(xferlab_dependencies INTERFACE)
 target_link_libraries(xferlab_dependencies INTERFACE xferlab_base Threads::Threads nlohmann_json::nlohmann_json Boost::headers
-                                                     yaml-cpp::yaml-cpp EXPAT::EXPAT PkgConfig::hwloc ${CMAKE_DL_LIBS})
+                                                     yaml-cpp::yaml-cpp EXPAT::EXPAT ZLIB::ZLIB PkgConfig::hwloc ${CMAKE_DL_LIBS})
 target_compile_definitions(xferlab_dependencies INTERFACE XFERLAB_VERSION="${PROJECT_VERSION}")
 
 # Nothing that is timed is in these, and optimising them fully takes twice as long.
-xferlab_sources(untimed_sources src/parser src/parser/transferbench src/parser/msccl src/parser/dumps src/cluster src/analysis src/runner src/reporter src/job)
+xferlab_sources(untimed_sources src/parser src/parser/transferbench src/parser/msccl src/parser/dumps src/parser/traces src/cluster src/analysis src/runner src/reporter src/job)
 list(FILTER untimed_sources EXCLUDE REGEX "cluster/team.cpp$")
 add_library(xferlab_untimed OBJECT ${untimed_sources} src/sdma/dump.cpp ${XFERLAB_PRESET_SOURCE})
 target_compile_options(xferlab_untimed PRIVATE $<$<CONFIG:Release>:-O1>)
@@ -102,6 +103,7 @@ target_link_options(xferlab_library PRIVATE LINKER:--version-script=${PROJECT_SO
 add_executable(memcpy_peer benchmarks/memcpy_peer.cpp)
 target_link_libraries(memcpy_peer PRIVATE xferlab_core xferlab_warnings)
 
+include(cmake/profiles.cmake)
 include(cmake/modules.cmake)
 include(cmake/gpu_modules.cmake)
 include(cmake/hsakmt_module.cmake)

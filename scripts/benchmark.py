@@ -10,7 +10,7 @@ import shutil
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from targets import gates, gpu, host, launching, machines, peers, rdma, scale, verdicts
+from targets import gates, gpu, host, launching, machines, peers, profiles, rdma, scale, verdicts
 from targets.bench import Bench, Finding, output_of
 
 Benchmark = Callable[[Bench], Iterator[Finding]]
@@ -32,6 +32,7 @@ ON_GPU: dict[str, Benchmark] = {
     "gpu-noise": verdicts.gpu_noise,
     "gate": gates.live_gate,
     "calibration": machines.calibration,
+    "traced-programs": profiles.traced_programs,
 }
 BENCHMARKS: dict[str, Benchmark] = {
     **ON_GPU,
@@ -40,6 +41,7 @@ BENCHMARKS: dict[str, Benchmark] = {
     "rdma": rdma.write_bandwidth,
     "limits": scale.limits,
     "growth": scale.growth,
+    "large-trace": profiles.large_trace,
     "cluster-plan": scale.cluster_plan,
     "cluster-run": scale.cluster_run,
     "healthy": machines.healthy_machines,

@@ -86,7 +86,10 @@ std::string traffic_key(const CaseInfo& info) {
 std::string job_key(const CaseInfo& info) {
   std::string key = traffic_key(info);
   for (const auto& field : info.settings.all()) {
-    if (is_work(field.name)) key += to_string(field.value) + '\n';
+    if (!is_work(field.name)) continue;
+    // Results that were saved before a key existed had its default.
+    const std::string value = to_string(field.value);
+    if (value != key_of_column(field.name)->default_value) key += field.name + '=' + value + '\n';
   }
   return key;
 }

@@ -5,7 +5,9 @@
 #include <algorithm>
 
 #include "cases/listed.hpp"
+#include "cases/replay.hpp"
 #include "model/limits.hpp"
+#include "model/profile.hpp"
 #include "model/recipe.hpp"
 #include "parser/keys.hpp"
 
@@ -19,6 +21,9 @@ double pieces(const Settings& settings) {
 }
 
 double listed_transfers(const SweepPoint& point, const Topology& topology) {
+  if (is_replay(point))
+    return static_cast<double>(
+        std::min(point.source->profile->chosen_copies(point.settings).size(), limits::kReplayedCopies));
   double total = 0;
   for (const auto& spec : point.written(&Body::transfers)) {
     const double copies = combination_count(spec.each, point.bindings, topology);

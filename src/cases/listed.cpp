@@ -6,6 +6,7 @@
 #include <map>
 
 #include "cases/placement.hpp"
+#include "cases/replay.hpp"
 #include "parser/keys.hpp"
 #include "parser/values.hpp"
 
@@ -188,6 +189,7 @@ Amendment own_settings(const SweepPoint& point, const TransferSpec& spec, const 
 }
 
 Case complete_case(const SweepPoint& point, const Topology& topology, const GoalFrame* frame) {
+  if (is_replay(point)) return replay_case(point, topology);
   Case whole = static_cast<const Case&>(point);
   if (point.settings.pattern == Pattern::none)
     whole.listed = std::make_shared<const Listed>(ListReader(point, topology, frame).read());

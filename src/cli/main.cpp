@@ -240,7 +240,7 @@ class CommandLine {
   }
 
   void takes_description(CLI::App& command) {
-    command.add_option("WHAT", options_.what, "A YAML, JSON or TransferBench file, or a preset");
+    command.add_option("WHAT", options_.what, "A YAML, JSON or TransferBench file, a profiler's trace, or a preset");
     command.add_option("--line", options_.line, "One TransferBench line instead, such as '1 4 (G0->G0->G1)'");
     takes_settings(command);
   }

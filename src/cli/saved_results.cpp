@@ -13,6 +13,7 @@
 #include "parser/document.hpp"
 #include "parser/presets.hpp"
 #include "parser/results_reader.hpp"
+#include "parser/traces/profile_file.hpp"
 #include "parser/transferbench/config.hpp"
 
 namespace xferlab {
@@ -106,6 +107,7 @@ std::optional<ComparisonSide> read_saved(const std::vector<std::string>& words, 
   if (std::error_code ignored;
       paths.size() == 1 && (fs::exists(paths.front(), ignored) || !Journal::left_beside(paths.front()))) {
     if (!fs::is_regular_file(paths.front(), ignored)) return std::nullopt;
+    if (traces::is_profile(InputFile(paths.front()))) return std::nullopt;
     const Source source = read_source(paths.front());
     if (!transferbench::is_config(*source)) results = ResultsReader().try_read(source);
     if (!results) return std::nullopt;

@@ -85,7 +85,8 @@ struct Test {
   std::optional<Node> baseline;
   Each each;
   Requirements requirements;
-  std::optional<std::size_t> ranks;  // the only number of them that an imported schedule is for
+  std::optional<std::size_t> ranks;        // the only number of them that an imported schedule is for
+  std::shared_ptr<const Profile> profile;  // whose copies are its transfers, unless it lists some
   SourceLocation where;
 };
 

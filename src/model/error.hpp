@@ -6,9 +6,12 @@
 
 namespace xferlab {
 
+struct Profile;
+
 struct SourceText {
   std::string name;
   std::string text;
+  std::shared_ptr<const Profile> profile = {};  // if the file is one; `text` then only identifies it
 };
 
 struct SourceLocation {

@@ -22,6 +22,7 @@ enum class KeyType : std::uint8_t {
   matrix,
   blocks,
   fraction,
+  word,
   expect
 };
 

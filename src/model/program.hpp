@@ -136,6 +136,7 @@ struct Submission {
   QueueId queue = 0;
   std::size_t first = 0;
   std::size_t last = 0;
+  Micros due{};  // from the start of a run
 };
 
 /// A signal of this node that queues of others wait for.

@@ -47,6 +47,7 @@ struct Transfer {
   std::size_t entry = 0;          // which of its case's listed transfers it comes from
   SourceLocation where;
   std::size_t step = 0;  // transfers of later steps take the queues of earlier ones
+  Micros due{};          // it is not submitted until so long after a run starts
 
   [[nodiscard]] bool sums() const { return from.size() > 1 && !to.empty(); }
   /// Whether a destination is also a source.
@@ -60,6 +61,7 @@ struct Schedule {
   Bytes size = 0;                   // as the row gives it
   std::vector<std::string> notes;
   Numbers numbers = {};
+  bool replayed = false;  // from a profile, and so made in order and free of races
 
   [[nodiscard]] const Place& place_of(const Span& span) const { return buffers[span.buffer].place; }
   [[nodiscard]] bool has_dependencies() const;

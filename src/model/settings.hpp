@@ -10,6 +10,7 @@
 #include "model/error.hpp"
 #include "model/keywords.hpp"
 #include "model/place.hpp"
+#include "model/profile_choice.hpp"
 #include "model/units.hpp"
 
 namespace xferlab {
@@ -216,6 +217,9 @@ struct Work {
   std::optional<std::size_t> stride;  // none: the ranks of one node
   std::size_t laps = 0;
   std::size_t seed = 0;
+  ProfileWindow window;
+  std::vector<StreamChoice> streams;  // none: all
+  Pace pace{};
   Pattern goal{};  // of listed transfers
   ElementType dtype{};
   std::size_t repeat = 1;

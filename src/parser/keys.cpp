@@ -10,6 +10,7 @@
 #include "parser/bounds.hpp"
 #include "parser/key_makers.hpp"
 #include "parser/size_matrix.hpp"
+#include "parser/traces/profile_keys.hpp"
 
 namespace xferlab {
 namespace {
@@ -180,7 +181,7 @@ std::vector<Key> timing_keys() {
 
 std::vector<Key> make_keys() {
   std::vector<Key> keys;
-  for (const auto part : {work_keys, method_keys, engine_keys, timing_keys})
+  for (const auto part : {work_keys, traces::profile_keys, method_keys, engine_keys, timing_keys})
     std::ranges::move(part(), std::back_inserter(keys));
   return keys;
 }

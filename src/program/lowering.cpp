@@ -140,8 +140,9 @@ class Lowering {
           waits = true;
         }
       }
-      if (submission == nullptr || waits || queue.one_by_one) {
-        submission = &submissions_.emplace_back(command.transfers.front(), Submission{id, start, start}).second;
+      const Micros due = program_->transfers()[command.transfers.front()].due;
+      if (submission == nullptr || waits || queue.one_by_one || due > submission->due) {
+        submission = &submissions_.emplace_back(command.transfers.front(), Submission{id, start, start, due}).second;
       }
       if (command.to.empty()) command.signal = add_signal(SignalRole::checksum);
       out.push_back(std::move(command));

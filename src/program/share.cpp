@@ -29,9 +29,9 @@ class Divider {
         renumber_transfers(share_.served.emplace_back(queue));
       }
     }
-    for (const auto& [queue, first, last] : whole_->submissions) {
+    for (const auto& [queue, first, last, due] : whole_->submissions) {
       if (const auto own = queue_ids.find(queue); own != queue_ids.end())
-        part_.submissions.push_back({own->second, first, last});
+        part_.submissions.push_back({own->second, first, last, due});
     }
     link_signals();
     count_transfers();

@@ -230,6 +230,7 @@ std::vector<Omission> conversion_losses(const PlannedRun& run) {
     const CaseInfo& info = planned.info;
     const Settings& settings = planned.settings;
     if (settings.goal != Pattern::none && !keeps_goal(planned)) lost.emplace(info.test, "goal");
+    if (settings.pace == Pace::recorded) lost.emplace(info.test, "pace");
     for (const auto& bound : settings.expect) {
       if (!outlives_conversion(bound, keeps_goal(planned))) lost.emplace(info.test, bound.key());
     }

@@ -73,6 +73,7 @@ Json single_value(const Key& key) {
       return any_of({typed("string"), list_of(list_of(size()))});
     case KeyType::blocks:
       return blocks();
+    case KeyType::word:
     case KeyType::fraction:
       return word();
     case KeyType::expect:

@@ -257,7 +257,9 @@ std::string Session::mechanism() const {
 template <class Around>
 void Session::submit(const Around& around) {
   const Epoch epoch = epoch_.load(std::memory_order_relaxed);
+  const Micros start = program_->schedule->replayed ? clock_->now() : Micros(0);
   for (const auto& submission : program_->submissions) {
+    if (submission.due > Micros(0)) await_time(start + submission.due);
     around(submission, [&] { engine_of_[submission.queue]->submit(submission, epoch); });
     if (!forced_open_.load(std::memory_order_relaxed)) continue;
     if (*stop_) throw Interrupted();
@@ -265,6 +267,14 @@ void Session::submit(const Around& around) {
                               describe_queue(*program_, submission.queue), format_duration(timeout_)));
   }
   submit_deadline_.store(Micros::max(), std::memory_order_relaxed);
+}
+
+void Session::await_time(Micros time) {
+  const auto stopped = [this] {
+    advance();
+    return stop_->load(std::memory_order_relaxed);
+  };
+  if (clock_->wait_until(stopped, time)) throw Interrupted();
 }
 
 /// A driver may block the submitting thread until a gate opens, and that thread is the one that opens gates.

@@ -72,6 +72,7 @@ class Session {
   Slowest await_other_nodes(Micros total, Micros submit);
   void start_together();
 
+  void await_time(Micros time);
   void await_parking();
   void await_completion();
   void await_each_queue(std::vector<Micros>& ends);

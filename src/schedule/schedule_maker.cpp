@@ -30,6 +30,7 @@ Schedule make_schedule(const Case& point, const std::optional<Goal>& goal) {
   Schedule schedule = point.listed ? point.listed->schedule : Schedule{};
   if (!point.listed) schedule = goal ? schedule_for(*goal, point) : random_schedule(point);
   if (schedule.transfers.empty()) throw Unsupported("'each' with 'distinct' leaves no transfer on this machine");
+  if (schedule.replayed) return schedule;
   schedule.numbers.type = point.settings.dtype;
   if (goal && point.listed) {
     // What a schedule leaves behind is defined only once it is in order, and free of races.

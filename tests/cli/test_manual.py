@@ -21,6 +21,8 @@ class Manual(ProgramTest):
             for language, text in blocks(page):
                 if name := language == "yaml" and re.match(r"# (\S+\.yaml)\n", text):
                     self.write(name[1], text)
+                if name := language == "json" and re.search(r'"traceName": "(\S+)"', text):
+                    self.write(name[1], text)
                 if language != "console":
                     continue
                 for command, shown in re.findall(r"^\$ (.*)\n((?:(?!\$ ).*\n)*)", text, re.M):

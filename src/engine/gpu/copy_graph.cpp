@@ -47,7 +47,7 @@ std::vector<GraphCopy> graph_of(const RoundContext& round, std::span<const Queue
   std::map<SignalId, std::vector<std::size_t>> signalled;
   std::vector<GraphCopy> copies;
   // In the order of submission, where a signal comes before the waits for it.
-  for (const auto& [id, first, last] : program.submissions) {
+  for (const auto& [id, first, last, due] : program.submissions) {
     const auto own = ahead.find(id);
     for (std::size_t i = first; own != ahead.end() && i < last; ++i) {
       const Command& command = program.queues[id].commands[i];
