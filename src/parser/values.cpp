@@ -109,6 +109,21 @@ void append_ranks(const Node& node, std::vector<Place>& places) {
     throw InputError(node.where, fmt::format("the ranks are over the limit of {}", limits::kRanks));
 }
 
+/// "1GiB" or "1GiB x4", as the size and the factor from one size to the next.
+std::pair<Bytes, std::size_t> read_range_end(const Node& node, std::string_view text) {
+  constexpr std::size_t kLargestFactor = 4096;  // so that no size overflows
+  const std::size_t times = text.find_first_of("xX", lower_case(text).starts_with("0x") ? 2 : 0);
+  const Bytes last = read_bytes(piece_of(node, text.substr(0, times)));
+  if (times == std::string_view::npos) return {last, 2};
+  const std::uint64_t factor = to_unsigned(trim(text.substr(times + 1))).value_or(0);
+  if (factor < 2 || factor > kLargestFactor) {
+    throw InputError(node.where, fmt::format("the step of a range of sizes is a whole factor from 2 to {}, as in "
+                                             "1KiB..1GiB x4, and not '{}'",
+                                             kLargestFactor, text.substr(times)));
+  }
+  return {last, factor};
+}
+
 }  // namespace
 
 const std::string& read_text(const Node& node, std::string_view what) {
@@ -219,7 +234,9 @@ Ranks read_ranks(const Node& node) {
     throw InputError(node.where, fmt::format("ranks are {}, not '{}'", kForms, node.text));
   }
   ranks.places = PlaceList(std::move(places));
-  if (ranks.count.value_or(ranks.places.size()) < 2) throw InputError(node.where, "a pattern needs at least 2 ranks");
+  const std::size_t count = ranks.count.value_or(ranks.places.size());
+  if (count == 0) throw InputError(node.where, "a pattern needs at least 2 ranks");
+  if (count == 1) ranks.lone = node.where;
   return ranks;
 }
 
@@ -249,12 +266,12 @@ std::optional<std::vector<Node>> expand_size_range(const Node& node) {
   const auto dots = text.find("..");
   if (dots == std::string_view::npos) return std::nullopt;
   const Bytes first = read_bytes(piece_of(node, text.substr(0, dots)));
-  const Bytes last = read_bytes(piece_of(node, text.substr(dots + 2)));
+  const auto [last, factor] = read_range_end(node, trim(text.substr(dots + 2)));
   if (first == 0 || first > last) {
     throw InputError(node.where, "a range of sizes doubles upwards from above zero, as in 1KiB..1GiB");
   }
   std::vector<Node> sizes;
-  for (Bytes size = first; size <= last; size *= 2) sizes.push_back(piece_of(node, format_size(size)));
+  for (Bytes size = first; size <= last; size *= factor) sizes.push_back(piece_of(node, format_size(size)));
   return sizes;
 }
 

@@ -32,7 +32,7 @@ std::vector<Node> read_list(const Node& node);
 bool looks_like_place(std::string_view text);
 /// Also true of a range of places.
 bool starts_with_place(std::string_view text);
-/// The sizes of "1KiB..1GiB", or nothing if the node is not a range.
+/// The sizes of "1KiB..1GiB", which double, or of "1KiB..1GiB x4". Nothing if the node is not a range.
 std::optional<std::vector<Node>> expand_size_range(const Node& node);
 
 template <class Enum>
