@@ -1,5 +1,7 @@
 #include "goal/aimed_case.hpp"
 
+#include "goal/delegation.hpp"
+
 #include <fmt/format.h>
 #include <algorithm>
 #include <numeric>
@@ -65,7 +67,8 @@ void aim_at_inputs(Goal& goal) {
 }  // namespace
 
 AimedCase aim_case(const SweepPoint& point, const Topology& topology) {
-  std::optional<Goal> goal = goal_of(point);
+  if (point.ranks.size() == 1 && !is_delegated(point.settings)) throw Unsupported("one rank has no peer to send to");
+  std::optional<Goal> goal = is_delegated(point.settings) ? delegated_goal(point) : goal_of(point);
   if (!goal || point.settings.goal == Pattern::none) return {complete_case(point, topology), std::move(goal)};
   if (const auto count = input_chunks(point)) goal = recut(std::move(*goal), *count, point);
   const auto& [in, out] = goal->sides;

@@ -1,4 +1,7 @@
 #include "program/dispatch.hpp"
+
+#include "goal/delegation.hpp"
+#include "program/delegated_program.hpp"
 #include "schedule/staging.hpp"
 
 #include <fmt/format.h>
@@ -206,6 +209,7 @@ class Dispatcher {
 }  // namespace
 
 Dispatch make_dispatch(std::shared_ptr<const Schedule> schedule, const Case& point, const Topology& topology) {
+  if (is_delegated(point.settings)) return delegated_dispatch(std::move(schedule), point.settings);
   Dispatcher dispatcher(point, topology);
   if (auto fitted = dispatcher.fitted(*schedule)) schedule = std::make_shared<const Schedule>(std::move(*fitted));
   return dispatcher.dispatch(std::move(schedule));

@@ -1,6 +1,7 @@
 #include "program/program_maker.hpp"
 
 #include "program/capacity.hpp"
+#include "program/delegated_program.hpp"
 #include "program/executor.hpp"
 #include "program/lowering.hpp"
 #include "program/stamping.hpp"
@@ -43,15 +44,20 @@ std::vector<Queue> bare_queues(const Dispatch& dispatch, Offers& offers) {
   return queues;
 }
 
+Program lowered_program(const Dispatch& dispatch, Offers& offers) {
+  Program program{dispatch, {}, bare_queues(dispatch, offers), {}, offers.settings.options, {}, offers.settings.clock};
+  for (const EngineKind engine : all_engines()) engine->complete(dispatch, offers.settings, program.queues);
+  lower(program, offers);
+  return program;
+}
+
 }  // namespace
 
 Runnable make_program(const Dispatch& dispatch, const Settings& settings, const Topology& topology) {
   Offers offers(topology, settings);
   require_supported_transfers(dispatch, offers);
-  Runnable made{{dispatch, {}, bare_queues(dispatch, offers), {}, settings.options, {}, settings.clock}};
-  Program& program = made.program;
-  for (const EngineKind engine : all_engines()) engine->complete(dispatch, settings, program.queues);
-  lower(program, offers);
+  Runnable made{dispatch.delegated ? delegated_program(dispatch, settings) : lowered_program(dispatch, offers)};
+  const Program& program = made.program;
   require_supported_queues(program, offers);
   for (const EngineKind engine : all_engines()) engine->check_program(program, topology);
   if (settings.phases) made.stamped = with_timestamps(program, topology);

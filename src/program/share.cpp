@@ -15,6 +15,7 @@ class Divider {
     part_.options = whole.options;
     part_.clock = whole.clock;
     part_.bookings = whole.bookings;
+    part_.delegated = whole.delegated;
   }
 
   Program run() {

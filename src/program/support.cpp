@@ -79,6 +79,8 @@ void TransferCheck::refuse(const std::string& lack) const {
 }
 
 void TransferCheck::check_shape() const {
+  require(dispatch.delegated || !carrier.engine->takes_patterns,
+          "chooses its own schedule, so it runs patterns and no listed or random transfers");
   const std::size_t sources = transfer.from.size();
   require(sources > 0 || can.fills, "cannot fill");
   require(!transfer.to.empty() || can.reads, "cannot read without a destination");

@@ -1,0 +1,124 @@
+#include "engine/nccl/communicator.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <future>
+#include <thread>
+
+namespace xferlab::nccl {
+namespace {
+
+/// The library's calls have no time limit, so one that may block gets a thread, which is left behind if the call does
+/// not return in time. `call` must therefore own all that it uses. Passes on what `call` throws.
+bool returns_within(Patience patience, std::function<void()> call) {
+  std::packaged_task<void()> task(std::move(call));
+  std::future<void> result = task.get_future();
+  std::thread thread(std::move(task));
+  const Guard leave(nullptr, [&thread](void* /*nothing*/) {
+    if (thread.joinable()) thread.detach();
+  });
+  const auto returned = [&] {
+    if (patience.team != nullptr) patience.team->check();
+    return result.wait_for(std::chrono::milliseconds(1)) == std::future_status::ready;
+  };
+  if (!poll_for(patience.time, returned)) return false;
+  thread.join();
+  result.get();
+  return true;
+}
+
+std::string seconds_text(Micros time) { return fmt::format("{:.3g} s", std::chrono::duration<double>(time).count()); }
+
+}  // namespace
+
+Communicator::Communicator(Library library, GpuRuntime& runtime, std::vector<Device> members,
+                           std::span<const Device> own)
+    : library_(std::move(library)), members_(std::move(members)) {
+  for (const Device device : own) {
+    Rank& rank = ranks_.emplace_back();
+    rank.number = static_cast<int>(std::ranges::find(members_, device) - members_.begin());
+    rank.stream = runtime.open_stream(device.local());
+    rank.native_stream = rank.stream->native();
+  }
+}
+
+void Communicator::connect(const UniqueId& id, Patience patience) {
+  set_up("making its communicator", patience, [this, id] {
+    library_.group([&] {
+      for (Rank& rank : ranks_) {
+        rank.stream->native();  // a rank gets the thread's GPU
+        library_.call(library_.comm_init_rank, &rank.comm, static_cast<int>(members_.size()), id, rank.number);
+      }
+    });
+  });
+  connected_ = true;
+}
+
+void Communicator::rehearse(const Work& work, Patience for_calls, Micros for_streams) {
+  set_up("connecting its ranks", for_calls, [this, work] {
+    ranks_.front().stream->native();  // or the library would start on a GPU that has no rank
+    issue_stages(work);
+  });
+  const auto done = [&] {
+    if (for_calls.team != nullptr) for_calls.team->check();
+    return idle();
+  };
+  if (!poll_for(for_streams, done))
+    throw Timeout(
+        fmt::format("{} did not finish its first run within {}", library_.title(), seconds_text(for_streams)));
+}
+
+void Communicator::set_up(std::string_view what, Patience patience, std::function<void()> call) {
+  if (!returns_within(patience, [self = shared_from_this(), call = std::move(call)] { call(); })) {
+    throw Timeout(fmt::format("{} did not finish {} within {}; NCCL_DEBUG=INFO shows how far it gets", library_.title(),
+                              what, seconds_text(patience.time)));
+  }
+}
+
+void Communicator::start(const Work& work) {
+  try {
+    issue_stages(work);
+  } catch (const RunError&) {
+    failed_ = true;
+    throw;
+  }
+}
+
+void Communicator::issue_stages(const Work& work) const {
+  for (std::size_t stage = 0; stage < work.front().size() && !aborted_; ++stage) {
+    library_.group([&] {
+      for (std::size_t own = 0; own < ranks_.size(); ++own) {
+        for (const Call& call : work[own][stage]) issue(call, library_, ranks_[own].comm, ranks_[own].native_stream);
+      }
+    });
+  }
+}
+
+bool Communicator::idle() {
+  for (const Rank& rank : ranks_) {
+    if (aborted_) break;
+    Result state = Result::success;
+    library_.call(library_.comm_get_async_error, rank.comm, &state);
+    if (state == Result::success || state == Result::in_progress) continue;
+    failed_ = true;
+    library_.check(state, fmt::format("rank {} of {}", rank.number, library_.title()), rank.comm);
+  }
+  return std::ranges::all_of(ranks_, [](const Rank& rank) { return rank.stream->idle(); });
+}
+
+bool Communicator::abort() {
+  constexpr Micros kPatience = std::chrono::seconds(5);
+  // One that never connected is either freed already, or still in use by the call that was left behind.
+  if (aborted_.exchange(true) || !connected_) return released_;
+  // A rank's abort may wait for its kernel, and that for another rank's abort.
+  released_ = returns_within({kPatience}, [self = shared_from_this()] {
+    std::vector<std::jthread> threads;
+    for (const Rank& rank : self->ranks_) {
+      threads.emplace_back([&self, &rank] { self->library_.comm_abort.address(rank.comm); });
+    }
+  });
+  return released_;
+}
+
+}  // namespace xferlab::nccl

@@ -1,0 +1,161 @@
+#include "engine/nccl/nccl_engine.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <list>
+
+#include "engine/nccl/communicator.hpp"
+
+namespace xferlab::nccl {
+namespace {
+
+/// A time covers the library's calls (unless prelaunched), its work, and each stream's write of its signal.
+class LibraryQueues final : public QueueSet, public Gated, public Stoppable {
+ public:
+  LibraryQueues(const RoundContext& round, const Library& library, std::shared_ptr<Communicator> communicator)
+      : communicator_(std::move(communicator)) {
+    const auto function = function_for(round.program, library);
+    for (const QueueId id : round.queues) {
+      const Queue& queue = round.program.queues[id];
+      work_.push_back(stages_of(round.program, queue, function, round.workspace));
+      const Command& first = queue.commands.front();
+      if (first.op == Op::wait) gates_.push_back(round.workspace.signal_address(first.signal));
+      completions_.push_back(round.workspace.signal_address(queue.completion));
+    }
+    mechanism_ = fmt::format("{} of {}, on {}", function ? function_name(*function, library) : "ncclSend and ncclRecv",
+                             library.title(), counted(communicator_->members().size(), "rank"));
+  }
+
+  void rehearse(Patience for_calls, Micros for_streams) { communicator_->rehearse(work_, for_calls, for_streams); }
+
+  /// The calls of all of this node's ranks go in one group, so they wait for the last rank's submission.
+  void submit(const Submission& /*submission*/, Epoch epoch) override {
+    if (++submitted_ % work_.size() != 0) return;
+    for (std::size_t own = 0; own < gates_.size(); ++own) communicator_->stream(own).wait(gates_[own], epoch);
+    communicator_->start(work_);
+    for (std::size_t own = 0; own < completions_.size(); ++own)
+      communicator_->stream(own).signal(completions_[own], epoch);
+  }
+
+  bool idle() override { return communicator_->idle(); }
+
+  bool halt() override {
+    constexpr Micros kPatience = std::chrono::seconds(3);
+    try {
+      return communicator_->abort() && poll_for(kPatience, [this] { return idle(); });
+    } catch (const RunError&) {
+      return false;
+    }
+  }
+
+  void close() override {
+    if (!communicator_->usable()) communicator_->abort();
+  }
+
+  [[nodiscard]] Micros settle_time() const override { return Micros(100); }
+  [[nodiscard]] std::string mechanism() const override { return mechanism_; }
+  std::set<Mover> movers(Micros /*typical*/) override { return {Mover::unknown}; }
+
+ private:
+  std::shared_ptr<Communicator> communicator_;
+  Communicator::Work work_;
+  std::vector<Address> gates_;  // none unless prelaunched
+  std::vector<Address> completions_;
+  std::size_t submitted_ = 0;
+  std::string mechanism_;
+};
+
+class LibraryEngine final : public Engine {
+ public:
+  LibraryEngine(Library library, GpuRuntime& runtime) : library_(std::move(library)), runtime_(&runtime) {}
+  ~LibraryEngine() override {
+    for (const auto& communicator : kept_) communicator->abort();
+  }
+  LibraryEngine(const LibraryEngine&) = delete;
+  LibraryEngine& operator=(const LibraryEngine&) = delete;
+
+  std::unique_ptr<QueueSet> prepare(const RoundContext& round) override {
+    // Less than the other nodes have, so that this one can still say what went wrong.
+    const Patience patience{0.9 * round.set_up_patience, round.team};
+    const auto communicator = communicator_for(round, patience);
+    auto queues = std::make_unique<LibraryQueues>(round, library_, communicator);
+    try {
+      // Another node may still be loading its kernels.
+      queues->rehearse(patience, round.team != nullptr ? patience.time : round.timeout);
+    } catch (const std::exception&) {
+      queues->halt();
+      throw;
+    }
+    return queues;
+  }
+
+ private:
+  /// Making one takes seconds and each holds GPU memory, so the last few are kept.
+  std::shared_ptr<Communicator> communicator_for(const RoundContext& round, Patience patience) {
+    constexpr std::size_t kMostKept = 2;  // one for each side of a comparison
+    const std::vector<Device> members = members_of(round.program);
+    const auto found = std::ranges::find_if(kept_, [&](const auto& one) { return one->members() == members; });
+    const auto id = agree_on_id(members, found != kept_.end() && (*found)->usable(), patience);
+    if (!id) {
+      kept_.splice(kept_.begin(), kept_, found);
+      return kept_.front();
+    }
+    if (found != kept_.end() || kept_.size() == kMostKept) {
+      const auto spare = found != kept_.end() ? found : std::prev(kept_.end());
+      (*spare)->abort();
+      kept_.erase(spare);
+    }
+    std::vector<Device> own;
+    for (const QueueId queue : round.queues) own.push_back(round.program.queues[queue].device);
+    const auto fresh = std::make_shared<Communicator>(library_, *runtime_, members, own);
+    fresh->connect(*id, patience);
+    return kept_.emplace_front(fresh);
+  }
+
+  /// The id of a new communicator; or nothing, if every node with a member has kept the old one. The first member's
+  /// node decides.
+  std::optional<UniqueId> agree_on_id(const std::vector<Device>& members, bool kept, Patience patience) const {
+    const auto make_id = [this] {
+      UniqueId id{};
+      library_.call(library_.get_unique_id, &id);
+      return id;
+    };
+    Team* team = patience.team;
+    if (team == nullptr) return kept ? std::nullopt : std::optional(make_id());
+
+    const std::size_t first = members.front().node.value_or(0);
+    const std::string own_state = kept ? "kept" : "";
+    std::string word;
+    if (team->node() != first) {
+      team->exchange({{first, own_state}}, patience.time);
+      word = team->exchange({{first, ""}}, patience.time).at(first);
+    } else {
+      std::map<std::size_t, std::string> letters;
+      for (const Device member : members) letters[member.node.value_or(0)] = own_state;
+      const auto states = team->exchange(letters, patience.time);
+      if (std::ranges::any_of(states, [](const auto& state) { return state.second.empty(); })) {
+        const UniqueId id = make_id();
+        word.assign(id.bytes.begin(), id.bytes.end());
+      }
+      for (auto& [node, letter] : letters) letter = word;
+      team->exchange(letters, patience.time);
+    }
+    if (word.empty()) return std::nullopt;
+    UniqueId id{};
+    word.copy(id.bytes.data(), id.bytes.size());
+    return id;
+  }
+
+  Library library_;
+  GpuRuntime* runtime_;
+  std::list<std::shared_ptr<Communicator>> kept_;  // the latest first
+};
+
+}  // namespace
+
+std::unique_ptr<Engine> make_engine(Library library, GpuRuntime& runtime) {
+  return std::make_unique<LibraryEngine>(std::move(library), runtime);
+}
+
+}  // namespace xferlab::nccl
