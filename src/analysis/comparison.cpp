@@ -1,5 +1,7 @@
 #include "analysis/comparison.hpp"
 
+#include "analysis/log_pairing.hpp"
+
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
@@ -107,6 +109,12 @@ Comparison start_comparison(const ComparisonSide& a, const ComparisonSide& b, do
   result.b_machine = b.runs.front().results.machine;
   result.threshold = threshold;
   result.differences = environment_differences(a.runs, b.runs);
+  if (a.is_log != b.is_log) {
+    // A log says little else of its machine.
+    std::erase_if(result.differences, [](const EnvironmentDifference& one) {
+      return one.name != "gpu_model" && one.name != "hostname" && one.name != "simulated";
+    });
+  }
   std::set<std::string> seen;
   for (const auto& [name, side] : {std::pair("A", &a), std::pair("B", &b)}) {
     find_gaps(*side, result.findings);
@@ -129,11 +137,44 @@ std::string method_text(const std::vector<Evidence>& rows, const Judging& judgin
   return fmt::format("across rounds where a side has one process, allowing for {} between processes", drift);
 }
 
+/// A log sweeps sizes of its own, so its rows that no case has are only listed, unless they report wrong values.
+std::vector<Pair> pairs_beside_log(std::span<const CaseInfo* const> log, std::span<const CaseInfo* const> cases,
+                                   bool log_is_a, Comparison& comparison) {
+  std::vector<Pair> pairs;
+  std::vector<std::string> alone;
+  for (const auto& [row, own] : pair_with_log(log, cases)) {
+    if (row && !own && log[*row]->status == Status::ok) {
+      alone.push_back(log[*row]->id);
+    } else {
+      pairs.push_back(log_is_a ? Pair{row, own} : Pair{own, row});
+    }
+  }
+  if (alone.empty()) return pairs;
+  const std::string reason = fmt::format("no case has the collective, ranks and size of {} of the log: {}",
+                                         counted(alone.size(), "row"), first_few(alone, 3));
+  comparison.skipped.push_back({log_is_a ? "A" : "B", reason});
+  return pairs;
+}
+
+void judge_beside_log(bool log_is_a, Comparison& comparison) {
+  for (ComparedRow& row : comparison.rows) {
+    if (!row.a || !row.b) continue;
+    if (row.ratio) allow_for_log(log_is_a ? *row.a : *row.b, log_is_a ? *row.b : *row.a, comparison.threshold, row);
+    // A row goes by A's names, and several cases may share one row of the log.
+    if (log_is_a) std::tie(row.a->id, row.a->test, row.a->variant) = std::tie(row.b->id, row.b->test, row.b->variant);
+  }
+  comparison.method = fmt::format(
+      "at least {:.0f}% and {:g} us wide each way, since {} is a log of nccl-tests, which is one observation by "
+      "another clock",
+      100 * (kOneObservation - 1), kOtherClockUs, log_is_a ? "A" : "B");
+}
+
 bool has_same_samples(const Results& a, const Results& b) {
   const auto same = [](const CaseResult& ours, const CaseResult& theirs) {
     return std::ranges::equal(ours.rounds, theirs.rounds, {}, &Round::samples_us, &Round::samples_us);
   };
-  return std::ranges::any_of(a.cases, &CaseResult::validated) && std::ranges::equal(a.cases, b.cases, same);
+  const auto was_timed = [](const CaseResult& one) { return !one.rounds.empty(); };
+  return std::ranges::any_of(a.cases, was_timed) && std::ranges::equal(a.cases, b.cases, same);
 }
 
 }  // namespace
@@ -159,7 +200,8 @@ void require_reruns(const ComparisonSide& side) {
 }
 
 Comparison compare(const ComparisonSide& a, const ComparisonSide& b, double threshold, bool interleaved) {
-  if (const auto repeated = repeated_for_fleet(a, b)) return compare(*repeated, b, threshold, interleaved);
+  if (const auto repeated = a.is_log ? std::nullopt : repeated_for_fleet(a, b))
+    return compare(*repeated, b, threshold, interleaved);
   Comparison result = start_comparison(a, b, threshold);
   const std::array<std::vector<Series>, 2> series{gather(a), gather(b)};
   std::array<std::vector<const CaseInfo*>, 2> infos;
@@ -168,7 +210,10 @@ Comparison compare(const ComparisonSide& a, const ComparisonSide& b, double thre
   }
   std::vector<std::size_t> measured;
   std::vector<Evidence> evidence;
-  for (const Pair& pair : pair_cases(infos[0], infos[1])) {
+  const bool one_log = a.is_log != b.is_log;
+  const std::size_t log = a.is_log ? 0 : 1;
+  for (const Pair& pair : one_log ? pairs_beside_log(infos.at(log), infos.at(1 - log), a.is_log, result)
+                                  : pair_cases(infos[0], infos[1])) {
     const Series* left = pair.a ? &series[0][*pair.a] : nullptr;
     const Series* right = pair.b ? &series[1][*pair.b] : nullptr;
     ComparedRow& row = result.rows.emplace_back();
@@ -185,6 +230,8 @@ Comparison compare(const ComparisonSide& a, const ComparisonSide& b, double thre
   std::vector<Change> changes = judge_changes(evidence, judging);
   for (std::size_t i = 0; i < measured.size(); ++i)
     static_cast<Change&>(result.rows[measured[i]]) = std::move(changes[i]);
+  if (one_log) judge_beside_log(a.is_log, result);
+  if (a.is_log && b.is_log) result.method += "; each log of nccl-tests is one observation";
   return result;
 }
 

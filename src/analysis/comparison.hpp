@@ -13,6 +13,7 @@ struct ComparisonSide {
   std::string label;
   std::vector<NamedResults> runs;
   std::vector<Finding> findings = {};  // against the side as a whole
+  bool is_log = false;                 // of nccl-tests, whose clock is another
 };
 
 struct ComparedRow : Change {

@@ -84,7 +84,11 @@ std::string traffic_key(const CaseInfo& info) {
 }
 
 std::string job_key(const CaseInfo& info) {
-  std::string key = traffic_key(info);
+  // What a collective moves on its way, and where it stages that, is up to its method.
+  const Traits& traits = info.traits;
+  const bool is_collective = traits.pattern != Pattern::none && traits.pattern != Pattern::random &&
+                             !is_pairwise(traits.pattern) && !traits.has_matrix && info.column("placement") != Value();
+  std::string key = is_collective ? fmt::format("{}\n{}\n", info.size_bytes, traits.blocks) : traffic_key(info);
   for (const auto& field : info.settings.all()) {
     if (is_work(field.name)) key += to_string(field.value) + '\n';
   }

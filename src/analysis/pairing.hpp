@@ -15,13 +15,13 @@ struct Pair {
   std::optional<std::size_t> b;
 };
 
-/// Partners always move the same bytes between the same places. They may differ in name, and in a setting that neither
+/// Partners always do the same job between the same places. They may differ in name, and in a setting that neither
 /// side varies, which is then what is being compared. The order is that of `a`, then the rest of `b`.
 std::vector<Pair> pair_cases(std::span<const CaseInfo* const> a, std::span<const CaseInfo* const> b);
 
 /// Equal for cases that move the same bytes between the same places.
 std::string traffic_key(const CaseInfo& info);
-/// The same, if they also do so for the same purpose.
+/// The same, if they also do so for the same purpose. Cases of one collective need only the same ranks and size.
 std::string job_key(const CaseInfo& info);
 /// The settings that say how a case moves its bytes; not how often, nor which.
 std::vector<Field> method_of(const CaseInfo& info);

@@ -11,6 +11,7 @@
 #include "cli/output.hpp"
 #include "job/journal.hpp"
 #include "parser/document.hpp"
+#include "parser/nccl_tests_log.hpp"
 #include "parser/presets.hpp"
 #include "parser/results_reader.hpp"
 #include "parser/transferbench/config.hpp"
@@ -57,12 +58,14 @@ std::vector<std::string> paths_in(const std::string& word, Depth depth) {
   return paths;
 }
 
+std::string side_label(const std::vector<std::string>& paths) {
+  return paths.size() == 1 ? paths.front()
+                           : fmt::format("{} and {}", paths.front(), counted(paths.size() - 1, "other file"));
+}
+
 ComparisonSide read_side(const std::vector<std::string>& paths, const Options& options,
                          std::optional<Results> already_read) {
-  ComparisonSide side{paths.size() == 1
-                          ? paths.front()
-                          : fmt::format("{} and {}", paths.front(), counted(paths.size() - 1, "other file")),
-                      {}};
+  ComparisonSide side{side_label(paths), {}};
   ResultsReader reader;
   for (const auto& path : paths) {
     require_not_output(path, options);
@@ -77,6 +80,29 @@ ComparisonSide read_side(const std::vector<std::string>& paths, const Options& o
       std::erase_if(results.cases,
                     [&only](const CaseResult& one) { return std::ranges::find(only, one.info.test) == only.end(); });
   }
+  return side;
+}
+
+bool is_log_file(const std::string& path) {
+  std::error_code ignored;
+  return !is_json_name(path) && fs::is_regular_file(path, ignored) && is_nccl_tests_log(*read_source(path));
+}
+
+/// Each file is one process.
+ComparisonSide read_logs(const std::vector<std::string>& paths, const Options& options) {
+  ComparisonSide side{side_label(paths), {}, {}, true};
+  for (const auto& path : paths) {
+    if (!is_log_file(path))
+      throw InputError(fmt::format("{} is not a log of nccl-tests, as other files of its side are", path));
+    require_not_output(path, options);
+    Results& results = side.runs.emplace_back(NamedResults{path, read_nccl_tests_log(read_source(path))}).results;
+    // Its tests are named for their patterns, and --only may be meant for the other side.
+    const auto is_chosen = [&options](const CaseResult& one) {
+      return std::ranges::count(options.only, one.info.test) != 0;
+    };
+    if (std::ranges::any_of(results.cases, is_chosen)) std::erase_if(results.cases, std::not_fn(is_chosen));
+  }
+  require_reruns(side);
   return side;
 }
 
@@ -102,6 +128,7 @@ ComparisonSide read_runs(const std::vector<std::string>& paths, const Options& o
 
 std::optional<ComparisonSide> read_saved(const std::vector<std::string>& words, const Options& options) {
   const std::vector<std::string> paths = saved_paths(words, Depth::one_folder);
+  if (std::ranges::any_of(paths, is_log_file)) return read_logs(paths, options);
   std::optional<Results> results;
   if (std::error_code ignored;
       paths.size() == 1 && (fs::exists(paths.front(), ignored) || !Journal::left_beside(paths.front()))) {

@@ -17,8 +17,8 @@ std::vector<std::string> saved_paths(const std::vector<std::string>& words, Dept
 
 /// The results in those files. --only applies.
 ComparisonSide read_runs(const std::vector<std::string>& paths, const Options& options);
-/// The same for one side of a comparison, whose files must be reruns. Nothing if there is one word and it is not saved
-/// results.
+/// The same for one side of a comparison, whose files must be reruns, and may be logs of nccl-tests. Nothing if there
+/// is one word and it is not saved results.
 std::optional<ComparisonSide> read_saved(const std::vector<std::string>& words, const Options& options);
 
 /// Throws InputError unless some run has each test that --only names.

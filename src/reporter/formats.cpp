@@ -31,6 +31,8 @@ std::string format_results(const Results& results, Format format, const ReportOp
     case Format::junit:
     case Format::prometheus:
       return draw_scorecard(results_scorecard(results), format);
+    case Format::nccl_tests:
+      return results_nccl_tests(results);
     case Format::dma_latte:
       return results_dma_latte(results, options);
     case Format::transferbench:

@@ -18,7 +18,8 @@ enum class Format : std::uint8_t {
   transferbench,
   transferbench_csv,
   junit,
-  prometheus
+  prometheus,
+  nccl_tests
 };
 
 constexpr auto keywords(Format /*tag*/) {
@@ -38,14 +39,16 @@ constexpr auto keywords(Format /*tag*/) {
                     Keyword{transferbench_csv, "transferbench-csv"},
                     Keyword{junit, "junit"},
                     Keyword{prometheus, "prometheus"},
-                    Keyword{prometheus, "prom"}};
+                    Keyword{prometheus, "prom"},
+                    Keyword{nccl_tests, "nccl-tests"},
+                    Keyword{nccl_tests, "rccl-tests"}};
 }
 
 inline constexpr std::array kPageFormats{Format::table, Format::json, Format::markdown};
 inline constexpr std::array kResultsFormats{
-    Format::table, Format::csv,       Format::json,          Format::markdown,
-    Format::html,  Format::dma_latte, Format::transferbench, Format::transferbench_csv,
-    Format::junit, Format::prometheus};
+    Format::table, Format::csv,        Format::json,          Format::markdown,
+    Format::html,  Format::dma_latte,  Format::transferbench, Format::transferbench_csv,
+    Format::junit, Format::prometheus, Format::nccl_tests};
 inline constexpr std::array kVerdictFormats{Format::table, Format::csv,   Format::json,      Format::markdown,
                                             Format::html,  Format::junit, Format::prometheus};
 
@@ -71,6 +74,7 @@ std::string results_json(const Results& results);
 /// One item of its `cases`, which is its last member.
 std::string case_line(const CaseResult& result, bool simulated);
 std::string results_transferbench(const Results& results, bool csv, const ReportOptions& options);
+std::string results_nccl_tests(const Results& results);
 std::string results_dma_latte(const Results& results, const ReportOptions& options);
 
 }  // namespace xferlab

@@ -1,0 +1,122 @@
+#include "analysis/log_pairing.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "parser/document.hpp"
+#include "parser/values.hpp"
+
+namespace xferlab {
+namespace {
+
+bool has_root(Pattern pattern) {
+  using enum Pattern;
+  return pattern == broadcast || pattern == reduce || pattern == gather || pattern == scatter;
+}
+
+/// How the case's work differs from the row's; empty if it does not.
+std::string work_difference(const CaseInfo& row, const CaseInfo& own) {
+  const auto text = [](const CaseInfo& info, const char* column) { return to_string(info.column(column)); };
+  const std::string placement = text(own, "placement");
+  if (placement.empty()) return "the results do not say where the ranks were";
+  std::set<Device> gpus;
+  std::set<std::optional<std::size_t>> nodes;
+  const Ranks ranks = read_ranks(parse_yaml(make_source("placement", placement)));
+  for (const Place& place : ranks.places.all()) {
+    if (place.device.is_gpu()) gpus.insert(place.device);
+    nodes.insert(place.device.node);
+  }
+  if (gpus.size() != own.ranks) return fmt::format("the log has a GPU for each rank, and this case has {}", placement);
+  if (std::to_string(nodes.size()) != text(row, "nodes"))
+    return fmt::format("the log is of {}, and this case of {}", row.from, counted(nodes.size(), "node"));
+  const Pattern pattern = own.traits.pattern;
+  if (is_reduction(pattern) && text(row, "dtype") != text(own, "dtype"))
+    return fmt::format("the log sums {}, and this case {}", text(row, "dtype"), text(own, "dtype"));
+  if (has_root(pattern) && text(row, "root") != text(own, "root"))
+    return fmt::format("the log's root is {}, and this case's {}", text(row, "root"), text(own, "root"));
+  const std::string stride = text(own, "stride");
+  if (pattern == Pattern::ring && stride != "1" && (stride != "node" || nodes.size() > 1))
+    return "the log's ranks send to the next, and this case's stride is " + stride;
+  if (row.column("in_place") == Value(true) && own.executor != name_of(ExecutorKind::swap))
+    return "the log has only times in place";
+  const std::string load = text(own, "load");
+  if (own.traits.cache != CacheState::hot || (!load.empty() && load != name_of(LoadKind::none)))
+    return "the log has hot caches and no load, unlike this case";
+  return own.stand_in.empty() ? "" : "this case has " + own.stand_in;
+}
+
+class LogRows {
+ public:
+  explicit LogRows(std::span<const CaseInfo* const> log) : log_(log) {
+    for (std::size_t i = 0; i < log.size(); ++i) by_job_.emplace(key(*log[i], log[i]->size_bytes), i);
+  }
+
+  /// One that did the same work, or else the first.
+  [[nodiscard]] std::optional<std::size_t> partner_of(const CaseInfo& own) const {
+    const Traits& traits = own.traits;
+    if (traits.has_matrix || traits.blocks * traits.repeat != 1) return std::nullopt;
+    // The two round a size that does not divide among the ranks differently.
+    const Bytes slack = own.size_bytes / 1000;
+    std::optional<std::size_t> first;
+    const auto end = by_job_.upper_bound(key(own, own.size_bytes + slack));
+    for (auto entry = by_job_.lower_bound(key(own, own.size_bytes - slack)); entry != end; ++entry) {
+      if (work_difference(*log_[entry->second], own).empty()) return entry->second;
+      first = first.value_or(entry->second);
+    }
+    return first;
+  }
+
+ private:
+  using Job = std::tuple<Pattern, std::uint64_t, Bytes>;
+
+  static Job key(const CaseInfo& info, Bytes size) { return {info.traits.pattern, info.ranks.value_or(0), size}; }
+
+  std::span<const CaseInfo* const> log_;
+  std::multimap<Job, std::size_t> by_job_;
+};
+
+}  // namespace
+
+std::vector<Pair> pair_with_log(std::span<const CaseInfo* const> log, std::span<const CaseInfo* const> cases) {
+  const LogRows rows(log);
+  std::vector<Pair> pairs;
+  std::set<std::size_t> tried;
+  for (std::size_t i = 0; i < cases.size(); ++i) {
+    const auto row = pairs.emplace_back(Pair{rows.partner_of(*cases[i]), i}).a;
+    if (row && cases[i]->status != Status::unsupported) tried.insert(*row);
+  }
+  // That one way of several is unsupported does not make the row one that could not be run.
+  std::set<std::size_t> taken;
+  for (std::size_t i = 0; i < cases.size(); ++i) {
+    auto& row = pairs[i].a;
+    if (!row) continue;
+    taken.insert(*row);
+    if (cases[i]->status == Status::unsupported && tried.contains(*row)) row.reset();
+  }
+  for (std::size_t i = 0; i < log.size(); ++i) {
+    if (!taken.contains(i)) pairs.push_back({i, std::nullopt});
+  }
+  return pairs;
+}
+
+void allow_for_log(const CaseInfo& row, const CaseInfo& own, double threshold, Change& change) {
+  const double factor = 1 + kOtherClockUs / std::min(change.before_us.value_or(1), change.after_us.value_or(1));
+  const double ratio = change.ratio.value_or(1);
+  for (auto* interval : {&change.interval, &change.own_interval}) {
+    const Interval old = interval->value_or(Interval{ratio, ratio});
+    *interval = {std::min(old.low, ratio / kOneObservation) / factor,
+                 std::max(old.high, ratio * kOneObservation) * factor};
+  }
+  const Interval range = change.interval.value_or(Interval{1, 1});
+  const bool clear = (change.verdict == Verdict::worse && range.low > 1 + threshold) ||
+                     (change.verdict == Verdict::better && range.high * (1 + threshold) < 1);
+  const std::string difference = work_difference(row, own);
+  change.reason = difference.empty() ? "a log is one observation by another clock, so only a large difference is judged"
+                                     : "not judged: " + difference;
+  if (!clear || !difference.empty()) change.verdict = Verdict::inconclusive;
+}
+
+}  // namespace xferlab
