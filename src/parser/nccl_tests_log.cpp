@@ -155,8 +155,8 @@ class LogReader {
     // NOLINTNEXTLINE(bugprone-unchecked-optional-access): rows are read only in a table
     LogTable& table = *table_;
     auto row = table.layout.read_row(words);
-    if (!row) return broken_.push_back(std::to_string(where.line));
-    if (row->size == 0 || row->count == 0) return;
+    if (!row) broken_.push_back(std::to_string(where.line));
+    if (!row || row->size == 0 || row->count == 0) return;
     // Whatever shifts a column or drops a digit shows here. The oldest all-gather leaves a rank's own chunk out of
     // algbw.
     constexpr double kRounding = 0.06;
@@ -180,7 +180,10 @@ class LogReader {
     results_.interrupted = results_.interrupted || !table.ended;
     if (table.rows.empty()) return;
     const Pattern pattern = pattern_of(table);
-    if (pattern == Pattern::none) return omit(table.program + " has no pattern in xferlab");
+    if (pattern == Pattern::none) {
+      omit(table.program + " has no pattern in xferlab");
+      return;
+    }
     if (table.ranks.size() > ranks_.size()) ranks_ = table.ranks;
     if (remarks_.try_emplace({pattern, table.ranks.size()}, table.remark).first->second != table.remark)
       throw InputError(table.where, "xferlab wrote several tables of this collective; compare its results as JSON");

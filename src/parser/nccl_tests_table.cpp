@@ -49,7 +49,8 @@ bool fits(const TestProgram& program, const LogTable& table, const LogRow& row) 
   const Pattern pattern = program.pattern;
   const Bytes share = row.size / (program.chunked ? table.ranks.size() : 1);
   const Bytes width = share / row.count;
-  const Bytes known = row.type == "float" ? 4 : row.type == "double" ? 8 : row.type == "half" ? 2 : width;
+  const auto dtype = keyword_value<ElementType>(row.type);
+  const Bytes known = dtype ? element_bytes(*dtype) : width;
   if (share % row.count != 0 || width == 0 || width > sizeof(double) || width != known) return false;
   if (program.rooted != row.root.has_value()) return false;
   // sendrecv prints a reduction that it does not do.

@@ -65,7 +65,8 @@ std::string rank_lines(const CaseInfo& info, const MachineRecord& machine) {
   std::string lines = "# Using devices\n";
   for (std::size_t rank = 0; rank < ranks.places.size(); ++rank) {
     const Device device = ranks.places[rank].device;
-    std::string host = device.node ? node_name(*device.node) : info.node ? info.node->hostname : machine.hostname();
+    std::string host = info.node ? info.node->hostname : machine.hostname();
+    if (device.node) host = node_name(*device.node);
     if (host.empty()) host = machine.name;
     const std::string name = (info.node ? info.node->name + "/" : "") + to_string(device);
     const std::string line = fmt::format("#  Rank {:2} on {} device {:>2} [{}] {}", rank, host,
@@ -85,14 +86,18 @@ std::string figure_cells(std::string_view time, std::string_view algbw, std::str
   return fmt::format("{:>10}  {:>8}  {:>8}  {:>6}", time, algbw, busbw, wrong);
 }
 
+const char* type_name(ElementType type) {
+  if (type == ElementType::f32) return "float";
+  return type == ElementType::f16 ? "half" : "bfloat16";
+}
+
 std::string row_line(const SizeTable& table, const CaseInfo& info, const Summary& summary) {
   const TestProgram& program = *table.program;
   const bool sums = is_reduction(program.pattern);
   const auto dtype = keyword_value<ElementType>(to_string(info.column("dtype"))).value_or(ElementType::f32);
-  const char* sum_type = dtype == ElementType::f32 ? "float" : dtype == ElementType::f16 ? "half" : "bfloat16";
   const Bytes share = info.size_bytes / (program.chunked ? info.ranks.value_or(1) : 1);
   const std::string start = fmt::format("{:12}  {:12}  {:>8}  {:>6}  {:>6}", info.size_bytes,
-                                        share / (sums ? element_bytes(dtype) : 1), sums ? sum_type : "uint8",
+                                        share / (sums ? element_bytes(dtype) : 1), sums ? type_name(dtype) : "uint8",
                                         sums ? "sum" : "none", program.rooted ? to_string(info.column("root")) : "-1");
   const auto fixed = [](double value) { return fmt::format("{:.2f}", value); };
   const double each_us = summary.time_us / static_cast<double>(info.traits.blocks * info.traits.repeat);

@@ -133,25 +133,35 @@ void issue(const Call& call, const Library& library, Comm comm, void* stream) {
   void* to = pointer_to(to_address);
   switch (kind) {
     case CallKind::send:
-      return library.call(library.send, from, count, type, peer, comm, stream);
+      library.call(library.send, from, count, type, peer, comm, stream);
+      break;
     case CallKind::receive:
-      return library.call(library.receive, to, count, type, peer, comm, stream);
+      library.call(library.receive, to, count, type, peer, comm, stream);
+      break;
     case CallKind::all_gather:
-      return library.call(library.all_gather, from, to, count, type, comm, stream);
+      library.call(library.all_gather, from, to, count, type, comm, stream);
+      break;
     case CallKind::all_to_all:
-      return library.call(library.all_to_all, from, to, count, type, comm, stream);
+      library.call(library.all_to_all, from, to, count, type, comm, stream);
+      break;
     case CallKind::broadcast:
-      return library.call(library.broadcast, from, to, count, type, peer, comm, stream);
+      library.call(library.broadcast, from, to, count, type, peer, comm, stream);
+      break;
     case CallKind::gather:
-      return library.call(library.gather, from, to, count, type, peer, comm, stream);
+      library.call(library.gather, from, to, count, type, peer, comm, stream);
+      break;
     case CallKind::scatter:
-      return library.call(library.scatter, from, to, count, type, peer, comm, stream);
+      library.call(library.scatter, from, to, count, type, peer, comm, stream);
+      break;
     case CallKind::reduce:
-      return library.call(library.reduce, from, to, count, type, RedOp::sum, peer, comm, stream);
+      library.call(library.reduce, from, to, count, type, RedOp::sum, peer, comm, stream);
+      break;
     case CallKind::reduce_scatter:
-      return library.call(library.reduce_scatter, from, to, count, type, RedOp::sum, comm, stream);
+      library.call(library.reduce_scatter, from, to, count, type, RedOp::sum, comm, stream);
+      break;
     case CallKind::all_reduce:
-      return library.call(library.all_reduce, from, to, count, type, RedOp::sum, comm, stream);
+      library.call(library.all_reduce, from, to, count, type, RedOp::sum, comm, stream);
+      break;
   }
 }
 

@@ -107,17 +107,21 @@ bool Communicator::idle() {
   return std::ranges::all_of(ranks_, [](const Rank& rank) { return rank.stream->idle(); });
 }
 
-bool Communicator::abort() {
+bool Communicator::abort() noexcept {
   constexpr Micros kPatience = std::chrono::seconds(5);
   // One that never connected is either freed already, or still in use by the call that was left behind.
   if (aborted_.exchange(true) || !connected_) return released_;
   // A rank's abort may wait for its kernel, and that for another rank's abort.
-  released_ = returns_within({kPatience}, [self = shared_from_this()] {
-    std::vector<std::jthread> threads;
-    for (const Rank& rank : self->ranks_) {
-      threads.emplace_back([&self, &rank] { self->library_.comm_abort.address(rank.comm); });
-    }
-  });
+  try {
+    released_ = returns_within({kPatience}, [self = shared_from_this()] {
+      std::vector<std::jthread> threads;
+      for (const Rank& rank : self->ranks_) {
+        threads.emplace_back([&self, &rank] { self->library_.comm_abort.address(rank.comm); });
+      }
+    });
+  } catch (const std::exception&) {
+    released_ = false;  // there was no thread to be had
+  }
   return released_;
 }
 

@@ -35,7 +35,7 @@ class Communicator : public std::enable_shared_from_this<Communicator> {
   bool idle();
   /// Ends what is running, and frees the communicator without waiting for other ranks. False if the library did not
   /// return.
-  bool abort();
+  bool abort() noexcept;
 
   [[nodiscard]] bool usable() const { return connected_ && !failed_ && !aborted_; }
   [[nodiscard]] const std::vector<Device>& members() const { return members_; }

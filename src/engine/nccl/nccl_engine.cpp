@@ -115,7 +115,8 @@ class LibraryEngine final : public Engine {
 
   /// The id of a new communicator; or nothing, if every node with a member has kept the old one. The first member's
   /// node decides.
-  std::optional<UniqueId> agree_on_id(const std::vector<Device>& members, bool kept, Patience patience) const {
+  [[nodiscard]] std::optional<UniqueId> agree_on_id(const std::vector<Device>& members, bool kept,
+                                                    Patience patience) const {
     const auto make_id = [this] {
       UniqueId id{};
       library_.call(library_.get_unique_id, &id);

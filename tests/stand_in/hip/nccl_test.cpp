@@ -66,7 +66,8 @@ class NcclRig {
   }
 
   /// The leader's results. Every node sees the same four GPUs.
-  std::vector<CaseResult> run_on_nodes(std::vector<std::unique_ptr<Machine>> machines, const std::string& tests) const {
+  [[nodiscard]] std::vector<CaseResult> run_on_nodes(std::vector<std::unique_ptr<Machine>> machines,
+                                                     const std::string& tests) const {
     const Description description = describe(
         "defaults: {engine: nccl, size: 3KiB, rounds: 2, iterations: 2, warmup: 1, timeout: 60s}\ntests: " + tests);
     std::vector<CaseResult> results;
