@@ -112,10 +112,20 @@ void check_own_schedule(const SweepPoint& point) {
   }
 }
 
+/// In a sweep of engines, those that cannot are only unsupported.
+bool may_have_one_rank(const Case& point) {
+  const Settings& settings = point.settings;
+  return settings.pattern != Pattern::none && !is_pairwise(settings.pattern) &&
+         ((settings.engine && settings.engine->takes_patterns) ||
+          std::ranges::count(point.swept, find_key("engine")) != 0);
+}
+
 std::vector<SweepPoint> place_ranks(SweepPoint base, RankFinder& finder) {
   // A variant that runs a pattern may inherit the goal of the others.
   if (base.settings.pattern != Pattern::none) base.settings.goal = Pattern::none;
   if (base.settings.collective() == Pattern::none) return {base};
+  if (const auto& lone = base.settings.ranks.lone; lone && !may_have_one_rank(base))
+    throw InputError(*lone, "a pattern needs at least 2 ranks, unless its engine is a library of collectives");
   base.ranks = finder.find(base.settings);
   if (base.settings.goal != Pattern::none) {
     check_own_schedule(base);

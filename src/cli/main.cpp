@@ -24,7 +24,8 @@ class CommandLine {
     app_.set_version_flag("--version", "xferlab " XFERLAB_VERSION);
     app_.require_subcommand(0, 1);
     const std::string results_formats =
-        "table (default), csv, json, md, html, junit, prometheus, dma-latte, transferbench or transferbench-csv";
+        "table (default), csv, json, md, html, junit, prometheus, nccl-tests, dma-latte, transferbench or "
+        "transferbench-csv";
     const std::string page_formats = "table (default), json or md";
 
     CLI::App& run = add("run", "Run a description or a preset", run_command);

@@ -7,7 +7,8 @@ namespace {
 
 struct Catalog {
   Catalog() {
-    for (const auto make : {sdma_spec, dma_spec, kernel_spec, tdm_spec, cpu_spec, nic_spec, mpi_spec}) add(make());
+    for (const auto make : {sdma_spec, dma_spec, kernel_spec, tdm_spec, cpu_spec, nic_spec, mpi_spec, nccl_spec})
+      add(make());
   }
 
   EngineKind add(std::unique_ptr<EngineSpec> spec) {
@@ -31,7 +32,9 @@ const std::vector<EngineKind>& all_engines() { return catalog().kinds; }
 EngineKind register_engine(std::unique_ptr<EngineSpec> spec) { return catalog().add(std::move(spec)); }
 
 EngineKind engine_named(std::string_view name) {
-  const auto found = std::ranges::find(all_engines(), folded(name), [](EngineKind one) { return one->name; });
+  const auto found = std::ranges::find_if(all_engines(), [word = folded(name)](EngineKind one) {
+    return one->name == word || std::ranges::count(one->spellings, word) != 0;
+  });
   return found == all_engines().end() ? EngineKind() : *found;
 }
 

@@ -59,5 +59,6 @@ std::unique_ptr<EngineSpec> tdm_spec();
 std::unique_ptr<EngineSpec> cpu_spec();
 std::unique_ptr<EngineSpec> nic_spec();
 std::unique_ptr<EngineSpec> mpi_spec();
+std::unique_ptr<EngineSpec> nccl_spec();
 
 }  // namespace xferlab

@@ -131,6 +131,7 @@ void add_route(const Program& program, const Fabric& fabric, Ceiling& ceiling) {
 }  // namespace
 
 Traffic traffic_of(const Program& program, const Fabric& fabric, Links links) {
+  if (program.delegated) return {{}, false, {}};  // its routes are not known
   Tally tally(program, fabric, links);
   for (const Queue& queue : program.queues) {
     for (const Command& command : queue.commands) {
@@ -141,7 +142,7 @@ Traffic traffic_of(const Program& program, const Fabric& fabric, Links links) {
 }
 
 Ceiling ceiling_of(const Program& program, const Fabric& fabric) {
-  if (program.queues.empty()) return {};
+  if (program.queues.empty() || program.delegated) return {};
   const Traffic traffic = traffic_of(program, fabric);
   Ceiling ceiling;
   ceiling.absence = traffic.absence;

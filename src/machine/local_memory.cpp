@@ -38,7 +38,7 @@ class LocalWorkspace final : public Workspace {
       : program_(&program), numa_(&numa), gpus_(gpus) {
     const auto gpu_queue = std::ranges::find_if(
         program.queues, [](const Queue& queue) { return queue.device.is_gpu() && !queue.engine->crosses_nodes; });
-    gpu_works_ = gpu_queue != program.queues.end();
+    gpu_works_ = gpu_queue != program.queues.end() || program.delegated;
     connect_peers(topology);
     for (const auto& buffer : program.buffers()) {
       try {

@@ -49,6 +49,8 @@ struct Dispatch {
   std::shared_ptr<const Schedule> schedule = std::make_shared<Schedule>();
   std::vector<Booking> bookings;          // each once
   std::vector<std::uint32_t> booking_of;  // by transfer
+  /// The pattern, if an engine takes it whole. The transfers then say what must arrive, and not how it travels.
+  std::optional<Pattern> delegated = {};
 
   operator const Schedule&() const { return *schedule; }
   [[nodiscard]] const std::vector<Buffer>& buffers() const { return schedule->buffers; }

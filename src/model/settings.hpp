@@ -96,6 +96,7 @@ struct Ranks {
   std::optional<std::size_t> count;
   PlaceList places;
   Among among = Among::all;
+  std::optional<SourceLocation> lone = {};  // where just one was asked for, which few engines can run
 };
 
 constexpr auto keywords(Ranks::Among /*tag*/) {

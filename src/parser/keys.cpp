@@ -54,7 +54,8 @@ std::vector<Key> work_keys() {
           .needing("pattern ping-pong", for_patterns({ping_pong})),
       number_key({"seed", test, "1", "random: which set of transfers"}, &Work::seed, read_from_zero)
           .needing("pattern random", for_patterns({random})),
-      number_key({"size", transfer, "64MiB", "bytes of a transfer, or of one rank's whole buffer; 1KiB..1GiB doubles"},
+      number_key({"size", transfer, "64MiB",
+                  "bytes of a transfer, or of one rank's whole buffer; 1KiB..1GiB doubles, or add x4"},
                  &Work::size, read_size, KeyType::size),
       keyword_key({"goal", test, "none", "the collective that the listed transfers must carry out"}, &Work::goal),
       keyword_key({"dtype", test, "f32", "the elements that sums add"}, &Work::dtype)

@@ -136,6 +136,7 @@ Traits read_traits(MapReader& map, const CaseInfo& info) {
     traits.own_schedule = true;
   }
   traits.algorithm = keyword<Algorithm>(map, "algorithm").value_or(Algorithm::direct);
+  traits.own_schedule = traits.own_schedule || text(map, "algorithm") == "auto";
   traits.cache = keyword<CacheState>(map, "cache").value_or(CacheState::hot);
   traits.link = keyword<LinkClass>(map, "link").value_or(LinkClass::none);
   const std::string matrix = text(map, "matrix");

@@ -101,6 +101,8 @@ Value show_blocks(const Blocks& blocks) {
 std::vector<std::string> engine_words() {
   std::vector<std::string> words{"auto"};
   for (const EngineKind engine : all_engines()) words.push_back(engine->name);
+  for (const EngineKind engine : all_engines())
+    words.insert(words.end(), engine->spellings.begin(), engine->spellings.end());
   return words;
 }
 

@@ -77,6 +77,7 @@ LinkClass link_class(const Dispatch& dispatch, const Topology& topology) {
   std::set<LinkClass> classes;
   for (TransferId id = 0; id < dispatch.transfers().size(); ++id)
     classes.insert(link_class(dispatch, dispatch.transfers()[id], dispatch.carrier(id).engine, topology));
+  if (dispatch.delegated && classes.size() > 1) classes.erase(LinkClass::local);  // each rank's own chunk
   if (classes.empty()) return LinkClass::none;
   return classes.size() == 1 ? *classes.begin() : LinkClass::mixed;
 }
@@ -92,6 +93,7 @@ std::vector<Booking> asked_bookings(const Dispatch& dispatch) {
 /// What the case's transfers have for the key, which may be their own.
 Value shown(const Key& key, const Case& point, const Dispatch& dispatch) {
   Value own = key.show(point.settings);
+  if (key.name == "algorithm" && dispatch.delegated) return std::string("auto");
   if (key.name == "sync")
     return common(asked_bookings(dispatch), [](const Booking& one) { return name_of(one.carrier.sync); }, own);
   if (key.scope != KeyScope::transfer || !point.listed || dispatch.transfers().empty()) return own;
@@ -160,7 +162,7 @@ CaseInfo label_case(const Case& point, const Dispatch& dispatch, const Notes& no
   if (blocks_of(point.settings).count > 1 || blocks != Value(std::uint64_t{1})) info.swept.emplace_back("block_count");
   const Settings& settings = point.settings;
   info.traits = {.pattern = settings.collective(),
-                 .own_schedule = settings.goal != Pattern::none,
+                 .own_schedule = settings.goal != Pattern::none || dispatch.delegated,
                  .algorithm = settings.algorithm,
                  .cache = settings.cache,
                  .link = link,

@@ -113,7 +113,7 @@ void note_surroundings(const Program& program, const Topology& topology, Notes& 
 void note_program(const Program& program, const Settings& settings, const Topology& topology, Notes& notes) {
   note_unpinned_memory(program, topology, notes);
   note_idle_keys(program, settings, topology, notes);
-  if (waits_for_other_nodes(program))
+  if (!program.delegated && waits_for_other_nodes(program))
     notes.lines.emplace_back(
         "a node learns by an MPI message that another's transfer is done, and the time includes those");
   note_crowded_load(program, settings, topology, notes);

@@ -107,14 +107,15 @@ std::vector<std::string> swept_columns(std::span<const Row> rows) {
 std::string machine_line(const MachineRecord& machine) {
   std::map<std::string, std::size_t> models;
   for (const auto& gpu : machine.gpus) {
-    ++models[fmt::format("{} ({})", to_string(field_value(gpu, "model")), to_string(field_value(gpu, "arch")))];
+    const std::string arch = to_string(field_value(gpu, "arch"));
+    ++models[to_string(field_value(gpu, "model")) + (arch.empty() ? "" : " (" + arch + ")")];
   }
   std::string line = fmt::format("{}{}: ", machine.simulated ? "SIMULATED machine " : "Machine ", machine.name);
   if (machine.hosts.empty() && machine.gpus.empty()) return line + "nothing is known of it";
   if (!machine.nodes.empty()) line += counted(machine.nodes.size(), "node") + " with, in all, ";
   for (const auto& [model, count] : models) line += fmt::format("{} x {}, ", count, model);
   if (models.empty()) line += "no GPU, ";
-  line += counted(machine.hosts.size(), "NUMA node");
+  line += machine.hosts.empty() ? "NUMA nodes unknown" : counted(machine.hosts.size(), "NUMA node");
   if (!machine.nics.empty()) line += ", " + counted(machine.nics.size(), "NIC");
   for (const auto* quirk : {"noise", "faults", "unreadable nodes"}) {
     if (const Value value = field_value(machine.environment, quirk); value != Value())

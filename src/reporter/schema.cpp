@@ -16,7 +16,7 @@ Json matching(const char* pattern) { return {{"type", "string"}, {"pattern", pat
 Json reference(const std::string& name) { return {{"$ref", "#/definitions/" + name}}; }
 Json whole() { return any_of({{{"type", "integer"}, {"minimum", 0}}, matching("^[0-9]+$")}); }
 Json word() { return any_of({typed("string"), typed("number")}); }
-Json size() { return any_of({whole(), matching(R"(^([0-9.]+ ?([KMGTkmgt]i?)?[Bb]?(\.\.)?){1,2}$)")}); }
+Json size() { return any_of({whole(), matching(R"(^([0-9.]+ ?([KMGTkmgt]i?)?[Bb]?(\.\.)?){1,2}( ?[xX] ?[0-9]+)?$)")}); }
 Json flag() { return any_of({typed("boolean"), {{"enum", {"true", "false", "yes", "no", "on", "off"}}}}); }
 
 Json closed(const Json& properties) {

@@ -114,6 +114,7 @@ class RouteSearch {
     const auto goal = goal_of(point);
     if (!goal || goal->in_place || goal->chunk_bytes < kLeastChunk) return;
     const EngineKind engine = engine_named(tuned.winner.info.engine);
+    if (engine && engine->takes_patterns) return;  // it would follow no route of ours
     if (!measured_.contains(engine)) measured_.emplace(engine, measure(point, *goal, engine));
     auto& [rates, test, wins] = measured_.at(engine);
     if (!rates) return;

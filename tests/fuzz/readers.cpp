@@ -17,6 +17,7 @@
 #include "parser/document.hpp"
 #include "parser/dumps/topology_dump.hpp"
 #include "parser/machine_file.hpp"
+#include "parser/nccl_tests_log.hpp"
 #include "parser/results_reader.hpp"
 #include "parser/size_matrix.hpp"
 #include "parser/traces/profile_file.hpp"
@@ -148,6 +149,11 @@ void read_saved(std::string_view bytes) {
   }
 }
 
+void read_log(std::string_view bytes) {
+  const ComparisonSide log{"a", {{"a.log", read_nccl_tests_log(make_source("a.log", bytes))}}, {}, true};
+  format_comparison(compare(log, log, kDefaultThreshold, false), Format::table);
+}
+
 void read_tables(std::string_view bytes) {
   const Files files;
   const Node name = Node::scalar(files.write("t.csv", bytes));
@@ -182,6 +188,7 @@ std::span<const Reader> readers() {
       {"machine", [](std::string_view bytes) { read_machine_file(make_source("m.yaml", bytes), board_model); }},
       {"csv", read_tables},
       {"profile", read_profile},
+      {"nccl-tests", read_log},
       {"topology", [](std::string_view bytes) { read_topology_dump(make_source("topo.txt", bytes)); }},
   });
   return kReaders;

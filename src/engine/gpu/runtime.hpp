@@ -62,6 +62,8 @@ class Stream {
   virtual void launch(const LoadLaunch& launch) = 0;
   virtual void launch(const sdma::PutLaunch& launch) = 0;
   virtual bool idle() = 0;
+  /// The runtime's own handle, for a library. It also makes the stream's GPU the calling thread's.
+  virtual void* native() = 0;
 
   /// Each of these makes the stream's one graph. A kernel's may be set again, which changes only its arguments.
   virtual void set_graph(std::span<const GraphCopy> copies) = 0;
