@@ -1,4 +1,4 @@
-summary: Pinned host memory to each GPU, back, and both at once
+summary: Pinned host memory to each GPU, back, and both at once; and then all GPUs together
 defaults:
   size: [4KiB, 64KiB, 1MiB, 16MiB, 256MiB]
   fit: true
@@ -14,3 +14,13 @@ tests:
   - name: duplex            # its rate is the sum of the two directions
     each: *every-route
     transfers: [{from: $h, to: $g}, {from: $g, to: $h}]
+
+  # Every GPU at once, each with its nearest memory. The rates are totals.
+  - name: host-to-all
+    transfers: [&every-upload {each: {g: gpus}, from: "${g.host}", to: $g}]
+
+  - name: all-to-host
+    transfers: [&every-download {each: {g: gpus}, from: $g, to: "${g.host}"}]
+
+  - name: all-duplex
+    transfers: [*every-upload, *every-download]

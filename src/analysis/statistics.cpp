@@ -102,7 +102,10 @@ std::optional<Summary> summarise(const CaseResult& result) {
   summary.margin = relative_margin(result.rounds);
   if (info.ceiling.us) summary.of_bound = *info.ceiling.us / summary.time_us;
   const Pattern pattern = info.traits.pattern;
-  if (pattern == Pattern::ping_pong) {
+  if (pattern == Pattern::latency) {
+    summary.latency_ns =
+        1e3 * summary.time_us * Chase::kLinkBytes / static_cast<double>(std::max<Bytes>(1, info.moved_bytes));
+  } else if (pattern == Pattern::ping_pong) {
     summary.round_trip_us = summary.time_us / static_cast<double>(info.traits.laps * info.traits.repeat);
   } else if (pattern != Pattern::none && pattern != Pattern::random && !info.traits.has_matrix && info.ranks > 0) {
     const auto times = static_cast<double>(info.traits.blocks * info.traits.repeat);

@@ -12,6 +12,9 @@
 namespace xferlab {
 namespace {
 
+/// Above the groups that people write and those of blocks, so that each transfer's turns get a queue of their own.
+constexpr std::size_t kFirstLoopGroup = 20'000'000;
+
 class ListReader {
  public:
   ListReader(const SweepPoint& point, const Topology& topology, const GoalFrame* frame)
@@ -27,6 +30,7 @@ class ListReader {
         add_transfer(specs[i], i + 1, bindings);
     }
     resolve_order();
+    check_background();
     if (!result_.transfers.empty()) result_.size = frame_ != nullptr ? frame_->size : reported_size();
     if (frame_ != nullptr) result_.notes = frame_->notes;
     for (auto& buffer : result_.buffers) buffer.place = located(buffer.place, *topology_);
@@ -39,12 +43,15 @@ class ListReader {
     std::vector<TransferId> ids;
   };
 
-  /// The test's size, unless no transfer has it; then the largest.
+  /// The test's size, unless no timed transfer has it; then the largest.
   [[nodiscard]] Bytes reported_size() const {
-    const auto& transfers = result_.transfers;
-    if (std::ranges::find(transfers, point_->settings.size, &Transfer::bytes) != transfers.end())
-      return point_->settings.size;
-    return std::ranges::max_element(transfers, {}, &Transfer::bytes)->bytes;
+    Bytes largest = 0;
+    for (const Transfer& transfer : result_.transfers) {
+      if (transfer.background) continue;
+      if (transfer.bytes == point_->settings.size) return transfer.bytes;
+      largest = std::max(largest, transfer.bytes);
+    }
+    return largest;
   }
 
   static std::vector<Node> bound_ends(std::span<const Node> ends, const Bindings& bindings, bool exchange) {
@@ -92,7 +99,7 @@ class ListReader {
   }
 
   /// Registers the name for `after`. The transfers of one `each` answer to it together, and are told apart in reports.
-  std::string claim_name(const TransferSpec& spec, std::size_t number, const Bindings& bindings) {
+  std::string claim_name(const TransferSpec& spec, std::size_t number, const Bindings& bindings, std::size_t times) {
     std::string name = spec.name ? substitute_name(*spec.name, bindings) : fmt::format("#{}", number);
     if (spec.name) {
       NamedTransfers& named = names_[name];
@@ -101,7 +108,7 @@ class ListReader {
                                                        named.spec->where.line));
       }
       named.spec = &spec;
-      named.ids.push_back(result_.transfers.size());
+      named.ids.push_back(result_.transfers.size() + times - 1);
     }
     for (std::size_t i = point_->bindings.names.size(); i < bindings.names.size(); ++i) {
       name += fmt::format("[{}={}]", bindings.names[i].first, bindings.names[i].second);
@@ -118,14 +125,25 @@ class ListReader {
     };
     if (frame_ != nullptr && sets("blocks"))
       throw InputError(spec.where, "with a 'goal', 'blocks' repeats the whole schedule, so set it on the test");
+    if (frame_ != nullptr && (settings.background || settings.times > 1))
+      throw InputError(spec.where,
+                       "every transfer of a 'goal' is timed and done once, so 'background' and 'times' do not apply");
     const bool exchange = !spec.exchange.empty();
     const std::span<const Node> pair = spec.exchange;
     const auto from = bound_ends(exchange ? pair.first(1) : spec.from, bindings, exchange);
     const auto to = bound_ends(exchange ? pair.last(1) : spec.to, bindings, exchange);
     const Bytes bytes = stated_bytes(stated_bytes(sets("size") ? std::optional(settings.size) : std::nullopt, from), to)
                             .value_or(frame_ != nullptr ? frame_->chunk_bytes : settings.size);
-    Transfer transfer{claim_name(spec, number, bindings), exchange,  {}, {}, bytes, {}, 0,
-                      result_.transfers.size(),           spec.where};
+    Transfer transfer{claim_name(spec, number, bindings, settings.times),
+                      exchange,
+                      {},
+                      {},
+                      bytes,
+                      {},
+                      0,
+                      own_settings_.size() - 1,
+                      spec.where};
+    transfer.background = settings.background;
     // With a goal, the test's offsets are where its buffers start.
     transfer.from = spans(from, frame_ == nullptr || sets("from_offset") ? settings.from_offset : 0, transfer, "from");
     transfer.to = spans(to, frame_ == nullptr || sets("to_offset") ? settings.to_offset : 0, transfer, "to");
@@ -135,7 +153,47 @@ class ListReader {
     for (const auto& name : spec.after) {
       waits_.emplace_back(result_.transfers.size(), Node::scalar(substitute_name(name, bindings), name.where));
     }
+    if (settings.times > 1 && !spec.group) transfer.group = kFirstLoopGroup + transfer.entry;
     result_.transfers.push_back(std::move(transfer));
+    if (settings.times > 1) add_turns(settings);
+  }
+
+  /// Does the last transfer again and again, each time after the one before and in its queue.
+  void add_turns(const Settings& settings) {
+    auto& transfers = result_.transfers;
+    const Transfer first = transfers.back();
+    if (blocks_of(settings).count > 1) throw Unsupported("a transfer cannot have both 'times' and blocks");
+    if (transfers.size() + settings.times > limits::kTransfers)
+      throw InputError(first.where,
+                       fmt::format("with 'times', the case is over the limit of {} transfers", limits::kTransfers));
+    for (const auto* side : {&first.from, &first.to}) {
+      // Several transfers can share a buffer only by its name.
+      for (const Span& span : *side) {
+        Buffer& buffer = result_.buffers[span.buffer];
+        if (!std::exchange(buffer.named, true)) buffer.name = fmt::format("reused{}", span.buffer);
+      }
+    }
+    for (std::size_t turn = 1; turn < settings.times; ++turn) {
+      Transfer& again = transfers.emplace_back(first);
+      again.name += fmt::format("[{}]", turn);
+      again.step += turn;
+      again.after = {transfers.size() - 2};
+    }
+  }
+
+  void check_background() {
+    const auto& transfers = result_.transfers;
+    if (!result_.has_background()) return;
+    if (std::ranges::all_of(transfers, &Transfer::background))
+      throw InputError(transfers.front().where, "every transfer is 'background', so there is nothing to time");
+    for (const Transfer& transfer : transfers) {
+      const auto crosses = [&](TransferId earlier) { return transfers[earlier].background != transfer.background; };
+      if (std::ranges::any_of(transfer.after, crosses))
+        throw InputError(transfer.where, "'after' cannot order a background transfer and a timed one");
+    }
+    if (point_->settings.repeat > 1) throw Unsupported("'repeat' would wait for the background; use 'times'");
+    if (!topology_->nodes.empty()) throw Unsupported("a background is for one machine; with --fleet it runs on each");
+    result_.notes.emplace_back("background transfers run beside these, and the figures leave them out");
   }
 
   [[noreturn]] void reject_awaited(const Node& name) const {

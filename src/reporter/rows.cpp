@@ -29,7 +29,7 @@ std::vector<Field> row_fields(const Row& row, bool simulated) {
                                {"p99_us", measured(&Summary::p99_us)},
                                {"submit_us", or_empty(result.submit_us)},
                                {"moved_bytes", result.info.moved_bytes},
-                               {"gb_per_s", measured(&Summary::gb_per_s)},
+                               {"gb_per_s", summary.latency_ns ? Value() : measured(&Summary::gb_per_s)},
                                {"algbw_gb_per_s", or_empty(summary.algbw_gb_per_s)},
                                {"busbw_gb_per_s", or_empty(summary.busbw_gb_per_s)},
                                {"speedup", or_empty(row.speedup)},
@@ -51,7 +51,8 @@ std::vector<Field> row_fields(const Row& row, bool simulated) {
   const Ceiling& ceiling = result.info.ceiling;
   fields.insert(fields.end(), {{"bound_us", or_empty(ceiling.us)},
                                {"of_bound", or_empty(summary.of_bound)},
-                               {"bottleneck", ceiling.us ? Value(ceiling.bottleneck) : Value()}});
+                               {"bottleneck", ceiling.us ? Value(ceiling.bottleneck) : Value()},
+                               {"latency_ns", or_empty(summary.latency_ns)}});
   return fields;
 }
 

@@ -47,7 +47,7 @@ class RoundRun {
     if (settings_->cache == CacheState::cold) session_.on_every_node([this] { session_.evict(); });
     if (settings_->warmup > 0) session_.idle_memory().fill(expectation_.before);
     time_runs(nullptr);
-    const Micros typical = std::ranges::min(outcome_.runs, {}, &RunTimes::total).total;
+    const Micros typical = std::ranges::min(outcome_.runs, {}, &RunTimes::whole).whole;
     if (settings_->load != LoadKind::none) run_beside_load();
     if (extras.trace) {
       session_.run();  // the check has just put the engines to sleep and churned the caches
@@ -113,7 +113,7 @@ class RoundRun {
     Clock& clock = machine_->clock();
     // Emptying the caches takes energy too.
     const bool may_last = !program_->share && settings_->cache == CacheState::hot &&
-                          outcome_.runs.front().total * static_cast<double>(count) > kShortestEnergyStretch / 4;
+                          outcome_.runs.front().whole * static_cast<double>(count) > kShortestEnergyStretch / 4;
     const auto before = may_last ? joules() : std::nullopt;
     const Micros start = clock.now();
     for (std::size_t run = 0; run < count; ++run) time_run(loads);

@@ -41,6 +41,7 @@ Session::Session(Machine& machine, const Program& program, Micros timeout, const
       timeout_(timeout),
       set_up_patience_(set_up_patience(program, timeout)),
       stop_(&stop),
+      background_(program),
       engine_of_(program.queues.size()) {
   std::map<EngineKind, std::vector<QueueId>> queues_of;
   std::set<SignalId> awaited;
@@ -78,8 +79,9 @@ Session::Session(Machine& machine, const Program& program, Micros timeout, const
   prepare(true);  // these wait for other nodes, so none may have dropped out
   stepped_ = those<Stepped>();
   timers_ = those<SelfTimed>();
-  if (program.clock == ClockChoice::host || timers_.size() != own_.engines.size() ||
-      !std::ranges::all_of(timers_, &SelfTimed::keeps_time))
+  // Engines that keep time unasked know only when all of their queues are done.
+  if ((background_.exists() && program.clock != ClockChoice::gpu) || program.clock == ClockChoice::host ||
+      timers_.size() != own_.engines.size() || !std::ranges::all_of(timers_, &SelfTimed::keeps_time))
     timers_.clear();
   if (!awaited_.empty()) watchdog_ = clock_->watch([this] { watch_submission(); });
 }
@@ -166,7 +168,7 @@ void Session::end_run() {
 }
 
 RunTimes Session::run(bool time_each_queue) {
-  std::vector<Micros> ends(time_each_queue ? program_->queues.size() : 0, Micros::max());
+  std::vector<Micros> ends(time_each_queue || background_.exists() ? program_->queues.size() : 0, Micros::max());
   begin_run();
   Micros start = clock_->now();
   submit([](const Submission& /*submission*/, const auto& send) { send(); });
@@ -178,7 +180,7 @@ RunTimes Session::run(bool time_each_queue) {
     start = released = clock_->now();
     open_gates();
   }
-  if (time_each_queue) {
+  if (!ends.empty()) {
     await_each_queue(ends);
   } else {
     await_completion();
@@ -188,14 +190,24 @@ RunTimes Session::run(bool time_each_queue) {
   for (Micros& end : ends) end -= start;
   if (!timers_.empty()) read_gpu_clocks(total, ends);
   const Slowest slowest = await_other_nodes(total, submit_time);
-  return {slowest.total, slowest.submit, released, std::move(ends), !timers_.empty(), slowest.node};
+  RunTimes times{slowest.total, slowest.submit, released, {}, !timers_.empty(), slowest.node, slowest.total};
+  if (background_.exists()) {
+    times.total = background_.foreground_end(ends);
+    times.background_ended_first = background_.ended_first(ends);
+  }
+  if (time_each_queue) times.queues = std::move(ends);
+  return times;
 }
 
 void Session::read_gpu_clocks(Micros& total, std::vector<Micros>& ends) {
   total = {};
   for (SelfTimed* timer : timers_) total = std::max(total, timer->device_time());
-  for (QueueId id = 0; id < ends.size(); ++id)
-    ends[id] = engine_of_[id]->as<SelfTimed>()->queue_time(id).value_or(ends[id]);
+  for (QueueId id = 0; id < ends.size(); ++id) {
+    const auto own = engine_of_[id]->as<SelfTimed>()->queue_time(id);
+    if (!own && background_.exists())
+      throw Unsupported(fmt::format("the GPU's clock cannot tell {} from the others", describe_queue(*program_, id)));
+    ends[id] = own.value_or(ends[id]);
+  }
 }
 
 Trace Session::trace_run() {

@@ -6,17 +6,20 @@
 
 #include "engine/engine.hpp"
 #include "model/results.hpp"
+#include "round/background.hpp"
 #include "round/lockstep.hpp"
 
 namespace xferlab {
 
 struct RunTimes {
-  Micros total;     // from the first submission, or from the trigger, to the last completion
+  Micros total;     // from the first submission, or from the trigger, to the last completion of the foreground
   Micros submit;    // spent submitting
   Micros released;  // the clock when the engines could start: at the end of the submission, or at the trigger
   std::vector<Micros> queues;    // like `total`, for each queue; only if asked for
   bool by_gpu = false;           // `total` is from the GPU's clock
   std::size_t slowest_node = 0;  // whose `total` it is
+  Micros whole{};                // like `total`, with the background
+  bool background_ended_first = false;
 };
 
 /// A program's buffers and queues on a machine. However it ends, it opens the gates and drains the queues before it
@@ -87,6 +90,7 @@ class Session {
   Micros timeout_;
   Micros set_up_patience_;
   const StopFlag* stop_;
+  Background background_;
   Resources own_;
   std::vector<QueueSet*> engine_of_;  // by QueueId
   std::vector<Stepped*> stepped_;

@@ -1,5 +1,7 @@
 #include "sim/modelled_moves.hpp"
 
+#include <cstring>
+
 namespace xferlab::sim {
 namespace {
 
@@ -17,6 +19,15 @@ std::uint32_t checksum_of(const Payload& payload) {
     sum += checksum(block);
   }
   return sum;
+}
+
+std::uint32_t checksum_of(const Payload& payload, World::Read& last) {
+  const auto same = [](const Extent& a, const Extent& b) {
+    return std::tie(a.begin, a.end, a.content) == std::tie(b.begin, b.end, b.content);
+  };
+  if (payload.described.empty() || !std::ranges::equal(payload.described, last.extents, same))
+    last = {payload.described, checksum_of(payload)};
+  return last.checksum;
 }
 
 }  // namespace
@@ -46,9 +57,29 @@ std::pair<Delivery, std::uint32_t> deliver(World& world, const Program& program,
   if (command.op == Op::swap) store(command.to, command.from.front());
   std::uint32_t sum = 0;
   for (const Span& from : command.to.empty() ? std::span(command.from) : std::span<const Span>()) {
-    if (const auto payload = fetch(from, queue.device)) sum += checksum_of(*payload);
+    if (const auto payload = fetch(from, queue.device)) sum += checksum_of(*payload, world.last_read);
   }
   return {delivery, sum};
+}
+
+std::optional<ChaseOutcome> follow_chase(World& world, const Chase& chase, Device memory) {
+  // Faults act on what the loads bring back.
+  std::uint32_t found = chase.checksum();
+  Payload links{sizeof found, std::vector<std::byte>(sizeof found), {}};
+  std::memcpy(links.real.data(), &found, sizeof found);
+  Delivery delivery(world);
+  const bool arrives = delivery.carry(memory, chase.by, links);
+  if (delivery.hangs) return std::nullopt;
+  std::memcpy(&found, links.real.data(), sizeof found);
+
+  Cost cost = memory == chase.by ? &Costs::gpu_load_us : &Costs::peer_load_us;
+  if (memory.is_gpu() != chase.by.is_gpu()) cost = &Costs::link_load_us;
+  if (memory.is_host() && chase.by.is_host()) cost = &Costs::thread_load_us;
+  const std::size_t nearest =
+      chase.by.is_host() ? chase.by.index : world.topology.gpu_info(chase.by).nearest_host.value_or(memory.index);
+  const Cost further = memory.is_host() && memory.index != nearest ? &Costs::socket_load_us : nullptr;
+  const double loads = static_cast<double>(chase.loads) * delivery.jitter;
+  return ChaseOutcome{world.cost(cost, loads) + world.cost(further, loads), arrives ? found : ~found};
 }
 
 std::vector<Demand> demands_of(World& world, const Program& program, const Queue& queue, const Command& command) {

@@ -11,4 +11,12 @@ std::pair<Delivery, std::uint32_t> deliver(World& world, const Program& program,
                                            const Command& command);
 std::vector<Demand> demands_of(World& world, const Program& program, const Queue& queue, const Command& command);
 
+struct ChaseOutcome {
+  Micros time;
+  std::uint32_t checksum = 0;
+};
+
+/// Nothing if it hangs. There are no caches, so every load of one way costs the same.
+std::optional<ChaseOutcome> follow_chase(World& world, const Chase& chase, Device memory);
+
 }  // namespace xferlab::sim

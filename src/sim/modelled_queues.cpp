@@ -20,7 +20,7 @@ struct ModelledQueue {
   bool busy = false;
   Micros landed{};  // when all that has been issued will have landed
   Channel* units = nullptr;
-  Micros started{};  // when it passed its gate
+  Micros started{};  // when it passed its gate, or began its chase
 };
 
 class ModelledQueues final : public QueueSet, public Gated, public Stoppable, public Inspectable, public SelfTimed {
@@ -49,7 +49,10 @@ class ModelledQueues final : public QueueSet, public Gated, public Stoppable, pu
     }
   }
 
-  [[nodiscard]] bool keeps_time() const override { return program_->clock == ClockChoice::gpu; }
+  [[nodiscard]] bool keeps_time() const override {
+    const auto& chase = program_->schedule->chase;
+    return program_->clock == ClockChoice::gpu || (chase && chase->by.is_gpu());
+  }
 
   std::optional<Micros> queue_time(QueueId queue) override {
     const ModelledQueue& own = queues_.at(queue);
@@ -97,7 +100,7 @@ class ModelledQueues final : public QueueSet, public Gated, public Stoppable, pu
   }
 
   void retire(ModelledQueue& own) {
-    if (own.at++ == 0) own.started = timeline_->now();
+    if (own.at++ == 0 && !program_->schedule->chase) own.started = timeline_->now();
     --unfinished_;
     next(own);
   }
@@ -121,6 +124,8 @@ class ModelledQueues final : public QueueSet, public Gated, public Stoppable, pu
     const Command& command = own.queue->commands[own.at];
     if (command.op == Op::wait) return await(own, word_of(command.signal));
     if (command.op == Op::receive) return await(own, line_word(command));
+    if (const auto& chase = program_->schedule->chase; chase && command.moves_data())
+      return follow(own, *chase, command);
     if (command.moves_data()) return move(own, command);
     pay(own, own.landed, 1, [this, &own, &command] {
       if (command.op == Op::signal && ++arrivals_[command.signal] % program_->signals[command.signal].writers == 0)
@@ -157,6 +162,17 @@ class ModelledQueues final : public QueueSet, public Gated, public Stoppable, pu
     pay(own, timeline_->now(), delivery.jitter,
         [this, bytes = static_cast<double>(command.bytes) * own.model.overhead * delivery.jitter,
          demands = std::move(demands), sent] { world_->flows.start(bytes, demands, sent); });
+  }
+
+  void follow(ModelledQueue& own, const Chase& chase, const Command& command) {
+    const auto outcome = follow_chase(*world_, chase, program_->place_of(command.from.front()).device);
+    if (!outcome) return;
+    own.started = timeline_->now();
+    own.landed = own.started + outcome->time;
+    timeline_->at(own.landed, [this, &own, &command, checksum = outcome->checksum] {
+      world_->signals.store(word_of(command.signal), sizeof(std::uint64_t), checksum);
+      retire(own);
+    });
   }
 
   [[nodiscard]] Address word_of(SignalId signal) const { return world_->buffers->addresses().signals[signal]; }

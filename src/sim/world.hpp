@@ -39,6 +39,11 @@ class World {
   Channels channels{fabric, simulation};
   std::unique_ptr<Buffers> buffers;
   SignalWords signals;
+  /// A checksum takes long to work out, and most runs read what the last one did.
+  struct Read {
+    std::vector<Extent> extents;
+    std::uint32_t checksum = 0;
+  } last_read;
   Micros unspent{};  // work of a cluster's host, until the next doorbell says whose it is
 
  private:

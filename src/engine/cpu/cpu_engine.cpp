@@ -47,7 +47,7 @@ class CpuQueues final : public QueueSet, public Spinning, public Stoppable, publ
     const bool streams = should_stream(round, numa);
     for (const QueueId id : round.queues) {
       const Queue& queue = round.program.queues[id];
-      queues_[id] = std::make_unique<CpuQueue>(queue, round.workspace, streams, round.program.schedule->numbers.type);
+      queues_[id] = std::make_unique<CpuQueue>(queue, round.workspace, streams, *round.program.schedule);
       for (std::size_t lane = 0; lane < queues_[id]->lanes(); ++lane, ++lane_count_) {
         lanes_by_node[queue.device.index].push_back({queues_[id].get(), lane});
       }
@@ -160,7 +160,7 @@ class CpuQueues final : public QueueSet, public Spinning, public Stoppable, publ
 
 class CpuSpec final : public EngineSpec {
  public:
-  CpuSpec() : EngineSpec({.name = "cpu", .works_on_hosts = true, .has_model = true}) {}
+  CpuSpec() : EngineSpec({.name = "cpu", .works_on_hosts = true, .has_model = true, .chases = true}) {}
 
   std::unique_ptr<Engine> offer(Topology& topology, const Drivers& drivers) const override {
     const Numa* numa = drivers.on_paper ? nullptr : &drivers.need(drivers.numa);

@@ -2,12 +2,32 @@
 
 #include <fmt/format.h>
 #include <algorithm>
+#include <cstring>
 #include <utility>
 
 namespace xferlab {
 
-CpuQueue::CpuQueue(const Queue& queue, Workspace& workspace, bool streams, ElementType type)
-    : steps_(queue.commands.size()), lanes_(queue.workers.value_or(1)), type_(type) {
+namespace {
+
+/// The sum is not on the way to the next load, so it adds nothing to the time.
+std::uint32_t follow_chain(const std::byte* start, std::uint64_t loads) {
+  const std::byte* line = start;
+  std::uint64_t sum = 0;
+  for (; loads != 0; --loads) {
+    std::memcpy(static_cast<void*>(&line), line, Chase::kLinkBytes);
+    sum += address_of(line) - address_of(start);
+  }
+  return static_cast<std::uint32_t>(sum / Chase::kLineBytes);
+}
+
+}  // namespace
+
+CpuQueue::CpuQueue(const Queue& queue, Workspace& workspace, bool streams, const Schedule& schedule)
+    : steps_(queue.commands.size()),
+      lanes_(queue.workers.value_or(1)),
+      type_(schedule.numbers.type),
+      chase_(schedule.chase) {
+  if (chase_) chase_->lay_out(pointer_to(workspace.address({})));
   constexpr Bytes kCacheLine = 64;
   // Workers take whole blocks in turn where there are enough of them, and otherwise a slice of each copy.
   const bool whole_copies =
@@ -28,6 +48,7 @@ CpuQueue::CpuQueue(const Queue& queue, Workspace& workspace, bool streams, Eleme
 }
 
 void CpuQueue::add_stores(std::set<std::string>& kinds) const {
+  if (chase_) kinds.insert(fmt::format("{} dependent loads in a shuffled order", chase_->loads));
   for (const auto& step : steps_) {
     if (step.op == Op::swap) kinds.insert(std::string(unit_->name) + " swaps");
     if (step.from.size() > 1 && !step.to.empty())
@@ -96,7 +117,9 @@ void CpuQueue::move_slice(Step& step, std::size_t lane, std::uint64_t epoch) {
   const std::size_t turn = lane >= step.first_lane ? lane - step.first_lane : lane + lanes() - step.first_lane;
   const Bytes begin = std::min(step.bytes, turn * step.slice);
   const Bytes end = std::min(step.bytes, begin + step.slice);
-  if (step.op == Op::swap) {
+  if (chase_) {
+    std::atomic_ref(*step.word).store(follow_chain(step.from.front(), chase_->loads));
+  } else if (step.op == Op::swap) {
     unit_->swap(step.from.front(), step.to.front(), begin, end);
   } else if (step.from.size() > 1 && !step.to.empty()) {
     sum_range(*unit_, {type_, step.streams}, step.from, step.to, begin, end);

@@ -12,8 +12,8 @@ namespace xferlab {
 /// Each worker has a lane: its own position in the commands, and its own slice of every copy.
 class CpuQueue {
  public:
-  /// With `streams`, copies use non-temporal stores where they can. Sums add elements of `type`.
-  CpuQueue(const Queue& queue, Workspace& workspace, bool streams, ElementType type);
+  /// With `streams`, copies use non-temporal stores where they can.
+  CpuQueue(const Queue& queue, Workspace& workspace, bool streams, const Schedule& schedule);
 
   [[nodiscard]] std::size_t lanes() const { return lanes_.size(); }
   /// Adds the kinds of store that its commands make.
@@ -52,6 +52,7 @@ class CpuQueue {
   std::vector<Step> steps_;
   std::vector<Lane> lanes_;
   ElementType type_;
+  std::optional<Chase> chase_;
   const VectorUnit* unit_ = &vector_units().front();
 };
 
