@@ -122,11 +122,19 @@ class ModelledQueues final : public QueueSet, public Gated, public Stoppable, pu
     own.busy = own.at != own.released;
     if (!own.busy) return;
     const Command& command = own.queue->commands[own.at];
-    if (command.op == Op::wait) return await(own, word_of(command.signal));
-    if (command.op == Op::receive) return await(own, line_word(command));
-    if (const auto& chase = program_->schedule->chase; chase && command.moves_data())
-      return follow(own, *chase, command);
-    if (command.moves_data()) return move(own, command);
+    if (command.op == Op::wait || command.op == Op::receive) {
+      await(own, command.op == Op::wait ? word_of(command.signal) : line_word(command));
+    } else if (!command.moves_data()) {
+      settle(own, command);
+    } else if (const auto& chase = program_->schedule->chase) {
+      follow(own, *chase, command);
+    } else {
+      move(own, command);
+    }
+  }
+
+  /// A barrier or a signal, once all that came before it has landed.
+  void settle(ModelledQueue& own, const Command& command) {
     pay(own, own.landed, 1, [this, &own, &command] {
       if (command.op == Op::signal && ++arrivals_[command.signal] % program_->signals[command.signal].writers == 0)
         world_->signals.store(word_of(command.signal), sizeof(std::uint64_t), own.epoch);
@@ -135,8 +143,10 @@ class ModelledQueues final : public QueueSet, public Gated, public Stoppable, pu
   }
 
   void await(ModelledQueue& own, Address word) {
-    if (world_->signals.load(word, sizeof(std::uint64_t)) < own.epoch)
-      return world_->signals.watch(word, [this, &own, word] { await(own, word); });
+    if (world_->signals.load(word, sizeof(std::uint64_t)) < own.epoch) {
+      world_->signals.watch(word, [this, &own, word] { await(own, word); });
+      return;
+    }
     pay(own, timeline_->now(), 1, [this, &own] { retire(own); });
   }
 

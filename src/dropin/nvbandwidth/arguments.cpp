@@ -18,7 +18,7 @@ CLI::Option* add_count(CLI::App& app, const std::string& names, Count& count, st
     const auto number = to_unsigned(text);
     if (!number || *number == 0 || *number > most)
       throw CLI::ValidationError(fmt::format("{} is a whole number from 1 to {}, not '{}'", flag, most, text));
-    count = *number;
+    count = number.value_or(0);
   };
   return app.add_option_function<std::string>(names, read, help)->type_name("N");
 }
