@@ -10,7 +10,7 @@ import shutil
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from targets import gates, gpu, host, launching, machines, peers, profiles, rdma, scale, verdicts
+from targets import gates, gpu, host, launching, machines, nvbandwidth, peers, profiles, rdma, scale, verdicts
 from targets.bench import Bench, Finding, output_of
 
 Benchmark = Callable[[Bench], Iterator[Finding]]
@@ -26,6 +26,7 @@ ON_GPU: dict[str, Benchmark] = {
     "reductions": gpu.reductions,
     "graph": launching.graph_all_gather,
     "host-link": peers.host_link,
+    "nvbandwidth": nvbandwidth.every_testcase,
     "tuned-peer": peers.tuned_transferbench,
     "wall-time": peers.sweep_wall_time,
     "lines": peers.transferbench_lines,

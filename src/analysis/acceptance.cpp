@@ -79,7 +79,7 @@ std::vector<std::string> misses_among_transfers(const CaseResult& result, const 
 /// Whether a case misses the bound by being slow, and so can in only a part of its runs.
 bool guards_speed(const Bound& bound) {
   if (bound.metric == Metric::gpus || bound.metric == Metric::p99_us) return false;
-  return bound.is_floor != (bound.metric == Metric::time_us);
+  return bound.is_floor != (bound.metric == Metric::time_us || bound.metric == Metric::latency_ns);
 }
 
 class Judge {
@@ -189,6 +189,8 @@ class Judge {
         return scaled(own.of_bound);
       case Metric::time_us:
         return time;
+      case Metric::latency_ns:
+        return own.latency_ns ? std::optional(*own.latency_ns * time / own.time_us) : std::nullopt;
       case Metric::p99_us:
         return own.p99_us;
       case Metric::speedup:

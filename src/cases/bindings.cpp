@@ -8,7 +8,9 @@
 #include <span>
 
 #include "cases/arithmetic.hpp"
+#include "cases/placement.hpp"
 #include "model/limits.hpp"
+#include "parser/values.hpp"
 
 namespace xferlab {
 namespace {
@@ -47,6 +49,16 @@ std::int64_t calculate(std::string_view expression, const Bindings& bindings, co
   return evaluate(expression, number_of, where);
 }
 
+std::string nearest_host(std::string_view name, const Bindings& bindings, const SourceLocation& where) {
+  const auto value = bound_value(name, bindings);
+  if (!value || bindings.topology == nullptr) reject_unbound(name, bindings, where);
+  const Topology& topology = *bindings.topology;
+  const Device device = located(read_place(Node::scalar(*value, where)), topology).device;
+  if (device.is_host()) return to_string(device);
+  const std::size_t index = topology.has(device) ? topology.gpu_info(device).nearest_host.value_or(0) : 0;
+  return to_string(Device{DeviceKind::host, index, device.node});
+}
+
 std::string substitute_text(const Node& node, const Bindings& bindings, Unbound unbound) {
   if (unbound == Unbound::keep && bindings.names.empty() && bindings.ranks == 0) return node.text;
   std::string result;
@@ -61,6 +73,8 @@ std::string substitute_text(const Node& node, const Bindings& bindings, Unbound 
     const std::size_t length = (braced ? close : inner.size()) + 1;
     if (const auto value = bound_value(inner, bindings)) {
       result += *value;
+    } else if (braced && inner.ends_with(".host")) {
+      result += nearest_host(inner.substr(0, inner.rfind('.')), bindings, node.where);
     } else if (braced && (leading_word(inner) != inner || to_unsigned(inner))) {
       result += std::to_string(calculate(inner, bindings, node.where));
     } else if (unbound == Unbound::keep) {
@@ -173,6 +187,7 @@ double combination_count(const Each& each, const Bindings& outer, const Topology
 
 std::vector<Bindings> combinations(const Each& each, const Bindings& outer, const Topology& topology) {
   std::vector<Bindings> result{outer};
+  result.front().topology = &topology;
   for (const EachName& one : each.names) {
     const auto is_used = [&one](const EachName& other) { return may_use(one.range, other.name); };
     const bool varies = std::ranges::any_of(each.names, is_used);

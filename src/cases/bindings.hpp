@@ -13,6 +13,7 @@ namespace xferlab {
 struct Bindings {
   std::vector<std::pair<std::string, std::string>> names;
   std::size_t ranks = 0;  // of a goal. It is `n`, unless a name hides that
+  const Topology* topology = nullptr;
 
   [[nodiscard]] auto begin() const { return names.begin(); }
   [[nodiscard]] auto end() const { return names.end(); }

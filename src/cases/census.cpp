@@ -28,10 +28,12 @@ double listed_transfers(const SweepPoint& point, const Topology& topology) {
   for (const auto& spec : point.written(&Body::transfers)) {
     const double copies = combination_count(spec.each, point.bindings, topology);
     // Its own blocks may depend on its own names; those are counted as they are built.
-    const bool own_blocks = find_assignment(spec.settings, "blocks") != nullptr;
+    const bool own_blocks =
+        find_assignment(spec.settings, "blocks") != nullptr || find_assignment(spec.settings, "times") != nullptr;
     Settings settings = point.settings;
     if (own_blocks && spec.each.names.empty()) own_settings(point, spec, point.bindings).apply(settings);
-    total += own_blocks && !spec.each.names.empty() ? copies : copies * pieces(settings);
+    total += own_blocks && !spec.each.names.empty() ? copies
+                                                    : copies * pieces(settings) * static_cast<double>(settings.times);
   }
   return total;
 }
@@ -49,6 +51,7 @@ std::size_t pattern_transfers(const Case& point) {
   if (pattern == Pattern::all_to_all && algorithm == Algorithm::hierarchical) return 3 * ranks * ranks / 2;
   if (pattern == Pattern::all_gather || pattern == Pattern::all_to_all) return ranks * (ranks - 1);
   if (pattern == Pattern::ping_pong) return 2 * point.settings.laps;
+  if (pattern == Pattern::latency) return 1;
   if (pattern == Pattern::random) return kMostRandomTransfers;
   return pattern == Pattern::p2p ? 2 : ranks;
 }

@@ -120,6 +120,20 @@ bool may_have_one_rank(const Case& point) {
           std::ranges::count(point.swept, find_key("engine")) != 0);
 }
 
+/// A case for each device and each other rank's memory, unless only the reverse can be done.
+std::vector<SweepPoint> latency_pairs(const SweepPoint& base) {
+  std::vector<SweepPoint> cases;
+  std::set<std::pair<Device, Place>> seen;
+  for (std::size_t from = 0; from < base.ranks.size(); ++from) {
+    for (std::size_t to = 0; to < base.ranks.size(); ++to) {
+      const auto& [by, memory] = std::pair(base.ranks[from].device, base.ranks[to]);
+      const bool beyond = by.is_host() && memory.device.is_gpu() && memory.memory != MemoryKind::managed;
+      if (from != to && !beyond && seen.emplace(by, memory).second) cases.emplace_back(base).pair = RankPair{from, to};
+    }
+  }
+  return cases;
+}
+
 std::vector<SweepPoint> place_ranks(SweepPoint base, RankFinder& finder) {
   // A variant that runs a pattern may inherit the goal of the others.
   if (base.settings.pattern != Pattern::none) base.settings.goal = Pattern::none;
@@ -141,6 +155,7 @@ std::vector<SweepPoint> place_ranks(SweepPoint base, RankFinder& finder) {
   if (!is_pairwise(base.settings.pattern)) return {base};
   const bool symmetric = base.settings.bidirectional || base.settings.pattern == Pattern::ping_pong;
   require_room(*base.source, base.ranks.size() * (base.ranks.size() - 1) / (symmetric ? 2 : 1));
+  if (base.settings.pattern == Pattern::latency) return latency_pairs(base);
   std::vector<SweepPoint> cases;
   for (std::size_t from = 0; from < base.ranks.size(); ++from) {
     for (std::size_t to = symmetric ? from : 0; to < base.ranks.size(); ++to) {

@@ -134,6 +134,7 @@ Traffic traffic_of(const Program& program, const Fabric& fabric, Links links) {
   if (program.delegated) return {{}, false, {}};  // its routes are not known
   Tally tally(program, fabric, links);
   for (const Queue& queue : program.queues) {
+    if (program.is_background(queue) || program.schedule->chase) continue;  // no rate bounds a chase
     for (const Command& command : queue.commands) {
       if (command.moves_data() && command.op != Op::receive) tally.add(queue, command);
     }

@@ -176,7 +176,7 @@ std::optional<Goal> goal_of(const Case& point) {
   const Pattern pattern = settings.collective();
   if (settings.matrix && pattern != Pattern::all_to_all && pattern != Pattern::none)
     throw Unsupported("a matrix of sizes is for all-to-all");
-  if (pattern == Pattern::none || pattern == Pattern::random) return std::nullopt;
+  if (pattern == Pattern::none || pattern == Pattern::random || pattern == Pattern::latency) return std::nullopt;
   if (point.ranks.empty()) throw Unsupported("a goal needs ranks");
   const bool trades =
       (pattern == Pattern::all_to_all && !settings.matrix) || (pattern == Pattern::p2p && settings.bidirectional);

@@ -34,6 +34,12 @@ constexpr Figures kGuesses{
     {&Costs::socket_gb_per_s, 90}, {&Costs::socket_duplex_gb_per_s, 58}, {&Costs::post_us, 0.3},
     {&Costs::network_us, 4}};
 
+constexpr Figures kLoadGuesses{{&Costs::gpu_load_us, 0.16},
+                               {&Costs::peer_load_us, 0.8},
+                               {&Costs::link_load_us, 1.21},
+                               {&Costs::thread_load_us, 0.1},
+                               {&Costs::socket_load_us, 0.08}};
+
 class ModelMaker {
  public:
   explicit ModelMaker(const Rates& published) { static_cast<Rates&>(model.costs) = published; }
@@ -55,6 +61,7 @@ Simulation board_model(Board board) {
   using enum Board;
   ModelMaker maker(chip_of(board_machine(board).gpus.front()).rates);
   maker.set(kGuesses, false);
+  maker.set(kLoadGuesses, false);
   maker.set(kPacketFigures, board == mi300x);
   maker.set(kPutFigures, board == mi355x);
   maker.set(kRuntimeFigures, board == h100);

@@ -48,6 +48,7 @@ struct EngineTraits {
   bool has_packets = false;
   bool names_executor = false;
   bool has_model = false;
+  bool chases = false;                        // makes the dependent loads of pattern latency
   bool takes_patterns = false;                // whole, and finds its own schedule
   std::vector<std::string> spellings = {};    // which also name it
   std::vector<std::string> other_names = {};  // which people try, and are corrected

@@ -14,6 +14,10 @@ std::strong_ordering EngineKind::operator<=>(const EngineKind& other) const {
 
 std::string name_of(EngineKind engine) { return engine ? engine->name : "auto"; }
 
+bool Program::is_background(const Queue& queue) const {
+  return transfers()[std::ranges::find_if(queue.commands, &Command::moves_data)->transfers.front()].background;
+}
+
 bool Queue::waits() const {
   return std::ranges::any_of(commands, [this](const Command& one) {
     return one.op == Op::wait || one.op == Op::receive || (one.op == Op::barrier && workers > 1);
@@ -57,6 +61,8 @@ std::vector<const Queue*> served_queues(const Program& program, EngineKind engin
 }
 
 std::string describe_command(const Program& program, const Command& command) {
+  if (const auto& chase = program.schedule->chase; chase && command.moves_data())
+    return fmt::format("{} dependent loads through {}", chase->loads, span_text(program, command.from.front()));
   if (command.op == Op::barrier) return name_of(command.op);
   if (!command.moves_data())
     return fmt::format("{} {} s{}", name_of(command.op), name_of(program.signals[command.signal].role), command.signal);

@@ -30,6 +30,7 @@ struct Carrier {
   std::optional<std::size_t> queues;
   SyncKind sync{};
   bool sums_for_another = false;  // in place of the engine that the case has, which only copies
+  bool background = false;
 
   auto operator<=>(const Carrier&) const = default;
 };
@@ -168,6 +169,8 @@ struct Program : Dispatch {
   ClockChoice clock{};
 
   [[nodiscard]] bool is_here(Device device) const { return !share || device.node == share->node; }
+  /// A queue carries either background transfers or none.
+  [[nodiscard]] bool is_background(const Queue& queue) const;
   [[nodiscard]] bool is_gate(const Command& command) const {
     return command.op == Op::wait && signals[command.signal].role == SignalRole::gate;
   }

@@ -15,14 +15,17 @@ bool Schedule::has_sums() const {
   return std::ranges::any_of(transfers, [](const Transfer& transfer) { return transfer.from.size() > 1; });
 }
 
+bool Schedule::has_background() const { return std::ranges::any_of(transfers, &Transfer::background); }
+
 Bytes moved_bytes(const Transfer& transfer) {
   const std::size_t ends = transfer.to.empty() ? transfer.from.size() : transfer.to.size();
   return transfer.bytes * (transfer.exchange ? 2 : ends);
 }
 
 Bytes moved_bytes(const Schedule& schedule) {
+  if (schedule.chase) return schedule.chase->loads * Chase::kLinkBytes;
   Bytes total = 0;
-  for (const auto& transfer : schedule.transfers) total += moved_bytes(transfer);
+  for (const auto& transfer : schedule.transfers) total += transfer.background ? 0 : moved_bytes(transfer);
   return total;
 }
 

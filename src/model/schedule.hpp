@@ -3,6 +3,7 @@
 #include <optional>
 #include <string>
 #include <vector>
+#include "model/chase.hpp"
 #include "model/element_type.hpp"
 #include "model/error.hpp"
 #include "model/place.hpp"
@@ -47,6 +48,7 @@ struct Transfer {
   std::size_t entry = 0;          // which of its case's listed transfers it comes from
   SourceLocation where;
   std::size_t step = 0;  // transfers of later steps take the queues of earlier ones
+  bool background = false;
   Micros due{};          // it is not submitted until so long after a run starts
 
   [[nodiscard]] bool sums() const { return from.size() > 1 && !to.empty(); }
@@ -61,15 +63,18 @@ struct Schedule {
   Bytes size = 0;                   // as the row gives it
   std::vector<std::string> notes;
   Numbers numbers = {};
+  std::optional<Chase> chase = {};  // its one transfer then makes these loads, in place of reading its source
   bool replayed = false;  // from a profile, and so made in order and free of races
 
   [[nodiscard]] const Place& place_of(const Span& span) const { return buffers[span.buffer].place; }
   [[nodiscard]] bool has_dependencies() const;
   [[nodiscard]] bool has_sums() const;
+  [[nodiscard]] bool has_background() const;
 };
 
 /// Payload delivered, counted once at each destination. A transfer with no destination counts what it reads.
 Bytes moved_bytes(const Transfer& transfer);
+/// Without the background.
 Bytes moved_bytes(const Schedule& schedule);
 
 /// The places of some spans: "gpu0", "gpu1+gpu2", or "none".

@@ -25,6 +25,7 @@ enum class Pattern : std::uint8_t {
   scatter,
   ring,
   ping_pong,
+  latency,
   random,
   reduce,
   reduce_scatter,
@@ -42,6 +43,7 @@ constexpr auto keywords(Pattern /*tag*/) {
                     Keyword{scatter, "scatter"},
                     Keyword{ring, "ring"},
                     Keyword{ping_pong, "ping-pong"},
+                    Keyword{latency, "latency"},
                     Keyword{random, "random"},
                     Keyword{reduce, "reduce"},
                     Keyword{reduce_scatter, "reduce-scatter"},
@@ -51,7 +53,9 @@ constexpr auto keywords(Pattern /*tag*/) {
 }
 
 /// Whether the pattern makes a case for each pair of ranks.
-constexpr bool is_pairwise(Pattern pattern) { return pattern == Pattern::p2p || pattern == Pattern::ping_pong; }
+constexpr bool is_pairwise(Pattern pattern) {
+  return pattern == Pattern::p2p || pattern == Pattern::ping_pong || pattern == Pattern::latency;
+}
 
 /// Whether the pattern adds its ranks' inputs.
 constexpr bool is_reduction(Pattern pattern) {
@@ -129,7 +133,8 @@ enum class Metric : std::uint8_t {
   speedup,
   of_peers,
   gpus,
-  of_bound
+  of_bound,
+  latency_ns
 };
 
 constexpr auto keywords(Metric /*tag*/) {
@@ -142,7 +147,8 @@ constexpr auto keywords(Metric /*tag*/) {
                     Keyword{speedup, "speedup"},
                     Keyword{of_peers, "of_peers"},
                     Keyword{gpus, "gpus"},
-                    Keyword{of_bound, "of_bound"}};
+                    Keyword{of_bound, "of_bound"},
+                    Keyword{latency_ns, "latency_ns"}};
 }
 
 struct Bound {
@@ -217,6 +223,9 @@ struct Work {
   bool bidirectional = false;
   std::optional<std::size_t> stride;  // none: the ranks of one node
   std::size_t laps = 0;
+  std::optional<std::size_t> loads;
+  std::size_t times = 1;
+  bool background = false;
   std::size_t seed = 0;
   ProfileWindow window;
   std::vector<StreamChoice> streams;  // none: all

@@ -52,8 +52,15 @@ struct Costs : Rates {
 
   double thread_gb_per_s = 0;  // of a processor's thread
   double thread_us = 0;        // for it to see a signal
-  double post_us = 0;          // for the host to post to a NIC
-  double network_us = 0;       // from a NIC's last byte leaving until its sender knows that it has landed
+  // One dependent load.
+  double gpu_load_us = 0;     // by a GPU, from its own memory
+  double peer_load_us = 0;    // or from another's
+  double link_load_us = 0;    // or from the host's
+  double thread_load_us = 0;  // by a processor
+  double socket_load_us = 0;  // more, if the memory is not its nearest
+
+  double post_us = 0;     // for the host to post to a NIC
+  double network_us = 0;  // from a NIC's last byte leaving until its sender knows that it has landed
 };
 
 using Cost = double Costs::*;
@@ -105,6 +112,11 @@ inline constexpr auto kCostNames = std::to_array<std::pair<const char*, Cost>>({
     {"block_gb_per_s", &Costs::block_gb_per_s},
     {"thread_gb_per_s", &Costs::thread_gb_per_s},
     {"thread_us", &Costs::thread_us},
+    {"gpu_load_us", &Costs::gpu_load_us},
+    {"peer_load_us", &Costs::peer_load_us},
+    {"link_load_us", &Costs::link_load_us},
+    {"thread_load_us", &Costs::thread_load_us},
+    {"socket_load_us", &Costs::socket_load_us},
     {"post_us", &Costs::post_us},
     {"network_us", &Costs::network_us},
 });

@@ -52,6 +52,17 @@ std::vector<Key> work_keys() {
           .needing("pattern ring", for_patterns({ring})),
       number_key({"laps", test, "100", "ping-pong: round trips in a run"}, &Work::laps, read_laps)
           .needing("pattern ping-pong", for_patterns({ping_pong})),
+      number_key(
+          {"loads", test, "auto", "latency: dependent loads in a run; auto reaches every line, and is 100000 or more"},
+          &Work::loads, read_from_one)
+          .needing("pattern latency", for_patterns({latency})),
+      number_key({"times", transfer, "1", "do a listed transfer so many times in a row, in the same buffers"},
+                 &Work::times, read_from_one)
+          .with(&Key::telling)
+          .needing("listed transfers", for_patterns({none})),
+      flag_key({"background", transfer, "false", "a listed transfer runs beside the others, and is not timed"},
+               &Work::background)
+          .needing("listed transfers", for_patterns({none})),
       number_key({"seed", test, "1", "random: which set of transfers"}, &Work::seed, read_from_zero)
           .needing("pattern random", for_patterns({random})),
       number_key({"size", transfer, "64MiB",

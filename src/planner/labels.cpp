@@ -29,6 +29,7 @@ std::vector<Span> spans_on(const Schedule& schedule, std::vector<Span> Transfer:
     visited[span.buffer] = true;
   };
   for (const auto& transfer : schedule.transfers) {
+    if (transfer.background) continue;
     std::ranges::for_each(transfer.*side, add);
     // Both ends of an exchange send and receive.
     if (transfer.exchange) add((side == &Transfer::from ? transfer.to : transfer.from).front());
@@ -50,11 +51,11 @@ std::string places_text(const Schedule& schedule, const std::vector<Span>& spans
 /// The class of link that a transfer's first two ends are joined by.
 LinkClass link_class(const Schedule& schedule, const Transfer& transfer, EngineKind engine, const Topology& topology) {
   using enum LinkClass;
-  if (transfer.from.empty() || transfer.to.empty()) return none;
+  if (transfer.from.empty() || (transfer.to.empty() && !schedule.chase)) return none;
   const Device from = schedule.place_of(transfer.from.front()).device;
-  const Device to = schedule.place_of(transfer.to.front()).device;
+  const Device to = schedule.chase ? schedule.chase->by : schedule.place_of(transfer.to.front()).device;
   const auto [low, high] = std::minmax(from, to);
-  const bool by_nic = engine && engine->goes_through_nics;
+  const bool by_nic = !schedule.chase && engine && engine->goes_through_nics;
   if (from.node != to.node && !topology.share_a_host(from, to)) return network;
   if (from.node != to.node && !by_nic) return same_host;
   if (by_nic)
@@ -75,8 +76,10 @@ LinkClass link_class(const Schedule& schedule, const Transfer& transfer, EngineK
 
 LinkClass link_class(const Dispatch& dispatch, const Topology& topology) {
   std::set<LinkClass> classes;
-  for (TransferId id = 0; id < dispatch.transfers().size(); ++id)
+  for (TransferId id = 0; id < dispatch.transfers().size(); ++id) {
+    if (dispatch.transfers()[id].background) continue;
     classes.insert(link_class(dispatch, dispatch.transfers()[id], dispatch.carrier(id).engine, topology));
+  }
   if (dispatch.delegated && classes.size() > 1) classes.erase(LinkClass::local);  // each rank's own chunk
   if (classes.empty()) return LinkClass::none;
   return classes.size() == 1 ? *classes.begin() : LinkClass::mixed;
@@ -139,6 +142,7 @@ CaseInfo label_case(const Case& point, const Dispatch& dispatch, const Notes& no
   const std::vector<Span> to = spans_on(schedule, &Transfer::to);
   info.from = places_text(schedule, from);
   info.to = places_text(schedule, to);
+  if (schedule.chase) info.to = std::exchange(info.from, to_string(schedule.chase->by));
   if (!point.ranks.empty()) info.ranks = point.pair ? 2 : point.ranks.size();
   info.size_bytes = schedule.transfers.empty() ? point.settings.size : schedule.size;
   info.moved_bytes = moved_bytes(schedule);

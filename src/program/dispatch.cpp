@@ -12,6 +12,7 @@ namespace xferlab {
 namespace {
 
 Device choose_device(const Schedule& schedule, const Transfer& transfer, const Booking& booking) {
+  if (schedule.chase) return schedule.chase->by;
   if (const auto* device = std::get_if<Device>(&booking.asked_by)) return *device;
   const bool pulls = booking.asked_by == WorkingEnd(Side::destination);
   std::vector<Device> ends;
@@ -56,6 +57,7 @@ Booking as_asked(const Transfer& transfer, const Method& method, bool has_blocks
   Carrier carrier{
       {},          transfer.group, engine,     executor, method.engine_id, method.peer_engine_id, method.workers,
       method.ways, method.queues,  method.sync};
+  carrier.background = transfer.background;
   if (has_blocks && !carrier.queues && !carrier.ways) carrier.queues = 1;
   if (executor == ExecutorKind::automatic) carrier.executor = has_blocks ? ExecutorKind::b2b : ExecutorKind::parallel;
   if (executor == ExecutorKind::automatic && transfer.exchange) carrier.executor = ExecutorKind::swap;

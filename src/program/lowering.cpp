@@ -27,6 +27,11 @@ class Lowering {
     // Queues that share a hardware channel, or a ring that fills, then cannot block what they are waiting for.
     sort_submissions();
     if (!ordered) let_nics_take_turns();
+    if (program_->schedule->has_background()) {
+      std::ranges::stable_partition(submissions_, [this](const auto& one) {
+        return program_->is_background(program_->queues[one.second.queue]);
+      });
+    }
     program_->submissions.reserve(submissions_.size());
     for (const auto& [position, submission] : submissions_) program_->submissions.push_back(submission);
   }
@@ -74,9 +79,9 @@ class Lowering {
   }
 
   void add_completions() {
-    std::map<std::pair<Device, EngineKind>, SignalId> shared;
+    std::map<std::tuple<Device, EngineKind, bool>, SignalId> shared;
     for (auto& queue : program_->queues) {
-      const std::pair owner(queue.device, queue.engine);
+      const std::tuple owner(queue.device, queue.engine, program_->is_background(queue));
       if (const auto found = shared.find(owner); found != shared.end()) {
         queue.completion = found->second;
         ++program_->signals[queue.completion].writers;

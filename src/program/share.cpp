@@ -51,6 +51,7 @@ class Divider {
       for (const TransferId earlier : transfer.after) kept[earlier] = kept[earlier] || kept[id];
     }
     Schedule own{whole_->buffers(), {}, whole_->schedule->size, {}, whole_->schedule->numbers};
+    own.chase = whole_->schedule->chase;
     for (TransferId id = 0; id < transfers.size(); ++id) {
       if (!kept[id]) continue;
       transfer_ids_[id] = own.transfers.size();

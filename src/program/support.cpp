@@ -82,6 +82,7 @@ void TransferCheck::check_shape() const {
   require(dispatch.delegated || !carrier.engine->takes_patterns,
           "chooses its own schedule, so it runs patterns and no listed or random transfers");
   const std::size_t sources = transfer.from.size();
+  require(!dispatch.schedule->chase || carrier.engine->chases, "makes no dependent loads");
   require(sources > 0 || can.fills, "cannot fill");
   require(!transfer.to.empty() || can.reads, "cannot read without a destination");
   require(sources <= 1 || can.max_sources > 1, "cannot sum several sources");

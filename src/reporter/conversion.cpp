@@ -197,6 +197,7 @@ class CaseWriter {
     if (carrier.queues) object["queues"] = *carrier.queues;
     if (carrier.group != (goal_ ? issuing_rank(*dispatch_, transfer, by) : 0)) object["group"] = carrier.group;
     if (transfer.step != 0) object["step"] = transfer.step;
+    if (transfer.background) object["background"] = true;
     return object;
   }
 
@@ -214,7 +215,7 @@ Json converted(const PlannedRun& run) {
   Json tests = Json::array();
   for (const auto& planned : run.cases) {
     const CaseInfo& info = planned.info;
-    if (planned.dispatch().transfers().empty()) continue;
+    if (planned.dispatch().transfers().empty() || planned.dispatch().schedule->chase) continue;
     if (tests.empty() || tests.back()["name"] != info.test) tests.push_back({{"name", info.test}});
     tests.back()["variants"][info.id.substr(info.test.size() + 1)] = CaseWriter(planned).write();
   }
@@ -229,6 +230,7 @@ std::vector<Omission> conversion_losses(const PlannedRun& run) {
   for (const auto& planned : run.cases) {
     const CaseInfo& info = planned.info;
     const Settings& settings = planned.settings;
+    if (settings.pattern == Pattern::latency) lost.emplace(info.test, "pattern: latency");
     if (settings.goal != Pattern::none && !keeps_goal(planned)) lost.emplace(info.test, "goal");
     if (settings.pace == Pace::recorded) lost.emplace(info.test, "pace");
     for (const auto& bound : settings.expect) {

@@ -92,7 +92,9 @@ Section explained_section(const Explained& own, const Fabric& fabric, Format for
   if (!own.summary) return {info.id, name_of(info.status), {}, {info.reason}};
   const double time_us = own.summary->time_us;
   Section section{info.id,
-                  fmt::format("{} us, {} GB/s", figure_text(time_us), figure_text(own.summary->gb_per_s)),
+                  own.summary->latency_ns
+                      ? figure_text(*own.summary->latency_ns) + " ns for a load"
+                      : fmt::format("{} us, {} GB/s", figure_text(time_us), figure_text(own.summary->gb_per_s)),
                   {},
                   {diagnosis_of(own, *own.summary)}};
   if (own.summary->of_bound && info.ceiling.absence.empty())

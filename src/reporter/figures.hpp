@@ -47,6 +47,7 @@ struct HeatMap {
   std::vector<std::string> sources;
   std::vector<std::string> destinations;
   std::vector<std::vector<HeatCell>> cells;  // by source
+  bool holds_times = false;                  // so that more is slower
 };
 
 struct RatioMark {

@@ -87,6 +87,7 @@ void add_phases(Rows rows, const Grid& labels, std::vector<Figure>& figures) {
 
 std::optional<HeatMap> link_map(Rows rows) {
   constexpr std::size_t kFewestLinks = 6;
+  const bool latencies = !rows.empty() && rows.front().result->info.traits.pattern == Pattern::latency;
   Bytes largest = 0;
   for (const auto& row : rows) largest = std::max(largest, row.result->info.size_bytes);
   std::set<std::string, ShorterFirst> sources;
@@ -95,8 +96,9 @@ std::optional<HeatMap> link_map(Rows rows) {
   for (const auto& row : rows) {
     const CaseInfo& info = row.result->info;
     if (info.size_bytes != largest) continue;
-    const HeatCell cell = row.summary ? HeatCell{row.summary->gb_per_s, figure_text(row.summary->gb_per_s)}
-                                      : HeatCell{{}, name_of(info.status)};
+    const double figure = row.summary ? row.summary->latency_ns.value_or(row.summary->gb_per_s) : 0;
+    const HeatCell cell = row.summary ? HeatCell{figure, figure_text(figure)} : HeatCell{{}, name_of(info.status)};
+    if ((info.traits.pattern == Pattern::latency) != latencies) return std::nullopt;
     if ((info.from + info.to).find_first_of("+.") != std::string::npos ||
         !cells.try_emplace({info.from, info.to}, cell).second)
       return std::nullopt;
@@ -107,10 +109,11 @@ std::optional<HeatMap> link_map(Rows rows) {
       std::ranges::all_of(cells, [](const auto& cell) { return cell.first.first == cell.first.second; });
   constexpr std::size_t kMostColumns = 64;
   if (cells.size() < kFewestLinks || diagonal || destinations.size() > kMostColumns) return std::nullopt;
-  HeatMap map{"GB/s at " + format_size(largest),
+  HeatMap map{(latencies ? "ns at " : "GB/s at ") + format_size(largest),
               {sources.begin(), sources.end()},
               {destinations.begin(), destinations.end()},
-              {}};
+              {},
+              latencies};
   for (const auto& from : sources) {
     map.cells.emplace_back();
     for (const auto& to : destinations)
@@ -131,6 +134,7 @@ std::vector<Figure> test_figures(Rows rows, const Grid& labels) {
   });
   add_charts(rows, labels, collectives ? "busbw_gb_per_s" : "gb_per_s",
              collectives ? "Bus bandwidth (GB/s)" : "Bandwidth (GB/s)", false, figures);
+  add_charts(rows, labels, "latency_ns", "Latency (ns)", true, figures);
   add_charts(rows, labels, "time_us", "Time (µs)", true, figures);
   add_charts(rows, labels, "speedup", "Speed-up over the baseline", false, figures);
   add_phases(rows, labels, figures);

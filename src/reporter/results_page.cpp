@@ -103,7 +103,7 @@ std::string figure_cell(const Row& row, const std::string& name) {
 
 void add_figures(Rows rows, const ReportOptions& options, Grid& grid) {
   std::vector<std::pair<std::string, std::string>> figures{
-      {"time_us", "time_us"}, {"p99_us", "p99_us"}, {"round_trip_us", "round_trip_us"}};
+      {"time_us", "time_us"}, {"p99_us", "p99_us"}, {"round_trip_us", "round_trip_us"}, {"latency_ns", "latency_ns"}};
   if (options.verbose) figures.insert(figures.end(), {{"min_us", "min_us"}, {"submit_us", "submit_us"}});
   for (const auto& [name, member] : kPhaseColumns) {
     if (options.verbose || member != &Phases::build_us) figures.emplace_back(name, name);

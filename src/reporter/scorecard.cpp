@@ -49,8 +49,9 @@ Check case_check(const Row& row, bool fails) {
   if (judgement.met == false)
     return check(State::failure, judgement.misses.empty() ? "it misses a bound" : judgement.misses);
   if (!row.summary) return check(State::skipped, status);
-  std::string figures =
-      fmt::format("{} us, {} GB/s", figure_text(row.summary->time_us), figure_text(row.summary->gb_per_s));
+  std::string figures = row.summary->latency_ns ? figure_text(*row.summary->latency_ns) + " ns for a load"
+                                                : fmt::format("{} us, {} GB/s", figure_text(row.summary->time_us),
+                                                              figure_text(row.summary->gb_per_s));
   if (!judgement.verdict) return check(State::passed, figures);
   figures += fmt::format("; against the baseline it is {}", name_of(*judgement.verdict));
   if (judgement.ratio) figures += fmt::format(", at {:.3f} times its time", *judgement.ratio);
@@ -139,7 +140,7 @@ Scorecard results_scorecard(const Results& results) {
     if (!row.summary) continue;
     time.samples.emplace_back(labels, row.summary->time_us / 1e6);
     tail.samples.emplace_back(labels, row.summary->p99_us / 1e6);
-    rate.samples.emplace_back(labels, row.summary->gb_per_s * 1e9);
+    if (!row.summary->latency_ns) rate.samples.emplace_back(labels, row.summary->gb_per_s * 1e9);
   }
   card.gauges = {ok, met, time, tail, rate, ratio};
   if (!results.fleet.empty()) add_nodes(results, card);

@@ -307,8 +307,9 @@ Canvas draw(const HeatMap& map) {
       const HeatCell& cell = map.cells[row][column];
       if (cell.value) {
         const double distance = std::min(1.0, std::abs(*cell.value / typical - 1) / kFullColourAt);
-        const std::string fill = fmt::format("hsl({} {:.0f}% {:.0f}%)", *cell.value < typical ? 22 : 205,
-                                             90 * std::sqrt(distance), 93 - 31 * distance);
+        const std::string fill =
+            fmt::format("hsl({} {:.0f}% {:.0f}%)", (*cell.value < typical) != map.holds_times ? 22 : 205,
+                        90 * std::sqrt(distance), 93 - 31 * distance);
         canvas.box(x + 1, y + 1, kCellWidth - 2, kCellHeight - 2, fill,
                    map.sources[row] + " -> " + map.destinations[column], *cell.value);
       }

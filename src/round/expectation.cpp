@@ -42,17 +42,33 @@ void record(BufferId id, Bytes begin, Bytes end, const Contents::State& state, C
   }
 }
 
+/// The engine has laid out the chain, with addresses that only it knows.
+Expectation expect_chase(const Program& program, const Chase& chase, const Content& guard) {
+  Expectation result;
+  if (!program.is_here(chase.by)) return result;
+  const Bytes end = program.buffers().front().guarded_bytes();
+  result.before = {{0, 0, kGuardBytes, guard}, {0, end - kGuardBytes, end, guard}};
+  for (const Extent& extent : result.before) result.after.push_back({extent, std::nullopt});
+  result.checksums[0] = chase.checksum();
+  return result;
+}
+
 }  // namespace
 
 Expectation expect(const Program& program, std::uint64_t salt) {
   Contents contents(*program.schedule, salt);
+  if (const auto& chase = program.schedule->chase) return expect_chase(program, *chase, contents.first_content(0));
   Expectation result;
+  std::optional<std::pair<Contents::Part, std::uint32_t>> last;  // with `times`, the next read is of the same
   for (TransferId id = 0; id < program.transfers().size(); ++id) {
     const Transfer& transfer = program.transfers()[id];
     contents.apply(id);
     if (!transfer.to.empty() || !program.is_here(program.carrier(id).by)) continue;
     for (const auto& span : transfer.from) {
-      for (const auto& part : contents.read(span, transfer.bytes)) result.checksums[id] += checksum_of(part);
+      for (const auto& part : contents.read(span, transfer.bytes)) {
+        if (!last || last->first != part) last.emplace(part, checksum_of(part));
+        result.checksums[id] += last->second;
+      }
     }
   }
   for (BufferId id = 0; id < program.buffers().size(); ++id) {

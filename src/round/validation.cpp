@@ -55,6 +55,10 @@ void check_run(const Program& program, const Expectation& expectation, Workspace
                 [&](const Command& command) { reported[command.transfers.front()] = workspace.read(command.signal); });
   for (const auto& [transfer, checksum] : expectation.checksums) {
     if (reported.contains(transfer) && reported[transfer] == checksum) continue;
+    if (program.schedule->chase) {
+      throw WrongData(fmt::format("the loads left their chain: the lines to its end add up to {}, and theirs to {}",
+                                  checksum, reported[transfer]));
+    }
     throw WrongData(fmt::format("{} did not read its sources: their checksum is 0x{:08x}, and it reported 0x{:08x}",
                                 describe_transfer(program, transfer), checksum, reported[transfer]));
   }

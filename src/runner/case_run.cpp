@@ -149,7 +149,8 @@ std::vector<TransferTime> CaseRun::transfer_times() const {
     const Carrier& carrier = own.carrier(id);
     if (!own.is_here(carrier.by)) continue;
     times.push_back({describe_places(own, transfer.from), describe_places(own, transfer.to), to_string(carrier.by),
-                     name_of(carrier.engine), carrier.workers.value_or(0), transfer.bytes, moved_bytes(transfer),
+                     name_of(carrier.engine), carrier.workers.value_or(0), transfer.bytes,
+                     own.schedule->chase ? moved_bytes(*own.schedule) : moved_bytes(transfer),
                      std::max(1e-3, rounded_us(transfer_sums_us_[id] / static_cast<double>(summed_runs_)))});
   }
   return times;

@@ -11,6 +11,8 @@ namespace xferlab {
 void Observations::add(const RoundOutcome& round) {
   movers_.insert(round.movers.begin(), round.movers.end());
   gpu_clock_ = round.runs.front().by_gpu;
+  runs_ += round.runs.size();
+  for (const auto& run : round.runs) runs_past_background_ += run.background_ended_first ? 1 : 0;
   readings_.insert(readings_.end(), round.readings.begin(), round.readings.end());
   if (round.energy)
     energy_ = {energy_.joules + round.energy->joules, energy_.time + round.energy->time,
@@ -36,6 +38,11 @@ void Observations::write(CaseResult& result) const {
   if (gpu_clock_)
     result.info.notes.emplace_back(
         "timed by the GPU, from the start of its work to the end, so launching it and telling the host are left out");
+  if (runs_past_background_ != 0) {
+    result.info.notes.push_back(fmt::format("the background ended first in {} of {} timed runs; give it more 'times'",
+                                            runs_past_background_, runs_));
+    if (2 * runs_past_background_ >= runs_) result.info.stand_in = "a background that ended first";
+  }
   if (!times_slowest_.empty()) {
     const auto most = std::ranges::max_element(times_slowest_, {}, [](const auto& entry) { return entry.second; });
     result.observations.push_back({"slowest_node", node_name(most->first)});

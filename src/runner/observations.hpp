@@ -26,6 +26,8 @@ class Observations {
   std::size_t covered_runs_ = 0;
   std::vector<double> load_slowdowns_;
   std::vector<double> overlaps_;
+  std::size_t runs_ = 0;
+  std::size_t runs_past_background_ = 0;
   std::map<std::size_t, std::size_t> times_slowest_;  // by node
 };
 

@@ -19,6 +19,8 @@ class Contents {
     Bytes begin = 0;
     Bytes end = 0;
     Content content;
+
+    bool operator==(const Part&) const = default;
   };
 
   Contents(const Schedule& schedule, std::uint64_t salt);

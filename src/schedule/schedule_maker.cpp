@@ -2,6 +2,7 @@
 
 #include "schedule/algorithms.hpp"
 #include "schedule/blocks.hpp"
+#include "schedule/chase_schedule.hpp"
 #include "schedule/contents.hpp"
 #include "schedule/goal_check.hpp"
 #include "schedule/order.hpp"
@@ -27,6 +28,7 @@ void require_no_race(const Goal& goal, const Schedule& schedule, const SourceLoc
 }  // namespace
 
 Schedule make_schedule(const Case& point, const std::optional<Goal>& goal) {
+  if (point.settings.pattern == Pattern::latency) return chase_schedule(point);
   Schedule schedule = point.listed ? point.listed->schedule : Schedule{};
   if (!point.listed) schedule = goal ? schedule_for(*goal, point) : random_schedule(point);
   if (schedule.transfers.empty()) throw Unsupported("'each' with 'distinct' leaves no transfer on this machine");

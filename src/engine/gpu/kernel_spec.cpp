@@ -1,5 +1,6 @@
 #include <bit>
 #include "engine/catalog.hpp"
+#include "engine/gpu/kernel_chase.hpp"
 #include "engine/gpu/kernel_engine.hpp"
 #include "engine/gpu/kernel_shape.hpp"
 #include "engine/gpu/launch_options.hpp"
@@ -73,7 +74,10 @@ class BlockSpec : public EngineSpec {
       topology.gpus[i].engines[*this] = *can;
     }
     if (!topology.offers(*this)) throw RunError("it needs a GPU, and a build, for sm_90 or later or for gfx1250");
-    return plain_engine([&runtime](const RoundContext& round) { return prepare_kernels(round, runtime); });
+    return plain_engine([&runtime](const RoundContext& round) {
+      const auto& chase = round.program.schedule->chase;
+      return chase ? prepare_chase(round, *chase, runtime) : prepare_kernels(round, runtime);
+    });
   }
 
   void check_transfer(const TransferCheck& check) const override {
@@ -81,6 +85,8 @@ class BlockSpec : public EngineSpec {
       check.require(check.method.options.get<KernelOptions>().threads.value_or(0) <= most->second,
                     "has at most {} threads in a block", most->second);
     if (has_lines(check.method)) check_lines(check);
+    check.require(!check.dispatch.schedule->chase || !is_graph(check.method.options),
+                  "has no graph of dependent loads");
   }
 
   [[nodiscard]] QueueModel model(const Program& program, const Queue& queue,
@@ -120,7 +126,8 @@ class BlockSpec : public EngineSpec {
 
 class KernelSpec final : public BlockSpec {
  public:
-  KernelSpec() : BlockSpec({.name = "kernel", .runs_loads = true, .has_model = true, .other_names = {"gfx"}}) {}
+  KernelSpec()
+      : BlockSpec({.name = "kernel", .runs_loads = true, .has_model = true, .chases = true, .other_names = {"gfx"}}) {}
 
   [[nodiscard]] std::vector<Key> keys() const override {
     using enum KeyScope;
@@ -148,9 +155,9 @@ class KernelSpec final : public BlockSpec {
             .with(&Key::telling)};
   }
 
-  [[nodiscard]] bool claims(const Schedule& /*schedule*/, const Transfer& /*transfer*/, const Method& method,
+  [[nodiscard]] bool claims(const Schedule& schedule, const Transfer& /*transfer*/, const Method& method,
                             const Topology& /*topology*/) const override {
-    return has_lines(method);
+    return has_lines(method) || (schedule.chase && schedule.chase->by.is_gpu());
   }
 
   void check_program(const Program& program, const Topology& /*topology*/) const override {

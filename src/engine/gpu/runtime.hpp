@@ -7,6 +7,7 @@
 #include <span>
 
 #include <cstdlib>
+#include "engine/gpu/chase_launch.hpp"
 #include "engine/gpu/program.hpp"
 #include "engine/gpu_memory.hpp"
 #include "engine/machine.hpp"
@@ -60,6 +61,7 @@ class Stream {
   virtual void copy_batch(std::span<const RuntimeCopy> copies, const BatchOptions& options) = 0;
   virtual void launch(const KernelLaunch& launch) = 0;
   virtual void launch(const LoadLaunch& launch) = 0;
+  virtual void launch(const ChaseLaunch& launch) = 0;
   virtual void launch(const sdma::PutLaunch& launch) = 0;
   virtual bool idle() = 0;
   /// The runtime's own handle, for a library. It also makes the stream's GPU the calling thread's.
