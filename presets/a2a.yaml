@@ -1,4 +1,5 @@
 summary: Every ordered pair of GPUs at once, with a time for each; the size is for one pair
+job: transferbench
 tests:
   - name: a2a
     size: 256MiB

@@ -1,4 +1,5 @@
 summary: Every ordered pair of GPUs at once, over the number of blocks for each
+job: transferbench
 tests:
   - name: a2asweep
     size: 256MiB

@@ -1,4 +1,5 @@
 summary: Every rank sends its chunk to all the others, in DMA-Latte's six ways
+job: collectives
 tests:
   - name: all-gather
     pattern: all-gather

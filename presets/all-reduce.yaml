@@ -1,4 +1,5 @@
 summary: Every rank gets the sum of every rank's buffer, by each algorithm
+job: collectives
 tests:
   - name: all-reduce
     pattern: all-reduce

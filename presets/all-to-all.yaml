@@ -1,4 +1,5 @@
 summary: Every rank sends a different chunk to each of the others, in DMA-Latte's six ways
+job: collectives
 tests:
   - name: all-to-all
     pattern: all-to-all

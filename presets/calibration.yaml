@@ -1,4 +1,5 @@
 summary: The brief measurements to which 'xferlab calibrate' fits a simulated machine
+job: engines
 defaults: {iterations: 12, warmup: 3, rounds: 5}
 tests:
   - name: host-link

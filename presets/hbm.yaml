@@ -1,4 +1,5 @@
 summary: How fast each GPU reads its own memory, over the number of blocks
+job: links
 tests:
   - name: hbm
     each: {g: gpus}

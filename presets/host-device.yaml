@@ -1,4 +1,5 @@
 summary: Pinned host memory to each GPU, back, and both at once; and then all GPUs together
+job: links
 defaults:
   size: [4KiB, 64KiB, 1MiB, 16MiB, 256MiB]
   fit: true

@@ -1,4 +1,5 @@
 summary: Scattered KV-cache blocks between the host and a GPU, beside one call for each and one contiguous copy
+job: workloads
 defaults:
   size: [4KiB, 32KiB, 256KiB]     # of one block
   iterations: 10

@@ -1,4 +1,5 @@
 summary: The time of one dependent load, from each processor and GPU to each memory that it can reach
+job: links
 defaults:
   pattern: latency
   iterations: 3

@@ -1,4 +1,5 @@
 summary: The fixed cost of starting work and seeing it finish, with one byte to move
+job: engines
 tests:
   - name: launch
     each: {d: devices}

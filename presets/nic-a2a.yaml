@@ -1,4 +1,5 @@
 summary: All-to-all by RDMA among every NIC; the size is one NIC's whole buffer
+job: network
 tests:
   - name: nic-a2a
     pattern: all-to-all

@@ -1,4 +1,5 @@
 summary: Each ordered pair of NICs alone, by RDMA write, for latency and for bandwidth
+job: network
 # The pairs grow with the square of the NICs. For a large cluster, start with nic-rings.
 tests:
   - name: nic-p2p

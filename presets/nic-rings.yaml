@@ -1,4 +1,5 @@
 summary: Every NIC sends to the same NIC of the next node at once, with a time for each edge
+job: network
 tests:
   - name: nic-rings
     pattern: ring

@@ -1,4 +1,5 @@
 summary: gpu0 to every subset of the other GPUs
+job: transferbench
 tests:
   - name: one2all
     each: {peers: peer_sets}

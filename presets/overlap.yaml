@@ -1,4 +1,5 @@
 summary: What copies and a busy GPU do to each other, by engine
+job: workloads
 defaults:
   size: 64MiB
   load: [compute, memory]

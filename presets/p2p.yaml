@@ -1,4 +1,5 @@
 summary: Each ordered pair of GPUs alone, for latency and for bandwidth
+job: links
 tests:
   - name: p2p
     pattern: p2p

@@ -1,4 +1,5 @@
 summary: "Where the time of one SDMA copy goes: control, schedule, copy and sync"
+job: engines
 tests:
   - name: phases
     engine: sdma

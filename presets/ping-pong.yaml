@@ -1,4 +1,5 @@
 summary: The round trip of a small message between each pair of ranks, signalled through host memory
+job: links
 tests:
   - name: ping-pong
     pattern: ping-pong

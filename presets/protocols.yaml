@@ -1,4 +1,5 @@
 summary: The plain protocol against LL128, with and without bulk stores
+job: engines
 # Rivals take their rounds in alternating order, and an even number of rounds balances it.
 defaults:
   engine: [kernel, tdm]

@@ -1,4 +1,5 @@
 summary: SDMA puts that a kernel issues, beside those that the host issues
+job: engines
 # Rivals take their rounds in alternating order, and an even number of rounds balances it.
 defaults: {engine: sdma, rounds: 4, iterations: 10, warmup: 2, fit: true}
 tests:

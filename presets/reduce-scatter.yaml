@@ -1,4 +1,5 @@
 summary: Each rank gets one chunk of the sum of every rank's buffer, by each algorithm
+job: collectives
 tests:
   - name: reduce-scatter
     pattern: reduce-scatter

@@ -1,4 +1,5 @@
 summary: One rank gets the sum of every rank's buffer, by each algorithm
+job: collectives
 tests:
   - name: reduce
     pattern: reduce

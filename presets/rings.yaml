@@ -1,4 +1,5 @@
 summary: Every GPU sends to the next at once, with a time for each edge
+job: transferbench
 tests:
   - name: rings
     pattern: ring

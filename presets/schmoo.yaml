@@ -1,4 +1,5 @@
 summary: Reads, writes and copies by a kernel on gpu0, local and remote, over the number of blocks
+job: transferbench
 defaults: {size: 256MiB, iterations: 5, warmup: 2, rounds: 1, engine: kernel, by: gpu0, workers: [1, 2, 3, 4, 6, 8, 12, 16, 24, 32]}
 tests:
   - name: local

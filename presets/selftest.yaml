@@ -1,4 +1,5 @@
 summary: Each SDMA packet and each open question, for a first run on AMD hardware
+job: acceptance
 # Paste the whole output into a bug report. A stuck queue ends the run, so the plainest cases come first. Most questions
 # could hang an engine until the driver resets the GPU, and are asked only with --set may_hang=true.
 defaults: {engine: sdma, size: 4KiB, iterations: 3, warmup: 0, rounds: 1, timeout: 2s, may_hang: false}

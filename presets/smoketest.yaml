@@ -1,4 +1,5 @@
 summary: Checks that each kind of transfer gives the right bytes, by copy engine and by kernel
+job: acceptance
 defaults: {size: [1KiB, 16MiB, 256MiB], fit: {host: 1GiB}, iterations: 2, warmup: 0, rounds: 1, engine: [auto, kernel]}
 tests:
   - name: host-device

@@ -1,4 +1,5 @@
 summary: Seeded random sets of transfers that run at once; convert shows any of them
+job: acceptance
 tests:
   - name: stress
     pattern: random

@@ -5,6 +5,7 @@
 
 #include "cli/output.hpp"
 #include "cli/preparation.hpp"
+#include "cli/reference.hpp"
 #include "parser/description_reader.hpp"
 #include "parser/keys.hpp"
 #include "parser/presets.hpp"
@@ -85,12 +86,10 @@ ExitCode presets_command(const Options& options) {
     print_output(std::string(preset->text));
     return ExitCode::fine;
   }
-  for (const auto& preset : all_presets()) {
-    const std::string name(preset.name);
-    const std::string_view alias = preset_alias(name);
-    print_output(fmt::format("{:<17}{}\n", alias.empty() ? name : fmt::format("{} ({})", name, alias),
-                             read_description(make_source(name, preset.text)).summary));
-  }
+  // No headings, so that each line starts with a name.
+  const Grid grid = preset_grid();
+  for (std::size_t i = 0; i < grid[0].cells.size(); ++i)
+    print_output(fmt::format("{:<17}{:<15}{}\n", grid[0].cells[i], grid[1].cells[i], grid[2].cells[i]));
   return ExitCode::fine;
 }
 

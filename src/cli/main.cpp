@@ -1,22 +1,34 @@
 #include <CLI/CLI.hpp>
 #include <csignal>
 #include <cstdlib>
+#include <filesystem>
 
 #include "cli/as_command.hpp"
 #include "cli/launch.hpp"
 #include "cli/manual.hpp"
 #include "cli/option_values.hpp"
 #include "cli/output.hpp"
+#include "cli/reference.hpp"
 #include "job/job.hpp"
 #include "job/worker.hpp"
 #include "model/limits.hpp"
 #include "parser/keys.hpp"
+#include "parser/presets.hpp"
 
 namespace xferlab {
 namespace {
 
 constexpr const char* kThresholdHelp = "The smallest change in time that matters (default: 3%)";
 constexpr const char* kVerdictFormatsHelp = "table (default), csv, json, md, html, junit or prometheus";
+
+/// As --help lists the commands.
+constexpr auto kJobs =
+    std::to_array<std::pair<const char*, std::string_view>>({{"Measure", "run tune as"},
+                                                             {"Judge saved results", "compare trend report"},
+                                                             {"Find out why", "explain doctor topology decode"},
+                                                             {"Predict", "calibrate"},
+                                                             {"Write descriptions", "presets keys plan convert schema"},
+                                                             {"Set up", "completion man"}});
 
 class CommandLine {
  public:
@@ -96,7 +108,11 @@ class CommandLine {
     add("completion", "Print the completions for a shell", nullptr)
         .add_option("SHELL", options_.what, "bash, zsh or fish")
         ->required();
-    add("man", "Print the manual page, as in: xferlab man | man -l -", nullptr);
+    add("man", "Print the manual page, as in: xferlab man | man -l -", nullptr)
+        .add_option("--format", options_.format, "man (default) or md")
+        ->type_name("FORMAT")
+        ->check(CLI::IsMember({"man", "md"}));
+    sort_by_job();
     app_.footer(help_footer());
   }
 
@@ -114,7 +130,11 @@ class CommandLine {
       const std::string name = command->get_name();
       if (action != nullptr)
         return launch({name, action, command->get_option_no_throw("--machine") != nullptr}, options_);
-      print_output(name == "man" ? man_page(described()) : completions(described(), options_.what));
+      if (name != "man") {
+        print_output(completions(described(), options_.what));
+      } else {
+        print_output(options_.format == "md" ? page_as_markdown(reference_page(described())) : man_page(described()));
+      }
       return ExitCode::fine;
     }
     print_error(app_.help());
@@ -128,11 +148,22 @@ class CommandLine {
     return *actions_.emplace_back(app_.add_subcommand(name, help), action).first;
   }
 
+  void sort_by_job() {
+    auto next = actions_.begin();
+    for (const auto& [job, names] : kJobs) {
+      for (const auto name : split(names, ' ')) {
+        std::iter_swap(next, std::ranges::find(actions_, app_.get_subcommand(std::string(name)),
+                                               &decltype(actions_)::value_type::first));
+        (next++)->first->group(job);
+      }
+    }
+  }
+
   [[nodiscard]] ProgramHelp described() const {
     ProgramHelp program{app_.get_description(), {}};
     for (const auto& [command, action] : actions_) {
-      CommandHelp& help =
-          program.commands.emplace_back(CommandHelp{command->get_name(), command->get_description(), {}});
+      CommandHelp& help = program.commands.emplace_back(
+          CommandHelp{command->get_name(), command->get_description(), {}, command->get_group()});
       for (const CLI::Option* option : command->get_options()) {
         const std::string name = option->get_name();
         const std::string value =
@@ -213,6 +244,8 @@ class CommandLine {
       if (command->get_name() == word) return;
       names.push_back(command->get_name());
     }
+    if (std::error_code ignored; find_preset(word) || std::filesystem::is_regular_file(word, ignored))
+      throw InputError(fmt::format("unknown command '{0}'; to run it, type: xferlab run {0}", word));
     if (!word.starts_with('-')) throw InputError("unknown command '" + word + "'" + suggestion(word, names));
   }
 

@@ -9,26 +9,28 @@ namespace {
 
 using Entry = std::pair<std::string_view, std::string_view>;
 
+/// An entry with no command heads those after it.
 constexpr auto kExamples = std::to_array<Entry>({
+    {"", "Start"},
     {"xferlab run all-gather", "a preset, on this machine"},
-    {"xferlab run ag --set size=1MiB --set ranks=4", "the same, with other settings"},
     {"xferlab run ag --machine mi300x", "the same on a simulated 8 x MI300X"},
     {"xferlab presets p2p > my.yaml", "a description to start from"},
-    {"xferlab run my.yaml --output results.json", "a description, with its results saved"},
-    {"xferlab plan my.yaml", "its queues and commands, without running"},
-    {"xferlab report results.json --format csv", "saved results in another format"},
+    {"xferlab run my.yaml --set size=1MiB -o my.json", "a description, with a setting changed and its results saved"},
+    {"", "Accept a node or a fleet"},
+    {"xferlab run healthcheck -o health.html", "find a slow link, with pictures"},
+    {"xferlab report nodes/ --fleet", "name the outliers, from a saved file of each node"},
+    {"mpirun -N 1 xferlab run nic-rings", "RDMA between nodes"},
+    {"", "Gate an upgrade, and watch for drift"},
     {"xferlab run p2p --processes 10 -o new.json", "one side of a gate"},
     {"xferlab compare old.json new.json", "is anything slower? Exit 1 if so"},
     {"xferlab trend nightly/ -o trend.html", "what has changed, and since which run"},
-    {"xferlab compare my.yaml --set-b prelaunch=true", "two configurations, run interleaved"},
-    {"xferlab tune ag --output tuned.yaml", "the best settings for each size"},
-    {"xferlab run healthcheck --output health.html", "find a slow link, with pictures"},
-    {"xferlab run p2p --baseline good.json", "accept a node against a known-good one"},
-    {"mpirun -N 1 xferlab run nic-rings", "RDMA between nodes"},
-    {"mpirun -N 1 xferlab run healthcheck --fleet", "every node at once; name the outliers"},
-    {"xferlab report nodes/ --fleet", "the same from a saved file of each node"},
-    {"xferlab run healthcheck --duration 1h", "a soak"},
-    {"xferlab as transferbench p2p", "in place of TransferBench, with its output"},
+    {"", "Find a faster way"},
+    {"xferlab explain my.yaml", "why each case takes its time"},
+    {"xferlab tune ag -o tuned.yaml", "the best settings for each size"},
+    {"xferlab tune trace.json.gz", "what would speed up the copies of a PyTorch profile"},
+    {"", "Stand in for another tool"},
+    {"xferlab as transferbench p2p", "with TransferBench's arguments and output"},
+    {"xferlab as nvbandwidth -t 0", "with nvbandwidth's"},
 });
 
 constexpr auto kExitCodes = std::to_array<Entry>({{"0", "fine"},
@@ -55,7 +57,8 @@ std::string item(std::string_view tag, std::string_view text) {
 
 std::string help_footer() {
   std::string text = "\nExamples:\n";
-  for (const auto& [command, purpose] : kExamples) text += fmt::format("  {:<48}{}\n", command, purpose);
+  for (const auto& [command, purpose] : kExamples)
+    text += command.empty() ? fmt::format("  {}\n", purpose) : fmt::format("    {:<48}{}\n", command, purpose);
   text += "\nExit codes:";
   for (const auto& [code, meaning] : kExitCodes)
     text += fmt::format(" {} {}{}", code, meaning, code == kExitCodes.back().first ? '.' : ',');
@@ -78,7 +81,8 @@ std::string man_page(const ProgramHelp& program) {
   for (const auto& key : all_keys())
     page += item(key.name, fmt::format("{} (default: {})", key.help, key.default_value));
   page += ".SH EXAMPLES\n";
-  for (const auto& [command, purpose] : kExamples) page += item(command, purpose);
+  for (const auto& [command, purpose] : kExamples)
+    page += command.empty() ? fmt::format(".SS {}\n", roff(purpose)) : item(command, purpose);
   page += ".SH EXIT STATUS\n";
   for (const auto& [code, meaning] : kExitCodes) page += item(code, meaning);
   return page + ".SH ENVIRONMENT\n" + item("XFERLAB_MPI", "If it is 0, each process of mpirun or srun runs alone.") +

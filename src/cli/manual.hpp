@@ -17,6 +17,7 @@ struct CommandHelp {
   std::string name;
   std::string help;
   std::vector<OptionHelp> options;
+  std::string job = {};
 };
 
 struct ProgramHelp {

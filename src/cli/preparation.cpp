@@ -26,7 +26,9 @@ std::shared_ptr<Machine> open_named_machine(const Options& options, std::size_t 
 }
 
 Job prepare_job(const Options& options, std::shared_ptr<Machine> machine, const CaseHook& on_planned) {
-  if (options.what.empty() == options.line.empty()) throw InputError("give a file or a preset, or else --line");
+  if (options.what.empty() == options.line.empty())
+    throw InputError(
+        "give a file or a preset, or else --line; 'xferlab presets' lists the presets, such as all-gather");
   const Source source = options.line.empty() ? description_source(options.what) : make_source("--line", options.line);
   Job job = plan_job({source, options.overrides, options.only, on_planned},
                      machine ? std::move(machine) : open_named_machine(options));

@@ -15,7 +15,9 @@ void cut_into_chunks(std::size_t count, Goal& goal) {
   const Bytes asked = goal.size;
   const Bytes element = is_reduction(goal.pattern) ? element_bytes(goal.dtype) : 1;
   goal.chunk_bytes = asked / count;
-  const Bytes rounding = element > 1 && (count == 1 || goal.chunk_bytes < kChunkRounding) ? element : kChunkRounding;
+  // Alignment matters to a long chunk's speed, and would take too much from a short one.
+  const bool is_short = goal.chunk_bytes < (element > 1 ? 4 * kKiB : kChunkRounding);
+  const Bytes rounding = is_short || (element > 1 && count == 1) ? element : kChunkRounding;
   if (asked % (count * element) != 0) goal.chunk_bytes -= goal.chunk_bytes % rounding;
   if (goal.chunk_bytes == 0) {
     throw Unsupported(count == 1 ? fmt::format("{} is less than one {}", format_size(asked), name_of(goal.dtype))
@@ -23,10 +25,10 @@ void cut_into_chunks(std::size_t count, Goal& goal) {
   }
   goal.size = goal.chunk_bytes * count;
   if (goal.size == asked) return;
-  goal.notes.push_back(
-      count == 1 ? fmt::format("the size is rounded down to whole elements of {}", name_of(goal.dtype))
-                 : fmt::format("the size does not divide by {} ranks{}, so chunks are rounded down to {} bytes", count,
-                               element > 1 ? " into whole elements" : "", rounding));
+  goal.notes.push_back(count == 1
+                           ? fmt::format("the size is rounded down to whole elements of {}", name_of(goal.dtype))
+                           : fmt::format("the size does not divide by {} ranks{}, so chunks are rounded down to {}",
+                                         count, element > 1 ? " into whole elements" : "", counted(rounding, "byte")));
 }
 
 void require_root(std::size_t root, const Goal& goal) {

@@ -93,9 +93,10 @@ Job plan_job(const JobRequest& request, std::shared_ptr<Machine> machine) {
 
 Checkup examine(Machine& machine) {
   Checkup checkup = machine.examine();
-  const std::vector<Diagnosis> absent = Fabric(machine.topology()).absences();
+  const Fabric fabric(machine.topology());
+  const std::vector<Diagnosis> absent = fabric.absences();
   checkup.diagnoses.insert(checkup.diagnoses.begin(), absent.begin(), absent.end());
-  checkup.checked.emplace_back("that GPUs have the xGMI links or NVLinks of their model");
+  if (fabric.knows_wiring()) checkup.checked.emplace_back("that GPUs have the xGMI links or NVLinks of their model");
   return checkup;
 }
 

@@ -92,6 +92,7 @@ struct Test {
 
 struct Description {
   std::string summary;
+  std::string job;  // that a preset is listed under
   Layer defaults;
   std::vector<Test> tests;
   Layer overrides;                  // from the command line; they win over every level

@@ -49,7 +49,7 @@ struct Transfer {
   SourceLocation where;
   std::size_t step = 0;  // transfers of later steps take the queues of earlier ones
   bool background = false;
-  Micros due{};          // it is not submitted until so long after a run starts
+  Micros due{};  // it is not submitted until so long after a run starts
 
   [[nodiscard]] bool sums() const { return from.size() > 1 && !to.empty(); }
   /// Whether a destination is also a source.
@@ -64,7 +64,7 @@ struct Schedule {
   std::vector<std::string> notes;
   Numbers numbers = {};
   std::optional<Chase> chase = {};  // its one transfer then makes these loads, in place of reading its source
-  bool replayed = false;  // from a profile, and so made in order and free of races
+  bool replayed = false;            // from a profile, and so made in order and free of races
 
   [[nodiscard]] const Place& place_of(const Span& span) const { return buffers[span.buffer].place; }
   [[nodiscard]] bool has_dependencies() const;

@@ -281,6 +281,9 @@ struct Measurement {
 struct Settings : Work, Method, Measurement {
   /// Whether queues are filled behind a gate. A GPU's clock would otherwise time the host's filling of them.
   [[nodiscard]] bool gated() const { return prelaunch || clock == ClockChoice::gpu; }
+  [[nodiscard]] bool is_hierarchical() const {
+    return pattern != Pattern::none && algorithm == Algorithm::hierarchical;
+  }
 };
 
 /// A cell of a report. std::monostate is an empty one.

@@ -37,7 +37,9 @@ Source find_source(const std::string& what, const fs::path& referrer) {
 
 std::string not_found(const std::string& what) {
   return fmt::format("there is no file or preset '{}'{}", what,
-                     what.find_first_of("./") == std::string::npos ? suggestion(what, preset_names()) : "");
+                     what.find_first_of("./") == std::string::npos
+                         ? suggestion(what, preset_names())
+                         : "; 'xferlab presets p2p' prints a description to start from");
 }
 
 Description read_document(const Source& source, const Topology& topology, std::vector<fs::path> chain);
@@ -98,6 +100,7 @@ Description read_document(const Source& source, const Topology& topology, std::v
   const Node* extends = map.find("extends");
   const Node* base = map.find("base");
   const Node* summary = map.find("summary");
+  const Node* job = map.find("job");
   const Node* defaults = map.find("defaults");
   const Node* tests = map.find("tests");
   map.find("$schema");
@@ -111,6 +114,7 @@ Description read_document(const Source& source, const Topology& topology, std::v
   Description description = base != nullptr ? read_base(*base, topology, chain) : Description{};
   description.sources.insert(description.sources.begin(), *source);
   if (summary != nullptr) description.summary = read_text(*summary, "a line of text");
+  description.job = job != nullptr ? job->text : "";
   if (defaults != nullptr) apply_defaults(*defaults, description);
   if (tests != nullptr) read_tests(*tests, description);
   if (description.tests.empty() && chain.size() == 1) {

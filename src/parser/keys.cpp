@@ -104,9 +104,7 @@ std::vector<Key> method_keys() {
           {"group_size", test, "auto", "hierarchical: ranks in a group; auto is a node's, or about the square root"},
           &Method::group_size, read_from_one)
           .needing("algorithm hierarchical",
-                   [](const Program& /*program*/, const Settings& settings) {
-                     return settings.pattern != Pattern::none && settings.algorithm == Algorithm::hierarchical;
-                   }),
+                   [](const Program& /*program*/, const Settings& settings) { return settings.is_hierarchical(); }),
       make_key({"chunk_size", test, "auto", "cut a collective's transfers into a pipeline; auto cuts only staged sums"},
                KeyType::offset, &Method::chunk_size, read_chunk_size,
                [](const std::optional<Bytes>& size) { return size ? format_size(*size) : "auto"; })

@@ -97,6 +97,7 @@ std::vector<Booking> asked_bookings(const Dispatch& dispatch) {
 Value shown(const Key& key, const Case& point, const Dispatch& dispatch) {
   Value own = key.show(point.settings);
   if (key.name == "algorithm" && dispatch.delegated) return std::string("auto");
+  if (key.name == "algorithm" && point.settings.goal != Pattern::none) return {};
   if (key.name == "sync")
     return common(asked_bookings(dispatch), [](const Booking& one) { return name_of(one.carrier.sync); }, own);
   if (key.scope != KeyScope::transfer || !point.listed || dispatch.transfers().empty()) return own;

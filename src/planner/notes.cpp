@@ -116,6 +116,11 @@ void note_program(const Program& program, const Settings& settings, const Topolo
   if (!program.delegated && waits_for_other_nodes(program))
     notes.lines.emplace_back(
         "a node learns by an MPI message that another's transfer is done, and the time includes those");
+  const auto crosses = [](const Booking& one) { return one.carrier.engine->crosses_nodes; };
+  if (settings.is_hierarchical() && settings.engine && !settings.engine->crosses_nodes &&
+      std::ranges::any_of(program.bookings, crosses))
+    notes.lines.push_back(fmt::format("engine {} works within the nodes, and {} between them", name_of(settings.engine),
+                                      name_of(std::ranges::find_if(program.bookings, crosses)->carrier.engine)));
   note_crowded_load(program, settings, topology, notes);
   note_surroundings(program, topology, notes);
   if (topology.simulated && settings.cache == CacheState::cold)

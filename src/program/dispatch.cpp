@@ -147,8 +147,19 @@ class Dispatcher {
     // A command for each destination would read all the sources again, and some after they have changed.
     const bool unchosen = method.executor.kind == ExecutorKind::automatic || method.executor.engine;
     if (unchosen && stores_to_several(transfer)) booking.carrier.executor = ExecutorKind::broadcast;
+    if (leaves_its_engine(schedule, transfer, booking.carrier.engine))
+      booking.carrier.engine = booking.asked_engine = {};
     settle(booking, schedule, transfer, method, *topology_);
     return booking;
+  }
+
+  /// Of the two levels of a hierarchical algorithm, a local engine takes the one within nodes.
+  [[nodiscard]] bool leaves_its_engine(const Schedule& schedule, const Transfer& transfer, EngineKind engine) const {
+    if (!engine || engine->crosses_nodes || !point_->settings.is_hierarchical()) return false;
+    const auto is_afar = [&](const Span& span) {
+      return schedule.place_of(span).device.node != schedule.place_of(transfer.to.front()).device.node;
+    };
+    return std::ranges::any_of(transfer.from, is_afar) || std::ranges::any_of(transfer.to, is_afar);
   }
 
   [[nodiscard]] bool stores_to_several(const Transfer& transfer) const {

@@ -15,6 +15,7 @@ class Lowering {
   Lowering(Program& program, Offers& offers) : program_(&program), settings_(&offers.settings), offers_(&offers) {}
 
   void run() {
+    sort_commands();
     sort_queues();
     add_completions();
     const bool ordered = program_->schedule->has_dependencies();
@@ -40,6 +41,15 @@ class Lowering {
   SignalId add_signal(SignalRole role) {
     program_->signals.push_back({role, 1});
     return program_->signals.size() - 1;
+  }
+
+  /// Submissions go in the order of their transfers, and a queue's own must not overtake one another.
+  void sort_commands() {
+    const auto first_transfer = [](const Command& command) { return command.transfers.front(); };
+    for (auto& queue : program_->queues) {
+      if (!std::ranges::is_sorted(queue.commands, {}, first_transfer))
+        std::ranges::stable_sort(queue.commands, {}, first_transfer);
+    }
   }
 
   /// By their first transfers. In place, since there may be a million of them.

@@ -124,6 +124,7 @@ std::string description_schema() {
   schema.update(closed({{"$schema", typed("string")},
                         {"version", {{"const", kFormatVersion}}},
                         {"summary", typed("string")},
+                        {"job", typed("string")},
                         {"extends", typed("string")},
                         {"base", typed("string")},
                         {"defaults", level(Json::object(), KeyScope::test)},

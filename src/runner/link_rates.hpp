@@ -16,7 +16,8 @@ struct LinkRates {
 };
 
 /// Nothing unless the ranks are a few GPUs of their own on one machine, and every copy ran.
-std::optional<LinkRates> measure_links(const PlaceList& ranks, EngineKind engine, Machine& machine, const StopFlag& stop);
+std::optional<LinkRates> measure_links(const PlaceList& ranks, EngineKind engine, Machine& machine,
+                                       const StopFlag& stop);
 
 /// The time below which no schedule over those links can reach a goal, and what sets it.
 struct Floor {

@@ -68,7 +68,8 @@ std::optional<TunedSize> Tournament::play(Bytes size, const TuningSpace& space, 
   const std::size_t keys_in_base = field.front().score.choice.keys.size();
 
   std::vector<Amendment> algorithms;
-  for (const Entrant* leader : leaders_of(field)) std::ranges::move(space.algorithms(leader->score.choice), std::back_inserter(algorithms));
+  for (const Entrant* leader : leaders_of(field))
+    std::ranges::move(space.algorithms(leader->score.choice), std::back_inserter(algorithms));
   std::ranges::move(race(space, algorithms, {}), std::back_inserter(field));
   std::ranges::stable_sort(field, {}, [](const Entrant& entrant) { return entrant.score.time_us; });
 
@@ -86,85 +87,85 @@ std::optional<TunedSize> Tournament::play(Bytes size, const TuningSpace& space, 
 
   TunedSize result{size, pick_winner(final, keys_in_base), std::nullopt, {}};
   last_winner_ = result.winner.choice;
-  const auto rival = std::ranges::find_if(final, [&](const Entrant& entrant) { return family_of(entrant.score) != family_of(result.winner); });
+  const auto rival = std::ranges::find_if(
+      final, [&](const Entrant& entrant) { return family_of(entrant.score) != family_of(result.winner); });
   if (rival != final.end()) result.runner_up = rival->score;
   for (const auto& entrant : field) result.field.push_back(entrant.score);
   return result;
 }
 
-  Score Tournament::pick_winner(const std::vector<Entrant>& final, std::size_t keys_in_base) const {
-    const auto handicapped = [keys_in_base](const Entrant& entrant) {
-      return entrant.score.time_us * (entrant.score.choice.keys.size() > keys_in_base ? 1 + kKnobMargin : 1);
-    };
-    const Entrant& best = *std::ranges::min_element(final, {}, handicapped);
-    for (const auto& entrant : final) {
-      const bool holds = last_winner_ && entrant.score.label == choice_label(*last_winner_);
-      if (holds && entrant.score.time_us <= best.score.time_us * (1 + kTieMargin)) return entrant.score;
-    }
-    return best.score;
+Score Tournament::pick_winner(const std::vector<Entrant>& final, std::size_t keys_in_base) const {
+  const auto handicapped = [keys_in_base](const Entrant& entrant) {
+    return entrant.score.time_us * (entrant.score.choice.keys.size() > keys_in_base ? 1 + kKnobMargin : 1);
+  };
+  const Entrant& best = *std::ranges::min_element(final, {}, handicapped);
+  for (const auto& entrant : final) {
+    const bool holds = last_winner_ && entrant.score.label == choice_label(*last_winner_);
+    if (holds && entrant.score.time_us <= best.score.time_us * (1 + kTieMargin)) return entrant.score;
   }
+  return best.score;
+}
 
-  /// The cases of those choices that can run as many cases as any, without repeats of one plan.
-  std::vector<PlannedCase> Tournament::plan_choices(const TuningSpace& space, std::vector<Amendment> choices) {
-    std::set<std::string> labels;
-    std::erase_if(choices, [&labels](const Amendment& choice) { return !labels.insert(choice_label(choice)).second; });
-    std::vector<PlannedCase> cases = plan_points(*test_, space.points(choices), machine_->topology());
-    std::map<std::string, std::pair<std::size_t, std::string>> shapes;
-    std::size_t most = 0;
-    for (const auto& planned : cases) {
-      if (planned.info.status != Status::ok) {
-        if (!refusal_) refusal_ = planned.info;
-        continue;
-      }
-      auto& [count, shape] = shapes[planned.info.variant];
-      most = std::max(most, ++count);
-      shape += shape_of(planned);
+/// The cases of those choices that can run as many cases as any, without repeats of one plan.
+std::vector<PlannedCase> Tournament::plan_choices(const TuningSpace& space, std::vector<Amendment> choices) {
+  std::set<std::string> labels;
+  std::erase_if(choices, [&labels](const Amendment& choice) { return !labels.insert(choice_label(choice)).second; });
+  std::vector<PlannedCase> cases = plan_points(*test_, space.points(choices), machine_->topology());
+  std::map<std::string, std::pair<std::size_t, std::string>> shapes;
+  std::size_t most = 0;
+  for (const auto& planned : cases) {
+    if (planned.info.status != Status::ok) {
+      if (!refusal_) refusal_ = planned.info;
+      continue;
     }
-    std::set<std::string> seen;
-    std::set<std::string> kept;
-    for (const auto& choice : choices) {
-      const auto& [count, shape] = shapes[choice_label(choice)];
-      if (count == most && seen.insert(shape).second) kept.insert(choice_label(choice));
-    }
-    std::erase_if(cases, [&](const PlannedCase& planned) {
-      return planned.info.status != Status::ok || !kept.contains(planned.info.variant);
-    });
-    return cases;
+    auto& [count, shape] = shapes[planned.info.variant];
+    most = std::max(most, ++count);
+    shape += shape_of(planned);
   }
+  std::set<std::string> seen;
+  std::set<std::string> kept;
+  for (const auto& choice : choices) {
+    const auto& [count, shape] = shapes[choice_label(choice)];
+    if (count == most && seen.insert(shape).second) kept.insert(choice_label(choice));
+  }
+  std::erase_if(cases, [&](const PlannedCase& planned) {
+    return planned.info.status != Status::ok || !kept.contains(planned.info.variant);
+  });
+  return cases;
+}
 
-  /// Fastest first. A choice that failed anywhere is out.
-  std::vector<Tournament::Entrant> Tournament::race(const TuningSpace& space, const std::vector<Amendment>& choices,
-                            const ResultObserver& on_result) {
-    const std::vector<PlannedCase> cases = plan_choices(space, choices);
-    Runner runner(*machine_, *stop_);
-    runner.on_result(on_result);
-    const std::vector<CaseResult> results = runner.run(cases);
-    std::vector<Entrant> entrants;
-    if (*stop_) return entrants;
-    if (Team* team = machine_->team()) team->check();
-    std::map<std::string, std::vector<std::size_t>> by_label;
-    for (std::size_t i = 0; i < results.size(); ++i) by_label[results[i].info.variant].push_back(i);
-    for (const auto& choice : choices) {
-      const auto own = by_label.extract(choice_label(choice));
-      if (!own) continue;
-      const std::size_t first = own.mapped().front();
-      Score score{choice, own.key(), results[first].info, 1, 1};
-      note_own_choices(score);
-      score.cases = own.mapped().size();
-      if (score.cases > 1)
-        score.info.notes.push_back(fmt::format("figures are geometric means over {} cases", score.cases));
-      const double share = 1 / static_cast<double>(score.cases);
-      for (const std::size_t i : own.mapped()) {
-        const Summary summary = summarise(results[i]).value_or(Summary{});
-        if (!results[i].validated && results[i].info.status != Status::unsupported)
-          failures_->push_back(results[i]);
-        score.time_us *= std::pow(summary.time_us, share);
-        score.gb_per_s *= std::pow(summary.gb_per_s, share);
-      }
-      if (score.time_us > 0) entrants.push_back({std::move(score), cases[first]});
+/// Fastest first. A choice that failed anywhere is out.
+std::vector<Tournament::Entrant> Tournament::race(const TuningSpace& space, const std::vector<Amendment>& choices,
+                                                  const ResultObserver& on_result) {
+  const std::vector<PlannedCase> cases = plan_choices(space, choices);
+  Runner runner(*machine_, *stop_);
+  runner.on_result(on_result);
+  const std::vector<CaseResult> results = runner.run(cases);
+  std::vector<Entrant> entrants;
+  if (*stop_) return entrants;
+  if (Team* team = machine_->team()) team->check();
+  std::map<std::string, std::vector<std::size_t>> by_label;
+  for (std::size_t i = 0; i < results.size(); ++i) by_label[results[i].info.variant].push_back(i);
+  for (const auto& choice : choices) {
+    const auto own = by_label.extract(choice_label(choice));
+    if (!own) continue;
+    const std::size_t first = own.mapped().front();
+    Score score{choice, own.key(), results[first].info, 1, 1};
+    note_own_choices(score);
+    score.cases = own.mapped().size();
+    if (score.cases > 1)
+      score.info.notes.push_back(fmt::format("figures are geometric means over {} cases", score.cases));
+    const double share = 1 / static_cast<double>(score.cases);
+    for (const std::size_t i : own.mapped()) {
+      const Summary summary = summarise(results[i]).value_or(Summary{});
+      if (!results[i].validated && results[i].info.status != Status::unsupported) failures_->push_back(results[i]);
+      score.time_us *= std::pow(summary.time_us, share);
+      score.gb_per_s *= std::pow(summary.gb_per_s, share);
     }
-    std::ranges::stable_sort(entrants, {}, [](const Entrant& entrant) { return entrant.score.time_us; });
-    return entrants;
+    if (score.time_us > 0) entrants.push_back({std::move(score), cases[first]});
   }
+  std::ranges::stable_sort(entrants, {}, [](const Entrant& entrant) { return entrant.score.time_us; });
+  return entrants;
+}
 
 }  // namespace xferlab

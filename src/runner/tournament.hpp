@@ -25,7 +25,8 @@ class Tournament {
   static std::vector<const Entrant*> leaders_of(const std::vector<Entrant>& field);
   [[nodiscard]] Score pick_winner(const std::vector<Entrant>& final, std::size_t keys_in_base) const;
   std::vector<PlannedCase> plan_choices(const TuningSpace& space, std::vector<Amendment> choices);
-  std::vector<Entrant> race(const TuningSpace& space, const std::vector<Amendment>& choices, const ResultObserver& on_result);
+  std::vector<Entrant> race(const TuningSpace& space, const std::vector<Amendment>& choices,
+                            const ResultObserver& on_result);
 
   const Test* test_;
   Machine* machine_;

@@ -4,8 +4,8 @@
 
 #include "model/description.hpp"
 #include "model/key.hpp"
-#include "runner/runner.hpp"
 #include "runner/link_rates.hpp"
+#include "runner/runner.hpp"
 
 namespace xferlab {
 
@@ -22,8 +22,8 @@ struct Score {
 struct TunedSize {
   Bytes size = 0;
   Score winner;
-  std::optional<Score> runner_up;  // the best with another executor or engine
-  std::vector<Score> field;        // every executor, engine and prelaunch that ran
+  std::optional<Score> runner_up;   // the best with another executor or engine
+  std::vector<Score> field;         // every executor, engine and prelaunch that ran
   std::optional<Floor> floor = {};  // of any schedule, where the links have been measured
 };
 

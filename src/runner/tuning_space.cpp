@@ -89,7 +89,9 @@ std::vector<Amendment> TuningSpace::algorithms(const Amendment& base) const {
   const Key* key = find_key("algorithm");
   const Pattern pattern = jobs_.front().settings.pattern;
   std::vector<Amendment> choices;
-  if (pinned(*key) != nullptr || (!is_reduction(pattern) && pattern != Pattern::all_gather && pattern != Pattern::all_to_all && pattern != Pattern::broadcast)) return choices;
+  if (pinned(*key) != nullptr || (!is_reduction(pattern) && pattern != Pattern::all_gather &&
+                                  pattern != Pattern::all_to_all && pattern != Pattern::broadcast))
+    return choices;
   for (const Algorithm algorithm : {Algorithm::ring, Algorithm::one_shot, Algorithm::hierarchical}) {
     // Without sums, one shot is the direct algorithm.
     if (algorithm == Algorithm::one_shot && !is_reduction(pattern)) continue;
@@ -110,7 +112,8 @@ std::vector<Amendment> TuningSpace::refinements(const Amendment& base, const Pla
   std::ranges::move(queue.engine->alternatives(method, queue, topology), std::back_inserter(methods));
   constexpr Bytes kWorthCutting = kMiB;
   const Bytes longest = std::ranges::max(program.transfers(), {}, &Transfer::bytes).bytes;
-  if (program.schedule->has_dependencies() && planned.settings.collective() != Pattern::none && longest >= kWorthCutting)
+  if (program.schedule->has_dependencies() && planned.settings.collective() != Pattern::none &&
+      longest >= kWorthCutting)
     vary(method, &Method::chunk_size, {round_up(longest / 2, kKiB), round_up(longest / 8, kKiB)}, methods);
   vary(method, &Method::multi_signal, {true}, methods);
   std::vector<SyncKind> syncs = topology.engines_of(queue.device).at(queue.engine).syncs;

@@ -57,6 +57,7 @@ void Channels::begin_run(Epoch epoch) {
 }
 
 void Channels::add_part(Hop hop, double weight, std::vector<Demand>& demands) {
+  weight /= fabric_->part(hop).working_share;
   for (auto [slow, end] = slow_parts_.equal_range(hop); slow != end; ++slow) {
     if (run_ > slow->second->after && rounds_ > slow->second->after_rounds) weight /= slow->second->factor;
   }

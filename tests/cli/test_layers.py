@@ -25,7 +25,9 @@ class Layers(unittest.TestCase):
         )
         homonyms += r'|group_folders\(root, "cpu"|is_a\(\w+, "nic"'
         for path in (ROOT / "src").rglob("*.*"):
-            if re.match("engine/|.*(transferbench|nvbandwidth|dma_latte|dumps|traces)", str(path.relative_to(ROOT / "src"))):
+            if re.match(
+                "engine/|.*(transferbench|nvbandwidth|dma_latte|dumps|traces)", str(path.relative_to(ROOT / "src"))
+            ):
                 continue
             text = re.sub(homonyms, "", path.read_text())
             self.assertNotRegex(text, rf'"({"|".join(engines)})"|_spec\(\)|(Sdma|Kernel|Nic)Options', path)

@@ -136,18 +136,29 @@ class Run(ProgramTest):
 
     def test_a_printed_preset_is_the_preset(self):
         names = [line.split()[0] for line in self.xferlab("presets").stdout.splitlines()]
-        self.assertEqual(names, [path.stem for path in sorted((ROOT / "presets").iterdir())])
+        self.assertCountEqual(names, [path.stem for path in (ROOT / "presets").iterdir()])
+        jobs = [line[17:].split()[0] for line in self.xferlab("presets").stdout.splitlines()]
+        self.assertEqual(jobs, sorted(jobs))
+        self.assertEqual(jobs[names.index("healthcheck")], "acceptance")
         copy = self.write("copy.yaml", self.xferlab("presets", "ag").stdout)
         self.assertEqual(self.document("plan", copy, *ON_CPUS), self.document("plan", "all-gather", *ON_CPUS))
 
     def test_help_version_and_topology(self):
         self.assertIn("Examples:", self.xferlab("--help").stdout)
+        self.assertRegex(self.xferlab("--help").stdout, r"(?s)Find out why:\n  explain .*Set up:")
         self.assertRegex(self.xferlab("--version").stdout, r"^xferlab \d+\.\d+")
         engines = {one["name"]: one for one in self.document("topology", "--machine", "mi300x")["engines"]}
-        self.assertEqual([name for name, one in engines.items() if one["usable"]], ["sdma", "dma", "kernel", "cpu", "nic"])
+        self.assertEqual(
+            [name for name, one in engines.items() if one["usable"]], ["sdma", "dma", "kernel", "cpu", "nic"]
+        )
         self.assertTrue(all(one["reason"] for one in engines.values() if not one["usable"]))
 
     def test_a_newcomers_mistakes_get_the_right_hint(self):
+        self.assertIn("xferlab run all-gather", self.xferlab("all-gather", code=2).stderr)
+        self.assertIn("xferlab presets", self.xferlab("run", code=2).stderr)
+        self.assertIn("to start from", self.xferlab("run", "mine.yaml", code=2).stderr)
+        bare = self.write("bare.yaml", "{base: h100, gpus: 0}")
+        self.assertIn("--machine mi300x", self.xferlab("run", "kv-cache", "--machine", bare, code=4).stdout)
         self.assertIn("--set size=VALUE", self.xferlab("run", "ag", "--size", "1M", code=2).stderr)
         for test, hint in (
             ({"engine": "hip"}, "did you mean 'dma'"),

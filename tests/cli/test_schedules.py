@@ -152,6 +152,28 @@ class Schedules(ProgramTest):
         [row] = self.document("run", "tuned.yaml", *SIMULATED)["cases"]
         self.assertEqual((row["goal"], row["validated"]), ("all-gather", True))
 
+    def test_broadcasts_that_share_a_queue_keep_their_order(self):
+        settings = "executor: broadcast, size: 64K, prelaunch: [no, yes], queues: [1, 2], blocks: [none, 2]"
+        self.write("d.yaml", f"tests: [{{pattern: [broadcast, ag], {settings}}}]")
+        self.assertEqual({row["status"] for row in self.rows("run", "d.yaml", "--machine", "mi300x", *QUICK)}, {"ok"})
+
+    def test_short_chunks_lose_little_to_rounding(self):
+        self.write("d.yaml", "tests: [{pattern: all-reduce, ranks: 4, size: 1020}, {pattern: ag, size: 500}]")
+        self.assertEqual(
+            [row["size_bytes"] for row in self.rows("run", "d.yaml", "--machine", "mi300x", *QUICK)], ["1008", "496"]
+        )
+
+    def test_across_nodes_a_local_engine_takes_the_lower_level(self):
+        self.write("m.yaml", "{base: mi300x, nodes: 2}")
+        self.write(
+            "d.yaml", "tests: [{pattern: all-reduce, algorithm: hierarchical, size: 64K, engine: [sdma, kernel]}]"
+        )
+        for row, engine in zip(
+            self.rows("run", "d.yaml", "--machine", "m.yaml", *QUICK), ("sdma", "kernel"), strict=True
+        ):
+            self.assertEqual((row["status"], row["engine"]), ("ok", "mixed"))
+            self.assertIn(f"engine {engine} works within the nodes, and nic between them", row["note"])
+
 
 if __name__ == "__main__":
     unittest.main()
