@@ -8,6 +8,7 @@
 #include <span>
 
 #include "cases/arithmetic.hpp"
+#include "model/engine_spec.hpp"
 #include "model/limits.hpp"
 
 namespace xferlab {
@@ -108,6 +109,22 @@ std::optional<NumberRange> range_numbers(const Node& range, const Bindings& oute
                      std::max<std::int64_t>(0, calculate(text.substr(dots + 2), outer, range.where) - first + 1)};
 }
 
+/// One place of each kind that gpu0's data can go to, from the nearest to the farthest.
+std::vector<std::string> tiers(const Topology& topology) {
+  const Topology& own = topology.members().front();
+  const auto here = topology.node_label(0);
+  std::vector<Device> devices;
+  if (own.gpus.size() > 1) devices.push_back({DeviceKind::gpu, 1, here});
+  devices.push_back({DeviceKind::host, own.gpus.empty() ? 0 : own.gpus.front().nearest_host.value_or(0), here});
+  if (topology.nodes.size() > 1)
+    devices.push_back({topology.nodes[1].has_gpus() ? DeviceKind::gpu : DeviceKind::host, 0, 1});
+  if (own.offers(engine_with(&EngineTraits::reaches_disks))) devices.push_back({DeviceKind::disk, 0, here});
+  std::vector<std::string> names;
+  names.reserve(devices.size());
+  for (const Device device : devices) names.push_back(to_string(device));
+  return names;
+}
+
 std::vector<std::string> range_values(const Node& range, const Bindings& outer, const Topology& topology) {
   std::vector<std::string> values;
   if (const auto numbers = range_numbers(range, outer)) {
@@ -120,6 +137,7 @@ std::vector<std::string> range_values(const Node& range, const Bindings& outer, 
   }
   const std::string word = folded(range.text);
   if (word == "peer_sets") return peer_sets(range, topology.members().front());
+  if (word == "tiers") return tiers(topology);
   if (word == "nodes") {
     for (std::size_t node = 0; node < topology.members().size(); ++node) values.push_back(node_name(node));
     return values;

@@ -7,10 +7,12 @@
 #include <set>
 
 #include "cases/census.hpp"
+#include "cases/kv_pages.hpp"
 #include "cases/placement.hpp"
 #include "model/limits.hpp"
 #include "parser/bounds.hpp"
 #include "parser/keys.hpp"
+#include "parser/setting_values.hpp"
 
 namespace xferlab {
 namespace {
@@ -45,7 +47,7 @@ std::vector<SweepPoint> sweep_settings(SweepPoint base) {
     std::vector<SweepPoint> wider;
     for (auto& partial : cases) {
       const Assignment* assignment = find_assignment(layers.at(rule_for(rules, partial.settings.size)), key.name);
-      if (assignment == nullptr) {
+      if (assignment == nullptr || (partial.settings.kv_cache && key.name == "size")) {
         wider.push_back(std::move(partial));
         continue;
       }
@@ -55,10 +57,14 @@ std::vector<SweepPoint> sweep_settings(SweepPoint base) {
       for (const auto& value : values) {
         SweepPoint& next = wider.emplace_back(partial);
         key.read(value, next.settings);
+        if (key.type == KeyType::blocks && !next.settings.kv_cache) require_block_count(value);
         if (values.size() > 1) next.swept.push_back(&key);
       }
     }
     cases = std::move(wider);
+  }
+  for (auto& point : cases) {
+    if (point.settings.kv_cache) cut_into_pages(point, layers.at(nullptr));
   }
   return cases;
 }

@@ -7,6 +7,7 @@
 #include <span>
 #include <string>
 
+#include "engine/testimony.hpp"
 #include "model/content.hpp"
 #include "model/diagnosis.hpp"
 #include "model/program.hpp"
@@ -47,6 +48,14 @@ struct DmaBuf {
   Guard owner;
 };
 
+/// A buffer on a disk. Its addresses are offsets in this file.
+struct DiskFile {
+  int cached = -1;      // a descriptor that goes through the page cache
+  int direct = -1;      // one that does not, if the file system has direct I/O
+  Bytes alignment = 1;  // of the offsets, lengths and memory that `direct` takes
+  bool in_memory = false;
+};
+
 struct Pages {
   std::string text;
   bool strayed = false;  // some are known to be on another NUMA node than was asked for
@@ -70,6 +79,8 @@ class Workspace {
   virtual bool known_intact(std::span<const Extent* const> /*extents*/) { return false; }
   /// A whole allocation, guards included. Nothing unless it is GPU memory and the driver can export it.
   virtual std::optional<DmaBuf> export_buffer(BufferId /*buffer*/) { return std::nullopt; }
+  /// Nothing unless the buffer is on a disk.
+  [[nodiscard]] virtual std::optional<DiskFile> disk_file(BufferId /*buffer*/) const { return std::nullopt; }
   /// Empties the caches of the buffers.
   virtual void evict() {}
   /// What a reader must know of the times of this round, whose runs took so long together.

@@ -9,6 +9,7 @@
 #include <thread>
 
 #include "engine/cpu/moves.hpp"
+#include "machine/scratch_file.hpp"
 #include "machine/system_files.hpp"
 #include "model/engine_spec.hpp"
 #include "model/results.hpp"
@@ -35,15 +36,15 @@ std::size_t parts_for(const Extent& extent) {
 class LocalWorkspace final : public Workspace {
  public:
   LocalWorkspace(const Program& program, const Topology& topology, const Numa& numa, GpuMemory* gpus)
-      : program_(&program), numa_(&numa), gpus_(gpus) {
+      : program_(&program), numa_(&numa), gpus_(gpus), files_(make_scratch_files(program)) {
     const auto gpu_queue = std::ranges::find_if(
         program.queues, [](const Queue& queue) { return queue.device.is_gpu() && !queue.engine->crosses_nodes; });
     gpu_works_ = gpu_queue != program.queues.end();
     connect_peers(topology);
     for (const auto& buffer : program.buffers()) {
       try {
-        buffers_.push_back(program.is_here(buffer.place.device) ? allocate(buffer.place, buffer.guarded_bytes())
-                                                                : nullptr);
+        const bool in_memory = program.is_here(buffer.place.device) && !buffer.place.device.is_disk();
+        buffers_.push_back(in_memory ? allocate(buffer.place, buffer.guarded_bytes()) : nullptr);
       } catch (const RunError& error) {
         throw RunError(fmt::format("cannot allocate {} on {} for buffer '{}': {}",
                                    format_rough_size(buffer.guarded_bytes()), to_string(buffer.place), buffer.name,
@@ -58,6 +59,7 @@ class LocalWorkspace final : public Workspace {
   }
 
   [[nodiscard]] Address address(const Span& span) const override {
+    if (files_.contains(span.buffer)) return ScratchFile::kStart + span.offset;
     return address_of(buffers_[span.buffer].get()) + kGuardBytes + span.offset;
   }
   [[nodiscard]] Address signal_address(SignalId signal) const override {
@@ -68,6 +70,7 @@ class LocalWorkspace final : public Workspace {
 
   void fill(std::span<const Extent> extents) override {
     std::set<Device> busy;
+    std::map<BufferId, std::vector<const Extent*>> on_disks;
     for (const auto& extent : extents) {
       const Device device = program_->buffers()[extent.buffer].place.device;
       std::byte* base = buffers_[extent.buffer].get();
@@ -76,11 +79,16 @@ class LocalWorkspace final : public Workspace {
         busy.insert(device);
         continue;
       }
+      if (device.is_disk()) {
+        on_disks[extent.buffer].push_back(&extent);
+        continue;
+      }
       const Recipe recipe = extent.content.recipe();
       in_parts(extent.begin, extent.end, parts_for(extent), [&](std::size_t /*part*/, Bytes begin, Bytes end) {
         render(recipe, begin, {base + begin, base + end});
       });
     }
+    for (const auto& [buffer, own] : on_disks) files_.at(buffer).fill(own);
     for (const Device device : busy) gpus_->finish_fills(device);
   }
 
@@ -88,6 +96,7 @@ class LocalWorkspace final : public Workspace {
     const Device device = program_->buffers()[extent.buffer].place.device;
     const std::byte* base = buffers_[extent.buffer].get();
     if (device.is_gpu()) return gpus_->verify(device, base, extent);
+    if (device.is_disk()) return files_.at(extent.buffer).verify(std::array{&extent});
     const Recipe recipe = extent.content.recipe();
     std::vector<std::optional<Damage>> found(parts_for(extent));
     in_parts(extent.begin, extent.end, found.size(), [&](std::size_t part, Bytes begin, Bytes end) {
@@ -100,12 +109,16 @@ class LocalWorkspace final : public Workspace {
 
   bool known_intact(std::span<const Extent* const> extents) override {
     std::map<Device, std::vector<std::pair<const std::byte*, const Extent*>>> on_gpus;
+    std::map<BufferId, std::vector<const Extent*>> on_disks;
     for (const Extent* extent : extents) {
       const Device device = program_->buffers()[extent->buffer].place.device;
       if (device.is_gpu()) on_gpus[device].emplace_back(buffers_[extent->buffer].get(), extent);
+      if (device.is_disk()) on_disks[extent->buffer].push_back(extent);
     }
+    if (std::ranges::any_of(on_disks, [this](const auto& own) { return files_.at(own.first).verify(own.second).has_value(); }))
+      return false;
     const auto on_host = [this](const Extent* extent) {
-      return !program_->buffers()[extent->buffer].place.device.is_gpu();
+      return program_->buffers()[extent->buffer].place.device.is_host();
     };
     return std::ranges::all_of(on_gpus,
                                [this](const auto& own) { return gpus_->known_intact(own.first, own.second); }) &&
@@ -114,11 +127,17 @@ class LocalWorkspace final : public Workspace {
 
   std::optional<DmaBuf> export_buffer(BufferId id) override {
     const Buffer& buffer = program_->buffers()[id];
-    if (buffer.place.device.is_host()) return std::nullopt;
+    if (!buffer.place.device.is_gpu()) return std::nullopt;
     return gpus_->export_memory(buffer.place.device, buffers_[id].get(), buffer.guarded_bytes());
   }
 
+  [[nodiscard]] std::optional<DiskFile> disk_file(BufferId id) const override {
+    const auto found = files_.find(id);
+    return found != files_.end() ? std::optional(found->second.file()) : std::nullopt;
+  }
+
   void evict() override {
+    for (const auto& [buffer, file] : files_) file.evict();
     std::set<Device> devices = working_devices(*program_);
     for (BufferId id = 0; id < buffers_.size(); ++id) {
       const Buffer& buffer = program_->buffers()[id];
@@ -200,7 +219,8 @@ class LocalWorkspace final : public Workspace {
   const Numa* numa_;
   GpuMemory* gpus_;
   bool gpu_works_ = false;
-  std::vector<Allocation> buffers_;
+  std::map<BufferId, ScratchFile> files_;
+  std::vector<Allocation> buffers_;  // null for those on disks, and on other nodes
   Allocation signals_;
 };
 

@@ -5,6 +5,7 @@
 namespace xferlab {
 
 bool kind_exists_on(MemoryKind memory, DeviceKind device) {
+  if (device == DeviceKind::disk) return memory == MemoryKind::standard;
   switch (memory) {
     case MemoryKind::standard:
     case MemoryKind::uncached:

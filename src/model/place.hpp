@@ -12,13 +12,14 @@
 
 namespace xferlab {
 
-enum class DeviceKind : std::uint8_t { host, gpu };
+enum class DeviceKind : std::uint8_t { host, gpu, disk };
 
 constexpr auto keywords(DeviceKind /*tag*/) {
-  return std::array{Keyword{DeviceKind::host, "host"}, Keyword{DeviceKind::gpu, "gpu"}};
+  return std::array{Keyword{DeviceKind::host, "host"}, Keyword{DeviceKind::gpu, "gpu"},
+                    Keyword{DeviceKind::disk, "disk"}};
 }
 
-/// A NUMA node or a GPU.
+/// A NUMA node, a GPU or a disk. A disk only holds buffers, and a test names it, so no topology has one.
 struct Device {
   DeviceKind kind = DeviceKind::host;
   std::size_t index = 0;
@@ -26,6 +27,7 @@ struct Device {
 
   [[nodiscard]] bool is_gpu() const { return kind == DeviceKind::gpu; }
   [[nodiscard]] bool is_host() const { return kind == DeviceKind::host; }
+  [[nodiscard]] bool is_disk() const { return kind == DeviceKind::disk; }
   /// As its own node knows it.
   [[nodiscard]] Device local() const { return {kind, index}; }
 
@@ -37,6 +39,11 @@ struct Device {
 
 constexpr Device gpu(std::size_t index) { return {DeviceKind::gpu, index}; }
 constexpr Device host(std::size_t index) { return {DeviceKind::host, index}; }
+
+/// The folders of disk0, disk1 and so on, on every node. They travel with the options of the engines that reach them.
+struct Disks {
+  std::vector<std::string> folders;
+};
 
 enum class MemoryKind : std::uint8_t { standard, pinned, pageable, coherent, noncoherent, uncached, fine, managed };
 

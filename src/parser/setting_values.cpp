@@ -81,13 +81,16 @@ Blocks read_blocks(const Node& node) {
   if (const Node* seed = map.find("seed")) blocks.seed = read_from_zero(*seed);
   if (const Node* spread = map.find("spread")) blocks.spread = read_from_one(*spread);
   if (const Node* merge = map.find("merge")) blocks.merge = read_bool(*merge);
-  blocks.count = read_count(map.need("count"), 1, limits::kTransfers);
+  if (const Node* count = map.find("count")) blocks.count = read_count(*count, 1, limits::kTransfers);
   map.finish();
   return blocks;
 }
 
+void require_block_count(const Node& blocks) {
+  if (blocks.is_map()) MapReader(blocks, "'blocks'").need("count");
+}
+
 Value show_blocks(const Blocks& blocks) {
-  if (blocks.count == 0) return std::string("none");
   const Blocks usual;
   std::string text;
   if (blocks.from != usual.from) text += ", from: " + name_of(blocks.from);
@@ -95,6 +98,7 @@ Value show_blocks(const Blocks& blocks) {
   if (blocks.seed != usual.seed) text += fmt::format(", seed: {}", blocks.seed);
   if (blocks.spread != usual.spread) text += fmt::format(", spread: {}", blocks.spread);
   if (blocks.merge) text += ", merge: true";
+  if (blocks.count == 0) return text.empty() ? "none" : "{" + text.substr(2) + "}";
   return text.empty() ? Value(blocks.count) : fmt::format("{{count: {}{}}}", blocks.count, text);
 }
 

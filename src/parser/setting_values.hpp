@@ -17,7 +17,9 @@ std::size_t read_laps(const Node& node);
 std::vector<std::size_t> read_numbers(const Node& node);
 WorkingEnd read_working_end(const Node& node);
 Fit read_fit(const Node& node);
+/// The count may be missing, since `kv_cache` can give it.
 Blocks read_blocks(const Node& node);
+void require_block_count(const Node& blocks);
 std::vector<std::string> engine_words();
 EngineKind read_engine(const Node& node);
 std::vector<std::string> executor_words();

@@ -22,6 +22,7 @@ void check_value(const Key& key, const Node& value, KeyScope level) {
     throw InputError(value.where, fmt::format("'{}' applies to a whole test; set it there", key.name));
   }
   if (key.name == kExpect && value.is_map()) named_bounds({{std::string(kExpect), value}});  // a misspelt one
+  if (key.type == KeyType::blocks && level == KeyScope::transfer) require_block_count(value);
   if (has_variable(value)) return;
   Settings scratch;
   const auto values = sweep_values(key, value);

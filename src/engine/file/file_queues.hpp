@@ -1,0 +1,14 @@
+#pragma once
+
+#include "engine/catalog.hpp"
+#include "engine/file/storage_library.hpp"
+
+namespace xferlab {
+
+/// Gives the library of a GPU, or throws RunError with why there is none.
+using FindLibrary = std::function<const StorageLibrary&(const GpuInfo&)>;
+
+/// The topology and the drivers outlive it.
+std::unique_ptr<Engine> file_engine(const Topology& topology, const Drivers& drivers, FindLibrary find_library);
+
+}  // namespace xferlab

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <map>
+#include <set>
+#include <string>
+
+namespace xferlab {
+
+/// What an engine learns only by running, and a row must say.
+struct Testimony {
+  std::map<std::string, std::set<std::string>> columns;  // of kObservationColumns, with each word that was seen
+  std::set<std::string> notes;
+  std::string stand_in;  // how what ran differs from what the description names
+
+  void add(const Testimony& other) {
+    for (const auto& [name, words] : other.columns) columns[name].insert(words.begin(), words.end());
+    notes.insert(other.notes.begin(), other.notes.end());
+    if (stand_in.empty()) stand_in = other.stand_in;
+  }
+};
+
+/// An optional interface of a QueueSet.
+class Witness {
+ public:
+  virtual ~Witness() = default;
+  [[nodiscard]] virtual Testimony testimony() const = 0;
+};
+
+}  // namespace xferlab

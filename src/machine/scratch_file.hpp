@@ -1,0 +1,41 @@
+#pragma once
+
+#include <map>
+
+#include "engine/machine.hpp"
+
+namespace xferlab {
+
+/// A buffer on a disk: a new file with no name, which the system removes however the process ends. Every call throws
+/// RunError with the cause.
+class ScratchFile {
+ public:
+  /// The offset of the buffer, after its guard. It is round, so that requests do not straddle a device's stripes.
+  static constexpr Bytes kStart = 4 * kMiB;
+
+  /// Reserves the space.
+  ScratchFile(const std::string& folder, Bytes guarded_bytes);
+
+  [[nodiscard]] const DiskFile& file() const { return file_; }
+
+  // These leave nothing in the page cache, so that a check reads the device and a run does not pay for a fill.
+  void fill(std::span<const Extent* const> extents) const;
+  /// The damage of the first extent that has any.
+  [[nodiscard]] std::optional<Damage> verify(std::span<const Extent* const> extents) const;
+  void evict() const;
+
+ private:
+  /// Closes it in the end. Passes on a failure.
+  int own(int descriptor);
+  void create(const std::string& folder);
+  void find_direct_io();
+  void reserve(Bytes guarded_bytes) const;
+
+  DiskFile file_;
+  std::vector<Guard> descriptors_;
+};
+
+/// One for each of this node's buffers on disks, once it is clear that all of them fit.
+std::map<BufferId, ScratchFile> make_scratch_files(const Program& program);
+
+}  // namespace xferlab

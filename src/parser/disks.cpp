@@ -1,0 +1,60 @@
+#include "parser/disks.hpp"
+
+#include <fmt/format.h>
+
+#include <filesystem>
+#include <nlohmann/json.hpp>
+
+#include "parser/key_makers.hpp"
+
+namespace xferlab {
+namespace {
+
+constexpr std::size_t kMostDisks = 1024;
+
+/// Each is relative to the text that names it.
+std::vector<std::string> read_folders(const Node& node) {
+  if (!node.is_list() && folded(read_text(node, "a list of folders")) == "none") return {};
+  if (node.items.size() > kMostDisks)
+    throw InputError(node.where, fmt::format("'disks' is over the limit of {} folders", kMostDisks));
+  std::vector<std::string> folders;
+  for (const Node& item : read_list(node)) {
+    if (trim(read_text(item, "a folder")).empty() || item.text.find('\0') != std::string::npos)
+      throw InputError(item.where, "expected the name of a folder");
+    const std::filesystem::path referrer(item.where.source ? item.where.source->name : "");
+    folders.push_back((referrer.parent_path() / item.text).string());
+  }
+  return folders;
+}
+
+std::string folders_text(const std::vector<std::string>& folders) {
+  return folders.empty() ? "none" : nlohmann::json(folders).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
+}
+
+}  // namespace
+
+Key disks_key() {
+  Key key = make_key({"disks", KeyScope::test, "none", "the folders of disk0, disk1 and so on; this list does not sweep"},
+                     KeyType::folders, &Disks::folders, read_folders, folders_text);
+  // Its values are paths, of which none is read.
+  key.file = [](const Settings& /*settings*/) { return nullptr; };
+  key.in_place = [](const Settings& settings) {
+    std::vector<std::string> folders = settings.options.get<Disks>().folders;
+    for (auto& folder : folders) folder = std::filesystem::absolute(folder).lexically_normal().string();
+    return folders_text(folders);
+  };
+  return std::move(key).with(&Key::given);
+}
+
+void require_named_disks(const Schedule& schedule, const Method& method, const SourceLocation& test) {
+  const std::size_t named = method.options.get<Disks>().folders.size();
+  for (const Buffer& buffer : schedule.buffers) {
+    const Device device = buffer.place.device;
+    if (!device.is_disk() || device.index < named) continue;
+    throw InputError(test, fmt::format("there is no {}: {}", to_string(device.local()),
+                                       named == 0 ? "give it a folder, as in disks: [/mnt/nvme]"
+                                                  : "'disks' names " + counted(named, "folder") + ", from disk0"));
+  }
+}
+
+}  // namespace xferlab

@@ -1,0 +1,165 @@
+#include "parser/kv_cache.hpp"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <bit>
+#include <cctype>
+#include <nlohmann/json.hpp>
+
+#include "parser/document.hpp"
+#include "parser/key_makers.hpp"
+#include "parser/map_reader.hpp"
+#include "parser/model_config.hpp"
+#include "parser/source.hpp"
+
+namespace xferlab {
+namespace {
+
+constexpr Bytes kLargestModelConfig = 16 * kMiB;
+
+/// What `kv_cache` says beside its config.
+struct Serving {
+  std::size_t tp = 1;
+  std::size_t page = 16;
+  std::size_t tokens = 4096;
+  std::optional<Node> dtype;
+};
+
+/// PyTorch's and the servers' names all give the bits, as in bf16, float8_e4m3fn and int4. So does "6bit".
+std::size_t element_bits(const Node& dtype) {
+  constexpr std::size_t kMostBits = 64;
+  std::string word = folded(read_text(dtype, "a type such as bf16 or fp8"));
+  if (word.starts_with("torch.")) word.erase(0, word.find('.') + 1);
+  if (word == "half") return 16;
+  const std::size_t begin = std::min(word.find_first_of("0123456789"), word.size());
+  const std::size_t end = std::min(word.find_first_not_of("0123456789", begin), word.size());
+  const std::string stem = word.substr(0, begin);
+  const std::string tail = word.substr(end);
+  const std::uint64_t bits = to_unsigned(word.substr(begin, end - begin)).value_or(0);
+  constexpr std::array kStems{"f", "fp", "float", "bf", "bfloat", "int", "uint", "nvfp", "mxfp"};
+  const bool named = std::ranges::find(kStems, stem) != kStems.end() && (tail.empty() || tail.starts_with("_e")) &&
+                     (bits == 6 || (bits >= 4 && std::has_single_bit(bits)));
+  const bool counted_out = stem.empty() && (trim(tail) == "bit" || trim(tail) == "bits") && bits != 0;
+  if ((named || counted_out) && bits <= kMostBits) return bits;
+  throw InputError(dtype.where, fmt::format("unknown type '{}'; the 'dtype' of 'kv_cache' can be f32, f16, bf16, fp8, "
+                                            "int8, fp4, or a width such as 6bit",
+                                            dtype.text));
+}
+
+/// As vLLM deals them out: with more ranks than heads, several ranks hold the same one.
+std::size_t heads_of_a_rank(const Attention& model, std::size_t tp, const SourceLocation& where) {
+  if (std::max(model.kv_heads, tp) % std::min(model.kv_heads, tp) != 0)
+    throw InputError(where, fmt::format("{} ranks cannot share the model's {} KV heads evenly", tp, model.kv_heads));
+  return std::max<std::size_t>(1, model.kv_heads / tp);
+}
+
+KvCache size_cache(const Attention& model, const Serving& serving, const SourceLocation& where) {
+  const auto& dtype = serving.dtype ? serving.dtype : model.dtype;
+  const std::size_t bits = dtype ? element_bits(*dtype) : 16;
+  const std::size_t heads = heads_of_a_rank(model, serving.tp, where);
+  const Bytes layer_bytes = divide_up(heads * model.head_length * bits, 8);
+  if (layer_bytes > limits::kSize / serving.page)
+    throw InputError(where, fmt::format("a page is over the size limit of {}", format_size(limits::kSize)));
+  const std::size_t layers = model.full_layers + model.windows.size();
+  KvCache cache;
+  cache.tokens = serving.tokens;
+  cache.token_bytes = layers * layer_bytes;
+  cache.page_bytes = serving.page * layer_bytes;
+  cache.pages = model.full_layers * divide_up(serving.tokens, serving.page);
+  for (const std::size_t window : model.windows) cache.pages += divide_up(std::min(serving.tokens, window), serving.page);
+  if (cache.pages > limits::kTransfers) {
+    throw InputError(where, fmt::format("the cache has {} pages, which is over the limit of {}; raise 'page'",
+                                        cache.pages, limits::kTransfers));
+  }
+  cache.notes = {fmt::format("{} on {}: {} of {}; a token has {} bytes ({} x {} x {} elements x {} bits)",
+                             counted(serving.tokens, "token"),
+                             serving.tp == 1 ? "one GPU" : fmt::format("one of {} ranks", serving.tp),
+                             counted(cache.pages, "page"), format_size(cache.page_bytes), cache.token_bytes,
+                             counted(layers, "layer"), counted(heads, model.latent ? "latent vector" : "KV head"),
+                             model.head_length, bits)};
+  if (!dtype) cache.notes.emplace_back("neither the config nor 'kv_cache' gives a dtype, so an element has 16 bits");
+  if (bits < 8) cache.notes.emplace_back("the scales of a quantised cache are left out");
+  if (const auto cut = std::ranges::count_if(model.windows, [&](std::size_t one) { return one < serving.tokens; })) {
+    cache.notes.push_back(fmt::format("the window of {} holds only {}", counted(static_cast<std::size_t>(cut), "layer"),
+                                      counted(std::ranges::min(model.windows), "token")));
+  }
+  cache.notes.insert(cache.notes.end(), model.notes.begin(), model.notes.end());
+  return cache;
+}
+
+/// On one line, and quoted only where YAML needs it.
+std::string flow_text(const Node& node) {
+  if (node.is_null()) return "null";
+  if (node.is_scalar()) {
+    const auto is_plain = [](unsigned char c) { return std::isalnum(c) != 0 || c == '_' || c == '.' || c == '/' || c == '-'; };
+    if (!node.text.empty() && std::ranges::all_of(node.text, is_plain)) return node.text;
+    return nlohmann::json(node.text).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
+  }
+  std::vector<std::string> items;
+  items.reserve(node.items.size());
+  for (std::size_t i = 0; i < node.items.size(); ++i)
+    items.push_back((node.is_map() ? flow_text(node.keys[i]) + ": " : "") + flow_text(node.items[i]));
+  return node.is_map() ? fmt::format("{{{}}}", fmt::join(items, ", ")) : fmt::format("[{}]", fmt::join(items, ", "));
+}
+
+std::string serving_text(const Serving& serving) {
+  const Serving usual;
+  std::string text;
+  if (serving.tp != usual.tp) text += fmt::format(", tp: {}", serving.tp);
+  if (serving.page != usual.page) text += fmt::format(", page: {}", serving.page);
+  if (serving.tokens != usual.tokens) text += fmt::format(", tokens: {}", serving.tokens);
+  if (serving.dtype) text += ", dtype: " + flow_text(*serving.dtype);
+  return text;
+}
+
+/// A file, or the folder of a model that has one.
+Source read_model_config(const Node& name) {
+  const std::filesystem::path referrer(name.where.source ? name.where.source->name : "");
+  std::filesystem::path path = read_text(name, "a config.json, or its keys as a map");
+  if (std::error_code ignored; std::filesystem::is_directory(referrer.parent_path() / path, ignored)) path /= "config.json";
+  if (std::error_code failed; std::filesystem::file_size(referrer.parent_path() / path, failed) > kLargestModelConfig && !failed) {
+    throw InputError(name.where, fmt::format("{} is over the limit of {} on a model's config", path.string(),
+                                             format_size(kLargestModelConfig)));
+  }
+  return read_named_file(path.string(), name.where);
+}
+
+}  // namespace
+
+std::shared_ptr<const KvCache> read_kv_cache(const Node& node) {
+  if (node.is_scalar() && folded(node.text) == "none") return nullptr;
+  Serving serving;
+  const Node* config = &node;
+  if (node.is_map()) {
+    MapReader map(node, "'kv_cache'");
+    if (const Node* tp = map.find("tp")) serving.tp = read_count(*tp, 1, limits::kRanks);
+    if (const Node* page = map.find("page")) serving.page = read_from_one(*page);
+    if (const Node* tokens = map.find("tokens")) serving.tokens = read_from_one(*tokens);
+    if (const Node* dtype = map.find("dtype")) serving.dtype = *dtype;
+    config = &map.need("config");
+    map.finish();
+  }
+  const Source file = config->is_map() ? nullptr : read_model_config(*config);
+  KvCache cache = size_cache(read_attention(file ? parse_document(file) : *config), serving, node.where);
+  cache.config = file;
+  cache.text = fmt::format("{{config: {}{}}}", flow_text(file ? Node::scalar(file->name) : *config), serving_text(serving));
+  return std::make_shared<const KvCache>(std::move(cache));
+}
+
+Key kv_cache_key() {
+  Key key = make_key({"kv_cache", KeyScope::test, "none",
+                      "size and blocks from a model, as in {config: config.json, tp: 8, page: 16, tokens: 4096}"},
+                     KeyType::kv_cache, &Work::kv_cache, read_kv_cache,
+                     [](const std::shared_ptr<const KvCache>& cache) { return cache ? cache->text : "none"; });
+  // The size is set at once, because the rules of `by_size` choose the keys that follow.
+  key.read = [](const Node& node, Settings& settings) {
+    settings.kv_cache = read_kv_cache(node);
+    if (settings.kv_cache) settings.size = settings.kv_cache->page_bytes;
+  };
+  key.file = [](const Settings& settings) { return settings.kv_cache ? settings.kv_cache->config : nullptr; };
+  return key;
+}
+
+}  // namespace xferlab
