@@ -11,7 +11,8 @@ namespace {
 void require_whole_caches(const SweepPoint& point) {
   using enum Pattern;
   const Pattern pattern = point.settings.collective();
-  if (pattern != none && (pattern != point.settings.pattern || (pattern != p2p && pattern != ring && pattern != broadcast)))
+  if (pattern != none &&
+      (pattern != point.settings.pattern || (pattern != p2p && pattern != ring && pattern != broadcast)))
     throw InputError(point.where, "'kv_cache' goes with plain transfers, or with pattern p2p, ring or broadcast");
   if (pattern != none) return;
   for (const TransferSpec& transfer : point.written(&Body::transfers)) {

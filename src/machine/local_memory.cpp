@@ -115,7 +115,8 @@ class LocalWorkspace final : public Workspace {
       if (device.is_gpu()) on_gpus[device].emplace_back(buffers_[extent->buffer].get(), extent);
       if (device.is_disk()) on_disks[extent->buffer].push_back(extent);
     }
-    if (std::ranges::any_of(on_disks, [this](const auto& own) { return files_.at(own.first).verify(own.second).has_value(); }))
+    if (std::ranges::any_of(on_disks,
+                            [this](const auto& own) { return files_.at(own.first).verify(own.second).has_value(); }))
       return false;
     const auto on_host = [this](const Extent* extent) {
       return program_->buffers()[extent->buffer].place.device.is_host();

@@ -81,8 +81,8 @@ void ScratchFile::find_direct_io() {
   // Some file systems take O_DIRECT and use the page cache all the same. Since Linux 6.1 they say so.
   bool ignores_direct = file_.in_memory;
 #ifdef STATX_DIOALIGN
-  if (struct statx status{}; statx(file_.cached, "", AT_EMPTY_PATH, STATX_DIOALIGN, &status) == 0 &&
-                             (status.stx_mask & STATX_DIOALIGN) != 0) {
+  if (struct statx status{};
+      statx(file_.cached, "", AT_EMPTY_PATH, STATX_DIOALIGN, &status) == 0 && (status.stx_mask & STATX_DIOALIGN) != 0) {
     ignores_direct = ignores_direct || status.stx_dio_offset_align == 0;
     file_.alignment = std::max({1U, status.stx_dio_offset_align, status.stx_dio_mem_align});
   }

@@ -28,14 +28,16 @@ std::vector<std::string> read_folders(const Node& node) {
 }
 
 std::string folders_text(const std::vector<std::string>& folders) {
-  return folders.empty() ? "none" : nlohmann::json(folders).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
+  return folders.empty() ? "none"
+                         : nlohmann::json(folders).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
 }
 
 }  // namespace
 
 Key disks_key() {
-  Key key = make_key({"disks", KeyScope::test, "none", "the folders of disk0, disk1 and so on; this list does not sweep"},
-                     KeyType::folders, &Disks::folders, read_folders, folders_text);
+  Key key =
+      make_key({"disks", KeyScope::test, "none", "the folders of disk0, disk1 and so on; this list does not sweep"},
+               KeyType::folders, &Disks::folders, read_folders, folders_text);
   // Its values are paths, of which none is read.
   key.file = [](const Settings& /*settings*/) { return nullptr; };
   key.in_place = [](const Settings& settings) {

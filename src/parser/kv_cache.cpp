@@ -68,17 +68,17 @@ KvCache size_cache(const Attention& model, const Serving& serving, const SourceL
   cache.token_bytes = layers * layer_bytes;
   cache.page_bytes = serving.page * layer_bytes;
   cache.pages = model.full_layers * divide_up(serving.tokens, serving.page);
-  for (const std::size_t window : model.windows) cache.pages += divide_up(std::min(serving.tokens, window), serving.page);
+  for (const std::size_t window : model.windows)
+    cache.pages += divide_up(std::min(serving.tokens, window), serving.page);
   if (cache.pages > limits::kTransfers) {
     throw InputError(where, fmt::format("the cache has {} pages, which is over the limit of {}; raise 'page'",
                                         cache.pages, limits::kTransfers));
   }
-  cache.notes = {fmt::format("{} on {}: {} of {}; a token has {} bytes ({} x {} x {} elements x {} bits)",
-                             counted(serving.tokens, "token"),
-                             serving.tp == 1 ? "one GPU" : fmt::format("one of {} ranks", serving.tp),
-                             counted(cache.pages, "page"), format_size(cache.page_bytes), cache.token_bytes,
-                             counted(layers, "layer"), counted(heads, model.latent ? "latent vector" : "KV head"),
-                             model.head_length, bits)};
+  cache.notes = {fmt::format(
+      "{} on {}: {} of {}; a token has {} bytes ({} x {} x {} elements x {} bits)", counted(serving.tokens, "token"),
+      serving.tp == 1 ? "one GPU" : fmt::format("one of {} ranks", serving.tp), counted(cache.pages, "page"),
+      format_size(cache.page_bytes), cache.token_bytes, counted(layers, "layer"),
+      counted(heads, model.latent ? "latent vector" : "KV head"), model.head_length, bits)};
   if (!dtype) cache.notes.emplace_back("neither the config nor 'kv_cache' gives a dtype, so an element has 16 bits");
   if (bits < 8) cache.notes.emplace_back("the scales of a quantised cache are left out");
   if (const auto cut = std::ranges::count_if(model.windows, [&](std::size_t one) { return one < serving.tokens; })) {
@@ -93,7 +93,9 @@ KvCache size_cache(const Attention& model, const Serving& serving, const SourceL
 std::string flow_text(const Node& node) {
   if (node.is_null()) return "null";
   if (node.is_scalar()) {
-    const auto is_plain = [](unsigned char c) { return std::isalnum(c) != 0 || c == '_' || c == '.' || c == '/' || c == '-'; };
+    const auto is_plain = [](unsigned char c) {
+      return std::isalnum(c) != 0 || c == '_' || c == '.' || c == '/' || c == '-';
+    };
     if (!node.text.empty() && std::ranges::all_of(node.text, is_plain)) return node.text;
     return nlohmann::json(node.text).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
   }
@@ -118,8 +120,10 @@ std::string serving_text(const Serving& serving) {
 Source read_model_config(const Node& name) {
   const std::filesystem::path referrer(name.where.source ? name.where.source->name : "");
   std::filesystem::path path = read_text(name, "a config.json, or its keys as a map");
-  if (std::error_code ignored; std::filesystem::is_directory(referrer.parent_path() / path, ignored)) path /= "config.json";
-  if (std::error_code failed; std::filesystem::file_size(referrer.parent_path() / path, failed) > kLargestModelConfig && !failed) {
+  if (std::error_code ignored; std::filesystem::is_directory(referrer.parent_path() / path, ignored))
+    path /= "config.json";
+  if (std::error_code failed;
+      std::filesystem::file_size(referrer.parent_path() / path, failed) > kLargestModelConfig && !failed) {
     throw InputError(name.where, fmt::format("{} is over the limit of {} on a model's config", path.string(),
                                              format_size(kLargestModelConfig)));
   }
@@ -144,7 +148,8 @@ std::shared_ptr<const KvCache> read_kv_cache(const Node& node) {
   const Source file = config->is_map() ? nullptr : read_model_config(*config);
   KvCache cache = size_cache(read_attention(file ? parse_document(file) : *config), serving, node.where);
   cache.config = file;
-  cache.text = fmt::format("{{config: {}{}}}", flow_text(file ? Node::scalar(file->name) : *config), serving_text(serving));
+  cache.text =
+      fmt::format("{{config: {}{}}}", flow_text(file ? Node::scalar(file->name) : *config), serving_text(serving));
   return std::make_shared<const KvCache>(std::move(cache));
 }
 

@@ -154,7 +154,8 @@ class AttentionReader {
 
   /// Older files give a rule in place of the list.
   void infer_layer_types(std::size_t layers) {
-    const auto window = flag({"use_sliding_window"}) == false ? 0 : count({"sliding_window"}, 0, limits::kCount).value_or(0);
+    const auto window =
+        flag({"use_sliding_window"}) == false ? 0 : count({"sliding_window"}, 0, limits::kCount).value_or(0);
     const std::size_t among_linear = count({"full_attention_interval"}).value_or(1);
     const std::size_t first_sliding = count({"max_window_layers"}, 0).value_or(0);
     const std::size_t among_sliding = window != 0 ? full_layer_period() : 0;
@@ -167,7 +168,8 @@ class AttentionReader {
       }
     }
     if (find({"attention_chunk_size"}) != nullptr)
-      result_.notes.emplace_back("'attention_chunk_size' is not understood without 'layer_types', so no layer is chunked");
+      result_.notes.emplace_back(
+          "'attention_chunk_size' is not understood without 'layer_types', so no layer is chunked");
   }
 
   /// 0 if every layer slides.
@@ -179,7 +181,8 @@ class AttentionReader {
 
   void note_quantised_cache() {
     const Node* method = find({"quantization_config"});
-    if (method != nullptr && method->is_map() && config_value(*method, {"kv_cache_scheme", "kv_cache_quant_algo"}) != nullptr)
+    if (method != nullptr && method->is_map() &&
+        config_value(*method, {"kv_cache_scheme", "kv_cache_quant_algo"}) != nullptr)
       result_.notes.emplace_back("the config asks for a quantised cache, which counts only if 'dtype' says so");
   }
 

@@ -30,7 +30,9 @@ class KvCache(ProgramTest):
     def test_published_models(self):
         if not MODELS.exists():
             self.skipTest("../shared/data/models was not found")
-        rows = re.findall(r"^\| `(\S+)` \|.*\|.*" + r"\| (\d+) " * 4 + r"\|$", (MODELS / "SOURCES.md").read_text(), re.M)
+        rows = re.findall(
+            r"^\| `(\S+)` \|.*\|.*" + r"\| (\d+) " * 4 + r"\|$", (MODELS / "SOURCES.md").read_text(), re.M
+        )
         self.assertEqual(sorted(row[0] for row in rows), sorted(path.name for path in MODELS.glob("*.json")))
         for name, *figures in rows:
             with self.subTest(name):

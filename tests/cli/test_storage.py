@@ -54,7 +54,9 @@ class Transfers(DiskTest):
                     odd = case["variant"] == "odd"
                     self.assertTrue(case["validated"])
                     self.assertEqual((case["engine"], case["link"], case.get("bound_us")), ("file", "disk", None))
-                    self.assertEqual((case["page_cache"], case.get("flushed")), ("used" if odd else "bypassed", flushed))
+                    self.assertEqual(
+                        (case["page_cache"], case.get("flushed")), ("used" if odd else "bypassed", flushed)
+                    )
                     self.assertEqual("stand_in" in case, odd)
 
     def test_a_chain_through_two_disks_and_another_engine(self):

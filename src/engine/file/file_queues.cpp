@@ -37,7 +37,10 @@ struct OpenFile {
 class FileQueues final : public SteppedQueues, public Witness {
  public:
   FileQueues(const RoundContext& round, const FileDrivers& drivers)
-      : SteppedQueues(round), drivers_(&drivers), workspace_(&round.workspace), shared_core_(drivers.clock->share_core()) {
+      : SteppedQueues(round),
+        drivers_(&drivers),
+        workspace_(&round.workspace),
+        shared_core_(drivers.clock->share_core()) {
     for (const QueueId id : round.queues) {
       Lane& lane = lanes_[id];
       lane.device = program().queues[id].device;
@@ -59,6 +62,15 @@ class FileQueues final : public SteppedQueues, public Witness {
     constexpr Micros kPatience = std::chrono::seconds(3);
     for (auto& [id, lane] : lanes_) lane.pool->halt(Micros(0));
     return std::ranges::all_of(lanes_, [&](const auto& entry) { return entry.second.pool->halt(kPatience); });
+  }
+
+  /// A copy counts once it is done, and not when it is posted, or a trace would show its time as a wait.
+  std::optional<std::size_t> commands_taken(QueueId id) override {
+    std::size_t taken = SteppedQueues::commands_taken(id).value_or(0);
+    const auto& commands = program().queues[id].commands;
+    if (!lanes_.at(id).pool->busy()) return taken;
+    while (taken > 0 && commands[taken - 1].op == Op::copy) --taken;
+    return taken;
   }
 
   std::set<Mover> movers(Micros /*typical*/) override { return {}; }
@@ -155,8 +167,9 @@ class FileQueues final : public SteppedQueues, public Witness {
     const StorageLibrary& library = drivers_->find_library(drivers_->topology->gpus[lane.device.index]);
     const GpuPath path = library.path();
     const std::string doubt =
-        library.name() + (path == GpuPath::staged ? " is in compatibility mode, which stages through host memory"
-                                                  : " is allowed to stage through host memory, and does not say if it did");
+        library.name() + (path == GpuPath::staged
+                              ? " is in compatibility mode, which stages through host memory"
+                              : " is allowed to stage through host memory, and does not say if it did");
     if (path != GpuPath::direct && options().gpu_io == GpuIo::direct) throw RunError(doubt);
     if (!registrations_) registrations_ = std::make_unique<Registrations>(library, round);
     registrations_->add(lane.requests.all);
@@ -216,7 +229,8 @@ class FileQueues final : public SteppedQueues, public Witness {
 }  // namespace
 
 std::unique_ptr<Engine> file_engine(const Topology& topology, const Drivers& drivers, FindLibrary find_library) {
-  const FileDrivers own{&topology, drivers.numa.driver, drivers.runtime.driver, drivers.host_clock, std::move(find_library)};
+  const FileDrivers own{&topology, drivers.numa.driver, drivers.runtime.driver, drivers.host_clock,
+                        std::move(find_library)};
   return plain_engine([own](const RoundContext& round) { return std::make_unique<FileQueues>(round, own); });
 }
 

@@ -25,7 +25,8 @@ const StorageLibrary& installed_library(const GpuInfo& info) {
 
 class FileSpec final : public EngineSpec {
  public:
-  FileSpec() : EngineSpec({.name = "file", .reaches_disks = true, .other_names = {"disk", "gds", "cufile", "hipfile"}}) {}
+  FileSpec()
+      : EngineSpec({.name = "file", .reaches_disks = true, .other_names = {"disk", "gds", "cufile", "hipfile"}}) {}
 
   std::unique_ptr<Engine> offer(Topology& topology, const Drivers& drivers) const override {
     if (drivers.on_paper) throw RunError("nothing is known of the disks of a simulated or saved machine");
@@ -42,27 +43,30 @@ class FileSpec final : public EngineSpec {
     using enum KeyScope;
     const auto any_queue = [this](const auto& test) {
       return [this, test](const Program& program, const Settings& /*settings*/) {
-        return std::ranges::any_of(program.queues, [&](const Queue& one) { return one.engine == *this && test(program, one); });
+        return std::ranges::any_of(program.queues,
+                                   [&](const Queue& one) { return one.engine == *this && test(program, one); });
       };
     };
     const auto writes = [](const Program& program, const Queue& queue) {
-      return std::ranges::any_of(queue.commands, [&](const Command& one) { return ends_on_disks(program, one.to) != 0; });
+      return std::ranges::any_of(queue.commands,
+                                 [&](const Command& one) { return ends_on_disks(program, one.to) != 0; });
     };
-    return {make_key(
-                {"request_size", test, "auto", "file: the most bytes in one request; auto is a worker's share, up to 4MiB"},
-                KeyType::offset, &FileOptions::request_size,
-                [](const Node& node) { return is_auto(node) ? std::nullopt : std::optional(read_size(node)); },
-                [](const std::optional<Bytes>& size) { return size ? format_size(*size) : "auto"; })
-                .with(&Key::telling)
-                .needing("a disk", any_queue([](const Program& /*program*/, const Queue& /*queue*/) { return true; })),
-            flag_key({"flush", test, "false", "file: a write is done only once the device has made it durable"},
-                     &FileOptions::flush)
-                .with(&Key::given)
-                .needing("a write to a disk", any_queue(writes)),
-            keyword_key({"gpu_io", test, "auto", "file: cuFile or hipFile (library), only if it is direct, or staged"},
-                        &FileOptions::gpu_io)
-                .needing("a transfer between a disk and a GPU",
-                         any_queue([](const Program& /*program*/, const Queue& queue) { return queue.device.is_gpu(); }))};
+    return {
+        make_key(
+            {"request_size", test, "auto", "file: the most bytes in one request; auto is a worker's share, up to 4MiB"},
+            KeyType::offset, &FileOptions::request_size,
+            [](const Node& node) { return is_auto(node) ? std::nullopt : std::optional(read_size(node)); },
+            [](const std::optional<Bytes>& size) { return size ? format_size(*size) : "auto"; })
+            .with(&Key::telling)
+            .needing("a disk", any_queue([](const Program& /*program*/, const Queue& /*queue*/) { return true; })),
+        flag_key({"flush", test, "false", "file: a write is done only once the device has made it durable"},
+                 &FileOptions::flush)
+            .with(&Key::given)
+            .needing("a write to a disk", any_queue(writes)),
+        keyword_key({"gpu_io", test, "auto", "file: cuFile or hipFile (library), only if it is direct, or staged"},
+                    &FileOptions::gpu_io)
+            .needing("a transfer between a disk and a GPU",
+                     any_queue([](const Program& /*program*/, const Queue& queue) { return queue.device.is_gpu(); }))};
   }
 
   [[nodiscard]] bool claims(const Schedule& schedule, const Transfer& transfer, const Method& /*method*/,
@@ -88,7 +92,8 @@ class FileSpec final : public EngineSpec {
       if (queue.engine != *this) continue;
       const std::size_t own = request_count(program, queue);
       if ((requests += own) > kMostFileRequests)
-        throw Unsupported(fmt::format("engine file takes at most {} requests; raise 'request_size'", kMostFileRequests));
+        throw Unsupported(
+            fmt::format("engine file takes at most {} requests; raise 'request_size'", kMostFileRequests));
       if ((threads[queue.device.node] += std::min(own, queue.workers.value_or(kUsualFileWorkers))) > kMostFileThreads) {
         throw Unsupported(fmt::format("engine file has at most {} requests in flight; lower 'workers' or 'queues'",
                                       kMostFileThreads));

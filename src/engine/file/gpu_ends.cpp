@@ -27,7 +27,8 @@ void Registrations::add(std::span<const FileRequest> requests) {
     if (!files_.contains(file))
       files_.emplace(file, library_->register_file(workspace_->disk_file(file).value_or(DiskFile{}).direct));
     if (!memories_.contains(memory))
-      memories_.emplace(memory, library_->register_memory(allocation(memory), program_->buffers()[memory].guarded_bytes()));
+      memories_.emplace(memory,
+                        library_->register_memory(allocation(memory), program_->buffers()[memory].guarded_bytes()));
     move(request);
   }
 }

@@ -34,7 +34,7 @@ void RequestPool::post(std::size_t count) {
 }
 
 bool RequestPool::done() const {
-  if (!stopping_) return finished_ == posted_;
+  if (!stopping_) return !busy();
   const std::scoped_lock lock(mutex_);
   throw RunError(failure_.empty() ? "the requests were stopped" : failure_);
 }

@@ -29,6 +29,7 @@ class RequestPool {
 
   void post(std::size_t count);
   [[nodiscard]] std::uint64_t posted() const { return posted_; }
+  [[nodiscard]] bool busy() const { return finished_ != posted_; }
   /// Whether all that was posted is done. Throws RunError once a request has failed.
   [[nodiscard]] bool done() const;
   /// Takes no more requests. False if some are still in flight after `patience`.

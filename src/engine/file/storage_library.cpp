@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 #include <fmt/format.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include <cstdlib>
 #include <map>
@@ -64,8 +65,9 @@ StorageLibrary::Symbols load_storage_library(const char* file) {
 
 StorageLibrary::Symbols load_cufile() {
   auto symbols = load_storage_library("libcufile.so.0");
-  // It would leave cufile.log in the working folder.
-  set_unless_given("CUFILE_LOGFILE_PATH", fmt::format("/proc/self/fd/{}", memfd_create("cufile.log", MFD_CLOEXEC)));
+  // It would leave cufile.log in the working folder. Not /proc/self, which is another file in a child process.
+  set_unless_given("CUFILE_LOGFILE_PATH",
+                   fmt::format("/proc/{}/fd/{}", getpid(), memfd_create("cufile.log", MFD_CLOEXEC)));
   return symbols;
 }
 
@@ -152,12 +154,13 @@ Guard StorageLibrary::register_memory(std::byte* base, Bytes bytes) const {
 
 void StorageLibrary::move(bool writes, Ends ends, Bytes bytes) const {
   for (Bytes done = 0; done < bytes;) {
-    const ssize_t moved = (writes ? write_ : read_)(ends.file, ends.base, bytes - done,
-                                                    static_cast<off_t>(ends.file_offset + done),
-                                                    static_cast<off_t>(ends.offset + done));
+    const ssize_t moved =
+        (writes ? write_ : read_)(ends.file, ends.base, bytes - done, static_cast<off_t>(ends.file_offset + done),
+                                  static_cast<off_t>(ends.offset + done));
     if (moved <= 0) {
       const std::string cause = moved == -1 ? last_error() : fmt::format("error {}", -moved);
-      throw RunError(fmt::format("{}{} failed: {}", name(), writes ? "Write" : "Read", moved == 0 ? "it moved nothing" : cause));
+      throw RunError(
+          fmt::format("{}{} failed: {}", name(), writes ? "Write" : "Read", moved == 0 ? "it moved nothing" : cause));
     }
     done += static_cast<Bytes>(moved);
   }

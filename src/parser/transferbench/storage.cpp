@@ -15,7 +15,8 @@ std::vector<Node> storage_paths() {
   const auto value = variable("TB_STORAGE_PATHS");
   if (!value) return {};
   std::vector<Node> paths;
-  for (const auto entry : split(value->text, ',')) paths.push_back(Node::scalar(std::string(trim(entry)), value->where));
+  for (const auto entry : split(value->text, ','))
+    paths.push_back(Node::scalar(std::string(trim(entry)), value->where));
   while (!paths.empty() && paths.back().text.empty()) paths.pop_back();
   return paths;
 }

@@ -1,0 +1,224 @@
+// Engine file to and from GPUs, on the stand-in for HIP and on one for cuFile and hipFile.
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <cstring>
+
+#include "engine/file/file_queues.hpp"
+#include "engine/host_clock.hpp"
+#include "engine/numa.hpp"
+#include "machine/local_machine.hpp"
+#include "stand_in/hip/runtime.hpp"
+#include "support/testing.hpp"
+
+extern "C" xferlab::GpuRuntime* xferlab_open_gpu_runtime(std::string& reason);
+
+namespace xferlab::testing {
+namespace {
+
+/// As strict as the real ones about flags, the current GPU and what is registered. There is one at a time.
+struct FakeStorage {
+  struct Result {
+    int error = 0;
+    int driver_error = 0;
+  };
+  struct Properties {
+    unsigned major;
+    unsigned minor;
+    std::array<std::size_t, 2> sizes;
+    unsigned status_flags;
+    unsigned control_flags;
+  };
+  struct Descriptor {
+    int type;
+    alignas(void*) int descriptor;
+  };
+
+  bool has_driver = true;
+  bool has_parameters = true;
+  bool serves_this_disk = true;
+  bool drops_reads = false;
+  bool may_stage = true;
+  bool open = false;
+  std::atomic<std::size_t> direct_calls = 0;
+  std::atomic<std::size_t> staged_calls = 0;
+  std::set<const void*> memories;
+  std::size_t files = 0;
+
+  static FakeStorage*& only() {
+    static FakeStorage* own = nullptr;  // NOLINT(cppcoreguidelines-avoid-non-const-global-variables): a C interface
+    return own;
+  }
+
+  template <bool Writes>
+  static ssize_t move(void* file, void* base, std::size_t bytes, off_t file_offset, off_t offset) {
+    FakeStorage& self = *only();
+    const bool direct = self.has_driver && self.serves_this_disk;
+    if (!direct && !self.may_stage) return -5008;
+    {
+      const std::scoped_lock lock(stand_in::Hip::only().mutex);
+      if (stand_in::Hip::only().owner_of(base) != stand_in::Hip::current()) return -5015;
+    }
+    ++(direct ? self.direct_calls : self.staged_calls);
+    if (!Writes && self.drops_reads) return static_cast<ssize_t>(bytes);
+    // The stand-in's GPU memory is not aligned. It also moves only a part, as the real ones may.
+    alignas(StorageLibrary::kAlignment) std::array<std::byte, 2 * StorageLibrary::kAlignment> block{};
+    const std::size_t length = std::min(bytes, block.size());
+    std::byte* memory = static_cast<std::byte*>(base) + offset;
+    const auto descriptor = static_cast<int>(address_of(file));
+    if (Writes) return pwrite(descriptor, std::memcpy(block.data(), memory, length), length, file_offset);
+    const ssize_t moved = pread(descriptor, block.data(), length, file_offset);
+    std::memcpy(memory, block.data(), length);
+    return moved;
+  }
+
+  static void* find(const std::string& name) {
+    const auto symbol = [](auto* function) { return reinterpret_cast<void*>(function); };
+    const std::map<std::string, void*> symbols{
+        {"Read", symbol(move<false>)},
+        {"Write", symbol(move<true>)},
+        {"DriverOpen", symbol(+[] { return only()->open = true, Result{}; })},
+        {"DriverClose_v2", symbol(+[] { return only()->open = false, Result{}; })},
+        {"DriverGetProperties", symbol(+[](Properties* out) {
+           *out = {only()->has_driver ? 2U : 0U, 0, {}, 0, only()->may_stage ? 2U : 0U};
+           return Result{};
+         })},
+        {"SetParameterBool", symbol(+[](int parameter, bool value) {
+           if (!only()->open && parameter == 1) only()->may_stage = value;
+           return Result{only()->open ? 5026 : 0};
+         })},
+        {"HandleRegister", symbol(+[](void** handle, const Descriptor* file) {
+           if ((fcntl(file->descriptor, F_GETFL) & (O_DIRECT | O_TMPFILE)) != O_DIRECT) return Result{5019};
+           *handle = pointer_to(static_cast<Address>(file->descriptor));
+           return ++only()->files, Result{};
+         })},
+        {"HandleDeregister", symbol(+[](void* /*handle*/) { --only()->files; })},
+        {"BufRegister", symbol(+[](const void* base, std::size_t /*bytes*/, int /*flags*/) {
+           return Result{only()->memories.insert(base).second ? 0 : 5023};
+         })},
+        {"BufDeregister", symbol(+[](const void* base) { return only()->memories.erase(base), Result{}; })}};
+    const std::string verb = name.substr(name.find("File") + 4);
+    return verb == "SetParameterBool" && !only()->has_parameters ? nullptr : symbols.at(verb);
+  }
+};
+
+class MachineWithStorage final : public Machine {
+ public:
+  MachineWithStorage() {
+    FakeStorage::only() = &storage;
+    root_.write("dev/kfd", "");
+    Drivers drivers;
+    const auto open_runtime = [&drivers](Vendor) {
+      std::string reason;
+      return std::unique_ptr<GpuRuntime>(drivers.runtime.driver = xferlab_open_gpu_runtime(reason));
+    };
+    real_ = open_local_machine(
+        {root_.path(), open_runtime, []() -> std::unique_ptr<KfdDriver> { throw RunError("no hsakmt"); }});
+    drivers.numa.driver = &numa_;
+    drivers.host_clock = &dynamic_cast<HostClock&>(real_->clock());
+    file_ = file_engine(real_->topology(), drivers, [this](const GpuInfo& /*info*/) -> const StorageLibrary& {
+      if (!installed) throw RunError("it is not installed");
+      if (!library_) library_ = std::make_unique<StorageLibrary>(StorageLibrary::Kind::cufile, FakeStorage::find);
+      return *library_;
+    });
+  }
+
+  [[nodiscard]] const Topology& topology() const override { return real_->topology(); }
+  Memory& memory() override { return real_->memory(); }
+  Clock& clock() override { return real_->clock(); }
+  Engine& engine(EngineKind /*kind*/) override { return *file_; }
+
+  /// There and back, on a GPU that is not the first.
+  CaseResult run(const std::string& keys = "size: 64K") {
+    return run_test(
+               fmt::format("disks: '{}', workers: 3, rounds: 1, iterations: 2, warmup: 0, buffers: {{f: disk0}}, {},"
+                           "transfers: [{{name: w, from: gpu2, to: f}}, {{from: f, to: gpu2, after: w}}]",
+                           root_.path().string(), keys),
+               *this)
+        .front();
+  }
+
+  bool has_direct_io() {
+    return field_value(run("size: 4K, gpu_io: staged").observations, "page_cache") == Value(std::string("bypassed"));
+  }
+
+  FakeStorage storage;
+  bool installed = true;
+
+ private:
+  stand_in::Hip hip_;
+  Scratch root_;
+  Numa numa_;
+  std::unique_ptr<Machine> real_;
+  std::unique_ptr<StorageLibrary> library_;
+  std::unique_ptr<Engine> file_;
+};
+
+/// The path if the case is ok, and all that the row says of it.
+std::string path_of(const CaseResult& result) {
+  const CaseInfo& info = result.info;
+  if (info.status != Status::ok) return name_of(info.status) + ": " + info.reason;
+  return to_string(field_value(result.observations, "gpu_path")) + (info.notes.empty() ? "" : ": " + info.notes.back());
+}
+
+}  // namespace
+
+TEST_CASE("a path to a GPU is called direct only if the library cannot have staged it") {
+  MachineWithStorage machine;
+  SKIP_UNLESS(machine.has_direct_io(), "the temporary folder has no direct I/O");
+  FakeStorage& storage = machine.storage;
+  SECTION("with a driver") {
+    CHECK(path_of(machine.run("size: 64K, gpu_io: direct, flush: true")) == "direct");
+    CHECK(storage.direct_calls > 0);
+    const std::size_t before = storage.direct_calls;
+    CHECK(path_of(machine.run("size: 64K, gpu_io: staged")) == "staged");
+    CHECK_CONTAINS(path_of(machine.run("size: 64K, request_size: 1001")), "staged: ");
+    CHECK(storage.direct_calls == before);
+  }
+  SECTION("with a disk that the driver does not serve") {
+    storage.serves_this_disk = false;
+    CHECK(path_of(machine.run()) == "staged: staged through pinned host memory: cuFileWrite failed: error 5008");
+    CHECK_CONTAINS(path_of(machine.run("size: 64K, gpu_io: library")), "unsupported: ");
+    CHECK(storage.staged_calls == 0);
+  }
+  SECTION("in compatibility mode") {
+    storage.has_driver = false;
+    CHECK_CONTAINS(path_of(machine.run()), "staged: cuFile is in compatibility mode");
+    CHECK(storage.staged_calls > 0);
+    CHECK_CONTAINS(path_of(machine.run("size: 64K, gpu_io: direct")), "unsupported: ");
+  }
+  SECTION("with a version that cannot be told not to stage") {
+    storage.has_parameters = false;
+    CHECK_CONTAINS(path_of(machine.run()), "unknown: ");
+  }
+  SECTION("with no library") {
+    machine.installed = false;
+    CHECK(path_of(machine.run()) == "staged: staged through pinned host memory: it is not installed");
+  }
+  SECTION("with a library that does not deliver") {
+    storage.drops_reads = true;
+    CHECK_CONTAINS(path_of(machine.run()), "did not deliver its data");
+  }
+  CHECK(storage.files == 0);
+  CHECK(storage.memories.empty());
+}
+
+TEST_CASE("hipFile is direct only while its fallback is off") {
+  FakeStorage storage;
+  FakeStorage::only() = &storage;
+  // NOLINTBEGIN(concurrency-mt-unsafe): there is no other thread
+  const auto path_with = [](const char* variable) {
+    if (variable != nullptr) setenv(variable, "true", 1);
+    const GpuPath path = StorageLibrary(StorageLibrary::Kind::hipfile, FakeStorage::find).path();
+    unsetenv("HIPFILE_ALLOW_COMPAT_MODE");
+    unsetenv("HIPFILE_FORCE_COMPAT_MODE");
+    return name_of(path);
+  };
+  // NOLINTEND(concurrency-mt-unsafe)
+  CHECK(path_with("HIPFILE_FORCE_COMPAT_MODE") == "staged");
+  CHECK(path_with("HIPFILE_ALLOW_COMPAT_MODE") == "unknown");
+  CHECK(path_with(nullptr) == "direct");
+}
+
+}  // namespace xferlab::testing
