@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <utility>
+
 #include "parser/keys.hpp"
 
 namespace xferlab {

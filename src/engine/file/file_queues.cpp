@@ -144,12 +144,13 @@ class FileQueues final : public SteppedQueues, public Witness {
       lane.streams.push_back(drivers_->runtime->open_stream(lane.device));
     const GpuIo asked = options().gpu_io;
     try {
-      if (asked != GpuIo::staged) return use_library(lane, round);
+      if (asked != GpuIo::staged) use_library(lane, round);
     } catch (const RunError& error) {
       if (asked != GpuIo::automatic)
         throw Unsupported(fmt::format("gpu_io {} is not available: {}", name_of(asked), error.what()));
       seen_.notes.insert(fmt::format("staged through pinned host memory: {}", error.what()));
     }
+    if (lane.library != nullptr) return;
     seen_.columns["gpu_path"].insert(name_of(GpuPath::staged));
     Bytes alignment = 1;
     for (const auto& [id, open] : files_) alignment = std::max(alignment, open.file.alignment);
@@ -184,9 +185,17 @@ class FileQueues final : public SteppedQueues, public Witness {
   }
 
   void serve(const Lane& lane, std::size_t worker, const FileRequest& request) const {
+    if (request.kind == FileRequest::Kind::flush) {
+      flush_whole(files_.at(request.disk.buffer).descriptor());
+    } else if (lane.library != nullptr) {
+      lane.library->move(request);
+    } else {
+      move_through_host(lane, worker, request);
+    }
+  }
+
+  void move_through_host(const Lane& lane, std::size_t worker, const FileRequest& request) const {
     const int descriptor = files_.at(request.disk.buffer).descriptor();
-    if (request.kind == FileRequest::Kind::flush) return flush_whole(descriptor);
-    if (lane.library != nullptr) return lane.library->move(request);
     const bool staged = !lane.bounces.empty();
     std::byte* memory = pointer_to(workspace_->address(request.memory));
     const std::span bytes(staged ? lane.bounces[worker].data() : memory, request.bytes);

@@ -91,10 +91,12 @@ class FileSpec final : public EngineSpec {
     for (const Queue& queue : program.queues) {
       if (queue.engine != *this) continue;
       const std::size_t own = request_count(program, queue);
-      if ((requests += own) > kMostFileRequests)
+      requests += own;
+      threads[queue.device.node] += std::min(own, queue.workers.value_or(kUsualFileWorkers));
+      if (requests > kMostFileRequests)
         throw Unsupported(
             fmt::format("engine file takes at most {} requests; raise 'request_size'", kMostFileRequests));
-      if ((threads[queue.device.node] += std::min(own, queue.workers.value_or(kUsualFileWorkers))) > kMostFileThreads) {
+      if (threads[queue.device.node] > kMostFileThreads) {
         throw Unsupported(fmt::format("engine file has at most {} requests in flight; lower 'workers' or 'queues'",
                                       kMostFileThreads));
       }

@@ -1,6 +1,7 @@
 #include "engine/file/requests.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "engine/file/file_options.hpp"
 
