@@ -10,7 +10,7 @@ from pathlib import Path
 
 from .bench import Bench, Finding, copy, output_of
 
-FILE_BYTES = 256 << 20
+FILE_BYTES = 128 << 20
 PASSES = 6
 DEPTH = 8
 
