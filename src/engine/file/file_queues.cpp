@@ -4,6 +4,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "engine/file/file_options.hpp"
 #include "engine/file/gpu_ends.hpp"
@@ -214,11 +215,14 @@ class FileQueues final : public SteppedQueues, public Witness {
     std::size_t count = 0;
     for (std::size_t command = first; command < end; ++command) count += lane.requests.counts[command];
     lane.pool->post(count);
+    just_posted_ = true;
   }
 
   /// A flush follows the writes before it, so it is posted only once they are done.
   bool delivered(QueueId id) override {
     const Lane& lane = lanes_.at(id);
+    // With other queues, a doze would hold up their signals.
+    if (program().queues.size() == 1 && !program().share && !std::exchange(just_posted_, false)) lane.pool->doze();
     if (!lane.pool->done()) return false;
     const auto& all = lane.requests.all;
     if (all[lane.pool->posted() % all.size()].kind != FileRequest::Kind::flush) return true;
@@ -232,6 +236,7 @@ class FileQueues final : public SteppedQueues, public Witness {
   std::map<BufferId, OpenFile> files_;
   std::unique_ptr<Registrations> registrations_;
   Testimony seen_;
+  bool just_posted_ = false;  // so this is still the submission, which must not doze
   std::map<QueueId, Lane> lanes_;
 };
 

@@ -4,7 +4,7 @@
 
 namespace xferlab {
 
-RequestPool::RequestPool(std::size_t workers, Work work) : work_(std::move(work)) {
+RequestPool::RequestPool(std::size_t workers, Work work) : work_(std::move(work)), workers_(workers) {
   try {
     for (std::size_t worker = 0; worker < workers; ++worker) threads_.emplace_back([this, worker] { run(worker); });
   } catch (const std::system_error& error) {
@@ -37,6 +37,14 @@ bool RequestPool::done() const {
   if (!stopping_) return !busy();
   const std::scoped_lock lock(mutex_);
   throw RunError(failure_.empty() ? "the requests were stopped" : failure_);
+}
+
+void RequestPool::doze() {
+  constexpr Micros kLongest = std::chrono::milliseconds(5);  // the caller also watches for a timeout or a stop
+  const auto is_nearly_done = [this] { return posted_ - taken_ <= last_stretch(); };
+  if (is_nearly_done()) return;
+  std::unique_lock lock(mutex_);
+  nearly_done_.wait_for(lock, kLongest, is_nearly_done);
 }
 
 bool RequestPool::halt(Micros patience) {
@@ -74,6 +82,10 @@ void RequestPool::serve_until_stopped(std::size_t worker) {
       std::unique_lock lock(mutex_);
       work_posted_.wait(lock, [this] { return taken_ < posted_ || stopping_; });
     } else if (taken_.compare_exchange_weak(next, next + 1)) {
+      if (posted_ - (next + 1) == last_stretch()) {
+        const std::scoped_lock lock(mutex_);
+        nearly_done_.notify_one();
+      }
       work_.serve(worker, next);
       ++finished_;
     }

@@ -32,6 +32,9 @@ class RequestPool {
   [[nodiscard]] bool busy() const { return finished_ != posted_; }
   /// Whether all that was posted is done. Throws RunError once a request has failed.
   [[nodiscard]] bool done() const;
+  /// Leaves the caller's core to the workers for a while, if many requests are left. It is back before the last one
+  /// ends.
+  void doze();
   /// Takes no more requests. False if some are still in flight after `patience`.
   bool halt(Micros patience);
 
@@ -39,14 +42,17 @@ class RequestPool {
   void run(std::size_t worker);
   void serve_until_stopped(std::size_t worker);
   void stop();
+  [[nodiscard]] std::uint64_t last_stretch() const { return 2 * workers_; }
 
   Work work_;
+  std::size_t workers_;
   std::atomic<std::uint64_t> posted_ = 0;
   std::atomic<std::uint64_t> taken_ = 0;
   std::atomic<std::uint64_t> finished_ = 0;
   std::atomic<bool> stopping_ = false;
   mutable std::mutex mutex_;
   std::condition_variable work_posted_;
+  std::condition_variable nearly_done_;
   std::condition_variable threads_changed_;
   std::size_t settled_ = 0;
   std::size_t ended_ = 0;
