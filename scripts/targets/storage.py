@@ -32,7 +32,9 @@ def fio_rate(folder: str, request: int, writes: bool) -> float:
     command = ["fio", "--name=peer", f"--filename={path}", f"--size={FILE_BYTES}", f"--bs={request}", f"--rw={verb}"]
     command += ["--direct=1", "--ioengine=libaio", f"--iodepth={DEPTH}", "--overwrite=1", "--output-format=json"]
     output_of(command)
-    rate: float = json.loads(output_of([*command, f"--loops={PASSES}"]))["jobs"][0][verb]["bw_bytes"]
+    # Its buffers get huge pages, as ours do. Without them large requests may run at half the rate.
+    report = output_of([*command, f"--loops={PASSES}"], GLIBC_TUNABLES="glibc.malloc.hugetlb=1")
+    rate: float = json.loads(report)["jobs"][0][verb]["bw_bytes"]
     path.unlink()
     return rate / 1e9
 
