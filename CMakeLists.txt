@@ -67,7 +67,7 @@ add_library(xferlab_untimed OBJECT ${untimed_sources} src/sdma/dump.cpp ${XFERLA
 target_compile_options(xferlab_untimed PRIVATE $<$<CONFIG:Release>:-O1>)
 
 xferlab_sources(core_sources src/fabric src/cases src/goal src/schedule src/program src/planner src/engine src/engine/cpu src/engine/gpu src/engine/mpi src/engine/nccl src/engine/nic
-                src/engine/sdma src/sim src/machine src/round)
+                src/engine/file src/engine/sdma src/sim src/machine src/round)
 add_library(xferlab_core STATIC ${core_sources} src/cluster/team.cpp $<TARGET_OBJECTS:xferlab_untimed>)
 file(RELATIVE_PATH module_folder ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR}/xferlab)
 set_property(SOURCE src/machine/modules.cpp PROPERTY COMPILE_DEFINITIONS XFERLAB_MODULE_FOLDER="${module_folder}")

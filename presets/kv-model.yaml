@@ -1,4 +1,5 @@
 summary: A model's KV cache, offloaded to a peer, the host, another node and a disk, and loaded back
+job: workloads
 # For your own model and disk:  --set 'kv_cache={config: config.json, tp: 8}' --set disks=/mnt/nvme
 defaults:
   kv_cache:

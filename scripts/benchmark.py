@@ -10,7 +10,7 @@ import shutil
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from targets import gates, gpu, host, launching, machines, nvbandwidth, peers, profiles, rdma, scale, verdicts
+from targets import gates, gpu, host, launching, machines, nvbandwidth, peers, profiles, rdma, scale, storage, verdicts
 from targets.bench import Bench, Finding, output_of
 
 Benchmark = Callable[[Bench], Iterator[Finding]]
@@ -39,6 +39,7 @@ BENCHMARKS: dict[str, Benchmark] = {
     **ON_GPU,
     "host": host.host_copies,
     "host-sums": host.host_sums,
+    "storage": storage.beside_fio,
     "rdma": rdma.write_bandwidth,
     "limits": scale.limits,
     "growth": scale.growth,

@@ -43,8 +43,10 @@ struct Summary {
   double gb_per_s = 0;
   std::optional<double> algbw_gb_per_s;  // of a pattern
   std::optional<double> busbw_gb_per_s;
-  std::optional<double> round_trip_us;  // of ping-pong
-  std::optional<double> latency_ns;     // of one load of pattern latency
+  std::optional<double> round_trip_us;   // of ping-pong
+  std::optional<double> latency_ns;      // of one load of pattern latency
+  std::optional<double> ms_per_request;  // of a KV cache
+  std::optional<double> tokens_per_s;
   std::optional<double> margin;
   std::optional<double> of_bound;
 };

@@ -50,6 +50,10 @@ void BufferTable::add(const BufferSpec& spec, Bytes usual_chunk) {
     throw InputError(where, fmt::format("the buffer is over the size limit of {}", format_size(limits::kSize)));
   const Node at = bound(spec.at);
   const std::string word = folded(at.text);
+  if (point_->bindings.ranks != 0 && (name == "in" || name == "out"))
+    throw InputError(
+        where,
+        "the goal has the buffers inR and outR; only 'in: {at: ranks, chunks: N}' changes them, by cutting both");
   if (!word.starts_with("rank")) {
     entry.place = read_place(at);
     enter(name, entry, where);

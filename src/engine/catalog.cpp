@@ -7,7 +7,8 @@ namespace {
 
 struct Catalog {
   Catalog() {
-    for (const auto make : {sdma_spec, dma_spec, kernel_spec, tdm_spec, cpu_spec, nic_spec, mpi_spec, nccl_spec})
+    for (const auto make :
+         {sdma_spec, dma_spec, kernel_spec, tdm_spec, cpu_spec, nic_spec, mpi_spec, nccl_spec, file_spec})
       add(make());
   }
 

@@ -60,5 +60,6 @@ std::unique_ptr<EngineSpec> cpu_spec();
 std::unique_ptr<EngineSpec> nic_spec();
 std::unique_ptr<EngineSpec> mpi_spec();
 std::unique_ptr<EngineSpec> nccl_spec();
+std::unique_ptr<EngineSpec> file_spec();
 
 }  // namespace xferlab

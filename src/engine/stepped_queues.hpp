@@ -13,7 +13,7 @@ class SteppedQueues : public QueueSet, public Stepped, public Inspectable, publi
   void submit(const Submission& submission, Epoch epoch) final;
   bool idle() final;
   void advance() override;
-  std::optional<std::size_t> commands_taken(QueueId queue) final { return cursors_[queue].at; }
+  std::optional<std::size_t> commands_taken(QueueId queue) override { return cursors_[queue].at; }
 
  protected:
   explicit SteppedQueues(const RoundContext& round);

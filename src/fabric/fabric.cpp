@@ -40,7 +40,9 @@ void Fabric::for_each_leg(const Program& program, const Queue& queue, const Comm
                           const Visit& visit) const {
   const auto leg = [&](Device from, Device to) {
     path_.clear();
-    if (queue.engine->goes_through_nics) {
+    if (from.is_disk() || to.is_disk()) {
+      path_.is_rated = false;  // nothing is known of a disk, or of the way to it
+    } else if (queue.engine->goes_through_nics) {
       add_network_path(queue, from, to);
     } else if (from.node == to.node && !queue.far) {
       node_of(from).add_path(from, to, links, path_);

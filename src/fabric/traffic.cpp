@@ -66,6 +66,7 @@ class Tally {
   void add_memories() {
     for (BufferId id = 0; id < uses_.size(); ++id) {
       const Buffer& buffer = program_->buffers()[id];
+      if (buffer.place.device.is_disk()) continue;
       if (buffer.place.memory == MemoryKind::managed) traffic_.is_rated = false;
       add(fabric_->node_of(buffer.place.device).memory(buffer.place.device),
           std::min(uses_[id].read, buffer.bytes) + std::min(uses_[id].written, buffer.bytes));

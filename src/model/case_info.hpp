@@ -32,6 +32,7 @@ enum class LinkClass : std::uint8_t {
   nic_loopback,
   nic_within_node,
   same_host,
+  disk,
   mixed
 };
 
@@ -50,6 +51,7 @@ constexpr auto keywords(LinkClass /*tag*/) {
                     Keyword{nic_loopback, "nic loopback"},
                     Keyword{nic_within_node, "nic within a node"},
                     Keyword{same_host, "processes of one host"},
+                    Keyword{disk, "disk"},
                     Keyword{mixed, "mixed"}};
 }
 
@@ -72,6 +74,7 @@ struct Traits {
   std::uint64_t blocks = 1;
   std::uint64_t laps = 1;
   std::uint64_t repeat = 1;
+  std::uint64_t tokens = 0;                  // of the request whose KV cache a run moves
   std::optional<Way> way;                    // if all of it goes from one place to one place
   std::vector<std::string> placing_columns;  // those whose values are places, in which peers differ
   std::vector<Bound> bounds;

@@ -44,6 +44,7 @@ struct EngineTraits {
   bool works_on_hosts = false;  // and not on GPUs
   bool crosses_nodes = false;
   bool goes_through_nics = false;
+  bool reaches_disks = false;
   bool runs_loads = false;  // a GPU that has it can run a `load`
   bool has_packets = false;
   bool names_executor = false;

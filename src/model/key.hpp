@@ -21,6 +21,8 @@ enum class KeyType : std::uint8_t {
   device_map,
   matrix,
   blocks,
+  kv_cache,
+  folders,
   fraction,
   word,
   expect

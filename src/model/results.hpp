@@ -118,7 +118,7 @@ struct Trace {
 inline constexpr std::array kObservationColumns{"observed",         "clock",        "alone_us",     "transfer_slowdown",
                                                 "load_slowdown",    "load_covered", "load_overlap", "gpu_clock_mhz",
                                                 "memory_clock_mhz", "throttled",    "power_w",      "energy_j",
-                                                "slowest_node"};
+                                                "slowest_node",     "page_cache",   "gpu_path",     "flushed"};
 
 inline constexpr std::string_view kNotThrottled = "no";
 

@@ -9,6 +9,7 @@
 #include "model/engine_kind.hpp"
 #include "model/error.hpp"
 #include "model/keywords.hpp"
+#include "model/kv_cache.hpp"
 #include "model/place.hpp"
 #include "model/profile_choice.hpp"
 #include "model/units.hpp"
@@ -219,6 +220,7 @@ struct Work {
   Pattern pattern{};
   Ranks ranks;
   std::shared_ptr<const SizeMatrix> matrix;
+  std::shared_ptr<const KvCache> kv_cache;
   std::size_t root = 0;
   bool bidirectional = false;
   std::optional<std::size_t> stride;  // none: the ranks of one node

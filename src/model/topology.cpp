@@ -64,7 +64,7 @@ bool Topology::share_a_host(Device a, Device b) const {
 }
 
 bool Topology::has(Device device) const {
-  if (device.node.value_or(0) >= members().size()) return false;
+  if (device.is_disk() || device.node.value_or(0) >= members().size()) return false;
   return device.index < (device.is_gpu() ? node_of(device).gpus.size() : node_of(device).hosts.size());
 }
 
@@ -86,6 +86,7 @@ std::string Topology::why_missing(EngineKind engine) const {
 }
 
 std::optional<Bytes> Topology::available_bytes(Device device) const {
+  if (device.is_disk()) return std::nullopt;  // it changes too fast, and is checked when the files are made
   return device.is_gpu() ? gpu_info(device).available_bytes : node_of(device).hosts.at(device.index).available_bytes;
 }
 

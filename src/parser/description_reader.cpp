@@ -114,7 +114,7 @@ Description read_document(const Source& source, const Topology& topology, std::v
   Description description = base != nullptr ? read_base(*base, topology, chain) : Description{};
   description.sources.insert(description.sources.begin(), *source);
   if (summary != nullptr) description.summary = read_text(*summary, "a line of text");
-  description.job = job != nullptr ? job->text : "";
+  if (job != nullptr) description.job = read_text(*job, "a word");
   if (defaults != nullptr) apply_defaults(*defaults, description);
   if (tests != nullptr) read_tests(*tests, description);
   if (description.tests.empty() && chain.size() == 1) {

@@ -8,7 +8,9 @@
 #include <map>
 #include "model/engine_spec.hpp"
 #include "parser/bounds.hpp"
+#include "parser/disks.hpp"
 #include "parser/key_makers.hpp"
+#include "parser/kv_cache.hpp"
 #include "parser/size_matrix.hpp"
 #include "parser/traces/profile_keys.hpp"
 
@@ -27,6 +29,16 @@ std::optional<Bytes> read_chunk_size(const Node& node) {
   if (size % sizeof(float) != 0)
     throw InputError(node.where, "'chunk_size' is a multiple of 4 bytes, so that no element is cut");
   return size;
+}
+
+Key goal_key() {
+  Key key = keyword_key({"goal", KeyScope::test, "none", "the collective that the listed transfers must carry out"},
+                        &Work::goal);
+  std::erase_if(key.words, [](const std::string& word) {
+    const Pattern pattern = keyword_value<Pattern>(word).value_or(Pattern::none);
+    return is_pairwise(pattern) || pattern == Pattern::random;
+  });
+  return key;
 }
 
 std::vector<Key> work_keys() {
@@ -65,10 +77,11 @@ std::vector<Key> work_keys() {
           .needing("listed transfers", for_patterns({none})),
       number_key({"seed", test, "1", "random: which set of transfers"}, &Work::seed, read_from_zero)
           .needing("pattern random", for_patterns({random})),
+      kv_cache_key(),
       number_key({"size", transfer, "64MiB",
                   "bytes of a transfer, or of one rank's whole buffer; 1KiB..1GiB doubles, or add x4"},
                  &Work::size, read_size, KeyType::size),
-      keyword_key({"goal", test, "none", "the collective that the listed transfers must carry out"}, &Work::goal),
+      goal_key(),
       keyword_key({"dtype", test, "f32", "the elements that sums add"}, &Work::dtype)
           .with(&Key::telling)
           .needing("a sum",
@@ -99,6 +112,7 @@ std::vector<Key> method_keys() {
           KeyType::blocks, &Method::blocks, read_blocks, show_blocks)
           .with(&Key::given)
           .with(&Key::telling),
+      disks_key(),
       keyword_key({"algorithm", test, "direct", "how a pattern routes its data"}, &Method::algorithm),
       number_key(
           {"group_size", test, "auto", "hierarchical: ranks in a group; auto is a node's, or about the square root"},
@@ -124,7 +138,7 @@ std::vector<Key> method_keys() {
           {"peer_engine_id", transfer, "auto", "nic: the NIC at the other end; auto is the nearest to its memory"},
           &Method::peer_engine_id, read_from_zero),
       number_key({"workers", transfer, "auto",
-                  "threads (cpu), blocks (kernel, tdm), issuers or queue pairs (nic) of each queue"},
+                  "threads (cpu), requests (file), blocks (kernel, tdm), issuers or queue pairs (nic) of each queue"},
                  &Method::workers, read_from_one)
           .with(&Key::tuned),
       number_key({"ways", transfer, "auto", "copies on each b2b queue; auto is all of a rank's"}, &Method::ways,
@@ -232,6 +246,7 @@ std::vector<Node> sweep_members(const Node& map) {
 
 bool sweeps(const Key& key, const Node& value) {
   if (!value.is_list() || key.type == KeyType::fit || key.type == KeyType::expect) return false;
+  if (key.type == KeyType::folders) return false;
   if (key.type == KeyType::ranks) return sweeps_ranks(value);
   if (key.type == KeyType::matrix) return sweeps_matrices(value);
   return key.type != KeyType::numbers || std::ranges::any_of(value.items, &Node::is_list);
@@ -258,10 +273,10 @@ std::span<const StructureKey> structure_keys() {
       {"by_size", "test", "settings by size, as in [{up_to: 64KiB, executor: b2b}, {executor: parallel}]"},
       {"requires", "test", "skip the test unless the machine has this, as in {gpus: 2}"},
       {"each", "test, transfer",
-       "names over gpus, hosts, nics, nodes, devices, peer_sets, ranks, 1..n-2 or a list: {g: gpus} binds $g"},
+       "names over gpus, hosts, nics, nodes, devices, tiers, peer_sets, ranks, 1..n-2 or a list: {g: gpus} binds $g"},
       {"distinct", "test, transfer", "leave out combinations of 'each' with two equal values"},
       {"from", "transfer",
-       "gpu0, host0:pageable, node1/gpu0, nic0, bounce, bounce.1, bounce.0..3, bounce+4KiB, or a list to sum"},
+       "gpu0, host0:pageable, node1/gpu0, nic0, disk0, bounce, bounce.1, bounce.0..3, bounce+4KiB, or a list to sum"},
       {"to", "transfer", "the same; a list gets a copy each"},
       {"exchange", "transfer", "two ends that trade contents; instead of 'from' and 'to'"},
       {"after", "transfer", "the transfers that must finish first"},
@@ -280,7 +295,8 @@ std::string home_of_key(std::string_view name) {
 }
 
 const std::vector<std::string>& each_ranges() {
-  static const std::vector<std::string> kRanges{"gpus", "hosts", "nics", "nodes", "devices", "peer_sets", "ranks"};
+  static const std::vector<std::string> kRanges{"gpus",    "hosts", "nics",      "nodes",
+                                                "devices", "tiers", "peer_sets", "ranks"};
   return kRanges;
 }
 
@@ -321,6 +337,7 @@ const Key* key_of_column(std::string_view column) {
 }
 
 bool is_setting_column(std::string_view column) {
+  if (column == "tokens" || column == "token_bytes") return true;
   return column == "link" || column == "block_count" || key_of_column(column) != nullptr;
 }
 
@@ -340,7 +357,7 @@ std::vector<Node> sweep_values(const Key& key, const Node& value) {
   std::vector<Node> values;
   for (const auto& item : sweeps(key, value) ? value.items : std::vector{value}) {
     auto range = key.type == KeyType::size ? expand_size_range(item) : std::nullopt;
-    if (key.type == KeyType::blocks && item.is_map()) range = sweep_members(item);
+    if ((key.type == KeyType::blocks || key.type == KeyType::kv_cache) && item.is_map()) range = sweep_members(item);
     if (range) {
       values.insert(values.end(), range->begin(), range->end());
     } else {

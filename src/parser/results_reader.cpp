@@ -144,6 +144,7 @@ Traits read_traits(MapReader& map, const CaseInfo& info) {
   traits.blocks = to_unsigned(text(map, "block_count")).value_or(1);
   traits.laps = to_unsigned(text(map, "laps")).value_or(1);
   traits.repeat = to_unsigned(text(map, "repeat")).value_or(1);
+  traits.tokens = to_unsigned(text(map, "tokens")).value_or(0);
   if (const auto from = one_place(info.from), to = one_place(info.to); from && to) traits.way = Way{*from, *to};
   traits.placing_columns = placing_columns(info.settings.all());
   if (const Node* bounds = present(map, kExpect))

@@ -51,7 +51,7 @@ std::optional<std::uint64_t> number_after(std::string_view prefix, std::string_v
   return word.starts_with(prefix) ? to_unsigned(word.substr(prefix.size())) : std::nullopt;
 }
 
-/// "gpu0", "host1" or "nic2", perhaps after "node3/".
+/// "gpu0", "host1", "disk0" or "nic2", perhaps after "node3/".
 std::optional<Place> to_place(std::string_view text) {
   std::string word = lower_case(trim(text));
   Place place;
@@ -63,7 +63,8 @@ std::optional<Place> to_place(std::string_view text) {
   place.nic = number_after("nic", word);
   if (place.nic) return place;
   if (word.starts_with("gpu")) place.device.kind = DeviceKind::gpu;
-  const auto index = number_after(place.device.is_gpu() ? "gpu" : "host", word);
+  if (word.starts_with("disk")) place.device.kind = DeviceKind::disk;
+  const auto index = number_after(name_of(place.device.kind), word);
   place.device.index = index.value_or(0);
   return index ? std::optional(place) : std::nullopt;
 }
@@ -199,6 +200,7 @@ Device read_device(const Node& node) {
   const auto place = to_place(text);
   if (!place) reject_device(node, text);
   if (place->nic) throw InputError(node.where, "a NIC is a place, not a device; to choose one, set 'engine_id'");
+  if (place->device.is_disk()) throw InputError(node.where, "a disk only holds data; expected a GPU or a host");
   return place->device;
 }
 
@@ -212,7 +214,7 @@ Place read_place(const Node& node) {
   place.memory = read_keyword<MemoryKind>(piece_of(node, text.substr(colon + 1)), "kind of memory");
   if (!kind_exists_on(place.memory, place.device.kind)) {
     throw InputError(node.where, fmt::format("{} memory does not exist on a {}", name_of(place.memory),
-                                             place.device.is_gpu() ? "GPU" : "host"));
+                                             place.device.is_gpu() ? "GPU" : name_of(place.device.kind)));
   }
   return place;
 }

@@ -55,6 +55,7 @@ LinkClass link_class(const Schedule& schedule, const Transfer& transfer, EngineK
   const Device from = schedule.place_of(transfer.from.front()).device;
   const Device to = schedule.chase ? schedule.chase->by : schedule.place_of(transfer.to.front()).device;
   const auto [low, high] = std::minmax(from, to);
+  if (from.is_disk() || to.is_disk()) return disk;
   const bool by_nic = !schedule.chase && engine && engine->goes_through_nics;
   if (from.node != to.node && !topology.share_a_host(from, to)) return network;
   if (from.node != to.node && !by_nic) return same_host;
@@ -166,6 +167,8 @@ CaseInfo label_case(const Case& point, const Dispatch& dispatch, const Notes& no
   columns.insert(columns.end(), {{"link", name_of(link)}, {"block_count", blocks}});
   if (blocks_of(point.settings).count > 1 || blocks != Value(std::uint64_t{1})) info.swept.emplace_back("block_count");
   const Settings& settings = point.settings;
+  const KvCache* cache = settings.kv_cache.get();
+  if (cache != nullptr) columns.insert(columns.end(), {{"tokens", cache->tokens}, {"token_bytes", cache->token_bytes}});
   info.traits = {.pattern = settings.collective(),
                  .own_schedule = settings.goal != Pattern::none || dispatch.delegated,
                  .algorithm = settings.algorithm,
@@ -175,6 +178,7 @@ CaseInfo label_case(const Case& point, const Dispatch& dispatch, const Notes& no
                  .blocks = std::holds_alternative<std::uint64_t>(blocks) ? std::get<std::uint64_t>(blocks) : 1,
                  .laps = settings.laps,
                  .repeat = settings.repeat,
+                 .tokens = cache != nullptr ? cache->tokens : 0,
                  .way = from.size() == 1 && to.size() == 1
                             ? std::optional(Way{schedule.place_of(from.front()), schedule.place_of(to.front())})
                             : std::nullopt,

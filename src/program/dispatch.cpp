@@ -18,7 +18,12 @@ Device choose_device(const Schedule& schedule, const Transfer& transfer, const B
   std::vector<Device> ends;
   for (const auto& span : pulls ? transfer.to : transfer.from) ends.push_back(schedule.place_of(span).device);
   for (const auto& span : pulls ? transfer.from : transfer.to) ends.push_back(schedule.place_of(span).device);
+  // A disk does no work.
+  const Device first_host{DeviceKind::host, 0, ends.front().node};
+  std::erase_if(ends, std::mem_fn(&Device::is_disk));
+  if (ends.empty()) return first_host;
   const EngineKind engine = booking.carrier.engine;
+  if (engine && engine->reaches_disks) return ends.front();
   if (booking.asked_by != WorkingEnd(Side::automatic) || (engine && engine->crosses_nodes)) return ends.front();
 
   const DeviceKind wanted = engine && engine->works_on_hosts ? DeviceKind::host : DeviceKind::gpu;

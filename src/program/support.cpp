@@ -94,6 +94,10 @@ void TransferCheck::check_shape() const {
 
 void TransferCheck::check_nodes() const {
   require(!carrier.peer_engine_id || carrier.engine->goes_through_nics, "takes no peer_engine_id");
+  const auto on_disk = [this](const Span& span) { return dispatch.place_of(span).device.is_disk(); };
+  require(carrier.engine->reaches_disks ||
+              (std::ranges::none_of(transfer.from, on_disk) && std::ranges::none_of(transfer.to, on_disk)),
+          "cannot reach a disk");
   if (carrier.engine->crosses_nodes) return;
   for (const auto* side : {&transfer.from, &transfer.to}) {
     for (const auto& span : *side) {
@@ -122,6 +126,7 @@ void TransferCheck::require_plain_copies(const char* with) const {
 }
 
 void TransferCheck::check_reach(const Place& place) const {
+  if (place.device.is_disk()) return;
   const Device by = carrier.by;
   require(place.memory != MemoryKind::managed || can.managed_memory,
           "cannot reach managed memory, whose pages may move under it");
@@ -163,7 +168,9 @@ void require_supported_transfers(const Dispatch& dispatch, Offers& offers) {
   if (settings.phases && settings.clock == ClockChoice::gpu)
     throw Unsupported("phases are parts of the host's time, so they cannot go with clock gpu");
   for (const auto& buffer : dispatch.buffers()) {
-    require_device(buffer.place.device, topology);
+    // Of a disk, only its node is part of the machine.
+    const Device device = buffer.place.device;
+    require_device(device.is_disk() ? Device{DeviceKind::host, 0, device.node} : device, topology);
     require_memory_kind(buffer.place, topology.node_of(buffer.place.device));
   }
   std::set<EngineKind> consulted;

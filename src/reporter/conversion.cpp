@@ -233,6 +233,7 @@ std::vector<Omission> conversion_losses(const PlannedRun& run) {
     if (settings.pattern == Pattern::latency) lost.emplace(info.test, "pattern: latency");
     if (settings.goal != Pattern::none && !keeps_goal(planned)) lost.emplace(info.test, "goal");
     if (settings.pace == Pace::recorded) lost.emplace(info.test, "pace");
+    if (settings.kv_cache) lost.emplace(info.test, "kv_cache");
     for (const auto& bound : settings.expect) {
       if (!outlives_conversion(bound, keeps_goal(planned))) lost.emplace(info.test, bound.key());
     }

@@ -16,6 +16,11 @@ namespace {
 Json paths_json(const Node& node) {
   const bool is_row =
       node.is_list() && std::ranges::any_of(node.items, [](const Node& item) { return item.is_list(); });
+  if (const auto key = std::ranges::find(node.keys, "config", &Node::text); key != node.keys.end()) {
+    Json map = node_json(node);
+    map[key->text] = paths_json(*(node.items.begin() + (key - node.keys.begin())));
+    return map;
+  }
   if (node.is_map() || is_row || folded(node.text) == "auto" || folded(node.text) == "none") return node_json(node);
   if (node.is_scalar())
     return std::filesystem::absolute(std::filesystem::path(node.where.source->name).parent_path() / node.text).string();

@@ -117,6 +117,8 @@ void add_figures(Rows rows, const ReportOptions& options, Grid& grid) {
   figures.insert(
       figures.end(),
       {{"alone_us", "alone_us"}, {"transfer_slowdown", "transfer_slowdown"}, {"load_slowdown", "load_slowdown"}});
+  for (const char* name : {"tokens_per_s", "ms_per_request", "page_cache", "gpu_path", "flushed"})
+    figures.emplace_back(name, name);
   figures.emplace_back("slowest_node", "slowest_node");
   const bool repeated =
       std::ranges::any_of(rows, [](const Row& row) { return by_process(row.result->rounds).size() > 1; });

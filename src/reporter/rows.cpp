@@ -53,6 +53,8 @@ std::vector<Field> row_fields(const Row& row, bool simulated) {
                                {"of_bound", or_empty(summary.of_bound)},
                                {"bottleneck", ceiling.us ? Value(ceiling.bottleneck) : Value()},
                                {"latency_ns", or_empty(summary.latency_ns)}});
+  fields.push_back({"tokens_per_s", or_empty(summary.tokens_per_s)});
+  fields.push_back({"ms_per_request", or_empty(summary.ms_per_request)});
   return fields;
 }
 

@@ -39,7 +39,6 @@ Json blocks() {
                      {"seed", swept(whole())},
                      {"spread", swept(whole())},
                      {"merge", swept(flag())}});
-  map["required"] = {"count"};
   return any_of({map, whole(), {{"const", "none"}}});
 }
 
@@ -73,6 +72,13 @@ Json single_value(const Key& key) {
       return any_of({typed("string"), list_of(list_of(size()))});
     case KeyType::blocks:
       return blocks();
+    case KeyType::kv_cache:
+      return any_of({typed("string"), closed({{"config", one_or_list(any_of({typed("string"), typed("object")}))},
+                                              {"tp", one_or_list(word())},
+                                              {"page", one_or_list(word())},
+                                              {"tokens", one_or_list(word())},
+                                              {"dtype", one_or_list(word())}})});
+    case KeyType::folders:
     case KeyType::word:
     case KeyType::fraction:
       return word();

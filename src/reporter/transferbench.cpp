@@ -26,11 +26,9 @@ struct ExecutorName {
 };
 
 ExecutorName executor_name(const std::string& engine) {
-  static const std::map<std::string, ExecutorName> kNames{{"cpu", {'C', "CPU", 0}},
-                                                          {"kernel", {'G', "GPU", 1}},
-                                                          {"nic", {'N', "NIC", 3}},
-                                                          {"tdm", {'T', "TDM", 4}},
-                                                          {"mpi", {'M', "MPI", 5}}};
+  static const std::map<std::string, ExecutorName> kNames{{"cpu", {'C', "CPU", 0}},  {"kernel", {'G', "GPU", 1}},
+                                                          {"nic", {'N', "NIC", 3}},  {"tdm", {'T', "TDM", 4}},
+                                                          {"file", {'F', "FIL", 6}}, {"mpi", {'M', "MPI", 5}}};
   return kNames.contains(engine) ? kNames.at(engine) : ExecutorName{'D', "DMA", 2};
 }
 
@@ -47,6 +45,7 @@ std::optional<std::uint64_t> echoed_before(std::string_view remark) {
 std::string rank_prefix(std::optional<std::size_t> node) { return node ? fmt::format("R{}", *node) : ""; }
 
 char memory_letter(const Place& place) {
+  if (place.device.is_disk()) return 'S';
   const bool on_gpu = place.device.is_gpu();
   switch (place.memory) {
     case MemoryKind::pageable:

@@ -11,8 +11,10 @@ Micros set_up_patience(const Program& program, Micros timeout) {
   constexpr Micros kForGpus = 30s;          // whose contexts are made at first use
   std::map<std::optional<std::size_t>, double> bytes;
   double most = 0;
-  for (const auto& buffer : program.buffers())
-    most = std::max(most, bytes[buffer.place.device.node] += static_cast<double>(buffer.bytes));
+  for (const auto& buffer : program.buffers()) {
+    const double slowness = buffer.place.device.is_disk() ? 25 : 1;
+    most = std::max(most, bytes[buffer.place.device.node] += slowness * static_cast<double>(buffer.bytes));
+  }
   const bool gpus =
       std::ranges::any_of(program.buffers(), [](const Buffer& buffer) { return buffer.place.device.is_gpu(); }) ||
       std::ranges::any_of(working_devices(program), &Device::is_gpu);

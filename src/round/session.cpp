@@ -254,6 +254,12 @@ std::set<Mover> Session::movers(Micros typical) {
   return found;
 }
 
+Testimony Session::testimony() const {
+  Testimony all;
+  for (const Witness* engine : those<Witness>()) all.add(engine->testimony());
+  return all;
+}
+
 std::string Session::mechanism() const {
   std::map<EngineKind, std::string> mechanisms;
   for (QueueId id = 0; id < engine_of_.size(); ++id) {

@@ -53,6 +53,7 @@ class Session {
   /// Gives the queues back now, so that a failure to do so is reported.
   void close();
   [[nodiscard]] std::string mechanism() const;
+  [[nodiscard]] Testimony testimony() const;
   [[nodiscard]] std::size_t runs() const { return epoch_; }
 
  private:

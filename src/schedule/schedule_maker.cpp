@@ -1,5 +1,6 @@
 #include "schedule/schedule_maker.hpp"
 
+#include "parser/disks.hpp"
 #include "schedule/algorithms.hpp"
 #include "schedule/blocks.hpp"
 #include "schedule/chase_schedule.hpp"
@@ -33,6 +34,7 @@ Schedule make_schedule(const Case& point, const std::optional<Goal>& goal) {
   if (!point.listed) schedule = goal ? schedule_for(*goal, point) : random_schedule(point);
   if (schedule.transfers.empty()) throw Unsupported("'each' with 'distinct' leaves no transfer on this machine");
   if (schedule.replayed) return schedule;
+  require_named_disks(schedule, point.settings, point.where);
   schedule.numbers.type = point.settings.dtype;
   if (goal && point.listed) {
     // What a schedule leaves behind is defined only once it is in order, and free of races.

@@ -9,7 +9,7 @@ SIMULATED = ("--machine", "mi300x")
 
 class Sdma(ProgramTest):
     def test_every_preset_runs_on_every_simulated_machine(self):
-        for preset in (ROOT / "presets").iterdir():
+        for preset in (path for path in (ROOT / "presets").iterdir() if path.stem != "kv-model"):  # it sets the size
             for machine in ("mi300x", "mi355x", "mi210"):
                 with self.subTest(f"{preset.stem} on {machine}"):
                     size = "size=16K" if preset.stem in ("kv-cache", "put", "calibration") else "size=64M"

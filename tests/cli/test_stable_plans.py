@@ -10,6 +10,7 @@ from program import QUICK, ROOT, ProgramTest
 RECORD = ROOT / "tests/cli/stable_plans.txt"
 PLAN = ("case_id", "status", "baseline", "moved_bytes", "buffers", "transfers", "signals", "queues")
 SHORTER = {"kv-cache": ("--set", "blocks={count: 24, from: shuffled}")}
+SHORTER["kv-model"] = ("--set", "kv_cache={config: {n_layer: 3, n_head: 2, n_embd: 128}, tokens: 64}")
 
 
 def digest(value):

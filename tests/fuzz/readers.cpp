@@ -16,6 +16,7 @@
 #include "parser/description_reader.hpp"
 #include "parser/document.hpp"
 #include "parser/dumps/topology_dump.hpp"
+#include "parser/kv_cache.hpp"
 #include "parser/machine_file.hpp"
 #include "parser/nccl_tests_log.hpp"
 #include "parser/results_reader.hpp"
@@ -189,6 +190,7 @@ std::span<const Reader> readers() {
       {"csv", read_tables},
       {"profile", read_profile},
       {"nccl-tests", read_log},
+      {"model", [](std::string_view bytes) { read_kv_cache(Node::scalar(Files().write("config.json", bytes))); }},
       {"topology", [](std::string_view bytes) { read_topology_dump(make_source("topo.txt", bytes)); }},
   });
   return kReaders;

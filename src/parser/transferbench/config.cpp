@@ -8,6 +8,7 @@
 #include <bit>
 #include "parser/keys.hpp"
 #include "parser/transferbench/expansion.hpp"
+#include "parser/transferbench/storage.hpp"
 #include "parser/values.hpp"
 
 namespace xferlab::transferbench {
@@ -19,12 +20,12 @@ constexpr std::string_view kIdleVariables =
     "GFX_TEMPORAL GFX_SINGLE_TEAM GFX_KERNEL GFX_BLOCK_ORDER GFX_WAVE_ORDER GFX_SE_TYPE CU_MASK XCC_PREF_TABLE "
     "USE_HSA_DMA USE_INTERACTIVE USE_FINE_GRAIN FILL_PATTERN FILL_COMPRESS TB_DUMP_CFG_FILE TB_VERBOSE TDM_BLOCK_SIZE "
     "TDM_LDS_BYTES TDM_BLOCK_ORDER IB_PORT_NUMBER ROCE_VERSION IP_ADDRESS_FAMILY NIC_RELAX_ORDER NIC_CQ_POLL_BATCH "
-    "TB_NIC_FILTER TB_NUM_RANKS TB_RANK TB_MASTER_ADDR TB_MASTER_PORT TB_SINGLE_LOG TB_SHOW_ALL_NUMA TB_STORAGE_PATHS "
+    "TB_NIC_FILTER TB_NUM_RANKS TB_RANK TB_MASTER_ADDR TB_MASTER_PORT TB_SINGLE_LOG TB_SHOW_ALL_NUMA "
     "TB_FORCE_SINGLE_POD TB_STORAGE_ALLOW_OVERWRITE TB_STORAGE_ALLOW_BLOCK_WRITE";
 
 constexpr std::string_view kAppliedVariables =
     "NUM_ITERATIONS NUM_WARMUPS BYTE_OFFSET GFX_BLOCK_SIZE GFX_UNROLL IB_GID_INDEX NIC_CHUNK_BYTES NIC_SERVICE_LEVEL "
-    "NIC_TRAFFIC_CLASS MIN_VAR_SUBEXEC MAX_VAR_SUBEXEC";
+    "NIC_TRAFFIC_CLASS MIN_VAR_SUBEXEC MAX_VAR_SUBEXEC TB_STORAGE_PATHS";
 
 constexpr std::string_view kPresetVariables =
     "A2A_DIRECT A2A_LOCAL A2A_MODE BATCHSIZES BLOCKSIZES CONTINUE_ON_ERROR CPU_MEM_TYPE CRITERIA ELEM_BYTES EXE_INDEX "
@@ -181,6 +182,7 @@ class ConfigReader {
       has_u = has_u || std::ranges::any_of(term.sources, is_u) || std::ranges::any_of(term.destinations, is_u);
     }
     add_search(line, test);
+    add_disks(test, result_);
     from_wildcards_ += test.body.transfers.size() - line.transfers.size();
     if (from_wildcards_ > limits::kWildcardTransfers * topology_->members().size()) {
       throw InputError(start, fmt::format("wildcard expansion is over the limit of {} transfers in a file",

@@ -10,6 +10,7 @@
 
 #include "model/engine_spec.hpp"
 #include "model/limits.hpp"
+#include "parser/transferbench/storage.hpp"
 
 namespace xferlab::transferbench {
 namespace {
@@ -33,6 +34,8 @@ Place place_of(const MemoryTerm& term, std::size_t index, const Topology& topolo
       if (!topology.has(gpu(index)))
         throw InputError(where, fmt::format("P{0} is the host nearest gpu{0}, which this machine lacks", index));
       return {host(topology.gpus[index].nearest_host.value_or(0))};
+    case 'S':
+      return {{DeviceKind::disk, index}};
     case 'B':
       return {host(index), coherent};
     case 'D':
@@ -132,8 +135,8 @@ class Expander {
     std::vector<End> all;
     for (const std::size_t node : nodes(memory.rank)) {
       const Topology& own = machine(node);
-      for (const std::size_t index :
-           indices_of(memory.index, counts_gpus(memory.letter) ? own.gpus.size() : own.hosts.size())) {
+      const std::size_t memories = counts_gpus(memory.letter) ? own.gpus.size() : own.hosts.size();
+      for (const std::size_t index : indices_of(memory.index, memory.letter == 'S' ? storage_count() : memories)) {
         all.push_back(
             {place_of(memory, index, own, term_->where), fmt::format("{}{}{}", rank_word(node), memory.letter, index)});
         all.back().place.device.node = topology_->node_label(node);
@@ -214,8 +217,8 @@ class Expander {
   }
 
   void set_local_carrier(Layer& layer, const ExecutorPick& pick) const {
-    static const std::map<char, std::string> kEngines{
-        {'C', "cpu"}, {'G', "kernel"}, {'D', "auto"}, {'B', "dma"}, {'T', "tdm"}};
+    static const std::map<char, std::string> kEngines{{'C', "cpu"}, {'G', "kernel"}, {'D', "auto"},
+                                                      {'B', "dma"}, {'T', "tdm"},    {'F', "file"}};
     const char letter = term_->executor.letter;
     if (term_->destinations.size() > 1) set(layer, "executor", letter == 'D' || letter == 'B' ? "b2b" : "broadcast");
     set(layer, "engine", letter == 'D' && pick.sub_index ? "sdma" : kEngines.at(letter));

@@ -31,7 +31,7 @@ class TermReader {
     std::vector<MemoryTerm> terms;
     while (!rest_.empty()) {
       const Selection own_rank = rank();
-      const char kind = letter("CPBDKHGFUMN", "memory");
+      const char kind = letter("CPBDKHGFUMSN", "memory");
       if (kind == 'N') break;
       terms.push_back({own_rank, kind, numbers()});
       if (!terms.back().index.given())
@@ -41,7 +41,7 @@ class TermReader {
   }
 
   ExecutorTerm executor() {
-    ExecutorTerm term{rank(), letter("CGDBTIN", "executor"), numbers(), {}};
+    ExecutorTerm term{rank(), letter("CGDBTINF", "executor"), numbers(), {}};
     if (term.letter == 'N') term.slot = slots();
     if (take('.')) {
       term.sub_index = numbers();
@@ -53,7 +53,7 @@ class TermReader {
       token_.reject(fmt::format("executor {} needs an index", term.letter));
     if (term.letter == 'I' && !term.sub_index.given())
       token_.reject("executor I needs the other end's NIC, as in I0.2");
-    if (term.sub_index.given() && (term.letter == 'B' || term.letter == 'T'))
+    if (term.sub_index.given() && (term.letter == 'B' || term.letter == 'T' || term.letter == 'F'))
       token_.reject(fmt::format("executor {} takes no sub-index", term.letter));
     return term;
   }
