@@ -62,11 +62,10 @@ Section test_section(const TunedTest& test) {
   for (const auto& tuned : test.sizes) {
     const Score& winner = tuned.winner;
     const auto lead = lead_of(tuned);
-    const Score nobody{{}, "-", {}, 0, 0};
     std::string label = winner.label;
     for (const auto& note : winner.info.notes) label += " " + footnotes.mark(note);
     add_row(sizes, {format_size(tuned.winner.info.size_bytes), label, figure_text(winner.time_us),
-                    figure_text(winner.gb_per_s), tuned.runner_up.value_or(nobody).label,
+                    figure_text(winner.gb_per_s), tuned.runner_up ? tuned.runner_up->label : "-",
                     lead ? fmt::format("{}{:+.1f}%", *lead <= kTieMargin ? "tie, " : "", *lead * 100) : "-"});
     if (ranges[0].cells.empty() || ranges[2].cells.back() != winner.label)
       add_row(ranges, {format_size(tuned.winner.info.size_bytes), "", winner.label});
