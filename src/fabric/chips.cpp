@@ -6,7 +6,7 @@
 namespace xferlab {
 namespace {
 
-// docs/fabric.md gives the source of each figure. One that has none is left at 0.
+// docs/reference/fabric.md gives the source of each figure. One that has none is left at 0.
 constexpr double kPcie5 = 55.5;
 constexpr double kPcie4 = 27.5;
 

@@ -6,7 +6,7 @@
 namespace xferlab {
 namespace {
 
-// docs/simulation.md gives the source of each figure.
+// docs/reference/simulation.md gives the source of each figure.
 
 using Figures = std::initializer_list<std::pair<Cost, double>>;
 

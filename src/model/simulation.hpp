@@ -11,7 +11,7 @@
 
 namespace xferlab {
 
-/// The whole model of a simulated machine. docs/simulation.md says where each figure comes from.
+/// The whole model of a simulated machine. docs/reference/simulation.md says where each figure comes from.
 struct Costs : Rates {
   double broadcast_load = 0;  // engine time for a byte of a broadcast packet, relative to a copy's
   double packet_us = 0;       // for the host to build a packet and write it to the ring

@@ -48,7 +48,10 @@ class Html(ProgramTest):
             ("Time (µs)", "time_us"),
             ("Speed-up over the baseline", "speedup"),
         ):
-            self.assertEqual(sorted(mark["value"] for mark in figures[title]), sorted(case[field] for case in cases))
+            values = [case[field] for case in cases]
+            bounds = {case["size_bytes"]: case[field] / case["of_bound"] for case in cases if "busbw" in field}
+            self.assertEqual(len(figures[title]), len(values) + len(bounds))
+            self.assertLessEqual(set(values), {mark["value"] for mark in figures[title]})
         self.assert_drawn_to_scale(figures["Bus bandwidth (GB/s)"], "y", -1)
 
     def test_the_heat_map_shows_a_slow_link_and_the_comparison_its_ratio(self):

@@ -45,7 +45,9 @@ class PublishedData(ProgramTest):
                         [PROGRAM, "plan", f"--line={test['text']}", *options], capture_output=True, text=True
                     )
                     if test["status"] in ("parse_error", "undefined") or "after_1_70" in test:
-                        self.assertEqual(done.returncode, 2)
+                        self.assertIn(
+                            done.returncode, (2, 4) if re.search(r"F\d", test["text"]) else (2,)
+                        )  # F is now a disk's
                         continue
                     cases = json.loads(done.stdout)["cases"]
                     if test["status"] == "rejected_at_run":

@@ -110,7 +110,7 @@ class Schedules(ProgramTest):
             (gather(DIRECT, goal="none"), "only in the transfers of a 'goal'"),
             (gather(DIRECT, goal="p2p"), "not a collective"),
             (gather(DIRECT, matrix=[[0, 1], [1, 0]]), "takes no 'matrix'"),
-            (gather(DIRECT, buffers={"out": "ranks"}), "already a buffer 'out0'"),
+            (gather(DIRECT, buffers={"out": "ranks"}), "the goal has the buffers inR and outR"),
             (gather(DIRECT, buffers={"gpu": "ranks"}), "'gpu0' cannot name a buffer"),
             (gather(DIRECT, buffers={"tmp": "rank3"}), "rank0 to rank2"),
             (gather(DIRECT, buffers={"in": "ranks"}), "'in' takes 'chunks'"),

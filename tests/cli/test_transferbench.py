@@ -26,7 +26,7 @@ class TransferBench(ProgramTest):
         (transfer,) = self.transfers("1 3 C0P7B0D1K0H1F2U3M4 G5 N", code=4)
         hosts = ["host0", "host1", "host0:coherent", "host1:noncoherent", "host0:uncached", "host1:pageable"]
         self.assertEqual(transfer["from"], [*hosts, "gpu2:fine", "gpu3:uncached", "gpu4:managed"])
-        found = self.transfers("5 1 (G0 D0.6 G1) (G0 B0 G1) (G0 T0 G1) (G0 N1B.6A G1) (G0 N G1)", code=None)
+        found = self.transfers("5 1 (G0 D0.6 G1) (G0 B0 G1) (G0 T0 G1) (G0 N1A.6A G1) (G0 N G1)", code=4)
         self.assertEqual([t["engine"] for t in found], ["sdma", "dma", "tdm", "nic", "nic"])
         self.assertEqual(found[0]["engine_id"], [6])
 

@@ -86,7 +86,7 @@ TEST_CASE("what cannot work is unsupported, with the reason") {
       {"pattern: ag, executor: swap, engine: kernel", "runs only exchanges"},
       {"pattern: ag, engine: nic", "engine nic is not available"},
       {"pattern: ag, engine: cpu", "cannot reach the memory of gpu0"},
-      {"pattern: ag, size: 65", "too small"},
+      {"pattern: ag, size: 3", "too small"},
       {"pattern: ag, sync: atomic", "has no sync 'atomic'"},
       {"pattern: ag, engine_id: 2", "takes no engine_id"},
       {"pattern: ag, engine: kernel, workers: 5000", "at most 4096 workers"},
