@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import product
 
-from .bench import Bench, Finding, copy, output_of, transferbench_rate
+from .bench import Bench, Case, Finding, copy, output_of, transferbench_rate
 
 IN_CACHE = 256 << 10  # for each thread
 OUT_OF_CACHE = 512 << 20
@@ -43,7 +43,7 @@ def host_sums(bench: Bench) -> Iterator[Finding]:
     settings = {"size": OUT_OF_CACHE // 4, "iterations": 5, "rounds": 1}
 
     def traffic(sources: int, dtype: str) -> float:
-        test = {**settings, "dtype": dtype, "transfers": [{"from": ["host0"] * sources, "to": "host0"}]}
+        test: Case = {**settings, "dtype": dtype, "transfers": [{"from": ["host0"] * sources, "to": "host0"}]}
         return (sources + 1) * float(bench.run(test)[0]["gb_per_s"])
 
     for sources, dtype in product((2, 8), ("f32", "f16", "bf16")):

@@ -17,9 +17,9 @@ DEPTH = 8
 
 def our_rate(bench: Bench, folder: str, request: int, writes: bool) -> float:
     """Over all the timed runs, since fio gives a mean."""
-    ends = ("host0", "disk0") if writes else ("disk0", "host0")
+    source, destination = ("host0", "disk0") if writes else ("disk0", "host0")
     settings = {"size": FILE_BYTES, "request_size": request, "workers": DEPTH, "disks": [folder]}
-    (case,) = bench.run(copy(*ends, **settings, iterations=PASSES, warmup=1, rounds=1))
+    (case,) = bench.run(copy(source, destination, **settings, iterations=PASSES, warmup=1, rounds=1))
     if case["page_cache"] != "bypassed":
         raise SystemExit(f"{folder} has no direct I/O; set TMPDIR to a folder on a disk")
     samples: list[float] = case["rounds"][0]["samples_us"]

@@ -19,6 +19,7 @@ namespace {
 struct Series {
   const CaseInfo* info = nullptr;  // a failed one, if any file has that
   std::vector<Rounds> processes;
+  Value clock = {};
 };
 
 std::vector<Series> gather(const ComparisonSide& side) {
@@ -33,6 +34,8 @@ std::vector<Series> gather(const ComparisonSide& side) {
       Series& series = fresh ? all.emplace_back(Series{&info, {}}) : all[entry->second];
       if (info.status != Status::ok && series.info->status != Status::invalid) series.info = &info;
       std::ranges::copy(by_process(result.rounds), std::back_inserter(series.processes));
+      if (result.validated) series.clock = field_value(result.observations, "clock");
+      if (series.info->status == Status::ok && !info.stand_in.empty() && info.status == Status::ok) series.info = &info;
     }
   }
   return all;
@@ -55,6 +58,19 @@ bool explain_gap(ComparedRow& row, const Series* a, const Series* b) {
   }
   row.reason = fmt::format("{}", fmt::join(reasons, "; "));
   return !reasons.empty();
+}
+
+/// A ratio of unlike things is shown, and is no verdict. But B is worse even if a stand-in is why.
+void doubt_unlike(const Series& a, const Series& b, ComparedRow& row) {
+  std::string why;
+  if (a.info->stand_in != b.info->stand_in && (row.verdict != Verdict::worse || b.info->stand_in.empty()))
+    why = b.info->stand_in.empty() ? "only A ran with " + a.info->stand_in : "B ran with " + b.info->stand_in;
+  const bool was_asked = a.info->column("asked_clock") == Value(std::string("gpu")) ||
+                         b.info->column("asked_clock") == Value(std::string("gpu"));
+  if (was_asked && a.clock != b.clock) why = "one side is timed by the GPU's clock, and the other by the host's";
+  if (why.empty()) return;
+  row.verdict = Verdict::inconclusive;
+  row.reason = why;
 }
 
 /// Equal for runs that were asked to do the same.
@@ -210,6 +226,7 @@ Comparison compare(const ComparisonSide& a, const ComparisonSide& b, double thre
   }
   std::vector<std::size_t> measured;
   std::vector<Evidence> evidence;
+  std::vector<std::pair<const Series*, const Series*>> sides;
   const bool one_log = a.is_log != b.is_log;
   const std::size_t log = a.is_log ? 0 : 1;
   for (const Pair& pair : one_log ? pairs_beside_log(infos.at(log), infos.at(1 - log), a.is_log, result)
@@ -222,14 +239,17 @@ Comparison compare(const ComparisonSide& a, const ComparisonSide& b, double thre
     if (explain_gap(row, left, right)) continue;
     measured.push_back(result.rows.size() - 1);
     evidence.push_back({left->processes, right->processes});
+    sides.emplace_back(left, right);
   }
   const auto a_drift = known_drift(a.runs);
   const auto b_drift = known_drift(b.runs);
   const Judging judging{threshold, interleaved, a_drift && b_drift ? std::max(a_drift, b_drift) : std::nullopt};
   result.method = method_text(evidence, judging);
   std::vector<Change> changes = judge_changes(evidence, judging);
-  for (std::size_t i = 0; i < measured.size(); ++i)
+  for (std::size_t i = 0; i < measured.size(); ++i) {
     static_cast<Change&>(result.rows[measured[i]]) = std::move(changes[i]);
+    if (!one_log) doubt_unlike(*sides[i].first, *sides[i].second, result.rows[measured[i]]);
+  }
   if (one_log) judge_beside_log(a.is_log, result);
   if (a.is_log && b.is_log) result.method += "; each log of nccl-tests is one observation";
   return result;

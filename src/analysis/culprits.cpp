@@ -38,6 +38,7 @@ Finding accuse(const Suspect& suspect, const Misses& misses, const MachineRecord
                       : fmt::format("{} {} miss their expectation; on the worst, {}",
                                     own.size() == 2 ? "both" : fmt::format("all {}", own.size()), suspect.what, worst);
   std::vector<std::string> addresses;
+  addresses.reserve(suspect.devices.size());
   for (const auto& device : suspect.devices) addresses.push_back(pci_of(device, machine));
   std::erase(addresses, "");
   if (!addresses.empty() && addresses.size() <= 2) reason += fmt::format(" (PCI {})", fmt::join(addresses, " and "));

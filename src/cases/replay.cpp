@@ -72,6 +72,8 @@ class Replayer {
     copies_ = profile_->chosen_copies(*settings_);
     unsized_ = std::erase_if(copies_, [](const ProfiledCopy* copy) { return copy->bytes == 0; });
     if (copies_.empty()) throw Unsupported("'window' and 'stream' choose no copy with a size");
+    if (unsized_ != 0 || profile_->lacks_copies)
+      stand_in_ = "only those copies whose size and direction the profile gives";
     if (copies_.size() <= limits::kReplayedCopies) return;
     const auto next = std::chrono::floor<std::chrono::microseconds>(copies_[limits::kReplayedCopies]->start);
     stand_in_ = fmt::format("the first {} of {} copies", limits::kReplayedCopies, copies_.size());

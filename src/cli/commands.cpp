@@ -55,7 +55,7 @@ ExitCode convert_command(const Options& options) {
   bool any = false;
   for (const auto& planned : job.planned.cases) {
     if (planned.dispatch().transfers().empty()) warn_of_failure(planned.info);
-    any = any || !planned.dispatch().transfers().empty();
+    any = any || (!planned.dispatch().transfers().empty() && planned.settings.pattern != Pattern::latency);
   }
   if (!any) throw RunError("no case has transfers on this machine");
   outputs.write([&](Format format) {

@@ -40,20 +40,22 @@ void Fabric::for_each_leg(const Program& program, const Queue& queue, const Comm
                           const Visit& visit) const {
   const auto leg = [&](Device from, Device to) {
     path_.clear();
-    if (from.is_disk() || to.is_disk()) {
-      path_.is_rated = false;  // nothing is known of a disk, or of the way to it
-    } else if (queue.engine->goes_through_nics) {
+    const bool has_disk = from.is_disk() || to.is_disk();
+    if (!has_disk && queue.engine->goes_through_nics) {
       add_network_path(queue, from, to);
-    } else if (from.node == to.node && !queue.far) {
+    } else if (!has_disk && from.node == to.node && !queue.far) {
       node_of(from).add_path(from, to, links, path_);
     } else {
-      path_.is_rated = false;  // the library chooses its own way
+      path_.is_rated = false;  // nothing is known of the way to a disk, or of the one that a library chooses
     }
     visit(from, to, path_);
   };
   const auto device_of = [&program](const Span& span) { return program.place_of(span).device; };
   if (command.op == Op::receive) return;
-  if (queue.far) return leg(device_of(command.from.front()), device_of(command.to.front()));
+  if (queue.far) {
+    leg(device_of(command.from.front()), device_of(command.to.front()));
+    return;
+  }
   for (const auto* side : {&command.from, &command.to}) {
     for (const Span& span : *side) {
       const Device end = device_of(span);

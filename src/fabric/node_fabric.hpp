@@ -49,7 +49,7 @@ class NodeFabric {
   void add_hosts();
   void add_gpu(std::size_t index);
   void add_pcie();
-  Part gpu_link(std::size_t from, std::size_t to, const Link& link) const;
+  [[nodiscard]] Part gpu_link(std::size_t from, std::size_t to, const Link& link) const;
   void add_gpu_links(std::size_t index);
   void add_absent_links(std::size_t index);
   void change(const PartChange& wanted);

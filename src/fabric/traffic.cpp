@@ -84,8 +84,10 @@ class Tally {
     const auto out = time(bytes[0], part.gb_per_s[0]);
     const auto back = time(bytes[1], part.gb_per_s[1]);
     if (const auto both = time(bytes[0] + bytes[1], 2 * part.duplex_gb_per_s);
-        bytes[0] != 0 && bytes[1] != 0 && both > std::max(out, back))
-      return traffic_.loads.push_back({hop, true, bytes[0] + bytes[1], both});
+        bytes[0] != 0 && bytes[1] != 0 && both > std::max(out, back)) {
+      traffic_.loads.push_back({hop, true, bytes[0] + bytes[1], both});
+      return;
+    }
     if (bytes[0] != 0) traffic_.loads.push_back({hop, false, bytes[0], out});
     if (bytes[1] != 0) traffic_.loads.push_back({hop.reversed(), false, bytes[1], back});
   }

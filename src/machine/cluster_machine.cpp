@@ -45,7 +45,7 @@ std::optional<std::uint64_t> launched_processes() {
   // Cray's PALS gives each process its rank and not their number, which only MPI can then tell.
   if (number_in("PALS_RANKID") && !number_in("PMI_SIZE")) return std::nullopt;
   for (const char* variable : {"OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS"}) {
-    if (const auto count = number_in(variable)) return *count;
+    if (const auto count = number_in(variable)) return count;
   }
   return 1;
 }

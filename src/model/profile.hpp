@@ -41,6 +41,9 @@ struct ProfiledStream {
 /// What came between a copy and the one before it on its stream.
 enum class Boundary : std::uint8_t { none, other_work, host_wait };
 
+/// How the program handed a copy to its runtime.
+enum class Issue : std::uint8_t { alone, in_batch, in_graph };
+
 struct ProfiledCopy {
   Micros start{};
   Micros duration{};
@@ -52,6 +55,7 @@ struct ProfiledCopy {
   ProfiledMemory from{};
   ProfiledMemory to{};
   Boundary boundary{};
+  Issue issue{};
 
   [[nodiscard]] Direction direction() const { return {from, to, from_gpu != to_gpu}; }
 };
@@ -74,6 +78,7 @@ struct Profile {
   std::vector<ProfiledCollective> collectives;
   std::vector<std::string> caveats;  // about events that are none of those
   bool ordered = true;               // each copy waits for the one before it on its stream
+  bool lacks_copies = false;         // of which it has only the direction or the call
 
   /// Whether an event is in the window, and on the streams, that the settings choose.
   [[nodiscard]] bool is_chosen(Micros start, std::uint32_t stream, const Work& choice) const;

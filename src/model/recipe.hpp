@@ -15,7 +15,7 @@ inline constexpr std::uint64_t kFillSeed = 0;
 inline constexpr unsigned kMaxTerms = 256;
 
 /// The sum of some sources' data. All sources are stretches of one stream of bytes.
-struct Recipe {
+struct Recipe {                     // NOLINT(*-member-init): it is a kernel's argument, and only `count` starts are set
   std::uint64_t starts[kMaxTerms];  // NOLINT(*-avoid-c-arrays): where in the stream each has position 0
   unsigned count;
   Numbers numbers;

@@ -13,7 +13,7 @@ const Link* GpuInfo::link_to(Device device) const {
 
 std::optional<double> NicInfo::gb_per_s() const {
   const auto gigabits = to_double(std::string_view(rate).substr(0, rate.find(' ')));
-  return gigabits > 0 ? std::optional(*gigabits / 8) : std::nullopt;
+  return gigabits && *gigabits > 0 ? std::optional(*gigabits / 8) : std::nullopt;
 }
 
 std::optional<std::size_t> Topology::node_label(std::size_t node) const {

@@ -110,7 +110,13 @@ class AttentionReader {
       return;
     }
     const auto heads = [this] { return need({"num_attention_heads", "n_head", "n_heads"}); };
-    const auto kv_heads = count({"num_key_value_heads", "num_kv_heads", "n_head_kv", "multi_query_group_num"});
+    auto kv_heads = count({"num_key_value_heads", "num_kv_heads", "n_head_kv", "multi_query_group_num"});
+    if (const Node* nested = find({"attn_config"}); nested != nullptr && nested->is_map() && !kv_heads) {
+      if (const Node* own = config_value(*nested, {"kv_n_heads"})) kv_heads = read_count(*own, 1, kMostHeadsOrLength);
+    }
+    if (!kv_heads && flag({"multi_query"}) != true)
+      result_.notes.emplace_back(
+          "the config gives no number of KV heads, so every attention head is taken to have its own");
     if (flag({"multi_query"}) == true && flag({"new_decoder_architecture"}) != true) {
       result_.kv_heads = 1;
     } else {

@@ -23,8 +23,10 @@ struct XmlBuilder {
   }
 
   void open(const char* name, const char** attributes) {
-    if (path.size() > limits::kNesting) return refuse("the elements are nested too deeply");
-    if (++count > limits::kXmlElements) return refuse("there are more than 2,000,000 elements");
+    if (const bool is_deep = path.size() > limits::kNesting; is_deep || ++count > limits::kXmlElements) {
+      refuse(is_deep ? "the elements are nested too deeply" : "there are more than 2,000,000 elements");
+      return;
+    }
     XmlElement& element = path.emplace_back(XmlElement{name, {}, {}});
     element.attributes.kind = Node::Kind::map;
     element.attributes.where = here();

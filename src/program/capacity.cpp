@@ -33,7 +33,7 @@ void require_room_behind_gate(const Program& program, const Queue& queue, const 
   if (const std::size_t limit = gated_limit(program, queue, can); queue.commands.size() > limit) {
     throw Unsupported(
         fmt::format("{} commands behind a gate are more than the {} that a queue of engine {} of {} can hold; lower "
-                    "'ways' or raise 'queues'",
+                    "'ways' or 'times', or raise 'queues'",
                     queue.commands.size(), limit, name_of(queue.engine), to_string(queue.device)));
   }
 }

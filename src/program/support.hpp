@@ -12,7 +12,7 @@ namespace xferlab {
 class TransferCheck {
  public:
   const Dispatch& dispatch;
-  TransferId id;
+  TransferId id = 0;
   const Transfer& transfer;
   const Carrier& carrier;
   const Capabilities& can;

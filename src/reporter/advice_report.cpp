@@ -85,16 +85,37 @@ Section advice_section(const Advice& advice) {
   Section section{"What would help", "", {}, {}};
   double all_us = 0;
   for (const GroupAdvice& one : advice.groups) all_us += time_with(one, Remedy::as_it_is).us.value_or(0);
+  constexpr double kTrifle = 0.01;  // of all copy time
+  std::size_t trifles = 0;
   for (const GroupAdvice& one : advice.groups) {
-    if (one.best != Remedy::as_it_is)
+    if (one.best == Remedy::as_it_is) continue;
+    if (one.saving_us < kTrifle * all_us) {
+      ++trifles;
+    } else {
       section.notes.push_back(fmt::format("{}. {}", section.notes.size() + 1, advice_sentence(one, all_us)));
+    }
   }
+  if (trifles != 0)
+    section.notes.push_back(
+        fmt::format("For {}, a change would save under 1% of all copy time; the table has the figures.",
+                    counted(trifles, section.notes.empty() ? "group" : "further group")));
   const auto is_timed = [](const GroupAdvice& one) { return time_with(one, Remedy::as_it_is).us.has_value(); };
   if (section.notes.empty()) {
     section.notes.push_back(
         std::ranges::none_of(advice.groups, is_timed)
             ? "No group of copies could be timed here."
             : fmt::format("Nothing that was tried clearly saves {:.0f}% of a group's copy time.", 100 * kRemedyMargin));
+  }
+  for (const GroupAdvice& one : advice.groups) {
+    constexpr double kFarSlower = 1.5;
+    constexpr double kMajor = 0.2;
+    const double here = time_with(one, Remedy::as_it_is).us.value_or(0);
+    if (here <= kMajor * all_us || one.group.recorded.time.count() < kFarSlower * here) continue;
+    section.notes.push_back(
+        fmt::format("The copies {} of {} took {} in the profile, and take {} here. If the machines are alike, look for "
+                    "other traffic on the link or for memory on a far NUMA node.",
+                    to_string(one.group.direction), size_range(one.group), format_rough_time(one.group.recorded.time),
+                    format_rough_time(Micros(here))));
   }
   return section;
 }

@@ -45,12 +45,20 @@ std::string diagnosis_of(const Explained& own, const Summary& summary) {
   const double waiting = own.time_of(Activity::waiting);
   const double submitting = own.time_of(Activity::submitting);
   if (!ceiling.absence.empty()) return "It did not cross the links that it should have: " + ceiling.absence + ".";
+  const CaseInfo& info = own.result->info;
+  if (summary.latency_ns)
+    return fmt::format("Each load waits for the one before, and takes {:.0f} ns. No part is kept busy.",
+                       *summary.latency_ns);
   if (summary.of_bound >= kAtItsLimit)
     return fmt::format("It is limited by {}. Only a schedule that loads that less can be much faster.",
                        ceiling.bottleneck);
+  if (const std::string ends = info.from + info.to;
+      ends.find(name_of(MemoryKind::pageable)) != std::string::npos && ends.find("gpu") != std::string::npos)
+    return "The runtime copies pageable memory through a buffer of its own. Try pinned memory; for a profile, 'tune' "
+           "says what that would save.";
   if (submitting > std::max(moving, waiting))
-    return "Most of its time goes on the host's submitting. Try prelaunch, fewer queues or another engine; 'tune' "
-           "tries them.";
+    return "Most of its time goes on the host's submitting. Try fewer queues or workers, or prelaunch or another "
+           "engine where there is one; 'tune' tries them.";
   if (waiting > moving) return "Most of its time goes on waits and signals. Try fewer steps, or larger ones.";
   if (const Value workers = own.result->info.column("workers"); std::holds_alternative<std::uint64_t>(workers))
     return fmt::format(
@@ -107,7 +115,8 @@ Section explained_section(const Explained& own, const Fabric& fabric, Format for
             {to_string(fields[0].value), format_rough_size(load.bytes), figure_text(fields[2].value),
              figure_text(fields[3].value), load.busy_us ? fmt::format("{:.0f}%", 100 * *load.busy_us / time_us) : "-"});
   }
-  section.grids = {std::move(parts), path_grid(own.result->trace, verbose)};
+  if (!own.traffic.loads.empty()) section.grids.push_back(std::move(parts));
+  section.grids.push_back(path_grid(own.result->trace, verbose));
   section.notes.push_back(
       fmt::format("In one watched run, which watching slows, the path has {:.2f} us of submitting, {:.2f} of waiting "
                   "and {:.2f} of moving.",

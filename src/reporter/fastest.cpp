@@ -28,14 +28,16 @@ std::vector<Row> fastest_rows(std::span<const Row> rows) {
     const CaseInfo& info = row.result->info;
     return info.ranks && !is_pairwise(info.traits.pattern) && info.traits.pattern == first->result->info.traits.pattern;
   };
-  if (rows.size() <= kFewRows || !std::ranges::all_of(rows, is_alike)) return {};
+  if (rows.empty() || !std::ranges::all_of(rows, is_alike)) return {};
+  if (rows.size() <= kFewRows && rows.front().result->info.test == rows.back().result->info.test) return {};
   std::vector<Row> fastest;
   std::map<std::string, std::size_t> places;
   for (const Row& row : rows) {
     if (!row.summary) continue;
     const auto [place, fresh] = places.try_emplace(job_of(row.result->info), fastest.size());
     if (fresh) fastest.push_back(row);
-    if (row.summary->time_us < fastest[place->second].summary->time_us) fastest[place->second] = row;
+    Row& best = fastest[place->second];
+    if (best.summary && row.summary->time_us < best.summary->time_us) best = row;
   }
   return fastest.size() * kLeastRivals <= rows.size() ? fastest : std::vector<Row>();
 }

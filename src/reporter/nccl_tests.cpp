@@ -9,6 +9,7 @@
 #include "analysis/outcome.hpp"
 #include "model/text.hpp"
 #include "parser/document.hpp"
+#include "parser/keys.hpp"
 #include "parser/values.hpp"
 #include "reporter/formats.hpp"
 #include "reporter/rows.hpp"
@@ -50,6 +51,13 @@ std::string remark_for(const CaseInfo& info) {
   if (info.multi_signal) remark += " multi_signal=true";
   for (const auto& name : info.swept) {
     if (name != "placement") remark += fmt::format(" {}={}", name, to_string(info.column(name)));
+  }
+  for (const Key& key : all_keys()) {
+    const std::string column = setting_column(key.name);
+    const Value value = info.column(column);
+    if (key.telling && value != Value() && value != key.show(default_settings()) &&
+        std::ranges::count(info.swept, column) == 0)
+      remark += fmt::format(" {}={}", key.name, to_string(value));
   }
   return remark;
 }

@@ -46,7 +46,7 @@ void add_charts(Rows rows, const Grid& labels, const char* field, const std::str
     auto series = std::ranges::find(all, name, &Series::name);
     if (series == all.end()) series = all.insert(series, {name, {}});
     series->points.emplace_back(*sizes.insert(rows[i].result->info.size_bytes).first, std::get<double>(value));
-    const auto of_bound = rows[i].summary ? rows[i].summary->of_bound : std::nullopt;
+    const auto of_bound = rows[i].summary.value_or(Summary{}).of_bound;
     if (!of_bound || !std::string_view(field).ends_with("gb_per_s")) continue;
     double& bound = bounds[rows[i].result->info.size_bytes];
     bound = std::max(bound, std::get<double>(value) / *of_bound);

@@ -315,8 +315,10 @@ std::string results_page(const Results& results, Format format, ReportOptions op
     if (results.started) page.footer.push_back("started: " + format_moment(*results.started));
     std::ranges::move(environment_lines(results.machine), std::back_inserter(page.footer));
   }
-  const auto is_validated = [](const CaseResult& result) { return result.validated; };
-  if (results.machine.gpus.empty() && !results.interrupted && std::ranges::none_of(results.cases, is_validated))
+  const auto wants_gpu = [](const CaseResult& result) {
+    return result.info.status == Status::unsupported && lower_case(result.info.reason).find("gpu") != std::string::npos;
+  };
+  if (results.machine.gpus.empty() && !results.interrupted && std::ranges::all_of(results.cases, wants_gpu))
     page.footer.emplace_back(
         "This machine has no usable GPU. 'xferlab topology' says what it has, and '--machine mi300x' or '--machine "
         "h100' simulates one that has eight.");

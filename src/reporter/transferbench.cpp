@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <map>
 
+#include "parser/keys.hpp"
 #include "parser/values.hpp"
 #include "reporter/formats.hpp"
 #include "reporter/rows.hpp"
@@ -161,6 +162,14 @@ std::string transferbench_table(const CaseResult& result, bool csv, bool borders
                                  result.info.id)) +
            '\n';
   }
+  const auto has = [&result](const char* key) {
+    const Value value = result.info.column(key);
+    return value != Value() && value != find_key(key)->show(default_settings());
+  };
+  if (result.info.traits.pattern == Pattern::latency || has("background") || has("times"))
+    return printable(
+               fmt::format("[WARN] {}: this layout has no place for latency, background or times", result.info.id)) +
+           '\n';
   return draw(test_blocks(result, summary->mean_us), csv, borders);
 }
 

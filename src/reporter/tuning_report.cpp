@@ -63,9 +63,11 @@ Section test_section(const TunedTest& test) {
     const Score& winner = tuned.winner;
     const auto lead = lead_of(tuned);
     std::string label = winner.label;
+    std::string runner_up = "-";
+    if (const auto& second = tuned.runner_up) runner_up = second->label;
     for (const auto& note : winner.info.notes) label += " " + footnotes.mark(note);
     add_row(sizes, {format_size(tuned.winner.info.size_bytes), label, figure_text(winner.time_us),
-                    figure_text(winner.gb_per_s), tuned.runner_up ? tuned.runner_up->label : "-",
+                    figure_text(winner.gb_per_s), runner_up,
                     lead ? fmt::format("{}{:+.1f}%", *lead <= kTieMargin ? "tie, " : "", *lead * 100) : "-"});
     if (ranges[0].cells.empty() || ranges[2].cells.back() != winner.label)
       add_row(ranges, {format_size(tuned.winner.info.size_bytes), "", winner.label});

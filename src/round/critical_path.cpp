@@ -20,7 +20,7 @@ class Dependencies {
       for (const Command& command : commands(i)) {
         if (command.op == Op::signal) writers_[command.signal] = i;
       }
-      last_ = i;
+      if (!program.is_background(program.queues[events[i].what.queue])) last_ = i;
     }
   }
 

@@ -165,6 +165,8 @@ std::string machine_file_text(const Calibration& calibration, bool json) {
   };
   std::vector<std::string> parts;
   std::vector<std::string> costs;
+  parts.reserve(calibration.removed_parts.size());
+  costs.reserve(calibration.costs.size());
   for (const auto& part : calibration.removed_parts) parts.push_back(entry(part, fmt::format("{0}none{0}", quote)));
   for (const auto& [name, value] : calibration.costs) costs.push_back(entry(name, fmt::format("{:.4g}", value)));
   std::vector entries{entry("base", quote + name_of(calibration.base) + quote),

@@ -8,8 +8,9 @@ namespace xferlab {
 namespace {
 
 /// Small copies are bound by their fixed cost, and large ones by the link.
-std::pair<Direction, int> group_key(const ProfiledCopy& copy) {
-  return {copy.direction(), (copy.bytes >= 256 * kKiB ? 1 : 0) + (copy.bytes >= 16 * kMiB ? 1 : 0)};
+using GroupKey = std::tuple<Direction, int, Issue>;
+GroupKey group_key(const ProfiledCopy& copy) {
+  return {copy.direction(), (copy.bytes >= 256 * kKiB ? 1 : 0) + (copy.bytes >= 16 * kMiB ? 1 : 0), copy.issue};
 }
 
 struct CopyRun {
@@ -67,7 +68,7 @@ std::vector<CopyGroup> group_copies(const Profile& profile, const Work& choice) 
     return a->bytes != 0 && b->bytes != 0 && a->stream == b->stream && group_key(*a) == group_key(*b);
   };
 
-  std::map<std::pair<Direction, int>, Draft> drafts;
+  std::map<GroupKey, Draft> drafts;
   for (std::size_t first = 0, end = 1; first < copies.size(); first = end++) {
     if (copies[first]->bytes == 0) continue;
     while (end < copies.size() && are_alike(copies[first], copies[end]) && copies[end]->boundary == Boundary::none)
@@ -88,7 +89,7 @@ std::vector<CopyGroup> group_copies(const Profile& profile, const Work& choice) 
 
   std::vector<CopyGroup> groups;
   for (auto& [key, draft] : drafts) {
-    draft.group.direction = key.first;
+    draft.group.direction = std::get<Direction>(key);
     for (auto& entry : draft.shapes) draft.group.samples.push_back(sample_of(entry.second));
     groups.push_back(std::move(draft.group));
   }

@@ -232,7 +232,8 @@ void share_roots_work(const Goal& goal, DetourWriter& writer) {
   }
   if (sums) {
     writer.add_buffer("sum", kSlices);
-    return add_reduction(goal, wanted, writer);
+    add_reduction(goal, wanted, writer);
+    return;
   }
   writer.add_moves(moves);
   std::vector<ChunkMove> onwards;

@@ -164,6 +164,9 @@ std::vector<Tournament::Entrant> Tournament::race(const TuningSpace& space, cons
     }
     if (score.time_us > 0) entrants.push_back({std::move(score), cases[first]});
   }
+  // One that fell back to something else, such as the page cache, has not done the job.
+  const auto stood_in = [](const Entrant& entrant) { return !entrant.score.info.stand_in.empty(); };
+  if (!std::ranges::all_of(entrants, stood_in)) std::erase_if(entrants, stood_in);
   std::ranges::stable_sort(entrants, {}, [](const Entrant& entrant) { return entrant.score.time_us; });
   return entrants;
 }

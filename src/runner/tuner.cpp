@@ -192,6 +192,9 @@ Tuning tune(const Description& description, Machine& machine, const StopFlag& st
   tuning.machine = record_machine(machine.topology());
   const PlannedRun planned = plan_run(description, machine.topology());
   tuning.skipped = planned.skipped;
+  if (std::ranges::any_of(planned.cases,
+                          [](const PlannedCase& one) { return one.settings.pattern == Pattern::latency; }))
+    throw InputError("pattern latency has one way to run, and so nothing to tune; choose other tests with --only");
   std::map<std::pair<std::string, std::string>, std::set<Bytes>> sizes;
   Progress progress;
   for (const auto& one : planned.cases)

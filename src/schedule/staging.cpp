@@ -145,7 +145,8 @@ class Breaker {
         for (const TransferId earlier : added.after) {
           if (earlier >= first) awaited[earlier - first] = true;
         }
-        if ((dependencies_ += added.after.size()) > limits::kDependencies)
+        dependencies_ += added.after.size();
+        if (dependencies_ > limits::kDependencies)
           throw InputError(
               whole.where,
               fmt::format("in chunks, the case is over the limit of {} pairs of transfers that wait for one another",

@@ -54,6 +54,12 @@ class KvCache(ProgramTest):
         self.assertEqual(self.shape(SMALL | {"kv_lora_rank": 96, "qk_rope_head_dim": 4}, tp=8)[0], 1200)
         self.assertEqual(self.shape(SMALL, page=24), (3072, 12288, 18))
 
+    def test_heads_in_a_nested_map(self):
+        config = {"n_layers": 2, "n_heads": 48, "d_model": 6144}
+        self.assertEqual(
+            self.shape(config | {"attn_config": {"kv_n_heads": 8}}), self.shape(config | {"num_key_value_heads": 8})
+        )
+
     def test_types(self):
         nested = {"torch_dtype": "float32", "text_config": SMALL, "vision_config": {"num_hidden_layers": 99}}
         self.assertEqual(self.shape(nested)[0], 6144)

@@ -27,6 +27,43 @@ class Launching(ProgramTest):
             self.assertLess(float(gpu["time_us"]), float(host["time_us"]) - 3)
             self.assertEqual(gpu["speedup"], "")
 
+    def test_compare_gives_no_verdict_across_clocks(self):
+        what = self.write("d.yaml", "tests: [{size: 4K, transfers: [{from: host0, to: gpu0}]}]")
+        [row] = self.rows("compare", what, "--machine", "h100", "--set-b", "clock=gpu")
+        self.assertEqual(row["verdict"], "inconclusive")
+        self.assertIn(
+            "clock=gpu",
+            self.xferlab(
+                "run",
+                "all-reduce",
+                "--machine",
+                "h100",
+                *QUICK,
+                "--set",
+                "size=1M",
+                "--set",
+                "engine=kernel",
+                "--set",
+                "algorithm=direct",
+                "--set",
+                "clock=gpu",
+                "--format",
+                "nccl-tests",
+            ).stdout,
+        )
+
+    def test_the_background_is_neither_on_the_critical_path_nor_in_another_tools_rate(self):
+        transfers = "[{from: host0, to: gpu0}, {from: gpu0, to: host0, background: true, times: 3}]"
+        what = (self.write("d.yaml", f"tests: [{{size: 16M, transfers: {transfers}}}]"), "--machine", "h100", *QUICK)
+        [case] = self.document("explain", *what)["cases"]
+        self.assertIn("host0 -> gpu0", case["critical_path"][-1]["where"])
+        self.assertNotIn("GB/s", self.xferlab("run", *what, "--format", "transferbench").stdout)
+
+    def test_transferbenchs_healthcheck_names_a_missing_link(self):
+        machine = self.write("m.yaml", "{base: mi300x, parts: {gpu2 <-> gpu5: none}}")
+        text = self.xferlab("as", "transferbench", "healthcheck", "--machine", machine, code=1).stdout
+        self.assertEqual(text.count("gpu2 has no xGMI link to gpu5"), 2)
+
     def test_what_would_be_mislabelled_is_refused(self):
         copy = "size: 4K, transfers: [{from: host0, to: gpu0}, {from: gpu0, to: host0}]"
         for test, machine, reason in (

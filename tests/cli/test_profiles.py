@@ -289,6 +289,26 @@ class Advice(ProfileTest):
             self.assertEqual((group["runs"], group["host_waits"]), (runs, waits))
             self.assertEqual(group["batched_us"] is None, runs == 16)
 
+    def test_a_batch_or_a_graph_is_not_advised_again(self):
+        for name, column in (("cudaMemcpyBatchAsync", "batched_us"), ("cudaGraphLaunch", "graph_us")):
+            events = [
+                event("cuda_runtime", name, 0, correlation=1),
+                *(copy(10 * i, 4096, correlation=1) for i in range(1, 33)),
+            ]
+            [group] = self.groups(events)
+            self.assertFalse(group[column], name)
+            self.assertLess(float(group["as_is_us"]), 50, name)
+
+    def test_a_wait_for_a_value_ends_a_run(self):
+        wait = event("cuda_driver", "cuStreamWaitValue32_v2", 5, correlation=2)
+        [group] = self.groups([copy(0, 4096, correlation=1), wait, copy(10, 4096, correlation=3)])
+        self.assertEqual(int(group["runs"]), 2)
+
+    def test_a_replay_with_copies_missing_meets_no_bound(self):
+        path = self.trace([copy(0, 4096), event("gpu_memcpy", f"Memcpy {UP}", 10)])
+        done = self.xferlab("run", path, "--machine", "h100", "--set", "expect={max_time_us: 1000}", code=1)
+        self.assertIn("only those copies", done.stderr)
+
     def test_what_it_cannot_do_is_refused(self):
         path = self.trace([copy(0, 64)])
         for setting in ("engine=kernel", "pace=recorded", "expect={max_time_us: 1}", "stream=[7, gpu0]"):

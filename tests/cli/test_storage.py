@@ -82,6 +82,13 @@ class Transfers(DiskTest):
         path = self.describe(size=1001, expect={"min_gb_per_s": 1e-9})
         self.assertIn("since it ran with", self.xferlab("run", path, code=1).stdout)
 
+    def test_the_page_cache_wins_neither_a_comparison_nor_a_tuning(self):
+        self.need_direct_io()
+        [row] = self.rows("compare", self.describe(READ), "--set-b", "request_size=10001", code=None)
+        self.assertIn(row["verdict"], ("inconclusive", "worse"))
+        [row] = self.rows("tune", self.describe(READ, request_size=[10001, "16K"]))
+        self.assertIn("request_size=16KiB", row["settings"])
+
     def test_what_it_cannot_do_is_unsupported(self):
         for transfers, settings, reason in (
             ([{"from": "disk0", "to": "disk0"}], {}, "only between a disk and memory"),

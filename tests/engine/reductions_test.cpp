@@ -9,10 +9,12 @@
 namespace xferlab::testing {
 namespace {
 
+// NOLINTBEGIN(bugprone-throwing-static-initialization)
 const std::string kReductions = "pattern: [reduce, reduce-scatter, all-reduce], root: 1, ";
 const std::string kEveryAlgorithm = "algorithm: [direct, one-shot, ring, hierarchical], ";
 const std::string kEveryType = "dtype: [f32, f16, bf16], ";
 const std::string kOneRun = "iterations: 1, warmup: 1, rounds: 1, ";
+// NOLINTEND(bugprone-throwing-static-initialization)
 
 /// Gives how many cases there were.
 std::size_t require_valid(const std::string& test, Machine& machine) {
@@ -131,6 +133,7 @@ TEST_CASE("reductions catch a contribution that an engine drops, doubles or misp
     std::size_t invalid = 0;
     for (const Tamper& fault : faults) {
       TamperedMachine machine(local_machine(), engine_named("cpu"), 1, fault);
+      machine.patience = {};
       for (const auto& result : run_test(kOneRun + test, machine))
         invalid += result.info.status == Status::invalid ? 1U : 0U;
     }

@@ -12,7 +12,8 @@ namespace {
 
 Reply reply_with(const Transcript& transcript, const Arguments& arguments) {
   Reply reply{styled(transcript, arguments), transcript.failed() ? 1 : 0};
-  if (!transcript.error.empty() && arguments.style == Style::text) reply.messages = {"ERROR: " + transcript.error};
+  if (!transcript.error.empty() && arguments.style == Style::text)
+    reply.messages = {"ERROR: " + transcript.error.substr(0, transcript.error.find('\n'))};
   return reply;
 }
 

@@ -119,7 +119,8 @@ std::string perf_lines(const Entry& entry, const Matrix& matrix) {
 
 std::string perf_text(const Transcript& transcript) {
   std::string text = preamble(transcript);
-  if (!transcript.error.empty()) text += "ERROR: " + printable(transcript.error) + '\n';
+  if (!transcript.error.empty())
+    text += "ERROR: " + printable(transcript.error.substr(0, transcript.error.find('\n'))) + '\n';
   for (const Entry& entry : transcript.entries) {
     if (entry.state != Entry::State::passed) text += problem_line(entry);
     for (const Matrix& matrix : entry.matrices) text += perf_lines(entry, matrix);

@@ -36,6 +36,7 @@ struct Probe {
   std::string test;
   std::size_t first = 0;
   std::size_t count = 1;
+  bool unlinked = false;  // its GPUs have no xGMI link or NVLink of their own
 };
 
 struct Group {
@@ -145,7 +146,9 @@ class HealthCheck {
       for (std::size_t to = 0; to < topology_->gpus.size(); ++to) {
         if (from == to) continue;
         add_transfer(test, fmt::format("{0}{1} G{1} {0}{2}", known ? 'F' : 'G', from, to), *topology_, known ? 8 : 0);
-        group.probes.push_back({gpu_label(from) + " to " + gpu_label(to), test.name, group.probes.size()});
+        const Link* link = topology_->gpus[from].link_to(gpu(to));
+        const bool unlinked = link == nullptr || link->kind == LinkKind::pcie || link->relayed;
+        group.probes.push_back({gpu_label(from) + " to " + gpu_label(to), test.name, group.probes.size(), 1, unlinked});
       }
     }
   }
@@ -175,8 +178,10 @@ class HealthCheck {
     const auto floor = floor_of(group, probe, *result);
     if (!floor) return {false, measured + "but no floor is known for this hardware"};
     if (!result->info.stand_in.empty()) return {false, measured + "but with " + result->info.stand_in};
-    // A bound that counts on a detour would hide the missing link.
-    if (!group.floor && !result->info.ceiling.absence.empty()) return {false, measured + result->info.ceiling.absence};
+    // PCIe can reach the floor in place of a link that is missing.
+    if (!result->info.ceiling.absence.empty() &&
+        (probe.unlinked || std::ranges::none_of(group.probes, &Probe::unlinked)))
+      return {false, measured + result->info.ceiling.absence};
     return {rate >= *floor, fmt::format("{}Criteria: {:6.2f} GB/s", measured, *floor)};
   }
 

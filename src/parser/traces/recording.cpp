@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 #include <limits>
 
 #include "model/limits.hpp"
@@ -61,7 +62,11 @@ void Recording::add_call(std::string_view name, std::uint64_t call, std::uint64_
   if (copies && bytes != 0) keep(sizes_, std::pair(call, bytes));
   if (copies && mentions(name, "Batch")) keep(batch_calls_, call);
   if (copies ? !mentions(name, "Async") : mentions(name, "Synchronize")) keep(host_waits_, Call(process, call));
-  if (mentions(name, "EventRecord") || mentions(name, "WaitEvent")) keep(stream_events_, Call(process, call));
+  if (mentions(name, "GraphLaunch")) keep(graph_calls_, call);
+  constexpr std::array kOrdering{"EventRecord", "WaitEvent",      "WaitValue",  "WriteValue",
+                                 "BatchMemOp",  "LaunchHostFunc", "AddCallback"};
+  if (std::ranges::any_of(kOrdering, [name](const char* part) { return mentions(name, part); }))
+    keep(stream_events_, Call(process, call));
 }
 
 /// A call that made several copies does not say how it shared its bytes among them.
@@ -79,7 +84,18 @@ void Recording::find_sizes() {
       copy.bytes = size->second;
   }
   for (const std::uint64_t call : batch_calls_) {
-    if (!std::ranges::binary_search(calls, call)) count_oddity("batch calls that left no record of their copies");
+    if (std::ranges::binary_search(calls, call)) continue;
+    count_oddity("batch calls that left no record of their copies");
+    profile_.lacks_copies = true;
+  }
+}
+
+void Recording::find_issues() {
+  std::ranges::sort(batch_calls_);
+  std::ranges::sort(graph_calls_);
+  for (ProfiledCopy& copy : profile_.copies) {
+    if (std::ranges::binary_search(batch_calls_, copy.call)) copy.issue = Issue::in_batch;
+    if (std::ranges::binary_search(graph_calls_, copy.call)) copy.issue = Issue::in_graph;
   }
 }
 
@@ -113,7 +129,9 @@ Profile Recording::finish() {
   };
   if (!std::ranges::is_sorted(profile_.copies, is_earlier)) std::ranges::stable_sort(profile_.copies, is_earlier);
   find_sizes();
+  find_issues();
   find_boundaries();
+  if (oddities_.contains(kUnknownDirection)) profile_.lacks_copies = true;
   for (ProfiledCopy& copy : profile_.copies) {
     copy.start -= origin_;
     bytes_ += copy.bytes;

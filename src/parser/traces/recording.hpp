@@ -35,6 +35,7 @@ class Recording {
 
   void count_event();
   void find_sizes();
+  void find_issues();
   void find_boundaries();
 
   std::string name_;
@@ -48,6 +49,7 @@ class Recording {
   std::vector<Call> host_waits_;
   std::vector<Call> stream_events_;
   std::vector<std::uint64_t> batch_calls_;
+  std::vector<std::uint64_t> graph_calls_;
   std::map<std::string, std::uint64_t> oddities_;
 };
 

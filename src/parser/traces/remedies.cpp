@@ -70,6 +70,9 @@ std::optional<Test> remedy_test(std::string name, Profile run, Remedy remedy, co
   const Direction direction = run.copies.front().direction();
   const bool pins = remedy != as_it_is && pin_memory(run);
   if (remedy == pinned && !pins) return std::nullopt;
+  const Issue issue = run.copies.front().issue;
+  if ((remedy == batched && issue == Issue::in_batch) || (remedy == graph && issue == Issue::in_graph))
+    return std::nullopt;
   if ((remedy == batched || remedy == graph) && run.copies.size() == 1) return std::nullopt;
   if (remedy != as_it_is && !is_on_gpu(direction.from) && !is_on_gpu(direction.to))
     throw Unsupported("the processor makes a copy between host buffers");
@@ -77,6 +80,10 @@ std::optional<Test> remedy_test(std::string name, Profile run, Remedy remedy, co
 
   ProfileTally tally;
   for (const ProfiledCopy& copy : run.copies) tally.add(copy.bytes, copy.duration);
+  // What the program does already is the way that the others must beat.
+  if (remedy <= pinned && issue == Issue::in_batch) remedy = batched;
+  const bool is_pageable = direction.from == ProfiledMemory::pageable || direction.to == ProfiledMemory::pageable;
+  if (remedy <= pinned && issue == Issue::in_graph && (pins || !is_pageable)) remedy = graph;
   run.ordered = remedy != batched && remedy != by_kernel;
   Test test = replay_test(std::move(name), std::make_shared<const Profile>(std::move(run)), {});
   Layer& settings = test.body.settings;

@@ -4,8 +4,6 @@
 #include "stand_in/hip/runtime.hpp"
 #include "support/testing.hpp"
 
-extern "C" xferlab::GpuRuntime* xferlab_open_gpu_runtime(std::string& reason);
-
 namespace xferlab::testing {
 
 TEST_CASE("each GPU follows a chain through its own memory, a peer's and the host's", "[stand-in]") {

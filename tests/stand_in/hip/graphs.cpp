@@ -53,7 +53,7 @@ void append_work(const StandInGraph::Node& node, std::set<const void*>& done,
 struct StandInLaunchable {
   StandInLaunchable(const StandInGraph& graph) : device(graph.device) {
     std::set<const void*> done;
-    for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) append_work(*node, done, order);
+    for (std::size_t left = graph.nodes.size(); left > 0; --left) append_work(graph.nodes[left - 1], done, order);
   }
   int device;
   std::vector<std::function<bool()>> order;

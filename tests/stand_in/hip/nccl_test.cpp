@@ -15,8 +15,6 @@
 #include "support/thread_messenger.hpp"
 
 // NOLINTNEXTLINE(readability-redundant-declaration): only where files are compiled together
-extern "C" xferlab::GpuRuntime* xferlab_open_gpu_runtime(std::string& reason);
-
 namespace xferlab::testing {
 namespace {
 

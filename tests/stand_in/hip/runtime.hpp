@@ -11,6 +11,7 @@
 #include <string>
 #include <thread>
 #include <vector>
+#include "engine/gpu/runtime.hpp"
 #include "engine/gpu/vendor/api.hpp"
 
 struct ihipStream_t {
@@ -18,6 +19,8 @@ struct ihipStream_t {
   std::deque<std::function<bool()>> work;  // each says whether it is done
   bool capturing = false;                  // so that its work is a graph's
 };
+
+extern "C" xferlab::GpuRuntime* xferlab_open_gpu_runtime(std::string& reason);
 
 namespace xferlab::stand_in {
 

@@ -13,8 +13,6 @@
 #include "support/testing.hpp"
 #include "xferlab/xferlab.hpp"
 
-extern "C" xferlab::GpuRuntime* xferlab_open_gpu_runtime(std::string& reason);
-
 namespace xferlab::testing {
 namespace {
 

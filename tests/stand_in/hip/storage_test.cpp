@@ -12,8 +12,6 @@
 #include "stand_in/hip/runtime.hpp"
 #include "support/testing.hpp"
 
-extern "C" xferlab::GpuRuntime* xferlab_open_gpu_runtime(std::string& reason);
-
 namespace xferlab::testing {
 namespace {
 
