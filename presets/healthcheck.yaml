@@ -1,4 +1,4 @@
-summary: Finds a slow or missing link, GPU, switch or socket, with no baseline
+summary: Finds a missing link, or a slow link, GPU, switch or socket, with no baseline
 job: acceptance
 # Each case is held to what its hardware should reach, and to the others of its kind. Where neither is known it is
 # only validated, and says so. Add min_gpus to catch a GPU that has gone.

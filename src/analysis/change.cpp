@@ -66,7 +66,8 @@ struct Estimate {
 /// Half the width of an interval from the rounds, widened by the drift that they cannot show.
 std::optional<double> width_with_drift(const Difference& rounds, std::optional<double> drift, double error) {
   const bool repeats = rounds.degrees_of_freedom > 0;
-  if (drift && repeats) {
+  if (drift) {
+    if (!repeats) return std::nullopt;
     return std::hypot(rounds.half_width(error), normal_quantile(error / 2) * *drift * std::numbers::sqrt2);
   }
   const double assumed = std::log1p(kAssumedDrift);

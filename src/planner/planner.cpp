@@ -130,6 +130,13 @@ void drop_oversized(const Test& test, std::vector<std::vector<PlannedCase>>& gro
   std::erase_if(groups, oversized);
 }
 
+/// An alternative that cannot run must not fail the tests that it stands beside.
+void drop_unsupported(std::vector<std::vector<PlannedCase>>& groups) {
+  for (auto& group : groups)
+    std::erase_if(group, [](const PlannedCase& one) { return one.info.status == Status::unsupported; });
+  std::erase_if(groups, [](const std::vector<PlannedCase>& group) { return group.empty(); });
+}
+
 void plan_test(const Test& test, const std::vector<SweepPoint>& cases, const Topology& topology, const CaseHook& hook,
                std::set<std::string>& ids, PlannedRun& run) {
   std::vector<std::vector<PlannedCase>> groups;
@@ -143,6 +150,7 @@ void plan_test(const Test& test, const std::vector<SweepPoint>& cases, const Top
     for (int copy = 2; !ids.insert(id).second; ++copy) id = fmt::format("{}#{}", wanted, copy);
     if (hook) hook(planned);
   }
+  if (test.requirements.without) drop_unsupported(groups);
   drop_oversized(test, groups, run);
   for (auto& group : groups) {
     link_baseline(test, group);

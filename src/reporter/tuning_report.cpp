@@ -100,7 +100,11 @@ Page tuning_page(const Tuning& tuning, Format format) {
     page.footer.push_back(
         fmt::format("{}: {}: {}", failure.info.id, name_of(failure.info.status), failure.info.reason));
   if (tuning.interrupted) page.footer.emplace_back("Interrupted before the remaining sizes.");
-  page.footer.emplace_back("A prelaunched time leaves out the submission; --set prelaunch=false tunes without it.");
+  const auto has_prelaunch = [](const TunedTest& test) {
+    return std::ranges::any_of(test.sizes, [](const TunedSize& tuned) { return tuned.winner.info.prelaunch; });
+  };
+  if (std::ranges::any_of(tuning.tests, has_prelaunch))
+    page.footer.emplace_back("A prelaunched time leaves out the submission; --set prelaunch=false tunes without it.");
   page.footer.emplace_back("--output FILE.yaml writes the winners as a description.");
   return page;
 }

@@ -87,6 +87,16 @@ class Launching(ProgramTest):
         [case] = self.document("tune", self.write("d.yaml", test), "--machine", "h100", *pinned, *QUICK)["cases"]
         self.assertIn("graph=true", case["settings"])
 
+    def test_the_fused_test_is_left_out_where_it_cannot_run(self):
+        cluster = self.write("m.yaml", "{base: h100, nodes: 2, gpus: 2}")
+        for settings in (
+            ("--machine", cluster),
+            ("--machine", "h100", "--set", "ranks=4@host0"),
+            ("--machine", "mi300x"),
+        ):
+            rows = self.rows("run", "all-to-all", "--set", "size=64K", *settings, *QUICK)
+            self.assertEqual({row["test"] for row in rows}, {"all-to-all"})
+
     def test_the_first_table_has_the_best_of_each_size(self):
         arguments = ("run", "all-gather", "--machine", "h100", "--set", "size=8K..64K", *QUICK)
         first, rest = self.xferlab(*arguments).stdout.split("\n\nall-gather", 1)

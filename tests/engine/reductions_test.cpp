@@ -133,14 +133,14 @@ TEST_CASE("reductions catch a contribution that an engine drops, doubles or misp
     std::size_t invalid = 0;
     for (const Tamper& fault : faults) {
       TamperedMachine machine(local_machine(), engine_named("cpu"), 1, fault);
-      machine.patience = {};
       for (const auto& result : run_test(kOneRun + test, machine))
         invalid += result.info.status == Status::invalid ? 1U : 0U;
     }
     return invalid;
   };
   CHECK(count_invalid(kReductions + kEveryAlgorithm + kEveryType + "ranks: 5@host0, size: 1300") == 4 * 36);
-  const std::string most = "pattern: reduce, algorithm: hierarchical, ranks: 256@host0, size: 256, dtype: bf16";
+  const std::string most =
+      "pattern: reduce, algorithm: hierarchical, ranks: 256@host0, size: 256, dtype: bf16, executor: b2b";
   CHECK(require_valid(most, local_machine()) == 1);
   CHECK(count_invalid(most) == 4);
 }

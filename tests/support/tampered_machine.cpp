@@ -6,13 +6,11 @@
 namespace xferlab::testing {
 namespace {
 
-/// Sets the engine up afresh for every run, and runs it to its end. It needs one submission for each queue.
+/// Sets the engine up afresh for every run, and runs it to its end.
 class TamperedQueues final : public QueueSet {
  public:
-  TamperedQueues(const RoundContext& round, Engine& engine, Epoch first_bad_run, Program bad,
-                 std::chrono::milliseconds patience)
-      : patience_(patience),
-        round_(round),
+  TamperedQueues(const RoundContext& round, Engine& engine, Epoch first_bad_run, Program bad)
+      : round_(round),
         queues_(round.queues.begin(), round.queues.end()),
         engine_(&engine),
         first_bad_run_(first_bad_run),
@@ -31,13 +29,16 @@ class TamperedQueues final : public QueueSet {
     const auto awaits_another_queue = [&program](const Command& command) {
       return command.op == Op::wait && program.signals[command.signal].role != SignalRole::gate;
     };
+    const bool is_reversible = program.submissions.size() == program.queues.size();
+    for (std::size_t i = 0; !is_reversible && i < program.submissions.size(); ++i)
+      queues->submit(program.submissions[i], 1);
     bool may_block = false;
     // One at a time and last first, which is the order that exposes a missing wait.
-    for (std::size_t left = program.submissions.size(); left > 0; --left) {
+    for (std::size_t left = program.submissions.size(); is_reversible && left > 0; --left) {
       queues->submit(program.submissions[left - 1], 1);
       const auto& commands = program.queues[program.submissions[left - 1].queue].commands;
       may_block = may_block || std::ranges::any_of(commands, awaits_another_queue);
-      const auto pause = std::chrono::steady_clock::now() + (may_block ? patience_ : std::chrono::seconds(10));
+      const auto pause = std::chrono::steady_clock::now() + std::chrono::milliseconds(may_block ? 20 : 10'000);
       while (!queues->idle() && std::chrono::steady_clock::now() < pause) std::this_thread::yield();
     }
     while (!queues->idle()) std::this_thread::yield();
@@ -49,7 +50,6 @@ class TamperedQueues final : public QueueSet {
   [[nodiscard]] std::string mechanism() const override { return "tampered"; }
 
  private:
-  std::chrono::milliseconds patience_;
   RoundContext round_;
   std::vector<QueueId> queues_;
   Engine* engine_;
@@ -62,7 +62,7 @@ class TamperedQueues final : public QueueSet {
 std::unique_ptr<QueueSet> TamperedMachine::prepare(const RoundContext& round) {
   Program bad = round.program;
   tamper_(bad);
-  return std::make_unique<TamperedQueues>(round, real_->engine(kind_), first_bad_run_, std::move(bad), patience);
+  return std::make_unique<TamperedQueues>(round, real_->engine(kind_), first_bad_run_, std::move(bad));
 }
 
 Command& first_move(Program& program, QueueId queue) {

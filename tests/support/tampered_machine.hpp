@@ -18,8 +18,6 @@ class TamperedMachine final : public Machine, private Engine {
   Clock& clock() override { return real_->clock(); }
   Engine& engine(EngineKind /*kind*/) override { return *this; }
 
-  std::chrono::milliseconds patience{20};  // for a queue that may be waiting, to show that it is not
-
  private:
   std::unique_ptr<QueueSet> prepare(const RoundContext& round) override;
 

@@ -83,8 +83,8 @@ struct Avx512Vectors {
 /// The elements of one vector, in f32. Those of 16 bits take both halves.
 template <class Vectors, ElementType Type>
 struct Widened {
-  using Floats = typename Vectors::Floats;
-  using Words = typename Vectors::Words;
+  using Floats = Vectors::Floats;
+  using Words = Vectors::Words;
 
   Floats low{};
   Floats high{};

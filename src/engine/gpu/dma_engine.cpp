@@ -125,19 +125,26 @@ class DmaQueues final : public QueueSet, public Gated, public SelfTimed {
   void issue(Stream& stream, const Call& call, Epoch epoch) const {
     switch (call.kind) {
       case Call::Kind::wait:
-        return stream.wait(call.word, epoch);
+        stream.wait(call.word, epoch);
+        break;
       case Call::Kind::signal:
-        return stream.signal(call.word, epoch);
+        stream.signal(call.word, epoch);
+        break;
       case Call::Kind::copy:
-        return stream.copy(call.copies.front());
+        stream.copy(call.copies.front());
+        break;
       case Call::Kind::batch:
-        return stream.copy_batch(call.copies, batch_);
+        stream.copy_batch(call.copies, batch_);
+        break;
       case Call::Kind::graph:
-        return stream.launch_graph();
+        stream.launch_graph();
+        break;
       case Call::Kind::start:
-        return stream.mark(Mark::start);
+        stream.mark(Mark::start);
+        break;
       case Call::Kind::end:
-        return stream.mark(Mark::end);
+        stream.mark(Mark::end);
+        break;
     }
   }
 
