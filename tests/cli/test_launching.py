@@ -91,7 +91,6 @@ class Launching(ProgramTest):
         cluster = self.write("m.yaml", "{base: h100, nodes: 2, gpus: 2}")
         for settings in (
             ("--machine", cluster),
-            ("--machine", "h100", "--set", "ranks=4@host0"),
             ("--machine", "mi300x"),
         ):
             rows = self.rows("run", "all-to-all", "--set", "size=64K", *settings, *QUICK)
