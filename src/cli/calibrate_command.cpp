@@ -17,6 +17,9 @@ ExitCode calibrate_command(const Options& options) {
   if (results.interrupted) return ExitCode::interrupted;
   if (const ExitCode code = conclude(infos_of(results.cases)); code == ExitCode::wrong_data) return code;
   const Calibration fit = calibrate(job.machine->topology().members().front(), job.description, results.cases);
+  if (outputs.has(Format::json)) {  // which has no comments
+    for (const auto& remark : fit.remarks) print_error(printable(remark));
+  }
   outputs.write([&fit](Format format) { return machine_file_text(fit, format == Format::json); });
   return ExitCode::fine;
 }

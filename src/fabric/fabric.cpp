@@ -90,11 +90,13 @@ std::vector<Diagnosis> Fabric::absences() const {
       const std::string finding = (prefix.empty() ? "" : "on " + node_name(number) + ", ") + link.absence;
       if (link.absence.empty() || std::ranges::count(found, finding, &Diagnosis::finding) != 0) continue;
       const bool is_narrowed = link.working_share < 1;
-      if (is_narrowed && !topology_->simulated) continue;  // the check of NVLinks says more
-      std::vector<std::string> devices;
-      for (const auto& end : {link.a, link.b}) {
-        if (link.absence.starts_with(end + " ") || link.absence.ends_with(" " + end)) devices.push_back(prefix + end);
-      }
+      // The check of NVLinks says more of a GPU that has fewer than another, but nothing if all have lost alike.
+      const auto is_fuller = [&link](const Part& other) {
+        return other.kind == link.kind && other.working_share > link.working_share;
+      };
+      if (is_narrowed && !topology_->simulated && std::ranges::any_of(node(number).parts(), is_fuller)) continue;
+      std::vector<std::string> devices = link.lacking;
+      for (auto& device : devices) device.insert(0, prefix);
       found.push_back(
           {"missing-link", std::move(devices), finding,
            fmt::format("Its copies {}, in place of {:.3g} GB/s of their own",

@@ -10,10 +10,6 @@ namespace {
 
 double lesser_known(double a, double b) { return a == 0 || b == 0 ? std::max(a, b) : std::min(a, b); }
 
-bool is_fast_link(const Link& link) {
-  return link.to.is_gpu() && (link.kind == LinkKind::xgmi || link.kind == LinkKind::nvlink);
-}
-
 /// A GPU or a NIC on PCIe.
 struct Leaf {
   std::string name;
@@ -124,14 +120,14 @@ void NodeFabric::add_gpu_links(std::size_t index) {
     parts_.back().kind = PartKind::switch_port;
     parts_.back().b = kGpuSwitch;
     parts_.back().working_share = static_cast<double>(info.switch_links) / static_cast<double>(lanes);
-    if (info.switch_links < lanes)
-      parts_.back().absence =
-          fmt::format("{} has only {} of its {} NVLinks", parts_.back().a, info.switch_links, lanes);
+    if (info.switch_links == lanes) return;
+    parts_.back().absence = fmt::format("{} has only {} of its {} NVLinks", parts_.back().a, info.switch_links, lanes);
+    parts_.back().lacking = {parts_.back().a};
     return;
   }
   for (const Link& link : info.links) {
     const std::pair ends = std::minmax({index, link.to.index});
-    if (is_fast_link(link) && !link.relayed && !gpu_links_.contains(ends))
+    if (link.is_fast() && !link.relayed && !gpu_links_.contains(ends))
       gpu_links_[ends] = add(gpu_link(ends.first, ends.second, link));
   }
 }
@@ -139,7 +135,7 @@ void NodeFabric::add_gpu_links(std::size_t index) {
 void NodeFabric::add_absent_links(std::size_t index) {
   const auto& gpus = machine_->gpus;
   const Chip& chip = chip_of(gpus[index]);
-  const auto is_alone = [](const GpuInfo& info) { return std::ranges::none_of(info.links, is_fast_link); };
+  const auto is_alone = [](const GpuInfo& info) { return std::ranges::none_of(info.links, &Link::is_fast); };
   // A runtime that does not say what its links are leaves nothing to miss.
   const auto is_vague = [](const GpuInfo& info) {
     return !info.problem.empty() || std::ranges::count(info.links, LinkKind::direct, &Link::kind) != 0;
@@ -148,14 +144,20 @@ void NodeFabric::add_absent_links(std::size_t index) {
   for (std::size_t other = 0; chip.wiring != Wiring::any && other < index; ++other) {
     const Link* link = gpus[index].link_to(gpu(other));
     if (&chip_of(gpus[other]) != &chip || is_vague(gpus[index]) || is_vague(gpus[other])) continue;
-    if (link != nullptr && is_fast_link(*link) && (!link->relayed || chip.wiring != Wiring::mesh)) continue;
+    if (link != nullptr && link->is_fast() && (!link->relayed || chip.wiring != Wiring::mesh)) continue;
     const std::size_t lone = is_alone(gpus[index]) ? index : other;
     Part part =
         gpu_link(other, index, {{}, xgmi ? LinkKind::xgmi : LinkKind::nvlink, 0, true, xgmi ? 1 : chip.switch_links});
     const char* kind = xgmi ? "xGMI link" : "NVLink";
-    part.absence = is_alone(gpus[lone]) ? fmt::format("{} has no {}", to_string(gpu(lone)), kind)
-                                        : fmt::format("{} has no {} to {}", part.a, kind, part.b);
-    if (std::ranges::all_of(gpus, is_alone)) part.absence = fmt::format("no GPU has an {}", kind);
+    if (std::ranges::all_of(gpus, is_alone)) {
+      part.absence = fmt::format("no GPU has an {}", kind);
+    } else if (is_alone(gpus[lone])) {
+      part.lacking = {to_string(gpu(lone))};
+      part.absence = fmt::format("{} has no {}", part.lacking.front(), kind);
+    } else {
+      part.lacking = {part.a, part.b};
+      part.absence = fmt::format("{} has no {} to {}", part.a, kind, part.b);
+    }
     gpu_links_[{other, index}] = add(std::move(part));
   }
 }

@@ -9,19 +9,16 @@
 #include "machine/nic_places.hpp"
 #include "model/text.hpp"
 #include "parser/dumps/topology_dump.hpp"
+#include "parser/source.hpp"
 
 namespace xferlab {
 namespace {
 
-bool is_fast(const Link& link) {
-  return link.to.is_gpu() && (link.kind == LinkKind::xgmi || link.kind == LinkKind::nvlink);
-}
-
 /// A dump gives the shape, and the base what the chips are.
 void fill_in(Topology& dump, const Topology& base) {
   const GpuInfo& model = base.gpus.front();
-  const bool has_fast_links =
-      std::ranges::any_of(dump.gpus, [](const GpuInfo& info) { return std::ranges::any_of(info.links, is_fast); });
+  const bool has_fast_links = std::ranges::any_of(
+      dump.gpus, [](const GpuInfo& info) { return std::ranges::any_of(info.links, &Link::is_fast); });
   for (std::size_t i = 0; i < dump.gpus.size(); ++i) {
     GpuInfo& info = dump.gpus[i];
     // Cloud vendors' files list only the PCIe tree.
@@ -33,7 +30,7 @@ void fill_in(Topology& dump, const Topology& base) {
     std::tie(info.arch, info.compute_units, info.available_bytes, info.copy_engines) =
         std::tie(model.arch, model.compute_units, model.available_bytes, model.copy_engines);
     info.copy_engines.module_id.reset();
-    for (Link& link : info.links) link.whole_lines = is_fast(link);
+    for (Link& link : info.links) link.whole_lines = link.is_fast();
   }
   for (HostInfo& info : dump.hosts) {
     info.available_bytes = base.hosts.front().available_bytes;
@@ -47,12 +44,12 @@ void fill_in(Topology& dump, const Topology& base) {
 
 /// The base must have a rate for the dump's links, and a dump with fewer of them is said to be of another chip.
 void check_links(Topology& dump, const Topology& base, const SourceLocation& where) {
-  const LinkKind known = std::ranges::find_if(base.gpus.front().links, is_fast)->kind;
+  const LinkKind known = std::ranges::find_if(base.gpus.front().links, &Link::is_fast)->kind;
   std::size_t most = 0;
   for (const GpuInfo& info : dump.gpus) {
     most = std::max(most, info.switch_links);
     const auto other =
-        std::ranges::find_if(info.links, [known](const Link& link) { return is_fast(link) && link.kind != known; });
+        std::ranges::find_if(info.links, [known](const Link& link) { return link.is_fast() && link.kind != known; });
     if (other != info.links.end())
       throw InputError(where,
                        fmt::format("its GPUs are joined by {}, which {} has no rate for; choose a base of their vendor",
@@ -66,7 +63,7 @@ void check_links(Topology& dump, const Topology& base, const SourceLocation& whe
 }
 
 Topology dumped_machine(const Node& name, const Topology& base) {
-  const auto path = std::filesystem::path(name.where.source->name).parent_path() / name.text;
+  const auto path = named_path(name.text, name.where);
   std::error_code ignored;
   const bool is_kfd = std::filesystem::is_directory(path, ignored);
   Topology dump = is_kfd ? saved_kfd_machine(path) : read_topology_dump(read_named_file(name.text, name.where));
@@ -110,7 +107,7 @@ void fall_back(Link& link, const GpuInfo& owner) {
 
 void drop_relays_of_lone_gpus(Topology& machine) {
   const auto is_lone = [](const GpuInfo& info) {
-    return std::ranges::none_of(info.links, [](const Link& link) { return is_fast(link) && !link.relayed; });
+    return std::ranges::none_of(info.links, [](const Link& link) { return link.is_fast() && !link.relayed; });
   };
   for (GpuInfo& info : machine.gpus) {
     for (Link& link : info.links) {
@@ -128,8 +125,8 @@ bool remove_links(Topology& machine, const std::string& name) {
   for (std::size_t i = 0; i < machine.gpus.size(); ++i) {
     for (Link& link : machine.gpus[i].links) {
       const bool switched = machine.gpus[i].switch_links != 0;
-      if (!is_fast(link) || !(switched ? is_named(i, kGpuSwitch) || is_named(link.to.index, kGpuSwitch)
-                                       : is_named(i, to_string(link.to))))
+      if (!link.is_fast() || !(switched ? is_named(i, kGpuSwitch) || is_named(link.to.index, kGpuSwitch)
+                                        : is_named(i, to_string(link.to))))
         continue;
       fall_back(link, machine.gpus[i]);
       found = true;
@@ -181,6 +178,15 @@ Topology saved_kfd_machine(const std::filesystem::path& folder) {
 Topology described_machine(const MachineFile& file) {
   Topology machine = board_machine(file.base);
   if (file.topology) machine = dumped_machine(*file.topology, machine);
+  for (const auto& [noun, asked, has] : {std::tuple("GPU", file.gpus, machine.gpus.size()),
+                                         {"NUMA node", file.hosts, machine.hosts.size()},
+                                         {"NIC", file.nics, machine.nics.size()}}) {
+    if (asked > has)
+      machine.warnings.push_back(
+          fmt::format("warning: the machine file asks for {}, and gets the {} that there are; for more, give "
+                      "'topology' a dump",
+                      counted(asked.value_or(0), noun), has));
+  }
   change_parts(machine, file);
   choose_nics(machine);
   return machine;

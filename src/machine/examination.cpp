@@ -27,7 +27,7 @@ void check_devices(const Topology& topology, CheckupNotes& notes) {
   for (std::size_t i = 0; i < topology.nics.size(); ++i) {
     if (const auto& problem = topology.nics[i].problem; !problem.empty())
       notes.found({"rdma",
-                   {fmt::format("nic{}", i)},
+                   {nic_name(i)},
                    "The NIC cannot be used: " + problem,
                    "Its GPUs must share another, if there is one",
                    "Unless it is a spare, look at its cable and its switch",

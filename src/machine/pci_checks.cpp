@@ -112,8 +112,7 @@ void check_acs(const std::vector<PciDevice>& devices, CheckupNotes& notes) {
       const PciDevice& a = devices[i];
       const PciDevice& b = devices[j];
       const Link* peer = b.gpu != nullptr ? a.gpu->link_to(gpu(j)) : nullptr;
-      if (b.gpu != nullptr && (peer == nullptr || peer->kind == LinkKind::xgmi || peer->kind == LinkKind::nvlink))
-        continue;
+      if (b.gpu != nullptr && (peer == nullptr || peer->is_fast())) continue;
       if (!a.is(PciLink::Sight::plain) || !b.is(PciLink::Sight::plain)) continue;
       const auto [left, right] = std::ranges::mismatch(a.links, b.links, {}, &PciLink::device, &PciLink::device);
       if (left == a.links.begin() || left == a.links.end() || right == b.links.end()) continue;
@@ -167,7 +166,7 @@ void check_pci(const Patient& patient, CheckupNotes& notes) {
     devices.push_back({to_string(gpu(devices.size())), tree.links_to(info), &info});
   for (std::size_t i = 0; i < topology.nics.size(); ++i) {
     // The link of a spare NIC costs nothing.
-    if (topology.nics[i].problem.empty()) devices.push_back({fmt::format("nic{}", i), tree.links_to(topology.nics[i])});
+    if (topology.nics[i].problem.empty()) devices.push_back({nic_name(i), tree.links_to(topology.nics[i])});
   }
   for (const auto& device : devices) check_pci_links(device, patient.nvml, notes);
   check_acs(devices, notes);

@@ -27,6 +27,13 @@ struct Node {
     return node;
   }
 
+  static Node list(std::vector<Node> items = {}) {
+    Node node;
+    node.kind = Kind::list;
+    node.items = std::move(items);
+    return node;
+  }
+
   [[nodiscard]] bool is_null() const { return kind == Kind::null; }
   [[nodiscard]] bool is_scalar() const { return kind == Kind::scalar; }
   [[nodiscard]] bool is_list() const { return kind == Kind::list; }

@@ -15,11 +15,18 @@ std::string to_string(Direction direction) {
                      name_of(direction.to));
 }
 
+bool is_of(const ProfiledStream& stream, const StreamChoice& choice) {
+  return choice.gpu.value_or(stream.gpu) == stream.gpu && choice.stream.value_or(stream.number) == stream.number;
+}
+
+std::string to_string(const StreamChoice& choice) {
+  const std::string device = choice.gpu ? fmt::format("gpu{}", *choice.gpu) : "";
+  return choice.stream ? fmt::format("{}{}{}", device, choice.gpu ? "/" : "", *choice.stream) : device;
+}
+
 bool Profile::is_chosen(Micros start, std::uint32_t stream, const Work& choice) const {
   if (start < choice.window.from || start >= choice.window.to.value_or(Micros::max())) return false;
-  const auto matches = [&own = streams[stream]](const StreamChoice& one) {
-    return one.gpu.value_or(own.gpu) == own.gpu && one.stream.value_or(own.number) == own.number;
-  };
+  const auto matches = [&own = streams[stream]](const StreamChoice& one) { return is_of(own, one); };
   return choice.streams.empty() || std::ranges::any_of(choice.streams, matches);
 }
 
@@ -32,12 +39,5 @@ std::vector<const ProfiledCopy*> Profile::chosen_copies(const Work& choice) cons
 }
 
 std::string counted_copies(std::uint64_t count) { return fmt::format("{} {}", count, count == 1 ? "copy" : "copies"); }
-
-std::string format_rough_time(Micros time) {
-  const double us = time.count();
-  if (us >= 999.5e6) return fmt::format("{:.0f} s", us / 1e6);
-  if (us >= 999.5e3) return fmt::format("{:.3g} s", us / 1e6);
-  return us >= 999.5 ? fmt::format("{:.3g} ms", us / 1e3) : fmt::format("{:.3g} us", us);
-}
 
 }  // namespace xferlab

@@ -98,9 +98,10 @@ struct ProfileTally {
   }
 };
 
+bool is_of(const ProfiledStream& stream, const StreamChoice& choice);
+std::string to_string(const StreamChoice& choice);
+
 /// "1 copy", "7 copies".
 std::string counted_copies(std::uint64_t count);
-/// To three digits: "55.5 ms".
-std::string format_rough_time(Micros time);
 
 }  // namespace xferlab

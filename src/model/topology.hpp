@@ -77,6 +77,8 @@ struct Link {
   bool whole_lines = false;       // a warp's store of one line arrives all at once
   std::size_t lanes = 1;          // xGMI links, or NVLinks that join the two alone; 0 if that is not known
   bool relayed = false;           // by another GPU
+
+  [[nodiscard]] bool is_fast() const { return to.is_gpu() && (kind == LinkKind::xgmi || kind == LinkKind::nvlink); }
 };
 
 /// A PCIe switch or device, and what the link above it can do at best, whatever its state now. 0 is unknown.
@@ -135,6 +137,7 @@ struct GpuInfo {
   EngineOffers engines;
 
   [[nodiscard]] const Link* link_to(Device device) const;
+  [[nodiscard]] bool is_amd() const { return arch.starts_with("gfx"); }
 };
 
 /// An RDMA device, and the first of its ports that is active.

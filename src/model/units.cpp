@@ -28,6 +28,13 @@ std::string format_rough_size(Bytes bytes) {
   return fmt::format("{} B", bytes);
 }
 
+std::string format_rough_time(Micros time) {
+  const double us = time.count();
+  if (us >= 999.5e6) return fmt::format("{:.0f} s", us / 1e6);
+  if (us >= 999.5e3) return fmt::format("{:.3g} s", us / 1e6);
+  return us >= 999.5 ? fmt::format("{:.3g} ms", us / 1e3) : fmt::format("{:.3g} us", us);
+}
+
 std::string format_duration(Micros duration) {
   const double us = duration.count();
   if (us >= 1e6) return fmt::format("{}s", us / 1e6);

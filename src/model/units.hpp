@@ -23,5 +23,7 @@ std::string format_size(Bytes bytes);
 std::string format_rough_size(Bytes bytes);
 /// Readable by the parser: "500ms", "10s".
 std::string format_duration(Micros duration);
+/// To three digits: "55.5 ms".
+std::string format_rough_time(Micros time);
 
 }  // namespace xferlab

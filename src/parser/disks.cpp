@@ -6,6 +6,7 @@
 #include <nlohmann/json.hpp>
 
 #include "parser/key_makers.hpp"
+#include "parser/source.hpp"
 
 namespace xferlab {
 namespace {
@@ -21,8 +22,7 @@ std::vector<std::string> read_folders(const Node& node) {
   for (const Node& item : read_list(node)) {
     if (trim(read_text(item, "a folder")).empty() || item.text.find('\0') != std::string::npos)
       throw InputError(item.where, "expected the name of a folder");
-    const std::filesystem::path referrer(item.where.source ? item.where.source->name : "");
-    folders.push_back((referrer.parent_path() / item.text).string());
+    folders.push_back(named_path(item.text, item.where).string());
   }
   return folders;
 }

@@ -118,12 +118,11 @@ std::string serving_text(const Serving& serving) {
 
 /// A file, or the folder of a model that has one.
 Source read_model_config(const Node& name) {
-  const std::filesystem::path referrer(name.where.source ? name.where.source->name : "");
   std::filesystem::path path = read_text(name, "a config.json, or its keys as a map");
-  if (std::error_code ignored; std::filesystem::is_directory(referrer.parent_path() / path, ignored))
+  if (std::error_code ignored; std::filesystem::is_directory(named_path(path, name.where), ignored))
     path /= "config.json";
   if (std::error_code failed;
-      std::filesystem::file_size(referrer.parent_path() / path, failed) > kLargestModelConfig && !failed) {
+      std::filesystem::file_size(named_path(path, name.where), failed) > kLargestModelConfig && !failed) {
     throw InputError(name.where, fmt::format("{} is over the limit of {} on a model's config", path.string(),
                                              format_size(kLargestModelConfig)));
   }

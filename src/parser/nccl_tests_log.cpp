@@ -10,12 +10,14 @@
 #include "model/nccl_tests.hpp"
 #include "model/text.hpp"
 #include "parser/nccl_tests_table.hpp"
+#include "parser/pasted_text.hpp"
 
 namespace xferlab {
 namespace nccl_tests {
 namespace {
 
 using Words = std::vector<std::string_view>;
+constexpr std::size_t kMostWords = 64;  // more than any line needs
 
 /// Without the label that mpirun --tag-output or srun --label gives it.
 std::string_view unlabelled(std::string_view line) {
@@ -23,37 +25,6 @@ std::string_view unlabelled(std::string_view line) {
   const std::string_view label = line.substr(0, line.find(':'));
   const bool is_label = label.size() < line.size() && (label.ends_with("]<stdout>") || to_unsigned(label));
   return is_label ? trim(line.substr(label.size() + 1)) : line;
-}
-
-/// Logs are copied from terminals, with their colours, and from web pages, with their hard spaces.
-std::string plain_line(std::string_view line) {
-  constexpr std::string_view kHardSpace = "\u00A0";
-  std::string plain;
-  for (std::size_t at = 0; at < line.size(); ++at) {
-    const std::string_view rest = line.substr(at);
-    if (rest.starts_with("\033[")) {
-      at += std::min(rest.size(), rest.find_first_not_of("0123456789;", 2));
-    } else if (rest.starts_with(kHardSpace)) {
-      plain += ' ';
-      at += kHardSpace.size() - 1;
-    } else {
-      plain += rest.front();
-    }
-  }
-  return plain;
-}
-
-/// The first few, which are all that any line needs.
-Words words_of(std::string_view line) {
-  constexpr std::size_t kMostWords = 64;
-  constexpr std::string_view kBlanks = " \t";
-  Words words;
-  for (std::size_t end = 0, begin = 0;
-       words.size() < kMostWords && (begin = line.find_first_not_of(kBlanks, end)) != std::string_view::npos;) {
-    end = std::min(line.size(), line.find_first_of(kBlanks, begin));
-    words.push_back(line.substr(begin, end - begin));
-  }
-  return words;
 }
 
 bool begins(const Words& words, std::initializer_list<std::string_view> start) {
@@ -102,7 +73,7 @@ class LogReader {
 
  private:
   void read_line(std::string_view line, const SourceLocation& where) {
-    const Words words = words_of(line);
+    const Words words = words_of(line, kMostWords);
     if (table_ && !table_->ended && Layout::starts_row(words)) {
       read_row(words, where);
     } else if (!line.starts_with('#')) {
@@ -272,7 +243,7 @@ bool is_nccl_tests_log(const SourceText& source) {
   for_each_line(source.text, [&found](std::string_view line, int /*number*/) {
     // A description may quote a log in its comments.
     const bool describes = line.starts_with("tests:");
-    const Words words = line.starts_with('#') ? words_of(line) : Words();
+    const Words words = line.starts_with('#') ? words_of(line, kMostWords) : Words();
     found = !describes && (found || begins(words, {"#", "nThread"}) || begins(words, {"#", "size", "count", "type"}) ||
                            line.starts_with(kWriterLine));
     return !describes;

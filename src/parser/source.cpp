@@ -88,8 +88,12 @@ Source read_source(const std::filesystem::path& path) {
   return read_source(file);
 }
 
+std::filesystem::path named_path(const std::filesystem::path& name, const SourceLocation& where) {
+  return std::filesystem::path(where.source ? where.source->name : "").parent_path() / name;
+}
+
 Source read_named_file(const std::string& name, const SourceLocation& where) {
-  const auto path = std::filesystem::path(where.source ? where.source->name : "").parent_path() / name;
+  const auto path = named_path(name, where);
   if (std::error_code ignored; !std::filesystem::exists(path, ignored))
     throw InputError(where, "there is no file " + path.string());
   return read_source(path);

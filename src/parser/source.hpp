@@ -16,7 +16,8 @@ using Source = std::shared_ptr<const SourceText>;
 Source make_source(std::string name, std::string_view bytes);
 Source read_source(InputFile& file);
 Source read_source(const std::filesystem::path& path);
-/// A file that is named at `where`, relative to the text that names it.
+/// A file that is named at `where` is relative to the text that names it.
+std::filesystem::path named_path(const std::filesystem::path& name, const SourceLocation& where);
 Source read_named_file(const std::string& name, const SourceLocation& where);
 
 /// Turns offsets into lines and columns. Asking in rising order costs one pass in all.

@@ -19,6 +19,8 @@ std::size_t read_count(const Node& node, std::size_t least, std::size_t most = l
 double read_number(const Node& node);
 Bytes read_bytes(const Node& node);
 Micros read_duration(const Node& node);
+/// A duration, or zero, which needs no unit.
+Micros read_moment(const Node& node);
 Device read_device(const Node& node);
 Place read_place(const Node& node);
 Ranks read_ranks(const Node& node);

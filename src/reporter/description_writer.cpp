@@ -8,6 +8,7 @@
 
 #include "model/results.hpp"
 #include "parser/keys.hpp"
+#include "parser/source.hpp"
 
 namespace xferlab {
 namespace {
@@ -22,8 +23,7 @@ Json paths_json(const Node& node) {
     return map;
   }
   if (node.is_map() || is_row || folded(node.text) == "auto" || folded(node.text) == "none") return node_json(node);
-  if (node.is_scalar())
-    return std::filesystem::absolute(std::filesystem::path(node.where.source->name).parent_path() / node.text).string();
+  if (node.is_scalar()) return std::filesystem::absolute(named_path(node.text, node.where)).string();
   Json list = Json::array();
   for (const auto& item : node.items) list.push_back(paths_json(item));
   return list;

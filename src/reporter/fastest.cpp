@@ -10,11 +10,12 @@ namespace {
 
 /// All that a row's rivals must share with it.
 std::string job_of(const CaseInfo& info) {
-  std::string job = fmt::format("{} {} {}", name_of(info.traits.pattern), info.size_bytes, info.traits.blocks);
+  std::string job =
+      fmt::format("{} {} {} {}", name_of(info.traits.pattern), info.size_bytes, info.traits.blocks, info.stand_in);
   for (const auto& [name, value] : info.settings.all()) {
     const Key* key = key_of_column(name);
-    if (key != nullptr && name != "pattern" && name != "goal" && (key->tells_jobs_apart() || key->given))
-      job += '\n' + to_string(value);
+    const bool tells = key == nullptr ? name.starts_with("each_") : key->tells_jobs_apart() || key->given;
+    if (tells && name != "pattern" && name != "goal") job += '\n' + to_string(value);
   }
   return job;
 }

@@ -59,7 +59,7 @@ std::string remark_for(const CaseInfo& info) {
         std::ranges::count(info.swept, column) == 0)
       remark += fmt::format(" {}={}", key.name, to_string(value));
   }
-  return remark;
+  return info.stand_in.empty() ? remark : remark + "; ran with " + info.stand_in;
 }
 
 std::string rank_lines(const CaseInfo& info, const MachineRecord& machine) {

@@ -21,7 +21,7 @@ Calibration shape_of(const Topology& real) {
   Calibration shape{Board::h100, real.gpus.size(), real.hosts.size(), real.nics.size(), {}, {}, {}, {}};
   if (!real.gpus.empty()) {
     const GpuInfo& first = real.gpus.front();
-    shape.base = board_of(first).value_or(first.arch.starts_with("gfx") ? Board::mi300x : Board::h100);
+    shape.base = board_of(first).value_or(first.is_amd() ? Board::mi300x : Board::h100);
     if (!board_of(first))
       shape.remarks.push_back(fmt::format("{} has no model of its own, so what was not measured is that of {}.",
                                           first.model, name_of(shape.base)));

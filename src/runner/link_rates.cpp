@@ -42,7 +42,7 @@ bool LinkRates::are_unequal() const {
 }
 
 std::optional<LinkRates> measure_links(const PlaceList& ranks, EngineKind engine, Machine& machine,
-                                       const StopFlag& stop) {
+                                       const StopFlag& stop, std::vector<CaseResult>& failures) {
   constexpr std::size_t kMostRanks = 16;
   std::set<Device> gpus;
   for (const Place& place : ranks.all()) {
@@ -60,7 +60,11 @@ std::optional<LinkRates> measure_links(const PlaceList& ranks, EngineKind engine
   const auto rank_at = [&ranks](const Place& place) {
     return static_cast<std::size_t>(std::ranges::find(ranks.all(), place) - ranks.all().begin());
   };
-  for (const CaseResult& result : Runner(machine, stop).run(plan_run(pairs, machine.topology()).cases)) {
+  const std::vector<CaseResult> results = Runner(machine, stop).run(plan_run(pairs, machine.topology()).cases);
+  if (stop) return std::nullopt;
+  std::ranges::copy_if(results, std::back_inserter(failures),
+                       [](const CaseResult& one) { return !one.validated && one.info.status != Status::unsupported; });
+  for (const CaseResult& result : results) {
     const auto summary = summarise(result);
     const auto& way = result.info.traits.way;
     if (!summary || !way) return std::nullopt;
@@ -72,7 +76,7 @@ std::optional<LinkRates> measure_links(const PlaceList& ranks, EngineKind engine
       rates.gb_per_s[link.first][link.second] =
           gb_per_s(static_cast<double>(result.info.size_bytes - bytes), summary->time_us - us);
   }
-  return stop ? std::nullopt : std::optional(rates);
+  return rates;
 }
 
 /// What a rank needs must come in, what others need of it must go out once, and a sum must meet before it spreads.

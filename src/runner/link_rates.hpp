@@ -15,9 +15,9 @@ struct LinkRates {
   [[nodiscard]] bool are_unequal() const;
 };
 
-/// Nothing unless the ranks are a few GPUs of their own on one machine, and every copy ran.
+/// Nothing unless the ranks are a few GPUs of their own on one machine, and every copy ran. Adds to `failures`.
 std::optional<LinkRates> measure_links(const PlaceList& ranks, EngineKind engine, Machine& machine,
-                                       const StopFlag& stop);
+                                       const StopFlag& stop, std::vector<CaseResult>& failures);
 
 /// The time below which no schedule over those links can reach a goal, and what sets it.
 struct Floor {

@@ -75,8 +75,7 @@ std::vector<SizeRule> rules_for(const std::vector<TunedSize>& sizes, bool open_e
 }
 
 void set_sizes(const std::set<Bytes>& sizes, Body& body) {
-  Node list;
-  list.kind = Node::Kind::list;
+  Node list = Node::list();
   for (const Bytes size : sizes) list.items.push_back(Node::scalar(format_size(size)));
   body.settings = overlay(body.settings, {{"size", list}});
 }
@@ -161,7 +160,7 @@ class RouteSearch {
   };
 
   Measured measure(const SweepPoint& point, const Goal& goal, EngineKind engine) {
-    Measured own{measure_links(point.ranks, engine, *machine_, *stop_)};
+    Measured own{measure_links(point.ranks, engine, *machine_, *stop_, *failures_)};
     const Assignment* algorithm = find_assignment(test_->body.settings, "algorithm");
     const bool is_free = algorithm == nullptr || algorithm->value.is_list();
     auto body = own.rates && is_free ? with_detours(goal, *own.rates) : std::nullopt;

@@ -11,7 +11,7 @@ class PaperRuntime final : public GpuRuntime {
   explicit PaperRuntime(const Topology& machine) {
     constexpr std::size_t kHipStreams = 15;
     for (const GpuInfo& info : machine.gpus) {
-      const bool amd = info.arch.starts_with("gfx");
+      const bool amd = info.is_amd();
       const bool bulk = info.arch == "gfx1250" || (!amd && info.arch != "sm_80");
       facts_.gpus.push_back(
           {info, true, !amd, amd ? kHipStreams : 0, !amd, bulk, amd ? Bytes{64} : Bytes{128}, amd ? 64U : 32U});

@@ -149,6 +149,14 @@ class AsTransferBench(ProgramTest):
         machine = self.faulty(slow(0.5, from_="gpu1", to="gpu0"), base="h100", gpus=2)
         self.assertIn("\n GPU 01 to GPU 00: Measured", self.act("healthcheck", machine=machine, code=1).stdout)
 
+    def test_healthcheck_does_not_fail_what_has_no_floor(self):
+        text = self.act(
+            "healthcheck",
+            machine=self.faulty(base="h100", gpus=2, parts={"gpu0 memory": "none", "gpu1 memory": "none"}),
+        ).stdout
+        self.assertEqual(re.findall(r"\.\.([A-Z ]+)", text), ["NOT JUDGED"] * 4 + ["PASS"] * 4)
+        self.assertNotIn("FAIL", text)
+
     def test_wrong_data_leaves_no_summary_to_pass(self):
         machine = self.faulty({"kind": "corrupt", "from": "gpu0", "to": "gpu1"}, gpus=2, base="h100")
         others = {("healthcheck",): {}, ("cmdline", "9M", "1 4 G0 G0 G1"): {}}

@@ -49,6 +49,12 @@ class Detours(ProgramTest):
             ][0]
             self.assertTrue(0.3 < case["of_floor"] < 1, case)
 
+    def test_wrong_data_on_a_link_that_was_only_measured_fails_the_run(self):
+        self.machine(faults=[{"kind": "corrupt", "from": "gpu2", "to": "gpu0"}], noise={})
+        ring = self.write("r.yaml", "tests: [{pattern: all-gather, algorithm: ring, ranks: 4}]")
+        self.xferlab("run", ring, "--machine", "m.json", *PINNED)
+        self.assertIn("gpu2", self.xferlab("tune", ring, "--machine", "m.json", *PINNED, code=3).stderr)
+
     def test_equal_links_get_no_detour(self):
         case = self.tuned("all-gather")
         self.assertNotIn("detours", case["settings"])

@@ -1,6 +1,7 @@
 """Machine files, the engines of simulated machines, explain and calibrate."""
 
 import json
+import os
 import unittest
 
 from program import ProgramTest
@@ -31,6 +32,11 @@ class Machines(ProgramTest):
     def test_a_wide_link_gets_several_engines(self):
         self.assertAlmostEqual(self.rate({"base": "mi250"}, "gpu0>gpu1"), 32, delta=0.2)
         self.assertAlmostEqual(self.rate({"base": "mi250"}, "gpu0>gpu1", gang=True), 128, delta=0.5)
+
+    def test_more_devices_than_the_base_has_are_not_ignored_in_silence(self):
+        for count, warns in ((8, False), (16, True)):
+            done = self.xferlab("plan", "p2p", "--machine", self.write("m.json", {"base": "h100", "gpus": count}))
+            self.assertEqual("GPUs, and gets the 8" in done.stderr, warns)
 
     def test_parts_can_be_changed_or_removed(self):
         self.assertAlmostEqual(self.rate({"base": "mi300x", "parts": {"GPU1<->gpu0": 20}}, "gpu0>gpu1"), 20, delta=0.1)
@@ -93,12 +99,13 @@ class Machines(ProgramTest):
         small = ("--set", "size=8K", "--set", "executor=parallel", "--set", "prelaunch=false")
         self.assertIn("the host's submitting", self.xferlab("explain", "ag", "--machine", "h100", *small, *ONCE).stdout)
 
+    @unittest.skipIf(os.environ.get("XFERLAB_SANITIZED"), "the fit takes minutes under a sanitizer")
     def test_calibrate_recovers_a_machine(self):
         real = {"pcie_gb_per_s": 40, "hbm_gb_per_s": 2400, "local_call_us": 7, "launch_us": 6}
         self.write("m.json", {"base": "h100", "gpus": 1, "hosts": 1, "nics": 0, "model": real, "real_bytes": 0})
-        fitted = json.loads(
-            self.xferlab("calibrate", "--machine", "m.json", "--format", "json", "-o", "fit.yaml").stdout
-        )
+        done = self.xferlab("calibrate", "--machine", "m.json", "--format", "json", "-o", "fit.yaml")
+        self.assertIn("Its error on those is", done.stderr)
+        fitted = json.loads(done.stdout)
         for name in ("pcie_gb_per_s", "hbm_gb_per_s", "local_call_us"):
             self.assertAlmostEqual(fitted["model"][name] / real[name], 1, delta=0.05, msg=name)
         self.assertIn("SIMULATED", (self.folder / "fit.yaml").read_text())

@@ -217,6 +217,10 @@ class Writing(Describing):
         text = self.written(code=3, machine=machine, ranks=[4, 8], size="1KiB")
         self.assertEqual(self.first_word_of(text), "# Out of bounds values : 1 FAILED")
 
+    def test_a_stand_in_is_named(self):
+        machine = self.write("m.json", {"base": "h100", "gpus": 1})
+        self.assertRegex(self.written(machine=machine, ranks=4, size="4K"), "# Cases: .*; ran with co-located ranks")
+
     def test_each_way_has_a_table_and_a_swap_is_in_place(self):
         text = self.written(pattern="all-to-all", executor=["parallel", "swap"], repeat=2)
         self.assertEqual(re.findall(r"# Cases: .*executor=(\w+)", text), ["swap", "parallel"])

@@ -123,6 +123,8 @@ class Nvbandwidth(ProgramTest):
 
     def test_a_pair_and_affinity(self):
         text = self.run_as("-b", 8, "-t", 5, 33, "--pair", "gpu2", "gpu0").stdout
+        by_address = self.run_as("-b", 8, "-t", 5, 33, "--pair", "00000000:30:00", "0000:10:00.0").stdout
+        self.assertEqual(matrices(by_address), matrices(text))
         for matrix in matrices(text).values():
             known = [[cell is not None for cell in row] for row in matrix["rows"]]
             self.assertEqual(known, [[False, False, True], [False] * 3, [True, False, False]])

@@ -123,6 +123,9 @@ class Replay(ProfileTest):
         self.assertEqual(self.sizes(self.write("d.yaml", "extends: t.json\ndefaults: {stream: 20}")), ["2B"])
         self.assertIn("1ms to 4ms, on the streams gpu0/7, gpu0/20, gpu1/7", self.refusal(path, "--set=stream=8"))
         self.assertIn("must end after", self.refusal(path, "--set=window=2s..1s"))
+        self.assertIn("needs a unit", self.refusal(path, "--set=window=0oops..2s"))
+        self.assertIn("comma", self.refusal(path, "--set=window='0,5s..2s'"))
+        self.assertIn("'stream' names 99, which", self.xferlab("plan", path, *H100, "--set=stream=7+99").stderr)
         self.assertIn("this is not one", self.refusal("p2p", "--set=stream=7"))
 
     def test_pace(self):
@@ -288,6 +291,23 @@ class Advice(ProfileTest):
             (group,) = self.groups(copies + between)
             self.assertEqual((group["runs"], group["host_waits"]), (runs, waits))
             self.assertEqual(group["batched_us"] is None, runs == 16)
+
+    def test_a_call_of_another_process_says_nothing_of_a_copy(self):
+        columns = "start, end, deviceId, streamId, correlationId, globalPid, bytes, copyKind, srcKind, dstKind"
+        for process, is_advised in ((1, False), (2, True)):
+            path = self.folder / f"{process}.sqlite"
+            with contextlib.closing(sqlite3.connect(path)) as database:
+                database.executescript(f"""
+                    CREATE TABLE CUPTI_ACTIVITY_KIND_MEMCPY ({columns});
+                    INSERT INTO CUPTI_ACTIVITY_KIND_MEMCPY VALUES
+                        (0, 500, 0, 7, 5, 1 << 24, 64, 1, 1, 2), (1000, 1500, 0, 7, 5, 1 << 24, 64, 1, 1, 2);
+                    CREATE TABLE StringIds AS SELECT 1 AS id, 'cudaGraphLaunch' AS value;
+                    CREATE TABLE CUPTI_ACTIVITY_KIND_RUNTIME AS
+                        SELECT 1 AS nameId, 5 AS correlationId, {process} << 24 AS globalTid;""")
+            if "built without SQLite" in self.xferlab("plan", path, *H100, code=None).stderr:
+                self.skipTest("built without SQLite")
+            [group] = self.document("tune", path, *H100, *QUICK)["groups"]
+            self.assertEqual(group["graph_us"] is not None, is_advised)
 
     def test_a_batch_or_a_graph_is_not_advised_again(self):
         for name, column in (("cudaMemcpyBatchAsync", "batched_us"), ("cudaGraphLaunch", "graph_us")):

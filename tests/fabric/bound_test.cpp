@@ -1,5 +1,6 @@
 // Bounds of real machines, whose rates come from the table of chips and may be unknown.
 #include <cmath>
+#include "fabric/fabric.hpp"
 #include "support/testing.hpp"
 
 namespace xferlab::testing {
@@ -35,6 +36,16 @@ TEST_CASE("a bound comes from the chip, and from links that are down as if they 
   CHECK(bound_rate(machine, "from: host0, to: gpu2") == 55.5);
   machine.gpus[2].pci_path = {{"a slot of PCIe 4.0", 16, 16}};
   CHECK(bound_rate(machine, "from: host0, to: gpu2") == 27.5);
+}
+
+TEST_CASE("NVLinks that every GPU has lost are missed, though no GPU has fewer than another") {
+  Topology machine = real_machine("NVIDIA H100 80GB HBM3", LinkKind::nvlink);
+  CHECK(Fabric(machine).absences().empty());
+  for (auto& info : machine.gpus) info.switch_links = 14;
+  const auto absences = Fabric(machine).absences();
+  REQUIRE(absences.size() == 3);
+  CHECK(absences[2].finding == "gpu2 has only 14 of its 18 NVLinks");
+  CHECK(absences[2].devices == std::vector<std::string>{"gpu2"});
 }
 
 TEST_CASE("GPUs behind one PCIe switch share its link") {

@@ -7,6 +7,7 @@
 #include <map>
 #include <numeric>
 
+#include "analysis/inference.hpp"
 #include "analysis/statistics.hpp"
 
 namespace xferlab::dropin::nvb {
@@ -26,10 +27,6 @@ std::map<Ends, const CaseResult*> rows_by_ends(const Testcase& testcase, const R
   return rows;
 }
 
-double average(const std::vector<double>& values) {
-  return std::reduce(values.begin(), values.end()) / static_cast<double>(values.size());
-}
-
 std::vector<double> sample_rates(const CaseResult& result) {
   std::vector<double> rates;
   for (const Round& round : result.rounds) {
@@ -41,7 +38,7 @@ std::vector<double> sample_rates(const CaseResult& result) {
 
 std::optional<double> variation_of(const std::vector<double>& rates) {
   if (rates.size() < 3) return std::nullopt;
-  const double mean = average(rates);
+  const double mean = mean_of(rates);
   double squares = 0;
   for (const double rate : rates) squares += (rate - mean) * (rate - mean);
   return std::sqrt(squares / static_cast<double>(rates.size() - 1)) / mean;
@@ -96,7 +93,7 @@ Entry entry_of(const Testcase& testcase, const Setup& setup, const Results& resu
       if (!summary)
         return failed(fmt::format("{} is {}: {}", result.info.id, name_of(result.info.status), result.info.reason));
       const std::vector<double> rates = sample_rates(result);
-      const double rate = (mean ? average(rates) : summary->gb_per_s) / (testcase.splits_buffer() ? 2 : 1);
+      const double rate = (mean ? mean_of(rates) : summary->gb_per_s) / (testcase.splits_buffer() ? 2 : 1);
       matrix.rows[row][column] = summary->latency_ns.value_or(rate);
       matrix.variation = std::max(matrix.variation, variation_of(rates));
     }

@@ -20,10 +20,18 @@ std::string bare_uuid(const std::string& text) {
   return digits;
 }
 
+/// Tools write the domain with four digits, with eight or not at all, and may leave out the function.
+std::string bare_address(const std::string& text) {
+  std::string address = lower_case(text);
+  if (address.ends_with(".0")) address.resize(address.size() - 2);
+  return address.erase(0, address.find_first_not_of("0:"));
+}
+
 std::size_t find_gpu(const std::string& word, const Topology& topology) {
   for (std::size_t index = 0; index < topology.gpus.size() && !bare_uuid(word).empty(); ++index) {
     const GpuInfo& info = topology.gpus[index];
-    if (lower_case(word) == to_string(gpu(index)) || lower_case(word) == info.pci_address ||
+    if (lower_case(word) == to_string(gpu(index)) ||
+        (!info.pci_address.empty() && bare_address(word) == bare_address(info.pci_address)) ||
         bare_uuid(word) == to_string(field_value(info.details, "uuid")))
       return index;
   }

@@ -75,7 +75,7 @@ char read_mesh_memory(Request& request) {
 /// TransferBench counts hops on AMD only.
 bool is_one_hop(const GpuInfo& from, Device to) {
   const Link* link = from.link_to(to);
-  return !from.arch.starts_with("gfx") || (link != nullptr && link->kind == LinkKind::xgmi && !link->relayed);
+  return !from.is_amd() || (link != nullptr && link->kind == LinkKind::xgmi && !link->relayed);
 }
 
 Mesh read_mesh(Request& request) {

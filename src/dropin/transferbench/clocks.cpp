@@ -26,9 +26,7 @@ bool gpu_clock_can_time(Test test, const Topology& topology) {
 void use_gpu_clocks(Description& description, const Topology& topology, Figures figures) {
   for (Test& test : description.tests) {
     if (!gpu_clock_can_time(test, topology)) continue;
-    Node both;
-    both.kind = Node::Kind::list;
-    both.items = {Node::scalar("gpu", test.where), Node::scalar("host", test.where)};
+    const Node both = Node::list({Node::scalar("gpu", test.where), Node::scalar("host", test.where)});
     test.body.settings.push_back({"clock", figures == Figures::transfers_and_aggregate ? both : both.items.front()});
   }
 }

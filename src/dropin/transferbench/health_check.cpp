@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <map>
 
 #include "analysis/statistics.hpp"
 #include "dropin/transferbench/modes.hpp"
@@ -46,6 +47,8 @@ struct Group {
   std::vector<Probe> probes = {};
 };
 
+enum class Grade : std::uint8_t { not_judged, pass, fail };
+
 const Model* find_model(const Topology& topology) {
   const GpuInfo& first = topology.gpus.front();
   for (const GpuInfo& other : topology.gpus) {
@@ -82,9 +85,12 @@ class HealthCheck {
 
   Reply operator()(const Results& results) const {
     Reply reply{floors_text()};
-    std::size_t failed = 0;
-    for (const Group& group : groups_) {
-      if (!judge(group, results, reply)) ++failed;
+    std::map<Grade, std::size_t> grades;
+    for (const Group& group : groups_) ++grades[judge(group, results, reply)];
+    std::size_t failed = grades[Grade::fail];
+    if (failed == 0 && grades[Grade::pass] == 0) {
+      failed = groups_.size();
+      reply.findings.push_back({"healthcheck", "no floor is known for any part of this hardware"});
     }
     // ROCm's acceptance suite ignores the exit code, and knows a failure only by the words "test FAIL".
     if (failed != 0) reply.output += fmt::format("\nhealthcheck test FAIL ({} of {} groups)\n", failed, groups_.size());
@@ -168,41 +174,44 @@ class HealthCheck {
     return group.share * gb_per_s(static_cast<double>(result.transfers[probe.first].bytes * probe.count), *least_us);
   }
 
-  /// Whether it passes, and the rest of its line.
-  static std::pair<bool, std::string> verdict(const Group& group, const Probe& probe, const Results& results) {
+  /// With the rest of its line.
+  static std::pair<Grade, std::string> verdict(const Group& group, const Probe& probe, const Results& results) {
     const CaseResult* result = measured_case(results.cases, probe.test);
-    if (result == nullptr) return {false, "it gave no figure"};
+    if (result == nullptr) return {Grade::fail, "it gave no figure"};
     double rate = 0;
     for (std::size_t i = 0; i < probe.count; ++i) rate += transfer_rate(result->transfers[probe.first + i]);
     const std::string measured = fmt::format("Measured: {:6.2f} GB/s      ", rate);
-    const auto floor = floor_of(group, probe, *result);
-    if (!floor) return {false, measured + "but no floor is known for this hardware"};
-    if (!result->info.stand_in.empty()) return {false, measured + "but with " + result->info.stand_in};
+    if (!result->info.stand_in.empty()) return {Grade::fail, measured + "but with " + result->info.stand_in};
     // PCIe can reach the floor in place of a link that is missing.
     if (!result->info.ceiling.absence.empty() &&
         (probe.unlinked || std::ranges::none_of(group.probes, &Probe::unlinked)))
-      return {false, measured + result->info.ceiling.absence};
-    return {rate >= *floor, fmt::format("{}Criteria: {:6.2f} GB/s", measured, *floor)};
+      return {Grade::fail, measured + result->info.ceiling.absence};
+    const auto floor = floor_of(group, probe, *result);
+    if (!floor) return {Grade::not_judged, measured + "but no floor is known for this hardware"};
+    return {rate >= *floor ? Grade::pass : Grade::fail, fmt::format("{}Criteria: {:6.2f} GB/s", measured, *floor)};
   }
 
-  bool judge(const Group& group, const Results& results, Reply& reply) const {
+  Grade judge(const Group& group, const Results& results, Reply& reply) const {
     std::string all;
     std::string misses;
     std::size_t missed = 0;
+    Grade worst = Grade::not_judged;
     for (const Probe& probe : group.probes) {
-      const auto [passes, text] = verdict(group, probe, results);
+      const auto [grade, text] = verdict(group, probe, results);
       const std::string line = printable(fmt::format(" {}: {}", probe.label, text)) + '\n';
       all += "  " + line;
-      if (passes) continue;
+      worst = std::max(worst, grade);
+      if (grade != Grade::pass) misses += line;
+      if (grade != Grade::fail) continue;
       ++missed;
-      misses += line;
       if (measured_case(results.cases, probe.test) != nullptr)
         reply.findings.push_back({probe.label, fmt::format("{}: {}", group.title, text)});
     }
+    const char* unfailed = worst == Grade::pass ? "PASS" : "NOT JUDGED";
     reply.output += fmt::format("Testing {:<34}{}{}\n{}", group.title,
                                 verbose_ ? '\n' + all : ' ' + std::string(topology_->gpus.size(), '.'),
-                                missed == 0 ? "PASS" : fmt::format("FAIL ({} test(s))", missed), misses);
-    return missed == 0;
+                                missed == 0 ? unfailed : fmt::format("FAIL ({} test(s))", missed), misses);
+    return worst;
   }
 
   const Topology* topology_;

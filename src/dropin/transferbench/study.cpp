@@ -158,8 +158,7 @@ void add_transfer(Test& test, const std::string& words, const Topology& topology
 }
 
 void set_key(Test& test, const std::string& key, const std::vector<std::size_t>& values) {
-  Node list;
-  list.kind = Node::Kind::list;
+  Node list = Node::list();
   for (const std::size_t value : values) list.items.push_back(Node::scalar(std::to_string(value), test.where));
   test.body.settings = overlay(test.body.settings, {{key, values.size() == 1 ? list.items.front() : list}});
 }

@@ -20,7 +20,7 @@ std::size_t ends_on_disks(const Schedule& schedule, const std::vector<Span>& sid
 
 const StorageLibrary& installed_library(const GpuInfo& info) {
   using enum StorageLibrary::Kind;
-  return StorageLibrary::installed(info.arch.starts_with("gfx") ? hipfile : cufile);
+  return StorageLibrary::installed(info.is_amd() ? hipfile : cufile);
 }
 
 class FileSpec final : public EngineSpec {

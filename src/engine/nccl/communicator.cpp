@@ -28,8 +28,6 @@ bool returns_within(Patience patience, std::function<void()> call) {
   return true;
 }
 
-std::string seconds_text(Micros time) { return fmt::format("{:.3g} s", std::chrono::duration<double>(time).count()); }
-
 }  // namespace
 
 Communicator::Communicator(Library library, GpuRuntime& runtime, std::vector<Device> members,
@@ -66,13 +64,13 @@ void Communicator::rehearse(const Work& work, Patience for_calls, Micros for_str
   };
   if (!poll_for(for_streams, done))
     throw Timeout(
-        fmt::format("{} did not finish its first run within {}", library_.title(), seconds_text(for_streams)));
+        fmt::format("{} did not finish its first run within {}", library_.title(), format_rough_time(for_streams)));
 }
 
 void Communicator::set_up(std::string_view what, Patience patience, std::function<void()> call) {
   if (!returns_within(patience, [self = shared_from_this(), call = std::move(call)] { call(); })) {
     throw Timeout(fmt::format("{} did not finish {} within {}; NCCL_DEBUG=INFO shows how far it gets", library_.title(),
-                              what, seconds_text(patience.time)));
+                              what, format_rough_time(patience.time)));
   }
 }
 

@@ -56,8 +56,7 @@ class NcclSpec final : public EngineSpec {
   std::unique_ptr<Engine> offer(Topology& topology, const Drivers& drivers) const override {
     if (drivers.on_paper) throw RunError("a simulated machine has no model of the library's schedules");
     GpuRuntime& runtime = drivers.need(drivers.runtime);
-    const auto is_amd = [](const GpuInfo& info) { return info.arch.starts_with("gfx"); };
-    nccl::Library library(std::ranges::any_of(topology.gpus, is_amd));
+    nccl::Library library(std::ranges::any_of(topology.gpus, &GpuInfo::is_amd));
     for (std::size_t i = 0; i < topology.gpus.size(); ++i)
       topology.gpus[i].engines[*this] = library_capabilities(runtime.facts().gpus[i]);
     std::ranges::move(library.facts(), std::back_inserter(topology.environment));

@@ -92,9 +92,9 @@ class SdmaSpec final : public EngineSpec {
       Capabilities& can = info.engines[*this] = sdma_capabilities(info.copy_engines);
       if (drivers.puts != nullptr || drivers.on_paper) can.own["puts"] = 1;
     }
-    const auto is_amd = [](const GpuInfo& info) { return info.arch.starts_with("gfx"); };
     if (!topology.offers(*this))
-      throw RunError(std::ranges::any_of(topology.gpus, is_amd) ? kUnknownSdmaChip : "this machine has no AMD GPU");
+      throw RunError(std::ranges::any_of(topology.gpus, &GpuInfo::is_amd) ? kUnknownSdmaChip
+                                                                          : "this machine has no AMD GPU");
     if (driver == nullptr) return nullptr;
     return std::make_unique<SdmaEngine>(*driver, drivers.puts, *drivers.clock, topology, drivers.ring_sizes);
   }

@@ -6,6 +6,7 @@
 
 #include "model/limits.hpp"
 #include "model/text.hpp"
+#include "parser/pasted_text.hpp"
 
 namespace xferlab {
 namespace {
@@ -42,27 +43,10 @@ struct SmiRow {
   std::optional<std::size_t> numa_node = {};
 };
 
-/// Of a terminal's code for a style, which a paste may have robbed of its escape character; 0 if none starts here.
-std::size_t style_length(std::string_view text) {
-  for (const std::string_view start : {"\x1b[", "^[[", "["}) {
-    if (!text.starts_with(start)) continue;
-    const std::size_t end = text.substr(0, 32).find_first_not_of("0123456789;", start.size());
-    if (end != std::string_view::npos && text[end] == 'm') return end + 1;
-  }
-  return 0;
-}
-
 std::vector<std::string> smi_words(std::string_view line) {
-  std::vector<std::string> words(1);
-  while (!line.empty()) {
-    std::size_t gap = line.starts_with("\xC2\xA0") ? 2 : style_length(line);
-    if (line.front() == ' ' || line.front() == '\t') gap = 1;
-    if (gap == 0) words.back() += line.front();
-    if (gap != 0 && !words.back().empty()) words.emplace_back();
-    line.remove_prefix(std::max<std::size_t>(gap, 1));
-  }
-  if (words.back().empty()) words.pop_back();
-  return words;
+  const std::string plain = plain_line(line);
+  const auto words = words_of(plain);
+  return {words.begin(), words.end()};
 }
 
 SmiCell read_smi_cell(const std::string& word, const SourceLocation& where) {
@@ -278,7 +262,7 @@ class SmiMatrix {
       const auto neighbours = std::ranges::count(inner, inner[i]);
       if (std::ranges::count(outer, outer[i]) > neighbours) add_switch(Nearness::pxb, outer[i]);
       if (neighbours > 1) add_switch(Nearness::pix, inner[i]);
-      path.push_back({i < gpus_ ? fmt::format("gpu{}", i) : fmt::format("nic{}", i - gpus_)});
+      path.push_back({i < gpus_ ? to_string(gpu(i)) : nic_name(i - gpus_)});
     }
   }
 

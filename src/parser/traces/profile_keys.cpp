@@ -20,8 +20,7 @@ ProfileWindow read_window(const Node& node) {
   const auto time = [&node](std::string_view part) -> std::optional<Micros> {
     part = trim(part);
     if (part.empty()) return std::nullopt;
-    if (to_double(part.substr(0, part.find_first_not_of("0123456789."))) == 0.0) return Micros(0);
-    return read_duration(Node::scalar(std::string(part), node.where));
+    return read_moment(Node::scalar(std::string(part), node.where));
   };
   const ProfileWindow window{time(text.substr(0, dots)).value_or(Micros(0)), time(text.substr(dots + 2))};
   if (window.to && *window.to <= window.from) throw InputError(node.where, "the window must end after it starts");
@@ -54,10 +53,8 @@ std::vector<StreamChoice> read_streams(const Node& node) {
 
 Value show_streams(const std::vector<StreamChoice>& choices) {
   std::vector<std::string> words;
-  for (const auto& [gpu, stream] : choices) {
-    std::string& word = words.emplace_back(gpu ? fmt::format("gpu{}", *gpu) : "");
-    if (stream) word += fmt::format("{}{}", gpu ? "/" : "", *stream);
-  }
+  words.reserve(choices.size());
+  for (const StreamChoice& choice : choices) words.push_back(to_string(choice));
   return words.empty() ? "all" : fmt::format("{}", fmt::join(words, "+"));
 }
 

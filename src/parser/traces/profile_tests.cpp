@@ -79,6 +79,7 @@ class Narrowing {
       if (test != tests.end() && !narrow_collective(*test, kind)) drop(name);
     }
     if (tests.empty()) reject_empty();
+    warn_of_unknown_streams(overall);
     if (!tests.front().profile) warn("no copy with a size is chosen, so there is no test 'copies'");
   }
 
@@ -121,6 +122,17 @@ class Narrowing {
                                    counted_copies(copies.size()));
     }
     throw InputError({std::make_shared<SourceText>(*source_)}, cause);
+  }
+
+  void warn_of_unknown_streams(const Choices& choices) {
+    std::set<std::string> unknown;
+    for (const Settings& choice : choices) {
+      for (const StreamChoice& one : choice.streams) {
+        if (std::ranges::none_of(profile_->streams, [&one](const auto& stream) { return is_of(stream, one); }))
+          unknown.insert(to_string(one));
+      }
+    }
+    for (const auto& name : unknown) warn(fmt::format("'stream' names {}, which the profile does not have", name));
   }
 
   void warn_of_lost_collectives(const Choices& choices) {
@@ -180,8 +192,7 @@ class Narrowing {
       sizes.resize(kMostSizes);
       std::ranges::sort(sizes);
     }
-    Node list;
-    list.kind = Node::Kind::list;
+    Node list = Node::list();
     for (const Bytes size : sizes) list.items.push_back(Node::scalar(format_size(size), test.where));
     test.body.settings = overlay({{"size", list}}, test.body.settings);
     description_->remarks.push_back(fmt::format(

@@ -59,10 +59,10 @@ void Recording::add_call(std::string_view name, std::uint64_t call, std::uint64_
     list.push_back(item);
   };
   if (call == 0) return;
-  if (copies && bytes != 0) keep(sizes_, std::pair(call, bytes));
-  if (copies && mentions(name, "Batch")) keep(batch_calls_, call);
+  if (copies && bytes != 0) keep(sizes_, std::pair(Call(process, call), bytes));
+  if (copies && mentions(name, "Batch")) keep(batch_calls_, Call(process, call));
   if (copies ? !mentions(name, "Async") : mentions(name, "Synchronize")) keep(host_waits_, Call(process, call));
-  if (mentions(name, "GraphLaunch")) keep(graph_calls_, call);
+  if (mentions(name, "GraphLaunch")) keep(graph_calls_, Call(process, call));
   constexpr std::array kOrdering{"EventRecord", "WaitEvent",      "WaitValue",  "WriteValue",
                                  "BatchMemOp",  "LaunchHostFunc", "AddCallback"};
   if (std::ranges::any_of(kOrdering, [name](const char* part) { return mentions(name, part); }))
@@ -73,17 +73,18 @@ void Recording::add_call(std::string_view name, std::uint64_t call, std::uint64_
 void Recording::find_sizes() {
   if (sizes_.empty() && batch_calls_.empty()) return;
   std::ranges::sort(sizes_);
-  std::vector<std::uint64_t> calls;
+  std::vector<Call> calls;
   calls.reserve(profile_.copies.size());
-  for (const ProfiledCopy& copy : profile_.copies) calls.push_back(copy.call);
+  for (const ProfiledCopy& copy : profile_.copies) calls.push_back(call_of(copy));
   std::ranges::sort(calls);
   for (ProfiledCopy& copy : profile_.copies) {
     if (copy.bytes != 0) continue;
-    const auto size = std::ranges::lower_bound(sizes_, std::pair(copy.call, Bytes{0}));
-    if (size != sizes_.end() && size->first == copy.call && std::ranges::equal_range(calls, copy.call).size() == 1)
+    const Call call = call_of(copy);
+    const auto size = std::ranges::lower_bound(sizes_, std::pair(call, Bytes{0}));
+    if (size != sizes_.end() && size->first == call && std::ranges::equal_range(calls, call).size() == 1)
       copy.bytes = size->second;
   }
-  for (const std::uint64_t call : batch_calls_) {
+  for (const Call& call : batch_calls_) {
     if (std::ranges::binary_search(calls, call)) continue;
     count_oddity("batch calls that left no record of their copies");
     profile_.lacks_copies = true;
@@ -94,8 +95,8 @@ void Recording::find_issues() {
   std::ranges::sort(batch_calls_);
   std::ranges::sort(graph_calls_);
   for (ProfiledCopy& copy : profile_.copies) {
-    if (std::ranges::binary_search(batch_calls_, copy.call)) copy.issue = Issue::in_batch;
-    if (std::ranges::binary_search(graph_calls_, copy.call)) copy.issue = Issue::in_graph;
+    if (std::ranges::binary_search(batch_calls_, call_of(copy))) copy.issue = Issue::in_batch;
+    if (std::ranges::binary_search(graph_calls_, call_of(copy))) copy.issue = Issue::in_graph;
   }
 }
 
@@ -112,9 +113,8 @@ void Recording::find_boundaries() {
   for (ProfiledCopy& copy : profile_.copies) {
     const ProfiledCopy* before = std::exchange(latest[copy.stream], &copy);
     if (before == nullptr) continue;
-    const std::uint64_t process = profile_.streams[copy.stream].process;
-    const Call from(process, before->call);
-    const Call to(process, copy.call);
+    const Call from = call_of(*before);
+    const Call to = call_of(copy);
     if (any_within(work_[copy.stream], before->start, copy.start) || any_within(stream_events_, from, to)) {
       copy.boundary = Boundary::other_work;
     } else if (any_within(host_waits_, from, to)) {

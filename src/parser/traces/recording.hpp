@@ -33,6 +33,9 @@ class Recording {
  private:
   using Call = std::pair<std::uint64_t, std::uint64_t>;  // a process, and its number there
 
+  [[nodiscard]] Call call_of(const ProfiledCopy& copy) const {
+    return {profile_.streams[copy.stream].process, copy.call};
+  }
   void count_event();
   void find_sizes();
   void find_issues();
@@ -45,11 +48,11 @@ class Recording {
   Bytes bytes_ = 0;
   std::map<ProfiledStream, std::uint32_t> streams_;
   std::vector<std::vector<Micros>> work_;  // by stream
-  std::vector<std::pair<std::uint64_t, Bytes>> sizes_;
+  std::vector<std::pair<Call, Bytes>> sizes_;
   std::vector<Call> host_waits_;
   std::vector<Call> stream_events_;
-  std::vector<std::uint64_t> batch_calls_;
-  std::vector<std::uint64_t> graph_calls_;
+  std::vector<Call> batch_calls_;
+  std::vector<Call> graph_calls_;
   std::map<std::string, std::uint64_t> oddities_;
 };
 

@@ -163,8 +163,7 @@ class ConfigReader {
     const std::size_t first = setting_from("MIN_VAR_SUBEXEC", 1, 1);
     std::size_t last = setting_from("MAX_VAR_SUBEXEC", 0, 0);
     if (last == 0) last = topology_->has(gpu(0)) ? topology_->gpu_info(gpu(0)).compute_units / most : 1;
-    Node counts;
-    counts.kind = Node::Kind::list;
+    Node counts = Node::list();
     for (std::size_t count = first; count <= std::clamp(last, first, first + limits::kCases); ++count)
       counts.items.push_back(Node::scalar(std::to_string(count), test.where));
     test.body.settings.push_back({"workers", counts});

@@ -47,8 +47,7 @@ void add_disks(Test& test, Description& description) {
     return std::ranges::any_of(one.from, on_disk) || std::ranges::any_of(one.to, on_disk);
   };
   if (std::ranges::none_of(test.body.transfers, uses_disk)) return;
-  Node folders;
-  folders.kind = Node::Kind::list;
+  Node folders = Node::list();
   std::ranges::transform(storage_paths(), std::back_inserter(folders.items), folder_of_storage);
   // The command line may still name them.
   if (folders.items.empty()) return;
