@@ -132,6 +132,13 @@ class Nvbandwidth(ProgramTest):
             self.run_as("-b", 1, "-t", 0, "--output", "rows.csv", *flags, gpus=8)
             self.assertEqual({row["from"] for row in self.saved_rows()}, hosts)
 
+    def test_a_bare_number_is_not_taken_for_an_address(self):
+        gpus = "".join(f'<pci busid="0000:00:0{slot}.0"><gpu sm="90"/></pci>' for slot in (1, 2, 3))
+        self.write("t.xml", f'<system><cpu numaid="0">{gpus}</cpu></system>')
+        self.run_as("-b", 1, "-t", 0, "--pair", "00:01", "00:02.0", topology="t.xml")
+        done = self.run_as("-b", 1, "-t", 0, "--pair", 1, 2, topology="t.xml", code=1)
+        self.assertIn("PCI address or name '1'", done.stdout + done.stderr)
+
     def test_the_mean_is_of_the_samples_rates(self):
         text = self.run_as("-b", 8, "-t", 0, "-m", "-i", 5, "--output", "r.json", noise={"sample": 0.2}, seed=1).stdout
         case = self.read("r.json")["cases"][0]

@@ -28,10 +28,12 @@ std::string bare_address(const std::string& text) {
 }
 
 std::size_t find_gpu(const std::string& word, const Topology& topology) {
+  // A bare number could be meant as an index, so it must not match the GPU in that slot of bus 0.
+  const bool is_address = word.find(':') != std::string::npos;
   for (std::size_t index = 0; index < topology.gpus.size() && !bare_uuid(word).empty(); ++index) {
     const GpuInfo& info = topology.gpus[index];
     if (lower_case(word) == to_string(gpu(index)) ||
-        (!info.pci_address.empty() && bare_address(word) == bare_address(info.pci_address)) ||
+        (is_address && !info.pci_address.empty() && bare_address(word) == bare_address(info.pci_address)) ||
         bare_uuid(word) == to_string(field_value(info.details, "uuid")))
       return index;
   }
