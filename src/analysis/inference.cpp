@@ -15,13 +15,6 @@ namespace {
 
 double count_of(std::span<const double> values) { return static_cast<double>(values.size()); }
 
-double variance_of(std::span<const double> values) {
-  const double mean = mean_of(values);
-  double squares = 0;
-  for (const double value : values) squares += (value - mean) * (value - mean);
-  return values.size() < 2 ? 0 : squares / (count_of(values) - 1);
-}
-
 /// The x in [low, high] at which trigamma has `value`, or the nearer end.
 double inverse_trigamma(double value, double low, double high) {
   const auto excess = [value](double x) { return boost::math::trigamma(x) - value; };
@@ -46,6 +39,13 @@ std::vector<double> median_weights(std::size_t count) {
 
 double mean_of(std::span<const double> values) {
   return std::accumulate(values.begin(), values.end(), 0.0) / count_of(values);
+}
+
+double variance_of(std::span<const double> values) {
+  const double mean = mean_of(values);
+  double squares = 0;
+  for (const double value : values) squares += (value - mean) * (value - mean);
+  return values.size() < 2 ? 0 : squares / (count_of(values) - 1);
 }
 
 double student_quantile(double tail, double degrees_of_freedom) {

@@ -6,6 +6,8 @@
 namespace xferlab {
 
 double mean_of(std::span<const double> values);
+/// The sample variance, which is 0 for a single value.
+double variance_of(std::span<const double> values);
 
 /// The t for which Student's distribution has `tail` of its mass above t.
 double student_quantile(double tail, double degrees_of_freedom);

@@ -20,7 +20,7 @@ bool is_of(const ProfiledStream& stream, const StreamChoice& choice) {
 }
 
 std::string to_string(const StreamChoice& choice) {
-  const std::string device = choice.gpu ? fmt::format("gpu{}", *choice.gpu) : "";
+  const std::string device = choice.gpu ? to_string(gpu(*choice.gpu)) : "";
   return choice.stream ? fmt::format("{}{}{}", device, choice.gpu ? "/" : "", *choice.stream) : device;
 }
 

@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
-#include <numeric>
 
 #include "analysis/inference.hpp"
 #include "analysis/statistics.hpp"
@@ -38,10 +37,7 @@ std::vector<double> sample_rates(const CaseResult& result) {
 
 std::optional<double> variation_of(const std::vector<double>& rates) {
   if (rates.size() < 3) return std::nullopt;
-  const double mean = mean_of(rates);
-  double squares = 0;
-  for (const double rate : rates) squares += (rate - mean) * (rate - mean);
-  return std::sqrt(squares / static_cast<double>(rates.size() - 1)) / mean;
+  return std::sqrt(variance_of(rates)) / mean_of(rates);
 }
 
 /// The first matrix is of the bytes that go to the row's GPU, and the second of those that leave it.

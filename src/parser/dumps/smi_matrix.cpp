@@ -113,7 +113,7 @@ class SmiMatrix {
   void read_headings(const SmiLine& line) {
     std::size_t i = 0;
     for (; i < line.words.size() && !line.has(i, "cpu") && !line.has(i, "numa") && !line.has(i, "gpu"); ++i) {
-      if (gpus_ == i && line.has(i, fmt::format("gpu{}", i))) {
+      if (gpus_ == i && line.has(i, to_string(gpu(i)))) {
         ++gpus_;
       } else if (lower_case(line.words[i]).starts_with("gpu")) {
         throw InputError(line.where, fmt::format("the heading '{}' is out of order", printable(line.words[i])));
