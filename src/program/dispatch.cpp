@@ -135,12 +135,13 @@ class Dispatcher {
     Dispatch result{std::move(schedule), {}, {}};
     result.booking_of.reserve(result.transfers().size());
     std::map<Booking, std::uint32_t> numbers;
+    auto last = numbers.end();  // neighbours mostly share a booking, which spares the search
     for (const Transfer& transfer : result.transfers()) {
       Booking booking = book(result, transfer);
       if (needs_help(transfer, booking.carrier)) booking = for_another(result, transfer, booking.carrier);
-      const auto [entry, fresh] = numbers.try_emplace(booking, numbers.size());
-      if (fresh) result.bookings.push_back(std::move(booking));
-      result.booking_of.push_back(entry->second);
+      if (last == numbers.end() || last->first != booking) last = numbers.try_emplace(booking, numbers.size()).first;
+      if (numbers.size() > result.bookings.size()) result.bookings.push_back(std::move(booking));
+      result.booking_of.push_back(last->second);
     }
     return result;
   }
