@@ -145,6 +145,17 @@ class Nvbandwidth(ProgramTest):
         rates = [case["moved_bytes"] / us / 1e3 for us in case["rounds"][0]["samples_us"]]
         self.assertAlmostEqual(matrices(text)[UPLOAD]["rows"][0][0], sum(rates) / 5, delta=0.0051)
 
+    def test_only_the_two_way_host_kernels_of_nvidia_recopy(self):
+        for testcase, base, recopies in (
+            (18, "h100", True),
+            (2, "h100", False),
+            (22, "h100", False),
+            (18, "mi300x", False),
+        ):
+            self.run_as("-b", 8, "-t", testcase, "--output", "r.json", base=base)
+            rows = self.read("r.json")["cases"]
+            self.assertEqual({(row["recopy"], "recopy" in row["note"]) for row in rows}, {(recopies, False)})
+
     def test_its_description_runs_alike_and_a_link_acts_as_it(self):
         self.write("d.yaml", self.run_as("-b", 8, "-t", 9, "--describe").stdout)
         (self.folder / "nvbandwidth").symlink_to(PROGRAM)

@@ -36,8 +36,8 @@ CompiledKernel compiled(const Program& plan, Machine& machine) {
 TEST_CASE("blocks that wait for one another all fit on the GPU at once") {
   using Lanes = std::vector<unsigned>;
   const std::string local = "size: 64M, transfers: [{from: gpu0, to: gpu0}]";
-  CHECK(shape_of(local).lanes == Lanes{4096});
-  CHECK(shape_of("size: 2G, transfers: [{from: gpu0, to: gpu0}]").lanes == Lanes{131072});
+  CHECK(shape_of(local).lanes == Lanes{8192});
+  CHECK(shape_of("size: 2G, transfers: [{from: gpu0, to: gpu0}]").lanes == Lanes{262144});
   CHECK(shape_of("prelaunch: true, " + local).lanes == Lanes{64});
   CHECK(shape_of("workers: 16, " + local).threads == 1024);
   CHECK(shape_of("workers: 20, prelaunch: true, " + local).threads == 512);
@@ -91,12 +91,83 @@ TEST_CASE("queues go one after another only if they are large moves of one kind,
   };
   const std::string exchange = "pattern: all-to-all, ranks: 2@gpu0, ";
   CHECK(lone(exchange + "size: 128M, executor: parallel") == KernelOp::copy);
-  CHECK(lone(exchange + "size: 128M, executor: swap") == KernelOp::swap);
+  CHECK(lone(exchange + "size: 128M, executor: swap") == KernelOp::two_way);
   CHECK(lone("pattern: reduce-scatter, ranks: 2@gpu0, size: 1M") == KernelOp::sum);
   CHECK(lone(exchange + "size: 1M, executor: parallel") == KernelOp::end);
   CHECK(lone(exchange + "size: 128M, executor: parallel, prelaunch: true") == KernelOp::end);
   CHECK(lone(exchange + "size: 128M, executor: parallel, workers: 4") == KernelOp::end);
   CHECK(lone("size: 32M, transfers: [{from: gpu0, to: gpu0}, {from: [gpu0, gpu0], to: gpu0}]") == KernelOp::end);
+}
+
+TEST_CASE("opposite copies over a host link go in step, if nothing could tell them apart") {
+  const auto machine = open_machine("h100");
+  const auto moves = [&machine](const std::string& keys, const std::string& down = "from: gpu0, to: host0") {
+    const std::string test = fmt::format("engine: kernel, transfers: [{{from: host0, to: gpu0}}, {{{}}}], ", down);
+    const auto plans = plan_test(test + keys, machine->topology());
+    std::vector<std::uint32_t> times;  // of each two-way move
+    for (const KernelCommand& command : compiled(plans.cases.at(0).program(), *machine).program.commands) {
+      if (command.op != KernelOp::two_way) continue;
+      CHECK(std::set{command.from[0], command.from[1], command.to[0], command.to[1]}.size() == 4);
+      times.push_back(command.recopies + 1);
+    }
+    return times;
+  };
+  using Times = std::vector<std::uint32_t>;
+  CHECK(moves("size: 4M") == Times{1});
+  CHECK(moves("size: 4M, times: 3, prelaunch: true") == Times{1, 1, 1});
+  CHECK(moves("size: 4M, times: 3, recopy: true") == Times{3});
+  for (const auto* keys : {"size: 4K", "size: 4M, per_transfer: true", "size: 4M, workers: 8", "size: 4M, unroll: 8",
+                           "size: 4M, from_offset: 1", "size: 4M, prelaunch: true, multi_signal: true"}) {
+    CAPTURE(keys);
+    CHECK(moves(keys).empty());
+  }
+  for (const auto* down : {"from: host0, to: gpu0", "from: gpu0, to: host0, size: 8M", "from: gpu0, to: gpu0",
+                           "from: gpu0, to: host0, times: 2", "from: gpu0, to: host0, background: true"}) {
+    CAPTURE(down);
+    CHECK(moves("size: 4M", down).empty());
+  }
+}
+
+TEST_CASE("a row says so where recopy does nothing, and AMD's GPUs refuse it") {
+  const auto planned = [](const char* machine, const std::string& keys) {
+    const std::string both =
+        "engine: kernel, recopy: true, transfers: [{from: host0, to: gpu0}, {from: gpu0, to: host0}], ";
+    return plan_test(both + keys, open_machine(machine)->topology()).cases.at(0).info;
+  };
+  const auto is_idle = [&planned](const char* keys) {
+    const auto says_so = [](const std::string& note) { return note.starts_with("recopy does nothing"); };
+    return std::ranges::any_of(planned("h100", keys).notes, says_so);
+  };
+  CHECK_FALSE(is_idle("times: 2"));
+  CHECK(is_idle("times: 1"));
+  CHECK(is_idle("times: 2, size: 4K"));
+  CHECK_CONTAINS(planned("mi300x", "times: 2").reason, "has no recopy");
+}
+
+TEST_CASE("opposite copies in step arrive whole", "[gpu]") {
+  SKIP_UNLESS(local_machine().topology().offers(engine_named("kernel")), "no GPU");
+  SKIP_UNLESS(!local_machine().topology().gpus[0].is_amd(), "only NVIDIA's GPUs pair them");
+  for (const auto& result :
+       run_test("engine: kernel, size: [1M, 5000011], times: [1, 20], recopy: [no, yes], prelaunch: [no, yes],"
+                "iterations: 2, warmup: 0, transfers: [{from: host0, to: gpu0}, {from: gpu0, to: host0}]",
+                local_machine())) {
+    CAPTURE(result.info.id, result.info.reason);
+    CHECK(result.validated);
+    CHECK_CONTAINS(result.mechanism, "both ways in step");
+  }
+}
+
+TEST_CASE("a large copy whose stream signals its end arrives whole, however it is launched", "[gpu]") {
+  SKIP_UNLESS(local_machine().topology().offers(engine_named("kernel")), "no GPU");
+  for (const auto* work : {"size: 70000001, from_offset: [0, 1, 4], transfers: [{from: gpu0, to: gpu0}]",
+                           "size: 128M, pattern: all-to-all, ranks: 2@gpu0, executor: [parallel, swap]"}) {
+    for (const auto& result :
+         run_test(fmt::format("engine: kernel, graph: [no, yes], clock: [host, gpu], iterations: 3, {}", work),
+                  local_machine())) {
+      CAPTURE(result.info.id, result.info.reason);
+      CHECK(result.validated);
+    }
+  }
 }
 
 TEST_CASE("the GPU engines move large, odd and misaligned buffers in every direction", "[gpu]") {

@@ -140,6 +140,9 @@ Json Setup::copy_test(const Testcase& testcase, const Json& subjects, const Json
             {"iterations", arguments_.samples},
             {"warmup", saves_warmup ? 0 : 1},
             {"timeout", fmt::format("{}s", seconds)}};
+  // As its kernel does there. The host's cache then serves the copies, which can be worth a tenth.
+  if (testcase.splits_buffer() && arguments_.loops > 1 && std::ranges::none_of(topology_->gpus, &GpuInfo::is_amd))
+    test["recopy"] = true;
   if (testcase.shape == Shape::pair) {
     test["each"]["p"] = group;
     test["distinct"] = true;

@@ -26,7 +26,7 @@ GpuRoom room_on(GpuRuntime& runtime, Device device) {
   const bool nvidia = runtime.facts().gpus[device.index].cheap_block_release;
   return {
       [&runtime, device](KernelPath path, unsigned threads) { return runtime.resident_blocks(device, path, threads); },
-      nvidia, nvidia, nvidia ? kVectorBytes : kTensorRowBytes};
+      nvidia, nvidia, nvidia ? kVectorBytes : kTensorRowBytes, nvidia};
 }
 
 /// The kernel of one GPU.
@@ -57,6 +57,13 @@ class DeviceKernel {
     launch_.path = shape_.path;
     launch_.lone = as_lone_moves(program, shape_).value_or(LoneMoves{});
     launch_.sole = as_sole_copy(program, shape_).value_or(SoleCopy{});
+    if (!shape_.opposites.empty()) manner_ = "; both ways in step";
+    if (std::ranges::any_of(program.commands, &KernelCommand::recopies)) manner_ += ", each tile recopied";
+    if (shape_.short_blocks && launch_.lone.op != KernelOp::end) {
+      end_signal_ = address_of(std::exchange(launch_.lone.signal, nullptr));
+      launch_.sole.signal = nullptr;
+      manner_ = "; its stream signals";
+    }
     launch_.mailbox = pointer_to<KernelMailbox>(address_of(mailbox_.get()));
     *launch_.mailbox = {};
     if (!moves_vectors(shape_.path))
@@ -70,6 +77,7 @@ class DeviceKernel {
     if (is_timed()) stream_->mark(Mark::start);
     is_graph_ ? stream_->launch_graph() : stream_->launch(launch_);
     if (is_timed()) stream_->mark(Mark::end);
+    if (end_signal_) stream_->signal(*end_signal_, epoch);
   }
 
   /// A run's number is an argument of the kernel.
@@ -91,6 +99,7 @@ class DeviceKernel {
   [[nodiscard]] const KernelShape& shape() const { return shape_; }
   [[nodiscard]] bool gathers() const { return gathers_; }
   [[nodiscard]] const std::set<std::string>& accesses() const { return accesses_; }
+  [[nodiscard]] const std::string& manner() const { return manner_; }
 
   /// Adds what the kernel has counted in one run.
   void add_tallies(Tallies& sums) const {
@@ -110,8 +119,10 @@ class DeviceKernel {
   std::vector<Allocation> memory_;
   std::unique_ptr<Stream> stream_;
   KernelLaunch launch_{};
+  std::optional<Address> end_signal_;
   bool gathers_ = false;
   std::set<std::string> accesses_;
+  std::string manner_;
 };
 
 std::string describe_path(const KernelShape& shape, const std::set<std::string>& accesses, const Tallies& tallies) {
@@ -199,6 +210,7 @@ class KernelQueues final : public QueueSet, public Gated, public Stoppable, publ
     bool gathers = false;
     Tallies tallies{};
     std::set<std::string> accesses;
+    std::set<std::string> manners;
     for (const auto& kernel : kernels_) {
       const KernelShape& shape = kernel->shape();
       blocks = std::accumulate(shape.lanes.begin(), shape.lanes.end(), blocks);
@@ -207,10 +219,12 @@ class KernelQueues final : public QueueSet, public Gated, public Stoppable, publ
       gathers = gathers || kernel->gathers();
       kernel->add_tallies(tallies);
       accesses.insert(kernel->accesses().begin(), kernel->accesses().end());
+      manners.insert(kernel->manner());
     }
-    return fmt::format("{}{}; {} of {}{} threads; {}", counted(kernels_.size(), gathers ? "gather kernel" : "kernel"),
+    return fmt::format("{}{}; {} of {}{} threads; {}{}", counted(kernels_.size(), gathers ? "gather kernel" : "kernel"),
                        is_graph(program_->options) ? " as a graph" : "", counted(blocks, "block"),
-                       uniform ? "" : "up to ", threads, describe_path(kernels_.front()->shape(), accesses, tallies));
+                       uniform ? "" : "up to ", threads, describe_path(kernels_.front()->shape(), accesses, tallies),
+                       fmt::join(manners, ""));
   }
 
  private:

@@ -16,6 +16,7 @@ struct KernelOptions {
   std::optional<std::size_t> threads;
   std::optional<std::size_t> unroll;
   Protocol protocol{};
+  bool recopy = false;
 };
 
 }  // namespace xferlab

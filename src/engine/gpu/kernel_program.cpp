@@ -3,9 +3,12 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 #include <map>
 #include <set>
 #include <utility>
+
+#include "engine/gpu/opposite_queues.hpp"
 
 namespace xferlab {
 namespace {
@@ -72,7 +75,8 @@ class KernelCompiler {
     std::vector<std::vector<KernelCommand>> queues;
     KernelProgram program;
     for (std::size_t i = 0; i < round_->queues.size(); ++i) {
-      queues.push_back(compile_queue(round_->program.queues[round_->queues[i]], shape_->lanes[i]));
+      const unsigned lanes = shape_->lanes[i];
+      queues.push_back(lanes == 0 ? std::vector<KernelCommand>() : compile_queue(round_->queues[i], lanes));
       program.stride = std::max(program.stride, queues.back().size());
     }
     for (auto& queue : queues) {
@@ -111,7 +115,7 @@ class KernelCompiler {
 
   KernelCommand move(const Command& source, unsigned lanes) {
     KernelCommand command{};
-    command.op = source.op == Op::swap ? KernelOp::swap : KernelOp::copy;
+    command.op = KernelOp::copy;
     if (source.to.empty()) {
       command = on_signal(KernelOp::read, source.signal);
       command.arrivals = lanes;
@@ -129,6 +133,22 @@ class KernelCompiler {
     }
     choose_width(command, ends);
     choose_edges(command, ends.back(), shape_->path == KernelPath::bulk ? shape_->bulk_alignment : command.width);
+    return command;
+  }
+
+  [[nodiscard]] KernelCommand two_way(Bytes bytes, const std::array<Span, 2>& from,
+                                      const std::array<Span, 2>& to) const {
+    KernelCommand command{};
+    command.op = KernelOp::two_way;
+    command.sources = command.destinations = 2;
+    command.bytes = bytes;
+    std::vector<Address> ends;
+    for (std::size_t way = 0; way < from.size(); ++way) {
+      command.from[way] = pointer_to<std::uint8_t>(ends.emplace_back(round_->workspace.address(from[way])));
+      command.to[way] = pointer_to<std::uint8_t>(ends.emplace_back(round_->workspace.address(to[way])));
+    }
+    choose_width(command, ends);
+    choose_edges(command, ends.front(), command.width);
     return command;
   }
 
@@ -181,18 +201,41 @@ class KernelCompiler {
     tiles += own_tiles;
   }
 
-  std::vector<KernelCommand> compile_queue(const Queue& queue, unsigned lanes) {
+  /// Takes the first of the commands, a move, and those that go with it. `opposite` is what is left of the paired
+  /// queue.
+  KernelCommand take_move(std::span<const Command>& rest, std::span<const Command> opposite, unsigned lanes) {
+    const auto take = [&rest](std::size_t count) { return std::exchange(rest, rest.subspan(count)).first(count); };
+    const Command& own = rest.front();
+    if (!opposite.empty()) {
+      const Command& other = opposite.front();
+      const bool recopy = round_->program.options.get<KernelOptions>().recopy;
+      const std::size_t repeats = recopy ? std::min(repeats_of(rest), repeats_of(opposite)) : 1;
+      take(2 * repeats - 1);
+      KernelCommand both = two_way(own.bytes, {own.from[0], other.from[0]}, {own.to[0], other.to[0]});
+      both.recopies = static_cast<std::uint32_t>(repeats - 1);
+      return both;
+    }
+    const auto taken = take(gather_length(rest, shape_->path));
+    if (own.op == Op::swap) return two_way(own.bytes, {own.from[0], own.to[0]}, {own.to[0], own.from[0]});
+    return taken.size() > 1 ? gather(taken) : move(own, lanes);
+  }
+
+  std::vector<KernelCommand> compile_queue(QueueId id, unsigned lanes) {
+    const auto& queues = round_->program.queues;
+    std::span<const Command> opposite;
+    if (shape_->opposites.contains(id)) opposite = queues[shape_->opposites.at(id)].commands;
     std::vector<KernelCommand> out;
     std::size_t tiles = 0;
-    for (std::span<const Command> rest = queue.commands; !rest.empty();) {
+    for (std::span<const Command> rest = queues[id].commands; !rest.empty();) {
       const Command& command = rest.front();
-      const auto taken = rest.first(gather_length(rest, shape_->path));
-      rest = rest.subspan(taken.size());
+      if (command.op == Op::copy || command.op == Op::swap) {
+        out.push_back(take_move(rest, opposite.last(std::min(opposite.size(), rest.size())), lanes));
+        share_out(out.back(), lanes, tiles);
+        continue;
+      }
+      rest = rest.subspan(1);
       if (command.op == Op::send || command.op == Op::receive) {
         out.push_back(line_move(command));
-      } else if (command.moves_data()) {
-        out.push_back(taken.size() > 1 ? gather(taken) : move(command, lanes));
-        share_out(out.back(), lanes, tiles);
       } else if (command.op == Op::wait) {
         out.push_back(wait(command.signal));
       } else if (command.op == Op::signal) {
@@ -267,7 +310,7 @@ KernelProgram compile_program(const RoundContext& round, const KernelShape& shap
 std::set<std::string> accesses_of(const KernelProgram& program, bool streams_untuned) {
   std::set<std::pair<unsigned, bool>> kinds;
   for (const auto& command : program.commands) {
-    const bool streams = is_tunable(command) ? command.streaming : streams_untuned && command.op != KernelOp::swap;
+    const bool streams = is_tunable(command) ? command.streaming : streams_untuned && command.op != KernelOp::two_way;
     if (command.unroll != 0) kinds.emplace(command.unroll, streams);
   }
   std::set<std::string> texts;

@@ -3,6 +3,8 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+
+#include "engine/gpu/opposite_queues.hpp"
 #include "model/engine_spec.hpp"
 
 namespace xferlab {
@@ -87,12 +89,12 @@ std::size_t tiles_of(std::span<const Command> commands, const KernelShape& shape
 
 /// A large copy within the GPU is bound by the loads in flight, unless short blocks keep the GPU full. A small one is
 /// better spread over more threads.
-void choose_accesses(const EngineOptions& options, const Demand& demand, const GpuRoom& gpu, bool short_blocks,
+void choose_accesses(const EngineOptions& options, const Demand& demand, const GpuRoom& gpu, bool sole,
                      KernelShape& shape) {
   constexpr Bytes kStaysInCache = 8 * kMiB;
   if (!moves_vectors(shape.path)) return;
   std::size_t unroll = demand.bytes >= kManyWaves && !demand.leaves_device ? kLargestUnroll : kKernelUnroll;
-  if (short_blocks) unroll = 2;
+  if (shape.short_blocks) unroll = sole ? 1 : 2;
   if (demand.bytes <= shape.tile_bytes(1)) unroll = 1;
   shape.unroll = static_cast<unsigned>(options.get<KernelOptions>().unroll.value_or(unroll));
   const Hints hints = options.get<Caching>().hints;
@@ -139,10 +141,10 @@ KernelShape choose_shape(const Program& program, std::span<const QueueId> queues
       demand.waits || demand.leaves_device || demand.reads || !gpu.large_grids || shape.path == KernelPath::bulk;
   const bool lone = moves_vectors(shape.path) && are_lone_moves(program, queues, demand.bytes);
   // Memory is fastest when the accesses in flight lie close together, as those of short blocks in order do.
-  const bool short_blocks = lone && !resident && !demand.sums && demand.chosen_lanes == 0 && demand.bytes >= kManyWaves;
-  shape.lone_moves = short_blocks || (lone && demand.sums);
+  shape.short_blocks = lone && !resident && !demand.sums && demand.chosen_lanes == 0 && demand.bytes >= kManyWaves;
+  shape.lone_moves = shape.short_blocks || (lone && demand.sums);
   // One copy or swap has its blocks along a grid's first dimension whatever its alignment, and that has room for more.
-  const bool sole = short_blocks && queues.size() == 1 && first.commands.front().to.size() == 1;
+  const bool sole = shape.short_blocks && queues.size() == 1 && first.commands.front().to.size() == 1;
   constexpr std::size_t kMaxSoleLanes = std::size_t{1} << 30U;
   if (sole) shape.threads = 2 * kUsualBlock;
 
@@ -155,7 +157,13 @@ KernelShape choose_shape(const Program& program, std::span<const QueueId> queues
     throw Unsupported(fmt::format("{} waiting blocks are more than the {} that engine {} of {} can hold", least, room(),
                                   name_of(first.engine), to_string(first.device)));
   }
-  choose_accesses(program.options, demand, gpu, short_blocks, shape);
+  choose_accesses(program.options, demand, gpu, sole, shape);
+
+  // Left to themselves, the stores to the host crowd out the requests for loads, and the link is idle one way at the
+  // end.
+  const bool untuned = !own.unroll && program.options.get<Caching>().hints == Hints::automatic;
+  if (moves_vectors(shape.path) && (own.recopy || (gpu.pairs_opposites && untuned)))
+    shape.opposites = opposite_queues(program, queues);
 
   const std::size_t largest_grid = sole ? kMaxSoleLanes : kMaxLanes;
   const std::size_t budget = resident ? room() : largest_grid;
@@ -169,7 +177,8 @@ KernelShape choose_shape(const Program& program, std::span<const QueueId> queues
     const std::size_t enough =
         only_uses_host_link(program, queue) ? divide_up(kFillsHostLink, shape.tile_bytes(shape.unroll)) : share;
     const std::size_t useful = std::max<std::size_t>(1, std::min({share, enough, tiles_of(queue.commands, shape)}));
-    shape.lanes.push_back(static_cast<unsigned>(queue.workers.value_or(useful)));
+    const bool carried = std::ranges::any_of(shape.opposites, [id](const auto& pair) { return pair.second == id; });
+    shape.lanes.push_back(carried ? 0 : static_cast<unsigned>(queue.workers.value_or(useful)));
   }
   return shape;
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <span>
 #include <vector>
 
@@ -16,9 +17,11 @@ struct KernelShape {
   unsigned threads = kUsualBlock;
   unsigned unroll = kKernelUnroll;  // these two are for plain copies of whole vectors
   bool streaming = false;
-  bool lone_moves = false;              // each queue is one move, and they may go one after another
-  std::vector<unsigned> lanes;          // blocks of each queue
-  Bytes bulk_alignment = kVectorBytes;  // of the start of a bulk copy's body
+  bool lone_moves = false;               // each queue is one move, and they may go one after another
+  bool short_blocks = false;             // so short that counting them would slow them, so the stream signals their end
+  std::vector<unsigned> lanes;           // blocks of each queue
+  std::map<QueueId, QueueId> opposites;  // the first one's blocks make the other's copies too, and it has none
+  Bytes bulk_alignment = kVectorBytes;   // of the start of a bulk copy's body
 
   /// Bytes that a block moves in one pass of full-width accesses, `accesses` by each thread.
   [[nodiscard]] Bytes tile_bytes(unsigned accesses) const {
@@ -37,6 +40,7 @@ struct GpuRoom {
   bool large_grids = true;
   bool streams = true;  // whether streaming hints are known to help; moves that take no hints then stream
   Bytes bulk_alignment = kVectorBytes;
+  bool pairs_opposites = true;  // whether one direction of the host link is known to starve the other
 };
 
 /// Where blocks wait for one another, all of them fit on the GPU at once.

@@ -4,6 +4,7 @@
 #include "engine/gpu/kernel_engine.hpp"
 #include "engine/gpu/kernel_shape.hpp"
 #include "engine/gpu/launch_options.hpp"
+#include "engine/gpu/opposite_queues.hpp"
 #include "engine/gpu/receivers.hpp"
 #include "engine/sdma/sdma_options.hpp"
 #include "parser/key_makers.hpp"
@@ -37,6 +38,17 @@ bool has_thread_blocks(const Program& program, const Settings& /*settings*/) {
   const SdmaOptions& puts = sdma_options(program);
   return program.uses(engine_named("kernel")) || program.uses(engine_named("tdm")) ||
          (puts.issuer == Issuer::gpu && puts.scope == Scope::block);
+}
+
+bool has_repeated_opposites(const Program& program, const Settings& settings) {
+  std::vector<QueueId> queues;
+  for (QueueId id = 0; id < program.queues.size(); ++id) {
+    if (program.queues[id].engine == engine_named("kernel")) queues.push_back(id);
+  }
+  return !has_lines(settings) && std::ranges::any_of(opposite_queues(program, queues), [&program](const auto& pair) {
+    const auto& commands = program.queues[pair.first].commands;
+    return repeats_of({std::ranges::find_if(commands, &Command::moves_data), commands.end()}) > 1;
+  });
 }
 
 void check_lines(const TransferCheck& check) {
@@ -85,6 +97,9 @@ class BlockSpec : public EngineSpec {
       check.require(check.method.options.get<KernelOptions>().threads.value_or(0) <= most->second,
                     "has at most {} threads in a block", most->second);
     if (has_lines(check.method)) check_lines(check);
+    check.require(
+        !check.method.options.get<KernelOptions>().recopy || !check.topology.gpu_info(check.carrier.by).is_amd(),
+        "has no recopy, since the GPU's own caches might serve it");
     check.require(!check.dispatch.schedule->chase || !is_graph(check.method.options),
                   "has no graph of dependent loads");
   }
@@ -152,7 +167,13 @@ class KernelSpec final : public BlockSpec {
         keyword_key({"protocol", test, "plain", "kernel and tdm: with ll128 a receiver polls flags in the data"},
                     &KernelOptions::protocol)
             .at(1)
-            .with(&Key::telling)};
+            .with(&Key::telling),
+        flag_key(
+            {"recopy", test, "false", "kernel: opposite copies over a host link do all of their times tile by tile"},
+            &KernelOptions::recopy)
+            .with(&Key::given)
+            .with(&Key::telling)
+            .needing("opposite copies over a host link, with times", has_repeated_opposites)};
   }
 
   [[nodiscard]] bool claims(const Schedule& schedule, const Transfer& /*transfer*/, const Method& method,

@@ -37,7 +37,7 @@ enum class KernelOp : std::uint8_t {
   copy,
   sum,
   gather,
-  swap,
+  two_way,  // from[0] to to[0], and from[1] to to[1], in step: a swap, or two opposite copies
   read,
   send,
   receive,
@@ -88,6 +88,7 @@ struct alignas(kVectorBytes) KernelCommand {
   std::uint32_t busy_lanes;  // blocks, from `rotation` on, that have anything to do
   std::uint32_t arrivals;    // blocks that must arrive before a signal or checksum is written
   std::uint32_t blocks;      // of a gather, whose BlockEnds are at from[0]
+  std::uint32_t recopies;    // of a two-way move: how often each tile is moved again before the next
   bool streaming;
   ElementType type;    // of a sum
   std::uint8_t shift;  // of a copy: how far past a vector's start the source's body begins
