@@ -26,6 +26,7 @@ struct NodeTally {
   std::vector<std::string> failures;
   std::vector<Slowness> slow;
   std::set<std::string_view> tests;  // of which it ran a case
+  bool is_stray = true;              // it has none of the cases that most nodes ran
 };
 
 /// One case on one node.
@@ -79,6 +80,7 @@ class Ranker {
     for (std::size_t node = 0; node < by_node.size(); ++node) {
       NodeTally& tally = tallies_[node];
       const CaseResult* result = by_node[node];
+      if (result != nullptr && most_ran) tally.is_stray = false;
       if (result == nullptr) {
         if (most_ran && !cut_short_) tally.failures.push_back(id + " is missing there");
       } else if (const CaseInfo& info = result->info; result->rounds.empty()) {
@@ -145,10 +147,12 @@ class Ranker {
     return fmt::format("runs at {:.1f}% of the other nodes' median", 100 * std::exp(log_ratio));
   }
 
-  /// However many nodes are like it, one that could run nothing of a test has not been tested.
+  /// However many nodes are like it, one that could run nothing of a test has not been tested. The results of
+  /// another description are the fault of their own node, which lacks the usual cases.
   void find_untested() {
     std::map<std::string_view, std::size_t> ran_on;
     for (const auto& tally : tallies_) {
+      if (tally.is_stray && !tally.failures.empty()) continue;
       for (const auto test : tally.tests) ++ran_on[test];
     }
     for (auto& tally : tallies_) {

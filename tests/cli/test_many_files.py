@@ -4,7 +4,7 @@ import random
 import shutil
 import unittest
 
-from program import LINKS, NOISE, ProgramTest, slow
+from program import LINKS, NOISE, QUICK, ProgramTest, slow
 
 SLOW_LINK = {"from_": "gpu2", "to": "gpu0"}
 
@@ -58,6 +58,12 @@ class Fleet(ManyFiles):
         self.assertEqual(len(outliers), len(causes))
         for node, cause in enumerate(causes):
             self.assertIn(cause, outliers[f"n{node}"])
+
+    def test_the_results_of_another_description_blame_only_their_own_node(self):
+        self.xferlab("run", "ag", "--machine", "mi300x", "--set", "size=1M", *QUICK, "-o", "nodes/stray.json")
+        outliers = self.outliers()
+        self.assertEqual(outliers.keys(), {"stray"})
+        self.assertIn("is missing there", outliers["stray"])
 
     def test_a_nodes_own_findings_and_wrong_data_count(self):
         self.save("nodes/n1.json", 1, [slow(0.9, **SLOW_LINK)], "--set", "expect={min_of_peers: 0.95}", code=1)
