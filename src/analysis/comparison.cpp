@@ -28,7 +28,7 @@ std::vector<Series> gather(const ComparisonSide& side) {
   for (const auto& run : side.runs) {
     for (const auto& result : run.results.cases) {
       const CaseInfo& info = result.info;
-      std::string key = info.id + '\n' + job_key(info);
+      std::string key = info.id + '\n' + partner_key(info);
       for (const auto& field : method_of(info)) key += '\n' + to_string(field.value);
       const auto [entry, fresh] = index.try_emplace(key, all.size());
       Series& series = fresh ? all.emplace_back(Series{&info, {}}) : all[entry->second];

@@ -7,6 +7,7 @@
 #include <set>
 
 #include "parser/document.hpp"
+#include "parser/keys.hpp"
 #include "parser/values.hpp"
 
 namespace xferlab {
@@ -20,16 +21,16 @@ bool has_root(Pattern pattern) {
 /// How the case's work differs from the row's; empty if it does not.
 std::string work_difference(const CaseInfo& row, const CaseInfo& own) {
   const auto text = [](const CaseInfo& info, const char* column) { return to_string(info.column(column)); };
-  const std::string placement = text(own, "placement");
-  if (placement.empty()) return "the results do not say where the ranks were";
+  const PlaceList ranks = ranks_of(own);
+  if (ranks.empty()) return "the results do not say where the ranks were";
   std::set<Device> gpus;
   std::set<std::optional<std::size_t>> nodes;
-  const Ranks ranks = read_ranks(parse_yaml(make_source("placement", placement)));
-  for (const Place& place : ranks.places.all()) {
+  for (const Place& place : ranks.all()) {
     if (place.device.is_gpu()) gpus.insert(place.device);
     nodes.insert(place.device.node);
   }
-  if (gpus.size() != own.ranks) return fmt::format("the log has a GPU for each rank, and this case has {}", placement);
+  if (gpus.size() != own.ranks)
+    return fmt::format("the log has a GPU for each rank, and this case has {}", to_string(ranks));
   if (std::to_string(nodes.size()) != text(row, "nodes"))
     return fmt::format("the log is of {}, and this case of {}", row.from, counted(nodes.size(), "node"));
   const Pattern pattern = own.traits.pattern;

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <map>
 #include <set>
+#include "cases/job_key.hpp"
 #include "parser/keys.hpp"
 
 namespace xferlab {
@@ -13,16 +14,11 @@ namespace {
 using Cases = std::span<const CaseInfo* const>;
 using Varied = std::map<std::string, std::set<std::string>>;  // the settings that each test varies
 
-/// A matrix goes by its file's name, which says nothing of its sizes. Those show in the traffic.
-bool is_work(std::string_view column) {
-  const Key* key = key_of_column(column);
-  return key != nullptr && key->role == Role::work && !key->file;
-}
-
 /// What two sides may be compared in: all but the work, and how often and how strictly it is measured.
 bool is_method(std::string_view column) {
   const Key* key = key_of_column(column);
-  return key != nullptr && !is_work(column) && (key->role != Role::measurement || key->given || column == "phases");
+  return key != nullptr && !key->tells_apart(Sameness::work) &&
+         (key->role != Role::measurement || key->given || column == "phases");
 }
 
 Varied varied_settings(Cases cases) {
@@ -47,10 +43,10 @@ class Matcher {
   void match(const KeyOf& key_of) {
     std::map<std::string, std::pair<std::vector<std::size_t>, std::vector<std::size_t>>> groups;
     for (std::size_t i = 0; i < a_.size(); ++i) {
-      if (!partner_[i]) groups[job_key(*a_[i]) + key_of(*a_[i])].first.push_back(i);
+      if (!partner_[i]) groups[partner_key(*a_[i]) + key_of(*a_[i])].first.push_back(i);
     }
     for (std::size_t i = 0; i < b_.size(); ++i) {
-      if (!taken_[i]) groups[job_key(*b_[i]) + key_of(*b_[i])].second.push_back(i);
+      if (!taken_[i]) groups[partner_key(*b_[i]) + key_of(*b_[i])].second.push_back(i);
     }
     for (const auto& [key, rows] : groups) {
       if (rows.first.size() != 1 || rows.second.size() != 1) continue;
@@ -83,19 +79,12 @@ std::string traffic_key(const CaseInfo& info) {
                      info.moved_bytes);
 }
 
-std::string job_key(const CaseInfo& info) {
+std::string partner_key(const CaseInfo& info) {
   // What a collective moves on its way, and where it stages that, is up to its method.
   const Traits& traits = info.traits;
   const bool is_collective = traits.pattern != Pattern::none && traits.pattern != Pattern::random &&
                              !is_pairwise(traits.pattern) && !traits.has_matrix && info.column("placement") != Value();
-  std::string key = is_collective ? fmt::format("{}\n{}\n", info.size_bytes, traits.blocks) : traffic_key(info);
-  for (const auto& field : info.settings.all()) {
-    if (!is_work(field.name)) continue;
-    // Results that were saved before a key existed had its default.
-    const std::string value = to_string(field.value);
-    if (value != key_of_column(field.name)->default_value) key += field.name + '=' + value + '\n';
-  }
-  return key;
+  return job_key(info, Sameness::work) + (is_collective ? "" : traffic_key(info));
 }
 
 std::vector<Field> method_of(const CaseInfo& info) {

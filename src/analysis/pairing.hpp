@@ -21,8 +21,8 @@ std::vector<Pair> pair_cases(std::span<const CaseInfo* const> a, std::span<const
 
 /// Equal for cases that move the same bytes between the same places.
 std::string traffic_key(const CaseInfo& info);
-/// The same, if they also do so for the same purpose. Cases of one collective need only the same ranks and size.
-std::string job_key(const CaseInfo& info);
+/// The same, if they also do the same work. Cases of one collective need only the work, and not the traffic.
+std::string partner_key(const CaseInfo& info);
 /// The settings that say how a case moves its bytes; not how often, nor which.
 std::vector<Field> method_of(const CaseInfo& info);
 /// "executor: parallel -> b2b"

@@ -32,7 +32,8 @@ void fold_labels(const CaseResult& pass, CaseResult& labels) {
     // One that ran before and no longer can has not merely been left out.
     info.status = pass.info.status == Status::unsupported ? Status::error : pass.info.status;
     info.reason = "in a later pass: " + pass.info.reason;
-  } else if (!failed_before && (job_key(info) != job_key(pass.info) || method_of(info) != method_of(pass.info))) {
+  } else if (!failed_before &&
+             (partner_key(info) != partner_key(pass.info) || method_of(info) != method_of(pass.info))) {
     info.status = Status::error;
     info.reason = "a later process planned it differently; " + method_differences(info, pass.info);
   }

@@ -32,8 +32,6 @@ struct Case {
 
   /// "test/variant/g=gpu0/size=1MiB/prelaunch=true"
   [[nodiscard]] std::string id(Bytes size) const;
-  /// Equal for the cases of a test that do the same job in different ways.
-  [[nodiscard]] std::string job() const;
 };
 
 /// The blocks that a transfer with this method moves: its own, or else those that an engine's keys imply.

@@ -7,6 +7,7 @@
 #include <set>
 
 #include "cases/census.hpp"
+#include "cases/job_key.hpp"
 #include "cases/kv_pages.hpp"
 #include "cases/placement.hpp"
 #include "model/limits.hpp"
@@ -227,7 +228,7 @@ std::vector<SweepPoint> expand_cases(const Test& test, const Layer& overrides, c
       base.bindings = bindings;
       for (auto& swept : sweep_settings(std::move(base))) {
         for (auto& point : place_ranks(std::move(swept), finder)) {
-          const auto [number, fresh] = numbers.try_emplace(point.job(), jobs.size());
+          const auto [number, fresh] = numbers.try_emplace(job_key(point, Sameness::job), jobs.size());
           (fresh ? jobs.emplace_back() : jobs[number->second]).push_back(std::move(point));
           require_room(test, ++count);
         }

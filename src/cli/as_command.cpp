@@ -90,9 +90,10 @@ class AsCommand {
     for (const auto& used : sources_of(job)) require_not_output(used.name, options_);
     KeptRows kept(options_, start_results(job));
     const ProgressBar bar;
-    Results results =
-        run_job(job, catch_interrupts(),
-                {.on_progress = bar.observer(), .on_result = [&kept](const CaseResult& row) { kept.add(row); }});
+    const auto keep = [&](const CaseResult& row) { errand.time_each ? kept.add_pass(row) : kept.add(row); };
+    RunOptions run{.on_progress = bar.observer(), .on_result = keep};
+    if (errand.time_each) run.duration = *errand.time_each * static_cast<double>(job.planned.cases.size());
+    Results results = run_job(job, catch_interrupts(), run);
     bar.clear();
 
     const dropin::Reply reply = errand.report(results);

@@ -16,6 +16,7 @@
 #include "machine/local_memory.hpp"
 #include "machine/modules.hpp"
 #include "machine/nic_places.hpp"
+#include "model/environment.hpp"
 
 namespace xferlab {
 namespace {
@@ -233,10 +234,7 @@ std::unique_ptr<KfdDriver> LocalSources::open_kfd_module() { return open_module<
 
 std::unique_ptr<NicDriver> LocalSources::open_verbs_module() { return open_module<NicDriver>("verbs", kOpenNicDriver); }
 
-std::optional<std::string> LocalSources::own_variable(const char* name) {
-  const char* value = std::getenv(name);  // NOLINT(concurrency-mt-unsafe): before any thread starts
-  return value != nullptr ? std::optional<std::string>(value) : std::nullopt;
-}
+std::optional<std::string> LocalSources::own_variable(const char* name) { return environment_variable(name); }
 
 LocalSources& usual_sources() {
   static LocalSources sources;

@@ -113,6 +113,8 @@ struct FleetNode {
   [[nodiscard]] std::string label() const { return name == hostname ? name : name + " (" + hostname + ")"; }
 };
 
+inline constexpr std::string_view kIdleWorkers = "workers does nothing on a copy engine";
+
 /// What a case measures, and whether it could.
 struct CaseInfo {
   std::string id;

@@ -34,6 +34,13 @@ enum class KeyScope : std::uint8_t { test, transfer };
 /// Which of the three parts of the settings a key is in.
 enum class Role : std::uint8_t { work, method, measurement };
 
+/// How much two cases must have in common. Each degree asks for more than the one before.
+enum class Sameness : std::uint8_t {
+  work,           // partners in `compare`
+  job,            // and how it is measured, where that is a circumstance: cases that share a baseline
+  circumstances,  // and all other circumstances: cases that one can choose between
+};
+
 /// A setting: everything that the parser, the planner, the help and the reports know about it.
 struct Key {
   using Applies = std::function<bool(const Program&, const Settings&)>;
@@ -76,8 +83,11 @@ struct Key {
     applies = std::move(test);
     return std::move(*this);
   }
-  /// Whether cases that differ in it do different jobs, so that neither is the other's baseline or alternative.
-  [[nodiscard]] bool tells_jobs_apart() const { return role == Role::work || (role == Role::measurement && given); }
+  /// Whether cases that differ in it are not the same to that degree. Between runs, a file's name says nothing.
+  [[nodiscard]] bool tells_apart(Sameness degree) const {
+    if (role == Role::work) return degree != Sameness::work || !file;
+    return given && degree >= (role == Role::measurement ? Sameness::job : Sameness::circumstances);
+  }
 };
 
 /// New values for some keys.

@@ -127,6 +127,10 @@ inline constexpr std::string_view kRuntimeChosen = "runtime-chosen";
 inline constexpr std::string_view kAssumed = "assumed ";
 inline constexpr std::string_view kAskedFor = "asked for ";
 
+// Notes that a page leaves out where it has said as much itself.
+inline constexpr std::string_view kGpuTimed =
+    "timed by the GPU, from the start of its work to the end, so launching it and telling the host are left out";
+
 struct CaseResult {
   CaseInfo info;
   bool validated = false;

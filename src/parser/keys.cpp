@@ -341,6 +341,11 @@ bool is_setting_column(std::string_view column) {
   return column == "link" || column == "block_count" || key_of_column(column) != nullptr;
 }
 
+PlaceList ranks_of(const CaseInfo& info) {
+  const std::string text = to_string(info.column("placement"));
+  return text.empty() ? PlaceList() : read_ranks(parse_yaml(make_source("placement", text))).places;
+}
+
 std::vector<std::string> placing_columns(const std::vector<Field>& settings) {
   std::vector<std::string> names;
   for (const auto& [name, value] : settings) {

@@ -4,6 +4,7 @@
 #include <string_view>
 #include <vector>
 
+#include "model/case_info.hpp"
 #include "model/description.hpp"
 #include "model/key.hpp"
 
@@ -34,6 +35,8 @@ std::string setting_column(std::string_view key);
 bool is_setting_column(std::string_view column);
 /// The key whose part a column plays in telling jobs apart. Null for one that follows from the others.
 const Key* key_of_column(std::string_view column);
+/// Where the ranks of a row were; none if it has no ranks, or does not say.
+PlaceList ranks_of(const CaseInfo& info);
 /// The names of those columns whose values are places.
 std::vector<std::string> placing_columns(const std::vector<Field>& settings);
 

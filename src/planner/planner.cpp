@@ -7,6 +7,7 @@
 #include <set>
 
 #include "cases/census.hpp"
+#include "cases/job_key.hpp"
 #include "cases/omissions.hpp"
 #include "fabric/traffic.hpp"
 #include "goal/aimed_case.hpp"
@@ -143,7 +144,7 @@ void plan_test(const Test& test, const std::vector<SweepPoint>& cases, const Top
   std::string job;
   const Fabric fabric(topology);
   for (const auto& point : cases) {
-    if (const std::string own = point.job(); std::exchange(job, own) != own) groups.emplace_back();
+    if (const std::string own = job_key(point, Sameness::job); std::exchange(job, own) != own) groups.emplace_back();
     PlannedCase& planned = groups.back().emplace_back(plan_case(point, fabric));
     std::string& id = planned.info.id;
     const std::string wanted = id;

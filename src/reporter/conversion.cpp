@@ -47,7 +47,7 @@ std::optional<Goal> kept_goal(const PlannedCase& planned) {
   Case point;
   point.settings = planned.settings;
   point.settings.size = planned.info.size_bytes;
-  point.ranks = read_ranks(parse_yaml(make_source("ranks", to_string(planned.info.column("placement"))))).places;
+  point.ranks = ranks_of(planned.info);
   return goal_of(point);
 }
 

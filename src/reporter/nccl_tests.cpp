@@ -67,12 +67,11 @@ std::string rank_lines(const CaseInfo& info, const MachineRecord& machine) {
     const auto found = std::ranges::find(all, Value(name), [](const auto& one) { return field_value(one, "name"); });
     return found == all.end() ? "" : to_string(field_value(*found, field));
   };
-  const std::string placement = to_string(info.column("placement"));
-  if (placement.empty()) return {};
-  const Ranks ranks = read_ranks(parse_yaml(make_source("placement", placement)));
+  const PlaceList ranks = ranks_of(info);
+  if (ranks.empty()) return {};
   std::string lines = "# Using devices\n";
-  for (std::size_t rank = 0; rank < ranks.places.size(); ++rank) {
-    const Device device = ranks.places[rank].device;
+  for (std::size_t rank = 0; rank < ranks.size(); ++rank) {
+    const Device device = ranks[rank].device;
     std::string host = info.node ? info.node->hostname : machine.hostname();
     if (device.node) host = node_name(*device.node);
     if (host.empty()) host = machine.name;

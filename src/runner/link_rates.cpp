@@ -5,6 +5,7 @@
 #include <map>
 
 #include "analysis/statistics.hpp"
+#include "fabric/fabric.hpp"
 #include "parser/description_reader.hpp"
 #include "parser/source.hpp"
 #include "planner/planner.hpp"
@@ -12,24 +13,26 @@
 namespace xferlab {
 namespace {
 
-/// Links of a mesh add up. Those through a switch, or over PCIe, all share one port.
-double capacity(const Goal& goal, const LinkRates& rates, const Topology& topology, std::size_t rank, bool outwards) {
-  const GpuInfo& info = topology.gpu_info(goal.ranks[rank].device);
-  std::map<LinkKind, double> ports;
-  double own = 0;
+/// The routes that start, or end, on one link of the fabric share it. Others add up, and so does one that is relayed,
+/// since its way is not known.
+double capacity(const Goal& goal, const LinkRates& rates, const Fabric& fabric, std::size_t rank, bool outwards) {
+  std::map<std::optional<Hop>, double> ports;
+  double all = 0;
   for (std::size_t peer = 0; peer < goal.ranks.size(); ++peer) {
-    const Link* link = info.link_to(goal.ranks[peer].device);
     if (peer == rank) continue;
     const double rate = outwards ? rates.gb_per_s[rank][peer] : rates.gb_per_s[peer][rank];
-    const LinkKind kind = link != nullptr ? link->kind : LinkKind::pcie;
-    if (kind == LinkKind::pcie || info.switch_links != 0) {
-      ports[kind] = std::max(ports[kind], rate);
+    const Device own = goal.ranks[rank].device;
+    Path path;
+    fabric.node_of(own).add_path(own, goal.ranks[peer].device, Links::present, path);
+    if (path.is_relayed) {
+      all += rate;
     } else {
-      own += rate;
+      double& port = ports[path.hops.empty() ? std::nullopt : std::optional(path.hops.front())];
+      port = std::max(port, rate);
     }
   }
-  for (const auto& [kind, rate] : ports) own += rate;
-  return own;
+  for (const auto& [hop, rate] : ports) all += rate;
+  return all;
 }
 
 }  // namespace
@@ -98,12 +101,13 @@ Floor floor_of(const Goal& goal, const LinkRates& rates, const Topology& topolog
   const auto raise = [&floor](double bytes, double gb_per_s, std::string cause) {
     if (gb_per_s > 0 && bytes / gb_per_s / 1e3 > floor.us) floor = {bytes / gb_per_s / 1e3, std::move(cause)};
   };
+  const Fabric fabric(topology);
   double every_link = 0;
   for (std::size_t rank = 0; rank < ranks; ++rank) {
     const std::string name = to_string(goal.ranks[rank]);
-    every_link += capacity(goal, rates, topology, rank, false);
-    raise(in[rank], capacity(goal, rates, topology, rank, false), "the links into " + name);
-    raise(chunk * static_cast<double>(out[rank].size()), capacity(goal, rates, topology, rank, true),
+    every_link += capacity(goal, rates, fabric, rank, false);
+    raise(in[rank], capacity(goal, rates, fabric, rank, false), "the links into " + name);
+    raise(chunk * static_cast<double>(out[rank].size()), capacity(goal, rates, fabric, rank, true),
           "the links out of " + name);
   }
   raise(all, every_link, "all links together");

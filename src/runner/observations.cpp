@@ -36,9 +36,7 @@ void Observations::write(CaseResult& result) const {
   for (const Mover mover : movers_) movers.push_back(name_of(mover));
   result.observations = {{"observed", fmt::format("{}", fmt::join(movers, " and "))},
                          {"clock", std::string(gpu_clock_ ? "gpu" : "host")}};
-  if (gpu_clock_)
-    result.info.notes.emplace_back(
-        "timed by the GPU, from the start of its work to the end, so launching it and telling the host are left out");
+  if (gpu_clock_) result.info.notes.emplace_back(kGpuTimed);
   if (runs_past_background_ != 0) {
     result.info.notes.push_back(fmt::format("the background ended first in {} of {} timed runs; give it more 'times'",
                                             runs_past_background_, runs_));

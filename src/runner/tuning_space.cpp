@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <algorithm>
 #include <set>
+#include "cases/job_key.hpp"
 #include "parser/document.hpp"
 #include "parser/key_makers.hpp"
 #include "parser/keys.hpp"
@@ -38,9 +39,10 @@ bool is_choice(const Key& key, const std::vector<SweepPoint>& points) {
   const auto keeps_job = [&](const SweepPoint& point) {
     Case other = static_cast<const Case&>(point);
     key.copy(points.front().settings, other.settings);
-    return other.job() == point.job();
+    return job_key(other, Sameness::circumstances) == job_key(point, Sameness::circumstances);
   };
-  return key.role == Role::method && !key.given && std::ranges::all_of(points, keeps_job);
+  return key.role == Role::method && !key.tells_apart(Sameness::circumstances) &&
+         std::ranges::all_of(points, keeps_job);
 }
 
 }  // namespace

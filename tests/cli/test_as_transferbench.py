@@ -243,6 +243,15 @@ class AsTransferBench(ProgramTest):
         self.assertIn("SIMULATED", self.xferlab("as", "--machine", "h100", "TransferBenchCuda").stdout)
         self.assertIn("did you mean 'transferbench'", self.xferlab("as", "transferbnch", code=2).stderr)
 
+    def test_a_negative_count_of_iterations_is_seconds(self):
+        line = ("cmdline", "1M", "1 4 (G0->G0->G1)")
+        start = time.monotonic()
+        text, [row] = self.measure(*line, NUM_ITERATIONS=-1, USE_HIP_EVENTS=0)
+        self.assertGreater(time.monotonic() - start, 1)
+        self.assertGreater(int(row["samples"]), 10)
+        self.assertRegex(text, r"NUM_ITERATIONS += +-1 : seconds")
+        self.assertIn("NUM_ITERATIONS", self.act(*line, NUM_ITERATIONS="-soon", code=1).stdout)
+
     def test_an_interrupt_keeps_the_rows_and_prints_no_summary(self):
         command = [os.path.abspath(PROGRAM), "as", "transferbench", "scaling", "--machine", "mi300x", "-o", "r.json"]
         environment = os.environ | {"SWEEP_MAX": "100", "NUM_ITERATIONS": "500"}

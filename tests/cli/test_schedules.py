@@ -51,6 +51,13 @@ class Schedules(ProgramTest):
             self.assertAlmostEqual(own["speedup"], 1, delta=0.2)  # the pattern reuses its queues
             self.assertNotIn("nothing without", own["note"])
 
+    def test_a_schedule_is_the_partner_of_its_pattern_and_of_no_other_work(self):
+        self.write("own.yaml", gather(DIRECT))
+        for keys, partners in (({}, 1), ({"cache": "cold"}, 1), ({"repeat": 2}, 0), ({"pattern": "all-to-all"}, 0)):
+            self.write("other.yaml", {"tests": [{"pattern": "all-gather", "ranks": "3@host0", "size": "3K"} | keys]})
+            rows = self.rows("compare", "own.yaml", "other.yaml", *SIMULATED, *QUICK, code=None)
+            self.assertEqual(len(rows), 2 - partners, keys)
+
     def test_saved_results_keep_the_bus_rate(self):
         self.xferlab("run", self.write("d.yaml", gather(DIRECT)), *QUICK, "-o", "r.json")
         [row] = self.rows("report", "r.json")

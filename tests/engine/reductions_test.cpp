@@ -116,6 +116,7 @@ TEST_CASE("reductions are validated on simulated copy engines and kernels, with 
                         fmt::format("dtype: bf16, size: [3001, 100000001], ranks: {}, engine: {}", ranks, engines),
                     *machine);
     }
+    require_valid(kReductions + kEveryAlgorithm + "size: 3001, ranks: [4, 6, 7]", *machine);
     require_valid(
         kReductions + kEveryType + "size: 9001, chunk_size: 200, repeat: 2, ranks: 5, by: [source, destination]",
         *machine);

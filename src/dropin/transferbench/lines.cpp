@@ -52,6 +52,7 @@ std::vector<CaseResult> best_of_searches(const std::vector<CaseResult>& cases) {
 
 Errand run_lines(const Source& source, Request& request) {
   const auto sizes = request.size == 0 ? read_size_sweep(request.variables) : std::vector<std::size_t>{request.size};
+  read_timed_run(request);
   transferbench::VariableNames taken = request.variables.taken();
   taken.insert({"GFX_BLOCK_SIZE", "GFX_UNROLL", "GFX_TEMPORAL", "USE_HIP_EVENTS"});
   Description description = transferbench::read_config(source, *request.topology, taken);

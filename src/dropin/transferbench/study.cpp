@@ -62,7 +62,7 @@ std::string settings_text(const Description& description, const Request& request
     if (const Assignment* own = find_assignment(description.defaults, key))
       settings.push_back({name, own->value.text, meaning});
   }
-  std::ranges::sort(settings, {}, &Setting::name);
+  std::ranges::stable_sort(settings, {}, &Setting::name);
   settings.erase(std::ranges::unique(settings, {}, &Setting::name).begin(), settings.end());
   std::string text;
   for (auto [name, value, meaning] : settings) {
@@ -80,7 +80,7 @@ std::string notes_text(const Results& results) {
     if (!result.info.stand_in.empty()) notes.insert("a case ran with " + result.info.stand_in);
     // Every executor has a count of workers there, and the head of the page has named the clock.
     for (const auto& note : result.info.notes) {
-      if (note.find("does nothing") == std::string::npos && !note.starts_with("timed by the GPU")) notes.insert(note);
+      if (note != kIdleWorkers && note != kGpuTimed) notes.insert(note);
     }
   }
   std::string text;
@@ -185,6 +185,17 @@ void shape_kernels(std::vector<Test>& tests, Request& request, std::optional<std
   }
 }
 
+void read_timed_run(Request& request) {
+  const auto asked = transferbench::variable("NUM_ITERATIONS");
+  if (!asked || (!asked->text.starts_with('-') && asked->text != "0") || !request.variables.take("NUM_ITERATIONS"))
+    return;
+  const bool endless = asked->text == "0";
+  constexpr std::size_t kMostSeconds = 365UL * 24 * 3600;
+  const Node seconds = Node::scalar(asked->text.substr(1), asked->where);
+  request.time_each = std::chrono::seconds(endless ? kMostSeconds : read_count(seconds, 1, kMostSeconds));
+  request.variables.show({"NUM_ITERATIONS", asked->text, endless ? "runs until interrupted" : "seconds for each case"});
+}
+
 std::string banner(const MachineRecord& machine) {
   return printable(fmt::format("xferlab {} as TransferBench. {}", XFERLAB_VERSION, machine_line(machine))) + '\n';
 }
@@ -198,18 +209,21 @@ Errand make_errand(Description description, Request& request, Figures figures, P
   for (Test& test : description.tests) set_key(test, "rounds", {1});
   std::string head = clocks_text(description) + '\n';
   if (request.layout.settings) head += settings_text(description, request);
-  return {std::move(description), [head = std::move(head), page = std::move(page)](const Results& results) {
+  return {std::move(description),
+          [head = std::move(head), page = std::move(page)](const Results& results) {
             Reply reply = page(results);
             reply.output = banner(results.machine) + head + reply.output + notes_text(results) +
                            failures_text(results, reply.output);
             reply.exit_code = is_complete(results) && reply.findings.empty() ? 0 : 1;
             return reply;
-          }};
+          },
+          request.time_each};
 }
 
 Errand preset_errand(std::vector<Test> tests, Request& request, Figures figures, Page page) {
   if (request.size == 0) throw InputError(request.name + " needs a size above 0");
   request.variables.take("USE_HIP_EVENTS");
+  read_timed_run(request);
   Description description = transferbench::read_variables(request.variables.taken());
   for (Test& test : tests) {
     test.body.settings = overlay(description.defaults, test.body.settings);

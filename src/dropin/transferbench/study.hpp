@@ -25,6 +25,7 @@ struct Request {
   const Topology* topology = nullptr;
   Layout layout;
   Variables variables;
+  std::optional<Micros> time_each;
 };
 
 /// Prints the part between the settings and the errors. Its findings make the exit code 1.
@@ -56,6 +57,9 @@ void set_key(Test& test, const std::string& key, const std::vector<std::size_t>&
 /// Gives the tests that have a kernel TransferBench's shape of one: GFX_BLOCK_SIZE and GFX_UNROLL, unless the test
 /// sweeps them, and GFX_TEMPORAL.
 void shape_kernels(std::vector<Test>& tests, Request& request, std::optional<std::size_t> usual_unroll = {});
+
+/// A NUM_ITERATIONS of 0 or less. It must be read before the variables that every run takes.
+void read_timed_run(Request& request);
 
 /// The line that names xferlab and the machine, and says if that is simulated.
 std::string banner(const MachineRecord& machine);

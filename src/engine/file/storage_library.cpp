@@ -9,6 +9,7 @@
 #include <map>
 #include <mutex>
 
+#include "model/environment.hpp"
 #include "model/text.hpp"
 
 namespace xferlab {
@@ -49,8 +50,7 @@ struct CuFileProperties {
 
 // NOLINTBEGIN(concurrency-mt-unsafe): no thread of ours is running when a library is opened
 bool variable_is(const char* name, bool truth) {
-  const char* value = std::getenv(name);
-  const std::string word = value != nullptr ? folded(value) : "";
+  const std::string word = folded(environment_variable(name).value_or(""));
   return word == (truth ? "true" : "false") || word == (truth ? "1" : "0");
 }
 

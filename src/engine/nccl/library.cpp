@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <cstdlib>
 
+#include "model/environment.hpp"
 #include "model/text.hpp"
 
 namespace xferlab::nccl {
@@ -16,8 +17,7 @@ constexpr const char* kFileVariable = "XFERLAB_NCCL";
 
 // NOLINTBEGIN(concurrency-mt-unsafe): before any thread starts
 void* open_library(bool for_amd) {
-  const char* variable = std::getenv(kFileVariable);
-  const std::string named = variable != nullptr ? variable : "";
+  const std::string named = environment_variable(kFileVariable).value_or("");
   if (named == "0") throw RunError(fmt::format("{} is 0", kFileVariable));
   if (!named.empty()) {
     if (void* handle = dlopen(named.c_str(), RTLD_NOW | RTLD_LOCAL)) return handle;
@@ -27,8 +27,7 @@ void* open_library(bool for_amd) {
   const std::string problem = dlerror();
   if (for_amd) {
     // ROCm is seldom on the loader's path.
-    const char* root = std::getenv("ROCM_PATH");
-    const std::string file = fmt::format("{}/lib/librccl.so.1", root != nullptr ? root : "/opt/rocm");
+    const std::string file = environment_variable("ROCM_PATH").value_or("/opt/rocm") + "/lib/librccl.so.1";
     if (void* handle = dlopen(file.c_str(), RTLD_NOW | RTLD_LOCAL)) return handle;
   }
   throw RunError(

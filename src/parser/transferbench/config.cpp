@@ -6,6 +6,7 @@
 #include <cstdlib>
 
 #include <bit>
+#include "model/environment.hpp"
 #include "parser/keys.hpp"
 #include "parser/transferbench/expansion.hpp"
 #include "parser/transferbench/storage.hpp"
@@ -114,9 +115,9 @@ class ConfigReader {
     set("per_transfer", 1);
     const auto iterations = variable("NUM_ITERATIONS");
     const bool timed = iterations && (iterations->text.starts_with('-') || iterations->text == "0");
-    if (timed)
+    if (timed && !taken_.contains("NUM_ITERATIONS"))
       result_.warnings.emplace_back(
-          "warning: NUM_ITERATIONS asks for a timed or endless run, which has no effect in xferlab");
+          "warning: NUM_ITERATIONS asks for a timed or endless run, which has no effect here; use --duration");
     set("iterations", timed ? 10 : setting_from("NUM_ITERATIONS", 1, 10));
     set("warmup", setting_from("NUM_WARMUPS", 0, 3));
     const std::size_t offset = setting_from("BYTE_OFFSET", 0, 0);
@@ -205,8 +206,8 @@ class ConfigReader {
 }  // namespace
 
 std::optional<Node> variable(std::string_view name) {
-  const char* value = std::getenv(std::string(name).c_str());  // NOLINT(concurrency-mt-unsafe): nothing sets it now
-  if (value == nullptr || *value == '\0') return std::nullopt;
+  const std::string value = environment_variable(std::string(name)).value_or("");
+  if (value.empty()) return std::nullopt;
   return Node::scalar(value, {make_source(std::string(name), value), 1, 1});
 }
 
