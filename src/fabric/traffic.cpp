@@ -136,8 +136,10 @@ void add_route(const Program& program, const Fabric& fabric, Ceiling& ceiling) {
 Traffic traffic_of(const Program& program, const Fabric& fabric, Links links) {
   if (program.delegated) return {{}, false, {}};  // its routes are not known
   Tally tally(program, fabric, links);
+  const bool has_background = program.schedule->has_background();
   for (const Queue& queue : program.queues) {
-    if (program.is_background(queue) || program.schedule->chase) continue;  // no rate bounds a chase
+    if ((has_background && program.is_background(queue)) || program.schedule->chase)
+      continue;  // no rate bounds a chase
     for (const Command& command : queue.commands) {
       if (command.moves_data() && command.op != Op::receive) tally.add(queue, command);
     }

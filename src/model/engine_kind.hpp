@@ -20,9 +20,13 @@ class EngineKind {
   explicit operator bool() const { return spec_ != nullptr; }
   const EngineSpec* operator->() const { return spec_; }
   bool operator==(const EngineKind&) const = default;
-  std::strong_ordering operator<=>(const EngineKind& other) const;
+  std::strong_ordering operator<=>(const EngineKind& other) const {
+    return *this == other ? std::strong_ordering::equal : number() <=> other.number();
+  }
 
  private:
+  [[nodiscard]] std::size_t number() const;
+
   const EngineSpec* spec_ = nullptr;
 };
 
@@ -35,23 +39,32 @@ class EngineOptions {
   [[nodiscard]] const Options& get() const {
     static const Options kUnset{};
     const auto found = std::ranges::find_if(all_, holds<Options>);
-    return found == all_.end() ? kUnset : *std::any_cast<Options>(found->get());
+    return found == all_.end() ? kUnset : *std::any_cast<Options>(found->second.get());
   }
 
   template <class Options>
   Options& edit() {
     const auto copy = std::make_shared<std::any>(get<Options>());
     std::erase_if(all_, holds<Options>);
-    return *std::any_cast<Options>(all_.emplace_back(copy).get());
+    return *std::any_cast<Options>(all_.emplace_back(kind<Options>(), copy).second.get());
   }
 
  private:
+  using Entry = std::pair<std::size_t, std::shared_ptr<std::any>>;
+
+  /// Unequal types would compare their names, and the planner asks for each transfer.
   template <class Options>
-  static bool holds(const std::shared_ptr<std::any>& one) {
-    return one->type() == typeid(Options);
+  static std::size_t kind() {
+    static const std::size_t kHash = typeid(Options).hash_code();
+    return kHash;
   }
 
-  std::vector<std::shared_ptr<std::any>> all_;
+  template <class Options>
+  static bool holds(const Entry& one) {
+    return one.first == kind<Options>() && one.second->type() == typeid(Options);
+  }
+
+  std::vector<Entry> all_;
 };
 
 }  // namespace xferlab

@@ -15,8 +15,14 @@ class IntervalMap {
   IntervalMap(Bytes size, T initial) : size_(size) { runs_.emplace(0, std::move(initial)); }
 
   void assign(Bytes begin, Bytes end, T value) {
-    const auto last = split(end);
-    const auto first = split(begin);
+    assign(begin, end, std::move(value), [](Bytes /*begin*/, Bytes /*end*/, const T& /*old*/) {});
+  }
+
+  /// First calls visit(begin, end, value) for each run that is replaced.
+  template <class Visit>
+  void assign(Bytes begin, Bytes end, T value, Visit&& visit) {
+    const auto [first, last] = isolate(begin, end);
+    visit_runs(first, last, end, visit);
     first->second = std::move(value);
     runs_.erase(std::next(first), last);
   }
@@ -33,17 +39,39 @@ class IntervalMap {
   /// Calls change(value) for each run of exactly [begin, end).
   template <class Change>
   void update(Bytes begin, Bytes end, Change&& change) {
-    const auto last = split(end);
-    for (auto run = split(begin); run != last; ++run) change(run->second);
+    for (auto [run, last] = isolate(begin, end); run != last; ++run) change(run->second);
+  }
+
+  /// The same with change(begin, end, value).
+  template <class Change>
+  void update_runs(Bytes begin, Bytes end, Change&& change) {
+    const auto [first, last] = isolate(begin, end);
+    visit_runs(first, last, end, change);
   }
 
   [[nodiscard]] Bytes size() const { return size_; }
 
  private:
-  auto split(Bytes at) {
+  using Run = typename std::map<Bytes, T>::iterator;
+
+  template <class Visit>
+  static void visit_runs(Run run, Run last, Bytes end, Visit& visit) {
+    for (Run next = run; run != last; run = next) visit(run->first, ++next == last ? end : next->first, run->second);
+  }
+
+  /// The run that starts there, given the first one that starts after it.
+  Run split(Bytes at, Run next) {
     if (at >= size_) return runs_.end();
-    const auto run = std::prev(runs_.upper_bound(at));
-    return run->first == at ? run : runs_.emplace_hint(std::next(run), at, run->second);
+    const auto run = std::prev(next);
+    return run->first == at ? run : runs_.emplace_hint(next, at, run->second);
+  }
+
+  /// The runs of exactly [begin, end).
+  std::pair<Run, Run> isolate(Bytes begin, Bytes end) {
+    const Run first = split(begin, runs_.upper_bound(begin));
+    Run next = first;
+    while (next != runs_.end() && next->first <= end) ++next;
+    return {first, split(end, next)};
   }
 
   Bytes size_;

@@ -8,9 +8,7 @@
 
 namespace xferlab {
 
-std::strong_ordering EngineKind::operator<=>(const EngineKind& other) const {
-  return (spec_ != nullptr ? spec_->number : 0) <=> (other ? other->number : 0);
-}
+std::size_t EngineKind::number() const { return spec_ != nullptr ? spec_->number : 0; }
 
 std::string name_of(EngineKind engine) { return engine ? engine->name : "auto"; }
 

@@ -12,7 +12,11 @@ namespace {
 
 class Lowering {
  public:
-  Lowering(Program& program, Offers& offers) : program_(&program), settings_(&offers.settings), offers_(&offers) {}
+  Lowering(Program& program, Offers& offers)
+      : program_(&program),
+        settings_(&offers.settings),
+        offers_(&offers),
+        has_background_(program.schedule->has_background()) {}
 
   void run() {
     sort_commands();
@@ -28,7 +32,7 @@ class Lowering {
     // Queues that share a hardware channel, or a ring that fills, then cannot block what they are waiting for.
     sort_submissions();
     if (!ordered) let_nics_take_turns();
-    if (program_->schedule->has_background()) {
+    if (has_background_) {
       std::ranges::stable_partition(submissions_, [this](const auto& one) {
         return program_->is_background(program_->queues[one.second.queue]);
       });
@@ -75,7 +79,10 @@ class Lowering {
     if (!turns.empty()) sort_submissions();
   }
 
-  void sort_submissions() { std::ranges::stable_sort(submissions_, {}, &std::pair<std::size_t, Submission>::first); }
+  void sort_submissions() {
+    const auto position = [](const auto& one) { return one.first; };
+    if (!std::ranges::is_sorted(submissions_, {}, position)) std::ranges::stable_sort(submissions_, {}, position);
+  }
 
   void index_commands() {
     carried_by_.resize(program_->transfers().size());
@@ -91,7 +98,7 @@ class Lowering {
   void add_completions() {
     std::map<std::tuple<Device, EngineKind, bool>, SignalId> shared;
     for (auto& queue : program_->queues) {
-      const std::tuple owner(queue.device, queue.engine, program_->is_background(queue));
+      const std::tuple owner(queue.device, queue.engine, has_background_ && program_->is_background(queue));
       if (const auto found = shared.find(owner); found != shared.end()) {
         queue.completion = found->second;
         ++program_->signals[queue.completion].writers;
@@ -174,6 +181,7 @@ class Lowering {
   Program* program_;
   const Settings* settings_;
   Offers* offers_;
+  bool has_background_;
   std::vector<std::vector<Position>> carried_by_;
   std::map<Position, SignalId> signal_after_;
   std::vector<std::pair<std::size_t, Submission>> submissions_;  // with what they are sorted by

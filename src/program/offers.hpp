@@ -12,16 +12,22 @@ class Offers {
 
   /// The device must have the engine.
   const Capabilities& of(Device device, EngineKind engine) {
-    const auto [entry, fresh] = known_.try_emplace({device, engine});
-    if (fresh) engine->adjust(entry->second = topology.engines_of(device).at(engine), settings);
-    return entry->second;
+    const std::pair wanted(device, engine);
+    if (latest_ == nullptr || latest_->first != wanted) {
+      const auto [entry, fresh] = known_.try_emplace(wanted);
+      if (fresh) engine->adjust(entry->second = topology.engines_of(device).at(engine), settings);
+      latest_ = &*entry;
+    }
+    return latest_->second;
   }
 
   const Topology& topology;
   const Settings& settings;
 
  private:
-  std::map<std::pair<Device, EngineKind>, Capabilities> known_;
+  using Known = std::map<std::pair<Device, EngineKind>, Capabilities>;
+  Known known_;
+  const Known::value_type* latest_ = nullptr;  // a device's queues mostly come in a row
 };
 
 }  // namespace xferlab

@@ -37,8 +37,14 @@ struct History {
 class RaceFinder {
  public:
   explicit RaceFinder(const Schedule& schedule)
-      : schedule_(&schedule), reached_from_(schedule.transfers.size(), schedule.transfers.size()) {
+      : schedule_(&schedule),
+        written_(schedule.buffers.size()),
+        reached_from_(schedule.transfers.size(), schedule.transfers.size()) {
     for (const auto& buffer : schedule.buffers) histories_.emplace_back(buffer.bytes, History{});
+    for (const auto& transfer : schedule.transfers) {
+      for (const auto& span : transfer.to) written_[span.buffer] = true;
+      if (transfer.exchange) written_[transfer.from.front().buffer] = true;
+    }
   }
 
   void visit(TransferId id) {
@@ -51,7 +57,7 @@ class RaceFinder {
       return transfer.sums() && std::ranges::find(side, span) != side.end();
     };
     for (const auto& span : transfer.from) {
-      if (!among(transfer.to, span)) touch(span, transfer.exchange, true);
+      if (written_[span.buffer] && !among(transfer.to, span)) touch(span, transfer.exchange, true);
     }
     for (const auto& span : transfer.to) touch(span, true, transfer.exchange || among(transfer.from, span));
   }
@@ -75,7 +81,7 @@ class RaceFinder {
     const Transfer& transfer = schedule_->transfers[current_];
     auto& history = histories_[span.buffer];
     const Bytes end = span.offset + transfer.bytes;
-    history.read(span.offset, end, [&](Bytes first, Bytes last, const History& past) {
+    const auto check = [&](Bytes first, Bytes last, History& past) {
       const auto require_order = [&](TransferId other) {
         if (other != current_ && waits_for(other)) return;
         const std::string bytes =
@@ -89,15 +95,17 @@ class RaceFinder {
       if (past.writer) require_order(*past.writer);
       if (past.writer && past.readers.empty() && !reads) overwritten_ = past.writer;
       if (writes) std::ranges::for_each(past.readers, require_order);
-    });
+      if (!writes) past.readers.push_back(current_);
+    };
     if (writes) {
-      history.assign(span.offset, end, History{current_, {}});
+      history.assign(span.offset, end, History{current_, {}}, check);
     } else {
-      history.update(span.offset, end, [this](History& past) { past.readers.push_back(current_); });
+      history.update_runs(span.offset, end, check);
     }
   }
 
   const Schedule* schedule_;
+  std::vector<bool> written_;  // by buffer; reads of the others cannot race
   std::vector<IntervalMap<History>> histories_;
   TransferId current_ = 0;
   std::optional<TransferId> overwritten_;

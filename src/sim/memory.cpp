@@ -89,7 +89,8 @@ Payload Buffers::read(Address address, Bytes bytes) const {
 
 void Buffers::write(Address address, const Payload& payload) {
   const auto [id, start] = locate(address, payload.bytes);
-  if (has_real_bytes()) std::ranges::copy(payload.real, std::span(real_[id]).subspan(start).begin());
+  if (has_real_bytes())
+    std::copy_n(payload.real.begin(), payload.real.size(), std::span(real_[id]).subspan(start).begin());
   for (const auto& extent : payload.described)
     described_[id].assign(start + extent.begin, start + extent.end, extent.content.moved(0, start));
 }

@@ -36,8 +36,8 @@ CompiledKernel compiled(const Program& plan, Machine& machine) {
 TEST_CASE("blocks that wait for one another all fit on the GPU at once") {
   using Lanes = std::vector<unsigned>;
   const std::string local = "size: 64M, transfers: [{from: gpu0, to: gpu0}]";
-  CHECK(shape_of(local).lanes == Lanes{8192});
-  CHECK(shape_of("size: 2G, transfers: [{from: gpu0, to: gpu0}]").lanes == Lanes{262144});
+  CHECK(shape_of(local).lanes == Lanes{16384});
+  CHECK(shape_of("size: 2G, transfers: [{from: gpu0, to: gpu0}]").lanes == Lanes{524288});
   CHECK(shape_of("prelaunch: true, " + local).lanes == Lanes{64});
   CHECK(shape_of("workers: 16, " + local).threads == 1024);
   CHECK(shape_of("workers: 20, prelaunch: true, " + local).threads == 512);

@@ -23,10 +23,18 @@ using Tallies = std::array<std::uint64_t, kTallies>;
 
 GpuRoom room_on(GpuRuntime& runtime, Device device) {
   constexpr Bytes kTensorRowBytes = 128;
-  const bool nvidia = runtime.facts().gpus[device.index].cheap_block_release;
-  return {
-      [&runtime, device](KernelPath path, unsigned threads) { return runtime.resident_blocks(device, path, threads); },
-      nvidia, nvidia, nvidia ? kVectorBytes : kTensorRowBytes, nvidia};
+  const GpuFacts& facts = runtime.facts().gpus[device.index];
+  const bool nvidia = facts.cheap_block_release;
+  // Larger blocks gain half a percent on an H100, and lose up to three on an H200.
+  const bool is_h100 = facts.info.model.find("H100") != std::string::npos;
+  return {.resident_blocks = [&runtime, device](
+                                 KernelPath path,
+                                 unsigned threads) { return runtime.resident_blocks(device, path, threads); },
+          .large_grids = nvidia,
+          .streams = nvidia,
+          .bulk_alignment = nvidia ? kVectorBytes : kTensorRowBytes,
+          .sole_threads = is_h100 ? 2 * kUsualBlock : kUsualBlock,
+          .pairs_opposites = nvidia};
 }
 
 /// The kernel of one GPU.

@@ -146,7 +146,7 @@ KernelShape choose_shape(const Program& program, std::span<const QueueId> queues
   // One copy or swap has its blocks along a grid's first dimension whatever its alignment, and that has room for more.
   const bool sole = shape.short_blocks && queues.size() == 1 && first.commands.front().to.size() == 1;
   constexpr std::size_t kMaxSoleLanes = std::size_t{1} << 30U;
-  if (sole) shape.threads = 2 * kUsualBlock;
+  if (sole) shape.threads = gpu.sole_threads;
 
   // A user who limits the blocks wants the most from each; otherwise small blocks overlap one another best.
   if (demand.free_queues == 0 || shape.path == KernelPath::bulk)

@@ -40,7 +40,8 @@ struct GpuRoom {
   bool large_grids = true;
   bool streams = true;  // whether streaming hints are known to help; moves that take no hints then stream
   Bytes bulk_alignment = kVectorBytes;
-  bool pairs_opposites = true;  // whether one direction of the host link is known to starve the other
+  unsigned sole_threads = kUsualBlock;  // of the blocks of one large copy
+  bool pairs_opposites = true;          // whether one direction of the host link is known to starve the other
 };
 
 /// Where blocks wait for one another, all of them fit on the GPU at once.
