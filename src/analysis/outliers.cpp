@@ -26,7 +26,8 @@ struct NodeTally {
   std::vector<std::string> failures;
   std::vector<Slowness> slow;
   std::set<std::string_view> tests;  // of which it ran a case
-  bool is_stray = true;              // it has none of the cases that most nodes ran
+  bool has_usual = false;            // any of the cases that most nodes ran
+  bool lacks_usual = false;
 };
 
 /// One case on one node.
@@ -80,7 +81,7 @@ class Ranker {
     for (std::size_t node = 0; node < by_node.size(); ++node) {
       NodeTally& tally = tallies_[node];
       const CaseResult* result = by_node[node];
-      if (result != nullptr && most_ran) tally.is_stray = false;
+      if (most_ran) (result != nullptr ? tally.has_usual : tally.lacks_usual) = true;
       if (result == nullptr) {
         if (most_ran && !cut_short_) tally.failures.push_back(id + " is missing there");
       } else if (const CaseInfo& info = result->info; result->rounds.empty()) {
@@ -152,7 +153,7 @@ class Ranker {
   void find_untested() {
     std::map<std::string_view, std::size_t> ran_on;
     for (const auto& tally : tallies_) {
-      if (tally.is_stray && !tally.failures.empty()) continue;
+      if (tally.lacks_usual && !tally.has_usual) continue;
       for (const auto test : tally.tests) ++ran_on[test];
     }
     for (auto& tally : tallies_) {

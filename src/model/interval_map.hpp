@@ -52,7 +52,7 @@ class IntervalMap {
   [[nodiscard]] Bytes size() const { return size_; }
 
  private:
-  using Run = typename std::map<Bytes, T>::iterator;
+  using Run = std::map<Bytes, T>::iterator;
 
   template <class Visit>
   static void visit_runs(Run run, Run last, Bytes end, Visit& visit) {

@@ -65,6 +65,13 @@ class Fleet(ManyFiles):
         self.assertEqual(outliers.keys(), {"stray"})
         self.assertIn("is missing there", outliers["stray"])
 
+    def test_nodes_that_ran_nothing_fail_even_beside_one_that_has_its_own_fault(self):
+        self.write("d.json", {"tests": [{"pattern": "ag", "size": "1M", "engine": ["tdm"]}]})
+        for node in range(8):
+            saved = self.document("run", "d.json", "--machine", "a100" if node else "h100", *QUICK, code=None)
+            self.write(f"nodes/n{node}.json", saved | {"interrupted": node == 0})
+        self.assertEqual(len(self.outliers(code=None)), 8)
+
     def test_a_nodes_own_findings_and_wrong_data_count(self):
         self.save("nodes/n1.json", 1, [slow(0.9, **SLOW_LINK)], "--set", "expect={min_of_peers: 0.95}", code=1)
         self.assertIn("n1, gpu2 -> gpu0: ", self.xferlab("report", "nodes", "--fleet", code=1).stderr)

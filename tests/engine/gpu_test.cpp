@@ -128,6 +128,18 @@ TEST_CASE("opposite copies over a host link go in step, if nothing could tell th
   }
 }
 
+TEST_CASE("recopy drops no barrier that may order another move") {
+  const auto machine = open_machine("h100");
+  const auto plans = plan_test(
+      "engine: kernel, executor: b2b, size: 4M, recopy: true, transfers: ["
+      "{from: host0, to: gpu0, group: 0}, {from: host0, to: gpu0, group: 0, times: 2},"
+      "{from: gpu0, to: host0, group: 1}, {from: gpu0, to: host0, group: 1, times: 2}]",
+      machine->topology());
+  const auto commands = compiled(plans.cases.at(0).program(), *machine).program.commands;
+  CHECK(std::ranges::count(commands, KernelOp::two_way, &KernelCommand::op) == 3);
+  CHECK(std::ranges::none_of(commands, &KernelCommand::recopies));
+}
+
 TEST_CASE("a row says so where recopy does nothing, and AMD's GPUs refuse it") {
   const auto planned = [](const char* machine, const std::string& keys) {
     const std::string both =
@@ -139,8 +151,10 @@ TEST_CASE("a row says so where recopy does nothing, and AMD's GPUs refuse it") {
     return std::ranges::any_of(planned("h100", keys).notes, says_so);
   };
   CHECK_FALSE(is_idle("times: 2"));
+  CHECK_FALSE(is_idle("times: 2, clock: gpu, multi_signal: true"));
   CHECK(is_idle("times: 1"));
   CHECK(is_idle("times: 2, size: 4K"));
+  CHECK_CONTAINS(planned("h100", "times: 2, unroll: 8").reason, "no unroll or hints");
   CHECK_CONTAINS(planned("mi300x", "times: 2").reason, "has no recopy");
 }
 

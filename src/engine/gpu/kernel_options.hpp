@@ -19,4 +19,8 @@ struct KernelOptions {
   bool recopy = false;
 };
 
+inline bool tunes_accesses(const EngineOptions& options) {
+  return options.get<KernelOptions>().unroll || options.get<Caching>().hints != Hints::automatic;
+}
+
 }  // namespace xferlab

@@ -201,15 +201,14 @@ class KernelCompiler {
     tiles += own_tiles;
   }
 
-  /// Takes the first of the commands, a move, and those that go with it. `opposite` is what is left of the paired
-  /// queue.
-  KernelCommand take_move(std::span<const Command>& rest, std::span<const Command> opposite, unsigned lanes) {
+  /// Takes the first of what is left of the queue's commands, a move, and those that go with it.
+  KernelCommand take_move(QueueId id, std::span<const Command>& rest, unsigned lanes) {
     const auto take = [&rest](std::size_t count) { return std::exchange(rest, rest.subspan(count)).first(count); };
+    const Program& program = round_->program;
     const Command& own = rest.front();
-    if (!opposite.empty()) {
-      const Command& other = opposite.front();
-      const bool recopy = round_->program.options.get<KernelOptions>().recopy;
-      const std::size_t repeats = recopy ? std::min(repeats_of(rest), repeats_of(opposite)) : 1;
+    if (const auto pair = shape_->opposites.find(id); pair != shape_->opposites.end()) {
+      const Command& other = std::span(program.queues[pair->second].commands).last(rest.size()).front();
+      const std::size_t repeats = program.options.get<KernelOptions>().recopy ? repeats_of(program, *pair) : 1;
       take(2 * repeats - 1);
       KernelCommand both = two_way(own.bytes, {own.from[0], other.from[0]}, {own.to[0], other.to[0]});
       both.recopies = static_cast<std::uint32_t>(repeats - 1);
@@ -221,15 +220,12 @@ class KernelCompiler {
   }
 
   std::vector<KernelCommand> compile_queue(QueueId id, unsigned lanes) {
-    const auto& queues = round_->program.queues;
-    std::span<const Command> opposite;
-    if (shape_->opposites.contains(id)) opposite = queues[shape_->opposites.at(id)].commands;
     std::vector<KernelCommand> out;
     std::size_t tiles = 0;
-    for (std::span<const Command> rest = queues[id].commands; !rest.empty();) {
+    for (std::span<const Command> rest = round_->program.queues[id].commands; !rest.empty();) {
       const Command& command = rest.front();
       if (command.op == Op::copy || command.op == Op::swap) {
-        out.push_back(take_move(rest, opposite.last(std::min(opposite.size(), rest.size())), lanes));
+        out.push_back(take_move(id, rest, lanes));
         share_out(out.back(), lanes, tiles);
         continue;
       }

@@ -161,8 +161,7 @@ KernelShape choose_shape(const Program& program, std::span<const QueueId> queues
 
   // Left to themselves, the stores to the host crowd out the requests for loads, and the link is idle one way at the
   // end.
-  const bool untuned = !own.unroll && program.options.get<Caching>().hints == Hints::automatic;
-  if (moves_vectors(shape.path) && (own.recopy || (gpu.pairs_opposites && untuned)))
+  if (moves_vectors(shape.path) && gpu.pairs_opposites && !tunes_accesses(program.options))
     shape.opposites = opposite_queues(program, queues);
 
   const std::size_t largest_grid = sole ? kMaxSoleLanes : kMaxLanes;

@@ -46,9 +46,14 @@ bool has_repeated_opposites(const Program& program, const Settings& settings) {
     if (program.queues[id].engine == engine_named("kernel")) queues.push_back(id);
   }
   return !has_lines(settings) && std::ranges::any_of(opposite_queues(program, queues), [&program](const auto& pair) {
-    const auto& commands = program.queues[pair.first].commands;
-    return repeats_of({std::ranges::find_if(commands, &Command::moves_data), commands.end()}) > 1;
+    return repeats_of(program, pair) > 1;
   });
+}
+
+void check_recopy(const TransferCheck& check) {
+  check.require(!check.topology.gpu_info(check.carrier.by).is_amd(),
+                "has no recopy, since the GPU's own caches might serve it");
+  check.require(!tunes_accesses(check.method.options), "takes no unroll or hints with recopy");
 }
 
 void check_lines(const TransferCheck& check) {
@@ -97,9 +102,7 @@ class BlockSpec : public EngineSpec {
       check.require(check.method.options.get<KernelOptions>().threads.value_or(0) <= most->second,
                     "has at most {} threads in a block", most->second);
     if (has_lines(check.method)) check_lines(check);
-    check.require(
-        !check.method.options.get<KernelOptions>().recopy || !check.topology.gpu_info(check.carrier.by).is_amd(),
-        "has no recopy, since the GPU's own caches might serve it");
+    if (check.method.options.get<KernelOptions>().recopy) check_recopy(check);
     check.require(!check.dispatch.schedule->chase || !is_graph(check.method.options),
                   "has no graph of dependent loads");
   }

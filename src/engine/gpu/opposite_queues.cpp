@@ -24,11 +24,25 @@ std::optional<Way> way_of(const Program& program, const Queue& queue, const Comm
 bool are_opposite(const Program& program, const Queue& one, const Queue& other) {
   if (one.device != other.device || one.engine != other.engine) return false;
   return std::ranges::equal(one.commands, other.commands, [&](const Command& own, const Command& theirs) {
+    // With the GPU's clock, the stream waits at every gate before the kernel starts.
+    if (program.clock == ClockChoice::gpu && program.is_gate(own)) return program.is_gate(theirs);
     if (!own.moves_data()) return own.op == theirs.op && own.signal == theirs.signal;
     const auto own_way = way_of(program, one, own);
     const auto their_way = way_of(program, other, theirs);
     return own_way && their_way && own_way != their_way && own.bytes == theirs.bytes;
   });
+}
+
+std::size_t repeats_in(const Queue& queue) {
+  const std::span commands(std::ranges::find_if(queue.commands, &Command::moves_data), queue.commands.end());
+  const Command& first = commands.front();
+  const auto repeats = [&first](const Command& later) {
+    return later.op == first.op && later.bytes == first.bytes && later.from == first.from && later.to == first.to;
+  };
+  std::size_t count = 1;
+  while (2 * count < commands.size() && commands[2 * count - 1].op == Op::barrier && repeats(commands[2 * count]))
+    ++count;
+  return std::ranges::any_of(commands.subspan(2 * count - 1), &Command::moves_data) ? 1 : count;
 }
 
 }  // namespace
@@ -52,15 +66,8 @@ std::map<QueueId, QueueId> opposite_queues(const Program& program, std::span<con
   return pairs;
 }
 
-std::size_t repeats_of(std::span<const Command> commands) {
-  const Command& first = commands.front();
-  const auto repeats = [&first](const Command& later) {
-    return later.op == first.op && later.bytes == first.bytes && later.from == first.from && later.to == first.to;
-  };
-  std::size_t count = 1;
-  while (2 * count < commands.size() && commands[2 * count - 1].op == Op::barrier && repeats(commands[2 * count]))
-    ++count;
-  return count;
+std::size_t repeats_of(const Program& program, const std::pair<const QueueId, QueueId>& pair) {
+  return std::min(repeats_in(program.queues[pair.first]), repeats_in(program.queues[pair.second]));
 }
 
 }  // namespace xferlab

@@ -11,7 +11,8 @@ namespace xferlab {
 /// later. They wait for the same signals and write the same ones, so nothing can tell if one ran ahead.
 std::map<QueueId, QueueId> opposite_queues(const Program& program, std::span<const QueueId> queues);
 
-/// How often the first command, a move, comes in a row with only barriers between.
-std::size_t repeats_of(std::span<const Command> commands);
+/// If each of the pair only repeats one copy, with barriers between: how often. Otherwise 1, since those barriers might
+/// order other moves too.
+std::size_t repeats_of(const Program& program, const std::pair<const QueueId, QueueId>& pair);
 
 }  // namespace xferlab
