@@ -2,9 +2,6 @@
 # A name that is private to a file must therefore be unique in its folder.
 set(CMAKE_UNITY_BUILD ${XFERLAB_UNITY})
 
-# GCC would spend a tenth of its time collecting garbage in files of that size.
-add_compile_options("$<$<COMPILE_LANG_AND_ID:CXX,GNU>:--param=ggc-min-heapsize=500000>")
-
 find_program(XFERLAB_CCACHE ccache)
 if(XFERLAB_CCACHE AND NOT DEFINED CMAKE_CXX_COMPILER_LAUNCHER)
   set(CMAKE_CXX_COMPILER_LAUNCHER ${XFERLAB_CCACHE})
