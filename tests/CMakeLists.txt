@@ -10,7 +10,8 @@ if(XFERLAB_SANITIZE MATCHES undefined AND CMAKE_CXX_COMPILER_ID STREQUAL Clang)
 endif()
 add_executable(xferlab_tests ${test_sources})
 target_include_directories(xferlab_tests PRIVATE .)
-target_compile_definitions(xferlab_tests PRIVATE XFERLAB_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+# In one file only, so that a compiler cache serves the others to every checkout.
+set_source_files_properties(support/source_folder.cpp PROPERTIES COMPILE_DEFINITIONS XFERLAB_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 target_link_libraries(xferlab_tests PRIVATE xferlab_api xferlab_core xferlab_warnings Catch2::Catch2WithMain
                                             $<TARGET_NAME_IF_EXISTS:xferlab_kfd>)
 target_compile_options(xferlab_tests PRIVATE $<$<CONFIG:Release>:-O0>)

@@ -10,7 +10,7 @@ TEST_CASE("the fuzzers' seeds are read, and their findings are read or refused")
   for (const auto& reader : fuzz::readers()) {
     std::size_t seeds = 0;
     for (const auto& file :
-         std::filesystem::directory_iterator(XFERLAB_SOURCE_DIR "/tests/fuzz/corpus/" + std::string(reader.name))) {
+         std::filesystem::directory_iterator(source_folder() + "/tests/fuzz/corpus/" + std::string(reader.name))) {
       std::ostringstream bytes;
       bytes << std::ifstream(file.path(), std::ios::binary).rdbuf();
       CAPTURE(file.path());

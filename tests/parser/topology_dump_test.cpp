@@ -8,7 +8,7 @@ namespace {
 Topology dump_of(const std::string& text) { return read_topology_dump(make_source("topo", text)); }
 
 std::string dump_seed(const std::string& name) {
-  return read_source(XFERLAB_SOURCE_DIR "/tests/fuzz/corpus/topology/seed-" + name)->text;
+  return read_source(source_folder() + "/tests/fuzz/corpus/topology/seed-" + name)->text;
 }
 
 std::string with_all(std::string text, const std::string& old, const std::string& replacement) {
@@ -136,7 +136,7 @@ TEST_CASE("dump: damage and excess are refused with the place and the cause") {
 }
 
 TEST_CASE("dump: published ones read as their machines are") {
-  const std::filesystem::path folder = XFERLAB_SOURCE_DIR "/../shared/data/nodes";
+  const std::filesystem::path folder = source_folder() + "/../shared/data/nodes";
   SKIP_UNLESS(std::filesystem::exists(folder), "the published topologies are not beside the checkout");
   const std::map<std::string, std::string> expected{
       {"topo-8xa100.txt", "2 8 0 '' 12 nvlink0 0"},         {"topo-8xh100.txt", "2 8 0 '' 18 nvlink0 0"},

@@ -58,7 +58,7 @@ Words encoded(const Packet& packet, Dialect dialect = Dialect::gfx9) {
 }  // namespace
 
 TEST_CASE("every golden vector encodes and decodes exactly") {
-  std::ifstream file(XFERLAB_SOURCE_DIR "/../shared/data/sdma-packets.json");
+  std::ifstream file(testing::source_folder() + "/../shared/data/sdma-packets.json");
   SKIP_UNLESS(file, "the golden vectors are not beside the checkout");
   const json vectors = json::parse(file).at("vectors");
   REQUIRE(vectors.size() >= 29);

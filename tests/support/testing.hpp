@@ -23,6 +23,9 @@
 
 namespace xferlab::testing {
 
+/// The root of the checkout that the tests were built from.
+std::string source_folder();
+
 void check_contains(const std::string& text, const std::string& part);
 
 /// The message of the exception that `action` must throw.
