@@ -12,6 +12,8 @@
 
 namespace xferlab {
 
+struct Case;
+
 inline constexpr std::uint64_t kFormatVersion = 1;
 
 /// A case that cannot run, with as much as was settled before that was known.
@@ -29,6 +31,7 @@ struct PlannedCase {
   CaseInfo info;
   Settings settings;
   std::variant<Refusal, Runnable> outcome;
+  std::shared_ptr<const Case> collective = {};  // what it was planned from, if it has a goal
 
   /// An empty one if it is refused.
   [[nodiscard]] const Program& program() const {

@@ -7,9 +7,7 @@ namespace xferlab {
 
 bool Transfer::accumulates() const { return sums() && std::ranges::find_first_of(to, from) != to.end(); }
 
-bool Schedule::has_dependencies() const {
-  return std::ranges::any_of(transfers, [](const Transfer& transfer) { return !transfer.after.empty(); });
-}
+bool Schedule::has_dependencies() const { return std::ranges::any_of(transfers, &Transfer::waits); }
 
 bool Schedule::has_sums() const {
   return std::ranges::any_of(transfers, [](const Transfer& transfer) { return transfer.from.size() > 1; });

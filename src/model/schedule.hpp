@@ -49,7 +49,10 @@ struct Transfer {
   SourceLocation where;
   std::size_t step = 0;  // transfers of later steps take the queues of earlier ones
   bool background = false;
-  Micros due{};  // it is not submitted until so long after a run starts
+  Micros due{};            // it is not submitted until so long after a run starts
+  std::size_t repeat = 0;  // which of the schedule's repeats it is in; it waits for all of the one before
+
+  [[nodiscard]] bool waits() const { return repeat != 0 || !after.empty(); }
 
   [[nodiscard]] bool sums() const { return from.size() > 1 && !to.empty(); }
   /// Whether a destination is also a source.

@@ -284,7 +284,7 @@ struct Settings : Work, Method, Measurement {
   /// Whether queues are filled behind a gate. A GPU's clock would otherwise time the host's filling of them.
   [[nodiscard]] bool gated() const { return prelaunch || clock == ClockChoice::gpu; }
   [[nodiscard]] bool is_hierarchical() const {
-    return pattern != Pattern::none && algorithm == Algorithm::hierarchical;
+    return collective() != Pattern::none && algorithm == Algorithm::hierarchical;
   }
 };
 

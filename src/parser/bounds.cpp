@@ -126,8 +126,13 @@ const SizeRule* rule_for(const std::vector<SizeRule>& rules, Bytes size) {
   return rule == rules.end() ? nullptr : &*rule;
 }
 
-std::vector<SizeRule> keep_bounds(const std::vector<SizeRule>& base, const std::vector<SizeRule>& top) {
-  if (std::ranges::all_of(base, [](const SizeRule& rule) { return bounds_in(rule.settings).empty(); })) return top;
+std::vector<SizeRule> keep_bounds(std::vector<SizeRule> base, const std::vector<SizeRule>& top) {
+  for (SizeRule& rule : base) rule.settings = bounds_in(rule.settings);
+  return overlay_rules(base, top);
+}
+
+std::vector<SizeRule> overlay_rules(const std::vector<SizeRule>& base, const std::vector<SizeRule>& top) {
+  if (std::ranges::all_of(base, [](const SizeRule& rule) { return rule.settings.empty(); })) return top;
   constexpr Bytes kEverySize = std::numeric_limits<Bytes>::max();
   std::set<Bytes> ends;
   for (const auto* rules : {&base, &top}) {
@@ -137,9 +142,9 @@ std::vector<SizeRule> keep_bounds(const std::vector<SizeRule>& base, const std::
   for (const Bytes end : ends) {
     const SizeRule* below = rule_for(base, end);
     const SizeRule* above = rule_for(top, end);
-    sum.push_back({end == kEverySize ? std::nullopt : std::optional(end),
-                   overlay(below != nullptr ? bounds_in(below->settings) : Layer{},
-                           above != nullptr ? above->settings : Layer{})});
+    sum.push_back(
+        {end == kEverySize ? std::nullopt : std::optional(end),
+         overlay(below != nullptr ? below->settings : Layer{}, above != nullptr ? above->settings : Layer{})});
   }
   return sum;
 }

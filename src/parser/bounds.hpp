@@ -21,7 +21,9 @@ Node add_bounds(const Node& base, const Node& top);
 /// Only the `expect` of a layer.
 Layer bounds_in(const Layer& layer);
 /// The rules `top`, with the bounds that `base` had at each size added.
-std::vector<SizeRule> keep_bounds(const std::vector<SizeRule>& base, const std::vector<SizeRule>& top);
+std::vector<SizeRule> keep_bounds(std::vector<SizeRule> base, const std::vector<SizeRule>& top);
+/// Rules that give each size the settings of `top` over those of `base`.
+std::vector<SizeRule> overlay_rules(const std::vector<SizeRule>& base, const std::vector<SizeRule>& top);
 /// Null if no rule covers the size.
 const SizeRule* rule_for(const std::vector<SizeRule>& rules, Bytes size);
 

@@ -48,6 +48,12 @@ std::string places_text(const Schedule& schedule, const std::vector<Span>& spans
   return schedule.transfers.empty() ? "" : describe_places(schedule, spans);
 }
 
+std::optional<Way> way_of(const Schedule& schedule, const std::vector<Span>& from, const std::vector<Span>& to) {
+  if (schedule.chase) return Way{{schedule.chase->by}, schedule.place_of(from.front())};
+  if (from.size() != 1 || to.size() != 1) return std::nullopt;
+  return Way{schedule.place_of(from.front()), schedule.place_of(to.front())};
+}
+
 /// The class of link that a transfer's first two ends are joined by.
 LinkClass link_class(const Schedule& schedule, const Transfer& transfer, EngineKind engine, const Topology& topology) {
   using enum LinkClass;
@@ -179,9 +185,7 @@ CaseInfo label_case(const Case& point, const Dispatch& dispatch, const Notes& no
                  .laps = settings.laps,
                  .repeat = settings.repeat,
                  .tokens = cache != nullptr ? cache->tokens : 0,
-                 .way = from.size() == 1 && to.size() == 1
-                            ? std::optional(Way{schedule.place_of(from.front()), schedule.place_of(to.front())})
-                            : std::nullopt,
+                 .way = way_of(schedule, from, to),
                  .placing_columns = placing_columns(columns),
                  .bounds = settings.expect,
                  .precision = settings.precision,

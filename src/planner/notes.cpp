@@ -75,7 +75,8 @@ bool waits_for_other_nodes(const Dispatch& dispatch) {
     const auto is_afar = [&](TransferId earlier) {
       return dispatch.carrier(earlier).by.node != dispatch.carrier(id).by.node;
     };
-    if (std::ranges::any_of(dispatch.transfers()[id].after, is_afar)) return true;
+    const Transfer& transfer = dispatch.transfers()[id];
+    if (std::ranges::any_of(transfer.after, is_afar) || (transfer.repeat != 0 && is_afar(0))) return true;
   }
   return false;
 }

@@ -40,7 +40,8 @@ PlannedCase plan_case(const SweepPoint& swept, const Fabric& fabric) {
   try {
     auto [whole, goal] = aim_case(swept, topology);
     point = std::move(whole);
-    auto schedule = std::make_shared<const Schedule>(make_schedule(point, std::exchange(goal, std::nullopt)));
+    if (goal) planned.collective = std::make_shared<const Case>(point);
+    Schedule schedule = make_schedule(point, std::exchange(goal, std::nullopt));
     dispatch = make_dispatch(std::move(schedule), point, topology);
     Runnable runnable = make_program(dispatch, point.settings, topology);
     require_broadcasts(point, runnable.program);

@@ -9,7 +9,10 @@ namespace {
 std::vector<std::vector<TransferId>> stages_of(const Schedule& schedule) {
   std::vector<std::size_t> depths(schedule.transfers.size());
   std::vector<std::vector<TransferId>> stages;
+  std::size_t first_of_repeat = 0;
   for (TransferId id = 0; id < depths.size(); ++id) {
+    if (id != 0 && schedule.transfers[id].repeat != schedule.transfers[id - 1].repeat) first_of_repeat = stages.size();
+    depths[id] = first_of_repeat;
     for (const TransferId earlier : schedule.transfers[id].after)
       depths[id] = std::max(depths[id], depths[earlier] + 1);
     stages.resize(std::max(stages.size(), depths[id] + 1));

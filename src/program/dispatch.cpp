@@ -2,6 +2,7 @@
 
 #include "goal/delegation.hpp"
 #include "program/delegated_program.hpp"
+#include "schedule/repeats.hpp"
 #include "schedule/staging.hpp"
 
 #include <fmt/format.h>
@@ -227,11 +228,13 @@ class Dispatcher {
 
 }  // namespace
 
-Dispatch make_dispatch(std::shared_ptr<const Schedule> schedule, const Case& point, const Topology& topology) {
-  if (is_delegated(point.settings)) return delegated_dispatch(std::move(schedule), point.settings);
+Dispatch make_dispatch(Schedule schedule, const Case& point, const Topology& topology) {
+  const bool delegated = is_delegated(point.settings);
   Dispatcher dispatcher(point, topology);
-  if (auto fitted = dispatcher.fitted(*schedule)) schedule = std::make_shared<const Schedule>(std::move(*fitted));
-  return dispatcher.dispatch(std::move(schedule));
+  if (auto fitted = delegated ? std::nullopt : dispatcher.fitted(schedule)) schedule = std::move(*fitted);
+  if (!schedule.replayed) repeat_schedule(schedule, point.settings.repeat);
+  auto whole = std::make_shared<const Schedule>(std::move(schedule));
+  return delegated ? delegated_dispatch(std::move(whole), point.settings) : dispatcher.dispatch(std::move(whole));
 }
 
 }  // namespace xferlab

@@ -6,6 +6,6 @@ namespace xferlab {
 
 /// Settles each transfer's device, engine, executor and kind of signal. It does not ask whether the machine can do
 /// that, so that a refused case can still be shown.
-Dispatch make_dispatch(std::shared_ptr<const Schedule> schedule, const Case& point, const Topology& topology);
+Dispatch make_dispatch(Schedule schedule, const Case& point, const Topology& topology);
 
 }  // namespace xferlab

@@ -1,14 +1,19 @@
 #include "program/lowering.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <map>
 #include <set>
 #include <utility>
 
+#include "model/limits.hpp"
 #include "program/executor.hpp"
 
 namespace xferlab {
 namespace {
+
+using LastCommands = std::map<QueueId, std::size_t>;
 
 class Lowering {
  public:
@@ -25,6 +30,7 @@ class Lowering {
     const bool ordered = program_->schedule->has_dependencies();
     if (ordered) {
       index_commands();
+      find_ends_of_repeats();
       add_dependency_signals();
     }
     for (QueueId id = 0; id < program_->queues.size(); ++id) program_->queues[id].commands = lower_queue(id);
@@ -110,20 +116,47 @@ class Lowering {
     }
   }
 
-  /// For each queue that `command` depends on, the last command there that it needs.
-  [[nodiscard]] std::map<QueueId, std::size_t> producers(const Command& command) const {
-    std::map<QueueId, std::size_t> latest;
-    if (command.op == Op::receive) return latest;  // nothing arrives before its send has waited for them
-    for (const TransferId earlier : program_->transfers()[command.transfers.front()].after) {
-      for (const auto& [queue, index] : carried_by_[earlier]) latest[queue] = std::max(latest[queue], index);
+  void add_commands_of(TransferId id, LastCommands& latest) const {
+    for (const auto& [queue, index] : carried_by_[id]) latest[queue] = std::max(latest[queue], index);
+  }
+
+  /// A repeat has ended when those of its transfers have that no other waits for.
+  void find_ends_of_repeats() {
+    const auto& transfers = program_->transfers();
+    ends_of_repeat_.resize(transfers.back().repeat);
+    if (ends_of_repeat_.empty()) return;
+    std::vector<bool> awaited(transfers.size());
+    for (const Transfer& transfer : transfers) {
+      for (const TransferId earlier : transfer.after) awaited[earlier] = true;
     }
+    for (TransferId id = 0; transfers[id].repeat < ends_of_repeat_.size(); ++id) {
+      if (!awaited[id]) add_commands_of(id, ends_of_repeat_[transfers[id].repeat]);
+    }
+    if (ends_of_repeat_.front().size() * program_->queues.size() > limits::kDependencies / ends_of_repeat_.size())
+      throw InputError(transfers.front().where,
+                       fmt::format("'repeat' is over the limit of {} pairs of queues that wait for one another",
+                                   limits::kDependencies));
+  }
+
+  /// For each queue that `command` depends on, the last command there that it needs. `repeat` is the latest that its
+  /// own queue has already waited to start.
+  [[nodiscard]] LastCommands producers(const Command& command, std::size_t& repeat) const {
+    LastCommands latest;
+    if (command.op == Op::receive) return latest;  // nothing arrives before its send has waited for them
+    const Transfer& transfer = program_->transfers()[command.transfers.front()];
+    if (transfer.after.empty() && transfer.repeat > repeat) {
+      repeat = transfer.repeat;
+      return ends_of_repeat_[repeat - 1];
+    }
+    for (const TransferId earlier : transfer.after) add_commands_of(earlier, latest);
     return latest;
   }
 
   void add_dependency_signals() {
     for (QueueId id = 0; id < program_->queues.size(); ++id) {
+      std::size_t repeat = 0;
       for (const auto& command : program_->queues[id].commands) {
-        for (const auto& [producer, index] : producers(command)) {
+        for (const auto& [producer, index] : producers(command, repeat)) {
           if (producer == id || signal_after_.contains({producer, index})) continue;
           const Queue& queue = program_->queues[producer];
           const bool completion_serves =
@@ -147,12 +180,13 @@ class Lowering {
       out.push_back(Command::on_signal(Op::wait, gate()));
     std::set<SignalId> seen;
     std::size_t drained = 0;  // the commands before this one are behind a barrier
+    std::size_t repeat = 0;
     Submission* submission = nullptr;
     for (std::size_t i = 0; i < queue.commands.size(); ++i) {
       Command command = std::move(queue.commands[i]);
       const std::size_t start = i == 0 ? 0 : out.size();
       bool waits = false;
-      for (const auto& [producer, index] : producers(command)) {
+      for (const auto& [producer, index] : producers(command, repeat)) {
         if (producer == id) {
           if (index < drained) continue;
           out.emplace_back().op = Op::barrier;
@@ -183,6 +217,7 @@ class Lowering {
   Offers* offers_;
   bool has_background_;
   std::vector<std::vector<Position>> carried_by_;
+  std::vector<LastCommands> ends_of_repeat_;  // of all but the last
   std::map<Position, SignalId> signal_after_;
   std::vector<std::pair<std::size_t, Submission>> submissions_;  // with what they are sorted by
   std::optional<SignalId> gate_;

@@ -13,18 +13,51 @@
 #include "parser/keys.hpp"
 #include "parser/values.hpp"
 #include "reporter/description_writer.hpp"
+#include "schedule/algorithms.hpp"
+#include "schedule/order.hpp"
 
 namespace xferlab {
 namespace {
 
 Json unwrapped(Json list) { return list.size() == 1 ? list.front() : list; }
 
-/// A plain setting of the whole test, and not one that the transfers now spell out.
-bool outlives_conversion(const Key& key) {
-  const bool shapes_transfers = key.name == "algorithm" || key.name == "group_size" || key.name == "chunk_size";
-  return key.scope == KeyScope::test && key.role != Role::work && !shapes_transfers && !key.in_place &&
-         key.type != KeyType::fit && key.type != KeyType::expect;
+bool is_among(const Key& key, std::initializer_list<std::string_view> names) {
+  return std::ranges::count(names, key.name) != 0;
 }
+
+/// How a converted case says its transfers.
+enum class Form : std::uint8_t {
+  goal,     // once through, as its algorithm has them. Blocks, chunks and staging follow from the same keys as before
+  plain,    // one by one, each with its own method
+  pattern,  // not at all, since its engine chooses them
+};
+
+Form form_of(const PlannedCase& planned) {
+  if (planned.dispatch().delegated) return Form::pattern;
+  const Settings& settings = planned.settings;
+  return planned.collective && !is_pairwise(settings.collective()) && !settings.matrix ? Form::goal : Form::plain;
+}
+
+/// A setting of the whole test, and not one that the transfers now spell out.
+bool outlives_conversion(const Key& key, const Settings& settings, Form form) {
+  if (is_among(key, {"size", "ranks", "fit", "expect", "kv_cache"})) return false;
+  if (form == Form::pattern) return true;
+  if (key.role == Role::work)
+    return is_among(key, {"dtype", "repeat"}) || (form == Form::goal && is_among(key, {"root", "stride"}));
+  // Across nodes, this one also says which engine works where.
+  if (key.name == "algorithm") return form == Form::goal && settings.is_hierarchical();
+  if (key.name == "group_size") return false;
+  return form == Form::goal || (key.scope == KeyScope::test && key.name != "chunk_size");
+}
+
+Json value_json(const Key& key, const Settings& settings) {
+  if (!key.in_place && !std::holds_alternative<std::string>(key.show(settings)))
+    return fields_json({{"value", key.show(settings)}}).front();
+  const std::string text = key.in_place ? key.in_place(settings) : to_string(key.show(settings));
+  return node_json(parse_yaml(make_source(std::string(key.name), text)));
+}
+
+Json ranks_json(const PlaceList& ranks) { return node_json(parse_yaml(make_source("ranks", to_string(ranks)))); }
 
 /// A converted case has no peers, and other rivals.
 bool outlives_conversion(const Bound& bound, bool has_goal) {
@@ -34,29 +67,57 @@ bool outlives_conversion(const Bound& bound, bool has_goal) {
          bound.metric == of_bound;
 }
 
-/// Whether its transfers carry out one collective, once, between the buffers that `goal` gives.
-bool keeps_goal(const PlannedCase& planned) {
-  const Settings& settings = planned.settings;
-  const Pattern pattern = settings.collective();
-  return pattern != Pattern::none && pattern != Pattern::random && !is_pairwise(pattern) && !settings.matrix &&
-         blocks_of(settings).count <= 1 && settings.repeat == 1;
+void add_settings(const Settings& settings, Form form, Json& test) {
+  for (const auto& key : all_keys()) {
+    if (outlives_conversion(key, settings, form) && is_set(key, settings))
+      test[std::string(key.name)] = value_json(key, settings);
+  }
+  for (const auto& bound : settings.expect) {
+    if (!outlives_conversion(bound, form != Form::plain)) continue;
+    test["expect"][bound.key()] = bound.limit;
+    if (bound.where_known) test["expect"]["where_known"] = true;
+  }
 }
 
-std::optional<Goal> kept_goal(const PlannedCase& planned) {
-  if (!keeps_goal(planned)) return std::nullopt;
-  Case point;
-  point.settings = planned.settings;
+Json pattern_json(const PlannedCase& planned) {
+  Json test{{"ranks", ranks_json(planned.collective->ranks)}};
+  if (!planned.settings.matrix) test["size"] = format_size(planned.settings.size);
+  add_settings(planned.settings, Form::pattern, test);
+  return test;
+}
+
+Goal kept_goal(const PlannedCase& planned) {
+  Case point = *planned.collective;
   point.settings.size = planned.info.size_bytes;
-  point.ranks = ranks_of(planned.info);
-  return goal_of(point);
+  return goal_of(point).value_or(Goal{});
+}
+
+Schedule once_through(const Goal& goal, const Case& point) {
+  Schedule schedule = point.listed ? point.listed->schedule : schedule_for(goal, point);
+  sort_transfers(schedule);
+  return schedule;
+}
+
+/// Its first repeat, and the buffers of that.
+Schedule first_repeat(Schedule schedule) {
+  if (std::erase_if(schedule.transfers, [](const Transfer& transfer) { return transfer.repeat != 0; }) == 0)
+    return schedule;
+  BufferId last = 0;
+  for (const Transfer& transfer : schedule.transfers) {
+    for (const auto* side : {&transfer.from, &transfer.to}) {
+      for (const Span& span : *side) last = std::max(last, span.buffer);
+    }
+  }
+  schedule.buffers.resize(last + 1);
+  return schedule;
 }
 
 /// The largest chunk of which every transfer moves whole ones; but the goal's own, if that would be crumbs.
-Bytes common_chunk(const Goal& goal, const Dispatch& dispatch) {
+Bytes common_chunk(const Goal& goal, const Schedule& schedule) {
   constexpr Bytes kMostChunks = 1U << 16U;
   const Bytes input = goal.sides[0].chunks * goal.chunk_bytes;
   Bytes chunk = std::gcd(input, goal.sides[1].chunks * goal.chunk_bytes);
-  for (const Transfer& transfer : dispatch.transfers()) chunk = std::gcd(chunk, transfer.bytes);
+  for (const Transfer& transfer : schedule.transfers) chunk = std::gcd(chunk, transfer.bytes);
   if (chunk % goal.chunk_bytes == 0) return goal.chunk_bytes;
   const bool splits_elements = is_reduction(goal.pattern) && chunk % element_bytes(goal.dtype) != 0;
   return splits_elements || input / chunk > kMostChunks ? goal.chunk_bytes : chunk;
@@ -66,14 +127,14 @@ class CaseWriter {
  public:
   explicit CaseWriter(const PlannedCase& planned)
       : planned_(&planned),
-        dispatch_(&planned.dispatch()),
-        goal_(kept_goal(planned)),
-        size_(goal_ ? common_chunk(*goal_, *dispatch_) : dispatch_->transfers().front().bytes) {
+        goal_(form_of(planned) == Form::goal ? std::optional(kept_goal(planned)) : std::nullopt),
+        schedule_(goal_ ? once_through(*goal_, *planned.collective) : first_repeat(planned.dispatch())),
+        size_(goal_ ? common_chunk(*goal_, schedule_) : schedule_.transfers.front().bytes) {
     Method bare = static_cast<const Method&>(planned.settings);
     bare.blocks = {};
     implies_blocks_ = blocks_of(bare).count != 0;
     std::set<std::string> taken;
-    for (const auto& transfer : dispatch_->transfers()) {
+    for (const auto& transfer : schedule_.transfers) {
       names_.push_back(transfer.name);
       while (!taken.insert(names_.back()).second) names_.back() += '_';
       awaited_.insert(transfer.after.begin(), transfer.after.end());
@@ -82,35 +143,17 @@ class CaseWriter {
 
   Json write() {
     Json test = goal_ ? goal_json(*goal_) : Json{{"size", format_size(size_)}};
-    if (planned_->settings.dtype != ElementType{}) test["dtype"] = name_of(planned_->settings.dtype);
-    for (const auto& key : all_keys()) {
-      if (outlives_conversion(key) && is_set(key, planned_->settings))
-        add_fields(test, {{std::string(key.name), key.show(planned_->settings)}});
-    }
-    for (const auto& key : all_keys()) {
-      if (key.in_place && is_set(key, planned_->settings))
-        test[std::string(key.name)] =
-            node_json(parse_yaml(make_source(std::string(key.name), key.in_place(planned_->settings))));
-    }
-    for (const auto& bound : planned_->settings.expect) {
-      if (outlives_conversion(bound, goal_.has_value())) test["expect"][bound.key()] = bound.limit;
-    }
-    for (const auto& buffer : dispatch_->buffers()) {
+    add_settings(planned_->settings, form_of(*planned_), test);
+    for (const auto& buffer : schedule_.buffers) {
       if (buffer.named && !goal_side(buffer)) test["buffers"][buffer.name] = buffer_json(buffer);
     }
-    for (TransferId id = 0; id < dispatch_->transfers().size(); ++id) test["transfers"].push_back(transfer_json(id));
+    for (TransferId id = 0; id < schedule_.transfers.size(); ++id) test["transfers"].push_back(transfer_json(id));
     return test;
   }
 
  private:
   [[nodiscard]] Json goal_json(const Goal& goal) const {
-    Json test{{"goal", name_of(goal.pattern)},
-              {"ranks", node_json(parse_yaml(make_source("ranks", to_string(goal.ranks))))},
-              {"size", format_size(goal.size)}};
-    for (const char* name : {"root", "stride", "from_offset", "to_offset"}) {
-      const Key& key = *find_key(name);
-      if (is_set(key, planned_->settings)) add_fields(test, {{name, key.show(planned_->settings)}});
-    }
+    Json test{{"goal", name_of(goal.pattern)}, {"ranks", ranks_json(goal.ranks)}, {"size", format_size(goal.size)}};
     if (size_ != goal.chunk_bytes)
       test["buffers"]["in"] = {{"at", "ranks"}, {"chunks", goal.sides[0].chunks * goal.chunk_bytes / size_}};
     return test;
@@ -141,14 +184,14 @@ class CaseWriter {
 
   /// Whether its ends can give its length as a range of chunks, which follows the size where a number would not.
   [[nodiscard]] bool has_ranges(const Transfer& transfer) const {
-    const auto is_chunked = [this](const Span& span) { return is_in_chunks(dispatch_->buffers()[span.buffer]); };
+    const auto is_chunked = [this](const Span& span) { return is_in_chunks(schedule_.buffers[span.buffer]); };
     return transfer.bytes != size_ && transfer.bytes % size_ == 0 &&
            (std::ranges::any_of(transfer.from, is_chunked) || std::ranges::any_of(transfer.to, is_chunked));
   }
 
   [[nodiscard]] std::string named_end(Span span, const Transfer& transfer) const {
-    const Buffer& buffer = dispatch_->buffers()[span.buffer];
-    if (!is_in_chunks(buffer)) return span_text(*dispatch_, span);
+    const Buffer& buffer = schedule_.buffers[span.buffer];
+    if (!is_in_chunks(buffer)) return span_text(schedule_, span);
     span.offset -= goal_side(buffer).value_or(Goal::Side{}).start;
     std::string text = fmt::format("{}.{}", buffer.name, span.offset / size_);
     if (has_ranges(transfer)) text += fmt::format("..{}", (span.offset + transfer.bytes) / size_ - 1);
@@ -159,20 +202,51 @@ class CaseWriter {
   Json ends(const Transfer& transfer, const std::vector<Span>& spans, const char* offset_key, Json& offsets) const {
     Bytes shared = 0;
     for (const auto& span : spans) {
-      if (!dispatch_->buffers()[span.buffer].named) shared = span.offset;
+      if (!schedule_.buffers[span.buffer].named) shared = span.offset;
     }
     if (shared != 0) offsets[offset_key] = shared;
     Json list = Json::array();
     for (const auto& span : spans) {
-      const Buffer& buffer = dispatch_->buffers()[span.buffer];
+      const Buffer& buffer = schedule_.buffers[span.buffer];
       list.push_back(buffer.named ? named_end({span.buffer, span.offset - shared}, transfer) : to_string(buffer.place));
     }
     return unwrapped(list);
   }
 
+  /// What the transfer has in place of the test's settings.
+  [[nodiscard]] Json own_settings_json(const Transfer& transfer) const {
+    const auto& listed = planned_->collective->listed;
+    const Amendment* own = listed ? listed->own_settings[transfer.entry].get() : nullptr;
+    Json object = Json::object();
+    for (const Key* key : own != nullptr ? own->keys : std::vector<const Key*>{}) {
+      if (key->role == Role::method && key->type != KeyType::offset)
+        object[std::string(key->name)] = value_json(*key, own->values);
+    }
+    const WorkingEnd& by = (own != nullptr ? own->values : planned_->settings).by;
+    if (transfer.group != issuing_rank(schedule_, transfer, by)) object["group"] = transfer.group;
+    return object;
+  }
+
+  [[nodiscard]] Json carrier_json(const Transfer& transfer, const Booking& booking) const {
+    const auto& [carrier, by, engine, sync] = booking;
+    Json object = Json::object();
+    if (implies_blocks_) object["blocks"] = 1;  // or it would be repeated again
+    if (carrier.executor != ExecutorKind::parallel || transfer.exchange || transfer.accumulates())
+      object["executor"] = name_of(carrier.executor);
+    if (engine) object["engine"] = name_of(engine);
+    if (by != WorkingEnd(Side::automatic)) object["by"] = to_string(by);
+    if (sync != SyncKind::automatic) object["sync"] = name_of(sync);
+    if (!carrier.engine_ids.empty()) object["engine_id"] = unwrapped(carrier.engine_ids);
+    if (carrier.workers) object["workers"] = *carrier.workers;
+    if (carrier.peer_engine_id) object["peer_engine_id"] = *carrier.peer_engine_id;
+    if (carrier.ways) object["ways"] = *carrier.ways;
+    if (carrier.queues) object["queues"] = *carrier.queues;
+    if (carrier.group != 0) object["group"] = carrier.group;
+    return object;
+  }
+
   [[nodiscard]] Json transfer_json(TransferId id) const {
-    const Transfer& transfer = dispatch_->transfers()[id];
-    const auto& [carrier, by, engine, sync] = dispatch_->booking(id);
+    const Transfer& transfer = schedule_.transfers[id];
     Json object = Json::object();
     if (awaited_.contains(id) || !transfer.name.starts_with('#')) object["name"] = names_[id];
     Json offsets = Json::object();
@@ -184,26 +258,15 @@ class CaseWriter {
     object.update(offsets);
     if (transfer.bytes != size_ && !has_ranges(transfer)) object["size"] = format_size(transfer.bytes);
     for (const TransferId earlier : transfer.after) object["after"].push_back(names_[earlier]);
-    if (implies_blocks_ && !goal_) object["blocks"] = 1;  // or it would be repeated again
-    if (carrier.executor != ExecutorKind::parallel || transfer.exchange || object.contains("blocks"))
-      object["executor"] = name_of(carrier.executor);
-    if (engine) object["engine"] = name_of(engine);
-    if (by != WorkingEnd(Side::automatic)) object["by"] = to_string(by);
-    if (sync != SyncKind::automatic) object["sync"] = name_of(sync);
-    if (!carrier.engine_ids.empty()) object["engine_id"] = unwrapped(carrier.engine_ids);
-    if (carrier.workers) object["workers"] = *carrier.workers;
-    if (carrier.peer_engine_id) object["peer_engine_id"] = *carrier.peer_engine_id;
-    if (carrier.ways) object["ways"] = *carrier.ways;
-    if (carrier.queues) object["queues"] = *carrier.queues;
-    if (carrier.group != (goal_ ? issuing_rank(*dispatch_, transfer, by) : 0)) object["group"] = carrier.group;
+    object.update(goal_ ? own_settings_json(transfer) : carrier_json(transfer, planned_->dispatch().booking(id)));
     if (transfer.step != 0) object["step"] = transfer.step;
     if (transfer.background) object["background"] = true;
     return object;
   }
 
   const PlannedCase* planned_;
-  const Dispatch* dispatch_;
   std::optional<Goal> goal_;
+  Schedule schedule_;
   Bytes size_;  // of a transfer that does not say
   bool implies_blocks_ = false;
   std::vector<std::string> names_;
@@ -217,7 +280,8 @@ Json converted(const PlannedRun& run) {
     const CaseInfo& info = planned.info;
     if (planned.dispatch().transfers().empty() || planned.dispatch().schedule->chase) continue;
     if (tests.empty() || tests.back()["name"] != info.test) tests.push_back({{"name", info.test}});
-    tests.back()["variants"][info.id.substr(info.test.size() + 1)] = CaseWriter(planned).write();
+    tests.back()["variants"][info.id.substr(info.test.size() + 1)] =
+        form_of(planned) == Form::pattern ? pattern_json(planned) : CaseWriter(planned).write();
   }
   return {{"version", kFormatVersion}, {"tests", tests}};
 }
@@ -231,11 +295,10 @@ std::vector<Omission> conversion_losses(const PlannedRun& run) {
     const CaseInfo& info = planned.info;
     const Settings& settings = planned.settings;
     if (settings.pattern == Pattern::latency) lost.emplace(info.test, "pattern: latency");
-    if (settings.goal != Pattern::none && !keeps_goal(planned)) lost.emplace(info.test, "goal");
     if (settings.pace == Pace::recorded) lost.emplace(info.test, "pace");
     if (settings.kv_cache) lost.emplace(info.test, "kv_cache");
     for (const auto& bound : settings.expect) {
-      if (!outlives_conversion(bound, keeps_goal(planned))) lost.emplace(info.test, bound.key());
+      if (!outlives_conversion(bound, form_of(planned) != Form::plain)) lost.emplace(info.test, bound.key());
     }
     if (std::exchange(last_baseline, info.baseline) == info.id) lost.emplace(info.test, "baseline");  // and not first
   }

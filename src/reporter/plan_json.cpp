@@ -36,7 +36,8 @@ Json transfer_json(const Dispatch& dispatch, TransferId id) {
           {"executor", name_of(carrier.executor)},
           {"workers", or_null(carrier.workers)},
           {"bytes", transfer.bytes},
-          {"after", transfer.after}};
+          {"after", transfer.after},
+          {"repeat", transfer.repeat}};
 }
 
 Json command_json(const Program& program, const Command& command) {

@@ -65,7 +65,9 @@ std::optional<TunedSize> Tournament::play(Bytes size, const TuningSpace& space, 
   const Topology& topology = machine_->topology();
   std::vector<Entrant> field = race(space, space.base_choices(topology), {});
   if (field.empty()) return std::nullopt;
-  const std::size_t keys_in_base = field.front().score.choice.keys.size();
+  const std::size_t keys_in_base = std::ranges::min(field, {}, [](const Entrant& one) {
+                                     return one.score.choice.keys.size();
+                                   }).score.choice.keys.size();
 
   std::vector<Amendment> algorithms;
   for (const Entrant* leader : leaders_of(field))

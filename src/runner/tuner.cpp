@@ -32,7 +32,6 @@ void absorb(const Layer& overrides, Body& body) {
     if (!bounds.empty() && overridden(bounds.front())) layer = overlay(layer, overlay(bounds, bounds_in(overrides)));
   };
   replace(body.settings);
-  body.by_size = keep_bounds(body.by_size, {});
   for (auto& rule : body.by_size) replace(rule.settings);
   for (auto& transfer : body.transfers) {
     std::erase_if(transfer.settings, [&](const Assignment& own) {
@@ -41,10 +40,20 @@ void absorb(const Layer& overrides, Body& body) {
   }
 }
 
-Test standalone(Test test, const Layer& overrides) {
-  absorb(overrides, test.body);
-  for (auto& variant : test.variants) absorb(overrides, variant.body);
-  std::erase_if(test.body.settings, [](const Assignment& own) { return find_key(own.key)->tuned; });
+/// `cases` are the test's, as it was given. What is left to choose is taken out.
+Test standalone(Test test, const Layer& overrides, std::span<const PlannedCase* const> cases) {
+  const auto is_free = [cases](const Assignment& own) {
+    const Key& key = *find_key(own.key);
+    return std::ranges::all_of(cases, [&key](const PlannedCase* one) { return leaves_the_job(key, one->settings); });
+  };
+  const auto reopen = [&](Body& body) {
+    for (SizeRule& rule : body.by_size) std::erase_if(rule.settings, is_free);
+    body.by_size = overlay_rules(body.by_size, {});
+    absorb(overrides, body);
+  };
+  reopen(test.body);
+  for (auto& variant : test.variants) reopen(variant.body);
+  std::erase_if(test.body.settings, [&](const Assignment& own) { return find_key(own.key)->tuned && is_free(own); });
   test.body.settings = overlay(test.body.settings, overrides);
   return test;
 }
@@ -57,10 +66,19 @@ Test with_variant(Test test, const Variant& variant) {
   }
   if (!variant.body.buffers.empty()) test.body.buffers = variant.body.buffers;
   test.body.settings = overlay(test.body.settings, variant.body.settings);
+  if (!variant.body.by_size.empty()) test.body.by_size = keep_bounds(test.body.by_size, variant.body.by_size);
   if (!variant.name.empty()) test.name += "/" + variant.name;  // since the variant of its cases will be a choice
   test.variants.clear();
   test.baseline.reset();
   return test;
+}
+
+/// The first case of that variant and size that runs as the description has it; null if none does.
+const PlannedCase* as_given(std::span<const PlannedCase* const> cases, const std::string& variant, Bytes size) {
+  const auto found = std::ranges::find_if(cases, [&](const PlannedCase* one) {
+    return one->info.variant == variant && one->settings.size == size && one->info.status == Status::ok;
+  });
+  return found == cases.end() ? nullptr : *found;
 }
 
 std::vector<SizeRule> rules_for(const std::vector<TunedSize>& sizes, bool open_ended) {
@@ -147,7 +165,7 @@ class RouteSearch {
       all.insert(sizes.begin(), sizes.end());
       Body& body = tests.emplace_back(std::move(*own.test)).body;
       set_sizes(sizes, body);
-      body.by_size = keep_bounds(body.by_size, rules_for(own.wins, true));
+      body.by_size = overlay_rules(body.by_size, rules_for(own.wins, true));
     }
     return all;
   }
@@ -191,17 +209,18 @@ Tuning tune(const Description& description, Machine& machine, const StopFlag& st
   tuning.machine = record_machine(machine.topology());
   const PlannedRun planned = plan_run(description, machine.topology());
   tuning.skipped = planned.skipped;
-  if (std::ranges::any_of(planned.cases,
-                          [](const PlannedCase& one) { return one.settings.pattern == Pattern::latency; }))
-    throw InputError("pattern latency has one way to run, and so nothing to tune; choose other tests with --only");
+  std::map<std::string, std::vector<const PlannedCase*>> cases;  // by test
   std::map<std::pair<std::string, std::string>, std::set<Bytes>> sizes;
   Progress progress;
-  for (const auto& one : planned.cases)
+  for (const auto& one : planned.cases) {
+    cases[one.info.test].push_back(&one);
     progress.total += sizes[{one.info.test, one.info.variant}].insert(one.settings.size).second ? 1U : 0U;
+  }
 
   std::vector<Test> routed;
   for (const auto& original : description.tests) {
-    Test& test = tuning.description.tests.emplace_back(standalone(original, description.overrides));
+    Test& test =
+        tuning.description.tests.emplace_back(standalone(original, description.overrides, cases[original.name]));
     std::vector<Variant> only{{}};
     std::set<std::string> beaten;
     for (auto& variant : test.variants.empty() ? only : test.variants) {
@@ -218,14 +237,16 @@ Tuning tune(const Description& description, Machine& machine, const StopFlag& st
       for (const Bytes size : sizes[{test.name, variant.name}]) {
         const std::string label = fmt::format("{} at {}", test.name, format_size(size));
         if (observer) observer({progress.done++, progress.total, label});
-        if (auto result = stop ? std::nullopt : tournament.play(size, {subject, points.at(size)}, on_result)) {
-          tuned.sizes.push_back(std::move(*result));
+        const TuningSpace space(subject, points.at(size), as_given(cases[test.name], variant.name, size));
+        if (auto result = stop ? std::nullopt : tournament.play(size, space, on_result)) {
+          tuned.sizes.emplace_back(std::move(*result)).winner.info.test = test.name;
         } else if (const auto& refusal = tournament.refusal(); refusal && !stop) {
           tuning.failures.emplace_back().info = *refusal;
+          tuning.failures.back().info.test = test.name;
         }
       }
       std::vector<SizeRule>& rules = (test.variants.empty() ? test.body : variant.body).by_size;
-      rules = keep_bounds(rules, rules_for(tuned.sizes, !stop));
+      rules = overlay_rules(subject.body.by_size, rules_for(tuned.sizes, !stop));
       for (TunedSize& one : tuned.sizes) {
         routes.challenge(one, points.at(one.size).front(), on_result);
         hold_floor_below_winner(one);

@@ -25,29 +25,54 @@ Ways ways_to_try(const Program& program) {
   return {ways.begin(), ways.end()};
 }
 
-/// On one machine a NIC is no way to copy that anyone would choose. Between nodes, `auto` mixes engines.
-std::vector<EngineKind> engines_to_try(const Topology& topology) {
-  std::vector<EngineKind> engines(topology.nodes.empty() ? 0 : 1);
+/// Whether the case's transfers differ in that, which only `auto` can make them do.
+template <class Member>
+bool mixes(const PlannedCase* planned, Member Carrier::* member) {
+  std::set<Member> seen;
+  for (const Booking& booking : planned != nullptr ? planned->dispatch().bookings : std::vector<Booking>{}) {
+    if (!booking.carrier.sums_for_another) seen.insert(booking.carrier.*member);
+  }
+  return seen.size() > 1;
+}
+
+std::vector<ExecutorChoice> executors_to_try(const PlannedCase* given) {
+  using enum ExecutorKind;
+  std::vector<ExecutorChoice> executors{{parallel}, {broadcast}, {b2b}, {swap}};
+  if (mixes(given, &Carrier::executor)) executors.push_back({automatic});
+  return executors;
+}
+
+/// On one machine a NIC is no way to copy that anyone would choose.
+std::vector<EngineKind> engines_to_try(const Topology& topology, const PlannedCase* given) {
+  std::vector<EngineKind> engines(topology.nodes.empty() && !mixes(given, &Carrier::engine) ? 0 : 1);
   std::ranges::copy_if(all_engines(), std::back_inserter(engines), [&topology](EngineKind engine) {
     return topology.offers(engine) && (!engine->crosses_nodes || !topology.nodes.empty());
   });
   return engines;
 }
 
+bool keeps_job(const Key& key, const Case& point, const Settings& other_values) {
+  if (key.role != Role::method || key.tells_apart(Sameness::circumstances)) return false;
+  Case other = point;
+  key.copy(other_values, other.settings);
+  return job_key(other, Sameness::circumstances) == job_key(point, Sameness::circumstances);
+}
+
 /// Whether `tune` may pick among the points' values of the key, which it may not if they change the work.
 bool is_choice(const Key& key, const std::vector<SweepPoint>& points) {
-  const auto keeps_job = [&](const SweepPoint& point) {
-    Case other = static_cast<const Case&>(point);
-    key.copy(points.front().settings, other.settings);
-    return job_key(other, Sameness::circumstances) == job_key(point, Sameness::circumstances);
-  };
-  return key.role == Role::method && !key.tells_apart(Sameness::circumstances) &&
-         std::ranges::all_of(points, keeps_job);
+  return std::ranges::all_of(points, [&](const Case& point) { return keeps_job(key, point, points.front().settings); });
 }
 
 }  // namespace
 
-TuningSpace::TuningSpace(const Test& test, std::vector<SweepPoint> points) : test_(&test) {
+bool leaves_the_job(const Key& key, const Settings& settings) {
+  Case point;
+  point.settings = settings;
+  return keeps_job(key, point, default_settings());
+}
+
+TuningSpace::TuningSpace(const Test& test, std::vector<SweepPoint> points, const PlannedCase* given)
+    : test_(&test), given_(given) {
   std::vector<const Key*> axes;
   std::ranges::copy_if(points.front().swept, std::back_inserter(axes), [&](const Key* key) {
     return pinned(*key) != nullptr && !has_variable(pinned(*key)->value) && is_choice(*key, points);
@@ -76,15 +101,26 @@ std::vector<Amendment> TuningSpace::base_choices(const Topology& topology) const
       for (const T& value : values) choices.emplace_back(choice).values.*member = value;
     }
   };
-  using enum ExecutorKind;
-  widen("executor", &Method::executor, std::vector<ExecutorChoice>{{parallel}, {broadcast}, {b2b}, {swap}});
-  widen("engine", &Method::engine, engines_to_try(topology));
+  if (has_one_way() && given_ != nullptr) return {given_choice({find_key("engine")})};
+  widen("executor", &Method::executor, executors_to_try(given_));
+  widen("engine", &Method::engine, engines_to_try(topology, given_));
   widen("prelaunch", &Method::prelaunch, std::vector{false, true});
   for (const Key* key : listed_.front().keys) {
     if (std::ranges::count(keys, key) == 0) keys.push_back(key);
   }
   for (auto& choice : choices) choice.keys = keys;
+  if (given_ != nullptr) choices.push_back(given_choice(keys));
   return choices;
+}
+
+Amendment TuningSpace::given_choice(std::vector<const Key*> keys) const {
+  const Settings& open = jobs_.front().settings;
+  for (const Key& key : all_keys()) {
+    const bool was_set_aside = pinned(key) == nullptr && key.show(given_->settings) != key.show(open);
+    if (was_set_aside && leaves_the_job(key, given_->settings) && std::ranges::count(keys, &key) == 0)
+      keys.push_back(&key);
+  }
+  return {std::move(keys), given_->settings};
 }
 
 std::vector<Amendment> TuningSpace::algorithms(const Amendment& base) const {
@@ -98,13 +134,14 @@ std::vector<Amendment> TuningSpace::algorithms(const Amendment& base) const {
     // Without sums, one shot is the direct algorithm.
     if (algorithm == Algorithm::one_shot && !is_reduction(pattern)) continue;
     choices.emplace_back(base).values.algorithm = algorithm;
-    choices.back().keys.push_back(key);
+    if (std::ranges::count(base.keys, key) == 0) choices.back().keys.push_back(key);
   }
   return choices;
 }
 
 std::vector<Amendment> TuningSpace::refinements(const Amendment& base, const PlannedCase& planned,
                                                 const Topology& topology) const {
+  if (has_one_way()) return {};
   const Program& program = planned.program();
   const Queue& queue = program.queues.front();
   const Method& method = planned.settings;
@@ -130,7 +167,7 @@ std::vector<Amendment> TuningSpace::refinements(const Amendment& base, const Pla
     const auto changed = std::ranges::find_if(
         all_keys(), [&](const Key& key) { return key.show(choice.values) != key.show(planned.settings); });
     if (changed == all_keys().end() || pinned(*changed) != nullptr) continue;
-    choice.keys.push_back(&*changed);
+    if (std::ranges::count(base.keys, &*changed) == 0) choice.keys.push_back(&*changed);
     choices.push_back(std::move(choice));
   }
   return choices;

@@ -7,7 +7,6 @@
 #include "schedule/contents.hpp"
 #include "schedule/goal_check.hpp"
 #include "schedule/order.hpp"
-#include "schedule/repeats.hpp"
 
 namespace xferlab {
 namespace {
@@ -54,7 +53,6 @@ Schedule make_schedule(const Case& point, const std::optional<Goal>& goal) {
   }
   if (schedule.has_sums())
     schedule.numbers = exact_numbers(point.settings.dtype, final_contents(schedule).most_terms());
-  repeat_schedule(schedule, point.settings.repeat);
   return schedule;
 }
 

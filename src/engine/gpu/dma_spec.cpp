@@ -104,7 +104,7 @@ class DmaSpec final : public EngineSpec {
     check.require(!batch.are_set() || check.can.own.contains("batch_options"),
                   "has no batch call that takes batch_overlap or batch_order");
     check.require(!graph || !batch.are_set(), "makes no batch calls in a graph");
-    check.require(batch.order == BatchOrder::stream || check.transfer.after.empty(),
+    check.require(batch.order == BatchOrder::stream || !check.transfer.waits(),
                   "could read too early with batch_order {}", name_of(batch.order));
     check.require(batch.order == BatchOrder::stream || !check.gated,
                   "could read before the gate opens with batch_order {}", name_of(batch.order));

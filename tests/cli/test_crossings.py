@@ -1,0 +1,255 @@
+"""Any valid description runs, or is refused when it is planned, and every command says the same of it.
+
+XFERLAB_SEED chooses other descriptions, and XFERLAB_CROSSINGS another number of them for each machine.
+"""
+
+import json
+import os
+import re
+import unittest
+from collections import Counter
+
+from crossings import SHAPING, Generator
+from program import ProgramTest
+
+SEED = os.environ.get("XFERLAB_SEED", "1")
+BATCH = 25  # tests in a description, since starting a process on a GPU takes a second
+STEPS = 7  # settings that each test is offered
+
+HOST = ["host0", "host0", "host0:pageable"]
+ONE_GPU = ["gpu0", "gpu0", "gpu0", "gpu0", "gpu0", "host0", "host0", "host0", "host0:pageable", "gpu0:managed"]
+NODE = [*ONE_GPU, "gpu1", "gpu1", "gpu1", "gpu2", "gpu2", "gpu5", "gpu5", "host1", "gpu1:fine"]
+CLUSTER = ["node0/gpu0", "node0/gpu1", "node0/host0", "node1/gpu0", "node1/gpu1", "node1/host0", "node1/nic1"]
+
+# Crossings that have gone wrong, and that chance would seldom meet. Each must run.
+RARE = {
+    "mi300x": [
+        "pattern: all-reduce, size: 64KiB, engine: sdma, issuer: gpu",
+        "pattern: broadcast, size: 4KiB, engine: sdma, issuer: gpu, depth: 2, blocks: 1",
+        "pattern: all-gather, size: 64MiB, chunk_size: 64KiB, repeat: 2, executor: b2b",
+        "pattern: latency, ranks: 3, size: 1MiB, loads: 131072, expect: {max_latency_ns: 100}",
+    ],
+    "cpu": ["size: 4KiB, transfers: [{exchange: [host0, host0]}, {from: host0, to: host0}]"],
+    "gpu": ["pattern: all-reduce, ranks: 8@gpu0, size: 96KiB, engine: dma, prelaunch: true, timeout: 2s"],
+}
+
+# What a row says of its case whatever the clock did.
+UNTIMED = ("case_id", "status", "reason", "validated", "from", "to", "ranks", "size_bytes", "moved_bytes", "executor")
+UNTIMED += ("engine", "prelaunch", "link", "baseline", "expectation", "bound_us", "bottleneck", "route", "swept")
+JOB = ("test", "variant", "size_bytes", "block_count", "placement", "pair", "repeat", "dtype", "from_offset", "load")
+CONVERTED = ("status", "validated", "moved_bytes", "executor", "engine", "prelaunch", "bound_us")
+
+
+def line_of(test):
+    return test if isinstance(test, str) else json.dumps(test)
+
+
+def name_of(test):
+    return re.search(r'name"?: "?(\w+)', line_of(test))[1]
+
+
+def culprits(results):
+    return sorted((finding["culprit"], finding["kind"]) for finding in results["findings"])
+
+
+def job_of(row):
+    return tuple(str(row.get(key)) for key in JOB)
+
+
+def commands_of(case):
+    """Its queues, with the buffers numbered as they come."""
+    numbers = {}
+    for queue in case["queues"]:
+        for command in queue["commands"]:
+            for span in command.get("from", []) + command.get("to", []):
+                span["buffer"] = numbers.setdefault(span["buffer"], len(numbers))
+    return case["queues"]
+
+
+class Fault(Exception):
+    def __init__(self, what, test=None):
+        super().__init__(what)
+        self.test = test
+
+
+def require_same(what, ours, theirs, columns=None):
+    if [row["case_id"] for row in ours] != [row["case_id"] for row in theirs]:
+        raise Fault(f"{what} has other cases")
+    for row, other in zip(ours, theirs, strict=True):
+        require_same_row(what, row, other, columns or row.keys() | other.keys())
+
+
+def require_same_row(what, row, other, columns):
+    if differences := {key: (row.get(key), other.get(key)) for key in columns if row.get(key) != other.get(key)}:
+        raise Fault(f"{what} differs in {row['case_id']}: {str(differences)[:1500]}", row["test"])
+
+
+class Crossings(ProgramTest):
+    machine = ()
+    simulated = False
+
+    def on(self, command, file, *arguments, codes=(0,)):
+        done = self.xferlab(command, file, *self.machine, *arguments, code=None)
+        if done.returncode not in codes:
+            raise Fault(f"{command} {' '.join(arguments)} exits {done.returncode}: {done.stderr[-1000:]}")
+        return done
+
+    def ask(self, command, file, *arguments, codes=(0,)):
+        return json.loads(self.on(command, file, "--format", "json", *arguments, codes=codes).stdout)
+
+    def describe(self, tests):
+        return self.write("d.yaml", "tests:\n" + "".join(f"- {line_of(test)}\n" for test in tests))
+
+    def runnable(self, tests):
+        """The names of those that `plan` accepts. It must give a reason for any other."""
+        if not tests:
+            return set()
+        done = self.on("plan", self.describe(tests), "--format", "json", codes=(0, 2, 4))
+        if done.returncode == 2:
+            located = re.search(r"d\.yaml:(\d+):\d+", done.stderr)
+            if not located:
+                raise Fault(f"plan's refusal has no location: {done.stderr}")
+            wrong = int(located[1]) - 2
+            return self.runnable(tests[:wrong] + tests[wrong + 1 :])
+        cases = json.loads(done.stdout)["cases"]
+        for case in cases:
+            if case["status"] != "ok" and not (case["status"] == "unsupported" and case["reason"]):
+                raise Fault(f"plan gives {case['status']}: {case['reason']}", case["test"])
+        return {case["test"] for case in cases if case["status"] == "ok"}
+
+    def grow(self, generator, count):
+        """Tests that gain one setting after another, and keep those that leave them something to run."""
+        tests = []
+        while len(tests) < count:
+            fresh = [generator.test(f"x{len(tests)}_{number}") for number in range(count - len(tests) + 2)]
+            accepted = self.runnable(fresh)
+            tests += [test for test in fresh if test["name"] in accepted]
+        tests = tests[:count]
+        for _ in range(STEPS):
+            larger = [generator.with_one_more(test) for test in tests]
+            accepted = self.runnable(larger)
+            tests = [new if new["name"] in accepted else old for old, new in zip(tests, larger, strict=True)]
+        return tests
+
+    def check_run(self, file, plan):
+        code = self.on("run", file, "--output", "run.json", codes=(0, 1, 3, 4)).returncode
+        results = self.read("run.json")
+        require_same("the run", plan, results["cases"], ("status", "reason"))
+        for row in results["cases"]:
+            if row["status"] == "ok" and not row["validated"]:
+                raise Fault(f"{row['case_id']} is not validated", row["test"])
+        if code > 1:
+            raise Fault(f"run exits {code}: {results['summary']}")
+
+        saved = self.document("report", "run.json", code=None)
+        require_same("report", results["cases"], saved["cases"])
+        if saved != results:
+            raise Fault(f"report differs in {[key for key in results if results[key] != saved.get(key)]}")
+
+        for option in (("--deadline", "10min"), ("--processes", "2")):
+            other = self.ask("run", file, *option, codes=(code,))
+            exact = self.simulated and option[0] == "--deadline"
+            require_same(option[0], results["cases"], other["cases"], None if exact else UNTIMED)
+            if culprits(other) != culprits(results) or (exact and other["findings"] != results["findings"]):
+                raise Fault(f"{option[0]} finds {other['findings']}, and the run {results['findings']}")
+        return results["cases"]
+
+    def check_convert(self, file, plan, rows):
+        if not any(row["status"] == "ok" and row["pattern"] != "latency" for row in rows):
+            return
+        self.on("convert", file, "--output", "converted.yaml")
+        plans, runs = (
+            {f"{case['test']}/{case['variant']}": case for case in self.ask(command, "converted.yaml", codes=(0, 1, 3, 4))["cases"]}
+            for command in ("plan", "run")
+        )
+        for case, row in zip(plan, rows, strict=True):
+            if case["status"] != "ok" or case["pattern"] == "latency":  # whose loads are no transfers
+                continue
+            if case["case_id"] not in runs:
+                raise Fault(f"convert loses {case['case_id']}", case["test"])
+            again = runs[case["case_id"]]
+            if again["status"] != "ok":
+                raise Fault(f"convert's {case['case_id']} is {again['status']}: {again['reason']}", case["test"])
+            require_same_row("convert", row, again, CONVERTED + (("time_us", "mechanism") if self.simulated else ()))
+            if "queues" in case and commands_of(case) != commands_of(plans[case["case_id"]]):
+                raise Fault(f"convert gives {case['case_id']} other queues", case["test"])
+
+    def check_tune(self, file, rows):
+        self.on("tune", file, "--output", "tuned.yaml", codes=(0, 1))
+        jobs = {job_of(row) for row in self.ask("run", "tuned.yaml", codes=(0, 1))["cases"] if row["validated"]}
+        for row in rows:
+            if row["validated"] and job_of(row) not in jobs:
+                raise Fault(f"the tuned description does not do {row['case_id']}", row["test"])
+
+    def check(self, tests, tuned):
+        file = self.describe(tests)
+        plan = self.ask("plan", file)["cases"]
+        rows = self.check_run(file, plan)
+        self.check_convert(file, plan, rows)
+        self.on("explain", file, codes=(0, 1))
+        if chosen := [test for test in tests if name_of(test) in tuned]:
+            self.check_tune(self.describe(chosen), [row for row in rows if row["test"] in tuned])
+
+    def faults_of(self, tests, tuned):
+        """Each with the fewest tests that show it."""
+        try:
+            self.check(tests, tuned)
+            return []
+        except Fault as fault:
+            if named := [test for test in tests if name_of(test) == fault.test]:
+                others = [test for test in tests if test not in named]
+                return [f"{fault}\n  {line_of(named[0])}", *(self.faults_of(others, tuned) if others else [])]
+            halves = (tests[: len(tests) // 2], tests[len(tests) // 2 :]) if len(tests) > 1 else ()
+            narrower = [one for half in halves for one in self.faults_of(half, tuned)]
+            return narrower or ["\n  ".join([str(fault), *map(line_of, tests)])]
+
+    def cross(self, name, places, count, tune_every=1):
+        schema = json.loads(self.xferlab("schema").stdout)
+        count = int(os.environ.get("XFERLAB_CROSSINGS", count))
+        rare = [f"{{name: rare{number}, {text}, iterations: 2, warmup: 0, rounds: 1}}" for number, text in enumerate(RARE.get(name, []))]
+        self.assertEqual(self.runnable(rare), set(map(name_of, rare)))
+        faults = self.faults_of(rare, set(map(name_of, rare))) if rare else []
+        used = Counter()
+        for first in range(0, count, BATCH):
+            generator = Generator(schema, places, f"{SEED} {name} {first}")
+            tests = self.grow(generator, min(BATCH, count - first))
+            used.update(re.findall(r'"(\w+)":', json.dumps(tests)))
+            faults += self.faults_of(tests, set(map(name_of, tests[::tune_every])))
+        if faults:
+            self.fail(f"{len(faults)} faults on {name}:\n" + "\n".join(faults))
+        return set(generator.settings) - set(used)
+
+    def simulate(self, machine, count, places=NODE):
+        self.machine, self.simulated = ("--machine", machine), True
+        return self.cross(str(machine).rsplit("/", 1)[-1], places, count)
+
+    def gpus(self):
+        return self.document("topology")["gpus"]
+
+    def test_cpu(self):
+        if self.gpus():
+            self.skipTest("this machine's ranks are GPUs")
+        self.cross("cpu", HOST, 400)
+
+    def test_mi300x(self):
+        self.assertEqual(self.simulate("mi300x", 700) - set(SHAPING), set(), "these keys were never crossed")
+
+    def test_h100(self):
+        self.simulate("h100", 400)
+
+    def test_other_machines(self):
+        for machine in ("mi355x", "mi210", "mi250", "b200"):
+            with self.subTest(machine):
+                self.simulate(machine, 75)
+
+    def test_cluster(self):
+        self.simulate(self.write("two-nodes", "{base: mi300x, nodes: 2}"), 200, CLUSTER)
+
+    def test_gpu(self):
+        if not self.gpus():
+            self.skipTest("this machine has no GPU")
+        self.cross("gpu", ONE_GPU, 1000, tune_every=BATCH)
+
+
+if __name__ == "__main__":
+    unittest.main()
