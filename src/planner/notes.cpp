@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <algorithm>
 #include "parser/keys.hpp"
+#include "program/dispatch.hpp"
 #include "program/offers.hpp"
 
 namespace xferlab {
@@ -33,7 +34,8 @@ void note_idle_settings(const Case& point, const Dispatch& dispatch, Notes& note
   const bool has_goal = settings.goal != Pattern::none;
   note(point.listed && !has_goal && (has_algorithm || is_set(*find_key("ranks"), settings)),
        "ranks and algorithm do nothing without a pattern");
-  note(point.listed && has_goal && has_algorithm, "algorithm does nothing without a pattern");
+  note(point.listed && has_goal && has_algorithm && !splits_at_nodes(settings, dispatch),
+       "algorithm does nothing without a pattern");
   note(any([](const Carrier& one) { return one.ways && one.executor != ExecutorKind::b2b; }),
        "ways does nothing except with executor b2b");
   note(any([](const Carrier& one) { return one.ways && one.queues; }), "ways does nothing beside queues");
@@ -118,8 +120,7 @@ void note_program(const Program& program, const Settings& settings, const Topolo
     notes.lines.emplace_back(
         "a node learns by an MPI message that another's transfer is done, and the time includes those");
   const auto crosses = [](const Booking& one) { return one.carrier.engine->crosses_nodes; };
-  if (settings.is_hierarchical() && settings.engine && !settings.engine->crosses_nodes &&
-      std::ranges::any_of(program.bookings, crosses))
+  if (splits_at_nodes(settings, program))
     notes.lines.push_back(fmt::format("engine {} works within the nodes, and {} between them", name_of(settings.engine),
                                       name_of(std::ranges::find_if(program.bookings, crosses)->carrier.engine)));
   note_crowded_load(program, settings, topology, notes);

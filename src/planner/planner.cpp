@@ -30,7 +30,10 @@ void require_broadcasts(const Case& point, const Program& program) {
                                   name_of(pattern)));
 }
 
-PlannedCase plan_case(const SweepPoint& swept, const Fabric& fabric) {
+/// Who chose a case's method. One that passes a limit is a user's mistake, but only a dead end for `tune`.
+enum class Author : std::uint8_t { user, tuner };
+
+PlannedCase plan_case(const SweepPoint& swept, const Fabric& fabric, Author author) {
   const Topology& topology = fabric.topology();
   PlannedCase planned{{}, swept.settings, Refusal{}};
   auto& [dispatch, too_large] = std::get<Refusal>(planned.outcome);
@@ -50,6 +53,10 @@ PlannedCase plan_case(const SweepPoint& swept, const Fabric& fabric) {
     if (shortage) throw RunError(*shortage);
     planned.outcome = std::move(runnable);
   } catch (const Unsupported& error) {
+    status = Status::unsupported;
+    reason = error.what();
+  } catch (const InputError& error) {
+    if (author == Author::user) throw;
     status = Status::unsupported;
     reason = error.what();
   } catch (const RunError& error) {
@@ -140,13 +147,13 @@ void drop_unsupported(std::vector<std::vector<PlannedCase>>& groups) {
 }
 
 void plan_test(const Test& test, const std::vector<SweepPoint>& cases, const Topology& topology, const CaseHook& hook,
-               std::set<std::string>& ids, PlannedRun& run) {
+               Author author, std::set<std::string>& ids, PlannedRun& run) {
   std::vector<std::vector<PlannedCase>> groups;
   std::string job;
   const Fabric fabric(topology);
   for (const auto& point : cases) {
     if (const std::string own = job_key(point, Sameness::job); std::exchange(job, own) != own) groups.emplace_back();
-    PlannedCase& planned = groups.back().emplace_back(plan_case(point, fabric));
+    PlannedCase& planned = groups.back().emplace_back(plan_case(point, fabric, author));
     std::string& id = planned.info.id;
     const std::string wanted = id;
     for (int copy = 2; !ids.insert(id).second; ++copy) id = fmt::format("{}#{}", wanted, copy);
@@ -168,7 +175,7 @@ std::vector<PlannedCase> plan_points(const Test& test, const std::vector<SweepPo
   for (const auto& point : points) census.add(point);
   PlannedRun run;
   std::set<std::string> ids;
-  plan_test(test, points, topology, {}, ids, run);
+  plan_test(test, points, topology, {}, Author::tuner, ids, run);
   return std::move(run.cases);
 }
 
@@ -191,7 +198,7 @@ PlannedRun plan_run(const Description& description, const Topology& topology, co
       omit_empty_test(test, description.overrides, run);
     } else {
       omit_idle_rules(test, description.overrides, cases[i], run);
-      plan_test(test, std::exchange(cases[i], {}), topology, hook, ids, run);
+      plan_test(test, std::exchange(cases[i], {}), topology, hook, Author::user, ids, run);
     }
   }
   return run;

@@ -13,7 +13,7 @@ using CaseHook = std::function<void(PlannedCase&)>;
 /// Plans every case, so that all bad input is found before any byte moves. Bad input throws InputError; what this
 /// machine cannot do becomes a case with a status and a reason.
 PlannedRun plan_run(const Description& description, const Topology& topology, const CaseHook& hook = {});
-/// The same for some points of one test, in which those of one job are adjacent.
+/// The same for some points of one test, in which those of one job are adjacent. It throws for none of them.
 std::vector<PlannedCase> plan_points(const Test& test, const std::vector<SweepPoint>& points, const Topology& topology);
 
 }  // namespace xferlab

@@ -228,6 +228,13 @@ class Dispatcher {
 
 }  // namespace
 
+bool splits_at_nodes(const Settings& settings, const Dispatch& dispatch) {
+  return settings.is_hierarchical() && settings.engine && !settings.engine->crosses_nodes &&
+         std::ranges::any_of(dispatch.bookings, [](const Booking& one) {
+           return one.carrier.engine && one.carrier.engine->crosses_nodes;
+         });
+}
+
 Dispatch make_dispatch(Schedule schedule, const Case& point, const Topology& topology) {
   const bool delegated = is_delegated(point.settings);
   Dispatcher dispatcher(point, topology);

@@ -12,6 +12,7 @@
 #include "parser/document.hpp"
 #include "parser/keys.hpp"
 #include "parser/values.hpp"
+#include "program/dispatch.hpp"
 #include "reporter/description_writer.hpp"
 #include "schedule/algorithms.hpp"
 #include "schedule/order.hpp"
@@ -39,13 +40,13 @@ Form form_of(const PlannedCase& planned) {
 }
 
 /// A setting of the whole test, and not one that the transfers now spell out.
-bool outlives_conversion(const Key& key, const Settings& settings, Form form) {
+bool outlives_conversion(const Key& key, const PlannedCase& planned) {
+  const Form form = form_of(planned);
   if (is_among(key, {"size", "ranks", "fit", "expect", "kv_cache"})) return false;
   if (form == Form::pattern) return true;
   if (key.role == Role::work)
     return is_among(key, {"dtype", "repeat"}) || (form == Form::goal && is_among(key, {"root", "stride"}));
-  // Across nodes, this one also says which engine works where.
-  if (key.name == "algorithm") return form == Form::goal && settings.is_hierarchical();
+  if (key.name == "algorithm") return form == Form::goal && splits_at_nodes(planned.settings, planned.dispatch());
   if (key.name == "group_size") return false;
   return form == Form::goal || (key.scope == KeyScope::test && key.name != "chunk_size");
 }
@@ -67,13 +68,14 @@ bool outlives_conversion(const Bound& bound, bool has_goal) {
          bound.metric == of_bound;
 }
 
-void add_settings(const Settings& settings, Form form, Json& test) {
+void add_settings(const PlannedCase& planned, Json& test) {
+  const Settings& settings = planned.settings;
   for (const auto& key : all_keys()) {
-    if (outlives_conversion(key, settings, form) && is_set(key, settings))
+    if (outlives_conversion(key, planned) && is_set(key, settings))
       test[std::string(key.name)] = value_json(key, settings);
   }
   for (const auto& bound : settings.expect) {
-    if (!outlives_conversion(bound, form != Form::plain)) continue;
+    if (!outlives_conversion(bound, form_of(planned) != Form::plain)) continue;
     test["expect"][bound.key()] = bound.limit;
     if (bound.where_known) test["expect"]["where_known"] = true;
   }
@@ -82,7 +84,7 @@ void add_settings(const Settings& settings, Form form, Json& test) {
 Json pattern_json(const PlannedCase& planned) {
   Json test{{"ranks", ranks_json(planned.collective->ranks)}};
   if (!planned.settings.matrix) test["size"] = format_size(planned.settings.size);
-  add_settings(planned.settings, Form::pattern, test);
+  add_settings(planned, test);
   return test;
 }
 
@@ -143,7 +145,7 @@ class CaseWriter {
 
   Json write() {
     Json test = goal_ ? goal_json(*goal_) : Json{{"size", format_size(size_)}};
-    add_settings(planned_->settings, form_of(*planned_), test);
+    add_settings(*planned_, test);
     for (const auto& buffer : schedule_.buffers) {
       if (buffer.named && !goal_side(buffer)) test["buffers"][buffer.name] = buffer_json(buffer);
     }

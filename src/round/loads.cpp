@@ -7,10 +7,13 @@ namespace {
 
 /// Long against a load's unit of work, and against a time slice of the system.
 constexpr Micros kStretch = std::chrono::milliseconds(40);
+/// A simulated load has neither, and each run in its stretch takes real time.
+constexpr Micros kSimulatedStretch(200);
 
 }  // namespace
 
-Loads::Loads(Machine& machine, const Program& program, const Settings& settings) : clock_(&machine.clock()) {
+Loads::Loads(Machine& machine, const Program& program, const Settings& settings)
+    : clock_(&machine.clock()), stretch_(machine.topology().simulated ? kSimulatedStretch : kStretch) {
   for (const Device device : working_devices(program))
     loads_.push_back(machine.start_load(settings.load, device, program));
   const auto started = [this] {
@@ -20,7 +23,7 @@ Loads::Loads(Machine& machine, const Program& program, const Settings& settings)
     gaps();  // its own failure explains more
     throw Timeout("the load did not start");
   }
-  clock_->pause(kStretch);  // for the clocks to settle
+  clock_->pause(stretch_);  // for the clocks to settle
   rates_alone_ = rates([this](Micros until) { clock_->pause(until - clock_->now()); });
 }
 
@@ -35,7 +38,7 @@ std::vector<double> Loads::rates(const std::function<void(Micros)>& work) {
   done.reserve(loads_.size());
   for (const auto& load : loads_) done.push_back(static_cast<double>(load->progress()));
   const Micros start = clock_->now();
-  work(start + kStretch);
+  work(start + stretch_);
   const double elapsed_us = (clock_->now() - start).count();
   // A load that stood still counts as having done one unit, which makes its slowdown a lower bound.
   for (std::size_t i = 0; i < done.size(); ++i)

@@ -25,6 +25,7 @@ class Loads {
   std::vector<double> rates(const std::function<void(Micros until)>& work);
 
   Clock* clock_;
+  Micros stretch_;  // over which a rate is taken
   std::vector<std::unique_ptr<Load>> loads_;
   std::vector<double> rates_alone_;
 };

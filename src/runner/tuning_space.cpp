@@ -166,7 +166,7 @@ std::vector<Amendment> TuningSpace::refinements(const Amendment& base, const Pla
     static_cast<Method&>(choice.values) = other;
     const auto changed = std::ranges::find_if(
         all_keys(), [&](const Key& key) { return key.show(choice.values) != key.show(planned.settings); });
-    if (changed == all_keys().end() || pinned(*changed) != nullptr) continue;
+    if (changed == all_keys().end() || pinned(*changed) != nullptr || blocks_of(other) != blocks_of(method)) continue;
     if (std::ranges::count(base.keys, &*changed) == 0) choice.keys.push_back(&*changed);
     choices.push_back(std::move(choice));
   }

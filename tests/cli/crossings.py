@@ -163,6 +163,8 @@ class Generator:
         # Most other keys do nothing until one of these opens the way.
         key = self.pick(("engine", "engine", "executor", "prelaunch", "issuer") if self.chance(0.3) else keys)
         value = self.value(key)
+        if str(value).lower() == self.settings[key]["default"]:
+            value = self.value(key)
         if "transfers" in test and key in self.transfer_settings and self.chance(0.5):
             transfers = [dict(one) for one in test["transfers"]]
             self.pick(transfers)[key] = value

@@ -4,6 +4,7 @@ XFERLAB_SEED chooses other descriptions, and XFERLAB_CROSSINGS another number of
 """
 
 import json
+import math
 import os
 import re
 import unittest
@@ -14,7 +15,7 @@ from program import ProgramTest
 
 SEED = os.environ.get("XFERLAB_SEED", "1")
 BATCH = 25  # tests in a description, since starting a process on a GPU takes a second
-STEPS = 7  # settings that each test is offered
+STEPS = 16  # settings that each test is offered
 
 HOST = ["host0", "host0", "host0:pageable"]
 ONE_GPU = ["gpu0", "gpu0", "gpu0", "gpu0", "gpu0", "host0", "host0", "host0", "host0:pageable", "gpu0:managed"]
@@ -50,6 +51,10 @@ def name_of(test):
 
 def culprits(results):
     return sorted((finding["culprit"], finding["kind"]) for finding in results["findings"])
+
+
+def idle_settings(case):
+    return sum(bool(re.search("do(es)? nothing", note)) for note in case["notes"])
 
 
 def job_of(row):
@@ -101,9 +106,9 @@ class Crossings(ProgramTest):
         return self.write("d.yaml", "tests:\n" + "".join(f"- {line_of(test)}\n" for test in tests))
 
     def runnable(self, tests):
-        """The names of those that `plan` accepts. It must give a reason for any other."""
+        """Those that `plan` accepts, by name, with their idle settings. It must give a reason for any other."""
         if not tests:
-            return set()
+            return {}
         done = self.on("plan", self.describe(tests), "--format", "json", codes=(0, 2, 4))
         if done.returncode == 2:
             located = re.search(r"d\.yaml:(\d+):\d+", done.stderr)
@@ -111,24 +116,31 @@ class Crossings(ProgramTest):
                 raise Fault(f"plan's refusal has no location: {done.stderr}")
             wrong = int(located[1]) - 2
             return self.runnable(tests[:wrong] + tests[wrong + 1 :])
+        if not done.stdout:
+            raise Fault(f"plan exits {done.returncode}: {done.stderr}\n" + "\n".join(map(line_of, tests)))
         cases = json.loads(done.stdout)["cases"]
         for case in cases:
             if case["status"] != "ok" and not (case["status"] == "unsupported" and case["reason"]):
-                raise Fault(f"plan gives {case['status']}: {case['reason']}", case["test"])
-        return {case["test"] for case in cases if case["status"] == "ok"}
+                culprit = next(line_of(test) for test in tests if name_of(test) == case["test"])
+                raise Fault(f"plan gives {case['status']}: {case['reason']}\n  {culprit}")
+        return {case["test"]: idle_settings(case) for case in cases if case["status"] == "ok"}
 
     def grow(self, generator, count):
-        """Tests that gain one setting after another, and keep those that leave them something to run."""
+        """Tests that gain one setting after another, and keep those that leave them something to run. Few keep an idle one."""
         tests = []
+        idle = {}
         while len(tests) < count:
             fresh = [generator.test(f"x{len(tests)}_{number}") for number in range(count - len(tests) + 2)]
             accepted = self.runnable(fresh)
+            idle |= accepted
             tests += [test for test in fresh if test["name"] in accepted]
         tests = tests[:count]
         for _ in range(STEPS):
             larger = [generator.with_one_more(test) for test in tests]
             accepted = self.runnable(larger)
-            tests = [new if new["name"] in accepted else old for old, new in zip(tests, larger, strict=True)]
+            for number, test in enumerate(larger):
+                if accepted.get(test["name"], math.inf) <= idle[test["name"]] + generator.chance(0.1):
+                    tests[number], idle[test["name"]] = test, accepted[test["name"]]
         return tests
 
     def check_run(self, file, plan):
@@ -170,7 +182,10 @@ class Crossings(ProgramTest):
             again = runs[case["case_id"]]
             if again["status"] != "ok":
                 raise Fault(f"convert's {case['case_id']} is {again['status']}: {again['reason']}", case["test"])
-            require_same_row("convert", row, again, CONVERTED + (("time_us", "mechanism") if self.simulated else ()))
+            require_same_row("convert", row, again, CONVERTED + (("mechanism",) if self.simulated else ()))
+            # A simulated GPU's clock ticks, so its times depend a little on when they start.
+            if self.simulated and abs(row["time_us"] - again["time_us"]) > 0.002:
+                raise Fault(f"{case['case_id']} takes {row['time_us']}, converted {again['time_us']}", case["test"])
             if "queues" in case and commands_of(case) != commands_of(plans[case["case_id"]]):
                 raise Fault(f"convert gives {case['case_id']} other queues", case["test"])
 
@@ -207,7 +222,7 @@ class Crossings(ProgramTest):
         schema = json.loads(self.xferlab("schema").stdout)
         count = int(os.environ.get("XFERLAB_CROSSINGS", count))
         rare = [f"{{name: rare{number}, {text}, iterations: 2, warmup: 0, rounds: 1}}" for number, text in enumerate(RARE.get(name, []))]
-        self.assertEqual(self.runnable(rare), set(map(name_of, rare)))
+        self.assertEqual(set(self.runnable(rare)), set(map(name_of, rare)))
         faults = self.faults_of(rare, set(map(name_of, rare))) if rare else []
         used = Counter()
         for first in range(0, count, BATCH):

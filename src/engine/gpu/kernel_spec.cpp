@@ -102,7 +102,7 @@ class BlockSpec : public EngineSpec {
       check.require(check.method.options.get<KernelOptions>().threads.value_or(0) <= most->second,
                     "has at most {} threads in a block", most->second);
     if (has_lines(check.method)) check_lines(check);
-    if (check.method.options.get<KernelOptions>().recopy) check_recopy(check);
+    if (check.method.options.get<KernelOptions>().recopy && check.carrier.by.is_gpu()) check_recopy(check);
     check.require(!check.dispatch.schedule->chase || !is_graph(check.method.options),
                   "has no graph of dependent loads");
   }
