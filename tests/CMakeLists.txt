@@ -79,7 +79,7 @@ foreach(script IN LISTS scripts)
 endforeach()
 # Left out of the builds with a sanitizer, where each takes minutes.
 set_tests_properties(cli.test_amd_assembly cli.test_layers cli.test_install cli.test_limits cli.test_manual
-                     cli.test_html cli.test_mpi cli.test_published_data cli.test_sdma cli.test_verdicts
+                     cli.test_html cli.test_mpi cli.test_mpi_signals cli.test_published_data cli.test_sdma cli.test_verdicts
                      cli.test_bounds cli.test_many_files cli.test_stable_plans cli.test_messages cli.test_detours cli.test_health cli.test_published_machines
                      PROPERTIES LABELS unsanitized)
-set_tests_properties(cli.test_mpi PROPERTIES PROCESSORS 2)
+set_tests_properties(cli.test_mpi cli.test_mpi_signals PROPERTIES PROCESSORS 2)

@@ -124,6 +124,8 @@ Comparison start_comparison(const ComparisonSide& a, const ComparisonSide& b, do
   result.a_machine = a.runs.front().results.machine;
   result.b_machine = b.runs.front().results.machine;
   result.threshold = threshold;
+  result.subject = subject_of(std::array{subject_of(a.runs.front().results), subject_of(b.runs.front().results)},
+                              fmt::format("{}\n{}\n{}", a.label, b.label, threshold));
   result.differences = environment_differences(a.runs, b.runs);
   if (a.is_log != b.is_log) {
     // A log says little else of its machine.
@@ -260,6 +262,19 @@ void add_missed_bounds(const std::string& name, const Results& run, Comparison& 
     if (finding.culprit != kWholeRun)
       comparison.findings.push_back({name + ", " + finding.culprit, finding.reason, finding.kind});
   }
+}
+
+std::vector<Finding> own_findings(const Results& results) {
+  const auto is_worse = [](const CaseResult& one) { return one.judgement.verdict == Verdict::worse; };
+  const auto has_missed = [](const CaseResult& one) { return one.judgement.met == false; };
+  const bool only_worse =
+      std::ranges::any_of(results.cases, is_worse) && std::ranges::none_of(results.cases, has_missed);
+  std::vector<Finding> findings = results.findings;
+  std::erase_if(findings, [only_worse](const Finding& one) {
+    return one.culprit == kStrict || one.kind == FindingKind::incomplete ||
+           (one.kind == FindingKind::measured && only_worse);
+  });
+  return findings;
 }
 
 void record_baseline(const Comparison& comparison, Results& results) {

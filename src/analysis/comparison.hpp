@@ -6,8 +6,12 @@
 
 #include "analysis/change.hpp"
 #include "analysis/environments.hpp"
+#include "analysis/subject.hpp"
 
 namespace xferlab {
+
+/// The culprit of the findings that only --strict makes.
+inline constexpr const char* kStrict = "--strict";
 
 struct ComparisonSide {
   std::string label;
@@ -36,6 +40,7 @@ struct Comparison {
   std::vector<Omission> skipped;
   std::vector<Finding> findings;  // what fails it, beside its rows
   bool interrupted = false;
+  Subject subject;
 
   [[nodiscard]] bool simulated() const { return a_machine.simulated || b_machine.simulated; }
 };
@@ -49,6 +54,9 @@ Comparison compare(const ComparisonSide& a, const ComparisonSide& b, double thre
 
 /// Makes the findings of a run of side B the comparison's. Those of A say nothing against B.
 void add_missed_bounds(const std::string& name, const Results& run, Comparison& comparison);
+
+/// The findings of saved results about their bounds or their nodes, and not about a baseline or an early end.
+std::vector<Finding> own_findings(const Results& results);
 
 /// Adds to each case how it stands against the baseline, which is side A, and adds a finding for each regression and
 /// for each case that should have been compared.

@@ -40,7 +40,7 @@ struct Verdicts {
   void object(std::vector<Finding>& findings) const {
     const auto add = [&findings](const std::vector<std::string>& rows, const char* what) {
       if (rows.empty()) return;
-      findings.push_back({"--strict",
+      findings.push_back({kStrict,
                           fmt::format("{} {}: {}", counted(rows.size(), "row"), what, first_few(rows, kMostNamed)),
                           FindingKind::unjudged});
     };
@@ -116,6 +116,10 @@ class Reasons {
   std::vector<std::string> texts_;
 };
 
+bool has_early_end(const Results& results) {
+  return std::ranges::find(results.findings, kWholeRun, &Finding::culprit) != results.findings.end();
+}
+
 std::string passes_text(const Results& results) {
   const auto ran = static_cast<std::size_t>(std::ranges::count_if(results.cases, &CaseResult::validated));
   const auto met =
@@ -187,8 +191,7 @@ Outcome outcome_of(const Results& results) {
     (info->status == Status::invalid ? wrong : not_run).push_back(info->id);
   Reasons reasons;
   // A finding that says why it ended early has its own code.
-  const bool explained = std::ranges::find(results.findings, kWholeRun, &Finding::culprit) != results.findings.end();
-  if (results.interrupted && !explained)
+  if (results.interrupted && !has_early_end(results))
     reasons.add(ExitCode::interrupted, "it ended early, with " + counted(infos.size(), "case"));
   if (!wrong.empty()) reasons.add(ExitCode::wrong_data, "wrong data in " + first_few(wrong, kMostNamed));
   if (!not_run.empty()) reasons.add(ExitCode::could_not_run, "could not run " + first_few(not_run, kMostNamed));
@@ -203,13 +206,21 @@ Outcome outcome_of(const Results& results) {
 Outcome outcome_of(const Comparison& comparison) { return Reasons::of_rows(comparison, comparison.interrupted); }
 Outcome outcome_of(const Trend& trend) { return Reasons::of_rows(trend, false); }
 
+bool nothing_ran(const Results& results) {
+  // A run that was ended also gives a timeout to the cases that it never began.
+  const bool was_ended = has_early_end(results);
+  return std::ranges::none_of(results.cases, [was_ended](const CaseResult& one) {
+    return one.validated || one.info.status == Status::invalid || (one.info.status == Status::timeout && !was_ended);
+  });
+}
+
 std::string verdict_tally(const Comparison& comparison) { return verdicts_of(comparison).tally(); }
 
 void be_strict(Results& results) {
   if (std::exchange(results.strict, true)) return;
   verdicts_of(results).object(results.findings);
   if (results.fleet.size() == 1)
-    results.findings.push_back({"--strict", "a fleet of one node is not ranked", FindingKind::unjudged});
+    results.findings.push_back({kStrict, "a fleet of one node is not ranked", FindingKind::unjudged});
 }
 
 void be_strict(Comparison& comparison) { verdicts_of(comparison).object(comparison.findings); }

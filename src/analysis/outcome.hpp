@@ -32,6 +32,7 @@ struct Outcome {
   bool in_doubt = false;  // it does not fail, but some row is inconclusive
   std::string summary;
 
+  [[nodiscard]] bool passed() const { return code == ExitCode::fine && !in_doubt; }
   /// "pass", "fail", "inconclusive" or "interrupted"
   [[nodiscard]] std::string word() const;
 };
@@ -39,6 +40,9 @@ struct Outcome {
 Outcome outcome_of(const Results& results);
 Outcome outcome_of(const Comparison& comparison);
 Outcome outcome_of(const Trend& trend);
+
+/// Whether no case got as far as moving bytes. One that hung or gave wrong data did.
+bool nothing_ran(const Results& results);
 
 /// "12 rows, 11 same, 1 worse"
 std::string verdict_tally(const Comparison& comparison);

@@ -267,6 +267,9 @@ Trend find_trend(std::vector<NamedResults> runs, double threshold) {
   for (const auto& finding : runs.back().results.findings) {
     if (finding.culprit == kWholeRun) trend.findings.push_back({runs.back().name, finding.reason, finding.kind});
   }
+  for (const auto& finding : own_findings(runs.back().results))
+    trend.findings.push_back({runs.back().name + ", " + finding.culprit, finding.reason, finding.kind});
+  trend.subject = subject_of(runs.back().results);
   if (origins.size() > 1) {
     trend.remarks.push_back("The runs are from different machines, which can be the cause of a change: " +
                             first_few(std::vector(origins.begin(), origins.end()), 3));

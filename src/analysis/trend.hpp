@@ -2,6 +2,7 @@
 
 #include "analysis/change.hpp"
 #include "analysis/environments.hpp"
+#include "analysis/subject.hpp"
 
 namespace xferlab {
 
@@ -25,6 +26,7 @@ struct Trend {
   std::vector<TrendRow> rows;
   std::vector<Finding> findings;  // what fails it, beside its rows
   std::vector<std::string> remarks;
+  Subject subject;
 };
 
 /// `runs` are at least two, in the order of their names. Those with no time count as older than any that has one.

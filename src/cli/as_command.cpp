@@ -87,7 +87,6 @@ class AsCommand {
 
   int run(const dropin::Errand& errand, Outputs& outputs) {
     const Job job{errand.description, {}, machine(), plan_run(errand.description, machine()->topology())};
-    for (const auto& used : sources_of(job)) require_not_output(used.name, options_);
     KeptRows kept(options_, start_results(job));
     const ProgressBar bar;
     const auto keep = [&](const CaseResult& row) { errand.time_each ? kept.add_pass(row) : kept.add(row); };
@@ -98,7 +97,7 @@ class AsCommand {
 
     const dropin::Reply reply = errand.report(results);
     results.findings.insert(results.findings.end(), reply.findings.begin(), reply.findings.end());
-    if (results.cases.empty() && results.interrupted) outputs.spare_old_files();
+    outputs.spare_if_nothing_ran(results);
     const ExitCode written = KeptRows::hand_over(std::array{&kept}, [&] {
       outputs.write(
           [&](Format format) { return outputs.prints(format) ? reply.output : format_results(results, format); });

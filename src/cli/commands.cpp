@@ -68,7 +68,6 @@ ExitCode topology_command(const Options& options) {
   const Outputs outputs(options, kPageFormats);
   const auto machine = open_named_machine(options);
   const Topology& topology = machine->topology();
-  if (topology.file) require_not_output(topology.file->name, options);
   const MachineRecord record = record_machine(topology);
   outputs.write([&](Format format) {
     return format == Format::json ? topology_json(topology, record)

@@ -85,10 +85,38 @@ Comparison run_interleaved(Operand& a, Operand& b, double threshold) {
                       catch_interrupts(), bar.observer());
 }
 
+/// What B made of a baseline of its own is not asked here, unless with --strict.
+void add_findings_of_b(ComparisonSide b, const Options& options, Comparison& comparison) {
+  for (auto& [name, run] : b.runs) {
+    if (!options.strict) run.findings = own_findings(run);
+    add_missed_bounds(name, run, comparison);
+    if (const auto failed = failed_rerun(name)) comparison.findings.push_back(*failed);
+  }
+}
+
+/// A job that a node has ended was not interrupted, and its report must say so as its exit code does.
+void note_early_end(const Options& options, Comparison& comparison) {
+  comparison.interrupted = ends_early(options);
+  if (const auto failure = job_failure(options); failure && failure->cause() != Cause::interrupted) {
+    comparison.interrupted = false;
+    comparison.findings.push_back({kWholeRun, failure->what(), FindingKind::incomplete});
+  }
+}
+
+/// Whether the sides that were to run have nothing to show: no ratio, no hang and no wrong data.
+bool ran_nothing(const Comparison& comparison, const Operand& a, const Operand& b) {
+  const auto went_wrong = [](const Operand& operand, const std::optional<CaseInfo>& info) {
+    return !operand.saved && info && (info->status == Status::invalid || info->status == Status::timeout);
+  };
+  return std::ranges::none_of(comparison.rows, [&](const ComparedRow& row) {
+    return row.ratio || went_wrong(a, row.a) || went_wrong(b, row.b);
+  });
+}
+
 }  // namespace
 
 ExitCode compare_command(const Options& options) {
-  const Outputs outputs(options, kVerdictFormats);
+  Outputs outputs(options, kVerdictFormats);
   const double threshold = read_threshold(options.threshold, kDefaultThreshold);
   auto [a, b] = read_operands(options);
   if (std::ranges::any_of(options.a.overrides,
@@ -99,14 +127,13 @@ ExitCode compare_command(const Options& options) {
     comparison = run_interleaved(a, b, threshold);
   } else {
     const ComparisonSide before = run_alone(a);
-    const ComparisonSide after = run_alone(b);
+    ComparisonSide after = run_alone(b);
     comparison = compare(before, after, threshold, false);
-    comparison.interrupted =
-        (!a.saved && before.runs.front().results.interrupted) || (!b.saved && after.runs.front().results.interrupted);
-    // Saved results have had their own verdict on their bounds.
-    for (const auto& [name, run] : after.runs) {
-      if (!b.saved || options.strict) add_missed_bounds(name, run, comparison);
-    }
+    add_findings_of_b(std::move(after), options, comparison);
+  }
+  if (!a.saved || !b.saved) {
+    note_early_end(options, comparison);
+    if (ran_nothing(comparison, a, b)) outputs.spare_old_files();
   }
   if (options.strict) be_strict(comparison);
   std::vector<KeptRows*> kept{a.kept.get(), b.kept.get()};

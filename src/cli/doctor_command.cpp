@@ -9,7 +9,6 @@ ExitCode doctor_command(const Options& options) {
   const Outputs outputs(options, kPageFormats);
   const auto machine = open_named_machine(options);
   const Topology& topology = machine->topology();
-  if (topology.file) require_not_output(topology.file->name, options);
   Checkup checkup = examine(*machine);
   if (topology.simulated || topology.plan_only) {
     checkup.unchecked.emplace_back("the state of the hardware and the system: this is not a real machine");

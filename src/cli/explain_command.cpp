@@ -9,10 +9,11 @@ namespace xferlab {
 ExitCode explain_command(const Options& options) {
   if (options.team != nullptr)
     throw InputError("explain follows one process; for a cluster, give it a machine file with 'nodes'");
-  const Outputs outputs(options, kExplanationFormats);
+  Outputs outputs(options, kExplanationFormats);
   const Job job = prepare_run(options);
   const Results results = run_job(job, catch_interrupts(), {.traced = true, .on_progress = ProgressBar().observer()});
   const Fabric fabric(job.machine->topology());
+  if (nothing_ran(results)) outputs.spare_old_files();
   outputs.write(
       [&](Format format) { return format_explanation(results, job.planned.cases, fabric, format, options.verbose); });
   return results.interrupted ? ExitCode::interrupted : conclude(infos_of(results.cases));

@@ -12,15 +12,18 @@
 namespace xferlab {
 namespace {
 
-/// Beside the JSON output, or else the first file, or else among the temporary files.
-std::string journal_path(std::vector<std::string> outputs, const std::string& side) {
+/// The JSON output, or else the first file.
+std::optional<std::string> main_output(std::vector<std::string> outputs) {
   std::erase_if(outputs, is_special);
   std::ranges::stable_partition(outputs, is_json_name);
-  if (outputs.empty()) {
-    std::error_code ignored;
-    outputs.push_back(std::filesystem::temp_directory_path(ignored) / fmt::format("xferlab-{}", getpid()));
-  }
-  return Journal::path_beside(outputs.front() + (side.empty() ? "" : "." + side));
+  return outputs.empty() ? std::nullopt : std::optional(outputs.front());
+}
+
+/// Beside the output, or else among the temporary files.
+std::string journal_path(const std::optional<std::string>& output, const std::string& side) {
+  std::error_code ignored;
+  const std::string temporary = std::filesystem::temp_directory_path(ignored) / fmt::format("xferlab-{}", getpid());
+  return Journal::path_beside(output.value_or(temporary) + (side.empty() ? "" : "." + side));
 }
 
 void tell(const std::string& line) {
@@ -31,7 +34,9 @@ void tell(const std::string& line) {
 }  // namespace
 
 KeptRows::KeptRows(const Options& options, Results header, const std::string& side)
-    : journal_(journal_path(options.outputs, side), std::move(header)), reports_(options.reports()) {
+    : output_(main_output(options.outputs)),
+      journal_(journal_path(output_, side), std::move(header)),
+      reports_(options.reports()) {
   if (options.outputs.empty()) announce_at_ = std::chrono::steady_clock::now() + std::chrono::seconds(30);
 }
 
@@ -68,9 +73,19 @@ void KeptRows::keep(const std::function<void()>& write) {
 }
 
 ExitCode KeptRows::hand_over(std::span<KeptRows* const> all, const std::function<void()>& write) {
-  const ExitCode code = try_writing(write);
+  std::optional<std::vector<std::string>> unwritten;
+  const ExitCode code = try_writing([&] {
+    try {
+      write();
+    } catch (const OutputError& error) {
+      unwritten = error.files();
+      throw;
+    }
+  });
   for (KeptRows* rows : all) {
-    if (code == ExitCode::fine) rows->journal_.discard();
+    // Beside a complete file, a journal would say that its run had not finished.
+    const bool is_saved = unwritten && rows->output_ && std::ranges::count(*unwritten, *rows->output_) == 0;
+    if (code == ExitCode::fine || is_saved) rows->journal_.discard();
     if (const auto path = rows->journal_.path()) print_error(printable("the rows are in " + *path));
   }
   return code;

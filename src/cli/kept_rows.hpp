@@ -21,12 +21,13 @@ class KeptRows {
   /// Saving takes longer with every round, and must stay a small share of the time. So it asks only now and then.
   void replace(const std::function<std::vector<CaseResult>()>& rows);
 
-  /// Removes the journals once `write` has put the results elsewhere. If it fails, says where they are.
+  /// Removes the journals once `write` has put the results in their own file. If it has not, says where they are.
   [[nodiscard]] static ExitCode hand_over(std::span<KeptRows* const> all, const std::function<void()>& write);
 
  private:
   void keep(const std::function<void()>& write);
 
+  std::optional<std::string> output_;  // that the journal lies beside
   Journal journal_;
   bool reports_;
   Pool pool_;

@@ -26,13 +26,14 @@ ExitCode run_in_team(const CliCommand& command, Options& options, Team& team) {
   ExitCode code = ExitCode::fine;
   try {
     team.introduce(read_fact("/proc/sys/kernel/hostname").value_or("unknown"));
+    // The leader's must pass first, or it would take the others' for an interrupt.
+    if (!options.deadline.empty() && !team.leads()) set_deadline(read_time("--deadline", options.deadline));
     team.agree({{"the version of xferlab", XFERLAB_VERSION},
                 {"the command", command.name},
                 {"its options", fmt::format("{} {} {} {} {} {}", options.duration, options.fleet, options.trace.empty(),
                                             options.rounds, options.threshold,
                                             !options.fleet && folded(options.machine) == "local")}});
     if (command.uses_machine || team.leads()) code = command.action(options);
-    if (stop_flag()) team.give_up(Interrupted());
   } catch (const std::exception& error) {
     // A failure to write the results must not be hidden by an earlier one of the job.
     const bool is_news = team.failed() && dynamic_cast<const JobFailure*>(&error) == nullptr;

@@ -81,8 +81,7 @@ class CommandLine {
         ->required();
     report.add_flag("--fleet", options_.fleet, "Take each file as one node's, and rank the nodes");
     takes_threshold(report, "With --fleet: the smallest shortfall in rate that matters (default: 10%)");
-    report.add_flag("--strict", options_.strict,
-                    "Exit as the run did, and fail on rows that are inconclusive or unmatched");
+    takes_strict(report);
     takes_output(report, results_formats);
     takes_verbose(report);
 

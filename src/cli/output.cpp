@@ -8,6 +8,9 @@
 #include <iostream>
 #include <map>
 
+#include "parser/output_guard.hpp"
+#include "parser/results_reader.hpp"
+
 namespace xferlab {
 namespace {
 
@@ -50,12 +53,22 @@ void print_findings(const std::vector<Finding>& findings) {
 
 void silence_output() { silenced = true; }
 
-void require_not_output(const std::string& input, const Options& options) {
-  std::error_code ignored;
-  const auto is_input = [&](const std::string& path) { return fs::equivalent(input, path, ignored); };
-  if (is_input(options.trace) || std::ranges::any_of(options.outputs, is_input)) {
-    throw InputError(fmt::format("{} is an input, and writing to it would lose it", input));
+std::optional<Results> old_results(const std::string& output) {
+  std::optional<Results> results;
+  try {
+    inspect_outputs([&] { results = ResultsReader().try_read(read_source(output)); });
+  } catch (const InputError&) {
+    return std::nullopt;
   }
+  return results;
+}
+
+bool spare_old_file(const std::string& output) {
+  if (std::error_code ignored; !fs::is_regular_file(output, ignored) || fs::is_empty(output, ignored)) return false;
+  if (const auto old = old_results(output); old && std::ranges::none_of(old->cases, &CaseResult::validated))
+    return false;
+  print_error(printable(output + " is left as it was, since this run was cut short or measured nothing"));
+  return true;
 }
 
 Outputs::Outputs(const Options& options, std::span<const Format> allowed) : standard_(allowed.front()) {
@@ -69,7 +82,7 @@ Outputs::Outputs(const Options& options, std::span<const Format> allowed) : stan
       throw InputError(
           fmt::format("--output: the extension of {} names no format{}", path, format_hint(extension, allowed)));
     }
-    if (options.reports()) require_writable(path);
+    if (options.reports()) reserve_output(path);
     if (std::error_code ignored;
         !options.trace.empty() && !is_special(path) &&
         fs::weakly_canonical(fs::absolute(path), ignored) == fs::weakly_canonical(fs::absolute(options.trace), ignored))
@@ -83,25 +96,41 @@ bool Outputs::has(Format format) const {
 }
 
 void Outputs::spare_old_files() {
-  std::error_code ignored;
-  std::erase_if(files_, [&ignored](const auto& file) {
-    return !is_scorecard(file.second) && fs::is_regular_file(file.first, ignored);
-  });
+  std::erase_if(files_, [](const auto& file) { return !is_scorecard(file.second) && spare_old_file(file.first); });
+}
+
+void Outputs::spare_if_nothing_ran(const Results& results) {
+  if (!nothing_ran(results)) return;
+  const auto asked = files_;
+  spare_old_files();
+  for (const auto& file : asked) {
+    if (file.second == Format::json && std::ranges::count(files_, file) == 0)
+      files_.emplace_back(failed_run_path(file.first), Format::json);
+  }
 }
 
 void Outputs::write(const std::function<std::string(Format)>& render) const {
   if (silenced) return;
   std::string failure;
-  const auto attempt = [&failure](const auto& action) {
+  const auto succeeds = [&failure](const auto& action) {
     try {
       action();
+      return true;
     } catch (const RunError& error) {
       if (failure.empty()) failure = error.what();
+      return false;
     }
   };
-  for (const auto& file : files_) attempt([&] { replace_file(file.first, render(file.second)); });
-  attempt([&] { print_output(render(standard_)); });
-  if (!failure.empty()) throw RunError(failure);
+  std::vector<std::string> unwritten;
+  for (const auto& file : files_) {
+    if (!succeeds([&] { replace_file(file.first, render(file.second)); })) {
+      unwritten.push_back(file.first);
+    } else if (std::error_code ignored; file.second == Format::json) {
+      fs::remove(failed_run_path(file.first), ignored);
+    }
+  }
+  succeeds([&] { print_output(render(standard_)); });
+  if (!failure.empty()) throw OutputError(failure, std::move(unwritten));
 }
 
 }  // namespace xferlab

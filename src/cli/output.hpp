@@ -23,8 +23,21 @@ ExitCode try_writing(const std::function<void()>& write);
 /// For the processes of a job that do not report.
 void silence_output();
 
-/// Throws InputError if writing the outputs would destroy this input.
-void require_not_output(const std::string& input, const Options& options);
+/// The results that an output holds before it is replaced; nothing if it is another kind of file.
+std::optional<Results> old_results(const std::string& output);
+/// For a run that was cut short or measured nothing: whether the output holds something better, which it then says.
+bool spare_old_file(const std::string& output);
+
+/// Some outputs could not be written. The others were.
+class OutputError : public RunError {
+ public:
+  OutputError(const std::string& cause, std::vector<std::string> files) : RunError(cause), files_(std::move(files)) {}
+  /// None, if it was only standard output.
+  [[nodiscard]] const std::vector<std::string>& files() const { return files_; }
+
+ private:
+  std::vector<std::string> files_;
+};
 
 /// Standard output in one format, and files in the formats that their extensions name.
 class Outputs {
@@ -36,10 +49,12 @@ class Outputs {
   /// Whether any output is in the format.
   [[nodiscard]] bool has(Format format) const;
 
-  /// For results that were cut short, and are not worth losing older ones for.
+  /// For a report that is not worth losing an older one for. JUnit and Prometheus files must still tell of it.
   void spare_old_files();
+  /// The same if nothing ran. The results then go beside a file in JSON, so that it does not pass for the latest run's.
+  void spare_if_nothing_ran(const Results& results);
 
-  /// Tries every output even if one fails, and then throws the first failure.
+  /// Tries every output even if one fails, and then throws OutputError with the first cause.
   void write(const std::function<std::string(Format)>& render) const;
 
  private:

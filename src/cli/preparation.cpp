@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "cli/interrupts.hpp"
 #include "cli/output.hpp"
 #include "cluster/team.hpp"
 #include "machine/cluster_machine.hpp"
@@ -34,17 +35,27 @@ Job prepare_job(const Options& options, std::shared_ptr<Machine> machine, const 
                      machine ? std::move(machine) : open_named_machine(options));
   for (const auto& warning : job.machine->topology().warnings) print_error(printable(warning));
   for (const auto& warning : job.description.warnings) print_error(printable(warning));
-  for (const auto& used : sources_of(job)) require_not_output(used.name, options);
   return job;
 }
 
 Job prepare_run(const Options& options, std::shared_ptr<Machine> machine) {
   if (spans_nodes(options) && folded(options.machine) != "local")
     throw InputError("--machine: nodes that are not real cannot reach one another; 'run --fleet' runs each by itself");
+  // Before planning, or a node that a signal ended there would be taken for one that had died.
+  if (options.team != nullptr) catch_interrupts();
   Job job = prepare_job(options, std::move(machine));
   const std::vector<Omission> skipped = start_results(job).skipped;
   if (!options.fleet) warn_unless_shown(skipped, options);
   return job;
+}
+
+std::optional<JobFailure> job_failure(const Options& options) {
+  return options.team != nullptr ? options.team->failure() : std::nullopt;
+}
+
+bool ends_early(const Options& options) {
+  if (options.team != nullptr) options.team->finish_measuring();
+  return stop_flag() || job_failure(options);
 }
 
 void warn_of_omissions(const std::vector<Omission>& omissions) {

@@ -13,6 +13,11 @@ Job prepare_job(const Options& options, std::shared_ptr<Machine> machine = nullp
 /// The same, for a command that will run it.
 Job prepare_run(const Options& options, std::shared_ptr<Machine> machine = nullptr);
 
+/// Why the job of several processes has ended, if it is one and has.
+std::optional<JobFailure> job_failure(const Options& options);
+/// Whether a signal to any process, or the failure of one, has cut measuring short. Every process asks after it.
+bool ends_early(const Options& options);
+
 /// Tells standard error what did not run, which a CSV on standard output would otherwise keep to itself.
 void warn_of_omissions(const std::vector<Omission>& omissions);
 /// A page on standard output lists them itself.

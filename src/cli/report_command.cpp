@@ -28,12 +28,15 @@ Results read_one(const Options& options) {
     throw InputError(
         "report shows one file; to rank a file of each node, add --fleet, and for one machine's runs use 'trend'");
   if (!options.threshold.empty()) throw InputError("--threshold is for --fleet");
-  require_not_output(path, options);
   const auto unfinished = unfinished_run(path);
-  if (unfinished) print_error(printable(unfinished->reason));
   const std::string file = readable_path(path);
   Results results = ResultsReader().read_file(file);
-  if (unfinished && file == path && options.strict) results.findings.push_back(*unfinished);
+  if (const auto failed = failed_rerun(path)) print_findings({*failed});
+  if (unfinished && file == path) {
+    results.findings.push_back(*unfinished);
+  } else if (unfinished) {
+    print_error(printable(unfinished->reason));
+  }
   return results;
 }
 
@@ -43,18 +46,18 @@ bool is_own_report(const std::string& path, const Options& options) {
   if (std::ranges::none_of(options.outputs,
                            [&](const std::string& output) { return fs::equivalent(path, output, ignored); }))
     return false;
-  if (ResultsReader().read_file(path).fleet.empty()) require_not_output(path, options);
-  return true;
+  const auto old = old_results(path);
+  return old && !old->fleet.empty();
 }
 
 Results read_nodes(const Options& options) {
   std::vector<std::string> paths = saved_paths(options.operands, Depth::all_folders);
   if (std::error_code ignored; paths.size() == 1) {
-    require_not_output(paths.front(), options);
     if (!fs::exists(paths.front(), ignored) && !Journal::left_beside(paths.front()))
       throw InputError("there is no file or folder " + paths.front());
+  } else {
+    std::erase_if(paths, [&options](const std::string& path) { return is_own_report(path, options); });
   }
-  std::erase_if(paths, [&options](const std::string& path) { return is_own_report(path, options); });
   return read_fleet(paths, read_threshold(options.threshold, kDefaultOutlierThreshold));
 }
 
@@ -70,11 +73,10 @@ void shorten_names(std::vector<NamedResults>& runs) {
 }  // namespace
 
 ExitCode report_command(const Options& options) {
-  const Outputs outputs(options, kResultsFormats);
+  Outputs outputs(options, kResultsFormats);
   Results results = options.fleet ? read_nodes(options) : read_one(options);
   if (options.strict) be_strict(results);
   const ExitCode written = try_writing([&] { write_results(results, outputs, options); });
-  if (!options.strict && !options.fleet) return written;
   print_findings(results.findings);
   if (!results.interrupted) conclude(infos_of(results.cases));
   return graver(written, outcome_of(results).code);
@@ -87,8 +89,13 @@ ExitCode trend_command(const Options& options) {
   if (all.runs.size() < 2)
     throw InputError(fmt::format("a trend needs two runs or more, and there is only {}", all.label));
   require_tests(options, {&all});
+  for (const auto& run : all.runs) {
+    if (const auto failed = failed_rerun(run.name)) all.findings.push_back(*failed);
+  }
+  const fs::path folder = fs::path(all.runs.back().name).parent_path();
   shorten_names(all.runs);
   Trend trend = find_trend(std::move(all.runs), threshold);
+  trend.subject = subject_of(std::array{trend.subject}, fmt::format("{}\n{}", folder.string(), threshold));
   trend.findings.insert(trend.findings.end(), all.findings.begin(), all.findings.end());
   if (options.strict) be_strict(trend);
   const ExitCode written =

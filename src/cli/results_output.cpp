@@ -6,7 +6,7 @@
 
 namespace xferlab {
 
-void write_results(Results& results, const Outputs& outputs, const Options& options) {
+void write_results(Results& results, Outputs& outputs, const Options& options) {
   const auto layout_flag = [&](const char* name, bool fallback) {
     const auto value = transferbench::variable(name);
     if (!value || !outputs.prints(Format::transferbench)) return fallback;
@@ -15,6 +15,7 @@ void write_results(Results& results, const Outputs& outputs, const Options& opti
   };
   const bool csv = layout_flag("OUTPUT_TO_CSV", false);
   const ReportOptions report{options.verbose, layout_flag("SHOW_BORDERS", true)};
+  outputs.spare_if_nothing_ran(results);
   outputs.write([&](Format format) {
     return format_results(results, csv && format == Format::transferbench ? Format::transferbench_csv : format, report);
   });

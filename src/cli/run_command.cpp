@@ -49,7 +49,7 @@ class RunCommand {
  public:
   explicit RunCommand(const Options& options) : options_(&options), outputs_(options, kResultsFormats) {
     require_consistent(options);
-    if (!options.trace.empty() && options.reports()) require_writable(options.trace);
+    if (!options.trace.empty() && options.reports()) reserve_output(options.trace);
     run_.traced = !options.trace.empty();
     if (!options.duration.empty())
       run_.duration = read_time("--duration", options.duration) / static_cast<double>(options.processes);
@@ -139,11 +139,15 @@ class RunCommand {
   /// A job that the deadline or a node has ended was not interrupted, and its results must say so as its exit code
   /// does.
   void note_early_end(Results& results) {
-    const auto failure = options_->team != nullptr ? options_->team->failure() : std::nullopt;
+    const auto failure = job_failure(*options_);
     if (failure) results.remarks.push_back(fmt::format("The job ended early: {}", failure->what()));
     job_failed_ = failure.has_value();
     auto cause = results.interrupted ? missed_deadline(*options_) : std::nullopt;
-    if (failure && failure->cause() != Cause::interrupted) cause = failure->what();
+    if (failure && failure->cause() != Cause::interrupted) {
+      cause = failure->what();
+    } else if (cause && failure && !options_->team->lost().empty()) {
+      *cause += fmt::format("; {}", failure->what());
+    }
     if (cause) results.findings.push_back({kWholeRun, *cause, FindingKind::incomplete});
   }
 
@@ -155,7 +159,6 @@ class RunCommand {
   }
 
   ExitCode report(Results& results) {
-    if (results.cases.empty() && (results.interrupted || results.findings.empty())) outputs_.spare_old_files();
     std::vector<KeptRows*> kept{kept_.get()};
     std::erase(kept, nullptr);
     const ExitCode written = KeptRows::hand_over(kept, [&] { write_results(results, outputs_, *options_); });
@@ -173,7 +176,7 @@ class RunCommand {
   }
 
   [[nodiscard]] ExitCode write_trace(const Results& results) const {
-    if (!run_.traced) return ExitCode::fine;
+    if (!run_.traced || (nothing_ran(results) && spare_old_file(options_->trace))) return ExitCode::fine;
     return try_writing([&] { replace_file(options_->trace, results_trace(results)); });
   }
 

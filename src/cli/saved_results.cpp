@@ -64,22 +64,39 @@ std::string side_label(const std::vector<std::string>& paths) {
                            : fmt::format("{} and {}", paths.front(), counted(paths.size() - 1, "other file"));
 }
 
+/// The other tests take their missed bounds with them.
+void keep_tests(const std::vector<std::string>& tests, Results& results) {
+  std::set<std::string> others;
+  for (const auto& one : results.cases) others.insert(one.info.test);
+  for (const auto& omission : results.skipped) others.insert(omission.test);
+  for (const auto& test : tests) others.erase(test);
+  const auto any_fails = [&results] {
+    return std::ranges::any_of(results.cases, [](const CaseResult& one) {
+      return one.judgement.met == false || one.judgement.verdict == Verdict::worse;
+    });
+  };
+  const bool any_failed = any_fails();
+  std::erase_if(results.cases, [&others](const CaseResult& one) { return others.contains(one.info.test); });
+  std::erase_if(results.skipped, [&others](const Omission& one) { return others.contains(one.test); });
+  const bool only_others_failed = any_failed && !any_fails();
+  std::erase_if(results.findings, [&](const Finding& one) {
+    return one.kind == FindingKind::measured ? only_others_failed
+                                             : one.kind == FindingKind::unjudged && others.contains(one.culprit);
+  });
+}
+
 ComparisonSide read_side(const std::vector<std::string>& paths, const Options& options,
                          std::optional<Results> already_read) {
   ComparisonSide side{side_label(paths), {}};
   ResultsReader reader;
   for (const auto& path : paths) {
-    require_not_output(path, options);
     const auto unfinished = unfinished_run(path);
     const std::string file = readable_path(path);
     Results& results =
         side.runs.emplace_back(NamedResults{file, already_read ? std::move(*already_read) : reader.read_file(file)})
             .results;
     if (unfinished && file == path) side.findings.push_back(*unfinished);  // a journal's rows say so themselves
-    const auto& only = options.only;
-    if (!only.empty())
-      std::erase_if(results.cases,
-                    [&only](const CaseResult& one) { return std::ranges::find(only, one.info.test) == only.end(); });
+    if (!options.only.empty()) keep_tests(options.only, results);
   }
   return side;
 }
@@ -95,7 +112,6 @@ ComparisonSide read_logs(const std::vector<std::string>& paths, const Options& o
   for (const auto& path : paths) {
     if (!is_log_file(path))
       throw InputError(fmt::format("{} is not a log of nccl-tests, as other files of its side are", path));
-    require_not_output(path, options);
     Results& results = side.runs.emplace_back(NamedResults{path, read_nccl_tests_log(read_source(path))}).results;
     // Its tests are named for their patterns, and --only may be meant for the other side.
     const auto is_chosen = [&options](const CaseResult& one) {
@@ -165,6 +181,12 @@ std::optional<Finding> unfinished_run(const std::string& path) {
   const auto journal = Journal::left_beside(path);
   if (!journal) return std::nullopt;
   return Finding{path, "a run that has not finished left its rows in " + *journal, FindingKind::incomplete};
+}
+
+std::optional<Finding> failed_rerun(const std::string& path) {
+  const auto failed = failed_run_beside(path);
+  if (!failed) return std::nullopt;
+  return Finding{path, "a later run measured nothing, and left its results in " + *failed, FindingKind::incomplete};
 }
 
 }  // namespace xferlab

@@ -26,6 +26,8 @@ void require_tests(const Options& options, std::initializer_list<const Compariso
 
 /// If a run to that path has not finished, so that the file there is older than it seems.
 std::optional<Finding> unfinished_run(const std::string& path);
+/// Likewise if nothing ran in the latest run to that path.
+std::optional<Finding> failed_rerun(const std::string& path);
 
 /// The path; or, where a run never wrote it, the file of rows that it left.
 std::string readable_path(const std::string& path);

@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <filesystem>
 
 #include "analysis/acceptance.hpp"
 #include "cli/interrupts.hpp"
@@ -25,13 +24,11 @@ Outputs report_outputs(Options options) {
 
 void write_tuning(const Tuning& tuning, const Options& options, Outputs& reports) {
   // A table that covers every size is worth more than the start of a new one.
-  if (tuning.interrupted) reports.spare_old_files();
+  const bool spares = tuning.interrupted || tuning.tests.empty();
+  if (spares) reports.spare_old_files();
   for (const auto& path : options.outputs) {
-    if (std::error_code ignored; tuning.interrupted && std::filesystem::is_regular_file(path, ignored)) {
-      print_error(printable("interrupted, so " + path + " is left as it was"));
-    } else if (is_json_name(path)) {
+    if (is_json_name(path) && !(spares && spare_old_file(path)))
       replace_file(path, json_text(description_json(tuning.description)));
-    }
   }
   reports.write([&](Format format) { return format_tuning(tuning, format); });
 }
@@ -69,9 +66,11 @@ Description without_profile_choice(Description description) {
 ExitCode advise_on_profile(const Job& job, const Options& options) {
   Outputs outputs(options, kAdviceFormats);
   KeptRows kept(options, start_results(job));
-  const Advice advice = advise(job.description, *job.machine, catch_interrupts(), ProgressBar().observer(),
-                               [&kept](const CaseResult& row) { kept.add(row); });
-  if (advice.interrupted) outputs.spare_old_files();
+  Advice advice = advise(job.description, *job.machine, catch_interrupts(), ProgressBar().observer(),
+                         [&kept](const CaseResult& row) { kept.add(row); });
+  advice.interrupted = ends_early(options);
+  if (advice.interrupted || std::ranges::count(advice.cases, Status::ok, &CaseInfo::status) == 0)
+    outputs.spare_old_files();
   const ExitCode written = KeptRows::hand_over(std::array{&kept}, [&] {
     if (options.reports()) outputs.write([&](Format format) { return format_advice(advice, format); });
   });
@@ -86,7 +85,7 @@ ExitCode advise_on_profile(const Job& job, const Options& options) {
 ExitCode tune_command(const Options& options) {
   Outputs reports = report_outputs(options);
   for (const auto& path : options.outputs) {
-    if (options.reports() && is_json_name(path)) require_writable(path);
+    if (options.reports() && is_json_name(path)) reserve_output(path);
   }
   const Job job = prepare_run(options);
   if (!job.description.tests.empty() && job.description.tests.front().profile) return advise_on_profile(job, options);
@@ -95,10 +94,11 @@ ExitCode tune_command(const Options& options) {
   Tuning tuning = tune(without_profile_choice(job.description), *job.machine, catch_interrupts(),
                        ProgressBar().observer(), [&kept](const CaseResult& row) { kept.add(row); });
   if (!tuning.interrupted) tuning.findings = missed_bounds(job, tuning);
+  tuning.interrupted = ends_early(options);
   const ExitCode written = KeptRows::hand_over(std::array{&kept}, [&] {
     if (options.reports()) write_tuning(tuning, options, reports);
   });
-  return graver(written, stop_flag() ? ExitCode::interrupted : conclude_tuning(tuning));
+  return graver(written, tuning.interrupted ? ExitCode::interrupted : conclude_tuning(tuning));
 }
 
 }  // namespace xferlab

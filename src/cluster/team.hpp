@@ -47,7 +47,8 @@ class Team {
  public:
   using Work = std::function<void()>;
 
-  Team(Messenger& messenger, const StopFlag& stop) : messenger_(&messenger), stop_(&stop), letters_(size()) {}
+  /// A job that is interrupted on any node sets `stop` on the leader.
+  Team(Messenger& messenger, StopFlag& stop) : messenger_(&messenger), stop_(&stop), letters_(size()) {}
 
   [[nodiscard]] std::size_t size() const { return messenger_->nodes(); }
   [[nodiscard]] std::size_t node() const { return messenger_->node(); }
@@ -75,6 +76,9 @@ class Team {
   std::vector<std::string> all_gather(std::string text, Micros patience);
   /// Sends each of some nodes a text, and takes one from each of them.
   std::map<std::size_t, std::string> exchange(std::map<std::size_t, std::string> texts, Micros patience);
+  /// After the last measurement, so that the leader knows of every signal up to here before it reports. It does not
+  /// throw: see failure().
+  void finish_measuring();
 
   /// Throws if another node has given up, or this one is interrupted.
   void check();
@@ -105,7 +109,7 @@ class Team {
   [[noreturn]] void leave(int code);
 
   Messenger* messenger_;
-  const StopFlag* stop_;
+  StopFlag* stop_;
   std::vector<std::string> hostnames_;
   std::vector<std::deque<std::string>> letters_;  // by sender
   std::vector<NodeFigure> figures_;               // kept here, since MPI may write to them after a wait is given up

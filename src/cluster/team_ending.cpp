@@ -77,7 +77,19 @@ void Team::tell_all(const std::string& text) {
 const JobFailure& Team::give_up(const std::exception& error) {
   if (failure_) return *failure_;
   const Report own{cause_of(error), error.what()};
-  return failure_.emplace(leads() ? call_roll(own) : report_to_leader(own));
+  failure_.emplace(leads() ? call_roll(own) : report_to_leader(own));
+  if (failure_->cause() == Cause::interrupted) *stop_ = true;
+  return *failure_;
+}
+
+void Team::finish_measuring() {
+  try {
+    check();
+    gather({}, kStartUpPatience);
+    if (leads()) check();
+  } catch (const std::exception& error) {
+    give_up(error);
+  }
 }
 
 JobFailure Team::call_roll(Report own) {
@@ -99,9 +111,12 @@ JobFailure Team::call_roll(Report own) {
       *std::ranges::max_element(reports_, {}, [](const auto& entry) { return entry.second.cause; });
   // Once a node has a fault of its own to tell of, the silent ones may only be busy.
   if (!silent.empty() && report.cause <= Cause::timeout) {
-    const std::string text = fmt::format("{} did not answer: it has hung or died", listed(silent));
-    if (report.cause <= Cause::interrupted) return {Cause::error, text + ", and the job was told to end"};
-    return {Cause::timeout, fmt::format("{}. On {}, {}", text, name(culprit), report.text)};
+    // A launcher sends the same signal when a process has died, and leaves too little time to tell.
+    if (report.cause <= Cause::interrupted)
+      return {Cause::interrupted, fmt::format("{}: interrupted; {} did not answer: it is busy, or has hung or died",
+                                              name(culprit), listed(silent))};
+    return {Cause::timeout, fmt::format("{} did not answer: it has hung or died. On {}, {}", listed(silent),
+                                        name(culprit), report.text)};
   }
   const auto same = [&text = report.text](const auto& entry) { return entry.second.text == text; };
   const bool needs_no_name = report.cause == Cause::bad_input && (culprit == 0 || std::ranges::all_of(reports_, same));
@@ -110,9 +125,10 @@ JobFailure Team::call_roll(Report own) {
 
 JobFailure Team::report_to_leader(const Report& own) {
   messenger_->send(0, Topic::control, to_wire(Control{Word::report, own.cause, own.text}));
-  const bool has_waited = own.cause == Cause::waiting || own.cause == Cause::timeout || own.cause == Cause::interrupted;
-  if (poll_for(has_waited ? 3 * kRollCall : kLeaderPatience, [this] { return read_control(), told_to_stop_; }))
-    return {own.cause, own.text};
+  const bool has_waited = own.cause == Cause::waiting || own.cause == Cause::timeout;
+  // A leader that had all its results before this report came ends the job as usual.
+  const auto answered = [this] { return read_control(), told_to_stop_ || dismissed(); };
+  if (poll_for(has_waited ? 3 * kRollCall : kLeaderPatience, answered)) return {own.cause, own.text};
   // Also to the leader, which may yet wake as it is killed, and would then blame those that had waited for it.
   messenger_->send(0, Topic::control, to_wire(Control{Word::accuse, {}, {}}));
   std::cerr << printable(fmt::format("error: {} did not answer: it has hung or died. On {}, {}", name(0), name(node()),

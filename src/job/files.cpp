@@ -9,6 +9,7 @@
 #include <filesystem>
 
 #include "model/error.hpp"
+#include "parser/output_guard.hpp"
 
 namespace xferlab {
 namespace {
@@ -38,7 +39,7 @@ bool is_special(const std::string& path) {
   return fs::is_other(path, ignored);
 }
 
-void require_writable(const std::string& path) {
+void reserve_output(const std::string& path) {
   const fs::path target = resolved(path);
   std::error_code ignored;
   if (fs::is_directory(target, ignored)) throw InputError(fmt::format("cannot write {}: it is a folder", path));
@@ -46,6 +47,7 @@ void require_writable(const std::string& path) {
   if (!file_allows || (!is_special(path) && access((target.parent_path() / ".").c_str(), W_OK) != 0)) {
     throw InputError(fmt::format("cannot write {}: {}", path, last_error()));
   }
+  declare_output(path);
 }
 
 void replace_file(const std::string& path, const std::string& text) {
@@ -67,6 +69,11 @@ void replace_file(const std::string& path, const std::string& text) {
   if (done) return;
   if (!in_place) unlink(draft.c_str());
   throw RunError(fmt::format("cannot write {}: {}", path, cause));
+}
+
+std::optional<std::string> failed_run_beside(const std::string& output) {
+  std::error_code ignored;
+  return fs::exists(failed_run_path(output), ignored) ? std::optional(failed_run_path(output)) : std::nullopt;
 }
 
 }  // namespace xferlab

@@ -137,12 +137,14 @@ Results run_fleet(const Job& job, Team* team, StopFlag& stop, double threshold, 
   std::vector<Results> nodes =
       team != nullptr ? FleetRun(job, *team, stop, options).run() : std::vector{run_job(job, stop, options)};
   Results results = start_results(job);
+  results.interrupted = team != nullptr && team->failed() && team->failure()->cause() == Cause::interrupted;
+  const char* loss = results.interrupted ? "it was busy, or had hung or died, when the job ended" : "it hung or died";
   std::vector<FleetMember> members;
   for (std::size_t node = 0; node < nodes.size(); ++node) {
     const bool lost = team != nullptr && team->lost().contains(node);
     results.interrupted = results.interrupted || nodes[node].interrupted;
     results.started = std::min(results.started, nodes[node].started);
-    members.push_back({node_of(node, nodes[node]), std::move(nodes[node]), lost ? "it hung or died" : ""});
+    members.push_back({node_of(node, nodes[node]), std::move(nodes[node]), lost ? loss : ""});
   }
   rank_fleet(std::move(members), threshold, results);
   return results;

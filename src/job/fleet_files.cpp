@@ -8,7 +8,9 @@
 #include <future>
 #include <thread>
 #include "analysis/fleet.hpp"
+#include "job/files.hpp"
 #include "job/journal.hpp"
+#include "parser/output_guard.hpp"
 #include "parser/results_reader.hpp"
 
 namespace xferlab {
@@ -19,13 +21,15 @@ namespace fs = std::filesystem;
 FleetMember read_member(const std::string& path, ResultsReader& reader) {
   FleetMember member;
   // Rows left beside a file are of a later run, which the file must not stand in for.
-  const auto journal = Journal::left_beside(path);
+  const std::string latest = Journal::left_beside(path).value_or(failed_run_beside(path).value_or(path));
   try {
-    member.results = reader.read_file(journal.value_or(path));
+    member.results = reader.read_file(latest);
+  } catch (const InputIsOutput&) {
+    throw;
   } catch (const InputError& error) {
     member.trouble = "its file cannot be read: " + std::string(split(error.what(), '\n').front());
   }
-  if (member.results.interrupted) member.trouble = journal.value_or(path) + " is of a run that did not finish";
+  if (member.results.interrupted) member.trouble = latest + " is of a run that did not finish";
   return member;
 }
 

@@ -135,9 +135,8 @@ Results run_job(const Job& job, const StopFlag& stop, const RunOptions& options)
   const std::span<const PlannedCase> cases = job.planned.cases;
   results.cases = options.duration ? soak(runner, *job.machine, cases, *options.duration) : runner.run(cases);
   if (options.duration) note_imprecision(results.cases);
+  if (Team* team = job.machine->team()) team->finish_measuring();
   results.interrupted = stop || results.cases.size() < (options.only.empty() ? cases.size() : options.only.size());
-  // A launcher sends the same signal when a process has died.
-  if (Team* team = job.machine->team(); team != nullptr && stop) team->give_up(Interrupted());
   check_expectations(results);
   return results;
 }

@@ -42,6 +42,9 @@ class Supervisor {
       if (!header_ && !*stop_ && status && WIFEXITED(*status) && WEXITSTATUS(*status) != 0)
         return WEXITSTATUS(*status) == static_cast<int>(ExitCode::bad_input) ? ExitCode::bad_input
                                                                              : ExitCode::could_not_run;
+      // Only a signal makes a process stop early and yet exit as usual.
+      cut_short_ = status == 0 && header_ && !ended_ && trouble_.empty();
+      if (cut_short_) return conclude();
       if (!*stop_ && status && (!ended_ || *status != 0) && trouble_.empty()) trouble_ = ending_of(*status);
     }
     cut_short_ = *stop_;

@@ -9,12 +9,14 @@
 
 #include "machine/cgroups.hpp"
 #include "model/text.hpp"
+#include "parser/output_guard.hpp"
 
 namespace xferlab {
 
 namespace fs = std::filesystem;
 
 std::optional<std::string> read_fact(const fs::path& path) {
+  require_not_output(path);  // a saved KFD folder is read in this way
   const std::ifstream file(path);
   std::ostringstream text;
   if (!file || !(text << file.rdbuf())) return std::nullopt;

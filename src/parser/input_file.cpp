@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "model/error.hpp"
+#include "parser/output_guard.hpp"
 
 namespace xferlab {
 
@@ -13,6 +14,7 @@ void InputFile::Close::operator()(gzFile_s* file) const { gzclose(file); }
 
 InputFile::InputFile(const std::filesystem::path& path) : name_(path.string()), file_(gzopen(path.c_str(), "rbe")) {
   if (!file_) throw InputError(fmt::format("cannot read {}: {}", name_, last_error()));
+  require_not_output(path);
   gzbuffer(file_.get(), 128 * kKiB);
   fill();
   compressed_ = gzdirect(file_.get()) == 0;

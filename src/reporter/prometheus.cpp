@@ -20,11 +20,13 @@ std::string label_value(std::string_view text) {
 
 std::vector<Gauge> outcome_gauges(const Scorecard& card) {
   std::vector<Gauge> gauges{
-      {"xferlab_passed", "1 if the exit code is 0.", {{{}, card.outcome.code == ExitCode::fine ? 1.0 : 0.0}}},
+      {"xferlab_passed", "1 if the verdict is pass.", {{{}, card.outcome.passed() ? 1.0 : 0.0}}},
       {"xferlab_exit_code", "The command's exit code.", {{{}, static_cast<double>(card.outcome.code)}}},
       {"xferlab_findings", "How many findings there are.", {{{}, static_cast<double>(card.findings.size())}}},
       {"xferlab_finding", "1 for each culprit that a finding names."},
-      {"xferlab_start_time_seconds", "When the run started, since the Unix epoch."}};
+      {"xferlab_start_time_seconds", "When the run started, since the Unix epoch."},
+      {"xferlab_verdict", "1 for the verdict that the report has."}};
+  gauges[5].samples.emplace_back(std::vector<Field>{{"verdict", card.outcome.word()}}, 1);
   std::set<std::string_view> culprits;
   for (const auto& finding : card.findings) {
     if (culprits.insert(finding.culprit).second)
@@ -38,8 +40,11 @@ std::vector<Gauge> outcome_gauges(const Scorecard& card) {
 
 void append_gauge(const Gauge& gauge, const Scorecard& card, std::string& text) {
   if (!gauge.samples.empty()) text += fmt::format("# HELP {0} {1}\n# TYPE {0} gauge\n", gauge.name, gauge.help);
+  const std::string start =
+      fmt::format(R"({}{{command="{}",simulated="{}",description="{}",request="{}")", gauge.name, card.command,
+                  card.simulated, label_value(card.subject.description), card.subject.request);
   for (const auto& [labels, value] : gauge.samples) {
-    text += fmt::format(R"({}{{command="{}",simulated="{}")", gauge.name, card.command, card.simulated);
+    text += start;
     for (const auto& label : labels.all())
       text += fmt::format(R"(,{}="{}")", label.name, label_value(to_string(label.value)));
     text += fmt::format("}} {}\n", value);

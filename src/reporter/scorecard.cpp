@@ -21,6 +21,9 @@ std::vector<Field> case_labels(const CaseInfo& info) {
   return labels;
 }
 
+/// A collector drops a gauge whose help differs between files.
+Gauge time_ratio_gauge() { return {"xferlab_case_time_ratio", "The case's time over its time before."}; }
+
 std::string with_link(const CaseInfo& info, const std::string& text) {
   const auto link = link_of(info);
   return link ? to_string(*link) + ": " + text : text;
@@ -56,15 +59,27 @@ Check case_check(const Row& row, bool fails) {
   figures += fmt::format("; against the baseline it is {}", name_of(*judgement.verdict));
   if (judgement.ratio) figures += fmt::format(", at {:.3f} times its time", *judgement.ratio);
   if (judgement.verdict == Verdict::worse) return check(State::failure, figures);
+  if (judgement.verdict == Verdict::inconclusive) return check(State::skipped, figures);
   const bool judged = judgement.met || judgement.verdict == Verdict::same || judgement.verdict == Verdict::better;
   return check(judged ? State::passed : State::skipped, figures);
 }
 
 /// One check for each node, since a fleet has too many cases for anyone to read.
-void add_nodes(const Results& results, Scorecard& card) {
+void add_nodes(const Results& results, std::span<const CaseInfo* const> failures, Scorecard& card) {
+  std::map<std::string_view, const CaseInfo*> first_failures;
+  for (const CaseInfo* info : failures) {
+    if (info->node) first_failures.try_emplace(info->node->name, info);
+  }
+  std::set<std::string_view> present;
+  std::set<std::string_view> in_doubt;
+  for (const auto& one : results.cases) {
+    if (!one.info.node) continue;
+    present.insert(one.info.node->name);
+    if (one.judgement.verdict == Verdict::inconclusive) in_doubt.insert(one.info.node->name);
+  }
   std::map<std::string_view, std::vector<const Finding*>> findings;
   for (const auto& finding : results.findings) findings[finding.node].push_back(&finding);
-  Gauge ok{"xferlab_node_ok", "1 if no finding is about the node."};
+  Gauge ok{"xferlab_node_ok", "1 if the node passed, and 0 if it failed."};
   Gauge score{"xferlab_node_score_ratio", "The node's rate over the median of the other nodes'."};
   for (const auto& one : results.fleet) {
     Check check{"nodes", one.node.label(), State::passed, one.problem};
@@ -72,8 +87,19 @@ void add_nodes(const Results& results, Scorecard& card) {
       if (finding->kind != FindingKind::outlier) check.message += (check.message.empty() ? "" : "\n") + finding->text();
     }
     if (!check.message.empty()) check.state = State::failure;
+    if (check.state == State::passed) {
+      const auto failure = first_failures.find(one.node.name);
+      std::tie(check.state, check.message) = [&]() -> std::pair<State, std::string> {
+        if (failure != first_failures.end())
+          return {State::error, failure->second->id + ": " + failure->second->reason};
+        if (results.interrupted) return {State::skipped, "the run ended early"};
+        if (!present.contains(one.node.name)) return {State::error, "nothing ran there"};
+        if (in_doubt.contains(one.node.name)) return {State::skipped, "against the baseline it is inconclusive"};
+        return {State::passed, ""};
+      }();
+    }
     const SharedFields labels({{"node", one.node.name}, {"hostname", one.node.hostname}});
-    ok.samples.emplace_back(labels, check.state == State::passed ? 1 : 0);
+    if (check.state != State::skipped) ok.samples.emplace_back(labels, check.state == State::passed ? 1 : 0);
     if (one.score) score.samples.emplace_back(labels, one.score.value_or(0));
     card.checks.push_back(std::move(check));
   }
@@ -114,14 +140,16 @@ class ChangeScorer {
   Scorecard* card_;
   std::map<Verdict, double> counts_;
   std::map<std::string, std::size_t> uses_;
-  Gauge ratio_{"xferlab_case_time_ratio", "The case's time over its time before."};
+  Gauge ratio_ = time_ratio_gauge();
   Gauge verdict_{"xferlab_case_verdict", "1 for the verdict that the case has."};
 };
 
 }  // namespace
 
 Scorecard results_scorecard(const Results& results) {
-  Scorecard card{"run", outcome_of(results), results.machine.simulated, results.started, results.findings, {}, {}};
+  Scorecard card{
+      "run", subject_of(results), outcome_of(results), results.machine.simulated, results.started, results.findings, {},
+      {}};
   const auto failures = failures_among(infos_of(results.cases));
   const std::set failing(failures.begin(), failures.end());
   Gauge ok{"xferlab_case_ok", "1 if the case ran and its data arrived."};
@@ -129,7 +157,7 @@ Scorecard results_scorecard(const Results& results) {
   Gauge time{"xferlab_case_time_seconds", "The median time of a run."};
   Gauge tail{"xferlab_case_p99_seconds", "The 99th percentile of that time."};
   Gauge rate{"xferlab_case_bytes_per_second", "Payload over the median time."};
-  Gauge ratio{"xferlab_case_time_ratio", "The case's time over the baseline's."};
+  Gauge ratio = time_ratio_gauge();
   for (const auto& row : make_rows(results)) {
     const CaseResult& result = *row.result;
     if (results.fleet.empty()) card.checks.push_back(case_check(row, failing.contains(&result.info)));
@@ -143,7 +171,7 @@ Scorecard results_scorecard(const Results& results) {
     if (!row.summary->latency_ns) rate.samples.emplace_back(labels, row.summary->gb_per_s * 1e9);
   }
   card.gauges = {ok, met, time, tail, rate, ratio};
-  if (!results.fleet.empty()) add_nodes(results, card);
+  if (!results.fleet.empty()) add_nodes(results, failures, card);
   for (const auto& finding : results.findings) {
     if (results.fleet.empty() && finding.kind != FindingKind::measured) card.checks.push_back(finding_check(finding));
   }
@@ -152,7 +180,8 @@ Scorecard results_scorecard(const Results& results) {
 }
 
 Scorecard comparison_scorecard(const Comparison& comparison) {
-  Scorecard card{"compare", outcome_of(comparison), comparison.simulated(), {}, comparison.findings, {}, {}};
+  Scorecard card{
+      "compare", comparison.subject, outcome_of(comparison), comparison.simulated(), {}, comparison.findings, {}, {}};
   ChangeScorer scorer(card);
   for (const auto& row : comparison.rows) scorer.add(row.info(), row, exit_code_of(row), {});
   scorer.finish();
@@ -161,8 +190,9 @@ Scorecard comparison_scorecard(const Comparison& comparison) {
 }
 
 Scorecard trend_scorecard(const Trend& trend) {
-  Scorecard card{"trend", outcome_of(trend), trend.machine.simulated, trend.runs.back().started, trend.findings, {},
-                 {}};
+  Scorecard card{
+      "trend", trend.subject, outcome_of(trend), trend.machine.simulated, trend.runs.back().started, trend.findings, {},
+      {}};
   ChangeScorer scorer(card);
   for (const auto& row : trend.rows)
     scorer.add(row.info, row, exit_code_of(row), row.since ? "since " + trend.runs[*row.since].name : "");

@@ -24,6 +24,7 @@ struct Gauge {
 
 struct Scorecard {
   std::string command;
+  Subject subject;
   Outcome outcome;
   bool simulated = false;
   std::optional<Moment> started;

@@ -6,6 +6,7 @@ import json
 import os
 import subprocess
 import tempfile
+import time
 import unittest
 from pathlib import Path
 
@@ -20,6 +21,14 @@ NOISE = {"sample": 0.03, "round": 0.01}
 
 def slow(factor, **ends):
     return {"kind": "slow", "factor": factor, **{key.rstrip("_"): value for key, value in ends.items()}}
+
+
+def wait_for(condition):
+    for _ in range(6000):
+        if value := condition():
+            return value
+        time.sleep(0.02)
+    raise AssertionError("it never happened")
 
 
 class ProgramTest(unittest.TestCase):

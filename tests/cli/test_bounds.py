@@ -131,7 +131,7 @@ class Unjudged(Bounds):
         self.assertIn("under the floor", self.xferlab("compare", floor, floor, *SIMULATED, code=1).stderr)
         self.xferlab("run", floor, *SIMULATED, "-o", "r.json", code=1)
         self.xferlab("compare", "r.json", floor, *SIMULATED, code=1)
-        self.xferlab("compare", "r.json", "r.json")
+        self.xferlab("compare", "r.json", "r.json", code=1)
         self.xferlab("compare", "r.json", "r.json", "--strict", code=1)
 
 

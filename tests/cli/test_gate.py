@@ -8,20 +8,12 @@ import time
 import unittest
 from pathlib import Path
 
-from program import LINKS, NOISE, PROGRAM, QUICK, ProgramTest, slow
+from program import LINKS, NOISE, PROGRAM, QUICK, ProgramTest, slow, wait_for
 
 DRIFT = NOISE | {"process": 0.01}
 COPY = [{"from": "host0", "to": "host0"}]
 SHORT = {"name": "short", "size": 64, "transfers": COPY}
 ENDLESS = {"name": "endless", "size": 64, "warmup": 10**8, "transfers": COPY, "expect": {"min_gb_per_s": 0}}
-
-
-def wait_for(condition):
-    for _ in range(6000):
-        if value := condition():
-            return value
-        time.sleep(0.02)
-    raise AssertionError("it never happened")
 
 
 class Processes(ProgramTest):
@@ -120,7 +112,7 @@ class Sides(ProgramTest):
         self.assertIn("6 rows unmatched", self.xferlab(*more, "--baseline", "few.json", "--strict", code=1).stderr)
         self.xferlab("compare", "few.json", "more.json", "--strict", code=1)
 
-    def test_report_exits_as_the_run_did_only_if_strict(self):
+    def test_report_exits_as_the_run_did(self):
         self.xferlab("run", *LINKS, "--machine", "mi300x", "--set", "size=[1K, 256M]", "-o", "more.json")
         for code, more in (
             (0, ()),
@@ -130,7 +122,7 @@ class Sides(ProgramTest):
         ):
             machine = () if "--machine" in more else ("--machine", "mi300x")
             self.xferlab("run", *LINKS, *machine, *more, "-o", "r.json", code=code)
-            self.xferlab("report", "r.json")
+            self.xferlab("report", "r.json", code=code)
             self.xferlab("report", "r.json", "--strict", code=code)
 
     def test_an_interrupted_side_fails_by_name(self):
@@ -221,6 +213,12 @@ class Soaks(ProgramTest):
             self.assertIn("deadline of 300ms", self.xferlab("run", path, "--deadline", "300ms", *more, code=4).stderr)
         self.xferlab("run", path, "--only", "short", "--deadline", "1h")
         self.xferlab("run", path, "--deadline", "", code=2)
+
+    def test_a_signal_to_the_measuring_process_alone_interrupts_the_run(self):
+        child = self.start(self.write("t.json", {"tests": [SHORT, ENDLESS]}), "--processes", 2, "-o", "r.json")
+        wait_for(self.rounds_kept)
+        os.kill(self.worker_of(child), signal.SIGTERM)
+        self.assertEqual((child.wait(timeout=60), self.read("r.json")["verdict"]), (130, "interrupted"))
 
     def test_a_process_that_dies_fails_the_run(self):
         child = self.start(self.write("t.json", {"tests": [SHORT, ENDLESS]}), "--processes", 2, "-o", "r.json")

@@ -38,11 +38,11 @@ class NeverLost(ProgramTest):
     def test_a_killed_sweep_keeps_its_rows_and_the_old_file(self):
         old = self.write("old.csv", "old")
         self.kill_after_the_sweep("r.json.partial", "-o", "old.csv", "-o", "r.json")
-        self.assertEqual([row["validated"] for row in self.rows("report", "r.json")], ["true"] * 4)
-        self.assertIn("interrupted", self.xferlab("report", "r.json.partial").stdout)
+        self.assertEqual([row["validated"] for row in self.rows("report", "r.json", code=130)], ["true"] * 4)
+        self.assertIn("interrupted", self.xferlab("report", "r.json.partial", code=130).stdout)
         self.assertEqual(old.read_text(), "old")
         self.xferlab("run", "t.json", "--only", "sweep", "--set", "size=1K", "-o", "r.json")
-        self.assertEqual(len(self.rows("report", "r.json.partial.1")), 4)
+        self.assertEqual(len(self.rows("report", "r.json.partial.1", code=130)), 4)
 
     def test_an_interrupt_before_the_first_row_spares_the_old_file(self):
         old = self.write("old.json", "old")
@@ -56,14 +56,14 @@ class NeverLost(ProgramTest):
         self.assertEqual((child.returncode, old.read_text()), (130, "old"))
 
     def test_it_does_so_with_no_output_file(self):
-        self.assertEqual(len(self.rows("report", self.kill_after_the_sweep("xferlab-*.partial"))), 4)
+        self.assertEqual(len(self.rows("report", self.kill_after_the_sweep("xferlab-*.partial"), code=130)), 4)
 
     def test_a_killed_tuning_keeps_the_finalists_of_each_size_and_variant(self):
         sweep = SWEEP | {"size": ["4K", "8K"], "variants": {"near": {}, "far": {"from_offset": 64}}}
         self.write("t.json", {"tests": [sweep, ENDLESS]})
         last = 'sweep/far/[^"]*size=8KiB'
         kept = self.kill_once_kept("best.yaml.partial", last, "tune", "t.json", "-o", "best.yaml")
-        rows = self.rows("report", kept)
+        rows = self.rows("report", kept, code=130)
         self.assertEqual(len({row["case_id"] for row in rows}), len(rows))
         self.assertEqual(
             {(row["test"], row["size_bytes"], row["validated"]) for row in rows},
@@ -93,8 +93,9 @@ class NeverLost(ProgramTest):
         self.write("t.json", {"tests": [SWEEP]})
         arguments = ("t.json", "--set-b", "iterations=3", "--rounds", "1000", "-o", "c.md")
         kept = self.kill_once_kept("c.md.b.partial", "size=8KiB", "compare", *arguments)
-        self.assertEqual({len(one["rounds"][0]["samples_us"]) for one in self.document("report", kept)["cases"]}, {3})
-        self.assertEqual([row["validated"] for row in self.rows("report", "c.md.a.partial")], ["true"] * 4)
+        cases = self.document("report", kept, code=130)["cases"]
+        self.assertEqual({len(one["rounds"][0]["samples_us"]) for one in cases}, {3})
+        self.assertEqual([row["validated"] for row in self.rows("report", "c.md.a.partial", code=130)], ["true"] * 4)
 
     def test_a_finished_run_leaves_only_its_outputs(self):
         self.xferlab("run", self.write("t.json", {"tests": [SWEEP]}), "-o", "r.json")
@@ -118,7 +119,7 @@ class NeverLost(ProgramTest):
         done = self.call("prlimit", f"--fsize={len(old) * 2 // 3}", PROGRAM, "run", path, "-o", "r.json", code=4)
         self.assertIn("the rows are in r.json.partial", done.stderr)
         self.assertEqual((self.folder / "r.json").read_text(), old)
-        self.assertIn(len(self.rows("report", "r.json.partial")), (1, 2))
+        self.assertIn(len(self.rows("report", "r.json.partial", code=130)), (1, 2))
 
     def test_a_closed_pipe(self):
         reader, writer = os.pipe()
@@ -152,10 +153,11 @@ class Formats(ProgramTest):
         self.assertTrue(versions)
         for folder in versions:
             for name in ("results.json", "fleet.json", "cluster.json"):
-                self.assert_holds(self.document("report", folder / name), json.loads((folder / name).read_text()), name)
+                now = self.document("report", folder / name, code=None)
+                self.assert_holds(now, json.loads((folder / name).read_text()), name)
             machine = ("--machine", folder / "machine.yaml")
             now = self.rows("run", folder / "description.yaml", *machine, *QUICK, code=3)
-            then = self.rows("report", folder / "results.json")
+            then = self.rows("report", folder / "results.json", code=3)
             for row in then:  # the simulator has since learnt to run kernels
                 row["status"] = "ok" if row["engine"] == "kernel" else row["status"]
             for column in ("case_id", "status", "from", "to", "moved_bytes", "engine", "executor"):

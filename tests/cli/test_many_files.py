@@ -36,7 +36,7 @@ class Fleet(ManyFiles):
         self.assertEqual(set(outliers["n3"].split("slow there: ")[1].split(", ")), {"gpu2 -> gpu0", "gpu0 -> gpu1"})
         self.assertRegex(outliers["n6"], "slowest fifth.*gpu2 -> gpu0")
         self.assertEqual(self.outliers("-o", "nodes/fleet.json"), outliers)
-        self.assertEqual(self.document("report", "nodes/fleet.json"), self.read("nodes/fleet.json"))
+        self.assertEqual(self.document("report", "nodes/fleet.json", code=1), self.read("nodes/fleet.json"))
         self.xferlab("report", "nodes/fleet.json", "--strict", code=1)
 
     def test_a_node_goes_by_its_host_name_where_that_differs(self):

@@ -100,7 +100,7 @@ class Failure(ProgramTest):
         sick = ["env", f"LD_PRELOAD={FAULTS}", f"XFERLAB_TEST_FAULT={fault}"]
         words = [word for n in range(nodes) for word in (":", "-np", 1, *(sick if n == victim else ()), *command)]
         errors = self.call(*MPIRUN, *words[1:], code=code, timeout=100).stderr
-        return errors, self.document("report", "r.json")
+        return errors, self.document("report", "r.json", code=code if code == 3 else None)
 
     def between_two(self, fault, *middle, **how):
         errors, saved = self.suffer(fault, [copy("before", 64), *middle, copy("after", 64)], **how)
@@ -160,7 +160,7 @@ class Fleet(ProgramTest):
         host = os.uname().nodename
         self.assertIn(f"node2 ({host}): an outlier: gpu-links/pair=3-5", done.stderr)
         self.assertIn(f"node2 ({host}), gpu3 -> gpu5: ", done.stderr)
-        self.assertEqual(self.xferlab("report", "bad.json").stdout, done.stdout)
+        self.assertEqual(self.xferlab("report", "bad.json", code=1).stdout, done.stdout)
         ranking = json.loads((self.folder / "bad.json").read_text())["fleet"]
         self.assertEqual([(one["node"], one["outlier"]) for one in ranking if one["outlier"]], [("node2", True)])
         self.assertAlmostEqual(ranking[0]["worst"], 0.5, delta=0.02)
@@ -176,7 +176,7 @@ class Fleet(ProgramTest):
 
     def test_wrong_data_on_one_node_is_its_row(self):
         self.fleet([{"from": "node1/gpu0", "to": "gpu1", "kind": "corrupt"}], "-o", "r.json", code=3)
-        rows = self.rows("report", "r.json")
+        rows = self.rows("report", "r.json", code=3)
         self.assertEqual([row["node"] for row in rows if row["status"] != "ok"], ["node1"])
         self.assertEqual(len(rows), 4 * 56)
 

@@ -3,7 +3,7 @@
 import shutil
 import unittest
 
-from program import LINKS, ProgramTest, slow
+from program import LINKS, NOISE, PROGRAM, ProgramTest, slow
 
 try:
     import junitparser
@@ -11,6 +11,7 @@ try:
 except ImportError:
     junitparser = None
 
+DRIFT = NOISE | {"process": 0.03}
 NAME = 'a "b" <c> & ]]> \\n {d="e"}, é\t\uffff\nf'
 
 
@@ -30,7 +31,9 @@ class Scorecards(ProgramTest):
         gauges = {family.name: family.samples for family in text_string_to_metric_families(text)}
         for samples in gauges.values():
             self.assertEqual(len({tuple(sample.labels.items()) for sample in samples}), len(samples))
-        self.assertEqual((gauges["xferlab_exit_code"][0].value, gauges["xferlab_passed"][0].value), (code, code == 0))
+        passed = gauges["xferlab_verdict"][0].labels["verdict"] == "pass"
+        self.assertEqual((gauges["xferlab_exit_code"][0].value, gauges["xferlab_passed"][0].value), (code, passed))
+        self.assertFalse(passed and code != 0)
         return results, gauges
 
     def test_a_run(self):
@@ -43,7 +46,7 @@ class Scorecards(ProgramTest):
             self.assertEqual((sample.labels["case_id"], sample.labels["simulated"]), (case["case_id"], "true"))
             self.assertAlmostEqual(sample.value / 1e9, case["gb_per_s"])
         self.assertEqual(
-            self.xferlab("report", "r.json", "--format", "junit").stdout, (self.folder / "s.xml").read_text()
+            self.xferlab("report", "r.json", "--format", "junit", code=1).stdout, (self.folder / "s.xml").read_text()
         )
 
     def test_what_fails_with_no_case_to_blame_still_fails(self):
@@ -64,6 +67,69 @@ class Scorecards(ProgramTest):
         results, gauges = self.score("report", "r", "--fleet", code=1)
         self.assertEqual((results.keys(), len(self.cases)), ({"6", "7"}, 8))
         self.assertEqual({one.labels["node"] for one in gauges["xferlab_node_ok"] if not one.value}, {"6", "7"})
+
+    def test_an_inconclusive_verdict_is_no_pass(self):
+        bounded = ("run", *LINKS, "--set", "expect={min_gpus: 2}", "--machine")
+        for seed in (1, 2):
+            self.xferlab(*bounded, self.machine(seed, noise=DRIFT), "-o", self.write(f"r/{seed}.json", ""))
+        for command in (
+            ("compare", "r/1.json", "r/2.json"),
+            ("trend", "r"),
+            (*bounded, "m.json", "--baseline", "r/1.json", "-o", "against.json"),
+            ("report", "against.json"),
+        ):
+            results, gauges = self.score(*command)
+            self.assertEqual(gauges["xferlab_verdict"][0].labels["verdict"], "inconclusive")
+            self.assertEqual((gauges["xferlab_passed"][0].value, len(results)), (0, 6))
+
+    def test_a_node_on_which_nothing_ran_is_not_ok(self):
+        for node in range(2):
+            saved = self.write(f"r/{node}.json", "")
+            self.xferlab("run", *LINKS, "--machine", "a100", "--set", "engine=sdma", "-o", saved, code=4)
+        _, gauges = self.score("report", "r", "--fleet", code=4)
+        self.assertEqual([one.value for one in gauges["xferlab_node_ok"]], [0, 0])
+
+    def test_different_requests_share_no_series(self):
+        tests = [{"name": name, "pattern": "ring", "size": "1K", "ranks": 2} for name in "ab"]
+        self.write("one/d.json", {"tests": tests})
+        self.write("two/d.json", {"tests": tests})
+        self.write("three/d.json", {"defaults": {"expect": {"min_gpus": 9}}, "tests": tests})
+        on = ("--machine", "mi300x")
+        for folder in ("one", "two", "three"):
+            for seed in range(2):
+                how = ("--machine", self.machine(seed), "-o", self.write(f"{folder}/runs/{seed}.json", ""))
+                self.xferlab("run", f"{folder}/d.json", *how, code=None)
+        preset = ("run", "ag", *on, "--set")
+        commands = [(".", (*preset, setting)) for setting in ("size=1K", "size=2K")]
+        commands += [(".", (*preset, "size=1K", "--set", "iterations=3"))]
+        commands += [(folder, ("run", "d.json", *on)) for folder in ("one", "three")]
+        commands += [(".", ("run", f"--line=1 1 G0 D0 G{to}", "--set", "size=1K", *on)) for to in (1, 2)]
+        commands += [(".", ("run", "one/d.json", *on, "--only", test)) for test in "ab"]
+        commands += [(".", ("run", "one/d.json", "--machine", "h100")), (".", ("run", "one/d.json", *on, "--fleet"))]
+        commands += [(".", ("run", "one/d.json", *on, "--baseline", "one/runs/0.json"))]
+        commands += [(".", ("as", "transferbench", "cmdline", size, "1 1 G0 D0 G1", *on)) for size in ("1K", "2K")]
+        for folder in ("one", "two", "three"):
+            commands += [(".", ("run", f"{folder}/d.json", *on)), (".", ("trend", f"{folder}/runs"))]
+            commands += [(".", ("report", f"{folder}/runs/0.json")), (".", ("report", f"{folder}/runs", "--fleet"))]
+            commands += [(".", ("compare", f"{folder}/runs/0.json", f"{folder}/runs/1.json"))]
+        commands += [(".", ("compare", "one/d.json", *on, "--set-b", f"iterations={count}")) for count in (2, 3)]
+        seen, helps = {}, {}
+        for number, (folder, command) in enumerate(commands):
+            path = self.folder / f"{number}.prom"
+            self.call("env", "-C", folder, PROGRAM, *command, "-o", path, code=None)
+            for family in text_string_to_metric_families(path.read_text()):
+                self.assertEqual(helps.setdefault(family.name, family.documentation), family.documentation)
+                for sample in family.samples:
+                    self.assertEqual(seen.setdefault((sample.name, frozenset(sample.labels.items())), number), number)
+
+    def test_a_rerun_has_the_same_series_whether_it_passes_or_fails(self):
+        bounded = ("run", *LINKS, "--machine", "m.json", "--set", "expect={min_gb_per_s: 40}", "-o", "r.json")
+        self.machine(1)
+        labels = self.score(*bounded)[1]["xferlab_passed"][0].labels
+        self.assertEqual(labels["description"], "preset p2p")
+        self.machine(2, [slow(0.5)])
+        for command in (bounded, ("report", "r.json")):
+            self.assertEqual(self.score(*command, code=1)[1]["xferlab_passed"][0].labels, labels)
 
     def test_users_text_stays_text(self):
         test = {"name": NAME, "pattern": "ring", "size": "1K", "expect": {"min_gpus": 9}}

@@ -101,7 +101,7 @@ void run_on_threads(std::size_t nodes, const std::function<void(Team&)>& node) {
   for (std::size_t number = 0; number < nodes; ++number) {
     threads.emplace_back([&, number] {
       ThreadMessenger messenger(post, number);
-      const StopFlag stop = false;
+      StopFlag stop = false;
       Team team(messenger, stop);
       team.introduce("here");
       node(team);
