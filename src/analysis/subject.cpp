@@ -35,6 +35,9 @@ Subject subject_of(const Results& results) {
   facts.insert(facts.end(), tests.begin(), tests.end());
   const bool has_baseline =
       std::ranges::any_of(results.cases, [](const CaseResult& one) { return one.judgement.verdict.has_value(); });
+  // TransferBench's size and variables are in no text. A baseline adds remarks on how the machine has changed.
+  if (!results.cases.empty()) facts.push_back(std::to_string(results.cases.front().info.size_bytes));
+  if (!has_baseline) facts.insert(facts.end(), results.remarks.begin(), results.remarks.end());
   // A run that ended early lacks tests, and must not be taken for one that kept only the others.
   facts.insert(facts.end(), {origin_of(machine), to_string(machine_file),
                              fmt::format("{} {} {}", is_fleet, has_baseline, results.interrupted)});

@@ -48,9 +48,9 @@ class LaterCommands(ProgramTest):
             self.xferlab("compare", "r/2.json", "r/1.json")
 
     def test_the_baseline_of_a_saved_b_is_not_asked_about(self):
-        self.xferlab(*RUN, *ON, "-o", "fast.json")
+        self.xferlab("run", *LINKS, *ON, "-o", "fast.json")
         slowed = ("--machine", self.machine(1, [slow(0.5)], {}))
-        self.xferlab(*RUN, *slowed, "--baseline", "fast.json", "-o", "slow.json", code=1)
+        self.xferlab("run", *LINKS, *slowed, "--baseline", "fast.json", "-o", "slow.json", code=1)
         self.xferlab("compare", "slow.json", "slow.json")
         self.xferlab("compare", "slow.json", "slow.json", "--strict", code=1)
 
@@ -134,7 +134,7 @@ class KeptFiles(ProgramTest):
             self.assertEqual([one["node"] for one in fleet if one["outlier"]], ["r"])
 
     def test_so_do_the_other_commands(self):
-        idle = self.write("idle.json", {"tests": [COPY | IDLE[0]]})
+        idle = self.write("idle.json", {"tests": [COPY | IDLE[1]]})
         self.xferlab("run", idle, *ON, "-o", "idle-results.json", code=4)
         for command in (("tune", idle, *ON), ("explain", idle, *ON), ("compare", idle, idle, *ON)):
             for name in ("old.json", "old.md"):
