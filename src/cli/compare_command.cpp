@@ -103,14 +103,12 @@ void note_early_end(const Options& options, Comparison& comparison) {
   }
 }
 
-/// Whether the sides that were to run have nothing to show: no ratio, no hang and no wrong data.
-bool ran_nothing(const Comparison& comparison, const Operand& a, const Operand& b) {
-  const auto went_wrong = [](const Operand& operand, const std::optional<CaseInfo>& info) {
-    return !operand.saved && info && (info->status == Status::invalid || info->status == Status::timeout);
+/// Sides that take turns run only the cases that both can.
+bool was_run(const ComparedRow& row) {
+  const auto went_wrong = [](const std::optional<CaseInfo>& info) {
+    return info && (info->status == Status::invalid || info->status == Status::timeout);
   };
-  return std::ranges::none_of(comparison.rows, [&](const ComparedRow& row) {
-    return row.ratio || went_wrong(a, row.a) || went_wrong(b, row.b);
-  });
+  return row.ratio || went_wrong(row.a) || went_wrong(row.b);
 }
 
 }  // namespace
@@ -125,16 +123,16 @@ ExitCode compare_command(const Options& options) {
   Comparison comparison;
   if (!a.saved && !b.saved) {
     comparison = run_interleaved(a, b, threshold);
+    if (std::ranges::none_of(comparison.rows, was_run)) outputs.spare_old_files();
   } else {
     const ComparisonSide before = run_alone(a);
     ComparisonSide after = run_alone(b);
     comparison = compare(before, after, threshold, false);
+    if ((!a.saved && nothing_ran(before.runs.front().results)) || (!b.saved && nothing_ran(after.runs.front().results)))
+      outputs.spare_old_files();
     add_findings_of_b(std::move(after), options, comparison);
   }
-  if (!a.saved || !b.saved) {
-    note_early_end(options, comparison);
-    if (ran_nothing(comparison, a, b)) outputs.spare_old_files();
-  }
+  if (!a.saved || !b.saved) note_early_end(options, comparison);
   if (options.strict) be_strict(comparison);
   std::vector<KeptRows*> kept{a.kept.get(), b.kept.get()};
   std::erase(kept, nullptr);

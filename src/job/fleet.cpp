@@ -137,7 +137,8 @@ Results run_fleet(const Job& job, Team* team, StopFlag& stop, double threshold, 
   std::vector<Results> nodes =
       team != nullptr ? FleetRun(job, *team, stop, options).run() : std::vector{run_job(job, stop, options)};
   Results results = start_results(job);
-  results.interrupted = team != nullptr && team->failed() && team->failure()->cause() == Cause::interrupted;
+  const auto failure = team != nullptr ? team->failure() : std::nullopt;
+  results.interrupted = failure && failure->cause() == Cause::interrupted;
   const char* loss = results.interrupted ? "it was busy, or had hung or died, when the job ended" : "it hung or died";
   std::vector<FleetMember> members;
   for (std::size_t node = 0; node < nodes.size(); ++node) {

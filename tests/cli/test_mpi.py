@@ -100,7 +100,9 @@ class Failure(ProgramTest):
         sick = ["env", f"LD_PRELOAD={FAULTS}", f"XFERLAB_TEST_FAULT={fault}"]
         words = [word for n in range(nodes) for word in (":", "-np", 1, *(sick if n == victim else ()), *command)]
         errors = self.call(*MPIRUN, *words[1:], code=code, timeout=100).stderr
-        return errors, self.document("report", "r.json", code=code if code == 3 else None)
+        # A launcher ends the job with a signal once a process has died, or the leader has been given up.
+        reported = 130 if fault == "die" else code
+        return errors, self.document("report", "r.json", code=reported if victim != 0 else None)
 
     def between_two(self, fault, *middle, **how):
         errors, saved = self.suffer(fault, [copy("before", 64), *middle, copy("after", 64)], **how)

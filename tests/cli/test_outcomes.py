@@ -136,10 +136,12 @@ class KeptFiles(ProgramTest):
     def test_so_do_the_other_commands(self):
         idle = self.write("idle.json", {"tests": [COPY | IDLE[1]]})
         self.xferlab("run", idle, *ON, "-o", "idle-results.json", code=4)
-        for command in (("tune", idle, *ON), ("explain", idle, *ON), ("compare", idle, idle, *ON)):
+        self.xferlab(*RUN, *ON, "-o", "a.json")
+        commands = (("tune", idle), ("explain", idle), ("compare", idle, idle), ("compare", "a.json", idle))
+        for command in commands:
             for name in ("old.json", "old.md"):
                 old = self.write(name, "old")
-                self.xferlab(*command, "-o", old, code=4)
+                self.xferlab(*command, *ON, "-o", old, code=4)
                 self.assertEqual(old.read_text(), "old", command)
         self.xferlab("report", "idle-results.json", "-o", old, code=4)
         self.assertEqual(old.read_text(), "old")

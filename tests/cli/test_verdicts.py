@@ -83,7 +83,7 @@ class Acceptance(ProgramTest):
                 "r.json",
                 code=code,
             )
-            self.assertEqual(self.xferlab("report", "r.json").stdout, done.stdout)
+            self.assertEqual(self.xferlab("report", "r.json", code=code).stdout, done.stdout)
             return done.stderr
 
         self.assertEqual(run({"min_busbw_gb_per_s": 300, "max_time_us": 3000, "min_gpus": 8}, 0), "")
