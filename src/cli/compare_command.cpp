@@ -85,10 +85,36 @@ Comparison run_interleaved(Operand& a, Operand& b, double threshold) {
                       catch_interrupts(), bar.observer());
 }
 
+/// What B made of a baseline of its own is not asked here, unless with --strict.
+void add_findings_of_b(ComparisonSide b, const Options& options, Comparison& comparison) {
+  for (auto& [name, run] : b.runs) {
+    if (!options.strict) run.findings = own_findings(run);
+    add_missed_bounds(name, run, comparison);
+    if (const auto failed = failed_rerun(name)) comparison.findings.push_back(*failed);
+  }
+}
+
+/// A job that a node has ended was not interrupted, and its report must say so as its exit code does.
+void note_early_end(const Options& options, Comparison& comparison) {
+  comparison.interrupted = ends_early(options);
+  if (const auto failure = job_failure(options); failure && failure->cause() != Cause::interrupted) {
+    comparison.interrupted = false;
+    comparison.findings.push_back({kWholeRun, failure->what(), FindingKind::incomplete});
+  }
+}
+
+/// Sides that take turns run only the cases that both can.
+bool was_run(const ComparedRow& row) {
+  const auto went_wrong = [](const std::optional<CaseInfo>& info) {
+    return info && (info->status == Status::invalid || info->status == Status::timeout);
+  };
+  return row.ratio || went_wrong(row.a) || went_wrong(row.b);
+}
+
 }  // namespace
 
 ExitCode compare_command(const Options& options) {
-  const Outputs outputs(options, kVerdictFormats);
+  Outputs outputs(options, kVerdictFormats);
   const double threshold = read_threshold(options.threshold, kDefaultThreshold);
   auto [a, b] = read_operands(options);
   if (std::ranges::any_of(options.a.overrides,
@@ -97,17 +123,16 @@ ExitCode compare_command(const Options& options) {
   Comparison comparison;
   if (!a.saved && !b.saved) {
     comparison = run_interleaved(a, b, threshold);
+    if (std::ranges::none_of(comparison.rows, was_run)) outputs.spare_old_files();
   } else {
     const ComparisonSide before = run_alone(a);
-    const ComparisonSide after = run_alone(b);
+    ComparisonSide after = run_alone(b);
     comparison = compare(before, after, threshold, false);
-    comparison.interrupted =
-        (!a.saved && before.runs.front().results.interrupted) || (!b.saved && after.runs.front().results.interrupted);
-    // Saved results have had their own verdict on their bounds.
-    for (const auto& [name, run] : after.runs) {
-      if (!b.saved || options.strict) add_missed_bounds(name, run, comparison);
-    }
+    if ((!a.saved && nothing_ran(before.runs.front().results)) || (!b.saved && nothing_ran(after.runs.front().results)))
+      outputs.spare_old_files();
+    add_findings_of_b(std::move(after), options, comparison);
   }
+  if (!a.saved || !b.saved) note_early_end(options, comparison);
   if (options.strict) be_strict(comparison);
   std::vector<KeptRows*> kept{a.kept.get(), b.kept.get()};
   std::erase(kept, nullptr);
