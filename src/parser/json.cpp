@@ -13,7 +13,15 @@ std::size_t end_of_string(std::string_view text, std::size_t quote) {
   return std::min(i + 1, text.size());
 }
 
-/// Overwrites comments and trailing commas with spaces, which keeps every offset.
+/// The length of Python's Infinity or NaN, if one is the whole of a value at `at`.
+std::size_t non_finite_at(std::string_view text, std::size_t at) {
+  if ((text[at] != 'I' && text[at] != 'N') || at == 0) return 0;
+  const std::string_view word = text.substr(at, std::min(text.substr(at, 9).find_first_of(" \t\n,]}"), std::size_t{9}));
+  const bool starts_value = std::string_view(" \t\n,:[-").find(text[at - 1]) != std::string_view::npos;
+  return starts_value && (word == "Infinity" || word == "NaN") ? word.size() : 0;
+}
+
+/// Overwrites comments and trailing commas with spaces, and Infinity and NaN with digits, which keeps every offset.
 std::string strict_json(std::string text) {
   constexpr auto kNone = std::string::npos;
   std::size_t comma = kNone;
@@ -31,6 +39,7 @@ std::string strict_json(std::string text) {
       i += comment;
       continue;
     }
+    if (const std::size_t length = non_finite_at(text, i)) text.replace(i, length, length, '1');
     const char c = text[i];
     if ((c == '}' || c == ']') && comma != kNone) text[comma] = ' ';
     if (c != ' ' && c != '\t' && c != '\n') comma = c == ',' ? i : kNone;
@@ -43,7 +52,7 @@ std::string strict_json(std::string text) {
 class JsonEvents final : public nlohmann::json_sax<nlohmann::json> {
  public:
   JsonEvents(const Source& source, std::string_view text, const Diversion& diversion)
-      : locator_(source), text_(text), diversion_(&diversion) {}
+      : locator_(source), written_(source->text), text_(text), diversion_(&diversion) {}
 
   Node finish() { return tree_.finish(); }
 
@@ -92,7 +101,7 @@ class JsonEvents final : public nlohmann::json_sax<nlohmann::json> {
     } else {
       cursor_ = std::clamp(text_.find_first_of(" \t\n,:[]{}\"", start), start + 1, text_.size());
     }
-    return {text_.substr(start, cursor_ - start), locator_.at(start)};
+    return {written_.substr(start, cursor_ - start), locator_.at(start)};
   }
 
   bool add_as_written() {
@@ -118,7 +127,8 @@ class JsonEvents final : public nlohmann::json_sax<nlohmann::json> {
   }
 
   Locator locator_;
-  std::string_view text_;
+  std::string_view written_;
+  std::string_view text_;  // as the library reads it
   const Diversion* diversion_;
   std::size_t cursor_ = 0;
   TreeBuilder tree_;
