@@ -9,6 +9,7 @@
 #include "cases/census.hpp"
 #include "cases/job_key.hpp"
 #include "cases/kv_pages.hpp"
+#include "cases/matrix_sizes.hpp"
 #include "cases/placement.hpp"
 #include "model/limits.hpp"
 #include "parser/bounds.hpp"
@@ -48,7 +49,9 @@ std::vector<SweepPoint> sweep_settings(SweepPoint base) {
     std::vector<SweepPoint> wider;
     for (auto& partial : cases) {
       const Assignment* assignment = find_assignment(layers.at(rule_for(rules, partial.settings.size)), key.name);
-      if (assignment == nullptr || (partial.settings.kv_cache && key.name == "size")) {
+      const bool by_matrix = key.name == "size" && is_sized_by_matrix(partial.settings);
+      if (by_matrix) partial.settings.size = matrix_size(*partial.settings.matrix);
+      if (assignment == nullptr || by_matrix || (partial.settings.kv_cache && key.name == "size")) {
         wider.push_back(std::move(partial));
         continue;
       }

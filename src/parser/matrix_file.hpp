@@ -8,8 +8,7 @@ namespace xferlab {
 /// A square of sizes with or without labels, or a list of from, to and bytes. Labels place the rows and the columns.
 SizeMatrix read_matrix_file(const Source& source);
 
-/// Rows in the order of their ranks. Bare numbers count `unit` bytes each.
-std::vector<std::vector<Bytes>> read_square(const std::vector<Cells>& rows, const std::string& unit,
-                                            const SourceLocation& where);
+/// Rows with no labels, in the order of their ranks.
+SizeMatrix read_matrix_rows(const std::vector<Cells>& rows, const SourceLocation& where);
 
 }  // namespace xferlab

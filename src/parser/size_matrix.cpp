@@ -25,8 +25,7 @@ std::vector<Cells> rows_in_place(const Node& node) {
 }  // namespace
 
 std::shared_ptr<const SizeMatrix> read_size_matrix(const Node& node) {
-  if (node.is_list())
-    return std::make_shared<const SizeMatrix>(SizeMatrix{read_square(rows_in_place(node), "", node.where), {}, {}});
+  if (node.is_list()) return std::make_shared<const SizeMatrix>(read_matrix_rows(rows_in_place(node), node.where));
   if (folded(read_text(node, "rows of sizes, or a CSV file")) == "none") return nullptr;
   const Source file = read_named_file(node.text, node.where);
   SizeMatrix matrix = read_matrix_file(file);

@@ -8,6 +8,7 @@
 
 #include "cases/census.hpp"
 #include "cases/job_key.hpp"
+#include "cases/matrix_sizes.hpp"
 #include "cases/omissions.hpp"
 #include "fabric/traffic.hpp"
 #include "goal/aimed_case.hpp"
@@ -189,6 +190,7 @@ PlannedRun plan_run(const Description& description, const Topology& topology, co
     } else if (cases[i].empty()) {
       omit_empty_test(test, description.overrides, run);
     } else {
+      reject_size_beside_matrix(cases[i]);
       omit_idle_rules(test, description.overrides, cases[i], run);
       plan_test(test, std::exchange(cases[i], {}), topology, hook, ids, run);
     }

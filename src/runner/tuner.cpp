@@ -9,6 +9,7 @@
 
 #include <fmt/ranges.h>
 #include "analysis/statistics.hpp"
+#include "cases/matrix_sizes.hpp"
 #include "parser/bounds.hpp"
 #include "parser/document.hpp"
 #include "parser/keys.hpp"
@@ -46,6 +47,7 @@ Test standalone(Test test, const Layer& overrides) {
   for (auto& variant : test.variants) absorb(overrides, variant.body);
   std::erase_if(test.body.settings, [](const Assignment& own) { return find_key(own.key)->tuned; });
   test.body.settings = overlay(test.body.settings, overrides);
+  drop_replaced_sizes(test);
   return test;
 }
 

@@ -23,9 +23,8 @@ class StablePlans(ProgramTest):
         for machine in ("mi300x", "mi355x", "mi210"):
             cases = self.document("plan", *what, "--machine", machine, "--packets", code=None)["cases"]
             yield digest([[case.get(key) for key in PLAN] for case in cases])
-        cases = self.document("run", *what, "--machine", self.machine(), "--set", "size=64K", *QUICK, code=None)[
-            "cases"
-        ]
+        size = () if path.stem == "uneven-all-to-all" else ("--set", "size=64K")  # its matrix gives the sizes
+        cases = self.document("run", *what, "--machine", self.machine(), *size, *QUICK, code=None)["cases"]
         yield digest([[case["case_id"], [one["samples_us"] for one in case.get("rounds", [])]] for case in cases])
 
     def test_every_preset_and_config(self):
