@@ -16,6 +16,9 @@ void require_whole_caches(const SweepPoint& point) {
   if (pattern != none &&
       (pattern != point.settings.pattern || (pattern != p2p && pattern != ring && pattern != broadcast)))
     throw InputError(point.where, "'kv_cache' goes with plain transfers, or with pattern p2p, ring or broadcast");
+  if (pattern != none && point.settings.kv_cache->pages.size() > 1)
+    throw InputError(point.where,
+                     "this model's pages have several sizes, so it goes with plain transfers, and no pattern");
   if (pattern != none) return;
   for (const TransferSpec& transfer : point.written(&Body::transfers)) {
     for (const auto& [key, value] : transfer.settings) {
@@ -39,7 +42,7 @@ void cut_into_pages(SweepPoint& point, const Layer& written) {
   auto& notes = point.notes.lines;
   notes.insert(notes.end(), cache.notes.begin(), cache.notes.end());
   if (find_assignment(written, "size") != nullptr) notes.emplace_back("size does nothing beside kv_cache");
-  if (std::exchange(point.settings.blocks.count, cache.pages) != 0)
+  if (std::exchange(point.settings.blocks.count, cache.page_count()) != 0)
     notes.emplace_back("the count of blocks does nothing beside kv_cache");
 }
 

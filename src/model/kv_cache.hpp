@@ -9,15 +9,26 @@
 
 namespace xferlab {
 
+/// Pages of one size. A page holds some tokens of one layer, K and V together.
+struct KvPages {
+  Bytes bytes = 0;
+  std::size_t count = 0;
+};
+
 /// The KV cache of one request, on one tensor-parallel rank.
 struct KvCache {
   std::uint64_t tokens = 0;
-  Bytes token_bytes = 0;  // over all layers, while the token is within every window
-  Bytes page_bytes = 0;   // of one layer, K and V together
-  std::size_t pages = 0;
-  std::vector<std::string> notes;            // the working, and all that it leaves out
+  Bytes token_bytes = 0;                     // over all layers, while the token is within every window
+  std::vector<KvPages> pages;                // each size once, and the largest first
+  std::vector<std::string> notes;            // the working
   std::string text;                          // the value of the key, as it reads back
   std::shared_ptr<const SourceText> config;  // unless it was written in place
+
+  [[nodiscard]] std::size_t page_count() const {
+    std::size_t count = 0;
+    for (const KvPages& some : pages) count += some.count;
+    return count;
+  }
 };
 
 }  // namespace xferlab

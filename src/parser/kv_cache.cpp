@@ -6,8 +6,10 @@
 #include <algorithm>
 #include <bit>
 #include <cctype>
+#include <map>
 #include <nlohmann/json.hpp>
 
+#include "parser/attention.hpp"
 #include "parser/document.hpp"
 #include "parser/key_makers.hpp"
 #include "parser/map_reader.hpp"
@@ -27,12 +29,17 @@ struct Serving {
   std::optional<Node> dtype;
 };
 
+struct Element {
+  std::size_t bits = 16;
+  std::size_t block = 0;  // elements that share a byte of scale, where the format has them
+};
+
 /// PyTorch's and the servers' names all give the bits, as in bf16, float8_e4m3fn and int4. So does "6bit".
-std::size_t element_bits(const Node& dtype) {
+Element read_element(const Node& dtype) {
   constexpr std::size_t kMostBits = 64;
   std::string word = folded(read_text(dtype, "a type such as bf16 or fp8"));
   if (word.starts_with("torch.")) word.erase(0, word.find('.') + 1);
-  if (word == "half") return 16;
+  if (word == "half") return {};
   const std::size_t begin = std::min(word.find_first_of("0123456789"), word.size());
   const std::size_t end = std::min(word.find_first_not_of("0123456789", begin), word.size());
   const std::string stem = word.substr(0, begin);
@@ -42,50 +49,96 @@ std::size_t element_bits(const Node& dtype) {
   const bool named = std::ranges::find(kStems, stem) != kStems.end() && (tail.empty() || tail.starts_with("_e")) &&
                      (bits == 6 || (bits >= 4 && std::has_single_bit(bits)));
   const bool counted_out = stem.empty() && (trim(tail) == "bit" || trim(tail) == "bits") && bits != 0;
-  if ((named || counted_out) && bits <= kMostBits) return bits;
+  const std::size_t block = (stem == "nvfp" ? 16U : 0U) + (stem == "mxfp" ? 32U : 0U);
+  if ((named || counted_out) && bits <= kMostBits) return {bits, block};
   throw InputError(dtype.where, fmt::format("unknown type '{}'; the 'dtype' of 'kv_cache' can be f32, f16, bf16, fp8, "
                                             "int8, fp4, or a width such as 6bit",
                                             dtype.text));
 }
 
+/// The type of the cache's elements, where the user or the config settles it.
+std::optional<Element> element_of(const Attention& model, const Serving& serving) {
+  if (serving.dtype) return read_element(*serving.dtype);
+  if (model.quantised) {
+    throw InputError(*model.quantised,
+                     "this checkpoint provides for a quantised cache, which only some servers use unasked; give "
+                     "'kv_cache' your server's 'dtype', such as fp8 or bf16");
+  }
+  return model.dtype ? std::optional(read_element(*model.dtype)) : std::nullopt;
+}
+
 /// As vLLM deals them out: with more ranks than heads, several ranks hold the same one.
-std::size_t heads_of_a_rank(const Attention& model, std::size_t tp, const SourceLocation& where) {
-  if (std::max(model.kv_heads, tp) % std::min(model.kv_heads, tp) != 0)
-    throw InputError(where, fmt::format("{} ranks cannot share the model's {} KV heads evenly", tp, model.kv_heads));
-  return std::max<std::size_t>(1, model.kv_heads / tp);
+std::size_t heads_of_a_rank(std::size_t heads, std::size_t tp, const SourceLocation& where) {
+  if (std::max(heads, tp) % std::min(heads, tp) != 0)
+    throw InputError(where, fmt::format("{} ranks cannot share the model's {} KV heads evenly", tp, heads));
+  return std::max<std::size_t>(1, heads / tp);
+}
+
+/// What one layer keeps of a token on one rank.
+struct TokenShare {
+  Bytes bytes = 0;
+  std::string working;
+};
+
+TokenShare token_share(const LayerCache& layer, Element element, const Serving& serving, const SourceLocation& where) {
+  using enum CacheContent;
+  if (layer.content == given_bytes && (serving.tp != 1 || serving.dtype))
+    throw InputError(where, "'cache_layers' gives the bytes on one rank, so 'tp' and 'dtype' do not apply");
+  if ((layer.content == index_key || layer.content == index_bytes) && element.bits < 16)
+    refuse_cache(where, "servers lay out a quantised cache with an indexer in different ways");
+  if (layer.content == given_bytes) return {layer.length, counted(layer.length, "byte")};
+  if (layer.content == index_bytes) return {layer.length, fmt::format("an index key of {} bytes", layer.length)};
+  const std::size_t held = heads_of_a_rank(layer.heads, serving.tp, where);
+  const std::size_t scales = element.block != 0 ? held * divide_up(layer.length, element.block) : 0;
+  const char* noun = layer.content == latent ? "latent vector" : "KV head";
+  return {divide_up(held * layer.length * element.bits, 8) + scales,
+          fmt::format("{} x {} elements x {} bits{}", counted(held, layer.content == index_key ? "index key" : noun),
+                      layer.length, element.bits, scales != 0 ? ", with " + counted(scales, "scale") : "")};
 }
 
 KvCache size_cache(const Attention& model, const Serving& serving, const SourceLocation& where) {
-  const auto& dtype = serving.dtype ? serving.dtype : model.dtype;
-  const std::size_t bits = dtype ? element_bits(*dtype) : 16;
-  const std::size_t heads = heads_of_a_rank(model, serving.tp, where);
-  const Bytes layer_bytes = divide_up(heads * model.head_length * bits, 8);
-  if (layer_bytes > limits::kSize / serving.page)
-    throw InputError(where, fmt::format("a page is over the size limit of {}", format_size(limits::kSize)));
-  const std::size_t layers = model.full_layers + model.windows.size();
+  const auto element = element_of(model, serving);
   KvCache cache;
   cache.tokens = serving.tokens;
-  cache.token_bytes = layers * layer_bytes;
-  cache.page_bytes = serving.page * layer_bytes;
-  cache.pages = model.full_layers * divide_up(serving.tokens, serving.page);
-  for (const std::size_t window : model.windows)
-    cache.pages += divide_up(std::min(serving.tokens, window), serving.page);
-  if (cache.pages > limits::kTransfers) {
+  std::map<Bytes, std::size_t, std::greater<>> pages;
+  std::map<std::string, std::size_t> shapes;
+  std::map<std::size_t, std::size_t> windows;
+  for (const LayerCache& layer : model.caches) {
+    const auto [bytes, working] = token_share(layer, element.value_or(Element{}), serving, where);
+    if (bytes > limits::kSize / serving.page)
+      throw InputError(where, fmt::format("a page is over the size limit of {}", format_size(limits::kSize)));
+    const std::size_t kept = std::min(serving.tokens, layer.window.value_or(serving.tokens));
+    cache.token_bytes += bytes;
+    pages[serving.page * bytes] += divide_up(kept, serving.page);
+    ++shapes[working];
+    if (kept < serving.tokens) ++windows[kept];
+  }
+  std::vector<std::string> counts;
+  for (const auto& [bytes, count] : pages) {
+    cache.pages.push_back({bytes, count});
+    counts.push_back(fmt::format("{} of {}", counted(count, "page"), format_size(bytes)));
+  }
+  if (cache.page_count() > limits::kTransfers) {
     throw InputError(where, fmt::format("the cache has {} pages, which is over the limit of {}; raise 'page'",
-                                        cache.pages, limits::kTransfers));
+                                        cache.page_count(), limits::kTransfers));
   }
-  cache.notes = {fmt::format(
-      "{} on {}: {} of {}; a token has {} bytes ({} x {} x {} elements x {} bits)", counted(serving.tokens, "token"),
-      serving.tp == 1 ? "one GPU" : fmt::format("one of {} ranks", serving.tp), counted(cache.pages, "page"),
-      format_size(cache.page_bytes), cache.token_bytes, counted(layers, "layer"),
-      counted(heads, model.latent ? "latent vector" : "KV head"), model.head_length, bits)};
-  if (!dtype) cache.notes.emplace_back("neither the config nor 'kv_cache' gives a dtype, so an element has 16 bits");
-  if (bits < 8) cache.notes.emplace_back("the scales of a quantised cache are left out");
-  if (const auto cut = std::ranges::count_if(model.windows, [&](std::size_t one) { return one < serving.tokens; })) {
-    cache.notes.push_back(fmt::format("the window of {} holds only {}", counted(static_cast<std::size_t>(cut), "layer"),
-                                      counted(std::ranges::min(model.windows), "token")));
+  std::vector<std::string> terms;
+  terms.reserve(shapes.size());
+  for (const auto& [working, layers] : shapes) terms.push_back(counted(layers, "layer") + " x " + working);
+  cache.notes = {fmt::format("{} on {}: {}; a token has {} bytes ({})", counted(serving.tokens, "token"),
+                             serving.tp == 1 ? "one GPU" : fmt::format("one of {} ranks", serving.tp),
+                             fmt::join(counts, " and "), cache.token_bytes, fmt::join(terms, " + "))};
+  if (!element && model.caches.front().content != CacheContent::given_bytes)
+    cache.notes.emplace_back("neither the config nor 'kv_cache' gives a dtype, so an element has 16 bits");
+  for (const auto& [kept, layers] : windows)
+    cache.notes.push_back(
+        fmt::format("the window of {} holds only {}", counted(layers, "layer"), counted(kept, "token")));
+  if (model.recurrent_layers != 0) {
+    cache.notes.push_back(
+        fmt::format("the fixed state of {} is left out", counted(model.recurrent_layers, "linear layer")));
   }
-  cache.notes.insert(cache.notes.end(), model.notes.begin(), model.notes.end());
+  if (model.draft_layers != 0)
+    cache.notes.push_back(fmt::format("the cache of {} is left out", counted(model.draft_layers, "draft layer")));
   return cache;
 }
 
@@ -160,7 +213,7 @@ Key kv_cache_key() {
   // The size is set at once, because the rules of `by_size` choose the keys that follow.
   key.read = [](const Node& node, Settings& settings) {
     settings.kv_cache = read_kv_cache(node);
-    if (settings.kv_cache) settings.size = settings.kv_cache->page_bytes;
+    if (settings.kv_cache) settings.size = settings.kv_cache->pages.front().bytes;
   };
   key.file = [](const Settings& settings) { return settings.kv_cache ? settings.kv_cache->config : nullptr; };
   return key;

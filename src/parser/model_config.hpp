@@ -6,17 +6,39 @@
 
 namespace xferlab {
 
-/// What a Hugging Face config.json says of a model's attention. Lengths are in elements.
-struct Attention {
-  std::size_t full_layers = 0;
-  std::vector<std::size_t> windows;  // of each layer that keeps only so many tokens
-  std::size_t kv_heads = 1;
-  std::size_t head_length = 0;  // of one head's K and V for a token, or of the latent vector
-  bool latent = false;          // so every rank holds all of it
-  std::optional<Node> dtype;
-  std::vector<std::string> notes;  // on what is left out, assumed or not understood
-};
+/// Says why a cache cannot be sized, and what to give by hand.
+[[noreturn]] void refuse_cache(const SourceLocation& where, const std::string& cause);
 
-Attention read_attention(const Node& config);
+/// One map of a Hugging Face config.json. It remembers the keys that were asked for, so that the others can be judged.
+/// Families spell one thing in several ways, so `names` may hold several, with spaces between and today's first.
+class ModelConfig {
+ public:
+  static constexpr std::size_t kMostCount = 1U << 20U;
+
+  explicit ModelConfig(const Node& map);
+
+  /// Null stands for a key that is absent, as it does to transformers.
+  const Node* find(std::string_view names);
+  const Node& need(std::string_view names);
+  std::optional<std::size_t> count(std::string_view names, std::size_t least = 1, std::size_t most = kMostCount);
+  std::size_t need_count(std::string_view names, std::size_t least = 1, std::size_t most = kMostCount);
+  std::optional<bool> flag(std::string_view names);
+
+  /// For keys that mean one thing when they are null, and a default of the model's class when they are absent.
+  void require_present(std::string_view keys) const;
+  /// For keys that the caller knows to leave the cache as it is.
+  void accept(std::string_view keys) { find(keys); }
+  /// Refuses a key that nobody asked for, if it is switched on and its name says that it may bear on the cache.
+  void finish() const;
+
+  [[nodiscard]] const SourceLocation& where() const { return map_->where; }
+
+ private:
+  [[noreturn]] void reject_missing(std::string_view key) const;
+
+  const Node* map_;
+  std::vector<std::string> keys_;
+  std::vector<bool> asked_;
+};
 
 }  // namespace xferlab

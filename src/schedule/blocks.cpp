@@ -36,11 +36,8 @@ Slots place_blocks(const Blocks& blocks, Layout layout, std::uint64_t pool) {
   return slots;
 }
 
-/// One end of a transfer's blocks.
-struct End {
-  Bytes pitch = 0;
-  Slots slots;
-};
+/// Where each block of a transfer starts at one of its ends.
+using End = std::vector<Bytes>;
 
 class Expander {
  public:
@@ -49,6 +46,9 @@ class Expander {
         settings_(point),
         pattern_(point.settings.collective() != Pattern::none),
         merges_(point.settings.blocks.merge) {
+    if (const auto& cache = point.settings.kv_cache; cache && cache->pages.size() > 1) {
+      for (const KvPages& pages : cache->pages) uneven_.insert(uneven_.end(), pages.count, pages.bytes);
+    }
     for (const auto& buffer : schedule_->buffers) whole_bytes_.push_back(buffer.bytes);
     for (const auto& transfer : schedule_->transfers) {
       for (const auto& span : transfer.to) written_.insert(span.buffer);
@@ -89,7 +89,10 @@ class Expander {
                                                   blocks.count, name_of(layout), needed, buffer.name, pool));
       }
     }
-    return {pitch, place_blocks(blocks, layout, pool)};
+    End starts = place_blocks(blocks, layout, pool);
+    for (Bytes& start : starts) start *= pitch;
+    if (layout == Layout::packed) std::exclusive_scan(uneven_.begin(), uneven_.end(), starts.begin(), Bytes{0});
+    return starts;
   }
 
   void add_blocks(const Transfer& whole, TransferId id, const Blocks& blocks) {
@@ -107,19 +110,19 @@ class Expander {
     ends.reserve(whole.from.size() + whole.to.size());
     for (const auto& span : whole.from) ends.push_back(lay_out(whole, span, blocks, true));
     for (const auto& span : whole.to) ends.push_back(lay_out(whole, span, blocks, false));
+    const auto bytes_of = [&](std::size_t i) { return uneven_.empty() ? whole.bytes : uneven_[i]; };
     for (std::size_t i = 0; i < blocks.count; ++i) {
-      const auto adjoins = [&](const End& end) {
-        return end.slots[i] == end.slots[i - 1] + 1 && end.pitch == whole.bytes;
-      };
+      const auto adjoins = [&](const End& end) { return end[i] == end[i - 1] + bytes_of(i - 1); };
       if (blocks.merge && i > 0 && std::ranges::all_of(ends, adjoins)) {
-        out.back().bytes += whole.bytes;
+        out.back().bytes += bytes_of(i);
         continue;
       }
       Transfer& own = out.emplace_back(block);
+      own.bytes = bytes_of(i);
       own.name += fmt::format("[{}]", i);
       auto end = ends.begin();
       for (auto* side : {&own.from, &own.to}) {
-        for (auto& span : *side) span.offset += end->slots[i] * end->pitch, ++end;
+        for (auto& span : *side) span.offset += (*end)[i], ++end;
       }
     }
     if (blocks.merge) {
@@ -155,6 +158,7 @@ class Expander {
   bool pattern_;
   bool merges_;
   std::vector<Bytes> whole_bytes_;  // of each buffer, before it grew
+  std::vector<Bytes> uneven_;       // of each block, if they are pages of several sizes; a slot holds the largest
   std::set<BufferId> written_;
   std::vector<TransferId> firsts_;  // of each whole transfer's blocks
   std::size_t dependencies_ = 0;

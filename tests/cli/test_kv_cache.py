@@ -1,6 +1,8 @@
 """The key kv_cache and the preset kv-model."""
 
 import json
+import math
+import random
 import re
 import unittest
 
@@ -9,6 +11,9 @@ from program import QUICK, ROOT, ProgramTest
 MODELS = ROOT.parent / "shared/data/models"
 # 4 KV heads of 32 elements, so that a token has 512 bytes in a layer.
 SMALL = {"num_hidden_layers": 6, "num_attention_heads": 8, "num_key_value_heads": 4, "hidden_size": 256}
+LATENT = {"kv_lora_rank": 96, "qk_rope_head_dim": 4}
+LLAMA = {"model_type": "llama"}
+TWO_SIZES = {"cache_layers": [{"count": 1, "token_bytes": 100}, {"count": 2, "token_bytes": 512}]}
 COPY = [{"from": "host0", "to": "host0"}]
 
 
@@ -40,7 +45,6 @@ class KvCache(ProgramTest):
                 found = [one["token_bytes"], eight["token_bytes"], one["size_bytes"], eight["size_bytes"]]
                 self.assertEqual(found, list(map(int, figures)))
                 self.assertEqual([one["moved_bytes"], eight["moved_bytes"]], [16 * found[0], 16 * found[1]])
-                self.assertNotIn("not understood", one["note"])
         (case,) = self.cases((MODELS / "gpt-oss-120b.json").read_text(), tokens=160)
         self.assertEqual(case["moved_bytes"], 36864 * (160 + 128))
 
@@ -83,9 +87,108 @@ class KvCache(ProgramTest):
             self.assertEqual(self.shape(SMALL | keys)[2], pages, keys)
         self.assertIn("the fixed state of 4 linear layers is left out", self.note)
 
-    def test_it_says_what_it_does_not_understand(self):
-        self.shape(SMALL | {"index_head_dim": 128, "is_encoder_decoder": False, "layer_types": ["new"] * 6})
-        self.assertEqual(re.findall(r"'(\w+)' (?:is|are) not understood", self.note), ["new", "index_head_dim"])
+    def test_families(self):
+        """Each figure is worked by hand, for 64 tokens. A usual layer has 512 bytes a token."""
+        mixed = ["sliding_attention", "sliding_attention", "full_attention"] * 2
+        gemma4 = {"layer_types": mixed, "sliding_window": 16, "global_head_dim": 64, "num_global_key_value_heads": 1}
+        own_shapes = {"layer_types": mixed, "sliding_window": 16, "per_layer_config": {"02": {"head_dim": 64}}}
+        mimo = {"sliding_window": 32, "hybrid_layer_pattern": [0, 1, 1, 1, 1, 0], "swa_num_key_value_heads": 8}
+        kimi = {"linear_attn_config": {"full_attn_layers": [3, 6], "kda_layers": [1, 2, 4, 5]}}
+        blocks = [{"attention": {"n_heads_in_group": group, "no_op": not group}} for group in (8, 2, None) * 2]
+        sparse = {"sparse_attention_freq": [0, 0, 1, 1, 1, 1], "sparse_index_dim": 16}
+        indexed = LATENT | {"index_head_dim": 128}
+        for family, keys, token_bytes, moved in (
+            ("nemotron_h", {"hybrid_override_pattern": "M*E-*M", "num_hidden_layers": None}, 1024, 64 * 1024),
+            ("nemotron_h", {"layers_block_type": ["moe", "attention", "mamba"], "num_hidden_layers": None}, 512, 32768),
+            ("jamba", {"attn_layer_period": 4, "attn_layer_offset": 1}, 1024, 64 * 1024),
+            ("bamba", {"attn_layer_indices": [0, 2, 5], "mamba_d_state": 16}, 1536, 64 * 1536),
+            ("lfm2", {"full_attn_idxs": [4]}, 512, 64 * 512),
+            ("falcon_h1", {"mamba_n_heads": 4}, 3072, 64 * 3072),
+            ("minimax_m1", {"attn_type_list": [0, 0, 1, 0, 0, 0]}, 512, 64 * 512),
+            ("qwen3_next", {}, 512, 64 * 512),
+            ("kimi_linear", LATENT | kimi, 400, 64 * 400),
+            ("llama4_text", {"attention_chunk_size": 16}, 3072, 512 * (64 + 5 * 16)),
+            ("llama4", {"attention_chunk_size": 16, "no_rope_layers": [1, 0] * 3}, 3072, 512 * 3 * (64 + 16)),
+            ("cohere2", {"sliding_window": 16}, 3072, 512 * (64 + 5 * 16)),
+            ("qwen2", {"sliding_window": 16, "max_window_layers": 2}, 3072, 64 * 3072),
+            ("gemma3n_text", {"sliding_window": 16, "num_kv_shared_layers": 1}, 2560, 512 * (64 + 4 * 16)),
+            ("gemma4_text", gemma4 | {"attention_k_eq_v": True}, 4 * 512 + 2 * 256, 4 * 16 * 512 + 2 * 64 * 256),
+            ("gemma4_text", gemma4 | {"num_kv_shared_layers": 3}, 2 * 512 + 1024, 2 * 16 * 512 + 64 * 1024),
+            ("gemma4_text", own_shapes, 5 * 512 + 1024, 4 * 16 * 512 + 64 * (1024 + 512)),
+            ("mimo_v2_flash", mimo | {"v_head_dim": 16}, 2 * 384 + 4 * 768, 2 * 64 * 384 + 4 * 32 * 768),
+            ("nemotron-nas", {"block_configs": blocks}, 2 * (128 + 512), 64 * 1280),
+            ("deepseek_v32", indexed, 6 * 332, 64 * 6 * 332),
+            ("glm_moe_dsa", indexed | {"indexer_types": ["full", "shared"] * 3}, 1200 + 3 * 132, 64 * 1596),
+            ("glm_moe_dsa", indexed | {"index_topk_freq": 4}, 1200 + 3 * 132, 64 * 1596),
+            ("minimax_m3", {"sparse_attention_config": sparse}, 3072 + 4 * 32, 64 * 3200),
+        ):
+            with self.subTest(family=family, keys=keys):
+                (case,) = self.cases(SMALL | {"model_type": family, "head_dim": 32} | keys)
+                self.assertEqual(
+                    (case["token_bytes"], case["moved_bytes"], case["validated"]), (token_bytes, moved, True)
+                )
+
+    def test_generated_caches_move_each_page_at_its_size(self):
+        rng = random.Random(7)
+        for _ in range(12):
+            layers = [
+                {"count": rng.randint(1, 3), "token_bytes": rng.randint(1, 700), "window": rng.randint(1, 99)}
+                for _ in range(rng.randint(1, 4))
+            ]
+            pages = [
+                16 * one["token_bytes"]
+                for one in layers
+                for _ in range(0, min(64, one["window"]), 16)
+                for _ in range(one["count"])
+            ]
+            blocks = {end: rng.choice(["packed", "shuffled", "strided"]) for end in ("from", "to")}
+            with self.subTest(layers=layers, blocks=blocks):
+                (case,) = self.cases({"cache_layers": layers}, {"blocks": blocks})
+                found = [case[key] for key in ("size_bytes", "block_count", "moved_bytes", "validated")]
+                self.assertEqual(found, [max(pages), len(pages), sum(pages), True])
+                self.xferlab("convert", "model/d.json", "-o", "plain.json")
+                (plain,) = self.read("plain.json")["tests"][0]["variants"].values()
+                self.assertEqual(len(plain["transfers"]), len(pages))
+                (again,) = self.document("run", "plain.json", *QUICK)["cases"]
+                self.assertEqual((again["moved_bytes"], again["validated"]), (sum(pages), True))
+
+    def test_pages_of_two_sizes_merge_into_one_copy(self):
+        (case,) = self.cases(TWO_SIZES, {"blocks": {"merge": True}})
+        self.assertEqual((case["moved_bytes"], case["validated"]), (64 * (2 * 512 + 100), True))
+        self.assertRegex(case["note"], "8 pages of 8KiB and 4 pages of 1600.*one contiguous copy")
+
+    def test_pages_of_two_sizes_take_no_pattern(self):
+        path = self.write("d.json", {"tests": [{"pattern": "p2p", "kv_cache": {"config": TWO_SIZES}}]})
+        self.assertIn("several sizes", self.xferlab("plan", path, code=2).stderr)
+
+    def test_a_cache_that_cannot_be_sized_is_refused(self):
+        indexed = LATENT | {"model_type": "deepseek_v32", "index_head_dim": 128}
+        unread = "index_head_dim num_kv_shared_layers cross_attention_layers compress_ratios hybrid_override_pattern "
+        unread += "attention_chunk_size swa_head_dim use_cla num_loops num_kv_head sliding_windw attn_layer_period"
+        for keys, serving, cause in (
+            ({"model_type": "next_year"}, {}, "model_type 'next_year' is not known"),
+            ({"layer_types": ["new"] * 6}, {}, "a layer of type 'new'"),
+            ({"is_encoder_decoder": True}, {}, "cross attention"),
+            ({"model_type": "llama", "sliding_window": 16}, {}, "'sliding_window' may change"),
+            ({"model_type": "llama"} | LATENT, {}, "'kv_lora_rank' may change"),
+            ({"model_type": "nemotron_h", "hybrid_override_pattern": "M*X-*M"}, {}, "one of M"),
+            (indexed, {"dtype": "fp8"}, "quantised cache with an indexer"),
+            *(({key: 2} | kind, {}, f"'{key}' may change") for key in unread.split() for kind in ({}, LLAMA)),
+        ):
+            with self.subTest(keys):
+                error = self.xferlab("plan", self.describe(SMALL | keys, **serving), code=2).stderr
+                self.assertRegex(error, rf"json:1:\d+: .*{cause}.*by hand.*cache_layers")
+
+    def test_keys_that_leave_the_cache_alone(self):
+        idle = {"attention_bias": True, "num_kv_shared_layers": 0, "use_cache": True, "moe_layer_freq": 2}
+        limits = {"time_step_limit": [-math.inf, math.inf], "threshold": math.nan, "name": "NaN"}
+        self.assertEqual(self.shape(SMALL | LLAMA | idle | limits)[0], 3072)
+
+    def test_a_quantised_checkpoint_needs_the_type_of_its_cache(self):
+        config = SMALL | {"dtype": "bf16", "quantization_config": {"kv_cache_scheme": {"num_bits": 8}}}
+        self.assertIn("your server's 'dtype'", self.xferlab("plan", self.describe(config), code=2).stderr)
+        cases = self.cases(config, dtype=["fp8", "bf16", "nvfp4", "mxfp4"])
+        self.assertEqual([case["token_bytes"] for case in cases], [1536, 3072, 768 + 96, 768 + 48])
 
     def test_bad_input(self):
         own_size = {"transfers": [COPY[0] | {"size": 1}]}
@@ -103,6 +206,9 @@ class KvCache(ProgramTest):
             (SMALL, {}, {"tp": 3}, "d.json:.*3 ranks cannot share the model's 4 KV heads"),
             (SMALL, {}, {"token": 3}, "did you mean 'tokens'"),
             (SMALL, {}, {"tokens": 10_000_000}, "over the limit of 1100000"),
+            (SMALL | {"head_dim": math.inf}, {}, {}, "not 'Infinity'"),
+            ({"model_type": "mistral", **SMALL}, {}, {}, "no 'sliding_window'"),
+            (TWO_SIZES, {}, {"tp": 2}, "'tp' and 'dtype' do not apply"),
             (SMALL, own_size, {}, "no 'size' of its own"),
             (SMALL, {"goal": "all-gather", "ranks": 2}, {}, "goes with plain transfers"),
         ):
