@@ -74,8 +74,11 @@ void pool_figures(const Kept& kept, CaseResult& row) {
   }
   for (std::size_t i = 0; i < row.transfers.size(); ++i) {
     std::vector<double> means;
+    row.transfers[i].samples_us.clear();
     for (const CaseResult* pass : kept) {
-      if (i < pass->transfers.size()) means.push_back(pass->transfers[i].mean_us);
+      if (i >= pass->transfers.size()) continue;
+      means.push_back(pass->transfers[i].mean_us);
+      std::ranges::copy(pass->transfers[i].samples_us, std::back_inserter(row.transfers[i].samples_us));
     }
     row.transfers[i].mean_us = mean_of(means);
   }

@@ -25,12 +25,15 @@ double median_time(Rounds rounds);
 /// The logarithm of each round's median.
 std::vector<double> log_medians(Rounds rounds);
 
+inline constexpr std::size_t kShortestTrimmedRound = 10;
+inline constexpr std::size_t kDisturbedRuns = 3;
+
 /// The runs of a round but those that validation has disturbed: the two that follow a fill, and the one after the
 /// first. A short round has none to spare.
 template <class Run>
 std::span<const Run> undisturbed(const std::vector<Run>& runs) {
-  constexpr std::size_t kFewestRuns = 10;
-  return runs.size() < kFewestRuns ? std::span(runs) : std::span(runs).subspan(2, runs.size() - 3);
+  if (runs.size() < kShortestTrimmedRound) return runs;
+  return std::span(runs).subspan(2, runs.size() - kDisturbedRuns);
 }
 
 struct Summary {

@@ -29,6 +29,7 @@ struct PlannedCase {
   CaseInfo info;
   Settings settings;
   std::variant<Refusal, Runnable> outcome;
+  bool keeps_transfer_samples = false;  // they can take much memory, and few pages show them
 
   /// An empty one if it is refused.
   [[nodiscard]] const Program& program() const {
@@ -86,6 +87,7 @@ struct TransferTime {
   Bytes bytes = 0;
   Bytes moved_bytes = 0;  // counted as a case's are
   double mean_us = 0;
+  std::vector<double> samples_us = {};  // what that is the mean of, if the plan keeps them; not saved
 };
 
 struct TraceSpan {

@@ -117,6 +117,9 @@ void CaseRun::add_transfer_times(const std::vector<Micros>& queue_times) {
   transfer_sums_us_.resize(latest.size());
   ++summed_runs_;
   for (TransferId id = 0; id < latest.size(); ++id) transfer_sums_us_[id] += latest[id];
+  if (!planned_->keeps_transfer_samples) return;
+  transfer_samples_us_.resize(latest.size());
+  for (TransferId id = 0; id < latest.size(); ++id) transfer_samples_us_[id].push_back(std::max(1e-3, latest[id]));
 }
 
 bool CaseRun::precise() const {
@@ -152,6 +155,7 @@ std::vector<TransferTime> CaseRun::transfer_times() const {
                      name_of(carrier.engine), carrier.workers.value_or(0), transfer.bytes,
                      own.schedule->chase ? moved_bytes(*own.schedule) : moved_bytes(transfer),
                      std::max(1e-3, rounded_us(transfer_sums_us_[id] / static_cast<double>(summed_runs_)))});
+    if (!transfer_samples_us_.empty()) times.back().samples_us = transfer_samples_us_[id];
   }
   return times;
 }

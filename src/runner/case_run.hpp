@@ -47,6 +47,7 @@ class CaseRun {
   std::vector<double> submit_us_;
   std::vector<Phases> phases_;
   std::vector<double> transfer_sums_us_;
+  std::vector<std::vector<double>> transfer_samples_us_;
   std::size_t summed_runs_ = 0;
   Observations observations_;
   Micros spent_{};
