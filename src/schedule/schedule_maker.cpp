@@ -44,9 +44,10 @@ Schedule make_schedule(const Case& point, const std::optional<Goal>& goal) {
   if (goal) require_goal(*goal, schedule, point.where);
   expand_blocks(schedule, point);
   sort_transfers(schedule);
-  if (const auto lost = check_accesses(schedule))
-    schedule.notes.push_back("what " + describe_transfer(schedule, *lost) +
-                             " delivers is overwritten unread, so that part is not validated");
+  if (const auto lost = check_accesses(schedule)) {
+    const std::string which = point.settings.times > 1 ? "each turn but the last" : describe_transfer(schedule, *lost);
+    schedule.notes.push_back("what " + which + " delivers is overwritten unread, so that part is not validated");
+  }
   if (const auto back = point.listed && schedule.has_dependencies() ? find_round_trip(schedule) : std::nullopt) {
     schedule.notes.push_back(
         describe_transfer(schedule, *back) +
