@@ -82,6 +82,18 @@ class Nvbandwidth(ProgramTest):
         for line in rest.splitlines():
             self.assertRegex(line, r"^$|memcpy|^(  | \d)([ \d./NA]{10}){3}$")
 
+    def test_a_flag_that_cannot_apply_says_so(self):
+        peers, local = "device_to_device_memcpy_write_tma", "device_local_copy_tma"
+        text = self.run_as("-b", 8, "--force-le-variant", "-t", peers, local).stdout
+        self.assertIn(f"Waived {peers}: --force-le-variant", text)
+        self.assertEqual(list(matrices(text)), [local])
+        for testcase, is_idle in ((local, True), (peers, False)):
+            text = self.run_as("-b", 8, "--pair", "gpu0", "gpu1", "-t", testcase).stdout
+            self.assertEqual("NOTE: --pair has no effect" in text, is_idle)
+        self.assertIn("excludes", self.run_as("--force-le-variant", "--force-raw-pointer", code=1).stderr)
+        self.assertIn("--targetNumPairs", self.run_as("-P", -2, code=1).stderr)
+        self.run_as("-P", -1, "-b", 8, "-t", local)
+
     def test_json(self):
         text = self.run_as("-j", "-v", "-b", 8, "-t", 6, 44, "multinode_multicast_reduce", "nonesuch", 45).stdout
         body = json.loads(text)["nvbandwidth"]

@@ -32,12 +32,16 @@ void add_idle_flags(CLI::App& app, Arguments& arguments) {
   };
   idle("-s,--skipVerification", "xferlab always validates, outside the timed span");
   idle("-H,--useHugePages", "pinned memory has the pages that the runtime gives it");
-  idle("--force-le-variant", "bulk copies always use pointers")->group("");
+  auto* handles = app.add_flag("--force-le-variant", arguments.by_handles)->group("");
   // These ask for what happens anyway, or concern only several nodes.
-  for (const char* name : {"--force-raw-pointer", "--force-nvml-fabric-info-fallback", "--disablePerformanceCache",
-                           "--disableNvlinkSMScheduling"})
+  app.add_flag("--force-raw-pointer")->excludes(handles)->group("");
+  for (const char* name :
+       {"--force-nvml-fabric-info-fallback", "--disablePerformanceCache", "--disableNvlinkSMScheduling"})
     app.add_flag(name)->group("");
-  app.add_option("-P,--targetNumPairs")->check(CLI::TypeValidator<std::int64_t>())->group("");
+  const auto check_pairs = [](std::int64_t pairs) {
+    if (pairs < -1) throw CLI::ValidationError("--targetNumPairs is -1 for all pairs, or a count");
+  };
+  app.add_option_function<std::int64_t>("-P,--targetNumPairs", check_pairs)->group("");
 }
 
 }  // namespace

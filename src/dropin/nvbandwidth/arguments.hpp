@@ -27,6 +27,7 @@ struct Arguments {
   bool verbose = false;
   bool mean = false;
   bool any_affinity = false;
+  bool by_handles = false;            // bulk copies are to reach a peer through a fabric handle
   std::vector<std::string> warnings;  // of flags that have no effect here
 };
 

@@ -44,8 +44,10 @@ Entry unknown_entry(const std::string& word) {
 
 Transcript transcript_of(const Arguments& arguments, const Setup& setup, const Results& results) {
   Transcript transcript{results.machine, {}, arguments.warnings};
+  bool has_pairs = false;
   for (const std::string& word : asked_words(arguments)) {
     const auto testcase = find_testcase(word);
+    has_pairs = has_pairs || (testcase && testcase->is_square());
     if (!testcase) {
       transcript.entries.push_back(unknown_entry(word));
     } else if (std::string waiver = setup.waiver(*testcase); !waiver.empty()) {
@@ -54,6 +56,8 @@ Transcript transcript_of(const Arguments& arguments, const Setup& setup, const R
       transcript.entries.push_back(entry_of(*testcase, setup, results, arguments.mean));
     }
   }
+  if (!arguments.pair.empty() && !has_pairs)
+    transcript.warnings.emplace_back("--pair has no effect: none of these testcases measures pairs of GPUs");
   for (const CaseResult& result : results.cases) {
     if (!result.info.stand_in.empty())
       transcript.warnings.push_back(fmt::format("{} ran with {}", result.info.id, result.info.stand_in));

@@ -91,6 +91,8 @@ std::string Setup::waiver(const Testcase& testcase) const {
   const auto has_engine = [engine](const GpuInfo& info) { return info.engines.contains(engine); };
   if (testcase.initiator == Initiator::tma && !std::ranges::all_of(topology_->gpus, has_engine))
     return "not every GPU has bulk copies";
+  if (testcase.initiator == Initiator::tma && testcase.needs_peers() && arguments_.by_handles)
+    return "--force-le-variant asks for fabric handles, and xferlab's bulk copies use pointers";
   return {};
 }
 
