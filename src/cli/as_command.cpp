@@ -86,7 +86,8 @@ class AsCommand {
   }
 
   int run(const dropin::Errand& errand, Outputs& outputs) {
-    const Job job{errand.description, {}, machine(), plan_run(errand.description, machine()->topology())};
+    Job job{errand.description, {}, machine(), plan_run(errand.description, machine()->topology())};
+    for (PlannedCase& planned : job.planned.cases) planned.keeps_transfer_samples = errand.needs_transfer_samples;
     for (const auto& used : sources_of(job)) require_not_output(used.name, options_);
     KeptRows kept(options_, start_results(job));
     const ProgressBar bar;

@@ -31,6 +31,7 @@ struct Errand {
   /// Any case may have failed, and any may be missing: left out for this machine, or not reached before an interrupt.
   std::function<Reply(const Results&)> report;
   std::optional<Micros> time_each = {};  // if the cases are to be repeated, as in a soak: for how long each
+  bool needs_transfer_samples = false;
 };
 
 struct Invocation {

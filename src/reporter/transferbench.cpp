@@ -6,8 +6,12 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 #include <map>
+#include <numeric>
+#include <utility>
 
+#include "analysis/statistics.hpp"
 #include "parser/keys.hpp"
 #include "parser/values.hpp"
 #include "reporter/formats.hpp"
@@ -80,12 +84,45 @@ std::string memory_letters(const std::string& places) {
   return letters;
 }
 
-Cells figures(std::string label, Bytes bytes, double us, std::string remark) {
-  return {std::move(label), fmt::format("{:8.3f} GB/s ", gb_per_s(static_cast<double>(bytes), us)),
-          fmt::format("{:8.3f} ms ", us / 1e3), fmt::format("{:12} bytes ", bytes), std::move(remark)};
+Cells rate_and_time(std::string label, double rate, double us) {
+  return {std::move(label), fmt::format("{:8.3f} GB/s ", rate), fmt::format("{:8.3f} ms ", us / 1e3)};
 }
 
-std::vector<Block> test_blocks(const CaseResult& result, double mean_us) {
+Cells figures(std::string label, Bytes bytes, double us, std::string remark) {
+  Cells cells = rate_and_time(std::move(label), gb_per_s(static_cast<double>(bytes), us), us);
+  cells[3] = fmt::format("{:12} bytes ", bytes);
+  cells[4] = std::move(remark);
+  return cells;
+}
+
+/// Of a figure of each sample from that of the mean, with the samples as the whole population.
+template <class Figure>
+double deviation_from_mean(const TransferTime& transfer, const Figure& figure) {
+  double squares = 0;
+  for (const double us : transfer.samples_us) squares += std::pow(figure(us) - figure(transfer.mean_us), 2);
+  return std::sqrt(squares / static_cast<double>(transfer.samples_us.size()));
+}
+
+/// The runs, fastest first, and their deviation; then the percentiles of their times.
+void add_sample_rows(const TransferTime& transfer, const TransferBenchStyle& style, Block& rows) {
+  const std::vector<double>& samples = transfer.samples_us;
+  if (samples.empty()) return;
+  const auto add = [&](std::string label, double us) {
+    rows.push_back(rate_and_time(std::move(label), gb_per_s(static_cast<double>(transfer.bytes), us), us));
+  };
+  if (style.iterations) {
+    std::vector<std::size_t> runs(samples.size());
+    std::iota(runs.begin(), runs.end(), 0);
+    std::ranges::stable_sort(runs, {}, [&samples](std::size_t run) { return samples[run]; });
+    for (const std::size_t run : runs) add(fmt::format("Iter {:03}    ", run + 1), samples[run]);
+    rows.push_back(
+        rate_and_time("StandardDev ", rate_deviation(transfer), deviation_from_mean(transfer, std::identity())));
+  }
+  for (const std::size_t percent : style.percentiles)
+    add(fmt::format("p{} ", percent), quantile(samples, static_cast<double>(percent) / 100));
+}
+
+std::vector<Block> test_blocks(const CaseResult& result, double mean_us, const TransferBenchStyle& style) {
   std::map<std::tuple<std::optional<std::size_t>, int, std::size_t>, std::vector<std::size_t>> by_executor;
   for (std::size_t i = 0; i < result.transfers.size(); ++i) {
     const Device by = read_device(Node::scalar(result.transfers[i].by));
@@ -97,6 +134,8 @@ std::vector<Block> test_blocks(const CaseResult& result, double mean_us) {
   for (const auto& [executor, members] : by_executor) {
     const auto [node, order, index] = executor;
     const ExecutorName name = executor_name(result.transfers[members.front()].engine);
+    const std::size_t head = blocks.size();
+    blocks.emplace_back();
     Block rows;
     Bytes bytes = 0;
     double us = 0;
@@ -107,13 +146,15 @@ std::vector<Block> test_blocks(const CaseResult& result, double mean_us) {
           fmt::format("Transfer {:<4} ", i), transfer.bytes, transfer.mean_us,
           fmt::format(" {} -> {}{}{}:{} -> {}", memory_letters(transfer.from), rank_prefix(node), name.letter, index,
                       transfer.workers == 0 ? "auto" : std::to_string(transfer.workers), memory_letters(transfer.to))));
+      add_sample_rows(transfer, style, rows);
+      if (style.iterations && i != members.back()) blocks.push_back(std::exchange(rows, {}));
       bytes += transfer.bytes;
       us = std::max(us, transfer.mean_us);
       sum += gb_per_s(static_cast<double>(transfer.bytes), transfer.mean_us);
     }
-    blocks.push_back(
-        {figures(fmt::format("  Executor: {}{} {:02} ", node ? fmt::format("Rank {} ", *node) : "", name.label, index),
-                 bytes, us, fmt::format("{:8.3f} GB/s (sum)", sum))});
+    blocks[head].push_back(
+        figures(fmt::format("  Executor: {}{} {:02} ", node ? fmt::format("Rank {} ", *node) : "", name.label, index),
+                bytes, us, fmt::format("{:8.3f} GB/s (sum)", sum)));
     blocks.push_back(std::move(rows));
     all_bytes += bytes;
     slowest_us = std::max(slowest_us, us);
@@ -150,7 +191,11 @@ std::string draw(const std::vector<Block>& blocks, bool csv, bool borders) {
 
 }  // namespace
 
-std::string transferbench_table(const CaseResult& result, bool csv, bool borders) {
+double rate_deviation(const TransferTime& transfer) {
+  return deviation_from_mean(transfer, [&](double us) { return gb_per_s(static_cast<double>(transfer.bytes), us); });
+}
+
+std::string transferbench_table(const CaseResult& result, const TransferBenchStyle& style) {
   const auto summary = summarise(result);
   if (!summary) {
     return printable(
@@ -170,11 +215,12 @@ std::string transferbench_table(const CaseResult& result, bool csv, bool borders
     return printable(
                fmt::format("[WARN] {}: this layout has no place for latency, background or times", result.info.id)) +
            '\n';
-  return draw(test_blocks(result, summary->mean_us), csv, borders);
+  return draw(test_blocks(result, summary->mean_us, style), style.csv, style.borders);
 }
 
-std::string transferbench_tests(std::span<const CaseResult> cases, std::span<const std::string> remarks, bool csv,
-                                bool borders) {
+std::string transferbench_tests(std::span<const CaseResult> cases, std::span<const std::string> remarks,
+                                const TransferBenchStyle& style) {
+  const bool csv = style.csv;
   std::multimap<std::uint64_t, std::string> echoes;
   for (const std::string_view remark : remarks) {
     if (const auto test = echoed_before(remark)) echoes.emplace(*test, remark.substr(remark.find("##")));
@@ -190,7 +236,7 @@ std::string transferbench_tests(std::span<const CaseResult> cases, std::span<con
     if (const auto& node = result.info.node)
       text += printable(fmt::format("{} [{}]", node->name, node->hostname)) + '\n';
     if (!csv) text += fmt::format("Test {}:\n", ++number);
-    text += transferbench_table(result, csv, borders);
+    text += transferbench_table(result, style);
   }
   echo_up_to(std::numeric_limits<std::uint64_t>::max());
   return text;
@@ -203,7 +249,7 @@ std::string results_transferbench(const Results& results, bool csv, const Report
     if (!echoed_before(remark)) text += printable(remark) + '\n';
   }
   for (const auto& omission : results.skipped) text += printable("[WARN] " + omission.text()) + '\n';
-  return text + transferbench_tests(results.cases, results.remarks, csv, options.borders);
+  return text + transferbench_tests(results.cases, results.remarks, {csv, options.borders});
 }
 
 }  // namespace xferlab

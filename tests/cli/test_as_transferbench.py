@@ -2,6 +2,7 @@
 
 import csv
 import os
+import random
 import re
 import signal
 import statistics
@@ -10,7 +11,7 @@ import time
 import unittest
 from unittest import mock
 
-from program import PROGRAM, ProgramTest, slow
+from program import PROGRAM, ROOT, ProgramTest, slow
 
 # ROCm's acceptance suite ignores the exit code, and fails a node whose output has one of these, in any letter case.
 ALARMS = ("test fail ", "test error ", "abort", "traceback", "no such file", "fatal")
@@ -31,7 +32,7 @@ def numbers(text, start):
     return [float(word) for word in re.findall(r"\d+\.\d+", line)]
 
 
-class AsTransferBench(ProgramTest):
+class DropInTest(ProgramTest):
     def act(self, *arguments, machine="mi300x", code=0, **variables):
         with mock.patch.dict(os.environ, {name: str(value) for name, value in (BRIEF | variables).items()}):
             done = self.xferlab("as", "transferbench", *arguments, "--machine", machine, code=code)
@@ -57,6 +58,8 @@ class AsTransferBench(ProgramTest):
         for one, other in zip(found, expected, strict=True):
             self.assertAlmostEqual(one, other, delta=delta)
 
+
+class AsTransferBench(DropInTest):
     def test_p2p_has_four_numbers_in_its_averages_and_the_last_is_between_gpus(self):
         for base in ("mi300x", "h100"):
             machine = self.faulty(slow(0.5, from_="gpu2", to="gpu0"), base=base)
@@ -66,13 +69,40 @@ class AsTransferBench(ProgramTest):
             self.assertFigures(numbers(text, "Averages (During UniDir):")[3:], [statistics.mean(one_way)])
             self.assertFigures(numbers(text, "GPU 02  ->")[2:], [rate[f"gpu2-to-gpu{b}"] for b in range(3)])
             both = text[text.index("Bidirectional") :]
-            out = [numbers(both, f"GPU 0{a}  ->") for a in range(3)]
+            out = [numbers(both, f"GPU 0{a}  ->")[2:] for a in range(3)]
             self.assertFigures(numbers(both, "Averages (During  BiDir):")[3:], [statistics.mean(sum(out, []))], 0.011)
             self.assertFigures([out[0][0]], [rate["gpu0-and-gpu1"] / 2])
             self.assertLess(out[2][0], 0.7 * out[0][1])
-            self.assertEqual(numbers(both, "GPU 00 <- ")[1], out[2][0])
-            self.assertFigures(numbers(both, "GPU 00 <->")[1:], [out[0][1] + out[2][0]], 0.011)
-            self.assertIn("were not measured", text)
+            self.assertEqual(numbers(both, "GPU 00 <- ")[3], out[2][0])
+            self.assertFigures(numbers(both, "GPU 00 <->")[3:], [out[0][1] + out[2][0]], 0.011)
+
+    def test_p2p_measures_between_cpus_and_gpus_and_says_what_worked(self):
+        machine = self.faulty(slow(0.25, from_="host0", to="gpu1"), gpus=2)
+        for variables, worker, said in (
+            ({}, ("gpu1", "kernel"), "from a CPU to a GPU is made by that GPU's kernel"),
+            ({"USE_GPU_DMA": 1}, ("gpu1", "sdma"), "from a CPU to a GPU is made by that GPU's copy engine"),
+            ({"USE_REMOTE_READ": 1}, ("gpu1", "kernel"), "from a GPU to a CPU is made by that GPU's kernel"),
+            ({"GPU_MEM_TYPE": 3}, ("host0", "cpu"), None),
+        ):
+            with self.subTest(**variables):
+                text, rows = self.measure("p2p", machine=machine, NUM_CPU_DEVICES=1, **variables)
+                saved = self.read("r.json")
+                (upload,) = next(case for case in saved["cases"] if case["test"] == "host0-to-gpu1")["transfers"]
+                self.assertEqual((upload["by"], upload["engine"]), worker)
+                rate = {row["test"]: float(row["gb_per_s"]) for row in rows}
+                uploads = [rate["host0-to-gpu0"], rate["host0-to-gpu1"]]
+                self.assertLess(uploads[1], 0.6 * uploads[0])
+                self.assertFigures(numbers(text, "CPU 00  ->")[1:], uploads)
+                self.assertFigures(numbers(text, "Averages (During UniDir):")[:1], [statistics.mean(uploads)])
+                self.assertEqual(len(numbers(text, "Averages (During  BiDir):")), 3)
+                self.assertNotRegex(text, r" 0\.00\b")
+                for words in (text, " ".join(saved["remarks"])):
+                    self.assertIn(said, words) if said else self.assertNotIn("CPU threads", words)
+
+    def test_a2a_has_no_total_for_a_gpu_that_it_leaves_out(self):
+        machine = self.faulty(gpus=3, parts={"gpu0 <-> gpu2": "none", "gpu1 <-> gpu2": "none"})
+        text = self.act("a2a", machine=machine).stdout
+        self.assertEqual((numbers(text, "GPU 02"), len(numbers(text, "RTotal"))), ([], 4))
 
     def test_a2a_totals_what_each_gpu_sends_and_receives(self):
         text, (row,) = self.measure("a2a", machine=self.faulty(slow(0.5, from_="gpu1", to="gpu6")))
@@ -196,9 +226,10 @@ class AsTransferBench(ProgramTest):
         self.assertIn("\nNumGpus,8\n", self.act(OUTPUT_TO_CSV=1).stdout)
 
     def test_a_variable_applies_or_gets_a_warning(self):
-        done = self.act("a2a", "9M", "-o", "r.json", NUM_GPU_DEVICES=2, P2P_MODE=1, CU_MASK=1, GFX_TEMPORAL=1)
+        done = self.act("a2a", "9M", "-o", "r.json", NUM_GPU_DEVICES=2, P2P_MODE=1, TB_VERBOSE=1, CLOSEST_NIC=1)
         self.assertEqual(
-            sorted(re.findall(r"(\w+) is set, and has no effect", done.stderr)), ["CU_MASK", "GFX_TEMPORAL", "P2P_MODE"]
+            sorted(re.findall(r"(\w+) is set, and has no effect", done.stderr)),
+            ["CLOSEST_NIC", "P2P_MODE", "TB_VERBOSE"],
         )
         self.assertRegex(done.stdout, r"\nNUM_GPU_DEVICES += +2 : ")
         self.assertEqual(
@@ -212,7 +243,16 @@ class AsTransferBench(ProgramTest):
 
     def test_what_cannot_run_is_an_error(self):
         for arguments, variables, cause in (
-            (["smoketest"], {}, "but not smoketest; 'xferlab run smoketest'"),
+            (["rings"], {}, "but not rings; 'xferlab run rings'"),
+            (["a2a", "1M", "many"], {}, "the argument for NUM_SUB_EXEC"),
+            (["a2a", "1M", "8"], {"NUM_SUB_EXEC": 4}, "stands for NUM_SUB_EXEC, which is set to 4"),
+            (["a2a"], {"GFX_TEMPORAL": 1}, "GFX_TEMPORAL=1"),
+            (["a2a"], {"NUM_SUBITERATIONS": 0}, "NUM_SUBITERATIONS"),
+            (["p2p"], {"NUM_SUBITERATIONS": 500000}, "NUM_SUBITERATIONS=500000 makes"),
+            (["a2a"], {"SHOW_DETAILS": 1, "SHOW_PERCENTILES": "50,100"}, "SHOW_PERCENTILES"),
+            (["smoketest"], {"TEST_LIST": "3-17"}, "TEST_LIST"),
+            (["smoketest"], {"SIZE_LIST": "1K,64MB"}, "would not read '64MB'"),
+            (["smoketest", "4"], {"TEST_LIST": "gfx"}, "would test nothing"),
             (["a2b"], {}, "did you mean 'a2a'"),
             (["p2p", "64MB"], {}, "would not read '64MB'"),
             (["p2p", "6"], {}, "multiple of 4"),
@@ -264,6 +304,195 @@ class AsTransferBench(ProgramTest):
         self.assertIn("fatal: the run was interrupted", text)
         self.assertNotIn("Best", text)
         self.assertTrue(self.read("r.json")["interrupted"])
+
+
+class Runs(DropInTest):
+    def test_each_run_and_the_percentiles_of_each_transfer(self):
+        draw = random.Random(1)
+        for seed in range(8):
+            count, percents = draw.choice([1, 2, 9, 10, 25]), sorted(draw.sample(range(1, 100), 2))
+            variables = {"NUM_ITERATIONS": count, "NUM_SUBITERATIONS": 1 + seed % 3, "ALWAYS_VALIDATE": seed % 2}
+            variables |= {"SHOW_ITERATIONS": 1, "SHOW_PERCENTILES": f"{percents[1]}, {percents[0]}"}
+            with self.subTest(**variables):
+                machine = self.machine(seed, [slow(0.5, from_="gpu2", to="gpu3")])
+                text = self.act("cmdline", "2G", "2 8 (G0 G0 G1) (G2 G2 G3)", machine=machine, **variables).stdout
+                means = []
+                for part in text.split("Executor:")[1:]:
+                    runs = re.findall(r"Iter (\d+) +│ +([\d.]+) GB/s │ +([\d.]+) ms", part)
+                    order, rates, times = ([float(run[i]) for run in runs] for i in range(3))
+                    self.assertEqual((sorted(order), times), (list(range(1, count + 1)), sorted(times)))
+                    self.assertEqual(len(set(times)) > 1, count > 1)
+                    rate, mean = numbers(part, "Transfer")
+                    self.assertFigures([mean], [statistics.mean(times)], 0.002)
+                    spread = statistics.mean((one - rate) ** 2 for one in rates) ** 0.5
+                    self.assertFigures(numbers(part, "StandardDev"), [spread, statistics.pstdev(times)], 0.002)
+                    cuts = statistics.quantiles(times, n=100, method="inclusive") if count > 1 else times * 99
+                    self.assertEqual(re.findall(r" p(\d+) ", part), list(map(str, percents)))
+                    shown = [numbers(part, f"p{percent} ")[1] for percent in percents]
+                    self.assertFigures(shown, [cuts[percent - 1] for percent in percents], 0.002)
+                    means.append(mean)
+                self.assertAlmostEqual(means[1] / means[0], 2, delta=0.3)
+
+    def test_p2p_shows_the_spread_and_a_timed_run_its_percentiles(self):
+        few = {"NUM_CPU_DEVICES": 0, "NUM_GPU_DEVICES": 2, "NUM_ITERATIONS": 5, "P2P_MODE": 1}
+        text, _ = self.measure("p2p", machine=self.machine(), SHOW_ITERATIONS=1, **few)
+        case = self.read("r.json")["cases"][1]
+        rates = [2**28 / us / 1e3 for us in case["rounds"][0]["samples_us"]]
+        shown = [numbers(text, f"GPU 00 {word}")[1] for word in ("min", "max", " sd")]
+        self.assertFigures(shown, [min(rates), max(rates), statistics.pstdev(rates)], 0.02)
+        timed = {"NUM_ITERATIONS": -1, "USE_HIP_EVENTS": 0, "SHOW_PERCENTILES": "1,99"}
+        text = self.act("cmdline", "1G", "1 8 G0 G0 G1", machine=self.machine(), **timed).stdout
+        self.assertLess(numbers(text, "p1 ")[1], 0.97 * numbers(text, "Transfer 0")[1])
+        self.assertGreater(numbers(text, "p99 ")[1], 1.03 * numbers(text, "Transfer 0")[1])
+
+    def test_subiterations_share_the_time_of_one_launch(self):
+        line = ("cmdline", "64K", "2 4 (G0 G0 G1) (G2 D2 G3G4)")
+        once = self.act(*line).stdout
+        text, [row] = self.measure(*line, NUM_SUBITERATIONS=50)
+        self.assertEqual(re.findall(r"\d+ bytes │ G.*", text), re.findall(r"\d+ bytes │ G.*", once))
+        self.assertFigures(numbers(text, "Aggregate (CPU)")[:1], [50 * 2 * 65536 / float(row["time_us"]) / 1e3])
+        self.assertGreater(numbers(text, "Transfer 0")[0], 2 * numbers(once, "Transfer 0")[0])
+
+    def test_subiterations_leave_the_rates_of_long_transfers_alone(self):
+        for name, variables in PRESETS.items():
+            with self.subTest(name):
+                once, often = (self.act(name, NUM_SUBITERATIONS=n, **variables).stdout for n in (1, 3))
+                figures = [re.findall(r"\d+\.\d\d+", text) for text in (once, often)]
+                for one, other in zip(*figures, strict=True):
+                    self.assertAlmostEqual(float(other) / float(one), 1, delta=0.02)
+
+    def test_always_validate_leaves_no_run_between_the_validated_ones(self):
+        self.measure("cmdline", "1M", "1 1 G0 D0 G1", NUM_ITERATIONS=5, ALWAYS_VALIDATE=1)
+        self.assertEqual([len(one["samples_us"]) for one in self.read("r.json")["cases"][0]["rounds"]], [1] * 5)
+
+    def test_the_arguments_after_the_size_stand_for_variables(self):
+        for name, arguments in (
+            ("a2a", {"NUM_SUB_EXEC": 3}),
+            ("scaling", {"SWEEP_MAX": 2, "LOCAL_IDX": 5}),
+            ("schmoo", {"LOCAL_IDX": 4, "REMOTE_IDX": 6, "SWEEP_MAX": 2}),
+        ):
+            with self.subTest(name):
+                done = self.act(name, "1M", *arguments.values())
+                self.assertEqual((done.stdout, done.stderr), (self.act(name, "1M", **arguments).stdout, ""))
+                self.assertNotEqual(done.stdout, self.act(name, "1M").stdout)
+                self.assertIn("'7' follows the last", self.act(name, "1M", *arguments.values(), 7).stderr)
+
+    def test_healthcheck_takes_the_floors_of_its_links(self):
+        text = self.act("healthcheck", LIMIT_UDIR=10, LIMIT_A2A=60.5, code=1).stdout
+        self.assertEqual(re.findall(r"\.{8}(\w+)", text), ["PASS"] * 7 + ["FAIL"])
+        self.assertIn("Criteria:  60.50 GB/s", text)
+
+
+class SmokeTest(DropInTest):
+    def grid(self, *arguments, **how):
+        text = self.act("smoketest", *arguments, **how).stdout
+        rows = [[cell.strip() for cell in line.split("|")[1:-1]] for line in text.splitlines() if line[:2] == "| "]
+        return text, [[row[3], *row[5:]] for row in rows[1:]]
+
+    def test_it_passes_and_skips_the_sizes_that_do_not_suit_a_kernel(self):
+        for machine in ("mi300x", "h100"):
+            text, marks = self.grid(machine=machine)
+            self.assertEqual(marks, [["***", "**.", ".**"]] * 8)
+            self.assertIn("\n| Copy (D2D) (Remote Read ) | ALL |  04  | *** |  12  | **. | .** |\n", text)
+            self.assertTrue(text.endswith("|\nAll tests passed\n"))
+
+    def test_wrong_data_fails_the_tests_that_cross_that_link(self):
+        for source, target, failing in (
+            ("host0", "gpu1", {1}),
+            ("gpu2", "host0", {2}),
+            ("gpu1", "gpu2", {3, 4, 5, 6, 7, 8}),
+            ("gpu2", "gpu0", {5, 6, 7, 8}),
+        ):
+            with self.subTest(source=source, target=target):
+                machine = self.faulty({"kind": "corrupt", "from": source, "to": target})
+                text, marks = self.grid("1M", machine=machine, code=1)
+                self.assertEqual(marks, [["F" if test in failing else "*"] * 3 for test in range(1, 9)])
+                self.assertIn(f"[WARN] {3 * len(failing)} Tests FAILED", text)
+                self.assertNotIn("passed", text)
+
+    def test_its_variables(self):
+        for chosen, tests in (("fast", {1, 2, 7, 8, 9, 10, 15, 16}), ("dma", range(1, 9)), ("2,11-12", {2, 11, 12})):
+            _, marks = self.grid(TEST_LIST=chosen, SIZE_LIST="4K,1M", GFX_SE_LIST=2, SE_MAX_BYTES="1M")
+            self.assertEqual(marks, [["**" if n + k in tests else ".." for k in (0, 8)] for n in range(1, 9)])
+        machine = self.faulty({"kind": "corrupt", "from": "host0", "to": "gpu1"}, gpus=3)
+        _, marks = self.grid("1M", machine=machine, code=1, RUN_PARALLEL=0)
+        self.assertEqual(([row[0] for row in marks[:3]], len(marks)), (["*", "F", "*"], 6 * 3 + 2))
+
+    def test_who_works(self):
+        def cases(number, **variables):
+            described = self.described("smoketest", "1M", machine=self.faulty(gpus=2), TEST_LIST=number, **variables)
+            keys = ("from", "by", "to", "engine")
+            return [["".join("".join(one[key]) + " " for key in keys) for one in c["transfers"]] for c in described]
+
+        self.assertEqual(cases(3), [["gpu0 gpu0 gpu1 sdma ", "gpu1 gpu1 gpu0 sdma "]])
+        self.assertEqual(cases(4, USE_BDMA=1), [["gpu1 gpu0 gpu0 dma ", "gpu0 gpu1 gpu1 dma "]])
+        gathers = [[f"gpu{a} gpu{b} gpu{b} kernel " for a in range(2)] for b in range(2)]
+        self.assertEqual(cases(14, GFX_SE_LIST=4), gathers)
+        self.assertEqual(cases(16, GFX_SE_LIST=4), [gathers[0] + gathers[1]])
+
+    def test_it_takes_the_environment_of_a_preflight_check(self):
+        variables = {"ALWAYS_VALIDATE": 1, "USE_REMOTE_READ": 1, "BLOCK_BYTES": 256, "RUN_PARALLEL": 1, "USE_BDMA": 0}
+        variables |= {"SIZE_LIST": "1K,16M", "TB_NUM_RANKS": 1, "TB_RANK": 0, "TB_MASTER_PORT": 29500}
+        self.assertIn("All tests passed", self.act("smoketest", **variables).stdout)
+
+
+class Variables(DropInTest):
+    """Each that `envvars` lists does as its heading says."""
+
+    LINE = ("cmdline", "64K", "3 1 (G0 G0 G1) (G2 T2 G3) (G4 N4 G5)")
+    # Where one that applies has an effect, with a value that it does not have by default.
+    EFFECTS = (
+        (LINE, {}, "NUM_ITERATIONS=3 NUM_WARMUPS=1 BYTE_OFFSET=4 NUM_SUBITERATIONS=2 SHOW_ITERATIONS=1 HIDE_ENV=0"),
+        (LINE, {}, "IB_GID_INDEX=1 NIC_CHUNK_BYTES=4096 NIC_SERVICE_LEVEL=1 NIC_TRAFFIC_CLASS=1 SHOW_PERCENTILES=50"),
+        (LINE, {"NUM_ITERATIONS": 3}, "OUTPUT_TO_CSV=1 SHOW_BORDERS=0 ALWAYS_VALIDATE=1"),
+        (("cmdline", "64K", "1 1 G0 G0 G1"), {}, "GFX_BLOCK_SIZE=64 GFX_UNROLL=1 GFX_TEMPORAL=3 USE_HIP_EVENTS=0"),
+        (("cmdline", "64K", "1 0 G0 G0 G1"), {"MAX_VAR_SUBEXEC": 3}, "MIN_VAR_SUBEXEC=2 MAX_VAR_SUBEXEC=2"),
+        (("cmdline", "0", "1 1 G0 D0 G1"), {}, "SWEEP_MIN_POW2=20 SWEEP_MAX_POW2=12 SAMPLING_FACTOR=2"),
+    )
+
+    def listed(self, heading):
+        (part,) = (part for part in self.act("envvars").stdout.split("\n\n") if part.startswith(heading))
+        return dict(re.findall(r"^  (\w+) +- .*?(?:; (\d+) is accepted)?$", part, re.M))
+
+    def outcome(self, arguments, variables):
+        how = {"machine": "h100", "HIDE_ENV": 1} | variables
+        return self.act(*arguments, **how).stdout, self.act(*arguments, "--describe", **how).stdout
+
+    def test_one_that_applies_changes_what_runs_or_is_shown(self):
+        tried = {"TB_STORAGE_PATHS"}  # with the other tests of storage
+        for arguments, variables, settings in self.EFFECTS:
+            usual = self.outcome(arguments, variables)
+            for name, value in (setting.split("=") for setting in settings.split()):
+                with self.subTest(name):
+                    self.assertNotEqual(self.outcome(arguments, variables | {name: value}), usual)
+                    self.assertIn(name, self.act(*arguments, machine="h100", code=1, **{name: "some"}).stdout)
+                tried.add(name)
+        self.assertEqual(tried, set(self.listed("These apply:")))
+
+    def test_one_that_does_nothing_gets_a_warning(self):
+        names = self.listed("These have no effect") | self.listed("These apply to the presets")
+        done = self.act(*self.LINE, machine="h100", **dict.fromkeys(names, 2))
+        self.assertEqual(set(re.findall(r"(\w+) is set, and has no effect", done.stderr)), set(names) - {"VERBOSE"})
+        self.assertEqual(done.stdout, self.act(*self.LINE, machine="h100").stdout)
+
+    def test_one_that_would_change_the_measurement_is_refused_by_name(self):
+        refused = self.listed("These are refused")
+        self.assertLessEqual({"CU_MASK", "FILL_PATTERN", "USE_SINGLE_STREAM", "TB_NUM_RANKS"}, set(refused))
+        for name in set(refused) - {"TB_SHOW_ALL_NUMA"}:  # which matters only where a NUMA node has no processors
+            with self.subTest(name):
+                self.assertIn(
+                    f"measure with {name}=2:", self.act(*self.LINE, machine="h100", code=1, **{name: 2}).stdout
+                )
+        usual = {name: value for name, value in refused.items() if value}
+        self.assertNotIn("cannot", self.act(*self.LINE, machine="h100", **usual).stderr)
+        for preset in (*PRESETS, "healthcheck", "smoketest"):
+            self.assertIn("CU_MASK=3", self.act(preset, code=1, CU_MASK=3).stdout)
+        self.assertIn("CU_MASK is set", self.act("cmdline", "1M", "1 1 G0 D0 G1", CU_MASK=3).stderr)
+
+    def test_the_manual_names_those_that_are_not_of_a_preset(self):
+        manual = set(re.findall(r"`(\w+)", (ROOT / "docs/reference/transferbench.md").read_text()))
+        for heading in ("These apply:", "The GPU's runtime", "These have no effect", "These are refused"):
+            self.assertEqual(set(self.listed(heading)) - manual, set())
 
 
 if __name__ == "__main__":

@@ -1,7 +1,6 @@
 // `a2a` and `a2asweep`: every pair of GPUs at once.
 
 #include <fmt/format.h>
-#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <bit>
@@ -25,12 +24,10 @@ struct Mesh {
   bool pulls = false;
 
   /// Every source, and every destination but the first, is on the sender.
-  [[nodiscard]] std::string words(const Memory& from, const Memory& to, char executor) const {
-    std::string sources = reads == 0 ? "N" : "";
-    std::string destinations = writes == 0 ? "N" : to.word();
-    for (std::size_t i = 0; i < reads; ++i) sources += from.word();
-    for (std::size_t i = 1; i < writes; ++i) destinations += from.word();
-    return fmt::format("{} {}{} {}", sources, executor, (pulls ? to : from).device.index, destinations);
+  [[nodiscard]] Move move(const Memory& from, const Memory& to, char executor) const {
+    std::vector<Memory> destinations(writes, from);
+    if (writes != 0) destinations.front() = to;
+    return {std::vector<Memory>(reads, from), executor, (pulls ? to : from).device.index, destinations};
   }
 
   /// Whether every GPU has as many targets.
@@ -41,7 +38,7 @@ struct Mesh {
   void add_pairs(Test& test, char executor, std::size_t workers, const Topology& topology) const {
     for (const Memory& from : gpus) {
       for (const Memory& to : targets[from.device.index])
-        add_transfer(test, words(from, to, executor), topology, workers);
+        add_transfer(test, move(from, to, executor), topology, workers);
     }
   }
 };
@@ -80,6 +77,7 @@ bool is_one_hop(const GpuInfo& from, Device to) {
 
 Mesh read_mesh(Request& request) {
   Variables& variables = request.variables;
+  variables.decline("USE_SINGLE_STREAM", "on " + request.name + ", which always has one kernel for each GPU");
   Mesh mesh;
   mesh.gpus = read_gpus(request, read_mesh_memory(request));
   mesh.pulls = variables.flag("USE_REMOTE_READ", false, "1 has the destination work, and 0 the source");
@@ -154,29 +152,32 @@ std::vector<std::vector<std::optional<double>>> rate_matrix(const CaseResult& re
 }
 
 std::string matrix_text(const CaseResult& result, const Mesh& mesh, bool has_ring, const Layout& layout) {
+  const auto cell = [](const std::optional<double>& rate) { return rate ? fmt::format("{:.2f}", *rate) : "N/A"; };
   Cells cells{{"SRC\\DST"}};
   for (const Memory& to : mesh.gpus) cells.front().push_back(to.label());
   if (has_ring) cells.front().emplace_back("NIC");
   cells.front().insert(cells.front().end(), {"STotal", "Actual"});
-  std::vector<double> totals(cells.front().size() - 1);
+  std::vector<std::optional<double>> totals(cells.front().size() - 1);
   for (auto row : rate_matrix(result, mesh, has_ring)) {
     std::vector<double> sent;
     for (const auto& rate : row) {
       if (rate) sent.push_back(*rate);
     }
     // A sender is done when its slowest transfer is, so that one sets its actual rate.
-    row.insert(row.end(), {std::accumulate(sent.begin(), sent.end(), 0.0),
-                           sent.empty() ? 0 : std::ranges::min(sent) * static_cast<double>(sent.size())});
+    if (!sent.empty())
+      row.insert(row.end(), {std::accumulate(sent.begin(), sent.end(), 0.0),
+                             std::ranges::min(sent) * static_cast<double>(sent.size())});
+    row.resize(totals.size());
     cells.push_back({mesh.gpus[cells.size() - 1].label()});
     for (std::size_t i = 0; i < row.size(); ++i) {
       const auto& rate = row[i];
-      cells.back().push_back(rate ? fmt::format("{:.2f}", *rate) : "N/A");
-      totals[i] += rate.value_or(0);
+      cells.back().push_back(cell(rate));
+      if (rate) totals[i] = totals[i].value_or(0) + *rate;
     }
   }
   cells.push_back({"RTotal"});
-  for (const double total : totals) cells.back().push_back(fmt::format("{:.2f}", total));
-  const double sum = totals[totals.size() - 2];
+  std::ranges::transform(totals, std::back_inserter(cells.back()), cell);
+  const double sum = totals[totals.size() - 2].value_or(0);
   return boxed(cells, {1, mesh.gpus.size() + 1, totals.size() - 1, totals.size()}, layout) +
          fmt::format(
              "\nAverage   bandwidth (GPU Timed): {:8.3f} GB/s\nAggregate bandwidth (GPU Timed): {:8.3f} GB/s\n"
@@ -186,11 +187,8 @@ std::string matrix_text(const CaseResult& result, const Mesh& mesh, bool has_rin
 
 class MeshSweep {
  public:
-  explicit MeshSweep(Request& request) : mesh_(read_mesh(request)), size_(request.size), layout_(request.layout) {
+  explicit MeshSweep(Request& request) : mesh_(read_mesh(request)), size_(request.size) {
     Variables& variables = request.variables;
-    const auto show = [&variables](const char* name, const std::vector<std::size_t>& values) {
-      variables.show({name, std::to_string(values.size()), fmt::format("{}", fmt::join(values, ","))});
-    };
     const bool has_old_name = transferbench::variable("NUM_CUS") && !transferbench::variable("NUM_SUB_EXECS");
     blocks_ = variables.counts(has_old_name ? "NUM_CUS" : "NUM_SUB_EXECS", {4, 8, 12, 16, 24, 32}, kMostBlocks);
     threads_ = variables.counts("BLOCKSIZES", {256}, 1024);
@@ -200,11 +198,13 @@ class MeshSweep {
     if (std::erase_if(unrolls_, [](std::size_t unroll) { return unroll > 8 || !std::has_single_bit(unroll); }) != 0)
       variables.warn("xferlab's kernels unroll by 1, 2, 4 or 8, so the rest of UNROLLS is left out");
     if (unrolls_.empty()) throw InputError("UNROLLS needs one of 1, 2, 4 and 8, by which xferlab's kernels unroll");
-    show("NUM_SUB_EXECS", blocks_);
-    show("BLOCKSIZES", threads_);
-    show("UNROLLS", unrolls_);
+    variables.show_list("NUM_SUB_EXECS", blocks_);
+    variables.show_list("BLOCKSIZES", threads_);
+    variables.show_list("UNROLLS", unrolls_);
     only_slowest_ = variables.flag("SHOW_MIN_ONLY", true, "1 shows the slowest GPU, and 0 also the fastest");
     verbose_ = variables.flag("VERBOSE", false, "1 adds every transfer's figures");
+    if (verbose_) read_sample_rows(request);
+    layout_ = request.layout;
     sprays_ = variables.flag("USE_SPRAY", false, "1 gives a GPU one transfer to all its targets");
     if (!sprays_) return;
     spread_ = mesh_.targets.front().size();
@@ -251,7 +251,7 @@ class MeshSweep {
           text += cell(result);
           if (!verbose_ || result == nullptr) continue;
           details += fmt::format("CUs: {} Unroll {}\nTest {}:\n{}", blocks, unroll, ++tables,
-                                 transferbench_table(*result, layout_.csv, layout_.borders));
+                                 transferbench_table(*result, layout_));
         }
       }
       text += '\n' + details;
@@ -261,14 +261,13 @@ class MeshSweep {
 
  private:
   /// The sum of a source for each target goes to all of them.
-  [[nodiscard]] std::string spray(const Memory& from) const {
-    std::string sources;
-    std::string destinations;
+  [[nodiscard]] Move spray(const Memory& from) const {
+    Move move{{}, 'G', from.device.index, {}};
     for (const Memory& to : mesh_.targets[from.device.index]) {
-      for (std::size_t i = 0; i < mesh_.reads; ++i) sources += (mesh_.pulls ? to : from).word();
-      if (mesh_.writes != 0) destinations += to.word();
+      move.from.insert(move.from.end(), mesh_.reads, mesh_.pulls ? to : from);
+      if (mesh_.writes != 0) move.to.push_back(to);
     }
-    return fmt::format("{}N G{} {}N", sources, from.device.index, destinations);
+    return move;
   }
 
   [[nodiscard]] std::string cell(const CaseResult* result) const {
@@ -306,6 +305,7 @@ Errand all_to_all(Request& request) {
   const std::size_t queue_pairs =
       variables.count("NUM_QUEUE_PAIRS", 0, 0, kMostBlocks, "above 0, NICs add a ring with so many");
   const bool details = variables.flag("SHOW_DETAILS", false, "1 adds every transfer's figures");
+  if (details) read_sample_rows(request);
   if (by_dma && (mesh.reads != 1 || mesh.writes != 1))
     throw InputError("USE_DMA_EXEC only copies, so it needs A2A_MODE=0");
 
@@ -313,8 +313,7 @@ Errand all_to_all(Request& request) {
   mesh.add_pairs(tests.front(), by_dma ? 'D' : 'G', workers, *request.topology);
   for (std::size_t from = 0; queue_pairs != 0 && from < mesh.gpus.size(); ++from) {
     const Memory& next = mesh.gpus[(from + 1) % mesh.gpus.size()];
-    add_transfer(tests.front(), fmt::format("{} N {}", mesh.gpus[from].word(), next.word()), *request.topology,
-                 queue_pairs);
+    add_transfer(tests.front(), {{mesh.gpus[from]}, 'N', from, {next}}, *request.topology, queue_pairs);
   }
   shape_kernels(tests, request, 2);
 
@@ -327,8 +326,7 @@ Errand all_to_all(Request& request) {
                          if (!is_complete(results)) return Reply{title};
                          const CaseResult result = join_clocks(results.cases).front();
                          const std::string table =
-                             details ? "Test 1:\n" + transferbench_table(result, layout.csv, layout.borders) + '\n'
-                                     : "";
+                             details ? "Test 1:\n" + transferbench_table(result, layout) + '\n' : "";
                          return Reply{title + table + matrix_text(result, mesh, queue_pairs != 0, layout)};
                        });
 }

@@ -25,10 +25,10 @@ Memory read_gpu(Request& request, const std::string& name, std::size_t fallback,
   return {gpu(request.variables.count(name, fallback, 0, present - 1, std::move(meaning))), letter};
 }
 
-Test sweep_of_blocks(std::string name, const std::string& words, const std::vector<std::size_t>& counts,
+Test sweep_of_blocks(std::string name, const Move& move, const std::vector<std::size_t>& counts,
                      const Topology& topology) {
   Test test = named_test(std::move(name));
-  add_transfer(test, words, topology);
+  add_transfer(test, move, topology);
   set_key(test, "workers", counts);
   return test;
 }
@@ -62,12 +62,12 @@ std::string scaling_table(const Results& results, const std::vector<Memory>& tar
 struct SchmooColumn {
   std::string title;
   std::string test;
-  std::optional<Memory> from;
-  std::optional<Memory> to;
+  std::vector<Memory> from;
+  std::vector<Memory> to;
 };
 
-std::string schmoo_word(const std::optional<Memory>& memory) {
-  return memory ? fmt::format("{}{:02}", memory->letter, memory->device.index) : "N00";
+std::string schmoo_word(const std::vector<Memory>& end) {
+  return end.empty() ? "N00" : fmt::format("{}{:02}", end.front().letter, end.front().device.index);
 }
 
 std::string schmoo_transfer(const SchmooColumn& column, Device by) {
@@ -106,10 +106,9 @@ Errand scaling(Request& request) {
   if (targets.empty()) throw InputError("scaling has no device to copy to");
   std::vector<Test> tests;
   tests.reserve(targets.size());
-  for (const Memory& to : targets) {
-    const std::string words = fmt::format("{} G{} {}", local.word(), local.device.index, to.word());
-    tests.push_back(sweep_of_blocks(scaling_test(to), words, counts, *request.topology));
-  }
+  for (const Memory& to : targets)
+    tests.push_back(
+        sweep_of_blocks(scaling_test(to), {{local}, 'G', local.device.index, {to}}, counts, *request.topology));
   shape_kernels(tests, request);
   const std::string title = fmt::format(
       "GPU-GFX Scaling benchmark:\n{}\n- GB/s of a kernel on GPU {} that copies {} bytes to each device\n\n",
@@ -129,13 +128,14 @@ Errand schmoo(Request& request) {
   if (local.device == remote.device)
     request.variables.warn("LOCAL_IDX and REMOTE_IDX are one GPU, so nothing is remote");
   const std::vector<SchmooColumn> columns{
-      {"Local Read", "local-read", local, {}},      {"Local Write", "local-write", {}, local},
-      {"Local Copy", "local-copy", local, local},   {"Remote Read", "remote-read", remote, {}},
-      {"Remote Write", "remote-write", {}, remote}, {"Remote Copy", "remote-copy", local, remote}};
+      {"Local Read", "local-read", {local}, {}},      {"Local Write", "local-write", {}, {local}},
+      {"Local Copy", "local-copy", {local}, {local}}, {"Remote Read", "remote-read", {remote}, {}},
+      {"Remote Write", "remote-write", {}, {remote}}, {"Remote Copy", "remote-copy", {local}, {remote}}};
   std::vector<Test> tests;
   tests.reserve(columns.size());
   for (const auto& column : columns)
-    tests.push_back(sweep_of_blocks(column.test, schmoo_transfer(column, local.device), counts, *request.topology));
+    tests.push_back(
+        sweep_of_blocks(column.test, {column.from, 'G', local.device.index, column.to}, counts, *request.topology));
   shape_kernels(tests, request);
   if (request.layout.csv) request.variables.warn("OUTPUT_TO_CSV is set, and has no effect on the table of schmoo");
   const std::string title = fmt::format("Bytes to transfer: {} Local GPU: {} Remote GPU: {}\n", request.size,

@@ -12,7 +12,7 @@
 namespace xferlab::dropin::tb {
 
 /// The figures that a page shows.
-enum class Figures : std::uint8_t { transfers, transfers_and_aggregate };
+enum class Figures : std::uint8_t { none, transfers, transfers_and_aggregate };
 
 /// Gives the GPU's clock to each test whose figures it can take, beside the host's if they include the aggregate.
 void use_gpu_clocks(Description& description, const Topology& topology, Figures figures);

@@ -10,6 +10,7 @@
 #include "dropin/transferbench/modes.hpp"
 #include "dropin/transferbench/rates.hpp"
 #include "model/text.hpp"
+#include "parser/values.hpp"
 
 namespace xferlab::dropin::tb {
 namespace {
@@ -51,12 +52,6 @@ enum class Grade : std::uint8_t { not_judged, pass, fail };
 
 const Model* find_model(const Topology& topology) {
   const GpuInfo& first = topology.gpus.front();
-  for (const GpuInfo& other : topology.gpus) {
-    if (other.arch == first.arch && other.compute_units == first.compute_units) continue;
-    throw RunError(
-        fmt::format("healthcheck needs GPUs that are alike, and found {} with {} compute units beside {} with {}",
-                    first.arch, first.compute_units, other.arch, other.compute_units));
-  }
   const auto* model = std::ranges::find(kModels, first.compute_units, &Model::compute_units);
   if (first.arch != "gfx942" || model == kModels.end()) return nullptr;
   if (topology.gpus.size() != kGpusOfABoard)
@@ -71,20 +66,23 @@ class HealthCheck {
       : topology_(request.topology),
         model_(find_model(*topology_)),
         verbose_(request.variables.flag("VERBOSE", false, "1 lists every figure with its floor")) {
-    add_memory_group("READ", 0, "G{0} G{0} N");
-    add_memory_group("WRITE", 1, "N G{0} G{0}");
-    add_memory_group("COPY", 2, "G{0} G{0} G{0}");
-    add_memory_group("ADD", 3, "G{0}G{0} G{0} G{0}");
-    add_host_group("unidirectional host to device copy", "upload", kOneWayFloor, {"P{0} D{0} G{0}"});
-    add_host_group("unidirectional device to host copy", "download", kOneWayFloor, {"G{0} D{0} P{0}"});
-    add_host_group("bidirectional host<->device copies", "two-way", kTwoWayFloor, {"G{0} D{0} P{0}", "P{0} D{0} G{0}"});
-    if (topology_->gpus.size() > 1) add_mesh_group();
+    add_memory_group("READ", 0, 1, 0);
+    add_memory_group("WRITE", 1, 0, 1);
+    add_memory_group("COPY", 2, 1, 1);
+    add_memory_group("ADD", 3, 2, 1);
+    using enum Crossing;
+    const auto one_way = link_floor(request.variables, "LIMIT_UDIR", kOneWayFloor);
+    add_host_group("unidirectional host to device copy", "upload", one_way, {upload});
+    add_host_group("unidirectional device to host copy", "download", one_way, {download});
+    add_host_group("bidirectional host<->device copies", "two-way",
+                   link_floor(request.variables, "LIMIT_BDIR", kTwoWayFloor), {download, upload});
+    if (topology_->gpus.size() > 1) add_mesh_group(link_floor(request.variables, "LIMIT_A2A", kPairFloor));
   }
 
   [[nodiscard]] const std::vector<Test>& tests() const { return tests_; }
 
   Reply operator()(const Results& results) const {
-    Reply reply{floors_text()};
+    Reply reply{floors_text() + own_floors_ + '\n'};
     std::map<Grade, std::size_t> grades;
     for (const Group& group : groups_) ++grades[judge(group, results, reply)];
     std::size_t failed = grades[Grade::fail];
@@ -98,6 +96,8 @@ class HealthCheck {
   }
 
  private:
+  enum class Crossing : std::uint8_t { upload, download };
+
   static std::string gpu_label(std::size_t index) { return Memory{gpu(index)}.label(); }
 
   Test& add_test(std::string name, Bytes size, std::size_t iterations = 10, std::size_t warmup = 3) {
@@ -109,15 +109,27 @@ class HealthCheck {
     return test;
   }
 
-  Group& add_group(std::string title, double floor, double share) {
-    return groups_.emplace_back(
-        Group{std::move(title), model_ == nullptr ? std::nullopt : std::optional(floor * kTolerance), share});
+  [[nodiscard]] std::optional<double> model_floor(double gb_per_s) const {
+    return model_ == nullptr ? std::nullopt : std::optional(gb_per_s * kTolerance);
+  }
+
+  std::optional<double> link_floor(Variables& variables, const std::string& name, double usual) {
+    const auto given = variables.take(name);
+    if (!given) return model_floor(usual);
+    const double floor = read_number(*given);
+    if (floor < 0) throw InputError(given->where, "a floor is 0 or more GB/s");
+    own_floors_ += fmt::format("{} sets a floor of {} GB/s.\n", name, floor);
+    return floor;
+  }
+
+  Group& add_group(std::string title, std::optional<double> floor, double share) {
+    return groups_.emplace_back(Group{std::move(title), floor, share});
   }
 
   /// The kernel chooses its own shape: TransferBench's best shapes are those of another kernel.
-  void add_memory_group(const std::string& name, std::size_t position, std::string_view words) {
+  void add_memory_group(const std::string& name, std::size_t position, std::size_t reads, std::size_t writes) {
     Group& group = add_group(fmt::format("HBM performance [{}]", name),
-                             model_ == nullptr ? 0 : model_->memory.at(position), kMemoryShare);
+                             model_floor(model_ == nullptr ? 0 : model_->memory.at(position)), kMemoryShare);
     // Long enough for real memory to get hot.
     Test& test = add_test("hbm-" + lower_case(name), 16 * kMiB * topology_->gpus.front().compute_units, 1000, 50);
     if (topology_->simulated) {
@@ -129,29 +141,35 @@ class HealthCheck {
       if (name == "READ" || name == "WRITE") group.floor.reset();
     }
     for (std::size_t i = 0; i < topology_->gpus.size(); ++i) {
-      add_transfer(test, fmt::format(fmt::runtime(words), i), *topology_);
+      const Memory own{gpu(i), 'G'};
+      add_transfer(test, {std::vector<Memory>(reads, own), 'G', i, std::vector<Memory>(writes, own)}, *topology_);
       group.probes.push_back({gpu_label(i), test.name, i});
     }
   }
 
-  void add_host_group(std::string title, std::string_view name, double floor,
-                      const std::vector<std::string_view>& copies) {
+  void add_host_group(std::string title, std::string_view name, std::optional<double> floor,
+                      const std::vector<Crossing>& copies) {
     Group& group = add_group(std::move(title), floor, kHostLinkShare);
     for (std::size_t i = 0; i < topology_->gpus.size(); ++i) {
       Test& test = add_test(fmt::format("{}-gpu{}", name, i), 256 * kMiB);
-      for (const auto words : copies) add_transfer(test, fmt::format(fmt::runtime(words), i), *topology_);
+      for (const Crossing crossing : copies) {
+        Move move{{{gpu(i), 'P'}}, 'D', i, {{gpu(i), 'G'}}};
+        if (crossing == Crossing::download) std::swap(move.from, move.to);
+        add_transfer(test, move, *topology_);
+      }
       group.probes.push_back({gpu_label(i), test.name, 0, copies.size()});
     }
   }
 
-  void add_mesh_group() {
+  void add_mesh_group(std::optional<double> floor) {
     const bool known = model_ != nullptr;
-    Group& group = add_group(known ? "all-to-all XGMI copies" : "all-to-all copies", kPairFloor, kGpuLinkShare);
+    Group& group = add_group(known ? "all-to-all XGMI copies" : "all-to-all copies", floor, kGpuLinkShare);
     Test& test = add_test("all-to-all", 256 * kMiB);
     for (std::size_t from = 0; from < topology_->gpus.size(); ++from) {
       for (std::size_t to = 0; to < topology_->gpus.size(); ++to) {
         if (from == to) continue;
-        add_transfer(test, fmt::format("{0}{1} G{1} {0}{2}", known ? 'F' : 'G', from, to), *topology_, known ? 8 : 0);
+        const char letter = known ? 'F' : 'G';
+        add_transfer(test, {{{gpu(from), letter}}, 'G', from, {{gpu(to), letter}}}, *topology_, known ? 8 : 0);
         const Link* link = topology_->gpus[from].link_to(gpu(to));
         const bool unlinked = link == nullptr || link->kind == LinkKind::pcie || link->relayed;
         group.probes.push_back({gpu_label(from) + " to " + gpu_label(to), test.name, group.probes.size(), 1, unlinked});
@@ -162,9 +180,9 @@ class HealthCheck {
   [[nodiscard]] std::string floors_text() const {
     if (model_ == nullptr)
       return "TransferBench has no floors for these GPUs, so each figure is held to a share of what its hardware "
-             "allows.\n\n";
+             "allows.\n";
     return fmt::format(
-        "The floors are TransferBench's for these GPUs{}.\n\n",
+        "The floors are TransferBench's for these GPUs{}.\n",
         topology_->simulated ? ", except for READ and WRITE, which the simulator models no faster than a copy" : "");
   }
 
@@ -217,6 +235,7 @@ class HealthCheck {
   const Topology* topology_;
   const Model* model_;  // null if TransferBench has no floors for these GPUs
   bool verbose_;
+  std::string own_floors_;  // a line for each that the user has set
   std::vector<Test> tests_;
   std::vector<Group> groups_;
 };
@@ -224,9 +243,12 @@ class HealthCheck {
 }  // namespace
 
 Errand health_check(Request& request) {
+  require_alike_gpus(request);
   const HealthCheck check(request);
-  for (const auto name : transferbench::set_variables())
-    request.variables.decline(std::string(name), "on healthcheck, whose floors are for its own settings");
+  for (const transferbench::Variable& one : transferbench::all_variables()) {
+    if (one.treatment == transferbench::Treatment::everywhere || one.treatment == transferbench::Treatment::drop_in)
+      request.variables.decline(std::string(one.name), "on healthcheck, whose floors are for its own settings");
+  }
   Description description;
   description.tests = check.tests();
   return make_errand(std::move(description), request, Figures::transfers, check);

@@ -52,19 +52,21 @@ std::vector<CaseResult> best_of_searches(const std::vector<CaseResult>& cases) {
 
 Errand run_lines(const Source& source, Request& request) {
   const auto sizes = request.size == 0 ? read_size_sweep(request.variables) : std::vector<std::size_t>{request.size};
-  read_timed_run(request);
+  request.runs = read_runs(request.variables);
+  read_sample_rows(request);
+  request.variables.decline("TB_SHOW_ALL_NUMA", "on a line, whose indices always count every NUMA node");
   transferbench::VariableNames taken = request.variables.taken();
-  taken.insert({"GFX_BLOCK_SIZE", "GFX_UNROLL", "GFX_TEMPORAL", "USE_HIP_EVENTS"});
+  taken.insert({"GFX_BLOCK_SIZE", "GFX_UNROLL"});
   Description description = transferbench::read_config(source, *request.topology, taken);
   for (Test& test : description.tests) {
     if (!std::ranges::all_of(test.body.transfers, &TransferSpec::keeps_size)) set_key(test, "size", sizes);
   }
   shape_kernels(description.tests, request);
-  return make_errand(std::move(description), request, Figures::transfers_and_aggregate,
-                     [layout = request.layout](const Results& results) {
-                       return Reply{transferbench_tests(best_of_searches(join_clocks(results.cases)), results.remarks,
-                                                        layout.csv, layout.borders)};
-                     });
+  return make_errand(
+      std::move(description), request, Figures::transfers_and_aggregate,
+      [layout = request.layout](const Results& results) {
+        return Reply{transferbench_tests(best_of_searches(join_clocks(results.cases)), results.remarks, layout)};
+      });
 }
 
 Reply dry_run(const Source& line, const Topology& topology) {

@@ -18,6 +18,7 @@ Errand all_to_all_sweep(Request& request);
 Errand scaling(Request& request);
 Errand schmoo(Request& request);
 Errand health_check(Request& request);
+Errand smoke_test(Request& request);
 
 std::string topology_text(const Topology& topology, const Layout& layout);
 

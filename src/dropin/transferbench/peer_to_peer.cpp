@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <array>
 #include <map>
 
@@ -35,7 +36,7 @@ class PeerToPeer {
       for (const Memory& from : devices_) {
         for (const Memory& to : devices_) {
           // A two-way pair is one measurement, whichever end is named first.
-          if (!runs(from, to, two_way) || (two_way && to.device < from.device)) continue;
+          if (two_way && !(from.device < to.device)) continue;
           Test& test = all.emplace_back(named_test(test_name(from, to, two_way)));
           add_copy(test, from, to, topology);
           if (two_way) add_copy(test, to, from, topology);
@@ -47,18 +48,23 @@ class PeerToPeer {
 
   Reply operator()(const Results& results) const {
     std::string text = fmt::format("Bytes Per Direction{}{}\n", layout_.separator(), size_);
+    if (const auto other = substitute()) text.insert(0, "[WARN] " + *other + '\n');
     for (const bool two_way : two_way_passes_) {
       Averages averages;
       text += heading(two_way);
       for (const Memory& from : devices_) text += rows(results, from, two_way, averages);
       if (!layout_.csv && is_complete(results)) text += averages_text(averages, two_way);
     }
-    if (!can_copy(devices_.front(), devices_.back()) || !can_copy(devices_.back(), devices_.front())) {
-      text +=
-          "[WARN] xferlab's CPU threads cannot reach GPU memory, so those pairs were not measured. Their cells are N/A "
-          "and their average is 0.00\n";
-    }
     return {text};
+  }
+
+  /// What works in place of TransferBench's executor, if anything does.
+  [[nodiscard]] std::optional<std::string> substitute() const {
+    const auto [first, last] = std::pair(devices_.front(), devices_.back());
+    if (!first.device.is_host() || !last.device.is_gpu() || threads_reach(last)) return std::nullopt;
+    return fmt::format(
+        "Each copy from {} is made by that GPU's {}, and not by CPU threads, which do not reach GPU memory in xferlab",
+        pulls_ ? "a GPU to a CPU" : "a CPU to a GPU", by_dma_ ? "copy engine" : "kernel");
   }
 
  private:
@@ -66,17 +72,10 @@ class PeerToPeer {
     double sum = 0;
     std::size_t count = 0;
   };
-  /// For each kind of source and destination that has a pair, whether or not that can run.
+  /// For each kind of source and destination that has a pair.
   using Averages = std::map<std::pair<DeviceKind, DeviceKind>, Average>;
 
-  [[nodiscard]] bool can_copy(const Memory& from, const Memory& to) const {
-    const Memory& other = pulls_ ? from : to;
-    return (pulls_ ? to : from).device.is_gpu() || other.device.is_host() || other.letter == 'M';
-  }
-
-  [[nodiscard]] bool runs(const Memory& one, const Memory& other, bool two_way) const {
-    return can_copy(one, other) && (!two_way || (one.device != other.device && can_copy(other, one)));
-  }
+  static bool threads_reach(const Memory& memory) { return memory.device.is_host() || memory.letter == 'M'; }
 
   static std::string test_name(const Memory& from, const Memory& to, bool two_way) {
     if (!two_way) return fmt::format("{}-to-{}", to_string(from.device), to_string(to.device));
@@ -85,10 +84,11 @@ class PeerToPeer {
   }
 
   void add_copy(Test& test, const Memory& from, const Memory& to, const Topology& topology) const {
-    const Device by = (pulls_ ? to : from).device;
+    const auto [usual, other] = pulls_ ? std::pair(to, from) : std::pair(from, to);
+    const Device by = usual.device.is_gpu() || threads_reach(other) ? usual.device : other.device;
     const char on_gpu = by_dma_ ? 'D' : 'G';
-    add_transfer(test, fmt::format("{} {}{} {}", from.word(), by.is_gpu() ? on_gpu : 'C', by.index, to.word()),
-                 topology, by.is_gpu() ? gpu_workers_ : host_workers_);
+    add_transfer(test, {{from}, by.is_gpu() ? on_gpu : 'C', by.index, {to}}, topology,
+                 by.is_gpu() ? gpu_workers_ : host_workers_);
   }
 
   [[nodiscard]] bool is_first_gpu(const Memory& memory) const {
@@ -113,37 +113,46 @@ class PeerToPeer {
            line(two_way ? "SRC\\DST" : one_way, labels);
   }
 
-  /// Out, back and both.
-  std::array<std::string, 3> cells(const Results& results, const Memory& from, const Memory& to, bool two_way,
-                                   Average& average) const {
+  /// Out, and with `two_way` back. Nothing if the pair has no figures.
+  static std::vector<TransferTime> copies(const Results& results, const Memory& from, const Memory& to, bool two_way) {
     const CaseResult* result = measured_case(results.cases, test_name(from, to, two_way));
-    if (result == nullptr) {
-      const std::string word(runs(from, to, two_way) ? kNoFigure : "N/A");
-      return {word, word, word};
-    }
-    double out = transfer_rate(result->transfers.front());
-    double back = two_way ? transfer_rate(result->transfers.back()) : 0;
-    if (two_way && to.device < from.device) std::swap(out, back);
-    average.sum += out + back;
-    average.count += result->transfers.size();
-    return {fmt::format("{:.2f}", out), fmt::format("{:.2f}", back), fmt::format("{:.2f}", out + back)};
+    if (result == nullptr) return {};
+    std::vector<TransferTime> both = result->transfers;
+    if (to.device < from.device) std::ranges::reverse(both);
+    return both;
   }
 
   std::string rows(const Results& results, const Memory& from, bool two_way, Averages& averages) const {
-    std::array<std::vector<std::string>, 3> lines;
+    std::vector<std::vector<TransferTime>> pairs;
     for (const Memory& to : devices_) {
-      Average diagonal;
-      Average& average = from.device == to.device ? diagonal : averages[{from.device.kind, to.device.kind}];
-      const auto own = cells(results, from, to, two_way, average);
-      for (std::size_t i = 0; i < own.size(); ++i) lines.at(i).push_back(own.at(i));
+      for (const TransferTime& copy : pairs.emplace_back(copies(results, from, to, two_way))) {
+        if (from.device == to.device) break;
+        Average& average = averages[{from.device.kind, to.device.kind}];
+        average.sum += transfer_rate(copy);
+        ++average.count;
+      }
     }
-    std::string text = (is_first_gpu(from) ? "\n" : "") + line(from.label() + "  ->", lines[0]);
+    std::string text = is_first_gpu(from) ? "\n" : "";
+    const auto add_line = [&](std::string_view label, const auto& figure) {
+      std::vector<std::string> cells;
+      for (std::size_t i = 0; i < pairs.size(); ++i) {
+        const std::string_view lack = two_way && devices_[i].device == from.device ? "N/A" : kNoFigure;
+        cells.push_back(pairs[i].empty() ? std::string(lack) : fmt::format("{:.2f}", figure(pairs[i])));
+      }
+      text += line(fmt::format("{} {}", from.label(), label), cells);
+    };
+    for (std::size_t way = 0; way < (two_way ? 2U : 1U); ++way) {
+      add_line(way == 0 ? " ->" : "<- ", [way](const auto& pair) { return transfer_rate(pair[way]); });
+      if (!layout_.iterations) continue;
+      add_line("min", [way](const auto& pair) { return rate_in(pair[way], std::ranges::max(pair[way].samples_us)); });
+      add_line("max", [way](const auto& pair) { return rate_in(pair[way], std::ranges::min(pair[way].samples_us)); });
+      add_line(" sd", [way](const auto& pair) { return rate_deviation(pair[way]); });
+    }
     if (!two_way) return text;
-    return text + line(from.label() + " <- ", lines[1]) + line(from.label() + " <->", lines[2]) +
-           (&from == &devices_.back() ? "" : "\n");
+    add_line("<->", [](const auto& pair) { return transfer_rate(pair.front()) + transfer_rate(pair.back()); });
+    return text + (&from == &devices_.back() ? "" : "\n");
   }
 
-  /// Parsers count along this line to GPU->GPU, and need a number in each column before it.
   static std::string averages_text(const Averages& averages, bool two_way) {
     std::string text = fmt::format("{:25}  CPU->CPU  CPU->GPU  GPU->CPU  GPU->GPU\nAverages (During {:>6}):", "",
                                    two_way ? "BiDir" : "UniDir");
@@ -155,7 +164,7 @@ class PeerToPeer {
           continue;
         }
         const auto [sum, count] = found->second;
-        text += fmt::format("{:10.2f}", count == 0 ? 0 : sum / static_cast<double>(count));
+        text += fmt::format("{:10.2f}", sum / static_cast<double>(count));
       }
     }
     return text + "\n\n";
@@ -174,11 +183,14 @@ class PeerToPeer {
 }  // namespace
 
 Errand peer_to_peer(Request& request) {
+  read_iteration_rows(request);
   const PeerToPeer preset(request);
   std::vector<Test> tests = preset.tests(*request.topology);
   if (tests.empty()) throw InputError("p2p has no pair to measure among these devices");
   shape_kernels(tests, request);
-  return preset_errand(std::move(tests), request, Figures::transfers, preset);
+  Errand errand = preset_errand(std::move(tests), request, Figures::transfers, preset);
+  if (const auto other = preset.substitute()) errand.description.remarks.push_back(*other);
+  return errand;
 }
 
 }  // namespace xferlab::dropin::tb

@@ -24,9 +24,9 @@ const CaseResult* measured_case(std::span<const CaseResult> cases, std::string_v
   return nullptr;
 }
 
-double transfer_rate(const TransferTime& transfer) {
-  return gb_per_s(static_cast<double>(transfer.bytes), transfer.mean_us);
-}
+double rate_in(const TransferTime& transfer, double us) { return gb_per_s(static_cast<double>(transfer.bytes), us); }
+
+double transfer_rate(const TransferTime& transfer) { return rate_in(transfer, transfer.mean_us); }
 
 std::vector<double> executor_rates(const CaseResult& result) {
   std::map<std::string, TransferTime> totals;

@@ -20,6 +20,7 @@ std::string fatal_line(const std::string& cause);
 const CaseResult* measured_case(std::span<const CaseResult> cases, std::string_view test,
                                 const std::vector<Field>& settings = {});
 
+double rate_in(const TransferTime& transfer, double us);
 double transfer_rate(const TransferTime& transfer);
 /// For each device that works: its bytes, over the time of its slowest transfer.
 std::vector<double> executor_rates(const CaseResult& result);

@@ -10,7 +10,6 @@
 #include "dropin/transferbench/modes.hpp"
 #include "dropin/transferbench/rates.hpp"
 #include "model/text.hpp"
-#include "parser/transferbench/grammar.hpp"
 #include "parser/values.hpp"
 #include "reporter/description_writer.hpp"
 
@@ -21,21 +20,24 @@ struct Preset {
   std::string_view name;
   Errand (*make)(Request&);
   std::string_view summary;
+  std::string_view arguments = {};  // the variables that those after the size stand for, as they did until 1.53
 };
 
 constexpr std::array kPresets{
-    Preset{"a2a", all_to_all, "every pair of GPUs at once"},
+    Preset{"a2a", all_to_all, "every pair of GPUs at once", "NUM_SUB_EXEC"},
     Preset{"a2asweep", all_to_all_sweep, "the same, for each shape of kernel"},
     Preset{"healthcheck", health_check, "GPU memory, host links and GPU links, each against a floor"},
     Preset{"p2p", peer_to_peer, "each pair of NUMA nodes and GPUs alone, one way and both ways"},
-    Preset{"scaling", scaling, "one GPU's copies to each device, for each count of blocks"},
-    Preset{"schmoo", schmoo, "local and remote reads, writes and copies, for each count of blocks"}};
+    Preset{"scaling", scaling, "one GPU's copies to each device, for each count of blocks", "SWEEP_MAX LOCAL_IDX"},
+    Preset{"schmoo", schmoo, "local and remote reads, writes and copies, for each count of blocks",
+           "LOCAL_IDX REMOTE_IDX SWEEP_MAX"},
+    Preset{"smoketest", smoke_test, "whether each kind of transfer gives the right bytes"}};
 
 /// TransferBench's other presets. Where one of ours does a like job, it follows a colon.
 constexpr std::string_view kOtherPresets =
     "a2a_latency:ping-pong a2a_n:nic-a2a bmasweep empty:launch gfxsweep hbm:hbm nica2a:nic-a2a nicp2p:nic-p2p "
     "nicrings:nic-rings nvme one2all:one2all one2all_latency:ping-pong p2p_latency:ping-pong pcopy perfreport poda2a "
-    "podp2p rings:rings rsweep:stress rwrite smoketest:smoketest sweep:stress tdmsweep wallclock";
+    "podp2p rings:rings rsweep:stress rwrite sweep:stress tdmsweep wallclock";
 
 constexpr std::string_view kUsage = R"usage(Usage: xferlab as transferbench WHAT [SIZE]
   WHAT is a file with a test on each line, a preset, or one of these:
@@ -56,27 +58,18 @@ Each part is a letter and an index, which may be a list such as [0,2..4], or * f
   Executors    C CPU threads, G kernel, D copy engine, B runtime's copy, T bulk-copy kernel, I NIC, N nearest NIC
 )";
 
-constexpr std::string_view kVariables =
-    R"(These variables apply. A preset lists its own when it runs, and any other of TransferBench's gets a warning.
-  NUM_ITERATIONS, NUM_WARMUPS                       timed runs (10), and untimed runs before them (3)
-  BYTE_OFFSET                                       bytes skipped at the start of each buffer (0)
-  GFX_BLOCK_SIZE, GFX_UNROLL, GFX_TEMPORAL          a kernel's threads (256), unroll (4) and use of the caches (0 or 3)
-  MIN_VAR_SUBEXEC, MAX_VAR_SUBEXEC                  the counts to try where WORKERS is 0
-  SWEEP_MIN_POW2, SWEEP_MAX_POW2, SAMPLING_FACTOR   the sizes where SIZE is 0 (10, 29 and 1)
-  IB_GID_INDEX, NIC_CHUNK_BYTES, NIC_SERVICE_LEVEL, NIC_TRAFFIC_CLASS
-  USE_HIP_EVENTS                                    0 has the host time every transfer (1)
-  OUTPUT_TO_CSV, SHOW_BORDERS, HIDE_ENV             the layout (0, 1 and 0)
-)";
-
 std::string presets_text() {
   std::string text = "Presets:\n";
-  for (const Preset& preset : kPresets) text += fmt::format("  {:<12} - {}\n", preset.name, preset.summary);
+  for (const Preset& preset : kPresets) {
+    text += fmt::format("  {:<12} - {}\n", preset.name, preset.summary);
+    if (!preset.arguments.empty()) text += fmt::format("{:17}SIZE may be followed by {}\n", "", preset.arguments);
+  }
   return text;
 }
 
 std::optional<std::string> help_text(const std::string& word) {
   if (word == "presets") return presets_text();
-  if (word == "envvars") return std::string(kVariables);
+  if (word == "envvars") return variables_text();
   if (word == "--version") return "";
   if (word != "help" && word != "--help" && word != "-h") return std::nullopt;
   return fmt::format("{}\n{}\n{}", kUsage, kGrammar, presets_text());
@@ -87,15 +80,23 @@ Layout read_layout(Variables& variables) {
     const auto value = variables.take(name);
     return value ? read_count(*value, 0) != 0 : fallback;
   };
-  return {flag("OUTPUT_TO_CSV", false), flag("SHOW_BORDERS", true), !flag("HIDE_ENV", false)};
+  return {{flag("OUTPUT_TO_CSV", false), flag("SHOW_BORDERS", true)}, !flag("HIDE_ENV", false)};
 }
 
 Bytes read_size_argument(std::span<const std::string> arguments) {
   if (arguments.size() < 2) return 256 * kMiB;
-  const Node node = Node::scalar(arguments[1], {make_source("the size", arguments[1]), 1, 1});
-  const Bytes size = transferbench::read_transfer_bytes(node);
-  if (size % sizeof(float) != 0) throw InputError(node.where, "the bytes of a transfer are a multiple of 4");
-  return size;
+  return read_transfer_size(Node::scalar(arguments[1], {make_source("the size", arguments[1]), 1, 1}));
+}
+
+/// Returns the arguments that stand for no variable.
+std::span<const std::string> give_arguments(const Preset& preset, std::span<const std::string> rest,
+                                            Variables& variables) {
+  for (const auto name : split(preset.arguments, ' ')) {
+    if (name.empty() || rest.empty()) break;
+    variables.give(std::string(name), rest.front());
+    rest = rest.subspan(1);
+  }
+  return rest;
 }
 
 Source read_file(const std::string& name) {
@@ -160,13 +161,16 @@ Answer answer(const Invocation& invocation) {
           fmt::format("unknown flag '{}'{}", word, suggestion(word, {"--machine", "--output", "--describe"})));
   }
   request.size = read_size_argument(arguments);
-  const auto rest = arguments.subspan(std::min<std::size_t>(2, arguments.size()));
+  request.has_size = arguments.size() > 1;
+  const auto* preset = std::ranges::find(kPresets, request.name, &Preset::name);
+  auto rest = arguments.subspan(std::min<std::size_t>(2, arguments.size()));
+  if (preset != kPresets.end()) rest = give_arguments(*preset, rest, request.variables);
   const std::string words = fmt::format("{}", fmt::join(rest, " "));
-  if (!has_line && !rest.empty()) request.variables.warn(fmt::format("'{}' follows the size, and is ignored", words));
+  if (!has_line && !rest.empty())
+    request.variables.warn(fmt::format("'{}' follows the last argument, and is ignored", words));
 
-  if (const auto* preset = std::ranges::find(kPresets, request.name, &Preset::name); preset != kPresets.end()) {
-    if (preset->make == health_check && arguments.size() > 1)
-      request.variables.warn("healthcheck has sizes of its own");
+  if (preset != kPresets.end()) {
+    if (preset->make == health_check && request.has_size) request.variables.warn("healthcheck has sizes of its own");
     request.topology = &invocation.topology();
     return run_preset(*preset, request);
   }

@@ -3,10 +3,8 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cstdlib>
-
 #include <bit>
-#include "model/environment.hpp"
+
 #include "parser/keys.hpp"
 #include "parser/transferbench/expansion.hpp"
 #include "parser/transferbench/storage.hpp"
@@ -15,36 +13,13 @@
 namespace xferlab::transferbench {
 namespace {
 
-constexpr std::string_view kIdleVariables =
-    "NUM_SUBITERATIONS ALWAYS_VALIDATE VALIDATE_DIRECT VALIDATE_SOURCE BLOCK_BYTES HIDE_ENV SHOW_ITERATIONS "
-    "SHOW_PERCENTILES SAMPLING_FACTOR SWEEP_MIN_POW2 SWEEP_MAX_POW2 USE_SINGLE_STREAM USE_HIP_EVENTS GFX_WORD_SIZE "
-    "GFX_TEMPORAL GFX_SINGLE_TEAM GFX_KERNEL GFX_BLOCK_ORDER GFX_WAVE_ORDER GFX_SE_TYPE CU_MASK XCC_PREF_TABLE "
-    "USE_HSA_DMA USE_INTERACTIVE USE_FINE_GRAIN FILL_PATTERN FILL_COMPRESS TB_DUMP_CFG_FILE TB_VERBOSE TDM_BLOCK_SIZE "
-    "TDM_LDS_BYTES TDM_BLOCK_ORDER IB_PORT_NUMBER ROCE_VERSION IP_ADDRESS_FAMILY NIC_RELAX_ORDER NIC_CQ_POLL_BATCH "
-    "TB_NIC_FILTER TB_NUM_RANKS TB_RANK TB_MASTER_ADDR TB_MASTER_PORT TB_SINGLE_LOG TB_SHOW_ALL_NUMA "
-    "TB_FORCE_SINGLE_POD TB_STORAGE_ALLOW_OVERWRITE TB_STORAGE_ALLOW_BLOCK_WRITE";
-
-constexpr std::string_view kAppliedVariables =
-    "NUM_ITERATIONS NUM_WARMUPS BYTE_OFFSET GFX_BLOCK_SIZE GFX_UNROLL IB_GID_INDEX NIC_CHUNK_BYTES NIC_SERVICE_LEVEL "
-    "NIC_TRAFFIC_CLASS MIN_VAR_SUBEXEC MAX_VAR_SUBEXEC TB_STORAGE_PATHS";
-
-constexpr std::string_view kPresetVariables =
-    "A2A_DIRECT A2A_LOCAL A2A_MODE BATCHSIZES BLOCKSIZES CONTINUE_ON_ERROR CPU_MEM_TYPE CRITERIA ELEM_BYTES EXE_INDEX "
-    "GFX_SE_LIST GFX_TRANSFER GPU_MEM_TYPE GRIDSIZES GROUP_STRIDE LDS_BYTES LOCAL_COPY LOCAL_IDX MEM_TYPE "
-    "NIC_PARALLEL_LEVEL NUM_BUFFERS NUM_CPU_DEVICES NUM_CPU_SE NUM_GPU_DEVICES NUM_GPU_SE NUM_GROUPS NUM_LAPS "
-    "NUM_PLANES "
-    "NUM_QUEUE_PAIRS NUM_RESULTS NUM_SUB_EXEC NUM_SUB_EXECS OUTPUT_FORMAT P2P_MODE PARALLEL_LVL PARALLEL_NODE "
-    "REMOTE_IDX "
-    "RING_SIZE SHOW_DETAILS SIZE_LIST STRIDE SWEEP_DIR SWEEP_DST SWEEP_EXE SWEEP_FILE SWEEP_MAX SWEEP_MIN "
-    "SWEEP_RAND_BYTES SWEEP_SEED SWEEP_SRC SWEEP_TEST_LIMIT SWEEP_TIME_LIMIT SWEEP_XGMI_MAX SWEEP_XGMI_MIN "
-    "TDM_TRANSFER "
-    "TEST_LIST UNROLLS USE_BDMA USE_CPU_MEM USE_DMA_EXEC USE_GPU_DMA USE_RDMA_READ USE_REMOTE_READ USE_SPRAY "
-    "LIMIT_A2A LIMIT_BDIR LIMIT_UDIR NUM_CUS SHOW_MIN_ONLY";
-
 class ConfigReader {
  public:
-  ConfigReader(Source source, const Topology& topology, VariableNames taken)
-      : source_(std::move(source)), topology_(&topology), taken_(std::move(taken)) {}
+  ConfigReader(Source source, const Topology& topology, const std::optional<VariableNames>& taken)
+      : source_(std::move(source)),
+        topology_(&topology),
+        taken_(taken.value_or(VariableNames())),
+        for_drop_in_(taken.has_value()) {}
 
   Description read_variables() {
     read_environment();
@@ -86,7 +61,7 @@ class ConfigReader {
     for (const auto* name : {"MIN_VAR_SUBEXEC", "MAX_VAR_SUBEXEC"}) warn_if_set(name);
   }
 
-  /// Gives the variable to `apply`, if it is set. A value that xferlab has no use for is a warning, and not an error.
+  /// Gives the variable to `apply`, if it is set.
   template <class Apply>
   void take(const char* name, const Apply& apply) {
     const auto value = variable(name);
@@ -95,6 +70,7 @@ class ConfigReader {
       const std::string remark = fmt::format("{}={} was applied{}", name, value->text, apply(*value));
       if (std::ranges::count(result_.remarks, remark) == 0) result_.remarks.push_back(remark);
     } catch (const InputError&) {
+      if (for_drop_in_) throw;
       result_.warnings.push_back(fmt::format("warning: {}={} is beyond xferlab, and has no effect", name, value->text));
     }
   }
@@ -113,8 +89,7 @@ class ConfigReader {
     };
     set("size", 256 * kMiB);
     set("per_transfer", 1);
-    const auto iterations = variable("NUM_ITERATIONS");
-    const bool timed = iterations && (iterations->text.starts_with('-') || iterations->text == "0");
+    const bool timed = timed_iterations().has_value();
     if (timed && !taken_.contains("NUM_ITERATIONS"))
       result_.warnings.emplace_back(
           "warning: NUM_ITERATIONS asks for a timed or endless run, which has no effect here; use --duration");
@@ -142,8 +117,8 @@ class ConfigReader {
       set("unroll", unroll);
       return unroll == asked ? "" : fmt::format(" as unroll {}", unroll);
     });
-    for (const auto names : {kIdleVariables, kPresetVariables}) {
-      for (const auto name : split(names, ' ')) warn_if_set(name);
+    for (const Variable& other : all_variables()) {
+      if (!for_drop_in_ && other.treatment != Treatment::everywhere && !other.shared) warn_if_set(other.name);
     }
   }
 
@@ -198,6 +173,7 @@ class ConfigReader {
   Source source_;
   const Topology* topology_;
   VariableNames taken_;
+  bool for_drop_in_;
   Description result_;
   bool searched_ = false;
   std::size_t from_wildcards_ = 0;
@@ -205,27 +181,12 @@ class ConfigReader {
 
 }  // namespace
 
-std::optional<Node> variable(std::string_view name) {
-  const std::string value = environment_variable(std::string(name)).value_or("");
-  if (value.empty()) return std::nullopt;
-  return Node::scalar(value, {make_source(std::string(name), value), 1, 1});
-}
-
-std::vector<std::string_view> set_variables() {
-  std::vector<std::string_view> set;
-  for (const auto names : {kAppliedVariables, kIdleVariables, kPresetVariables}) {
-    for (const auto name : split(names, ' ')) {
-      if (variable(name)) set.push_back(name);
-    }
-  }
-  return set;
-}
-
 std::vector<std::string> preset_warnings() {
   std::vector<std::string> warnings;
-  for (const auto name : set_variables()) {
+  for (const Variable& one : all_variables()) {
+    if (one.shared || !variable(one.name)) continue;
     warnings.push_back(
-        fmt::format("warning: TransferBench's {} is set, and has no effect on xferlab's presets; use --set", name));
+        fmt::format("warning: TransferBench's {} is set, and has no effect on xferlab's presets; use --set", one.name));
   }
   return warnings;
 }
@@ -242,6 +203,10 @@ bool is_config(const SourceText& source) {
   const bool has_description_key =
       lower_case(source.text).find("tests") != std::string::npos || source.text.find("extends") != std::string::npos;
   return any_test || source.name == "--line" || (lower_case(source.name).ends_with(".cfg") && !has_description_key);
+}
+
+Description read_config(const Source& source, const Topology& topology) {
+  return ConfigReader(source, topology, std::nullopt).read();
 }
 
 Description read_config(const Source& source, const Topology& topology, const VariableNames& taken) {
