@@ -119,7 +119,8 @@ void CaseRun::add_transfer_times(const std::vector<Micros>& queue_times) {
   for (TransferId id = 0; id < latest.size(); ++id) transfer_sums_us_[id] += latest[id];
   if (!planned_->keeps_transfer_samples) return;
   transfer_samples_us_.resize(latest.size());
-  for (TransferId id = 0; id < latest.size(); ++id) transfer_samples_us_[id].push_back(std::max(1e-3, latest[id]));
+  for (TransferId id = 0; id < latest.size(); ++id)
+    transfer_samples_us_[id].push_back(std::max(1e-3, rounded_us(latest[id])));
 }
 
 bool CaseRun::precise() const {
