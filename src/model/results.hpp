@@ -32,6 +32,7 @@ struct PlannedCase {
   Settings settings;
   std::variant<Refusal, Runnable> outcome;
   std::shared_ptr<const Case> collective = {};  // what it was planned from, if it has a goal
+  bool keeps_transfer_samples = false;  // they can take much memory, and few pages show them
 
   /// An empty one if it is refused.
   [[nodiscard]] const Program& program() const {
@@ -89,6 +90,7 @@ struct TransferTime {
   Bytes bytes = 0;
   Bytes moved_bytes = 0;  // counted as a case's are
   double mean_us = 0;
+  std::vector<double> samples_us = {};  // what that is the mean of, if the plan keeps them; not saved
 };
 
 struct TraceSpan {
