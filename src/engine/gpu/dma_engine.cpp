@@ -148,7 +148,9 @@ class DmaQueues final : public QueueSet, public Gated, public SelfTimed {
     }
   }
 
-  /// A copy that ends while every compute unit is taken needs none. One that ends only afterwards did.
+  /// A copy that ends while every compute unit is taken needs none. One that is late may only be slow, or the hold may
+  /// stall copy engines too. So it needs them only if an upload gets through where it does not, and it ends promptly
+  /// once they are let go.
   Mover mover_of(Device device, Stream& stream, const Call& call, Micros typical) {
     const auto ends_within = [&stream](Micros time) {
       const auto deadline = std::chrono::steady_clock::now() + time;
@@ -158,13 +160,37 @@ class DmaQueues final : public QueueSet, public Gated, public SelfTimed {
       return true;
     };
     const Micros patience = 4 * typical + std::chrono::milliseconds(3);
-    const auto unhindered = runtime_->while_held(device, 2 * patience + std::chrono::milliseconds(20), [&] {
-      issue(stream, call, 0);
+    const auto ends = [&](const Call& one) {
+      issue(stream, one, 0);
       return ends_within(patience);
-    });
-    if (!ends_within(timeout_)) throw Timeout("a copy did not finish after the compute units were let go");
+    };
+    bool ended_on_release = false;
+    const auto while_held = [&](const std::function<bool()>& meanwhile) {
+      const auto answer = runtime_->while_held(device, 3 * patience + std::chrono::milliseconds(20), meanwhile);
+      ended_on_release = ends_within(patience);
+      if (!ends_within(timeout_)) throw Timeout("a copy did not finish after the compute units were let go");
+      return answer;
+    };
+    const auto unhindered = while_held([&] { return ends(call); });
     if (!unhindered) return Mover::unknown;
-    return *unhindered ? Mover::copy_engine : Mover::compute_units;
+    if (*unhindered) return Mover::copy_engine;
+
+    const Call upload = control_upload(device);
+    issue(stream, upload, 0);  // the first may have to wake an engine
+    if (!ends_within(timeout_)) throw Timeout("an upload did not finish");
+    const auto held_back = while_held([&] { return ends(upload) && !ends(call); });
+    return held_back.value_or(false) && ended_on_release ? Mover::compute_units : Mover::unknown;
+  }
+
+  /// Long enough for a runtime to give it to a copy engine.
+  Call control_upload(Device device) {
+    constexpr Bytes kBytes = kMiB;
+    auto& [from, to] = control_buffers_[device];
+    if (!to) {
+      from = runtime_->allocate({host(0), MemoryKind::pinned}, kBytes);
+      to = runtime_->allocate({device}, kBytes);
+    }
+    return {Call::Kind::copy, 0, {{to.get(), from.get(), kBytes}}};
   }
 
   [[nodiscard]] bool can_join_batch(const Command& command) const {
@@ -219,6 +245,7 @@ class DmaQueues final : public QueueSet, public Gated, public SelfTimed {
   const Program* program_;
   BatchOptions batch_;
   Stopwatch stopwatch_;
+  std::map<Device, std::pair<Allocation, Allocation>> control_buffers_;
   std::vector<DmaQueue> queues_;  // by QueueId; without a stream for other engines' queues
   std::size_t streams_ = 0;
   bool batches_ = false;

@@ -35,7 +35,9 @@ void launch_ticks(RawStream /*stream*/, std::uint64_t* ticks) {
 }
 
 void launch_hold(RawStream stream, const HoldLaunch& launch) {
+  const std::scoped_lock lock(Hip::only().mutex);
   if (Hip::only().may_launch(stream, {launch.arrivals})) *launch.held = 1;
+  if (Hip::only().held_copies != Hip::Held::none) Hip::only().hold_release = const_cast<std::uint32_t*>(launch.release);
 }
 
 void launch_fill(RawStream stream, DeviceRange range, const Recipe& recipe) {

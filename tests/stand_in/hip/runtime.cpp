@@ -176,6 +176,9 @@ hipError_t hipMemcpy(void* to, const void* from, size_t bytes, hipMemcpyKind /*k
 hipError_t hipMemcpyAsync(void* to, const void* from, size_t bytes, hipMemcpyKind kind, hipStream_t stream) {
   return enqueue(stream, [=, &hip = Hip::only()] {
     const std::pair ends(hip.owner_of(from), hip.owner_of(to));
+    if (hip.hold_release != nullptr && word_at(hip.hold_release) == 0 &&
+        (hip.held_copies == Hip::Held::all || ends.first == ends.second))
+      return false;
     if (std::min(ends.first, ends.second) != Hip::kHost && ends.first != ends.second) {
       const std::pair use(stream->device, stream->device == ends.first ? ends.second : ends.first);
       if (hip.enabled.contains(use) && (stream->device == ends.first || stream->device == ends.second)) {

@@ -47,6 +47,9 @@ class Hip {
   int failed_gpu = -1;
   bool has_peer_access = true;
   bool forbids_numa_flag = false;
+  /// Which copies wait while a kernel holds the compute units.
+  enum class Held : std::uint8_t { none, within_a_gpu, all } held_copies = Held::none;
+  std::uint32_t* hold_release = nullptr;  // the word that ends the latest hold
 
   std::recursive_mutex mutex;
   std::map<const std::byte*, std::pair<std::vector<std::byte>, int>> allocations;  // with their owners

@@ -64,6 +64,25 @@ bool forbid_memory_policies() {
 
 }  // namespace
 
+TEST_CASE("a copy that is late beside a held GPU needs compute units only if an upload is not", "[stand-in]") {
+  using enum stand_in::Hip::Held;
+  const auto [held, observed] = GENERATE(table<stand_in::Hip::Held, const char*>(
+      {{none, "copy engine"}, {within_a_gpu, "compute units"}, {all, "unknown"}}));
+  SeveralGpus rig;
+  rig.hip.held_copies = held;
+  const auto machine = rig.open();
+  // A busy host can make any copy late, and so any answer unknown.
+  std::set<std::string> seen;
+  for (int attempt = 0; attempt < 20 && !seen.contains(observed); ++attempt) {
+    const auto results = run_test(
+        "engine: dma, size: 4K, rounds: 1, iterations: 1, timeout: 60s, transfers: [{from: gpu0, to: gpu0}]", *machine);
+    seen.insert(to_string(field_value(results.at(0).observations, "observed")));
+  }
+  CHECK(seen.erase(observed) == 1);
+  seen.erase("unknown");
+  CHECK((seen.empty() || held == none));
+}
+
 TEST_CASE("every pair of several GPUs is copied directly, by the runtime and by a kernel", "[stand-in]") {
   SeveralGpus rig;
   {
