@@ -1,9 +1,35 @@
 #include "cases/placement.hpp"
 
+#include <algorithm>
+#include <map>
+
 namespace xferlab {
 namespace {
 
 constexpr std::size_t kColocatedRanks = 8;
+
+/// Processes of one host that see the same GPUs divide them, so that with as many processes as GPUs each drives one.
+/// Where the processes are more, each takes one all the same.
+std::vector<Place> divided_gpus(const Topology& topology) {
+  std::map<std::vector<std::string>, std::vector<std::size_t>> sharers;  // by host and GPUs
+  for (std::size_t node = 0; node < topology.nodes.size(); ++node) {
+    std::vector<std::string> view{topology.nodes[node].hostname};
+    for (const GpuInfo& info : topology.nodes[node].gpus) view.push_back(info.pci_address);
+    if (view.size() > 1 && std::ranges::none_of(view, &std::string::empty)) sharers[view].push_back(node);
+  }
+  std::vector<Place> places = topology.all_places(DeviceKind::gpu);
+  for (const auto& entry : sharers) {
+    const std::vector<std::size_t>& nodes = entry.second;
+    const std::size_t gpus = entry.first.size() - 1;
+    std::erase_if(places, [&](const Place& place) {
+      const auto turn = static_cast<std::size_t>(std::ranges::find(nodes, place.device.node) - nodes.begin());
+      const std::size_t first = turn * gpus / nodes.size();
+      const std::size_t end = std::max(first + 1, (turn + 1) * gpus / nodes.size());
+      return turn < nodes.size() && (place.device.index < first || place.device.index >= end);
+    });
+  }
+  return places;
+}
 
 /// GPUs if there are any, and else a host of each node.
 std::vector<Place> candidates(Ranks::Among among, const Topology& topology) {
@@ -12,7 +38,7 @@ std::vector<Place> candidates(Ranks::Among among, const Topology& topology) {
     std::erase_if(cabled, [&topology](const Place& place) { return topology.is_spare_nic(place.nic.value_or(0)); });
     return cabled.empty() ? topology.all_nics() : cabled;
   }
-  if (among == Ranks::Among::all && topology.has_gpus()) return topology.all_places(DeviceKind::gpu);
+  if (among == Ranks::Among::all && topology.has_gpus()) return divided_gpus(topology);
   std::vector<Place> hosts = topology.all_places(DeviceKind::host);
   if (among == Ranks::Among::all)
     hosts.erase(std::ranges::unique(hosts, {}, [](const Place& place) { return place.device.node; }).begin(),

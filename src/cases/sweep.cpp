@@ -9,6 +9,7 @@
 #include "cases/census.hpp"
 #include "cases/job_key.hpp"
 #include "cases/kv_pages.hpp"
+#include "cases/library_cases.hpp"
 #include "cases/placement.hpp"
 #include "model/limits.hpp"
 #include "parser/bounds.hpp"
@@ -148,6 +149,7 @@ std::vector<SweepPoint> place_ranks(SweepPoint base, RankFinder& finder) {
   if (const auto& lone = base.settings.ranks.lone; lone && !may_have_one_rank(base))
     throw InputError(*lone, "a pattern needs at least 2 ranks, unless its engine is a library of collectives");
   base.ranks = finder.find(base.settings);
+  const bool has_one_rank = take_lone_gpu_once(base);
   if (base.settings.goal != Pattern::none) {
     check_own_schedule(base);
     base.bindings.ranks = base.ranks.size();
@@ -158,7 +160,7 @@ std::vector<SweepPoint> place_ranks(SweepPoint base, RankFinder& finder) {
   } else if (devices < base.ranks.size()) {
     base.notes.lines.emplace_back("some ranks share a device, so part of the traffic crosses no link");
   }
-  base.notes.stand_in = stand_in_for(base.settings.ranks, base.ranks);
+  base.notes.stand_in = has_one_rank ? "one rank" : stand_in_for(base.settings.ranks, base.ranks);
   if (!is_pairwise(base.settings.pattern)) return {base};
   const bool symmetric = base.settings.bidirectional || base.settings.pattern == Pattern::ping_pong;
   require_room(*base.source, base.ranks.size() * (base.ranks.size() - 1) / (symmetric ? 2 : 1));
@@ -237,7 +239,10 @@ std::vector<SweepPoint> expand_cases(const Test& test, const Layer& overrides, c
   }
   std::vector<SweepPoint> points;
   points.reserve(count);
-  for (auto& job : jobs) std::ranges::move(job, std::back_inserter(points));
+  for (auto& job : jobs) {
+    merge_library_cases(job);
+    std::ranges::move(job, std::back_inserter(points));
+  }
   return points;
 }
 

@@ -11,6 +11,7 @@
 #include "cli/reference.hpp"
 #include "job/job.hpp"
 #include "job/worker.hpp"
+#include "machine/runtime_variables.hpp"
 #include "model/limits.hpp"
 #include "parser/keys.hpp"
 #include "parser/presets.hpp"
@@ -332,6 +333,7 @@ int guarded_main(int argc, char** argv) {
 int main(int argc, char** argv) {
   // A closed pipe, or a file over the size limit, becomes an error after the other outputs are written.
   for (const int signal : {SIGPIPE, SIGXFSZ}) static_cast<void>(std::signal(signal, SIG_IGN));
+  xferlab::set_runtime_variables();
   const int code = xferlab::guarded_main(argc, argv);
   if (xferlab::a_machine_is_stuck()) std::_Exit(code);
   return code;

@@ -51,6 +51,9 @@ using Engines = std::map<EngineKind, std::unique_ptr<Engine>>;
 /// Lets every engine that the topology lacks offer itself, or say why it cannot. The topology outlives them.
 Engines offer_engines(Topology& topology, const Drivers& drivers);
 
+/// Loading RCCL takes seconds once HIP has started, and milliseconds before. A failure shows in its engine's offer.
+void preload_rccl();
+
 // Each is defined in its engine's folder.
 std::unique_ptr<EngineSpec> sdma_spec();
 std::unique_ptr<EngineSpec> dma_spec();

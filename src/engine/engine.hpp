@@ -1,6 +1,7 @@
 #pragma once
 
 #include "engine/machine.hpp"
+#include "model/stop_flag.hpp"
 
 namespace xferlab {
 
@@ -115,6 +116,7 @@ struct RoundContext {
   Micros timeout;
   Team* team = nullptr;      // if the program is one node's part
   Micros set_up_patience{};  // for other nodes to get this far
+  const StopFlag* stop = nullptr;
 };
 
 class Engine {

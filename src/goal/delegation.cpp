@@ -2,22 +2,17 @@
 
 #include <fmt/format.h>
 
-#include <algorithm>
-
 #include "parser/keys.hpp"
 
 namespace xferlab {
 namespace {
 
 void require_no_method(const Settings& settings) {
-  constexpr auto kFollowed =
-      std::to_array<std::string_view>({"engine", "prelaunch", "multi_signal", "from_offset", "to_offset"});
   const bool has_blocks = blocks_of(settings).count > 1;
   for (const Key& key : all_keys()) {
     // Of another engine's key, the row says that it does nothing.
     const bool is_noted = key.owner && key.applies && !has_blocks;
-    if (key.role != Role::method || is_noted || std::ranges::count(kFollowed, key.name) != 0 || !is_set(key, settings))
-      continue;
+    if (is_noted || !library_ignores(key, settings)) continue;
     throw Unsupported(fmt::format("engine {} chooses its own schedule, and would not follow '{}: {}'",
                                   name_of(settings.engine), key.name, to_string(key.show(settings))));
   }
@@ -37,11 +32,6 @@ void add_own_chunks(std::size_t root, Goal& goal) {
 }
 
 }  // namespace
-
-bool is_delegated(const Settings& settings) {
-  return settings.engine && settings.engine->takes_patterns && settings.pattern != Pattern::none &&
-         settings.pattern != Pattern::random;
-}
 
 Goal delegated_goal(const Case& point) {
   require_no_method(point.settings);

@@ -4,7 +4,6 @@
 
 #include "cluster/topologies.hpp"
 #include "engine/catalog.hpp"
-#include "engine/gpu/runtime.hpp"
 #include "machine/local_machine.hpp"
 #include "machine/modules.hpp"
 
@@ -55,7 +54,6 @@ std::optional<std::uint64_t> launched_processes() {
 std::unique_ptr<Messenger> join_launch() {
   const auto processes = launched_processes();
   if (processes && *processes < 2) return nullptr;
-  widen_hardware_queues();
   try {
     auto messenger = open_module<Messenger>("mpi", kOpenMessenger);
     if (!processes && messenger->nodes() == 1) return messenger->finish(), nullptr;

@@ -16,6 +16,7 @@
 #include "machine/local_memory.hpp"
 #include "machine/modules.hpp"
 #include "machine/nic_places.hpp"
+#include "machine/runtime_variables.hpp"
 #include "model/environment.hpp"
 
 namespace xferlab {
@@ -49,7 +50,7 @@ class LocalMachine final : public Machine {
     engines_ = offer_engines(topology_, drivers_);
     GpuMemory* gpu_memory = runtime_.get();
     if (gpu_memory == nullptr) gpu_memory = kfd_.get();
-    memory_ = std::make_unique<LocalMemory>(topology_, numa_, gpu_memory);
+    memory_ = std::make_unique<LocalMemory>(topology_, numa_, gpu_memory, &engines_);
   }
 
   [[nodiscard]] const Topology& topology() const override { return topology_; }
@@ -99,7 +100,9 @@ class LocalMachine final : public Machine {
     for (const Vendor vendor : {Vendor::amd, Vendor::nvidia}) {
       if (runtime_ || !gpu_is_installed(root_, vendor)) continue;
       try {
+        const std::size_t queues = hardware_queues(vendor);
         runtime_ = sources.open_runtime(vendor);
+        runtime_->set_hardware_queues(queues);
         vendor_ = vendor;
       } catch (const RunError& error) {
         problems += fmt::format("{}{}: {}", problems.empty() ? "" : "; ", vendor == Vendor::amd ? "AMD" : "NVIDIA",
@@ -227,6 +230,10 @@ class LocalMachine final : public Machine {
 }  // namespace
 
 std::unique_ptr<GpuRuntime> LocalSources::open_runtime_module(Vendor vendor) {
+  if (vendor == Vendor::amd) {
+    module_symbol("hip", kOpenGpuRuntime);  // first, or RCCL would choose which HIP is loaded
+    preload_rccl();
+  }
   return open_module<GpuRuntime>(vendor == Vendor::amd ? "hip" : "cuda", kOpenGpuRuntime);
 }
 

@@ -8,6 +8,7 @@
 #include <cstring>
 #include <thread>
 
+#include "engine/buffer_source.hpp"
 #include "engine/cpu/moves.hpp"
 #include "machine/scratch_file.hpp"
 #include "machine/system_files.hpp"
@@ -35,13 +36,18 @@ std::size_t parts_for(const Extent& extent) {
 
 class LocalWorkspace final : public Workspace {
  public:
-  LocalWorkspace(const Program& program, const Topology& topology, const Numa& numa, GpuMemory* gpus)
+  LocalWorkspace(const Program& program, const Topology& topology, const Numa& numa, GpuMemory* gpus,
+                 std::map<BufferId, Allocation> provided)
       : program_(&program), numa_(&numa), gpus_(gpus), files_(make_scratch_files(program)) {
     const auto gpu_queue = std::ranges::find_if(
         program.queues, [](const Queue& queue) { return queue.device.is_gpu() && !queue.engine->crosses_nodes; });
     gpu_works_ = gpu_queue != program.queues.end() || program.delegated;
     connect_peers(topology);
     for (const auto& buffer : program.buffers()) {
+      if (auto own = provided.extract(buffers_.size())) {
+        buffers_.push_back(std::move(own.mapped()));
+        continue;
+      }
       try {
         const bool in_memory = program.is_here(buffer.place.device) && !buffer.place.device.is_disk();
         buffers_.push_back(in_memory ? allocate(buffer.place, buffer.guarded_bytes()) : nullptr);
@@ -228,7 +234,11 @@ class LocalWorkspace final : public Workspace {
 }  // namespace
 
 std::unique_ptr<Workspace> LocalMemory::allocate(const Program& program) {
-  return std::make_unique<LocalWorkspace>(program, *topology_, *numa_, gpus_);
+  const bool has_library = engines_ != nullptr && program.delegated && !program.queues.empty();
+  auto* source = has_library ? dynamic_cast<BufferSource*>(engines_->at(program.queues.front().engine).get()) : nullptr;
+  return std::make_unique<LocalWorkspace>(
+      program, *topology_, *numa_, gpus_,
+      source != nullptr ? source->allocate_buffers(program) : std::map<BufferId, Allocation>());
 }
 
 }  // namespace xferlab

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "engine/catalog.hpp"
 #include "engine/gpu_memory.hpp"
 #include "engine/numa.hpp"
 
@@ -8,9 +9,9 @@ namespace xferlab {
 /// Host memory is pinned where a GPU takes part in the program or a place asks for it, and pageable otherwise.
 class LocalMemory final : public Memory {
  public:
-  /// `gpus` is null on a machine without any.
-  LocalMemory(const Topology& topology, const Numa& numa, GpuMemory* gpus)
-      : topology_(&topology), numa_(&numa), gpus_(gpus) {}
+  /// `gpus` is null on a machine without any. One of `engines` may provide buffers.
+  LocalMemory(const Topology& topology, const Numa& numa, GpuMemory* gpus, const Engines* engines = nullptr)
+      : topology_(&topology), numa_(&numa), gpus_(gpus), engines_(engines) {}
 
   std::unique_ptr<Workspace> allocate(const Program& program) override;
 
@@ -18,6 +19,7 @@ class LocalMemory final : public Memory {
   const Topology* topology_;
   const Numa* numa_;
   GpuMemory* gpus_;
+  const Engines* engines_;
 };
 
 }  // namespace xferlab

@@ -9,6 +9,7 @@ Micros set_up_patience(const Program& program, Micros timeout) {
   constexpr double kSlowestBytesPerMicrosecond = 500;
   constexpr Micros kForEachTransfer = 1ms;  // which may need a queue pair at each end
   constexpr Micros kForGpus = 30s;          // whose contexts are made at first use
+  constexpr Micros kForLibrary = 5min;      // one B200 node has taken a minute to make a communicator
   std::map<std::optional<std::size_t>, double> bytes;
   double most = 0;
   for (const auto& buffer : program.buffers()) {
@@ -20,7 +21,7 @@ Micros set_up_patience(const Program& program, Micros timeout) {
       std::ranges::any_of(working_devices(program), &Device::is_gpu);
   const std::size_t transfers = program.share ? program.share->most_transfers : program.transfers().size();
   return timeout + Micros(most / kSlowestBytesPerMicrosecond) + kForEachTransfer * static_cast<double>(transfers) +
-         (gpus ? kForGpus : 0s);
+         (gpus ? kForGpus : 0s) + (program.delegated ? kForLibrary : 0s);
 }
 
 void Lockstep::start(Epoch epoch, Micros patience) {

@@ -67,7 +67,7 @@ Session::Session(Machine& machine, const Program& program, Micros timeout, const
     for (const auto& [kind, queues] : queues_of) {
       if (kind->crosses_nodes != crossing) continue;
       own_.engines.push_back(
-          machine.engine(kind).prepare({program, queues, *own_.workspace, timeout, team, set_up_patience_}));
+          machine.engine(kind).prepare({program, queues, *own_.workspace, timeout, team, set_up_patience_, &stop}));
       for (const QueueId id : queues) engine_of_[id] = own_.engines.back().get();
     }
   };

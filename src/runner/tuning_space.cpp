@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <set>
 #include "cases/job_key.hpp"
+#include "cases/library_cases.hpp"
 #include "parser/document.hpp"
 #include "parser/key_makers.hpp"
 #include "parser/keys.hpp"
@@ -48,6 +49,8 @@ bool is_choice(const Key& key, const std::vector<SweepPoint>& points) {
 }  // namespace
 
 TuningSpace::TuningSpace(const Test& test, std::vector<SweepPoint> points) : test_(&test) {
+  // The first point stands for the rest, and a library's has lost the keys of other engines.
+  std::ranges::stable_partition(points, [](const SweepPoint& one) { return !is_delegated(one.settings); });
   std::vector<const Key*> axes;
   std::ranges::copy_if(points.front().swept, std::back_inserter(axes), [&](const Key* key) {
     return pinned(*key) != nullptr && !has_variable(pinned(*key)->value) && is_choice(*key, points);
@@ -83,7 +86,10 @@ std::vector<Amendment> TuningSpace::base_choices(const Topology& topology) const
   for (const Key* key : listed_.front().keys) {
     if (std::ranges::count(keys, key) == 0) keys.push_back(key);
   }
-  for (auto& choice : choices) choice.keys = keys;
+  for (auto& choice : choices) {
+    choice.keys = keys;
+    if (pinned(*find_key("engine")) != nullptr && is_delegated(choice.values)) choice.values.executor = {};
+  }
   return choices;
 }
 

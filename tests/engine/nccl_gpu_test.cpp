@@ -1,5 +1,6 @@
 // The real NCCL or RCCL, on as many GPUs as there are.
 
+#include <algorithm>
 #include <set>
 
 #include "support/testing.hpp"
@@ -21,6 +22,11 @@ TEST_CASE("the library's collectives validate on one GPU, and on all", "[gpu]") 
     for (const auto& result : results) {
       CAPTURE(result.info.id, result.info.reason);
       CHECK(result.validated);
+      // Either they are registered, or a note says why not.
+      const bool explained = std::ranges::any_of(result.info.notes, [](const std::string& note) {
+        return note.starts_with("the buffers are not registered");
+      });
+      CHECK((result.mechanism.find("buffers registered") != std::string::npos) != explained);
     }
   }
 }

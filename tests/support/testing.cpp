@@ -5,11 +5,15 @@
 
 #include "engine/numa.hpp"
 #include "machine/local_machine.hpp"
+#include "machine/runtime_variables.hpp"
 #include "parser/description_reader.hpp"
 #include "planner/planner.hpp"
 #include "runner/runner.hpp"
 
 namespace xferlab::testing {
+
+// As the program does. Catch2 owns main().
+[[maybe_unused]] const bool kHasRuntimeVariables = (set_runtime_variables(), true);
 
 void check_contains(const std::string& text, const std::string& part) {
   CAPTURE(text, part);

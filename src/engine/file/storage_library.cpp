@@ -2,8 +2,6 @@
 
 #include <dlfcn.h>
 #include <fmt/format.h>
-#include <sys/mman.h>
-#include <unistd.h>
 
 #include <cstdlib>
 #include <map>
@@ -54,22 +52,12 @@ bool variable_is(const char* name, bool truth) {
   return word == (truth ? "true" : "false") || word == (truth ? "1" : "0");
 }
 
-void set_unless_given(const char* name, const std::string& value) { setenv(name, value.c_str(), 0); }
-
 StorageLibrary::Symbols load_storage_library(const char* file) {
   void* library = dlopen(file, RTLD_NOW | RTLD_LOCAL);  // never closed, since it leaves threads behind
   if (library == nullptr) throw RunError(dlerror());
   return [library](const std::string& name) { return dlsym(library, name.c_str()); };
 }
 // NOLINTEND(concurrency-mt-unsafe)
-
-StorageLibrary::Symbols load_cufile() {
-  auto symbols = load_storage_library("libcufile.so.0");
-  // It would leave cufile.log in the working folder. Not /proc/self, which is another file in a child process.
-  set_unless_given("CUFILE_LOGFILE_PATH",
-                   fmt::format("/proc/{}/fd/{}", getpid(), memfd_create("cufile.log", MFD_CLOEXEC)));
-  return symbols;
-}
 
 }  // namespace
 
@@ -80,7 +68,8 @@ const StorageLibrary& StorageLibrary::installed(Kind kind) {
   const std::scoped_lock lock(mutex);
   try {
     if (!libraries.contains(kind) && !problems.contains(kind))
-      libraries.try_emplace(kind, kind, kind == Kind::cufile ? load_cufile() : load_storage_library("libhipfile.so.0"));
+      libraries.try_emplace(kind, kind,
+                            load_storage_library(kind == Kind::cufile ? "libcufile.so.0" : "libhipfile.so.0"));
   } catch (const RunError& error) {
     problems[kind] = error.what();
   }
@@ -129,7 +118,6 @@ GpuPath StorageLibrary::start_cufile() const {
 
 GpuPath StorageLibrary::start_hipfile() const {
   const bool forced = variable_is("HIPFILE_FORCE_COMPAT_MODE", true);
-  if (!forced) set_unless_given("HIPFILE_ALLOW_COMPAT_MODE", "false");
   start();
   if (forced) return GpuPath::staged;
   return variable_is("HIPFILE_ALLOW_COMPAT_MODE", false) ? GpuPath::direct : GpuPath::unknown;

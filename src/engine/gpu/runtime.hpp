@@ -6,7 +6,6 @@
 #include <memory>
 #include <span>
 
-#include <cstdlib>
 #include "engine/gpu/chase_launch.hpp"
 #include "engine/gpu/program.hpp"
 #include "engine/gpu_memory.hpp"
@@ -14,15 +13,6 @@
 #include "sdma/put_program.hpp"
 
 namespace xferlab {
-
-/// Streams beyond these numbers share hardware queues, and the defaults are 8 and 4. The user's own choice stands.
-/// It must come before anything starts a runtime, which MPI may do.
-inline void widen_hardware_queues() {
-  // NOLINTBEGIN(concurrency-mt-unsafe): before any thread starts
-  setenv("CUDA_DEVICE_MAX_CONNECTIONS", "32", 0);
-  setenv("GPU_MAX_HW_QUEUES", "16", 0);
-  // NOLINTEND(concurrency-mt-unsafe)
-}
 
 struct RuntimeCopy {
   void* to = nullptr;
@@ -87,7 +77,8 @@ struct GpuFacts {
   bool bulk_copies = false;
   Bytes line_bytes = 0;  // that arrive whole; 0 if nothing is promised
   unsigned warp_threads = 32;
-  Bytes cache_bytes = 0;  // of the largest cache
+  Bytes cache_bytes = 0;            // of the largest cache
+  std::size_t hardware_queues = 0;  // that its streams share; 0 if that is not known
 };
 
 struct RuntimeFacts {
@@ -104,6 +95,8 @@ struct RuntimeFacts {
 class GpuRuntime : public GpuMemory {
  public:
   [[nodiscard]] virtual const RuntimeFacts& facts() const = 0;
+  /// Completes the facts with the count that the runtime adopted, which it has no call to tell.
+  virtual void set_hardware_queues(std::size_t /*count*/) {}
   virtual std::unique_ptr<Stream> open_stream(Device device) = 0;
   /// Returns once the bytes are in GPU memory.
   virtual void upload(Device device, std::byte* to, std::span<const std::byte> bytes) = 0;

@@ -12,8 +12,8 @@ DataType data_type(ElementType type) {
 
 class CallMaker {
  public:
-  CallMaker(const Program& program, const Queue& queue, const Workspace& workspace)
-      : program_(&program), workspace_(&workspace), device_(queue.device) {
+  CallMaker(const Program& program, const Queue& queue, const Workspace& workspace, const Arena* symmetric)
+      : program_(&program), workspace_(&workspace), symmetric_(symmetric), device_(queue.device) {
     for (const Device member : members_of(program)) numbers_.emplace(member, numbers_.size());
   }
 
@@ -35,11 +35,15 @@ class CallMaker {
     const Bytes before_own = numbers_.at(device_) * own.bytes;
     const bool chunked_input = kind == all_to_all || kind == scatter || kind == reduce_scatter || kind == all_reduce;
     const bool chunked_output = kind == all_to_all || kind == gather || kind == all_gather || kind == all_reduce;
-    const Address from = sends ? workspace_->address(own.from.front()) - (chunked_input ? before_own : 0) : 0;
-    const Address to = receives ? workspace_->address(own.to.front()) - (chunked_output ? before_own : 0) : 0;
-    // The library may check the pointer that it has no use for.
-    Call call{kind,      sends ? from : to, receives ? to : from,
-              own.bytes, DataType::uint8,   number_of((sends ? own.to : own.from).front())};
+    // The library may check the pointer that the rank has no use for. In a window it finds the root's buffer by it.
+    const auto start = [&](const Span& span, bool is_own, bool chunked) -> Address {
+      if (!is_own && symmetric_ == nullptr) return 0;
+      return (is_own ? workspace_->address(span) : symmetric_->address(*workspace_, span)) - (chunked ? before_own : 0);
+    };
+    const Address from = start(own.from.front(), sends, chunked_input);
+    const Address to = start(own.to.front(), receives, chunked_output);
+    Call call{kind,      from != 0 ? from : to, to != 0 ? to : from,
+              own.bytes, DataType::uint8,       number_of((sends ? own.to : own.from).front())};
     if (kind == reduce || kind == reduce_scatter || kind == all_reduce) {
       const ElementType type = program_->schedule->numbers.type;
       call.type = data_type(type);
@@ -55,16 +59,16 @@ class CallMaker {
 
   const Program* program_;
   const Workspace* workspace_;
+  const Arena* symmetric_;
   Device device_;
   std::map<Device, std::size_t> numbers_;
 };
 
-/// An all-to-all with a matrix of sizes has none.
+}  // namespace
+
 bool copies_own_chunks(const Program& program) {
   return std::ranges::any_of(program.queues.front().commands, [](const Command& one) { return one.op == Op::copy; });
 }
-
-}  // namespace
 
 std::vector<Device> members_of(const Program& program) {
   std::map<std::size_t, Device> by_rank;
@@ -100,8 +104,8 @@ std::optional<CallKind> function_for(const Program& program, const Library& libr
 }
 
 std::vector<Stage> stages_of(const Program& program, const Queue& queue, std::optional<CallKind> function,
-                             const Workspace& workspace) {
-  const CallMaker maker(program, queue, workspace);
+                             const Workspace& workspace, const Arena* symmetric) {
+  const CallMaker maker(program, queue, workspace, symmetric);
   std::vector<Stage> stages;
   const auto& commands = queue.commands;
   for (auto first = commands.begin();

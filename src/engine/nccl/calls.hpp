@@ -3,6 +3,7 @@
 // From a rank's queue to the library's calls.
 
 #include "engine/machine.hpp"
+#include "engine/nccl/arena.hpp"
 #include "engine/nccl/library.hpp"
 #include "model/program.hpp"
 
@@ -31,17 +32,21 @@ struct Call {
   int peer = 0;  // or the root
 };
 
-/// A rank's calls that go in one group.
+/// A rank's calls that make one operation.
 using Stage = std::vector<Call>;
 
 /// The GPUs of the ranks that take part, in order. A rank's number in the communicator is its position here.
 std::vector<Device> members_of(const Program& program);
 
+/// An all-to-all with a matrix of sizes has none.
+bool copies_own_chunks(const Program& program);
+
 /// The pattern's own function, if the library has one. Otherwise sends and receives stand for it.
 std::optional<CallKind> function_for(const Program& program, const Library& library);
 
+/// `symmetric` is the rank's arena, if it has one of that kind.
 std::vector<Stage> stages_of(const Program& program, const Queue& queue, std::optional<CallKind> function,
-                             const Workspace& workspace);
+                             const Workspace& workspace, const Arena* symmetric);
 
 const char* function_name(CallKind kind, const Library& library);
 void issue(const Call& call, const Library& library, Comm comm, void* stream);

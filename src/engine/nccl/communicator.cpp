@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <future>
 #include <thread>
+#include <utility>
 
 namespace xferlab::nccl {
 namespace {
@@ -19,7 +20,7 @@ bool returns_within(Patience patience, std::function<void()> call) {
     if (thread.joinable()) thread.detach();
   });
   const auto returned = [&] {
-    if (patience.team != nullptr) patience.team->check();
+    patience.check();
     return result.wait_for(std::chrono::milliseconds(1)) == std::future_status::ready;
   };
   if (!poll_for(patience.time, returned)) return false;
@@ -30,9 +31,29 @@ bool returns_within(Patience patience, std::function<void()> call) {
 
 }  // namespace
 
+std::string agree(const std::vector<Device>& members, const std::string& objection, Patience patience,
+                  const std::function<std::string(const std::string&)>& decide) {
+  Team* team = patience.team;
+  if (team == nullptr) return objection.empty() ? "" : decide(objection);
+  const std::size_t first = members.front().node.value_or(0);
+  if (team->node() != first) {
+    team->exchange({{first, objection}}, patience.time);
+    return team->exchange({{first, ""}}, patience.time).at(first);
+  }
+  std::map<std::size_t, std::string> letters;
+  for (const Device member : members) letters[member.node.value_or(0)] = objection;
+  std::string decision;
+  for (const auto& [node, text] : team->exchange(letters, patience.time)) {
+    if (decision.empty() && !text.empty()) decision = decide(text);
+  }
+  for (auto& [node, letter] : letters) letter = decision;
+  team->exchange(letters, patience.time);
+  return decision;
+}
+
 Communicator::Communicator(Library library, GpuRuntime& runtime, std::vector<Device> members,
-                           std::span<const Device> own)
-    : library_(std::move(library)), members_(std::move(members)) {
+                           std::span<const Device> own, CtaPolicy policy)
+    : library_(std::move(library)), members_(std::move(members)), policy_(policy) {
   for (const Device device : own) {
     Rank& rank = ranks_.emplace_back();
     rank.number = static_cast<int>(std::ranges::find(members_, device) - members_.begin());
@@ -43,14 +64,72 @@ Communicator::Communicator(Library library, GpuRuntime& runtime, std::vector<Dev
 
 void Communicator::connect(const UniqueId& id, Patience patience) {
   set_up("making its communicator", patience, [this, id] {
+    Config config{.cta_policy = Config::kCtaPolicyZero};
     library_.group([&] {
       for (Rank& rank : ranks_) {
         rank.stream->native();  // a rank gets the thread's GPU
-        library_.call(library_.comm_init_rank, &rank.comm, static_cast<int>(members_.size()), id, rank.number);
+        const auto count = static_cast<int>(members_.size());
+        if (policy_ == CtaPolicy::zero) {
+          library_.call(library_.comm_init_rank_config, &rank.comm, count, id, rank.number, &config);
+        } else {
+          library_.call(library_.comm_init_rank, &rank.comm, count, id, rank.number);
+        }
       }
     });
   });
   connected_ = true;
+}
+
+std::string Communicator::open_windows(const std::vector<Region>& regions, Patience patience) {
+  const auto problem = std::make_shared<std::string>();
+  set_up("registering its buffers", patience, [this, regions, problem] {
+    constexpr int kSymmetric = 1;
+    try {
+      library_.group([&] {
+        for (std::size_t own = 0; own < ranks_.size(); ++own) {
+          Rank& rank = ranks_[own];
+          rank.stream->native();
+          library_.call(library_.window_register, rank.comm, pointer_to(regions[own].start), regions[own].bytes,
+                        &rank.window, kSymmetric);
+        }
+      });
+    } catch (const RunError& error) {
+      *problem = error.what();
+    }
+  });
+  return *problem;
+}
+
+std::string Communicator::register_buffers(const std::vector<Region>& regions) {
+  try {
+    for (std::size_t own = 0; own < ranks_.size(); ++own) {
+      Rank& rank = ranks_[own];
+      rank.stream->native();
+      library_.call(library_.comm_register, rank.comm, pointer_to(regions[own].start), regions[own].bytes,
+                    &rank.registration);
+    }
+  } catch (const RunError& error) {
+    return error.what();
+  }
+  if (std::ranges::count(ranks_, nullptr, &Rank::registration) == 0) return {};
+  return fmt::format("{} declined them, as it does {}", library_.title(),
+                     library_.is_rccl() ? "without NCCL_LOCAL_REGISTER=1" : "with NCCL_LOCAL_REGISTER=0");
+}
+
+/// Where it has no symmetric memory, 2.28 gives a buffer's plain registration as its window, and later versions none.
+bool Communicator::has_windows() const {
+  return std::ranges::all_of(
+      ranks_, [](const Rank& rank) { return rank.window != nullptr && rank.window != rank.registration; });
+}
+
+void Communicator::deregister() noexcept {
+  const auto undo = [this](const Function<Comm, void*>& function, Comm comm, void*& handle) {
+    if (handle != nullptr && function.address(comm, std::exchange(handle, nullptr)) != Result::success) failed_ = true;
+  };
+  for (Rank& rank : ranks_) {
+    undo(library_.comm_deregister, rank.comm, rank.registration);
+    undo(library_.window_deregister, rank.comm, rank.window);
+  }
 }
 
 void Communicator::rehearse(const Work& work, Patience for_calls, Micros for_streams) {
@@ -59,7 +138,7 @@ void Communicator::rehearse(const Work& work, Patience for_calls, Micros for_str
     issue_stages(work);
   });
   const auto done = [&] {
-    if (for_calls.team != nullptr) for_calls.team->check();
+    for_calls.check();
     return idle();
   };
   if (!poll_for(for_streams, done))
@@ -85,11 +164,12 @@ void Communicator::start(const Work& work) {
 
 void Communicator::issue_stages(const Work& work) const {
   for (std::size_t stage = 0; stage < work.front().size() && !aborted_; ++stage) {
-    library_.group([&] {
+    const auto make_calls = [&] {
       for (std::size_t own = 0; own < ranks_.size(); ++own) {
         for (const Call& call : work[own][stage]) issue(call, library_, ranks_[own].comm, ranks_[own].native_stream);
       }
-    });
+    };
+    needs_group(ranks_.size(), work.front()[stage]) ? library_.group(make_calls) : make_calls();
   }
 }
 

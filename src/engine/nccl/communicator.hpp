@@ -6,13 +6,35 @@
 #include "cluster/team.hpp"
 #include "engine/gpu/runtime.hpp"
 #include "engine/nccl/calls.hpp"
+#include "engine/nccl/nccl_options.hpp"
 
 namespace xferlab::nccl {
+
+/// Whether a stage's calls need a group: one thread can make several, or drive several ranks, only so. RCCL takes its
+/// fastest paths only outside one.
+inline bool needs_group(std::size_t own_ranks, const Stage& stage) { return own_ranks > 1 || stage.size() > 1; }
 
 /// How long to wait for a call that waits for other ranks, and who may call the wait off.
 struct Patience {
   Micros time{};
   Team* team = nullptr;
+  const StopFlag* stop = nullptr;
+
+  /// Throws if the wait is called off.
+  void check() const {
+    if (team != nullptr) team->check();
+    if (stop != nullptr && *stop) throw Interrupted();
+  }
+};
+
+/// Every node with a member calls it. It gives nothing if none of them has an objection, and else what the first
+/// member's node decides, given one of those.
+std::string agree(const std::vector<Device>& members, const std::string& objection, Patience patience,
+                  const std::function<std::string(const std::string&)>& decide);
+
+struct Region {
+  Address start = 0;
+  Bytes bytes = 0;
 };
 
 /// This node's ranks of one communicator, each with a stream. Its owner must abort it: after any failure, since
@@ -23,10 +45,21 @@ class Communicator : public std::enable_shared_from_this<Communicator> {
   using Work = std::vector<std::vector<Stage>>;
 
   /// `own` are those of the members that are on this node.
-  Communicator(Library library, GpuRuntime& runtime, std::vector<Device> members, std::span<const Device> own);
+  Communicator(Library library, GpuRuntime& runtime, std::vector<Device> members, std::span<const Device> own,
+               CtaPolicy policy);
 
   /// Every node with a member calls it with the same id. Throws Timeout or RunError.
   void connect(const UniqueId& id, Patience patience);
+
+  // These take a region for each of this node's ranks, and give the reason if the library would not have them all.
+  /// Every node with a member calls it, with regions of one size. Throws Timeout.
+  std::string open_windows(const std::vector<Region>& regions, Patience patience);
+  /// After open_windows(), whose windows may prove only now to be plain registrations.
+  std::string register_buffers(const std::vector<Region>& regions);
+  [[nodiscard]] bool has_windows() const;
+  /// Undoes both. If the library fails to, the communicator is no longer usable.
+  void deregister() noexcept;
+
   /// Runs the work once. The library connects ranks, and loads kernels, in the first call that needs them, which
   /// must be neither timed nor behind a gate.
   void rehearse(const Work& work, Patience for_calls, Micros for_streams);
@@ -39,6 +72,7 @@ class Communicator : public std::enable_shared_from_this<Communicator> {
 
   [[nodiscard]] bool usable() const { return connected_ && !failed_ && !aborted_; }
   [[nodiscard]] const std::vector<Device>& members() const { return members_; }
+  [[nodiscard]] CtaPolicy policy() const { return policy_; }
   Stream& stream(std::size_t own) { return *ranks_[own].stream; }
 
  private:
@@ -47,6 +81,8 @@ class Communicator : public std::enable_shared_from_this<Communicator> {
     std::unique_ptr<Stream> stream;
     void* native_stream = nullptr;
     Comm comm = nullptr;
+    void* window = nullptr;
+    void* registration = nullptr;
   };
 
   void issue_stages(const Work& work) const;
@@ -54,6 +90,7 @@ class Communicator : public std::enable_shared_from_this<Communicator> {
 
   Library library_;
   std::vector<Device> members_;
+  CtaPolicy policy_;
   std::vector<Rank> ranks_;
   bool connected_ = false;
   bool failed_ = false;

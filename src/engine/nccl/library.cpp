@@ -49,7 +49,7 @@ std::string version_text(int code) {
 
 }  // namespace
 
-Library::Library(bool for_amd) {
+Library::Library(bool for_amd) : is_rccl_(for_amd) {
   void* handle = open_library(for_amd);
   const char* product = for_amd ? "RCCL" : "NCCL";
   const auto need = [&](const char* name, auto& pointer) {
@@ -62,15 +62,15 @@ Library::Library(bool for_amd) {
            reduce_scatter, all_reduce, all_gather, broadcast, group_start_, group_end_);
   need("ncclGetErrorString", error_string_);
   look_up(handle, "ncclGetLastError", last_error_);
-  look_up(handle, gather.name, gather.address);
-  look_up(handle, scatter.name, scatter.address);
+  const auto look_up_all = [&](auto&... functions) { (look_up(handle, functions.name, functions.address), ...); };
+  look_up_all(gather, scatter, comm_init_rank_config, mem_alloc, mem_free, comm_register, comm_deregister,
+              window_register, window_deregister);
   // RCCL had it first, under this spelling.
   if (!look_up(handle, all_to_all.name, all_to_all.address))
     look_up(handle, all_to_all.name = "ncclAllToAll", all_to_all.address);
 
-  int version = 0;
-  call(get_version, &version);
-  title_ = fmt::format("{} {}", product, version_text(version));
+  call(get_version, &version_);
+  title_ = fmt::format("{} {}", product, version_text(version_));
   if (Dl_info where{}; dladdr(reinterpret_cast<void*>(get_version.address), &where) != 0) file_ = where.dli_fname;
 }
 
@@ -79,6 +79,14 @@ void Library::check(Result result, std::string_view what, Comm comm) const {
   const char* last = last_error_ != nullptr ? last_error_(comm) : nullptr;
   const std::string_view detail = trim(last != nullptr ? last : "");
   throw RunError(fmt::format("{} failed: {}{}{}", what, error_string_(result), detail.empty() ? "" : ": ", detail));
+}
+
+std::string Library::why_no_windows() const {
+  if (window_register.address == nullptr || window_deregister.address == nullptr) return title_ + " has none";
+  // Without that its windows are not symmetric, and gain a collective nothing.
+  if (is_rccl_ && environment_variable("NCCL_CUMEM_ENABLE").value_or("0") == "0")
+    return "RCCL needs NCCL_CUMEM_ENABLE=1 for them, which turns its own path for small messages off";
+  return {};
 }
 
 std::vector<Field> Library::facts() const {

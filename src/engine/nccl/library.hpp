@@ -6,6 +6,7 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <limits>
 #include <string>
 #include <vector>
 
@@ -26,6 +27,26 @@ enum class Result : int { success = 0, in_progress = 7 };
 enum class DataType : int { uint8 = 1, float16 = 6, float32 = 7, bfloat16 = 9 };
 enum class RedOp : int { sum = 0 };
 // NOLINTEND(performance-enum-size)
+
+/// The start of ncclConfig_t, as of 2.28. The library gives its defaults to whatever lies beyond `size`.
+struct Config {
+  static constexpr int kUnset = std::numeric_limits<int>::min();
+  static constexpr int kCtaPolicyZero = 2;
+
+  std::size_t size = sizeof(Config);
+  unsigned magic = 0xcafebeef;
+  unsigned version = 22800;
+  int blocking = kUnset;
+  int cga_cluster_size = kUnset;
+  int min_ctas = kUnset;
+  int max_ctas = kUnset;
+  const char* net_name = nullptr;
+  int split_share = kUnset;
+  int traffic_class = kUnset;
+  const char* comm_name = nullptr;
+  int collnet_enable = kUnset;
+  int cta_policy = kUnset;
+};
 
 /// One of the library's functions. It may be missing only if it is looked up as optional.
 template <class... Parameters>
@@ -62,6 +83,15 @@ class Library {
 
   /// "NCCL 2.28.9"
   [[nodiscard]] const std::string& title() const { return title_; }
+  /// As in 22809.
+  [[nodiscard]] int version() const { return version_; }
+  [[nodiscard]] bool is_rccl() const { return is_rccl_; }
+  [[nodiscard]] bool registers_buffers() const {
+    return mem_alloc.address != nullptr && mem_free.address != nullptr && comm_register.address != nullptr &&
+           comm_deregister.address != nullptr;
+  }
+  /// Why it would open no window; empty if it may.
+  [[nodiscard]] std::string why_no_windows() const;
   /// Its version, its file, and the variables that it reads.
   [[nodiscard]] std::vector<Field> facts() const;
 
@@ -84,12 +114,22 @@ class Library {
   Whole all_to_all{"ncclAlltoAll"};
   Rooted gather{"ncclGather"};
   Rooted scatter{"ncclScatter"};
+  // Optional: from 2.14, 2.19 and 2.27.
+  Function<Comm*, int, UniqueId, int, Config*> comm_init_rank_config{"ncclCommInitRankConfig"};
+  Function<void**, std::size_t> mem_alloc{"ncclMemAlloc"};
+  Function<void*> mem_free{"ncclMemFree"};
+  Function<Comm, void*, std::size_t, void**> comm_register{"ncclCommRegister"};
+  Function<Comm, void*> comm_deregister{"ncclCommDeregister"};
+  Function<Comm, void*, std::size_t, void**, int> window_register{"ncclCommWindowRegister"};
+  Function<Comm, void*> window_deregister{"ncclCommWindowDeregister"};
 
  private:
   Function<> group_start_{"ncclGroupStart"};
   Function<> group_end_{"ncclGroupEnd"};
   const char* (*error_string_)(Result) = nullptr;
   const char* (*last_error_)(Comm) = nullptr;  // from 2.13
+  bool is_rccl_;
+  int version_ = 0;
   std::string title_;
   std::string file_;
 };

@@ -5,31 +5,59 @@
 #include <algorithm>
 #include <list>
 
+#include "engine/buffer_source.hpp"
 #include "engine/nccl/communicator.hpp"
+#include "engine/nccl/registration.hpp"
+#include "model/environment.hpp"
 
 namespace xferlab::nccl {
 namespace {
 
 /// A time covers the library's calls (unless prelaunched), its work, and each stream's write of its signal.
-class LibraryQueues final : public QueueSet, public Gated, public Stoppable {
+class LibraryQueues final : public QueueSet, public Gated, public Stoppable, public Witness {
  public:
   LibraryQueues(const RoundContext& round, const Library& library, std::shared_ptr<Communicator> communicator)
       : communicator_(std::move(communicator)) {
     const auto function = function_for(round.program, library);
+    const bool symmetric = plan_registration(round.program, library).kind == Registration::Kind::windows;
     for (const QueueId id : round.queues) {
       const Queue& queue = round.program.queues[id];
-      work_.push_back(stages_of(round.program, queue, function, round.workspace));
+      const Arena arena(round.program, queue.device, symmetric);
+      work_.push_back(stages_of(round.program, queue, function, round.workspace, symmetric ? &arena : nullptr));
       const Command& first = queue.commands.front();
       if (first.op == Op::wait) gates_.push_back(round.workspace.signal_address(first.signal));
       completions_.push_back(round.workspace.signal_address(queue.completion));
     }
-    mechanism_ = fmt::format("{} of {}, on {}", function ? function_name(*function, library) : "ncclSend and ncclRecv",
-                             library.title(), counted(communicator_->members().size(), "rank"));
+    const bool grouped =
+        std::ranges::any_of(work_.front(), [this](const Stage& stage) { return needs_group(work_.size(), stage); });
+    mechanism_ = fmt::format("{} of {}, on {}; {} in this process; {}",
+                             function ? function_name(*function, library) : "ncclSend and ncclRecv", library.title(),
+                             counted(communicator_->members().size(), "rank"), counted(work_.size(), "rank"),
+                             grouped ? "calls in a group" : "no group");
+    if (work_.size() > 1) {
+      testimony_.notes.emplace(
+          "one thread makes the calls of several ranks, in a group, which is slower than in an application; for the "
+          "library's best, start a process for each GPU with mpirun or srun");
+    }
+    if (library.is_rccl() && environment_variable("HSA_NO_SCRATCH_RECLAIM") != "1")
+      testimony_.notes.emplace("HSA_NO_SCRATCH_RECLAIM is not 1, which slows RCCL with older firmware or HIP");
+  }
+
+  void report(const Registration& registration) {
+    mechanism_ += "; " + registration.state();
+    if (!registration.shortfall.empty()) testimony_.notes.insert(registration.shortfall);
+    if (communicator_->policy() != CtaPolicy::zero) return;
+    if (registration.kind == Registration::Kind::windows) {
+      mechanism_ += "; CTA policy zero";
+    } else {
+      testimony_.notes.emplace("cta_policy zero had no effect: the library's copy-engine collectives need windows");
+      testimony_.stand_in = "the library's kernels in place of its copy-engine collectives";
+    }
   }
 
   void rehearse(Patience for_calls, Micros for_streams) { communicator_->rehearse(work_, for_calls, for_streams); }
 
-  /// The calls of all of this node's ranks go in one group, so they wait for the last rank's submission.
+  /// The calls of all of this node's ranks are made together, so they wait for the last rank's submission.
   void submit(const Submission& /*submission*/, Epoch epoch) override {
     if (++submitted_ % work_.size() != 0) return;
     for (std::size_t own = 0; own < gates_.size(); ++own) communicator_->stream(own).wait(gates_[own], epoch);
@@ -50,11 +78,13 @@ class LibraryQueues final : public QueueSet, public Gated, public Stoppable {
   }
 
   void close() override {
+    if (communicator_->usable()) communicator_->deregister();
     if (!communicator_->usable()) communicator_->abort();
   }
 
   [[nodiscard]] Micros settle_time() const override { return Micros(100); }
   [[nodiscard]] std::string mechanism() const override { return mechanism_; }
+  [[nodiscard]] Testimony testimony() const override { return testimony_; }
   std::set<Mover> movers(Micros /*typical*/) override { return {Mover::unknown}; }
 
  private:
@@ -64,9 +94,10 @@ class LibraryQueues final : public QueueSet, public Gated, public Stoppable {
   std::vector<Address> completions_;
   std::size_t submitted_ = 0;
   std::string mechanism_;
+  Testimony testimony_;
 };
 
-class LibraryEngine final : public Engine {
+class LibraryEngine final : public Engine, public BufferSource {
  public:
   LibraryEngine(Library library, GpuRuntime& runtime) : library_(std::move(library)), runtime_(&runtime) {}
   ~LibraryEngine() override {
@@ -75,12 +106,17 @@ class LibraryEngine final : public Engine {
   LibraryEngine(const LibraryEngine&) = delete;
   LibraryEngine& operator=(const LibraryEngine&) = delete;
 
+  std::map<BufferId, Allocation> allocate_buffers(const Program& program) override {
+    return allocate_arenas(program, library_, *runtime_);
+  }
+
   std::unique_ptr<QueueSet> prepare(const RoundContext& round) override {
     // Less than the other nodes have, so that this one can still say what went wrong.
-    const Patience patience{0.9 * round.set_up_patience, round.team};
+    const Patience patience{0.9 * round.set_up_patience, round.team, round.stop};
     const auto communicator = communicator_for(round, patience);
     auto queues = std::make_unique<LibraryQueues>(round, library_, communicator);
     try {
+      queues->report(register_arenas(round, library_, *communicator, patience));
       // Another node may still be loading its kernels.
       queues->rehearse(patience, round.team != nullptr ? patience.time : round.timeout);
     } catch (const std::exception&) {
@@ -95,7 +131,9 @@ class LibraryEngine final : public Engine {
   std::shared_ptr<Communicator> communicator_for(const RoundContext& round, Patience patience) {
     constexpr std::size_t kMostKept = 2;  // one for each side of a comparison
     const std::vector<Device> members = members_of(round.program);
-    const auto found = std::ranges::find_if(kept_, [&](const auto& one) { return one->members() == members; });
+    const CtaPolicy policy = round.program.options.get<Options>().cta_policy;
+    const auto found = std::ranges::find_if(
+        kept_, [&](const auto& one) { return one->members() == members && one->policy() == policy; });
     const auto id = agree_on_id(members, found != kept_.end() && (*found)->usable(), patience);
     if (!id) {
       kept_.splice(kept_.begin(), kept_, found);
@@ -108,40 +146,19 @@ class LibraryEngine final : public Engine {
     }
     std::vector<Device> own;
     for (const QueueId queue : round.queues) own.push_back(round.program.queues[queue].device);
-    const auto fresh = std::make_shared<Communicator>(library_, *runtime_, members, own);
+    const auto fresh = std::make_shared<Communicator>(library_, *runtime_, members, own, policy);
     fresh->connect(*id, patience);
     return kept_.emplace_front(fresh);
   }
 
-  /// The id of a new communicator; or nothing, if every node with a member has kept the old one. The first member's
-  /// node decides.
+  /// The id of a new communicator; or nothing, if every node with a member has kept the old one.
   [[nodiscard]] std::optional<UniqueId> agree_on_id(const std::vector<Device>& members, bool kept,
                                                     Patience patience) const {
-    const auto make_id = [this] {
+    const std::string word = agree(members, kept ? "" : "none", patience, [this](const std::string& /*objection*/) {
       UniqueId id{};
       library_.call(library_.get_unique_id, &id);
-      return id;
-    };
-    Team* team = patience.team;
-    if (team == nullptr) return kept ? std::nullopt : std::optional(make_id());
-
-    const std::size_t first = members.front().node.value_or(0);
-    const std::string own_state = kept ? "kept" : "";
-    std::string word;
-    if (team->node() != first) {
-      team->exchange({{first, own_state}}, patience.time);
-      word = team->exchange({{first, ""}}, patience.time).at(first);
-    } else {
-      std::map<std::size_t, std::string> letters;
-      for (const Device member : members) letters[member.node.value_or(0)] = own_state;
-      const auto states = team->exchange(letters, patience.time);
-      if (std::ranges::any_of(states, [](const auto& state) { return state.second.empty(); })) {
-        const UniqueId id = make_id();
-        word.assign(id.bytes.begin(), id.bytes.end());
-      }
-      for (auto& [node, letter] : letters) letter = word;
-      team->exchange(letters, patience.time);
-    }
+      return std::string(id.bytes.begin(), id.bytes.end());
+    });
     if (word.empty()) return std::nullopt;
     UniqueId id{};
     word.copy(id.bytes.data(), id.bytes.size());

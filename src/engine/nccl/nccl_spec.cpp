@@ -5,26 +5,36 @@
 #include "engine/catalog.hpp"
 #include "engine/nccl/calls.hpp"
 #include "engine/nccl/nccl_engine.hpp"
+#include "engine/nccl/nccl_options.hpp"
+#include "parser/key_makers.hpp"
 #include "program/support.hpp"
 
 namespace xferlab {
 namespace {
 
-Capabilities library_capabilities(const GpuFacts& gpu) {
+Capabilities library_capabilities(const GpuFacts& gpu, const nccl::Library& library) {
   Capabilities can;
   can.fan_out = can.max_sources = kUnlimited;
   can.gates = gpu.stream_waits;
+  constexpr int kFirstWithCopyEngines = 22800;
+  if (library.version() >= kFirstWithCopyEngines && library.comm_init_rank_config.address != nullptr)
+    can.own["cta_policy_zero"] = 1;
   return can;
 }
 
-/// The library tells machines apart by NCCL_HOSTID where that is set, and refuses two ranks on one GPU of one machine.
+/// The library tells machines apart by NCCL_HOSTID where that is set.
+std::pair<std::string, std::string> machine_of(Device member, const Topology& topology) {
+  const Topology& node = topology.node_of(member);
+  return {node.hostname, to_string(field_value(node.environment, "NCCL_HOSTID"))};
+}
+
+/// It refuses two ranks on one GPU of one machine.
 void require_own_gpus(const Program& program, const Topology& topology) {
-  std::map<std::array<std::string, 3>, Device> seen;
+  std::map<std::pair<std::pair<std::string, std::string>, std::string>, Device> seen;
   for (const Device member : nccl::members_of(program)) {
     const Topology& node = topology.node_of(member);
     const std::string& address = topology.gpu_info(member).pci_address;
-    const auto [entry, fresh] =
-        seen.try_emplace({node.hostname, to_string(field_value(node.environment, "NCCL_HOSTID")), address}, member);
+    const auto [entry, fresh] = seen.try_emplace({machine_of(member, topology), address}, member);
     // Partitions of a GPU may share its address.
     const Device other = entry->second;
     if (fresh || (other != member && (other.node == member.node || address.empty() || node.hostname.empty()))) continue;
@@ -39,13 +49,36 @@ void require_own_gpus(const Program& program, const Topology& topology) {
   }
 }
 
+/// Without any of these the library would take the policy, and run its kernels all the same.
+void require_copy_engine_collective(const Program& program, const Topology& topology) {
+  using enum Pattern;
+  const auto require = [](bool met, std::string_view what) {
+    if (!met) throw Unsupported(fmt::format("with cta_policy zero, engine nccl needs {}", what));
+  };
+  const Pattern pattern = program.delegated.value_or(none);
+  require(pattern == all_gather || pattern == gather || pattern == scatter ||
+              (pattern == all_to_all && nccl::copies_own_chunks(program)),
+          "an all-gather, a gather, a scatter or an all-to-all of equal chunks");
+  require(program.options.get<nccl::Options>().register_buffers && nccl::has_ordinary_memory(program),
+          "registered buffers of ordinary GPU memory");
+  const std::vector<Device> members = nccl::members_of(program);
+  require(members.size() > 1, "at least 2 ranks");
+  for (const Device member : members) {
+    require(topology.engines_of(member).at(program.queues.front().engine).own.contains("cta_policy_zero"),
+            "version 2.28 of the library, or a later one");
+    require(field_value(topology.node_of(member).environment, "NCCL_CTA_POLICY") == Value(),
+            "NCCL_CTA_POLICY to be unset, since that would replace it");
+    require(machine_of(member, topology) == machine_of(members.front(), topology), "all ranks on one machine");
+  }
+}
+
 /// Each stage is several entries of a stream, which holds about 1000 behind a closed gate.
-void require_few_gated_stages(const Queue& queue) {
-  constexpr std::ptrdiff_t kMostGatedStages = 128;
+void require_few_gated_stages(const Queue& queue, bool by_copy_engines) {
+  const std::ptrdiff_t most = by_copy_engines ? 16 : 128;  // those have entries for each peer
   const std::ptrdiff_t stages = 1 + std::ranges::count(queue.commands, Op::barrier, &Command::op);
-  if (queue.commands.front().op == Op::wait && stages > kMostGatedStages) {
-    throw Unsupported(fmt::format("engine nccl prelaunches at most {} calls in a row, and this case has {}",
-                                  kMostGatedStages, stages));
+  if (queue.commands.front().op == Op::wait && stages > most) {
+    throw Unsupported(
+        fmt::format("engine nccl prelaunches at most {} calls in a row, and this case has {}", most, stages));
   }
 }
 
@@ -58,12 +91,26 @@ class NcclSpec final : public EngineSpec {
     GpuRuntime& runtime = drivers.need(drivers.runtime);
     nccl::Library library(std::ranges::any_of(topology.gpus, &GpuInfo::is_amd));
     for (std::size_t i = 0; i < topology.gpus.size(); ++i)
-      topology.gpus[i].engines[*this] = library_capabilities(runtime.facts().gpus[i]);
+      topology.gpus[i].engines[*this] = library_capabilities(runtime.facts().gpus[i], library);
     std::ranges::move(library.facts(), std::back_inserter(topology.environment));
     return nccl::make_engine(std::move(library), runtime);
   }
 
+  [[nodiscard]] std::vector<Key> keys() const override {
+    using enum KeyScope;
+    const auto is_used = [this](const Program& program, const Settings& /*settings*/) { return program.uses(*this); };
+    return {flag_key({"register_buffers", test, "true", "nccl: use the library's own memory, and register it"},
+                     &nccl::Options::register_buffers)
+                .with(&Key::telling)
+                .needing("engine nccl", is_used),
+            keyword_key({"cta_policy", test, "default", "nccl: zero asks for its collectives on copy engines"},
+                        &nccl::Options::cta_policy)
+                .with(&Key::telling)
+                .needing("engine nccl", is_used)};
+  }
+
   void check_transfer(const TransferCheck& check) const override {
+    if (check.carrier.engine != *this) return;
     for (const Span& span : check.transfer.to) {
       const Device device = check.dispatch.place_of(span).device;
       check.require(device.is_gpu(), "reaches only the memory of GPUs");
@@ -79,7 +126,9 @@ class NcclSpec final : public EngineSpec {
   void check_program(const Program& program, const Topology& topology) const override {
     if (!program.uses(*this)) return;
     require_own_gpus(program, topology);
-    require_few_gated_stages(program.queues.front());
+    const bool by_copy_engines = program.options.get<nccl::Options>().cta_policy == nccl::CtaPolicy::zero;
+    if (by_copy_engines) require_copy_engine_collective(program, topology);
+    require_few_gated_stages(program.queues.front(), by_copy_engines);
   }
 
   void annotate(const Dispatch& dispatch, bool runs, const Settings& settings, const Topology& /*topology*/,
@@ -92,6 +141,14 @@ class NcclSpec final : public EngineSpec {
 };
 
 }  // namespace
+
+void preload_rccl() {
+  try {
+    const nccl::Library library(true);
+  } catch (const RunError&) {
+    return;  // the offer tries again, and reports it
+  }
+}
 
 std::unique_ptr<EngineSpec> nccl_spec() { return std::make_unique<NcclSpec>(); }
 

@@ -206,8 +206,8 @@ TEST_CASE("hipFile is direct only while its fallback is off") {
   FakeStorage storage;
   FakeStorage::only() = &storage;
   // NOLINTBEGIN(concurrency-mt-unsafe): there is no other thread
-  const auto path_with = [](const char* variable) {
-    if (variable != nullptr) setenv(variable, "true", 1);
+  const auto path_with = [](const char* variable, const char* value = "true") {
+    if (variable != nullptr) setenv(variable, value, 1);
     const GpuPath path = StorageLibrary(StorageLibrary::Kind::hipfile, FakeStorage::find).path();
     unsetenv("HIPFILE_ALLOW_COMPAT_MODE");
     unsetenv("HIPFILE_FORCE_COMPAT_MODE");
@@ -216,7 +216,8 @@ TEST_CASE("hipFile is direct only while its fallback is off") {
   // NOLINTEND(concurrency-mt-unsafe)
   CHECK(path_with("HIPFILE_FORCE_COMPAT_MODE") == "staged");
   CHECK(path_with("HIPFILE_ALLOW_COMPAT_MODE") == "unknown");
-  CHECK(path_with(nullptr) == "direct");
+  CHECK(path_with("HIPFILE_ALLOW_COMPAT_MODE", "false") == "direct");
+  CHECK(path_with(nullptr) == "unknown");
 }
 
 }  // namespace xferlab::testing

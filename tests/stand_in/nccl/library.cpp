@@ -1,5 +1,5 @@
 // A strict stand-in for NCCL. It refuses what the real one refuses, and also what would make that hang. It shares no
-// declaration with the engine. Without NCCL_IS_NEW it lacks the functions that came with 2.28.
+// declaration with the engine. Without NCCL_IS_NEW it lacks the functions that came after 2.8.
 
 #include <algorithm>
 #include <array>
@@ -11,6 +11,7 @@
 #include <mutex>
 #include <span>
 #include <string>
+#include <thread>
 #include <utility>
 #include <vector>
 
@@ -19,6 +20,7 @@
 
 using xferlab::stand_in::NcclControls;
 using xferlab::stand_in::NcclFault;
+using xferlab::stand_in::NcclRegistration;
 
 namespace nccl_stand_in {
 
@@ -37,6 +39,15 @@ struct Parcel {
   std::vector<std::byte> bytes;
 };
 
+struct Range {
+  const std::byte* start = nullptr;
+  std::size_t bytes = 0;
+
+  [[nodiscard]] bool holds(const std::byte* pointer) const {
+    return std::greater_equal()(pointer, start) && std::less()(pointer, start + bytes);
+  }
+};
+
 struct World {
   int ranks = 0;
   std::map<int, int> gpus;  // by rank
@@ -47,6 +58,11 @@ struct Comm {
   World* world = nullptr;
   int rank = 0;
   int gpu = 0;
+  bool shares_thread = false;
+  int cta_policy = 0;
+  Range window;
+  Range registered;
+  int registrations = 0;
   std::atomic<int> groups = 0;
   std::atomic<int> error = kSuccess;
   std::atomic<bool> aborted = false;
@@ -74,6 +90,7 @@ struct State {
   std::condition_variable joined;
   std::map<std::array<unsigned char, 128>, World> worlds;
   std::list<Comm> comms;
+  std::map<const void*, std::size_t> allocations;
 };
 
 State& state() {
@@ -137,7 +154,8 @@ bool advance(Comm& comm, Task& task, NcclFault fault) {
 
 int join(const std::vector<Comm*>& comms) {
   std::unique_lock lock(state().mutex);
-  for (const Comm* comm : comms) {
+  for (Comm* comm : comms) {
+    comm->shares_thread = comms.size() > 1;
     const World& world = *comm->world;
     const auto is_whole = [&world] { return std::cmp_equal(world.gpus.size(), world.ranks); };
     if (!state().joined.wait_for(lock, std::chrono::seconds(20), is_whole)) return kSystemError;
@@ -178,10 +196,19 @@ class Call {
         type_(type),
         comm_(comm),
         task_(&group().tasks[comm]) {
-    const NcclControls& controls = *state().controls;
+    NcclControls& controls = *state().controls;
     valid_ = !comm->aborted && root >= 0 && root < comm->world->ranks && controls.gpu_of_stream(stream) == comm->gpu &&
              controls.owner_of(from) == comm->gpu && controls.owner_of(to) == comm->gpu;
     task_->stream = stream;
+    ++(group().depth == 0 ? controls.lone_calls : controls.grouped_calls);
+    if (comm->registered.holds(from_) && comm->registered.holds(to_)) ++controls.registered_calls;
+    if (name == "p2p" || !comm->window.holds(from_) || !comm->window.holds(to_)) return;
+    // It reaches a peer's buffers at the offsets of its own, so all ranks must agree on them.
+    for (const std::size_t place : {comm->window.bytes, static_cast<std::size_t>(from_ - comm->window.start),
+                                    static_cast<std::size_t>(to_ - comm->window.start)})
+      name_ += '/' + std::to_string(place);
+    ++controls.window_calls;
+    if (comm->cta_policy == 2) ++controls.copy_engine_calls;
   }
 
   Call& send(int peer, int chunk) {
@@ -206,8 +233,11 @@ class Call {
 
   /// Outside a group the real one may wait for ranks that this thread has yet to call for.
   [[nodiscard]] int result(int op = 0) const {
-    if (group().depth == 0) return kInvalidUsage;
-    return valid_ && op == 0 ? kSuccess : kInvalidArgument;
+    const int result = valid_ && op == 0 ? kSuccess : kInvalidArgument;
+    if (group().depth > 0) return result;
+    if (comm_->shares_thread || state().controls->current_gpu() != comm_->gpu) return kInvalidUsage;
+    ++group().depth;
+    return result == kSuccess ? end_group() : result;
   }
 
  private:
@@ -249,6 +279,12 @@ int ncclGroupEnd() { return group().depth == 0 ? kInvalidUsage : end_group(); }
 
 int ncclCommInitRank(Comm** out, int ranks, Id id, int rank) {
   if (state().controls->fault == NcclFault::refuses_to_connect) return kSystemError;
+  if (state().controls->fault == NcclFault::connects_slowly) {
+    ++state().controls->connecting;
+    while (state().controls->fault == NcclFault::connects_slowly) std::this_thread::yield();
+    --state().controls->connecting;
+    return kSystemError;
+  }
   {
     const std::scoped_lock lock(state().mutex);
     const auto world = state().worlds.find(id.bytes);
@@ -310,6 +346,81 @@ int ncclAllReduce(const void* from, void* to, std::size_t count, int type, int o
 
 #ifdef NCCL_IS_NEW
 constexpr int kVersion = 22809;
+
+int ncclCommInitRankConfig(Comm** out, int ranks, Id id, int rank, const std::byte* config) {
+  const auto word_at = [config](std::size_t offset) {
+    std::uint32_t word = 0;
+    std::memcpy(&word, config + offset, sizeof word);
+    return word;
+  };
+  constexpr std::uint32_t kUndefined = 1U << 31U;
+  if (word_at(0) < 64 || word_at(8) != 0xcafebeef || word_at(12) < 22700) return kInvalidArgument;
+  for (const std::size_t offset : {16U, 20U, 24U, 28U, 40U, 44U, 56U}) {
+    if (word_at(offset) != kUndefined) return kInvalidArgument;
+  }
+  const int result = ncclCommInitRank(out, ranks, id, rank);
+  if (result == kSuccess) (*out)->cta_policy = static_cast<int>(word_at(60));
+  return result;
+}
+
+int ncclMemAlloc(void** out, std::size_t bytes) {
+  *out = state().controls->allocate(bytes);
+  const std::scoped_lock lock(state().mutex);
+  state().allocations[*out] = bytes;
+  return kSuccess;
+}
+
+int ncclMemFree(void* memory) {
+  {
+    const std::scoped_lock lock(state().mutex);
+    state().allocations.erase(memory);
+  }
+  state().controls->free(memory);
+  return kSuccess;
+}
+
+int ncclCommRegister(Comm* comm, const std::byte* start, std::size_t bytes, void** handle) {
+  *handle = nullptr;
+  if (state().controls->registration == NcclRegistration::declines_all) return kSuccess;
+  if (state().controls->owner_of(start) != comm->gpu) return kInvalidArgument;
+  comm->registered = {start, bytes};
+  ++comm->registrations;
+  ++state().controls->registered;
+  *handle = &comm->registered;
+  return kSuccess;
+}
+
+int ncclCommDeregister(Comm* comm, void* handle) {
+  if (comm->aborted || handle != &comm->registered || comm->registrations == 0) return kInvalidUsage;
+  if (--comm->registrations == 0) comm->registered = {};
+  --state().controls->registered;
+  return kSuccess;
+}
+
+int ncclCommWindowRegister(Comm* comm, const std::byte* start, std::size_t bytes, void** window, int flags) {
+  using enum NcclRegistration;
+  const NcclRegistration answer = state().controls->registration;
+  *window = nullptr;
+  if (answer == gives_no_window || answer == declines_all) return kSuccess;
+  if (answer == gives_plain_window) return ncclCommRegister(comm, start, bytes, window);
+  if (answer == fails_last_window && comm->rank + 1 == comm->world->ranks) return kSystemError;
+  const std::scoped_lock lock(state().mutex);
+  const auto allocation = state().allocations.find(start);
+  if (flags != 1 || allocation == state().allocations.end() || allocation->second < bytes) return kInvalidArgument;
+  if (comm->shares_thread && group().depth == 0) return kInvalidUsage;
+  comm->window = {start, bytes};
+  ++state().controls->registered;
+  *window = &comm->window;
+  return kSuccess;
+}
+
+int ncclCommWindowDeregister(Comm* comm, void* window) {
+  if (window != &comm->window) return ncclCommDeregister(comm, window);
+  if (comm->aborted) return kInvalidUsage;
+  comm->window = {};
+  --state().controls->registered;
+  return kSuccess;
+}
 
 int ncclAlltoAll(const void* from, void* to, std::size_t count, int type, Comm* comm, void* stream) {
   return Call("all-to-all", from, to, count, type, 0, comm, stream).send_to_all(true).receive_from_all(true).result();
