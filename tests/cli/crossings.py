@@ -162,6 +162,8 @@ class Generator:
         keys = [key for key in self.settings if key not in SHAPING]
         # Most other keys do nothing until one of these opens the way.
         key = self.pick(("engine", "engine", "executor", "prelaunch", "issuer") if self.chance(0.3) else keys)
+        if key == "precision":
+            test = test | {"budget": self.value("budget")}
         value = self.value(key)
         if str(value).lower() == self.settings[key]["default"]:
             value = self.value(key)
