@@ -13,4 +13,4 @@ else()
 endif()
 
 # Every byte of a trace passes through this file, and traces reach gigabytes.
-set_property(SOURCE src/parser/traces/trace_events.cpp PROPERTY COMPILE_OPTIONS -O2)
+set_property(SOURCE src/parser/traces/trace_events.cpp src/parser/traces/trace_scanner.cpp PROPERTY COMPILE_OPTIONS -O2)

@@ -230,7 +230,7 @@ Comparison compare(const ComparisonSide& a, const ComparisonSide& b, double thre
   const bool one_log = a.is_log != b.is_log;
   const std::size_t log = a.is_log ? 0 : 1;
   for (const Pair& pair : one_log ? pairs_beside_log(infos.at(log), infos.at(1 - log), a.is_log, result)
-                                  : pair_cases(infos[0], infos[1])) {
+                                  : (a.is_log ? pair_logs : pair_cases)(infos[0], infos[1])) {
     const Series* left = pair.a ? &series[0][*pair.a] : nullptr;
     const Series* right = pair.b ? &series[1][*pair.b] : nullptr;
     ComparedRow& row = result.rows.emplace_back();

@@ -6,6 +6,7 @@
 #include <map>
 #include <set>
 
+#include "cases/job_key.hpp"
 #include "parser/document.hpp"
 #include "parser/keys.hpp"
 #include "parser/values.hpp"
@@ -17,6 +18,8 @@ bool has_root(Pattern pattern) {
   using enum Pattern;
   return pattern == broadcast || pattern == reduce || pattern == gather || pattern == scatter;
 }
+
+bool knows_nodes(const CaseInfo& row) { return row.column("nodes") != Value(); }
 
 /// How the case's work differs from the row's; empty if it does not.
 std::string work_difference(const CaseInfo& row, const CaseInfo& own) {
@@ -31,7 +34,8 @@ std::string work_difference(const CaseInfo& row, const CaseInfo& own) {
   }
   if (gpus.size() != own.ranks)
     return fmt::format("the log has a GPU for each rank, and this case has {}", to_string(ranks));
-  if (std::to_string(nodes.size()) != text(row, "nodes"))
+  if (row.column("groups") != Value(std::uint64_t{1})) return "the log is of " + row.from;
+  if (knows_nodes(row) && std::to_string(nodes.size()) != text(row, "nodes"))
     return fmt::format("the log is of {}, and this case of {}", row.from, counted(nodes.size(), "node"));
   const Pattern pattern = own.traits.pattern;
   if (is_reduction(pattern) && text(row, "dtype") != text(own, "dtype"))
@@ -103,6 +107,25 @@ std::vector<Pair> pair_with_log(std::span<const CaseInfo* const> log, std::span<
   return pairs;
 }
 
+std::vector<Pair> pair_logs(std::span<const CaseInfo* const> a, std::span<const CaseInfo* const> b) {
+  std::vector<Pair> pairs = pair_cases(a, b);
+  std::map<std::string, std::vector<Pair*>> alone;  // by all of the work but the nodes
+  for (Pair& pair : pairs) {
+    if (pair.a && pair.b) continue;
+    const CaseInfo& row = pair.a ? *a[*pair.a] : *b[pair.b.value_or(0)];
+    alone[fmt::format("{} {} {}", job_key(row, Sameness::work), row.ranks.value_or(0), to_string(row.column("groups")))]
+        .push_back(&pair);
+  }
+  for (const auto& [work, rows] : alone) {
+    if (rows.size() != 2) continue;
+    Pair& left = *rows.front();
+    Pair& right = *rows.back();
+    if (left.a && right.b && !(knows_nodes(*a[*left.a]) && knows_nodes(*b[*right.b]))) std::swap(left.b, right.b);
+  }
+  std::erase_if(pairs, [](const Pair& pair) { return !pair.a && !pair.b; });
+  return pairs;
+}
+
 void allow_for_log(const CaseInfo& row, const CaseInfo& own, double threshold, Change& change) {
   const double factor = 1 + kOtherClockUs / std::min(change.before_us.value_or(1), change.after_us.value_or(1));
   const double ratio = change.ratio.value_or(1);
@@ -117,6 +140,7 @@ void allow_for_log(const CaseInfo& row, const CaseInfo& own, double threshold, C
   const std::string difference = work_difference(row, own);
   change.reason = difference.empty() ? "a log is one observation by another clock, so only a large difference is judged"
                                      : "not judged: " + difference;
+  if (difference.empty() && !knows_nodes(row)) change.reason += "; it does not say how many nodes ran";
   if (!clear || !difference.empty()) change.verdict = Verdict::inconclusive;
 }
 

@@ -17,6 +17,9 @@ inline constexpr double kOneObservation = (1 + kAssumedDrift) * (1 + kAssumedDri
 /// `b` the cases. Several cases may have one row. Rows that no case has come last.
 std::vector<Pair> pair_with_log(std::span<const CaseInfo* const> log, std::span<const CaseInfo* const> cases);
 
+/// The rows of two logs. One that does not say how many nodes ran is a partner for any number.
+std::vector<Pair> pair_logs(std::span<const CaseInfo* const> a, std::span<const CaseInfo* const> b);
+
 /// Widens the intervals for both of those. Only a change that is still clear keeps its verdict, and
 /// only if the case and the row did the same work.
 void allow_for_log(const CaseInfo& row, const CaseInfo& own, double threshold, Change& change);

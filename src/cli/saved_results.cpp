@@ -11,11 +11,13 @@
 #include "cli/output.hpp"
 #include "job/journal.hpp"
 #include "parser/document.hpp"
+#include "parser/file_kinds.hpp"
 #include "parser/nccl_tests_log.hpp"
 #include "parser/presets.hpp"
 #include "parser/results_reader.hpp"
 #include "parser/traces/profile_file.hpp"
 #include "parser/transferbench/config.hpp"
+#include "parser/xml.hpp"
 
 namespace xferlab {
 namespace {
@@ -85,8 +87,11 @@ ComparisonSide read_side(const std::vector<std::string>& paths, const Options& o
 }
 
 bool is_log_file(const std::string& path) {
-  std::error_code ignored;
-  return !is_json_name(path) && fs::is_regular_file(path, ignored) && is_nccl_tests_log(*read_source(path));
+  if (std::error_code ignored; !fs::is_regular_file(path, ignored)) return false;
+  InputFile file(path);
+  // Saved results may be very large, and show what they are at once.
+  if (file.head().starts_with("{\n")) return is_nccl_tests_log(file.head());
+  return !traces::is_profile(file) && is_nccl_tests_log(read_source(file)->text);
 }
 
 /// Each file is one process.
@@ -136,7 +141,9 @@ std::optional<ComparisonSide> read_saved(const std::vector<std::string>& words, 
     if (!fs::is_regular_file(paths.front(), ignored)) return std::nullopt;
     if (traces::is_profile(InputFile(paths.front()))) return std::nullopt;
     const Source source = read_source(paths.front());
-    if (!transferbench::is_config(*source)) results = ResultsReader().try_read(source);
+    if (transferbench::is_config(*source) || is_xml(*source)) return std::nullopt;
+    results = read_expecting({FileRole::results, FileRole::description}, source->name, source->text,
+                             [&source] { return ResultsReader().try_read(source); });
     if (!results) return std::nullopt;
   }
   ComparisonSide side = read_side(paths, options, std::move(results));

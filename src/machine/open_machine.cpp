@@ -8,6 +8,7 @@
 #include "machine/boards.hpp"
 #include "machine/described_machine.hpp"
 #include "machine/local_machine.hpp"
+#include "parser/file_kinds.hpp"
 #include "parser/machine_file.hpp"
 #include "sim/simulated_machine.hpp"
 
@@ -98,7 +99,8 @@ std::unique_ptr<Machine> open_saved(const std::filesystem::path& folder, Instanc
 }  // namespace
 
 std::unique_ptr<Machine> open_machine(const Source& source, Instance instance) {
-  const MachineFile file = read_machine_file(source, board_model);
+  const MachineFile file = read_expecting({FileRole::machine}, source->name, source->text,
+                                          [&source] { return read_machine_file(source, board_model); });
   return open_simulated(described_machine(file), file, source, instance);
 }
 

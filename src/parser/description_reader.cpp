@@ -6,10 +6,10 @@
 #include <map>
 
 #include "parser/document.hpp"
+#include "parser/file_kinds.hpp"
 #include "parser/keys.hpp"
 #include "parser/msccl/reader.hpp"
 #include "parser/presets.hpp"
-#include "parser/results_reader.hpp"
 #include "parser/test_reader.hpp"
 #include "parser/traces/profile_file.hpp"
 #include "parser/traces/profile_tests.hpp"
@@ -42,7 +42,12 @@ std::string not_found(const std::string& what) {
                          : "; 'xferlab presets p2p' prints a description to start from");
 }
 
-Description read_document(const Source& source, const Topology& topology, std::vector<fs::path> chain);
+Description read_any_format(const Source& source, const Topology& topology, std::vector<fs::path> chain);
+
+Description read_document(const Source& source, const Topology& topology, const std::vector<fs::path>& chain) {
+  return read_expecting({FileRole::description, FileRole::profile}, source->name, source->text,
+                        [&] { return read_any_format(source, topology, chain); });
+}
 
 Description read_base(const Node& name, const Topology& topology, const std::vector<fs::path>& chain) {
   const Source source = find_source(read_text(name, "a preset or a file"), name.where.source->name);
@@ -88,13 +93,12 @@ void read_tests(const Node& node, Description& description) {
   }
 }
 
-Description read_document(const Source& source, const Topology& topology, std::vector<fs::path> chain) {
+Description read_any_format(const Source& source, const Topology& topology, std::vector<fs::path> chain) {
   if (const Source read = traces::with_profile_read(source); read->profile) return traces::describe_profile(read);
   if (is_xml(*source)) return msccl::read_schedule(source);
   if (transferbench::is_config(*source)) return transferbench::read_config(source, topology);
   const Node root = parse_document(source);
   if (root.is_null()) throw InputError(root.where, "the description is empty; it needs 'tests'");
-  if (holds_results(root)) throw InputError(root.where, "these are saved results; 'report' and 'compare' read them");
   MapReader map(root, "a description");
   if (const Node* version = map.find("version")) read_version(*version);
   const Node* extends = map.find("extends");

@@ -1,16 +1,17 @@
 #pragma once
 
-// What the programs of nccl-tests and rccl-tests print, such as all_reduce_perf.
+// The results of nccl-tests' and rccl-tests' programs, such as all_reduce_perf: printed, or saved as JSON or CSV.
 
 #include "model/results.hpp"
 #include "parser/source.hpp"
 
 namespace xferlab {
 
-/// Whether it has their opening line or their table's heading.
-bool is_nccl_tests_log(const SourceText& source);
+bool is_nccl_tests_log(std::string_view text);
 
 /// A case for each collective, type and size, with one round. Throws InputError where the log does not say what ran.
+///
+/// Beside the settings that xferlab has, a case has the columns `groups`, `in_place` and, if it is known, `nodes`.
 Results read_nccl_tests_log(const Source& source);
 
 }  // namespace xferlab

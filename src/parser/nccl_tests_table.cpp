@@ -5,164 +5,222 @@
 
 #include <algorithm>
 #include <cmath>
-#include <filesystem>
+#include <map>
+#include <set>
 
-#include "model/nccl_tests.hpp"
+#include "model/limits.hpp"
 #include "model/text.hpp"
 
 namespace xferlab::nccl_tests {
 namespace {
 
-bool starts_with_letter(std::string_view word) { return std::isalpha(static_cast<unsigned char>(word.front())) != 0; }
+/// The counts of ranks from `least` to `most`.
+struct RankRange {
+  std::size_t least = 1;
+  std::size_t most = limits::kRanks;
 
-std::optional<double> figure(std::string_view word) {
-  const auto number = to_double(word);
-  return number && std::isfinite(*number) && *number >= 0 ? number : std::nullopt;
-}
-
-/// Three figures and a check, which RCCL marks with '*' where it has failed.
-struct Figures {
-  std::optional<std::array<double, 3>> values;  // none where they are N/A
-  bool checked = false;
-  bool wrong = false;
+  [[nodiscard]] bool empty() const { return least > most; }
+  [[nodiscard]] bool has(std::size_t ranks) const { return least <= ranks && ranks <= most; }
+  RankRange operator&(RankRange other) const { return {std::max(least, other.least), std::min(most, other.most)}; }
 };
 
-std::optional<Figures> read_figures(std::span<const std::string_view> words, bool counts_wrong) {
-  if (words.size() < 4) return std::nullopt;
-  if (std::ranges::count(words.first(4), "N/A") == 4) return Figures{};
-  const auto [time, algbw, busbw] = std::tuple(figure(words[0]), figure(words[1]), figure(words[2]));
-  const bool starred = words[3].ends_with('*');
-  const auto check = to_double(words[3].substr(0, words[3].size() - (starred ? 1 : 0)));
-  if (!time || !algbw || !busbw || (!check && words[3] != "N/A")) return std::nullopt;
-  return Figures{{{*time, *algbw, *busbw}}, check.has_value(), starred || (counts_wrong && check > 0)};
-}
+constexpr RankRange kNoRanks{1, 0};
 
-/// Of the largest row, whose two decimals say the most.
-bool has_bus_factor(const LogRow& row, double factor) {
-  constexpr double kRounding = 0.02;
-  return std::abs(row.busbw - factor * row.algbw) <= kRounding + row.busbw / 1000;
-}
-
-/// Whether the program could have printed the table.
-bool fits(const TestProgram& program, const LogTable& table, const LogRow& row) {
-  const auto ranks = static_cast<double>(table.ranks.size());
-  const Pattern pattern = program.pattern;
-  const Bytes share = row.size / (program.chunked ? table.ranks.size() : 1);
-  const Bytes width = share / row.count;
-  const auto dtype = keyword_value<ElementType>(row.type);
-  const Bytes known = dtype ? element_bytes(*dtype) : width;
-  if (share % row.count != 0 || width == 0 || width > sizeof(double) || width != known) return false;
-  if (program.rooted != row.root.has_value()) return false;
-  // sendrecv prints a reduction that it does not do.
-  if (pattern != Pattern::ring && is_reduction(pattern) == row.redop.empty()) return false;
-  if (pattern == Pattern::all_reduce) return has_bus_factor(row, 2 * (ranks - 1) / ranks);
+/// busbw over algbw is 1, or a multiple of (ranks - 1) / ranks. `slack` widens busbw beyond its rounding.
+RankRange ranks_by_rates(const TestProgram& program, const LogTable& table, const LogRow& row, double slack) {
+  const double error = row.busbw.rounding + slack + row.busbw.value * 1e-9;
+  const double low = std::max(row.busbw.value - error, 0.0) / (row.algbw.value + row.algbw.rounding);
+  const double high = (row.busbw.value + error) / std::max(row.algbw.value - row.algbw.rounding, 1e-12);
+  const bool is_one = low <= 1 && high >= 1;
+  const bool is_all_reduce = program.pattern == Pattern::all_reduce;
   // The oldest all-gather takes the factor out of algbw instead.
-  const bool is_oldest = pattern == Pattern::all_gather && !table.layout.has_redop && has_bus_factor(row, 1);
-  return is_oldest || has_bus_factor(row, program.chunked ? (ranks - 1) / ranks : 1);
+  if (is_one && program.pattern == Pattern::all_gather && !table.has_redop) return {};
+  if (!program.chunked && !is_all_reduce) return is_one ? RankRange{} : kNoRanks;
+  const auto ranks_at = [is_all_reduce](double factor) {
+    return 1 / std::max(1 - factor / (is_all_reduce ? 2 : 1), 1e-9);
+  };
+  return RankRange{} & RankRange{static_cast<std::size_t>(std::ceil(ranks_at(low))),
+                                 static_cast<std::size_t>(std::floor(ranks_at(high)))};
+}
+
+RankRange ranks_by_count(const TestProgram& program, const LogRow& row) {
+  const auto width = type_width(row.type);
+  if (!row.count || !width) return {};
+  const Bytes elements = row.size / *width;
+  if (*row.count == 0 || elements % *row.count != 0) return kNoRanks;
+  const std::size_t shares = elements / *row.count;
+  if (program.chunked) return {shares, shares};
+  return shares == 1 ? RankRange{} : kNoRanks;
+}
+
+/// On how many ranks the program could have printed the row.
+RankRange ranks_for(const TestProgram& program, const LogTable& table, const LogRow& row, double slack = 0) {
+  if (program.rooted != row.root.has_value()) return kNoRanks;
+  // sendrecv prints a reduction that it does not do.
+  if (program.pattern != Pattern::ring && is_reduction(program.pattern) == row.redop.empty()) return kNoRanks;
+  return ranks_by_count(program, row) & ranks_by_rates(program, table, row, slack);
 }
 
 /// Signs that tell programs of one shape apart.
 bool is_likely(Pattern pattern, const LogTable& table, const LogRow& row) {
-  const Layout& layout = table.layout;
   // These two cannot work in place, so they check only the other.
   const bool exchanges = pattern == Pattern::all_to_all || pattern == Pattern::ring;
-  if (!layout.has_root && (pattern == Pattern::all_to_all || pattern == Pattern::all_gather))
-    return exchanges == layout.has_redop;
-  return !row.checked[0] || exchanges != row.checked[1];
+  if (!table.has_root && (pattern == Pattern::all_to_all || pattern == Pattern::all_gather))
+    return exchanges == table.has_redop;
+  return row.checked_in_place != exchanges;
 }
 
-std::string letters_of(std::string_view text) {
-  std::string letters = lower_case(text);
+std::string letters_of_name(std::string_view path) {
+  std::string letters = lower_case(path.substr(path.find_last_of("/\\") + 1));
   std::erase_if(letters, [](char c) { return c < 'a' || c > 'z'; });
   return letters;
 }
 
+/// "allreduce" for "all_reduce_perf_mpi".
+std::string stem_of_program(std::string_view name) {
+  const std::string letters = letters_of_name(name);
+  return letters.substr(0, letters.rfind("perf"));
+}
+
+/// Works out which program printed a table, and on how many ranks.
+class TableOrigin {
+ public:
+  TableOrigin(const LogTable& table, const TestProgram* named)
+      : table_(&table), row_(&*std::ranges::max_element(table.rows, {}, &LogRow::size)), named_(named) {}
+
+  [[nodiscard]] TestRun run() const {
+    for (const Placement& placement : table_->placements) {
+      const double slack = 0.02 + row_->busbw.value / 1000;
+      const auto* program =
+          choose([&](const TestProgram& one) { return ranks_for(one, *table_, *row_, slack).has(placement.ranks); });
+      if (program != nullptr) return {program->pattern, placement};
+    }
+    const auto* program = choose([this](const TestProgram& one) { return !unlisted_ranks(one).empty(); });
+    if (program != nullptr) return {program->pattern, inferred_placement(*program)};
+    const std::string stated =
+        table_->placements.empty()
+            ? ""
+            : fmt::format(" for the {} that the log lists", counted(table_->placements.front().ranks, "rank"));
+    throw InputError(row_->where,
+                     fmt::format("this row is not what {} prints{}",
+                                 named_ != nullptr ? table_->program : "a collective that xferlab has", stated));
+  }
+
+ private:
+  /// Null if none fits.
+  template <class Fits>
+  [[nodiscard]] const TestProgram* choose(const Fits& fits) const {
+    if (named_ != nullptr) return fits(*named_) ? named_ : nullptr;
+    std::vector<const TestProgram*> found;
+    for (const TestProgram& program : kPrograms) {
+      if (fits(program)) found.push_back(&program);
+    }
+    const auto narrow = [&found](const auto& keeps) {
+      if (std::ranges::any_of(found, keeps)) std::erase_if(found, std::not_fn(keeps));
+    };
+    narrow([this](const TestProgram* one) { return is_likely(one->pattern, *table_, *row_); });
+    narrow([file = letters_of_name(table_->where.source->name)](const TestProgram* one) {
+      return file.find(stem_of_program(one->name)) != std::string::npos;
+    });
+    if (found.size() < 2) return found.empty() ? nullptr : found.front();
+    std::vector<std::string_view> names;
+    std::ranges::transform(found, std::back_inserter(names), &TestProgram::name);
+    throw InputError(table_->where,
+                     fmt::format("the log does not say whether this table is from {}; put that name in the file's "
+                                 "name, or add the line '# Collective test starting: {}' at its top",
+                                 fmt::join(names, " or "), names.front()));
+  }
+
+  /// What the figures allow, if the list of ranks is trimmed or gone.
+  [[nodiscard]] RankRange unlisted_ranks(const TestProgram& program) const {
+    const auto& listed = table_->ranks;
+    if (!table_->may_lack_ranks || std::ranges::any_of(listed, &LogRank::group)) return kNoRanks;
+    RankRange range = ranks_for(program, *table_, *row_) & RankRange{listed.empty() ? 1 : listed.back().number + 1};
+    for (const LogRow& row : table_->rows) {
+      if (const RankRange both = range & ranks_for(program, *table_, row); !both.empty()) range = both;
+    }
+    const std::size_t step = table_->gpus_per_process.value_or(1);
+    return {(range.least + step - 1) / step * step, range.most / step * step};
+  }
+
+  [[nodiscard]] Placement inferred_placement(const TestProgram& program) const {
+    const auto [least, most] = unlisted_ranks(program);
+    if (least != most) {
+      throw InputError(
+          table_->where,
+          fmt::format("the log does not list its ranks, and these figures of {} fit {} ranks; put its '# Rank' lines "
+                      "back, or at least the last of them",
+                      program.name,
+                      most > limits::kRanks / 2 ? "any number of" : fmt::format("{} to {}", least, most)));
+    }
+    return {least, 1, least == table_->gpus_per_process ? std::optional<std::size_t>(1) : std::nullopt};
+  }
+
+  const LogTable* table_;
+  const LogRow* row_;  // the largest, whose two decimals say the most
+  const TestProgram* named_;
+};
+
 }  // namespace
 
-std::optional<Layout> Layout::from_heading(std::span<const std::string_view> words, const SourceLocation& where) {
-  constexpr auto kStart = std::to_array<std::string_view>({"#", "size", "count", "type"});
-  if (words.size() <= kStart.size() || !std::ranges::equal(words.first(kStart.size()), kStart)) return std::nullopt;
-  Layout layout;
-  auto rest = words.subspan(kStart.size());
-  const auto take = [&rest](std::string_view word) {
-    const bool there = !rest.empty() && rest.front() == word;
-    if (there) rest = rest.subspan(1);
-    return there;
-  };
-  layout.has_redop = take("redop");
-  layout.has_root = take("root");
-  const auto figures = rest;
-  if (!take("time") || !take("algbw") || !take("busbw") || rest.empty())
-    throw InputError(where, "this table lacks the columns time, algbw, busbw and #wrong; cputime cannot be compared");
-  layout.counts_wrong_ = rest.front() == "#wrong";
-  if (const auto second = std::ranges::find(rest, "time"); second != rest.end())
-    layout.second_ = figures.size() - static_cast<std::size_t>(rest.end() - second);
-  return layout;
+std::optional<Figure> Figure::read(std::string_view word) {
+  const auto number = to_double(word);
+  if (!number || *number < 0) return std::nullopt;
+  const std::string_view digits = word.substr(0, word.find_first_of("eE"));
+  const std::size_t point = digits.find('.');
+  const double decimals = point == std::string_view::npos ? 0 : static_cast<double>(digits.size() - point - 1);
+  const double scale = digits.size() == word.size() || *number == 0 ? 1 : *number / to_double(digits).value_or(1);
+  return Figure{*number, std::max(0.5 * std::pow(10, -decimals) * scale, 1e-12)};
 }
 
-bool Layout::starts_row(std::span<const std::string_view> words) {
-  return words.size() > 2 && to_unsigned(words[0]) && to_unsigned(words[1]) && starts_with_letter(words[2]);
+void require_row_limit(std::size_t rows, const SourceLocation& where) {
+  if (rows > limits::kCases)
+    throw InputError(where, fmt::format("the log is over the limit of {} rows", limits::kCases));
 }
 
-std::optional<LogRow> Layout::read_row(std::span<const std::string_view> words) const {
-  LogRow row;
-  row.size = to_unsigned(words[0]).value_or(0);
-  row.count = to_unsigned(words[1]).value_or(0);
-  row.type = words[2];
-  words = words.subspan(3);
-  // Older logs leave it blank.
-  if (has_redop && !words.empty() && starts_with_letter(words.front()) && words.front() != "N/A") {
-    if (words.front() != "none") row.redop = words.front();
-    words = words.subspan(1);
-  }
-  if (has_root) {
-    if (words.empty() || (words.front() != "-1" && !to_unsigned(words.front()))) return std::nullopt;
-    row.root = to_unsigned(words.front());
-    words = words.subspan(1);
-  }
-  const auto first = read_figures(words, counts_wrong_);
-  if (!first) return std::nullopt;
-  const auto rest = words.subspan(std::min(second_.value_or(words.size()), words.size()));
-  const Figures second = read_figures(rest, counts_wrong_).value_or(Figures{{}, first->checked, false});
-  const auto values = first->values ? first->values : second.values;
-  if (!values) return std::nullopt;
-  std::tie(row.time_us, row.algbw, row.busbw) = std::tuple_cat(*values);
-  row.in_place = !first->values;
-  row.wrong = first->wrong || second.wrong;
-  row.checked = {first->checked, second.checked};
-  return row;
+void add_rank(LogTable& table, LogRank rank, const SourceLocation& where) {
+  if (rank.number >= limits::kRanks)
+    throw InputError(where, fmt::format("the ranks are over the limit of {}", limits::kRanks));
+  if (!table.ranks.empty() && rank.number <= table.ranks.back().number)
+    throw InputError(where, "this rank is out of order; if several runs wrote the log at once, keep the lines of one");
+  table.ranks.push_back(std::move(rank));
 }
 
-Pattern pattern_of(const LogTable& table) {
-  const LogRow& row = *std::ranges::max_element(table.rows, {}, &LogRow::size);
-  const SourceLocation where{table.where.source, row.line, 1};
-  const std::string ranks = counted(table.ranks.size(), "rank");
-  if (!table.program.empty()) {
-    const auto* named = std::ranges::find(kPrograms, table.program, &TestProgram::name);
-    if (named == kPrograms.end()) return Pattern::none;
-    if (fits(*named, table, row)) return named->pattern;
-    throw InputError(where,
-                     fmt::format("this row is not what {} prints for the {} that the log lists", table.program, ranks));
+Placement listed_placement(const LogTable& table) {
+  std::map<std::uint64_t, std::size_t> sizes;  // of the groups
+  std::set<std::string_view> hosts;
+  for (const LogRank& rank : table.ranks) {
+    ++sizes[rank.group];
+    if (rank.group == table.ranks.front().group) hosts.insert(rank.host);
   }
-  std::vector<TestProgram> found;
-  std::ranges::copy_if(kPrograms, std::back_inserter(found),
-                       [&](const TestProgram& one) { return fits(one, table, row); });
-  const auto narrow = [&found](const auto& keeps) {
-    if (std::ranges::any_of(found, keeps)) std::erase_if(found, std::not_fn(keeps));
-  };
-  narrow([&](const TestProgram& one) { return is_likely(one.pattern, table, row); });
-  narrow([file = letters_of(std::filesystem::path(where.source->name).filename().string())](const TestProgram& one) {
-    return file.find(letters_of(one.name.substr(0, one.name.rfind('_')))) != std::string::npos;
+  const std::size_t total = table.ranks.back().number + 1;
+  if (sizes.size() == 1 && total != table.ranks.size()) return {total};
+  if (std::ranges::any_of(sizes, [&](const auto& group) { return group.second * sizes.size() != total; }))
+    throw InputError(table.where, "this run is split into groups, and the log does not list as many ranks of each");
+  return {total / sizes.size(), sizes.size(), hosts.size()};
+}
+
+std::optional<Bytes> type_width(std::string_view type) {
+  static const std::map<std::string_view, Bytes> kWidths{
+      {"char", 1},     {"int8", 1},  {"uint8", 1},    {"f8e4m3", 1}, {"f8e5m2", 1}, {"fp8_e4m3", 1},
+      {"fp8_e5m2", 1}, {"half", 2},  {"bfloat16", 2}, {"int", 4},    {"int32", 4},  {"uint32", 4},
+      {"float", 4},    {"int64", 8}, {"uint64", 8},   {"double", 8}};
+  const auto found = kWidths.find(type);
+  return found == kWidths.end() ? std::nullopt : std::optional(found->second);
+}
+
+const TestProgram* program_named(std::string_view name) {
+  // kPrograms has all_reduce before reduce, and so on.
+  const auto* found = std::ranges::find_if(kPrograms, [stem = stem_of_program(name)](const TestProgram& one) {
+    return stem.ends_with(stem_of_program(one.name));
   });
-  if (found.size() == 1) return found.front().pattern;
-  if (found.empty())
-    throw InputError(where,
-                     fmt::format("this row is of no collective that xferlab has, on the {} that the log lists", ranks));
-  std::vector<std::string_view> names;
-  std::ranges::transform(found, std::back_inserter(names), &TestProgram::name);
-  throw InputError(table.where, fmt::format("the log does not say whether this table is from {}; put that name in the "
-                                            "file's name, or add the line '# Collective test starting: {}' at its top",
-                                            fmt::join(names, " or "), names.front()));
+  return found == kPrograms.end() ? nullptr : found;
+}
+
+std::optional<TestRun> run_of(const LogTable& table) {
+  const TestProgram* named = program_named(table.program);
+  if (named == nullptr && !table.program.empty()) return std::nullopt;
+  return TableOrigin(table, named).run();
 }
 
 }  // namespace xferlab::nccl_tests

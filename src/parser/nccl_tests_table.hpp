@@ -1,66 +1,90 @@
 #pragma once
 
-// One table of an nccl-tests log, as it is written, and which collective it is of.
+// One table of nccl-tests, from a log or a report, and what ran to make it.
 
 #include <optional>
 
-#include "model/settings.hpp"
+#include "model/nccl_tests.hpp"
 
 namespace xferlab::nccl_tests {
 
+/// A number as it was printed.
+struct Figure {
+  double value = 0;
+  double rounding = 0;  // half of its last digit
+
+  static std::optional<Figure> read(std::string_view word);
+};
+
 struct LogRow {
-  int line = 0;
+  SourceLocation where;
   Bytes size = 0;
-  std::uint64_t count = 0;
+  std::optional<std::uint64_t> count;  // rccl-tests' reports have none
   std::string type;
   std::string redop;  // empty if it does not reduce
   std::optional<std::uint64_t> root;
-  double time_us = 0;
-  double algbw = 0;
-  double busbw = 0;
+  Figure time_us;
+  Figure algbw;
+  Figure busbw;
   bool in_place = false;  // the log has no other time
   bool wrong = false;
-  std::array<bool, 2> checked{};  // out of place, and in place
-};
-
-/// The columns of a table, from its heading.
-class Layout {
- public:
-  /// Nothing unless the words are a heading. Throws InputError for one without times.
-  static std::optional<Layout> from_heading(std::span<const std::string_view> words, const SourceLocation& where);
-
-  /// Whether the words begin as a row does.
-  static bool starts_row(std::span<const std::string_view> words);
-  /// Nothing if the row is cut short, or other output has broken into it.
-  [[nodiscard]] std::optional<LogRow> read_row(std::span<const std::string_view> words) const;
-
-  bool has_redop = false;
-  bool has_root = false;
-
- private:
-  bool counts_wrong_ = false;          // older logs give the largest error instead
-  std::optional<std::size_t> second_;  // where the in-place figures start, after the first time
+  std::optional<bool> checked_in_place;  // if the row has both times, and the first was checked
 };
 
 struct LogRank {
+  std::size_t number = 0;
+  std::uint64_t group = 0;
   std::string host;
   std::string model;
 };
 
+/// NCCL_TESTS_SPLIT makes several groups, which all run the collective at once.
+struct Placement {
+  std::size_t ranks = 0;  // of one group
+  std::size_t groups = 1;
+  std::optional<std::size_t> nodes = {};  // of one group
+};
+
 struct LogTable {
   SourceLocation where;
-  Layout layout;
   std::string program;  // as "all_reduce_perf"; older logs do not say
   std::string remark;   // of a table that xferlab wrote
   std::vector<LogRank> ranks;
+  std::vector<Placement> placements;  // what the file's own account can mean, with the likeliest first
+  bool may_lack_ranks = true;         // people trim the list
+  std::optional<std::size_t> gpus_per_process;
   std::vector<LogRow> rows;
-  bool only_in_place = false;
+  bool has_redop = true;  // older logs have only the columns that apply
+  bool has_root = true;
   bool ended = false;
   bool failed = false;  // it ends with a count of wrong values
 };
 
-/// Pattern::none for a program that has no pattern. Without the program's name it goes by the table's shape and then
-/// by the file's name, and throws InputError if those leave a doubt.
-Pattern pattern_of(const LogTable& table);
+/// The tables of a file, and why any rows are not in them.
+struct Log {
+  std::vector<LogTable> tables;
+  std::vector<std::string> omissions;
+  bool simulated = false;
+};
+
+void require_row_limit(std::size_t rows, const SourceLocation& where);
+/// Throws InputError if it is over the limit, or out of order.
+void add_rank(LogTable& table, LogRank rank, const SourceLocation& where);
+/// Of the table's `ranks`, if the last of them is the job's last. Throws InputError for unequal groups.
+Placement listed_placement(const LogTable& table);
+
+/// Of nccl-tests' names of types.
+std::optional<Bytes> type_width(std::string_view type);
+/// By any name that it is built or reported under, such as "/opt/all_reduce_perf_mpi" or "AllReduce"; or null.
+const TestProgram* program_named(std::string_view name);
+
+struct TestRun {
+  Pattern pattern{};
+  Placement placement;
+};
+
+/// Nothing for a program that has no pattern. What the file does not say is taken from the table's figures, and then
+/// from the file's name. Throws InputError if those leave a doubt, or disagree.
+std::optional<TestRun> run_of(const LogTable& table);
 
 }  // namespace xferlab::nccl_tests

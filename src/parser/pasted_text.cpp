@@ -8,7 +8,8 @@ namespace {
 /// Of a terminal's code; 0 if none starts here. A paste may have robbed one for a style of its escape character.
 std::size_t terminal_code_length(std::string_view text) {
   constexpr std::size_t kLongest = 32;
-  for (const std::string_view start : {"\033[", "^[[", "["}) {
+  if (text.starts_with("\033(B")) return 3;  // tput sgr0 starts with it
+  for (const std::string_view start : {"\033[?", "\033[", "^[[", "["}) {
     if (!text.starts_with(start)) continue;
     const std::size_t end = text.substr(0, kLongest).find_first_not_of("0123456789;", start.size());
     if (end != std::string_view::npos && (text[end] == 'm' || text.front() == '\033')) return end + 1;

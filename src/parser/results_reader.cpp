@@ -7,6 +7,7 @@
 #include <map>
 #include "parser/bounds.hpp"
 #include "parser/document.hpp"
+#include "parser/file_kinds.hpp"
 #include "parser/keys.hpp"
 #include "parser/map_reader.hpp"
 #include "parser/setting_values.hpp"
@@ -274,8 +275,6 @@ Results read_header(MapReader& map) {
 
 Results ResultsReader::read_file(const std::string& path) { return read(read_source(path)); }
 
-bool holds_results(const Node& root) { return std::ranges::find(root.keys, "format", &Node::text) != root.keys.end(); }
-
 CaseResult ResultsReader::read_case(const Node& node) {
   MapReader map(node, "a case");
   CaseResult result;
@@ -304,14 +303,14 @@ CaseResult ResultsReader::read_case(const Node& node) {
 }
 
 Results ResultsReader::read(const Source& source) {
-  SourceLocation where;
-  if (auto results = try_read(source, &where)) return std::move(*results);
-  throw InputError(where, "these are not saved results; save some with 'xferlab run ... --output FILE.json'");
+  return read_expecting({FileRole::results}, source->name, source->text, [&] {
+    SourceLocation where;
+    if (auto results = try_read(source, &where)) return std::move(*results);
+    throw InputError(where, "these are not saved results; save some with 'xferlab run ... --output FILE.json'");
+  });
 }
 
 std::optional<Results> ResultsReader::try_read(const Source& source, SourceLocation* other) {
-  if (source->text.starts_with("case_id,"))
-    throw InputError({source}, "a CSV has no samples; save results with --output FILE.json");
   std::vector<CaseResult> cases;
   std::map<std::string, int> first_lines;
   bool simulated = false;
@@ -331,7 +330,7 @@ std::optional<Results> ResultsReader::try_read(const Source& source, SourceLocat
   };
   const Node root = parse_document(source, {"cases", take});
   if (other != nullptr) *other = root.where;
-  if (!holds_results(root)) return std::nullopt;
+  if (std::ranges::find(root.keys, "format", &Node::text) == root.keys.end()) return std::nullopt;
 
   MapReader map(root, "a results file");
   read_version(map.need("format"));

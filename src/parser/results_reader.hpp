@@ -22,7 +22,4 @@ class ResultsReader {
   std::map<std::string, std::pair<SharedFields, Traits>> known_;  // by the text that they were read from
 };
 
-/// Tells saved results from a description.
-bool holds_results(const Node& root);
-
 }  // namespace xferlab

@@ -8,6 +8,7 @@
 
 #include "model/limits.hpp"
 #include "model/text.hpp"
+#include "parser/file_kinds.hpp"
 
 namespace xferlab {
 namespace {
@@ -77,10 +78,14 @@ Source make_source(std::string name, std::string_view bytes) {
 }
 
 Source read_source(InputFile& file) {
-  if (file.is_compressed()) throw InputError(file.name() + " is compressed; unpack it first");
-  // Whatever a run has saved must open again.
-  const bool is_results = file.head().starts_with("{\n  \"format\": ");
-  return make_source(file.name(), file.rest(is_results ? limits::kResultsBytes : limits::kFileBytes));
+  using enum FileRole;
+  const std::string head(file.head().substr(0, 64 * kKiB));
+  return read_expecting({description, results, machine, log, named}, file.name(), head, [&] {
+    if (file.is_compressed()) throw InputError(file.name() + " is compressed; unpack it first");
+    // Whatever a run has saved must open again.
+    const bool is_results = head.starts_with("{\n  \"format\": ");
+    return make_source(file.name(), file.rest(is_results ? limits::kResultsBytes : limits::kFileBytes));
+  });
 }
 
 Source read_source(const std::filesystem::path& path) {

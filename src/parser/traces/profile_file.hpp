@@ -8,9 +8,8 @@ namespace xferlab::traces {
 // The source of a profile holds the profile itself. Its text, which results embed, is only a few lines that identify
 // it.
 
-/// Whether a profiler wrote it, whether or not in a format that can be replayed.
+/// In a format that can be replayed.
 bool is_profile(const InputFile& file);
-/// Refuses a format that has no sizes, and says what to record instead.
 Source read_profile(InputFile& file);
 /// The source itself, unless its text is a profile.
 Source with_profile_read(const Source& source);

@@ -3,6 +3,7 @@
 #include <array>
 #include <functional>
 #include <optional>
+#include <stdexcept>
 #include <string>
 
 #include "parser/traces/pytorch.hpp"
@@ -41,23 +42,25 @@ enum class Member : std::uint8_t {
 class TraceEvent {
  public:
   void clear() {
-    for (Cell& cell : cells_) cell.kind = Kind::absent;
+    for (Cell& cell : cells_) cell.is_set = false;
   }
-  void set(Member member, std::string_view text);
-  void set(Member member, double number);
+  void set(Member member, std::string_view text) {
+    Cell& own = cells_[static_cast<std::size_t>(member)];
+    own.is_set = true;
+    own.text = text;
+  }
 
-  [[nodiscard]] bool has(Member member) const { return cell(member).kind != Kind::absent; }
-  /// Empty unless it is a string.
-  [[nodiscard]] std::string_view text(Member member) const;
+  [[nodiscard]] bool has(Member member) const { return cell(member).is_set; }
+  [[nodiscard]] std::string_view text(Member member) const {
+    return has(member) ? std::string_view(cell(member).text) : std::string_view();
+  }
   [[nodiscard]] std::optional<double> number(Member member) const;
   [[nodiscard]] std::optional<std::uint64_t> whole(Member member) const;
 
  private:
-  enum class Kind : std::uint8_t { absent, text, number };
   struct Cell {
-    Kind kind{};
-    std::string text;
-    double number = 0;
+    bool is_set = false;
+    std::string text;  // keeps its memory from one event to the next
   };
 
   [[nodiscard]] const Cell& cell(Member member) const { return cells_[static_cast<std::size_t>(member)]; }

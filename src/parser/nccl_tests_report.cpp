@@ -1,0 +1,268 @@
+#include "parser/nccl_tests_report.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <map>
+
+#include "model/text.hpp"
+#include "parser/document.hpp"
+#include "parser/map_reader.hpp"
+#include "parser/sheet.hpp"
+#include "parser/values.hpp"
+
+namespace xferlab::nccl_tests {
+namespace {
+
+enum class ReportFormat : std::uint8_t { none, nccl_json, rccl_json, rccl_csv };
+
+ReportFormat report_format(std::string_view text) {
+  const std::string head = lower_case(trim(text.substr(0, kMiB)));
+  const auto has_all = [](std::string_view part, std::initializer_list<std::string_view> words) {
+    return std::ranges::all_of(words, [part](std::string_view word) { return part.find(word) != std::string::npos; });
+  };
+  if (head.starts_with('{') && has_all(head, {"\"nccl_version\"", "\"args\""})) return ReportFormat::nccl_json;
+  if (head.find_first_of("[{") == 0 && has_all(head, {"\"inplace\"", "\"busbw\""})) return ReportFormat::rccl_json;
+  for (const std::string_view line : split(head, '\n')) {
+    if (has_all(line.substr(0, line.find(':')), {"collective", "inplace", "algbw", "busbw"}) && !line.starts_with('#'))
+      return ReportFormat::rccl_csv;
+  }
+  return ReportFormat::none;
+}
+
+const Node* member_of(MapReader& map, std::string_view key) {
+  const Node* node = map.find(key);
+  return node == nullptr || node->is_null() ? nullptr : node;
+}
+
+std::string member_text(MapReader& map, std::string_view key) {
+  const Node* node = member_of(map, key);
+  return node == nullptr ? "" : std::string(trim(node->text));
+}
+
+std::uint64_t whole_number(const Node& node) {
+  if (const auto number = to_unsigned(trim(node.text))) return *number;
+  throw InputError(node.where, fmt::format("expected a whole number in plain digits, not '{}'", node.text));
+}
+
+Figure figure_in(const Node& node) {
+  if (const auto figure = Figure::read(node.text)) return *figure;
+  throw InputError(node.where, fmt::format("expected a number such as 12.5, not '{}'", node.text));
+}
+
+/// What the rows of both tools have under the same keys.
+LogRow begun_row(MapReader& map, const SourceLocation& where) {
+  LogRow row;
+  row.where = where;
+  row.size = whole_number(map.need("size"));
+  row.type = lower_case(read_text(map.need("type"), "a type"));
+  if (const std::string redop = lower_case(member_text(map, "redop")); redop != "none") row.redop = redop;
+  return row;
+}
+
+/// Nothing for a row that its program did not live to finish.
+std::optional<LogRow> read_nccl_row(const Node& node) {
+  MapReader map(node, "a result");
+  const Node* apart = member_of(map, "out_of_place");
+  const Node* in_place = member_of(map, "in_place");
+  if (apart == nullptr && in_place == nullptr) return std::nullopt;
+  LogRow row = begun_row(map, node.where);
+  row.count = whole_number(map.need("count"));
+  row.root = to_unsigned(member_text(map, "root"));
+  row.in_place = apart == nullptr;
+  MapReader figures(row.in_place ? *in_place : *apart, "a result's figures");
+  if (const Node* time = figures.find("cpu_time")) throw InputError(time->where, "cputime cannot be compared");
+  row.time_us = figure_in(figures.need("time"));
+  row.algbw = figure_in(figures.need("alg_bw"));
+  row.busbw = figure_in(figures.need("bus_bw"));
+  for (const Node* half : {apart, in_place}) {
+    if (half == nullptr) continue;
+    MapReader checked(*half, "a result's figures");
+    if (const Node* wrong = member_of(checked, "nwrong")) row.wrong = row.wrong || figure_in(*wrong).value > 0;
+  }
+  return row;
+}
+
+void read_nccl_config(const Node& node, LogTable& table) {
+  MapReader config(node, "'config'");
+  const std::size_t gpus =
+      read_count(config.need("nthreads"), 1, limits::kRanks) * read_count(config.need("ngpus"), 1, limits::kRanks);
+  table.gpus_per_process = gpus;
+  const Node* devices = member_of(config, "devices");
+  if (devices == nullptr || devices->items.empty()) return;
+  // It lists only the first GPU of each process.
+  const bool lists_all = devices->items.size() > 1 && gpus > 1 && [devices] {
+    MapReader second(devices->items[1], "a device");
+    return member_text(second, "rank") == "1";
+  }();
+  for (const Node& item : devices->items) {
+    MapReader device(item, "a device");
+    for (std::size_t i = 0; i < (lists_all ? 1 : gpus); ++i) {
+      add_rank(table,
+               {table.ranks.size(), to_unsigned(member_text(device, "group")).value_or(0),
+                member_text(device, "hostname"), member_text(device, "device_info")},
+               item.where);
+    }
+  }
+  table.placements = {listed_placement(table)};
+  table.may_lack_ranks = false;
+}
+
+Log read_nccl_json(const Source& source) {
+  const Node root = parse_json(source);
+  MapReader map(root, "a report of nccl-tests");
+  Log log;
+  LogTable& table = log.tables.emplace_back();
+  table.where = root.where;
+  if (const auto& arguments = map.need("args").items; !arguments.empty()) table.program = arguments.front().text;
+  if (const Node* config = member_of(map, "config")) read_nccl_config(*config, table);
+  std::size_t unfinished = 0;
+  if (const Node* results = member_of(map, "results")) {
+    require_row_limit(results->items.size(), results->where);
+    for (const Node& item : results->items) {
+      if (auto row = read_nccl_row(item)) table.rows.push_back(std::move(*row));
+    }
+    unfinished = results->items.size() - table.rows.size();
+  }
+  if (unfinished != 0) log.omissions.push_back(counted(unfinished, "row") + " without a time");
+  const Node* verdict = member_of(map, "out_of_bounds");
+  // A program that is stopped closes its report, which then has a start and no verdict.
+  table.ended = verdict != nullptr || (map.find("start_time") == nullptr && unfinished == 0);
+  if (verdict != nullptr) {
+    MapReader wrong(*verdict, "'out_of_bounds'");
+    table.failed = member_text(wrong, "count") != "0";
+  }
+  return log;
+}
+
+/// rccl-tests has a record for each time, out of place or in place, and the same in its CSV and its JSON.
+class RcclRecords {
+ public:
+  void add(const Node& record) {
+    require_row_limit(++records_ / 2, record.where);
+    MapReader map(record, "a row of rccl-tests");
+    const auto either = [&map](const char* in_csv, const char* in_json) -> const Node& {
+      const Node* node = map.find(in_json);
+      return node != nullptr ? *node : map.need(in_csv);
+    };
+    LogTable& table = table_for(read_text(either("collective", "name"), "a collective"), map, record.where);
+    LogRow row = begun_row(map, record.where);
+    // The root is not recorded, and is 0 unless an option says otherwise.
+    if (const TestProgram* program = program_named(table.program); program != nullptr && program->rooted) row.root = 0;
+    row.in_place = read_count(map.need("inplace"), 0, 1) == 1;
+    row.time_us = figure_in(map.need("time"));
+    row.algbw = figure_in(map.need("algbw"));
+    row.busbw = figure_in(map.need("busbw"));
+    const Node& wrong = either("#wrong", "wrong");
+    row.wrong = !is_blank_cell(wrong) && lower_case(wrong.text) != "n/a" && figure_in(wrong).value > 0;
+    table.rows.push_back(std::move(row));
+  }
+
+  Log finish() && {
+    for (LogTable& table : log_.tables) keep_out_of_place(table.rows);
+    return std::move(log_);
+  }
+
+ private:
+  LogTable& table_for(const std::string& name, MapReader& map, const SourceLocation& where) {
+    const auto count = [&map](const char* key) { return read_count(map.need(key), 1, limits::kRanks); };
+    const bool has_mpi = map.find("gpus") == nullptr;
+    const std::size_t gpus = count(has_mpi ? "gpusperrank" : "gpus");
+    const std::size_t processes = has_mpi ? count("ranks") : 1;
+    const std::size_t part = has_mpi ? count("rankspernode") : 1;
+    const auto [entry, fresh] = numbers_.try_emplace({name, gpus, processes, part}, log_.tables.size());
+    if (!fresh) return log_.tables[entry->second];
+    if (gpus * processes > limits::kRanks)
+      throw InputError(where, fmt::format("the ranks are over the limit of {}", limits::kRanks));
+    if (processes % part != 0) throw InputError(where, "the ranks are not a multiple of the ranks per node");
+    LogTable& table = log_.tables.emplace_back();
+    table.where = where;
+    table.program = name;
+    table.may_lack_ranks = false;
+    table.ended = true;
+    // What it calls a node is one group of a split job, so that a whole job is always on "1 node". Where the figures
+    // rule that out, it is taken at its word.
+    table.placements = {{gpus * part, processes / part, part == 1 ? std::optional<std::size_t>(1) : std::nullopt}};
+    if (processes != part) table.placements.push_back({gpus * processes, 1, processes / part});
+    return table;
+  }
+
+  /// A time in place counts only where there is no other, but its check always does.
+  static void keep_out_of_place(std::vector<LogRow>& rows) {
+    struct Seen {
+      bool out_of_place = false;
+      bool wrong = false;
+    };
+    std::map<std::tuple<Bytes, std::string, std::string>, Seen> seen;
+    const auto seen_for = [&seen](const LogRow& row) -> Seen& { return seen[{row.size, row.type, row.redop}]; };
+    for (const LogRow& row : rows) {
+      seen_for(row).out_of_place |= !row.in_place;
+      seen_for(row).wrong |= row.wrong;
+    }
+    std::erase_if(rows, [&](const LogRow& row) { return row.in_place && seen_for(row).out_of_place; });
+    for (LogRow& row : rows) row.wrong = seen_for(row).wrong;
+  }
+
+  Log log_;
+  std::map<std::tuple<std::string, std::size_t, std::size_t, std::size_t>, std::size_t> numbers_;  // of the tables
+  std::size_t records_ = 0;
+};
+
+Log read_rccl_json(Source source) {
+  // Earlier releases write a map on each line, and no list around them.
+  if (trim(source->text).starts_with('{')) {
+    std::string list = "[";
+    for (const std::string_view line : split(source->text, '\n'))
+      list.append(line).append(trim(line).ends_with('}') ? ",\n" : "\n");
+    source = make_source(source->name, list + ']');
+  }
+  RcclRecords records;
+  for (const Node& record : parse_json(source).items) records.add(record);
+  return std::move(records).finish();
+}
+
+Log read_rccl_csv(const Source& source) {
+  require_row_limit(static_cast<std::size_t>(std::ranges::count(source->text, '\n')) / 4, {source});
+  const auto position = [](Cells& cells, std::string_view name) {
+    return std::ranges::find(cells, name, [](const Node& cell) { return lower_case(cell.text); });
+  };
+  RcclRecords records;
+  Node record;
+  record.kind = Node::Kind::map;
+  Cells& heading = record.keys;
+  for (Cells& cells : read_sheet(source)) {
+    while (!cells.empty() && cells.back().text.empty()) cells.pop_back();
+    if (position(cells, "busbw") != cells.end()) {
+      heading = std::move(cells);
+      continue;
+    }
+    // Titles and notes, which people add, have few cells.
+    if (heading.empty() || std::ranges::none_of(cells, is_number_cell)) continue;
+    // Some releases leave `nodes` out of the heading, but not out of the rows.
+    if (const auto ranks = position(heading, "ranks");
+        cells.size() == heading.size() + 1 && ranks != heading.end() && position(heading, "nodes") == heading.end())
+      cells.erase(cells.begin() + (ranks - heading.begin()));
+    record.where = cells.front().where;
+    // Spreadsheets and data frames save the last column's N/A as nothing.
+    if (cells.size() + 1 == heading.size()) cells.push_back(Node::scalar("", record.where));
+    if (cells.size() != heading.size()) {
+      throw InputError(record.where, fmt::format("this row has {}, and the heading {}", counted(cells.size(), "cell"),
+                                                 heading.size()));
+    }
+    record.items = std::move(cells);
+    records.add(record);
+  }
+  return std::move(records).finish();
+}
+
+}  // namespace
+
+bool is_report(std::string_view text) { return report_format(text) != ReportFormat::none; }
+
+Log read_report(const Source& source) {
+  const ReportFormat format = report_format(source->text);
+  if (format == ReportFormat::nccl_json) return read_nccl_json(source);
+  return format == ReportFormat::rccl_json ? read_rccl_json(source) : read_rccl_csv(source);
+}
+
+}  // namespace xferlab::nccl_tests
