@@ -125,7 +125,10 @@ Comparison start_comparison(const ComparisonSide& a, const ComparisonSide& b, do
   result.b_machine = b.runs.front().results.machine;
   result.threshold = threshold;
   result.differences = environment_differences(a.runs, b.runs);
-  if (a.is_log != b.is_log) {
+  if ((a.is_log && result.a_machine.gpus.empty()) || (b.is_log && result.b_machine.gpus.empty())) {
+    // Without its list of ranks, a log says nothing of its machine.
+    std::erase_if(result.differences, [](const EnvironmentDifference& one) { return one.name != "simulated"; });
+  } else if (a.is_log != b.is_log) {
     // A log says little else of its machine.
     std::erase_if(result.differences, [](const EnvironmentDifference& one) {
       return one.name != "gpu_model" && one.name != "hostname" && one.name != "simulated";

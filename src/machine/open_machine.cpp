@@ -99,8 +99,7 @@ std::unique_ptr<Machine> open_saved(const std::filesystem::path& folder, Instanc
 }  // namespace
 
 std::unique_ptr<Machine> open_machine(const Source& source, Instance instance) {
-  const MachineFile file = read_expecting({FileRole::machine}, source->name, source->text,
-                                          [&source] { return read_machine_file(source, board_model); });
+  const MachineFile file = read_machine_file(source, board_model);
   return open_simulated(described_machine(file), file, source, instance);
 }
 
@@ -110,7 +109,10 @@ std::unique_ptr<Machine> open_machine(const std::string& name, Instance instance
     return open_simulated(board_machine(*board), {*board, board_model(*board)}, nullptr, instance);
   std::error_code ignored;
   if (std::filesystem::is_directory(name, ignored)) return open_saved(name, instance);
-  if (std::filesystem::exists(name, ignored)) return open_machine(read_source(name), instance);
+  if (std::filesystem::exists(name, ignored)) {
+    const Source source = read_source(name);
+    return read_expecting({FileRole::machine}, name, source->text, [&] { return open_machine(source, instance); });
+  }
   std::vector<std::string> names = all_words<Board>();
   names.emplace_back("local");
   throw InputError(fmt::format("--machine: there is no machine, file or folder '{}'{}", name, suggestion(name, names)));

@@ -41,6 +41,10 @@ class FileSample {
     return std::ranges::all_of(keys, [this](std::string_view one) { return value_of(one).has_value(); });
   }
 
+  [[nodiscard]] bool has_any_key(Texts keys) const {
+    return std::ranges::any_of(keys, [this](std::string_view one) { return has_keys({one}); });
+  }
+
   /// The first word of it.
   [[nodiscard]] std::optional<std::string_view> value_of(std::string_view key) const {
     constexpr std::string_view kEdges = " \t\n\"'{},";
@@ -111,19 +115,16 @@ std::span<const FileKind> file_kinds() {
        "a machine file", "give it to --machine"},
       {unread, [](File f) { return f.has_all({"\"machine\"", "\"simulated\""}) || f.has_all({"\"unusable_gpus\""}); },
        "a report of another of xferlab's commands", kSaveResults},
-      {description, [](File f) { return f.has_keys({"tests"}) || f.has_keys({"extends"}) || f.has_keys({"defaults"}); },
+      {description, [](File f) { return f.has_any_key({"tests", "extends", "defaults", "transfers"}); },
        "a description", kRunIt},
       {description, [](File f) { return f.has_element("<algo"); }, "an MSCCL schedule", kRunIt},
       {description, [](File f) { return f.is_named({".cfg"}); }, "a configuration of TransferBench", kRunIt},
       {unread, [](File f) { return f.has_keys({"collective", "gpus", "threadblocks"}); },
        "an MSCCL++ plan, which cannot be run",
        "give the algorithm as MSCCL's XML, or write it as a description with a 'goal'"},
-      {named,
-       [](File f) {
-         return f.has_keys({"model_type"}) || f.has_keys({"num_hidden_layers"}) || f.has_keys({"n_layers"});
-       },
-       "a model's config", "name it in a description, as in 'kv_cache: {config: FILE, tokens: 4096}'"},
-      {named, [](File f) { return f.has_element("<system"); }, "NCCL's or RCCL's dump of a topology", kNameInMachine},
+      {named, [](File f) { return f.has_any_key({"model_type", "num_hidden_layers", "n_layers"}); }, "a model's config",
+       "name it in a description, as in 'kv_cache: {config: FILE, tokens: 4096}'"},
+      {named, [](File f) { return f.has_element("<system "); }, "NCCL's or RCCL's dump of a topology", kNameInMachine},
       {unread, [](File f) { return f.has_element("<topology"); }, "hwloc's dump of a topology",
        "a machine file takes the text of 'nvidia-smi topo -m', or NCCL's XML, as its 'topology'"},
       {unread, [](File f) { return f.has_element("<html") || f.has_element("<testsuite"); },
@@ -134,7 +135,10 @@ std::span<const FileKind> file_kinds() {
       {unread, [](File f) { return f.has_all({"transferbench v"}) || f.has_all({"executor: ", " gb/s", " ms "}); },
        "TransferBench's output, which cannot be read back",
        "'xferlab as transferbench' takes the same arguments, and 'xferlab run' its configurations"},
-      {unread, [](File f) { return f.has_all({"nvbandwidth"}) || f.has_all({"sum ", "_memcpy_"}); },
+      {unread,
+       [](File f) {
+         return f.has_all({"nvbandwidth version"}) || f.has_keys({"nvbandwidth"}) || f.has_all({"sum ", "_memcpy_"});
+       },
        "nvbandwidth's output, which cannot be read back", "'xferlab as nvbandwidth' takes the same arguments"},
       {unread, [](File f) { return f.has_all({"size(b),time(us),algbw"}); },
        "DMA-Latte's output, which cannot be read back", "'xferlab run ... --format dma-latte' prints the same table"},

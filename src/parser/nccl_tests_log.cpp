@@ -19,11 +19,12 @@ namespace {
 /// Whatever shifts a column or drops a digit shows here.
 void require_own_rate(const LogRow& row, double least_share) {
   constexpr double kRounding = 0.06;
-  const double time_error = std::max(kRounding, row.time_us.rounding);
-  const double rate_error = std::max(kRounding, row.algbw.rounding);
+  const auto& [time, algbw, busbw] = row.timing;
+  const double time_error = std::max(kRounding, time.rounding);
+  const double rate_error = std::max(kRounding, algbw.rounding);
   const auto rate = [&row](double us) { return static_cast<double>(row.size) / std::max(us, 1e-9) / 1e3; };
-  if (row.time_us.value == 0 || row.algbw.value > 1.01 * rate(row.time_us.value - time_error) + rate_error ||
-      row.algbw.value < 0.99 * least_share * rate(row.time_us.value + time_error) - rate_error)
+  if (time.value == 0 || algbw.value > 1.01 * rate(time.value - time_error) + rate_error ||
+      algbw.value < 0.99 * least_share * rate(time.value + time_error) - rate_error)
     throw InputError(row.where, "this row's algbw is not its size over its time");
 }
 
@@ -43,6 +44,7 @@ CaseInfo describe_row(const TestRun& run, const LogTable& table, const LogRow& r
                         (nodes ? " of " + counted(*nodes, "node") : "");
   info.engine = table.remark.empty() ? "nccl-tests" : "xferlab";
   info.executor = "auto";
+  if (row.in_place) info.stand_in = "buffers in place";
   info.traits.pattern = run.pattern;
   info.settings = SharedFields({{"pattern", info.test},
                                 {"dtype", type},
@@ -93,19 +95,23 @@ class LogCases {
       omit(table.program + " has no pattern in xferlab");
       return;
     }
-    if (table.ranks.size() > most_ranks_) describe_machine(table);
+    const bool lists_all = table.ranks.size() == run->placement.ranks * run->placement.groups;
+    if (lists_all && table.ranks.size() > most_ranks_) describe_machine(table);
     // The oldest all-gather leaves a rank's own chunk out of algbw.
     const double share = table.has_redop ? 1 : 1 - 1 / static_cast<double>(run->placement.ranks);
-    // Older logs do not say which rows were wrong.
-    const bool all_wrong = table.failed && std::ranges::none_of(table.rows, &LogRow::wrong);
+    const auto is_compared = [&run](const LogRow& row) { return !is_reduction(run->pattern) || row.redop == "sum"; };
+    // Older logs do not say which rows were wrong, and those that were may be left out.
+    const bool all_wrong =
+        (table.failed || std::ranges::any_of(table.rows, &LogRow::wrong)) &&
+        std::ranges::none_of(table.rows, [&](const LogRow& row) { return row.wrong && is_compared(row); });
     for (const LogRow& row : table.rows) {
       require_own_rate(row, share);
-      if (is_reduction(run->pattern) && row.redop != "sum") {
-        omit(fmt::format("xferlab has no reduction '{}'{}", row.redop, row.wrong ? ", which had wrong values" : ""));
+      if (!is_compared(row)) {
+        omit(fmt::format("xferlab has no reduction '{}'", row.redop));
         continue;
       }
       CaseResult& result = case_for(describe_row(*run, table, row), table);
-      result.rounds.front().samples_us.push_back(row.time_us.value);
+      result.rounds.front().samples_us.push_back(row.timing.time_us.value);
       if (!row.wrong && !all_wrong) continue;
       result.info.status = Status::invalid;
       result.info.reason = "the log reports wrong values";

@@ -89,7 +89,8 @@ class PrintoutReader {
     } else if (line.says({"Collective", "test", "starting:"})) {
       next_.program = line.word_after("starting:");
     } else if (line.says({"Collective", "test", "concluded:"})) {
-      if (!log_.tables.empty() && table().program.empty()) table().program = line.word_after("concluded:");
+      if (!log_.tables.empty() && table().program.empty() && next_.program.empty())
+        table().program = line.word_after("concluded:");
     } else if (line.says({"nThread"})) {
       const auto count = [&line](const char* name) { return to_unsigned(line.word_after(name)).value_or(1); };
       next_.gpus_per_process = std::clamp<std::size_t>(count("nThread") * count("nGpus"), 1, limits::kRanks);
@@ -151,7 +152,7 @@ class PrintoutReader {
       }
     } else if (layout_ && has_figures(words)) {
       const RowValues rest = leading_values(words.subspan(std::min(prefix_words_, words.size())));
-      if (row_ && !layout_->is_whole(row_->values) && rest.size() > 1) {
+      if (row_ && layout_->lacks_parts(row_->values) && rest.size() > 1) {
         row_->values.insert(row_->values.end(), rest.begin(), rest.end());
         row_->joined = true;
       } else {

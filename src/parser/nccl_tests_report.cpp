@@ -24,7 +24,7 @@ ReportFormat report_format(std::string_view text) {
   if (head.starts_with('{') && has_all(head, {"\"nccl_version\"", "\"args\""})) return ReportFormat::nccl_json;
   if (head.find_first_of("[{") == 0 && has_all(head, {"\"inplace\"", "\"busbw\""})) return ReportFormat::rccl_json;
   for (const std::string_view line : split(head, '\n')) {
-    if (has_all(line.substr(0, line.find(':')), {"collective", "inplace", "algbw", "busbw"}) && !line.starts_with('#'))
+    if (has_all(line.substr(0, line.find(':')), {"inplace", "algbw", "busbw"}) && !line.starts_with("# "))
       return ReportFormat::rccl_csv;
   }
   return ReportFormat::none;
@@ -41,7 +41,8 @@ std::string member_text(MapReader& map, std::string_view key) {
 }
 
 std::uint64_t whole_number(const Node& node) {
-  if (const auto number = to_unsigned(trim(node.text))) return *number;
+  const std::string_view text = trim(node.text);
+  if (const auto number = to_unsigned(text.substr(0, text.size() - (text.ends_with(".0") ? 2 : 0)))) return *number;
   throw InputError(node.where, fmt::format("expected a whole number in plain digits, not '{}'", node.text));
 }
 
@@ -55,7 +56,7 @@ LogRow begun_row(MapReader& map, const SourceLocation& where) {
   LogRow row;
   row.where = where;
   row.size = whole_number(map.need("size"));
-  row.type = lower_case(read_text(map.need("type"), "a type"));
+  row.type = lower_case(trim(read_text(map.need("type"), "a type")));
   if (const std::string redop = lower_case(member_text(map, "redop")); redop != "none") row.redop = redop;
   return row;
 }
@@ -72,9 +73,7 @@ std::optional<LogRow> read_nccl_row(const Node& node) {
   row.in_place = apart == nullptr;
   MapReader figures(row.in_place ? *in_place : *apart, "a result's figures");
   if (const Node* time = figures.find("cpu_time")) throw InputError(time->where, "cputime cannot be compared");
-  row.time_us = figure_in(figures.need("time"));
-  row.algbw = figure_in(figures.need("alg_bw"));
-  row.busbw = figure_in(figures.need("bus_bw"));
+  row.timing = {figure_in(figures.need("time")), figure_in(figures.need("alg_bw")), figure_in(figures.need("bus_bw"))};
   for (const Node* half : {apart, in_place}) {
     if (half == nullptr) continue;
     MapReader checked(*half, "a result's figures");
@@ -90,14 +89,12 @@ void read_nccl_config(const Node& node, LogTable& table) {
   table.gpus_per_process = gpus;
   const Node* devices = member_of(config, "devices");
   if (devices == nullptr || devices->items.empty()) return;
-  // It lists only the first GPU of each process.
-  const bool lists_all = devices->items.size() > 1 && gpus > 1 && [devices] {
-    MapReader second(devices->items[1], "a device");
-    return member_text(second, "rank") == "1";
-  }();
+  // It lists only the first GPU of each process, so that the ranks go up in steps.
+  const bool lists_all = devices->items.size() > 1 && MapReader(devices->items[1], "a device").need("rank").text == "1";
+  const std::size_t per_device = lists_all ? 1 : gpus;
   for (const Node& item : devices->items) {
     MapReader device(item, "a device");
-    for (std::size_t i = 0; i < (lists_all ? 1 : gpus); ++i) {
+    for (std::size_t i = 0; i < per_device; ++i) {
       add_rank(table,
                {table.ranks.size(), to_unsigned(member_text(device, "group")).value_or(0),
                 member_text(device, "hostname"), member_text(device, "device_info")},
@@ -141,19 +138,16 @@ class RcclRecords {
   void add(const Node& record) {
     require_row_limit(++records_ / 2, record.where);
     MapReader map(record, "a row of rccl-tests");
-    const auto either = [&map](const char* in_csv, const char* in_json) -> const Node& {
-      const Node* node = map.find(in_json);
-      return node != nullptr ? *node : map.need(in_csv);
-    };
-    LogTable& table = table_for(read_text(either("collective", "name"), "a collective"), map, record.where);
+    const Node* in_json = map.find("name");
+    const std::string& name = read_text(in_json != nullptr ? *in_json : map.need("collective"), "a collective");
+    const TestProgram* program = program_named(name);
+    LogTable& table = table_for(program != nullptr ? std::string(program->name) : name, map, record.where);
     LogRow row = begun_row(map, record.where);
     // The root is not recorded, and is 0 unless an option says otherwise.
-    if (const TestProgram* program = program_named(table.program); program != nullptr && program->rooted) row.root = 0;
+    if (program != nullptr && program->rooted) row.root = 0;
     row.in_place = read_count(map.need("inplace"), 0, 1) == 1;
-    row.time_us = figure_in(map.need("time"));
-    row.algbw = figure_in(map.need("algbw"));
-    row.busbw = figure_in(map.need("busbw"));
-    const Node& wrong = either("#wrong", "wrong");
+    row.timing = {figure_in(map.need("time")), figure_in(map.need("algbw")), figure_in(map.need("busbw"))};
+    const Node& wrong = map.need("wrong");
     row.wrong = !is_blank_cell(wrong) && lower_case(wrong.text) != "n/a" && figure_in(wrong).value > 0;
     table.rows.push_back(std::move(row));
   }
@@ -230,13 +224,17 @@ Log read_rccl_csv(const Source& source) {
   Node record;
   record.kind = Node::Kind::map;
   Cells& heading = record.keys;
-  for (Cells& cells : read_sheet(source)) {
+  // As the first column, "#wrong" would make the heading a comment.
+  std::string text = source->text;
+  const std::string lower = lower_case(text);
+  for (auto at = lower.find("#wrong"); at != std::string::npos; at = lower.find("#wrong", at + 1)) text[at] = ' ';
+  for (Cells& cells : read_sheet(make_source(source->name, text))) {
     while (!cells.empty() && cells.back().text.empty()) cells.pop_back();
     if (position(cells, "busbw") != cells.end()) {
       heading = std::move(cells);
       continue;
     }
-    // Titles and notes, which people add, have few cells.
+    // People add titles and notes.
     if (heading.empty() || std::ranges::none_of(cells, is_number_cell)) continue;
     // Some releases leave `nodes` out of the heading, but not out of the rows.
     if (const auto ranks = position(heading, "ranks");

@@ -41,7 +41,7 @@ std::string_view name_before_output(std::string_view word) {
 
 /// Three figures and a check.
 struct Figures {
-  std::optional<std::array<Figure, 3>> values;  // none where they are N/A
+  std::optional<Timing> values;  // none where they are N/A
   bool checked = false;
   bool wrong = false;
 };
@@ -53,7 +53,8 @@ std::optional<Figures> read_figures(const RowValues& values, std::size_t first, 
   const auto [time, algbw, busbw] = std::tuple(Figure::read(words[0]), Figure::read(words[1]), Figure::read(words[2]));
   if (!time || !algbw || !busbw) return std::nullopt;
   const auto check = check_value(words[3]);
-  return Figures{{{*time, *algbw, *busbw}}, check.has_value(), words[3].ends_with('*') || (counts_wrong && check > 0)};
+  return Figures{Timing{*time, *algbw, *busbw}, check.has_value(),
+                 words[3].ends_with('*') || (counts_wrong && check > 0)};
 }
 
 }  // namespace
@@ -131,6 +132,11 @@ bool Layout::is_whole(const RowValues& values) const {
   return values.size() >= first_figure(values) + second_.value_or(0) + kFigureWords;
 }
 
+bool Layout::lacks_parts(const RowValues& values) const {
+  const std::size_t start = first_figure(values);
+  return !is_whole(values) && values.size() >= start && (values.size() - start) % kFigureWords == 0;
+}
+
 std::optional<LogRow> Layout::read_row(const RowValues& values) const {
   const std::size_t start = first_figure(values);
   const auto first = read_figures(values, start, counts_wrong_);
@@ -147,13 +153,14 @@ std::optional<LogRow> Layout::read_row(const RowValues& values) const {
     row.root = to_unsigned(values[start - 1]);
     if (!row.root && values[start - 1] != "-1") return std::nullopt;
   }
-  std::tie(row.time_us, row.algbw, row.busbw) = std::tuple_cat(*figures);
+  row.timing = *figures;
+  if (second) row.second = second->values;
   row.in_place = !first->values;
   row.wrong = first->wrong || (second && second->wrong);
   if (first->checked && second) row.checked_in_place = second->checked;
   // The rate of a small row is too coarse to show that its size has lost a digit.
   const bool divides = row.count == 0 || row.size % row.count.value_or(1) == 0;
-  return divides || row.algbw.value >= 1 ? std::optional(row) : std::nullopt;
+  return divides || row.timing.algbw.value >= 1 ? std::optional(row) : std::nullopt;
 }
 
 }  // namespace xferlab::nccl_tests

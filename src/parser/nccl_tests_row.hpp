@@ -31,6 +31,8 @@ class Layout {
   [[nodiscard]] std::optional<LogRow> read_row(const RowValues& values) const;
   /// Whether it has the figures in place as well.
   [[nodiscard]] bool is_whole(const RowValues& values) const;
+  /// Whether it lacks whole parts, which are printed one by one. Other output that breaks a number spoils the row.
+  [[nodiscard]] bool lacks_parts(const RowValues& values) const;
 
   bool has_redop = false;
   bool has_root = false;

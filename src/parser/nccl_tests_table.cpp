@@ -27,10 +27,10 @@ struct RankRange {
 constexpr RankRange kNoRanks{1, 0};
 
 /// busbw over algbw is 1, or a multiple of (ranks - 1) / ranks. `slack` widens busbw beyond its rounding.
-RankRange ranks_by_rates(const TestProgram& program, const LogTable& table, const LogRow& row, double slack) {
-  const double error = row.busbw.rounding + slack + row.busbw.value * 1e-9;
-  const double low = std::max(row.busbw.value - error, 0.0) / (row.algbw.value + row.algbw.rounding);
-  const double high = (row.busbw.value + error) / std::max(row.algbw.value - row.algbw.rounding, 1e-12);
+RankRange ranks_by_rates(const TestProgram& program, const LogTable& table, const Timing& timing, double slack = 0) {
+  const double error = timing.busbw.rounding + slack + timing.busbw.value * 1e-9;
+  const double low = std::max(timing.busbw.value - error, 0.0) / (timing.algbw.value + timing.algbw.rounding);
+  const double high = (timing.busbw.value + error) / std::max(timing.algbw.value - timing.algbw.rounding, 1e-12);
   const bool is_one = low <= 1 && high >= 1;
   const bool is_all_reduce = program.pattern == Pattern::all_reduce;
   // The oldest all-gather takes the factor out of algbw instead.
@@ -58,7 +58,7 @@ RankRange ranks_for(const TestProgram& program, const LogTable& table, const Log
   if (program.rooted != row.root.has_value()) return kNoRanks;
   // sendrecv prints a reduction that it does not do.
   if (program.pattern != Pattern::ring && is_reduction(program.pattern) == row.redop.empty()) return kNoRanks;
-  return ranks_by_count(program, row) & ranks_by_rates(program, table, row, slack);
+  return ranks_by_count(program, row) & ranks_by_rates(program, table, row.timing, slack);
 }
 
 /// Signs that tell programs of one shape apart.
@@ -90,7 +90,7 @@ class TableOrigin {
 
   [[nodiscard]] TestRun run() const {
     for (const Placement& placement : table_->placements) {
-      const double slack = 0.02 + row_->busbw.value / 1000;
+      const double slack = 0.02 + row_->timing.busbw.value / 1000;
       const auto* program =
           choose([&](const TestProgram& one) { return ranks_for(one, *table_, *row_, slack).has(placement.ranks); });
       if (program != nullptr) return {program->pattern, placement};
@@ -101,9 +101,8 @@ class TableOrigin {
         table_->placements.empty()
             ? ""
             : fmt::format(" for the {} that the log lists", counted(table_->placements.front().ranks, "rank"));
-    throw InputError(row_->where,
-                     fmt::format("this row is not what {} prints{}",
-                                 named_ != nullptr ? table_->program : "a collective that xferlab has", stated));
+    throw InputError(row_->where, fmt::format("the size, count and rates of this row are not what {} prints{}",
+                                              named_ != nullptr ? table_->program : "any known program", stated));
   }
 
  private:
@@ -136,8 +135,10 @@ class TableOrigin {
     const auto& listed = table_->ranks;
     if (!table_->may_lack_ranks || std::ranges::any_of(listed, &LogRank::group)) return kNoRanks;
     RankRange range = ranks_for(program, *table_, *row_) & RankRange{listed.empty() ? 1 : listed.back().number + 1};
+    const auto narrow = [&range](RankRange other) { range = (range & other).empty() ? range : range & other; };
     for (const LogRow& row : table_->rows) {
-      if (const RankRange both = range & ranks_for(program, *table_, row); !both.empty()) range = both;
+      narrow(ranks_for(program, *table_, row));
+      if (row.second) narrow(ranks_by_rates(program, *table_, *row.second));
     }
     const std::size_t step = table_->gpus_per_process.value_or(1);
     return {(range.least + step - 1) / step * step, range.most / step * step};

@@ -16,6 +16,12 @@ struct Figure {
   static std::optional<Figure> read(std::string_view word);
 };
 
+struct Timing {
+  Figure time_us;
+  Figure algbw;
+  Figure busbw;
+};
+
 struct LogRow {
   SourceLocation where;
   Bytes size = 0;
@@ -23,10 +29,9 @@ struct LogRow {
   std::string type;
   std::string redop;  // empty if it does not reduce
   std::optional<std::uint64_t> root;
-  Figure time_us;
-  Figure algbw;
-  Figure busbw;
-  bool in_place = false;  // the log has no other time
+  Timing timing;
+  std::optional<Timing> second;  // in place, which is not compared
+  bool in_place = false;         // the log has no other time
   bool wrong = false;
   std::optional<bool> checked_in_place;  // if the row has both times, and the first was checked
 };

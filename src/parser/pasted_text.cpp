@@ -8,8 +8,7 @@ namespace {
 /// Of a terminal's code; 0 if none starts here. A paste may have robbed one for a style of its escape character.
 std::size_t terminal_code_length(std::string_view text) {
   constexpr std::size_t kLongest = 32;
-  if (text.starts_with("\033(B")) return 3;  // tput sgr0 starts with it
-  for (const std::string_view start : {"\033[?", "\033[", "^[[", "["}) {
+  for (const std::string_view start : {"\033[", "^[[", "["}) {
     if (!text.starts_with(start)) continue;
     const std::size_t end = text.substr(0, kLongest).find_first_not_of("0123456789;", start.size());
     if (end != std::string_view::npos && (text[end] == 'm' || text.front() == '\033')) return end + 1;
@@ -21,10 +20,13 @@ std::size_t terminal_code_length(std::string_view text) {
 
 std::string plain_line(std::string_view line) {
   constexpr std::string_view kHardSpace = "\u00A0";
+  constexpr std::string_view kPlainCharacters = "\033(B";  // a part of what `tput sgr0` prints
   std::string plain;
   while (!line.empty()) {
     if (const std::size_t code = terminal_code_length(line); code != 0) {
       line.remove_prefix(code);
+    } else if (line.starts_with(kPlainCharacters)) {
+      line.remove_prefix(kPlainCharacters.size());
     } else if (line.starts_with(kHardSpace)) {
       plain += ' ';
       line.remove_prefix(kHardSpace.size());

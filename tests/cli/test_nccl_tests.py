@@ -126,12 +126,11 @@ class Comparing(Describing):
         self.assertEqual(self.verdicts(log({GIB: 3000}, wrong=5), code=3), ["failed"])
         self.verdicts(text.replace(": 0 OK", ": 2 FAILED"), code=3)
         self.verdicts(text[: text.index("# Out of")], code=4)
-        self.verdicts(text.replace("3000.00", "h0:1:1 [0] NCCL INFO x\n 3000.00"), code=4)
+        self.verdicts(text.replace("3000.00", "30h0:1:1 [0] NCCL INFO x\n00.00"), code=4)
         for broken, cause in (
             (text.replace("3000.00", "300.00"), "a.log:15:1: error: this row's algbw"),
-            (re.sub(".*Rank.*\n", "", text), "no '# Rank' lines"),
-            (re.sub(".*Rank 3.*\n", "", text), "expected rank 3"),
-            (re.sub(".*Rank [4-7].*\n", "", text), "for the 4 ranks that the log lists"),
+            (text.replace("Rank 7", "Rank 8"), "for the 9 ranks that the log lists"),
+            (text.replace("Rank 3", "Rank 2"), "out of order"),
             (text.replace("Rank 5 Group 0", "Rank 5 Group 1"), "split into groups"),
             (text.replace("root time", "root cputime"), "cputime"),
             (text.replace("all_gather_perf", "hypercube_perf"), "hypercube_perf has no pattern"),
@@ -227,6 +226,7 @@ class Writing(Describing):
         self.assertRegex(text, r"none +-1( +N/A){4} +\d")
         ((time, algbw, _),) = self.last_table(text).values()
         self.assertAlmostEqual(GIB / time / 1e3, algbw, 1)
+        text = self.written(executor=["parallel", "b2b"])
         self.assertIn("several tables", self.xferlab("compare", self.write("a.log", text), "ours.json", code=2).stderr)
 
 

@@ -71,7 +71,10 @@ class EventReader {
   bool read_events() {
     if (!scanner_.enters('[')) return false;
     while (!scanner_.leaves(']')) {
-      if (!scanner_.enters('{')) scanner_.reject_syntax("an event");
+      if (!scanner_.enters('{')) {
+        scanner_.skip_value(Within::list);
+        continue;
+      }
       event_.clear();
       read_members(Within::event);
       try {

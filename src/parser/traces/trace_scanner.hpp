@@ -33,7 +33,6 @@ class TraceScanner {
   void require_end();
 
   [[noreturn]] void reject(const std::string& cause);
-  [[noreturn]] void reject_syntax(std::string_view expected);
 
  private:
   static constexpr int kEnd = -1;
@@ -52,6 +51,7 @@ class TraceScanner {
   bool can_end_string(std::size_t quote, Within within);
   std::size_t last_quote(Within within);
   std::string_view take_string(std::size_t quote);
+  [[noreturn]] void reject_syntax(std::string_view expected);
 
   std::string name_;
   NextBlock next_block_;
