@@ -138,7 +138,7 @@ class PrintoutReader {
       throw InputError(where, "several runs wrote this log at once, so their rows are mixed; keep the lines of one");
     if (!std::exchange(layout_, std::nullopt)) return;
     table().ended = true;
-    table().failed = line.word_after(":") != "0";
+    table().failed = line.comment.find("FAILED") != std::string_view::npos;
   }
 
   void read_output(WordSpan words, const SourceLocation& where) {

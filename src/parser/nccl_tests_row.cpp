@@ -61,10 +61,13 @@ std::optional<Figures> read_figures(const RowValues& values, std::size_t first, 
 
 RowValues leading_values(WordSpan words) {
   RowValues values;
-  for (const std::string_view word : words) {
+  for (; !words.empty(); words = words.subspan(1)) {
+    const std::string_view word = words.front();
     const std::string_view value = is_row_value(word) ? word : value_before_output(word);
     if (!value.empty()) values.emplace_back(value);
-    if (value != word) break;
+    // A launcher may tag each part, as in "-1[1,0]<stdout>:" and "-1[0]", and the row then goes on.
+    const bool is_tag = (word.ends_with(']') || word.ends_with(">:")) && words.size() > 1 && is_row_value(words[1]);
+    if (value != word && !is_tag) break;
   }
   return values;
 }
@@ -77,11 +80,9 @@ RowValues row_start(WordSpan words, std::size_t prefix_words) {
     WordSpan rest = words.subspan(i + 2);
     for (; !rest.empty() && values.size() < 4 && is_plain_name(rest.front()); rest = rest.subspan(1))
       values.emplace_back(rest.front());
-    if (const auto name = rest.empty() ? "" : name_before_output(rest.front()); !name.empty() && values.size() < 4) {
+    if (const auto name = rest.empty() ? "" : name_before_output(rest.front()); !name.empty() && values.size() < 4)
       values.emplace_back(name);
-    } else {
-      std::ranges::move(leading_values(rest), std::back_inserter(values));
-    }
+    std::ranges::move(leading_values(rest), std::back_inserter(values));
     if (values.size() > 2 &&
         (type_width(values[2]) || (i == prefix_words && is_plain_name(values[2]) && has_figures(rest))))
       return values;

@@ -171,6 +171,13 @@ class Logs(LogTest):
             text = run.log(lambda: "".join(rng.choices(INTRUSIONS, k=rng.randrange(3))), rng.choice(more_columns))
             self.assert_reads_as(prefixed(text, prefix), run)
 
+    def test_a_launcher_may_tag_each_part_of_a_row(self):
+        run = Run()
+        for tag in ("[0] ", "[1,0]<stdout>:"):
+            for older in (False, True):
+                text = prefixed(run.log(tag.format), tag)
+                self.assert_reads_as(re.sub(" root|      -1", "", text) if older else text, run)
+
     def test_a_row_that_is_split_anywhere_is_read_or_named(self):
         run = Run(times={256: 12.34, 1 << 28: 4302.86})
         text = run.log()
