@@ -127,7 +127,10 @@ Comparison start_comparison(const ComparisonSide& a, const ComparisonSide& b, do
   result.subject = subject_of(std::array{subject_of(a.runs.front().results), subject_of(b.runs.front().results)},
                               fmt::format("{}\n{}\n{}", a.label, b.label, threshold));
   result.differences = environment_differences(a.runs, b.runs);
-  if (a.is_log != b.is_log) {
+  if ((a.is_log && result.a_machine.gpus.empty()) || (b.is_log && result.b_machine.gpus.empty())) {
+    // Without its list of ranks, a log says nothing of its machine.
+    std::erase_if(result.differences, [](const EnvironmentDifference& one) { return one.name != "simulated"; });
+  } else if (a.is_log != b.is_log) {
     // A log says little else of its machine.
     std::erase_if(result.differences, [](const EnvironmentDifference& one) {
       return one.name != "gpu_model" && one.name != "hostname" && one.name != "simulated";
@@ -232,7 +235,7 @@ Comparison compare(const ComparisonSide& a, const ComparisonSide& b, double thre
   const bool one_log = a.is_log != b.is_log;
   const std::size_t log = a.is_log ? 0 : 1;
   for (const Pair& pair : one_log ? pairs_beside_log(infos.at(log), infos.at(1 - log), a.is_log, result)
-                                  : pair_cases(infos[0], infos[1])) {
+                                  : (a.is_log ? pair_logs : pair_cases)(infos[0], infos[1])) {
     const Series* left = pair.a ? &series[0][*pair.a] : nullptr;
     const Series* right = pair.b ? &series[1][*pair.b] : nullptr;
     ComparedRow& row = result.rows.emplace_back();

@@ -8,6 +8,7 @@
 #include "machine/boards.hpp"
 #include "machine/described_machine.hpp"
 #include "machine/local_machine.hpp"
+#include "parser/file_kinds.hpp"
 #include "parser/machine_file.hpp"
 #include "sim/simulated_machine.hpp"
 
@@ -108,7 +109,10 @@ std::unique_ptr<Machine> open_machine(const std::string& name, Instance instance
     return open_simulated(board_machine(*board), {*board, board_model(*board)}, nullptr, instance);
   std::error_code ignored;
   if (std::filesystem::is_directory(name, ignored)) return open_saved(name, instance);
-  if (std::filesystem::exists(name, ignored)) return open_machine(read_source(name), instance);
+  if (std::filesystem::exists(name, ignored)) {
+    const Source source = read_source(name);
+    return read_expecting({FileRole::machine}, name, source->text, [&] { return open_machine(source, instance); });
+  }
   std::vector<std::string> names = all_words<Board>();
   names.emplace_back("local");
   throw InputError(fmt::format("--machine: there is no machine, file or folder '{}'{}", name, suggestion(name, names)));

@@ -20,10 +20,13 @@ std::size_t terminal_code_length(std::string_view text) {
 
 std::string plain_line(std::string_view line) {
   constexpr std::string_view kHardSpace = "\u00A0";
+  constexpr std::string_view kPlainCharacters = "\033(B";  // a part of what `tput sgr0` prints
   std::string plain;
   while (!line.empty()) {
     if (const std::size_t code = terminal_code_length(line); code != 0) {
       line.remove_prefix(code);
+    } else if (line.starts_with(kPlainCharacters)) {
+      line.remove_prefix(kPlainCharacters.size());
     } else if (line.starts_with(kHardSpace)) {
       plain += ' ';
       line.remove_prefix(kHardSpace.size());
