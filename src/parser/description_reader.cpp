@@ -44,6 +44,14 @@ std::string not_found(const std::string& what) {
 
 Description read_any_format(const Source& source, const Topology& topology, std::vector<fs::path> chain);
 
+/// Release 1.0's `tune` saved a test's `size` beside the `matrix` that replaced it.
+void migrate_tuned_matrix(Test& test) {
+  const auto has_rules = [](const Variant& one) { return !one.body.by_size.empty(); };
+  if (test.body.by_size.empty() && std::ranges::none_of(test.variants, has_rules)) return;
+  // A matrix that comes last is read as replacing an inherited size.
+  std::ranges::stable_partition(test.body.settings, [](const Assignment& one) { return one.key != "matrix"; });
+}
+
 Description read_document(const Source& source, const Topology& topology, const std::vector<fs::path>& chain) {
   return read_expecting({FileRole::description, FileRole::profile}, source->name, source->text,
                         [&] { return read_any_format(source, topology, chain); });
@@ -100,7 +108,8 @@ Description read_any_format(const Source& source, const Topology& topology, std:
   const Node root = parse_document(source);
   if (root.is_null()) throw InputError(root.where, "the description is empty; it needs 'tests'");
   MapReader map(root, "a description");
-  if (const Node* version = map.find("version")) read_version(*version);
+  const Node* version = map.find("version");
+  if (version != nullptr) read_version(*version);
   const Node* extends = map.find("extends");
   const Node* base = map.find("base");
   const Node* summary = map.find("summary");
@@ -121,6 +130,7 @@ Description read_any_format(const Source& source, const Topology& topology, std:
   if (job != nullptr) description.job = read_text(*job, "a word");
   if (defaults != nullptr) apply_defaults(*defaults, description);
   if (tests != nullptr) read_tests(*tests, description);
+  if (version != nullptr) std::ranges::for_each(description.tests, migrate_tuned_matrix);
   if (description.tests.empty() && chain.size() == 1) {
     throw InputError(tests != nullptr ? tests->where : root.where, "the description has no 'tests'");
   }

@@ -212,6 +212,7 @@ class Crossings(ProgramTest):
             return []
         except Fault as fault:
             if named := [test for test in tests if name_of(test) == fault.test]:
+                print(fault, line_of(named[0]), sep="\n  ", flush=True)  # the rest can take minutes
                 others = [test for test in tests if test not in named]
                 return [f"{fault}\n  {line_of(named[0])}", *(self.faults_of(others, tuned) if others else [])]
             halves = (tests[: len(tests) // 2], tests[len(tests) // 2 :]) if len(tests) > 1 else ()
