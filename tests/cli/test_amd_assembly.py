@@ -1,5 +1,6 @@
 """No AMD GPU runs in CI, so the device code's stores and fences are checked in its assembly."""
 
+import functools
 import re
 import shutil
 import subprocess
@@ -14,16 +15,28 @@ WAVES = {"gfx90a": 64, "gfx942": 64, "gfx950": 64, "gfx1250": 32}
 VENDOR = "engine/gpu/vendor/"
 
 
-def kernels(source, arch, tree=ROOT / "src"):
-    """The instructions of each kernel, by name. The start of a basic block is a line of its own, '--'."""
-    text = subprocess.run(
+@functools.cache
+def assembly(source, arch, tree):
+    return subprocess.run(
         [COMPILER, "-x", "hip", "-std=c++17", "-O3", "--rocm-path=/usr", "-nogpulib", "--cuda-device-only", "-S"]
         + [f"--offload-arch={arch}", f"-D__AMDGCN_WAVEFRONT_SIZE={WAVES[arch]}", "-DXFERLAB_HIP", f"-I{tree}"]
+        + ["-include", Path(__file__).with_name("amd_device_library.h")]
         + ["-Wall", "-Wextra", "-Werror", "-Wno-unused-command-line-argument", tree / VENDOR / source, "-o", "-"],
         check=True,
         stdout=subprocess.PIPE,
         text=True,
     ).stdout
+
+
+def scratch_bytes(source, arch, tree=ROOT / "src"):
+    """Of a thread, by the name of each kernel and of every instance of a template."""
+    sizes = r"\.name: +(_Z\w+)\s+\.private_segment_fixed_size: (\d+)"
+    return {name: int(size) for name, size in re.findall(sizes, assembly(source, arch, tree))}
+
+
+def kernels(source, arch, tree=ROOT / "src"):
+    """The instructions of each kernel, by name. The start of a basic block is a line of its own, '--'."""
+    text = assembly(source, arch, tree)
     found = {}
     for name, body in re.findall(r"^_Z\w*?\d([a-z_]+)_kernel\w*:(.*?)^\.Lfunc_end", text, re.DOTALL | re.MULTILINE):
         found[name] = ["--" if re.match(r"\.LBB|; %bb", line) else line.strip() for line in body.splitlines()]
@@ -91,11 +104,14 @@ def unawaited_write_backs(found):
 class Assembly(unittest.TestCase):
     def without(self, name, line):
         """A copy of the source that lacks the first line with this text."""
+        return self.changed(name, rf".*{re.escape(line)}.*\n", "")
+
+    def changed(self, name, pattern, replacement):
         scratch = tempfile.TemporaryDirectory()
         self.addCleanup(scratch.cleanup)
         tree = Path(shutil.copytree(ROOT / "src", Path(scratch.name) / "src"))
-        text, count = re.subn(rf".*{re.escape(line)}.*\n", "", (tree / name).read_text(), count=1)
-        self.assertEqual(count, 1, line)
+        text, count = re.subn(pattern, replacement, (tree / name).read_text(), count=1)
+        self.assertEqual(count, 1, pattern)
         (tree / name).write_text(text)
         return tree
 
@@ -129,6 +145,19 @@ class Assembly(unittest.TestCase):
             self.assertEqual(len(polls), 2 * 4, arch)
             if arch == "gfx1250":
                 self.assertEqual(tensor_faults(found), [])
+
+    def test_no_kernel_uses_scratch_memory(self):
+        for arch in WAVES:
+            for source in sorted((ROOT / "src" / VENDOR).glob("*.cu")):
+                with self.subTest(arch=arch, source=source.name):
+                    sizes = scratch_bytes(source.name, arch)
+                    self.assertTrue(sizes)
+                    self.assertEqual({name: size for name, size in sizes.items() if size}, {})
+
+    def test_the_check_fails_with_a_choice_between_elements(self):
+        choice = r"either\(first, (words\[i \+ 1\]), (words\[i\])\)"
+        tree = self.changed(VENDOR + "vector_path.cuh", choice, r"first ? \1 : \2")
+        self.assertTrue(any(scratch_bytes("transfer_kernel.cu", "gfx942", tree).values()))
 
     def test_the_check_fails_without_the_wait_for_a_write_back(self):
         tree = self.without(VENDOR + "device.cuh", "// for the write-back")
