@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -9,6 +10,7 @@
 #include <map>
 #include <mutex>
 
+#include "engine/rocm_library.hpp"
 #include "model/environment.hpp"
 #include "model/text.hpp"
 
@@ -36,11 +38,14 @@ struct CuFileProperties {
   std::array<std::size_t, 2> sizes{};
   unsigned status_flags = 0;
   unsigned control_flags = 0;
+  unsigned feature_flags = 0;
   std::array<std::uint64_t, 64> rest{};  // with room for later versions
 
   [[nodiscard]] bool has_direct_path() const {
-    constexpr unsigned kPciPeerToPeer = 1U << 11U;
-    return driver_major != 0 || driver_minor != 0 || (status_flags & kPciPeerToPeer) != 0;
+    constexpr unsigned kPeerToPeerFeature = 1U << 4U;
+    constexpr unsigned kPeerToPeerStatus = 1U << 11U;  // where older versions say so
+    return driver_major != 0 || driver_minor != 0 || (feature_flags & kPeerToPeerFeature) != 0 ||
+           (status_flags & kPeerToPeerStatus) != 0;
   }
   [[nodiscard]] bool may_stage() const {
     constexpr unsigned kAllowsCompatibility = 1U << 1U;
@@ -56,22 +61,30 @@ bool variable_is(const char* name, bool truth) {
 
 void set_unless_given(const char* name, const std::string& value) { setenv(name, value.c_str(), 0); }
 
-StorageLibrary::Symbols load_storage_library(const char* file) {
-  void* library = dlopen(file, RTLD_NOW | RTLD_LOCAL);  // never closed, since it leaves threads behind
-  if (library == nullptr) throw RunError(dlerror());
+/// The first of these files that loads.
+StorageLibrary::Symbols load_storage_library(const std::vector<std::string>& files) {
+  void* library = nullptr;
+  std::vector<std::string> problems;
+  for (const auto& file : files) {
+    library = dlopen(file.c_str(), RTLD_NOW | RTLD_LOCAL);  // never closed, since it leaves threads behind
+    if (library != nullptr) break;
+    problems.emplace_back(dlerror());
+  }
+  if (library == nullptr) throw RunError(fmt::format("{}", fmt::join(problems, "; ")));
   return [library](const std::string& name) { return dlsym(library, name.c_str()); };
 }
 // NOLINTEND(concurrency-mt-unsafe)
 
-StorageLibrary::Symbols load_cufile() {
-  auto symbols = load_storage_library("libcufile.so.0");
+}  // namespace
+
+StorageLibrary::Symbols StorageLibrary::load(Kind kind) {
+  if (kind == Kind::hipfile) return load_storage_library({"libhipfile.so.0", rocm_library("libhipfile.so.0")});
+  auto symbols = load_storage_library({"libcufile.so.0"});
   // It would leave cufile.log in the working folder. Not /proc/self, which is another file in a child process.
   set_unless_given("CUFILE_LOGFILE_PATH",
                    fmt::format("/proc/{}/fd/{}", getpid(), memfd_create("cufile.log", MFD_CLOEXEC)));
   return symbols;
 }
-
-}  // namespace
 
 const StorageLibrary& StorageLibrary::installed(Kind kind) {
   static std::mutex mutex;
@@ -79,8 +92,7 @@ const StorageLibrary& StorageLibrary::installed(Kind kind) {
   static std::map<Kind, std::string> problems;
   const std::scoped_lock lock(mutex);
   try {
-    if (!libraries.contains(kind) && !problems.contains(kind))
-      libraries.try_emplace(kind, kind, kind == Kind::cufile ? load_cufile() : load_storage_library("libhipfile.so.0"));
+    if (!libraries.contains(kind) && !problems.contains(kind)) libraries.try_emplace(kind, kind, load(kind));
   } catch (const RunError& error) {
     problems[kind] = error.what();
   }
@@ -107,6 +119,20 @@ void StorageLibrary::start() const {
     throw RunError(fmt::format("{}DriverOpen failed with error {}", name(), error));
 }
 
+/// Newer versions say for each kind of storage how they reach it.
+bool StorageLibrary::reaches_any_storage_directly() const {
+  constexpr int kKindsOfStorage = 14;
+  constexpr unsigned kPciPeerToPeer = 1U << 0U;
+  constexpr unsigned kChipToChip = 1U << 3U;
+  if (symbols_("cuFileDriverGetP2PFlags") == nullptr) return false;
+  const auto ways_to = function<StorageStatus (*)(int, unsigned*)>("DriverGetP2PFlags");
+  for (int storage = 0; storage < kKindsOfStorage; ++storage) {
+    unsigned ways = 0;
+    if (ways_to(storage, &ways).error == 0 && (ways & (kPciPeerToPeer | kChipToChip)) != 0) return true;
+  }
+  return false;
+}
+
 GpuPath StorageLibrary::start_cufile() const {
   const auto restart = [this] {
     start();
@@ -116,7 +142,8 @@ GpuPath StorageLibrary::start_cufile() const {
     return properties;
   };
   const CuFileProperties first = restart();
-  if (!first.has_direct_path() || variable_is("CUFILE_FORCE_COMPAT_MODE", true)) return GpuPath::staged;
+  const bool may_be_direct = first.has_direct_path() || reaches_any_storage_directly();
+  if (!may_be_direct || variable_is("CUFILE_FORCE_COMPAT_MODE", true)) return GpuPath::staged;
   // Before version 1.14 only its configuration file can forbid staging.
   if (symbols_("cuFileSetParameterBool") == nullptr) return first.may_stage() ? GpuPath::unknown : GpuPath::direct;
   constexpr int kAllowCompatibility = 1;

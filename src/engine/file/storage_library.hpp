@@ -29,6 +29,7 @@ class StorageLibrary {
 
   /// The system's, which is opened once in a process.
   static const StorageLibrary& installed(Kind kind);
+  static Symbols load(Kind kind);
 
   StorageLibrary(Kind kind, Symbols symbols);
 
@@ -55,6 +56,7 @@ class StorageLibrary {
   template <class Function>
   Function function(const char* verb) const;
   void start() const;
+  [[nodiscard]] bool reaches_any_storage_directly() const;
   [[nodiscard]] GpuPath start_cufile() const;
   [[nodiscard]] GpuPath start_hipfile() const;
 

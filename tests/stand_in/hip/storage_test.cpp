@@ -1,5 +1,6 @@
 // Engine file to and from GPUs, on the stand-in for HIP and on one for cuFile and hipFile.
 
+#include <dlfcn.h>
 #include <fcntl.h>
 #include <unistd.h>
 
@@ -27,6 +28,7 @@ struct FakeStorage {
     std::array<std::size_t, 2> sizes;
     unsigned status_flags;
     unsigned control_flags;
+    unsigned feature_flags;
   };
   struct Descriptor {
     int type;
@@ -34,6 +36,11 @@ struct FakeStorage {
   };
 
   bool has_driver = true;
+  // Three ways to tell of peer-to-peer DMA, which needs no driver.
+  unsigned status_flags = 0;
+  unsigned feature_flags = 0b1111;
+  std::optional<unsigned> ways_to_nvme;
+  bool has_peer_to_peer = false;
   bool has_parameters = true;
   bool serves_this_disk = true;
   bool drops_reads = false;
@@ -52,7 +59,7 @@ struct FakeStorage {
   template <bool Writes>
   static ssize_t move(void* file, void* base, std::size_t bytes, off_t file_offset, off_t offset) {
     FakeStorage& self = *only();
-    const bool direct = self.has_driver && self.serves_this_disk;
+    const bool direct = (self.has_driver || self.has_peer_to_peer) && self.serves_this_disk;
     if (!direct && !self.may_stage) return -5008;
     {
       const std::scoped_lock lock(stand_in::Hip::only().mutex);
@@ -79,8 +86,13 @@ struct FakeStorage {
         {"DriverOpen", symbol(+[] { return only()->open = true, Result{}; })},
         {"DriverClose_v2", symbol(+[] { return only()->open = false, Result{}; })},
         {"DriverGetProperties", symbol(+[](Properties* out) {
-           *out = {only()->has_driver ? 2U : 0U, 0, {}, 0, only()->may_stage ? 2U : 0U};
+           *out = {only()->has_driver ? 2U : 0U, 0, {}, only()->status_flags, only()->may_stage ? 2U : 0U,
+                   only()->feature_flags};
            return Result{};
+         })},
+        {"DriverGetP2PFlags", symbol(+[](int storage, unsigned* ways) {
+           *ways = storage == 4 ? only()->ways_to_nvme.value_or(0) : 0;
+           return Result{only()->open ? 0 : 5001};
          })},
         {"SetParameterBool", symbol(+[](int parameter, bool value) {
            if (!only()->open && parameter == 1) only()->may_stage = value;
@@ -97,6 +109,7 @@ struct FakeStorage {
          })},
         {"BufDeregister", symbol(+[](const void* base) { return only()->memories.erase(base), Result{}; })}};
     const std::string verb = name.substr(name.find("File") + 4);
+    if (verb == "DriverGetP2PFlags" && !only()->ways_to_nvme) return nullptr;
     return verb == "SetParameterBool" && !only()->has_parameters ? nullptr : symbols.at(verb);
   }
 };
@@ -162,6 +175,21 @@ std::string path_of(const CaseResult& result) {
 
 }  // namespace
 
+TEST_CASE("hipFile is found in ROCm's folder") {
+  SKIP_UNLESS(dlopen("libhipfile.so.0", RTLD_LAZY) == nullptr, "hipFile is on the loader's path");
+  Scratch rocm;
+  setenv("ROCM_PATH", rocm.path().c_str(), 1);                                   // NOLINT(concurrency-mt-unsafe)
+  const Guard restore(&rocm, [](void* /*nothing*/) { unsetenv("ROCM_PATH"); });  // NOLINT(concurrency-mt-unsafe)
+  const auto file = rocm.path() / "lib/libhipfile.so.0";
+  CHECK_CONTAINS(error_of([] { StorageLibrary::load(StorageLibrary::Kind::hipfile); }), file.string());
+  // Any library can play its part.
+  Dl_info other{};
+  REQUIRE(dladdr(dlsym(RTLD_DEFAULT, "erfc"), &other) != 0);
+  std::filesystem::create_directory(file.parent_path());
+  std::filesystem::create_symlink(other.dli_fname, file);
+  CHECK(StorageLibrary::load(StorageLibrary::Kind::hipfile)("erfc") != nullptr);
+}
+
 TEST_CASE("a path to a GPU is called direct only if the library cannot have staged it") {
   MachineWithStorage machine;
   SKIP_UNLESS(machine.has_direct_io(), "the temporary folder has no direct I/O");
@@ -180,8 +208,19 @@ TEST_CASE("a path to a GPU is called direct only if the library cannot have stag
     CHECK_CONTAINS(path_of(machine.run("size: 64K, gpu_io: library")), "unsupported: ");
     CHECK(storage.staged_calls == 0);
   }
+  SECTION("with peer-to-peer DMA and no driver") {
+    storage.has_driver = false;
+    storage.has_peer_to_peer = true;
+    SECTION("told by the old status bit") { storage.status_flags = 1U << 11U; }
+    SECTION("told as a feature") { storage.feature_flags |= 1U << 4U; }
+    SECTION("told for NVMe over PCIe") { storage.ways_to_nvme = 1U << 0U; }
+    SECTION("told for NVMe on Grace") { storage.ways_to_nvme = 1U << 3U; }
+    CHECK(path_of(machine.run("size: 64K, gpu_io: direct")) == "direct");
+    CHECK(storage.direct_calls > 0);
+  }
   SECTION("in compatibility mode") {
     storage.has_driver = false;
+    storage.ways_to_nvme = GENERATE(std::optional<unsigned>(), std::optional(0U));
     CHECK_CONTAINS(path_of(machine.run()), "staged: cuFile is in compatibility mode");
     CHECK(storage.staged_calls > 0);
     CHECK_CONTAINS(path_of(machine.run("size: 64K, gpu_io: direct")), "unsupported: ");
