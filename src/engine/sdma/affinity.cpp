@@ -24,14 +24,20 @@ std::optional<std::size_t> table_engine(const CopyEngines& own, const CopyEngine
   return applies ? std::optional<std::size_t>(kEngineByModule.at(row).at(column)) : std::nullopt;
 }
 
-/// The engines of `mask` that a kernel can ring, or else their even neighbours.
-std::uint64_t safe_for_gpu_doorbells(std::uint64_t mask, const CopyEngines& layout) {
-  constexpr std::uint64_t kEven = 0x5555'5555'5555'5555;
-  if (!layout.odd_engines_miss_gpu_doorbells) return mask;
-  return (mask & kEven) != 0 ? mask & kEven : mask >> 1U;
-}
+constexpr std::uint64_t kOddEngines = 0xAAAA'AAAA'AAAA'AAAA;
+
+/// The engines of `mask` that are not among the `odd` ones, or else their even neighbours.
+std::uint64_t avoiding(std::uint64_t odd, std::uint64_t mask) { return (mask & ~odd) != 0 ? mask & ~odd : mask >> 1U; }
 
 }  // namespace
+
+std::uint64_t doubted_engines(const GpuInfo& gpu) {
+  // ROCm/mori#693 reports hangs on these. Its odd host engine is the one that ROCm's runtime itself downloads with.
+  constexpr auto kMi308x = std::to_array<std::uint64_t>({0x74A2, 0x74A8, 0x74B6, 0x74BC});
+  const Value id = field_value(gpu.details, "device_id");
+  if (std::ranges::none_of(kMi308x, [&id](std::uint64_t one) { return id == Value(one); })) return 0;
+  return kOddEngines & first_engines(gpu.copy_engines.count()) & ~first_engines(gpu.copy_engines.host_engines);
+}
 
 std::uint64_t Affinity::candidates(Device by, Device peer) const {
   const GpuInfo& own = topology_->gpu_info(by);
@@ -42,6 +48,12 @@ std::uint64_t Affinity::candidates(Device by, Device peer) const {
     throw Unsupported(fmt::format("engine_map gives {} -> {} engine {}, and there are only 0 to {}", to_string(by),
                                   to_string(peer), entry->second, count - 1));
   }
+  return avoiding(doubted_engines(own), recommended(by, peer));
+}
+
+std::uint64_t Affinity::recommended(Device by, Device peer) const {
+  const GpuInfo& own = topology_->gpu_info(by);
+  const std::size_t count = own.copy_engines.count();
   if (peer == by) return first_engines(count);
   const Link* link = own.link_to(peer);
   if (link != nullptr && (link->engine_mask & first_engines(count)) != 0)
@@ -59,7 +71,7 @@ std::uint64_t Affinity::mask_for(Device by, Device source, Device destination) c
   const bool uploads = source.is_host() && destination.is_gpu();
   if (layout.engine0_only_uploads && !uploads && mask != 1) mask &= ~std::uint64_t{1};
   if (mask == 0) throw Unsupported(fmt::format("{} has no SDMA engine for this link", to_string(by)));
-  return options_->issuer == Issuer::gpu ? safe_for_gpu_doorbells(mask, layout) : mask;
+  return options_->issuer == Issuer::gpu && layout.odd_engines_miss_gpu_doorbells ? avoiding(kOddEngines, mask) : mask;
 }
 
 std::vector<std::size_t> Affinity::channel_engines(const Queue& queue) const {

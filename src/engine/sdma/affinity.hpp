@@ -8,6 +8,9 @@
 
 namespace xferlab {
 
+/// A mask of the engines that are taken only when a description names them.
+std::uint64_t doubted_engines(const GpuInfo& gpu);
+
 /// Chooses SDMA engines for one case: the user's map, else the driver's mask, else the table by module id, else in
 /// turn. Where several engines would do, the least used one is taken, and an even one before an odd one.
 class Affinity {
@@ -23,6 +26,7 @@ class Affinity {
  private:
   [[nodiscard]] std::uint64_t mask_for(Device by, Device source, Device destination) const;
   [[nodiscard]] std::uint64_t candidates(Device by, Device peer) const;
+  [[nodiscard]] std::uint64_t recommended(Device by, Device peer) const;
 
   const Dispatch* dispatch_;
   const SdmaOptions* options_;
