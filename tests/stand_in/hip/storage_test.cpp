@@ -181,7 +181,7 @@ TEST_CASE("hipFile is found in ROCm's folder") {
   setenv("ROCM_PATH", rocm.path().c_str(), 1);                                   // NOLINT(concurrency-mt-unsafe)
   const Guard restore(&rocm, [](void* /*nothing*/) { unsetenv("ROCM_PATH"); });  // NOLINT(concurrency-mt-unsafe)
   const auto file = rocm.path() / "lib/libhipfile.so.0";
-  CHECK_CONTAINS(error_of([] { StorageLibrary::load(StorageLibrary::Kind::hipfile); }), file.string());
+  CHECK_CONTAINS(error_of<RunError>([] { StorageLibrary::load(StorageLibrary::Kind::hipfile); }), file.string());
   // Any library can play its part.
   Dl_info other{};
   REQUIRE(dladdr(dlsym(RTLD_DEFAULT, "erfc"), &other) != 0);
