@@ -70,6 +70,7 @@ ExitCode topology_command(const Options& options) {
   const Topology& topology = machine->topology();
   if (topology.file) require_not_output(topology.file->name, options);
   const MachineRecord record = record_machine(topology);
+  warn_of_machine(topology);
   outputs.write([&](Format format) {
     return format == Format::json ? topology_json(topology, record)
                                   : draw_page(topology_page(topology, record), format);

@@ -16,6 +16,7 @@ ExitCode doctor_command(const Options& options) {
   } else if (!topology.nodes.empty()) {
     checkup.unchecked.emplace_back("the state of the nodes: run doctor on each, without a launcher");
   }
+  warn_of_machine(topology);
   const MachineRecord record = record_machine(topology);
   const ExitCode written =
       try_writing([&] { outputs.write([&](Format format) { return format_checkup(checkup, record, format); }); });

@@ -25,6 +25,10 @@ std::shared_ptr<Machine> open_named_machine(const Options& options, std::size_t 
   return keep_if_stuck(std::move(machine));
 }
 
+void warn_of_machine(const Topology& topology) {
+  for (const auto& warning : topology.warnings) print_error(printable(warning));
+}
+
 Job prepare_job(const Options& options, std::shared_ptr<Machine> machine, const CaseHook& on_planned) {
   if (options.what.empty() == options.line.empty())
     throw InputError(
@@ -32,7 +36,7 @@ Job prepare_job(const Options& options, std::shared_ptr<Machine> machine, const 
   const Source source = options.line.empty() ? description_source(options.what) : make_source("--line", options.line);
   Job job = plan_job({source, options.overrides, options.only, on_planned},
                      machine ? std::move(machine) : open_named_machine(options));
-  for (const auto& warning : job.machine->topology().warnings) print_error(printable(warning));
+  warn_of_machine(job.machine->topology());
   for (const auto& warning : job.description.warnings) print_error(printable(warning));
   for (const auto& used : sources_of(job)) require_not_output(used.name, options);
   return job;

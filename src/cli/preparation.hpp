@@ -7,6 +7,8 @@ namespace xferlab {
 
 /// The machine that the options name. Under a launcher `local` is the whole cluster, except with --fleet.
 std::shared_ptr<Machine> open_named_machine(const Options& options, std::size_t process = 0);
+/// Tells standard error what is doubtful in its machine file or its dump.
+void warn_of_machine(const Topology& topology);
 
 /// Plans what the options name, on the machine that they name unless one is given.
 Job prepare_job(const Options& options, std::shared_ptr<Machine> machine = nullptr, const CaseHook& on_planned = {});

@@ -58,6 +58,11 @@ const Chip& chip_of(const GpuInfo& gpu) {
   return is_whole && gpu.model.find("MIG") == std::string::npos ? *found : kUnknown;
 }
 
+bool is_joined_to_grace(const GpuInfo& gpu) {
+  return std::ranges::any_of(std::array{"GH200", "GB200", "GB300"},
+                             [&gpu](const char* word) { return gpu.model.find(word) != std::string::npos; });
+}
+
 double pcie_gb_per_s(const PciStep& step) {
   // Links before 3.0 are coded differently, and none after 5.0 has been published.
   if (step.gt_per_s < 8 || step.gt_per_s > 32) return 0;

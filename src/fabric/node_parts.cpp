@@ -10,6 +10,12 @@ namespace {
 
 double lesser_known(double a, double b) { return a == 0 || b == 0 ? std::max(a, b) : std::min(a, b); }
 
+std::size_t most_switch_links(const std::vector<GpuInfo>& gpus, const std::string& model) {
+  std::size_t most = 0;
+  for (const auto& info : gpus) most = std::max(most, info.model == model ? info.switch_links : 0);
+  return most;
+}
+
 /// A GPU or a NIC on PCIe.
 struct Leaf {
   std::string name;
@@ -113,9 +119,8 @@ void NodeFabric::add_gpu_links(std::size_t index) {
   const GpuInfo& info = machine_->gpus[index];
   if (info.switch_links != 0) {
     // Links that are down count. A dump names no model, so there a whole board with fewer is taken for another chip.
-    std::size_t lanes = machine_->simulated ? 0 : chip_of(info).switch_links;
-    for (const auto& other : machine_->gpus)
-      lanes = std::max(lanes, other.model == info.model ? other.switch_links : 0);
+    const std::size_t lanes =
+        std::max(machine_->simulated ? 0 : chip_of(info).switch_links, most_switch_links(machine_->gpus, info.model));
     ports_[index] = add(gpu_link(index, index, {{}, LinkKind::nvlink, 0, true, lanes}));
     parts_.back().kind = PartKind::switch_port;
     parts_.back().b = kGpuSwitch;
@@ -140,14 +145,18 @@ void NodeFabric::add_absent_links(std::size_t index) {
   const auto is_vague = [](const GpuInfo& info) {
     return !info.problem.empty() || std::ranges::count(info.links, LinkKind::direct, &Link::kind) != 0;
   };
-  const bool xgmi = chip.wiring != Wiring::switched;
-  for (std::size_t other = 0; chip.wiring != Wiring::any && other < index; ++other) {
+  // Whatever its model is sold as, a whole GPU belongs on the switch if its like are.
+  const std::size_t switch_links =
+      std::max(chip.switch_links, chip.word.empty() ? 0 : most_switch_links(gpus, gpus[index].model));
+  const bool xgmi = switch_links == 0;
+  for (std::size_t other = 0; (chip.wiring != Wiring::any || !xgmi) && other < index; ++other) {
+    if (chip.wiring == Wiring::any && gpus[other].model != gpus[index].model) continue;
     const Link* link = gpus[index].link_to(gpu(other));
     if (&chip_of(gpus[other]) != &chip || is_vague(gpus[index]) || is_vague(gpus[other])) continue;
     if (link != nullptr && link->is_fast() && (!link->relayed || chip.wiring != Wiring::mesh)) continue;
     const std::size_t lone = is_alone(gpus[index]) ? index : other;
     Part part =
-        gpu_link(other, index, {{}, xgmi ? LinkKind::xgmi : LinkKind::nvlink, 0, true, xgmi ? 1 : chip.switch_links});
+        gpu_link(other, index, {{}, xgmi ? LinkKind::xgmi : LinkKind::nvlink, 0, true, xgmi ? 1 : switch_links});
     const char* kind = xgmi ? "xGMI link" : "NVLink";
     if (std::ranges::all_of(gpus, is_alone)) {
       part.absence = fmt::format("no GPU has an {}", kind);
@@ -167,11 +176,9 @@ void NodeFabric::add_pcie() {
   std::vector<Leaf> leaves;
   for (const auto& info : machine_->gpus) {
     const Link* up = info.link_to(host(info.nearest_host.value_or(0)));
-    const bool is_grace =
-        info.model.find("GB200") != std::string::npos || info.model.find("GH200") != std::string::npos;
     const bool is_xgmi = up != nullptr && up->kind == LinkKind::xgmi && !machine_->simulated;
     leaves.push_back({to_string(gpu(leaves.size())), info.pci_path, info.nearest_host,
-                      is_xgmi ? 0 : rates_of(leaves.size()).pcie_gb_per_s, !is_grace && !is_xgmi});
+                      is_xgmi ? 0 : rates_of(leaves.size()).pcie_gb_per_s, !is_joined_to_grace(info) && !is_xgmi});
   }
   const Rates rates = machine_->rates.value_or(Rates{});
   for (const auto& info : machine_->nics)

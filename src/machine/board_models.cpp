@@ -29,6 +29,17 @@ constexpr Figures kRuntimeFigures{
     {&Costs::block_gb_per_s, 47.9},    {&Costs::thread_gb_per_s, 8.36},   {&Costs::thread_us, 0.389},
     {&Costs::graph_launch_us, 0.954},  {&Costs::graph_branch_us, 1.2},    {&Costs::graph_copy_us, 1.04}};
 
+/// Published for HIP on an MI300X, in vllm-project/vllm#40549.
+constexpr Figures kHipFigures{{&Costs::call_us, 5.47}, {&Costs::batch_entry_us, 2.56}, {&Costs::upload_us, 9.6}};
+
+/// From nvbandwidth on a tray of GB200.
+constexpr Figures kGb200Figures{
+    {&Costs::pcie_duplex_gb_per_s, 164}, {&Costs::host_memory_gb_per_s, 364}, {&Costs::hbm_gb_per_s, 6550}};
+
+/// From one user's report, NVIDIA/nvbandwidth#23.
+constexpr Figures kGh200Guesses{
+    {&Costs::pcie_gb_per_s, 346}, {&Costs::pcie_duplex_gb_per_s, 173}, {&Costs::host_memory_gb_per_s, 364}};
+
 constexpr Figures kGuesses{
     {&Costs::store_us, 2.0},       {&Costs::store_gb_per_s, 0.008},      {&Costs::host_memory_gb_per_s, 300},
     {&Costs::socket_gb_per_s, 90}, {&Costs::socket_duplex_gb_per_s, 58}, {&Costs::post_us, 0.3},
@@ -43,9 +54,11 @@ constexpr Figures kLoadGuesses{{&Costs::gpu_load_us, 0.16},
 class ModelMaker {
  public:
   explicit ModelMaker(const Rates& published) { static_cast<Rates&>(model.costs) = published; }
+  ModelMaker(Simulation start, std::span<const Cost> keep) : model(std::move(start)), keep_(keep) {}
 
   void set(Figures figures, bool known) {
     for (const auto& [cost, value] : figures) {
+      if (std::ranges::count(keep_, cost) != 0) continue;
       model.costs.*cost = value;
       std::erase(model.assumed, cost);
       if (!known) model.assumed.push_back(cost);
@@ -53,6 +66,9 @@ class ModelMaker {
   }
 
   Simulation model;
+
+ private:
+  std::span<const Cost> keep_;
 };
 
 }  // namespace
@@ -67,12 +83,26 @@ Simulation board_model(Board board) {
   maker.set(kRuntimeFigures, board == h100);
   maker.set({{&Costs::pcie_duplex_gb_per_s, maker.model.costs.pcie_gb_per_s > 30 ? 46.4 : 23}}, false);
   if (board < a100) maker.set({{&Costs::block_gb_per_s, 20}}, false);
+  if (board < a100) maker.set(kHipFigures, board == mi300x);
   if (board == mi355x) maker.set({{&Costs::issue_us, 2.0}, {&Costs::latency_us, 0.35}, {&Costs::signal_us, 1.8}}, true);
   if (board == h100) maker.set({{&Costs::host_memory_gb_per_s, 180}, {&Costs::host_line_us, 0.147}}, true);
   for (const auto& [own, hbm] : {std::pair(mi355x, 6300.0), {mi210, 1230}, {mi250, 1230}, {a100, 1750}, {b200, 6550}}) {
     if (own == board) maker.set({{&Costs::hbm_gb_per_s, hbm}}, false);
   }
   return maker.model;
+}
+
+void join_to_grace(Simulation& model, Board board, std::span<const Cost> keep) {
+  ModelMaker maker(std::move(model), keep);
+  GpuInfo joined;
+  joined.model = grace_model(board).value_or("");
+  if (const double link = chip_of(joined).rates.pcie_gb_per_s; link != 0) {
+    maker.set({{&Costs::pcie_gb_per_s, link}}, true);
+    maker.set(kGb200Figures, true);
+  } else {
+    maker.set(kGh200Guesses, false);
+  }
+  model = std::move(maker.model);
 }
 
 }  // namespace xferlab

@@ -119,6 +119,11 @@ Topology board_machine(Board board) {
   return machine;
 }
 
+std::optional<std::string> grace_model(Board board) {
+  if (board == Board::h100) return "NVIDIA GH200";
+  return board == Board::b200 ? std::optional<std::string>("NVIDIA GB200") : std::nullopt;
+}
+
 std::optional<Board> board_of(const GpuInfo& gpu) {
   using enum Board;
   for (const auto& [word, board] : {std::pair("MI300X", mi300x),

@@ -14,5 +14,9 @@ Topology board_machine(Board board);
 std::optional<Board> board_of(const GpuInfo& gpu);
 /// Its costs, with no noise and no faults.
 Simulation board_model(Board board);
+/// The name of its GPU when that is joined to Grace, if it can be.
+std::optional<std::string> grace_model(Board board);
+/// Gives a model the rates of Grace and its link, but for the costs in `keep`.
+void join_to_grace(Simulation& model, Board board, std::span<const Cost> keep);
 
 }  // namespace xferlab

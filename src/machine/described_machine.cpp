@@ -8,6 +8,7 @@
 #include "machine/kfd_gpus.hpp"
 #include "machine/nic_places.hpp"
 #include "model/text.hpp"
+#include "parser/dumps/gpu_hosts.hpp"
 #include "parser/dumps/topology_dump.hpp"
 #include "parser/source.hpp"
 
@@ -17,20 +18,27 @@ namespace {
 /// A dump gives the shape, and the base what the chips are.
 void fill_in(Topology& dump, const Topology& base) {
   const GpuInfo& model = base.gpus.front();
+  const Board board = board_of(model).value_or(Board{});
   const bool has_fast_links = std::ranges::any_of(
       dump.gpus, [](const GpuInfo& info) { return std::ranges::any_of(info.links, &Link::is_fast); });
   for (std::size_t i = 0; i < dump.gpus.size(); ++i) {
     GpuInfo& info = dump.gpus[i];
+    const auto grace = std::ranges::any_of(info.links, is_c2c) ? grace_model(board) : std::nullopt;
+    std::erase_if(info.links, is_c2c);  // the model's name says so from here on
     // Cloud vendors' files list only the PCIe tree.
-    const bool is_tree_only = !has_fast_links && info.arch.empty() && !info.pci_address.empty();
+    const bool is_tree_only =
+        !has_fast_links && info.arch.empty() && !info.pci_address.empty() &&
+        (dump.gpus.size() == 1 || std::ranges::count(info.links, LinkKind::direct, &Link::kind) != 0);
     if (is_tree_only && dump.gpus.size() == base.gpus.size())
       std::tie(info.links, info.switch_links) = std::tie(base.gpus[i].links, base.gpus[i].switch_links);
-    info.model = has_fast_links || is_tree_only ? model.model
-                                                : fmt::format("{} on PCIe", name_of(board_of(model).value_or(Board{})));
+    info.model = grace.value_or(has_fast_links || is_tree_only ? model.model : name_of(board) + " on PCIe");
     std::tie(info.arch, info.compute_units, info.available_bytes, info.copy_engines) =
         std::tie(model.arch, model.compute_units, model.available_bytes, model.copy_engines);
     info.copy_engines.module_id.reset();
-    for (Link& link : info.links) link.whole_lines = link.is_fast();
+    for (Link& link : info.links) {
+      link.whole_lines = link.is_fast();
+      if (link.kind == LinkKind::xgmi && !link.relayed) link.lanes = std::max<std::size_t>(link.lanes, 1);
+    }
   }
   for (HostInfo& info : dump.hosts) {
     info.available_bytes = base.hosts.front().available_bytes;
@@ -62,6 +70,28 @@ void check_links(Topology& dump, const Topology& base, const SourceLocation& whe
                     to_string(where), most, base.name, usual));
 }
 
+bool has_link(const Topology& machine, bool (*is_such)(const Link&)) {
+  return std::ranges::any_of(machine.gpus,
+                             [is_such](const GpuInfo& info) { return std::ranges::any_of(info.links, is_such); });
+}
+
+/// What the base's rates would get wrong in silence.
+void check_rates(Topology& dump, const Topology& base, const SourceLocation& where) {
+  if (has_link(dump, is_c2c) && !grace_model(board_of(base.gpus.front()).value_or(Board{})))
+    throw InputError(where, fmt::format("its GPUs are joined to Grace, and {} has no rate for that link; choose h100 "
+                                        "for GH200, or b200 for GB200",
+                                        base.name));
+  const auto is_bundle = [](const Link& link) { return link.kind == LinkKind::xgmi && link.lanes > 1; };
+  const auto lacks_width = [](const Link& link) {
+    return link.kind == LinkKind::xgmi && link.lanes == 0 && !link.relayed;
+  };
+  if (has_link(base, is_bundle) && has_link(dump, lacks_width))
+    dump.warnings.push_back(
+        fmt::format("{}: warning: it does not say how many xGMI links join each pair, so each gets one; add the "
+                    "output of 'rocm-smi --shownodesbw'",
+                    to_string(where)));
+}
+
 Topology dumped_machine(const Node& name, const Topology& base) {
   const auto path = named_path(name.text, name.where);
   std::error_code ignored;
@@ -72,6 +102,7 @@ Topology dumped_machine(const Node& name, const Topology& base) {
     dump.warnings.push_back(fmt::format("{}: warning: its GPUs are {}, and get the rates of the base's {}",
                                         to_string(name.where), dump.gpus.front().arch, arch));
   check_links(dump, base, name.where);
+  check_rates(dump, base, name.where);
   if (!is_kfd) fill_in(dump, base);
   std::tie(dump.name, dump.host_memory_kinds, dump.gpu_memory_kinds) =
       std::tie(base.name, base.host_memory_kinds, base.gpu_memory_kinds);

@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "parser/dumps/amd_smi.hpp"
+
 namespace xferlab {
 namespace {
 
@@ -61,16 +63,15 @@ std::vector<Field> details_of(const KfdNode& node, const KfdLink* to_host) {
           {"p2p_links", count([](const KfdLink& link) { return link.indirect; })}};
 }
 
-/// The driver weighs a hop over xGMI as 15 and one within a package as 13. Only gfx90a bundles links, of 50 GB/s each.
+/// Only gfx90a bundles links.
 Link described_link(const KfdLink& link, Device to, std::uint64_t version) {
   if (link.type != kKfdXgmiLink) return {to, LinkKind::pcie, link.engine_mask};
-  const bool relayed = link.weight > 15 && link.weight % 15 == 0;
   return {to,
           LinkKind::xgmi,
           link.engine_mask,
           true,
-          version == kGfx90a && to.is_gpu() ? link.megabytes_per_s / 50'000 : 1,
-          relayed};
+          version == kGfx90a && to.is_gpu() ? link.megabytes_per_s / kXgmiLaneRate : 1,
+          is_relayed_xgmi(link.weight)};
 }
 
 GpuInfo describe(const KfdTopology& kfd, const KfdNode& node, const std::map<std::uint64_t, Device>& devices) {

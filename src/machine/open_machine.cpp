@@ -98,8 +98,11 @@ std::unique_ptr<Machine> open_saved(const std::filesystem::path& folder, Instanc
 }  // namespace
 
 std::unique_ptr<Machine> open_machine(const Source& source, Instance instance) {
-  const MachineFile file = read_machine_file(source, board_model);
-  return open_simulated(described_machine(file), file, source, instance);
+  MachineFile file = read_machine_file(source, board_model);
+  Topology topology = described_machine(file);
+  if (std::ranges::any_of(topology.gpus, is_joined_to_grace))
+    join_to_grace(file.simulation, file.base, file.given_costs);
+  return open_simulated(std::move(topology), file, source, instance);
 }
 
 std::unique_ptr<Machine> open_machine(const std::string& name, Instance instance) {

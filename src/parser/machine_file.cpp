@@ -55,13 +55,15 @@ Fault read_fault(const Node& node) {
   return fault;
 }
 
-void amend_costs(const Node& node, Simulation& simulation) {
+void amend_costs(const Node& node, MachineFile& file) {
+  Simulation& simulation = file.simulation;
   MapReader map(node, "'model'");
   for (const auto& [name, cost] : kCostNames) {
     const Node* value = map.find(name);
     if (value == nullptr) continue;
     simulation.costs.*cost = read_within(*value, std::string_view(name).ends_with("_us") ? 0 : 1e-3, 1e6);
     std::erase(simulation.assumed, cost);
+    file.given_costs.push_back(cost);
   }
   map.finish();
 }
@@ -93,7 +95,7 @@ MachineFile read_machine_file(const Source& source, const std::function<Simulati
     return node != nullptr && !node->is_null() ? node : nullptr;
   };
   if (const Node* nodes = given("nodes")) file.nodes = read_count(*nodes, 1, limits::kNodes);
-  if (const Node* model = given("model")) amend_costs(*model, simulation);
+  if (const Node* model = given("model")) amend_costs(*model, file);
   if (const Node* topology = given("topology"))
     file.topology = Node::scalar(read_text(*topology, "a file or a folder"), topology->where);
   if (const Node* parts = given("parts")) file.parts = read_parts(*parts);

@@ -11,6 +11,7 @@ namespace xferlab {
 struct MachineFile {
   Board base{};
   Simulation simulation;
+  std::vector<Cost> given_costs = {};  // by its `model`
   std::size_t nodes = 1;
   std::optional<Node> topology = {};  // the name of a dump
   std::vector<PartChange> parts = {};

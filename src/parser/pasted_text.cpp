@@ -5,10 +5,11 @@
 namespace xferlab {
 namespace {
 
-/// Of a terminal's code; 0 if none starts here. A paste may have robbed one for a style of its escape character.
+/// Of a terminal's code; 0 if none starts here. A paste may have lost or respelled the escape of one for a style.
 std::size_t terminal_code_length(std::string_view text) {
   constexpr std::size_t kLongest = 32;
-  for (const std::string_view start : {"\033[", "^[[", "["}) {
+  for (const std::string_view start :
+       {"\033[", "^[[", "\uFFFD[", "\u241B[", "\\033[", "\\x1b[", "\\u001b[", "\\e[", "["}) {
     if (!text.starts_with(start)) continue;
     const std::size_t end = text.substr(0, kLongest).find_first_not_of("0123456789;", start.size());
     if (end != std::string_view::npos && (text[end] == 'm' || text.front() == '\033')) return end + 1;

@@ -14,7 +14,7 @@ class PaperRuntime final : public GpuRuntime {
       const bool amd = info.is_amd();
       const bool bulk = info.arch == "gfx1250" || (!amd && info.arch != "sm_80");
       facts_.gpus.push_back(
-          {info, true, !amd, amd ? kHipStreams : 0, !amd, bulk, amd ? Bytes{64} : Bytes{128}, amd ? 64U : 32U});
+          {info, true, true, amd ? kHipStreams : 0, !amd, bulk, amd ? Bytes{64} : Bytes{128}, amd ? 64U : 32U});
       facts_.signals_by_kernels = amd;
       facts_.batches_take_little_room = facts_.batches_take_options = !amd;
     }

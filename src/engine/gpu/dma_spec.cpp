@@ -152,6 +152,12 @@ class DmaSpec final : public EngineSpec {
       } else if (batches && batch++ % kLargestBatch != 0) {
         cost = {.host = &Costs::batch_entry_us, .own = &Costs::batch_copy_us, .joins_call = true};
       }
+      // With HIP a batch saves the host's calls, and nothing of the stream's time for a larger copy over the host link.
+      constexpr Bytes kLargestQuickCopy = 16 * kKiB;
+      if (topology.gpu_info(queue.device).is_amd() && from.device.is_host() != to.device.is_host()) {
+        const Cost quick = cost.joins_call ? &Costs::batch_copy_us : &Costs::copy_us;
+        cost.own = command.bytes > kLargestQuickCopy ? &Costs::upload_us : quick;
+      }
     }
     return model;
   }

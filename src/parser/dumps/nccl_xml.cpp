@@ -1,6 +1,7 @@
 #include "parser/dumps/nccl_xml.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <algorithm>
 #include <bit>
 #include <cmath>
@@ -8,6 +9,7 @@
 
 #include "model/limits.hpp"
 #include "model/text.hpp"
+#include "parser/dumps/gpu_hosts.hpp"
 #include "parser/map_reader.hpp"
 #include "parser/xml.hpp"
 
@@ -65,14 +67,15 @@ struct NcclDevice {
   Info info;
   const XmlElement* element = nullptr;  // none for a bare <pci>
   std::optional<std::size_t> number = {};
+  std::size_t machine = 0;
 };
 
-/// By NCCL's numbers if all have one, and otherwise by address, as the drivers number them.
+/// Machine by machine: by NCCL's numbers if all have one, and otherwise by address, as the drivers number them.
 template <class Info>
 void number_devices(std::vector<NcclDevice<Info>>& devices) {
   const bool numbered = std::ranges::all_of(devices, [](const auto& device) { return device.number.has_value(); });
   std::ranges::stable_sort(devices, {}, [numbered](const auto& device) {
-    return std::pair(numbered ? device.number : std::nullopt, device.info.pci_address);
+    return std::tuple(device.machine, numbered ? device.number : std::nullopt, device.info.pci_address);
   });
 }
 
@@ -82,23 +85,14 @@ class NcclTree {
     if (system.name != "system")
       throw InputError(system.attributes.where,
                        fmt::format("expected the <system> of an NCCL or RCCL topology, not <{}>", system.name));
-    std::map<std::size_t, const XmlElement*> cpus;
-    for (const auto& cpu : system.children) {
-      if (cpu.name != "cpu") refuse_child(cpu, system);
-      if (!cpus.emplace(nccl_number(cpu, "numaid").value_or(0), &cpu).second)
-        throw InputError(cpu.attributes.where, "this 'numaid' is given twice; a dump describes one machine");
-      require_room(cpus.size(), cpu, "hosts");
-    }
-    for (const auto& [node, cpu] : cpus) {
-      topology_.hosts.push_back({node, nccl_processors(*cpu), {}, {}});
-      add_children(*cpu, {});
-    }
+    add_hosts(system);
     if (gpus_.empty()) throw InputError(system.attributes.where, "this topology has no GPU");
     number_devices(gpus_);
     number_devices(nics_);
     for (const auto& found : gpus_) topology_.gpus.push_back(found.info);
     for (const auto& found : nics_) topology_.nics.push_back(found.info);
     add_links(system);
+    if (machines_.size() > 1) note_machines(system);
   }
 
   [[nodiscard]] const Topology& topology() const { return topology_; }
@@ -125,6 +119,45 @@ class NcclTree {
       topology_.warnings.push_back(fmt::format("{}: {}", to_string(element.attributes.where), text));
   }
 
+  /// Addresses repeat from one machine to the next.
+  [[nodiscard]] std::string qualified(std::size_t machine, const std::string& name) const {
+    return node_prefix(machines_.size() > 1 ? std::optional(machine) : std::nullopt) + name;
+  }
+
+  /// NCCL writes all machines of an NVLink domain into one file. Their GPUs are peers, as those of one machine are.
+  void note_machines(const XmlElement& system) {
+    if (std::ranges::all_of(topology_.gpus, [](const GpuInfo& info) { return info.switch_links == 0; }))
+      throw InputError(
+          system.attributes.where,
+          fmt::format("no NVSwitch joins these {} machines; give the dump of one, with 'nodes'", machines_.size()));
+    std::vector<std::string> firsts;
+    for (std::size_t i = 0; i < gpus_.size(); ++i) {
+      if (i == 0 || gpus_[i].machine != gpus_[i - 1].machine) firsts.push_back(to_string(gpu(i)));
+    }
+    warn(system, fmt::format("these {} machines of an NVLink domain are taken as one, and their GPUs start at {}. "
+                             "Copies to the host memory or a NIC of another machine get rates that mean nothing",
+                             machines_.size(), fmt::join(firsts, ", ")));
+  }
+
+  void add_hosts(const XmlElement& system) {
+    std::map<std::pair<std::size_t, std::optional<std::size_t>>, const XmlElement*> cpus;  // by machine and NUMA node
+    for (const auto& cpu : system.children) {
+      if (cpu.name != "cpu") refuse_child(cpu, system);
+      const std::string hash = nccl_word(cpu, "host_hash");
+      const std::size_t machine = hash.empty() ? 0 : machines_.try_emplace(hash, machines_.size()).first->second;
+      if (!cpus.try_emplace({machine, nccl_number(cpu, "numaid")}, &cpu).second)
+        throw InputError(cpu.attributes.where, "this 'numaid' is given twice for one machine");
+      require_room(cpus.size(), cpu, "hosts");
+    }
+    for (const auto& [place, cpu] : cpus) {
+      machine_ = place.first;
+      // Devices whose NUMA node is unknown join those of node 0.
+      if (place.second == 0U && cpus.contains({machine_, std::nullopt})) topology_.hosts.pop_back();
+      topology_.hosts.push_back({place.second.value_or(0), nccl_processors(*cpu), {}, {}});
+      add_children(*cpu, {});
+    }
+  }
+
   void add_children(const XmlElement& parent, const PciPath& path) {
     for (const auto& child : parent.children) {
       if (child.name == "pci") {
@@ -143,6 +176,7 @@ class NcclTree {
 
   void add_pci(const XmlElement& pci, PciPath path) {
     path.push_back(nccl_step(pci));
+    path.back().address = qualified(machine_, path.back().address);
     if (!addresses_.insert(path.back().address).second)
       throw InputError(pci.attributes.where, fmt::format("the address {} is given twice", path.back().address));
     const std::string kind = nccl_word(pci, "class");
@@ -158,7 +192,8 @@ class NcclTree {
   }
 
   void add_gpu(const XmlElement& element, const PciPath& path) {
-    auto& [info, described, number] = gpus_.emplace_back();
+    auto& [info, described, number, machine] = gpus_.emplace_back();
+    machine = machine_;
     require_room(gpus_.size(), element, "GPUs");
     info.pci_address = path.back().address;
     info.pci_path = path;
@@ -192,13 +227,14 @@ class NcclTree {
   }
 
   void add_nic(const XmlElement& element, const PciPath& path) {
-    auto& [info, described, number] = nics_.emplace_back();
+    auto& [info, described, number, machine] = nics_.emplace_back();
+    machine = machine_;
     require_room(nics_.size(), element, "NICs");
     if (!path.empty()) info.pci_address = path.back().address;
     info.pci_path = path;
     info.nearest_host = topology_.hosts.size() - 1;
     const Node* name = MapReader(element.attributes, "").find("name");
-    info.name = name != nullptr ? printable(name->text) : info.pci_address;
+    info.name = name != nullptr ? qualified(machine, printable(name->text)) : info.pci_address;
     described = &element;
     number = nccl_number(element, "dev");
     info.port = nccl_number(element, "port").value_or(0);
@@ -208,15 +244,24 @@ class NcclTree {
 
   /// One GPU's row of `wires_`. False if some of its links lead nobody knows where.
   bool read_wires(std::size_t from, const XmlElement& described) {
-    bool known = true;
+    // A file that was written for NCCL to complete names no chip, and leaves it to find the links.
+    bool known = !topology_.gpus[from].arch.empty() ||
+                 std::ranges::any_of(described.children, [](const XmlElement& wire) { return wire.name != "c2c"; });
+    if (!known && gpus_.size() > 1)
+      warn(described, "this <gpu> has no 'sm' and no links, so what joins such GPUs to their peers is unknown");
     for (const auto& wire : described.children) {
+      if (wire.name == "c2c") {
+        topology_.gpus[from].links = {c2c_link(topology_.gpus[from].nearest_host.value_or(0))};
+        continue;
+      }
       if (wire.name != "nvlink" && wire.name != "xgmi") {
         warn(wire, fmt::format("<{}> is not read", wire.name));
         continue;
       }
       const std::size_t count = nccl_number(wire, "count", limits::kDumpLanes).value_or(0);
       if (count == 0) refuse_attribute(wire, "count", "at least 1");
-      const auto target = std::ranges::find(topology_.gpus, nccl_word(wire, "target"), &GpuInfo::pci_address);
+      const auto target = std::ranges::find(topology_.gpus, qualified(gpus_[from].machine, nccl_word(wire, "target")),
+                                            &GpuInfo::pci_address);
       const auto to = static_cast<std::size_t>(target - topology_.gpus.begin());
       if (wire.name == "nvlink" && nccl_word(wire, "tclass") == "0x068000") {
         topology_.gpus[from].switch_links += count;
@@ -291,6 +336,8 @@ class NcclTree {
   }
 
   Topology topology_;
+  std::map<std::string, std::size_t> machines_;  // their numbers, by host_hash
+  std::size_t machine_ = 0;                      // that is being read
   std::vector<NcclDevice<GpuInfo>> gpus_;
   std::vector<NcclDevice<NicInfo>> nics_;
   std::vector<std::vector<Wires>> wires_;

@@ -3,10 +3,12 @@
 #include <fmt/format.h>
 #include <algorithm>
 #include <set>
+#include <span>
 
 #include "model/limits.hpp"
 #include "model/text.hpp"
-#include "parser/pasted_text.hpp"
+#include "parser/dumps/gpu_hosts.hpp"
+#include "parser/dumps/smi_lines.hpp"
 
 namespace xferlab {
 namespace {
@@ -27,34 +29,72 @@ struct SmiCell {
   bool operator==(const SmiCell&) const = default;
 };
 
-struct SmiLine {
-  SourceLocation where;
-  std::vector<std::string> words;
-
-  [[nodiscard]] bool has(std::size_t i, std::string_view word) const {
-    return i < words.size() && lower_case(words[i]) == word;
-  }
-};
-
 struct SmiRow {
   std::string name;
   std::vector<SmiCell> cells;
+  SourceLocation where = {};
+  bool lost_a_tab = false;
+  std::vector<std::string> affinities = {};
   std::string processors = {};
   std::optional<std::size_t> numa_node = {};
+  std::optional<std::size_t> memory_node = {};  // a GPU's own memory is a NUMA node beside Grace
 };
 
-std::vector<std::string> smi_words(std::string_view line) {
-  const std::string plain = plain_line(line);
-  const auto words = words_of(plain);
-  return {words.begin(), words.end()};
+constexpr const char* kLostTab = "was a tab lost?";
+
+/// A copy from a terminal may lose tabs, as in NIC0NIC1. `first_length` measures the first of such a word's parts.
+template <class Length>
+std::vector<std::string> unglued(std::span<const std::string> words, const Length& first_length) {
+  constexpr std::size_t kLongestPart = 64;
+  std::vector<std::string> parts;
+  for (std::string_view word : words) {
+    while (!word.empty()) {
+      const std::size_t length = std::min(word.size(), first_length(lower_case(word.substr(0, kLongestPart))));
+      parts.emplace_back(word.substr(0, length));
+      word.remove_prefix(length);
+    }
+  }
+  return parts;
+}
+
+bool is_digit_at(std::string_view word, std::size_t i) { return i < word.size() && word[i] >= '0' && word[i] <= '9'; }
+
+std::size_t heading_length(std::string_view word) {
+  for (std::size_t i = 1; i < word.size(); ++i) {
+    if (!is_digit_at(word, i - 1)) continue;
+    for (const auto* next : {"gpu", "nic", "mlx", "cpu"}) {
+      if (word.substr(i).starts_with(next)) return i;
+    }
+  }
+  return std::string_view::npos;
+}
+
+std::size_t cell_length(std::string_view word) {
+  for (const auto& keyword : keywords(Nearness{})) {
+    if (word.starts_with(keyword.word)) return std::string_view(keyword.word).size();
+  }
+  if (word.starts_with("n/a")) return 3;
+  // NV180-15 stays whole, since it may be NV18 and 0-15, or NV1 and 80-15.
+  const std::size_t start = word.starts_with("nv") ? 2 : 0;
+  return is_digit_at(word, start) ? word.find_first_not_of("0123456789-,", start) : std::string_view::npos;
+}
+
+/// The words of a line after a device's name, if it starts with that.
+std::optional<std::vector<std::string>> words_after_name(const SmiLine& line, std::string_view name) {
+  if (!lower_case(line.words.front()).starts_with(lower_case(name)) || is_digit_at(line.words.front(), name.size()))
+    return std::nullopt;
+  std::vector<std::string> words = line.words;
+  words.front().erase(0, name.size());
+  std::erase(words, "");
+  return words;
 }
 
 SmiCell read_smi_cell(const std::string& word, const SourceLocation& where) {
   if (const auto nearness = keyword_value<Nearness>(word)) return {*nearness};
   const std::size_t links = lower_case(word).starts_with("nv") ? to_unsigned(word.substr(2)).value_or(0) : 0;
   if (links == 0 || links > limits::kDumpLanes)
-    throw InputError(where, fmt::format("expected X, NV1 to NV{}, PIX, PXB, PHB, NODE or SYS, not '{}'",
-                                        limits::kDumpLanes, printable(word)));
+    throw InputError(where, fmt::format("expected X, NV1 to NV{}, PIX, PXB, PHB, NODE or SYS, not '{}'; {}",
+                                        limits::kDumpLanes, printable(word), kLostTab));
   return {Nearness::nvlink, links};
 }
 
@@ -72,31 +112,25 @@ std::size_t count_processors(std::string_view list) {
 
 class SmiMatrix {
  public:
-  explicit SmiMatrix(const Source& source) : source_(source) {
-    int number = 0;
-    for (const auto text : split(source->text, '\n')) {
-      const SourceLocation where{source, ++number, 1};
-      SmiLine line{where, smi_words(text)};
-      if (!line.words.empty()) lines_.push_back(std::move(line));
-    }
-    const auto starts_matrix = [](const SmiLine& line) { return line.has(0, "gpu0") && line.has(1, "x"); };
+  explicit SmiMatrix(const Source& source) : source_(source), lines_(smi_lines(source)) {
+    const auto starts_matrix = [](const SmiLine& line) { return line.squeezed().starts_with("gpu0x"); };
     const auto first = std::ranges::find_if(lines_, starts_matrix);
     if (first == lines_.end())
       throw InputError({source},
-                       "expected NCCL's XML, or the output of 'nvidia-smi topo -m' with its row 'GPU0 X ...'");
-    if (first == lines_.begin() || !std::prev(first)->has(0, "gpu0"))
+                       "expected NCCL's XML, the output of 'nvidia-smi topo -m' with its row 'GPU0 X ...', or that of "
+                       "'rocm-smi --showtopo' or 'amd-smi topology' with its table of link types");
+    if (first == lines_.begin() || !std::prev(first)->squeezed().starts_with("gpu0"))
       throw InputError(first->where, "expected the matrix's headings, from GPU0 on, in one line above this one");
     if (const auto second = std::find_if(first + 1, lines_.end(), starts_matrix); second != lines_.end())
       throw InputError(second->where, "this is a second matrix, and a dump describes one machine");
-    read_headings(*std::prev(first));
+    read_headings({std::prev(first)->where, unglued(std::prev(first)->words, heading_length)});
     for (std::size_t i = 0; i < rows_.size(); ++i) {
       const auto line = first + static_cast<std::ptrdiff_t>(i);
-      if (line == lines_.end() || !line->has(0, lower_case(rows_[i].name)))
-        throw InputError((line == lines_.end() ? lines_.back() : *line).where,
-                         fmt::format("expected the row of {}; is the matrix cut short, or are its lines wrapped?",
-                                     printable(rows_[i].name)));
-      read_row(i, *line);
+      const auto words = line != lines_.end() ? words_after_name(*line, rows_[i].name) : std::nullopt;
+      if (!words) refuse_missing_row((line == lines_.end() ? lines_.back() : *line).where, printable(rows_[i].name));
+      read_row(i, *words, line->where);
     }
+    read_affinities();
   }
 
   [[nodiscard]] Topology topology() const {
@@ -123,52 +157,60 @@ class SmiMatrix {
         throw InputError(line.where,
                          fmt::format("a dump may have at most {0} GPUs and {0} NICs", limits::kDumpDevices));
     }
-    for (; i < line.words.size(); ++i) {
-      if (line.has(i, "affinity") || line.has(i, "id")) ++affinities_;
-    }
+    const std::string all = line.squeezed();
+    for (const auto* heading : {"cpuaffinity", "numaaffinity", "numaid"})
+      affinities_ += all.find(heading) != std::string::npos ? 1U : 0U;
   }
 
-  void read_row(std::size_t index, const SmiLine& line) {
+  void read_row(std::size_t index, const std::vector<std::string>& as_written, const SourceLocation& where) {
     SmiRow& row = rows_[index];
-    if (line.words.size() <= rows_.size() || line.words.size() > 1 + rows_.size() + affinities_)
-      throw InputError(line.where,
-                       fmt::format("the row of {} has {}, but the headings name {}", printable(row.name),
-                                   counted(line.words.size() - 1, "cell"), counted(rows_.size(), "device")));
+    const std::vector<std::string> words = unglued(as_written, cell_length);
+    if (words.size() < rows_.size() || words.size() > rows_.size() + affinities_)
+      throw InputError(where, fmt::format("the row of {} has {}, but the headings name {}; {}", printable(row.name),
+                                          counted(words.size(), "cell"), counted(rows_.size(), "device"), kLostTab));
     for (std::size_t i = 0; i < rows_.size(); ++i) {
-      const SmiCell cell = row.cells.emplace_back(read_smi_cell(line.words[i + 1], line.where));
+      const SmiCell cell = row.cells.emplace_back(read_smi_cell(words[i], where));
       const auto refuse = [&](const char* cause) {
-        throw InputError(line.where, fmt::format("{} to {}: {}", printable(row.name), printable(rows_[i].name), cause));
+        throw InputError(where, fmt::format("{} to {}: {}", printable(row.name), printable(rows_[i].name), cause));
       };
       if ((cell.nearness == Nearness::self) != (i == index)) refuse("X belongs on the diagonal, and only there");
       if (i < index && cell != rows_[i].cells[index]) refuse("this differs from the cell for the other direction");
       if (cell.nvlinks != 0 && std::max(i, index) >= gpus_) refuse("only GPUs have NVLinks");
     }
-    auto rest = std::span(line.words).subspan(1 + rows_.size());
-    // The list of processors is blank if the container has none of them.
-    if (!rest.empty() && (rest.size() == affinities_ || !to_unsigned(rest.front()))) {
-      if (count_processors(rest.front()) != 0) row.processors = rest.front();
-      rest = rest.subspan(1);
+    row.affinities.assign(words.begin() + std::ssize(rows_), words.end());
+    row.where = where;
+    row.lost_a_tab = words.size() != as_written.size();
+  }
+
+  void read_affinities() {
+    constexpr std::size_t kWithMemoryNode = 3;
+    const bool has_memory_nodes = std::ranges::any_of(rows_, [](const SmiRow& row) {
+      return row.affinities.size() == kWithMemoryNode && to_unsigned(row.affinities.back());
+    });
+    for (SmiRow& row : rows_) {
+      std::span rest(row.affinities);
+      if (rest.empty()) continue;
+      if (has_memory_nodes) row.memory_node = to_unsigned(rest.back());
+      // The list of processors is blank if the container has none of them.
+      if (rest.size() == affinities_ || (!has_memory_nodes && !to_unsigned(rest.front()))) {
+        if (count_processors(rest.front()) != 0) row.processors = rest.front();
+        rest = rest.subspan(1);
+      }
+      // Grace lists its GPUs' memory after its own node. Elsewhere a range is no answer.
+      if (!rest.empty())
+        row.numa_node = to_unsigned(rest.front().substr(0, rest.front().find_first_of(has_memory_nodes ? ",-" : ",")));
     }
-    // Grace lists its GPUs' memory after its own node. A range is no answer.
-    if (!rest.empty()) row.numa_node = to_unsigned(split(rest.front(), ',').front());
+    // A NUMA node may be blank. But 0-150 is 0-15 and 0 if its row has lost other tabs, or other rows have a node.
+    const bool has_nodes = std::ranges::any_of(rows_, [](const SmiRow& row) { return row.numa_node.has_value(); });
+    for (const SmiRow& row : rows_) {
+      if (!row.processors.empty() && !row.numa_node && row.affinities.size() < affinities_ &&
+          (row.lost_a_tab || has_nodes))
+        throw InputError(row.where, fmt::format("the row of {} has no NUMA node after '{}'; {}", printable(row.name),
+                                                row.processors, kLostTab));
+    }
   }
 
   [[nodiscard]] Nearness between(std::size_t a, std::size_t b) const { return rows_[a].cells[b].nearness; }
-
-  /// For want of NUMA nodes: GPUs are together unless their processors differ or SYS parts them.
-  [[nodiscard]] std::vector<std::size_t> inferred_nodes() const {
-    std::vector<std::size_t> nodes;
-    for (std::size_t i = 0; i < gpus_; ++i) {
-      std::set<std::size_t> others;
-      for (std::size_t j = 0; j < i; ++j) {
-        if (between(i, j) == Nearness::sys || rows_[i].processors != rows_[j].processors) others.insert(nodes[j]);
-      }
-      std::size_t node = 0;
-      while (others.contains(node)) ++node;
-      nodes.push_back(node);
-    }
-    return nodes;
-  }
 
   void add_hosts(Topology& topology) const {
     std::vector<std::size_t> nodes;
@@ -176,19 +218,20 @@ class SmiMatrix {
       if (row.numa_node) nodes.push_back(*row.numa_node);
     }
     if (nodes.size() != gpus_) {
-      nodes = inferred_nodes();
+      nodes = inferred_nodes(gpus_, [this](std::size_t a, std::size_t b) {
+        return between(a, b) == Nearness::sys || rows_[a].processors != rows_[b].processors;
+      });
       topology.warnings.push_back(
           fmt::format("{} does not give every GPU's NUMA node, so its hosts follow from SYS and the CPU affinities",
                       source_->name));
     }
-    for (const std::size_t node : std::set(nodes.begin(), nodes.end())) {
-      HostInfo& info = topology.hosts.emplace_back();
-      info.os_index = node;
-      for (std::size_t i = 0; i < gpus_; ++i) {
-        if (nodes[i] != node) continue;
-        topology.gpus[i].nearest_host = topology.hosts.size() - 1;
-        info.cores = std::max(info.cores, count_processors(rows_[i].processors));
-      }
+    add_hosts_of_gpus(topology, nodes);
+    for (std::size_t i = 0; i < gpus_; ++i) {
+      const std::size_t nearest = topology.gpus[i].nearest_host.value_or(0);
+      std::size_t& cores = topology.hosts[nearest].cores;
+      cores = std::max(cores, count_processors(rows_[i].processors));
+      const auto& memory = rows_[i].memory_node;
+      if (memory && std::ranges::count(nodes, *memory) == 0) topology.gpus[i].links.push_back(c2c_link(nearest));
     }
   }
 

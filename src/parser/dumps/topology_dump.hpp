@@ -11,10 +11,11 @@ inline constexpr std::size_t kDumpDevices = 256;  // of each kind: hosts, GPUs a
 inline constexpr std::size_t kDumpLanes = 64;     // of a PCIe link, or between two GPUs
 }  // namespace limits
 
-/// The shape of a machine, from the text of `nvidia-smi topo -m` or from NCCL's or RCCL's XML. Throws InputError.
+/// The shape of a machine, from nvidia-smi, rocm-smi or amd-smi, or from NCCL's or RCCL's XML. Throws InputError.
 ///
-/// It has no models, engines or memory. A GPU has a link to every other: `direct` where the dump does not say what
-/// joins them. Peers over an NVSwitch, and relayed ones, have no lanes of their own. Doubts go to `warnings`.
+/// It has no models, engines or memory. A GPU has a link to every other that it may reach: `direct` where the dump does
+/// not say what joins them. Peers over an NVSwitch, and relayed ones, have no lanes of their own. A GPU has a link to
+/// its host only if that is NVLink-C2C. Doubts go to `warnings`.
 Topology read_topology_dump(const Source& source);
 
 }  // namespace xferlab
