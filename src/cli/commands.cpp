@@ -69,6 +69,7 @@ ExitCode topology_command(const Options& options) {
   const auto machine = open_named_machine(options);
   const Topology& topology = machine->topology();
   const MachineRecord record = record_machine(topology);
+  warn_of_machine(topology);
   outputs.write([&](Format format) {
     return format == Format::json ? topology_json(topology, record)
                                   : draw_page(topology_page(topology, record), format);

@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <cstdlib>
 
+#include "engine/rocm_library.hpp"
 #include "model/environment.hpp"
 #include "model/text.hpp"
 
@@ -26,9 +27,7 @@ void* open_library(bool for_amd) {
   if (void* handle = dlopen(for_amd ? "librccl.so.1" : "libnccl.so.2", RTLD_NOW | RTLD_LOCAL)) return handle;
   const std::string problem = dlerror();
   if (for_amd) {
-    // ROCm is seldom on the loader's path.
-    const std::string file = environment_variable("ROCM_PATH").value_or("/opt/rocm") + "/lib/librccl.so.1";
-    if (void* handle = dlopen(file.c_str(), RTLD_NOW | RTLD_LOCAL)) return handle;
+    if (void* handle = dlopen(rocm_library("librccl.so.1").c_str(), RTLD_NOW | RTLD_LOCAL)) return handle;
   }
   throw RunError(
       fmt::format("{}; install {}, or set {} to its file", problem, for_amd ? "RCCL" : "NCCL", kFileVariable));
