@@ -43,6 +43,7 @@ class Lowering {
         return program_->is_background(program_->queues[one.second.queue]);
       });
     }
+    if (settings_->gated()) launch_kernels_first();
     program_->submissions.reserve(submissions_.size());
     for (const auto& [position, submission] : submissions_) program_->submissions.push_back(submission);
   }
@@ -83,6 +84,15 @@ class Lowering {
       position = queue.engine->goes_through_nics ? turns[{queue.device.node, queue.engine_id}]++ : 0;
     }
     if (!turns.empty()) sort_submissions();
+  }
+
+  /// One launch starts all such queues of a GPU. Streams share hardware queues, so behind another stream's closed gate
+  /// it would never reach its own.
+  void launch_kernels_first() {
+    std::ranges::stable_partition(submissions_, [this](const auto& one) {
+      const Queue& queue = program_->queues[one.second.queue];
+      return one.second.first == 0 && offers_->of(queue.device, queue.engine).shares_completion;
+    });
   }
 
   void sort_submissions() {

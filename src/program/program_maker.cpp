@@ -64,7 +64,7 @@ Runnable make_program(const Dispatch& dispatch, const Settings& settings, const 
   const Program& program = made.program;
   require_supported_queues(program, offers);
   for (const EngineKind engine : all_engines()) engine->check_program(program, topology);
-  if (settings.phases) made.stamped = with_timestamps(program, topology);
+  if (settings.phases) made.stamped = with_timestamps(program, offers);
   require_load(program, settings, topology);
   return made;
 }

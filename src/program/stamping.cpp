@@ -15,11 +15,11 @@ SignalId stamp_signal(const Program& stamped, Stamp stamp) {
   return stamped.signals.size() - kStamps + static_cast<std::size_t>(stamp);
 }
 
-Program with_timestamps(Program program, const Topology& topology) {
+Program with_timestamps(Program program, Offers& offers) {
   if (program.queues.size() != 1)
     throw Unsupported(fmt::format("phases splits the time of one queue, and this case has {}", program.queues.size()));
   Queue& queue = program.queues.front();
-  if (!topology.engines_of(queue.device).at(queue.engine).timestamps) {
+  if (!offers.of(queue.device, queue.engine).timestamps) {
     throw Unsupported(fmt::format("engine {} has no timestamps, which phases needs", name_of(queue.engine)));
   }
   // Three stamps follow the signal that is being timed, so the run needs another to say that they have landed.

@@ -1,7 +1,6 @@
 #pragma once
 
-#include "model/program.hpp"
-#include "model/topology.hpp"
+#include "program/offers.hpp"
 
 namespace xferlab {
 
@@ -10,7 +9,7 @@ enum class Stamp : std::uint8_t { fetched, copied, signalled, spare, last_spare 
 
 /// A lowered program of one queue with timestamps around its copies and its signal. A timestamp drains the queue, so
 /// this program is run apart from the one that is timed. Throws Unsupported.
-Program with_timestamps(Program program, const Topology& topology);
+Program with_timestamps(Program program, Offers& offers);
 
 /// The signal that a stamp is stored in.
 SignalId stamp_signal(const Program& stamped, Stamp stamp);

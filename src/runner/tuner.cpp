@@ -9,6 +9,7 @@
 
 #include <fmt/ranges.h>
 #include "analysis/statistics.hpp"
+#include "cases/job_key.hpp"
 #include "cases/matrix_sizes.hpp"
 #include "parser/bounds.hpp"
 #include "parser/document.hpp"
@@ -124,11 +125,16 @@ class RouteSearch {
   RouteSearch(const Test& test, Machine& machine, const StopFlag& stop, std::vector<CaseResult>& failures)
       : test_(&test), machine_(&machine), stop_(&stop), failures_(&failures) {}
 
-  void challenge(TunedSize& tuned, const SweepPoint& point, const ResultObserver& on_result) {
+  void challenge(TunedSize& tuned, const std::vector<SweepPoint>& points, const ResultObserver& on_result) {
+    const SweepPoint& point = points.front();
+    const auto is_other = [job = job_key(point, Sameness::work)](const Case& one) {
+      return job_key(one, Sameness::work) != job;
+    };
     constexpr Bytes kLeastChunk = kMiB;  // below which fixed costs outweigh any link
     const Settings& settings = point.settings;
     const Pattern pattern = settings.collective();
-    if (*stop_ || tuned.winner.cases != 1 || pattern == Pattern::none || is_pairwise(pattern) || settings.matrix)
+    if (*stop_ || tuned.winner.cases != 1 || std::ranges::any_of(points, is_other) || pattern == Pattern::none ||
+        is_pairwise(pattern) || settings.matrix)
       return;
     const auto goal = goal_of(point);
     if (!goal || goal->in_place || goal->chunk_bytes < kLeastChunk) return;
@@ -250,7 +256,7 @@ Tuning tune(const Description& description, Machine& machine, const StopFlag& st
       std::vector<SizeRule>& rules = (test.variants.empty() ? test.body : variant.body).by_size;
       rules = overlay_rules(subject.body.by_size, rules_for(tuned.sizes, !stop));
       for (TunedSize& one : tuned.sizes) {
-        routes.challenge(one, points.at(one.size).front(), on_result);
+        routes.challenge(one, points.at(one.size), on_result);
         hold_floor_below_winner(one);
       }
       if (const std::set<Bytes> lost = routes.write(routed); !lost.empty()) {

@@ -15,6 +15,10 @@ namespace {
 
 using Ways = std::vector<std::optional<std::size_t>>;
 
+void add_key(const Key* key, std::vector<const Key*>& keys) {
+  if (std::ranges::count(keys, key) == 0) keys.push_back(key);
+}
+
 /// Ways that cut the longest queue into 2, 3, 4, 8, ... nearly equal queues.
 Ways ways_to_try(const Program& program) {
   std::size_t longest = 0;
@@ -108,9 +112,7 @@ std::vector<Amendment> TuningSpace::base_choices(const Topology& topology) const
   widen("executor", &Method::executor, executors_to_try(given_));
   widen("engine", &Method::engine, engines_to_try(topology, given_));
   widen("prelaunch", &Method::prelaunch, std::vector{false, true});
-  for (const Key* key : listed_.front().keys) {
-    if (std::ranges::count(keys, key) == 0) keys.push_back(key);
-  }
+  for (const Key* key : listed_.front().keys) add_key(key, keys);
   for (auto& choice : choices) {
     choice.keys = keys;
     if (pinned(*find_key("engine")) != nullptr && is_delegated(choice.values)) choice.values.executor = {};
@@ -120,11 +122,13 @@ std::vector<Amendment> TuningSpace::base_choices(const Topology& topology) const
 }
 
 Amendment TuningSpace::given_choice(std::vector<const Key*> keys) const {
-  const Settings& open = jobs_.front().settings;
+  const SweepPoint& open = jobs_.front();
+  for (const Key* key : listed_.front().keys) add_key(key, keys);
   for (const Key& key : all_keys()) {
-    const bool was_set_aside = pinned(key) == nullptr && key.show(given_->settings) != key.show(open);
-    if (was_set_aside && leaves_the_job(key, given_->settings) && std::ranges::count(keys, &key) == 0)
-      keys.push_back(&key);
+    const Assignment* own = pinned(key);
+    const bool varies = std::ranges::count(open.swept, &key) != 0 || (own != nullptr && has_variable(own->value));
+    if (!varies && key.show(given_->settings) != key.show(open.settings) && leaves_the_job(key, given_->settings))
+      add_key(&key, keys);
   }
   return {std::move(keys), given_->settings};
 }
@@ -140,7 +144,7 @@ std::vector<Amendment> TuningSpace::algorithms(const Amendment& base) const {
     // Without sums, one shot is the direct algorithm.
     if (algorithm == Algorithm::one_shot && !is_reduction(pattern)) continue;
     choices.emplace_back(base).values.algorithm = algorithm;
-    if (std::ranges::count(base.keys, key) == 0) choices.back().keys.push_back(key);
+    add_key(key, choices.back().keys);
   }
   return choices;
 }
@@ -173,7 +177,7 @@ std::vector<Amendment> TuningSpace::refinements(const Amendment& base, const Pla
     const auto changed = std::ranges::find_if(
         all_keys(), [&](const Key& key) { return key.show(choice.values) != key.show(planned.settings); });
     if (changed == all_keys().end() || pinned(*changed) != nullptr || blocks_of(other) != blocks_of(method)) continue;
-    if (std::ranges::count(base.keys, &*changed) == 0) choice.keys.push_back(&*changed);
+    add_key(&*changed, choice.keys);
     choices.push_back(std::move(choice));
   }
   return choices;

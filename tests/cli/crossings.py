@@ -1,4 +1,4 @@
-"""Seeded tests that cross the features. Settings and their values come from the schema, so a new key joins by itself."""
+"""Seeded tests that cross the features. Settings and values come from the schema, so a new key joins by itself."""
 
 import random
 
@@ -98,7 +98,7 @@ class Generator:
         return self.random.random() < share
 
     def device(self):
-        return self.pick(self.places).split(":")[0]
+        return self.pick([place for place in self.places if "disk" not in place]).split(":")[0]
 
     def ranks(self):
         count = self.pick((2, 2, 3, 3, 4, 5, 8))
@@ -141,7 +141,8 @@ class Generator:
             transfer |= {key: self.pick((1, 2)) for key in ("group", "step") if self.chance(0.1)}
             transfers.append(transfer)
         used = {chunk[0] for chunks in touched for chunk in chunks}
-        return {"transfers": transfers} | ({"buffers": {name: buffers[name] for name in sorted(used)}} if used else {})
+        test = {"transfers": transfers} | ({"buffers": {name: buffers[name] for name in sorted(used)}} if used else {})
+        return test | ({"disks": "."} if "disk0" in str(test) else {})
 
     def test(self, name):
         """A test with nothing but its work."""
@@ -155,6 +156,8 @@ class Generator:
         test |= {"pattern": pattern, "ranks": self.ranks()}
         if pattern in ("p2p", "ping-pong", "latency"):  # which make a case for each pair
             test |= {"ranks": self.pick((2, 3, [self.device(), self.device()])), "laps": 3, "loads": 64}
+        elif self.chance(0.1):  # the only way in which a library runs on one GPU
+            test |= {"ranks": [self.device()], "engine": "nccl"}
         return test
 
     def with_one_more(self, test):
@@ -162,6 +165,8 @@ class Generator:
         keys = [key for key in self.settings if key not in SHAPING]
         # Most other keys do nothing until one of these opens the way.
         key = self.pick(("engine", "engine", "executor", "prelaunch", "issuer") if self.chance(0.3) else keys)
+        if key == "load" and self.chance(0.8):  # which takes a tenth of a second in each round
+            return self.with_one_more(test)
         if key == "precision":
             test = test | {"budget": self.value("budget")}
         value = self.value(key)

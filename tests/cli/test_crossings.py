@@ -14,10 +14,11 @@ from crossings import SHAPING, Generator
 from program import ProgramTest
 
 SEED = os.environ.get("XFERLAB_SEED", "1")
-BATCH = 25  # tests in a description, since starting a process on a GPU takes a second
+COUNT = os.environ.get("XFERLAB_CROSSINGS") or (10 if os.environ.get("XFERLAB_SANITIZED") else None)
+BATCH = 25  # tests in a description
 STEPS = 16  # settings that each test is offered
 
-HOST = ["host0", "host0", "host0:pageable"]
+HOST = ["host0", "host0", "host0", "host0", "host0:pageable", "disk0"]
 ONE_GPU = ["gpu0", "gpu0", "gpu0", "gpu0", "gpu0", "host0", "host0", "host0", "host0:pageable", "gpu0:managed"]
 NODE = [*ONE_GPU, "gpu1", "gpu1", "gpu1", "gpu2", "gpu2", "gpu5", "gpu5", "host1", "gpu1:fine"]
 CLUSTER = ["node0/gpu0", "node0/gpu1", "node0/host0", "node1/gpu0", "node1/gpu1", "node1/host0", "node1/nic1"]
@@ -28,9 +29,21 @@ RARE = {
         "pattern: all-reduce, size: 64KiB, engine: sdma, issuer: gpu",
         "pattern: broadcast, size: 4KiB, engine: sdma, issuer: gpu, depth: 2, blocks: 1",
         "pattern: all-gather, size: 64MiB, chunk_size: 64KiB, repeat: 2, executor: b2b",
+        "pattern: all-reduce, size: 4KiB, executor: parallel, ranks: 3@host0",
+        "pattern: ring, ranks: [gpu0, host1], size: 4KiB, engine: nic, peer_engine_id: 2",
+        "size: 4KiB, issuer: gpu, workers: 3, by_size: [{from_offset: 4}], transfers: [{from: gpu0, to: gpu1}]",
+        "size: 4KiB, transfers: [{from: gpu0, to: gpu1}, {from: host0, to: host1}]",
+        "size: 4KiB, issuer: gpu, phases: [false, true], transfers: [{from: gpu0, to: gpu1}]",
+        "size: 4KiB, issuer: [host, gpu], buffers: {a: gpu0}, transfers: [{from: a, to: gpu1, engine: kernel}]",
+        "pattern: broadcast, ranks: 3, root: [3, 2], size: 4KiB",
+        "pattern: latency, ranks: 2, size: 4KiB, loads: 64, algorithm: [ring, direct]",
         "pattern: latency, ranks: 3, size: 1MiB, loads: 131072, expect: {max_latency_ns: 100}",
     ],
-    "cpu": ["size: 4KiB, transfers: [{exchange: [host0, host0]}, {from: host0, to: host0}]"],
+    "two-nodes": ["pattern: all-reduce, size: 64KiB, algorithm: hierarchical, engine: kernel"],
+    "cpu": [
+        "size: 4KiB, transfers: [{exchange: [host0, host0]}, {from: host0, to: host0}]",
+        "size: 4KiB, recopy: true, transfers: [{from: host0, to: host0}]",
+    ],
     "gpu": ["pattern: all-reduce, ranks: 8@gpu0, size: 96KiB, engine: dma, prelaunch: true, timeout: 2s"],
 }
 
@@ -81,10 +94,11 @@ def require_same(what, ours, theirs, columns=None):
     if [row["case_id"] for row in ours] != [row["case_id"] for row in theirs]:
         raise Fault(f"{what} has other cases")
     for row, other in zip(ours, theirs, strict=True):
-        require_same_row(what, row, other, columns or row.keys() | other.keys())
+        require_same_row(what, row, other, columns)
 
 
-def require_same_row(what, row, other, columns):
+def require_same_row(what, row, other, columns=None):
+    columns = columns or row.keys() | other.keys()
     if differences := {key: (row.get(key), other.get(key)) for key in columns if row.get(key) != other.get(key)}:
         raise Fault(f"{what} differs in {row['case_id']}: {str(differences)[:1500]}", row["test"])
 
@@ -92,6 +106,8 @@ def require_same_row(what, row, other, columns):
 class Crossings(ProgramTest):
     machine = ()
     simulated = False
+    batch = BATCH
+    twin = None  # a simulated machine that finds bad input, since each start on a GPU takes a second
 
     def on(self, command, file, *arguments, codes=(0,)):
         done = self.xferlab(command, file, *self.machine, *arguments, code=None)
@@ -105,17 +121,24 @@ class Crossings(ProgramTest):
     def describe(self, tests):
         return self.write("d.yaml", "tests:\n" + "".join(f"- {line_of(test)}\n" for test in tests))
 
+    def plan_without_bad_input(self, tests, machine):
+        while tests:
+            done = self.xferlab("plan", self.describe(tests), *machine, "--format", "json", code=None)
+            if done.returncode != 2:
+                return tests, done
+            located = re.search(r"d\.yaml:(\d+):\d+", done.stderr)
+            self.assertTrue(located, f"plan's refusal has no location: {done.stderr}")
+            tests = [test for line, test in enumerate(tests, 2) if line != int(located[1])]
+        return [], None
+
     def runnable(self, tests):
         """Those that `plan` accepts, by name, with their idle settings. It must give a reason for any other."""
+        if self.twin:
+            parts = (tests[first : first + BATCH] for first in range(0, len(tests), BATCH))
+            tests = [test for part in parts for test in self.plan_without_bad_input(part, self.twin)[0]]
+        tests, done = self.plan_without_bad_input(tests, self.machine)
         if not tests:
             return {}
-        done = self.on("plan", self.describe(tests), "--format", "json", codes=(0, 2, 4))
-        if done.returncode == 2:
-            located = re.search(r"d\.yaml:(\d+):\d+", done.stderr)
-            if not located:
-                raise Fault(f"plan's refusal has no location: {done.stderr}")
-            wrong = int(located[1]) - 2
-            return self.runnable(tests[:wrong] + tests[wrong + 1 :])
         if not done.stdout:
             raise Fault(f"plan exits {done.returncode}: {done.stderr}\n" + "\n".join(map(line_of, tests)))
         cases = json.loads(done.stdout)["cases"]
@@ -126,11 +149,11 @@ class Crossings(ProgramTest):
         return {case["test"]: idle_settings(case) for case in cases if case["status"] == "ok"}
 
     def grow(self, generator, count):
-        """Tests that gain one setting after another, and keep those that leave them something to run. Few keep an idle one."""
+        """Tests that are offered one setting after another, and mostly keep those that run and have an effect."""
         tests = []
         idle = {}
         while len(tests) < count:
-            fresh = [generator.test(f"x{len(tests)}_{number}") for number in range(count - len(tests) + 2)]
+            fresh = [generator.test(f"x{len(tests)}_{number}") for number in range(2 * (count - len(tests)))]
             accepted = self.runnable(fresh)
             idle |= accepted
             tests += [test for test in fresh if test["name"] in accepted]
@@ -153,7 +176,7 @@ class Crossings(ProgramTest):
         if code > 1:
             raise Fault(f"run exits {code}: {results['summary']}")
 
-        saved = self.document("report", "run.json", code=None)
+        saved = self.document("report", "run.json", code=code)
         require_same("report", results["cases"], saved["cases"])
         if saved != results:
             raise Fault(f"report differs in {[key for key in results if results[key] != saved.get(key)]}")
@@ -161,7 +184,10 @@ class Crossings(ProgramTest):
         for option in (("--deadline", "10min"), ("--processes", "2")):
             other = self.ask("run", file, *option, codes=(code,))
             exact = self.simulated and option[0] == "--deadline"
-            require_same(option[0], results["cases"], other["cases"], None if exact else UNTIMED)
+            require_same(option[0], results["cases"], other["cases"], UNTIMED)
+            for row, again in zip(results["cases"], other["cases"], strict=True):
+                if exact and row["precision"] == "none":  # whose budget is real time
+                    require_same_row(option[0], row, again)
             if culprits(other) != culprits(results) or (exact and other["findings"] != results["findings"]):
                 raise Fault(f"{option[0]} finds {other['findings']}, and the run {results['findings']}")
         return results["cases"]
@@ -171,7 +197,10 @@ class Crossings(ProgramTest):
             return
         self.on("convert", file, "--output", "converted.yaml")
         plans, runs = (
-            {f"{case['test']}/{case['variant']}": case for case in self.ask(command, "converted.yaml", codes=(0, 1, 3, 4))["cases"]}
+            {
+                f"{case['test']}/{case['variant']}": case
+                for case in self.ask(command, "converted.yaml", codes=(0, 1, 3, 4))["cases"]
+            }
             for command in ("plan", "run")
         )
         for case, row in zip(plan, rows, strict=True):
@@ -221,14 +250,17 @@ class Crossings(ProgramTest):
 
     def cross(self, name, places, count, tune_every=1):
         schema = json.loads(self.xferlab("schema").stdout)
-        count = int(os.environ.get("XFERLAB_CROSSINGS", count))
-        rare = [f"{{name: rare{number}, {text}, iterations: 2, warmup: 0, rounds: 1}}" for number, text in enumerate(RARE.get(name, []))]
+        count = int(COUNT or count)
+        rare = [
+            f"{{name: rare{number}, {text}, iterations: 2, warmup: 0, rounds: 1}}"
+            for number, text in enumerate(RARE.get(name, []))
+        ]
         self.assertEqual(set(self.runnable(rare)), set(map(name_of, rare)))
         faults = self.faults_of(rare, set(map(name_of, rare))) if rare else []
         used = Counter()
-        for first in range(0, count, BATCH):
+        for first in range(0, count, self.batch):
             generator = Generator(schema, places, f"{SEED} {name} {first}")
-            tests = self.grow(generator, min(BATCH, count - first))
+            tests = self.grow(generator, min(self.batch, count - first))
             used.update(re.findall(r'"(\w+)":', json.dumps(tests)))
             faults += self.faults_of(tests, set(map(name_of, tests[::tune_every])))
         if faults:
@@ -248,7 +280,8 @@ class Crossings(ProgramTest):
         self.cross("cpu", HOST, 400)
 
     def test_mi300x(self):
-        self.assertEqual(self.simulate("mi300x", 700) - set(SHAPING), set(), "these keys were never crossed")
+        unused = self.simulate("mi300x", 700) - set(SHAPING)
+        self.assertTrue(COUNT or not unused, f"these keys were never crossed: {unused}")
 
     def test_h100(self):
         self.simulate("h100", 400)
@@ -264,7 +297,8 @@ class Crossings(ProgramTest):
     def test_gpu(self):
         if not self.gpus():
             self.skipTest("this machine has no GPU")
-        self.cross("gpu", ONE_GPU, 1000, tune_every=BATCH)
+        self.batch, self.twin = 500, ("--machine", self.write("twin.yaml", "{base: h100, gpus: 1}"))
+        self.cross("gpu", [*ONE_GPU, *ONE_GPU, "disk0"], 1000, tune_every=BATCH)
 
 
 if __name__ == "__main__":

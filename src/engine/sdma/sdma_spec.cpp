@@ -133,6 +133,7 @@ class SdmaSpec final : public EngineSpec {
     if (!has_puts(method)) return;
     // The issuers wait, and not the rings.
     can.always_gated = can.gpu_clock = true;
+    can.timestamps = false;
     can.max_workers = can.max_waiting_workers = can.max_gated_commands = kUnlimited;
   }
 
