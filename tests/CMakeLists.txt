@@ -83,3 +83,4 @@ set_tests_properties(cli.test_amd_assembly cli.test_layers cli.test_install cli.
                      cli.test_bounds cli.test_many_files cli.test_stable_plans cli.test_messages cli.test_detours cli.test_health cli.test_published_machines
                      PROPERTIES LABELS unsanitized)
 set_tests_properties(cli.test_mpi cli.test_mpi_signals PROPERTIES PROCESSORS 2)
+set_tests_properties(cli.test_crossings PROPERTIES COST 1000 TIMEOUT 1800)  # the longest, so it starts first

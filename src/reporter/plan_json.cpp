@@ -26,7 +26,7 @@ Json spans_json(const Program& program, const std::vector<Span>& spans) {
 Json transfer_json(const Dispatch& dispatch, TransferId id) {
   const Transfer& transfer = dispatch.transfers()[id];
   const Carrier& carrier = dispatch.carrier(id);
-  return {{"name", transfer.name},
+  Json object{{"name", transfer.name},
           {"from", places_json(dispatch, transfer.from)},
           {"to", places_json(dispatch, transfer.to)},
           {"exchange", transfer.exchange},
@@ -36,8 +36,9 @@ Json transfer_json(const Dispatch& dispatch, TransferId id) {
           {"executor", name_of(carrier.executor)},
           {"workers", or_null(carrier.workers)},
           {"bytes", transfer.bytes},
-          {"after", transfer.after},
-          {"repeat", transfer.repeat}};
+          {"after", transfer.after}};
+  if (transfer.repeat != 0) object["repeat"] = transfer.repeat;
+  return object;
 }
 
 Json command_json(const Program& program, const Command& command) {

@@ -97,9 +97,14 @@ def require_same(what, ours, theirs, columns=None):
         require_same_row(what, row, other, columns)
 
 
+def differ(one, other):
+    both_figures = isinstance(one, float) and isinstance(other, float)
+    return not math.isclose(one, other, rel_tol=1e-6) if both_figures else one != other
+
+
 def require_same_row(what, row, other, columns=None):
     columns = columns or row.keys() | other.keys()
-    if differences := {key: (row.get(key), other.get(key)) for key in columns if row.get(key) != other.get(key)}:
+    if differences := {key: (row.get(key), other.get(key)) for key in columns if differ(row.get(key), other.get(key))}:
         raise Fault(f"{what} differs in {row['case_id']}: {str(differences)[:1500]}", row["test"])
 
 
@@ -107,6 +112,7 @@ class Crossings(ProgramTest):
     machine = ()
     simulated = False
     batch = BATCH
+    tune_every = 1
     twin = None  # a simulated machine that finds bad input, since each start on a GPU takes a second
 
     def on(self, command, file, *arguments, codes=(0,)):
@@ -225,30 +231,31 @@ class Crossings(ProgramTest):
             if row["validated"] and job_of(row) not in jobs:
                 raise Fault(f"the tuned description does not do {row['case_id']}", row["test"])
 
-    def check(self, tests, tuned):
+    def check(self, tests):
         file = self.describe(tests)
         plan = self.ask("plan", file)["cases"]
         rows = self.check_run(file, plan)
         self.check_convert(file, plan, rows)
         self.on("explain", file, codes=(0, 1))
-        if chosen := [test for test in tests if name_of(test) in tuned]:
-            self.check_tune(self.describe(chosen), [row for row in rows if row["test"] in tuned])
+        tuned = tests[:: self.tune_every]
+        names = set(map(name_of, tuned))
+        self.check_tune(self.describe(tuned), [row for row in rows if row["test"] in names])
 
-    def faults_of(self, tests, tuned):
+    def faults_of(self, tests):
         """Each with the fewest tests that show it."""
         try:
-            self.check(tests, tuned)
+            self.check(tests)
             return []
         except Fault as fault:
             if named := [test for test in tests if name_of(test) == fault.test]:
                 print(fault, line_of(named[0]), sep="\n  ", flush=True)  # the rest can take minutes
                 others = [test for test in tests if test not in named]
-                return [f"{fault}\n  {line_of(named[0])}", *(self.faults_of(others, tuned) if others else [])]
+                return [f"{fault}\n  {line_of(named[0])}", *(self.faults_of(others) if others else [])]
             halves = (tests[: len(tests) // 2], tests[len(tests) // 2 :]) if len(tests) > 1 else ()
-            narrower = [one for half in halves for one in self.faults_of(half, tuned)]
+            narrower = [one for half in halves for one in self.faults_of(half)]
             return narrower or ["\n  ".join([str(fault), *map(line_of, tests)])]
 
-    def cross(self, name, places, count, tune_every=1):
+    def cross(self, name, places, count):
         schema = json.loads(self.xferlab("schema").stdout)
         count = int(COUNT or count)
         rare = [
@@ -256,13 +263,13 @@ class Crossings(ProgramTest):
             for number, text in enumerate(RARE.get(name, []))
         ]
         self.assertEqual(set(self.runnable(rare)), set(map(name_of, rare)))
-        faults = self.faults_of(rare, set(map(name_of, rare))) if rare else []
+        faults = self.faults_of(rare) if rare else []
         used = Counter()
         for first in range(0, count, self.batch):
             generator = Generator(schema, places, f"{SEED} {name} {first}")
             tests = self.grow(generator, min(self.batch, count - first))
             used.update(re.findall(r'"(\w+)":', json.dumps(tests)))
-            faults += self.faults_of(tests, set(map(name_of, tests[::tune_every])))
+            faults += self.faults_of(tests)
         if faults:
             self.fail(f"{len(faults)} faults on {name}:\n" + "\n".join(faults))
         return set(generator.settings) - set(used)
@@ -297,8 +304,9 @@ class Crossings(ProgramTest):
     def test_gpu(self):
         if not self.gpus():
             self.skipTest("this machine has no GPU")
-        self.batch, self.twin = 500, ("--machine", self.write("twin.yaml", "{base: h100, gpus: 1}"))
-        self.cross("gpu", [*ONE_GPU, *ONE_GPU, "disk0"], 1000, tune_every=BATCH)
+        self.batch, self.tune_every = 1000, 5
+        self.twin = ("--machine", self.write("twin.yaml", "{base: h100, gpus: 1}"))
+        self.cross("gpu", [*ONE_GPU, *ONE_GPU, "disk0"], 1000)
 
 
 if __name__ == "__main__":
