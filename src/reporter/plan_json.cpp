@@ -27,16 +27,16 @@ Json transfer_json(const Dispatch& dispatch, TransferId id) {
   const Transfer& transfer = dispatch.transfers()[id];
   const Carrier& carrier = dispatch.carrier(id);
   Json object{{"name", transfer.name},
-          {"from", places_json(dispatch, transfer.from)},
-          {"to", places_json(dispatch, transfer.to)},
-          {"exchange", transfer.exchange},
-          {"by", to_string(carrier.by)},
-          {"engine", name_of(carrier.engine)},
-          {"engine_id", carrier.engine_ids},
-          {"executor", name_of(carrier.executor)},
-          {"workers", or_null(carrier.workers)},
-          {"bytes", transfer.bytes},
-          {"after", transfer.after}};
+              {"from", places_json(dispatch, transfer.from)},
+              {"to", places_json(dispatch, transfer.to)},
+              {"exchange", transfer.exchange},
+              {"by", to_string(carrier.by)},
+              {"engine", name_of(carrier.engine)},
+              {"engine_id", carrier.engine_ids},
+              {"executor", name_of(carrier.executor)},
+              {"workers", or_null(carrier.workers)},
+              {"bytes", transfer.bytes},
+              {"after", transfer.after}};
   if (transfer.repeat != 0) object["repeat"] = transfer.repeat;
   return object;
 }

@@ -26,7 +26,7 @@ class Figures(ProgramTest):
         (row,) = self.rows("run", path, *SIMULATED)
         algbw = self.xferlab("run", path, *SIMULATED, "--format", "dma-latte").stdout.splitlines()[-1].split(",")[2]
         self.assertAlmostEqual(float(algbw), float(row["busbw_gb_per_s"]), delta=0.01)
-        path = self.description(pattern="aa", matrix=[[0, 64], [4096, 0]])
+        path = self.write("t.json", {"tests": [{"name": "t", "pattern": "aa", "matrix": [[0, 64], [4096, 0]]}]})
         self.assertNotIn("Collective", self.xferlab("run", path, *SIMULATED, "--format", "dma-latte").stdout)
 
     def test_a_transfers_rate_counts_both_ways_of_an_exchange(self):

@@ -20,13 +20,21 @@ bool has_note(const PlannedCase& planned, const std::string& part) {
                              [&](const std::string& note) { return note.find(part) != std::string::npos; });
 }
 
-/// By transfer, every one that it waits for, however indirectly.
-std::vector<std::set<TransferId>> ancestors_in(const Schedule& schedule) {
-  std::vector<std::set<TransferId>> all;
-  for (const Transfer& transfer : schedule.transfers) {
-    std::set<TransferId> own(transfer.after.begin(), transfer.after.end());
-    for (const TransferId earlier : transfer.after) own.insert(all[earlier].begin(), all[earlier].end());
-    all.push_back(std::move(own));
+/// By transfer, those that its queue's barriers and waits prove to be done when it starts.
+std::vector<std::set<TransferId>> done_before(const Program& program) {
+  std::vector<std::set<TransferId>> all(program.transfers().size());
+  std::vector<std::set<TransferId>> issued(program.queues.size());
+  std::vector<std::set<TransferId>> done(program.queues.size());
+  std::vector<std::set<TransferId>> signalled(program.signals.size());
+  for (const auto& [queue, first, last, due] : program.submissions) {
+    for (const Command& command : std::span(program.queues[queue].commands).first(last).subspan(first)) {
+      if (command.op == Op::wait)
+        done[queue].insert(signalled[command.signal].begin(), signalled[command.signal].end());
+      if (command.op == Op::barrier || command.op == Op::signal) done[queue].merge(issued[queue]);
+      if (command.op == Op::signal) signalled[command.signal] = done[queue];
+      for (const TransferId id : command.transfers) all[id] = done[queue];
+      issued[queue].insert(command.transfers.begin(), command.transfers.end());
+    }
   }
   return all;
 }
@@ -138,15 +146,19 @@ TEST_CASE("sums: a hierarchical algorithm crosses between groups once for each c
 
 TEST_CASE("each repeat waits for all of the one before, on the same queues, and lands in buffers of its own") {
   for (const std::string test :
-       {"ag", "broadcast, algorithm: ring", "all-reduce", "all-reduce, algorithm: ring, engine: kernel"}) {
+       {"ag", "broadcast, algorithm: ring", "all-reduce", "all-reduce, algorithm: ring, engine: kernel",
+        "ag, chunk_size: 256, executor: b2b", "all-reduce, chunk_size: 256"}) {
     CAPTURE(test);
     const PlannedCase once = plan_one("size: 4K, pattern: " + test);
     const PlannedCase thrice = plan_one("size: 4K, repeat: 3, pattern: " + test);
     const Schedule& schedule = thrice.program();
     const std::size_t length = once.program().transfers().size();
     REQUIRE(schedule.transfers.size() == 3 * length);
-    const auto ancestors = ancestors_in(schedule);
-    for (TransferId id = 0; id < ancestors.size(); ++id) CHECK(ancestors[id].size() >= id / length * length);
+    const auto done = done_before(thrice.program());
+    for (TransferId id = 0; id < done.size(); ++id) {
+      const std::size_t earlier = id / length * length;
+      CHECK(static_cast<std::size_t>(std::distance(done[id].begin(), done[id].lower_bound(earlier))) == earlier);
+    }
     CHECK(thrice.program().queues.size() == once.program().queues.size());
     CHECK_FALSE(check_accesses(schedule));
   }

@@ -10,7 +10,7 @@
 namespace xferlab::testing {
 namespace {
 
-/// A simulated machine that draws 300 W, and whose load goes at half its pace after its first 80 ms.
+/// A simulated machine that draws 300 W, and whose load goes at half its pace once it has been timed alone.
 class Instrumented final : public Machine, private Sensors {
  public:
   [[nodiscard]] const Topology& topology() const override { return real_->topology(); }
@@ -34,7 +34,7 @@ class Instrumented final : public Machine, private Sensors {
     explicit SlowingLoad(Clock& own) : clock(&own), start(own.now()) {}
     std::uint64_t progress() override {
       const double us = (clock->now() - start).count();
-      return static_cast<std::uint64_t>(1 + us + std::min(us, 80'000.0));
+      return static_cast<std::uint64_t>(1 + us + std::min(us, 400.0));
     }
     std::uint64_t gaps() override { return ++looks >= 4 ? 1 : 0; }  // during the second run
 

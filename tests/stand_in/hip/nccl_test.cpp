@@ -209,7 +209,8 @@ TEST_CASE("nccl refuses what it would not do as written", "[stand-in]") {
       {"transfers: [{from: gpu0, to: gpu1}]", "no listed or random transfers"},
       {"goal: broadcast, ranks: 2, transfers: [{from: in0, to: out1}]", "no listed or random transfers"}};
   for (const auto& [keys, reason] : cases) {
-    const CaseInfo info = plan_one("engine: nccl, size: 4K, " + keys, machine->topology()).info;
+    const std::string size = keys.find("matrix") == std::string::npos ? "size: 4K, " : "";
+    const CaseInfo info = plan_one("engine: nccl, " + size + keys, machine->topology()).info;
     CHECK(info.status == Status::unsupported);
     CHECK_CONTAINS(info.reason, reason);
   }
