@@ -5,10 +5,11 @@
 #include <algorithm>
 
 #include "analysis/outcome.hpp"
+#include "dropin/exporters.hpp"
+#include "dropin/importers.hpp"
 #include "job/files.hpp"
 #include "job/job.hpp"
 #include "machine/open_machine.hpp"
-#include "parser/description_reader.hpp"
 #include "parser/results_reader.hpp"
 #include "parser/transferbench/config.hpp"
 #include "reporter/plan_report.hpp"

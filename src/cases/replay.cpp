@@ -11,19 +11,18 @@
 #include "model/limits.hpp"
 #include "model/profile.hpp"
 #include "parser/keys.hpp"
-#include "parser/traces/remedies.hpp"
 
 namespace xferlab {
 namespace {
 
-void require_replayable(const Settings& settings) {
+void require_replayable(const Settings& settings, EngineKind profiled) {
   for (const char* name : {"blocks", "from_offset", "to_offset", "goal", "repeat"}) {
     if (is_set(*find_key(name), settings))
       throw Unsupported(fmt::format("a profile says what its copies move, so they take no '{}'", name));
   }
   // A kernel, for one, would make all of a queue's copies at its launch.
-  if (settings.pace == Pace::recorded && settings.engine != traces::runtime_engine())
-    throw Unsupported(fmt::format("only engine {} keeps the recorded pace", name_of(traces::runtime_engine())));
+  if (settings.pace == Pace::recorded && settings.engine != profiled)
+    throw Unsupported(fmt::format("only engine {} keeps the recorded pace", name_of(profiled)));
   for (const char* name : {"prelaunch", "graph"}) {
     if (settings.pace == Pace::recorded && is_set(*find_key(name), settings))
       throw Unsupported(fmt::format("'{}' starts all the copies at once, so they cannot keep the recorded pace", name));
@@ -234,7 +233,7 @@ class Replayer {
 }  // namespace
 
 Case replay_case(const SweepPoint& point, const Topology& topology) {
-  require_replayable(point.settings);
+  require_replayable(point.settings, point.source->profiled_engine);
   Case whole = static_cast<const Case&>(point);
   Replayer(point, topology).complete(whole);
   return whole;

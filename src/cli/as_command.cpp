@@ -12,6 +12,7 @@
 #include "cli/output.hpp"
 #include "cli/preparation.hpp"
 #include "dropin/dropin.hpp"
+#include "dropin/exporters.hpp"
 #include "job/files.hpp"
 #include "planner/planner.hpp"
 #include "reporter/description_writer.hpp"

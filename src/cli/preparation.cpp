@@ -5,9 +5,9 @@
 #include "cli/interrupts.hpp"
 #include "cli/output.hpp"
 #include "cluster/team.hpp"
+#include "dropin/importers.hpp"
 #include "machine/cluster_machine.hpp"
 #include "machine/open_machine.hpp"
-#include "parser/description_reader.hpp"
 #include "reporter/formats.hpp"
 
 namespace xferlab {

@@ -48,7 +48,7 @@ Grid preset_grid() {
   for (const auto& preset : all_presets()) {
     const std::string name(preset.name);
     const std::string_view alias = preset_alias(name);
-    const Description description = read_description(make_source(name, preset.text));
+    const Description description = parse_description(make_source(name, preset.text));
     by_job.emplace(description.job,
                    std::pair(alias.empty() ? name : fmt::format("{} ({})", name, alias), description.summary));
   }

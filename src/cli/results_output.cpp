@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "dropin/exporters.hpp"
 #include "parser/transferbench/config.hpp"
 
 namespace xferlab {

@@ -22,7 +22,7 @@ std::vector<std::string> drop_in_names() {
 }
 
 Description described(const std::string& name, const Json& document) {
-  return read_description(make_source(name, yaml_text(document)));
+  return parse_description(make_source(name, yaml_text(document)));
 }
 
 }  // namespace xferlab::dropin

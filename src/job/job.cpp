@@ -6,8 +6,8 @@
 #include <algorithm>
 
 #include "analysis/acceptance.hpp"
+#include "dropin/importers.hpp"
 #include "fabric/fabric.hpp"
-#include "parser/description_reader.hpp"
 #include "parser/keys.hpp"
 #include "program/share.hpp"
 #include "runner/soak.hpp"

@@ -87,6 +87,7 @@ struct Test {
   Requirements requirements;
   std::optional<std::size_t> ranks;        // the only number of them that an imported schedule is for
   std::shared_ptr<const Profile> profile;  // whose copies are its transfers, unless it lists some
+  EngineKind profiled_engine;              // the one that makes the same calls as that profile's program
   SourceLocation where;
 };
 

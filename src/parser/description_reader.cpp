@@ -8,14 +8,9 @@
 #include "parser/document.hpp"
 #include "parser/file_kinds.hpp"
 #include "parser/keys.hpp"
-#include "parser/msccl/reader.hpp"
 #include "parser/presets.hpp"
 #include "parser/test_reader.hpp"
-#include "parser/traces/profile_file.hpp"
-#include "parser/traces/profile_tests.hpp"
-#include "parser/transferbench/config.hpp"
 #include "parser/values.hpp"
-#include "parser/xml.hpp"
 
 namespace xferlab {
 namespace {
@@ -23,14 +18,14 @@ namespace {
 namespace fs = std::filesystem;
 
 /// Null if there is neither such a file nor such a preset. A file that extends its own name means the preset.
-Source find_source(const std::string& what, const fs::path& referrer) {
+Source find_source(const std::string& what, const fs::path& referrer, const Importer& importer) {
   const fs::path path = referrer.parent_path() / what;
   std::error_code ignored;
   const auto preset = find_preset(what);
   const bool shadowed = preset && (fs::is_directory(path, ignored) || fs::equivalent(path, referrer, ignored));
   if (fs::exists(path, ignored) && !shadowed) {
     InputFile file(path);
-    return traces::is_profile(file) ? traces::read_profile(file) : read_source(file);
+    return importer.read_file(file);
   }
   return preset ? make_source("preset " + std::string(preset->name), preset->text) : nullptr;
 }
@@ -42,7 +37,7 @@ std::string not_found(const std::string& what) {
                          : "; 'xferlab presets p2p' prints a description to start from");
 }
 
-Description read_any_format(const Source& source, const Topology& topology, std::vector<fs::path> chain);
+Description read_any_format(const Source& source, const Importer& importer, std::vector<fs::path> chain);
 
 /// Release 1.0's `tune` saved a test's `size` beside the `matrix` that replaced it.
 void migrate_tuned_matrix(Test& test) {
@@ -52,13 +47,13 @@ void migrate_tuned_matrix(Test& test) {
   std::ranges::stable_partition(test.body.settings, [](const Assignment& one) { return one.key != "matrix"; });
 }
 
-Description read_document(const Source& source, const Topology& topology, const std::vector<fs::path>& chain) {
+Description read_document(const Source& source, const Importer& importer, const std::vector<fs::path>& chain) {
   return read_expecting({FileRole::description, FileRole::profile}, source->name, source->text,
-                        [&] { return read_any_format(source, topology, chain); });
+                        [&] { return read_any_format(source, importer, chain); });
 }
 
-Description read_base(const Node& name, const Topology& topology, const std::vector<fs::path>& chain) {
-  const Source source = find_source(read_text(name, "a preset or a file"), name.where.source->name);
+Description read_base(const Node& name, const Importer& importer, const std::vector<fs::path>& chain) {
+  const Source source = find_source(read_text(name, "a preset or a file"), name.where.source->name, importer);
   if (!source) throw InputError(name.where, not_found(name.text));
   std::error_code ignored;
   if (std::ranges::any_of(chain, [&](const fs::path& path) { return fs::equivalent(path, source->name, ignored); })) {
@@ -67,7 +62,7 @@ Description read_base(const Node& name, const Topology& topology, const std::vec
   if (chain.size() > limits::kNesting) {
     throw InputError(name.where, fmt::format("inheritance is over the limit of {} levels", limits::kNesting));
   }
-  return read_document(source, topology, chain);
+  return read_document(source, importer, chain);
 }
 
 void apply_defaults(const Node& node, Description& description) {
@@ -101,10 +96,8 @@ void read_tests(const Node& node, Description& description) {
   }
 }
 
-Description read_any_format(const Source& source, const Topology& topology, std::vector<fs::path> chain) {
-  if (const Source read = traces::with_profile_read(source); read->profile) return traces::describe_profile(read);
-  if (is_xml(*source)) return msccl::read_schedule(source);
-  if (transferbench::is_config(*source)) return transferbench::read_config(source, topology);
+Description read_any_format(const Source& source, const Importer& importer, std::vector<fs::path> chain) {
+  if (auto imported = importer.import(source)) return std::move(*imported);
   const Node root = parse_document(source);
   if (root.is_null()) throw InputError(root.where, "the description is empty; it needs 'tests'");
   MapReader map(root, "a description");
@@ -124,7 +117,7 @@ Description read_any_format(const Source& source, const Topology& topology, std:
   if (base == nullptr) base = extends;
 
   chain.emplace_back(source->name);
-  Description description = base != nullptr ? read_base(*base, topology, chain) : Description{};
+  Description description = base != nullptr ? read_base(*base, importer, chain) : Description{};
   description.sources.insert(description.sources.begin(), *source);
   if (summary != nullptr) description.summary = read_text(*summary, "a line of text");
   if (job != nullptr) description.job = read_text(*job, "a word");
@@ -152,24 +145,19 @@ Layer read_override(const std::string& assignment) {
 
 }  // namespace
 
-Description read_description(const Source& source, const Topology& topology) {
-  Description description = read_document(source, topology, {});
-  if (std::ranges::any_of(description.sources, [](const SourceText& one) { return one.name.starts_with("preset "); }))
-    std::ranges::move(transferbench::preset_warnings(), std::back_inserter(description.warnings));
-  return description;
+Description parse_description(const Source& source, const Importer& importer) {
+  return read_document(source, importer, {});
 }
 
-Source description_source(const std::string& what) {
-  Source source = find_source(what, {});
+Source find_description(const std::string& what, const Importer& importer) {
+  Source source = find_source(what, {}, importer);
   if (!source) throw InputError(not_found(what));
   return source;
 }
 
-void apply_overrides(Description& description, const std::vector<std::string>& assignments) {
-  for (const auto& assignment : assignments) {
+void add_overrides(Description& description, const std::vector<std::string>& assignments) {
+  for (const auto& assignment : assignments)
     description.overrides = overlay(description.overrides, read_override(assignment));
-  }
-  traces::narrow_to_choice(description);
 }
 
 void keep_only(Description& description, const std::vector<std::string>& names) {

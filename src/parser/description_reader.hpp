@@ -1,23 +1,29 @@
 #pragma once
 
+#include <functional>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "model/description.hpp"
-#include "model/topology.hpp"
+#include "parser/input_file.hpp"
 #include "parser/source.hpp"
 
 namespace xferlab {
 
-/// The text of a file, the profile in it, or, failing that, of a preset.
-Source description_source(const std::string& what);
+/// Reads the files of other tools, which may stand wherever a description does. By default there are none.
+struct Importer {
+  std::function<Source(InputFile&)> read_file = [](InputFile& file) { return read_source(file); };
+  /// Nothing if the source is in our own format.
+  std::function<std::optional<Description>(const Source&)> import = [](const Source& /*ours*/) { return std::nullopt; };
+};
 
-/// YAML, JSON, MSCCL XML, a profile, or a TransferBench configuration, whose wildcards expand for `topology`.
-Description read_description(const Source& source, const Topology& topology = {});
+/// A file or, failing that, a preset.
+Source find_description(const std::string& what, const Importer& importer = {});
+Description parse_description(const Source& source, const Importer& importer = {});
 
-/// Applies "key=value" texts, whose values are YAML, to every test. The tests of a profile are complete only after
-/// this.
-void apply_overrides(Description& description, const std::vector<std::string>& assignments);
+/// Adds "key=value" texts, whose values are YAML, to every test.
+void add_overrides(Description& description, const std::vector<std::string>& assignments);
 /// Keeps the named tests; no names keep all.
 void keep_only(Description& description, const std::vector<std::string>& names);
 

@@ -7,8 +7,6 @@
 
 #include "model/simulation.hpp"
 #include "model/text.hpp"
-#include "parser/nccl_tests_log.hpp"
-#include "parser/traces/pytorch.hpp"
 
 namespace xferlab {
 namespace {
@@ -32,6 +30,11 @@ class FileSample {
   }
   [[nodiscard]] bool has_all(Texts phrases) const {
     return std::ranges::all_of(phrases, [this](std::string_view one) { return text_.find(one) != std::string::npos; });
+  }
+  /// Exactly, and in comments too.
+  [[nodiscard]] bool mentions(Texts phrases) const {
+    return std::ranges::any_of(phrases,
+                               [this](std::string_view one) { return bytes.find(one) != std::string_view::npos; });
   }
   [[nodiscard]] bool has_element(std::string_view start) const {
     return trim(text_).starts_with('<') && has_all({start});
@@ -105,11 +108,20 @@ std::span<const FileKind> file_kinds() {
        "a report that only Nsight Systems can read", kExportSqlite},
       {unread, [](File f) { return f.is_named({".pftrace", ".perfetto-trace", ".perfetto", ".pb", ".proto"}); },
        "a protobuf trace, as Perfetto writes, which cannot be replayed", kUsePytorch},
-      {profile, [](File f) { return traces::is_pytorch_trace(f.bytes) || f.has_magic({"SQLite format 3"}); },
+      {profile,
+       [](File f) {
+         return f.has_any_key({"traceevents", "deviceproperties"}) || f.has_keys({"ph", "cat"}) ||
+                f.has_magic({"SQLite format 3"});
+       },
        "a profile", "'xferlab run FILE' replays its copies, and 'xferlab tune FILE' says what would speed them up"},
       {results, [](File f) { return f.has_keys({"format", "machine", "cases"}) || f.has_keys({"format", "xferlab"}); },
        "a file of saved results", "'xferlab report FILE' shows it, and 'compare' takes it as a side"},
-      {log, [](File f) { return is_nccl_tests_log(f.bytes); }, "the output of nccl-tests or rccl-tests",
+      {log,
+       [](File f) {
+         return f.has_keys({"nccl_version", "args"}) || f.has_all({"inplace", "busbw"}) ||
+                (f.mentions({"nThread", "Collective test", "out-of-place"}) && !f.has_any_key({"tests", "extends"}));
+       },
+       "the output of nccl-tests or rccl-tests",
        "'xferlab compare FILE RESULTS.json' and 'run --baseline FILE' set it beside xferlab's, and need a plain file"},
       {machine, [](File f) { return keyword_value<Board>(f.value_of("base").value_or("")) && !f.has_keys({"tests"}); },
        "a machine file", "give it to --machine"},

@@ -5,7 +5,7 @@
 
 #include <algorithm>
 
-#include "reporter/formats.hpp"
+#include "dropin/exporters.hpp"
 #include "reporter/rows.hpp"
 
 namespace xferlab {

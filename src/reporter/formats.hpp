@@ -65,16 +65,11 @@ struct ReportOptions {
   bool borders = true;  // of TransferBench's table
 };
 
-std::string format_results(const Results& results, Format format, const ReportOptions& options = {});
-
 std::string results_page(const Results& results, Format format, ReportOptions options);
 std::string results_trace(const Results& results);
 std::string results_csv(const Results& results);
 std::string results_json(const Results& results);
 /// One item of its `cases`, which is its last member.
 std::string case_line(const CaseResult& result, bool simulated);
-std::string results_transferbench(const Results& results, bool csv, const ReportOptions& options);
-std::string results_nccl_tests(const Results& results);
-std::string results_dma_latte(const Results& results, const ReportOptions& options);
 
 }  // namespace xferlab

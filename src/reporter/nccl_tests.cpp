@@ -7,11 +7,11 @@
 #include <algorithm>
 
 #include "analysis/outcome.hpp"
+#include "dropin/exporters.hpp"
 #include "model/text.hpp"
 #include "parser/document.hpp"
 #include "parser/keys.hpp"
 #include "parser/values.hpp"
-#include "reporter/formats.hpp"
 #include "reporter/rows.hpp"
 
 namespace xferlab {

@@ -12,9 +12,9 @@
 #include <utility>
 
 #include "analysis/statistics.hpp"
+#include "dropin/exporters.hpp"
 #include "parser/keys.hpp"
 #include "parser/values.hpp"
-#include "reporter/formats.hpp"
 #include "reporter/rows.hpp"
 
 namespace xferlab {

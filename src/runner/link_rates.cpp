@@ -54,7 +54,7 @@ std::optional<LinkRates> measure_links(const PlaceList& ranks, EngineKind engine
   if (gpus.size() != ranks.size() || gpus.size() < 3 || gpus.size() > kMostRanks || !machine.topology().nodes.empty())
     return std::nullopt;
   // The difference between two sizes leaves the fixed costs out, and a gang leaves out the limit of one copy engine.
-  const Description pairs = read_description(
+  const Description pairs = parse_description(
       make_source("links.yaml", fmt::format("tests: [{{pattern: p2p, ranks: {}, engine: {}, size: [16MiB, 256MiB], "
                                             "gang: true, rounds: 1, iterations: 5, warmup: 1}}]",
                                             to_string(ranks), name_of(engine))));

@@ -9,11 +9,12 @@
 
 #include "analysis/comparison.hpp"
 #include "cases/census.hpp"
+#include "dropin/exporters.hpp"
+#include "dropin/importers.hpp"
 #include "engine/sdma/engine_map.hpp"
 #include "machine/boards.hpp"
 #include "machine/kfd_gpus.hpp"
 #include "machine/open_machine.hpp"
-#include "parser/description_reader.hpp"
 #include "parser/document.hpp"
 #include "parser/dumps/topology_dump.hpp"
 #include "parser/kv_cache.hpp"

@@ -1,4 +1,4 @@
-#include "parser/description_reader.hpp"
+#include "dropin/importers.hpp"
 #include "parser/keys.hpp"
 #include "parser/values.hpp"
 #include "planner/planner.hpp"

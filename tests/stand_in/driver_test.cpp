@@ -2,8 +2,8 @@
 
 #include <fmt/ranges.h>
 
+#include "dropin/importers.hpp"
 #include "machine/local_machine.hpp"
-#include "parser/description_reader.hpp"
 #include "planner/planner.hpp"
 #include "runner/runner.hpp"
 #include "stand_in/kernel.hpp"

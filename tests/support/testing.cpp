@@ -3,10 +3,10 @@
 #include <cstdlib>
 #include <fstream>
 
+#include "dropin/importers.hpp"
 #include "engine/numa.hpp"
 #include "machine/local_machine.hpp"
 #include "machine/runtime_variables.hpp"
-#include "parser/description_reader.hpp"
 #include "planner/planner.hpp"
 #include "runner/runner.hpp"
 

@@ -43,6 +43,7 @@ Test replay_test(std::string name, std::shared_ptr<const Profile> profile, const
   test.name = std::move(name);
   test.where = where;
   test.profile = std::move(profile);
+  test.profiled_engine = runtime_engine();
   test.body.settings = {{"engine", Node::scalar(kRuntimeEngine, where)}, {"executor", Node::scalar("b2b", where)}};
   return test;
 }

@@ -4,12 +4,12 @@
 #include <fmt/ranges.h>
 
 #include "analysis/comparison.hpp"
+#include "dropin/importers.hpp"
 #include "machine/cluster_machine.hpp"
 #include "machine/local_machine.hpp"
 #include "machine/modules.hpp"
 #include "machine/open_machine.hpp"
 #include "machine/runtime_variables.hpp"
-#include "parser/description_reader.hpp"
 #include "planner/planner.hpp"
 #include "reporter/rows.hpp"
 #include "round/lockstep.hpp"

@@ -5,8 +5,8 @@
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include "analysis/acceptance.hpp"
+#include "dropin/importers.hpp"
 #include "machine/local_machine.hpp"
-#include "parser/description_reader.hpp"
 #include "planner/planner.hpp"
 #include "runner/runner.hpp"
 #include "stand_in/hip/runtime.hpp"
