@@ -96,7 +96,9 @@ std::vector<Diagnosis> Fabric::absences() const {
       const auto is_fuller = [&link](const Part& other) {
         return other.kind == link.kind && other.working_share > link.working_share;
       };
-      if (is_narrowed && !topology_->simulated && std::ranges::any_of(node(number).parts(), is_fuller)) continue;
+      if (link.kind == PartKind::switch_port && !topology_->simulated &&
+          std::ranges::any_of(node(number).parts(), is_fuller))
+        continue;
       std::vector<std::string> devices = link.lacking;
       for (auto& device : devices) device.insert(0, prefix);
       found.push_back(

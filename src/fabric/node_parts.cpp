@@ -16,6 +16,55 @@ std::size_t most_switch_links(const std::vector<GpuInfo>& gpus, const std::strin
   return most;
 }
 
+/// Up to the V100, which has 6 NVLinks in all, boards join some pairs by more links than others, and some by none.
+constexpr std::size_t kFewestOfEvenMesh = 4;
+
+bool is_counted_nvlink(const Link& link) {
+  return link.is_fast() && link.kind == LinkKind::nvlink && !link.relayed && link.lanes != 0;
+}
+
+/// How many NVLinks join each pair in a GPU's mesh when it is healthy; 0 if the pairs need not be alike.
+std::size_t mesh_lanes(const std::vector<GpuInfo>& gpus, std::size_t index) {
+  std::size_t most = 0;
+  for (const Link& link : gpus[index].links) {
+    if (!is_counted_nvlink(link) || gpus[link.to.index].model != gpus[index].model) continue;
+    for (const Link& next : gpus[link.to.index].links) most = std::max(most, is_counted_nvlink(next) ? next.lanes : 0);
+  }
+  return most >= kFewestOfEvenMesh ? most : 0;
+}
+
+/// Whether a dump's NVLinks show that it is not of its base's board, and that this GPU needs no link to every other:
+/// it is a card whose bridge has more links than a mesh of four gives a pair, or is on an older board.
+bool is_sparse_by_design(const std::vector<GpuInfo>& gpus, std::size_t index, bool peer_has_links) {
+  const auto& links = gpus[index].links;
+  const auto first = std::ranges::find_if(links, is_counted_nvlink);
+  if (first == links.end()) return false;
+  if (std::ranges::count_if(links, is_counted_nvlink) == 1) return 3 * first->lanes > chip_of(gpus[index]).switch_links;
+  return peer_has_links && mesh_lanes(gpus, index) == 0;
+}
+
+/// Of a link that has only `working` of its lanes. A GPU whose links are all narrow is named alone.
+void describe_narrowing(const std::vector<GpuInfo>& gpus, std::pair<std::size_t, std::size_t> ends, std::size_t working,
+                        Part& part) {
+  part.working_share = static_cast<double>(working) / static_cast<double>(part.lanes);
+  part.lacking = {part.a, part.b};
+  part.absence = fmt::format("{} has only {} of its {} NVLinks to {}", part.a, working, part.lanes, part.b);
+  for (const std::size_t end : {ends.first, ends.second}) {
+    std::size_t has = 0;
+    std::size_t needs = 0;
+    bool all_narrow = true;
+    for (const Link& link : gpus[end].links) {
+      if (!is_counted_nvlink(link)) continue;
+      has += link.lanes;
+      needs += part.lanes;
+      all_narrow = all_narrow && link.lanes < part.lanes;
+    }
+    if (!all_narrow || needs <= part.lanes) continue;
+    part.lacking = {to_string(gpu(end))};
+    part.absence = fmt::format("{} has only {} of its {} NVLinks", part.lacking.front(), has, needs);
+  }
+}
+
 /// A GPU or a NIC on PCIe.
 struct Leaf {
   std::string name;
@@ -130,10 +179,14 @@ void NodeFabric::add_gpu_links(std::size_t index) {
     parts_.back().lacking = {parts_.back().a};
     return;
   }
+  const std::size_t usual = mesh_lanes(machine_->gpus, index);
   for (const Link& link : info.links) {
     const std::pair ends = std::minmax({index, link.to.index});
-    if (link.is_fast() && !link.relayed && !gpu_links_.contains(ends))
-      gpu_links_[ends] = add(gpu_link(ends.first, ends.second, link));
+    if (!link.is_fast() || link.relayed || gpu_links_.contains(ends)) continue;
+    Link whole = link;
+    if (is_counted_nvlink(link)) whole.lanes = std::max(link.lanes, usual);
+    gpu_links_[ends] = add(gpu_link(ends.first, ends.second, whole));
+    if (link.lanes < whole.lanes) describe_narrowing(machine_->gpus, ends, link.lanes, parts_.back());
   }
 }
 
@@ -154,6 +207,9 @@ void NodeFabric::add_absent_links(std::size_t index) {
     const Link* link = gpus[index].link_to(gpu(other));
     if (&chip_of(gpus[other]) != &chip || is_vague(gpus[index]) || is_vague(gpus[other])) continue;
     if (link != nullptr && link->is_fast() && (!link->relayed || chip.wiring != Wiring::mesh)) continue;
+    if (machine_->simulated && (is_sparse_by_design(gpus, index, !is_alone(gpus[other])) ||
+                                is_sparse_by_design(gpus, other, !is_alone(gpus[index]))))
+      continue;
     const std::size_t lone = is_alone(gpus[index]) ? index : other;
     Part part =
         gpu_link(other, index, {{}, xgmi ? LinkKind::xgmi : LinkKind::nvlink, 0, true, xgmi ? 1 : switch_links});

@@ -12,8 +12,7 @@ std::optional<Hop> NodeFabric::engine(Device gpu, std::optional<std::size_t> id)
 
 std::optional<Hop> NodeFabric::link_between(std::size_t from, std::size_t to, Links links) const {
   const auto found = gpu_links_.find(std::minmax({from, to}));
-  if (found == gpu_links_.end() || (links == Links::present && !parts_[found->second].absence.empty()))
-    return std::nullopt;
+  if (found == gpu_links_.end() || (links == Links::present && parts_[found->second].is_missing())) return std::nullopt;
   return hop(found->second, from > to);
 }
 

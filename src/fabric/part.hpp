@@ -28,6 +28,8 @@ struct Part {
   std::vector<std::string> lacking = {};  // the GPUs that its absence names
   double working_share = 1;               // of its lanes
 
+  /// Altogether, and not only some of its lanes.
+  [[nodiscard]] bool is_missing() const { return !absence.empty() && working_share >= 1; }
   [[nodiscard]] bool is_link() const { return kind >= PartKind::gpu_link; }
   /// "gpu0 <-> gpu1", "gpu0 memory"
   [[nodiscard]] std::string name() const { return a + (is_link() ? " <-> " : " ") + b; }

@@ -56,7 +56,7 @@ MachineMap machine_map(const Fabric& fabric, const Traffic& traffic, double time
     const std::size_t a = box(part.a);
     if (!part.is_link() || part.kind == PartKind::wire) {
       map.boxes[a].busy = std::max(map.boxes[a].busy, share);
-    } else if (part.absence.empty()) {
+    } else if (!part.is_missing()) {
       map.links.push_back({a, box(part.b), part.name(), share});
       if (part.kind == PartKind::pcie) above[a] = map.links.back().b;
     }

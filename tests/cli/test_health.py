@@ -1,5 +1,6 @@
 """Bounds, and the culprits that healthcheck names with no baseline."""
 
+import itertools
 import unittest
 
 from program import ProgramTest, slow
@@ -65,6 +66,37 @@ class Health(ProgramTest):
         self.assertIn("only 12 of its 18 NVLinks", self.findings[0]["reason"])
         self.write("m.json", {"base": "mi300x", "topology": "topo.txt"})
         self.assertIn("joined by nvlink", self.xferlab("topology", "--machine", "m.json", code=2).stderr)
+
+    def mesh(self, base, count, width):
+        """The keys of a machine from a dump with so many NVLinks between each pair."""
+        cell = lambda a, b: "X" if a == b else f"NV{width(a, b)}" if width(a, b) else "SYS"  # noqa: E731
+        rows = ["".join(f"\tGPU{b}" for b in range(count))]
+        rows += [f"GPU{a}\t" + "\t".join(cell(a, b) for b in range(count)) for a in range(count)]
+        self.write("topo.txt", "\n".join(rows) + "\n")
+        return {"base": base, "topology": "topo.txt"}
+
+    def test_a_mesh_that_has_lost_nvlinks_names_the_gpus(self):
+        for base, whole in (("h100", 6), ("a100", 4)):
+            for lost, ends in itertools.product((1, whole - 2), ({2, 3}, {0, 2}, {0}, {3})):
+                with self.subTest(base=base, lost=lost, ends=ends):
+                    keys = self.mesh(base, 4, lambda a, b, n=whole, k=lost, e=ends: n - k * (e <= {a, b}))
+                    names = [f"gpu{end}" for end in sorted(ends)]
+                    self.assertEqual(self.culprits(**keys), [" <-> ".join(names)])
+                    has, needs = (whole - lost, whole) if len(ends) == 2 else (3 * (whole - lost), 3 * whole)
+                    finding = f"{names[0]} has only {has} of its {needs} NVLinks"
+                    self.assertIn(finding, self.findings[0]["reason"])
+                    self.assertIn(finding, self.xferlab("doctor", "--machine", "m.json", code=1).stdout)
+
+    def test_healthy_meshes_pass_however_uneven(self):
+        cube = lambda a, b: {1: 1, 2: 1, 3: 2, 4: 2}.get(a ^ b, 0)  # noqa: E731
+        for count, width in ((4, lambda a, b: 4), (8, cube), (4, cube), (4, lambda a, b: 12 * (a ^ b == 1))):
+            self.assertEqual(self.culprits(code=0, **self.mesh("a100", count, width)), [])
+            self.xferlab("doctor", "--machine", "m.json")
+
+    def test_a_mesh_is_not_taken_for_a_sparse_board(self):
+        self.assertEqual(self.culprits(**self.mesh("a100", 4, lambda a, b: 4 * (a + b != 5))), ["gpu2 <-> gpu3"])
+        self.assertEqual(self.culprits(**self.mesh("a100", 3, lambda a, b: 4 * (a + b == 1))), ["gpu2"])
+        self.assertEqual(self.culprits(**self.mesh("a100", 4, lambda a, b: 2 * (3 not in (a, b)))), ["gpu3"])
 
     def test_a_gpu_that_corrupts_all_it_sends_is_one_finding(self):
         self.assertEqual(self.culprits({"kind": "corrupt", "from": "gpu2"}, code=3), ["gpu2"])
