@@ -70,15 +70,15 @@ class Narrowing {
 
   void run() {
     auto& tests = description_->tests;
-    for (const auto& caveat : profile_->caveats) warn(caveat);
     const Choices overall = choices_of(tests.front(), description_->overrides);
-    warn_of_lost_collectives(overall);
+    const std::vector<std::string> lost = losses(overall);
+    for (const auto& loss : lost) warn(loss);
     if (!narrow_copies(tests.front(), overall)) drop(tests.front().name);
     for (const auto& [kind, name] : test_names(*profile_)) {
       const auto test = std::ranges::find(tests, name, &Test::name);
       if (test != tests.end() && !narrow_collective(*test, kind)) drop(name);
     }
-    if (tests.empty()) reject_empty();
+    if (tests.empty()) reject_empty(lost);
     warn_of_unknown_streams(overall);
     if (!tests.front().profile) warn("no copy with a size is chosen, so there is no test 'copies'");
   }
@@ -100,7 +100,7 @@ class Narrowing {
     description_->remarks.push_back(kProfileCaveat + text);
   }
 
-  [[noreturn]] void reject_empty() const {
+  [[noreturn]] void reject_empty(const std::vector<std::string>& lost) const {
     std::set<ProfiledStream> streams;
     for (const auto& copy : profile_->copies) {
       if (copy.bytes != 0) streams.insert(profile_->streams[copy.stream]);
@@ -113,6 +113,8 @@ class Narrowing {
     if (!streams.empty()) {
       cause += fmt::format("; its copies start from {} to {}, on the streams {}", format_duration(copies.front().start),
                            format_duration(copies.back().start), first_few(names, 16));
+    } else if (copies.empty() && test_names(*profile_).empty() && !lost.empty()) {
+      cause = "nothing in the profile can be replayed";
     } else if (test_names(*profile_).empty()) {
       cause = copies.empty() ? "the profile has no copies, and no collectives with sizes; record with "
                                "activities=[ProfilerActivity.CPU, ProfilerActivity.CUDA]"
@@ -121,6 +123,7 @@ class Narrowing {
                                    "PyTorch, or use Nsight Systems",
                                    counted_copies(copies.size()));
     }
+    for (const auto& loss : lost) cause += "; " + loss;
     throw InputError({std::make_shared<SourceText>(*source_)}, cause);
   }
 
@@ -135,13 +138,16 @@ class Narrowing {
     for (const auto& name : unknown) warn(fmt::format("'stream' names {}, which the profile does not have", name));
   }
 
-  void warn_of_lost_collectives(const Choices& choices) {
+  /// What is left out, or not replayed as it happened, and why.
+  [[nodiscard]] std::vector<std::string> losses(const Choices& choices) const {
+    std::vector<std::string> texts = profile_->caveats;
     std::map<std::string_view, std::size_t> lost;
     for (const auto& one : profile_->collectives) {
       if (!one.obstacle.empty() && is_chosen(one, choices)) ++lost[one.obstacle];
     }
     for (const auto& [obstacle, count] : lost)
-      warn(fmt::format("{} left out: {}", counted(count, "collective kernel"), obstacle));
+      texts.push_back(fmt::format("{} left out: {}", counted(count, "collective kernel"), obstacle));
+    return texts;
   }
 
   /// False if none is left.

@@ -198,7 +198,7 @@ class TraceReader {
     const auto from_gpu = checked_whole(event, Member::from_device, "fromDevice");
     const auto to_gpu = checked_whole(event, Member::to_device, "toDevice");
     if (!letters || (letters->first == 'P' && !(from_gpu && to_gpu))) {
-      recording_.count_oddity(kUnknownDirection);
+      recording_.count_oddity(letters ? kUnknownPeer : kUnknownDirection);
       recording_.add_work(copy.stream, copy.start);
       return;
     }

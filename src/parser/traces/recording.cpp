@@ -131,7 +131,7 @@ Profile Recording::finish() {
   find_sizes();
   find_issues();
   find_boundaries();
-  if (oddities_.contains(kUnknownDirection)) profile_.lacks_copies = true;
+  if (oddities_.contains(kUnknownDirection) || oddities_.contains(kUnknownPeer)) profile_.lacks_copies = true;
   for (ProfiledCopy& copy : profile_.copies) {
     copy.start -= origin_;
     bytes_ += copy.bytes;

@@ -66,5 +66,6 @@ inline bool is_collective_kernel(std::string_view name) {
 
 inline constexpr std::string_view kNoSize = "no size was recorded";
 inline constexpr const char* kUnknownDirection = "copies of unknown direction, which are left out";
+inline constexpr const char* kUnknownPeer = "copies between GPUs that lack fromDevice or toDevice, which are left out";
 
 }  // namespace xferlab::traces
