@@ -85,6 +85,12 @@ std::optional<double> half_width(const Estimate& estimate, const Judging& judgin
 
 std::string advice(const Estimate& estimate, const Judging& judging, double error) {
   const bool by_process = estimate.fewest_processes > 1;
+  if (!by_process && judging.of_logs) {
+    return fmt::format(
+        "with one log on a side, drift between runs could explain this or hide a change; "
+        "give about {} logs a side, as in compare 'a*.log' 'b*.log'",
+        kAdvisedProcesses);
+  }
   if (!by_process && !judging.interleaved && judging.drift != 0) {
     return fmt::format(
         "with one process on a side, drift between processes could explain this or hide a change; "
@@ -103,7 +109,8 @@ std::string advice(const Estimate& estimate, const Judging& judging, double erro
   const auto count = static_cast<double>(std::min(estimate.before_count, estimate.after_count));
   const double wanted = count * std::exp2(std::ceil(std::log2(std::max(shrink * shrink, 2.0))));
   if (wanted > 1000) return "too noisy for this threshold";
-  return fmt::format("about {:.0f} {} a side would settle it", wanted, by_process ? "processes" : "rounds");
+  const char* runs = judging.of_logs ? "logs" : "processes";
+  return fmt::format("about {:.0f} {} a side would settle it", wanted, by_process ? runs : "rounds");
 }
 
 /// A change must be real, allowing for the number of rows, and surely beyond the threshold.

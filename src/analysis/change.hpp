@@ -32,6 +32,7 @@ struct Judging {
   double threshold = kDefaultThreshold;
   bool interleaved = false;     // the sides' rounds ran in turn, in one process
   std::optional<double> drift;  // between processes, where it is known
+  bool of_logs = false;         // each process is a log of nccl-tests
 };
 
 struct Change {

@@ -248,7 +248,8 @@ Comparison compare(const ComparisonSide& a, const ComparisonSide& b, double thre
   }
   const auto a_drift = known_drift(a.runs);
   const auto b_drift = known_drift(b.runs);
-  const Judging judging{threshold, interleaved, a_drift && b_drift ? std::max(a_drift, b_drift) : std::nullopt};
+  const Judging judging{threshold, interleaved, a_drift && b_drift ? std::max(a_drift, b_drift) : std::nullopt,
+                        a.is_log && b.is_log};
   result.method = method_text(evidence, judging);
   std::vector<Change> changes = judge_changes(evidence, judging);
   for (std::size_t i = 0; i < measured.size(); ++i) {

@@ -21,6 +21,9 @@ bool has_root(Pattern pattern) {
 
 bool knows_nodes(const CaseInfo& row) { return row.column("nodes") != Value(); }
 
+/// A log's only variant is the time in place of a row that also has one out of place.
+bool is_second_time(const CaseInfo& row) { return !row.variant.empty(); }
+
 /// How the case's work differs from the row's; empty if it does not.
 std::string work_difference(const CaseInfo& row, const CaseInfo& own) {
   const auto text = [](const CaseInfo& info, const char* column) { return to_string(info.column(column)); };
@@ -56,7 +59,9 @@ std::string work_difference(const CaseInfo& row, const CaseInfo& own) {
 class LogRows {
  public:
   explicit LogRows(std::span<const CaseInfo* const> log) : log_(log) {
-    for (std::size_t i = 0; i < log.size(); ++i) by_job_.emplace(key(*log[i], log[i]->size_bytes), i);
+    for (std::size_t i = 0; i < log.size(); ++i) {
+      if (!is_second_time(*log[i])) by_job_.emplace(key(*log[i], log[i]->size_bytes), i);
+    }
   }
 
   /// One that did the same work, or else the first.
@@ -83,6 +88,43 @@ class LogRows {
   std::multimap<Job, std::size_t> by_job_;
 };
 
+/// The first times of a log's rows, or the second.
+struct LogColumn {
+  LogColumn(std::span<const CaseInfo* const> log, bool second) {
+    for (std::size_t i = 0; i < log.size(); ++i) {
+      if (is_second_time(*log[i]) != second) continue;
+      rows.push_back(log[i]);
+      numbers.push_back(i);
+    }
+  }
+
+  [[nodiscard]] std::optional<std::size_t> number_of(std::optional<std::size_t> row) const {
+    return row ? std::optional(numbers[*row]) : std::nullopt;
+  }
+
+  std::vector<const CaseInfo*> rows;
+  std::vector<std::size_t> numbers;  // in the log
+};
+
+std::vector<Pair> pair_columns(std::span<const CaseInfo* const> a, std::span<const CaseInfo* const> b) {
+  std::vector<Pair> pairs = pair_cases(a, b);
+  std::map<std::string, std::vector<Pair*>> alone;  // by all of the work but the nodes
+  for (Pair& pair : pairs) {
+    if (pair.a && pair.b) continue;
+    const CaseInfo& row = pair.a ? *a[*pair.a] : *b[pair.b.value_or(0)];
+    alone[fmt::format("{} {} {}", job_key(row, Sameness::work), row.ranks.value_or(0), to_string(row.column("groups")))]
+        .push_back(&pair);
+  }
+  for (const auto& [work, rows] : alone) {
+    if (rows.size() != 2) continue;
+    Pair& left = *rows.front();
+    Pair& right = *rows.back();
+    if (left.a && right.b && !(knows_nodes(*a[*left.a]) && knows_nodes(*b[*right.b]))) std::swap(left.b, right.b);
+  }
+  std::erase_if(pairs, [](const Pair& pair) { return !pair.a && !pair.b; });
+  return pairs;
+}
+
 }  // namespace
 
 std::vector<Pair> pair_with_log(std::span<const CaseInfo* const> log, std::span<const CaseInfo* const> cases) {
@@ -102,27 +144,20 @@ std::vector<Pair> pair_with_log(std::span<const CaseInfo* const> log, std::span<
     if (cases[i]->status == Status::unsupported && tried.contains(*row)) row.reset();
   }
   for (std::size_t i = 0; i < log.size(); ++i) {
-    if (!taken.contains(i)) pairs.push_back({i, std::nullopt});
+    if (!taken.contains(i) && !is_second_time(*log[i])) pairs.push_back({i, std::nullopt});
   }
   return pairs;
 }
 
 std::vector<Pair> pair_logs(std::span<const CaseInfo* const> a, std::span<const CaseInfo* const> b) {
-  std::vector<Pair> pairs = pair_cases(a, b);
-  std::map<std::string, std::vector<Pair*>> alone;  // by all of the work but the nodes
-  for (Pair& pair : pairs) {
-    if (pair.a && pair.b) continue;
-    const CaseInfo& row = pair.a ? *a[*pair.a] : *b[pair.b.value_or(0)];
-    alone[fmt::format("{} {} {}", job_key(row, Sameness::work), row.ranks.value_or(0), to_string(row.column("groups")))]
-        .push_back(&pair);
+  std::vector<Pair> pairs;
+  for (const bool second : {false, true}) {
+    const LogColumn left(a, second);
+    const LogColumn right(b, second);
+    for (const Pair& pair : pair_columns(left.rows, right.rows)) {
+      if (!second || (pair.a && pair.b)) pairs.push_back({left.number_of(pair.a), right.number_of(pair.b)});
+    }
   }
-  for (const auto& [work, rows] : alone) {
-    if (rows.size() != 2) continue;
-    Pair& left = *rows.front();
-    Pair& right = *rows.back();
-    if (left.a && right.b && !(knows_nodes(*a[*left.a]) && knows_nodes(*b[*right.b]))) std::swap(left.b, right.b);
-  }
-  std::erase_if(pairs, [](const Pair& pair) { return !pair.a && !pair.b; });
   return pairs;
 }
 

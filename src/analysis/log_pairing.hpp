@@ -18,6 +18,7 @@ inline constexpr double kOneObservation = (1 + kAssumedDrift) * (1 + kAssumedDri
 std::vector<Pair> pair_with_log(std::span<const CaseInfo* const> log, std::span<const CaseInfo* const> cases);
 
 /// The rows of two logs. One that does not say how many nodes ran is a partner for any number.
+/// The times in place follow, where both logs have them beside the others.
 std::vector<Pair> pair_logs(std::span<const CaseInfo* const> a, std::span<const CaseInfo* const> b);
 
 /// Widens the intervals for both of those. Only a change that is still clear keeps its verdict, and

@@ -68,7 +68,10 @@ class LogCases {
     results_.machine.simulated = log.simulated;
     for (std::string& reason : log.omissions) omit(std::move(reason));
     for (LogTable& table : log.tables) add_table(table);
-    if (results_.cases.empty()) {
+    if (!log.crash.empty()) results_.findings.push_back({kWholeRun, log.crash, FindingKind::incomplete});
+    for (const std::string& place : log.missed_floors)
+      results_.findings.push_back({place, "the program says that its average bus bandwidth has FAILED its floor"});
+    if (results_.cases.empty() && log.crash.empty()) {
       throw InputError({source}, "this log has no time to compare" +
                                      (results_.skipped.empty() ? "" : ": " + results_.skipped.front().reason));
     }
@@ -110,17 +113,29 @@ class LogCases {
         omit(fmt::format("xferlab has no reduction '{}'", row.redop));
         continue;
       }
-      CaseResult& result = case_for(describe_row(*run, table, row), table);
-      result.rounds.front().samples_us.push_back(row.timing.time_us.value);
-      if (!row.wrong && !all_wrong) continue;
-      result.info.status = Status::invalid;
-      result.info.reason = "the log reports wrong values";
+      add_sample(describe_row(*run, table, row), table, row, all_wrong);
+      if (!row.second || row.in_place) continue;
+      LogRow second = row;
+      second.timing = *row.second;
+      second.in_place = true;
+      require_own_rate(second, share);
+      CaseInfo info = describe_row(*run, table, second);
+      info.variant = "in-place";
+      add_sample(std::move(info), table, second, all_wrong);
     }
+  }
+
+  void add_sample(CaseInfo info, const LogTable& table, const LogRow& row, bool all_wrong) {
+    CaseResult& result = case_for(std::move(info), table);
+    result.rounds.front().samples_us.push_back(row.timing.time_us.value);
+    if (!row.wrong && !all_wrong) return;
+    result.info.status = Status::invalid;
+    result.info.reason = "the log reports wrong values";
   }
 
   /// A size that the log repeats adds a sample, and is still one observation.
   CaseResult& case_for(CaseInfo info, const LogTable& table) {
-    const auto [entry, fresh] = origins_.try_emplace(info.id, Origin{results_.cases.size(), &table});
+    const auto [entry, fresh] = origins_.try_emplace(info.id + info.variant, Origin{results_.cases.size(), &table});
     if (!fresh) {
       require_alike(*entry->second.table, table);
       return results_.cases[entry->second.number];
@@ -156,7 +171,7 @@ class LogCases {
   }
 
   Results results_;
-  std::map<std::string, Origin> origins_;  // by id
+  std::map<std::string, Origin> origins_;  // by id and variant
   std::set<std::pair<const LogTable*, const LogTable*>> alike_;
   std::set<std::string> omitted_;
   std::size_t most_ranks_ = 0;

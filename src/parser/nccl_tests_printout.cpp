@@ -28,6 +28,7 @@ struct PrintedLine {
     const auto found = std::ranges::find(words, word);
     return words.end() - found > 1 ? found[1] : std::string_view();
   }
+  [[nodiscard]] bool has_failed() const { return comment.find("FAILED") != std::string_view::npos; }
   [[nodiscard]] WordSpan heading() const { return comment.empty() ? WordSpan() : Layout::heading_in(words); }
 
   static constexpr std::size_t kMostWords = 64;  // more than any line needs
@@ -55,6 +56,13 @@ bool marks_a_cut(std::string_view line) {
   return !has("nccl ") && std::ranges::any_of(std::array{"...", "\u2026", "snip", "truncat", "omitted"}, has);
 }
 
+/// What a program, its shell or its launcher prints when it dies.
+bool tells_of_crash(std::string_view line) {
+  constexpr std::array kSigns{"Test CUDA failure", "Test HIP failure", "Test NCCL failure",  "Test timeout",
+                              "# error: ",         "exited on signal", "Segmentation fault", "(core dumped)"};
+  return std::ranges::any_of(kSigns, [line](const char* sign) { return line.find(sign) != std::string_view::npos; });
+}
+
 class PrintoutReader {
  public:
   Log read(const Source& source) && {
@@ -63,6 +71,7 @@ class PrintoutReader {
       return true;
     });
     end_row();
+    if (!log_.tables.empty()) note_start_without_table();
     omit("rows that are cut short, or broken by other output", broken_);
     omit("rows that have no heading above them", headless_);
     return std::move(log_);
@@ -79,6 +88,9 @@ class PrintoutReader {
   void read_line(std::string_view text, const SourceLocation& where) {
     const PrintedLine line(text);
     if (!next_.ranks.empty() && marks_a_cut(text)) ranks_cut_ = true;
+    // A program also leaves by "Test failure" after a verdict of FAILED, which is no crash.
+    if (tells_of_crash(text) || (!after_failed_verdict_ && text.find(": Test failure ") != std::string_view::npos))
+      note_crash(fmt::format("line {} reports a failure: {}", where.line, trim(text).substr(0, kLongestQuote)));
     if (line.comment.empty()) {
       read_output(line.words, where);
     } else if (const WordSpan heading = line.heading(); !heading.empty()) {
@@ -87,11 +99,15 @@ class PrintoutReader {
     } else if (line.says({"Rank"})) {
       read_rank(line, where);
     } else if (line.says({"Collective", "test", "starting:"})) {
+      note_start_without_table();
+      start_line_ = where.line;
       next_.program = line.word_after("starting:");
     } else if (line.says({"Collective", "test", "concluded:"})) {
       if (!log_.tables.empty() && table().program.empty() && next_.program.empty())
         table().program = line.word_after("concluded:");
     } else if (line.says({"nThread"})) {
+      if (next_.gpus_per_process) note_start_without_table();
+      start_line_ = start_line_.value_or(where.line);
       const auto count = [&line](const char* name) { return to_unsigned(line.word_after(name)).value_or(1); };
       next_.gpus_per_process = std::clamp<std::size_t>(count("nThread") * count("nGpus"), 1, limits::kRanks);
     } else if (line.says({"Using", "devices"})) {
@@ -100,11 +116,24 @@ class PrintoutReader {
       next_only_in_place_ = true;
     } else if (line.says({"Out", "of", "bounds", "values"})) {
       end_table(line, where);
+    } else if (line.says({"Avg", "bus", "bandwidth"}) && line.has_failed()) {
+      after_failed_verdict_ = true;
+      log_.missed_floors.push_back(fmt::format("line {}", where.line));
     } else if (line.comment.starts_with(kRemarkLine)) {
       next_.remark = trim(line.comment);
     } else if (line.comment.starts_with(kSimulatedLine)) {
       log_.simulated = true;
     }
+  }
+
+  void note_crash(std::string sign) {
+    if (log_.crash.empty()) log_.crash = std::move(sign);
+  }
+
+  void note_start_without_table() {
+    if (!start_line_) return;
+    note_crash(fmt::format("{} starts on line {}, and has no table",
+                           next_.program.empty() ? "a program" : next_.program, *start_line_));
   }
 
   void read_rank(const PrintedLine& line, const SourceLocation& where) {
@@ -124,6 +153,8 @@ class PrintoutReader {
     require_row_limit(log_.tables.size(), where);
     overtaken_ = overtaken_ || layout_;
     layout_ = layout;
+    start_line_.reset();
+    after_failed_verdict_ = false;
     only_in_place_ = std::exchange(next_only_in_place_, false);
     LogTable& table = log_.tables.emplace_back(std::exchange(next_, {}));
     table.where = where;
@@ -138,7 +169,7 @@ class PrintoutReader {
       throw InputError(where, "several runs wrote this log at once, so their rows are mixed; keep the lines of one");
     if (!std::exchange(layout_, std::nullopt)) return;
     table().ended = true;
-    table().failed = line.comment.find("FAILED") != std::string_view::npos;
+    after_failed_verdict_ = table().failed = line.has_failed();
   }
 
   void read_output(WordSpan words, const SourceLocation& where) {
@@ -184,7 +215,11 @@ class PrintoutReader {
 
   LogTable& table() { return log_.tables.back(); }
 
+  static constexpr std::size_t kLongestQuote = 200;
+
   Log log_;
+  std::optional<int> start_line_;  // of a program whose table has not begun
+  bool after_failed_verdict_ = false;
   LogTable next_;  // what has been said since the last heading
   bool next_only_in_place_ = false;
   bool ranks_cut_ = false;        // after the last that is listed

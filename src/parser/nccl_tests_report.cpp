@@ -61,6 +61,12 @@ LogRow begun_row(MapReader& map, const SourceLocation& where) {
   return row;
 }
 
+Timing nccl_timing(const Node& node) {
+  MapReader figures(node, "a result's figures");
+  if (const Node* time = figures.find("cpu_time")) throw InputError(time->where, "cputime cannot be compared");
+  return {figure_in(figures.need("time")), figure_in(figures.need("alg_bw")), figure_in(figures.need("bus_bw"))};
+}
+
 /// Nothing for a row that its program did not live to finish.
 std::optional<LogRow> read_nccl_row(const Node& node) {
   MapReader map(node, "a result");
@@ -71,9 +77,8 @@ std::optional<LogRow> read_nccl_row(const Node& node) {
   row.count = whole_number(map.need("count"));
   row.root = to_unsigned(member_text(map, "root"));
   row.in_place = apart == nullptr;
-  MapReader figures(row.in_place ? *in_place : *apart, "a result's figures");
-  if (const Node* time = figures.find("cpu_time")) throw InputError(time->where, "cputime cannot be compared");
-  row.timing = {figure_in(figures.need("time")), figure_in(figures.need("alg_bw")), figure_in(figures.need("bus_bw"))};
+  row.timing = nccl_timing(row.in_place ? *in_place : *apart);
+  if (apart != nullptr && in_place != nullptr) row.second = nccl_timing(*in_place);
   for (const Node* half : {apart, in_place}) {
     if (half == nullptr) continue;
     MapReader checked(*half, "a result's figures");
@@ -105,6 +110,24 @@ void read_nccl_config(const Node& node, LogTable& table) {
   table.may_lack_ranks = false;
 }
 
+void read_nccl_failures(MapReader& report, Log& log) {
+  // Earlier releases misspell the key.
+  for (const char* key : {"average_bus_bandwidth", "average_bus_bandwidith"}) {
+    const Node* average = member_of(report, key);
+    if (average == nullptr) continue;
+    if (MapReader verdict(*average, "the average bandwidth"); member_text(verdict, "okay") == "false")
+      log.missed_floors.push_back(fmt::format("'{}'", key));
+  }
+  const Node* errors = member_of(report, "errors");
+  if (errors == nullptr) return;
+  // A run without an error lists an empty one.
+  for (const Node& error : errors->is_list() ? std::span(errors->items) : std::span(errors, 1)) {
+    if (error.is_null() || (trim(error.text).empty() && error.items.empty())) continue;
+    log.crash = fmt::format("'errors' reports a failure: {}", trim(error.text));
+    return;
+  }
+}
+
 Log read_nccl_json(const Source& source) {
   const Node root = parse_json(source);
   MapReader map(root, "a report of nccl-tests");
@@ -122,6 +145,7 @@ Log read_nccl_json(const Source& source) {
     unfinished = results->items.size() - table.rows.size();
   }
   if (unfinished != 0) log.omissions.push_back(counted(unfinished, "row") + " without a time");
+  read_nccl_failures(map, log);
   const Node* verdict = member_of(map, "out_of_bounds");
   // A program that is stopped closes its report, which then has a start and no verdict.
   table.ended = verdict != nullptr || (map.find("start_time") == nullptr && unfinished == 0);
@@ -153,7 +177,7 @@ class RcclRecords {
   }
 
   Log finish() && {
-    for (LogTable& table : log_.tables) keep_out_of_place(table.rows);
+    for (LogTable& table : log_.tables) join_halves(table.rows);
     return std::move(log_);
   }
 
@@ -181,20 +205,27 @@ class RcclRecords {
     return table;
   }
 
-  /// A time in place counts only where there is no other, but its check always does.
-  static void keep_out_of_place(std::vector<LogRow>& rows) {
+  /// Makes each time in place the second of a row out of place, if there is one.
+  static void join_halves(std::vector<LogRow>& rows) {
     struct Seen {
       bool out_of_place = false;
       bool wrong = false;
+      std::vector<Timing> in_place;
+      std::size_t joined = 0;
     };
     std::map<std::tuple<Bytes, std::string, std::string>, Seen> seen;
     const auto seen_for = [&seen](const LogRow& row) -> Seen& { return seen[{row.size, row.type, row.redop}]; };
     for (const LogRow& row : rows) {
       seen_for(row).out_of_place |= !row.in_place;
       seen_for(row).wrong |= row.wrong;
+      if (row.in_place) seen_for(row).in_place.push_back(row.timing);
     }
     std::erase_if(rows, [&](const LogRow& row) { return row.in_place && seen_for(row).out_of_place; });
-    for (LogRow& row : rows) row.wrong = seen_for(row).wrong;
+    for (LogRow& row : rows) {
+      Seen& own = seen_for(row);
+      row.wrong = own.wrong;
+      if (!row.in_place && own.joined < own.in_place.size()) row.second = own.in_place[own.joined++];
+    }
   }
 
   Log log_;

@@ -30,7 +30,7 @@ struct LogRow {
   std::string redop;  // empty if it does not reduce
   std::optional<std::uint64_t> root;
   Timing timing;
-  std::optional<Timing> second;  // in place, which is not compared
+  std::optional<Timing> second;  // in place
   bool in_place = false;         // the log has no other time
   bool wrong = false;
   std::optional<bool> checked_in_place;  // if the row has both times, and the first was checked
@@ -69,6 +69,8 @@ struct LogTable {
 struct Log {
   std::vector<LogTable> tables;
   std::vector<std::string> omissions;
+  std::string crash;                       // the first sign that a program did not get to its end
+  std::vector<std::string> missed_floors;  // where a program says that its average bandwidth is too low
   bool simulated = false;
 };
 

@@ -58,6 +58,7 @@ class Run:
     gpus: int = 1  # of a process
     times: dict = field(default_factory=lambda: {64: 12.34, 1 << 18: 29.18, 1 << 28: 4302.86})  # by a rank's share
     wrong: int = 0  # in place
+    in_place: float = 0.9  # that time over the other
 
     def rows(self):
         """The size, the count, and the figures out of place and in place."""
@@ -67,7 +68,7 @@ class Run:
         unchecked = self.program in ("alltoall", "sendrecv")
         for share, time in self.times.items():
             size = share * self.ranks
-            halves = ((time, 0), (time * 0.9, None if unchecked else self.wrong))
+            halves = ((time, 0), (time * self.in_place, None if unchecked else self.wrong))
             figures = [(us, size / us / 1e3, size / us / 1e3 * factor, wrong) for us, wrong in halves]
             yield size, (share if chunked else size) // 4, figures
 
@@ -147,6 +148,10 @@ def without_ranks(text, kept=()):
     return re.sub(r"#  Rank +(\d+) .*\n", lambda line: line[0] if int(line[1]) in kept else "", text)
 
 
+def out_of_place(document):
+    return [row for row in document["cases"] if not row["case_id"].endswith("/in-place")]
+
+
 class LogTest(ProgramTest):
     def compared(self, content, run, name="b.log", code=0):
         """With the run's plain log."""
@@ -154,7 +159,9 @@ class LogTest(ProgramTest):
 
     def assert_reads_as(self, content, run, name="b.log"):
         document = self.compared(content, run, name)
-        rows = [(row["test"], row["ranks"], row["size_bytes"], round(row["b_time_us"], 6)) for row in document["cases"]]
+        cases = out_of_place(document)
+        rows = [(row["test"], row["ranks"], row["size_bytes"], round(row["b_time_us"], 6)) for row in cases]
+        self.assertEqual(len(document["cases"]), 2 * len(cases), content)
         self.assertEqual((rows, document["skipped"]), (run.expected(), []), content)
         return document
 
@@ -186,7 +193,7 @@ class Logs(LogTest):
             self.write("b.log", text[:at] + INTRUSIONS[0] + text[at:])
             done = self.xferlab("compare", "b.log", "b.log", "--format", "json")
             document = json.loads(done.stdout)
-            rows = [(row["size_bytes"], round(row["a_time_us"], 6)) for row in document["cases"]]
+            rows = [(row["size_bytes"], round(row["a_time_us"], 6)) for row in out_of_place(document)]
             if rows != [(1024, 12.34), (1 << 30, 4302.86)]:
                 self.assertEqual(rows, [(1 << 30, 4302.86)], at)
                 self.assertIn("broken by other output", document["skipped"][0]["reason"])
@@ -204,6 +211,36 @@ class Logs(LogTest):
     def test_wrong_values_in_a_row_that_is_left_out_fail(self):
         row = " 1024 256 float max -1 10.00 0.10 0.15 7 10.00 0.10 0.15 0\n"
         self.compared(Run().log().replace("# Out of", row + "# Out of"), Run(), code=3)
+
+    def test_a_crash_anywhere_does_not_pass(self):
+        whole = Run().log()
+        start = "# Collective test starting: all_gather_perf\n"
+        for text, cause in (
+            (whole + start, "all_gather_perf starts on line 14, and has no table"),
+            (start + whole, "all_gather_perf starts on line 1, and has no table"),
+            (whole + "# nThread 1 nGpus 1\n", "a program starts on line 14"),
+            (whole + start + "node0: Test CUDA failure common.cu:9 'out of memory'\n", "out of memory"),
+            (start + "node0: Test HIP failure common.cu:9 'invalid device'\n", "invalid device"),
+            (whole + "node0: Test NCCL failure common.cu:9 'remote error'\n", "line 14 reports a failure"),
+            (whole + " .. node0 pid 7: Test failure common.cu:9\n", "line 14 reports a failure"),
+            (whole + "srun: error: node0: task 1: Segmentation fault\n", "line 14 reports a failure"),
+        ):
+            for prefix in PREFIXES[:5]:
+                self.assertIn(cause, self.compared(prefixed(text, prefix), Run(), code=4)["findings"][0]["reason"])
+            self.xferlab("compare", "b.log", "a.log", code=4)
+
+    def test_a_missed_floor_is_a_missed_bound_of_b(self):
+        ending = "# Avg bus bandwidth    : 257.505 {}\n"
+        self.compared(Run().log() + ending.format("OK"), Run())
+        failed = Run().log() + ending.format("FAILED") + " .. node0 pid 7: Test failure common.cu:9\n"
+        self.assertIn("average bus bandwidth", self.compared(failed, Run(), code=1)["findings"][0]["reason"])
+        self.xferlab("compare", "b.log", "a.log")
+
+    def test_the_advice_is_for_more_logs(self):
+        self.write("b.log", Run(times={share: time * 1.1 for share, time in Run().times.items()}).log())
+        done = self.xferlab("compare", self.write("a.log", Run().log()), "b.log")
+        self.assertIn("logs a side", done.stderr)
+        self.assertNotIn("--processes", done.stdout + done.stderr)
 
     def test_programs_under_other_names(self):
         for program in PROGRAMS:
@@ -293,6 +330,24 @@ class Reports(LogTest):
         self.assertEqual({(row["verdict"], round(row["ratio"], 2)) for row in rows}, {("inconclusive", 0.3)})
         self.assertIn("in place", rows[0]["reason"])
 
+    def test_both_times_are_judged_where_both_sides_have_them(self):
+        slow = Run(in_place=9)
+        for content in (slow.log(), *self.forms(slow)):
+            rows = self.compared(content, Run(), code=1)["cases"]
+            worse = [(row["case_id"].split("/")[-1], round(row["ratio"])) for row in rows if row["verdict"] == "worse"]
+            self.assertEqual(worse, [("in-place", 10)] * 3)
+        self.assertEqual(len(self.compared([one for one in slow.records() if not one["inPlace"]], Run())["cases"]), 3)
+
+    def test_a_report_of_an_error_or_a_missed_floor_does_not_pass(self):
+        for more, code in (
+            ({"errors": [""], "average_bus_bandwidth": {"bandwidth": 9, "okay": "unchecked"}}, 0),
+            ({"errors": [], "average_bus_bandwidth": {"bandwidth": 9, "okay": "true"}}, 0),
+            ({"errors": ["", "socket closed"]}, 4),
+            ({"average_bus_bandwidth": {"bandwidth": 9, "okay": "false"}}, 1),
+            ({"average_bus_bandwidth": {"bandwidth": 9, "okay": False}}, 1),
+        ):
+            self.compared(Run().nccl_json() | more, Run(), code=code)
+
     def test_a_report_without_devices(self):
         report = Run(ranks=8, gpus=4).nccl_json()
         del report["config"]["devices"]
@@ -377,6 +432,18 @@ class Traces(ProgramTest):
             events = kineto_copy(0, 1).replace(old, new) + kineto_copy(1, 2)
             (self.folder / "t.json").write_bytes(b'{"traceEvents": [\n%s]}' % events)
             self.assertRegex(self.xferlab("plan", "t.json", "--machine", "h100", code=2).stderr, cause)
+
+    def test_a_trace_with_nothing_left_says_what_was_left_out(self):
+        uneven = b'"Collective name": "all_to_allv", "In msg nelems": 12, "Out msg nelems": 12, "Group size": 2, '
+        uneven += b'"dtype": "Float", "In split size": "[4, 8]", "Out split size": "[4, 8]"'
+        for event, cause in (
+            (kineto_copy(0, 64).replace(b"HtoD (Pinned", b"PtoP (Device"), "lack fromDevice or toDevice"),
+            (kineto_event(b"kernel", b"ncclDevKernel_SendRecv", 0, uneven), "left out: their shares are uneven"),
+        ):
+            (self.folder / "t.json").write_bytes(b'{"traceEvents": [\n%s]}' % event)
+            error = self.xferlab("plan", "t.json", "--machine", "h100", code=2).stderr
+            self.assertIn(cause, error)
+            self.assertNotIn("has no copies", error)
 
     def test_packed_traces_can_be_compared(self):
         self.sizes([kineto_copy(0, 1), kineto_copy(1, 2)], gzip.compress)
