@@ -99,11 +99,22 @@ class CellReader {
   std::vector<std::pair<Node, std::string>> doubts_;
 };
 
+/// "gpu4" for other spellings of that GPU, such as PyTorch's "cuda:4".
+std::string with_gpu_as_place(const std::string& label) {
+  const std::size_t digits = label.find_last_not_of("0123456789") + 1;
+  const auto number = to_unsigned(label.substr(digits));
+  std::string stem = label.substr(0, digits);
+  stem.erase(stem.find_last_not_of(":_-#") + 1);
+  return number && is_among(stem, "gpu cuda hip rocm") ? fmt::format("gpu{}", *number) : label;
+}
+
 Labels labels_of(std::span<const Node> cells) {
   Labels labels;
   for (const Node& cell : cells) {
     const auto number = to_double(cell.text);
-    std::erase(labels.emplace_back(number ? fmt::format("{}", *number) : lower_case(cell.text)), ' ');
+    std::string label = number ? fmt::format("{}", *number) : lower_case(cell.text);
+    std::erase(label, ' ');
+    labels.push_back(with_gpu_as_place(label));
   }
   return labels;
 }
@@ -182,6 +193,10 @@ SizeMatrix read_pairs(const Cells& header, std::span<const Cells> rows, CellRead
   }
   require_rank_count(order.size(), header[0].where);
   order = in_rank_order(order);
+  if (order.front() == "1")
+    throw InputError(from[0].where,
+                     "the lowest rank is 1, so the list may count from 1, or leave rank 0 idle; number "
+                     "the ranks from 0, add a row in which rank 0 sends 0 bytes, or name GPUs such as gpu1");
   // A rank that a list of numbers leaves out only has nothing to send.
   if (const auto last = to_unsigned(order.back()); last && !counts_up(order)) {
     require_rank_count(std::min(*last, limits::kRanks) + 1, header[0].where);
@@ -251,6 +266,18 @@ bool has_numbered_header(std::span<const Cells> rows) {
   return false;
 }
 
+/// With a row or a column lost, the numbers that pandas writes as labels would fill its place in the square.
+void reject_labels_as_sizes(std::span<const Cells> rows) {
+  const auto reject = [&rows](std::string_view line) {
+    throw InputError(rows[0][0].where,
+                     fmt::format("the first {0} counts up, so it may be labels, with a {0} of sizes missing; restore "
+                                 "that {0}, or give these sizes their unit, as in 1B",
+                                 line));
+  };
+  if (counts_up(labels_of(std::span(rows[0]).first(rows.size())))) reject("row");
+  if (rows.size() > 2 && counts_up(labels_of(column_of(rows, 0)))) reject("column");
+}
+
 SizeMatrix read_labelled_square(Cells top, std::vector<Cells> rows, CellReader& reader, const SourceLocation& where) {
   std::erase_if(rows, [](const Cells& row) { return is_total(row[0]); });
   require_rank_count(rows.size(), where);
@@ -290,6 +317,7 @@ SizeMatrix read_labelled_square(Cells top, std::vector<Cells> rows, CellReader& 
     for (const Node& label : *labels) reader.read_remark(label, true);
   }
   SizeMatrix matrix = read_square(rows, top, side, reader, where);
+  if (top.empty() && side.empty()) reject_labels_as_sizes(rows);
   const auto ends_in_sum = [](const auto& row) { return std::reduce(row.begin(), row.end() - 1) == row.back(); };
   if (rows.size() > 2 && matrix.rows.back().back() != 0 && std::ranges::all_of(matrix.rows, ends_in_sum))
     throw InputError(rows.back().back().where,

@@ -190,6 +190,8 @@ TEST_CASE("a matrix is the same however it was saved") {
   }
   CHECK(matrix_of(",4096,8192\n4096,,1\n8192,1,\n").rows.size() == 3);
   CHECK(matrix_of("from,to,bytes\n0,3,1\n").rows.size() == 4);
+  CHECK(matrix_of("from,to,bytes\n0,1,0\n1,2,8\n").rows == Square{{0, 0, 0}, {0, 0, 8}, {0, 0, 0}});
+  CHECK(matrix_of("0,1B\n5,0\n").rows == Square{{0, 1}, {5, 0}});
 }
 
 TEST_CASE("a matrix that could be misread is refused with the cause") {
@@ -221,9 +223,25 @@ TEST_CASE("a matrix that could be misread is refused with the cause") {
            {",gpu0,gpu1\nhost0,0,4\nhost1,2,0\n", "no column is labelled 'host0'"},
            {",70,71\n70,,4\n71,2,\n", "may be ranks or sizes"},
            {",a,b\na,0,\nb,2,0\n", "m.csv:2:5: error: a size is missing"},
+           {"0,1,2\n0,4096,8192\n1024,0,2048\n", "m.csv:1:1: error: the first row counts up"},
+           {"Step 4\n1.0;2.0;3.0\n1024;0;2048\n512;256;0\n", "m.csv:2:1: error: the first row counts up"},
+           {"0,1\n4096,0\n", "the first row counts up"},
+           {"0,0,4096,64\n1,1024,0,64\n2,512,256,0\n3,64,64,64\n", "the first column counts up"},
+           {"src,dst,bytes\n1,2,4096\n2,1,2048\n", "m.csv:2:1: error: the lowest rank is 1"},
+           {"src,dst,bytes\n4,1,4096\n", "the lowest rank is 1"},
            {"only words\n", "no line is a row of sizes"}}) {
     CAPTURE(text);
     CHECK_CONTAINS(error_of([file = text] { matrix_of(file); }), cause);
+  }
+}
+
+TEST_CASE("a GPU is the same place in each of its spellings") {
+  for (const char* stem : {"GPU ", "cuda:", "CUDA ", "hip:", "gpu_", "GPU-0", "gpu:"}) {
+    CAPTURE(stem);
+    CHECK(to_string(matrix_of(fmt::format("{0}4,{0}5\n0,64\n32,0\n", stem)).places) ==
+          to_string(PlaceList(std::vector<Place>{{gpu(4)}, {gpu(5)}})));
+    CHECK(matrix_of(fmt::format("src,dst,bytes\n{0}5,gpu4,64\n", stem)).rows == Square{{0, 0}, {64, 0}});
+    CHECK(matrix_of(fmt::format("{0}0,{0}1\n0,64\n32,0\n", stem)).places.empty());
   }
 }
 
