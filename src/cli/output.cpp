@@ -99,6 +99,10 @@ void Outputs::spare_old_files() {
   std::erase_if(files_, [](const auto& file) { return !is_scorecard(file.second) && spare_old_file(file.first); });
 }
 
+void Outputs::drop_files(Format format) {
+  std::erase_if(files_, [format](const auto& file) { return file.second == format; });
+}
+
 void Outputs::spare_if_nothing_ran(const Results& results) {
   if (!nothing_ran(results)) return;
   const auto asked = files_;

@@ -51,6 +51,8 @@ class Outputs {
 
   /// For a report that is not worth losing an older one for. JUnit and Prometheus files must still tell of it.
   void spare_old_files();
+  /// Writes no file in this format.
+  void drop_files(Format format);
   /// The same if nothing ran. The results then go beside a file in JSON, so that it does not pass for the latest run's.
   void spare_if_nothing_ran(const Results& results);
 

@@ -26,8 +26,12 @@ void write_tuning(const Tuning& tuning, const Options& options, Outputs& reports
   // A table that covers every size is worth more than the start of a new one.
   const bool spares = tuning.interrupted || tuning.tests.empty();
   if (spares) reports.spare_old_files();
+  if (tuning.tests.empty()) {
+    reports.drop_files(Format::yaml);
+    print_error("nothing was tuned, so no tuned description is written");
+  }
   for (const auto& path : options.outputs) {
-    if (is_json_name(path) && !(spares && spare_old_file(path)))
+    if (is_json_name(path) && !(spares && spare_old_file(path)) && !tuning.tests.empty())
       replace_file(path, json_text(description_json(tuning.description)));
   }
   reports.write([&](Format format) { return format_tuning(tuning, format); });
@@ -93,7 +97,7 @@ ExitCode tune_command(const Options& options) {
   KeptRows kept(options, start_results(job));
   Tuning tuning = tune(without_profile_choice(job.description), *job.machine, catch_interrupts(),
                        ProgressBar().observer(), [&kept](const CaseResult& row) { kept.add(row); });
-  if (!tuning.interrupted) tuning.findings = missed_bounds(job, tuning);
+  if (!tuning.interrupted && !tuning.tests.empty()) tuning.findings = missed_bounds(job, tuning);
   tuning.interrupted = ends_early(options);
   const ExitCode written = KeptRows::hand_over(std::array{&kept}, [&] {
     if (options.reports()) write_tuning(tuning, options, reports);

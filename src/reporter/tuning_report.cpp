@@ -88,11 +88,27 @@ Section test_section(const TunedTest& test) {
   return section;
 }
 
+std::optional<Outcome> tuning_outcome(const Tuning& tuning) {
+  const auto failures = infos_of(tuning.failures);
+  const auto broken =
+      std::ranges::find_if(failures, [](const CaseInfo* one) { return one->status != Status::unsupported; });
+  if (tuning.tests.empty() && !tuning.interrupted) {
+    std::string text = "nothing was tuned, since no candidate ran and delivered its data";
+    if (broken != failures.end()) text += fmt::format("; {}: {}", name_of((*broken)->status), (*broken)->reason);
+    return Outcome{exit_code_of(failures), false, text};
+  }
+  if (tuning.findings.empty()) return std::nullopt;
+  const std::string& culprit = tuning.findings.front().culprit;
+  if (broken == failures.end())
+    return Outcome{ExitCode::regression, false, "the winners miss their bounds: " + culprit};
+  return Outcome{exit_code_of(failures), false,
+                 fmt::format("candidates of {} failed, and the tuned description misses its bounds: {}",
+                             (*broken)->test, culprit)};
+}
+
 Page tuning_page(const Tuning& tuning, Format format) {
   Page page = machine_page(tuning.machine);
-  if (!tuning.findings.empty())
-    page.outcome =
-        Outcome{ExitCode::regression, false, "the winners miss their bounds: " + tuning.findings.front().culprit};
+  page.outcome = tuning_outcome(tuning);
   for (const auto& test : tuning.tests) page.sections.push_back(test_section(test));
   add_findings(tuning.findings, format, page);
   for (const auto& omission : tuning.skipped) page.footer.push_back(omission.text());
@@ -105,13 +121,14 @@ Page tuning_page(const Tuning& tuning, Format format) {
   };
   if (std::ranges::any_of(tuning.tests, has_prelaunch))
     page.footer.emplace_back("A prelaunched time leaves out the submission; --set prelaunch=false tunes without it.");
-  page.footer.emplace_back("--output FILE.yaml writes the winners as a description.");
+  if (!tuning.tests.empty()) page.footer.emplace_back("--output FILE.yaml writes the winners as a description.");
   return page;
 }
 
 }  // namespace
 
 std::string format_tuning(const Tuning& tuning, Format format) {
+  if (format == Format::yaml && tuning.tests.empty()) return "# Nothing was tuned.\n";
   if (format == Format::yaml)
     return "# Tuned on: " + printable(machine_line(tuning.machine)) + '\n' +
            (tuning.interrupted ? "# Interrupted: sizes that no rule covers are not tuned.\n" : "") +

@@ -78,6 +78,16 @@ class AddingUp(Bounds):
             errors = self.xferlab("run", path, *SIMULATED, "--set", f"expect={bounds}", code=2).stderr
             self.assertRegex(errors, r"--set:1:\d+: .*contradict")
 
+    def test_tuning_with_no_winner_says_so_and_writes_no_description(self):
+        test = {"pattern": "p2p", "ranks": 2, "size": "1MiB", "timeout": "20ms", "expect": {"min_gb_per_s": 1}}
+        self.write("d.json", {"tests": [test]})
+        for kind, code, status in (("corrupt", 3, "invalid"), ("hang", 4, "timeout")):
+            machine = self.machine(faults=[{"kind": kind, "from": "gpu0", "to": "gpu1"}])
+            done = self.xferlab("tune", "d.json", "--machine", machine, "-o", "t.yaml", "-o", "t.json", code=code)
+            self.assertRegex(done.stdout, f"nothing was tuned.*{status}")
+            self.assertNotIn("winners", done.stdout)
+            self.assertEqual(list(self.folder.glob("t.*")), [])
+
     def test_tuning_keeps_bounds_and_holds_its_winners_to_them(self):
         rules = [{"up_to": "4K", "expect": {"max_time_us": 1}}]
         test = {"transfers": LINK, "size": ["4K", "8K"], "expect": {"min_gpus": 8}, "by_size": rules}
