@@ -34,6 +34,17 @@ struct OpenFile {
   [[nodiscard]] int descriptor() const { return direct ? file.direct : file.cached; }
 };
 
+/// Throws RunError with why there is none that will do.
+const StorageLibrary& library_for(GpuIo asked, const GpuInfo& info, const FindLibrary& find_library) {
+  const StorageLibrary& library = find_library(info);
+  if (asked == GpuIo::direct && library.path() != GpuPath::direct) throw RunError(library.doubt());
+  return library;
+}
+
+[[noreturn]] void refuse_gpu_io(GpuIo asked, std::string_view cause) {
+  throw Unsupported(fmt::format("gpu_io {} is not available: {}", name_of(asked), cause));
+}
+
 /// Each queue has `workers` threads near its device, and each of those has one blocking request in flight.
 class FileQueues final : public SteppedQueues, public Witness {
  public:
@@ -147,8 +158,7 @@ class FileQueues final : public SteppedQueues, public Witness {
     try {
       if (asked != GpuIo::staged) use_library(lane, round);
     } catch (const RunError& error) {
-      if (asked != GpuIo::automatic)
-        throw Unsupported(fmt::format("gpu_io {} is not available: {}", name_of(asked), error.what()));
+      if (asked != GpuIo::automatic) refuse_gpu_io(asked, error.what());
       seen_.notes.insert(fmt::format("staged through pinned host memory: {}", error.what()));
     }
     if (lane.library != nullptr) return;
@@ -166,18 +176,14 @@ class FileQueues final : public SteppedQueues, public Witness {
     const auto is_direct = [this](const FileRequest& one) { return files_.at(one.disk.buffer).direct; };
     if (!std::ranges::all_of(lane.requests.all, is_direct)) throw RunError("the vendor's library needs direct I/O");
     lane.streams.front()->idle();  // chooses the GPU
-    const StorageLibrary& library = drivers_->find_library(drivers_->topology->gpus[lane.device.index]);
+    const StorageLibrary& library =
+        library_for(options().gpu_io, drivers_->topology->gpus[lane.device.index], drivers_->find_library);
     const GpuPath path = library.path();
-    const std::string doubt =
-        library.name() + (path == GpuPath::staged
-                              ? " is in compatibility mode, which stages through host memory"
-                              : " is allowed to stage through host memory, and does not say if it did");
-    if (path != GpuPath::direct && options().gpu_io == GpuIo::direct) throw RunError(doubt);
     if (!registrations_) registrations_ = std::make_unique<Registrations>(library, round);
     registrations_->add(lane.requests.all);
     lane.library = registrations_.get();
     seen_.columns["gpu_path"].insert(name_of(path));
-    if (path != GpuPath::direct) seen_.notes.insert(doubt);
+    if (path != GpuPath::direct) seen_.notes.insert(library.doubt());
   }
 
   [[nodiscard]] Guard settle(const Lane& lane, std::size_t worker) const {
@@ -241,6 +247,15 @@ class FileQueues final : public SteppedQueues, public Witness {
 };
 
 }  // namespace
+
+void require_gpu_io(GpuIo asked, const GpuInfo& info, const FindLibrary& find_library) {
+  if (asked != GpuIo::direct && asked != GpuIo::library) return;
+  try {
+    library_for(asked, info, find_library);
+  } catch (const RunError& error) {
+    refuse_gpu_io(asked, error.what());
+  }
+}
 
 std::unique_ptr<Engine> file_engine(const Topology& topology, const Drivers& drivers, FindLibrary find_library) {
   const FileDrivers own{&topology, drivers.numa.driver, drivers.runtime.driver, drivers.host_clock,

@@ -85,11 +85,15 @@ class FileSpec final : public EngineSpec {
     check.require(std::ranges::all_of(reads ? transfer.to : transfer.from, is_own), "reaches only its own memory");
   }
 
-  void check_program(const Program& program, const Topology& /*topology*/) const override {
+  void check_program(const Program& program, const Topology& topology) const override {
+    // A process can ask only its own library, and the nodes of a cluster must all make the same plan.
+    const bool is_this_machine = topology.nodes.empty() && !topology.hostname.empty();
     std::map<std::optional<std::size_t>, std::size_t> threads;  // by node
     std::size_t requests = 0;
     for (const Queue& queue : program.queues) {
       if (queue.engine != *this) continue;
+      if (is_this_machine && queue.device.is_gpu())
+        require_gpu_io(program.options.get<FileOptions>().gpu_io, topology.gpu_info(queue.device), installed_library);
       const std::size_t own = request_count(program, queue);
       requests += own;
       threads[queue.device.node] += std::min(own, queue.workers.value_or(kUsualFileWorkers));

@@ -106,6 +106,11 @@ StorageLibrary::StorageLibrary(Kind kind, Symbols symbols)
       write_(function<Move>("Write")),
       path_(kind == Kind::cufile ? start_cufile() : start_hipfile()) {}
 
+std::string StorageLibrary::doubt() const {
+  return name() + (path_ == GpuPath::staged ? " is in compatibility mode, which stages through host memory"
+                                            : " is allowed to stage through host memory, and does not say if it did");
+}
+
 void StorageLibrary::start() const {
   if (const int error = function<StorageStatus (*)()>("DriverOpen")().error; error != 0)
     throw RunError(fmt::format("{}DriverOpen failed with error {}", name(), error));

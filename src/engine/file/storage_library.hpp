@@ -35,6 +35,8 @@ class StorageLibrary {
 
   [[nodiscard]] std::string name() const { return kind_ == Kind::cufile ? "cuFile" : "hipFile"; }
   [[nodiscard]] GpuPath path() const { return path_; }
+  /// Why the path is not called direct, if it is not.
+  [[nodiscard]] std::string doubt() const;
 
   /// The handle of a file that is open for direct I/O.
   [[nodiscard]] Guard register_file(int descriptor) const;

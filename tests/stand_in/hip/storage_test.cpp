@@ -128,14 +128,12 @@ class MachineWithStorage final : public Machine {
         {root_.path(), open_runtime, []() -> std::unique_ptr<KfdDriver> { throw RunError("no hsakmt"); }});
     drivers.numa.driver = &numa_;
     drivers.host_clock = &dynamic_cast<HostClock&>(real_->clock());
-    file_ = file_engine(real_->topology(), drivers, [this](const GpuInfo& /*info*/) -> const StorageLibrary& {
-      if (!installed) throw RunError("it is not installed");
-      if (!library_) library_ = std::make_unique<StorageLibrary>(StorageLibrary::Kind::cufile, FakeStorage::find);
-      return *library_;
-    });
+    file_ = file_engine(real_->topology(), drivers, find_library);
+    planned_for = real_->topology();
+    planned_for.hostname.clear();  // so that the planner does not ask the system's library
   }
 
-  [[nodiscard]] const Topology& topology() const override { return real_->topology(); }
+  [[nodiscard]] const Topology& topology() const override { return planned_for; }
   Memory& memory() override { return real_->memory(); }
   Clock& clock() override { return real_->clock(); }
   Engine& engine(EngineKind /*kind*/) override { return *file_; }
@@ -156,6 +154,12 @@ class MachineWithStorage final : public Machine {
 
   FakeStorage storage;
   bool installed = true;
+  Topology planned_for;
+  FindLibrary find_library = [this](const GpuInfo& /*info*/) -> const StorageLibrary& {
+    if (!installed) throw RunError("it is not installed");
+    if (!library_) library_ = std::make_unique<StorageLibrary>(StorageLibrary::Kind::cufile, FakeStorage::find);
+    return *library_;
+  };
 
  private:
   stand_in::Hip hip_;
@@ -239,6 +243,31 @@ TEST_CASE("a path to a GPU is called direct only if the library cannot have stag
   }
   CHECK(storage.files == 0);
   CHECK(storage.memories.empty());
+}
+
+TEST_CASE("only a way to a GPU that needs the library asks it when it is planned") {
+  MachineWithStorage machine;
+  machine.storage.has_driver = false;
+  const auto require = [&machine](GpuIo asked) { require_gpu_io(asked, {}, machine.find_library); };
+  require(GpuIo::automatic);
+  require(GpuIo::staged);
+  CHECK(!machine.storage.open);
+  require(GpuIo::library);
+  CHECK_CONTAINS(error_of<Unsupported>([&] { require(GpuIo::direct); }), "cuFile is in compatibility mode");
+}
+
+TEST_CASE("the planner refuses a way to a GPU whose library is missing") {
+  try {
+    StorageLibrary::load(StorageLibrary::Kind::hipfile);
+    SKIP_UNLESS(false, "hipFile is installed");
+  } catch (const RunError&) {
+    // The engine has a library, so only the planner can refuse.
+    MachineWithStorage machine;
+    machine.planned_for.hostname = "here";
+    for (const std::string way : {"direct", "library"})
+      CHECK_CONTAINS(path_of(machine.run("size: 64K, gpu_io: " + way)), way + " is not available: libhipfile");
+    CHECK(machine.run().info.status == Status::ok);
+  }
 }
 
 TEST_CASE("hipFile is direct only while its fallback is off") {
