@@ -1,4 +1,4 @@
-# Builds presets/*.yaml into the program.
+# Builds presets/*.yaml and data/hardware.yaml into the program.
 file(GLOB preset_files CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/presets/*.yaml)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${preset_files})
 set(entries "")
@@ -8,9 +8,16 @@ foreach(file IN LISTS preset_files)
   string(APPEND entries "    {\"${name}\", R\"preset(${text})preset\"},\n")
 endforeach()
 
+set(hardware_file ${PROJECT_SOURCE_DIR}/data/hardware.yaml)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${hardware_file})
+file(READ ${hardware_file} hardware)
+
 set(XFERLAB_PRESET_SOURCE ${PROJECT_BINARY_DIR}/generated/preset_texts.cpp)
 file(CONFIGURE OUTPUT ${XFERLAB_PRESET_SOURCE} @ONLY CONTENT [[
+#include "parser/hardware.hpp"
 #include "parser/presets.hpp"
+
+std::string_view xferlab::hardware_text() { return R"hardware(@hardware@)hardware"; }
 
 std::span<const xferlab::Preset> xferlab::all_presets() {
   static constexpr Preset kPresets[] = {

@@ -4,7 +4,7 @@
 DATA is a folder with two tables taken from PERFORMANCE.md of github.com/AMDResearch/AMD-DMA-Latte:
 all-gather-speedup.csv (size_bytes, then pcpy, bcst and b2b, each also with _prelaunch) and phases.csv (size_bytes, then
 the per cent of control, schedule, copy and sync). Nothing else is fitted to. The fit runs the real simulator, and its
-result belongs in src/machine/boards.cpp.
+result belongs in data/hardware.yaml.
 """
 
 import argparse

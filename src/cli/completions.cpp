@@ -3,7 +3,7 @@
 
 #include "cli/manual.hpp"
 #include "dropin/dropin.hpp"
-#include "model/simulation.hpp"
+#include "parser/hardware.hpp"
 #include "parser/keys.hpp"
 #include "parser/presets.hpp"
 #include "reporter/formats.hpp"
@@ -18,7 +18,7 @@ std::string spaced(const Words& words) {
 
 /// What an option's value, or an operand, can be besides a file.
 std::string words_for(const OptionHelp& option) {
-  if (option.value == "MACHINE") return "local " + spaced(all_words<Board>());
+  if (option.value == "MACHINE") return "local " + spaced(hardware().board_names());
   if (option.name == "WHAT" || option.name == "NAME" || option.name == "A_AND_B") return spaced(preset_names());
   if (option.name == "PROGRAM") return spaced(dropin::drop_in_names());
   if (option.name == "SHELL") return "bash zsh fish";

@@ -1,3 +1,6 @@
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
 #include <CLI/CLI.hpp>
 #include <csignal>
 #include <cstdlib>
@@ -13,6 +16,7 @@
 #include "job/worker.hpp"
 #include "machine/runtime_variables.hpp"
 #include "model/limits.hpp"
+#include "parser/hardware.hpp"
 #include "parser/keys.hpp"
 #include "parser/presets.hpp"
 
@@ -123,6 +127,7 @@ class CommandLine {
       app_.parse(argc, argv);
     } catch (const CLI::ParseError& error) {
       reject_bare_setting();
+      if (dynamic_cast<const CLI::CallForHelp*>(&error) != nullptr) describe_machines();
       return app_.exit(error) == 0 ? ExitCode::fine : ExitCode::bad_input;
     }
     for (const auto& [command, action] : actions_) {
@@ -130,6 +135,7 @@ class CommandLine {
       const std::string name = command->get_name();
       if (action != nullptr)
         return launch({name, action, command->get_option_no_throw("--machine") != nullptr}, options_);
+      describe_machines();
       if (name != "man") {
         print_output(completions(described(), options_.what));
       } else {
@@ -265,12 +271,18 @@ class CommandLine {
     command.add_option(name, values, help + "; repeatable")->allow_extra_args(false)->type_name(value);
   }
 
-  void takes_machine(CLI::App& command) {
-    command
-        .add_option("--machine", options_.machine,
-                    "local (default); a simulated mi300x, mi355x, mi210, mi250, a100, h100 or b200; a machine file; or "
-                    "a saved KFD topology folder")
-        ->type_name("MACHINE");
+  void takes_machine(CLI::App& command) { command.add_option("--machine", options_.machine)->type_name("MACHINE"); }
+
+  /// Called only where help is shown, since it reads the hardware file.
+  void describe_machines() {
+    const std::vector<std::string> names = hardware().board_names();
+    const std::string help =
+        fmt::format("local (default); a simulated {} or {}; a machine file; or a saved KFD topology folder",
+                    fmt::join(names.begin(), names.end() - 1, ", "), names.back());
+    for (const auto& [command, action] : actions_) {
+      CLI::Option* option = command->get_option_no_throw("--machine");
+      if (option != nullptr && option->get_description().empty()) option->description(help);
+    }
   }
 
   void takes_description(CLI::App& command) {

@@ -78,7 +78,7 @@ std::optional<Hop> Fabric::engine_of(const Program& program, const Queue& queue,
 
 bool Fabric::knows_wiring() const {
   const auto is_wired = [](const GpuInfo& info) {
-    return chip_of(info).wiring != Wiring::any || (info.switch_links != 0 && !chip_of(info).word.empty());
+    return chip_of(info).wiring != Wiring::any || (info.switch_links != 0 && !chip_of(info).name.empty());
   };
   return std::ranges::any_of(topology_->members(),
                              [&](const Topology& node) { return std::ranges::count_if(node.gpus, is_wired) > 1; });

@@ -94,7 +94,7 @@ void NodeFabric::add_gpu(std::size_t index) {
   for (std::size_t id = 0; id < info.copy_engines.count(); ++id)
     engines_[{index, id}] = add(
         {PartKind::engine, name, fmt::format("engine {}", id), {rates.engine_gb_per_s}, 0, &Costs::engine_gb_per_s});
-  if (const auto count = static_cast<double>(chip_of(info).peer_engines); count != 0)
+  if (const auto count = static_cast<double>(chip_of(info).xgmi_engines); count != 0)
     engines_[{index, std::nullopt}] =
         add({PartKind::engine, name, "engines", {count * rates.engine_gb_per_s}, 0, &Costs::engine_gb_per_s});
 }
@@ -147,7 +147,7 @@ void NodeFabric::add_absent_links(std::size_t index) {
   };
   // Whatever its model is sold as, a whole GPU belongs on the switch if its like are.
   const std::size_t switch_links =
-      std::max(chip.switch_links, chip.word.empty() ? 0 : most_switch_links(gpus, gpus[index].model));
+      std::max(chip.switch_links, chip.name.empty() ? 0 : most_switch_links(gpus, gpus[index].model));
   const bool xgmi = switch_links == 0;
   for (std::size_t other = 0; (chip.wiring != Wiring::any || !xgmi) && other < index; ++other) {
     if (chip.wiring == Wiring::any && gpus[other].model != gpus[index].model) continue;

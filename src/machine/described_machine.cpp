@@ -1,6 +1,8 @@
 #include "machine/described_machine.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
+
 #include <algorithm>
 
 #include "fabric/node_fabric.hpp"
@@ -16,14 +18,13 @@ namespace xferlab {
 namespace {
 
 /// A dump gives the shape, and the base what the chips are.
-void fill_in(Topology& dump, const Topology& base) {
+void fill_in(Topology& dump, const Topology& base, const Board& board) {
   const GpuInfo& model = base.gpus.front();
-  const Board board = board_of(model).value_or(Board{});
   const bool has_fast_links = std::ranges::any_of(
       dump.gpus, [](const GpuInfo& info) { return std::ranges::any_of(info.links, &Link::is_fast); });
   for (std::size_t i = 0; i < dump.gpus.size(); ++i) {
     GpuInfo& info = dump.gpus[i];
-    const auto grace = std::ranges::any_of(info.links, is_c2c) ? grace_model(board) : std::nullopt;
+    const bool has_c2c = std::ranges::any_of(info.links, is_c2c);
     std::erase_if(info.links, is_c2c);  // the model's name says so from here on
     // Cloud vendors' files list only the PCIe tree.
     const bool is_tree_only =
@@ -31,7 +32,8 @@ void fill_in(Topology& dump, const Topology& base) {
         (dump.gpus.size() == 1 || std::ranges::count(info.links, LinkKind::direct, &Link::kind) != 0);
     if (is_tree_only && dump.gpus.size() == base.gpus.size())
       std::tie(info.links, info.switch_links) = std::tie(base.gpus[i].links, base.gpus[i].switch_links);
-    info.model = grace.value_or(has_fast_links || is_tree_only ? model.model : name_of(board) + " on PCIe");
+    info.model = has_fast_links || is_tree_only ? model.model : board.name + " on PCIe";
+    if (has_c2c && board.grace) info.model = board.grace->model;
     std::tie(info.arch, info.compute_units, info.available_bytes, info.copy_engines) =
         std::tie(model.arch, model.compute_units, model.available_bytes, model.copy_engines);
     info.copy_engines.module_id.reset();
@@ -75,12 +77,20 @@ bool has_link(const Topology& machine, bool (*is_such)(const Link&)) {
                              [is_such](const GpuInfo& info) { return std::ranges::any_of(info.links, is_such); });
 }
 
-/// What the base's rates would get wrong in silence.
-void check_rates(Topology& dump, const Topology& base, const SourceLocation& where) {
-  if (has_link(dump, is_c2c) && !grace_model(board_of(base.gpus.front()).value_or(Board{})))
-    throw InputError(where, fmt::format("its GPUs are joined to Grace, and {} has no rate for that link; choose h100 "
-                                        "for GH200, or b200 for GB200",
-                                        base.name));
+/// "h100 for GH200, or b200 for GB200"
+std::string grace_choices() {
+  std::vector<std::string> choices;
+  for (const Board& board : hardware().boards) {
+    if (board.grace) choices.push_back(board.name + " for " + hardware().chip_named(board.grace->model).name);
+  }
+  return fmt::format("{}", fmt::join(choices, ", or "));
+}
+
+/// Refuses, or warns of, links to which the base would give a wrong rate.
+void check_rates(Topology& dump, const Topology& base, const Board& board, const SourceLocation& where) {
+  if (has_link(dump, is_c2c) && !board.grace)
+    throw InputError(where, fmt::format("its GPUs are joined to Grace, and {} has no rate for that link; choose {}",
+                                        base.name, grace_choices()));
   const auto is_bundle = [](const Link& link) { return link.kind == LinkKind::xgmi && link.lanes > 1; };
   const auto lacks_width = [](const Link& link) {
     return link.kind == LinkKind::xgmi && link.lanes == 0 && !link.relayed;
@@ -92,7 +102,7 @@ void check_rates(Topology& dump, const Topology& base, const SourceLocation& whe
                     to_string(where)));
 }
 
-Topology dumped_machine(const Node& name, const Topology& base) {
+Topology dumped_machine(const Node& name, const Topology& base, const Board& board) {
   const auto path = named_path(name.text, name.where);
   std::error_code ignored;
   const bool is_kfd = std::filesystem::is_directory(path, ignored);
@@ -102,8 +112,8 @@ Topology dumped_machine(const Node& name, const Topology& base) {
     dump.warnings.push_back(fmt::format("{}: warning: its GPUs are {}, and get the rates of the base's {}",
                                         to_string(name.where), dump.gpus.front().arch, arch));
   check_links(dump, base, name.where);
-  check_rates(dump, base, name.where);
-  if (!is_kfd) fill_in(dump, base);
+  check_rates(dump, base, board, name.where);
+  if (!is_kfd) fill_in(dump, base, board);
   std::tie(dump.name, dump.host_memory_kinds, dump.gpu_memory_kinds) =
       std::tie(base.name, base.host_memory_kinds, base.gpu_memory_kinds);
   dump.environment.push_back({"topology", name.text});
@@ -207,8 +217,8 @@ Topology saved_kfd_machine(const std::filesystem::path& folder) {
 }
 
 Topology described_machine(const MachineFile& file) {
-  Topology machine = board_machine(file.base);
-  if (file.topology) machine = dumped_machine(*file.topology, machine);
+  Topology machine = board_machine(*file.base);
+  if (file.topology) machine = dumped_machine(*file.topology, machine, *file.base);
   for (const auto& [noun, asked, has] : {std::tuple("GPU", file.gpus, machine.gpus.size()),
                                          {"NUMA node", file.hosts, machine.hosts.size()},
                                          {"NIC", file.nics, machine.nics.size()}}) {

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "parser/dumps/amd_smi.hpp"
+#include "parser/hardware.hpp"
 
 namespace xferlab {
 namespace {
@@ -24,12 +25,9 @@ std::optional<Dialect> dialect_of(std::uint64_t version) {
 }
 
 std::string model_of(const KfdNode& node) {
-  static const std::map<std::uint64_t, std::string> kModels{{0x7408, "MI250X"}, {0x740C, "MI250"},  {0x740F, "MI210"},
-                                                            {0x74A1, "MI300X"}, {0x74A5, "MI325X"}, {0x75A0, "MI350X"},
-                                                            {0x75A3, "MI355X"}};
-  const auto found = kModels.find(node.property("device_id"));
-  return found == kModels.end() ? fmt::format("AMD GPU {:#06x}", node.property("device_id"))
-                                : "AMD Instinct " + found->second;
+  const std::uint64_t id = node.property("device_id");
+  const std::string& name = hardware().chip_with_id(id).name;
+  return name.empty() ? fmt::format("AMD GPU {:#06x}", id) : "AMD Instinct " + name;
 }
 
 /// A GPU's first direct link that does not lead to another GPU.

@@ -18,6 +18,7 @@
 #include "machine/nic_places.hpp"
 #include "machine/runtime_variables.hpp"
 #include "model/environment.hpp"
+#include "parser/hardware.hpp"
 
 namespace xferlab {
 namespace {
@@ -199,7 +200,9 @@ class LocalMachine final : public Machine {
     }
     for (std::size_t i = 0; i < topology_.gpus.size(); ++i) {
       const GpuInfo& known = topology_.gpus[i];
-      gpus[i].model = known.model;
+      // HIP calls even an Instinct "AMD Radeon Graphics" if libdrm lacks its id.
+      const auto names_a_chip = [](const GpuInfo& info) { return !hardware().chip_named(info.model).name.empty(); };
+      if (names_a_chip(known) || !names_a_chip(gpus[i])) gpus[i].model = known.model;
       gpus[i].problem = known.problem;
       gpus[i].memory_clock_mhz = known.memory_clock_mhz;
       gpus[i].available_bytes = known.available_bytes;

@@ -84,12 +84,12 @@ std::unique_ptr<Machine> open_simulated(Topology topology, const MachineFile& fi
 /// It runs if its GPUs are whole ones of a model that is simulated.
 std::unique_ptr<Machine> open_saved(const std::filesystem::path& folder, Instance instance) {
   Topology topology = saved_kfd_machine(folder);
-  const auto board = topology.gpus.empty() ? std::nullopt : board_of(topology.gpus.front());
+  const Board* board = topology.gpus.empty() ? nullptr : board_of(topology.gpus.front());
   const auto is_modelled = [board](const GpuInfo& info) {
-    return board_of(info) == board && !chip_of(info).word.empty();
+    return board_of(info) == board && !chip_of(info).name.empty();
   };
-  if (board && std::ranges::all_of(topology.gpus, is_modelled))
-    return open_simulated(std::move(topology), {*board, board_model(*board)}, nullptr, instance);
+  if (board != nullptr && std::ranges::all_of(topology.gpus, is_modelled))
+    return open_simulated(std::move(topology), {board, board_model(*board)}, nullptr, instance);
   topology.plan_only = true;
   offer_engines(topology,
                 {.on_paper = true, .limit = "a saved topology of these GPUs describes only their copy engines"});
@@ -99,24 +99,24 @@ std::unique_ptr<Machine> open_saved(const std::filesystem::path& folder, Instanc
 }  // namespace
 
 std::unique_ptr<Machine> open_machine(const Source& source, Instance instance) {
-  MachineFile file = read_machine_file(source, board_model);
+  MachineFile file = read_machine_file(source);
   Topology topology = described_machine(file);
-  if (std::ranges::any_of(topology.gpus, is_joined_to_grace))
-    join_to_grace(file.simulation, file.base, file.given_costs);
+  if (const auto& grace = file.base->grace; grace && std::ranges::any_of(topology.gpus, is_joined_to_grace))
+    set_costs(file.simulation, *grace, file.given_costs);
   return open_simulated(std::move(topology), file, source, instance);
 }
 
 std::unique_ptr<Machine> open_machine(const std::string& name, Instance instance) {
   if (folded(name) == "local") return open_local_machine();
-  if (const auto board = keyword_value<Board>(name))
-    return open_simulated(board_machine(*board), {*board, board_model(*board)}, nullptr, instance);
+  if (const Board* board = hardware().find_board(name))
+    return open_simulated(board_machine(*board), {board, board_model(*board)}, nullptr, instance);
   std::error_code ignored;
   if (std::filesystem::is_directory(name, ignored)) return open_saved(name, instance);
   if (std::filesystem::exists(name, ignored)) {
     const Source source = read_source(name);
     return read_expecting({FileRole::machine}, name, source->text, [&] { return open_machine(source, instance); });
   }
-  std::vector<std::string> names = all_words<Board>();
+  std::vector<std::string> names = hardware().board_names();
   names.emplace_back("local");
   throw InputError(fmt::format("--machine: there is no machine, file or folder '{}'{}", name, suggestion(name, names)));
 }

@@ -155,13 +155,4 @@ struct Simulation {
   Bytes real_bytes_limit = 8 * kMiB;  // of a plan's buffers
 };
 
-enum class Board : std::uint8_t { mi300x, mi355x, mi210, mi250, a100, h100, b200 };
-
-constexpr auto keywords(Board /*tag*/) {
-  using enum Board;
-  return std::array{Keyword{mi300x, "mi300x"}, Keyword{mi355x, "mi355x"}, Keyword{mi210, "mi210"},
-                    Keyword{mi250, "mi250"},   Keyword{a100, "a100"},     Keyword{h100, "h100"},
-                    Keyword{b200, "b200"}};
-}
-
 }  // namespace xferlab

@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <memory>
 
-#include "model/simulation.hpp"
 #include "model/text.hpp"
+#include "parser/hardware.hpp"
 #include "parser/nccl_tests_log.hpp"
 #include "parser/traces/pytorch.hpp"
 
@@ -111,7 +111,11 @@ std::span<const FileKind> file_kinds() {
        "a file of saved results", "'xferlab report FILE' shows it, and 'compare' takes it as a side"},
       {log, [](File f) { return is_nccl_tests_log(f.bytes); }, "the output of nccl-tests or rccl-tests",
        "'xferlab compare FILE RESULTS.json' and 'run --baseline FILE' set it beside xferlab's, and need a plain file"},
-      {machine, [](File f) { return keyword_value<Board>(f.value_of("base").value_or("")) && !f.has_keys({"tests"}); },
+      {machine,
+       [](File f) {
+         const auto base = f.value_of("base");
+         return base && hardware().find_board(*base) != nullptr && !f.has_keys({"tests"});
+       },
        "a machine file", "give it to --machine"},
       {unread, [](File f) { return f.has_all({"\"machine\"", "\"simulated\""}) || f.has_all({"\"unusable_gpus\""}); },
        "a report of another of xferlab's commands", kSaveResults},

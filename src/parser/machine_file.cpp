@@ -55,17 +55,19 @@ Fault read_fault(const Node& node) {
   return fault;
 }
 
+const Board& read_base(const Node& node) {
+  const std::string& name = read_text(node, "one word for the simulated machine");
+  if (const Board* board = hardware().find_board(name)) return *board;
+  throw InputError(node.where,
+                   fmt::format("unknown simulated machine '{}'{}", name, suggestion(name, hardware().board_names())));
+}
+
 void amend_costs(const Node& node, MachineFile& file) {
-  Simulation& simulation = file.simulation;
-  MapReader map(node, "'model'");
-  for (const auto& [name, cost] : kCostNames) {
-    const Node* value = map.find(name);
-    if (value == nullptr) continue;
-    simulation.costs.*cost = read_within(*value, std::string_view(name).ends_with("_us") ? 0 : 1e-3, 1e6);
-    std::erase(simulation.assumed, cost);
+  for (const auto& [cost, value] : read_costs(node, "'model'")) {
+    file.simulation.costs.*cost = value;
+    std::erase(file.simulation.assumed, cost);
     file.given_costs.push_back(cost);
   }
-  map.finish();
 }
 
 std::vector<PartChange> read_parts(const Node& node) {
@@ -82,14 +84,25 @@ std::vector<PartChange> read_parts(const Node& node) {
 
 }  // namespace
 
-MachineFile read_machine_file(const Source& source, const std::function<Simulation(Board)>& model_of) {
+CostValues read_costs(const Node& node, std::string what) {
+  MapReader map(node, std::move(what));
+  CostValues costs;
+  for (const auto& [name, cost] : kCostNames) {
+    if (const Node* value = map.find(name))
+      costs.emplace_back(cost, read_within(*value, std::string_view(name).ends_with("_us") ? 0 : 1e-3, 1e6));
+  }
+  map.finish();
+  return costs;
+}
+
+MachineFile read_machine_file(const Source& source) {
   const Node root = parse_document(source);
   MapReader map(root, "a machine file");
   if (const Node* version = map.find("version")) read_version(*version);
   MachineFile file;
-  file.base = read_keyword<Board>(map.need("base"), "simulated machine");
+  file.base = &read_base(map.need("base"));
   Simulation& simulation = file.simulation;
-  simulation = model_of(file.base);
+  simulation = board_model(*file.base);
   const auto given = [&map](const char* key) {
     const Node* node = map.find(key);
     return node != nullptr && !node->is_null() ? node : nullptr;

@@ -1,15 +1,14 @@
 #pragma once
 
-#include <functional>
-
 #include "model/node.hpp"
 #include "model/simulation.hpp"
+#include "parser/hardware.hpp"
 #include "parser/source.hpp"
 
 namespace xferlab {
 
 struct MachineFile {
-  Board base{};
+  const Board* base = nullptr;
   Simulation simulation;
   std::vector<Cost> given_costs = {};  // by its `model`
   std::size_t nodes = 1;
@@ -21,7 +20,9 @@ struct MachineFile {
   std::optional<std::size_t> nics = {};
 };
 
-/// `model_of` gives the model that the file's `model` key amends. Without a `seed`, every process draws its own.
-MachineFile read_machine_file(const Source& source, const std::function<Simulation(Board)>& model_of);
+/// Without a `seed`, every process draws its own.
+MachineFile read_machine_file(const Source& source);
+/// A map of costs by their names. `what` names it in messages.
+CostValues read_costs(const Node& node, std::string what);
 
 }  // namespace xferlab

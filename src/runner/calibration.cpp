@@ -18,15 +18,16 @@ namespace {
 using Column = std::vector<double>;  // a figure for each case
 
 Calibration shape_of(const Topology& real) {
-  Calibration shape{Board::h100, real.gpus.size(), real.hosts.size(), real.nics.size(), {}, {}, {}, {}};
+  Calibration shape{&default_board(false), real.gpus.size(), real.hosts.size(), real.nics.size(), {}, {}, {}, {}};
   if (!real.gpus.empty()) {
     const GpuInfo& first = real.gpus.front();
-    shape.base = board_of(first).value_or(first.is_amd() ? Board::mi300x : Board::h100);
-    if (!board_of(first))
+    const Board* own = board_of(first);
+    shape.base = own != nullptr ? own : &default_board(first.is_amd());
+    if (own == nullptr)
       shape.remarks.push_back(fmt::format("{} has no model of its own, so what was not measured is that of {}.",
-                                          first.model, name_of(shape.base)));
+                                          first.model, shape.base->name));
   }
-  const Topology base = board_machine(shape.base);
+  const Topology base = board_machine(*shape.base);
   if (shape.gpus > base.gpus.size() || shape.hosts > base.hosts.size())
     shape.remarks.emplace_back(
         "The machine has more GPUs or NUMA nodes than its base; give 'topology' a dump of it to have them all.");
@@ -51,7 +52,7 @@ Calibration shape_of(const Topology& real) {
 class Fitting {
  public:
   Fitting(Calibration shape, const Description& probes, std::span<const CaseResult> measured) : fit_(std::move(shape)) {
-    const Costs usual = board_model(fit_.base).costs;
+    const Costs usual = board_model(*fit_.base).costs;
     for (const auto& [name, cost] : kCostNames) {
       if (usual.*cost != 0) fit_.costs.emplace_back(name, usual.*cost);
     }
@@ -169,7 +170,7 @@ std::string machine_file_text(const Calibration& calibration, bool json) {
   costs.reserve(calibration.costs.size());
   for (const auto& part : calibration.removed_parts) parts.push_back(entry(part, fmt::format("{0}none{0}", quote)));
   for (const auto& [name, value] : calibration.costs) costs.push_back(entry(name, fmt::format("{:.4g}", value)));
-  std::vector entries{entry("base", quote + name_of(calibration.base) + quote),
+  std::vector entries{entry("base", quote + calibration.base->name + quote),
                       entry("gpus", std::to_string(calibration.gpus)),
                       entry("hosts", std::to_string(calibration.hosts)),
                       entry("nics", std::to_string(calibration.nics)), entry("model", map(costs))};

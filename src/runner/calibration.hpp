@@ -4,14 +4,14 @@
 
 #include "model/description.hpp"
 #include "model/results.hpp"
-#include "model/simulation.hpp"
 #include "model/topology.hpp"
+#include "parser/hardware.hpp"
 
 namespace xferlab {
 
 /// A simulated machine that is fitted to a real one.
 struct Calibration {
-  Board base{};
+  const Board* base = nullptr;
   std::size_t gpus = 0;
   std::size_t hosts = 0;
   std::size_t nics = 0;

@@ -10,7 +10,6 @@
 #include "analysis/comparison.hpp"
 #include "cases/census.hpp"
 #include "engine/sdma/engine_map.hpp"
-#include "machine/boards.hpp"
 #include "machine/kfd_gpus.hpp"
 #include "machine/open_machine.hpp"
 #include "parser/description_reader.hpp"
@@ -186,7 +185,7 @@ std::span<const Reader> readers() {
       {"packets", read_packets},
       {"kfd", read_kfd},
       {"results", read_saved},
-      {"machine", [](std::string_view bytes) { read_machine_file(make_source("m.yaml", bytes), board_model); }},
+      {"machine", [](std::string_view bytes) { read_machine_file(make_source("m.yaml", bytes)); }},
       {"csv", read_tables},
       {"profile", read_profile},
       {"nccl-tests", read_log},

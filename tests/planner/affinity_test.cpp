@@ -13,7 +13,9 @@ Topology on_paper(const KfdTopology& kfd) {
   return topology;
 }
 
-Topology board(Board which) { return on_paper(board_topology(which)); }
+KfdTopology kfd_of(std::string_view name) { return board_topology(*hardware().find_board(name)); }
+
+Topology board(std::string_view name) { return on_paper(kfd_of(name)); }
 
 /// The engines of one GPU's queues, in the order of submission.
 std::string engines(const std::string& test, const Topology& topology, std::size_t of = 0) {
@@ -28,13 +30,13 @@ std::string engines(const std::string& test, const Topology& topology, std::size
 }  // namespace
 
 TEST_CASE("a one-bit mask decides, by device and not by rank") {
-  CHECK(engines("pattern: aa", board(Board::mi300x)) == "14 12 2 4 8 10 6");
-  CHECK(engines("pattern: aa, ranks: [gpu6, gpu2, gpu5]", board(Board::mi300x), 2) == "4 6");
-  CHECK(engines("pattern: aa, ranks: [gpu6, gpu2], by: destination", board(Board::mi300x), 6) == "4");
+  CHECK(engines("pattern: aa", board("mi300x")) == "14 12 2 4 8 10 6");
+  CHECK(engines("pattern: aa, ranks: [gpu6, gpu2, gpu5]", board("mi300x"), 2) == "4 6");
+  CHECK(engines("pattern: aa, ranks: [gpu6, gpu2], by: destination", board("mi300x"), 6) == "4");
 }
 
 TEST_CASE("broadcasts pair peers by engine, as in DMA-Latte") {
-  const Program plan = plan_one("pattern: broadcast, executor: broadcast", board(Board::mi300x)).program();
+  const Program plan = plan_one("pattern: broadcast, executor: broadcast", board("mi300x")).program();
   std::map<std::size_t, std::string> peers;
   for (const auto& queue : plan.queues)
     peers[queue.engine_id.value_or(0)] = describe_places(plan, queue.commands[0].to);
@@ -43,14 +45,14 @@ TEST_CASE("broadcasts pair peers by engine, as in DMA-Latte") {
 }
 
 TEST_CASE("a wider mask spreads peers over its engines, even ones first") {
-  CHECK(engines("pattern: aa, ranks: 4", board(Board::mi210)) == "2 4 3");
+  CHECK(engines("pattern: aa, ranks: 4", board("mi210")) == "2 4 3");
   const std::string duplex = "transfers: [{from: gpu0, to: host0}, {from: gpu0, to: host0}, {from: host1, to: gpu0}]";
-  CHECK(engines(duplex, board(Board::mi300x)) == "0 1 1");
-  CHECK(engines(duplex, board(Board::mi210)) == "1 1 0");
+  CHECK(engines(duplex, board("mi300x")) == "0 1 1");
+  CHECK(engines(duplex, board("mi210")) == "1 1 0");
 }
 
 TEST_CASE("without masks the table by module id decides, and without those peers take turns") {
-  KfdTopology kfd = board_topology(Board::mi300x);
+  KfdTopology kfd = kfd_of("mi300x");
   for (auto& node : kfd) {
     for (auto& link : node.links) link.engine_mask = 0;
     if (node.module_id) node.module_id = 7 - node.module_id.value_or(0);
@@ -62,7 +64,7 @@ TEST_CASE("without masks the table by module id decides, and without those peers
 
 TEST_CASE("an engine map and engine ids win over the driver") {
   Scratch scratch;
-  const Topology topology = board(Board::mi300x);
+  const Topology topology = board("mi300x");
   CHECK(engines("pattern: aa, ranks: 3, engine_map: " + scratch.write("map.csv", "0,08,2\r\n\r\n1,03,0\r\n"),
                 topology) == "14 8");
   CHECK(engines("pattern: aa, ranks: 3, engine_map: {gpu0: {gpu1: 5}}", topology) == "5 12");
@@ -73,18 +75,18 @@ TEST_CASE("an engine map and engine ids win over the driver") {
 }
 
 TEST_CASE("the limits of SDMA are planned for") {
-  CHECK_CONTAINS(engines("pattern: aa, executor: swap", board(Board::mi210)), "has no swap command");
-  CHECK_CONTAINS(engines("pattern: aa, executor: swap, size: 128", board(Board::mi300x)), "64-byte alignment");
-  CHECK_CONTAINS(engines("pattern: aa, ranks: 4@gpu0, engine_id: 3", board(Board::mi300x)),
+  CHECK_CONTAINS(engines("pattern: aa, executor: swap", board("mi210")), "has no swap command");
+  CHECK_CONTAINS(engines("pattern: aa, executor: swap, size: 128", board("mi300x")), "64-byte alignment");
+  CHECK_CONTAINS(engines("pattern: aa, ranks: 4@gpu0, engine_id: 3", board("mi300x")),
                  "12 queues are more than the 8 that engine_id 3");
   CHECK_CONTAINS(engines("executor: broadcast, size: 8, buffers: {b: {at: gpu1, chunks: 2}}, transfers: [{from: gpu0, "
                          "to: [b.0, b.1]}]",
-                         board(Board::mi300x)),
+                         board("mi300x")),
                  "modulo 32");
 }
 
 TEST_CASE("HIP's GPUs are matched to the driver's by PCI address") {
-  const KfdTopology kfd = board_topology(Board::mi300x);
+  const KfdTopology kfd = kfd_of("mi300x");
   std::vector<GpuInfo> gpus(2);
   gpus[0].pci_address = "0000:40:00.0";
   gpus[1].pci_address = "0000:10:00.0";

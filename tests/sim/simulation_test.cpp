@@ -114,9 +114,10 @@ TEST_CASE("noise is drawn at its own level, and repeats with the seed") {
 
 TEST_CASE("random descriptions are validated on simulated rings that are too small for them") {
   for (const Bytes real_bytes : {kGiB, Bytes{0}}) {
-    Simulation simulation{board_model(Board::mi300x).costs, {}, {0.3, 0.3, 0}, 7, {}, real_bytes};
-    const auto machine = sim::simulate(kfd_machine(board_topology(Board::mi300x)), simulation, {128, 128});
-    const auto roomy = sim::simulate(kfd_machine(board_topology(Board::mi300x)), simulation, {128, kMiB});
+    const Board& mi300x = *hardware().find_board("mi300x");
+    Simulation simulation{board_model(mi300x).costs, {}, {0.3, 0.3, 0}, 7, {}, real_bytes};
+    const auto machine = sim::simulate(kfd_machine(board_topology(mi300x)), simulation, {128, 128});
+    const auto roomy = sim::simulate(kfd_machine(board_topology(mi300x)), simulation, {128, kMiB});
     for (std::uint32_t seed = 1; seed <= 150; ++seed) {
       const RandomDescription random = random_description(seed, {{"gpu0", "gpu1", "gpu2"}, {"sdma"}, true});
       const bool gated = random.test.find("prelaunch: 1") != std::string::npos;

@@ -29,9 +29,10 @@ std::unique_ptr<KfdDriver> open_driver() {
 /// Stands for HIP: it shows the last two GPUs, in reverse, and owns the memory.
 class PretendHip final : public GpuRuntime {
  public:
-  PretendHip() {
+  explicit PretendHip(const std::string& model = "") {
     for (const auto* address : {"0000:04:00.0", "0000:03:00.0"}) {
       GpuInfo& info = facts_.gpus.emplace_back().info;
+      info.model = model;
       info.pci_address = address;
       info.links = {{gpu(2 - facts_.gpus.size())}};
     }
@@ -75,7 +76,7 @@ struct Rig {
                        open_driver,
                        {4 * kKiB, 4 * kKiB}};
 
-  Rig() {
+  explicit Rig(unsigned device_id = 0) {
     const std::string nodes = "sys/class/kfd/kfd/topology/nodes/";
     root.write("dev/kfd", "");
     root.write(nodes + "0/properties", "cpu_cores_count 8\nsimd_count 0\n");
@@ -83,8 +84,9 @@ struct Rig {
       const std::string node = nodes + std::to_string(own + 1);
       root.write(node + "/properties",
                  fmt::format("simd_count 1216\ngfx_target_version 90402\nlocation_id {}\ndrm_render_minor {}\n"
-                             "num_sdma_engines 2\nnum_sdma_xgmi_engines 6\nnum_sdma_queues_per_engine 8\n",
-                             own << 8U, 128 + own));
+                             "num_sdma_engines 2\nnum_sdma_xgmi_engines 6\nnum_sdma_queues_per_engine 8\n"
+                             "device_id {}\n",
+                             own << 8U, 128 + own, device_id));
       for (unsigned peer = 0; peer <= kGpus; ++peer) {
         root.write(fmt::format("{}/io_links/{}/properties", node, peer),
                    peer == own ? "type 2\nnode_to 0\nrecommended_sdma_engine_id_mask 3\n"
@@ -308,6 +310,16 @@ TEST_CASE("beside HIP, GPUs are numbered as HIP has them and its topology is lef
   CHECK_CONTAINS(results[1].mechanism, "engine 3;");
   CHECK(rig.kernel.topology_acquired);
   CHECK(rig.complaints().empty());
+}
+
+TEST_CASE("a GPU keeps the name of its PCI id unless HIP's is that of a chip", "[stand-in]") {
+  for (const auto& names : {std::pair("AMD Radeon Graphics", "AMD Instinct MI300X"),
+                            std::pair("AMD Instinct MI300X VF", "AMD Instinct MI300X VF")}) {
+    Rig rig(0x74A1);
+    rig.kernel.opened_by_hip = true;
+    rig.sources.open_runtime = [&names](Vendor) { return std::make_unique<PretendHip>(names.first); };
+    CHECK(open_local_machine(rig.sources)->topology().gpus.at(0).model == names.second);
+  }
 }
 
 TEST_CASE("without HIP, the GPUs that its variables hide are left alone", "[stand-in]") {

@@ -15,6 +15,7 @@
 #include "engine/gpu/launch_options.hpp"
 #include "engine/gpu/line_buffers.hpp"
 #include "engine/gpu/stopwatch.hpp"
+#include "parser/hardware.hpp"
 
 namespace xferlab {
 namespace {
@@ -25,15 +26,13 @@ GpuRoom room_on(GpuRuntime& runtime, Device device) {
   constexpr Bytes kTensorRowBytes = 128;
   const GpuFacts& facts = runtime.facts().gpus[device.index];
   const bool nvidia = facts.cheap_block_release;
-  // Larger blocks gain half a percent on an H100, and lose up to three on an H200.
-  const bool is_h100 = facts.info.model.find("H100") != std::string::npos;
   return {.resident_blocks = [&runtime, device](
                                  KernelPath path,
                                  unsigned threads) { return runtime.resident_blocks(device, path, threads); },
           .large_grids = nvidia,
           .streams = nvidia,
           .bulk_alignment = nvidia ? kVectorBytes : kTensorRowBytes,
-          .sole_threads = is_h100 ? 2 * kUsualBlock : kUsualBlock,
+          .sole_threads = hardware().chip_named(facts.info.model).copy_block_threads.value_or(kUsualBlock),
           .pairs_opposites = nvidia};
 }
 

@@ -6,7 +6,7 @@
 #include <bit>
 #include <tuple>
 
-#include "model/module_table.hpp"
+#include "parser/hardware.hpp"
 
 namespace xferlab {
 namespace {
@@ -16,12 +16,11 @@ constexpr std::uint64_t first_engines(std::size_t count) {
 }
 
 std::optional<std::size_t> table_engine(const CopyEngines& own, const CopyEngines& peer) {
-  constexpr std::size_t kEnginesOnTheBoard = 16;
-  const std::size_t row = own.module_id.value_or(kEngineByModule.size());
-  const std::size_t column = peer.module_id.value_or(kEngineByModule.size());
-  const bool applies = own.dialect == Dialect::gfx9 && own.count() == kEnginesOnTheBoard &&
-                       row < kEngineByModule.size() && column < kEngineByModule.size() && row != column;
-  return applies ? std::optional<std::size_t>(kEngineByModule.at(row).at(column)) : std::nullopt;
+  const std::size_t row = own.module_id.value_or(kBoardGpus);
+  const std::size_t column = peer.module_id.value_or(kBoardGpus);
+  const bool applies = own.dialect == Dialect::gfx9 && own.count() == kModuleEngines && row < kBoardGpus &&
+                       column < kBoardGpus && row != column;
+  return applies ? std::optional<std::size_t>(hardware().engine_by_module.at(row).at(column)) : std::nullopt;
 }
 
 constexpr std::uint64_t kOddEngines = 0xAAAA'AAAA'AAAA'AAAA;
@@ -32,10 +31,10 @@ std::uint64_t avoiding(std::uint64_t odd, std::uint64_t mask) { return (mask & ~
 }  // namespace
 
 std::uint64_t doubted_engines(const GpuInfo& gpu) {
-  // ROCm/mori#693 reports hangs on these. Its odd host engine is the one that ROCm's runtime itself downloads with.
-  constexpr auto kMi308x = std::to_array<std::uint64_t>({0x74A2, 0x74A8, 0x74B6, 0x74BC});
   const Value id = field_value(gpu.details, "device_id");
-  if (std::ranges::none_of(kMi308x, [&id](std::uint64_t one) { return id == Value(one); })) return 0;
+  const auto* number = std::get_if<std::uint64_t>(&id);
+  if (number == nullptr || !hardware().chip_with_id(*number).avoid_odd_engines) return 0;
+  // The odd host engine is safe, since ROCm's runtime itself downloads with it.
   return kOddEngines & first_engines(gpu.copy_engines.count()) & ~first_engines(gpu.copy_engines.host_engines);
 }
 
