@@ -19,10 +19,11 @@ pcie: {gen4: &pcie4 27.5, gen5: &pcie5 55.5}
 #   copy_block_threads  for a kernel that makes one large copy, if the usual 256 is not the best.
 #   board               the simulated machine that is most like it, for `calibrate` and for saved KFD folders.
 chips:
-  # AMD's rates are from its published TransferBench results and acceptance floors.
+  # AMD's rates are from its published TransferBench results and acceptance floors. The ids of gfx942 and gfx950
+  # are those of its virtualisation driver (amdgv_marketing_name.c), and include a guest's.
   - &mi300x
     name: MI300X
-    device_ids: [0x74A1]
+    device_ids: [0x74A1, 0x74A9, 0x74B5, 0x74BD]
     compute_units: 304
     cache: 256MiB
     wiring: mesh
@@ -34,20 +35,22 @@ chips:
     name: MI325X
     device_ids: [0x74A5]
     rates: {xgmi_gb_per_s: 48.65, xgmi_duplex_gb_per_s: 46.4, pcie_gb_per_s: *pcie5, engine_gb_per_s: 61}
+  # From ROCm's table of GPU specifications. Its rates are not known.
+  - {name: MI300A, device_ids: [0x74A0], compute_units: 228, cache: 256MiB}
   # ROCm/mori#693 reports hangs on its odd xGMI engines.
   - name: MI308X
     device_ids: [0x74A2, 0x74A8, 0x74B6, 0x74BC]
     avoid_odd_engines: true
   - &mi350x
     name: MI350X
-    device_ids: [0x75A0]
+    device_ids: [0x75A0, 0x75B0]
     compute_units: 256
     cache: 256MiB
     wiring: mesh
     xgmi_engines: 14
     rates: {xgmi_gb_per_s: 61, xgmi_duplex_gb_per_s: 56, pcie_gb_per_s: *pcie5, engine_gb_per_s: 61}
     board: mi355x
-  - {<<: *mi350x, name: MI355X, device_ids: [0x75A3]}
+  - {<<: *mi350x, name: MI355X, device_ids: [0x75A3, 0x75B3]}
   # Its links are a little above AMD's floors. Its engine has the design rate, which copies may beat.
   - &mi210
     name: MI210
@@ -72,7 +75,18 @@ chips:
     rates: {pcie_gb_per_s: 201, hbm_gb_per_s: 6550}
     board: b200
   - {<<: *gb200, name: B200, grace: false, rates: {pcie_gb_per_s: *pcie5}}
-  - {name: GB300, grace: true}
+  # The same repository's log for GB300. The units, cache and links are as users of GB300 and B300 report them.
+  - &gb300
+    name: GB300
+    compute_units: 152
+    cache: 126MiB
+    wiring: switched
+    grace: true
+    nvlink: {links: 18, gb_per_s: 786, duplex_gb_per_s: 771}
+    rates: {pcie_gb_per_s: 211.5, hbm_gb_per_s: 6625}
+    board: b300
+  # It has the links of GB300, as B200 has those of GB200.
+  - {<<: *gb300, name: B300, compute_units: 148, grace: false, rates: {}}
 
   - {name: GH200, compute_units: 132, cache: 60MiB, grace: true, board: h100}
   # Hopper's links are from nvbandwidth on an H200, in stas00/ml-engineering.
@@ -93,6 +107,8 @@ chips:
     copy_block_threads: 512
   - {<<: *hopper, name: H100, compute_units: 114, copy_block_threads: 512}
   - {<<: *hopper, name: H800, compute_units: 114}
+  # As CUDA reports it. Its rates are not known.
+  - {name: H20, compute_units: 78}
 
   # From nvbandwidth, in Azure/azurehpc-health-checks.
   - &ampere
@@ -210,6 +226,16 @@ boards:
       gpu: NVIDIA GB200
       # From the same log as the chip's rates.
       known: {pcie_duplex_gb_per_s: 164, host_memory_gb_per_s: 364}
+
+  - name: b300
+    gpu: NVIDIA B300 SXM6 AC
+    memory: 267GiB
+    arch: sm_103
+    assumed: {pcie_gb_per_s: *pcie5, hbm_gb_per_s: 6625}
+    grace:
+      gpu: NVIDIA GB300
+      # From the same log as the chip's rates.
+      known: {pcie_duplex_gb_per_s: 172, host_memory_gb_per_s: 375}
 
 # The SDMA engine that the Linux driver recommends on a board of eight GPUs with 16 engines each, as MI300X has. Rows
 # are the source's module id, and columns the destination's. It is not symmetric.

@@ -167,6 +167,7 @@ class Grace(DumpTest):
             pairs = (f"{near[0]}>gpu0", f"gpu3>{near[3]}")
             self.assertEqual(self.rates(self.dumped("b200", text), *pairs), [201, 201])
         self.assertEqual(len(self.shape("b200", self.TRAY)["hosts"]), 2)
+        self.assertEqual(self.rates(self.dumped("b300", self.TRAY), "host0>gpu0"), [211])
         self.assertAlmostEqual(
             self.rates(self.dumped("h100", grace_matrix("0-71\t0-8\t\t1")), "host0>gpu0")[0], 346, delta=1
         )

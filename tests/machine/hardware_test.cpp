@@ -76,11 +76,21 @@ TEST_CASE("GPUs are matched to chips by the names that runtimes give them") {
   };
   CHECK(matched("NVIDIA GH200 480GB", 132) == "GH200");
   CHECK(matched("NVIDIA H200", 132) == "H200");
+  CHECK(matched("NVIDIA H20-3e", 78) == "H20");
+  CHECK(matched("NVIDIA GB300", 152) == "GB300");
   CHECK(matched("NVIDIA H100 PCIe", 114) == "H100");
   CHECK(matched("AMD Instinct MI300X VF", 304) == "MI300X");
   CHECK(matched("AMD Instinct MI300X", 38).empty());
   CHECK(matched("NVIDIA H100 80GB HBM3 MIG 7g.80gb", 132).empty());
   CHECK(matched("NVIDIA RTX A1000", 18).empty());
+}
+
+TEST_CASE("a guest's PCI id names the same chip as the host's") {
+  for (const auto& [host_id, guest_id] :
+       {std::pair(0x74A1U, 0x74B5U), {0x74A9U, 0x74BDU}, {0x75A0U, 0x75B0U}, {0x75A3U, 0x75B3U}}) {
+    CHECK(hardware().chip_with_id(guest_id).rates.xgmi_gb_per_s > 0);
+    CHECK(hardware().chip_with_id(guest_id).name == hardware().chip_with_id(host_id).name);
+  }
 }
 
 TEST_CASE("entries of the hardware file that contradict each other are refused") {
