@@ -1,6 +1,21 @@
+# The program and each module carry one version, which follows the headers that they share.
+set(module_sources engine/gpu/vendor engine/sdma/kfd engine/nic/verbs engine/mpi/library)
+set(module_version ${PROJECT_BINARY_DIR}/generated/module_version.cpp)
+add_custom_command(OUTPUT ${module_version} DEPENDS ${CMAKE_CURRENT_LIST_DIR}/module_version.cmake DEPFILE ${module_version}.d
+  COMMAND ${CMAKE_COMMAND} -DROOT=${PROJECT_SOURCE_DIR}/src "-DFOLDERS=${module_sources}" -DOUTPUT=${module_version}
+          -P ${CMAKE_CURRENT_LIST_DIR}/module_version.cmake VERBATIM)
+add_custom_target(xferlab_module_version DEPENDS ${module_version})
+
+function(xferlab_carry_module_version target)
+  target_sources(${target} PRIVATE ${module_version})
+  add_dependencies(${target} xferlab_module_version)
+endfunction()
+xferlab_carry_module_version(xferlab_core)
+
 # Code that needs a vendor's library goes into a module, which the program loads only when it has a use for it.
 function(xferlab_module name)
   add_library(xferlab-${name} MODULE ${ARGN})
+  xferlab_carry_module_version(xferlab-${name})
   set_target_properties(xferlab-${name} PROPERTIES CXX_VISIBILITY_PRESET hidden CUDA_VISIBILITY_PRESET hidden)
   target_link_libraries(xferlab-${name} PRIVATE xferlab_base xferlab_warnings ${CMAKE_DL_LIBS})
   if(NOT XFERLAB_SANITIZE)  # whose runtime Clang links only into programs

@@ -8,7 +8,8 @@
 namespace xferlab {
 
 /// Finds `symbol` in the vendor module `name`, beside the program or the library, or in their folder of modules. Throws
-/// RunError with the cause. A module is never unloaded, because vendor runtimes leave threads and exit handlers behind.
+/// RunError with the cause, such as a module that was built from other headers. A module is never unloaded, because
+/// vendor runtimes leave threads and exit handlers behind.
 void* module_symbol(const std::string& name, const char* symbol);
 
 /// Calls a module's opener, which gives an owning pointer, or null and the reason.
