@@ -1,9 +1,13 @@
+function(xferlab_skipped_test name reason)
+  add_test(NAME ${name} COMMAND ${CMAKE_COMMAND} -E echo "SKIPPED: ${reason}")
+  set_tests_properties(${name} PROPERTIES SKIP_REGULAR_EXPRESSION "SKIPPED:")
+endfunction()
+
 file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/*.cpp)
 list(FILTER test_sources EXCLUDE REGEX "/tests/(mpi/faults|fuzz/fuzzer|stand_in/(hip|nccl)/.*).cpp$")
 if(NOT TARGET xferlab_kfd)
   list(FILTER test_sources EXCLUDE REGEX "/stand_in/(hsakmt|driver_test).cpp")
-  add_test(NAME "the hsakmt driver" COMMAND ${CMAKE_COMMAND} -E echo "SKIPPED: hsakmt's headers were not found")
-  set_tests_properties("the hsakmt driver" PROPERTIES SKIP_REGULAR_EXPRESSION "SKIPPED:")
+  xferlab_skipped_test("the hsakmt driver" "hsakmt's headers were not found")
 endif()
 if(XFERLAB_SANITIZE MATCHES undefined AND CMAKE_CXX_COMPILER_ID STREQUAL Clang)
   add_compile_options(-fno-sanitize=function)  # a stand-in for a C library shares its layouts with us, but not our types
@@ -42,8 +46,7 @@ if(known_hip)
     add_dependencies(xferlab_tests nccl_${age})
   endforeach()
 else()
-  add_test(NAME "several GPUs" COMMAND ${CMAKE_COMMAND} -E echo "SKIPPED: the headers of HIP 5 or 6 were not found")
-  set_tests_properties("several GPUs" PROPERTIES SKIP_REGULAR_EXPRESSION "SKIPPED:")
+  xferlab_skipped_test("several GPUs" "the headers of HIP 5 or 6 were not found")
 endif()
 
 if(TARGET xferlab-mpi)
@@ -59,28 +62,21 @@ if(XFERLAB_FUZZ)
 endif()
 
 include(Catch)
-catch_discover_tests(xferlab_tests PROPERTIES SKIP_REGULAR_EXPRESSION "SKIPPED:" TIMEOUT 600)
+# CTest lets a skip outrank a failure, so the expression also needs Catch2's summary of a run in which nothing failed.
+catch_discover_tests(xferlab_tests PROPERTIES SKIP_REGULAR_EXPRESSION "SKIPPED:.*(All tests passed|assertions: - none -)" TIMEOUT 600)
 
 # These drive the built program, and read its output with Python's own parsers.
 if(NOT Python3_EXECUTABLE AND EXISTS /usr/bin/python3)
   set(Python3_EXECUTABLE /usr/bin/python3)  # the one that sees the distribution's packages
 endif()
 find_package(Python3 COMPONENTS Interpreter)
-file(GLOB scripts CONFIGURE_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/cli/test_*.py)
-foreach(script IN LISTS scripts)
-  get_filename_component(name ${script} NAME_WE)
-  if(Python3_FOUND)
-    add_test(NAME cli.${name} COMMAND Python3::Interpreter -B ${script} -v)
-  else()
-    add_test(NAME cli.${name} COMMAND ${CMAKE_COMMAND} -E echo "SKIPPED: Python 3 was not found")
-  endif()
-  set_tests_properties(cli.${name} PROPERTIES ENVIRONMENT "XFERLAB=$<TARGET_FILE:xferlab>;XFERLAB_SANITIZED=${XFERLAB_SANITIZE}" TIMEOUT 900
-                                              SKIP_REGULAR_EXPRESSION "SKIPPED:")
-endforeach()
-# Left out of the builds with a sanitizer, where each takes minutes.
-set_tests_properties(cli.test_amd_assembly cli.test_layers cli.test_install cli.test_limits cli.test_manual
-                     cli.test_html cli.test_mpi cli.test_mpi_signals cli.test_published_data cli.test_sdma cli.test_verdicts
-                     cli.test_bounds cli.test_many_files cli.test_stable_plans cli.test_messages cli.test_detours cli.test_health cli.test_published_machines
-                     PROPERTIES LABELS unsanitized)
-set_tests_properties(cli.test_mpi cli.test_mpi_signals PROPERTIES PROCESSORS 2)
-set_tests_properties(cli.test_crossings PROPERTIES COST 1000 TIMEOUT 1800)  # the longest, so it starts first
+if(Python3_FOUND)
+  file(GENERATE OUTPUT cli_tests.cmake CONTENT "set(python [[${Python3_EXECUTABLE}]])
+set(program [[$<TARGET_FILE:xferlab>]])
+set(sanitizers [[${XFERLAB_SANITIZE}]])
+include([[${CMAKE_CURRENT_SOURCE_DIR}/cli/cli_tests.cmake]])
+")
+  set_property(DIRECTORY APPEND PROPERTY TEST_INCLUDE_FILES ${CMAKE_CURRENT_BINARY_DIR}/cli_tests.cmake)
+else()
+  xferlab_skipped_test(cli.all "Python 3 was not found")
+endif()

@@ -11,6 +11,7 @@ from pathlib import Path
 from program import ROOT
 
 COMPILER = shutil.which("clang++-22")
+HIP_HEADER = Path("/usr/include/hip/hip_runtime.h")
 WAVES = {"gfx90a": 64, "gfx942": 64, "gfx950": 64, "gfx1250": 32}
 VENDOR = "engine/gpu/vendor/"
 
@@ -101,7 +102,10 @@ def unawaited_write_backs(found):
     return [name for name, lines in found.items() if "BS" in spelled(lines, letters)]
 
 
+@unittest.skipUnless(COMPILER and HIP_HEADER.exists(), "this needs Debian's clang-22 and libamdhip64-dev")
 class Assembly(unittest.TestCase):
+    runs_as_one = True
+
     def without(self, name, line):
         """A copy of the source that lacks the first line with this text."""
         return self.changed(name, rf".*{re.escape(line)}.*\n", "")
@@ -169,6 +173,4 @@ class Assembly(unittest.TestCase):
 
 
 if __name__ == "__main__":
-    if COMPILER and Path("/usr/include/hip/hip_runtime.h").exists():
-        unittest.main()
-    print("SKIPPED: this needs Debian's clang-22 and libamdhip64-dev")
+    unittest.main()

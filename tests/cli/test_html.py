@@ -14,7 +14,10 @@ MARKS = """[...document.querySelectorAll('figure')].map(figure => ({
   })}))"""
 
 
+@unittest.skipUnless(CHROMIUM, "Chromium was not found")
 class Html(ProgramTest):
+    runs_as_one = True
+
     @classmethod
     def setUpClass(cls):
         cls.browser = Browser()
@@ -91,6 +94,4 @@ class Html(ProgramTest):
 
 
 if __name__ == "__main__":
-    if CHROMIUM:
-        unittest.main()
-    print("SKIPPED: Chromium was not found")
+    unittest.main()

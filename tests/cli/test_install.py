@@ -10,6 +10,7 @@ from program import PROGRAM, QUICK, ProgramTest
 BUILD = Path(PROGRAM).parent
 
 
+@unittest.skipIf(os.environ.get("XFERLAB_SANITIZED"), "a build with a sanitizer is not for installing")
 class Installed(ProgramTest):
     def runs_the_presets(self, program):
         for preset in ("ag", "aa", "p2p"):
@@ -23,9 +24,6 @@ class Installed(ProgramTest):
         self.runs_the_presets(prefix / "bin/xferlab")
         self.assertIn("\\-\\-fleet", (prefix / "share/man/man1/xferlab.1").read_text())
         self.assertEqual([path.name for path in (prefix / "include").rglob("*.*")], ["xferlab.hpp"])
-        if shutil.which("readelf"):
-            needed = self.call("readelf", "-d", prefix / "bin/xferlab").stdout
-            self.assertNotRegex(needed, "libmpi|ibverbs|hsakmt|amdhip|libcuda")
 
         generator = "Ninja" if shutil.which("ninja") else "Unix Makefiles"
         example = prefix / "share/doc/xferlab/examples/fastest"
@@ -34,13 +32,19 @@ class Installed(ProgramTest):
         self.assertRegex(self.call("b/fastest", "mi300x").stdout, r"^all-gather/size=1MiB/\S+: [\d.]+ us \(simulated\)")
         self.assertIn("there is no machine", self.call("b/fastest", "mi999", code=2).stderr)
 
-    def test_the_packages(self):
-        self.call("cpack", "--config", BUILD / "CPackConfig.cmake", "-B", self.folder)
+    @unittest.skipUnless(shutil.which("readelf"), "readelf was not found")
+    def test_the_program_links_no_vendors_library(self):
+        self.assertNotRegex(self.call("readelf", "-d", PROGRAM).stdout, "libmpi|ibverbs|hsakmt|amdhip|libcuda")
+
+    def test_the_tarball(self):
+        self.call("cpack", "-G", "TGZ", "--config", BUILD / "CPackConfig.cmake", "-B", self.folder)
         (tarball,) = self.folder.glob("*.tar.gz")
         self.call("tar", "-xf", tarball, "--strip-components=1")
         self.runs_the_presets(self.folder / "bin/xferlab")
-        if not shutil.which("dpkg-shlibdeps"):
-            self.skipTest("the .deb needs dpkg-dev")
+
+    @unittest.skipUnless(shutil.which("dpkg-shlibdeps"), "the .deb needs dpkg-dev")
+    def test_the_deb(self):
+        self.call("cpack", "-G", "DEB", "--config", BUILD / "CPackConfig.cmake", "-B", self.folder)
         (deb,) = self.folder.glob("*.deb")
         depends = self.call("dpkg-deb", "--field", deb, "Depends").stdout
         self.assertIn("libhwloc", depends)
@@ -66,7 +70,4 @@ class Installed(ProgramTest):
 
 
 if __name__ == "__main__":
-    if os.environ.get("XFERLAB_SANITIZED"):
-        print("SKIPPED: a build with a sanitizer is not for installing")
-    else:
-        unittest.main()
+    unittest.main()

@@ -2,20 +2,24 @@
 
 import json
 import os
-import shutil
 import unittest
 from pathlib import Path
 
-from program import MPIRUN, PROGRAM, QUICK, ProgramTest
+from program import MPIRUN, PROGRAM, QUICK, ProgramTest, needs_mpi
 
 FAULTS = Path(PROGRAM).with_name("libmpi_faults.so")
 PATTERNS = ["all-gather", "all-to-all", "broadcast", "gather", "scatter", "ring", "p2p", "ping-pong", "random"]
+
+
+def setUpModule():
+    os.environ["ASAN_OPTIONS"] = "detect_leaks=0"  # MPI's own
 
 
 def copy(name, size, source="node1/host0", destination="node0/host0", **settings):
     return {"name": name, "size": size, "transfers": [{"from": source, "to": destination}], **settings}
 
 
+@needs_mpi
 class Job(ProgramTest):
     def test_every_pattern_is_validated_across_2_and_4_processes(self):
         tests = [{"name": pattern, "pattern": pattern} for pattern in PATTERNS]
@@ -93,6 +97,7 @@ class Job(ProgramTest):
         self.call("env", "SLURM_STEP_NUM_TASKS=2", "XFERLAB_MPI=0", PROGRAM, "keys")
 
 
+@needs_mpi
 class Failure(ProgramTest):
     def suffer(self, fault, tests, *arguments, victim=1, nodes=3, code=4):
         path = self.write("f.json", {"defaults": {"timeout": "2s"}, "tests": tests})
@@ -149,6 +154,7 @@ class Failure(ProgramTest):
         )
 
 
+@needs_mpi
 class Fleet(ProgramTest):
     def fleet(self, faults, *arguments, code):
         machine = self.write("m.json", {"base": "mi300x", "noise": {"round": 0.005}, "seed": 1, "faults": faults})
@@ -184,8 +190,4 @@ class Fleet(ProgramTest):
 
 
 if __name__ == "__main__":
-    if not FAULTS.exists() or not shutil.which("ompi_info"):
-        print("SKIPPED: this build has no Open MPI")
-    else:
-        os.environ["ASAN_OPTIONS"] = "detect_leaks=0"  # MPI's own
-        unittest.main()
+    unittest.main()

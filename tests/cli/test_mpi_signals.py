@@ -2,14 +2,12 @@
 
 import itertools
 import os
-import shutil
 import subprocess
 import time
 import unittest
-from pathlib import Path
 from signal import SIGCONT, SIGHUP, SIGINT, SIGSTOP, SIGTERM
 
-from program import MPIRUN, PROGRAM, QUICK, ProgramTest, wait_for
+from program import MPIRUN, PROGRAM, QUICK, ProgramTest, needs_mpi, wait_for
 
 ACROSS = {"name": "first", "size": 64, "transfers": [{"from": "node1/host0", "to": "node0/host0"}]}
 WITHIN = ACROSS | {"transfers": [{"from": "host0", "to": "host0"}]}
@@ -17,6 +15,7 @@ ENDLESS = {"name": "endless", "warmup": 10**8, "rounds": 10**8}
 SOAK = ("run", "short.json", *QUICK, "--duration", "1h", "-o", "r.json", "-o", "r.prom")
 
 
+@needs_mpi
 class Signals(ProgramTest):
     def setUp(self):
         super().setUp()
@@ -89,7 +88,4 @@ class Signals(ProgramTest):
 
 
 if __name__ == "__main__":
-    if not Path(PROGRAM).with_name("libmpi_faults.so").exists() or not shutil.which("ompi_info"):
-        print("SKIPPED: this build has no Open MPI")
-    else:
-        unittest.main()
+    unittest.main()

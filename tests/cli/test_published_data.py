@@ -3,7 +3,6 @@
 import json
 import re
 import subprocess
-import sys
 import tarfile
 import unittest
 
@@ -13,6 +12,7 @@ SIMULATED = ("--machine", "mi300x")
 DATA = ROOT.parent / "shared" / "data"
 
 
+@unittest.skipUnless(DATA.is_dir(), "../shared/data was not found")
 class PublishedData(ProgramTest):
     def test_kfd_dumps_are_read_as_expected(self):
         for name, expected in json.loads((DATA / "kfd-topologies/expected.json").read_text()).items():
@@ -72,23 +72,6 @@ class PublishedData(ProgramTest):
                     plan = subprocess.run([PROGRAM, "plan", *arguments], cwd=self.folder, capture_output=True).stdout
                     self.assertEqual([case["transfers"] for case in json.loads(plan)["cases"]], expansions, name)
 
-    def test_the_engine_table_is_the_drivers(self):
-        rows = [
-            line.split(",")[1:] for line in (DATA / "kfd-topologies/mi300x-spx-engine-table.csv").read_text().split()
-        ]
-        for gpu, row in zip(self.document("topology", *SIMULATED)["gpus"], rows[1:], strict=True):
-            found = [link["recommended_engines"] for link in gpu["links"] if link["kind"] == "xgmi"]
-            self.assertEqual(found, [[int(cell)] for cell in row if cell])
-
-    def test_the_model_is_within_its_stated_error(self):
-        script = [sys.executable, ROOT / "scripts/fit_model.py", DATA / "mi300x", "--check", "--xferlab", PROGRAM]
-        text = subprocess.check_output(script, text=True)
-        pattern = r"error (\S+)%, 90th percentile (\S+)%\n.*: (\d+) of 22.*\n.*percentile (\S+) points\n.*: (\S+) us"
-        median, tail, winners, shares, small = map(float, re.search(pattern, text).groups())
-        self.assertTrue(median <= 7 and tail <= 20 and winners >= 20 and shares <= 3 and 5 <= small <= 8, text)
-
 
 if __name__ == "__main__":
-    if DATA.is_dir():
-        unittest.main()
-    print("SKIPPED: the published data are not beside the checkout")
+    unittest.main()

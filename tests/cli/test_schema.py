@@ -10,6 +10,7 @@ except ImportError:
     jsonschema = None
 
 
+@unittest.skipUnless(jsonschema, "Python's jsonschema or yaml was not found")
 class Schema(ProgramTest):
     def setUp(self):
         super().setUp()
@@ -39,6 +40,4 @@ class Schema(ProgramTest):
 
 
 if __name__ == "__main__":
-    if jsonschema:
-        unittest.main()
-    print("SKIPPED: Python's jsonschema or yaml was not found")
+    unittest.main()

@@ -15,6 +15,7 @@ DRIFT = NOISE | {"process": 0.03}
 NAME = 'a "b" <c> & ]]> \\n {d="e"}, é\t\uffff\nf'
 
 
+@unittest.skipUnless(junitparser, "Python has no junitparser, or no prometheus_client")
 class Scorecards(ProgramTest):
     def score(self, *arguments, code=0):
         """The results of the checks that did not pass, and each gauge's samples."""
@@ -26,8 +27,6 @@ class Scorecards(ProgramTest):
         self.assertEqual((suites.tests, suites.failures + suites.errors), (len(self.cases), len(failed)))
         self.assertEqual(bool(failed), code != 0)
         text = (self.folder / "s.prom").read_text()
-        if shutil.which("promtool"):
-            self.call("promtool", "check", "metrics", input=text)
         gauges = {family.name: family.samples for family in text_string_to_metric_families(text)}
         for samples in gauges.values():
             self.assertEqual(len({tuple(sample.labels.items()) for sample in samples}), len(samples))
@@ -138,9 +137,13 @@ class Scorecards(ProgramTest):
         self.assertEqual([case.classname for case in self.cases], [spelled.replace("\n", r"\x0a")])
         self.assertEqual(gauges["xferlab_case_ok"][0].labels["test"], spelled)
 
+    @unittest.skipUnless(shutil.which("promtool"), "promtool was not found")
+    def test_promtool_accepts_the_metrics(self):
+        test = {"name": NAME, "pattern": "p2p", "ranks": 3, "size": "1M", "expect": {"min_gb_per_s": 1000}}
+        for what, code in ((LINKS, 0), ([self.write("t.json", {"tests": [test]})], 1)):
+            self.score("run", *what, "--machine", self.machine(), code=code)
+            self.call("promtool", "check", "metrics", input=(self.folder / "s.prom").read_text())
+
 
 if __name__ == "__main__":
-    if junitparser is None:
-        print("SKIPPED: Python has no junitparser, or no prometheus_client")
-    else:
-        unittest.main()
+    unittest.main()

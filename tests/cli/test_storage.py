@@ -12,7 +12,7 @@ import unittest
 from pathlib import Path
 from unittest import mock
 
-from program import PROGRAM, QUICK, ROOT, ProgramTest
+from program import PROGRAM, QUICK, ROOT, ProgramTest, needs_mpi
 
 WRITE = [{"from": "host0", "to": "disk0"}]
 READ = [{"from": "disk0", "to": "host0"}]
@@ -242,9 +242,8 @@ class Faults(DiskTest):
 
 
 class Cluster(DiskTest):
+    @needs_mpi
     def test_a_disk_of_another_node_is_labelled(self):
-        if not Path(PROGRAM).with_name("libxferlab-mpi.so").exists() or not shutil.which("ompi_info"):
-            self.skipTest("this build has no Open MPI")
         hops = [{"name": "n", "from": "host0", "to": "b"}, {"from": "b", "to": "node1/disk0", "after": "n"}]
         path = self.describe(hops, buffers={"b": "node1/host0"}, flush=True)
         with mock.patch.dict(os.environ, ASAN_OPTIONS="detect_leaks=0"):  # MPI's own

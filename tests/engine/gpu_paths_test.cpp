@@ -22,6 +22,49 @@ std::string mechanism_of(const std::string& keys) {
   return validated("iterations: 2, warmup: 1, transfers: [{from: gpu0, to: gpu0}], " + keys).at(0).mechanism;
 }
 
+void check_shifted_sources(const std::string& engine) {
+  const std::string once = fmt::format("engine: {}, iterations: 1, warmup: 0, rounds: 1, ", engine);
+  const std::string local = ", transfers: [{from: gpu0, to: gpu0}]";
+  validated(once + "from_offset: [0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15], to_offset: [0, 13], " +
+            "size: [47, 100003]" + local);
+  validated(once +
+            "from_offset: [1, 15], size: [1, 15, 16, 17, 31, 32, 33, 48, 8208, 8223, 8224, 16415, 16416, 65536]" +
+            local);
+  validated(once + "from_offset: 7, to_offset: 2, size: 1000003, workers: [auto, 3], prelaunch: [no, yes], " +
+            "transfers: [{from: gpu0, to: [gpu0, gpu0], executor: broadcast}, {from: host0, to: gpu0}]");
+}
+
+void check_scattered_blocks(const std::string& engines) {
+  for (const auto* ends : {"{from: host0, to: gpu0}", "{from: gpu0, to: host0}", "{from: gpu0, to: gpu0}"}) {
+    validated(
+        fmt::format("engine: {}, size: [7, 4100, 20000], blocks: {{count: 300, from: shuffled, to: shuffled}}, queues: "
+                    "[1, 3], prelaunch: [no, yes], iterations: 1, warmup: 0, transfers: [{}]",
+                    engines, ends));
+  }
+}
+
+void check_many_ll128_runs(const std::string& engine) {
+  const StopFlag stop = false;
+  std::uint64_t runs = 0;
+  for (const auto& planned :
+       plan_test(
+           fmt::format("engine: {}, protocol: ll128, prelaunch: true, size: [1, 8, 119, 120, 121, 4096, 7681, 65536, "
+                       "1000003, 4M], from_offset: [0, 3], to_offset: [0, 5], transfers: [{{from: gpu0, to: gpu0}}]",
+                       engine),
+           local_machine().topology())
+           .cases) {
+    CAPTURE(planned.info.id, planned.info.reason);
+    Session session(local_machine(), planned.program(), planned.settings.timeout, stop);
+    for (int run = 0; run < 250; ++run) {
+      const Expectation expectation = expect(planned.program(), ++runs);
+      prepare_check(planned.program(), expectation, session.idle_memory());
+      session.run();
+      REQUIRE_NOTHROW(check_run(planned.program(), expectation, session.idle_memory()));
+    }
+  }
+  CHECK(runs == 10'000);
+}
+
 }  // namespace
 
 TEST_CASE("every tuning of the kernel engine moves the right bytes", "[gpu]") {
@@ -36,20 +79,16 @@ TEST_CASE("every tuning of the kernel engine moves the right bytes", "[gpu]") {
 
 TEST_CASE("a source is shifted by any number of bytes, at lengths around a vector, a tile and a window", "[gpu]") {
   SKIP_UNLESS(has(engine_named("kernel")), "no GPU");
-  const std::string once = fmt::format("engine: {}, iterations: 1, warmup: 0, rounds: 1, ",
-                                       has(engine_named("tdm")) ? "[kernel, tdm]" : "kernel");
-  const std::string local = ", transfers: [{from: gpu0, to: gpu0}]";
-  validated(once + "from_offset: [0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15], to_offset: [0, 13], " +
-            "size: [47, 100003]" + local);
-  validated(once +
-            "from_offset: [1, 15], size: [1, 15, 16, 17, 31, 32, 33, 48, 8208, 8223, 8224, 16415, 16416, 65536]" +
-            local);
-  validated(once + "from_offset: 7, to_offset: 2, size: 1000003, workers: [auto, 3], prelaunch: [no, yes], " +
-            "transfers: [{from: gpu0, to: [gpu0, gpu0], executor: broadcast}, {from: host0, to: gpu0}]");
+  check_shifted_sources("kernel");
   validated(
       "engine: kernel, iterations: 1, warmup: 0, size: 1000003, from_offset: 5, to_offset: [0, 5], threads: [64, 192], "
-      "unroll: [1, 2, 4, 8], hints: [none, streaming]" +
-      local);
+      "unroll: [1, 2, 4, 8], hints: [none, streaming], transfers: [{from: gpu0, to: gpu0}]");
+}
+
+TEST_CASE("tdm copies from shifted sources, and scattered blocks", "[gpu]") {
+  SKIP_UNLESS(has(engine_named("tdm")), "no GPU with bulk copies");
+  check_shifted_sources("tdm");
+  check_scattered_blocks("tdm");
 }
 
 TEST_CASE("large copies and swaps that go one after another move the right bytes", "[gpu]") {
@@ -59,15 +98,9 @@ TEST_CASE("large copies and swaps that go one after another move the right bytes
   validated(once + "pattern: all-gather, executor: broadcast, size: [96M, 100000011], unroll: [1, 2, 4, 8]");
 }
 
-TEST_CASE("scattered blocks arrive on every GPU engine", "[gpu]") {
+TEST_CASE("scattered blocks arrive on dma and kernel", "[gpu]") {
   SKIP_UNLESS(has(engine_named("kernel")), "no GPU");
-  const std::string engines = has(engine_named("tdm")) ? "[dma, kernel, tdm]" : "[dma, kernel]";
-  for (const auto* ends : {"{from: host0, to: gpu0}", "{from: gpu0, to: host0}", "{from: gpu0, to: gpu0}"}) {
-    validated(
-        fmt::format("engine: {}, size: [7, 4100, 20000], blocks: {{count: 300, from: shuffled, to: shuffled}}, queues: "
-                    "[1, 3], prelaunch: [no, yes], iterations: 1, warmup: 0, transfers: [{}]",
-                    engines, ends));
-  }
+  check_scattered_blocks("[dma, kernel]");
   CHECK_CONTAINS(mechanism_of("engine: kernel, size: 4K, blocks: 100"), "1 gather kernel");
   CHECK_CONTAINS(mechanism_of("engine: dma, size: 4K, blocks: 100, executor: parallel"), "; copy calls on 1 stream");
 }
@@ -119,30 +152,14 @@ TEST_CASE("the GPU counts LL128's lines on the path that the buffers call for", 
       "b2b], size: [3000, 300000], iterations: 3");
 }
 
-TEST_CASE("LL128 delivers no wrong byte in 10,000 checked runs on each engine", "[gpu][large]") {
+TEST_CASE("LL128 delivers no wrong byte in 10,000 checked runs on kernel", "[gpu][large]") {
   SKIP_UNLESS(has(engine_named("kernel")), "no GPU");
-  const StopFlag stop = false;
-  for (const auto* engine : {"kernel", "tdm"}) {
-    if (engine == std::string("tdm") && !has(engine_named("tdm"))) continue;
-    std::uint64_t runs = 0;
-    for (const auto& planned :
-         plan_test(
-             fmt::format("engine: {}, protocol: ll128, prelaunch: true, size: [1, 8, 119, 120, 121, 4096, 7681, 65536, "
-                         "1000003, 4M], from_offset: [0, 3], to_offset: [0, 5], transfers: [{{from: gpu0, to: gpu0}}]",
-                         engine),
-             local_machine().topology())
-             .cases) {
-      CAPTURE(planned.info.id, planned.info.reason);
-      Session session(local_machine(), planned.program(), planned.settings.timeout, stop);
-      for (int run = 0; run < 250; ++run) {
-        const Expectation expectation = expect(planned.program(), ++runs);
-        prepare_check(planned.program(), expectation, session.idle_memory());
-        session.run();
-        REQUIRE_NOTHROW(check_run(planned.program(), expectation, session.idle_memory()));
-      }
-    }
-    CHECK(runs == 10'000);
-  }
+  check_many_ll128_runs("kernel");
+}
+
+TEST_CASE("LL128 delivers no wrong byte in 10,000 checked runs on tdm", "[gpu][large]") {
+  SKIP_UNLESS(has(engine_named("tdm")), "no GPU with bulk copies");
+  check_many_ll128_runs("tdm");
 }
 
 TEST_CASE("a held GPU shows which copies need compute units, and a load covers the runs", "[gpu]") {

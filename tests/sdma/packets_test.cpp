@@ -1,53 +1,14 @@
-#include <fstream>
-#include <nlohmann/json.hpp>
-#include <utility>
-
 #include "sdma/packets.hpp"
 #include "support/testing.hpp"
 
 namespace xferlab::sdma {
 namespace {
 
-using nlohmann::json;
-
-std::uint64_t number(const json& value) {
-  return value.is_string() ? std::stoull(value.get<std::string>(), nullptr, 16) : value.get<std::uint64_t>();
-}
-
-Packet packet_from(const std::string& kind, const json& inputs) {
-  const auto in = [&inputs](const char* key) { return number(inputs.at(key)); };
-  const auto word = [&in](const char* key) { return static_cast<Word>(in(key)); };
-  const auto poll64 = [](const json& poll) {
-    return Poll64{number(poll["address"]), number(poll["reference"]), poll["function"].get<Comparison>(),
-                  number(poll["mask"])};
-  };
-  std::vector<std::uint64_t> list;
-  for (const auto& item : inputs.value(kind == "write" ? "data" : "dsts", json::array())) list.push_back(number(item));
-  if (kind == "nop") return Nop{word("total_dwords")};
-  if (kind == "copy") return Copy{in("src"), in("dst"), in("bytes")};
-  if (kind == "broadcast") return Broadcast{in("src"), list.at(0), list.at(1), in("bytes")};
-  if (kind == "multicast") return Multicast{in("src"), list, in("bytes")};
-  if (kind == "swap") return Swap{in("a"), in("b"), in("bytes")};
-  if (kind == "fill") return Fill{in("dst"), word("pattern"), in("bytes")};
-  if (kind == "write") return Write{in("dst"), Words(list.begin(), list.end())};
-  if (kind == "fence") return Fence{in("address"), word("value")};
-  if (kind == "fence64") return Fence64{in("address"), in("value")};
-  if (kind == "atomic_add64") return Atomic{in("address"), in("addend")};
-  if (kind == "poll")
-    return Poll{in("address"), word("reference"), inputs["function"].get<Comparison>(),
-                word("mask"),  word("interval"),  word("retry_count")};
-  if (kind == "poll64") return poll64(inputs);
-  if (kind == "timestamp") return Timestamp{in("address")};
-  if (kind == "trap") return Trap{word("context")};
-  if (kind == "hdp_flush") return HdpFlush{};
-  REQUIRE(kind == "copy_wait_signal");
-  Copy copy{in("src"), in("dst"), in("bytes")};
-  if (!inputs["wait"].is_null()) copy.fusion.wait = poll64(inputs["wait"]);
-  const json& signal = inputs["signal"];
-  if (!signal.is_null())
-    copy.fusion.signal = Atomic{number(signal["address"]), number(signal["data"]), signal["operation"].get<Word>()};
-  return copy;
-}
+constexpr std::uint64_t kFrom = 0x7F12'3456'0000;
+constexpr std::uint64_t kTo = 0x7E98'7654'0000;
+constexpr std::uint64_t kOther = 0x7D00'1122'0000;
+constexpr std::uint64_t kWord = 0x7FAB'CDEF'1000;
+constexpr Word kFusedSubtract64 = 0x70;
 
 Words encoded(const Packet& packet, Dialect dialect = Dialect::gfx9) {
   Words words;
@@ -55,32 +16,95 @@ Words encoded(const Packet& packet, Dialect dialect = Dialect::gfx9) {
   return words;
 }
 
+void check_words(Dialect dialect, const Packet& packet, const Words& words) {
+  CAPTURE(to_string(packet));
+  CHECK(encoded(packet, dialect) == words);
+  const Decoded decoded = decode(words, dialect);
+  CHECK(to_string(decoded.packet) == to_string(packet));
+  CHECK(decoded.words == words.size());
+}
+
 }  // namespace
 
-TEST_CASE("every golden vector encodes and decodes exactly") {
-  std::ifstream file(testing::source_folder() + "/../shared/data/sdma-packets.json");
-  SKIP_UNLESS(file, "the golden vectors are not beside the checkout");
-  const json vectors = json::parse(file).at("vectors");
-  REQUIRE(vectors.size() >= 29);
-  for (const auto& vector : vectors) {
-    CAPTURE(vector["name"].dump());
-    const Dialect dialect = keyword_value<Dialect>(vector["dialect"].get<std::string>()).value_or(Dialect{});
-    const json& inputs = vector["inputs"];
-    std::vector<Packet> packets{packet_from(vector["packet"], inputs)};
-    if (inputs.contains("max_packet_bytes"))
-      split(std::exchange(packets, {}).front(), inputs["max_packet_bytes"], packets);
-    Words expected;
-    for (const auto& word : vector["dwords"]) expected.push_back(static_cast<Word>(number(word)));
-    Words words;
-    for (const auto& packet : packets) {
-      const std::size_t start = words.size();
-      encode(packet, dialect, words);
-      const Decoded decoded = decode(std::span(expected).subspan(start), dialect);
-      CHECK(to_string(decoded.packet) == to_string(packet));
-      CHECK(decoded.words == words.size() - start);
-    }
-    CHECK(words == expected);
-  }
+// The words below came from running AMD's own encoders, each named above its test. No GPU has executed them.
+
+// ROCm/rocm-systems at 1b1610fc: SDMAPacket.cpp of kfdtest, run for MI300.
+TEST_CASE("packets have the words of kfdtest's builders") {
+  check_words(Dialect::gfx9, Nop{1}, {0});
+  check_words(Dialect::gfx9, Nop{5}, {0x00040000, 0, 0, 0, 0});
+  check_words(Dialect::gfx9, Copy{kFrom, kTo, 4 * kKiB},
+              {1, 0x00000FFF, 0, 0x34560000, 0x00007F12, 0x76540000, 0x00007E98});
+  check_words(Dialect::gfx9, Copy{kFrom + 0x1, kTo + 0x3, 1},
+              {1, 0, 0, 0x34560001, 0x00007F12, 0x76540003, 0x00007E98});
+  check_words(Dialect::gfx9, Broadcast{kFrom, kTo, kOther, 64 * kKiB},
+              {0x08000001, 0x0000FFFF, 0, 0x34560000, 0x00007F12, 0x76540000, 0x00007E98, 0x11220000, 0x00007D00});
+  check_words(Dialect::gfx9, Fill{kFrom, 0xDEADBEEF, 4 * kKiB},
+              {0x8000000B, 0x34560000, 0x00007F12, 0xDEADBEEF, 0x00000FFF});
+  check_words(Dialect::gfx9, Fill{kFrom + 0x1, 0x5A5A5A5A, 7}, {0x0000000B, 0x34560001, 0x00007F12, 0x5A5A5A5A, 6});
+  check_words(Dialect::gfx9, Write{kWord + 0x4, {0x11111111, 0x22222222, 0x33333333}},
+              {2, 0xCDEF1004, 0x00007FAB, 2, 0x11111111, 0x22222222, 0x33333333});
+  check_words(Dialect::gfx9, Fence{kWord + 0x8, 0xCAFE0001}, {5, 0xCDEF1008, 0x00007FAB, 0xCAFE0001});
+  check_words(Dialect::gfx9, Poll{kWord + 0x40, 0, Comparison::equal, 0xFFFFFFFF, 4, 0xFFF},
+              {0xB0000008, 0xCDEF1040, 0x00007FAB, 0, 0xFFFFFFFF, 0x0FFF0004});
+  check_words(Dialect::gfx9, Timestamp{kWord + 0x60}, {0x0000020D, 0xCDEF1060, 0x00007FAB});
+  check_words(Dialect::gfx9, Trap{0xABCDEF}, {6, 0x00ABCDEF});
+}
+
+TEST_CASE("a copy is cut as kfdtest cuts it, across a 4 GiB boundary") {
+  std::vector<Packet> packets;
+  split(Copy{0x7F12FFE00000, kTo, 4 * kMiB + 100}, 2 * kMiB, packets);
+  REQUIRE(packets.size() == 3);
+  check_words(Dialect::gfx9, packets[0], {1, 0x001FFFFF, 0, 0xFFE00000, 0x00007F12, 0x76540000, 0x00007E98});
+  check_words(Dialect::gfx9, packets[1], {1, 0x001FFFFF, 0, 0, 0x00007F13, 0x76740000, 0x00007E98});
+  check_words(Dialect::gfx9, packets[2], {1, 0x00000063, 0, 0x00200000, 0x00007F13, 0x76940000, 0x00007E98});
+}
+
+// ROCm/rocm-systems at 1b1610fc: amd_blit_sdma.cpp.
+TEST_CASE("packets have the words of ROCr's builders") {
+  check_words(Dialect::gfx9, Copy{kFrom, kTo, 64 * kMiB},
+              {1, 0x03FFFFFF, 0, 0x34560000, 0x00007F12, 0x76540000, 0x00007E98});
+  check_words(Dialect::gfx9, Atomic{kWord + 0x10, ~std::uint64_t{0}},
+              {0x5E00000A, 0xCDEF1010, 0x00007FAB, 0xFFFFFFFF, 0xFFFFFFFF, 0, 0, 0});
+  check_words(Dialect::gfx9, HdpFlush{}, {8, 0, 0x80000000, 0, 0, 0});
+}
+
+// ROCm/rocm-systems at 1b1610fc: sdma_registers.h, with values that ROCr itself never sets.
+TEST_CASE("packets have the words of ROCr's structs") {
+  check_words(Dialect::gfx9, Copy{kFrom, kTo, kGiB},
+              {1, 0x3FFFFFFF, 0, 0x34560000, 0x00007F12, 0x76540000, 0x00007E98});
+  check_words(Dialect::gfx9, Poll{kWord + 0x44, 0x1234, Comparison::greater_or_equal, 0xFFFF, 0xA, 0x100},
+              {0xD0000008, 0xCDEF1044, 0x00007FAB, 0x00001234, 0x0000FFFF, 0x0100000A});
+}
+
+// ROCm/mori at 624002c8: cco.hpp, compiled for the host.
+TEST_CASE("packets have the words of mori's builders") {
+  check_words(Dialect::gfx9, Atomic{kWord + 0x18, 1}, {0x5E00000A, 0xCDEF1018, 0x00007FAB, 1, 0, 0, 0, 0});
+  check_words(Dialect::gfx1250, Copy{kFrom, kTo, 8 * kKiB},
+              {0x10000001, 0x00001FFF, 0x0C0C0000, 0x34560000, 0x00007F12, 0x76540000, 0x00007E98});
+  check_words(Dialect::gfx1250, Atomic{kWord + 0x18, 1}, {0x5E30000A, 0xCDEF1018, 0x00007FAB, 1, 0, 0, 0, 0});
+}
+
+// The weakest source: the bit fields of sdma_registers.h were retyped, and given amd_blit_sdma.cpp's constants.
+TEST_CASE("packets have the words of ROCr's structs of 2026") {
+  check_words(Dialect::gfx9, Swap{kTo + 0x40, kFrom + 0x1C0, kMiB},
+              {0x00000901, 0x000FFFFF, 0, 0x76540040, 0x00007E98, 0x345601C0, 0x00007F12});
+  check_words(Dialect::gfx1250, Fence{kWord + 0x8, 7}, {0x03130005, 0xCDEF1008, 0x00007FAB, 7});
+  check_words(Dialect::gfx1250, Fence64{kWord + 0x28, 0x123456789ABCDEF},
+              {0x03130205, 0xCDEF1028, 0x00007FAB, 0x89ABCDEF, 0x01234567});
+  check_words(Dialect::gfx1250, Poll64{kWord + 0x30, 0x100000002},
+              {0x30100508, 0xCDEF1030, 0x00007FAB, 2, 1, 0xFFFFFFFF, 0xFFFFFFFF, 0x30000000});
+  check_words(Dialect::gfx1250, Swap{kTo + 0x20, kFrom + 0x60, 4 * kKiB},
+              {0x00000901, 0x00000FFF, 0x0C0C0000, 0x76540020, 0x00007E98, 0x34560060, 0x00007F12});
+  check_words(Dialect::gfx1250, Multicast{kFrom, {kTo, kOther, kOther + 0x10000}, kKiB},
+              {0x00000A01, 0x000003FF, 0x0C0C0002, 0x34560000, 0x00007F12, 0x76540000, 0x00007E98, 0x11220000,
+               0x00007D00, 0x11230000, 0x00007D00});
+  check_words(Dialect::gfx1250,
+              Copy{kFrom, kTo, 4 * kKiB, {Poll64{kWord + 0x40, 0}, Atomic{kWord + 0x48, 1, kFusedSubtract64}}},
+              {0xC0000001, 0x000C0003, 0xCDEF1040, 0x00007FAB, 0, 0, 0xFFFFFFFF, 0xFFFFFFFF, 0x00000FFF, 0x0C0C0000,
+               0x34560000, 0x00007F12, 0x76540000, 0x00007E98, 0x000C0070, 0xCDEF1048, 0x00007FAB, 1, 0});
+  check_words(Dialect::gfx1250, Copy{kFrom, kTo, 256, {std::nullopt, Atomic{kWord + 0x48, 1, kFusedSubtract64}}},
+              {0x80000001, 0x000000FF, 0x0C0C0000, 0x34560000, 0x00007F12, 0x76540000, 0x00007E98, 0x000C0070,
+               0xCDEF1048, 0x00007FAB, 1, 0});
 }
 
 TEST_CASE("packets have the documented words") {
