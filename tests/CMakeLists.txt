@@ -22,10 +22,10 @@ target_compile_options(xferlab_tests PRIVATE $<$<CONFIG:Release>:-O0>)
 set_target_properties(xferlab_tests PROPERTIES UNITY_BUILD_BATCH_SIZE 12)
 add_dependencies(xferlab_tests xferlab)
 
-# The GPU module's host code on a stand-in, which needs only HIP's headers, from before its batch copies.
+# The GPU module's host code on a stand-in, which needs only HIP's headers.
 find_path(XFERLAB_HIP_INCLUDE hip/hip_version.h HINTS ENV ROCM_PATH /opt/rocm PATH_SUFFIXES include)
 if(XFERLAB_HIP_INCLUDE)
-  file(STRINGS ${XFERLAB_HIP_INCLUDE}/hip/hip_version.h known_hip REGEX "define HIP_VERSION_MAJOR [56]$")
+  file(STRINGS ${XFERLAB_HIP_INCLUDE}/hip/hip_version.h known_hip REGEX "define HIP_VERSION_MAJOR [567]$")
 endif()
 if(known_hip)
   file(GLOB hip_stand_in CONFIGURE_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/stand_in/hip/*.cpp)
@@ -46,7 +46,7 @@ if(known_hip)
     add_dependencies(xferlab_tests nccl_${age})
   endforeach()
 else()
-  xferlab_skipped_test("several GPUs" "the headers of HIP 5 or 6 were not found")
+  xferlab_skipped_test("several GPUs" "the headers of HIP 5, 6 or 7 were not found")
 endif()
 
 if(TARGET xferlab-mpi)

@@ -191,6 +191,22 @@ hipError_t hipMemcpyAsync(void* to, const void* from, size_t bytes, hipMemcpyKin
   });
 }
 
+#if HIP_VERSION >= 70100000
+// NOLINTBEGIN(readability-non-const-parameter): HIP declares them so
+hipError_t hipMemcpyBatchAsync(void** to, void** from, size_t* bytes, size_t count, hipMemcpyAttributes* /*attributes*/,
+                               size_t* /*firsts*/, size_t /*attribute_count*/, size_t* failed, hipStream_t stream) {
+  for (std::size_t i = 0; i < count; ++i) {
+    if (const hipError_t error = hipMemcpyAsync(to[i], from[i], bytes[i], hipMemcpyDefault, stream);
+        error != hipSuccess) {
+      *failed = i;
+      return error;
+    }
+  }
+  return hipSuccess;
+}
+// NOLINTEND(readability-non-const-parameter)
+#endif
+
 hipError_t hipStreamCreateWithFlags(hipStream_t* out, unsigned /*flags*/) {
   const std::scoped_lock lock(Hip::only().mutex);
   auto stream = std::make_unique<ihipStream_t>(ihipStream_t{Hip::current(), {}});
