@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "analysis/outcome.hpp"
+#include "engine/catalog.hpp"
 #include "job/files.hpp"
 #include "job/job.hpp"
 #include "machine/open_machine.hpp"
@@ -19,6 +20,7 @@ namespace {
 
 template <class Action>
 auto with_public_errors(const Action& action) {
+  register_builtin_engines();
   try {
     return action();
   } catch (const InputError& error) {

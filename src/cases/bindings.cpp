@@ -132,7 +132,8 @@ std::vector<std::string> tiers(const Topology& topology) {
   devices.push_back({DeviceKind::host, own.gpus.empty() ? 0 : own.gpus.front().nearest_host.value_or(0), here});
   if (topology.nodes.size() > 1)
     devices.push_back({topology.nodes[1].has_gpus() ? DeviceKind::gpu : DeviceKind::host, 0, 1});
-  if (own.offers(engine_with(&EngineTraits::reaches_disks))) devices.push_back({DeviceKind::disk, 0, here});
+  if (find_engine([&own](EngineKind one) { return one->reaches_disks && own.offers(one); }))
+    devices.push_back({DeviceKind::disk, 0, here});
   std::vector<std::string> names;
   names.reserve(devices.size());
   for (const Device device : devices) names.push_back(to_string(device));

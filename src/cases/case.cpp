@@ -21,8 +21,8 @@ std::string Case::id(Bytes size) const {
 
 Blocks blocks_of(const Method& method) {
   Blocks blocks = method.blocks;
-  for (const EngineKind engine : all_engines()) {
-    if (blocks.count == 0) blocks.count = engine->implied_blocks(method);
+  for (const Key& key : all_keys()) {
+    if (key.implied_blocks != nullptr && blocks.count == 0) blocks.count = key.implied_blocks(method);
   }
   return blocks;
 }

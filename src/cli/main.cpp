@@ -9,6 +9,7 @@
 #include "cli/option_values.hpp"
 #include "cli/output.hpp"
 #include "cli/reference.hpp"
+#include "engine/catalog.hpp"
 #include "job/job.hpp"
 #include "job/worker.hpp"
 #include "machine/runtime_variables.hpp"
@@ -333,6 +334,7 @@ int main(int argc, char** argv) {
   // A closed pipe, or a file over the size limit, becomes an error after the other outputs are written.
   for (const int signal : {SIGPIPE, SIGXFSZ}) static_cast<void>(std::signal(signal, SIG_IGN));
   xferlab::set_runtime_variables();
+  xferlab::register_builtin_engines();
   const int code = xferlab::guarded_main(argc, argv);
   if (xferlab::a_machine_is_stuck()) std::_Exit(code);
   return code;

@@ -38,7 +38,9 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Capabilities, fan_out, fan_out_alignment, max
                                    borrows_copy_engines, works_at_an_end, shares_completion, syncs, max_workers,
                                    max_queues, max_waiting_workers, max_gated_commands, engine_ids,
                                    queues_per_engine_id, max_gated_link_commands, managed_memory, stages,
-                                   engine_ids_in_use, host_bytes_per_queue, always_gated, gpu_clock, own)
+                                   engine_ids_in_use, host_bytes_per_queue, always_gated, gpu_clock, graphs,
+                                   batch_calls, batch_options, signals_by_kernels, issued_by_gpu, ll128, thread_blocks,
+                                   cache_hints, copy_engine_collectives)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(HostInfo, os_index, cores, near_nics, dead_nics, available_bytes, only_by_name,
                                    engines)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Link, to, kind, engine_mask, whole_lines, lanes, relayed)

@@ -1,46 +1,16 @@
 #include "engine/catalog.hpp"
 
-#include "model/text.hpp"
+#include <mutex>
 
 namespace xferlab {
-namespace {
 
-struct Catalog {
-  Catalog() {
+void register_builtin_engines() {
+  static std::once_flag once;
+  std::call_once(once, [] {
     for (const auto make :
          {sdma_spec, dma_spec, kernel_spec, tdm_spec, cpu_spec, nic_spec, mpi_spec, nccl_spec, file_spec})
-      add(make());
-  }
-
-  EngineKind add(std::unique_ptr<EngineSpec> spec) {
-    spec->number = specs.size() + 1;
-    return kinds.emplace_back(*specs.emplace_back(std::move(spec)));
-  }
-
-  std::vector<std::unique_ptr<EngineSpec>> specs;
-  std::vector<EngineKind> kinds;
-};
-
-Catalog& catalog() {
-  static Catalog all;
-  return all;
-}
-
-}  // namespace
-
-const std::vector<EngineKind>& all_engines() { return catalog().kinds; }
-
-EngineKind register_engine(std::unique_ptr<EngineSpec> spec) { return catalog().add(std::move(spec)); }
-
-EngineKind engine_named(std::string_view name) {
-  const auto found = std::ranges::find_if(all_engines(), [word = folded(name)](EngineKind one) {
-    return one->name == word || std::ranges::count(one->spellings, word) != 0;
+      register_engine(make());
   });
-  return found == all_engines().end() ? EngineKind() : *found;
-}
-
-EngineKind engine_with(bool EngineTraits::* trait) {
-  return *std::ranges::find_if(all_engines(), [trait](EngineKind one) { return one.operator->()->*trait; });
 }
 
 Engines offer_engines(Topology& topology, const Drivers& drivers) {

@@ -48,6 +48,9 @@ struct Drivers {
 
 using Engines = std::map<EngineKind, std::unique_ptr<Engine>>;
 
+/// A program calls this before it reads a description or opens a machine. Later calls do nothing.
+void register_builtin_engines();
+
 /// Lets every engine that the topology lacks offer itself, or say why it cannot. The topology outlives them.
 Engines offer_engines(Topology& topology, const Drivers& drivers);
 

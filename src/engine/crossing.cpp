@@ -23,9 +23,4 @@ void Crossing::refuse(const std::string& lack) const {
                                 describe_transfer(*dispatch, id)));
 }
 
-bool spans_nodes(const Schedule& schedule, const Transfer& transfer) {
-  return any_end(schedule, transfer,
-                 [](const Place& end, const Place& first) { return end.device.node != first.device.node; });
-}
-
 }  // namespace xferlab

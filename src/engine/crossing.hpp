@@ -19,14 +19,4 @@ struct Crossing {
   Place far;
 };
 
-/// Whether any end of the transfer passes the test, which is also given its first end.
-template <class Test>
-bool any_end(const Schedule& schedule, const Transfer& transfer, const Test& test) {
-  const Place& first = schedule.place_of((transfer.from.empty() ? transfer.to : transfer.from).front());
-  const auto passes = [&](const Span& span) { return test(schedule.place_of(span), first); };
-  return std::ranges::any_of(transfer.from, passes) || std::ranges::any_of(transfer.to, passes);
-}
-
-bool spans_nodes(const Schedule& schedule, const Transfer& transfer);
-
 }  // namespace xferlab

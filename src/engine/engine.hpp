@@ -18,6 +18,7 @@ constexpr auto keywords(Mover /*tag*/) {
 }
 
 /// One engine's queues for one round. Destroy it only once it is idle or halted, and before its workspace.
+/// Only the first four methods are needed.
 class QueueSet {
  public:
   virtual ~QueueSet() = default;
@@ -31,81 +32,44 @@ class QueueSet {
   /// What moves the bytes. An engine that cannot know runs its copies once more to find out; a run takes `typical`.
   virtual std::set<Mover> movers(Micros typical) = 0;
 
-  /// One of the optional interfaces below, or null.
-  template <class Interface>
-  Interface* as() {
-    return dynamic_cast<Interface*>(this);
-  }
-};
+  // Around and during a run. Only advance() is timed.
 
-/// Queues that take time to reach their gates.
-class Gated {
- public:
-  virtual ~Gated() = default;
-  /// Whether they are known to be there, and how long to allow for what cannot be known.
+  /// Threads may spin only between these two calls, so that they leave the cores to validation.
+  virtual void wake() {}
+  virtual void rest() {}
+  /// Comes before the clock starts, and before other nodes send anything for this run.
+  virtual void begin_run(Epoch /*epoch*/) {}
+  /// Whether the queues are known to be at their gates, and how long to allow for what cannot be known.
   virtual bool parked(Epoch /*epoch*/) { return true; }
-  [[nodiscard]] virtual Micros settle_time() const = 0;
-};
+  [[nodiscard]] virtual Micros settle_time() const { return {}; }
+  /// Called throughout every wait, for queues that the host must drive.
+  virtual void advance() {}
 
-/// Queues that move only when they are advanced, which happens in every wait.
-class Stepped {
- public:
-  virtual ~Stepped() = default;
-  virtual void advance() = 0;
-  /// Gets ready for what other nodes will send in the next run. Not timed.
-  virtual void expect_run() {}
-};
+  // Timing. The times are those of the last run, and need the queues idle.
 
-/// Queues whose threads spin only between these calls, and leave the cores to validation.
-class Spinning {
- public:
-  virtual ~Spinning() = default;
-  virtual void wake() = 0;
-  virtual void rest() = 0;
-};
-
-/// Queues that a GPU's clock can time. The times are those of the last run, and need them idle.
-class SelfTimed {
- public:
-  virtual ~SelfTimed() = default;
-  /// Whether they were set up for it.
-  [[nodiscard]] virtual bool keeps_time() const { return true; }
+  /// Whether a GPU's clock times the queues.
+  [[nodiscard]] virtual bool keeps_time() const { return false; }
   /// The longest that any one GPU took.
-  virtual Micros device_time() = 0;
+  virtual Micros device_time() { return {}; }
   /// From its GPU's start to the end of one queue, if that is known.
   virtual std::optional<Micros> queue_time(QueueId /*queue*/) { return std::nullopt; }
-};
-
-/// Queues that must be told each run's number before the clock starts.
-class Rearmed {
- public:
-  virtual ~Rearmed() = default;
-  virtual void rearm(Epoch epoch) = 0;
-};
-
-class Rehearsable {
- public:
-  virtual ~Rehearsable() = default;
   /// Does the part of submit() that comes before the hardware is touched, so that it can be timed apart.
-  virtual void build(const Submission& submission, Epoch epoch) = 0;
-};
+  virtual void build(const Submission& /*submission*/, Epoch /*epoch*/) {}
 
-class Stoppable {
- public:
-  virtual ~Stoppable() = default;
-  /// Stops queues that will not drain. False if they may still touch their buffers.
-  virtual bool halt() { return false; }
-  /// Gives the queues back. Throws RunError if they may still be running.
-  virtual void close() {}
-};
+  // Reporting.
 
-class Inspectable {
- public:
-  virtual ~Inspectable() = default;
   /// How many commands of this run a queue has taken, if the engine shows that.
   virtual std::optional<std::size_t> commands_taken(QueueId /*queue*/) { return std::nullopt; }
   /// The state of a queue that has timed out.
   virtual std::string diagnose(QueueId /*queue*/) { return {}; }
+  [[nodiscard]] virtual Testimony testimony() const { return {}; }
+
+  // Ending.
+
+  /// Stops queues that will not drain. False if they may still touch their buffers.
+  virtual bool halt() { return false; }
+  /// Gives the queues back. Throws RunError if they may still be running.
+  virtual void close() {}
 };
 
 /// What an engine is given to set up a round. The program and the workspace outlive the QueueSet.
@@ -117,6 +81,7 @@ struct RoundContext {
   Team* team = nullptr;      // if the program is one node's part
   Micros set_up_patience{};  // for other nodes to get this far
   const StopFlag* stop = nullptr;
+  EngineKind engine = {};  // the one that is asked, which may have no queue here and only serve other nodes
 };
 
 class Engine {

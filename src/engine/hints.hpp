@@ -12,7 +12,7 @@ constexpr auto keywords(Hints /*tag*/) {
                     Keyword{streaming, "non-temporal"}};
 }
 
-/// Engines kernel and cpu share the key.
+/// Shared by the engines that have `cache_hints`.
 struct Caching {
   Hints hints{};
 };

@@ -8,7 +8,7 @@ namespace xferlab {
 
 /// Queues for hardware that takes only copies. The session's thread steps through them, and does the waits and
 /// signals itself.
-class SteppedQueues : public QueueSet, public Stepped, public Inspectable, public Stoppable {
+class SteppedQueues : public QueueSet {
  public:
   void submit(const Submission& submission, Epoch epoch) final;
   bool idle() final;

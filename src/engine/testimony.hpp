@@ -19,11 +19,4 @@ struct Testimony {
   }
 };
 
-/// An optional interface of a QueueSet.
-class Witness {
- public:
-  virtual ~Witness() = default;
-  [[nodiscard]] virtual Testimony testimony() const = 0;
-};
-
 }  // namespace xferlab

@@ -41,7 +41,7 @@ void Fabric::for_each_leg(const Program& program, const Queue& queue, const Comm
   const auto leg = [&](Device from, Device to) {
     path_.clear();
     const bool has_disk = from.is_disk() || to.is_disk();
-    if (!has_disk && queue.engine->goes_through_nics) {
+    if (!has_disk && queue.engine->runs_on == RunsOn::nics) {
       add_network_path(queue, from, to);
     } else if (!has_disk && from.node == to.node && !queue.far) {
       node_of(from).add_path(from, to, links, path_);

@@ -11,7 +11,7 @@ void require_no_method(const Settings& settings) {
   const bool has_blocks = blocks_of(settings).count > 1;
   for (const Key& key : all_keys()) {
     // Of another engine's key, the row says that it does nothing.
-    const bool is_noted = key.owner && key.applies && !has_blocks;
+    const bool is_noted = key.owner && !key.needs.empty() && !has_blocks;
     if (is_noted || !library_ignores(key, settings)) continue;
     throw Unsupported(fmt::format("engine {} chooses its own schedule, and would not follow '{}: {}'",
                                   name_of(settings.engine), key.name, to_string(key.show(settings))));

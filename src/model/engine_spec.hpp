@@ -39,24 +39,31 @@ struct QueueDetails {
   std::vector<std::pair<std::string, std::vector<std::uint32_t>>> packets = {};  // in words, and as words
 };
 
+/// What carries out an engine's commands.
+enum class RunsOn : std::uint8_t {
+  host_threads,
+  compute_units,
+  copy_engines,  // which take packets
+  gpu_runtime,   // which chooses between those two for each copy
+  nics,
+  library,  // or the operating system
+};
+
 struct EngineTraits {
   std::string name;
-  bool works_on_hosts = false;  // and not on GPUs
+  RunsOn runs_on = RunsOn::library;
   bool crosses_nodes = false;
-  bool goes_through_nics = false;
   bool reaches_disks = false;
-  bool runs_loads = false;  // a GPU that has it can run a `load`
-  bool has_packets = false;
-  bool names_executor = false;
   bool has_model = false;
   bool chases = false;                        // makes the dependent loads of pattern latency
   bool takes_patterns = false;                // whole, and finds its own schedule
+  std::string executor_alias = {};            // a value of `executor` that means parallel copies on this engine
   std::vector<std::string> spellings = {};    // which also name it
   std::vector<std::string> other_names = {};  // which people try, and are corrected
 };
 
-/// An engine, as it describes itself. Only its name and `offer` are needed. The hooks that are marked "any case" are
-/// called whichever engines a case has, so that an engine can answer for its own keys.
+/// An engine, as it describes itself. Only its name and `offer` are needed. The planner chooses engines from their
+/// traits and their keys, and then asks each only about cases that use it.
 class EngineSpec : public EngineTraits {
  public:
   explicit EngineSpec(EngineTraits traits) : EngineTraits(std::move(traits)) {}
@@ -66,26 +73,19 @@ class EngineSpec : public EngineTraits {
   virtual std::unique_ptr<Engine> offer(Topology& topology, const Drivers& drivers) const = 0;
   [[nodiscard]] virtual std::vector<Key> keys() const { return {}; }
 
-  /// Whether `engine: auto` means this one, whatever the device's default. Any case.
-  [[nodiscard]] virtual bool claims(const Schedule& /*schedule*/, const Transfer& /*transfer*/,
-                                    const Method& /*method*/, const Topology& /*topology*/) const {
-    return false;
-  }
-  /// How many blocks its keys make of a transfer that has none. Any case.
-  [[nodiscard]] virtual std::size_t implied_blocks(const Method& /*method*/) const { return 0; }
   /// For keys that change what it can do.
   virtual void adjust(Capabilities& /*can*/, const Method& /*method*/) const {}
-  /// Refuses a transfer for what its capabilities cannot say. Also any case that sets one of its keys.
+  /// Refuses a transfer for what its capabilities cannot say.
   virtual void check_transfer(const TransferCheck& /*check*/) const {}
   [[nodiscard]] virtual Router router(const Dispatch& /*dispatch*/, const Method& /*method*/,
                                       const Topology& /*topology*/) const {
     return {};
   }
-  /// May rewrite the queues of bare copies, before waits and signals are added. Any case.
+  /// May rewrite the queues of bare copies, before waits and signals are added.
   virtual void complete(const Dispatch& /*dispatch*/, const Method& /*method*/, std::vector<Queue>& /*queues*/) const {}
-  /// Throws Unsupported. Any case.
+  /// Throws Unsupported.
   virtual void check_program(const Program& /*program*/, const Topology& /*topology*/) const {}
-  /// Any case.
+  /// Adds notes to a row. `runs` is false if the case was refused.
   virtual void annotate(const Dispatch& /*dispatch*/, bool /*runs*/, const Settings& /*settings*/,
                         const Topology& /*topology*/, Notes& /*notes*/) const {}
 
@@ -108,14 +108,14 @@ class EngineSpec : public EngineTraits {
   std::size_t number = 0;  // from 1, in the order of registration
 };
 
-// These are in engine/catalog.cpp.
-
-const std::vector<EngineKind>& all_engines();
-/// For an engine from outside that list. It must come before any key is looked up.
+/// Every engine must be registered before any key is looked up.
 EngineKind register_engine(std::unique_ptr<EngineSpec> spec);
+/// In the order of registration, which is also that of preference.
+const std::vector<EngineKind>& all_engines();
 /// None if there is no such engine.
 EngineKind engine_named(std::string_view name);
-/// The first that has the trait.
-EngineKind engine_with(bool EngineTraits::* trait);
+/// The first that passes the test; none if none does.
+EngineKind find_engine(const std::function<bool(EngineKind)>& test);
+EngineKind first_engine_on(RunsOn hardware);
 
 }  // namespace xferlab

@@ -3,6 +3,7 @@
 #include <functional>
 #include "model/node.hpp"
 #include "model/program.hpp"
+#include "model/topology.hpp"
 
 namespace xferlab {
 
@@ -41,6 +42,13 @@ enum class Sameness : std::uint8_t {
   circumstances,  // and all other circumstances: cases that one can choose between
 };
 
+/// The transfers for which setting a key makes `engine: auto` mean the key's owner. The earlier value wins.
+enum class Selects : std::uint8_t {
+  all_transfers,
+  gpu_copies,  // within a node, to or from a GPU
+  nothing,
+};
+
 /// A setting: everything that the parser, the planner, the help and the reports know about it.
 struct Key {
   using Applies = std::function<bool(const Program&, const Settings&)>;
@@ -59,13 +67,19 @@ struct Key {
   /// It is a circumstance and no free choice. `tune` never picks between its values; and if it is measurement, cases
   /// that differ in it are no rivals.
   bool given = false;
-  bool tuned = false;           // `tune` searches it, and sets a test's own value aside
-  bool telling = false;         // tables show it even where it is not swept
-  bool verbose = false;         // where it is set, tables show the mechanism and the versions
-  EngineKind owner = {};        // if an engine brings it
-  int position = 0;             // among engines' keys, whose order is part of cases' ids; 0 comes last
-  std::string_view needs = {};  // a row says that it "does nothing without" this, unless it `applies`
+  bool tuned = false;                         // `tune` searches it, and sets a test's own value aside
+  bool telling = false;                       // tables show it even where it is not swept
+  bool verbose = false;                       // where it is set, tables show the mechanism and the versions
+  int position = 0;                           // among engines' keys, whose order is part of cases' ids; 0 comes last
+  EngineKind owner = {};                      // if an engine brings it
+  bool Capabilities::* capability = nullptr;  // the engines that have this take the key; without one, only its owner
+  Selects selects = Selects::nothing;
+  std::string_view refusal = {};  // follows "engine E of D", if the key is set and E does not take it
+  /// A row says that it "does nothing without" this, unless an engine of the case takes it and it `applies`.
+  std::string_view needs = {};
   Applies applies = {};
+  /// How many blocks it makes of a transfer that has none; 0 to leave it so.
+  std::size_t (*implied_blocks)(const Method&) = nullptr;
   /// Of a key whose value can be a file: that file, and the same value written in place.
   std::function<std::shared_ptr<const SourceText>(const Settings&)> file = {};
   std::function<std::string(const Settings&)> in_place = {};
@@ -78,10 +92,25 @@ struct Key {
     position = place;
     return std::move(*this);
   }
-  Key needing(std::string_view what, Applies test) && {
+  Key needing(std::string_view what, Applies test = {}) && {
     needs = what;
     applies = std::move(test);
     return std::move(*this);
+  }
+  Key for_engines_with(bool Capabilities::* flag) && {
+    capability = flag;
+    return std::move(*this);
+  }
+  Key selecting(Selects transfers) && {
+    selects = transfers;
+    return std::move(*this);
+  }
+  Key refused_as(std::string_view lack) && {
+    refusal = lack;
+    return std::move(*this);
+  }
+  [[nodiscard]] bool is_taken_by(EngineKind engine, const Capabilities& can) const {
+    return capability != nullptr ? can.*capability : !owner || engine == owner;
   }
   /// Whether cases that differ in it are not the same to that degree. Between runs, a file's name says nothing.
   [[nodiscard]] bool tells_apart(Sameness degree) const {

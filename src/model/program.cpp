@@ -8,10 +8,6 @@
 
 namespace xferlab {
 
-std::size_t EngineKind::number() const { return spec_ != nullptr ? spec_->number : 0; }
-
-std::string name_of(EngineKind engine) { return engine ? engine->name : "auto"; }
-
 bool Program::is_background(const Queue& queue) const {
   return transfers()[std::ranges::find_if(queue.commands, &Command::moves_data)->transfers.front()].background;
 }
@@ -22,8 +18,12 @@ bool Queue::waits() const {
   });
 }
 
-bool Dispatch::uses(EngineKind engine) const {
-  return std::ranges::any_of(bookings, [engine](const Booking& one) { return one.carrier.engine == engine; });
+std::set<EngineKind> Dispatch::engines() const {
+  std::set<EngineKind> used;
+  for (const Booking& one : bookings) {
+    if (one.carrier.engine) used.insert(one.carrier.engine);
+  }
+  return used;
 }
 
 AddressMap placeholder_addresses(const Program& program) {

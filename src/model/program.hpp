@@ -59,7 +59,8 @@ struct Dispatch {
   [[nodiscard]] const Place& place_of(const Span& span) const { return schedule->place_of(span); }
   [[nodiscard]] const Booking& booking(TransferId id) const { return bookings[booking_of[id]]; }
   [[nodiscard]] const Carrier& carrier(TransferId id) const { return booking(id).carrier; }
-  [[nodiscard]] bool uses(EngineKind engine) const;
+  /// Those that carry any transfer.
+  [[nodiscard]] std::set<EngineKind> engines() const;
 };
 
 /// Under LL128 a copy is a `send` on one queue and a `receive` of the same spans on another.

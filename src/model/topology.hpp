@@ -46,7 +46,15 @@ struct Capabilities {
   std::uint64_t engine_ids_in_use = 0;  // a mask of those that hold one queue fewer
   Bytes host_bytes_per_queue = 0;
   std::size_t max_gated_link_commands = 0;  // in place of max_gated_commands for batches to or from the host, if more
-  std::map<std::string, std::size_t> own;   // limits that only its own checks read
+  bool graphs = false;                      // a GPU's work can be built once, and launched as a whole
+  bool batch_calls = false;                 // one call starts many copies, and is no mere loop
+  bool batch_options = false;               // that call takes an order of access, and a wish for overlap
+  bool signals_by_kernels = false;          // so a gate or a signal needs a compute unit
+  bool issued_by_gpu = false;               // a kernel can write its queues
+  bool ll128 = false;
+  bool thread_blocks = false;  // it launches blocks whose size can be chosen
+  bool cache_hints = false;
+  bool copy_engine_collectives = false;
 };
 
 using EngineOffers = std::map<EngineKind, Capabilities>;

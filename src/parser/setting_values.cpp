@@ -122,18 +122,24 @@ EngineKind read_engine(const Node& node) {
 
 std::vector<std::string> executor_words() {
   std::vector<std::string> words = all_words<ExecutorKind>();
-  words.insert(std::ranges::find(words, "pcpy"), name_of(engine_with(&EngineTraits::names_executor)));
+  for (const EngineKind engine : all_engines()) {
+    if (!engine->executor_alias.empty()) words.insert(std::ranges::find(words, "pcpy"), engine->executor_alias);
+  }
   return words;
 }
 
 ExecutorChoice read_executor(const Node& node) {
   if (const auto kind = keyword_value<ExecutorKind>(read_text(node, "one word for the executor"))) return {*kind};
-  if (const EngineKind engine = engine_named(node.text); engine && engine->names_executor)
-    return {ExecutorKind::parallel, engine};
+  const auto is_meant = [word = folded(node.text)](EngineKind one) {
+    return !word.empty() && one->executor_alias == word;
+  };
+  if (const EngineKind engine = find_engine(is_meant)) return {ExecutorKind::parallel, engine};
   throw InputError(node.where, "unknown executor '" + node.text + "'" + suggestion(node.text, executor_words()));
 }
 
-Value show_executor(const ExecutorChoice& choice) { return choice.engine ? choice.engine->name : name_of(choice.kind); }
+Value show_executor(const ExecutorChoice& choice) {
+  return choice.engine ? choice.engine->executor_alias : name_of(choice.kind);
+}
 
 std::optional<double> read_precision(const Node& node) {
   if (node.is_scalar() && folded(node.text) == "none") return std::nullopt;

@@ -62,7 +62,7 @@ LinkClass link_class(const Schedule& schedule, const Transfer& transfer, EngineK
   const Device to = schedule.chase ? schedule.chase->by : schedule.place_of(transfer.to.front()).device;
   const auto [low, high] = std::minmax(from, to);
   if (from.is_disk() || to.is_disk()) return disk;
-  const bool by_nic = !schedule.chase && engine && engine->goes_through_nics;
+  const bool by_nic = !schedule.chase && engine && engine->runs_on == RunsOn::nics;
   if (from.node != to.node && !topology.share_a_host(from, to)) return network;
   if (from.node != to.node && !by_nic) return same_host;
   if (by_nic)

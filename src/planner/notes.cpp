@@ -54,7 +54,7 @@ void note_idle_keys(const Program& program, const Settings& settings, const Topo
     notes.lines.emplace_back(staged ? "workers applies only to the sums" : kIdleWorkers);
   }
   for (const Key& key : all_keys()) {
-    if (key.applies && is_set(key, settings) && !key.applies(program, settings))
+    if (!key.needs.empty() && is_set(key, settings) && !offers.honours(key, program))
       notes.lines.push_back(fmt::format("{} does nothing without {}", key.name, key.needs));
   }
 }
@@ -93,7 +93,8 @@ bool crosses_to_own_host(const Program& program, const Topology& topology) {
 bool may_be_throttled(const Program& program, const Topology& topology) {
   std::map<std::size_t, std::size_t> spinning;  // by node, beside the timing thread
   for (const auto& queue : program.queues)
-    spinning[queue.device.node.value_or(0)] += queue.engine->works_on_hosts ? queue.workers.value_or(1) : 0;
+    spinning[queue.device.node.value_or(0)] +=
+        queue.engine->runs_on == RunsOn::host_threads ? queue.workers.value_or(1) : 0;
   return std::ranges::any_of(spinning, [&topology](const auto& entry) {
     const Topology& node = topology.members()[entry.first];
     std::size_t cores = 0;
@@ -149,7 +150,8 @@ Notes notes_of(const Case& point, const PlannedCase& planned, const Topology& to
   if (!dispatch.transfers().empty()) {
     note_idle_settings(point, dispatch, notes);
     if (runs) note_program(planned.program(), point.settings, topology, notes);
-    for (const EngineKind engine : all_engines()) engine->annotate(dispatch, runs, point.settings, topology, notes);
+    for (const EngineKind engine : dispatch.engines())
+      engine->annotate(dispatch, runs, point.settings, topology, notes);
   }
   if (!point.notes.stand_in.empty()) notes.stand_in = point.notes.stand_in;
   if (point.settings.phases && point.settings.prelaunch)

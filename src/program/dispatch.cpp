@@ -1,6 +1,7 @@
 #include "program/dispatch.hpp"
 
 #include "goal/delegation.hpp"
+#include "parser/keys.hpp"
 #include "program/delegated_program.hpp"
 #include "schedule/repeats.hpp"
 #include "schedule/staging.hpp"
@@ -27,14 +28,14 @@ Device choose_device(const Schedule& schedule, const Transfer& transfer, const B
   if (engine && engine->reaches_disks) return ends.front();
   if (booking.asked_by != WorkingEnd(Side::automatic) || (engine && engine->crosses_nodes)) return ends.front();
 
-  const DeviceKind wanted = engine && engine->works_on_hosts ? DeviceKind::host : DeviceKind::gpu;
+  const DeviceKind wanted = engine && engine->runs_on == RunsOn::host_threads ? DeviceKind::host : DeviceKind::gpu;
   if (const auto found = std::ranges::find(ends, wanted, &Device::kind); found != ends.end()) return *found;
   return engine ? Device{wanted, 0, ends.front().node} : ends.front();
 }
 
 /// The device's default, unless that cannot reach the transfer's kinds of memory and another engine can.
 EngineKind default_engine(Device device, const Schedule& schedule, const Transfer& transfer, const Topology& topology) {
-  if (device.is_host()) return engine_with(&EngineTraits::works_on_hosts);
+  if (device.is_host()) return first_engine_on(RunsOn::host_threads);
   if (!topology.has(device)) device = gpu(0);
   if (!topology.has(device)) return {};
   const auto reaches = [&](const EngineOffers::value_type& offer) {
@@ -78,14 +79,50 @@ const Capabilities* offer_for(const Carrier& carrier, const Topology& topology) 
   return offer == offers.end() ? nullptr : &offer->second;
 }
 
-void settle(Booking& booking, const Schedule& schedule, const Transfer& transfer, const Method& method,
-            const Topology& topology) {
-  Carrier& carrier = booking.carrier;
-  for (const EngineKind engine : all_engines()) {
-    if (carrier.engine || !engine->claims(schedule, transfer, method, topology)) continue;
-    carrier.engine = engine;
-    if (!engine->crosses_nodes) booking.asked_engine = engine;  // by one of its keys, and not by the places
+/// The keys that are set and select an engine, those that win first.
+std::vector<const Key*> selecting_keys(const Settings& settings) {
+  std::vector<const Key*> keys;
+  for (const Key& key : all_keys()) {
+    if (key.selects != Selects::nothing && is_set(key, settings)) keys.push_back(&key);
   }
+  std::ranges::stable_sort(keys, {}, [](const Key* key) { return std::pair(key->selects, key->owner); });
+  return keys;
+}
+
+EngineKind engine_for_keys(const std::vector<const Key*>& keys, const Schedule& schedule, const Transfer& transfer) {
+  if (keys.empty()) return {};
+  if (keys.front()->selects == Selects::all_transfers) return keys.front()->owner;
+  if (transfer.from.empty() || transfer.to.empty()) return {};
+  const Device from = schedule.place_of(transfer.from.front()).device;
+  const Device to = schedule.place_of(transfer.to.front()).device;
+  return from.node == to.node && (from.is_gpu() || to.is_gpu()) ? keys.front()->owner : EngineKind();
+}
+
+/// For a transfer that is beyond a device's default engine; otherwise none.
+EngineKind engine_for_places(const Schedule& schedule, const Transfer& transfer, const Topology& topology) {
+  const auto any_end = [&](const auto& test) {
+    const auto passes = [&](const Span& span) { return test(schedule.place_of(span)); };
+    return std::ranges::any_of(transfer.from, passes) || std::ranges::any_of(transfer.to, passes);
+  };
+  if (schedule.chase && schedule.chase->by.is_gpu())
+    return find_engine([](EngineKind one) { return one->chases && one->runs_on != RunsOn::host_threads; });
+  if (any_end([](const Place& end) { return end.nic.has_value(); })) return first_engine_on(RunsOn::nics);
+  const Device first = schedule.place_of((transfer.from.empty() ? transfer.to : transfer.from).front()).device;
+  if (any_end([&first](const Place& end) { return end.device.node != first.node; })) {
+    // The choice is the whole cluster's: a node that lacks the others' NICs must fail, and not get by without.
+    const EngineKind offered = find_engine(
+        [&topology](EngineKind one) { return one->crosses_nodes && !one->takes_patterns && topology.offers(one); });
+    return offered ? offered : first_engine_on(RunsOn::nics);
+  }
+  if (any_end([](const Place& end) { return end.device.is_disk(); }))
+    return find_engine([](EngineKind one) { return one->reaches_disks; });
+  return {};
+}
+
+/// Makes the choices that the description left open.
+void settle(Booking& booking, const Schedule& schedule, const Transfer& transfer, const Topology& topology) {
+  Carrier& carrier = booking.carrier;
+  if (!carrier.engine) carrier.engine = engine_for_places(schedule, transfer, topology);
   if (auto* by = std::get_if<Device>(&booking.asked_by)) {
     const Device first = schedule.place_of((transfer.from.empty() ? transfer.to : transfer.from).front()).device;
     by->node = by->node ? topology.node_label(*by->node) : first.node;
@@ -113,6 +150,7 @@ class Dispatcher {
       : point_(&point),
         topology_(&topology),
         settings_(point),
+        selecting_keys_(selecting_keys(point.settings)),
         collective_(point.settings.collective() != Pattern::none) {}
 
   /// The schedule of a collective, broken up as its engines and `chunk_size` need. Nothing if they take it as it is.
@@ -156,7 +194,8 @@ class Dispatcher {
     if (unchosen && stores_to_several(transfer)) booking.carrier.executor = ExecutorKind::broadcast;
     if (leaves_its_engine(schedule, transfer, booking.carrier.engine))
       booking.carrier.engine = booking.asked_engine = {};
-    settle(booking, schedule, transfer, method, *topology_);
+    if (!booking.carrier.engine) booking.carrier.engine = engine_for_keys(selecting_keys_, schedule, transfer);
+    settle(booking, schedule, transfer, *topology_);
     return booking;
   }
 
@@ -223,6 +262,7 @@ class Dispatcher {
   const Case* point_;
   const Topology* topology_;
   TransferSettings settings_;
+  std::vector<const Key*> selecting_keys_;
   bool collective_;
 };
 

@@ -81,7 +81,7 @@ class Lowering {
     std::map<std::pair<std::optional<std::size_t>, std::optional<std::size_t>>, std::size_t> turns;
     for (auto& [position, submission] : submissions_) {
       const Queue& queue = program_->queues[submission.queue];
-      position = queue.engine->goes_through_nics ? turns[{queue.device.node, queue.engine_id}]++ : 0;
+      position = queue.engine->runs_on == RunsOn::nics ? turns[{queue.device.node, queue.engine_id}]++ : 0;
     }
     if (!turns.empty()) sort_submissions();
   }

@@ -21,6 +21,13 @@ class Offers {
     return latest_->second;
   }
 
+  /// Whether the key has an effect on the program.
+  bool honours(const Key& key, const Program& program) {
+    const auto takes = [&](const Carrier& one) { return key.is_taken_by(one.engine, of(one.by, one.engine)); };
+    return std::ranges::any_of(program.bookings, takes, &Booking::carrier) &&
+           (!key.applies || key.applies(program, settings));
+  }
+
   const Topology& topology;
   const Settings& settings;
 

@@ -50,7 +50,7 @@ std::vector<Queue> bare_queues(const Dispatch& dispatch, Offers& offers) {
 
 Program lowered_program(const Dispatch& dispatch, Offers& offers) {
   Program program{dispatch, {}, bare_queues(dispatch, offers), {}, offers.settings.options, {}, offers.settings.clock};
-  for (const EngineKind engine : all_engines()) engine->complete(dispatch, offers.settings, program.queues);
+  for (const EngineKind engine : dispatch.engines()) engine->complete(dispatch, offers.settings, program.queues);
   lower(program, offers);
   return program;
 }
@@ -63,7 +63,7 @@ Runnable make_program(const Dispatch& dispatch, const Settings& settings, const 
   Runnable made{dispatch.delegated ? delegated_program(dispatch, settings) : lowered_program(dispatch, offers)};
   const Program& program = made.program;
   require_supported_queues(program, offers);
-  for (const EngineKind engine : all_engines()) engine->check_program(program, topology);
+  for (const EngineKind engine : dispatch.engines()) engine->check_program(program, topology);
   if (settings.phases) made.stamped = with_timestamps(program, offers);
   require_load(program, settings, topology);
   return made;

@@ -93,7 +93,7 @@ void TransferCheck::check_shape() const {
 }
 
 void TransferCheck::check_nodes() const {
-  require(!carrier.peer_engine_id || carrier.engine->goes_through_nics, "takes no peer_engine_id");
+  require(!carrier.peer_engine_id || carrier.engine->runs_on == RunsOn::nics, "takes no peer_engine_id");
   const auto on_disk = [this](const Span& span) { return dispatch.place_of(span).device.is_disk(); };
   require(carrier.engine->reaches_disks ||
               (std::ranges::none_of(transfer.from, on_disk) && std::ranges::none_of(transfer.to, on_disk)),
@@ -111,7 +111,7 @@ void TransferCheck::check_carrier() const {
   require(std::ranges::find(can.syncs, carrier.sync) != can.syncs.end(), "has no sync '{}'", name_of(carrier.sync));
   require(can.max_workers == 1 || carrier.workers.value_or(1) <= can.max_workers, "has at most {} for a queue",
           counted(can.max_workers, "worker"));
-  if (carrier.engine->goes_through_nics) return;  // its route checks the NICs
+  if (carrier.engine->runs_on == RunsOn::nics) return;  // its route checks the NICs
   for (const std::size_t unit : carrier.engine_ids) {
     require(can.engine_ids != 0, "takes no engine_id");
     require(unit < can.engine_ids, "has no engine_id {}, only 0 to {}", unit, can.engine_ids - 1);
@@ -173,9 +173,9 @@ void require_supported_transfers(const Dispatch& dispatch, Offers& offers) {
     require_device(device.is_disk() ? Device{DeviceKind::host, 0, device.node} : device, topology);
     require_memory_kind(buffer.place, topology.node_of(buffer.place.device));
   }
-  std::set<EngineKind> consulted;
+  std::vector<const Key*> required_keys;
   for (const Key& key : all_keys()) {
-    if (key.owner && is_set(key, settings)) consulted.insert(key.owner);
+    if (!key.refusal.empty() && is_set(key, settings)) required_keys.push_back(&key);
   }
   std::vector<const Capabilities*> offered(dispatch.bookings.size());
   for (TransferId id = 0; id < dispatch.transfers().size(); ++id) {
@@ -193,11 +193,9 @@ void require_supported_transfers(const Dispatch& dispatch, Offers& offers) {
     check.check_nodes();
     check.check_carrier();
     // The keys of the engine that only copies say nothing of the sums that are done for it.
-    const bool helps = carrier.sums_for_another;
-    for (const EngineKind engine : consulted) {
-      if (!helps || engine == carrier.engine) engine->check_transfer(check);
-    }
-    if (!consulted.contains(carrier.engine)) carrier.engine->check_transfer(check);
+    for (const Key* key : required_keys)
+      check.require(carrier.sums_for_another || key->is_taken_by(carrier.engine, *can), "{}", key->refusal);
+    carrier.engine->check_transfer(check);
     check.check_ends();
   }
   require_whole_words(dispatch);
@@ -206,7 +204,7 @@ void require_supported_transfers(const Dispatch& dispatch, Offers& offers) {
 void require_load(const Program& program, const Settings& settings, const Topology& topology) {
   if (settings.load == LoadKind::none) return;
   if (settings.phases) throw Unsupported("phases are timed in runs of their own, which have no load");
-  const EngineKind engine = engine_with(&EngineTraits::runs_loads);
+  const EngineKind engine = first_engine_on(RunsOn::compute_units);
   for (const Device device : working_devices(program)) {
     if (device.is_gpu() && !topology.engines_of(device).contains(engine))
       throw Unsupported(

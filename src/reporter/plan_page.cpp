@@ -65,7 +65,7 @@ Section case_section(const PlanReport& report, const PlannedCase& planned) {
       section.notes.emplace_back("Note: addresses are placeholders, and values are those of the first run");
     } else if (report.packets) {
       section.notes.push_back(
-          fmt::format("Note: only engine {} has packets", name_of(engine_with(&EngineTraits::has_packets))));
+          fmt::format("Note: only engine {} has packets", name_of(first_engine_on(RunsOn::copy_engines))));
     }
   } else {
     section.subtitle = name_of(info.status) + ": " + info.reason;

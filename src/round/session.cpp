@@ -25,15 +25,6 @@ void keep_for_ever(Guard resources) {
 
 }  // namespace
 
-template <class Interface>
-std::vector<Interface*> Session::those() const {
-  std::vector<Interface*> found;
-  for (const auto& engine : own_.engines) {
-    if (auto* one = engine->as<Interface>()) found.push_back(one);
-  }
-  return found;
-}
-
 Session::Session(Machine& machine, const Program& program, Micros timeout, const StopFlag& stop)
     : machine_(&machine),
       clock_(&machine.clock()),
@@ -66,8 +57,8 @@ Session::Session(Machine& machine, const Program& program, Micros timeout, const
   const auto prepare = [&](bool crossing) {
     for (const auto& [kind, queues] : queues_of) {
       if (kind->crosses_nodes != crossing) continue;
-      own_.engines.push_back(
-          machine.engine(kind).prepare({program, queues, *own_.workspace, timeout, team, set_up_patience_, &stop}));
+      own_.engines.push_back(machine.engine(kind).prepare(
+          {program, queues, *own_.workspace, timeout, team, set_up_patience_, &stop, kind}));
       for (const QueueId id : queues) engine_of_[id] = own_.engines.back().get();
     }
   };
@@ -77,12 +68,9 @@ Session::Session(Machine& machine, const Program& program, Micros timeout, const
   });
   if (program.share) lockstep_.emplace(*team, *program.share, *own_.workspace);
   prepare(true);  // these wait for other nodes, so none may have dropped out
-  stepped_ = those<Stepped>();
-  timers_ = those<SelfTimed>();
   // Engines that keep time unasked know only when all of their queues are done.
-  if ((background_.exists() && program.clock != ClockChoice::gpu) || program.clock == ClockChoice::host ||
-      timers_.size() != own_.engines.size() || !std::ranges::all_of(timers_, &SelfTimed::keeps_time))
-    timers_.clear();
+  gpu_timed_ = (program.clock == ClockChoice::gpu || (!background_.exists() && program.clock != ClockChoice::host)) &&
+               !own_.engines.empty() && std::ranges::all_of(own_.engines, &QueueSet::keeps_time);
   if (!awaited_.empty()) watchdog_ = clock_->watch([this] { watch_submission(); });
 }
 
@@ -107,16 +95,14 @@ void Session::on_every_node(const std::function<void()>& work) {
 
 void Session::close() {
   if (std::exchange(close_tried_, true)) return;
-  for (Stoppable* engine : those<Stoppable>()) engine->close();
+  for (const auto& engine : own_.engines) engine->close();
   closed_ = true;
 }
 
 Micros Session::rehearse() {
-  auto* engine = engine_of_.front()->as<Rehearsable>();  // phases have one queue
+  QueueSet& engine = *engine_of_.front();  // phases have one queue
   const Micros start = clock_->now();
-  for (const auto& submission : program_->submissions) {
-    if (engine != nullptr) engine->build(submission, epoch_ + 1);
-  }
+  for (const auto& submission : program_->submissions) engine.build(submission, epoch_ + 1);
   return clock_->now() - start;
 }
 
@@ -124,12 +110,11 @@ Epoch Session::begin_run() {
   if (*stop_) throw Interrupted();
   machine_->promise_progress(timeout_);
   if (!std::exchange(awake_, true)) {
-    for (Spinning* engine : those<Spinning>()) engine->wake();
+    for (const auto& engine : own_.engines) engine->wake();
   }
   in_flight_ = true;
   const Epoch epoch = ++epoch_;
-  for (Rearmed* engine : those<Rearmed>()) engine->rearm(epoch);
-  for (Stepped* engine : stepped_) engine->expect_run();
+  for (const auto& engine : own_.engines) engine->begin_run(epoch);
   if (gates_.empty()) start_together();
   submit_deadline_ = clock_->now() + timeout_;
   return epoch;
@@ -140,7 +125,7 @@ void Session::start_together() {
 }
 
 void Session::advance() {
-  for (Stepped* engine : stepped_) engine->advance();
+  for (const auto& engine : own_.engines) engine->advance();
   if (lockstep_) lockstep_->relay();
 }
 
@@ -188,9 +173,9 @@ RunTimes Session::run(bool time_each_queue) {
   Micros total = clock_->now() - start;
   end_run();
   for (Micros& end : ends) end -= start;
-  if (!timers_.empty()) read_gpu_clocks(total, ends);
+  if (gpu_timed_) read_gpu_clocks(total, ends);
   const Slowest slowest = await_other_nodes(total, submit_time);
-  RunTimes times{slowest.total, slowest.submit, released, {}, !timers_.empty(), slowest.node, slowest.total};
+  RunTimes times{slowest.total, slowest.submit, released, {}, gpu_timed_, slowest.node, slowest.total};
   if (background_.exists()) {
     times.total = background_.foreground_end(ends);
     times.background_ended_first = background_.ended_first(ends);
@@ -201,9 +186,9 @@ RunTimes Session::run(bool time_each_queue) {
 
 void Session::read_gpu_clocks(Micros& total, std::vector<Micros>& ends) {
   total = {};
-  for (SelfTimed* timer : timers_) total = std::max(total, timer->device_time());
+  for (const auto& engine : own_.engines) total = std::max(total, engine->device_time());
   for (QueueId id = 0; id < ends.size(); ++id) {
-    const auto own = engine_of_[id]->as<SelfTimed>()->queue_time(id);
+    const auto own = engine_of_[id]->queue_time(id);
     if (!own && background_.exists())
       throw Unsupported(fmt::format("the GPU's clock cannot tell {} from the others", describe_queue(*program_, id)));
     ends[id] = own.value_or(ends[id]);
@@ -241,7 +226,7 @@ Workspace& Session::idle_memory() {
   machine_->promise_progress(set_up_patience_);
   after_set_up_ = true;
   if (std::exchange(awake_, false)) {
-    for (Spinning* engine : those<Spinning>()) engine->rest();
+    for (const auto& engine : own_.engines) engine->rest();
   }
   return *own_.workspace;
 }
@@ -256,7 +241,7 @@ std::set<Mover> Session::movers(Micros typical) {
 
 Testimony Session::testimony() const {
   Testimony all;
-  for (const Witness* engine : those<Witness>()) all.add(engine->testimony());
+  for (const auto& engine : own_.engines) all.add(engine->testimony());
   return all;
 }
 
@@ -306,7 +291,7 @@ void Session::watch_submission() {
 template <class Done>
 bool Session::await(const Done& done) {
   const auto over = [&] {
-    if (lockstep_ || !stepped_.empty()) advance();
+    advance();
     return done() || stop_->load(std::memory_order_relaxed);
   };
   const bool met = clock_->wait_until(over, clock_->now() + timeout_);
@@ -317,7 +302,7 @@ bool Session::await(const Done& done) {
 /// A trigger that came before the queues were at their gates would time their way there too.
 void Session::await_parking() {
   Micros settle(0);
-  for (Gated* engine : those<Gated>()) {
+  for (const auto& engine : own_.engines) {
     if (!await([&] { return engine->parked(epoch_); })) {
       throw Timeout(fmt::format("the queues did not reach their gates within {}", format_duration(timeout_)));
     }
@@ -389,11 +374,10 @@ bool Session::drain() {
       release_waits();
       return engine->idle();
     };
-    const auto halted = [own = engine->as<Stoppable>()] { return own != nullptr && own->halt(); };
     try {
-      stopped = (clock_->wait_until(drained, clock_->now() + kPatience) || halted()) && stopped;
+      stopped = (clock_->wait_until(drained, clock_->now() + kPatience) || engine->halt()) && stopped;
     } catch (const std::exception&) {
-      stopped = halted() && stopped;
+      stopped = engine->halt() && stopped;
     }
   }
   return stopped;

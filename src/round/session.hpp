@@ -62,8 +62,6 @@ class Session {
     std::vector<std::unique_ptr<QueueSet>> engines;
   };
 
-  template <class Interface>
-  [[nodiscard]] std::vector<Interface*> those() const;
   Epoch begin_run();
   /// Puts the GPUs' times of the last run in place of the host's.
   void read_gpu_clocks(Micros& total, std::vector<Micros>& ends);
@@ -95,8 +93,7 @@ class Session {
   Background background_;
   Resources own_;
   std::vector<QueueSet*> engine_of_;  // by QueueId
-  std::vector<Stepped*> stepped_;
-  std::vector<SelfTimed*> timers_;    // every engine, or none
+  bool gpu_timed_ = false;            // only if every engine keeps time
   std::optional<Lockstep> lockstep_;  // in a cluster
   bool after_set_up_ = true;          // other nodes may still be filling or checking memory
   std::vector<SignalId> gates_;

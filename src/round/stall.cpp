@@ -8,17 +8,15 @@ namespace xferlab {
 namespace {
 
 std::string state_of(const Program& program, QueueId queue, QueueSet& queues) {
-  auto* engine = queues.as<Inspectable>();
-  if (engine == nullptr) return {};
   const auto& commands = program.queues[queue].commands;
-  const std::size_t at = engine->commands_taken(queue).value_or(commands.size());
+  const std::size_t at = queues.commands_taken(queue).value_or(commands.size());
   std::string text;
   if (at < commands.size()) {
     const Command& command = commands[at];
     text = "; it stopped at " + (command.transfers.size() == 1 ? describe_transfer(program, command.transfers.front())
                                                                : describe_command(program, command));
   }
-  const std::string state = engine->diagnose(queue);
+  const std::string state = queues.diagnose(queue);
   return state.empty() ? text : text + "; " + state;
 }
 

@@ -42,9 +42,7 @@ void TraceRecorder::submitted(const Submission& submission, Micros since) {
 
 std::size_t TraceRecorder::commands_done(QueueId id) const {
   const QueueState& state = queues_[id];
-  auto* engine = engine_of_[id]->as<Inspectable>();
-  if (const auto reported = engine != nullptr ? engine->commands_taken(id) : std::nullopt)
-    return std::min(*reported, state.submitted);
+  if (const auto reported = engine_of_[id]->commands_taken(id)) return std::min(*reported, state.submitted);
   const auto& commands = program_->queues[id].commands;
   std::size_t done = state.done;
   for (std::size_t i = done; i < state.submitted; ++i) {

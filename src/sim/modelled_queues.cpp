@@ -23,7 +23,7 @@ struct ModelledQueue {
   Micros started{};  // when it passed its gate, or began its chase
 };
 
-class ModelledQueues final : public QueueSet, public Gated, public Stoppable, public Inspectable, public SelfTimed {
+class ModelledQueues final : public QueueSet {
  public:
   ModelledQueues(World& world, EngineKind engine, const RoundContext& round)
       : world_(&world), timeline_(&world.timeline), program_(&round.program) {

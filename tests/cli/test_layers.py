@@ -32,6 +32,10 @@ class Layers(unittest.TestCase):
             text = re.sub(homonyms, "", path.read_text())
             self.assertNotRegex(text, rf'"({"|".join(engines)})"|_spec\(\)|(Sdma|Kernel|Nic)Options', path)
 
+    def test_no_engine_looks_for_another_by_name(self):
+        for path in (ROOT / "src/engine").rglob("*.*"):
+            self.assertNotRegex(path.read_text(), r"engine_named\(|engine->name [=!]=", path)
+
 
 if __name__ == "__main__":
     unittest.main()

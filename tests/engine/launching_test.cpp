@@ -38,8 +38,7 @@ TEST_CASE("the GPU's clock gives a time that the host's contains", "[gpu]") {
 
 TEST_CASE("the batch call takes its options", "[gpu]") {
   const Topology& topology = local_machine().topology();
-  SKIP_UNLESS(topology.offers(engine_named("dma")) &&
-                  topology.gpus[0].engines.at(engine_named("dma")).own.contains("batch_options"),
+  SKIP_UNLESS(topology.offers(engine_named("dma")) && topology.gpus[0].engines.at(engine_named("dma")).batch_options,
               "no GPU with such a call");
   const std::string options =
       "batch_overlap: [no, yes], batch_order: [stream, call, any], size: 4K, blocks: [none, {count: 300, to: "

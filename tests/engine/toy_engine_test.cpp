@@ -1,6 +1,7 @@
 // All that a new engine takes.
 
 #include <cstring>
+#include "engine/catalog.hpp"
 #include "engine/stepped_queues.hpp"
 #include "parser/key_makers.hpp"
 #include "program/support.hpp"
@@ -40,7 +41,7 @@ class ToyQueues final : public SteppedQueues {
 
 class ToySpec final : public EngineSpec {
  public:
-  ToySpec() : EngineSpec({.name = "toy", .works_on_hosts = true}) {}
+  ToySpec() : EngineSpec({.name = "toy", .runs_on = RunsOn::host_threads}) {}
 
   std::unique_ptr<Engine> offer(Topology& topology, const Drivers& drivers) const override {
     std::ignore = drivers.need(drivers.numa);
@@ -49,11 +50,10 @@ class ToySpec final : public EngineSpec {
   }
 
   [[nodiscard]] std::vector<Key> keys() const override {
-    const auto is_used = [this](const Program& program, const Settings& /*settings*/) { return program.uses(*this); };
     return {
         number_key({"bite", KeyScope::test, "1", "toy: bytes of one call"}, &ToyOptions::bite, read_size, KeyType::size)
             .with(&Key::tuned)
-            .needing("engine toy", is_used)};
+            .needing("engine toy")};
   }
 
   void check_transfer(const TransferCheck& check) const override {
@@ -69,7 +69,7 @@ class ToySpec final : public EngineSpec {
 };
 
 // NOLINTNEXTLINE(bugprone-throwing-static-initialization): it must come before any test
-[[maybe_unused]] const EngineKind kToy = register_engine(std::make_unique<ToySpec>());
+[[maybe_unused]] const EngineKind kToy = (register_builtin_engines(), register_engine(std::make_unique<ToySpec>()));
 
 }  // namespace
 
@@ -81,6 +81,7 @@ TEST_CASE("an engine of one file is planned, run, refused, tuned and shown") {
   CHECK_CONTAINS(results[0].mechanism, "toy: bites of 64");
   CHECK_CONTAINS(results.at(1).info.reason, "engine toy of host0 leaves no crumbs");
   CHECK(results.at(2).info.notes.at(0) == "bite does nothing without engine toy");
+  CHECK(results.at(3).validated);  // the toy would refuse these bites, but is not asked
 
   const StopFlag stop = false;
   std::set<std::string> tried;

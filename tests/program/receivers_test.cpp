@@ -6,7 +6,7 @@ namespace {
 /// gpu0 and gpu1 are joined by a link that delivers whole lines; gpu2 is not.
 PlannedCase plan_lines(const std::string& test) {
   Topology topology = paper_topology(3);
-  for (auto& info : topology.gpus) info.engines[engine_named("kernel")].own["ll128"] = 1;
+  for (auto& info : topology.gpus) info.engines[engine_named("kernel")].ll128 = true;
   topology.gpus[0].links[0].whole_lines = topology.gpus[1].links[0].whole_lines = true;
   return plan_one("protocol: ll128, size: 1K, " + test, topology);
 }

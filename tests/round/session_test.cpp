@@ -35,7 +35,7 @@ class HookedMachine final : public Machine, private Engine {
   }
 
  private:
-  struct Queues final : QueueSet, Spinning {
+  struct Queues final : QueueSet {
     HookedMachine* machine = nullptr;
     Workspace* workspace = nullptr;
     std::unique_ptr<QueueSet> real;
@@ -45,11 +45,10 @@ class HookedMachine final : public Machine, private Engine {
     }
     bool idle() override {
       machine->drained = real->idle();
-      if (!machine->stops) real->as<Stoppable>()->halt();
+      if (!machine->stops) real->halt();
       return machine->drained && machine->stops;
     }
-    void wake() override { real->as<Spinning>()->wake(); }
-    void rest() override {}
+    void wake() override { real->wake(); }
     std::set<Mover> movers(Micros /*typical*/) override { return {}; }
     [[nodiscard]] std::string mechanism() const override { return "hooked"; }
   };

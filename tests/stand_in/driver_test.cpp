@@ -163,7 +163,7 @@ TEST_CASE("issuers write the driver's rings in uncached VRAM, on even engines on
   struct WithThreads final : Machine {
     explicit WithThreads(Machine& real) : local(&real), machine(real.topology()) {
       driver->use_gpus({129, 130, 131, 132});
-      for (auto& info : machine.gpus) info.engines[engine_named("sdma")].own["puts"] = 1;
+      for (auto& info : machine.gpus) info.engines[engine_named("sdma")].issued_by_gpu = true;
     }
     [[nodiscard]] const Topology& topology() const override { return machine; }
     Memory& memory() override { return local->memory(); }

@@ -100,7 +100,7 @@ class PutMachine final : public Machine, private SdmaDriver, private PutRunner {
       kernel.gfx1250 = dialect == Dialect::gfx1250;
     }
     Capabilities can;
-    can.own["puts"] = 1;
+    can.issued_by_gpu = true;
     can.engine_ids = 2;
     topology_.gpus[0].engines = {{engine_named("sdma"), can}};
     topology_.gpus[0].copy_engines = {dialect, 2, 0, {}};

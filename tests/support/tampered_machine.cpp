@@ -25,7 +25,7 @@ class TamperedQueues final : public QueueSet {
         round_.workspace.write(id, program.signals[id].role == SignalRole::gate ? 1 : 0);
     }
     const auto queues = engine_->prepare({program, queues_, round_.workspace, round_.timeout});
-    if (auto* spinning = queues->as<Spinning>()) spinning->wake();
+    queues->wake();
     const auto awaits_another_queue = [&program](const Command& command) {
       return command.op == Op::wait && program.signals[command.signal].role != SignalRole::gate;
     };

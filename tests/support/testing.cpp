@@ -3,6 +3,7 @@
 #include <cstdlib>
 #include <fstream>
 
+#include "engine/catalog.hpp"
 #include "engine/numa.hpp"
 #include "machine/local_machine.hpp"
 #include "machine/runtime_variables.hpp"
@@ -13,7 +14,7 @@
 namespace xferlab::testing {
 
 // As the program does. Catch2 owns main().
-[[maybe_unused]] const bool kHasRuntimeVariables = (set_runtime_variables(), true);
+[[maybe_unused]] const bool kIsSetUp = (set_runtime_variables(), register_builtin_engines(), true);
 
 void check_contains(const std::string& text, const std::string& part) {
   CAPTURE(text, part);

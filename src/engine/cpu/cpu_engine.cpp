@@ -39,7 +39,7 @@ bool should_stream(const RoundContext& round, const Numa& numa) {
 
 /// Pinned threads on the queue's NUMA node. They are spinning before the clock starts, so a time covers handing the
 /// commands over, the copies and the signal, and no thread's start or wake-up.
-class CpuQueues final : public QueueSet, public Spinning, public Stoppable, public Inspectable {
+class CpuQueues final : public QueueSet {
  public:
   CpuQueues(const RoundContext& round, const Numa& numa, HostClock& clock)
       : numa_(&numa), clock_(&clock), timeout_(round.timeout), queues_(round.program.queues.size()) {
@@ -160,7 +160,7 @@ class CpuQueues final : public QueueSet, public Spinning, public Stoppable, publ
 
 class CpuSpec final : public EngineSpec {
  public:
-  CpuSpec() : EngineSpec({.name = "cpu", .works_on_hosts = true, .has_model = true, .chases = true}) {}
+  CpuSpec() : EngineSpec({.name = "cpu", .runs_on = RunsOn::host_threads, .has_model = true, .chases = true}) {}
 
   std::unique_ptr<Engine> offer(Topology& topology, const Drivers& drivers) const override {
     const Numa* numa = drivers.on_paper ? nullptr : &drivers.need(drivers.numa);
@@ -169,6 +169,7 @@ class CpuSpec final : public EngineSpec {
     can.max_sources = kMaxTerms;
     can.fills = true;
     can.reads = true;
+    can.cache_hints = true;
     can.swap_alignment = 1;
     can.max_workers = 4096;
     can.max_waiting_workers = 16384;  // beyond this, polling the lanes would be most of what is timed

@@ -46,7 +46,7 @@ const StorageLibrary& library_for(GpuIo asked, const GpuInfo& info, const FindLi
 }
 
 /// Each queue has `workers` threads near its device, and each of those has one blocking request in flight.
-class FileQueues final : public SteppedQueues, public Witness {
+class FileQueues final : public SteppedQueues {
  public:
   FileQueues(const RoundContext& round, const FileDrivers& drivers)
       : SteppedQueues(round),

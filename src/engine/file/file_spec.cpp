@@ -58,7 +58,7 @@ class FileSpec final : public EngineSpec {
             [](const Node& node) { return is_auto(node) ? std::nullopt : std::optional(read_size(node)); },
             [](const std::optional<Bytes>& size) { return size ? format_size(*size) : "auto"; })
             .with(&Key::telling)
-            .needing("a disk", any_queue([](const Program& /*program*/, const Queue& /*queue*/) { return true; })),
+            .needing("a disk"),
         flag_key({"flush", test, "false", "file: a write is done only once the device has made it durable"},
                  &FileOptions::flush)
             .with(&Key::given)
@@ -69,13 +69,7 @@ class FileSpec final : public EngineSpec {
                      any_queue([](const Program& /*program*/, const Queue& queue) { return queue.device.is_gpu(); }))};
   }
 
-  [[nodiscard]] bool claims(const Schedule& schedule, const Transfer& transfer, const Method& /*method*/,
-                            const Topology& /*topology*/) const override {
-    return ends_on_disks(schedule, transfer.from) + ends_on_disks(schedule, transfer.to) != 0;
-  }
-
   void check_transfer(const TransferCheck& check) const override {
-    if (check.carrier.engine != *this) return;
     const Transfer& transfer = check.transfer;
     check.require(!transfer.exchange, "cannot swap");
     const bool reads = ends_on_disks(check.dispatch, transfer.from) != 0;

@@ -33,7 +33,7 @@ struct DmaQueue {
 
 /// The runtime's copy calls, with a stream for each queue. The runtime picks the hardware, which within one GPU is
 /// usually a kernel. A time covers the calls (unless prelaunched), the copies and the stream's write of the signal.
-class DmaQueues final : public QueueSet, public Gated, public SelfTimed {
+class DmaQueues final : public QueueSet {
  public:
   DmaQueues(const RoundContext& round, GpuRuntime& runtime)
       : runtime_(&runtime),

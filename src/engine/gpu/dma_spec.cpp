@@ -5,7 +5,6 @@
 #include "engine/catalog.hpp"
 #include "engine/gpu/copy_graph.hpp"
 #include "engine/gpu/dma_engine.hpp"
-#include "engine/gpu/kernel_options.hpp"
 #include "engine/gpu/launch_options.hpp"
 #include "engine/gpu/runtime.hpp"
 #include "model/results.hpp"
@@ -24,12 +23,12 @@ Capabilities dma_capabilities(const GpuFacts& gpu, const RuntimeFacts& runtime) 
   can.max_waiting_workers = gpu.independent_streams != 0 ? gpu.independent_streams - 1 : 256;
   can.works_at_an_end = can.borrows_copy_engines = true;
   can.gpu_clock = gpu.stream_waits;
-  can.own["graphs"] = 1;
-  if (gpu.batch_copies && runtime.batches_take_options) can.own["batch_options"] = 1;
-  if (gpu.batch_copies && !runtime.batches_are_loops) can.own["batches"] = 1;
+  can.graphs = true;
+  can.batch_options = gpu.batch_copies && runtime.batches_take_options;
+  can.batch_calls = gpu.batch_copies && !runtime.batches_are_loops;
   can.max_gated_commands = kMostGatedCalls;
   if (gpu.batch_copies && runtime.batches_take_little_room) can.max_gated_link_commands = 16400;
-  if (runtime.signals_by_kernels) can.own["signals_by_kernels"] = 1;
+  can.signals_by_kernels = runtime.signals_by_kernels;
   return can;
 }
 
@@ -49,7 +48,9 @@ QueueModel graph_model(const Program& program, const Queue& queue) {
 
 class DmaSpec final : public EngineSpec {
  public:
-  DmaSpec() : EngineSpec({.name = "dma", .has_model = true, .other_names = {"hip", "cuda"}}) {}
+  DmaSpec()
+      : EngineSpec({.name = "dma", .runs_on = RunsOn::gpu_runtime, .has_model = true, .other_names = {"hip", "cuda"}}) {
+  }
 
   std::unique_ptr<Engine> offer(Topology& topology, const Drivers& drivers) const override {
     for (auto& info : topology.gpus) {
@@ -63,29 +64,23 @@ class DmaSpec final : public EngineSpec {
 
   [[nodiscard]] std::vector<Key> keys() const override {
     using enum KeyScope;
-    return {flag_key(
-                {"graph", test, "false", "dma, kernel and tdm: build each GPU's work once as a graph, and launch that"},
-                &LaunchOptions::graph)
-                .with(&Key::tuned)
-                .with(&Key::telling),
-            flag_key({"batch_overlap", test, "false", "dma: ask the batch call to leave the compute units free"},
-                     &BatchOptions::overlap)
-                .with(&Key::tuned)
-                .with(&Key::telling),
-            keyword_key({"batch_order", test, "stream", "dma: when the batch call may read its sources"},
-                        &BatchOptions::order)
-                .with(&Key::tuned)
-                .with(&Key::telling)};
-  }
-
-  [[nodiscard]] bool claims(const Schedule& schedule, const Transfer& transfer, const Method& method,
-                            const Topology& /*topology*/) const override {
-    if (!is_graph(method.options) && !method.options.get<BatchOptions>().are_set()) return false;
-    if (transfer.from.empty() || transfer.to.empty() || method.options.get<KernelOptions>().protocol != Protocol::plain)
-      return false;
-    const Device from = schedule.place_of(transfer.from.front()).device;
-    const Device to = schedule.place_of(transfer.to.front()).device;
-    return from.node == to.node && (from.is_gpu() || to.is_gpu());
+    constexpr const char* kNoOptions = "has no batch call that takes batch_overlap or batch_order";
+    std::vector<Key> all{
+        flag_key(
+            {"graph", test, "false", "dma, kernel and tdm: build each GPU's work once as a graph, and launch that"},
+            &LaunchOptions::graph)
+            .for_engines_with(&Capabilities::graphs)
+            .refused_as("has no graphs"),
+        flag_key({"batch_overlap", test, "false", "dma: ask the batch call to leave the compute units free"},
+                 &BatchOptions::overlap)
+            .for_engines_with(&Capabilities::batch_options)
+            .refused_as(kNoOptions),
+        keyword_key({"batch_order", test, "stream", "dma: when the batch call may read its sources"},
+                    &BatchOptions::order)
+            .for_engines_with(&Capabilities::batch_options)
+            .refused_as(kNoOptions)};
+    for (Key& key : all) key = std::move(key).with(&Key::tuned).with(&Key::telling).selecting(Selects::gpu_copies);
+    return all;
   }
 
   void adjust(Capabilities& can, const Method& method) const override {
@@ -100,9 +95,6 @@ class DmaSpec final : public EngineSpec {
     const bool graph = is_graph(check.method.options);
     const BatchOptions& batch = check.method.options.get<BatchOptions>();
     if (!graph && !batch.are_set()) return;
-    check.require(!graph || check.can.own.contains("graphs"), "has no graphs");
-    check.require(!batch.are_set() || check.can.own.contains("batch_options"),
-                  "has no batch call that takes batch_overlap or batch_order");
     check.require(!graph || !batch.are_set(), "makes no batch calls in a graph");
     check.require(batch.order == BatchOrder::stream || !check.transfer.waits(),
                   "could read too early with batch_order {}", name_of(batch.order));
@@ -130,7 +122,7 @@ class DmaSpec final : public EngineSpec {
 
   [[nodiscard]] QueueModel model(const Program& program, const Queue& queue, const Topology& topology) const override {
     if (is_graph(program.options)) return graph_model(program, queue);
-    const bool batches = !queue.one_by_one && topology.engines_of(queue.device).at(*this).own.contains("batches");
+    const bool batches = !queue.one_by_one && topology.engines_of(queue.device).at(*this).batch_calls;
     QueueModel model;
     std::size_t batch = 0;
     for (const Command& command : queue.commands) {
@@ -165,8 +157,7 @@ class DmaSpec final : public EngineSpec {
   void annotate(const Dispatch& dispatch, bool runs, const Settings& settings, const Topology& topology,
                 Notes& notes) const override {
     const auto signals_by_kernels = [&](const Booking& one) {
-      return one.carrier.engine == *this &&
-             topology.engines_of(one.carrier.by).at(*this).own.contains("signals_by_kernels");
+      return one.carrier.engine == *this && topology.engines_of(one.carrier.by).at(*this).signals_by_kernels;
     };
     if (runs && std::ranges::any_of(dispatch.bookings, signals_by_kernels)) {
       notes.lines.push_back(

@@ -24,7 +24,7 @@ void upload_chain(const Chase& chase, Device owner, Address start, GpuRuntime& r
   }
 }
 
-class ChaseQueue final : public QueueSet, public SelfTimed {
+class ChaseQueue final : public QueueSet {
  public:
   ChaseQueue(const RoundContext& round, const Chase& chase, GpuRuntime& runtime)
       : loads_(chase.loads),
@@ -61,6 +61,7 @@ class ChaseQueue final : public QueueSet, public SelfTimed {
   }
 
   bool idle() override { return stream_->idle(); }
+  [[nodiscard]] bool keeps_time() const override { return true; }
   Micros device_time() override {
     return Micros(static_cast<double>(std::atomic_ref(*launch_.ticks).load()) / ticks_per_us_);
   }

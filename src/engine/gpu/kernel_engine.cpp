@@ -21,7 +21,7 @@ namespace {
 
 using Tallies = std::array<std::uint64_t, kTallies>;
 
-GpuRoom room_on(GpuRuntime& runtime, Device device) {
+GpuRoom room_on(GpuRuntime& runtime, Device device, bool bulk) {
   constexpr Bytes kTensorRowBytes = 128;
   const GpuFacts& facts = runtime.facts().gpus[device.index];
   const bool nvidia = facts.cheap_block_release;
@@ -34,19 +34,20 @@ GpuRoom room_on(GpuRuntime& runtime, Device device) {
           .streams = nvidia,
           .bulk_alignment = nvidia ? kVectorBytes : kTensorRowBytes,
           .sole_threads = is_h100 ? 2 * kUsualBlock : kUsualBlock,
-          .pairs_opposites = nvidia};
+          .pairs_opposites = nvidia,
+          .bulk = bulk};
 }
 
 /// The kernel of one GPU.
 class DeviceKernel {
  public:
-  DeviceKernel(const RoundContext& round, Device device, GpuRuntime& runtime, const LineBuffers& lines,
+  DeviceKernel(const RoundContext& round, Device device, GpuRuntime& runtime, bool bulk, const LineBuffers& lines,
                std::vector<Address> stream_gates)
       : stream_gates_(std::move(stream_gates)),
         is_graph_(is_graph(round.program.options)),
         runtime_(&runtime),
         device_(device),
-        shape_(choose_shape(round.program, round.queues, room_on(runtime, device))),
+        shape_(choose_shape(round.program, round.queues, room_on(runtime, device, bulk))),
         mailbox_(runtime.allocate({host(0), MemoryKind::coherent}, kSignalStride)),
         stream_(runtime.open_stream(device)) {
     const auto place = [&](std::span<const std::byte> bytes) {
@@ -56,7 +57,7 @@ class DeviceKernel {
         compile_program(round, shape_, {place, [&lines](const Command& command) { return lines.of(command); }});
     gathers_ = std::ranges::any_of(program.commands,
                                    [](const KernelCommand& command) { return command.op == KernelOp::gather; });
-    accesses_ = accesses_of(program, room_on(runtime, device).streams);
+    accesses_ = accesses_of(program, room_on(runtime, device, bulk).streams);
     launch_.commands = pointer_to<KernelCommand>(place(std::as_bytes(std::span(program.commands))));
     launch_.stride = static_cast<std::uint32_t>(program.stride);
     launch_.queues = static_cast<std::uint32_t>(round.queues.size());
@@ -159,9 +160,9 @@ std::vector<Address> gates_of(const RoundContext& round, std::span<const QueueId
   return {gates.begin(), gates.end()};
 }
 
-class KernelQueues final : public QueueSet, public Gated, public Stoppable, public SelfTimed, public Rearmed {
+class KernelQueues final : public QueueSet {
  public:
-  KernelQueues(const RoundContext& round, GpuRuntime& runtime)
+  KernelQueues(const RoundContext& round, GpuRuntime& runtime, bool bulk)
       : program_(&round.program), lines_(round, runtime), kernel_of_(round.program.queues.size()) {
     const auto ungated =
         round.program.clock == ClockChoice::gpu ? std::optional(without_gates(round.program)) : std::nullopt;
@@ -170,13 +171,13 @@ class KernelQueues final : public QueueSet, public Gated, public Stoppable, publ
     for (const auto& [device, queues] : by_device) {
       kernels_.push_back(std::make_unique<DeviceKernel>(
           RoundContext{ungated ? *ungated : round.program, queues, round.workspace, round.timeout}, device, runtime,
-          lines_, ungated ? gates_of(round, queues) : std::vector<Address>()));
+          bulk, lines_, ungated ? gates_of(round, queues) : std::vector<Address>()));
       if (ungated) stopwatch_.add(device, kernels_.back()->stream());
       for (const QueueId id : queues) kernel_of_[id] = kernels_.back().get();
     }
   }
 
-  void rearm(Epoch epoch) override {
+  void begin_run(Epoch epoch) override {
     for (const auto& kernel : kernels_) kernel->rearm(epoch);
   }
 
@@ -245,8 +246,8 @@ class KernelQueues final : public QueueSet, public Gated, public Stoppable, publ
 
 }  // namespace
 
-std::unique_ptr<QueueSet> prepare_kernels(const RoundContext& round, GpuRuntime& runtime) {
-  return std::make_unique<KernelQueues>(round, runtime);
+std::unique_ptr<QueueSet> prepare_kernels(const RoundContext& round, GpuRuntime& runtime, bool bulk) {
+  return std::make_unique<KernelQueues>(round, runtime, bulk);
 }
 
 }  // namespace xferlab

@@ -13,7 +13,6 @@ constexpr auto keywords(Protocol /*tag*/) {
 }
 
 struct KernelOptions {
-  std::optional<std::size_t> threads;
   std::optional<std::size_t> unroll;
   Protocol protocol{};
   bool recopy = false;

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "engine/gpu/launch_options.hpp"
 #include "engine/gpu/opposite_queues.hpp"
 #include "model/engine_spec.hpp"
 
@@ -103,8 +104,8 @@ void choose_accesses(const EngineOptions& options, const Demand& demand, const G
 
 }  // namespace
 
-KernelPath path_of(EngineKind engine, Protocol protocol) {
-  if (engine->name == "tdm") return protocol == Protocol::ll128 ? KernelPath::bulk_lines : KernelPath::bulk;
+KernelPath path_of(bool bulk, Protocol protocol) {
+  if (bulk) return protocol == Protocol::ll128 ? KernelPath::bulk_lines : KernelPath::bulk;
   return protocol == Protocol::ll128 ? KernelPath::lines : KernelPath::vectors;
 }
 
@@ -127,11 +128,11 @@ KernelShape choose_shape(const Program& program, std::span<const QueueId> queues
   const Queue& first = program.queues[queues.front()];
   const auto& own = program.options.get<KernelOptions>();
   KernelShape shape;
-  shape.path = demand.sums ? KernelPath::sums : path_of(first.engine, own.protocol);
+  shape.path = demand.sums ? KernelPath::sums : path_of(gpu.bulk, own.protocol);
   shape.bulk_alignment = gpu.bulk_alignment;
   // The runtime copies within a GPU with a kernel of its own, which would starve beside blocks that fill the GPU.
   const bool shares_gpu = std::ranges::any_of(program.queues, [&first](const Queue& queue) {
-    return queue.device == first.device && queue.engine->name == "dma";
+    return queue.device == first.device && queue.engine->runs_on == RunsOn::gpu_runtime;
   });
   const auto room = [&] { return gpu.resident_blocks(shape.path, shape.threads) / (shares_gpu ? 2 : 1); };
   const std::size_t least = demand.chosen_lanes + demand.free_queues;
@@ -152,7 +153,8 @@ KernelShape choose_shape(const Program& program, std::span<const QueueId> queues
   if (demand.free_queues == 0 || shape.path == KernelPath::bulk)
     shape.threads = uses_windows(shape.path) ? kLargestBulkBlock : kLargestBlock;
   while (shape.threads > kUsualBlock && least > room()) shape.threads /= 2;
-  if (own.threads) shape.threads = static_cast<unsigned>(*own.threads);
+  if (const auto threads = program.options.get<LaunchOptions>().threads)
+    shape.threads = static_cast<unsigned>(*threads);
   if (room() == 0 || (demand.waits && least > room())) {
     throw Unsupported(fmt::format("{} waiting blocks are more than the {} that engine {} of {} can hold", least, room(),
                                   name_of(first.engine), to_string(first.device)));

@@ -32,7 +32,7 @@ struct KernelShape {
 
 inline constexpr unsigned kMaxLanes = 65535;  // a grid's second dimension
 
-KernelPath path_of(EngineKind engine, Protocol protocol);
+KernelPath path_of(bool bulk, Protocol protocol);
 
 /// What the choice of a shape needs to know of a GPU.
 struct GpuRoom {
@@ -42,6 +42,7 @@ struct GpuRoom {
   Bytes bulk_alignment = kVectorBytes;
   unsigned sole_threads = kUsualBlock;  // of the blocks of one large copy
   bool pairs_opposites = true;          // whether one direction of the host link is known to starve the other
+  bool bulk = false;                    // whether copies go through the bulk copy unit
 };
 
 /// Where blocks wait for one another, all of them fit on the GPU at once.

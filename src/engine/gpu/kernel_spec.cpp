@@ -6,7 +6,6 @@
 #include "engine/gpu/launch_options.hpp"
 #include "engine/gpu/opposite_queues.hpp"
 #include "engine/gpu/receivers.hpp"
-#include "engine/sdma/sdma_options.hpp"
 #include "parser/key_makers.hpp"
 #include "program/support.hpp"
 
@@ -30,24 +29,13 @@ std::size_t read_unroll(const Node& node) {
 
 bool has_lines(const Method& method) { return method.options.get<KernelOptions>().protocol == Protocol::ll128; }
 
-bool has_vectors(const Program& program, const Settings& settings) {
-  return program.uses(engine_named("kernel")) && !has_lines(settings);
-}
-
-bool has_thread_blocks(const Program& program, const Settings& /*settings*/) {
-  const SdmaOptions& puts = sdma_options(program);
-  return program.uses(engine_named("kernel")) || program.uses(engine_named("tdm")) ||
-         (puts.issuer == Issuer::gpu && puts.scope == Scope::block);
-}
-
-bool has_repeated_opposites(const Program& program, const Settings& settings) {
+bool has_repeated_opposites(const Program& program, EngineKind engine) {
   std::vector<QueueId> queues;
   for (QueueId id = 0; id < program.queues.size(); ++id) {
-    if (program.queues[id].engine == engine_named("kernel")) queues.push_back(id);
+    if (program.queues[id].engine == engine) queues.push_back(id);
   }
-  return !has_lines(settings) && std::ranges::any_of(opposite_queues(program, queues), [&program](const auto& pair) {
-    return repeats_of(program, pair) > 1;
-  });
+  return std::ranges::any_of(opposite_queues(program, queues),
+                             [&program](const auto& pair) { return repeats_of(program, pair) > 1; });
 }
 
 void check_recopy(const TransferCheck& check) {
@@ -56,8 +44,7 @@ void check_recopy(const TransferCheck& check) {
   check.require(!tunes_accesses(check.method.options), "takes no unroll or hints with recopy");
 }
 
-void check_lines(const TransferCheck& check) {
-  check.require(check.can.own.contains("ll128"), "has no protocol ll128");
+void check_lines(const TransferCheck& check, bool bulk) {
   check.require_plain_copies("protocol ll128");
   const Device by = check.carrier.by;
   for (const auto& span : check.transfer.to) {
@@ -65,7 +52,7 @@ void check_lines(const TransferCheck& check) {
     const Link* link = check.topology.gpu_info(by).link_to(to);
     check.require(to == by || (to.is_gpu() && link != nullptr && link->whole_lines),
                   "has no promise that a line arrives whole at {}, which ll128 needs", to_string(to));
-    check.require(to == by || check.carrier.engine->name != "tdm" || link->kind == LinkKind::xgmi,
+    check.require(to == by || !bulk || link->kind == LinkKind::xgmi,
                   "has no promise that the lines of a bulk store arrive whole at {}", to_string(to));
   }
 }
@@ -73,7 +60,8 @@ void check_lines(const TransferCheck& check) {
 /// What engines kernel and tdm have in common.
 class BlockSpec : public EngineSpec {
  public:
-  using EngineSpec::EngineSpec;
+  /// With `bulk`, a block's copies go through its bulk copy unit, and not through its threads.
+  BlockSpec(EngineTraits traits, bool bulk) : EngineSpec(std::move(traits)), bulk_(bulk) {}
 
   std::unique_ptr<Engine> offer(Topology& topology, const Drivers& drivers) const override {
     GpuRuntime& runtime = drivers.need(drivers.runtime);
@@ -84,27 +72,47 @@ class BlockSpec : public EngineSpec {
       can->fan_out = kMaxKernelEnds;
       can->shares_completion = true;
       can->gpu_clock = facts.stream_waits;
-      can->own["graphs"] = 1;
+      can->graphs = true;
       can->max_workers = kMaxLanes;
-      can->max_waiting_workers = runtime.resident_blocks(gpu(i), path_of(*this, Protocol::plain), kUsualBlock);
-      if (facts.line_bytes != 0) can->own["ll128"] = 1;
+      can->max_waiting_workers = runtime.resident_blocks(gpu(i), path_of(bulk_, Protocol::plain), kUsualBlock);
+      can->ll128 = facts.line_bytes != 0;
       topology.gpus[i].engines[*this] = *can;
     }
     if (!topology.offers(*this)) throw RunError("it needs a GPU, and a build, for sm_90 or later or for gfx1250");
-    return plain_engine([&runtime](const RoundContext& round) {
+    return plain_engine([&runtime, bulk = bulk_](const RoundContext& round) {
       const auto& chase = round.program.schedule->chase;
-      return chase ? prepare_chase(round, *chase, runtime) : prepare_kernels(round, runtime);
+      return chase ? prepare_chase(round, *chase, runtime) : prepare_kernels(round, runtime, bulk);
     });
   }
 
+  void adjust(Capabilities& can, const Method& method) const override {
+    can.thread_blocks = true;
+    can.cache_hints = !bulk_ && !has_lines(method);
+  }
+
   void check_transfer(const TransferCheck& check) const override {
-    if (const auto most = check.can.own.find("threads"); most != check.can.own.end())
-      check.require(check.method.options.get<KernelOptions>().threads.value_or(0) <= most->second,
-                    "has at most {} threads in a block", most->second);
-    if (has_lines(check.method)) check_lines(check);
-    if (check.method.options.get<KernelOptions>().recopy && check.carrier.by.is_gpu()) check_recopy(check);
+    const std::size_t most = bulk_ ? kLargestBulkBlock : kLargestBlock;
+    check.require(check.method.options.get<LaunchOptions>().threads.value_or(0) <= most,
+                  "has at most {} threads in a block", most);
+    if (has_lines(check.method)) check_lines(check, bulk_);
+    if (check.method.options.get<KernelOptions>().recopy) check_recopy(check);
     check.require(!check.dispatch.schedule->chase || !is_graph(check.method.options),
                   "has no graph of dependent loads");
+  }
+
+  void complete(const Dispatch& dispatch, const Method& method, std::vector<Queue>& queues) const override {
+    if (has_lines(method)) add_receivers(dispatch, queues);
+  }
+
+  void check_program(const Program& program, const Topology& /*topology*/) const override {
+    if (program.clock != ClockChoice::gpu) return;
+    std::map<Device, SignalId> completions;
+    for (const Queue& queue : program.queues) {
+      if (queue.engine == *this &&
+          completions.try_emplace(queue.device, queue.completion).first->second != queue.completion)
+        throw Unsupported(
+            fmt::format("the queues of {} are one kernel, so its clock has no time for each", to_string(queue.device)));
+    }
   }
 
   [[nodiscard]] QueueModel model(const Program& program, const Queue& queue,
@@ -129,8 +137,8 @@ class BlockSpec : public EngineSpec {
                                                  const Topology& topology) const override {
     std::vector<Method> all;
     vary(method, &LaunchOptions::graph, {true}, all);
-    vary(method, &KernelOptions::threads, {128, 256, 512, 1024}, all);
-    if (path_of(*this, method.options.get<KernelOptions>().protocol) == KernelPath::vectors) {
+    vary(method, &LaunchOptions::threads, {128, 256, 512, 1024}, all);
+    if (path_of(bulk_, method.options.get<KernelOptions>().protocol) == KernelPath::vectors) {
       vary(method, &KernelOptions::unroll, {1, 2, 4, 8}, all);
       vary(method, &Caching::hints, {Hints::none, Hints::streaming}, all);
     }
@@ -140,70 +148,61 @@ class BlockSpec : public EngineSpec {
 
  private:
   [[nodiscard]] virtual std::optional<Capabilities> own_capabilities(const GpuFacts& facts) const = 0;
+
+  bool bulk_;
 };
 
 class KernelSpec final : public BlockSpec {
  public:
   KernelSpec()
-      : BlockSpec({.name = "kernel", .runs_loads = true, .has_model = true, .chases = true, .other_names = {"gfx"}}) {}
+      : BlockSpec({.name = "kernel",
+                   .runs_on = RunsOn::compute_units,
+                   .has_model = true,
+                   .chases = true,
+                   .other_names = {"gfx"}},
+                  false) {}
 
   [[nodiscard]] std::vector<Key> keys() const override {
     using enum KeyScope;
-    const auto has_hints = [](const Program& program, const Settings& settings) {
-      return has_vectors(program, settings) || program.uses(engine_named("cpu"));
+    const auto is_plain = [](const Program& /*program*/, const Settings& settings) { return !has_lines(settings); };
+    const auto recopies = [this](const Program& program, const Settings& settings) {
+      return !has_lines(settings) && has_repeated_opposites(program, *this);
     };
     return {
-        number_key({"threads", test, "auto", "of a kernel's block: a multiple of 64"}, &KernelOptions::threads,
+        number_key({"threads", test, "auto", "of a kernel's block: a multiple of 64"}, &LaunchOptions::threads,
                    read_threads)
             .at(1)
             .with(&Key::tuned)
-            .needing("a kernel's blocks", has_thread_blocks),
+            .for_engines_with(&Capabilities::thread_blocks)
+            .needing("a kernel's blocks"),
         number_key({"unroll", test, "auto", "loads that a kernel's thread has in flight: 1, 2, 4 or 8"},
                    &KernelOptions::unroll, read_unroll)
             .at(1)
             .with(&Key::tuned)
-            .needing("engine kernel and the plain protocol", has_vectors),
+            .needing("engine kernel and the plain protocol", is_plain),
         keyword_key({"hints", test, "auto", "kernel and cpu: whether copies stream past the caches"}, &Caching::hints)
             .at(1)
             .with(&Key::tuned)
-            .needing("engine cpu, or kernel and the plain protocol", has_hints),
+            .for_engines_with(&Capabilities::cache_hints)
+            .needing("engine cpu, or kernel and the plain protocol"),
         keyword_key({"protocol", test, "plain", "kernel and tdm: with ll128 a receiver polls flags in the data"},
                     &KernelOptions::protocol)
             .at(1)
-            .with(&Key::telling),
+            .with(&Key::telling)
+            .selecting(Selects::all_transfers)
+            .for_engines_with(&Capabilities::ll128)
+            .refused_as("has no protocol ll128"),
         flag_key(
             {"recopy", test, "false", "kernel: opposite copies over a host link do all of their times tile by tile"},
             &KernelOptions::recopy)
             .with(&Key::given)
             .with(&Key::telling)
-            .needing("opposite copies over a host link, with times", has_repeated_opposites)};
-  }
-
-  [[nodiscard]] bool claims(const Schedule& schedule, const Transfer& /*transfer*/, const Method& method,
-                            const Topology& /*topology*/) const override {
-    return has_lines(method) || (schedule.chase && schedule.chase->by.is_gpu());
-  }
-
-  void check_program(const Program& program, const Topology& /*topology*/) const override {
-    if (program.clock != ClockChoice::gpu) return;
-    std::map<std::pair<Device, EngineKind>, SignalId> completions;
-    for (const Queue& queue : program.queues) {
-      const bool is_kernel = queue.engine == *this || queue.engine->name == "tdm";
-      if (is_kernel &&
-          completions.try_emplace({queue.device, queue.engine}, queue.completion).first->second != queue.completion)
-        throw Unsupported(
-            fmt::format("the queues of {} are one kernel, so its clock has no time for each", to_string(queue.device)));
-    }
-  }
-
-  void complete(const Dispatch& dispatch, const Method& method, std::vector<Queue>& queues) const override {
-    if (has_lines(method)) add_receivers(dispatch, queues);
+            .needing("opposite copies over a host link, with times", recopies)};
   }
 
  private:
   [[nodiscard]] std::optional<Capabilities> own_capabilities(const GpuFacts& /*facts*/) const override {
     Capabilities can;
-    can.own["threads"] = kLargestBlock;
     can.max_sources = kMaxKernelEnds;
     can.fills = can.reads = true;
     can.swap_alignment = 1;
@@ -213,28 +212,28 @@ class KernelSpec final : public BlockSpec {
 
 class TdmSpec final : public BlockSpec {
  public:
-  TdmSpec() : BlockSpec({.name = "tdm", .has_model = true}) {}
+  TdmSpec() : BlockSpec({.name = "tdm", .runs_on = RunsOn::compute_units, .has_model = true}, true) {}
 
   /// Its blocks divide a multiprocessor's memory differently from a kernel's, so one may never start beside the other.
-  void check_program(const Program& program, const Topology& /*topology*/) const override {
-    if (!program.uses(*this)) return;
-    std::map<Device, std::set<std::string>> engines;
+  void check_program(const Program& program, const Topology& topology) const override {
+    BlockSpec::check_program(program, topology);
+    std::map<Device, std::set<EngineKind>> engines;
     std::set<Device> waiting;
     for (const Queue& queue : program.queues) {
-      engines[queue.device].insert(queue.engine->name);
+      if (queue.engine->runs_on == RunsOn::compute_units) engines[queue.device].insert(queue.engine);
       if (queue.waits()) waiting.insert(queue.device);
     }
     for (const Device device : waiting) {
-      if (engines[device].contains("kernel") && engines[device].contains(name))
-        throw Unsupported(
-            fmt::format("engines kernel and tdm cannot share {} with prelaunch, 'after' or ll128", to_string(device)));
+      std::set<EngineKind>& others = engines[device];
+      if (others.erase(*this) != 0 && !others.empty())
+        throw Unsupported(fmt::format("engines {} and {} cannot share {} with prelaunch, 'after' or ll128",
+                                      name_of(*others.begin()), name, to_string(device)));
     }
   }
 
  private:
   [[nodiscard]] std::optional<Capabilities> own_capabilities(const GpuFacts& facts) const override {
     Capabilities can;
-    can.own["threads"] = kLargestBulkBlock;
     can.fan_out_alignment = kVectorBytes;
     return facts.bulk_copies ? std::optional(can) : std::nullopt;
   }

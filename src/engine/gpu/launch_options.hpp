@@ -5,9 +5,10 @@
 
 namespace xferlab {
 
-/// For engines dma, kernel and tdm.
+/// Shared by the engines that launch work on a GPU. Their capabilities say which of these they take.
 struct LaunchOptions {
   bool graph = false;
+  std::optional<std::size_t> threads;  // of a block
 };
 
 constexpr auto keywords(BatchOrder /*tag*/) {

@@ -32,6 +32,7 @@ void add_receivers(const Schedule& schedule, std::vector<Queue>& queues) {
   for (QueueId id = 0; id < queues.size(); ++id) {
     Queue& sender = queues[id];
     for (auto& command : sender.commands) {
+      if (command.op != Op::copy) continue;  // two engines of one case may both ask for this
       command.op = Op::send;
       Command receive = command;
       receive.op = Op::receive;

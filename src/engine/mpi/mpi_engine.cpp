@@ -43,13 +43,13 @@ class MpiQueues final : public SteppedQueues {
       outgoing_[id] = {peer, sent[peer]++, {}};
     }
     std::map<std::size_t, std::size_t> received;
-    for (const Queue* queue : served_queues(round.program, engine_named("mpi"))) {
+    for (const Queue* queue : served_queues(round.program, round.engine)) {
       const std::size_t peer = queue->device.node.value_or(0);
       incoming_.emplace_back(queue, Conversation{peer, received[peer]++, {}});
     }
   }
 
-  void expect_run() override {
+  void begin_run(Epoch /*epoch*/) override {
     for (auto& [queue, conversation] : incoming_) {
       for (std::size_t i = 0; i < queue->commands.size(); ++i) {
         const Command& command = queue->commands[i];
@@ -126,12 +126,6 @@ class MpiSpec final : public EngineSpec {
     return plain_engine([](const RoundContext& round) { return std::make_unique<MpiQueues>(round); });
   }
 
-  /// Engine nic has been asked first.
-  [[nodiscard]] bool claims(const Schedule& schedule, const Transfer& transfer, const Method& /*method*/,
-                            const Topology& /*topology*/) const override {
-    return spans_nodes(schedule, transfer);
-  }
-
   [[nodiscard]] Router router(const Dispatch& dispatch, const Method& /*method*/,
                               const Topology& topology) const override {
     return {[&](TransferId id, const Span& to) {
@@ -148,8 +142,9 @@ class MpiSpec final : public EngineSpec {
     const auto stands_in = [this](const Booking& one) { return one.carrier.engine == *this && !one.asked_engine; };
     if (!runs || std::ranges::none_of(dispatch.bookings, stands_in)) return;
     notes.stand_in = "MPI in place of a NIC";
-    notes.lines.push_back("MPI moves the bytes between nodes, since no node has engine nic: " +
-                          topology.why_missing(engine_named("nic")));
+    const EngineKind missing = first_engine_on(RunsOn::nics);
+    notes.lines.push_back("MPI moves the bytes between nodes, since no node has engine " + name_of(missing) + ": " +
+                          topology.why_missing(missing));
   }
 };
 

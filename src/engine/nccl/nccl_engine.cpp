@@ -14,7 +14,7 @@ namespace xferlab::nccl {
 namespace {
 
 /// A time covers the library's calls (unless prelaunched), its work, and each stream's write of its signal.
-class LibraryQueues final : public QueueSet, public Gated, public Stoppable, public Witness {
+class LibraryQueues final : public QueueSet {
  public:
   LibraryQueues(const RoundContext& round, const Library& library, std::shared_ptr<Communicator> communicator)
       : communicator_(std::move(communicator)) {

@@ -17,8 +17,8 @@ Capabilities library_capabilities(const GpuFacts& gpu, const nccl::Library& libr
   can.fan_out = can.max_sources = kUnlimited;
   can.gates = gpu.stream_waits;
   constexpr int kFirstWithCopyEngines = 22800;
-  if (library.version() >= kFirstWithCopyEngines && library.comm_init_rank_config.address != nullptr)
-    can.own["cta_policy_zero"] = 1;
+  can.copy_engine_collectives =
+      library.version() >= kFirstWithCopyEngines && library.comm_init_rank_config.address != nullptr;
   return can;
 }
 
@@ -64,7 +64,7 @@ void require_copy_engine_collective(const Program& program, const Topology& topo
   const std::vector<Device> members = nccl::members_of(program);
   require(members.size() > 1, "at least 2 ranks");
   for (const Device member : members) {
-    require(topology.engines_of(member).at(program.queues.front().engine).own.contains("cta_policy_zero"),
+    require(topology.engines_of(member).at(program.queues.front().engine).copy_engine_collectives,
             "version 2.28 of the library, or a later one");
     require(field_value(topology.node_of(member).environment, "NCCL_CTA_POLICY") == Value(),
             "NCCL_CTA_POLICY to be unset, since that would replace it");
@@ -98,19 +98,17 @@ class NcclSpec final : public EngineSpec {
 
   [[nodiscard]] std::vector<Key> keys() const override {
     using enum KeyScope;
-    const auto is_used = [this](const Program& program, const Settings& /*settings*/) { return program.uses(*this); };
     return {flag_key({"register_buffers", test, "true", "nccl: use the library's own memory, and register it"},
                      &nccl::Options::register_buffers)
                 .with(&Key::telling)
-                .needing("engine nccl", is_used),
+                .needing("engine nccl"),
             keyword_key({"cta_policy", test, "default", "nccl: zero asks for its collectives on copy engines"},
                         &nccl::Options::cta_policy)
                 .with(&Key::telling)
-                .needing("engine nccl", is_used)};
+                .needing("engine nccl")};
   }
 
   void check_transfer(const TransferCheck& check) const override {
-    if (check.carrier.engine != *this) return;
     for (const Span& span : check.transfer.to) {
       const Device device = check.dispatch.place_of(span).device;
       check.require(device.is_gpu(), "reaches only the memory of GPUs");
@@ -124,16 +122,15 @@ class NcclSpec final : public EngineSpec {
   }
 
   void check_program(const Program& program, const Topology& topology) const override {
-    if (!program.uses(*this)) return;
     require_own_gpus(program, topology);
     const bool by_copy_engines = program.options.get<nccl::Options>().cta_policy == nccl::CtaPolicy::zero;
     if (by_copy_engines) require_copy_engine_collective(program, topology);
     require_few_gated_stages(program.queues.front(), by_copy_engines);
   }
 
-  void annotate(const Dispatch& dispatch, bool runs, const Settings& settings, const Topology& /*topology*/,
+  void annotate(const Dispatch& /*dispatch*/, bool runs, const Settings& settings, const Topology& /*topology*/,
                 Notes& notes) const override {
-    if (!runs || !dispatch.uses(*this)) return;
+    if (!runs) return;
     notes.lines.emplace_back("the library chooses its own algorithm and routes, so the row has no bound");
     if (settings.repeat > 1)
       notes.lines.emplace_back("a rank starts each repeat when its own part of the one before is done");

@@ -52,7 +52,7 @@ Connections::Connections(NicDriver& driver, const RoundContext& round)
     const Queue& queue = program_->queues[id];
     nodes[queue.far.value_or(FarEnd{}).node.value_or(0)].working.push_back(&(working_[id] = open(queue, false)));
   }
-  const auto served = served_queues(*program_, engine_named("nic"));
+  const auto served = served_queues(*program_, round.engine);
   serving_.reserve(served.size());
   for (const Queue* queue : served)
     nodes[queue->device.node.value_or(0)].serving.push_back(&serving_.emplace_back(open(*queue, true)));

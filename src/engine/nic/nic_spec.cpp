@@ -77,8 +77,8 @@ class NicSpec final : public EngineSpec {
  public:
   NicSpec()
       : EngineSpec({.name = "nic",
+                    .runs_on = RunsOn::nics,
                     .crosses_nodes = true,
-                    .goes_through_nics = true,
                     .has_model = true,
                     .other_names = {"rdma"}}) {}
 
@@ -102,17 +102,8 @@ class NicSpec final : public EngineSpec {
                    &NicOptions::traffic_class, read_up_to<255>),
         number_key({"service_level", test, "0", "nic: the InfiniBand service level"}, &NicOptions::service_level,
                    read_up_to<15>)};
-    const auto is_used = [this](const Program& program, const Settings& /*settings*/) { return program.uses(*this); };
-    for (Key& key : all) key = std::move(key).at(3).needing("engine nic", is_used);
+    for (Key& key : all) key = std::move(key).at(3).needing("engine nic");
     return all;
-  }
-
-  /// If any node has a NIC, one that lacks it must not get by on MPI.
-  [[nodiscard]] bool claims(const Schedule& schedule, const Transfer& transfer, const Method& /*method*/,
-                            const Topology& topology) const override {
-    static const EngineKind kMpi = engine_named("mpi");
-    return any_end(schedule, transfer, [](const Place& end, const Place& /*first*/) { return end.nic.has_value(); }) ||
-           (spans_nodes(schedule, transfer) && (topology.offers(*this) || !topology.offers(kMpi)));
   }
 
   [[nodiscard]] Router router(const Dispatch& dispatch, const Method& /*method*/,
@@ -122,7 +113,7 @@ class NicSpec final : public EngineSpec {
 
   void annotate(const Dispatch& dispatch, bool runs, const Settings& settings, const Topology& topology,
                 Notes& notes) const override {
-    if (!runs || !dispatch.uses(*this)) return;
+    if (!runs) return;
     const auto& nics = topology.node_of(host(0)).nics;
     for (const auto* key : {"gid_index", "traffic_class"}) {
       if (is_set(*find_key(key), settings) && std::ranges::count(nics, "RoCE", &NicInfo::transport) == 0)

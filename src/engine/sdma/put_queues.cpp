@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <map>
 
-#include "engine/gpu/kernel_options.hpp"
+#include "engine/gpu/launch_options.hpp"
 #include "engine/sdma/put_compiler.hpp"
 #include "model/results.hpp"
 #include "sdma/producer.hpp"
@@ -49,7 +49,7 @@ class DevicePuts {
     }
     puts_ = compile_puts(round, rings, dialect_, words);
     launch_.threads =
-        kernel_->load(puts_.program, sdma_options(program).scope, program.options.get<KernelOptions>().threads);
+        kernel_->load(puts_.program, sdma_options(program).scope, program.options.get<LaunchOptions>().threads);
     launch_.issuers = static_cast<std::uint32_t>(puts_.queue_of.size());
     launch_.gfx1250 = dialect_ == Dialect::gfx1250;
     // The issuers give up first, so that the host can say where they were.
@@ -119,7 +119,7 @@ class DevicePuts {
   sdma::PutLaunch launch_{};
 };
 
-class PutQueues final : public QueueSet, public Gated, public SelfTimed, public Stoppable, public Inspectable {
+class PutQueues final : public QueueSet {
  public:
   PutQueues(const RoundContext& round, SdmaDriver& driver, PutRunner& runner, const Topology& topology,
             Bytes ring_bytes)
@@ -150,6 +150,7 @@ class PutQueues final : public QueueSet, public Gated, public SelfTimed, public 
   }
 
   /// Each GPU's span is on its own clock, and starts at the gate that all of them share.
+  [[nodiscard]] bool keeps_time() const override { return true; }
   Micros device_time() override {
     Micros longest(0);
     for (const auto& [device, own] : devices_) longest = std::max(longest, own.time());

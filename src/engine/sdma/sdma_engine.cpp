@@ -32,7 +32,7 @@ struct HostRing {
   std::size_t submitted = 0;  // commands of the latest run
 };
 
-class SdmaQueues final : public QueueSet, public Gated, public Rehearsable, public Stoppable, public Inspectable {
+class SdmaQueues final : public QueueSet {
  public:
   SdmaQueues(const RoundContext& round, SdmaDriver& driver, Clock& clock, const Topology& topology, RingSizes sizes)
       : program_(&round.program),

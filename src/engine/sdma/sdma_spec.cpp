@@ -35,6 +35,19 @@ Capabilities sdma_capabilities(const CopyEngines& engines) {
   return can;
 }
 
+Key issuer_key() {
+  Key key = keyword_key({"issuer", KeyScope::test, "host", "sdma: who writes the rings"}, &SdmaOptions::issuer)
+                .at(2)
+                .with(&Key::telling)
+                .with(&Key::given)
+                .selecting(Selects::all_transfers)
+                .refused_as("has no issuer gpu");
+  key.implied_blocks = [](const Method& method) -> std::size_t {
+    return has_puts(method) ? method.options.get<SdmaOptions>().depth * method.workers.value_or(1) : 0;
+  };
+  return key;
+}
+
 std::vector<Key> put_keys() {
   using enum KeyScope;
   using O = SdmaOptions;
@@ -52,10 +65,7 @@ std::vector<Key> put_keys() {
           .with(&Key::given)};
   const auto applies = [](const Program& /*program*/, const Settings& settings) { return has_puts(settings); };
   for (Key& key : keys) key = std::move(key).at(2).needing("issuer gpu", applies);
-  keys.insert(keys.begin(), keyword_key({"issuer", test, "host", "sdma: who writes the rings"}, &O::issuer)
-                                .at(2)
-                                .with(&Key::telling)
-                                .with(&Key::given));
+  keys.insert(keys.begin(), issuer_key());
   return keys;
 }
 
@@ -82,7 +92,7 @@ void note_puts(const Schedule& schedule, const SdmaOptions& own, bool simulated,
 
 class SdmaSpec final : public EngineSpec {
  public:
-  SdmaSpec() : EngineSpec({.name = "sdma", .has_packets = true, .names_executor = true}) {}
+  SdmaSpec() : EngineSpec({.name = "sdma", .runs_on = RunsOn::copy_engines, .executor_alias = "sdma"}) {}
 
   std::unique_ptr<Engine> offer(Topology& topology, const Drivers& drivers) const override {
     SdmaDriver* driver = drivers.on_paper ? drivers.copy_engines.driver : &drivers.need(drivers.copy_engines);
@@ -90,7 +100,7 @@ class SdmaSpec final : public EngineSpec {
       if (info.copy_engines.count() == 0) continue;
       info.default_engine = *this;
       Capabilities& can = info.engines[*this] = sdma_capabilities(info.copy_engines);
-      if (drivers.puts != nullptr || drivers.on_paper) can.own["puts"] = 1;
+      can.issued_by_gpu = drivers.puts != nullptr || drivers.on_paper;
     }
     if (!topology.offers(*this))
       throw RunError(std::ranges::any_of(topology.gpus, &GpuInfo::is_amd) ? kUnknownSdmaChip
@@ -107,7 +117,8 @@ class SdmaSpec final : public EngineSpec {
                               &SdmaOptions::probe)
                       .at(4)
                       .with(&Key::given)
-                      .with(&Key::verbose));
+                      .with(&Key::verbose)
+                      .refused_as("has no probes, which need engine sdma"));
     all.push_back(
         flag_key({"may_hang", KeyScope::test, "true", "sdma: whether a probe that could hang an engine is sent"},
                  &SdmaOptions::may_hang)
@@ -119,18 +130,10 @@ class SdmaSpec final : public EngineSpec {
     return all;
   }
 
-  [[nodiscard]] bool claims(const Schedule& /*schedule*/, const Transfer& /*transfer*/, const Method& method,
-                            const Topology& /*topology*/) const override {
-    return has_puts(method);
-  }
-
-  [[nodiscard]] std::size_t implied_blocks(const Method& method) const override {
-    return has_puts(method) ? method.options.get<SdmaOptions>().depth * method.workers.value_or(1) : 0;
-  }
-
   void adjust(Capabilities& can, const Method& method) const override {
     allow_probe(can, method.options.get<SdmaOptions>().probe);
     if (!has_puts(method)) return;
+    can.thread_blocks = method.options.get<SdmaOptions>().scope == Scope::block;
     // The issuers wait, and not the rings.
     can.always_gated = can.gpu_clock = true;
     can.timestamps = false;
@@ -139,8 +142,7 @@ class SdmaSpec final : public EngineSpec {
 
   void check_transfer(const TransferCheck& check) const override {
     if (!has_puts(check.method)) return;
-    check.require(check.can.own.contains("puts"), "{}",
-                  check.carrier.engine == *this ? "needs HIP for issuer gpu" : "has no issuer gpu");
+    check.require(check.can.issued_by_gpu, "needs HIP for issuer gpu");
     check.require_plain_copies("issuer gpu");
     check.require(check.method.options.get<SdmaOptions>().probe == Probe::none, "has no probes with issuer gpu");
     for (const std::size_t id : check.carrier.engine_ids) {

@@ -9,13 +9,11 @@
 namespace xferlab::traces {
 namespace {
 
-constexpr const char* kRuntimeEngine = "dma";
-
 /// Without such a call, the engine would only loop over the copies.
 void require_batch_call(const Topology& topology) {
   const auto has_call = [](const GpuInfo& gpu) {
     const auto offer = gpu.engines.find(runtime_engine());
-    return offer != gpu.engines.end() && offer->second.own.contains("batches");
+    return offer != gpu.engines.end() && offer->second.batch_calls;
   };
   if (std::ranges::none_of(topology.members().front().gpus, has_call))
     throw Unsupported("this machine's runtime has no call that batches copies");
@@ -36,14 +34,15 @@ bool pin_memory(Profile& run) {
 
 }  // namespace
 
-EngineKind runtime_engine() { return engine_named(kRuntimeEngine); }
+EngineKind runtime_engine() { return first_engine_on(RunsOn::gpu_runtime); }
 
 Test replay_test(std::string name, std::shared_ptr<const Profile> profile, const SourceLocation& where) {
   Test test;
   test.name = std::move(name);
   test.where = where;
   test.profile = std::move(profile);
-  test.body.settings = {{"engine", Node::scalar(kRuntimeEngine, where)}, {"executor", Node::scalar("b2b", where)}};
+  test.body.settings = {{"engine", Node::scalar(name_of(runtime_engine()), where)},
+                        {"executor", Node::scalar("b2b", where)}};
   return test;
 }
 
