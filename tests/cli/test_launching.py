@@ -71,6 +71,8 @@ class Launching(ProgramTest):
             (f"clock: gpu, engine: kernel, per_transfer: true, {copy}", "h100", "no time for each"),
             ("clock: gpu, transfers: [{from: 'host0:pageable', to: gpu0}]", "h100", "pageable"),
             (f"graph: true, engine: sdma, {copy}", "mi300x", "has no graphs"),
+            (f"probe: nop, engine: dma, {copy}", "mi300x", "has no probes"),
+            (f"issuer: gpu, engine: kernel, {copy}", "mi300x", "has no issuer gpu"),
             (f"graph: true, per_transfer: true, {copy}", "h100", "ends as a whole"),
             ("graph: true, pattern: ag, algorithm: ring, size: 8K", "h100", "waits across its edge"),
             (f"graph: true, prelaunch: true, blocks: 501, {copy}", "h100", "at most 1000 copies"),

@@ -9,8 +9,8 @@
 #include "model/error.hpp"
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
-  xferlab::register_builtin_engines();
   using namespace xferlab;
+  register_builtin_engines();
   static const char* const kName = std::getenv("XFERLAB_READER");  // NOLINT(concurrency-mt-unsafe)
   static const auto kReader = std::ranges::find(fuzz::readers(), kName != nullptr ? kName : "", &fuzz::Reader::name);
   if (kReader == fuzz::readers().end())
