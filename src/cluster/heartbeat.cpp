@@ -17,7 +17,7 @@ constexpr Micros kGrace = 4s;
 
 Heartbeat::Heartbeat(Team& team) : team_(&team) {
   for (std::size_t node = 0; node < team.size(); ++node) {
-    if ((node == 0) != team.leads()) deadlines_[node] = {std::chrono::steady_clock::now(), kStartUpPatience};
+    if ((node == 0) != team.leads()) deadlines_[node] = {std::chrono::steady_clock::now(), kStartUpTimeout};
   }
 }
 

@@ -14,7 +14,7 @@
 namespace xferlab {
 
 /// For the waits that come before any description has given a timeout. Drivers can take long to start.
-inline constexpr Micros kStartUpPatience = std::chrono::minutes(2);
+inline constexpr Micros kStartUpTimeout = std::chrono::minutes(2);
 
 /// Why a node gave up. Where several did, the last of these explains the most.
 enum class Cause : std::uint8_t { none, interrupted, waiting, timeout, error, bad_input, wrong_data };
@@ -65,17 +65,17 @@ class Team {
   /// Throws InputError, naming a node, unless all of them give the same facts.
   void agree(const std::vector<std::pair<std::string, std::string>>& facts);
   /// Throws Declined on every node if `work` throws Unsupported on any.
-  void all_or_none(const Work& work, Micros patience);
+  void all_or_none(const Work& work, Micros time_limit);
   /// Returns on all nodes at about the same moment.
-  void meet(Micros patience);
-  void greatest(std::vector<NodeFigure>& figures, Micros patience, const Work& meanwhile);
+  void meet(Micros time_limit);
+  void greatest(std::vector<NodeFigure>& figures, Micros time_limit, const Work& meanwhile);
   /// Every node's text on the leader, and nothing elsewhere.
-  std::vector<std::string> gather(std::string text, Micros patience);
+  std::vector<std::string> gather(std::string text, Micros time_limit);
   /// The leader's text.
-  std::string broadcast(const std::string& text, Micros patience);
-  std::vector<std::string> all_gather(std::string text, Micros patience);
+  std::string broadcast(const std::string& text, Micros time_limit);
+  std::vector<std::string> all_gather(std::string text, Micros time_limit);
   /// Sends each of some nodes a text, and takes one from each of them.
-  std::map<std::size_t, std::string> exchange(std::map<std::size_t, std::string> texts, Micros patience);
+  std::map<std::size_t, std::string> exchange(std::map<std::size_t, std::string> texts, Micros time_limit);
   /// After the last measurement, so that the leader knows of every signal up to here before it reports. It does not
   /// throw: see failure().
   void finish_measuring();
@@ -100,8 +100,8 @@ class Team {
     std::string text;
   };
 
-  void await(const std::function<bool()>& done, Micros patience);
-  std::string letter_from(std::size_t node, Micros patience);
+  void await(const std::function<bool()>& done, Micros time_limit);
+  std::string letter_from(std::size_t node, Micros time_limit);
   void read_control();
   void tell_all(const std::string& text);
   JobFailure call_roll(Report own);
@@ -123,6 +123,6 @@ class Team {
 };
 
 /// False if the time ran out first. It yields between looks, since processes may share cores.
-bool poll_for(Micros patience, const std::function<bool()>& done);
+bool poll_for(Micros time_limit, const std::function<bool()>& done);
 
 }  // namespace xferlab

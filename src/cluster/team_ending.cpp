@@ -33,7 +33,7 @@ constexpr Micros kRollCall = 1s;
 /// When one process dies, mpirun leaves the others a second between SIGTERM and SIGKILL.
 constexpr Micros kHurriedRollCall = 300ms;
 /// For the leader to finish a step and notice a report, and later to write its results.
-constexpr Micros kLeaderPatience = 2min;
+constexpr Micros kLeaderTimeout = 2min;
 
 Cause cause_of(const std::exception& error) {
   if (dynamic_cast<const Stalled*>(&error) != nullptr) return *error.what() == '\0' ? Cause::none : Cause::waiting;
@@ -85,7 +85,7 @@ const JobFailure& Team::give_up(const std::exception& error) {
 void Team::finish_measuring() {
   try {
     check();
-    gather({}, kStartUpPatience);
+    gather({}, kStartUpTimeout);
     if (leads()) check();
   } catch (const std::exception& error) {
     give_up(error);
@@ -128,7 +128,7 @@ JobFailure Team::report_to_leader(const Report& own) {
   const bool has_waited = own.cause == Cause::waiting || own.cause == Cause::timeout;
   // A leader that had all its results before this report came ends the job as usual.
   const auto answered = [this] { return read_control(), told_to_stop_ || dismissed(); };
-  if (poll_for(has_waited ? 3 * kRollCall : kLeaderPatience, answered)) return {own.cause, own.text};
+  if (poll_for(has_waited ? 3 * kRollCall : kLeaderTimeout, answered)) return {own.cause, own.text};
   // Also to the leader, which may yet wake as it is killed, and would then blame those that had waited for it.
   messenger_->send(0, Topic::control, to_wire(Control{Word::accuse, {}, {}}));
   std::cerr << printable(fmt::format("error: {} did not answer: it has hung or died. On {}, {}", name(0), name(node()),
@@ -157,7 +157,7 @@ int Team::end(int code) {
     if (told_to_stop_ && !failed()) give_up(Stalled(""));
     return verdict_.has_value();
   };
-  must_abort_ = !poll_for(kLeaderPatience, heard);
+  must_abort_ = !poll_for(kLeaderTimeout, heard);
   if (!orderly_) leave(verdict_.value_or(kCouldNotRun));
   messenger_->finish();
   return 0;

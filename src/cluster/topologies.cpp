@@ -59,7 +59,7 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Topology, name, hostname, simulated, plan_onl
 
 Topology share_topologies(Team& team, const Topology& own) {
   std::vector<Topology> nodes;
-  for (const auto& text : team.all_gather(to_wire(own), kStartUpPatience)) nodes.push_back(from_wire<Topology>(text));
+  for (const auto& text : team.all_gather(to_wire(own), kStartUpTimeout)) nodes.push_back(from_wire<Topology>(text));
   return join_nodes(std::move(nodes));
 }
 

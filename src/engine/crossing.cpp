@@ -7,7 +7,7 @@ namespace xferlab {
 Crossing::Crossing(const Dispatch& whole, TransferId transfer, const Span& to, const Topology& topology)
     : dispatch(&whole), id(transfer), own(whole.place_of(whole.transfers()[id].from.front())), far(whole.place_of(to)) {
   const Carrier& carrier = whole.carrier(id);
-  reads = whole.booking(id).asked_by == WorkingEnd(Side::destination) || carrier.by.node != own.device.node ||
+  reads = whole.carrier_choice(id).asked_by == WorkingEnd(Side::destination) || carrier.by.node != own.device.node ||
           (carrier.by == far.device && carrier.by != own.device);
   if (reads) std::swap(own, far);
   if (own.device.node != carrier.by.node)

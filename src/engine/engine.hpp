@@ -62,7 +62,7 @@ class QueueSet {
   virtual std::optional<std::size_t> commands_taken(QueueId /*queue*/) { return std::nullopt; }
   /// The state of a queue that has timed out.
   virtual std::string diagnose(QueueId /*queue*/) { return {}; }
-  [[nodiscard]] virtual Testimony testimony() const { return {}; }
+  [[nodiscard]] virtual EngineReport engine_report() const { return {}; }
 
   // Ending.
 
@@ -78,8 +78,8 @@ struct RoundContext {
   std::span<const QueueId> queues;
   Workspace& workspace;
   Micros timeout;
-  Team* team = nullptr;      // if the program is one node's part
-  Micros set_up_patience{};  // for other nodes to get this far
+  Team* team = nullptr;     // if the program is one node's part
+  Micros set_up_timeout{};  // for other nodes to get this far
   const StopFlag* stop = nullptr;
   EngineKind engine = {};  // the one that is asked, which may have no queue here and only serve other nodes
 };

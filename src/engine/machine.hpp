@@ -7,7 +7,7 @@
 #include <span>
 #include <string>
 
-#include "engine/testimony.hpp"
+#include "engine/engine_report.hpp"
 #include "model/content.hpp"
 #include "model/diagnosis.hpp"
 #include "model/program.hpp"

@@ -35,8 +35,8 @@ class FleetRun {
         rows_(team.size()) {
     prepare_to_send(header_);
     header_.interrupted = true;
-    for (const auto& text : team.gather(results_json(header_), kStartUpPatience)) nodes_.push_back(read(text));
-    team.broadcast({}, kStartUpPatience);
+    for (const auto& text : team.gather(results_json(header_), kStartUpTimeout)) nodes_.push_back(read(text));
+    team.broadcast({}, kStartUpTimeout);
   }
 
   std::vector<Results> run() {
@@ -116,7 +116,7 @@ class FleetRun {
       keep_up(heartbeat_.last_promise());
       std::this_thread::sleep_for(std::chrono::milliseconds(1));
     }
-    if (team_->leads()) heartbeat_.beat(kStartUpPatience);  // it has its report to write
+    if (team_->leads()) heartbeat_.beat(kStartUpTimeout);  // it has its report to write
   }
 
   const Job* job_;

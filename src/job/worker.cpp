@@ -110,9 +110,9 @@ void Worker::ask_to_stop() const {
   if (!status_) kill(pid_, SIGTERM);
 }
 
-bool Worker::read_channels(int patience_ms, const Reader& read) {
+bool Worker::read_channels(int timeout_ms, const Reader& read) {
   std::array<pollfd, 2> watched{pollfd{channels_[0].descriptor, POLLIN, 0}, pollfd{channels_[1].descriptor, POLLIN, 0}};
-  if (poll(watched.data(), watched.size(), patience_ms) <= 0) return false;
+  if (poll(watched.data(), watched.size(), timeout_ms) <= 0) return false;
   for (std::size_t i = 0; i < channels_.size(); ++i) {
     Channel& channel = channels_.at(i);
     if (watched.at(i).revents == 0) continue;

@@ -69,7 +69,7 @@ class Worker {
   };
 
   /// False if nothing came.
-  bool read_channels(int patience_ms, const Reader& read);
+  bool read_channels(int timeout_ms, const Reader& read);
 
   pid_t pid_ = 0;
   std::optional<int> status_;

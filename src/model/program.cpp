@@ -20,7 +20,7 @@ bool Queue::waits() const {
 
 std::set<EngineKind> Dispatch::engines() const {
   std::set<EngineKind> used;
-  for (const Booking& one : bookings) {
+  for (const CarrierChoice& one : carrier_choices) {
     if (one.carrier.engine) used.insert(one.carrier.engine);
   }
   return used;

@@ -36,20 +36,20 @@ struct Carrier {
 };
 
 /// A transfer's carrier, and what the description had said of the choices that were made for it.
-struct Booking {
+struct CarrierChoice {
   Carrier carrier;
   WorkingEnd asked_by;
   EngineKind asked_engine;
   SyncKind asked_sync{};
 
-  auto operator<=>(const Booking&) const = default;
+  auto operator<=>(const CarrierChoice&) const = default;
 };
 
 /// A schedule, and who carries each of its transfers.
 struct Dispatch {
   std::shared_ptr<const Schedule> schedule = std::make_shared<Schedule>();
-  std::vector<Booking> bookings;          // each once
-  std::vector<std::uint32_t> booking_of;  // by transfer
+  std::vector<CarrierChoice> carrier_choices;  // each once
+  std::vector<std::uint32_t> choice_of;        // by transfer
   /// The pattern, if an engine takes it whole. The transfers then say what must arrive, and not how it travels.
   std::optional<Pattern> delegated = {};
 
@@ -57,8 +57,8 @@ struct Dispatch {
   [[nodiscard]] const std::vector<Buffer>& buffers() const { return schedule->buffers; }
   [[nodiscard]] const std::vector<Transfer>& transfers() const { return schedule->transfers; }
   [[nodiscard]] const Place& place_of(const Span& span) const { return schedule->place_of(span); }
-  [[nodiscard]] const Booking& booking(TransferId id) const { return bookings[booking_of[id]]; }
-  [[nodiscard]] const Carrier& carrier(TransferId id) const { return booking(id).carrier; }
+  [[nodiscard]] const CarrierChoice& carrier_choice(TransferId id) const { return carrier_choices[choice_of[id]]; }
+  [[nodiscard]] const Carrier& carrier(TransferId id) const { return carrier_choice(id).carrier; }
   /// Those that carry any transfer.
   [[nodiscard]] std::set<EngineKind> engines() const;
 };

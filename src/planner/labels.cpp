@@ -93,11 +93,11 @@ LinkClass link_class(const Dispatch& dispatch, const Topology& topology) {
 }
 
 /// Without the sums that are done for a copy engine, which a note names.
-std::vector<Booking> asked_bookings(const Dispatch& dispatch) {
-  std::vector<Booking> asked;
-  std::ranges::remove_copy_if(dispatch.bookings, std::back_inserter(asked), &Carrier::sums_for_another,
-                              &Booking::carrier);
-  return asked.empty() ? dispatch.bookings : asked;
+std::vector<CarrierChoice> asked_choices(const Dispatch& dispatch) {
+  std::vector<CarrierChoice> asked;
+  std::ranges::remove_copy_if(dispatch.carrier_choices, std::back_inserter(asked), &Carrier::sums_for_another,
+                              &CarrierChoice::carrier);
+  return asked.empty() ? dispatch.carrier_choices : asked;
 }
 
 /// What the case's transfers have for the key, which may be their own.
@@ -106,7 +106,7 @@ Value shown(const Key& key, const Case& point, const Dispatch& dispatch) {
   if (key.name == "algorithm" && dispatch.delegated) return std::string("auto");
   if (key.name == "algorithm" && point.settings.goal != Pattern::none) return {};
   if (key.name == "sync")
-    return common(asked_bookings(dispatch), [](const Booking& one) { return name_of(one.carrier.sync); }, own);
+    return common(asked_choices(dispatch), [](const CarrierChoice& one) { return name_of(one.carrier.sync); }, own);
   if (key.scope != KeyScope::transfer || !point.listed || dispatch.transfers().empty()) return own;
   const auto of_entry = [&](const auto& entry) {
     return entry && std::ranges::count(entry->keys, &key) != 0 ? key.show(entry->values) : own;
@@ -154,9 +154,9 @@ CaseInfo label_case(const Case& point, const Dispatch& dispatch, const Notes& no
   if (!point.ranks.empty()) info.ranks = point.pair ? 2 : point.ranks.size();
   info.size_bytes = schedule.transfers.empty() ? point.settings.size : schedule.size;
   info.moved_bytes = moved_bytes(schedule);
-  const std::vector<Booking> asked = asked_bookings(dispatch);
-  const auto executor = [](const Booking& one) { return name_of(one.carrier.executor); };
-  const auto engine = [](const Booking& one) { return name_of(one.carrier.engine); };
+  const std::vector<CarrierChoice> asked = asked_choices(dispatch);
+  const auto executor = [](const CarrierChoice& one) { return name_of(one.carrier.executor); };
+  const auto engine = [](const CarrierChoice& one) { return name_of(one.carrier.engine); };
   info.executor = to_string(common(asked, executor, find_key("executor")->show(point.settings)));
   info.engine = to_string(common(asked, engine, name_of(point.settings.engine)));
   info.prelaunch = point.settings.prelaunch;

@@ -26,7 +26,7 @@ void note_idle_settings(const Case& point, const Dispatch& dispatch, Notes& note
     if (idle) notes.lines.emplace_back(text);
   };
   const auto any = [&dispatch](const auto& test) {
-    return std::ranges::any_of(dispatch.bookings, test, &Booking::carrier);
+    return std::ranges::any_of(dispatch.carrier_choices, test, &CarrierChoice::carrier);
   };
   note(settings.multi_signal && !settings.gated(), "multi_signal does nothing without prelaunch");
   note(settings.bidirectional && settings.collective() != Pattern::p2p, "bidirectional does nothing except in p2p");
@@ -49,8 +49,9 @@ void note_idle_keys(const Program& program, const Settings& settings, const Topo
   const auto has_idle_workers = [&offers](const Carrier& one) {
     return one.workers > 1 && offers.of(one.by, one.engine).max_workers == 1;
   };
-  if (std::ranges::any_of(program.bookings, has_idle_workers, &Booking::carrier)) {
-    const bool staged = std::ranges::any_of(program.bookings, &Carrier::sums_for_another, &Booking::carrier);
+  if (std::ranges::any_of(program.carrier_choices, has_idle_workers, &CarrierChoice::carrier)) {
+    const bool staged =
+        std::ranges::any_of(program.carrier_choices, &Carrier::sums_for_another, &CarrierChoice::carrier);
     notes.lines.emplace_back(staged ? "workers applies only to the sums" : kIdleWorkers);
   }
   for (const Key& key : all_keys()) {
@@ -120,10 +121,10 @@ void note_program(const Program& program, const Settings& settings, const Topolo
   if (!program.delegated && waits_for_other_nodes(program))
     notes.lines.emplace_back(
         "a node learns by an MPI message that another's transfer is done, and the time includes those");
-  const auto crosses = [](const Booking& one) { return one.carrier.engine->crosses_nodes; };
+  const auto crosses = [](const CarrierChoice& one) { return one.carrier.engine->crosses_nodes; };
   if (splits_at_nodes(settings, program))
     notes.lines.push_back(fmt::format("engine {} works within the nodes, and {} between them", name_of(settings.engine),
-                                      name_of(std::ranges::find_if(program.bookings, crosses)->carrier.engine)));
+                                      name_of(std::ranges::find_if(program.carrier_choices, crosses)->carrier.engine)));
   note_crowded_load(program, settings, topology, notes);
   note_surroundings(program, topology, notes);
   if (topology.simulated && settings.cache == CacheState::cold)
@@ -133,11 +134,11 @@ void note_program(const Program& program, const Settings& settings, const Topolo
 }  // namespace
 
 bool broadcasts_nothing(const Program& program) {
-  const auto asks = [](const Booking& one) { return one.carrier.executor == ExecutorKind::broadcast; };
+  const auto asks = [](const CarrierChoice& one) { return one.carrier.executor == ExecutorKind::broadcast; };
   const auto fans_out = [](const Queue& queue) {
     return std::ranges::any_of(queue.commands, [](const Command& command) { return command.to.size() > 1; });
   };
-  return std::ranges::any_of(program.bookings, asks) && std::ranges::none_of(program.queues, fans_out);
+  return std::ranges::any_of(program.carrier_choices, asks) && std::ranges::none_of(program.queues, fans_out);
 }
 
 Notes notes_of(const Case& point, const PlannedCase& planned, const Topology& topology) {

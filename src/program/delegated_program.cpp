@@ -77,13 +77,13 @@ Dispatch delegated_dispatch(std::shared_ptr<const Schedule> schedule, const Sett
   std::map<std::size_t, std::uint32_t> numbers;  // by rank
   for (const Transfer& transfer : dispatch.transfers()) {
     const auto [entry, fresh] = numbers.try_emplace(transfer.group, numbers.size());
-    dispatch.booking_of.push_back(entry->second);
+    dispatch.choice_of.push_back(entry->second);
     if (!fresh) continue;
-    Booking& booking = dispatch.bookings.emplace_back();
-    booking.carrier.by = dispatch.place_of(transfer.from.front()).device;
-    booking.carrier.group = transfer.group;
-    booking.carrier.engine = booking.asked_engine = settings.engine;
-    booking.carrier.sync = SyncKind::fence;
+    CarrierChoice& choice = dispatch.carrier_choices.emplace_back();
+    choice.carrier.by = dispatch.place_of(transfer.from.front()).device;
+    choice.carrier.group = transfer.group;
+    choice.carrier.engine = choice.asked_engine = settings.engine;
+    choice.carrier.sync = SyncKind::fence;
   }
   return dispatch;
 }

@@ -13,10 +13,10 @@
 namespace xferlab {
 namespace {
 
-Device choose_device(const Schedule& schedule, const Transfer& transfer, const Booking& booking) {
+Device choose_device(const Schedule& schedule, const Transfer& transfer, const CarrierChoice& choice) {
   if (schedule.chase) return schedule.chase->by;
-  if (const auto* device = std::get_if<Device>(&booking.asked_by)) return *device;
-  const bool pulls = booking.asked_by == WorkingEnd(Side::destination);
+  if (const auto* device = std::get_if<Device>(&choice.asked_by)) return *device;
+  const bool pulls = choice.asked_by == WorkingEnd(Side::destination);
   std::vector<Device> ends;
   for (const auto& span : pulls ? transfer.to : transfer.from) ends.push_back(schedule.place_of(span).device);
   for (const auto& span : pulls ? transfer.from : transfer.to) ends.push_back(schedule.place_of(span).device);
@@ -24,9 +24,9 @@ Device choose_device(const Schedule& schedule, const Transfer& transfer, const B
   const Device first_host{DeviceKind::host, 0, ends.front().node};
   std::erase_if(ends, std::mem_fn(&Device::is_disk));
   if (ends.empty()) return first_host;
-  const EngineKind engine = booking.carrier.engine;
+  const EngineKind engine = choice.carrier.engine;
   if (engine && engine->reaches_disks) return ends.front();
-  if (booking.asked_by != WorkingEnd(Side::automatic) || (engine && engine->crosses_nodes)) return ends.front();
+  if (choice.asked_by != WorkingEnd(Side::automatic) || (engine && engine->crosses_nodes)) return ends.front();
 
   const DeviceKind wanted = engine && engine->runs_on == RunsOn::host_threads ? DeviceKind::host : DeviceKind::gpu;
   if (const auto found = std::ranges::find(ends, wanted, &Device::kind); found != ends.end()) return *found;
@@ -55,7 +55,7 @@ EngineKind default_engine(Device device, const Schedule& schedule, const Transfe
 }
 
 /// All that needs no knowledge of the machine.
-Booking as_asked(const Transfer& transfer, const Method& method, bool has_blocks) {
+CarrierChoice as_asked(const Transfer& transfer, const Method& method, bool has_blocks) {
   const auto [executor, implied] = method.executor;
   if (implied && method.engine && method.engine != implied)
     throw Unsupported(fmt::format("executor {0} means parallel copies on engine {0}, not on {1}", implied->name,
@@ -120,14 +120,14 @@ EngineKind engine_for_places(const Schedule& schedule, const Transfer& transfer,
 }
 
 /// Makes the choices that the description left open.
-void settle(Booking& booking, const Schedule& schedule, const Transfer& transfer, const Topology& topology) {
-  Carrier& carrier = booking.carrier;
+void settle(CarrierChoice& choice, const Schedule& schedule, const Transfer& transfer, const Topology& topology) {
+  Carrier& carrier = choice.carrier;
   if (!carrier.engine) carrier.engine = engine_for_places(schedule, transfer, topology);
-  if (auto* by = std::get_if<Device>(&booking.asked_by)) {
+  if (auto* by = std::get_if<Device>(&choice.asked_by)) {
     const Device first = schedule.place_of((transfer.from.empty() ? transfer.to : transfer.from).front()).device;
     by->node = by->node ? topology.node_label(*by->node) : first.node;
   }
-  carrier.by = choose_device(schedule, transfer, booking);
+  carrier.by = choose_device(schedule, transfer, choice);
   if (!carrier.engine) carrier.engine = default_engine(carrier.by, schedule, transfer, topology);
   if (carrier.sync != SyncKind::automatic) return;
   if (const Capabilities* can = offer_for(carrier, topology)) carrier.sync = can->syncs.front();
@@ -172,31 +172,30 @@ class Dispatcher {
 
   Dispatch dispatch(std::shared_ptr<const Schedule> schedule) {
     Dispatch result{std::move(schedule), {}, {}};
-    result.booking_of.reserve(result.transfers().size());
-    std::map<Booking, std::uint32_t> numbers;
-    auto last = numbers.end();  // neighbours mostly share a booking, which spares the search
+    result.choice_of.reserve(result.transfers().size());
+    std::map<CarrierChoice, std::uint32_t> numbers;
+    auto last = numbers.end();  // neighbours mostly share a choice, which spares the search
     for (const Transfer& transfer : result.transfers()) {
-      Booking booking = book(result, transfer);
-      if (needs_help(transfer, booking.carrier)) booking = for_another(result, transfer, booking.carrier);
-      if (last == numbers.end() || last->first != booking) last = numbers.try_emplace(booking, numbers.size()).first;
-      if (numbers.size() > result.bookings.size()) result.bookings.push_back(std::move(booking));
-      result.booking_of.push_back(last->second);
+      CarrierChoice choice = choose_carrier(result, transfer);
+      if (needs_help(transfer, choice.carrier)) choice = for_another(result, transfer, choice.carrier);
+      if (last == numbers.end() || last->first != choice) last = numbers.try_emplace(choice, numbers.size()).first;
+      if (numbers.size() > result.carrier_choices.size()) result.carrier_choices.push_back(std::move(choice));
+      result.choice_of.push_back(last->second);
     }
     return result;
   }
 
  private:
-  Booking book(const Schedule& schedule, const Transfer& transfer) {
+  CarrierChoice choose_carrier(const Schedule& schedule, const Transfer& transfer) {
     const Method& method = settings_.of(transfer.entry);
-    Booking booking = as_asked(transfer, method, settings_.blocks().count > 1);
+    CarrierChoice choice = as_asked(transfer, method, settings_.blocks().count > 1);
     // A command for each destination would read all the sources again, and some after they have changed.
     const bool unchosen = method.executor.kind == ExecutorKind::automatic || method.executor.engine;
-    if (unchosen && stores_to_several(transfer)) booking.carrier.executor = ExecutorKind::broadcast;
-    if (leaves_its_engine(schedule, transfer, booking.carrier.engine))
-      booking.carrier.engine = booking.asked_engine = {};
-    if (!booking.carrier.engine) booking.carrier.engine = engine_for_keys(selecting_keys_, schedule, transfer);
-    settle(booking, schedule, transfer, *topology_);
-    return booking;
+    if (unchosen && stores_to_several(transfer)) choice.carrier.executor = ExecutorKind::broadcast;
+    if (leaves_its_engine(schedule, transfer, choice.carrier.engine)) choice.carrier.engine = choice.asked_engine = {};
+    if (!choice.carrier.engine) choice.carrier.engine = engine_for_keys(selecting_keys_, schedule, transfer);
+    settle(choice, schedule, transfer, *topology_);
+    return choice;
   }
 
   /// Of the two levels of a hierarchical algorithm, a local engine takes the one within nodes.
@@ -218,7 +217,7 @@ class Dispatcher {
   }
 
   /// The sum is staged, so all of its ends are on one device.
-  [[nodiscard]] Booking for_another(const Schedule& schedule, const Transfer& sum, const Carrier& asked) const {
+  [[nodiscard]] CarrierChoice for_another(const Schedule& schedule, const Transfer& sum, const Carrier& asked) const {
     Carrier carrier;
     carrier.by = schedule.place_of(sum.to.front()).device;
     const auto& [engine, can] = summing_offer(carrier.by, asked.engine, *topology_);
@@ -235,7 +234,7 @@ class Dispatcher {
     const auto& chunk_size = point_->settings.chunk_size;
     Breakup breakup{chunk_size.value_or(transfer.bytes), kUnlimited};
     if (!transfer.sums()) return breakup;
-    const Carrier carrier = book(schedule, transfer).carrier;
+    const Carrier carrier = choose_carrier(schedule, transfer).carrier;
     if (!needs_help(transfer, carrier)) {
       if (const Capabilities* can = offer_for(carrier, *topology_)) breakup.max_sources = can->max_sources;
       if (transfer.from.size() > breakup.max_sources) {
@@ -270,7 +269,7 @@ class Dispatcher {
 
 bool splits_at_nodes(const Settings& settings, const Dispatch& dispatch) {
   return settings.is_hierarchical() && settings.engine && !settings.engine->crosses_nodes &&
-         std::ranges::any_of(dispatch.bookings, [](const Booking& one) {
+         std::ranges::any_of(dispatch.carrier_choices, [](const CarrierChoice& one) {
            return one.carrier.engine && one.carrier.engine->crosses_nodes;
          });
 }

@@ -24,7 +24,7 @@ class Offers {
   /// Whether the key has an effect on the program.
   bool honours(const Key& key, const Program& program) {
     const auto takes = [&](const Carrier& one) { return key.is_taken_by(one.engine, of(one.by, one.engine)); };
-    return std::ranges::any_of(program.bookings, takes, &Booking::carrier) &&
+    return std::ranges::any_of(program.carrier_choices, takes, &CarrierChoice::carrier) &&
            (!key.applies || key.applies(program, settings));
   }
 

@@ -13,16 +13,16 @@ namespace {
 std::vector<Queue> bare_queues(const Dispatch& dispatch, Offers& offers) {
   std::map<EngineKind, Router> routers;
   std::map<Carrier, std::map<Route, std::vector<Leg>>> legs;
-  std::vector<std::map<Route, std::vector<Leg>>*> legs_of_booking;
-  for (const auto& booking : dispatch.bookings) {
-    routers.try_emplace(booking.carrier.engine);
-    legs_of_booking.push_back(&legs[booking.carrier]);
+  std::vector<std::map<Route, std::vector<Leg>>*> legs_of_choice;
+  for (const auto& choice : dispatch.carrier_choices) {
+    routers.try_emplace(choice.carrier.engine);
+    legs_of_choice.push_back(&legs[choice.carrier]);
   }
   for (auto& [engine, router] : routers) router = engine->router(dispatch, offers.settings, offers.topology);
   for (TransferId id = 0; id < dispatch.transfers().size(); ++id) {
     const Transfer& transfer = dispatch.transfers()[id];
     const Router& router = routers[dispatch.carrier(id).engine];
-    auto& own = *legs_of_booking[dispatch.booking_of[id]];
+    auto& own = *legs_of_choice[dispatch.choice_of[id]];
     if (transfer.to.empty()) own[{}].push_back({id, std::nullopt, std::nullopt});
     for (const auto& to : transfer.to) {
       const Route route = router.route(id, to);

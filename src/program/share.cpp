@@ -14,7 +14,7 @@ class Divider {
     share_.node = node;
     part_.options = whole.options;
     part_.clock = whole.clock;
-    part_.bookings = whole.bookings;
+    part_.carrier_choices = whole.carrier_choices;
     part_.delegated = whole.delegated;
   }
 
@@ -56,7 +56,7 @@ class Divider {
       if (!kept[id]) continue;
       transfer_ids_[id] = own.transfers.size();
       for (TransferId& earlier : own.transfers.emplace_back(transfers[id]).after) earlier = transfer_ids_[earlier];
-      part_.booking_of.push_back(whole_->booking_of[id]);
+      part_.choice_of.push_back(whole_->choice_of[id]);
     }
     part_.schedule = std::make_shared<const Schedule>(std::move(own));
   }

@@ -177,10 +177,10 @@ void require_supported_transfers(const Dispatch& dispatch, Offers& offers) {
   for (const Key& key : all_keys()) {
     if (!key.refusal.empty() && is_set(key, settings)) required_keys.push_back(&key);
   }
-  std::vector<const Capabilities*> offered(dispatch.bookings.size());
+  std::vector<const Capabilities*> offered(dispatch.carrier_choices.size());
   for (TransferId id = 0; id < dispatch.transfers().size(); ++id) {
     const Carrier& carrier = dispatch.carrier(id);
-    const Capabilities*& can = offered[dispatch.booking_of[id]];
+    const Capabilities*& can = offered[dispatch.choice_of[id]];
     if (can == nullptr) {
       require_engine(carrier, topology);
       require_device(carrier.by, topology);

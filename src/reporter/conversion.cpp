@@ -229,8 +229,8 @@ class CaseWriter {
     return object;
   }
 
-  [[nodiscard]] Json carrier_json(const Transfer& transfer, const Booking& booking) const {
-    const auto& [carrier, by, engine, sync] = booking;
+  [[nodiscard]] Json carrier_json(const Transfer& transfer, const CarrierChoice& choice) const {
+    const auto& [carrier, by, engine, sync] = choice;
     Json object = Json::object();
     if (implies_blocks_) object["blocks"] = 1;  // or it would be repeated again
     if (carrier.executor != ExecutorKind::parallel || transfer.exchange || transfer.accumulates())
@@ -260,7 +260,8 @@ class CaseWriter {
     object.update(offsets);
     if (transfer.bytes != size_ && !has_ranges(transfer)) object["size"] = format_size(transfer.bytes);
     for (const TransferId earlier : transfer.after) object["after"].push_back(names_[earlier]);
-    object.update(goal_ ? own_settings_json(transfer) : carrier_json(transfer, planned_->dispatch().booking(id)));
+    object.update(goal_ ? own_settings_json(transfer)
+                        : carrier_json(transfer, planned_->dispatch().carrier_choice(id)));
     if (transfer.step != 0) object["step"] = transfer.step;
     if (transfer.background) object["background"] = true;
     return object;

@@ -4,7 +4,7 @@
 
 namespace xferlab {
 
-Micros set_up_patience(const Program& program, Micros timeout) {
+Micros set_up_timeout(const Program& program, Micros timeout) {
   using namespace std::chrono_literals;
   constexpr double kSlowestBytesPerMicrosecond = 500;
   constexpr Micros kForEachTransfer = 1ms;  // which may need a queue pair at each end
@@ -24,13 +24,13 @@ Micros set_up_patience(const Program& program, Micros timeout) {
          (gpus ? kForGpus : 0s) + (program.delegated ? kForLibrary : 0s);
 }
 
-void Lockstep::start(Epoch epoch, Micros patience) {
+void Lockstep::start(Epoch epoch, Micros time_limit) {
   epoch_ = epoch;
   looks_ = 0;
   awaited_ = share_->imports.size();
   unsent_.clear();
   for (const auto& one : share_->exports) unsent_.push_back(&one);
-  team_->meet(patience);
+  team_->meet(time_limit);
 }
 
 void Lockstep::relay() {
@@ -50,10 +50,10 @@ void Lockstep::relay() {
   if (++looks_ % kLooksBetweenChecks == 0) team_->check();
 }
 
-Slowest Lockstep::finish(Micros total, Micros submit, Micros patience, const Team::Work& meanwhile) {
+Slowest Lockstep::finish(Micros total, Micros submit, Micros time_limit, const Team::Work& meanwhile) {
   const auto node = static_cast<int>(share_->node);
   std::vector<NodeFigure> figures{{total.count(), node}, {submit.count(), node}};
-  team_->greatest(figures, patience, meanwhile);
+  team_->greatest(figures, time_limit, meanwhile);
   return {Micros(figures[0].value), Micros(figures[1].value), static_cast<std::size_t>(figures[0].node)};
 }
 

@@ -6,7 +6,7 @@
 namespace xferlab {
 
 /// How long a node may take to allocate, fill or check the buffers of a program before it counts as hung.
-Micros set_up_patience(const Program& program, Micros timeout);
+Micros set_up_timeout(const Program& program, Micros timeout);
 
 /// Nothing more can run then.
 inline bool job_has_failed(Machine& machine) { return machine.team() != nullptr && machine.team()->failed(); }
@@ -25,11 +25,11 @@ class Lockstep {
       : team_(&team), share_(&share), workspace_(&workspace) {}
 
   /// Returns when every node is ready for the run.
-  void start(Epoch epoch, Micros patience);
+  void start(Epoch epoch, Micros time_limit);
   /// Sends the signals that have been written here, and writes those that have come. Throws if a node has given up.
   void relay();
   /// Returns when every node has finished the run.
-  Slowest finish(Micros total, Micros submit, Micros patience, const Team::Work& meanwhile);
+  Slowest finish(Micros total, Micros submit, Micros time_limit, const Team::Work& meanwhile);
 
  private:
   Team* team_;

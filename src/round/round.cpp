@@ -55,7 +55,7 @@ class RoundRun {
     }
     outcome_.pages = session_.idle_memory().pages();
     outcome_.caveat = session_.idle_memory().caveat(typical * static_cast<double>(session_.runs()));
-    outcome_.testimony = session_.testimony();
+    outcome_.engine_report = session_.engine_report();
     outcome_.mechanism = session_.mechanism();
     if (extras.find_movers) outcome_.movers = session_.movers(typical);
     session_.close();

@@ -17,7 +17,7 @@ struct EnergyUse {
 struct RoundOutcome {
   std::vector<RunTimes> runs;  // the timed ones
   std::string mechanism;
-  Testimony testimony;
+  EngineReport engine_report;
   Pages pages;
   std::string caveat;
   Trace trace;                       // if asked for

@@ -30,7 +30,7 @@ Session::Session(Machine& machine, const Program& program, Micros timeout, const
       clock_(&machine.clock()),
       program_(&program),
       timeout_(timeout),
-      set_up_patience_(set_up_patience(program, timeout)),
+      set_up_timeout_(set_up_timeout(program, timeout)),
       stop_(&stop),
       background_(program),
       engine_of_(program.queues.size()) {
@@ -52,13 +52,13 @@ Session::Session(Machine& machine, const Program& program, Micros timeout, const
     for (const auto& queue : program.share->served) queues_of.try_emplace(queue.engine);
   }
 
-  machine.promise_progress(set_up_patience_);
+  machine.promise_progress(set_up_timeout_);
   Team* team = program.share ? machine.team() : nullptr;
   const auto prepare = [&](bool crossing) {
     for (const auto& [kind, queues] : queues_of) {
       if (kind->crosses_nodes != crossing) continue;
       own_.engines.push_back(machine.engine(kind).prepare(
-          {program, queues, *own_.workspace, timeout, team, set_up_patience_, &stop, kind}));
+          {program, queues, *own_.workspace, timeout, team, set_up_timeout_, &stop, kind}));
       for (const QueueId id : queues) engine_of_[id] = own_.engines.back().get();
     }
   };
@@ -90,7 +90,7 @@ Session::~Session() {
 }
 
 void Session::on_every_node(const std::function<void()>& work) {
-  program_->share ? machine_->team()->all_or_none(work, set_up_patience_) : work();
+  program_->share ? machine_->team()->all_or_none(work, set_up_timeout_) : work();
 }
 
 void Session::close() {
@@ -121,7 +121,7 @@ Epoch Session::begin_run() {
 }
 
 void Session::start_together() {
-  if (lockstep_) lockstep_->start(epoch_, std::exchange(after_set_up_, false) ? set_up_patience_ : timeout_);
+  if (lockstep_) lockstep_->start(epoch_, std::exchange(after_set_up_, false) ? set_up_timeout_ : timeout_);
 }
 
 void Session::advance() {
@@ -223,7 +223,7 @@ Trace Session::trace_run() {
 }
 
 Workspace& Session::idle_memory() {
-  machine_->promise_progress(set_up_patience_);
+  machine_->promise_progress(set_up_timeout_);
   after_set_up_ = true;
   if (std::exchange(awake_, false)) {
     for (const auto& engine : own_.engines) engine->rest();
@@ -239,9 +239,9 @@ std::set<Mover> Session::movers(Micros typical) {
   return found;
 }
 
-Testimony Session::testimony() const {
-  Testimony all;
-  for (const auto& engine : own_.engines) all.add(engine->testimony());
+EngineReport Session::engine_report() const {
+  EngineReport all;
+  for (const auto& engine : own_.engines) all.add(engine->engine_report());
   return all;
 }
 
@@ -366,7 +366,7 @@ void Session::release_waits() {
 
 bool Session::drain() {
   // A short timeout must not condemn a machine that is only slow, nor a long one hold up Ctrl-C.
-  constexpr Micros kPatience = std::chrono::seconds(3);
+  constexpr Micros kTimeLimit = std::chrono::seconds(3);
   bool stopped = true;
   for (const auto& engine : own_.engines) {
     // Released again and again: a queue that adds to a released signal moves it past the value that others poll for.
@@ -375,7 +375,7 @@ bool Session::drain() {
       return engine->idle();
     };
     try {
-      stopped = (clock_->wait_until(drained, clock_->now() + kPatience) || engine->halt()) && stopped;
+      stopped = (clock_->wait_until(drained, clock_->now() + kTimeLimit) || engine->halt()) && stopped;
     } catch (const std::exception&) {
       stopped = engine->halt() && stopped;
     }

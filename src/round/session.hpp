@@ -53,7 +53,7 @@ class Session {
   /// Gives the queues back now, so that a failure to do so is reported.
   void close();
   [[nodiscard]] std::string mechanism() const;
-  [[nodiscard]] Testimony testimony() const;
+  [[nodiscard]] EngineReport engine_report() const;
   [[nodiscard]] std::size_t runs() const { return epoch_; }
 
  private:
@@ -88,7 +88,7 @@ class Session {
   Clock* clock_;
   const Program* program_;
   Micros timeout_;
-  Micros set_up_patience_;
+  Micros set_up_timeout_;
   const StopFlag* stop_;
   Background background_;
   Resources own_;

@@ -70,8 +70,8 @@ void CaseRun::measure(bool traced) {
   // Salts differ between processes too, so that what an earlier one left in GPU memory cannot pass a check.
   std::uint64_t salt = machine_->topology().simulated ? rounds() : std::random_device{}();
   Team* team = machine_->team();
-  const Micros patience = team != nullptr ? set_up_patience(program(), planned_->settings.timeout) : Micros(0);
-  if (team != nullptr) salt = from_wire<std::uint64_t>(team->broadcast(to_wire(salt), patience));
+  const Micros time_limit = team != nullptr ? set_up_timeout(program(), planned_->settings.timeout) : Micros(0);
+  if (team != nullptr) salt = from_wire<std::uint64_t>(team->broadcast(to_wire(salt), time_limit));
   const auto start = std::chrono::steady_clock::now();
   RoundOutcome outcome = run_round(*machine_, program(), planned_->settings, salt, *stop_, {traced, rounds() == 0});
   if (const auto& with_stamps = std::get<Runnable>(planned_->outcome).stamped) {
@@ -90,9 +90,9 @@ void CaseRun::measure(bool traced) {
   }
   Micros spent = std::chrono::steady_clock::now() - start;
   if (team != nullptr) {
-    result_.transfers = pool_round(*team, outcome, transfer_times(), patience);
+    result_.transfers = pool_round(*team, outcome, transfer_times(), time_limit);
     // Every node must come to the same end of the budget.
-    spent = Micros(from_wire<double>(team->broadcast(to_wire(spent.count()), patience)));
+    spent = Micros(from_wire<double>(team->broadcast(to_wire(spent.count()), time_limit)));
     observations_.add_slowest_nodes(outcome);
   }
   result_.rounds.push_back(std::move(round));

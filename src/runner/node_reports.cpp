@@ -8,7 +8,7 @@
 namespace xferlab {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(GpuReading, clock_mhz, memory_clock_mhz, throttling)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Testimony, columns, notes, stand_in)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(EngineReport, columns, notes, stand_in)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TransferTime, from, to, by, engine, workers, bytes, moved_bytes, mean_us)
 
 namespace {
@@ -21,10 +21,10 @@ struct NodeReport {
   std::vector<GpuReading> readings;
   bool by_gpu = false;
   std::vector<TransferTime> transfers;
-  Testimony testimony;
+  EngineReport engine_report;
 };
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(NodeReport, mechanism, pages, strayed, movers, readings, by_gpu, transfers,
-                                   testimony)
+                                   engine_report)
 
 /// Each distinct text once. Unless all are the same, with the first node that gave it.
 std::string pooled(const std::vector<NodeReport>& reports, std::string NodeReport::* member) {
@@ -40,7 +40,7 @@ std::string pooled(const std::vector<NodeReport>& reports, std::string NodeRepor
 }  // namespace
 
 std::vector<TransferTime> pool_round(Team& team, RoundOutcome& outcome, const std::vector<TransferTime>& own,
-                                     Micros patience) {
+                                     Micros time_limit) {
   const NodeReport mine{outcome.mechanism,
                         outcome.pages.text,
                         outcome.pages.strayed,
@@ -48,9 +48,9 @@ std::vector<TransferTime> pool_round(Team& team, RoundOutcome& outcome, const st
                         outcome.readings,
                         outcome.runs.front().by_gpu,
                         own,
-                        outcome.testimony};
+                        outcome.engine_report};
   std::vector<NodeReport> reports;
-  for (const auto& text : team.gather(to_wire(mine), patience)) reports.push_back(from_wire<NodeReport>(text));
+  for (const auto& text : team.gather(to_wire(mine), time_limit)) reports.push_back(from_wire<NodeReport>(text));
 
   if (!team.leads()) return own;
 
@@ -60,7 +60,7 @@ std::vector<TransferTime> pool_round(Team& team, RoundOutcome& outcome, const st
   std::vector<TransferTime> transfers;
   for (auto& report : reports) {
     outcome.pages.strayed |= report.strayed;
-    outcome.testimony.add(report.testimony);
+    outcome.engine_report.add(report.engine_report);
     outcome.movers.merge(report.movers);
     outcome.readings.insert(outcome.readings.end(), report.readings.begin(), report.readings.end());
     outcome.runs.front().by_gpu |= report.by_gpu;

@@ -9,7 +9,7 @@
 namespace xferlab {
 
 void Observations::add(const RoundOutcome& round) {
-  testimony_.add(round.testimony);
+  engine_report_.add(round.engine_report);
   movers_.insert(round.movers.begin(), round.movers.end());
   gpu_clock_ = round.runs.front().by_gpu;
   runs_ += round.runs.size();
@@ -46,10 +46,10 @@ void Observations::write(CaseResult& result) const {
     const auto most = std::ranges::max_element(times_slowest_, {}, [](const auto& entry) { return entry.second; });
     result.observations.push_back({"slowest_node", node_name(most->first)});
   }
-  for (const auto& [name, words] : testimony_.columns)
+  for (const auto& [name, words] : engine_report_.columns)
     result.observations.push_back({name, fmt::format("{}", fmt::join(words, " and "))});
-  result.info.notes.insert(result.info.notes.end(), testimony_.notes.begin(), testimony_.notes.end());
-  if (!testimony_.stand_in.empty()) result.info.stand_in = testimony_.stand_in;
+  result.info.notes.insert(result.info.notes.end(), engine_report_.notes.begin(), engine_report_.notes.end());
+  if (!engine_report_.stand_in.empty()) result.info.stand_in = engine_report_.stand_in;
   if (!alone_us_.empty()) write_load(result);
   write_sensors(result);
 }

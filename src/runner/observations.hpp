@@ -18,7 +18,7 @@ class Observations {
   void write_sensors(CaseResult& result) const;
 
   std::set<Mover> movers_;
-  Testimony testimony_;
+  EngineReport engine_report_;
   bool gpu_clock_ = false;
   std::vector<GpuReading> readings_;
   EnergyUse energy_;

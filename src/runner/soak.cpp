@@ -13,7 +13,7 @@ namespace {
 bool is_before(std::chrono::steady_clock::time_point start, Micros duration, Team* team) {
   const bool before = std::chrono::steady_clock::now() - start < duration;
   try {
-    return team == nullptr ? before : from_wire<bool>(team->broadcast(to_wire(before), kStartUpPatience));
+    return team == nullptr ? before : from_wire<bool>(team->broadcast(to_wire(before), kStartUpTimeout));
   } catch (const std::exception& error) {
     team->give_up(error);
     return false;

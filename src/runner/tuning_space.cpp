@@ -34,8 +34,9 @@ Ways ways_to_try(const Program& program) {
 template <class Member>
 bool mixes(const PlannedCase* planned, Member Carrier::* member) {
   std::set<Member> seen;
-  for (const Booking& booking : planned != nullptr ? planned->dispatch().bookings : std::vector<Booking>{}) {
-    if (!booking.carrier.sums_for_another) seen.insert(booking.carrier.*member);
+  for (const CarrierChoice& choice :
+       planned != nullptr ? planned->dispatch().carrier_choices : std::vector<CarrierChoice>{}) {
+    if (!choice.carrier.sums_for_another) seen.insert(choice.carrier.*member);
   }
   return seen.size() > 1;
 }

@@ -96,7 +96,7 @@ class Producer {
     const std::uint64_t now = access_->ticks();
     if (stall_ != stall) stalled_at_ = now;
     stall_ = stall;
-    if (now - stalled_at_ < launch_->patience) return Advance::blocked;
+    if (now - stalled_at_ < launch_->time_limit) return Advance::blocked;
     access_->store_for_system(launch_->stalls + issuer_ * sizeof now,
                               std::uint64_t{at_} << 8U | static_cast<std::uint8_t>(stall));
     step_.op = PutOp::end;

@@ -53,8 +53,8 @@ struct PutLaunch {
   std::uint32_t threads;  // of each issuer
   std::uint32_t epoch;
   bool gfx1250;
-  std::uint64_t patience;  // ticks for which an issuer waits at one place
-  std::uint64_t stalls;    // a word for each issuer: its Stall if it gives up, with its step above the low byte
+  std::uint64_t time_limit;  // ticks for which an issuer waits at one place
+  std::uint64_t stalls;      // a word for each issuer: its Stall if it gives up, with its step above the low byte
 };
 
 }  // namespace xferlab::sdma

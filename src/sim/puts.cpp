@@ -86,13 +86,13 @@ class VirtualKernel final : public PutKernel {
     if (outcome == blocked) sleep(issuer);
   }
 
-  /// Until the word that it was polling changes, or its patience ends.
+  /// Until the word that it was polling changes, or its time limit is reached.
   void sleep(VirtualIssuer& issuer) {
     const auto wake = [this, &issuer, asleep = std::make_shared<bool>(true)] {
       if (std::exchange(*asleep, false)) world_->timeline.after(Micros(0), [this, &issuer] { run(issuer); });
     };
     world_->signals.watch(issuer.access.last_read, wake);
-    world_->timeline.after(Micros(static_cast<double>(launch_.patience + 2) / kIssuerTicksPerMicrosecond), wake);
+    world_->timeline.after(Micros(static_cast<double>(launch_.time_limit + 2) / kIssuerTicksPerMicrosecond), wake);
   }
 
   void copy_by_stores(VirtualIssuer& issuer, const sdma::PutStep& step) {

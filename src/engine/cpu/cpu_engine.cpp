@@ -128,14 +128,14 @@ class CpuQueues final : public QueueSet {
   void serve(const std::stop_token& stop, unsigned processor, const std::vector<LaneRef>& lanes) {
     const std::stop_callback on_stop(stop, [this] { set_mode(Mode::stopping); });
     if (!numa_->pin(processor)) unpinned_ = true;
-    const unsigned patience = shared_core_ ? 8 : 4096;
+    const unsigned most_spins = shared_core_ ? 8 : 4096;
     for (mode_.wait(Mode::resting); mode_ != Mode::stopping; mode_.wait(Mode::resting)) {
       ++spinning_;
       for (unsigned idle_passes = 0; mode_.load(std::memory_order_relaxed) == Mode::awake;) {
         bool moved = false;
         for (const auto& [queue, lane] : lanes) moved = queue->advance(lane) || moved;
         idle_passes = moved ? 0 : idle_passes + 1;
-        if (idle_passes > patience) {
+        if (idle_passes > most_spins) {
           std::this_thread::yield();
         } else if (!moved) {
           relax();

@@ -71,9 +71,9 @@ class FileQueues final : public SteppedQueues {
   }
 
   bool halt() override {
-    constexpr Micros kPatience = std::chrono::seconds(3);
+    constexpr Micros kTimeLimit = std::chrono::seconds(3);
     for (auto& [id, lane] : lanes_) lane.pool->halt(Micros(0));
-    return std::ranges::all_of(lanes_, [&](const auto& entry) { return entry.second.pool->halt(kPatience); });
+    return std::ranges::all_of(lanes_, [&](const auto& entry) { return entry.second.pool->halt(kTimeLimit); });
   }
 
   /// A copy counts once it is done, and not when it is posted, or a trace would show its time as a wait.
@@ -100,8 +100,8 @@ class FileQueues final : public SteppedQueues {
     return fmt::format("{}", fmt::join(texts, "; "));
   }
 
-  [[nodiscard]] Testimony testimony() const override {
-    Testimony all = seen_;
+  [[nodiscard]] EngineReport engine_report() const override {
+    EngineReport all = seen_;
     for (const auto& [id, open] : files_) all.columns["page_cache"].insert(open.direct ? "bypassed" : "used");
     return all;
   }
@@ -241,7 +241,7 @@ class FileQueues final : public SteppedQueues {
   Guard shared_core_;  // the workers are not pinned, and may wake on the core of the thread that waits for them
   std::map<BufferId, OpenFile> files_;
   std::unique_ptr<Registrations> registrations_;
-  Testimony seen_;
+  EngineReport seen_;
   bool just_posted_ = false;  // so this is still the submission, which must not doze
   std::map<QueueId, Lane> lanes_;
 };

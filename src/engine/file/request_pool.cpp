@@ -47,10 +47,10 @@ void RequestPool::doze() {
   nearly_done_.wait_for(lock, kLongest, is_nearly_done);
 }
 
-bool RequestPool::halt(Micros patience) {
+bool RequestPool::halt(Micros time_limit) {
   stop();
   std::unique_lock lock(mutex_);
-  return threads_changed_.wait_for(lock, patience, [this] { return ended_ == threads_.size(); });
+  return threads_changed_.wait_for(lock, time_limit, [this] { return ended_ == threads_.size(); });
 }
 
 void RequestPool::run(std::size_t worker) {

@@ -35,8 +35,8 @@ class RequestPool {
   /// Leaves the caller's core to the workers for a while, if many requests are left. It is back before the last one
   /// ends.
   void doze();
-  /// Takes no more requests. False if some are still in flight after `patience`.
-  bool halt(Micros patience);
+  /// Takes no more requests. False if some are still in flight after `time_limit`.
+  bool halt(Micros time_limit);
 
  private:
   void run(std::size_t worker);

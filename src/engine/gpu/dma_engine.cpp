@@ -159,15 +159,15 @@ class DmaQueues final : public QueueSet {
       }
       return true;
     };
-    const Micros patience = 4 * typical + std::chrono::milliseconds(3);
+    const Micros time_limit = 4 * typical + std::chrono::milliseconds(3);
     const auto ends = [&](const Call& one) {
       issue(stream, one, 0);
-      return ends_within(patience);
+      return ends_within(time_limit);
     };
     bool ended_on_release = false;
     const auto while_held = [&](const std::function<bool()>& meanwhile) {
-      const auto answer = runtime_->while_held(device, 3 * patience + std::chrono::milliseconds(20), meanwhile);
-      ended_on_release = ends_within(patience);
+      const auto answer = runtime_->while_held(device, 3 * time_limit + std::chrono::milliseconds(20), meanwhile);
+      ended_on_release = ends_within(time_limit);
       if (!ends_within(timeout_)) throw Timeout("a copy did not finish after the compute units were let go");
       return answer;
     };

@@ -156,10 +156,10 @@ class DmaSpec final : public EngineSpec {
 
   void annotate(const Dispatch& dispatch, bool runs, const Settings& settings, const Topology& topology,
                 Notes& notes) const override {
-    const auto signals_by_kernels = [&](const Booking& one) {
+    const auto signals_by_kernels = [&](const CarrierChoice& one) {
       return one.carrier.engine == *this && topology.engines_of(one.carrier.by).at(*this).signals_by_kernels;
     };
-    if (runs && std::ranges::any_of(dispatch.bookings, signals_by_kernels)) {
+    if (runs && std::ranges::any_of(dispatch.carrier_choices, signals_by_kernels)) {
       notes.lines.push_back(
           fmt::format("HIP's gates and signals are kernels, so the time includes {}",
                       settings.load == LoadKind::none ? "their dispatch" : "their wait for a compute unit"));

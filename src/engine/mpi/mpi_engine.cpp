@@ -139,8 +139,10 @@ class MpiSpec final : public EngineSpec {
 
   void annotate(const Dispatch& dispatch, bool runs, const Settings& /*settings*/, const Topology& topology,
                 Notes& notes) const override {
-    const auto stands_in = [this](const Booking& one) { return one.carrier.engine == *this && !one.asked_engine; };
-    if (!runs || std::ranges::none_of(dispatch.bookings, stands_in)) return;
+    const auto stands_in = [this](const CarrierChoice& one) {
+      return one.carrier.engine == *this && !one.asked_engine;
+    };
+    if (!runs || std::ranges::none_of(dispatch.carrier_choices, stands_in)) return;
     notes.stand_in = "MPI in place of a NIC";
     const EngineKind missing = first_engine_on(RunsOn::nics);
     notes.lines.push_back("MPI moves the bytes between nodes, since no node has engine " + name_of(missing) + ": " +

@@ -12,7 +12,7 @@ namespace {
 
 /// The library's calls have no time limit, so one that may block gets a thread, which is left behind if the call does
 /// not return in time. `call` must therefore own all that it uses. Passes on what `call` throws.
-bool returns_within(Patience patience, std::function<void()> call) {
+bool returns_within(WaitLimit time_limit, std::function<void()> call) {
   std::packaged_task<void()> task(std::move(call));
   std::future<void> result = task.get_future();
   std::thread thread(std::move(task));
@@ -20,10 +20,10 @@ bool returns_within(Patience patience, std::function<void()> call) {
     if (thread.joinable()) thread.detach();
   });
   const auto returned = [&] {
-    patience.check();
+    time_limit.check();
     return result.wait_for(std::chrono::milliseconds(1)) == std::future_status::ready;
   };
-  if (!poll_for(patience.time, returned)) return false;
+  if (!poll_for(time_limit.time, returned)) return false;
   thread.join();
   result.get();
   return true;
@@ -31,23 +31,23 @@ bool returns_within(Patience patience, std::function<void()> call) {
 
 }  // namespace
 
-std::string agree(const std::vector<Device>& members, const std::string& objection, Patience patience,
+std::string agree(const std::vector<Device>& members, const std::string& objection, WaitLimit time_limit,
                   const std::function<std::string(const std::string&)>& decide) {
-  Team* team = patience.team;
+  Team* team = time_limit.team;
   if (team == nullptr) return objection.empty() ? "" : decide(objection);
   const std::size_t first = members.front().node.value_or(0);
   if (team->node() != first) {
-    team->exchange({{first, objection}}, patience.time);
-    return team->exchange({{first, ""}}, patience.time).at(first);
+    team->exchange({{first, objection}}, time_limit.time);
+    return team->exchange({{first, ""}}, time_limit.time).at(first);
   }
   std::map<std::size_t, std::string> letters;
   for (const Device member : members) letters[member.node.value_or(0)] = objection;
   std::string decision;
-  for (const auto& [node, text] : team->exchange(letters, patience.time)) {
+  for (const auto& [node, text] : team->exchange(letters, time_limit.time)) {
     if (decision.empty() && !text.empty()) decision = decide(text);
   }
   for (auto& [node, letter] : letters) letter = decision;
-  team->exchange(letters, patience.time);
+  team->exchange(letters, time_limit.time);
   return decision;
 }
 
@@ -62,8 +62,8 @@ Communicator::Communicator(Library library, GpuRuntime& runtime, std::vector<Dev
   }
 }
 
-void Communicator::connect(const UniqueId& id, Patience patience) {
-  set_up("making its communicator", patience, [this, id] {
+void Communicator::connect(const UniqueId& id, WaitLimit time_limit) {
+  set_up("making its communicator", time_limit, [this, id] {
     Config config{.cta_policy = Config::kCtaPolicyZero};
     library_.group([&] {
       for (Rank& rank : ranks_) {
@@ -80,9 +80,9 @@ void Communicator::connect(const UniqueId& id, Patience patience) {
   connected_ = true;
 }
 
-std::string Communicator::open_windows(const std::vector<Region>& regions, Patience patience) {
+std::string Communicator::open_windows(const std::vector<Region>& regions, WaitLimit time_limit) {
   const auto problem = std::make_shared<std::string>();
-  set_up("registering its buffers", patience, [this, regions, problem] {
+  set_up("registering its buffers", time_limit, [this, regions, problem] {
     constexpr int kSymmetric = 1;
     try {
       library_.group([&] {
@@ -132,7 +132,7 @@ void Communicator::deregister() noexcept {
   }
 }
 
-void Communicator::rehearse(const Work& work, Patience for_calls, Micros for_streams) {
+void Communicator::rehearse(const Work& work, WaitLimit for_calls, Micros for_streams) {
   set_up("connecting its ranks", for_calls, [this, work] {
     ranks_.front().stream->native();  // or the library would start on a GPU that has no rank
     issue_stages(work);
@@ -146,10 +146,10 @@ void Communicator::rehearse(const Work& work, Patience for_calls, Micros for_str
         fmt::format("{} did not finish its first run within {}", library_.title(), format_rough_time(for_streams)));
 }
 
-void Communicator::set_up(std::string_view what, Patience patience, std::function<void()> call) {
-  if (!returns_within(patience, [self = shared_from_this(), call = std::move(call)] { call(); })) {
+void Communicator::set_up(std::string_view what, WaitLimit time_limit, std::function<void()> call) {
+  if (!returns_within(time_limit, [self = shared_from_this(), call = std::move(call)] { call(); })) {
     throw Timeout(fmt::format("{} did not finish {} within {}; NCCL_DEBUG=INFO shows how far it gets", library_.title(),
-                              what, format_rough_time(patience.time)));
+                              what, format_rough_time(time_limit.time)));
   }
 }
 
@@ -186,12 +186,12 @@ bool Communicator::idle() {
 }
 
 bool Communicator::abort() noexcept {
-  constexpr Micros kPatience = std::chrono::seconds(5);
+  constexpr Micros kTimeLimit = std::chrono::seconds(5);
   // One that never connected is either freed already, or still in use by the call that was left behind.
   if (aborted_.exchange(true) || !connected_) return released_;
   // A rank's abort may wait for its kernel, and that for another rank's abort.
   try {
-    released_ = returns_within({kPatience}, [self = shared_from_this()] {
+    released_ = returns_within({kTimeLimit}, [self = shared_from_this()] {
       std::vector<std::jthread> threads;
       for (const Rank& rank : self->ranks_) {
         threads.emplace_back([&self, &rank] { self->library_.comm_abort.address(rank.comm); });

@@ -15,7 +15,7 @@ namespace xferlab::nccl {
 inline bool needs_group(std::size_t own_ranks, const Stage& stage) { return own_ranks > 1 || stage.size() > 1; }
 
 /// How long to wait for a call that waits for other ranks, and who may call the wait off.
-struct Patience {
+struct WaitLimit {
   Micros time{};
   Team* team = nullptr;
   const StopFlag* stop = nullptr;
@@ -29,7 +29,7 @@ struct Patience {
 
 /// Every node with a member calls it. It gives nothing if none of them has an objection, and else what the first
 /// member's node decides, given one of those.
-std::string agree(const std::vector<Device>& members, const std::string& objection, Patience patience,
+std::string agree(const std::vector<Device>& members, const std::string& objection, WaitLimit time_limit,
                   const std::function<std::string(const std::string&)>& decide);
 
 struct Region {
@@ -49,11 +49,11 @@ class Communicator : public std::enable_shared_from_this<Communicator> {
                CtaPolicy policy);
 
   /// Every node with a member calls it with the same id. Throws Timeout or RunError.
-  void connect(const UniqueId& id, Patience patience);
+  void connect(const UniqueId& id, WaitLimit time_limit);
 
   // These take a region for each of this node's ranks, and give the reason if the library would not have them all.
   /// Every node with a member calls it, with regions of one size. Throws Timeout.
-  std::string open_windows(const std::vector<Region>& regions, Patience patience);
+  std::string open_windows(const std::vector<Region>& regions, WaitLimit time_limit);
   /// After open_windows(), whose windows may prove only now to be plain registrations.
   std::string register_buffers(const std::vector<Region>& regions);
   [[nodiscard]] bool has_windows() const;
@@ -62,7 +62,7 @@ class Communicator : public std::enable_shared_from_this<Communicator> {
 
   /// Runs the work once. The library connects ranks, and loads kernels, in the first call that needs them, which
   /// must be neither timed nor behind a gate.
-  void rehearse(const Work& work, Patience for_calls, Micros for_streams);
+  void rehearse(const Work& work, WaitLimit for_calls, Micros for_streams);
   void start(const Work& work);
   /// Throws RunError if the library or a GPU has failed.
   bool idle();
@@ -86,7 +86,7 @@ class Communicator : public std::enable_shared_from_this<Communicator> {
   };
 
   void issue_stages(const Work& work) const;
-  void set_up(std::string_view what, Patience patience, std::function<void()> call);
+  void set_up(std::string_view what, WaitLimit time_limit, std::function<void()> call);
 
   Library library_;
   std::vector<Device> members_;

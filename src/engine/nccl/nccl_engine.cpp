@@ -35,27 +35,27 @@ class LibraryQueues final : public QueueSet {
                              counted(communicator_->members().size(), "rank"), counted(work_.size(), "rank"),
                              grouped ? "calls in a group" : "no group");
     if (work_.size() > 1) {
-      testimony_.notes.emplace(
+      engine_report_.notes.emplace(
           "one thread makes the calls of several ranks, in a group, which is slower than in an application; for the "
           "library's best, start a process for each GPU with mpirun or srun");
     }
     if (library.is_rccl() && environment_variable("HSA_NO_SCRATCH_RECLAIM") != "1")
-      testimony_.notes.emplace("HSA_NO_SCRATCH_RECLAIM is not 1, which slows RCCL with older firmware or HIP");
+      engine_report_.notes.emplace("HSA_NO_SCRATCH_RECLAIM is not 1, which slows RCCL with older firmware or HIP");
   }
 
   void report(const Registration& registration) {
     mechanism_ += "; " + registration.state();
-    if (!registration.shortfall.empty()) testimony_.notes.insert(registration.shortfall);
+    if (!registration.shortfall.empty()) engine_report_.notes.insert(registration.shortfall);
     if (communicator_->policy() != CtaPolicy::zero) return;
     if (registration.kind == Registration::Kind::windows) {
       mechanism_ += "; CTA policy zero";
     } else {
-      testimony_.notes.emplace("cta_policy zero had no effect: the library's copy-engine collectives need windows");
-      testimony_.stand_in = "the library's kernels in place of its copy-engine collectives";
+      engine_report_.notes.emplace("cta_policy zero had no effect: the library's copy-engine collectives need windows");
+      engine_report_.stand_in = "the library's kernels in place of its copy-engine collectives";
     }
   }
 
-  void rehearse(Patience for_calls, Micros for_streams) { communicator_->rehearse(work_, for_calls, for_streams); }
+  void rehearse(WaitLimit for_calls, Micros for_streams) { communicator_->rehearse(work_, for_calls, for_streams); }
 
   /// The calls of all of this node's ranks are made together, so they wait for the last rank's submission.
   void submit(const Submission& /*submission*/, Epoch epoch) override {
@@ -69,9 +69,9 @@ class LibraryQueues final : public QueueSet {
   bool idle() override { return communicator_->idle(); }
 
   bool halt() override {
-    constexpr Micros kPatience = std::chrono::seconds(3);
+    constexpr Micros kTimeLimit = std::chrono::seconds(3);
     try {
-      return communicator_->abort() && poll_for(kPatience, [this] { return idle(); });
+      return communicator_->abort() && poll_for(kTimeLimit, [this] { return idle(); });
     } catch (const RunError&) {
       return false;
     }
@@ -84,7 +84,7 @@ class LibraryQueues final : public QueueSet {
 
   [[nodiscard]] Micros settle_time() const override { return Micros(100); }
   [[nodiscard]] std::string mechanism() const override { return mechanism_; }
-  [[nodiscard]] Testimony testimony() const override { return testimony_; }
+  [[nodiscard]] EngineReport engine_report() const override { return engine_report_; }
   std::set<Mover> movers(Micros /*typical*/) override { return {Mover::unknown}; }
 
  private:
@@ -94,7 +94,7 @@ class LibraryQueues final : public QueueSet {
   std::vector<Address> completions_;
   std::size_t submitted_ = 0;
   std::string mechanism_;
-  Testimony testimony_;
+  EngineReport engine_report_;
 };
 
 class LibraryEngine final : public Engine, public BufferSource {
@@ -112,13 +112,13 @@ class LibraryEngine final : public Engine, public BufferSource {
 
   std::unique_ptr<QueueSet> prepare(const RoundContext& round) override {
     // Less than the other nodes have, so that this one can still say what went wrong.
-    const Patience patience{0.9 * round.set_up_patience, round.team, round.stop};
-    const auto communicator = communicator_for(round, patience);
+    const WaitLimit time_limit{0.9 * round.set_up_timeout, round.team, round.stop};
+    const auto communicator = communicator_for(round, time_limit);
     auto queues = std::make_unique<LibraryQueues>(round, library_, communicator);
     try {
-      queues->report(register_arenas(round, library_, *communicator, patience));
+      queues->report(register_arenas(round, library_, *communicator, time_limit));
       // Another node may still be loading its kernels.
-      queues->rehearse(patience, round.team != nullptr ? patience.time : round.timeout);
+      queues->rehearse(time_limit, round.team != nullptr ? time_limit.time : round.timeout);
     } catch (const std::exception&) {
       queues->halt();
       throw;
@@ -128,13 +128,13 @@ class LibraryEngine final : public Engine, public BufferSource {
 
  private:
   /// Making one takes seconds and each holds GPU memory, so the last few are kept.
-  std::shared_ptr<Communicator> communicator_for(const RoundContext& round, Patience patience) {
+  std::shared_ptr<Communicator> communicator_for(const RoundContext& round, WaitLimit time_limit) {
     constexpr std::size_t kMostKept = 2;  // one for each side of a comparison
     const std::vector<Device> members = members_of(round.program);
     const CtaPolicy policy = round.program.options.get<Options>().cta_policy;
     const auto found = std::ranges::find_if(
         kept_, [&](const auto& one) { return one->members() == members && one->policy() == policy; });
-    const auto id = agree_on_id(members, found != kept_.end() && (*found)->usable(), patience);
+    const auto id = agree_on_id(members, found != kept_.end() && (*found)->usable(), time_limit);
     if (!id) {
       kept_.splice(kept_.begin(), kept_, found);
       return kept_.front();
@@ -147,14 +147,14 @@ class LibraryEngine final : public Engine, public BufferSource {
     std::vector<Device> own;
     for (const QueueId queue : round.queues) own.push_back(round.program.queues[queue].device);
     const auto fresh = std::make_shared<Communicator>(library_, *runtime_, members, own, policy);
-    fresh->connect(*id, patience);
+    fresh->connect(*id, time_limit);
     return kept_.emplace_front(fresh);
   }
 
   /// The id of a new communicator; or nothing, if every node with a member has kept the old one.
   [[nodiscard]] std::optional<UniqueId> agree_on_id(const std::vector<Device>& members, bool kept,
-                                                    Patience patience) const {
-    const std::string word = agree(members, kept ? "" : "none", patience, [this](const std::string& /*objection*/) {
+                                                    WaitLimit time_limit) const {
+    const std::string word = agree(members, kept ? "" : "none", time_limit, [this](const std::string& /*objection*/) {
       UniqueId id{};
       library_.call(library_.get_unique_id, &id);
       return std::string(id.bytes.begin(), id.bytes.end());

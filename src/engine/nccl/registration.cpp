@@ -47,7 +47,7 @@ std::map<BufferId, Allocation> allocate_arenas(const Program& program, const Lib
 }
 
 Registration register_arenas(const RoundContext& round, const Library& library, Communicator& communicator,
-                             Patience patience) {
+                             WaitLimit time_limit) {
   Registration registration = plan_registration(round.program, library);
   if (registration.kind == Registration::Kind::none) return registration;
   const bool symmetric = registration.kind == Registration::Kind::windows;
@@ -58,12 +58,12 @@ Registration register_arenas(const RoundContext& round, const Library& library, 
   }
   // Ranks that differ in what is registered would choose different algorithms, so one refusal holds for all.
   const auto any_refusal = [&](const std::string& own) {
-    std::string why = agree(communicator.members(), own, patience, std::identity());
+    std::string why = agree(communicator.members(), own, time_limit, std::identity());
     if (!why.empty()) communicator.deregister();
     return why;
   };
   if (symmetric) {
-    std::string own = communicator.open_windows(regions, patience);
+    std::string own = communicator.open_windows(regions, time_limit);
     communicator.register_buffers(regions);
     if (own.empty() && !communicator.has_windows())
       own = library.title() + " has no symmetric memory for these ranks; NCCL_DEBUG=INFO shows why";

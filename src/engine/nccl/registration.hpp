@@ -26,6 +26,6 @@ std::map<BufferId, Allocation> allocate_arenas(const Program& program, const Lib
 
 /// What the library gave, which is the same on every node with a member. All of those call it.
 Registration register_arenas(const RoundContext& round, const Library& library, Communicator& communicator,
-                             Patience patience);
+                             WaitLimit time_limit);
 
 }  // namespace xferlab::nccl

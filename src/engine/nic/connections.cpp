@@ -60,7 +60,7 @@ Connections::Connections(NicDriver& driver, const RoundContext& round)
   std::map<std::size_t, std::string> letters;
   for (const auto& [node, with] : nodes)
     letters[node] = to_wire(std::array{own_ends(with.working), own_ends(with.serving)});
-  if (round.team != nullptr) letters = round.team->exchange(std::move(letters), round.set_up_patience);
+  if (round.team != nullptr) letters = round.team->exchange(std::move(letters), round.set_up_timeout);
   for (const auto& [node, with] : nodes) {
     auto [working, serving] = from_wire<std::array<Endpoints, 2>>(letters.at(node));
     connect(with.serving, std::move(working));

@@ -53,7 +53,7 @@ class DevicePuts {
     launch_.issuers = static_cast<std::uint32_t>(puts_.queue_of.size());
     launch_.gfx1250 = dialect_ == Dialect::gfx1250;
     // The issuers give up first, so that the host can say where they were.
-    launch_.patience = static_cast<std::uint64_t>(0.9 * round.timeout.count() * kernel_->ticks_per_us());
+    launch_.time_limit = static_cast<std::uint64_t>(0.9 * round.timeout.count() * kernel_->ticks_per_us());
     launch_.stalls = puts_.stalls;
   }
 

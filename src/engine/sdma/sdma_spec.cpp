@@ -179,11 +179,11 @@ class SdmaSpec final : public EngineSpec {
     };
     if (std::ranges::any_of(own.engine_map.engines, beyond))
       notes.lines.emplace_back("engine_map names GPUs that this machine lacks");
-    const auto is_kept_off_engines = [&](const Booking& one) {
+    const auto is_kept_off_engines = [&](const CarrierChoice& one) {
       return one.carrier.engine == *this && one.carrier.engine_ids.empty() &&
              doubted_engines(topology.gpu_info(one.carrier.by)) != 0;
     };
-    if (runs && own.engine_map.engines.empty() && std::ranges::any_of(dispatch.bookings, is_kept_off_engines))
+    if (runs && own.engine_map.engines.empty() && std::ranges::any_of(dispatch.carrier_choices, is_kept_off_engines))
       notes.lines.emplace_back(
           "this GPU's odd xGMI engines are reported to hang, so only engine_id or engine_map takes them");
     if (runs && has_puts(settings)) note_puts(dispatch, own, topology.simulated, notes);

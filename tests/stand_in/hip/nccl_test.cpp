@@ -271,7 +271,7 @@ TEST_CASE("a communicator gets minutes, and an interrupt does not wait for it", 
   NcclRig rig;
   const auto machine = rig.open();
   const PlannedRun planned = plan_test("engine: nccl, pattern: ag, ranks: 1, size: 1K", machine->topology());
-  CHECK(set_up_patience(planned.cases.at(0).program(), Micros(0)) > std::chrono::minutes(3));
+  CHECK(set_up_timeout(planned.cases.at(0).program(), Micros(0)) > std::chrono::minutes(3));
   rig.nccl.fault = NcclFault::connects_slowly;
   StopFlag stop = false;
   const std::jthread user([&] {

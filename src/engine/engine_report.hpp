@@ -7,12 +7,12 @@
 namespace xferlab {
 
 /// What an engine learns only by running, and a row must say.
-struct Testimony {
+struct EngineReport {
   std::map<std::string, std::set<std::string>> columns;  // of kObservationColumns, with each word that was seen
   std::set<std::string> notes;
   std::string stand_in;  // how what ran differs from what the description names
 
-  void add(const Testimony& other) {
+  void add(const EngineReport& other) {
     for (const auto& [name, words] : other.columns) columns[name].insert(words.begin(), words.end());
     notes.insert(other.notes.begin(), other.notes.end());
     if (stand_in.empty()) stand_in = other.stand_in;
