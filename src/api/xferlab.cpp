@@ -7,6 +7,7 @@
 #include "analysis/outcome.hpp"
 #include "dropin/exporters.hpp"
 #include "dropin/importers.hpp"
+#include "engine/catalog.hpp"
 #include "job/files.hpp"
 #include "job/job.hpp"
 #include "machine/open_machine.hpp"
@@ -20,6 +21,7 @@ namespace {
 
 template <class Action>
 auto with_public_errors(const Action& action) {
+  register_builtin_engines();
   try {
     return action();
   } catch (const InputError& error) {

@@ -6,7 +6,6 @@
 #include <memory>
 
 #include "model/text.hpp"
-#include "parser/hardware.hpp"
 
 namespace xferlab {
 namespace {
@@ -125,8 +124,8 @@ std::span<const FileKind> file_kinds() {
        "'xferlab compare FILE RESULTS.json' and 'run --baseline FILE' set it beside xferlab's, and need a plain file"},
       {machine,
        [](File f) {
-         const auto base = f.value_of("base");
-         return base && hardware().find_board(*base) != nullptr && !f.has_keys({"tests"});
+         return f.has_keys({"base"}) && !f.has_any_key({"tests", "defaults"}) &&
+                f.has_any_key({"gpus", "nodes", "topology", "faults", "noise", "costs", "seed"});
        },
        "a machine file", "give it to --machine"},
       {unread, [](File f) { return f.has_all({"\"machine\"", "\"simulated\""}) || f.has_all({"\"unusable_gpus\""}); },

@@ -26,7 +26,7 @@ void note_idle_settings(const Case& point, const Dispatch& dispatch, Notes& note
     if (idle) notes.lines.emplace_back(text);
   };
   const auto any = [&dispatch](const auto& test) {
-    return std::ranges::any_of(dispatch.bookings, test, &Booking::carrier);
+    return std::ranges::any_of(dispatch.carrier_choices, test, &CarrierChoice::carrier);
   };
   note(settings.multi_signal && !settings.gated(), "multi_signal does nothing without prelaunch");
   note(settings.bidirectional && settings.collective() != Pattern::p2p, "bidirectional does nothing except in p2p");
@@ -49,12 +49,13 @@ void note_idle_keys(const Program& program, const Settings& settings, const Topo
   const auto has_idle_workers = [&offers](const Carrier& one) {
     return one.workers > 1 && offers.of(one.by, one.engine).max_workers == 1;
   };
-  if (std::ranges::any_of(program.bookings, has_idle_workers, &Booking::carrier)) {
-    const bool staged = std::ranges::any_of(program.bookings, &Carrier::sums_for_another, &Booking::carrier);
+  if (std::ranges::any_of(program.carrier_choices, has_idle_workers, &CarrierChoice::carrier)) {
+    const bool staged =
+        std::ranges::any_of(program.carrier_choices, &Carrier::sums_for_another, &CarrierChoice::carrier);
     notes.lines.emplace_back(staged ? "workers applies only to the sums" : kIdleWorkers);
   }
   for (const Key& key : all_keys()) {
-    if (key.applies && is_set(key, settings) && !key.applies(program, settings))
+    if (!key.needs.empty() && is_set(key, settings) && !offers.honours(key, program))
       notes.lines.push_back(fmt::format("{} does nothing without {}", key.name, key.needs));
   }
 }
@@ -93,7 +94,8 @@ bool crosses_to_own_host(const Program& program, const Topology& topology) {
 bool may_be_throttled(const Program& program, const Topology& topology) {
   std::map<std::size_t, std::size_t> spinning;  // by node, beside the timing thread
   for (const auto& queue : program.queues)
-    spinning[queue.device.node.value_or(0)] += queue.engine->works_on_hosts ? queue.workers.value_or(1) : 0;
+    spinning[queue.device.node.value_or(0)] +=
+        queue.engine->runs_on == RunsOn::host_threads ? queue.workers.value_or(1) : 0;
   return std::ranges::any_of(spinning, [&topology](const auto& entry) {
     const Topology& node = topology.members()[entry.first];
     std::size_t cores = 0;
@@ -119,10 +121,10 @@ void note_program(const Program& program, const Settings& settings, const Topolo
   if (!program.delegated && waits_for_other_nodes(program))
     notes.lines.emplace_back(
         "a node learns by an MPI message that another's transfer is done, and the time includes those");
-  const auto crosses = [](const Booking& one) { return one.carrier.engine->crosses_nodes; };
+  const auto crosses = [](const CarrierChoice& one) { return one.carrier.engine->crosses_nodes; };
   if (splits_at_nodes(settings, program))
     notes.lines.push_back(fmt::format("engine {} works within the nodes, and {} between them", name_of(settings.engine),
-                                      name_of(std::ranges::find_if(program.bookings, crosses)->carrier.engine)));
+                                      name_of(std::ranges::find_if(program.carrier_choices, crosses)->carrier.engine)));
   note_crowded_load(program, settings, topology, notes);
   note_surroundings(program, topology, notes);
   if (topology.simulated && settings.cache == CacheState::cold)
@@ -132,11 +134,11 @@ void note_program(const Program& program, const Settings& settings, const Topolo
 }  // namespace
 
 bool broadcasts_nothing(const Program& program) {
-  const auto asks = [](const Booking& one) { return one.carrier.executor == ExecutorKind::broadcast; };
+  const auto asks = [](const CarrierChoice& one) { return one.carrier.executor == ExecutorKind::broadcast; };
   const auto fans_out = [](const Queue& queue) {
     return std::ranges::any_of(queue.commands, [](const Command& command) { return command.to.size() > 1; });
   };
-  return std::ranges::any_of(program.bookings, asks) && std::ranges::none_of(program.queues, fans_out);
+  return std::ranges::any_of(program.carrier_choices, asks) && std::ranges::none_of(program.queues, fans_out);
 }
 
 Notes notes_of(const Case& point, const PlannedCase& planned, const Topology& topology) {
@@ -149,7 +151,8 @@ Notes notes_of(const Case& point, const PlannedCase& planned, const Topology& to
   if (!dispatch.transfers().empty()) {
     note_idle_settings(point, dispatch, notes);
     if (runs) note_program(planned.program(), point.settings, topology, notes);
-    for (const EngineKind engine : all_engines()) engine->annotate(dispatch, runs, point.settings, topology, notes);
+    for (const EngineKind engine : dispatch.engines())
+      engine->annotate(dispatch, runs, point.settings, topology, notes);
   }
   if (!point.notes.stand_in.empty()) notes.stand_in = point.notes.stand_in;
   if (point.settings.phases && point.settings.prelaunch)

@@ -1,6 +1,7 @@
 #include "program/dispatch.hpp"
 
 #include "goal/delegation.hpp"
+#include "parser/keys.hpp"
 #include "program/delegated_program.hpp"
 #include "schedule/repeats.hpp"
 #include "schedule/staging.hpp"
@@ -12,10 +13,10 @@
 namespace xferlab {
 namespace {
 
-Device choose_device(const Schedule& schedule, const Transfer& transfer, const Booking& booking) {
+Device choose_device(const Schedule& schedule, const Transfer& transfer, const CarrierChoice& choice) {
   if (schedule.chase) return schedule.chase->by;
-  if (const auto* device = std::get_if<Device>(&booking.asked_by)) return *device;
-  const bool pulls = booking.asked_by == WorkingEnd(Side::destination);
+  if (const auto* device = std::get_if<Device>(&choice.asked_by)) return *device;
+  const bool pulls = choice.asked_by == WorkingEnd(Side::destination);
   std::vector<Device> ends;
   for (const auto& span : pulls ? transfer.to : transfer.from) ends.push_back(schedule.place_of(span).device);
   for (const auto& span : pulls ? transfer.from : transfer.to) ends.push_back(schedule.place_of(span).device);
@@ -23,18 +24,18 @@ Device choose_device(const Schedule& schedule, const Transfer& transfer, const B
   const Device first_host{DeviceKind::host, 0, ends.front().node};
   std::erase_if(ends, std::mem_fn(&Device::is_disk));
   if (ends.empty()) return first_host;
-  const EngineKind engine = booking.carrier.engine;
+  const EngineKind engine = choice.carrier.engine;
   if (engine && engine->reaches_disks) return ends.front();
-  if (booking.asked_by != WorkingEnd(Side::automatic) || (engine && engine->crosses_nodes)) return ends.front();
+  if (choice.asked_by != WorkingEnd(Side::automatic) || (engine && engine->crosses_nodes)) return ends.front();
 
-  const DeviceKind wanted = engine && engine->works_on_hosts ? DeviceKind::host : DeviceKind::gpu;
+  const DeviceKind wanted = engine && engine->runs_on == RunsOn::host_threads ? DeviceKind::host : DeviceKind::gpu;
   if (const auto found = std::ranges::find(ends, wanted, &Device::kind); found != ends.end()) return *found;
   return engine ? Device{wanted, 0, ends.front().node} : ends.front();
 }
 
 /// The device's default, unless that cannot reach the transfer's kinds of memory and another engine can.
 EngineKind default_engine(Device device, const Schedule& schedule, const Transfer& transfer, const Topology& topology) {
-  if (device.is_host()) return engine_with(&EngineTraits::works_on_hosts);
+  if (device.is_host()) return first_engine_on(RunsOn::host_threads);
   if (!topology.has(device)) device = gpu(0);
   if (!topology.has(device)) return {};
   const auto reaches = [&](const EngineOffers::value_type& offer) {
@@ -54,7 +55,7 @@ EngineKind default_engine(Device device, const Schedule& schedule, const Transfe
 }
 
 /// All that needs no knowledge of the machine.
-Booking as_asked(const Transfer& transfer, const Method& method, bool has_blocks) {
+CarrierChoice as_asked(const Transfer& transfer, const Method& method, bool has_blocks) {
   const auto [executor, implied] = method.executor;
   if (implied && method.engine && method.engine != implied)
     throw Unsupported(fmt::format("executor {0} means parallel copies on engine {0}, not on {1}", implied->name,
@@ -78,19 +79,55 @@ const Capabilities* offer_for(const Carrier& carrier, const Topology& topology) 
   return offer == offers.end() ? nullptr : &offer->second;
 }
 
-void settle(Booking& booking, const Schedule& schedule, const Transfer& transfer, const Method& method,
-            const Topology& topology) {
-  Carrier& carrier = booking.carrier;
-  for (const EngineKind engine : all_engines()) {
-    if (carrier.engine || !engine->claims(schedule, transfer, method, topology)) continue;
-    carrier.engine = engine;
-    if (!engine->crosses_nodes) booking.asked_engine = engine;  // by one of its keys, and not by the places
+/// The keys that are set and select an engine, those that win first.
+std::vector<const Key*> selecting_keys(const Settings& settings) {
+  std::vector<const Key*> keys;
+  for (const Key& key : all_keys()) {
+    if (key.selects != Selects::nothing && is_set(key, settings)) keys.push_back(&key);
   }
-  if (auto* by = std::get_if<Device>(&booking.asked_by)) {
+  std::ranges::stable_sort(keys, {}, [](const Key* key) { return std::pair(key->selects, key->owner); });
+  return keys;
+}
+
+EngineKind engine_for_keys(const std::vector<const Key*>& keys, const Schedule& schedule, const Transfer& transfer) {
+  if (keys.empty()) return {};
+  if (keys.front()->selects == Selects::all_transfers) return keys.front()->owner;
+  if (transfer.from.empty() || transfer.to.empty()) return {};
+  const Device from = schedule.place_of(transfer.from.front()).device;
+  const Device to = schedule.place_of(transfer.to.front()).device;
+  return from.node == to.node && (from.is_gpu() || to.is_gpu()) ? keys.front()->owner : EngineKind();
+}
+
+/// For a transfer that is beyond a device's default engine; otherwise none.
+EngineKind engine_for_places(const Schedule& schedule, const Transfer& transfer, const Topology& topology) {
+  const auto any_end = [&](const auto& test) {
+    const auto passes = [&](const Span& span) { return test(schedule.place_of(span)); };
+    return std::ranges::any_of(transfer.from, passes) || std::ranges::any_of(transfer.to, passes);
+  };
+  if (schedule.chase && schedule.chase->by.is_gpu())
+    return find_engine([](EngineKind one) { return one->chases && one->runs_on != RunsOn::host_threads; });
+  if (any_end([](const Place& end) { return end.nic.has_value(); })) return first_engine_on(RunsOn::nics);
+  const Device first = schedule.place_of((transfer.from.empty() ? transfer.to : transfer.from).front()).device;
+  if (any_end([&first](const Place& end) { return end.device.node != first.node; })) {
+    // The choice is the whole cluster's: a node that lacks the others' NICs must fail, and not get by without.
+    const EngineKind offered = find_engine(
+        [&topology](EngineKind one) { return one->crosses_nodes && !one->takes_patterns && topology.offers(one); });
+    return offered ? offered : first_engine_on(RunsOn::nics);
+  }
+  if (any_end([](const Place& end) { return end.device.is_disk(); }))
+    return find_engine([](EngineKind one) { return one->reaches_disks; });
+  return {};
+}
+
+/// Makes the choices that the description left open.
+void settle(CarrierChoice& choice, const Schedule& schedule, const Transfer& transfer, const Topology& topology) {
+  Carrier& carrier = choice.carrier;
+  if (!carrier.engine) carrier.engine = engine_for_places(schedule, transfer, topology);
+  if (auto* by = std::get_if<Device>(&choice.asked_by)) {
     const Device first = schedule.place_of((transfer.from.empty() ? transfer.to : transfer.from).front()).device;
     by->node = by->node ? topology.node_label(*by->node) : first.node;
   }
-  carrier.by = choose_device(schedule, transfer, booking);
+  carrier.by = choose_device(schedule, transfer, choice);
   if (!carrier.engine) carrier.engine = default_engine(carrier.by, schedule, transfer, topology);
   if (carrier.sync != SyncKind::automatic) return;
   if (const Capabilities* can = offer_for(carrier, topology)) carrier.sync = can->syncs.front();
@@ -113,6 +150,7 @@ class Dispatcher {
       : point_(&point),
         topology_(&topology),
         settings_(point),
+        selecting_keys_(selecting_keys(point.settings)),
         collective_(point.settings.collective() != Pattern::none) {}
 
   /// The schedule of a collective, broken up as its engines and `chunk_size` need. Nothing if they take it as it is.
@@ -134,30 +172,30 @@ class Dispatcher {
 
   Dispatch dispatch(std::shared_ptr<const Schedule> schedule) {
     Dispatch result{std::move(schedule), {}, {}};
-    result.booking_of.reserve(result.transfers().size());
-    std::map<Booking, std::uint32_t> numbers;
-    auto last = numbers.end();  // neighbours mostly share a booking, which spares the search
+    result.choice_of.reserve(result.transfers().size());
+    std::map<CarrierChoice, std::uint32_t> numbers;
+    auto last = numbers.end();  // neighbours mostly share a choice, which spares the search
     for (const Transfer& transfer : result.transfers()) {
-      Booking booking = book(result, transfer);
-      if (needs_help(transfer, booking.carrier)) booking = for_another(result, transfer, booking.carrier);
-      if (last == numbers.end() || last->first != booking) last = numbers.try_emplace(booking, numbers.size()).first;
-      if (numbers.size() > result.bookings.size()) result.bookings.push_back(std::move(booking));
-      result.booking_of.push_back(last->second);
+      CarrierChoice choice = choose_carrier(result, transfer);
+      if (needs_help(transfer, choice.carrier)) choice = for_another(result, transfer, choice.carrier);
+      if (last == numbers.end() || last->first != choice) last = numbers.try_emplace(choice, numbers.size()).first;
+      if (numbers.size() > result.carrier_choices.size()) result.carrier_choices.push_back(std::move(choice));
+      result.choice_of.push_back(last->second);
     }
     return result;
   }
 
  private:
-  Booking book(const Schedule& schedule, const Transfer& transfer) {
+  CarrierChoice choose_carrier(const Schedule& schedule, const Transfer& transfer) {
     const Method& method = settings_.of(transfer.entry);
-    Booking booking = as_asked(transfer, method, settings_.blocks().count > 1);
+    CarrierChoice choice = as_asked(transfer, method, settings_.blocks().count > 1);
     // A command for each destination would read all the sources again, and some after they have changed.
     const bool unchosen = method.executor.kind == ExecutorKind::automatic || method.executor.engine;
-    if (unchosen && stores_to_several(transfer)) booking.carrier.executor = ExecutorKind::broadcast;
-    if (leaves_its_engine(schedule, transfer, booking.carrier.engine))
-      booking.carrier.engine = booking.asked_engine = {};
-    settle(booking, schedule, transfer, method, *topology_);
-    return booking;
+    if (unchosen && stores_to_several(transfer)) choice.carrier.executor = ExecutorKind::broadcast;
+    if (leaves_its_engine(schedule, transfer, choice.carrier.engine)) choice.carrier.engine = choice.asked_engine = {};
+    if (!choice.carrier.engine) choice.carrier.engine = engine_for_keys(selecting_keys_, schedule, transfer);
+    settle(choice, schedule, transfer, *topology_);
+    return choice;
   }
 
   /// Of the two levels of a hierarchical algorithm, a local engine takes the one within nodes.
@@ -179,7 +217,7 @@ class Dispatcher {
   }
 
   /// The sum is staged, so all of its ends are on one device.
-  [[nodiscard]] Booking for_another(const Schedule& schedule, const Transfer& sum, const Carrier& asked) const {
+  [[nodiscard]] CarrierChoice for_another(const Schedule& schedule, const Transfer& sum, const Carrier& asked) const {
     Carrier carrier;
     carrier.by = schedule.place_of(sum.to.front()).device;
     const auto& [engine, can] = summing_offer(carrier.by, asked.engine, *topology_);
@@ -196,7 +234,7 @@ class Dispatcher {
     const auto& chunk_size = point_->settings.chunk_size;
     Breakup breakup{chunk_size.value_or(transfer.bytes), kUnlimited};
     if (!transfer.sums()) return breakup;
-    const Carrier carrier = book(schedule, transfer).carrier;
+    const Carrier carrier = choose_carrier(schedule, transfer).carrier;
     if (!needs_help(transfer, carrier)) {
       if (const Capabilities* can = offer_for(carrier, *topology_)) breakup.max_sources = can->max_sources;
       if (transfer.from.size() > breakup.max_sources) {
@@ -223,6 +261,7 @@ class Dispatcher {
   const Case* point_;
   const Topology* topology_;
   TransferSettings settings_;
+  std::vector<const Key*> selecting_keys_;
   bool collective_;
 };
 
@@ -230,7 +269,7 @@ class Dispatcher {
 
 bool splits_at_nodes(const Settings& settings, const Dispatch& dispatch) {
   return settings.is_hierarchical() && settings.engine && !settings.engine->crosses_nodes &&
-         std::ranges::any_of(dispatch.bookings, [](const Booking& one) {
+         std::ranges::any_of(dispatch.carrier_choices, [](const CarrierChoice& one) {
            return one.carrier.engine && one.carrier.engine->crosses_nodes;
          });
 }

@@ -13,16 +13,16 @@ namespace {
 std::vector<Queue> bare_queues(const Dispatch& dispatch, Offers& offers) {
   std::map<EngineKind, Router> routers;
   std::map<Carrier, std::map<Route, std::vector<Leg>>> legs;
-  std::vector<std::map<Route, std::vector<Leg>>*> legs_of_booking;
-  for (const auto& booking : dispatch.bookings) {
-    routers.try_emplace(booking.carrier.engine);
-    legs_of_booking.push_back(&legs[booking.carrier]);
+  std::vector<std::map<Route, std::vector<Leg>>*> legs_of_choice;
+  for (const auto& choice : dispatch.carrier_choices) {
+    routers.try_emplace(choice.carrier.engine);
+    legs_of_choice.push_back(&legs[choice.carrier]);
   }
   for (auto& [engine, router] : routers) router = engine->router(dispatch, offers.settings, offers.topology);
   for (TransferId id = 0; id < dispatch.transfers().size(); ++id) {
     const Transfer& transfer = dispatch.transfers()[id];
     const Router& router = routers[dispatch.carrier(id).engine];
-    auto& own = *legs_of_booking[dispatch.booking_of[id]];
+    auto& own = *legs_of_choice[dispatch.choice_of[id]];
     if (transfer.to.empty()) own[{}].push_back({id, std::nullopt, std::nullopt});
     for (const auto& to : transfer.to) {
       const Route route = router.route(id, to);
@@ -50,7 +50,7 @@ std::vector<Queue> bare_queues(const Dispatch& dispatch, Offers& offers) {
 
 Program lowered_program(const Dispatch& dispatch, Offers& offers) {
   Program program{dispatch, {}, bare_queues(dispatch, offers), {}, offers.settings.options, {}, offers.settings.clock};
-  for (const EngineKind engine : all_engines()) engine->complete(dispatch, offers.settings, program.queues);
+  for (const EngineKind engine : dispatch.engines()) engine->complete(dispatch, offers.settings, program.queues);
   lower(program, offers);
   return program;
 }
@@ -63,7 +63,7 @@ Runnable make_program(const Dispatch& dispatch, const Settings& settings, const 
   Runnable made{dispatch.delegated ? delegated_program(dispatch, settings) : lowered_program(dispatch, offers)};
   const Program& program = made.program;
   require_supported_queues(program, offers);
-  for (const EngineKind engine : all_engines()) engine->check_program(program, topology);
+  for (const EngineKind engine : dispatch.engines()) engine->check_program(program, topology);
   if (settings.phases) made.stamped = with_timestamps(program, offers);
   require_load(program, settings, topology);
   return made;

@@ -25,21 +25,12 @@ void keep_for_ever(Guard resources) {
 
 }  // namespace
 
-template <class Interface>
-std::vector<Interface*> Session::those() const {
-  std::vector<Interface*> found;
-  for (const auto& engine : own_.engines) {
-    if (auto* one = engine->as<Interface>()) found.push_back(one);
-  }
-  return found;
-}
-
 Session::Session(Machine& machine, const Program& program, Micros timeout, const StopFlag& stop)
     : machine_(&machine),
       clock_(&machine.clock()),
       program_(&program),
       timeout_(timeout),
-      set_up_patience_(set_up_patience(program, timeout)),
+      set_up_timeout_(set_up_timeout(program, timeout)),
       stop_(&stop),
       background_(program),
       engine_of_(program.queues.size()) {
@@ -61,13 +52,13 @@ Session::Session(Machine& machine, const Program& program, Micros timeout, const
     for (const auto& queue : program.share->served) queues_of.try_emplace(queue.engine);
   }
 
-  machine.promise_progress(set_up_patience_);
+  machine.promise_progress(set_up_timeout_);
   Team* team = program.share ? machine.team() : nullptr;
   const auto prepare = [&](bool crossing) {
     for (const auto& [kind, queues] : queues_of) {
       if (kind->crosses_nodes != crossing) continue;
-      own_.engines.push_back(
-          machine.engine(kind).prepare({program, queues, *own_.workspace, timeout, team, set_up_patience_, &stop}));
+      own_.engines.push_back(machine.engine(kind).prepare(
+          {program, queues, *own_.workspace, timeout, team, set_up_timeout_, &stop, kind}));
       for (const QueueId id : queues) engine_of_[id] = own_.engines.back().get();
     }
   };
@@ -77,12 +68,9 @@ Session::Session(Machine& machine, const Program& program, Micros timeout, const
   });
   if (program.share) lockstep_.emplace(*team, *program.share, *own_.workspace);
   prepare(true);  // these wait for other nodes, so none may have dropped out
-  stepped_ = those<Stepped>();
-  timers_ = those<SelfTimed>();
   // Engines that keep time unasked know only when all of their queues are done.
-  if ((background_.exists() && program.clock != ClockChoice::gpu) || program.clock == ClockChoice::host ||
-      timers_.size() != own_.engines.size() || !std::ranges::all_of(timers_, &SelfTimed::keeps_time))
-    timers_.clear();
+  gpu_timed_ = (program.clock == ClockChoice::gpu || (!background_.exists() && program.clock != ClockChoice::host)) &&
+               !own_.engines.empty() && std::ranges::all_of(own_.engines, &QueueSet::keeps_time);
   if (!awaited_.empty()) watchdog_ = clock_->watch([this] { watch_submission(); });
 }
 
@@ -102,21 +90,19 @@ Session::~Session() {
 }
 
 void Session::on_every_node(const std::function<void()>& work) {
-  program_->share ? machine_->team()->all_or_none(work, set_up_patience_) : work();
+  program_->share ? machine_->team()->all_or_none(work, set_up_timeout_) : work();
 }
 
 void Session::close() {
   if (std::exchange(close_tried_, true)) return;
-  for (Stoppable* engine : those<Stoppable>()) engine->close();
+  for (const auto& engine : own_.engines) engine->close();
   closed_ = true;
 }
 
 Micros Session::rehearse() {
-  auto* engine = engine_of_.front()->as<Rehearsable>();  // phases have one queue
+  QueueSet& engine = *engine_of_.front();  // phases have one queue
   const Micros start = clock_->now();
-  for (const auto& submission : program_->submissions) {
-    if (engine != nullptr) engine->build(submission, epoch_ + 1);
-  }
+  for (const auto& submission : program_->submissions) engine.build(submission, epoch_ + 1);
   return clock_->now() - start;
 }
 
@@ -124,23 +110,22 @@ Epoch Session::begin_run() {
   if (*stop_) throw Interrupted();
   machine_->promise_progress(timeout_);
   if (!std::exchange(awake_, true)) {
-    for (Spinning* engine : those<Spinning>()) engine->wake();
+    for (const auto& engine : own_.engines) engine->wake();
   }
   in_flight_ = true;
   const Epoch epoch = ++epoch_;
-  for (Rearmed* engine : those<Rearmed>()) engine->rearm(epoch);
-  for (Stepped* engine : stepped_) engine->expect_run();
+  for (const auto& engine : own_.engines) engine->begin_run(epoch);
   if (gates_.empty()) start_together();
   submit_deadline_ = clock_->now() + timeout_;
   return epoch;
 }
 
 void Session::start_together() {
-  if (lockstep_) lockstep_->start(epoch_, std::exchange(after_set_up_, false) ? set_up_patience_ : timeout_);
+  if (lockstep_) lockstep_->start(epoch_, std::exchange(after_set_up_, false) ? set_up_timeout_ : timeout_);
 }
 
 void Session::advance() {
-  for (Stepped* engine : stepped_) engine->advance();
+  for (const auto& engine : own_.engines) engine->advance();
   if (lockstep_) lockstep_->relay();
 }
 
@@ -188,9 +173,9 @@ RunTimes Session::run(bool time_each_queue) {
   Micros total = clock_->now() - start;
   end_run();
   for (Micros& end : ends) end -= start;
-  if (!timers_.empty()) read_gpu_clocks(total, ends);
+  if (gpu_timed_) read_gpu_clocks(total, ends);
   const Slowest slowest = await_other_nodes(total, submit_time);
-  RunTimes times{slowest.total, slowest.submit, released, {}, !timers_.empty(), slowest.node, slowest.total};
+  RunTimes times{slowest.total, slowest.submit, released, {}, gpu_timed_, slowest.node, slowest.total};
   if (background_.exists()) {
     times.total = background_.foreground_end(ends);
     times.background_ended_first = background_.ended_first(ends);
@@ -201,9 +186,9 @@ RunTimes Session::run(bool time_each_queue) {
 
 void Session::read_gpu_clocks(Micros& total, std::vector<Micros>& ends) {
   total = {};
-  for (SelfTimed* timer : timers_) total = std::max(total, timer->device_time());
+  for (const auto& engine : own_.engines) total = std::max(total, engine->device_time());
   for (QueueId id = 0; id < ends.size(); ++id) {
-    const auto own = engine_of_[id]->as<SelfTimed>()->queue_time(id);
+    const auto own = engine_of_[id]->queue_time(id);
     if (!own && background_.exists())
       throw Unsupported(fmt::format("the GPU's clock cannot tell {} from the others", describe_queue(*program_, id)));
     ends[id] = own.value_or(ends[id]);
@@ -238,10 +223,10 @@ Trace Session::trace_run() {
 }
 
 Workspace& Session::idle_memory() {
-  machine_->promise_progress(set_up_patience_);
+  machine_->promise_progress(set_up_timeout_);
   after_set_up_ = true;
   if (std::exchange(awake_, false)) {
-    for (Spinning* engine : those<Spinning>()) engine->rest();
+    for (const auto& engine : own_.engines) engine->rest();
   }
   return *own_.workspace;
 }
@@ -254,9 +239,9 @@ std::set<Mover> Session::movers(Micros typical) {
   return found;
 }
 
-Testimony Session::testimony() const {
-  Testimony all;
-  for (const Witness* engine : those<Witness>()) all.add(engine->testimony());
+EngineReport Session::engine_report() const {
+  EngineReport all;
+  for (const auto& engine : own_.engines) all.add(engine->engine_report());
   return all;
 }
 
@@ -306,7 +291,7 @@ void Session::watch_submission() {
 template <class Done>
 bool Session::await(const Done& done) {
   const auto over = [&] {
-    if (lockstep_ || !stepped_.empty()) advance();
+    advance();
     return done() || stop_->load(std::memory_order_relaxed);
   };
   const bool met = clock_->wait_until(over, clock_->now() + timeout_);
@@ -317,7 +302,7 @@ bool Session::await(const Done& done) {
 /// A trigger that came before the queues were at their gates would time their way there too.
 void Session::await_parking() {
   Micros settle(0);
-  for (Gated* engine : those<Gated>()) {
+  for (const auto& engine : own_.engines) {
     if (!await([&] { return engine->parked(epoch_); })) {
       throw Timeout(fmt::format("the queues did not reach their gates within {}", format_duration(timeout_)));
     }
@@ -381,7 +366,7 @@ void Session::release_waits() {
 
 bool Session::drain() {
   // A short timeout must not condemn a machine that is only slow, nor a long one hold up Ctrl-C.
-  constexpr Micros kPatience = std::chrono::seconds(3);
+  constexpr Micros kTimeLimit = std::chrono::seconds(3);
   bool stopped = true;
   for (const auto& engine : own_.engines) {
     // Released again and again: a queue that adds to a released signal moves it past the value that others poll for.
@@ -389,11 +374,10 @@ bool Session::drain() {
       release_waits();
       return engine->idle();
     };
-    const auto halted = [own = engine->as<Stoppable>()] { return own != nullptr && own->halt(); };
     try {
-      stopped = (clock_->wait_until(drained, clock_->now() + kPatience) || halted()) && stopped;
+      stopped = (clock_->wait_until(drained, clock_->now() + kTimeLimit) || engine->halt()) && stopped;
     } catch (const std::exception&) {
-      stopped = halted() && stopped;
+      stopped = engine->halt() && stopped;
     }
   }
   return stopped;

@@ -52,7 +52,7 @@ Connections::Connections(NicDriver& driver, const RoundContext& round)
     const Queue& queue = program_->queues[id];
     nodes[queue.far.value_or(FarEnd{}).node.value_or(0)].working.push_back(&(working_[id] = open(queue, false)));
   }
-  const auto served = served_queues(*program_, engine_named("nic"));
+  const auto served = served_queues(*program_, round.engine);
   serving_.reserve(served.size());
   for (const Queue* queue : served)
     nodes[queue->device.node.value_or(0)].serving.push_back(&serving_.emplace_back(open(*queue, true)));
@@ -60,7 +60,7 @@ Connections::Connections(NicDriver& driver, const RoundContext& round)
   std::map<std::size_t, std::string> letters;
   for (const auto& [node, with] : nodes)
     letters[node] = to_wire(std::array{own_ends(with.working), own_ends(with.serving)});
-  if (round.team != nullptr) letters = round.team->exchange(std::move(letters), round.set_up_patience);
+  if (round.team != nullptr) letters = round.team->exchange(std::move(letters), round.set_up_timeout);
   for (const auto& [node, with] : nodes) {
     auto [working, serving] = from_wire<std::array<Endpoints, 2>>(letters.at(node));
     connect(with.serving, std::move(working));
