@@ -56,7 +56,8 @@ std::vector<std::string> transfer_misses(std::vector<TransferTime> peers, const 
     const double share = median_without(times, own.mean_us) / own.mean_us;
     if (!is_missed(bound, share) || ++missed > kMostNamed) continue;
     const double rate = gb_per_s(static_cast<double>(own.moved_bytes), own.mean_us);
-    texts.push_back(fmt::format("{} -> {}: {}", own.from, own.to, share_miss(rate, share, bound)));
+    texts.push_back(
+        fmt::format("{} -> {}: {}", join_places(own.from), join_places(own.to), share_miss(rate, share, bound)));
   }
   if (missed > kMostNamed) texts.push_back("and " + counted(missed - kMostNamed, "other transfer"));
   return texts;
@@ -71,26 +72,30 @@ std::vector<std::string> misses_among_transfers(const CaseResult& result, const 
     const TransferTime& slowest = *std::ranges::max_element(result.transfers, {}, &TransferTime::mean_us);
     if (is_missed(bound, share))
       texts.push_back(fmt::format("{}, it has {:.1f}% of its usual rate, under {:g}%; the slowest transfer is {} -> {}",
-                                  spell_words(kind), share * 100, bound.limit * 100, slowest.from, slowest.to));
+                                  spell_words(kind), share * 100, bound.limit * 100, join_places(slowest.from),
+                                  join_places(slowest.to)));
   }
   return texts;
 }
 
+using Slower = InBounds::Slower;
+
 /// Whether a case misses the bound by being slow, and so can in only a part of its runs.
 bool guards_speed(const Bound& bound) {
-  if (bound.metric == Metric::gpus || bound.metric == Metric::p99_us) return false;
-  return bound.is_floor != (bound.metric == Metric::time_us || bound.metric == Metric::latency_ns);
+  if (bound.metric == kOfPeersMetric) return bound.is_floor;
+  const ResultColumn* column = find_column(bound.metric.name);
+  return column != nullptr && column->bounds.slower == (bound.is_floor ? Slower::falls : Slower::rises);
 }
 
 class Judge {
  public:
   explicit Judge(const Results& results) : results_(&results) {
-    for (const auto& result : results.cases) {
-      const auto summary = summarise(result);
-      if (!summary) continue;
-      summaries_[result.info.id] = *summary;
+    for (const Row& row : make_rows(results)) {
+      if (!row.summary) continue;
+      const CaseResult& result = *row.result;
+      rows_[result.info.id] = row;
       Peers& peers = peers_[peer_class(result.info)];
-      peers.times.push_back(summary->time_us);
+      peers.times.push_back(row.summary->time_us);
       peers.slow_times.push_back(spell_time(result.rounds, SpellKind::slowest_fifth));
     }
     for (auto& [key, peers] : peers_) {
@@ -104,10 +109,10 @@ class Judge {
     // An unsupported case, a stand-in or a missing GPU says nothing against a link.
     if (info.status != Status::ok)
       return {&info, fmt::format("{}: {}", name_of(info.status), info.reason), info.status != Status::unsupported};
-    if (!summaries_.contains(info.id)) return {&info, "it was not run", false};
+    if (!rows_.contains(info.id)) return {&info, "it was not run", false};
     JudgedCase judged{&info, {}, true};
     const auto is_relative = [](const Bound& bound) {
-      return bound.metric == Metric::of_peers || bound.metric == Metric::of_bound;
+      return bound.metric == kOfPeersMetric || bound.metric == kOfBoundMetric;
     };
     // PCIe can be as fast as the link that it stands in for, until a second copy needs it.
     if (!info.ceiling.absence.empty() && std::ranges::any_of(info.traits.bounds, is_relative))
@@ -116,10 +121,10 @@ class Judge {
     std::vector<std::string> texts;
     for (const Bound& bound : info.traits.bounds) {
       if (bound.where_known && !measure(result, bound.metric, std::nullopt) &&
-          !(bound.metric == Metric::of_peers && has_like_transfers(result)))
+          !(bound.metric == kOfPeersMetric && has_like_transfers(result)))
         continue;
       judged.is_known = true;
-      const bool of_machine = bound.metric == Metric::gpus;
+      const bool of_machine = bound.metric == kGpusMetric;
       const bool stood_in = !of_machine && !info.stand_in.empty();
       const auto own = stood_in
                            ? std::vector{fmt::format("{} is missed, since it ran with {}", bound.key(), info.stand_in)}
@@ -140,11 +145,10 @@ class Judge {
   };
 
   [[nodiscard]] std::vector<std::string> misses(const CaseResult& result, const Bound& bound) const {
-    const bool of_peers = bound.metric == Metric::of_peers;
+    const bool of_peers = bound.metric == kOfPeersMetric;
     if (!measure(result, bound.metric, std::nullopt)) {
       if (of_peers && has_like_transfers(result)) return misses_among_transfers(result, bound);
-      return {
-          fmt::format("{} cannot be judged: the case has {}", name_of(bound.metric), of_peers ? "no peer" : "none")};
+      return {fmt::format("{} cannot be judged: the case has {}", bound.metric.name, of_peers ? "no peer" : "none")};
     }
     if (auto text = miss(result, bound, std::nullopt)) return {*text};
     for (const SpellKind kind : kSpellKinds) {
@@ -158,14 +162,14 @@ class Judge {
                                                 std::optional<SpellKind> spell) const {
     const double value = measure(result, bound.metric, spell).value_or(0);
     if (!is_missed(bound, value)) return std::nullopt;
-    if (bound.metric == Metric::of_peers)
-      return share_miss(measure(result, Metric::gb_per_s, spell).value_or(0), value, bound);
-    if (bound.metric == Metric::of_bound) {
-      const double rate = measure(result, Metric::gb_per_s, spell).value_or(0);
+    if (bound.metric == kOfPeersMetric)
+      return share_miss(measure(result, kRateMetric, spell).value_or(0), value, bound);
+    if (bound.metric == kOfBoundMetric) {
+      const double rate = measure(result, kRateMetric, spell).value_or(0);
       return fmt::format("{:.4g} GB/s is {:.1f}% of the {:.4g} that its hardware should reach, {} {:g}%", rate,
                          value * 100, rate / value, bound.is_floor ? "under" : "over", bound.limit * 100);
     }
-    return fmt::format("{} is {:.4g}, {} of {:g}", name_of(bound.metric), value,
+    return fmt::format("{} is {:.4g}, {} of {:g}", bound.metric.name, value,
                        bound.is_floor ? "under the floor" : "over the ceiling", bound.limit);
   }
 
@@ -173,33 +177,15 @@ class Judge {
   [[nodiscard]] std::optional<double> measure(const CaseResult& result, Metric metric,
                                               std::optional<SpellKind> spell) const {
     const CaseInfo& info = result.info;
-    const Summary& own = summaries_.at(info.id);
+    if (metric == kGpusMetric) return static_cast<double>(results_->machine.gpus.size());
+    const Row& row = rows_.at(info.id);
+    const Summary own = row.summary.value_or(Summary{});
     const double time = spell ? spell_time(result.rounds, *spell) : own.time_us;
-    const auto scaled = [&](std::optional<double> rate) {
-      return rate ? std::optional(*rate * (own.time_us / time)) : rate;
-    };
-    switch (metric) {
-      case Metric::gb_per_s:
-        return scaled(own.gb_per_s);
-      case Metric::algbw_gb_per_s:
-        return scaled(own.algbw_gb_per_s);
-      case Metric::busbw_gb_per_s:
-        return scaled(own.busbw_gb_per_s);
-      case Metric::of_bound:
-        return scaled(own.of_bound);
-      case Metric::time_us:
-        return time;
-      case Metric::latency_ns:
-        return own.latency_ns ? std::optional(*own.latency_ns * time / own.time_us) : std::nullopt;
-      case Metric::p99_us:
-        return own.p99_us;
-      case Metric::speedup:
-        return summaries_.contains(info.baseline) ? std::optional(summaries_.at(info.baseline).time_us / time)
-                                                  : std::nullopt;
-      case Metric::gpus:
-        return static_cast<double>(results_->machine.gpus.size());
-      case Metric::of_peers:
-        break;
+    if (const ResultColumn* column = find_column(metric.name)) {
+      // A row of latency shows no rate, but it has one to judge.
+      const auto figure = metric == kRateMetric ? std::optional(own.gb_per_s) : as_number(column->get(row));
+      if (!figure || column->bounds.slower == Slower::unknown) return figure;
+      return *figure * (column->bounds.slower == Slower::falls ? own.time_us / time : time / own.time_us);
     }
     const Peers& peers = peers_.at(peer_class(info));
     if (peers.times.size() < 2) return std::nullopt;
@@ -209,19 +195,18 @@ class Judge {
   }
 
   const Results* results_;
-  std::map<std::string, Summary> summaries_;
+  std::map<std::string, Row> rows_;  // of the cases that ran
   std::map<std::string, Peers> peers_;
 };
 
 void add_note(CaseResult& result, std::string_view note) {
-  if (std::ranges::count(result.info.notes, note) == 0) result.info.notes.emplace_back(note);
+  if (std::ranges::count(result.info.notes, Note(note)) == 0) result.info.notes.emplace_back(note);
 }
 
 void note_short_tail(CaseResult& result) {
   constexpr std::string_view kNote = "with under 100 undisturbed runs, p99_us is little more than the slowest of them";
   const auto summary = summarise(result);
-  if (std::ranges::count(result.info.traits.bounds, Metric::p99_us, &Bound::metric) != 0 && summary &&
-      !summary->has_tail)
+  if (std::ranges::count(result.info.traits.bounds, kTailMetric, &Bound::metric) != 0 && summary && !summary->has_tail)
     add_note(result, kNote);
 }
 

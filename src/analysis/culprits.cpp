@@ -27,7 +27,7 @@ std::string pci_of(const std::string& device, const MachineRecord& machine) {
   return {};
 }
 
-Finding accuse(const Suspect& suspect, const Misses& misses, const MachineRecord& machine) {
+Finding finding_for(const Suspect& suspect, const Misses& misses, const MachineRecord& machine) {
   std::vector<WorstMiss> own;
   for (const std::size_t way : suspect.ways) {
     if (!misses.at(way).text.empty()) own.push_back(misses.at(way));
@@ -39,18 +39,18 @@ Finding accuse(const Suspect& suspect, const Misses& misses, const MachineRecord
                                     own.size() == 2 ? "both" : fmt::format("all {}", own.size()), suspect.what, worst);
   std::vector<std::string> addresses;
   addresses.reserve(suspect.devices.size());
-  for (const auto& device : suspect.devices) addresses.push_back(pci_of(device, machine));
+  for (const auto& device : suspect.devices) addresses.push_back(pci_of(device.name, machine));
   std::erase(addresses, "");
   if (!addresses.empty() && addresses.size() <= 2) reason += fmt::format(" (PCI {})", fmt::join(addresses, " and "));
 
   // Settings of the whole machine act on PCIe.
-  const bool is_on_pcie = suspect.kind == Suspect::Kind::host_link || suspect.kind >= Suspect::Kind::pcie_switch ||
-                          std::ranges::any_of(suspect.devices, [](const std::string& name) {
-                            return name.find("gpu") == std::string::npos;
-                          });
+  const bool is_on_pcie =
+      suspect.kind == Suspect::Kind::host_link || suspect.kind >= Suspect::Kind::pcie_switch ||
+      std::ranges::any_of(suspect.devices, [](const Component& one) { return one.kind != ComponentKind::gpu; });
   for (const Diagnosis& diagnosis : machine.diagnoses) {
-    const bool bears = std::ranges::any_of(
-        diagnosis.devices, [&suspect](const std::string& name) { return suspect.devices.contains(name); });
+    const bool bears = std::ranges::any_of(suspect.devices, [&diagnosis](const Component& one) {
+      return std::ranges::count(diagnosis.devices, one.name) != 0;
+    });
     if (bears || (diagnosis.devices.empty() ? is_on_pcie : suspect.kind == Suspect::Kind::everything))
       reason += ". The doctor says: " + diagnosis.text();
   }
@@ -83,14 +83,14 @@ void add_culprits(const std::vector<Suspect>& suspects, const Misses& misses, co
       continue;
     }
     for (const std::size_t way : suspect.ways) left.erase(way);
-    if (named.insert(suspect.name).second) findings.push_back(accuse(suspect, misses, machine));
+    if (named.insert(suspect.name).second) findings.push_back(finding_for(suspect, misses, machine));
   }
 }
 
 }  // namespace
 
 std::optional<Way> link_of(const CaseInfo& info) {
-  const auto& way = info.traits.way;
+  const auto way = info.traits.way();
   if (!way || info.moved_bytes != info.size_bytes) return std::nullopt;
   return Way{way->from.any_memory(), way->to.any_memory()};
 }

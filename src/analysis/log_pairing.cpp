@@ -24,7 +24,7 @@ bool knows_nodes(const CaseInfo& row) { return row.column("nodes") != Value(); }
 /// How the case's work differs from the row's; empty if it does not.
 std::string work_difference(const CaseInfo& row, const CaseInfo& own) {
   const auto text = [](const CaseInfo& info, const char* column) { return to_string(info.column(column)); };
-  const PlaceList ranks = ranks_of(own);
+  const PlaceList& ranks = own.traits.placement;
   if (ranks.empty()) return "the results do not say where the ranks were";
   std::set<Device> gpus;
   std::set<std::optional<std::size_t>> nodes;

@@ -83,7 +83,7 @@ std::string partner_key(const CaseInfo& info) {
   // What a collective moves on its way, and where it stages that, is up to its method.
   const Traits& traits = info.traits;
   const bool is_collective = traits.pattern != Pattern::none && traits.pattern != Pattern::random &&
-                             !is_pairwise(traits.pattern) && !traits.has_matrix && info.column("placement") != Value();
+                             !is_pairwise(traits.pattern) && !traits.has_matrix && !traits.placement.empty();
   return job_key(info, Sameness::work) + (is_collective ? "" : traffic_key(info));
 }
 

@@ -14,10 +14,11 @@ namespace {
 using Kept = std::vector<const CaseResult*>;
 
 /// The lowest clock, and any word that differs from the first, such as a cause of throttling.
-void keep_worst(const Field& seen, std::vector<Field>& fields) {
+void keep_worst(const Field& seen, CaseResult& labels) {
+  std::vector<Field>& fields = labels.observations;
   const auto own = std::ranges::find(fields, seen.name, &Field::name);
   if (own == fields.end()) {
-    fields.push_back(seen);
+    labels.observe(seen.name, seen.value);
   } else if (std::holds_alternative<std::uint64_t>(seen.value)) {
     own->value = std::min(own->value, seen.value);
   } else if (own->value == Value(std::string(kNotThrottled))) {
@@ -43,8 +44,9 @@ void fold_labels(const CaseResult& pass, CaseResult& labels) {
   if (info.stand_in.empty() && !pass.info.stand_in.empty()) {
     info.stand_in = pass.info.stand_in;
     labels.pages = pass.pages;
+    labels.caveats = pass.caveats;
   }
-  for (const auto& seen : pass.observations) keep_worst(seen, labels.observations);
+  for (const auto& seen : pass.observations) keep_worst(seen, labels);
 }
 
 /// Over the passes that have the figure.
@@ -59,11 +61,11 @@ std::optional<double> median_over(const Kept& kept, Get get) {
 
 void pool_figures(const Kept& kept, CaseResult& row) {
   row.submit_us = median_over(kept, [](const CaseResult& pass) { return pass.submit_us; });
-  for (const auto& column : kPhaseColumns) {
+  for (const auto member : kPhaseMembers) {
     const auto phase = [&](const CaseResult& pass) {
-      return pass.phases ? std::optional((*pass.phases).*column.second) : std::nullopt;
+      return pass.phases ? std::optional((*pass.phases).*member) : std::nullopt;
     };
-    if (row.phases) (*row.phases).*column.second = median_over(kept, phase).value_or(0);
+    if (row.phases) (*row.phases).*member = median_over(kept, phase).value_or(0);
   }
   for (Field& field : row.observations) {
     const auto figure = [&field](const CaseResult& pass) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
 #include <numeric>
 
 #include "analysis/inference.hpp"
@@ -93,6 +94,7 @@ std::optional<Summary> summarise(const CaseResult& result) {
 
   Summary summary;
   summary.samples = samples.size();
+  summary.processes = by_process(result.rounds).size();
   summary.time_us = median(samples);
   summary.mean_us = mean_of(calm);
   summary.min_us = std::ranges::min(samples);
@@ -119,6 +121,21 @@ std::optional<Summary> summarise(const CaseResult& result) {
     summary.busbw_gb_per_s = algbw * bus_factor(pattern, static_cast<double>(info.ranks.value_or(1)));
   }
   return summary;
+}
+
+std::vector<Row> make_rows(const Results& results) {
+  std::vector<Row> rows;
+  std::map<std::string_view, double> times;
+  for (const auto& result : results.cases) {
+    const auto summary = summarise(result);
+    if (summary) times[result.info.id] = summary->time_us;
+    rows.push_back({&result, summary, std::nullopt, results.machine.simulated});
+  }
+  for (auto& row : rows) {
+    const auto baseline = times.find(row.result->info.baseline);
+    if (row.summary && baseline != times.end()) row.speedup = baseline->second / row.summary->time_us;
+  }
+  return rows;
 }
 
 }  // namespace xferlab

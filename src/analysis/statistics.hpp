@@ -4,7 +4,7 @@
 #include <span>
 #include <vector>
 
-#include "model/results.hpp"
+#include "model/columns.hpp"
 
 namespace xferlab {
 
@@ -36,34 +36,16 @@ std::span<const Run> undisturbed(const std::vector<Run>& runs) {
   return std::span(runs).subspan(2, runs.size() - kDisturbedRuns);
 }
 
-struct Summary {
-  std::size_t samples = 0;
-  double time_us = 0;
-  double mean_us = 0;
-  double min_us = 0;
-  double p99_us = 0;
-  bool has_tail = false;  // enough runs for p99_us to be more than the slowest of them
-  double gb_per_s = 0;
-  std::optional<double> algbw_gb_per_s;  // of a pattern
-  std::optional<double> busbw_gb_per_s;
-  std::optional<double> round_trip_us;   // of ping-pong
-  std::optional<double> latency_ns;      // of one load of pattern latency
-  std::optional<double> ms_per_request;  // of a KV cache
-  std::optional<double> tokens_per_s;
-  std::optional<double> margin;
-  std::optional<double> of_bound;
-};
-
 /// Nothing unless the case is ok.
 std::optional<Summary> summarise(const CaseResult& result);
+/// One for each case, in their order. They point into the results.
+std::vector<Row> make_rows(const Results& results);
 
 /// Half the width of the 95% interval of the median time, relative to it. Processes are the observations or, with only
 /// one, rounds; so it needs two rounds.
 std::optional<double> relative_margin(Rounds rounds);
 /// A few observations can agree by luck, so it takes five.
 bool is_precise(Rounds rounds, double precision);
-/// A row with a wider margin is marked as noisy.
-inline constexpr double kNoisyMargin = 0.1;
 
 constexpr double gb_per_s(double bytes, double us) { return bytes / us / 1e3; }
 

@@ -3,32 +3,31 @@
 #include <algorithm>
 #include <map>
 
-#include "fabric/part.hpp"
-
 namespace xferlab {
 namespace {
 
 using SuspectKind = Suspect::Kind;
 
-/// "node1/gpu3" is a "gpu".
-bool is_a(std::string_view name, std::string_view word) { return name.substr(name.find('/') + 1).starts_with(word); }
+bool is_gpu(const Component& one) { return one.kind == ComponentKind::gpu; }
+bool is_host(const Component& one) { return one.kind == ComponentKind::host; }
 
-class Lineup {
+class SuspectList {
  public:
   void add_way(std::size_t index, const MeasuredWay& measured) {
     index_ = index;
-    from_ = to_string(measured.way.from);
-    to_ = to_string(measured.way.to);
+    from_ = component_of(measured.way.from);
+    to_ = component_of(measured.way.to);
+    const std::string link = to_string(RouteHop{from_, to_});
     if (from_ == to_) {
-      add(SuspectKind::way, is_a(from_, "nic") ? from_ + " -> " + to_ : from_ + " memory", "", {from_});
+      add(SuspectKind::way, from_.kind == ComponentKind::nic ? link : from_.name + " memory", "", {from_});
       for (const char* which : {"outgoing ", "incoming ", ""}) add_with_memory(from_, which);
       add_route(measured.route);
       return;
     }
-    add(SuspectKind::way, from_ + " -> " + to_, "", {from_, to_});
+    add(SuspectKind::way, link, "", {from_, to_});
     add_pair(from_, to_);
     add_pair(from_, to_, "alone");  // routes that only pass over it may be slower elsewhere
-    const bool of_peers = !is_a(from_, "host") && !is_a(to_, "host");
+    const bool of_peers = !is_host(from_) && !is_host(to_);
     add_end(from_, "outgoing ", of_peers);
     add_end(to_, "incoming ", of_peers);
     add(SuspectKind::everything, of_peers ? "every link between peers" : "every host link", "of them", {});
@@ -46,7 +45,7 @@ class Lineup {
 
  private:
   /// `facet` tells apart the several faults that one part can have.
-  void add(SuspectKind kind, const std::string& name, const std::string& what, std::set<std::string> devices,
+  void add(SuspectKind kind, const std::string& name, const std::string& what, std::set<Component> devices,
            const std::string& facet = "") {
     Suspect& suspect =
         suspects_.try_emplace({kind, facet + what, name}, Suspect{kind, name, what, {}, {}}).first->second;
@@ -54,65 +53,70 @@ class Lineup {
     suspect.devices.merge(devices);
   }
 
-  void add_route(const std::vector<std::string>& route) {
-    for (const std::string& part : route) {
-      if (const std::size_t arrow = part.find(" -> "); arrow != std::string::npos) {
-        add_hop(part.substr(0, arrow), part.substr(arrow + 4));
+  void add_route(const std::vector<RouteHop>& route) {
+    for (const RouteHop& hop : route) {
+      if (hop.to) {
+        add_link(hop.from, *hop.to);
       } else {
-        add(SuspectKind::engine, part, "copies by it", {part.substr(0, part.find(' '))});
+        add(SuspectKind::engine, to_string(hop), "copies by it", {hop.from});
       }
     }
   }
 
-  void add_with_memory(const std::string& end, const std::string& direction) {
-    if (is_a(end, "gpu")) add(SuspectKind::device, end, "of its " + direction + "copies", {end}, "with memory");
+  void add_with_memory(const Component& end, const std::string& direction) {
+    if (is_gpu(end)) add(SuspectKind::device, end.name, "of its " + direction + "copies", {end}, "with memory");
   }
 
-  void add_pair(const std::string& a, const std::string& b, const std::string& facet = "") {
-    if (is_a(a, "host") == is_a(b, "host"))
-      add(SuspectKind::link, std::min(a, b) + " <-> " + std::max(a, b), "routes over it", {a, b}, facet);
+  void add_pair(const Component& a, const Component& b, const std::string& facet = "") {
+    if (is_host(a) == is_host(b))
+      add(SuspectKind::link, std::min(a, b).name + " <-> " + std::max(a, b).name, "routes over it", {a, b}, facet);
   }
 
-  void add_end(const std::string& end, const std::string& direction, bool of_peers) {
-    const SuspectKind kind = is_a(end, "host") ? SuspectKind::socket : SuspectKind::device;
+  void add_end(const Component& end, const std::string& direction, bool of_peers) {
+    const SuspectKind kind = is_host(end) ? SuspectKind::socket : SuspectKind::device;
     for (const std::string& which : {direction, std::string()}) {
-      add(kind, end, "of its " + which + "links", {end});
-      if (of_peers) add(kind, end, "of its " + which + "links", {end}, "peers");
+      add(kind, end.name, "of its " + which + "links", {end});
+      if (of_peers) add(kind, end.name, "of its " + which + "links", {end}, "peers");
       add_with_memory(end, which);
     }
   }
 
-  void add_hop(const std::string& a, const std::string& b) {
-    if (is_a(a, "gpu") == is_a(b, "gpu") && (is_a(a, "gpu") || (is_a(a, "host") && is_a(b, "host")))) {
-      add(SuspectKind::link, a + " -> " + b, "routes over it", {a, b});
+  void add_link(const Component& a, const Component& b) {
+    if (a.kind == b.kind && (is_gpu(a) || is_host(a))) {
+      add(SuspectKind::link, to_string(RouteHop{a, b}), "routes over it", {a, b});
       add_pair(a, b);
     }
-    for (const auto& [end, other, direction] : {std::tuple(a, b, "from"), std::tuple(b, a, "to")}) {
-      for (const std::string& facet : {std::string(direction) + other, std::string(direction), std::string()}) {
-        if (is_a(end, "gpu") && (is_a(other, "switch") || is_a(other, "host")))
-          add(SuspectKind::host_link, end + "'s host link", "routes over it", {end}, facet);
-        if (is_a(end, "gpu") && is_a(other, kGpuSwitch))
-          add(SuspectKind::device, end, "routes over its NVLinks", {end}, "switched " + facet);
-        if (is_a(end, "nic")) add(SuspectKind::device, end, "routes through it", {end}, facet);
-        if (is_a(end, "switch") || is_a(end, kGpuSwitch))
-          add(SuspectKind::pcie_switch, end, "routes through it", {from_, to_}, facet);
-        if (is_a(end, "host") && facet.size() <= 4) add(SuspectKind::socket, end, "routes through it", {end}, facet);
-      }
+    add_link_end(a, b, "from");
+    add_link_end(b, a, "to");
+  }
+
+  /// Its fault may show towards one neighbour, in one direction, or on every route.
+  void add_link_end(const Component& end, const Component& other, const std::string& direction) {
+    const std::string one_neighbour = direction + other.name;
+    for (const std::string& facet : {one_neighbour, direction, std::string()}) {
+      if (is_gpu(end) && (other.kind == ComponentKind::pcie_switch || is_host(other)))
+        add(SuspectKind::host_link, end.name + "'s host link", "routes over it", {end}, facet);
+      if (is_gpu(end) && other.kind == ComponentKind::gpu_switch)
+        add(SuspectKind::device, end.name, "routes over its NVLinks", {end}, "switched " + facet);
+      if (end.kind == ComponentKind::nic) add(SuspectKind::device, end.name, "routes through it", {end}, facet);
+      if (end.kind == ComponentKind::pcie_switch || end.kind == ComponentKind::gpu_switch)
+        add(SuspectKind::pcie_switch, end.name, "routes through it", {from_, to_}, facet);
+      if (is_host(end) && facet != one_neighbour) add(SuspectKind::socket, end.name, "routes through it", {end}, facet);
     }
   }
 
   std::map<std::tuple<SuspectKind, std::string, std::string>, Suspect> suspects_;
   std::size_t index_ = 0;
-  std::string from_;
-  std::string to_;
+  Component from_;
+  Component to_;
 };
 
 }  // namespace
 
 std::vector<Suspect> suspects_of(std::span<const MeasuredWay> ways) {
-  Lineup lineup;
-  for (std::size_t i = 0; i < ways.size(); ++i) lineup.add_way(i, ways[i]);
-  return std::move(lineup).finish();
+  SuspectList list;
+  for (std::size_t i = 0; i < ways.size(); ++i) list.add_way(i, ways[i]);
+  return std::move(list).finish();
 }
 
 }  // namespace xferlab

@@ -12,7 +12,7 @@ namespace xferlab {
 /// A way that cases have measured, and the links and the copy engine that it takes.
 struct MeasuredWay {
   Way way;
-  std::vector<std::string> route;
+  std::vector<RouteHop> route;
 };
 
 /// A part, or a group of parts, whose fault would show on these ways.
@@ -24,7 +24,7 @@ struct Suspect {
   std::string name;
   std::string what;  // "of its outgoing links"
   std::vector<std::size_t> ways;
-  std::set<std::string> devices;  // whose state may explain it
+  std::set<Component> devices;  // whose state may explain it
 };
 
 std::vector<Suspect> suspects_of(std::span<const MeasuredWay> ways);

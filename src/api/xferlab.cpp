@@ -9,7 +9,7 @@
 #include "job/job.hpp"
 #include "machine/open_machine.hpp"
 #include "parser/description_reader.hpp"
-#include "parser/results_reader.hpp"
+#include "parser/results_file.hpp"
 #include "parser/transferbench/config.hpp"
 #include "reporter/plan_report.hpp"
 #include "reporter/rows.hpp"
@@ -85,10 +85,7 @@ Description& Description::only(const std::string& test) {
 std::string Row::text(const std::string& column) const { return to_string(field_value(state_->fields, column)); }
 
 std::optional<double> Row::number(const std::string& column) const {
-  const Value value = field_value(state_->fields, column);
-  if (const auto* whole = std::get_if<std::uint64_t>(&value)) return static_cast<double>(*whole);
-  const auto* number = std::get_if<double>(&value);
-  return number != nullptr ? std::optional(*number) : std::nullopt;
+  return as_number(field_value(state_->fields, column));
 }
 
 const std::vector<std::vector<double>>& Row::samples_us() const { return state_->samples_us; }
@@ -100,7 +97,7 @@ Results Results::load(const std::string& path) {
 std::vector<Row> Results::rows() const {
   std::vector<Row> rows;
   for (const auto& row : make_rows(state_->results)) {
-    auto state = std::make_shared<Row::State>(Row::State{row_fields(row, state_->results.machine.simulated), {}});
+    auto state = std::make_shared<Row::State>(Row::State{row_fields(row), {}});
     std::ranges::copy(row.result->info.columns(), std::back_inserter(state->fields));
     for (const auto& round : row.result->rounds) state->samples_us.push_back(round.samples_us);
     rows.push_back(Row(std::move(state)));

@@ -46,9 +46,9 @@ void omit_unmet_test(const Test& test, const Layer& overrides, const std::string
   if (test.requirements.without) return;  // it was never meant for every machine
   std::vector<Bound> bounds = bounds_of(test, overrides);
   const auto may_lapse = [](const Bound& bound) {
-    return bound.where_known || (bound.metric == Metric::of_peers && bound.is_floor);
+    return bound.where_known || (bound.metric == kOfPeersMetric && bound.is_floor);
   };
-  const bool of_peers = std::ranges::count(bounds, Metric::of_peers, &Bound::metric) != 0;
+  const bool of_peers = std::ranges::count(bounds, kOfPeersMetric, &Bound::metric) != 0;
   const bool lapses = std::erase_if(bounds, may_lapse) != 0;
   omit_cases(test, bounds, "skipped: " + why, run);
   run.skipped.back().lapses = lapses;

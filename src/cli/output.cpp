@@ -9,7 +9,7 @@
 #include <map>
 
 #include "parser/output_guard.hpp"
-#include "parser/results_reader.hpp"
+#include "parser/results_file.hpp"
 
 namespace xferlab {
 namespace {

@@ -1,5 +1,6 @@
 #include "cli/reference.hpp"
 
+#include "model/columns.hpp"
 #include "parser/description_reader.hpp"
 #include "parser/keys.hpp"
 #include "parser/presets.hpp"
@@ -21,6 +22,17 @@ Section settings_section(Role role, std::string title, std::string meaning) {
                    std::string(key.default_value), std::string(key.help) + words});
   }
   return {std::move(title), std::move(meaning), {std::move(grid)}, {}};
+}
+
+Section columns_section() {
+  Grid grid = headed_grid({"Column", "Type", "Meaning"});
+  for (const ResultColumn& column : all_columns())
+    add_row(grid, {fmt::format("{}{}", column.name, column.bounds.order != 0 ? " (B)" : ""), name_of(column.type),
+                   std::string(column.meaning)});
+  return {"Columns of results",
+          "CSV has these in this order, and JSON and the library by name. The key expect can bound one marked (B).",
+          {std::move(grid)},
+          {}};
 }
 
 /// An option that means the same to several commands is listed once.
@@ -75,6 +87,7 @@ Page reference_page(const ProgramHelp& program) {
                        "These say how it is moved. Cases that differ only in these share a baseline."));
   page.sections.push_back(
       settings_section(Role::measurement, "Settings of the measurement", "These say how it is timed and judged."));
+  page.sections.push_back(columns_section());
   page.sections.push_back({"Presets", "", {preset_grid()}, {}});
   return page;
 }

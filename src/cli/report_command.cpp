@@ -13,7 +13,7 @@
 #include "cli/saved_results.hpp"
 #include "job/fleet_files.hpp"
 #include "job/journal.hpp"
-#include "parser/results_reader.hpp"
+#include "parser/results_file.hpp"
 #include "reporter/trend_report.hpp"
 
 namespace xferlab {

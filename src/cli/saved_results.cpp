@@ -14,7 +14,7 @@
 #include "parser/file_kinds.hpp"
 #include "parser/nccl_tests_log.hpp"
 #include "parser/presets.hpp"
-#include "parser/results_reader.hpp"
+#include "parser/results_file.hpp"
 #include "parser/traces/profile_file.hpp"
 #include "parser/transferbench/config.hpp"
 #include "parser/xml.hpp"

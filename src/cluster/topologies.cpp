@@ -32,7 +32,6 @@ static void to_json(json& out, const EngineKind& engine) { out = name_of(engine)
 static void from_json(const json& in, EngineKind& engine) { engine = engine_named(in.get<std::string>()); }
 // NOLINTEND(misc-use-anonymous-namespace)
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Device, kind, index)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Capabilities, fan_out, fan_out_alignment, max_sources, fills, broadcasts_fills,
                                    reads, timestamps, swap_alignment, waits, gates, pageable_memory, host_to_host,
                                    borrows_copy_engines, works_at_an_end, shares_completion, syncs, max_workers,

@@ -6,6 +6,8 @@
 #include <optional>
 #include <string>
 
+#include "model/place.hpp"
+
 template <class T>
 struct nlohmann::adl_serializer<std::optional<T>> {
   static void to_json(json& out, const std::optional<T>& value) { out = value ? json(*value) : json(); }
@@ -15,6 +17,9 @@ struct nlohmann::adl_serializer<std::optional<T>> {
 };
 
 namespace xferlab {
+
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Device, kind, index, node)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Place, device, memory, nic)
 
 template <class T>
 std::string to_wire(const T& value) {

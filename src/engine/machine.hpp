@@ -58,7 +58,8 @@ struct DiskFile {
 
 struct Pages {
   std::string text;
-  bool strayed = false;  // some are known to be on another NUMA node than was asked for
+  bool strayed = false;      // some are known to be on another NUMA node than was asked for
+  bool unconfirmed = false;  // not all are known to be on that node
 };
 
 /// The buffers and signals of one round. Signals start at zero.

@@ -4,17 +4,22 @@
 #include <set>
 #include <string>
 
+#include "model/note.hpp"
+
 namespace xferlab {
 
 /// What an engine learns only by running, and a row must say.
 struct Testimony {
-  std::map<std::string, std::set<std::string>> columns;  // of kObservationColumns, with each word that was seen
-  std::set<std::string> notes;
-  std::string stand_in;  // how what ran differs from what the description names
+  std::map<std::string, std::set<std::string>> columns =
+      {};  // `observed` ones of the table of columns, with each word that was seen
+  std::set<std::string> notes = {};
+  std::string stand_in = {};  // how what ran differs from what the description names
+  std::set<Caveat> caveats = {};
 
   void add(const Testimony& other) {
     for (const auto& [name, words] : other.columns) columns[name].insert(words.begin(), words.end());
     notes.insert(other.notes.begin(), other.notes.end());
+    caveats.insert(other.caveats.begin(), other.caveats.end());
     if (stand_in.empty()) stand_in = other.stand_in;
   }
 };

@@ -7,20 +7,44 @@
 #include "model/engine_spec.hpp"
 
 namespace xferlab {
+namespace {
+
+std::array<ComponentKind, 2> end_kinds(const Part& part) {
+  switch (part.kind) {
+    case PartKind::pcie:
+      return part.pcie_ends;
+    case PartKind::host_memory:
+    case PartKind::socket_link:
+      return {ComponentKind::host, ComponentKind::host};
+    case PartKind::switch_port:
+      return {ComponentKind::gpu, ComponentKind::gpu_switch};
+    case PartKind::wire:
+      return {ComponentKind::nic, ComponentKind::other};
+    default:
+      return {ComponentKind::gpu, ComponentKind::gpu};
+  }
+}
+
+}  // namespace
 
 const NodeFabric& Fabric::node(std::size_t number) const {
   if (!nodes_.at(number)) nodes_[number] = std::make_unique<NodeFabric>(topology_->members()[number], number);
   return *nodes_[number];
 }
 
-std::string Fabric::name(Hop hop, bool both_ways) const {
+RouteHop Fabric::describe(Hop hop) const {
   const Part& own = part(hop);
   const std::string prefix = node_prefix(topology_->node_label(hop.node));
-  if (!own.is_link()) return prefix + own.name();
-  const std::string a = prefix + own.a;
-  const std::string b = own.b == kNetwork ? own.b : prefix + own.b;
-  if (both_ways) return a + " <-> " + b;
-  return hop.back ? b + " -> " + a : a + " -> " + b;
+  const auto kinds = end_kinds(own);
+  const Component a{prefix + own.a, kinds[0]};
+  if (!own.is_link()) return {a, std::nullopt, own.b};
+  const Component b{own.kind == PartKind::wire ? own.b : prefix + own.b, kinds[1]};
+  return hop.back ? RouteHop{b, a} : RouteHop{a, b};
+}
+
+std::string Fabric::name(Hop hop, bool both_ways) const {
+  const RouteHop own = describe({hop.node, hop.part, hop.back && !both_ways});
+  return own.to && both_ways ? own.from.name + " <-> " + own.to->name : to_string(own);
 }
 
 void Fabric::add_network_path(const Queue& queue, Device from, Device to) const {

@@ -19,6 +19,7 @@ class Fabric {
   [[nodiscard]] const NodeFabric& node_of(Device device) const { return node(device.node.value_or(0)); }
   [[nodiscard]] const Part& part(Hop hop) const { return node(hop.node).parts()[hop.part]; }
   [[nodiscard]] double gb_per_s(Hop hop) const { return part(hop).gb_per_s.at(hop.back ? 1 : 0); }
+  [[nodiscard]] RouteHop describe(Hop hop) const;
   /// "gpu0 -> gpu1", "node2/gpu0 memory"; or with `both_ways`, "gpu0 <-> gpu1".
   [[nodiscard]] std::string name(Hop hop, bool both_ways = false) const;
 

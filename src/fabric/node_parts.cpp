@@ -213,6 +213,9 @@ void NodeFabric::add_pcie() {
              duplex,
              &Costs::pcie_gb_per_s,
              &Costs::pcie_duplex_gb_per_s});
+        const auto device = ascents_.size() < machine_->gpus.size() ? ComponentKind::gpu : ComponentKind::nic;
+        parts_.back().pcie_ends = {is_leaf ? device : ComponentKind::pcie_switch,
+                                   ascent.links.empty() ? ComponentKind::host : ComponentKind::pcie_switch};
       }
       ascent.links.insert(ascent.links.begin(), entry->second);
       above = parts_[entry->second].a;

@@ -3,6 +3,7 @@
 #include <array>
 #include <string>
 
+#include "model/case_info.hpp"
 #include "model/simulation.hpp"
 #include "model/units.hpp"
 
@@ -24,9 +25,10 @@ struct Part {
   Cost duplex_rate = nullptr;
   std::size_t lanes = 1;
   Bytes cache_bytes = 0;
-  std::string absence = {};               // of a link that should be there and is not: "gpu5 has no xGMI link"
-  std::vector<std::string> lacking = {};  // the GPUs that its absence names
-  double working_share = 1;               // of its lanes
+  std::string absence = {};                     // of a link that should be there and is not: "gpu5 has no xGMI link"
+  std::vector<std::string> lacking = {};        // the GPUs that its absence names
+  double working_share = 1;                     // of its lanes
+  std::array<ComponentKind, 2> pcie_ends = {};  // what `a` and `b` are, which for other parts follows from `kind`
 
   [[nodiscard]] bool is_link() const { return kind >= PartKind::gpu_link; }
   /// "gpu0 <-> gpu1", "gpu0 memory"

@@ -119,7 +119,7 @@ void add_route(const Program& program, const Fabric& fabric, Ceiling& ceiling) {
   fabric.for_each_leg(program, queue, *move, Links::intended, [&](Device /*from*/, Device /*to*/, const Path& path) {
     std::size_t lanes = kUnlimited;
     for (const Hop hop : path.hops) {
-      ceiling.route.push_back(fabric.name(hop));
+      ceiling.route.push_back(fabric.describe(hop));
       lanes = std::min(lanes, fabric.part(hop).lanes);
     }
     if (lanes > 1 && lanes != kUnlimited) traits.insert(fmt::format("{} lanes", lanes));
@@ -127,7 +127,7 @@ void add_route(const Program& program, const Fabric& fabric, Ceiling& ceiling) {
   });
   if (const auto engine = fabric.engine_of(program, queue, *move);
       engine && queue.engine_id && program.queues.size() == 1)
-    ceiling.route.push_back(fabric.name(*engine));
+    ceiling.route.push_back(fabric.describe(*engine));
   ceiling.route_kind = fmt::format("{}", fmt::join(traits, ", "));
 }
 

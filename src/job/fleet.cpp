@@ -10,7 +10,7 @@
 #include "analysis/pool.hpp"
 #include "cluster/heartbeat.hpp"
 #include "parser/document.hpp"
-#include "parser/results_reader.hpp"
+#include "parser/results_file.hpp"
 #include "reporter/formats.hpp"
 
 namespace xferlab {

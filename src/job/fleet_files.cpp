@@ -11,7 +11,7 @@
 #include "job/files.hpp"
 #include "job/journal.hpp"
 #include "parser/output_guard.hpp"
-#include "parser/results_reader.hpp"
+#include "parser/results_file.hpp"
 
 namespace xferlab {
 namespace {

@@ -116,7 +116,7 @@ Results start_results(const Job& job) {
   results.findings = job.planned.unjudged;
   results.remarks = job.description.remarks;
   const auto judges_hardware = [](const PlannedCase& one) {
-    return std::ranges::count(one.settings.expect, Metric::of_bound, &Bound::metric) != 0;
+    return std::ranges::count(one.settings.expect, kOfBoundMetric, &Bound::metric) != 0;
   };
   if (std::ranges::none_of(job.planned.cases, judges_hardware)) return results;
   results.machine.diagnoses = examine(*job.machine).diagnoses;

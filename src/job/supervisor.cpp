@@ -10,7 +10,7 @@
 #include "job/worker.hpp"
 #include "model/limits.hpp"
 #include "parser/document.hpp"
-#include "parser/results_reader.hpp"
+#include "parser/results_file.hpp"
 #include "runner/soak.hpp"
 
 namespace xferlab {

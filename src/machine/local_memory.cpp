@@ -161,6 +161,7 @@ class LocalWorkspace final : public Workspace {
 
   [[nodiscard]] Pages pages() const override {
     bool strayed = false;
+    bool unconfirmed = false;
     std::set<std::string> lines;
     for (BufferId id = 0; id < buffers_.size(); ++id) {
       const Buffer& buffer = program_->buffers()[id];
@@ -170,11 +171,12 @@ class LocalWorkspace final : public Workspace {
         nodes.push_back(to_string(host(node)));
       const std::string asked = to_string(buffer.place.device.local());
       strayed = strayed || (!nodes.empty() && std::ranges::find(nodes, asked) == nodes.end());
+      unconfirmed = unconfirmed || nodes != std::vector{asked};
       if (nodes.empty()) nodes.emplace_back("unknown nodes");
       lines.insert(fmt::format("{} on {}{}", is_pinned(buffer.place) ? "pinned" : "pageable", fmt::join(nodes, "+"),
-                               nodes == std::vector{asked} ? "" : fmt::format(" ({}{})", kAskedFor, asked)));
+                               nodes == std::vector{asked} ? "" : fmt::format(" (asked for {})", asked)));
     }
-    return {fmt::format("{}{}", fmt::join(lines, "; "), huge_pages()), strayed};
+    return {fmt::format("{}{}", fmt::join(lines, "; "), huge_pages()), strayed, unconfirmed};
   }
 
  private:

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "model/note.hpp"
 #include "model/settings.hpp"
 
 namespace xferlab {
@@ -63,23 +64,40 @@ struct Way {
   auto operator<=>(const Way&) const = default;
 };
 
-/// What statistics and verdicts need to know of a case, as values. Its columns are only for showing.
-struct Traits {
+/// What a case's record says of it beside its settings. A plan gives these, and so does a saved file.
+struct CaseFacts {
+  PlaceList sources;  // each once
+  PlaceList destinations;
+  PlaceList placement;  // of its ranks
+  LinkClass link{};
+  bool delegated = false;  // to a library, which chooses the schedule
+  bool has_matrix = false;
+  std::uint64_t blocks = 1;
+  std::uint64_t tokens = 0;  // of the request whose KV cache a run moves
+
+  /// If all of it goes from one place to one place.
+  [[nodiscard]] std::optional<Way> way() const {
+    if (sources.size() != 1 || destinations.size() != 1) return std::nullopt;
+    return Way{sources[0], destinations[0]};
+  }
+  bool operator==(const CaseFacts&) const = default;
+};
+
+/// What statistics, verdicts and reports need to know of a case, as values. `traits_of` makes it.
+struct Traits : CaseFacts {
   Pattern pattern{};          // or the goal
   bool own_schedule = false;  // so that `algorithm` says nothing
   Algorithm algorithm{};
   CacheState cache{};
-  LinkClass link{};
-  bool has_matrix = false;
-  std::uint64_t blocks = 1;
+  bool has_load = false;
   std::uint64_t laps = 1;
   std::uint64_t repeat = 1;
-  std::uint64_t tokens = 0;                  // of the request whose KV cache a run moves
-  std::optional<Way> way;                    // if all of it goes from one place to one place
   std::vector<std::string> placing_columns;  // those whose values are places, in which peers differ
   std::vector<Bound> bounds;
   std::optional<double> precision;
   Micros budget{};
+
+  bool operator==(const Traits&) const = default;
 };
 
 /// A list whose copies share it, since a fleet has each case's on thousands of nodes.
@@ -90,19 +108,45 @@ class SharedFields {
       : fields_(std::make_shared<const std::vector<Field>>(std::move(fields))) {}
 
   [[nodiscard]] const std::vector<Field>& all() const { return *fields_; }
+  bool operator==(const SharedFields& other) const { return all() == other.all(); }
 
  private:
   std::shared_ptr<const std::vector<Field>> fields_;
 };
 
+enum class ComponentKind : std::uint8_t { other, gpu, host, nic, pcie_switch, gpu_switch };
+
+/// Something that links join.
+struct Component {
+  std::string name;  // "node1/gpu3", "switch0"
+  ComponentKind kind{};
+
+  auto operator<=>(const Component&) const = default;
+};
+
+Component component_of(const Place& place);
+
+/// One direction of a link; or a unit of `from`, such as a copy engine.
+struct RouteHop {
+  Component from;
+  std::optional<Component> to = {};
+  std::string unit = {};  // "engine 3"
+
+  bool operator==(const RouteHop&) const = default;
+};
+
+/// "gpu0 -> switch1", "gpu0 engine 3"
+std::string to_string(const RouteHop& hop);
+
 /// What the fabric says of a case.
 struct Ceiling {
-  std::optional<double> us;  // the least time that its busiest part would need, if that is known
-  std::string bottleneck;
-  std::string absence;  // of a link that it should have crossed
-  std::vector<std::string>
-      route;               // if all of it goes one way: each link, as in "gpu0 -> switch1", and its one copy engine
-  std::string route_kind;  // what tells that route from others of its class
+  std::optional<double> us;               // the least time that its busiest part would need, if that is known
+  std::optional<std::string> bottleneck;  // that part
+  std::string absence;                    // of a link that it should have crossed
+  std::vector<RouteHop> route;            // if all of it goes one way: each link, and its one copy engine
+  std::string route_kind;                 // what tells that route from others of its class
+
+  bool operator==(const Ceiling&) const = default;
 };
 
 struct FleetNode {
@@ -111,9 +155,9 @@ struct FleetNode {
 
   /// "node3 (its host name)", or the one word if they are the same.
   [[nodiscard]] std::string label() const { return name == hostname ? name : name + " (" + hostname + ")"; }
-};
 
-inline constexpr std::string_view kIdleWorkers = "workers does nothing on a copy engine";
+  bool operator==(const FleetNode&) const = default;
+};
 
 /// What a case measures, and whether it could.
 struct CaseInfo {
@@ -121,7 +165,7 @@ struct CaseInfo {
   std::string test;
   std::string variant;
   std::string baseline;  // id of the case that its speed-up is relative to; empty if it has no rival
-  std::string from;
+  std::string from;      // for people; `traits` has the places
   std::string to;
   std::optional<std::uint64_t> ranks;
   Bytes size_bytes = 0;
@@ -135,7 +179,7 @@ struct CaseInfo {
   Traits traits;
   Ceiling ceiling;
   std::optional<FleetNode> node;
-  std::vector<std::string> notes;
+  std::vector<Note> notes;
   std::string stand_in;  // how what ran differs from what the description names, so that no bound can be met
   Status status = Status::ok;
   std::string reason;
@@ -148,6 +192,8 @@ struct CaseInfo {
   [[nodiscard]] std::vector<Field> columns() const;
   /// One of those; empty if it has none such.
   [[nodiscard]] Value column(std::string_view name) const;
+
+  bool operator==(const CaseInfo&) const = default;
 };
 
 }  // namespace xferlab

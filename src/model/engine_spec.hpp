@@ -1,6 +1,7 @@
 #pragma once
 
 #include "model/key.hpp"
+#include "model/note.hpp"
 #include "model/queue_model.hpp"
 #include "model/topology.hpp"
 
@@ -12,7 +13,7 @@ struct Drivers;
 
 /// What a row says beside its figures.
 struct Notes {
-  std::vector<std::string> lines;
+  std::vector<Note> lines;
   std::string stand_in;  // how what runs differs from what the description names
 };
 

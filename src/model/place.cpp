@@ -35,6 +35,12 @@ std::string to_string(const Place& place) {
   return place.memory == MemoryKind::standard ? name : name + ":" + name_of(place.memory);
 }
 
+std::string join_places(std::span<const Place> places) {
+  std::string text;
+  for (const Place& place : places) text += (text.empty() ? "" : "+") + to_string(place);
+  return text.empty() ? "none" : text;
+}
+
 std::optional<std::string> as_range(std::span<const Place> places) {
   constexpr std::size_t kMostListed = 16;
   if (places.size() <= kMostListed) return std::nullopt;

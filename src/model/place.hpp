@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <compare>
 #include <memory>
 #include <optional>
@@ -62,6 +63,8 @@ struct Place {
 
   /// The same device or NIC, whatever the kind of memory.
   [[nodiscard]] Place any_memory() const { return {device, MemoryKind::standard, nic}; }
+  /// As results name it. They give a NIC, and not the host that it is near.
+  [[nodiscard]] Place as_named() const { return nic ? Place{{DeviceKind::host, 0, device.node}, memory, nic} : *this; }
 
   auto operator<=>(const Place&) const = default;
 };
@@ -77,6 +80,7 @@ class PlaceList {
   [[nodiscard]] std::size_t size() const { return all().size(); }
   [[nodiscard]] bool empty() const { return all().empty(); }
   const Place& operator[](std::size_t rank) const { return all()[rank]; }
+  bool operator==(const PlaceList& other) const { return std::ranges::equal(all(), other.all()); }
 
  private:
   std::shared_ptr<const std::vector<Place>> places_;
@@ -86,6 +90,8 @@ bool kind_exists_on(MemoryKind memory, DeviceKind device);
 
 std::string to_string(Device device);
 std::string to_string(const Place& place);
+/// "gpu0+gpu1", or "none".
+std::string join_places(std::span<const Place> places);
 std::string node_name(std::size_t node);
 /// "node3/", or nothing.
 std::string node_prefix(std::optional<std::size_t> node);

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <algorithm>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -32,7 +34,7 @@ struct PlannedCase {
   Settings settings;
   std::variant<Refusal, Runnable> outcome;
   std::shared_ptr<const Case> collective = {};  // what it was planned from, if it has a goal
-  bool keeps_transfer_samples = false;  // they can take much memory, and few pages show them
+  bool keeps_transfer_samples = false;          // they can take much memory, and few pages show them
 
   /// An empty one if it is refused.
   [[nodiscard]] const Program& program() const {
@@ -48,7 +50,7 @@ struct PlannedCase {
 struct Omission {
   std::string test;
   std::string reason;
-  bool lapses = false;  // it takes a bound with it, and may
+  bool lapses = false;  // it had a bound that is allowed to go unjudged
 
   [[nodiscard]] std::string text() const { return test + ": " + reason; }
 };
@@ -56,12 +58,14 @@ struct Omission {
 struct PlannedRun {
   std::vector<PlannedCase> cases;
   std::vector<Omission> skipped;
-  std::vector<Finding> unjudged;  // the bounds that went with those, and may not
+  std::vector<Finding> unjudged;  // the bounds of those that are not allowed to go unjudged
 };
 
 struct Round {
   std::vector<double> samples_us;
   std::size_t process = 0;
+
+  bool operator==(const Round&) const = default;
 };
 
 /// Where the time of one queue goes.
@@ -71,26 +75,26 @@ struct Phases {
   double schedule_us = 0;  // from the doorbell, or the trigger, until the engine has the packets
   double copy_us = 0;
   double sync_us = 0;  // getting the signal to the host
+
+  bool operator==(const Phases&) const = default;
 };
 
-inline constexpr std::array<std::pair<const char*, double Phases::*>, 5> kPhaseColumns{
-    {{"control_us", &Phases::control_us},
-     {"schedule_us", &Phases::schedule_us},
-     {"copy_us", &Phases::copy_us},
-     {"sync_us", &Phases::sync_us},
-     {"build_us", &Phases::build_us}}};
+inline constexpr std::array kPhaseMembers{&Phases::control_us, &Phases::build_us, &Phases::schedule_us,
+                                          &Phases::copy_us, &Phases::sync_us};
 
 /// With `per_transfer`: how long after the start of a run the host saw the last of a transfer's queues finish.
 struct TransferTime {
-  std::string from;
-  std::string to;
-  std::string by;
+  std::vector<Place> from;
+  std::vector<Place> to;
+  Device by;
   std::string engine;
   std::uint64_t workers = 0;  // 0: the engine's choice
   Bytes bytes = 0;
   Bytes moved_bytes = 0;  // counted as a case's are
   double mean_us = 0;
   std::vector<double> samples_us = {};  // what that is the mean of, if the plan keeps them; not saved
+
+  bool operator==(const TransferTime&) const = default;
 };
 
 struct TraceSpan {
@@ -98,6 +102,8 @@ struct TraceSpan {
   std::string name;
   Micros begin{};  // from the start of the run
   Micros end{};
+
+  bool operator==(const TraceSpan&) const = default;
 };
 
 enum class Activity : std::uint8_t { submitting, waiting, moving };
@@ -110,6 +116,8 @@ constexpr auto keywords(Activity /*tag*/) {
 struct PathStep {
   Activity activity{};
   TraceSpan span;
+
+  bool operator==(const PathStep&) const = default;
 };
 
 struct Trace {
@@ -117,25 +125,13 @@ struct Trace {
   std::vector<TraceSpan> spans;
   std::vector<std::pair<std::size_t, std::size_t>> arrows = {};  // from a span that signals to one that waits for it
   std::vector<PathStep> critical_path = {};
-};
 
-/// The columns for what was seen beside the times. A case has those that apply to it.
-inline constexpr std::array kObservationColumns{"observed",         "clock",        "alone_us",     "transfer_slowdown",
-                                                "load_slowdown",    "load_covered", "load_overlap", "gpu_clock_mhz",
-                                                "memory_clock_mhz", "throttled",    "power_w",      "energy_j",
-                                                "slowest_node",     "page_cache",   "gpu_path",     "flushed"};
+  bool operator==(const Trace&) const = default;
+};
 
 inline constexpr std::string_view kNotThrottled = "no";
 
-// Words of a case's `mechanism` or `pages` that a table must warn of, since it may not show those columns.
-inline constexpr std::string_view kRuntimeChosen = "runtime-chosen";
-inline constexpr std::string_view kAssumed = "assumed ";
-inline constexpr std::string_view kAskedFor = "asked for ";
-
-// Notes that a page leaves out where it has said as much itself.
-inline constexpr std::string_view kGpuTimed =
-    "timed by the GPU, from the start of its work to the end, so launching it and telling the host are left out";
-
+/// The record of a case.
 struct CaseResult {
   CaseInfo info;
   bool validated = false;
@@ -145,9 +141,18 @@ struct CaseResult {
   std::string mechanism;  // what the engines say that they ran
   std::string pages;      // where host pages landed
   std::vector<TransferTime> transfers;
-  std::vector<Field> observations;
+  std::set<Caveat> caveats;
+  std::vector<Field> observations;  // what was seen beside the times, by the names of their columns
   Judgement judgement;
   Trace trace;  // not saved
+
+  /// Keeps them in the order of their names, so that equal records compare equal.
+  void observe(std::string name, Value value) {
+    const auto place = std::ranges::lower_bound(observations, name, {}, &Field::name);
+    observations.insert(place, {std::move(name), std::move(value)});
+  }
+
+  bool operator==(const CaseResult&) const = default;
 };
 
 /// How a node of a fleet did, beside the others.

@@ -27,10 +27,15 @@ Bytes moved_bytes(const Schedule& schedule) {
   return total;
 }
 
+std::vector<Place> named_places(const Schedule& schedule, const std::vector<Span>& spans) {
+  std::vector<Place> places;
+  places.reserve(spans.size());
+  for (const auto& span : spans) places.push_back(schedule.place_of(span).as_named());
+  return places;
+}
+
 std::string describe_places(const Schedule& schedule, const std::vector<Span>& spans) {
-  std::string text;
-  for (const auto& span : spans) text += (text.empty() ? "" : "+") + to_string(schedule.place_of(span));
-  return text.empty() ? "none" : text;
+  return join_places(named_places(schedule, spans));
 }
 
 std::string span_text(const Schedule& schedule, const Span& span) {

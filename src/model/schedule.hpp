@@ -80,6 +80,8 @@ Bytes moved_bytes(const Transfer& transfer);
 /// Without the background.
 Bytes moved_bytes(const Schedule& schedule);
 
+/// Where the spans are, as results name them.
+std::vector<Place> named_places(const Schedule& schedule, const std::vector<Span>& spans);
 /// The places of some spans: "gpu0", "gpu1+gpu2", or "none".
 std::string describe_places(const Schedule& schedule, const std::vector<Span>& spans);
 /// "gpu0 -> gpu1"

@@ -24,13 +24,6 @@ std::string to_string(const WorkingEnd& working_end) {
   return device != nullptr ? to_string(*device) : name_of(std::get<Side>(working_end));
 }
 
-std::vector<Bound> all_bounds() {
-  std::vector<Bound> bounds;
-  for (const auto& keyword : keywords(Metric{}))
-    bounds.insert(bounds.end(), {{keyword.value, true}, {keyword.value, false}});
-  return bounds;
-}
-
 std::string to_string(const Value& value) {
   return std::visit(
       []<class Held>(const Held& held) -> std::string {
@@ -41,6 +34,12 @@ std::string to_string(const Value& value) {
         }
       },
       value);
+}
+
+std::optional<double> as_number(const Value& value) {
+  if (const auto* whole = std::get_if<std::uint64_t>(&value)) return static_cast<double>(*whole);
+  const auto* number = std::get_if<double>(&value);
+  return number != nullptr ? std::optional(*number) : std::nullopt;
 }
 
 Value field_value(const std::vector<Field>& fields, std::string_view name) {

@@ -124,33 +124,20 @@ using WorkingEnd = std::variant<Side, Device>;
 
 std::string to_string(const WorkingEnd& working_end);
 
-/// `of_peers` is a case's rate over the median rate of the same case between other devices.
-enum class Metric : std::uint8_t {
-  gb_per_s,
-  algbw_gb_per_s,
-  busbw_gb_per_s,
-  time_us,
-  p99_us,
-  speedup,
-  of_peers,
-  gpus,
-  of_bound,
-  latency_ns
+/// What a bound is on: a column that the table of columns marks as `bounded`, `of_peers` or `gpus`.
+struct Metric {
+  std::string_view name;
+
+  bool operator==(const Metric&) const = default;
 };
 
-constexpr auto keywords(Metric /*tag*/) {
-  using enum Metric;
-  return std::array{Keyword{gb_per_s, "gb_per_s"},
-                    Keyword{algbw_gb_per_s, "algbw_gb_per_s"},
-                    Keyword{busbw_gb_per_s, "busbw_gb_per_s"},
-                    Keyword{time_us, "time_us"},
-                    Keyword{p99_us, "p99_us"},
-                    Keyword{speedup, "speedup"},
-                    Keyword{of_peers, "of_peers"},
-                    Keyword{gpus, "gpus"},
-                    Keyword{of_bound, "of_bound"},
-                    Keyword{latency_ns, "latency_ns"}};
-}
+inline constexpr Metric kRateMetric{"gb_per_s"};
+inline constexpr Metric kTimeMetric{"time_us"};
+inline constexpr Metric kTailMetric{"p99_us"};
+inline constexpr Metric kOfBoundMetric{"of_bound"};
+/// A case's rate over the median rate of the same case between other devices.
+inline constexpr Metric kOfPeersMetric{"of_peers"};
+inline constexpr Metric kGpusMetric{"gpus"};
 
 struct Bound {
   Metric metric{};
@@ -158,11 +145,10 @@ struct Bound {
   double limit = 0;
   bool where_known = false;  // a case that has no such figure is excused
 
-  [[nodiscard]] std::string key() const { return (is_floor ? "min_" : "max_") + name_of(metric); }
-};
+  [[nodiscard]] std::string key() const { return (is_floor ? "min_" : "max_") + std::string(metric.name); }
 
-/// A floor and a ceiling for each metric, with no limits.
-std::vector<Bound> all_bounds();
+  bool operator==(const Bound&) const = default;
+};
 
 struct Fit {
   bool enabled = false;
@@ -299,6 +285,8 @@ struct Field {
 };
 
 std::string to_string(const Value& value);
+/// Nothing unless it is a count or a number.
+std::optional<double> as_number(const Value& value);
 /// An empty value if there is no such field.
 Value field_value(const std::vector<Field>& fields, std::string_view name);
 

@@ -21,6 +21,8 @@ constexpr auto keywords(Verdict /*tag*/) {
 struct Interval {
   double low = 0;
   double high = 0;
+
+  bool operator==(const Interval&) const = default;
 };
 
 /// What `expect` and a baseline make of a case.
@@ -30,6 +32,8 @@ struct Judgement {
   std::optional<Verdict> verdict;
   std::optional<double> ratio;
   std::optional<Interval> interval;
+
+  bool operator==(const Judgement&) const = default;
 };
 
 enum class FindingKind : std::uint8_t {

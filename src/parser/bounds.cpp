@@ -7,6 +7,7 @@
 #include <limits>
 #include <set>
 
+#include "model/columns.hpp"
 #include "parser/keys.hpp"
 #include "parser/map_reader.hpp"
 #include "parser/values.hpp"
@@ -30,7 +31,7 @@ std::vector<WrittenBound> written_bounds(const Node& node) {
   const Node* flag = map.find(kWhereKnown);
   for (Bound bound : all_bounds()) {
     bound.where_known =
-        flag != nullptr && read_bool(*flag) && (bound.metric == Metric::of_peers || bound.metric == Metric::of_bound);
+        flag != nullptr && read_bool(*flag) && (bound.metric == kOfPeersMetric || bound.metric == kOfBoundMetric);
     if (const Node* limit = map.find(bound.key()); limit != nullptr && !is_none(*limit))
       bounds.push_back({bound, limit});
   }
@@ -40,13 +41,13 @@ std::vector<WrittenBound> written_bounds(const Node& node) {
 
 /// Whether a figure of `lower` is never above that of `upper`.
 bool never_exceeds(Metric lower, Metric upper) {
-  return lower == upper || (lower == Metric::time_us && upper == Metric::p99_us);
+  return lower == upper || (lower == kTimeMetric && upper == kTailMetric);
 }
 
 void reject_contradictions(const std::vector<WrittenBound>& bounds) {
   for (const auto& [ceiling, node] : bounds) {
     if (ceiling.is_floor) continue;
-    if (ceiling.limit == 0 && ceiling.metric != Metric::gpus)
+    if (ceiling.limit == 0 && ceiling.metric != kGpusMetric)
       throw InputError(node->where,
                        fmt::format("no case can meet {}: 0; write 'none' to remove a bound", ceiling.key()));
     for (const auto& [floor, other] : bounds) {

@@ -341,18 +341,25 @@ bool is_setting_column(std::string_view column) {
   return column == "link" || column == "block_count" || key_of_column(column) != nullptr;
 }
 
-PlaceList ranks_of(const CaseInfo& info) {
-  const std::string text = to_string(info.column("placement"));
-  return text.empty() ? PlaceList() : read_ranks(parse_yaml(make_source("placement", text))).places;
-}
-
-std::vector<std::string> placing_columns(const std::vector<Field>& settings) {
-  std::vector<std::string> names;
-  for (const auto& [name, value] : settings) {
+Traits traits_of(const Settings& settings, CaseFacts facts, const std::vector<Field>& columns) {
+  Traits traits;
+  traits.pattern = settings.collective();
+  traits.own_schedule = settings.goal != Pattern::none || facts.delegated;
+  if (!traits.own_schedule) traits.algorithm = settings.algorithm;
+  traits.cache = settings.cache;
+  traits.has_load = settings.load != LoadKind::none;
+  traits.laps = settings.laps;
+  traits.repeat = settings.repeat;
+  traits.bounds = settings.expect;
+  traits.precision = settings.precision;
+  traits.budget = settings.budget;
+  // The values of `each` are the user's own words, so only their spelling says whether they are places.
+  for (const auto& [name, value] : columns) {
     const auto* text = std::get_if<std::string>(&value);
-    if (text != nullptr && starts_with_place(*text)) names.push_back(name);
+    if (text != nullptr && starts_with_place(*text)) traits.placing_columns.push_back(name);
   }
-  return names;
+  static_cast<CaseFacts&>(traits) = std::move(facts);
+  return traits;
 }
 
 std::vector<Node> sweep_values(const Key& key, const Node& value) {

@@ -40,18 +40,17 @@ std::vector<Span> spans_on(const Schedule& schedule, std::vector<Span> Transfer:
   return firsts;
 }
 
-std::string places_text(const Schedule& schedule, const std::vector<Span>& spans) {
-  std::vector<Place> places;
-  places.reserve(spans.size());
-  for (const auto& span : spans) places.push_back(schedule.place_of(span));
-  if (const auto range = as_range(places)) return *range;
-  return schedule.transfers.empty() ? "" : describe_places(schedule, spans);
+std::string places_text(const Schedule& schedule, const PlaceList& places) {
+  if (schedule.transfers.empty()) return {};
+  const auto range = as_range(places.all());
+  return range ? *range : join_places(places.all());
 }
 
-std::optional<Way> way_of(const Schedule& schedule, const std::vector<Span>& from, const std::vector<Span>& to) {
-  if (schedule.chase) return Way{{schedule.chase->by}, schedule.place_of(from.front())};
-  if (from.size() != 1 || to.size() != 1) return std::nullopt;
-  return Way{schedule.place_of(from.front()), schedule.place_of(to.front())};
+PlaceList named_ranks(const PlaceList& ranks) {
+  if (std::ranges::none_of(ranks.all(), [](const Place& place) { return place.nic.has_value(); })) return ranks;
+  std::vector<Place> places(ranks.size());
+  std::ranges::transform(ranks.all(), places.begin(), &Place::as_named);
+  return PlaceList(std::move(places));
 }
 
 /// The class of link that a transfer's first two ends are joined by.
@@ -146,11 +145,12 @@ CaseInfo label_case(const Case& point, const Dispatch& dispatch, const Notes& no
   info.id = point.id(own_sizes ? schedule.size : point.settings.size);
   info.test = point.test;
   info.variant = point.variant;
-  const std::vector<Span> from = spans_on(schedule, &Transfer::from);
-  const std::vector<Span> to = spans_on(schedule, &Transfer::to);
-  info.from = places_text(schedule, from);
-  info.to = places_text(schedule, to);
-  if (schedule.chase) info.to = std::exchange(info.from, to_string(schedule.chase->by));
+  CaseFacts facts;
+  facts.sources = PlaceList(named_places(schedule, spans_on(schedule, &Transfer::from)));
+  facts.destinations = PlaceList(named_places(schedule, spans_on(schedule, &Transfer::to)));
+  if (schedule.chase) facts.destinations = std::exchange(facts.sources, PlaceList({Place{schedule.chase->by}}));
+  info.from = places_text(schedule, facts.sources);
+  info.to = places_text(schedule, facts.destinations);
   if (!point.ranks.empty()) info.ranks = point.pair ? 2 : point.ranks.size();
   info.size_bytes = schedule.transfers.empty() ? point.settings.size : schedule.size;
   info.moved_bytes = moved_bytes(schedule);
@@ -175,21 +175,13 @@ CaseInfo label_case(const Case& point, const Dispatch& dispatch, const Notes& no
   const Settings& settings = point.settings;
   const KvCache* cache = settings.kv_cache.get();
   if (cache != nullptr) columns.insert(columns.end(), {{"tokens", cache->tokens}, {"token_bytes", cache->token_bytes}});
-  info.traits = {.pattern = settings.collective(),
-                 .own_schedule = settings.goal != Pattern::none || dispatch.delegated,
-                 .algorithm = settings.algorithm,
-                 .cache = settings.cache,
-                 .link = link,
-                 .has_matrix = settings.matrix != nullptr,
-                 .blocks = std::holds_alternative<std::uint64_t>(blocks) ? std::get<std::uint64_t>(blocks) : 1,
-                 .laps = settings.laps,
-                 .repeat = settings.repeat,
-                 .tokens = cache != nullptr ? cache->tokens : 0,
-                 .way = way_of(schedule, from, to),
-                 .placing_columns = placing_columns(columns),
-                 .bounds = settings.expect,
-                 .precision = settings.precision,
-                 .budget = settings.budget};
+  facts.placement = named_ranks(point.ranks);
+  facts.link = link;
+  facts.delegated = dispatch.delegated.has_value();
+  facts.has_matrix = settings.matrix != nullptr;
+  if (const auto* count = std::get_if<std::uint64_t>(&blocks)) facts.blocks = *count;
+  if (cache != nullptr) facts.tokens = cache->tokens;
+  info.traits = traits_of(settings, std::move(facts), columns);
   info.settings = SharedFields(std::move(columns));
   info.stand_in = notes.stand_in;
   info.notes = notes.lines;

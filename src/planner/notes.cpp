@@ -51,7 +51,7 @@ void note_idle_keys(const Program& program, const Settings& settings, const Topo
   };
   if (std::ranges::any_of(program.bookings, has_idle_workers, &Booking::carrier)) {
     const bool staged = std::ranges::any_of(program.bookings, &Carrier::sums_for_another, &Booking::carrier);
-    notes.lines.emplace_back(staged ? "workers applies only to the sums" : kIdleWorkers);
+    notes.lines.push_back(staged ? Note("workers applies only to the sums") : Note(NoteKind::idle_workers));
   }
   for (const Key& key : all_keys()) {
     if (key.applies && is_set(key, settings) && !key.applies(program, settings))

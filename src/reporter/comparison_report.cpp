@@ -126,7 +126,7 @@ std::vector<Field> change_fields(const CaseInfo& info, const Change& change, boo
 
 std::string short_label(const CaseInfo& info) {
   const std::string label = info.id.starts_with(info.test + "/") ? info.id.substr(info.test.size() + 1) : info.id;
-  const auto& way = info.traits.way;
+  const auto way = info.traits.way();
   return way && way->from != way->to ? fmt::format("{} -> {} {}", info.from, info.to, label) : label;
 }
 

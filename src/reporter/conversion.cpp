@@ -62,10 +62,10 @@ Json ranks_json(const PlaceList& ranks) { return node_json(parse_yaml(make_sourc
 
 /// A converted case has no peers, and other rivals.
 bool outlives_conversion(const Bound& bound, bool has_goal) {
-  using enum Metric;
-  if (bound.metric == algbw_gb_per_s || bound.metric == busbw_gb_per_s) return has_goal;
-  return bound.metric == gb_per_s || bound.metric == time_us || bound.metric == p99_us || bound.metric == gpus ||
-         bound.metric == of_bound;
+  const Metric metric = bound.metric;
+  if (metric == Metric{"algbw_gb_per_s"} || metric == Metric{"busbw_gb_per_s"}) return has_goal;
+  return metric == kRateMetric || metric == kTimeMetric || metric == kTailMetric || metric == kGpusMetric ||
+         metric == kOfBoundMetric;
 }
 
 void add_settings(const PlannedCase& planned, Json& test) {

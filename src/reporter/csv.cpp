@@ -46,14 +46,15 @@ std::string csv_table(const std::vector<std::vector<Field>>& records) {
 std::string results_csv(const Results& results) {
   const std::vector<Row> rows = make_rows(results);
   if (rows.empty()) {
-    const auto columns = fixed_columns();
-    return csv_line({columns.begin(), columns.end()});
+    std::vector<Value> names;
+    for (const ResultColumn& column : all_columns()) names.emplace_back(std::string(column.name));
+    return csv_line(names);
   }
   auto swept = swept_columns(rows);
   std::erase(swept, "cache");  // every row has it
   std::string text;
   for (const auto& row : rows) {
-    std::vector<Field> record = row_fields(row, results.machine.simulated);
+    std::vector<Field> record = row_fields(row);
     for (const auto& column : swept) record.push_back({column, row.result->info.column(column)});
     append_record(record, text);
   }

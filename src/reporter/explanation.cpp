@@ -51,9 +51,13 @@ std::string diagnosis_of(const Explained& own, const Summary& summary) {
                        *summary.latency_ns);
   if (summary.of_bound >= kAtItsLimit)
     return fmt::format("It is limited by {}. Only a schedule that loads that less can be much faster.",
-                       ceiling.bottleneck);
-  if (const std::string ends = info.from + info.to;
-      ends.find(name_of(MemoryKind::pageable)) != std::string::npos && ends.find("gpu") != std::string::npos)
+                       ceiling.bottleneck.value_or(""));
+  const auto has_end = [&info](const auto& test) {
+    return std::ranges::any_of(info.traits.sources.all(), test) ||
+           std::ranges::any_of(info.traits.destinations.all(), test);
+  };
+  if (has_end([](const Place& end) { return end.memory == MemoryKind::pageable; }) &&
+      has_end([](const Place& end) { return end.device.is_gpu(); }))
     return "The runtime copies pageable memory through a buffer of its own. Try pinned memory; for a profile, 'tune' "
            "says what that would save.";
   if (submitting > std::max(moving, waiting))
@@ -121,13 +125,13 @@ Section explained_section(const Explained& own, const Fabric& fabric, Format for
       fmt::format("In one watched run, which watching slows, the path has {:.2f} us of submitting, {:.2f} of waiting "
                   "and {:.2f} of moving.",
                   own.time_of(Activity::submitting), own.time_of(Activity::waiting), own.time_of(Activity::moving)));
-  for (const auto& note : info.notes) section.notes.push_back("Note: " + note);
+  for (const auto& note : info.notes) section.notes.push_back("Note: " + note.text);
   if (format == Format::html) section.figures.emplace_back(machine_map(fabric, own.traffic, time_us));
   return section;
 }
 
 Json explained_json(const Explained& own, const Fabric& fabric, bool simulated) {
-  Json object = fields_json(row_fields({own.result, own.summary, {}, {}}, simulated));
+  Json object = fields_json(row_fields({own.result, own.summary, {}, simulated}));
   if (!own.summary) return object;
   object["explanation"] = diagnosis_of(own, *own.summary);
   for (const auto& [activity, word] : keywords(Activity{})) object[std::string(word) + "_us"] = own.time_of(activity);

@@ -1,20 +1,12 @@
 #pragma once
 
-#include <nlohmann/json.hpp>
 #include <string>
-#include <vector>
 
 #include "analysis/outcome.hpp"
+#include "parser/results_file.hpp"
 
 namespace xferlab {
 
-using Json = nlohmann::ordered_json;
-
-void add_fields(Json& object, const std::vector<Field>& fields);
-Json fields_json(const std::vector<Field>& fields);
-Json machine_json(const MachineRecord& machine);
-Json omissions_json(const std::vector<Omission>& omissions);
-Json findings_json(const std::vector<Finding>& findings);
 /// The members that lead a document: `verdict`, `exit_code` and `summary`.
 Json outcome_json(const Outcome& outcome);
 

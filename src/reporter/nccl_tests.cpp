@@ -67,7 +67,7 @@ std::string rank_lines(const CaseInfo& info, const MachineRecord& machine) {
     const auto found = std::ranges::find(all, Value(name), [](const auto& one) { return field_value(one, "name"); });
     return found == all.end() ? "" : to_string(field_value(*found, field));
   };
-  const PlaceList ranks = ranks_of(info);
+  const PlaceList& ranks = info.traits.placement;
   if (ranks.empty()) return {};
   std::string lines = "# Using devices\n";
   for (std::size_t rank = 0; rank < ranks.size(); ++rank) {

@@ -27,16 +27,16 @@ Json transfer_json(const Dispatch& dispatch, TransferId id) {
   const Transfer& transfer = dispatch.transfers()[id];
   const Carrier& carrier = dispatch.carrier(id);
   Json object{{"name", transfer.name},
-          {"from", places_json(dispatch, transfer.from)},
-          {"to", places_json(dispatch, transfer.to)},
-          {"exchange", transfer.exchange},
-          {"by", to_string(carrier.by)},
-          {"engine", name_of(carrier.engine)},
-          {"engine_id", carrier.engine_ids},
-          {"executor", name_of(carrier.executor)},
-          {"workers", or_null(carrier.workers)},
-          {"bytes", transfer.bytes},
-          {"after", transfer.after}};
+              {"from", places_json(dispatch, transfer.from)},
+              {"to", places_json(dispatch, transfer.to)},
+              {"exchange", transfer.exchange},
+              {"by", to_string(carrier.by)},
+              {"engine", name_of(carrier.engine)},
+              {"engine_id", carrier.engine_ids},
+              {"executor", name_of(carrier.executor)},
+              {"workers", or_null(carrier.workers)},
+              {"bytes", transfer.bytes},
+              {"after", transfer.after}};
   if (transfer.repeat != 0) object["repeat"] = transfer.repeat;
   return object;
 }
@@ -72,7 +72,7 @@ Json case_json(const PlannedCase& planned, const PlanReport& report) {
   object["queue_count"] = object["queues"];  // the setting gives way to the list
   object.erase("queues");
   object["moved_bytes"] = planned.info.moved_bytes;
-  object["notes"] = planned.info.notes;
+  object["notes"] = texts_of(planned.info.notes);
   if (const auto summary = report.abridged.find(planned.info.id); summary != report.abridged.end()) {
     object["summary"] = summary->second.json();
     return object;

@@ -70,7 +70,7 @@ Section case_section(const PlanReport& report, const PlannedCase& planned) {
   } else {
     section.subtitle = name_of(info.status) + ": " + info.reason;
   }
-  for (const auto& note : info.notes) section.notes.push_back("Note: " + note);
+  for (const auto& note : info.notes) section.notes.push_back("Note: " + note.text);
   return section;
 }
 

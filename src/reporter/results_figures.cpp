@@ -36,11 +36,12 @@ std::string series_name(const Grid& labels, std::size_t row) {
 
 void add_charts(Rows rows, const Grid& labels, const char* field, const std::string& title, bool logarithmic,
                 std::vector<Figure>& figures) {
+  const ResultColumn& column = *find_column(field);
   std::vector<Series> all;
   std::set<Bytes> sizes;
   std::map<Bytes, double> bounds;  // the best of any row of that size
   for (std::size_t i = 0; i < rows.size(); ++i) {
-    const Value value = field_value(rows[i].fields, field);
+    const Value value = column.get(rows[i]);
     if (!std::holds_alternative<double>(value) || rows[i].result->info.size_bytes == 0) continue;
     const std::string name = series_name(labels, i);
     auto series = std::ranges::find(all, name, &Series::name);
@@ -99,7 +100,7 @@ std::optional<HeatMap> link_map(Rows rows) {
     const double figure = row.summary ? row.summary->latency_ns.value_or(row.summary->gb_per_s) : 0;
     const HeatCell cell = row.summary ? HeatCell{figure, figure_text(figure)} : HeatCell{{}, name_of(info.status)};
     if ((info.traits.pattern == Pattern::latency) != latencies) return std::nullopt;
-    if ((info.from + info.to).find_first_of("+.") != std::string::npos ||
+    if (info.traits.sources.size() > 1 || info.traits.destinations.size() > 1 ||
         !cells.try_emplace({info.from, info.to}, cell).second)
       return std::nullopt;
     sources.insert(info.from);

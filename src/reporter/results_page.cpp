@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <functional>
 #include <map>
+#include <set>
 
 #include "parser/keys.hpp"
 #include "reporter/fastest.hpp"
@@ -43,12 +44,13 @@ bool any_sets(Rows rows, std::string_view key) {
   });
 }
 
-std::vector<Column> label_columns(Rows rows) {
+std::vector<Column> label_columns(Rows rows, bool with_variants) {
   std::vector<Column> columns;
   const auto add = [&](const std::string& name) {
-    columns.push_back(column(rows, name, Align::left, [&name](const Row& row) {
-      const Value own = field_value(row.fields, name);
-      return to_string(own != Value() ? own : row.result->info.column(name));
+    const ResultColumn* own = find_column(name);
+    columns.push_back(column(rows, name, Align::left, [&](const Row& row) {
+      const Value value = own != nullptr ? own->get(row) : Value();
+      return to_string(value != Value() ? value : row.result->info.column(name));
     }));
   };
   const auto swept = swept_columns(rows);
@@ -63,7 +65,8 @@ std::vector<Column> label_columns(Rows rows) {
   }
   columns.push_back(
       column(rows, "size", Align::right, [](const Row& row) { return format_size(row.result->info.size_bytes); }));
-  for (const auto* name : {"variant", "engine", "executor", "prelaunch", "multi_signal"}) add(name);
+  if (with_variants) add("variant");
+  for (const auto* name : {"engine", "executor", "prelaunch", "multi_signal"}) add(name);
   for (const auto& name : swept) {
     if (!is_echo(name)) add(name);
   }
@@ -86,97 +89,73 @@ std::vector<Column> label_columns(Rows rows) {
   return columns;
 }
 
-bool is_noisy(const Row& row) { return row.summary && row.summary->margin > kNoisyMargin; }
-
-bool has_bound_on(const Row& row, Metric metric) {
-  return std::ranges::count(row.result->info.traits.bounds, metric, &Bound::metric) != 0;
-}
-
-std::string figure_cell(const Row& row, const std::string& name) {
-  if (name == "p99_us" && row.summary && !row.summary->has_tail && !has_bound_on(row, Metric::p99_us)) return "-";
-  const Value value = field_value(row.fields, name);
-  if (name == "of_bound" && value != Value()) return fmt::format("{:.2f}", std::get<double>(value));
-  const auto* share = name == "margin" ? std::get_if<double>(&value) : nullptr;
-  if (share == nullptr) return figure_text(value);
-  return *share > 1 ? ">100%" : figure_text(100 * *share) + "%";
+std::string figure_cell(const Row& row, const ResultColumn& figure) {
+  const InTables& how = figure.table;
+  const Value value = how.for_row == nullptr || how.for_row(row) ? figure.get(row) : Value();
+  const auto* number = std::get_if<double>(&value);
+  if (number == nullptr || how.style == InTables::Style::figure) return figure_text(value);
+  if (how.style == InTables::Style::hundredths) return fmt::format("{:.2f}", *number);
+  return *number > 1 ? ">100%" : figure_text(100 * *number) + "%";
 }
 
 void add_figures(Rows rows, const ReportOptions& options, Grid& grid) {
-  std::vector<std::pair<std::string, std::string>> figures{
-      {"time_us", "time_us"}, {"p99_us", "p99_us"}, {"round_trip_us", "round_trip_us"}, {"latency_ns", "latency_ns"}};
-  if (options.verbose) figures.insert(figures.end(), {{"min_us", "min_us"}, {"submit_us", "submit_us"}});
-  for (const auto& [name, member] : kPhaseColumns) {
-    if (options.verbose || member != &Phases::build_us) figures.emplace_back(name, name);
+  std::multimap<int, const ResultColumn*> figures;
+  for (const ResultColumn& figure : all_columns()) {
+    const InTables& how = figure.table;
+    if (how.order != 0 && (how.when == nullptr || how.when(rows, options.verbose))) figures.emplace(how.order, &figure);
   }
-  figures.insert(figures.end(), {{"gb_per_s", "GB/s"},
-                                 {"algbw_gb_per_s", "algbw"},
-                                 {"busbw_gb_per_s", "busbw"},
-                                 {"of_bound", "of_bound"},
-                                 {"speedup", "speedup"}});
-  if (options.verbose) figures.insert(figures.end(), {{"bound_us", "bound_us"}, {"bottleneck", "bottleneck"}});
-  figures.insert(
-      figures.end(),
-      {{"alone_us", "alone_us"}, {"transfer_slowdown", "transfer_slowdown"}, {"load_slowdown", "load_slowdown"}});
-  for (const char* name : {"tokens_per_s", "ms_per_request", "page_cache", "gpu_path", "flushed"})
-    figures.emplace_back(name, name);
-  figures.emplace_back("slowest_node", "slowest_node");
-  const bool repeated =
-      std::ranges::any_of(rows, [](const Row& row) { return by_process(row.result->rounds).size() > 1; });
-  if (options.verbose || repeated || any_sets(rows, "precision") || std::ranges::any_of(rows, is_noisy))
-    figures.emplace_back("margin", "margin");
-  if (repeated) figures.emplace_back("processes", "processes");
-  if (options.verbose || any_sets(rows, "load")) figures.emplace_back("observed", "observed");
-  for (const char* name :
-       {"load_covered", "load_overlap", "gpu_clock_mhz", "memory_clock_mhz", "throttled", "power_w", "energy_j"}) {
-    if (options.verbose) figures.emplace_back(name, name);
-  }
-  for (const char* name : {"expectation", "ratio", "ci_low", "ci_high", "verdict"}) figures.emplace_back(name, name);
-  const bool pairs =
-      std::ranges::all_of(rows, [](const Row& row) { return row.result->info.traits.pattern == Pattern::p2p; });
   for (const auto& entry : figures) {
-    Column shown =
-        column(rows, entry.second, Align::right, [&entry](const Row& row) { return figure_cell(row, entry.first); });
-    const bool blank = is_constant(shown) && shown.cells.front() == "-";
-    if (!blank && !(pairs && entry.second.ends_with("bw"))) grid.push_back(std::move(shown));
+    const ResultColumn& figure = *entry.second;
+    Column shown = column(rows, std::string(figure.table.heading.empty() ? figure.name : figure.table.heading),
+                          Align::right, [&figure](const Row& row) { return figure_cell(row, figure); });
+    if (!is_constant(shown) || shown.cells.front() != "-") grid.push_back(std::move(shown));
   }
+}
+
+/// What a table says in place of the column `mechanism`. Only a case that ran can have these.
+std::vector<std::string> hardware_notes(const CaseResult& result) {
+  std::vector<std::string> notes;
+  if (result.caveats.contains(Caveat::runtime_chosen)) {
+    const std::string observed = to_string(field_value(result.observations, "observed"));
+    notes.push_back("the hardware that moved the bytes is runtime-chosen" +
+                    (observed.empty() ? "" : "; observed: " + observed));
+  }
+  if (result.caveats.contains(Caveat::assumed_engines))
+    notes.emplace_back("the hardware that moved the bytes is assumed; --verbose says what was submitted");
+  return notes;
+}
+
+std::vector<std::string> row_notes(const Row& row, bool verbose) {
+  const CaseResult& result = *row.result;
+  std::vector<std::string> notes = texts_of(result.info.notes);
+  if (!verbose) std::ranges::copy(hardware_notes(result), std::back_inserter(notes));
+  if (result.caveats.contains(Caveat::unconfirmed_pages)) notes.push_back("host pages: " + result.pages);
+  if (!row.unsteady.empty()) notes.push_back("unsteady: " + row.unsteady);
+  return notes;
 }
 
 void add_remarks(Rows rows, const ReportOptions& options, Grid& grid, Section& section) {
   std::map<std::string, std::size_t> uses;
-  const auto notes_of = [&options](const Row& row) {
-    std::vector<std::string> notes = row.result->info.notes;
-    const CaseResult& result = *row.result;
-    const std::string observed = to_string(field_value(result.observations, "observed"));
-    if (!options.verbose && result.mechanism.find(kRuntimeChosen) != std::string::npos) {
-      notes.push_back("the hardware that moved the bytes is runtime-chosen" +
-                      (observed.empty() ? "" : "; observed: " + observed));
-    }
-    if (!options.verbose && result.mechanism.find(kAssumed) != std::string::npos)
-      notes.emplace_back("the hardware that moved the bytes is assumed; --verbose says what was submitted");
-    if (result.pages.find(kAskedFor) != std::string::npos) notes.push_back("host pages: " + result.pages);
-    if (const std::string unsteady = to_string(field_value(row.fields, "unsteady")); !unsteady.empty())
-      notes.push_back("unsteady: " + unsteady);
-    return notes;
-  };
+  std::set<std::string> of_hardware;
   for (const auto& row : rows) {
-    for (const auto& note : notes_of(row)) ++uses[note];
+    for (const auto& note : row_notes(row, options.verbose)) ++uses[note];
+    for (const auto& note : hardware_notes(*row.result)) of_hardware.insert(note);
   }
   const auto ran =
       static_cast<std::size_t>(std::ranges::count_if(rows, [](const Row& row) { return row.summary.has_value(); }));
   for (const auto& [note, count] : uses) {
-    if (count == rows.size() || (count == ran && note.starts_with("the hardware")))
-      section.notes.push_back("Note: " + note);
+    if (count == rows.size() || (count == ran && of_hardware.contains(note))) section.notes.push_back("Note: " + note);
   }
-  if (std::ranges::any_of(rows, is_noisy))
+  if (std::ranges::any_of(rows, &Row::is_noisy))
     section.notes.push_back(fmt::format(
         "Note: a noisy row's time_us may be off by over {:g}%; --set precision=2% runs it longer", 100 * kNoisyMargin));
   const auto shared = section.notes;
   Footnotes footnotes(section.notes);
   Column status = column(rows, "status", Align::left, [&](const Row& row) {
     const CaseInfo& info = row.result->info;
-    std::string cell = name_of(info.status) + (is_noisy(row) ? ", noisy" : "");
+    std::string cell = name_of(info.status) + (row.is_noisy() ? ", noisy" : "");
     if (info.status != Status::ok) cell += " " + footnotes.mark(info.reason);
-    for (const auto& note : notes_of(row)) {
+    for (const auto& note : row_notes(row, options.verbose)) {
       if (std::ranges::find(shared, "Note: " + note) == shared.end()) cell += " " + footnotes.mark(note);
     }
     return cell;
@@ -210,20 +189,20 @@ Grid transfer_grid(Rows rows, const ReportOptions& options) {
         add_row(grid, {fmt::format("and {} more with --verbose", transfers.size() - i), "", "", "", "", "", ""});
         break;
       }
-      add_row(grid,
-              {i == 0 ? row.result->info.id : "", one.from, one.to, one.engine + " " + one.by, format_size(one.bytes),
-               figure_text(one.mean_us), figure_text(gb_per_s(static_cast<double>(one.moved_bytes), one.mean_us))});
+      add_row(grid, {i == 0 ? row.result->info.id : "", join_places(one.from), join_places(one.to),
+                     one.engine + " " + to_string(one.by), format_size(one.bytes), figure_text(one.mean_us),
+                     figure_text(gb_per_s(static_cast<double>(one.moved_bytes), one.mean_us))});
     }
   }
   return grid;
 }
 
-Section test_section(Rows rows, Format format, const ReportOptions& options) {
+Section test_section(Rows rows, Format format, const ReportOptions& options, bool with_variants = true) {
   Section section;
   section.title = rows.front().result->info.test;
   Grid grid;
   std::vector<std::string> constants;
-  for (auto& label : label_columns(rows)) {
+  for (auto& label : label_columns(rows, with_variants)) {
     const std::string& first = label.cells.front();
     if (label.heading == "size" || !is_constant(label)) {
       grid.push_back(std::move(label));
@@ -242,20 +221,15 @@ Section test_section(Rows rows, Format format, const ReportOptions& options) {
   return section;
 }
 
-std::vector<Row> with_fields(std::vector<Row> rows, bool simulated) {
-  for (auto& row : rows) {
-    row.fields = row_fields(row, simulated);
-    std::erase_if(row.fields, [](const Field& field) { return field.value == Value(); });
-    row.fields.shrink_to_fit();
-  }
+std::vector<Row> with_unsteady(std::vector<Row> rows) {
+  for (auto& row : rows) row.unsteady = unsteady_text(*row.result);
   return rows;
 }
 
 Section fastest_section(std::vector<Row> rows, const ReportOptions& options) {
   // These come from several tests, whose baselines and bounds differ.
-  for (auto& row : rows)
-    std::erase_if(row.fields, [](const Field& field) { return field.name == "speedup" || field.name == "variant"; });
-  Section section = test_section(rows, Format::table, options);
+  for (auto& row : rows) row.speedup.reset();
+  Section section = test_section(rows, Format::table, options, false);
   section.title = "Fastest " + name_of(rows.front().result->info.traits.pattern) + " at each size";
   return section;
 }
@@ -300,11 +274,11 @@ std::string results_page(const Results& results, Format format, ReportOptions op
   for (const Key& key : all_keys()) options.verbose = options.verbose || (key.verbose && any_sets(rows, key.name));
   const bool each_row = results.fleet.empty() || options.verbose;
   if (auto fastest = fastest_rows(rows); results.fleet.empty() && !fastest.empty())
-    page.sections.push_back(fastest_section(with_fields(std::move(fastest), results.machine.simulated), options));
+    page.sections.push_back(fastest_section(with_unsteady(std::move(fastest)), options));
   for (auto first = rows.begin(); each_row && first != rows.end();) {
     const auto last = std::find_if(first, rows.end(),
                                    [&](const Row& row) { return row.result->info.test != first->result->info.test; });
-    page.sections.push_back(brief_section(with_fields({first, last}, results.machine.simulated), format, options));
+    page.sections.push_back(brief_section(with_unsteady({first, last}), format, options));
     first = last;
   }
   if (!results.fleet.empty()) std::ranges::move(fleet_sections(results, rows), std::back_inserter(page.sections));

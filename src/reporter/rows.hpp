@@ -11,24 +11,16 @@
 
 namespace xferlab {
 
-/// A case with its statistics. Every format is written from these, so they all agree.
-struct Row {
-  const CaseResult* result = nullptr;
-  std::optional<Summary> summary;
-  std::optional<double> speedup;
-  std::vector<Field> fields;  // the columns that every CSV has, where they have been asked for
-};
-
-/// Without their fields, which for a fleet's rows would not fit in memory all at once.
-std::vector<Row> make_rows(const Results& results);
-std::vector<Field> row_fields(const Row& row, bool simulated);
+/// A value for each of all_columns().
+std::vector<Field> row_fields(Row row);
+/// Such as "it takes 1.5 times as long in the slowest fifth of its runs"; empty for a steady case.
+std::string unsteady_text(const CaseResult& result);
 /// The columns verdict, ratio, ci_low and ci_high.
 std::vector<Field> verdict_fields(std::optional<Verdict> verdict, std::optional<double> ratio,
                                   std::optional<Interval> interval);
 
 /// The columns that say what a case is, which plans and results share.
 std::vector<Field> identity_fields(const CaseInfo& info, bool simulated);
-std::vector<std::string> fixed_columns();
 /// The settings that any of the rows' tests varies.
 std::vector<std::string> swept_columns(std::span<const Row> rows);
 
@@ -36,11 +28,6 @@ std::vector<std::string> swept_columns(std::span<const Row> rows);
 std::string machine_line(const MachineRecord& machine);
 /// An empty page headed by that line.
 Page machine_page(const MachineRecord& machine);
-
-template <class T>
-Value or_empty(const std::optional<T>& value) {
-  return value ? Value(*value) : Value();
-}
 
 /// Versions and the like. Of a cluster, each distinct one once.
 std::vector<std::string> environment_lines(const MachineRecord& machine);

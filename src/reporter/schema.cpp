@@ -1,6 +1,7 @@
 #include "reporter/schema.hpp"
 
 #include <fmt/ranges.h>
+#include "model/columns.hpp"
 #include "parser/keys.hpp"
 #include "reporter/json.hpp"
 

@@ -21,8 +21,7 @@ std::vector<Field> case_labels(const CaseInfo& info) {
   return labels;
 }
 
-/// A collector drops a gauge whose help differs between files.
-Gauge time_ratio_gauge() { return {"xferlab_case_time_ratio", "The case's time over its time before."}; }
+Gauge gauge_of(const ResultColumn& column) { return {std::string(column.gauge.name), std::string(column.gauge.help)}; }
 
 std::string with_link(const CaseInfo& info, const std::string& text) {
   const auto link = link_of(info);
@@ -140,7 +139,7 @@ class ChangeScorer {
   Scorecard* card_;
   std::map<Verdict, double> counts_;
   std::map<std::string, std::size_t> uses_;
-  Gauge ratio_ = time_ratio_gauge();
+  Gauge ratio_ = gauge_of(*find_column("ratio"));  // a collector drops a gauge whose help differs between files
   Gauge verdict_{"xferlab_case_verdict", "1 for the verdict that the case has."};
 };
 
@@ -154,23 +153,24 @@ Scorecard results_scorecard(const Results& results) {
   const std::set failing(failures.begin(), failures.end());
   Gauge ok{"xferlab_case_ok", "1 if the case ran and its data arrived."};
   Gauge met{"xferlab_case_bounds_met", "1 if the case met all of its bounds."};
-  Gauge time{"xferlab_case_time_seconds", "The median time of a run."};
-  Gauge tail{"xferlab_case_p99_seconds", "The 99th percentile of that time."};
-  Gauge rate{"xferlab_case_bytes_per_second", "Payload over the median time."};
-  Gauge ratio = time_ratio_gauge();
+  std::vector<std::pair<const ResultColumn*, Gauge>> figures;
+  for (const ResultColumn& column : all_columns()) {
+    if (!column.gauge.name.empty()) figures.emplace_back(&column, gauge_of(column));
+  }
   for (const auto& row : make_rows(results)) {
     const CaseResult& result = *row.result;
     if (results.fleet.empty()) card.checks.push_back(case_check(row, failing.contains(&result.info)));
     const SharedFields labels(case_labels(result.info));
     ok.samples.emplace_back(labels, row.summary ? 1 : 0);
     if (result.judgement.met) met.samples.emplace_back(labels, *result.judgement.met ? 1 : 0);
-    if (result.judgement.ratio) ratio.samples.emplace_back(labels, *result.judgement.ratio);
-    if (!row.summary) continue;
-    time.samples.emplace_back(labels, row.summary->time_us / 1e6);
-    tail.samples.emplace_back(labels, row.summary->p99_us / 1e6);
-    if (!row.summary->latency_ns) rate.samples.emplace_back(labels, row.summary->gb_per_s * 1e9);
+    for (auto& [column, gauge] : figures) {
+      const auto convert = column->gauge.to_base_unit;
+      if (const auto value = as_number(column->get(row)))
+        gauge.samples.emplace_back(labels, convert != nullptr ? convert(*value) : *value);
+    }
   }
-  card.gauges = {ok, met, time, tail, rate, ratio};
+  card.gauges = {ok, met};
+  for (auto& [column, gauge] : figures) card.gauges.push_back(std::move(gauge));
   if (!results.fleet.empty()) add_nodes(results, failures, card);
   for (const auto& finding : results.findings) {
     if (results.fleet.empty() && finding.kind != FindingKind::measured) card.checks.push_back(finding_check(finding));

@@ -70,11 +70,10 @@ char memory_letter(const Place& place) {
   }
 }
 
-std::string memory_letters(const std::string& places) {
-  if (places == "none") return "N";
+std::string memory_letters(const std::vector<Place>& places) {
+  if (places.empty()) return "N";
   std::string letters;
-  for (const auto text : split(places, '+')) {
-    const Place place = read_place(Node::scalar(std::string(text)));
+  for (const Place& place : places) {
     if (place.nic) {
       letters += fmt::format("{}C({})", rank_prefix(place.device.node), nic_name(*place.nic));
       continue;
@@ -125,7 +124,7 @@ void add_sample_rows(const TransferTime& transfer, const TransferBenchStyle& sty
 std::vector<Block> test_blocks(const CaseResult& result, double mean_us, const TransferBenchStyle& style) {
   std::map<std::tuple<std::optional<std::size_t>, int, std::size_t>, std::vector<std::size_t>> by_executor;
   for (std::size_t i = 0; i < result.transfers.size(); ++i) {
-    const Device by = read_device(Node::scalar(result.transfers[i].by));
+    const Device by = result.transfers[i].by;
     by_executor[{by.node, executor_name(result.transfers[i].engine).order, by.index}].push_back(i);
   }
   std::vector<Block> blocks;

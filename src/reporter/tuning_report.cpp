@@ -65,7 +65,7 @@ Section test_section(const TunedTest& test) {
     std::string label = winner.label;
     std::string runner_up = "-";
     if (const auto& second = tuned.runner_up) runner_up = second->label;
-    for (const auto& note : winner.info.notes) label += " " + footnotes.mark(note);
+    for (const auto& note : winner.info.notes) label += " " + footnotes.mark(note.text);
     add_row(sizes, {format_size(tuned.winner.info.size_bytes), label, figure_text(winner.time_us),
                     figure_text(winner.gb_per_s), runner_up,
                     lead ? fmt::format("{}{:+.1f}%", *lead <= kTieMargin ? "tie, " : "", *lead * 100) : "-"});

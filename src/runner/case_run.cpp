@@ -22,7 +22,7 @@ double rounded_us(double us) { return std::round(us * 1e3) / 1e3; }
 /// Subtracting the cost of a timestamp can take a short phase below zero, which only means that it is too short to see.
 Phases median_phases(const std::vector<Phases>& runs) {
   Phases result;
-  for (const auto& [name, member] : kPhaseColumns) {
+  for (const auto member : kPhaseMembers) {
     std::vector<double> values;
     values.reserve(runs.size());
     for (const auto& run : runs) values.push_back(run.*member);
@@ -98,6 +98,8 @@ void CaseRun::measure(bool traced) {
   result_.rounds.push_back(std::move(round));
   result_.mechanism = outcome.mechanism;
   result_.pages = outcome.pages.text;
+  result_.caveats = outcome.testimony.caveats;
+  if (outcome.pages.unconfirmed) result_.caveats.insert(Caveat::unconfirmed_pages);
   if (rounds() == 1 && !outcome.caveat.empty()) result_.info.notes.push_back(outcome.caveat);
   if (outcome.pages.strayed) result_.info.stand_in = "host pages on another NUMA node than it names";
   observations_.add(outcome);
@@ -152,7 +154,7 @@ std::vector<TransferTime> CaseRun::transfer_times() const {
     const Transfer& transfer = own.transfers()[id];
     const Carrier& carrier = own.carrier(id);
     if (!own.is_here(carrier.by)) continue;
-    times.push_back({describe_places(own, transfer.from), describe_places(own, transfer.to), to_string(carrier.by),
+    times.push_back({named_places(own, transfer.from), named_places(own, transfer.to), carrier.by,
                      name_of(carrier.engine), carrier.workers.value_or(0), transfer.bytes,
                      own.schedule->chase ? moved_bytes(*own.schedule) : moved_bytes(transfer),
                      std::max(1e-3, rounded_us(transfer_sums_us_[id] / static_cast<double>(summed_runs_)))});

@@ -69,7 +69,7 @@ std::optional<LinkRates> measure_links(const PlaceList& ranks, EngineKind engine
                        [](const CaseResult& one) { return !one.validated && one.info.status != Status::unsupported; });
   for (const CaseResult& result : results) {
     const auto summary = summarise(result);
-    const auto& way = result.info.traits.way;
+    const auto way = result.info.traits.way();
     if (!summary || !way) return std::nullopt;
     const std::pair link(rank_at(way->from), rank_at(way->to));
     const auto [first, fresh] = smaller.try_emplace(link, result.info.size_bytes, summary->time_us);

@@ -8,7 +8,7 @@
 namespace xferlab {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(GpuReading, clock_mhz, memory_clock_mhz, throttling)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Testimony, columns, notes, stand_in)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Testimony, columns, notes, stand_in, caveats)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TransferTime, from, to, by, engine, workers, bytes, moved_bytes, mean_us)
 
 namespace {
@@ -17,14 +17,15 @@ struct NodeReport {
   std::string mechanism;
   std::string pages;
   bool strayed = false;
+  bool unconfirmed = false;
   std::set<Mover> movers;
   std::vector<GpuReading> readings;
   bool by_gpu = false;
   std::vector<TransferTime> transfers;
   Testimony testimony;
 };
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(NodeReport, mechanism, pages, strayed, movers, readings, by_gpu, transfers,
-                                   testimony)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(NodeReport, mechanism, pages, strayed, unconfirmed, movers, readings, by_gpu,
+                                   transfers, testimony)
 
 /// Each distinct text once. Unless all are the same, with the first node that gave it.
 std::string pooled(const std::vector<NodeReport>& reports, std::string NodeReport::* member) {
@@ -41,13 +42,8 @@ std::string pooled(const std::vector<NodeReport>& reports, std::string NodeRepor
 
 std::vector<TransferTime> pool_round(Team& team, RoundOutcome& outcome, const std::vector<TransferTime>& own,
                                      Micros patience) {
-  const NodeReport mine{outcome.mechanism,
-                        outcome.pages.text,
-                        outcome.pages.strayed,
-                        outcome.movers,
-                        outcome.readings,
-                        outcome.runs.front().by_gpu,
-                        own,
+  const NodeReport mine{outcome.mechanism, outcome.pages.text, outcome.pages.strayed,       outcome.pages.unconfirmed,
+                        outcome.movers,    outcome.readings,   outcome.runs.front().by_gpu, own,
                         outcome.testimony};
   std::vector<NodeReport> reports;
   for (const auto& text : team.gather(to_wire(mine), patience)) reports.push_back(from_wire<NodeReport>(text));
@@ -60,6 +56,7 @@ std::vector<TransferTime> pool_round(Team& team, RoundOutcome& outcome, const st
   std::vector<TransferTime> transfers;
   for (auto& report : reports) {
     outcome.pages.strayed |= report.strayed;
+    outcome.pages.unconfirmed |= report.unconfirmed;
     outcome.testimony.add(report.testimony);
     outcome.movers.merge(report.movers);
     outcome.readings.insert(outcome.readings.end(), report.readings.begin(), report.readings.end());

@@ -34,9 +34,9 @@ void Observations::write(CaseResult& result) const {
   std::vector<std::string> movers;
   movers.reserve(movers_.size());
   for (const Mover mover : movers_) movers.push_back(name_of(mover));
-  result.observations = {{"observed", fmt::format("{}", fmt::join(movers, " and "))},
-                         {"clock", std::string(gpu_clock_ ? "gpu" : "host")}};
-  if (gpu_clock_) result.info.notes.emplace_back(kGpuTimed);
+  result.observe("observed", fmt::format("{}", fmt::join(movers, " and ")));
+  result.observe("clock", std::string(gpu_clock_ ? "gpu" : "host"));
+  if (gpu_clock_) result.info.notes.emplace_back(NoteKind::gpu_clock);
   if (runs_past_background_ != 0) {
     result.info.notes.push_back(fmt::format("the background ended first in {} of {} timed runs; give it more 'times'",
                                             runs_past_background_, runs_));
@@ -44,10 +44,10 @@ void Observations::write(CaseResult& result) const {
   }
   if (!times_slowest_.empty()) {
     const auto most = std::ranges::max_element(times_slowest_, {}, [](const auto& entry) { return entry.second; });
-    result.observations.push_back({"slowest_node", node_name(most->first)});
+    result.observe("slowest_node", node_name(most->first));
   }
   for (const auto& [name, words] : testimony_.columns)
-    result.observations.push_back({name, fmt::format("{}", fmt::join(words, " and "))});
+    result.observe(name, fmt::format("{}", fmt::join(words, " and ")));
   result.info.notes.insert(result.info.notes.end(), testimony_.notes.begin(), testimony_.notes.end());
   if (!testimony_.stand_in.empty()) result.info.stand_in = testimony_.stand_in;
   if (!alone_us_.empty()) write_load(result);
@@ -58,12 +58,11 @@ void Observations::write_load(CaseResult& result) const {
   constexpr double kMostly = 0.8;
   const double alone_us = median(alone_us_);
   const double overlap = median(overlaps_);
-  result.observations.insert(result.observations.end(), {{"alone_us", alone_us},
-                                                         {"transfer_slowdown", median(loaded_us_) / alone_us},
-                                                         {"load_slowdown", median(load_slowdowns_)},
-                                                         {"load_covered", static_cast<double>(covered_runs_) /
-                                                                              static_cast<double>(loaded_us_.size())},
-                                                         {"load_overlap", overlap}});
+  result.observe("alone_us", alone_us);
+  result.observe("transfer_slowdown", median(loaded_us_) / alone_us);
+  result.observe("load_slowdown", median(load_slowdowns_));
+  result.observe("load_covered", static_cast<double>(covered_runs_) / static_cast<double>(loaded_us_.size()));
+  result.observe("load_overlap", overlap);
   if (covered_runs_ != loaded_us_.size())
     result.info.notes.emplace_back("the load ran out of work during some runs; see load_covered");
   if (overlap < kMostly)
@@ -77,7 +76,7 @@ void Observations::write_sensors(CaseResult& result) const {
     for (const auto& reading : readings_) {
       if (const auto mhz = reading.*member) seen.insert(*mhz);
     }
-    if (!seen.empty()) result.observations.push_back({name, *seen.begin()});
+    if (!seen.empty()) result.observe(name, *seen.begin());
   }
   std::set<std::string> causes;
   bool known = false;
@@ -87,11 +86,11 @@ void Observations::write_sensors(CaseResult& result) const {
   }
   const std::string throttled =
       causes.empty() ? std::string(kNotThrottled) : fmt::format("{}", fmt::join(causes, " and "));
-  if (known) result.observations.push_back({"throttled", throttled});
+  if (known) result.observe("throttled", throttled);
   if (!causes.empty()) result.info.notes.push_back("a GPU was throttled: " + throttled);
   if (energy_.runs == 0) return;
-  result.observations.push_back({"power_w", energy_.joules / std::chrono::duration<double>(energy_.time).count()});
-  result.observations.push_back({"energy_j", energy_.joules / static_cast<double>(energy_.runs)});
+  result.observe("power_w", energy_.joules / std::chrono::duration<double>(energy_.time).count());
+  result.observe("energy_j", energy_.joules / static_cast<double>(energy_.runs));
 }
 
 }  // namespace xferlab

@@ -5,7 +5,7 @@
 
 namespace xferlab {
 
-/// What a case's rounds saw beside their times, as the columns of kObservationColumns.
+/// What a case's rounds saw beside their times, for the columns that are `observed` in the table of columns.
 class Observations {
  public:
   void add(const RoundOutcome& round);

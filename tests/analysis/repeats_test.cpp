@@ -82,7 +82,7 @@ TEST_CASE("a pool keeps an even sample of a long soak, and every process") {
   REQUIRE(row.rounds.size() == 41);
   for (std::size_t i = 0; i < 40; ++i) CHECK(row.rounds[i].samples_us.front() == static_cast<double>(1 + 256 * i));
   CHECK(row.rounds.back().process == 1);
-  CHECK_CONTAINS(row.info.notes.at(0), "even sample");
+  CHECK_CONTAINS(row.info.notes.at(0).text, "even sample");
 }
 
 TEST_CASE("a pool loses neither a failure nor a throttling of a pass that it drops") {

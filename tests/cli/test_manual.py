@@ -101,7 +101,9 @@ class Manual(ProgramTest):
         manual = "".join(page.read_text() for page in PAGES if page != GENERATED)
         keys = re.findall(r"^([a-z_]+)  ", self.xferlab("keys").stdout, re.M)
         columns = list(self.rows("run", "--line=1 1 G0 D0 G1", "--machine", "mi300x")[0])
-        self.assertEqual([name for name in keys + columns if not re.search(f"`{name}[`:]", manual)], [])
+        self.assertEqual([name for name in keys if not re.search(f"`{name}[`:]", manual)], [])
+        listed = GENERATED.read_text().partition("Columns of results")[2].partition("\n#")[0].replace("\\", "")
+        self.assertEqual([name for name in columns if not re.search(rf"^\| {name}\b", listed, re.M)], [])
 
 
 if __name__ == "__main__":

@@ -148,7 +148,7 @@ TEST_CASE("a row says so where recopy does nothing, and AMD's GPUs refuse it") {
   };
   const auto is_idle = [&planned](const char* keys) {
     const auto says_so = [](const std::string& note) { return note.starts_with("recopy does nothing"); };
-    return std::ranges::any_of(planned("h100", keys).notes, says_so);
+    return std::ranges::any_of(texts_of(planned("h100", keys).notes), says_so);
   };
   CHECK_FALSE(is_idle("times: 2"));
   CHECK_FALSE(is_idle("times: 2, clock: gpu, multi_signal: true"));

@@ -23,7 +23,7 @@ TEST_CASE("the library's collectives validate on one GPU, and on all", "[gpu]") 
       CAPTURE(result.info.id, result.info.reason);
       CHECK(result.validated);
       // Either they are registered, or a note says why not.
-      const bool explained = std::ranges::any_of(result.info.notes, [](const std::string& note) {
+      const bool explained = std::ranges::any_of(texts_of(result.info.notes), [](const std::string& note) {
         return note.starts_with("the buffers are not registered");
       });
       CHECK((result.mechanism.find("buffers registered") != std::string::npos) != explained);

@@ -80,7 +80,7 @@ TEST_CASE("an engine of one file is planned, run, refused, tuned and shown") {
   CHECK(results[0].info.id == "test1/size=256KiB/engine=toy/bite=64");
   CHECK_CONTAINS(results[0].mechanism, "toy: bites of 64");
   CHECK_CONTAINS(results.at(1).info.reason, "engine toy of host0 leaves no crumbs");
-  CHECK(results.at(2).info.notes.at(0) == "bite does nothing without engine toy");
+  CHECK(results.at(2).info.notes.at(0).text == "bite does nothing without engine toy");
 
   const StopFlag stop = false;
   std::set<std::string> tried;

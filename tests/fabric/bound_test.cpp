@@ -53,7 +53,8 @@ TEST_CASE("GPUs behind one PCIe switch share its link") {
   machine.gpus[0].pci_path = machine.gpus[1].pci_path = {{"switch", 32, 16}, {"gpu", 32, 16}};
   CHECK(ceiling(machine, "from: gpu0, to: host0}, {from: gpu1, to: host0").bottleneck == "switch0 -> host0");
   CHECK(ceiling(machine, "from: gpu0, to: gpu1").route ==
-        std::vector<std::string>{"gpu0 -> switch0", "switch0 -> gpu1"});
+        std::vector<RouteHop>{{{"gpu0", ComponentKind::gpu}, Component{"switch0", ComponentKind::pcie_switch}},
+                              {{"switch0", ComponentKind::pcie_switch}, Component{"gpu1", ComponentKind::gpu}}});
 }
 
 TEST_CASE("what could limit a case and has no known rate leaves it without a bound") {

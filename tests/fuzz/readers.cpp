@@ -19,7 +19,7 @@
 #include "parser/kv_cache.hpp"
 #include "parser/machine_file.hpp"
 #include "parser/nccl_tests_log.hpp"
-#include "parser/results_reader.hpp"
+#include "parser/results_file.hpp"
 #include "parser/size_matrix.hpp"
 #include "parser/traces/profile_file.hpp"
 #include "parser/values.hpp"

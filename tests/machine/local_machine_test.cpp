@@ -52,7 +52,7 @@ TEST_CASE("the tightest limit of any control group above the process holds") {
   const auto machine = open_local_machine({root.path()});
   CHECK(machine->topology().hosts.at(0).available_bytes == 899999000);
   CHECK(machine->topology().processor_limit == 0.5);
-  CHECK_CONTAINS(plan_one("size: 1K, transfers: [{to: host0}]", machine->topology()).info.notes.at(0),
+  CHECK_CONTAINS(plan_one("size: 1K, transfers: [{to: host0}]", machine->topology()).info.notes.at(0).text,
                  "may be throttled");
 }
 

@@ -77,7 +77,7 @@ TEST_CASE("a NIC that is down is a fault on one node, and a spare on all") {
   for (const auto& test : tests) {
     const CaseInfo info = plan_one(test, cluster).info;
     CHECK(info.status == Status::ok);
-    CHECK(info.notes == std::vector<std::string>{"nic1 is down on every node, and is left out"});
+    CHECK(texts_of(info.notes) == std::vector<std::string>{"nic1 is down on every node, and is left out"});
   }
 }
 

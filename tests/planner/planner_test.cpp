@@ -51,8 +51,8 @@ TEST_CASE("a size that does not divide is rounded, and the row gives the real on
 }
 
 TEST_CASE("ranks are co-located with fewer than two GPUs, but never in place of broken ones") {
-  CHECK_CONTAINS(plan_one("pattern: ag", paper_topology(0)).info.notes.at(0), "co-located (8@host0)");
-  CHECK_CONTAINS(plan_one("pattern: ag, ranks: 3", paper_topology(1)).info.notes.at(0), "co-located (3@gpu0)");
+  CHECK_CONTAINS(plan_one("pattern: ag", paper_topology(0)).info.notes.at(0).text, "co-located (8@host0)");
+  CHECK_CONTAINS(plan_one("pattern: ag, ranks: 3", paper_topology(1)).info.notes.at(0).text, "co-located (3@gpu0)");
   Topology broken = paper_topology(0);
   broken.unusable_gpus = "no driver";
   CHECK(refusal("pattern: ag", broken) == "error: GPUs are present but unusable: no driver");

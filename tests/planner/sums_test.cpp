@@ -16,7 +16,7 @@ Goal goal_of_test(const std::string& test, const Topology& topology) {
 }
 
 bool has_note(const PlannedCase& planned, const std::string& part) {
-  return std::ranges::any_of(planned.info.notes,
+  return std::ranges::any_of(texts_of(planned.info.notes),
                              [&](const std::string& note) { return note.find(part) != std::string::npos; });
 }
 

@@ -88,7 +88,7 @@ TEST_CASE("an interrupt keeps the rounds of cases that take turns") {
   const auto results = Runner(local_machine(), stop, [&](const Progress&) { stop = ++turns > 4; }).run(run.cases);
   REQUIRE(results.size() == 2);
   CHECK(results[1].rounds.size() == 2);
-  CHECK(results[1].info.notes.back() == "interrupted after 2 rounds");
+  CHECK(results[1].info.notes.back().text == "interrupted after 2 rounds");
 }
 
 TEST_CASE("a hung queue ends in a timeout that names it, not those that wait for it") {

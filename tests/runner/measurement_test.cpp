@@ -61,7 +61,7 @@ TEST_CASE("both slowdowns are reported, with how much of the time the load cover
   CHECK(number(result, "load_slowdown") == Approx(2).epsilon(0.01));
   CHECK(number(result, "transfer_slowdown") == Approx(1));
   CHECK(number(result, "load_covered") == 0.75);
-  CHECK_CONTAINS(result.info.notes.at(0), "the load ran out of work");
+  CHECK_CONTAINS(result.info.notes.at(0).text, "the load ran out of work");
   Topology without_kernels = open_machine("mi300x")->topology();
   without_kernels.gpus[0].engines.erase(engine_named("kernel"));
   CHECK_CONTAINS(plan_one("load: compute, transfers: [{from: gpu0, to: gpu1}]", without_kernels).info.reason,
@@ -81,7 +81,7 @@ TEST_CASE("a host copy is still right beside a load of threads and with cold cac
 TEST_CASE("the lowest clock and the throttling are kept, and energy only from a stretch long enough for the counter") {
   const CaseResult brief = Instrumented().run("size: 1M, rounds: 3");
   CHECK(number(brief, "gpu_clock_mhz") == 1997);
-  CHECK(brief.info.notes.at(0) == "a GPU was throttled: power cap");
+  CHECK(brief.info.notes.at(0).text == "a GPU was throttled: power cap");
   CHECK(number(brief, "power_w") == -1);
   const CaseResult lasting = Instrumented().run("size: 4G");
   CHECK(number(lasting, "power_w") == Approx(300));
@@ -102,7 +102,7 @@ TEST_CASE("rounds are added until the interval is tight, or the budget ends") {
   CHECK(tight.info.notes.empty());
   const CaseResult cut_short = run("precision: 0.0001%, budget: 1us, rounds: 2");
   CHECK(cut_short.rounds.size() == 2);
-  CHECK_CONTAINS(cut_short.info.notes.at(0), "the budget ended");
+  CHECK_CONTAINS(cut_short.info.notes.at(0).text, "the budget ended");
   // Logarithms 0 and 0.2: a standard error of 0.1, and Student's t of 12.706 for one degree of freedom.
   CHECK(relative_margin(std::vector<Round>{{{1}}, {{std::exp(0.02)}}}).value_or(0) ==
         Approx(std::expm1(0.12706)).epsilon(0.001));

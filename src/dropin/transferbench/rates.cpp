@@ -29,7 +29,7 @@ double rate_in(const TransferTime& transfer, double us) { return gb_per_s(static
 double transfer_rate(const TransferTime& transfer) { return rate_in(transfer, transfer.mean_us); }
 
 std::vector<double> executor_rates(const CaseResult& result) {
-  std::map<std::string, TransferTime> totals;
+  std::map<Device, TransferTime> totals;
   for (const TransferTime& transfer : result.transfers) {
     TransferTime& total = totals[transfer.by];
     total.bytes += transfer.bytes;

@@ -74,7 +74,7 @@ std::string notes_text(const Results& results, Figures figures) {
     if (figures == Figures::none) continue;
     // Every executor has a count of workers there, and the head of the page has named the clock.
     for (const auto& note : result.info.notes) {
-      if (note != kIdleWorkers && note != kGpuTimed) notes.insert(note);
+      if (note.kind != NoteKind::idle_workers && note.kind != NoteKind::gpu_clock) notes.insert(note.text);
     }
   }
   std::string text;

@@ -33,7 +33,7 @@ struct DmaQueue {
 
 /// The runtime's copy calls, with a stream for each queue. The runtime picks the hardware, which within one GPU is
 /// usually a kernel. A time covers the calls (unless prelaunched), the copies and the stream's write of the signal.
-class DmaQueues final : public QueueSet, public Gated, public SelfTimed {
+class DmaQueues final : public QueueSet, public Gated, public SelfTimed, public Witness {
  public:
   DmaQueues(const RoundContext& round, GpuRuntime& runtime)
       : runtime_(&runtime),
@@ -104,10 +104,12 @@ class DmaQueues final : public QueueSet, public Gated, public SelfTimed {
     return stopwatch_.until_end_of(program_->queues[queue].device, *queues_[queue].stream);
   }
 
+  [[nodiscard]] Testimony testimony() const override { return {.caveats = {Caveat::runtime_chosen}}; }
+
   [[nodiscard]] std::string mechanism() const override {
     const RuntimeFacts& facts = runtime_->facts();
     const char* calls = batches_ ? "batch copy calls" : "copy calls";
-    return fmt::format("{}; {} on {}{}{}{}", kRuntimeChosen, is_graph(program_->options) ? "a graph of copies" : calls,
+    return fmt::format("runtime-chosen; {} on {}{}{}{}", is_graph(program_->options) ? "a graph of copies" : calls,
                        counted(streams_, "stream"), serialised_ ? ", some sharing a hardware queue" : "",
                        batches_ && facts.batches_are_loops ? "; this runtime issues a batch copy by copy" : "",
                        facts.signals_by_kernels ? "; gates and signals are kernels" : "");

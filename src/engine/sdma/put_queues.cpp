@@ -119,7 +119,12 @@ class DevicePuts {
   sdma::PutLaunch launch_{};
 };
 
-class PutQueues final : public QueueSet, public Gated, public SelfTimed, public Stoppable, public Inspectable {
+class PutQueues final : public QueueSet,
+                        public Gated,
+                        public SelfTimed,
+                        public Stoppable,
+                        public Inspectable,
+                        public Witness {
  public:
   PutQueues(const RoundContext& round, SdmaDriver& driver, PutRunner& runner, const Topology& topology,
             Bytes ring_bytes)
@@ -163,6 +168,10 @@ class PutQueues final : public QueueSet, public Gated, public SelfTimed, public 
     return found;
   }
 
+  [[nodiscard]] Testimony testimony() const override {
+    return driver_->guesses_engine_ids() ? Testimony{.caveats = {Caveat::assumed_engines}} : Testimony{};
+  }
+
   [[nodiscard]] std::string mechanism() const override {
     std::set<std::size_t> engines;
     std::size_t rings = 0;
@@ -176,7 +185,7 @@ class PutQueues final : public QueueSet, public Gated, public SelfTimed, public 
     return fmt::format("{} issuing {} and {} by stores; {} on {}engine{} {}; {}",
                        counted(issuers, name_of(sdma_options(*program_).scope)),
                        counted(total(&CompiledPuts::puts), "put"), total(&CompiledPuts::stores), counted(rings, "ring"),
-                       driver_->guesses_engine_ids() ? kAssumed : "", engines.size() == 1 ? "" : "s",
+                       driver_->guesses_engine_ids() ? "assumed " : "", engines.size() == 1 ? "" : "s",
                        fmt::join(engines, " "),
                        sdma_options(*program_).completion == Completion::signal ? signals : "the read pointer");
   }

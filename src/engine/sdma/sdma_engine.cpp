@@ -32,7 +32,12 @@ struct HostRing {
   std::size_t submitted = 0;  // commands of the latest run
 };
 
-class SdmaQueues final : public QueueSet, public Gated, public Rehearsable, public Stoppable, public Inspectable {
+class SdmaQueues final : public QueueSet,
+                         public Gated,
+                         public Rehearsable,
+                         public Stoppable,
+                         public Inspectable,
+                         public Witness {
  public:
   SdmaQueues(const RoundContext& round, SdmaDriver& driver, Clock& clock, const Topology& topology, RingSizes sizes)
       : program_(&round.program),
@@ -94,6 +99,10 @@ class SdmaQueues final : public QueueSet, public Gated, public Rehearsable, publ
 
   std::string diagnose(QueueId queue) override { return rings_[ring_of_[queue]].ring->dump(); }
 
+  [[nodiscard]] Testimony testimony() const override {
+    return driver_->guesses_engine_ids() ? Testimony{.caveats = {Caveat::assumed_engines}} : Testimony{};
+  }
+
   [[nodiscard]] std::string mechanism() const override {
     std::set<std::size_t> ids;
     std::set<std::string> syncs;
@@ -102,7 +111,7 @@ class SdmaQueues final : public QueueSet, public Gated, public Rehearsable, publ
       syncs.insert(name_of(program_->queues[own.id].sync));
     }
     return fmt::format("{} on {}engine{} {}; {} signals", counted(rings_.size(), "queue"),
-                       driver_->guesses_engine_ids() ? kAssumed : "", ids.size() == 1 ? "" : "s", fmt::join(ids, " "),
+                       driver_->guesses_engine_ids() ? "assumed " : "", ids.size() == 1 ? "" : "s", fmt::join(ids, " "),
                        fmt::join(syncs, " and "));
   }
 

@@ -119,7 +119,9 @@ void check_all_valid(const std::vector<CaseResult>& results, std::size_t count) 
   }
 }
 
-std::string notes_of(const CaseResult& result) { return fmt::format("{}", fmt::join(result.info.notes, "; ")); }
+std::string notes_of(const CaseResult& result) {
+  return fmt::format("{}", fmt::join(texts_of(result.info.notes), "; "));
+}
 
 constexpr const char* kLibraryPatterns =
     "pattern: [all-gather, all-to-all, broadcast, gather, scatter, reduce, reduce-scatter, all-reduce]";

@@ -119,7 +119,7 @@ TEST_CASE("without peer access the runtime's copy is measured and labelled, and 
   const auto results =
       run_test("size: 4K, iterations: 2, engine: [dma, kernel], transfers: [{from: gpu0, to: gpu1}]", *rig.open());
   CHECK(results.at(0).validated);
-  CHECK_CONTAINS(results[0].info.notes.back(), "stages the copy through the host");
+  CHECK_CONTAINS(results[0].info.notes.back().text, "stages the copy through the host");
   CHECK(rig.hip.staged_copies != 0);
   CHECK_CONTAINS(results.at(1).info.reason, "has no peer access to gpu1");
 }
@@ -145,14 +145,14 @@ TEST_CASE("dma works at either end, and says how HIP signals and what managed me
   CHECK(rig.hip.direct_copies == std::set<std::pair<int, int>>{{0, 1}, {1, 0}});
   CHECK_CONTAINS(results.at(2).info.reason, "copies only to or from its own GPU");
   CHECK_CONTAINS(results[0].mechanism, "gates and signals are kernels");
-  CHECK_CONTAINS(results[0].info.notes.at(0), "the time includes their dispatch");
+  CHECK_CONTAINS(results[0].info.notes.at(0).text, "the time includes their dispatch");
   CHECK_CONTAINS(
       plan_one("size: 64, blocks: 2000, executor: b2b, prelaunch: true, transfers: [{from: host0, to: gpu0}]",
                machine->topology())
           .info.reason,
       "1000");
   CHECK_CONTAINS(
-      plan_one("size: 4K, transfers: [{from: 'gpu0:managed', to: gpu1}]", machine->topology()).info.notes.front(),
+      plan_one("size: 4K, transfers: [{from: 'gpu0:managed', to: gpu1}]", machine->topology()).info.notes.front().text,
       "managed");
 }
 

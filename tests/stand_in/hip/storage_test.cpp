@@ -170,7 +170,8 @@ class MachineWithStorage final : public Machine {
 std::string path_of(const CaseResult& result) {
   const CaseInfo& info = result.info;
   if (info.status != Status::ok) return name_of(info.status) + ": " + info.reason;
-  return to_string(field_value(result.observations, "gpu_path")) + (info.notes.empty() ? "" : ": " + info.notes.back());
+  return to_string(field_value(result.observations, "gpu_path")) +
+         (info.notes.empty() ? "" : ": " + info.notes.back().text);
 }
 
 }  // namespace

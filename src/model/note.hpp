@@ -1,0 +1,54 @@
+#pragma once
+
+#include <concepts>
+#include <string>
+#include <vector>
+
+#include "model/keywords.hpp"
+
+namespace xferlab {
+
+/// A note has a kind other than `plain` if some code must recognise it.
+enum class NoteKind : std::uint8_t { plain, idle_workers, gpu_clock };
+
+/// Saved results hold only these sentences. To reword one, keep the old wording after it as an alias.
+constexpr auto keywords(NoteKind /*tag*/) {
+  return std::array{Keyword{NoteKind::idle_workers, "workers does nothing on a copy engine"},
+                    Keyword{NoteKind::gpu_clock,
+                            "timed by the GPU, from the start of its work to the end, so launching it and telling the "
+                            "host are left out"}};
+}
+
+/// A sentence that the reader of a case's figures needs. Any text converts to a plain one.
+struct Note {
+  template <std::convertible_to<std::string_view> Text>
+  Note(const Text& sentence) : text(sentence) {}
+  Note(NoteKind known) : text(name_of(known)), kind(known) {}
+
+  std::string text;
+  NoteKind kind = NoteKind::plain;
+
+  bool operator==(const Note&) const = default;
+};
+
+inline std::vector<std::string> texts_of(const std::vector<Note>& notes) {
+  std::vector<std::string> texts;
+  texts.reserve(notes.size());
+  for (const Note& note : notes) texts.push_back(note.text);
+  return texts;
+}
+
+/// A doubt that `mechanism` or `pages` spells out. A table warns of it, since it may not show those columns.
+enum class Caveat : std::uint8_t {
+  runtime_chosen,     // the runtime picked the hardware that moved the bytes
+  assumed_engines,    // the driver does not say which copy engines it gave
+  unconfirmed_pages,  // not all host pages are known to be on the NUMA node that was asked for
+};
+
+constexpr auto keywords(Caveat /*tag*/) {
+  using enum Caveat;
+  return std::array{Keyword{runtime_chosen, "runtime-chosen"}, Keyword{assumed_engines, "assumed-engines"},
+                    Keyword{unconfirmed_pages, "unconfirmed-pages"}};
+}
+
+}  // namespace xferlab
