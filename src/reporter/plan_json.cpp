@@ -72,7 +72,7 @@ Json case_json(const PlannedCase& planned, const PlanReport& report) {
   object["queue_count"] = object["queues"];  // the setting gives way to the list
   object.erase("queues");
   object["moved_bytes"] = planned.info.moved_bytes;
-  object["notes"] = planned.info.notes;
+  object["notes"] = texts_of(planned.info.notes);
   if (const auto summary = report.abridged.find(planned.info.id); summary != report.abridged.end()) {
     object["summary"] = summary->second.json();
     return object;

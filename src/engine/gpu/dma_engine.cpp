@@ -104,10 +104,12 @@ class DmaQueues final : public QueueSet {
     return stopwatch_.until_end_of(program_->queues[queue].device, *queues_[queue].stream);
   }
 
+  [[nodiscard]] EngineReport report() const override { return {.caveats = {Caveat::runtime_chosen}}; }
+
   [[nodiscard]] std::string mechanism() const override {
     const RuntimeFacts& facts = runtime_->facts();
     const char* calls = batches_ ? "batch copy calls" : "copy calls";
-    return fmt::format("{}; {} on {}{}{}{}", kRuntimeChosen, is_graph(program_->options) ? "a graph of copies" : calls,
+    return fmt::format("runtime-chosen; {} on {}{}{}{}", is_graph(program_->options) ? "a graph of copies" : calls,
                        counted(streams_, "stream"), serialised_ ? ", some sharing a hardware queue" : "",
                        batches_ && facts.batches_are_loops ? "; this runtime issues a batch copy by copy" : "",
                        facts.signals_by_kernels ? "; gates and signals are kernels" : "");

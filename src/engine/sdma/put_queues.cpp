@@ -164,6 +164,10 @@ class PutQueues final : public QueueSet {
     return found;
   }
 
+  [[nodiscard]] EngineReport report() const override {
+    return driver_->guesses_engine_ids() ? EngineReport{.caveats = {Caveat::assumed_engines}} : EngineReport{};
+  }
+
   [[nodiscard]] std::string mechanism() const override {
     std::set<std::size_t> engines;
     std::size_t rings = 0;
@@ -177,7 +181,7 @@ class PutQueues final : public QueueSet {
     return fmt::format("{} issuing {} and {} by stores; {} on {}engine{} {}; {}",
                        counted(issuers, name_of(sdma_options(*program_).scope)),
                        counted(total(&CompiledPuts::puts), "put"), total(&CompiledPuts::stores), counted(rings, "ring"),
-                       driver_->guesses_engine_ids() ? kAssumed : "", engines.size() == 1 ? "" : "s",
+                       driver_->guesses_engine_ids() ? "assumed " : "", engines.size() == 1 ? "" : "s",
                        fmt::join(engines, " "),
                        sdma_options(*program_).completion == Completion::signal ? signals : "the read pointer");
   }

@@ -94,6 +94,10 @@ class SdmaQueues final : public QueueSet {
 
   std::string diagnose(QueueId queue) override { return rings_[ring_of_[queue]].ring->dump(); }
 
+  [[nodiscard]] EngineReport report() const override {
+    return driver_->guesses_engine_ids() ? EngineReport{.caveats = {Caveat::assumed_engines}} : EngineReport{};
+  }
+
   [[nodiscard]] std::string mechanism() const override {
     std::set<std::size_t> ids;
     std::set<std::string> syncs;
@@ -102,7 +106,7 @@ class SdmaQueues final : public QueueSet {
       syncs.insert(name_of(program_->queues[own.id].sync));
     }
     return fmt::format("{} on {}engine{} {}; {} signals", counted(rings_.size(), "queue"),
-                       driver_->guesses_engine_ids() ? kAssumed : "", ids.size() == 1 ? "" : "s", fmt::join(ids, " "),
+                       driver_->guesses_engine_ids() ? "assumed " : "", ids.size() == 1 ? "" : "s", fmt::join(ids, " "),
                        fmt::join(syncs, " and "));
   }
 
