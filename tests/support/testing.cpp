@@ -14,6 +14,7 @@
 namespace xferlab::testing {
 
 // As the program does. Catch2 owns main().
+// NOLINTNEXTLINE(bugprone-throwing-static-initialization): the tests could not go on
 [[maybe_unused]] const bool kIsSetUp = (set_runtime_variables(), register_builtin_engines(), true);
 
 void check_contains(const std::string& text, const std::string& part) {

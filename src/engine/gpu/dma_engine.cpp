@@ -104,7 +104,7 @@ class DmaQueues final : public QueueSet {
     return stopwatch_.until_end_of(program_->queues[queue].device, *queues_[queue].stream);
   }
 
-  [[nodiscard]] EngineReport report() const override { return {.caveats = {Caveat::runtime_chosen}}; }
+  [[nodiscard]] EngineReport engine_report() const override { return {.caveats = {Caveat::runtime_chosen}}; }
 
   [[nodiscard]] std::string mechanism() const override {
     const RuntimeFacts& facts = runtime_->facts();

@@ -164,7 +164,7 @@ class PutQueues final : public QueueSet {
     return found;
   }
 
-  [[nodiscard]] EngineReport report() const override {
+  [[nodiscard]] EngineReport engine_report() const override {
     return driver_->guesses_engine_ids() ? EngineReport{.caveats = {Caveat::assumed_engines}} : EngineReport{};
   }
 

@@ -94,7 +94,7 @@ class SdmaQueues final : public QueueSet {
 
   std::string diagnose(QueueId queue) override { return rings_[ring_of_[queue]].ring->dump(); }
 
-  [[nodiscard]] EngineReport report() const override {
+  [[nodiscard]] EngineReport engine_report() const override {
     return driver_->guesses_engine_ids() ? EngineReport{.caveats = {Caveat::assumed_engines}} : EngineReport{};
   }
 
