@@ -8,7 +8,6 @@
 
 #include "cases/job_key.hpp"
 #include "parser/document.hpp"
-#include "parser/keys.hpp"
 #include "parser/values.hpp"
 
 namespace xferlab {

@@ -128,25 +128,23 @@ Json transfer_time_json(const TransferTime& one) {
           {"moved_bytes", one.moved_bytes}, {"mean_us", one.mean_us}};
 }
 
-Component component_named(const std::string& name) {
-  using enum ComponentKind;
-  constexpr std::array kPrefixes{Keyword{gpu, "gpu"}, Keyword{host, "host"}, Keyword{nic, "nic"},
-                                 Keyword{pcie_switch, "switch"}, Keyword{gpu_switch, "nvswitch"}};
+Component component_named(const std::string& name, const SourceLocation& where) {
+  if (looks_like_place(name)) return component_of(read_place(Node::scalar(name, where)));
   const std::string_view local = std::string_view(name).substr(name.find('/') + 1);
-  for (const auto& [kind, prefix] : kPrefixes) {
-    if (local.starts_with(prefix)) return {name, kind};
-  }
-  return {name, other};
+  if (local == "host") return {name, ComponentKind::host};  // one whose NUMA node is unknown
+  if (local == "nvswitch") return {name, ComponentKind::gpu_switch};
+  return {name, local.starts_with("switch") ? ComponentKind::pcie_switch : ComponentKind::other};
 }
 
 RouteHop read_hop(const Node& node) {
   constexpr std::string_view kArrow = " -> ";
   const std::string words = read_string(node);
   if (const std::size_t arrow = words.find(kArrow); arrow != std::string::npos)
-    return {component_named(words.substr(0, arrow)), component_named(words.substr(arrow + kArrow.size()))};
+    return {component_named(words.substr(0, arrow), node.where),
+            component_named(words.substr(arrow + kArrow.size()), node.where)};
   const std::size_t space = words.find(' ');
   if (space == std::string::npos) throw InputError(node.where, "expected a link such as 'gpu0 -> gpu1', or an engine");
-  return {component_named(words.substr(0, space)), std::nullopt, words.substr(space + 1)};
+  return {component_named(words.substr(0, space), node.where), std::nullopt, words.substr(space + 1)};
 }
 
 Note read_note(const Node& node) {
@@ -174,6 +172,17 @@ Value read_cell(const Node& node, ColumnType type) {
   if (type == ColumnType::text) return read_string(node);
   if (type == ColumnType::flag) return read_bool(node);
   return type == ColumnType::count ? Value(read_whole(node)) : Value(read_number(node));
+}
+
+/// `cache` is saved among the fixed columns, so it comes first. A planned case has it in the order of the keys.
+std::vector<Field> with_cache_in_place(std::vector<Field> settings) {
+  if (settings.empty() || settings.front().name != "cache") return settings;
+  const auto is_later = [cache = find_key("cache")](const Field& field) {
+    const Key* key = key_of_column(field.name);
+    return key != nullptr && key > cache;
+  };
+  std::ranges::rotate(settings.begin(), settings.begin() + 1, std::ranges::find_if(settings, is_later));
+  return settings;
 }
 
 /// All but a case's settings and traits.
@@ -443,7 +452,7 @@ CaseResult ResultsReader::read_case(const Node& node) {
     std::vector<Field> settings;
     settings.reserve(columns.size());
     for (const std::size_t i : columns) settings.push_back({node.keys[i].text, read_value(node.items[i])});
-    info.settings = SharedFields(std::move(settings));
+    info.settings = SharedFields(with_cache_in_place(std::move(settings)));
     known = known_.try_emplace(std::move(written), info.settings, read_traits(map, info)).first;
   }
   std::tie(info.settings, info.traits) = known->second;

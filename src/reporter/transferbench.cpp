@@ -13,7 +13,6 @@
 
 #include "analysis/statistics.hpp"
 #include "parser/keys.hpp"
-#include "parser/values.hpp"
 #include "reporter/formats.hpp"
 #include "reporter/rows.hpp"
 

@@ -23,7 +23,7 @@ class Layers(unittest.TestCase):
         homonyms = (
             r'number_after\("nic"|\{"nic", "device"|with\("cpu"\)|\{"(kernel|mpi)", |Messenger>\("mpi"|name == "mpi"'
         )
-        homonyms += r'|group_folders\(root, "cpu"|is_a\(\w+, "nic"'
+        homonyms += r'|group_folders\(root, "cpu"'
         for path in (ROOT / "src").rglob("*.*"):
             if re.match(
                 "engine/|.*(transferbench|nvbandwidth|dma_latte|dumps|traces)", str(path.relative_to(ROOT / "src"))

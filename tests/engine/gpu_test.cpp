@@ -112,10 +112,10 @@ TEST_CASE("opposite copies over a host link go in step, if nothing could tell th
     }
     return times;
   };
-  using Times = std::vector<std::uint32_t>;
-  CHECK(moves("size: 4M") == Times{1});
-  CHECK(moves("size: 4M, times: 3, prelaunch: true") == Times{1, 1, 1});
-  CHECK(moves("size: 4M, times: 3, recopy: true") == Times{3});
+  using Repeats = std::vector<std::uint32_t>;
+  CHECK(moves("size: 4M") == Repeats{1});
+  CHECK(moves("size: 4M, times: 3, prelaunch: true") == Repeats{1, 1, 1});
+  CHECK(moves("size: 4M, times: 3, recopy: true") == Repeats{3});
   for (const auto* keys : {"size: 4K", "size: 4M, per_transfer: true", "size: 4M, workers: 8", "size: 4M, unroll: 8",
                            "size: 4M, from_offset: 1", "size: 4M, prelaunch: true, multi_signal: true"}) {
     CAPTURE(keys);
