@@ -14,7 +14,6 @@
 #include "analysis/statistics.hpp"
 #include "dropin/exporters.hpp"
 #include "parser/keys.hpp"
-#include "parser/values.hpp"
 #include "reporter/rows.hpp"
 
 namespace xferlab {
