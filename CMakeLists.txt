@@ -47,7 +47,7 @@ include(cmake/fast_builds.cmake)
 include(cmake/presets.cmake)
 
 # Apart from the rest because vendor modules link it too.
-xferlab_sources(base_sources src/model src/sdma)
+xferlab_sources(base_sources src/model src/executor/packets)
 list(FILTER base_sources EXCLUDE REGEX "sdma/dump.cpp$")  # it uses the parser
 add_library(xferlab_base STATIC ${base_sources})
 target_include_directories(xferlab_base PUBLIC src)
@@ -62,21 +62,21 @@ target_link_libraries(xferlab_dependencies INTERFACE xferlab_base Threads::Threa
 target_compile_definitions(xferlab_dependencies INTERFACE XFERLAB_VERSION="${PROJECT_VERSION}")
 
 # Nothing that is timed is in these, and optimising them fully takes twice as long.
-xferlab_sources(untimed_sources src/parser src/parser/transferbench src/parser/msccl src/parser/dumps src/parser/traces src/cluster src/analysis src/runner src/reporter src/job)
+xferlab_sources(untimed_sources src/parser src/interop/transferbench src/interop/msccl src/interop/topologies src/interop/profiles src/executor/cluster src/analysis src/measure src/reporter src/api/jobs)
 list(FILTER untimed_sources EXCLUDE REGEX "cluster/team.cpp$")
-add_library(xferlab_untimed OBJECT ${untimed_sources} src/sdma/dump.cpp ${XFERLAB_PRESET_SOURCE})
+add_library(xferlab_untimed OBJECT ${untimed_sources} src/executor/packet_dump.cpp ${XFERLAB_PRESET_SOURCE})
 target_compile_options(xferlab_untimed PRIVATE $<$<CONFIG:Release>:-O1>)
 
-xferlab_sources(core_sources src/fabric src/cases src/goal src/schedule src/program src/planner src/engine src/engine/cpu src/engine/gpu src/engine/mpi src/engine/nccl src/engine/nic
-                src/engine/file src/engine/sdma src/sim src/machine src/round)
-add_library(xferlab_core STATIC ${core_sources} src/cluster/team.cpp $<TARGET_OBJECTS:xferlab_untimed>)
+xferlab_sources(core_sources src/machine/fabric src/planner/cases src/planner/goals src/planner/schedules src/executor src/planner src/executor/engines src/executor/engines/cpu src/executor/engines/gpu src/executor/engines/mpi src/executor/engines/nccl src/executor/engines/nic
+                src/executor/engines/file src/executor/engines/sdma src/machine/sim src/machine src/measure/rounds)
+add_library(xferlab_core STATIC ${core_sources} src/executor/cluster/team.cpp $<TARGET_OBJECTS:xferlab_untimed>)
 file(RELATIVE_PATH module_folder ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR}/xferlab)
 set_property(SOURCE src/machine/modules.cpp PROPERTY COMPILE_DEFINITIONS XFERLAB_MODULE_FOLDER="${module_folder}")
 foreach(target xferlab_untimed xferlab_core)
   target_link_libraries(${target} PUBLIC xferlab_dependencies PRIVATE xferlab_warnings)
 endforeach()
 
-xferlab_sources(cli_sources src/dropin src/dropin/nvbandwidth src/dropin/transferbench src/cli)
+xferlab_sources(cli_sources src/interop src/interop/nvbandwidth src/interop/transferbench src/cli)
 add_library(xferlab_cli OBJECT ${cli_sources})
 target_link_libraries(xferlab_cli PRIVATE xferlab_dependencies xferlab_warnings CLI11::CLI11)
 target_compile_options(xferlab_cli PRIVATE $<$<CONFIG:Release>:-O0>)

@@ -10,8 +10,8 @@
 #include <thread>
 
 #include "analysis/statistics.hpp"
-#include "engine/host_clock.hpp"
-#include "engine/numa.hpp"
+#include "executor/engines/host_clock.hpp"
+#include "executor/engines/numa.hpp"
 
 namespace xferlab {
 namespace {

@@ -1,5 +1,5 @@
-# One source, src/engine/gpu/vendor, built for each vendor whose SDK is found.
-set(vendor ${PROJECT_SOURCE_DIR}/src/engine/gpu/vendor)
+# One source, src/executor/engines/gpu/vendor, built for each vendor whose SDK is found.
+set(vendor ${PROJECT_SOURCE_DIR}/src/executor/engines/gpu/vendor)
 file(GLOB device_sources CONFIGURE_DEPENDS ${vendor}/*.cu)
 set(host_sources ${vendor}/runtime.cpp ${vendor}/stream.cpp ${vendor}/discovery.cpp)
 set_source_files_properties(${host_sources} PROPERTIES UNITY_GROUP vendor)

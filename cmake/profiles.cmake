@@ -7,10 +7,10 @@ elseif(XFERLAB_SQLITE)
 endif()
 if(SQLite3_FOUND)
   target_link_libraries(xferlab_dependencies INTERFACE SQLite::SQLite3)
-  set_property(SOURCE src/parser/traces/nsight.cpp PROPERTY COMPILE_DEFINITIONS XFERLAB_HAS_SQLITE)
+  set_property(SOURCE src/interop/profiles/nsight.cpp PROPERTY COMPILE_DEFINITIONS XFERLAB_HAS_SQLITE)
 else()
   message(STATUS "xferlab: Nsight Systems exports cannot be read, because SQLite is off or was not found")
 endif()
 
 # Every byte of a trace passes through this file, and traces reach gigabytes.
-set_property(SOURCE src/parser/traces/trace_events.cpp src/parser/traces/trace_scanner.cpp PROPERTY COMPILE_OPTIONS -O2)
+set_property(SOURCE src/interop/profiles/trace_events.cpp src/interop/profiles/trace_scanner.cpp PROPERTY COMPILE_OPTIONS -O2)

@@ -6,7 +6,7 @@
 #include <queue>
 
 #include "analysis/suspects.hpp"
-#include "model/text.hpp"
+#include "base/text.hpp"
 
 namespace xferlab {
 namespace {

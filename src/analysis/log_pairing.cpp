@@ -6,9 +6,9 @@
 #include <map>
 #include <set>
 
-#include "cases/job_key.hpp"
-#include "parser/document.hpp"
-#include "parser/values.hpp"
+#include "parser/documents/document.hpp"
+#include "parser/documents/values.hpp"
+#include "planner/cases/job_key.hpp"
 
 namespace xferlab {
 namespace {

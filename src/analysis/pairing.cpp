@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <map>
 #include <set>
-#include "cases/job_key.hpp"
 #include "parser/keys.hpp"
+#include "planner/cases/job_key.hpp"
 
 namespace xferlab {
 namespace {

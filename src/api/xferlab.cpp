@@ -5,14 +5,14 @@
 #include <algorithm>
 
 #include "analysis/outcome.hpp"
-#include "dropin/exporters.hpp"
-#include "dropin/importers.hpp"
-#include "engine/catalog.hpp"
-#include "job/files.hpp"
-#include "job/job.hpp"
+#include "api/jobs/files.hpp"
+#include "api/jobs/job.hpp"
+#include "executor/engines/catalog.hpp"
+#include "interop/exporters.hpp"
+#include "interop/importers.hpp"
+#include "interop/transferbench/config.hpp"
 #include "machine/open_machine.hpp"
 #include "parser/results_file.hpp"
-#include "parser/transferbench/config.hpp"
 #include "reporter/plan_report.hpp"
 #include "reporter/rows.hpp"
 

@@ -6,14 +6,14 @@
 
 #include <filesystem>
 
+#include "api/jobs/files.hpp"
 #include "cli/interrupts.hpp"
 #include "cli/kept_rows.hpp"
 #include "cli/launch.hpp"
 #include "cli/output.hpp"
 #include "cli/preparation.hpp"
-#include "dropin/dropin.hpp"
-#include "dropin/exporters.hpp"
-#include "job/files.hpp"
+#include "interop/dropin.hpp"
+#include "interop/exporters.hpp"
 #include "planner/planner.hpp"
 #include "reporter/description_writer.hpp"
 #include "reporter/progress_bar.hpp"

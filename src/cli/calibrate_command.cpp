@@ -1,9 +1,9 @@
+#include "base/text.hpp"
 #include "cli/interrupts.hpp"
 #include "cli/output.hpp"
 #include "cli/preparation.hpp"
-#include "model/text.hpp"
+#include "measure/calibration.hpp"
 #include "reporter/progress_bar.hpp"
-#include "runner/calibration.hpp"
 
 namespace xferlab {
 

@@ -6,15 +6,15 @@
 #include "cli/output.hpp"
 #include "cli/preparation.hpp"
 #include "cli/reference.hpp"
+#include "executor/packet_dump.hpp"
+#include "executor/share.hpp"
 #include "parser/description_reader.hpp"
 #include "parser/keys.hpp"
 #include "parser/presets.hpp"
-#include "program/share.hpp"
 #include "reporter/conversion.hpp"
 #include "reporter/plan_report.hpp"
 #include "reporter/schema.hpp"
 #include "reporter/topology_report.hpp"
-#include "sdma/dump.hpp"
 
 namespace xferlab {
 

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "analysis/outcome.hpp"
-#include "cluster/team.hpp"
+#include "executor/cluster/team.hpp"
 
 namespace xferlab {
 

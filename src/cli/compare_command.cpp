@@ -9,9 +9,9 @@
 #include "cli/output.hpp"
 #include "cli/preparation.hpp"
 #include "cli/saved_results.hpp"
+#include "measure/interleaving.hpp"
 #include "reporter/comparison_report.hpp"
 #include "reporter/progress_bar.hpp"
-#include "runner/interleaving.hpp"
 
 namespace xferlab {
 namespace {

@@ -2,7 +2,7 @@
 #include <fmt/ranges.h>
 
 #include "cli/manual.hpp"
-#include "dropin/dropin.hpp"
+#include "interop/dropin.hpp"
 #include "parser/hardware.hpp"
 #include "parser/keys.hpp"
 #include "parser/presets.hpp"

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "model/stop_flag.hpp"
-#include "model/units.hpp"
+#include "base/stop_flag.hpp"
+#include "base/units.hpp"
 
 namespace xferlab {
 

@@ -4,8 +4,8 @@
 #include <functional>
 
 #include "analysis/pool.hpp"
+#include "api/jobs/journal.hpp"
 #include "cli/commands.hpp"
-#include "job/journal.hpp"
 
 namespace xferlab {
 

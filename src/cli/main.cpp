@@ -6,15 +6,15 @@
 #include <cstdlib>
 #include <filesystem>
 
+#include "api/jobs/job.hpp"
+#include "api/jobs/worker.hpp"
 #include "cli/as_command.hpp"
 #include "cli/launch.hpp"
 #include "cli/manual.hpp"
 #include "cli/option_values.hpp"
 #include "cli/output.hpp"
 #include "cli/reference.hpp"
-#include "engine/catalog.hpp"
-#include "job/job.hpp"
-#include "job/worker.hpp"
+#include "executor/engines/catalog.hpp"
 #include "machine/runtime_variables.hpp"
 #include "model/limits.hpp"
 #include "parser/hardware.hpp"

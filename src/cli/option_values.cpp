@@ -2,8 +2,8 @@
 
 #include <fmt/format.h>
 
-#include "parser/source.hpp"
-#include "parser/values.hpp"
+#include "parser/documents/source.hpp"
+#include "parser/documents/values.hpp"
 
 namespace xferlab {
 

@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "model/units.hpp"
+#include "base/units.hpp"
 
 namespace xferlab {
 

@@ -8,7 +8,7 @@
 #include <iostream>
 #include <map>
 
-#include "parser/output_guard.hpp"
+#include "parser/documents/output_guard.hpp"
 #include "parser/results_file.hpp"
 
 namespace xferlab {

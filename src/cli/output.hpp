@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
+#include "api/jobs/files.hpp"
 #include "cli/commands.hpp"
-#include "job/files.hpp"
 #include "reporter/formats.hpp"
 
 namespace xferlab {

@@ -4,8 +4,8 @@
 
 #include "cli/interrupts.hpp"
 #include "cli/output.hpp"
-#include "cluster/team.hpp"
-#include "dropin/importers.hpp"
+#include "executor/cluster/team.hpp"
+#include "interop/importers.hpp"
 #include "machine/cluster_machine.hpp"
 #include "machine/open_machine.hpp"
 #include "reporter/formats.hpp"

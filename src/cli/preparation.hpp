@@ -1,7 +1,7 @@
 #pragma once
 
+#include "api/jobs/job.hpp"
 #include "cli/commands.hpp"
-#include "job/job.hpp"
 
 namespace xferlab {
 

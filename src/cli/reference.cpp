@@ -2,9 +2,9 @@
 
 #include "model/columns.hpp"
 #include "parser/description_reader.hpp"
+#include "parser/documents/source.hpp"
 #include "parser/keys.hpp"
 #include "parser/presets.hpp"
-#include "parser/source.hpp"
 
 #include <fmt/ranges.h>
 #include <algorithm>

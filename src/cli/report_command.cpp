@@ -7,12 +7,12 @@
 #include <set>
 
 #include "analysis/fleet.hpp"
+#include "api/jobs/fleet_files.hpp"
+#include "api/jobs/journal.hpp"
 #include "cli/option_values.hpp"
 #include "cli/preparation.hpp"
 #include "cli/results_output.hpp"
 #include "cli/saved_results.hpp"
-#include "job/fleet_files.hpp"
-#include "job/journal.hpp"
 #include "parser/results_file.hpp"
 #include "reporter/trend_report.hpp"
 

@@ -2,8 +2,8 @@
 
 #include <fmt/format.h>
 
-#include "dropin/exporters.hpp"
-#include "parser/transferbench/config.hpp"
+#include "interop/exporters.hpp"
+#include "interop/transferbench/config.hpp"
 
 namespace xferlab {
 

@@ -3,15 +3,15 @@
 #include <algorithm>
 
 #include "analysis/fleet.hpp"
+#include "api/jobs/fleet.hpp"
+#include "api/jobs/supervisor.hpp"
+#include "api/jobs/worker.hpp"
 #include "cli/interrupts.hpp"
 #include "cli/kept_rows.hpp"
 #include "cli/option_values.hpp"
 #include "cli/preparation.hpp"
 #include "cli/results_output.hpp"
 #include "cli/saved_results.hpp"
-#include "job/fleet.hpp"
-#include "job/supervisor.hpp"
-#include "job/worker.hpp"
 #include "reporter/progress_bar.hpp"
 
 namespace xferlab {

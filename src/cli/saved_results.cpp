@@ -8,16 +8,16 @@
 #include <set>
 
 #include <cstring>
+#include "api/jobs/journal.hpp"
 #include "cli/output.hpp"
-#include "job/journal.hpp"
-#include "parser/document.hpp"
-#include "parser/file_kinds.hpp"
-#include "parser/nccl_tests_log.hpp"
+#include "interop/nccl_tests/log.hpp"
+#include "interop/profiles/profile_file.hpp"
+#include "interop/transferbench/config.hpp"
+#include "parser/documents/document.hpp"
+#include "parser/documents/file_kinds.hpp"
+#include "parser/documents/xml.hpp"
 #include "parser/presets.hpp"
 #include "parser/results_file.hpp"
-#include "parser/traces/profile_file.hpp"
-#include "parser/transferbench/config.hpp"
-#include "parser/xml.hpp"
 
 namespace xferlab {
 namespace {

@@ -1,8 +1,8 @@
 #include "machine/cgroups.hpp"
 
 #include <algorithm>
+#include "base/text.hpp"
 #include "machine/system_files.hpp"
-#include "model/text.hpp"
 
 namespace xferlab {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <filesystem>
 #include <optional>
-#include "model/units.hpp"
+#include "base/units.hpp"
 
 namespace xferlab {
 

@@ -2,8 +2,8 @@
 
 #include <fmt/format.h>
 
-#include "cluster/topologies.hpp"
-#include "engine/catalog.hpp"
+#include "executor/cluster/topologies.hpp"
+#include "executor/engines/catalog.hpp"
 #include "machine/local_machine.hpp"
 #include "machine/modules.hpp"
 

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "cluster/team.hpp"
-#include "engine/machine.hpp"
+#include "executor/cluster/team.hpp"
+#include "executor/engines/machine.hpp"
 
 namespace xferlab {
 

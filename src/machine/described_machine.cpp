@@ -5,14 +5,14 @@
 
 #include <algorithm>
 
-#include "fabric/node_fabric.hpp"
+#include "base/text.hpp"
+#include "interop/topologies/gpu_hosts.hpp"
+#include "interop/topologies/topology_dump.hpp"
 #include "machine/boards.hpp"
+#include "machine/fabric/node_fabric.hpp"
 #include "machine/kfd_gpus.hpp"
 #include "machine/nic_places.hpp"
-#include "model/text.hpp"
-#include "parser/dumps/gpu_hosts.hpp"
-#include "parser/dumps/topology_dump.hpp"
-#include "parser/source.hpp"
+#include "parser/documents/source.hpp"
 
 namespace xferlab {
 namespace {

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "parser/dumps/amd_smi.hpp"
+#include "interop/topologies/amd_smi.hpp"
 #include "parser/hardware.hpp"
 
 namespace xferlab {

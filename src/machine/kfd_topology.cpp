@@ -2,9 +2,9 @@
 
 #include <fmt/format.h>
 
+#include "base/error.hpp"
+#include "base/text.hpp"
 #include "machine/system_files.hpp"
-#include "model/error.hpp"
-#include "model/text.hpp"
 
 namespace xferlab {
 namespace {

@@ -6,10 +6,11 @@
 #include <algorithm>
 
 #include <cstdlib>
-#include "engine/gpu/gpu_load.hpp"
-#include "engine/gpu/kernel_puts.hpp"
-#include "engine/host_clock.hpp"
-#include "engine/host_load.hpp"
+#include "base/environment.hpp"
+#include "executor/engines/gpu/gpu_load.hpp"
+#include "executor/engines/gpu/kernel_puts.hpp"
+#include "executor/engines/host_clock.hpp"
+#include "executor/engines/host_load.hpp"
 #include "machine/cgroups.hpp"
 #include "machine/examination.hpp"
 #include "machine/kfd_gpus.hpp"
@@ -17,7 +18,6 @@
 #include "machine/modules.hpp"
 #include "machine/nic_places.hpp"
 #include "machine/runtime_variables.hpp"
-#include "model/environment.hpp"
 #include "parser/hardware.hpp"
 
 namespace xferlab {

@@ -3,10 +3,10 @@
 #include <filesystem>
 #include <memory>
 
-#include "engine/catalog.hpp"
-#include "engine/gpu/runtime.hpp"
-#include "engine/nic/driver.hpp"
-#include "engine/sdma/driver.hpp"
+#include "executor/engines/catalog.hpp"
+#include "executor/engines/gpu/runtime.hpp"
+#include "executor/engines/nic/driver.hpp"
+#include "executor/engines/sdma/driver.hpp"
 #include "machine/sensors.hpp"
 #include "machine/system_files.hpp"
 #include "machine/visible_devices.hpp"

@@ -8,8 +8,8 @@
 #include <cstring>
 #include <thread>
 
-#include "engine/buffer_source.hpp"
-#include "engine/cpu/moves.hpp"
+#include "executor/engines/buffer_source.hpp"
+#include "executor/engines/cpu/moves.hpp"
 #include "machine/scratch_file.hpp"
 #include "machine/system_files.hpp"
 #include "model/engine_spec.hpp"

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "engine/catalog.hpp"
-#include "engine/gpu_memory.hpp"
-#include "engine/numa.hpp"
+#include "executor/engines/catalog.hpp"
+#include "executor/engines/gpu_memory.hpp"
+#include "executor/engines/numa.hpp"
 
 namespace xferlab {
 

@@ -3,7 +3,7 @@
 #include <memory>
 #include <string>
 
-#include "model/error.hpp"
+#include "base/error.hpp"
 
 namespace xferlab {
 

@@ -3,14 +3,14 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include "engine/catalog.hpp"
-#include "fabric/chips.hpp"
+#include "executor/engines/catalog.hpp"
 #include "machine/boards.hpp"
 #include "machine/described_machine.hpp"
+#include "machine/fabric/chips.hpp"
 #include "machine/local_machine.hpp"
-#include "parser/file_kinds.hpp"
+#include "machine/sim/simulated_machine.hpp"
+#include "parser/documents/file_kinds.hpp"
 #include "parser/machine_file.hpp"
-#include "sim/simulated_machine.hpp"
 
 namespace xferlab {
 namespace {

@@ -3,7 +3,7 @@
 #include <memory>
 #include <string>
 
-#include "engine/machine.hpp"
+#include "executor/engines/machine.hpp"
 
 namespace xferlab {
 

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "base/text.hpp"
 #include "machine/system_files.hpp"
-#include "model/text.hpp"
 
 namespace xferlab {
 namespace {

@@ -1,8 +1,8 @@
 #include <fmt/format.h>
 #include <algorithm>
 
+#include "base/text.hpp"
 #include "machine/examination.hpp"
-#include "model/text.hpp"
 
 namespace xferlab {
 namespace {

@@ -4,8 +4,8 @@
 #include <fstream>
 #include <limits>
 
-#include "model/environment.hpp"
-#include "model/text.hpp"
+#include "base/environment.hpp"
+#include "base/text.hpp"
 
 namespace xferlab {
 namespace {

@@ -8,9 +8,9 @@
 
 #include <cstdlib>
 
+#include "base/environment.hpp"
+#include "base/text.hpp"
 #include "machine/system_files.hpp"
-#include "model/environment.hpp"
-#include "model/text.hpp"
 
 namespace xferlab {
 

@@ -12,7 +12,7 @@
 #include <cerrno>
 #include <cstdlib>
 
-#include "engine/whole_io.hpp"
+#include "executor/engines/whole_io.hpp"
 
 namespace xferlab {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "engine/machine.hpp"
+#include "executor/engines/machine.hpp"
 
 namespace xferlab {
 

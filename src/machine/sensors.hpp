@@ -4,7 +4,7 @@
 
 #include <functional>
 
-#include "engine/machine.hpp"
+#include "executor/engines/machine.hpp"
 #include "machine/system_files.hpp"
 
 namespace xferlab {

@@ -7,9 +7,9 @@
 #include <iterator>
 #include <sstream>
 
+#include "base/text.hpp"
 #include "machine/cgroups.hpp"
-#include "model/text.hpp"
-#include "parser/output_guard.hpp"
+#include "parser/documents/output_guard.hpp"
 
 namespace xferlab {
 

@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 #include <algorithm>
-#include "engine/nic/chosen_nics.hpp"
+#include "executor/engines/nic/chosen_nics.hpp"
 #include "machine/system_files.hpp"
 
 namespace xferlab {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <functional>
-#include "engine/nic/driver.hpp"
+#include "executor/engines/nic/driver.hpp"
 #include "machine/kfd_topology.hpp"
 
 namespace xferlab {

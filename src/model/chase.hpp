@@ -2,8 +2,8 @@
 
 #include <cstdint>
 
+#include "base/units.hpp"
 #include "model/place.hpp"
-#include "model/units.hpp"
 
 namespace xferlab {
 

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "model/node.hpp"
+#include "base/node.hpp"
 #include "model/settings.hpp"
 
 namespace xferlab {

@@ -4,7 +4,7 @@
 
 #include <cstdint>
 
-#include "model/anywhere.hpp"
+#include "base/anywhere.hpp"
 
 namespace xferlab {
 

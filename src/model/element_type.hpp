@@ -2,8 +2,8 @@
 
 #include <array>
 
+#include "base/keywords.hpp"
 #include "model/element.hpp"
-#include "model/keywords.hpp"
 
 namespace xferlab {
 

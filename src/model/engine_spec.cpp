@@ -2,7 +2,7 @@
 
 #include <stdexcept>
 
-#include "model/text.hpp"
+#include "base/text.hpp"
 
 namespace xferlab {
 namespace {

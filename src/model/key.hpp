@@ -1,7 +1,7 @@
 #pragma once
 
 #include <functional>
-#include "model/node.hpp"
+#include "base/node.hpp"
 #include "model/program.hpp"
 #include "model/topology.hpp"
 

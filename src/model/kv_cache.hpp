@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "model/error.hpp"
-#include "model/units.hpp"
+#include "base/error.hpp"
+#include "base/units.hpp"
 
 namespace xferlab {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "model/units.hpp"
+#include "base/units.hpp"
 
 /// Bounds on input, set well above real use, so that a slip ends in a message and not in an exhausted machine.
 namespace xferlab::limits {

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "model/keywords.hpp"
+#include "base/keywords.hpp"
 
 namespace xferlab {
 

@@ -9,7 +9,7 @@
 #include <tuple>
 #include <vector>
 
-#include "model/keywords.hpp"
+#include "base/keywords.hpp"
 
 namespace xferlab {
 

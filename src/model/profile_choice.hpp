@@ -5,8 +5,8 @@
 #include <optional>
 #include <vector>
 
-#include "model/keywords.hpp"
-#include "model/units.hpp"
+#include "base/keywords.hpp"
+#include "base/units.hpp"
 
 namespace xferlab {
 

@@ -6,9 +6,9 @@
 #include <string>
 #include <vector>
 
+#include "base/moment.hpp"
 #include "model/case_info.hpp"
 #include "model/machine_record.hpp"
-#include "model/moment.hpp"
 #include "model/program.hpp"
 #include "model/verdict.hpp"
 

@@ -3,11 +3,11 @@
 #include <optional>
 #include <string>
 #include <vector>
+#include "base/error.hpp"
+#include "base/units.hpp"
 #include "model/chase.hpp"
 #include "model/element_type.hpp"
-#include "model/error.hpp"
 #include "model/place.hpp"
-#include "model/units.hpp"
 
 namespace xferlab {
 

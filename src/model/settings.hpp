@@ -5,14 +5,14 @@
 #include <variant>
 #include <vector>
 
+#include "base/error.hpp"
+#include "base/keywords.hpp"
+#include "base/units.hpp"
 #include "model/element_type.hpp"
 #include "model/engine_kind.hpp"
-#include "model/error.hpp"
-#include "model/keywords.hpp"
 #include "model/kv_cache.hpp"
 #include "model/place.hpp"
 #include "model/profile_choice.hpp"
-#include "model/units.hpp"
 
 namespace xferlab {
 

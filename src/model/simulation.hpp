@@ -4,10 +4,10 @@
 #include <string>
 #include <vector>
 
-#include "model/error.hpp"
+#include "base/error.hpp"
+#include "base/units.hpp"
 #include "model/place.hpp"
 #include "model/rates.hpp"
-#include "model/units.hpp"
 
 namespace xferlab {
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 #include <bit>
-#include "model/text.hpp"
+#include "base/text.hpp"
 
 namespace xferlab {
 

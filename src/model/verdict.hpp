@@ -3,7 +3,7 @@
 #include <optional>
 #include <string>
 
-#include "model/keywords.hpp"
+#include "base/keywords.hpp"
 
 namespace xferlab {
 

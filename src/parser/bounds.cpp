@@ -8,9 +8,9 @@
 #include <set>
 
 #include "model/columns.hpp"
+#include "parser/documents/map_reader.hpp"
+#include "parser/documents/values.hpp"
 #include "parser/keys.hpp"
-#include "parser/map_reader.hpp"
-#include "parser/values.hpp"
 
 namespace xferlab {
 namespace {

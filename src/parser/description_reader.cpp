@@ -5,12 +5,12 @@
 #include <algorithm>
 #include <map>
 
-#include "parser/document.hpp"
-#include "parser/file_kinds.hpp"
+#include "parser/documents/document.hpp"
+#include "parser/documents/file_kinds.hpp"
+#include "parser/documents/values.hpp"
 #include "parser/keys.hpp"
 #include "parser/presets.hpp"
 #include "parser/test_reader.hpp"
-#include "parser/values.hpp"
 
 namespace xferlab {
 namespace {

@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "model/description.hpp"
-#include "parser/input_file.hpp"
-#include "parser/source.hpp"
+#include "parser/documents/input_file.hpp"
+#include "parser/documents/source.hpp"
 
 namespace xferlab {
 

@@ -5,8 +5,8 @@
 #include <filesystem>
 #include <nlohmann/json.hpp>
 
+#include "parser/documents/source.hpp"
 #include "parser/key_makers.hpp"
-#include "parser/source.hpp"
 
 namespace xferlab {
 namespace {

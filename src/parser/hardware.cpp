@@ -4,11 +4,11 @@
 
 #include <algorithm>
 
-#include "model/text.hpp"
-#include "parser/document.hpp"
+#include "base/text.hpp"
+#include "parser/documents/document.hpp"
+#include "parser/documents/map_reader.hpp"
+#include "parser/documents/values.hpp"
 #include "parser/machine_file.hpp"
-#include "parser/map_reader.hpp"
-#include "parser/values.hpp"
 
 namespace xferlab {
 namespace {

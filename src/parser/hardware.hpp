@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "model/simulation.hpp"
-#include "parser/source.hpp"
+#include "parser/documents/source.hpp"
 
 namespace xferlab {
 

@@ -3,8 +3,8 @@
 // For the table of keys, and for the engines that add to it.
 
 #include "model/key.hpp"
+#include "parser/documents/values.hpp"
 #include "parser/setting_values.hpp"
-#include "parser/values.hpp"
 
 namespace xferlab {
 

@@ -11,8 +11,8 @@
 #include "parser/disks.hpp"
 #include "parser/key_makers.hpp"
 #include "parser/kv_cache.hpp"
+#include "parser/profile_keys.hpp"
 #include "parser/size_matrix.hpp"
-#include "parser/traces/profile_keys.hpp"
 
 namespace xferlab {
 namespace {

@@ -9,12 +9,12 @@
 #include <map>
 #include <nlohmann/json.hpp>
 
-#include "parser/attention.hpp"
-#include "parser/document.hpp"
+#include "interop/models/attention.hpp"
+#include "interop/models/model_config.hpp"
+#include "parser/documents/document.hpp"
+#include "parser/documents/map_reader.hpp"
+#include "parser/documents/source.hpp"
 #include "parser/key_makers.hpp"
-#include "parser/map_reader.hpp"
-#include "parser/model_config.hpp"
-#include "parser/source.hpp"
 
 namespace xferlab {
 namespace {

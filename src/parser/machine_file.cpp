@@ -4,10 +4,10 @@
 
 #include <random>
 
-#include "model/text.hpp"
-#include "parser/document.hpp"
-#include "parser/map_reader.hpp"
-#include "parser/values.hpp"
+#include "base/text.hpp"
+#include "parser/documents/document.hpp"
+#include "parser/documents/map_reader.hpp"
+#include "parser/documents/values.hpp"
 
 namespace xferlab {
 namespace {

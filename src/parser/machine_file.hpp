@@ -1,9 +1,9 @@
 #pragma once
 
-#include "model/node.hpp"
+#include "base/node.hpp"
 #include "model/simulation.hpp"
+#include "parser/documents/source.hpp"
 #include "parser/hardware.hpp"
-#include "parser/source.hpp"
 
 namespace xferlab {
 

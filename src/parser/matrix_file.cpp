@@ -7,8 +7,8 @@
 #include <map>
 #include <numeric>
 
-#include "parser/values.hpp"
-#include "parser/words.hpp"
+#include "parser/documents/values.hpp"
+#include "parser/documents/words.hpp"
 
 namespace xferlab {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "model/settings.hpp"
-#include "parser/sheet.hpp"
+#include "parser/documents/sheet.hpp"
 
 namespace xferlab {
 

@@ -1,6 +1,6 @@
 #include "parser/presets.hpp"
 
-#include "model/text.hpp"
+#include "base/text.hpp"
 
 namespace xferlab {
 

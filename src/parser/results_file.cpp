@@ -7,12 +7,12 @@
 
 #include "model/columns.hpp"
 #include "parser/bounds.hpp"
-#include "parser/document.hpp"
-#include "parser/file_kinds.hpp"
+#include "parser/documents/document.hpp"
+#include "parser/documents/file_kinds.hpp"
+#include "parser/documents/map_reader.hpp"
+#include "parser/documents/values.hpp"
 #include "parser/keys.hpp"
-#include "parser/map_reader.hpp"
 #include "parser/setting_values.hpp"
-#include "parser/values.hpp"
 
 namespace xferlab {
 namespace {

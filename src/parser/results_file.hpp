@@ -5,10 +5,10 @@
 #include <map>
 #include <nlohmann/json.hpp>
 
-#include "model/node.hpp"
+#include "base/node.hpp"
 #include "model/results.hpp"
-#include "parser/map_reader.hpp"
-#include "parser/source.hpp"
+#include "parser/documents/map_reader.hpp"
+#include "parser/documents/source.hpp"
 
 namespace xferlab {
 

@@ -4,8 +4,8 @@
 #include <fmt/ranges.h>
 
 #include "model/engine_spec.hpp"
-#include "parser/map_reader.hpp"
-#include "parser/values.hpp"
+#include "parser/documents/map_reader.hpp"
+#include "parser/documents/values.hpp"
 
 namespace xferlab {
 

@@ -2,7 +2,7 @@
 
 // How the value of each setting is read, and shown so that it reads back.
 
-#include "model/node.hpp"
+#include "base/node.hpp"
 #include "model/settings.hpp"
 
 namespace xferlab {

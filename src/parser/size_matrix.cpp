@@ -5,9 +5,9 @@
 
 #include <algorithm>
 
+#include "parser/documents/source.hpp"
+#include "parser/documents/values.hpp"
 #include "parser/matrix_file.hpp"
-#include "parser/source.hpp"
-#include "parser/values.hpp"
 
 namespace xferlab {
 namespace {

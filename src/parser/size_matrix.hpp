@@ -1,6 +1,6 @@
 #pragma once
 
-#include "model/node.hpp"
+#include "base/node.hpp"
 #include "model/settings.hpp"
 
 namespace xferlab {

@@ -5,8 +5,8 @@
 #include <algorithm>
 
 #include "parser/bounds.hpp"
+#include "parser/documents/values.hpp"
 #include "parser/setting_values.hpp"
-#include "parser/values.hpp"
 
 namespace xferlab {
 namespace {

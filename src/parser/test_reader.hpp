@@ -1,8 +1,8 @@
 #pragma once
 
 #include "model/description.hpp"
+#include "parser/documents/map_reader.hpp"
 #include "parser/keys.hpp"
-#include "parser/map_reader.hpp"
 
 namespace xferlab {
 

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "cases/case.hpp"
 #include "model/results.hpp"
+#include "planner/cases/case.hpp"
 
 namespace xferlab {
 

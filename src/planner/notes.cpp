@@ -2,9 +2,9 @@
 
 #include <fmt/format.h>
 #include <algorithm>
+#include "executor/offers.hpp"
 #include "parser/keys.hpp"
-#include "program/dispatch.hpp"
-#include "program/offers.hpp"
+#include "planner/dispatch.hpp"
 
 namespace xferlab {
 namespace {
@@ -50,7 +50,8 @@ void note_idle_keys(const Program& program, const Settings& settings, const Topo
     return one.workers > 1 && offers.of(one.by, one.engine).max_workers == 1;
   };
   if (std::ranges::any_of(program.carrier_choices, has_idle_workers, &CarrierChoice::carrier)) {
-    const bool staged = std::ranges::any_of(program.carrier_choices, &Carrier::sums_for_another, &CarrierChoice::carrier);
+    const bool staged =
+        std::ranges::any_of(program.carrier_choices, &Carrier::sums_for_another, &CarrierChoice::carrier);
     notes.lines.push_back(staged ? Note("workers applies only to the sums") : Note(NoteKind::idle_workers));
   }
   for (const Key& key : all_keys()) {

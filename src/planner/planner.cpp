@@ -6,18 +6,18 @@
 #include <algorithm>
 #include <set>
 
-#include "cases/census.hpp"
-#include "cases/job_key.hpp"
-#include "cases/matrix_sizes.hpp"
-#include "cases/omissions.hpp"
-#include "fabric/traffic.hpp"
-#include "goal/aimed_case.hpp"
+#include "executor/capacity.hpp"
+#include "executor/program_maker.hpp"
+#include "machine/fabric/traffic.hpp"
+#include "planner/cases/census.hpp"
+#include "planner/cases/job_key.hpp"
+#include "planner/cases/matrix_sizes.hpp"
+#include "planner/cases/omissions.hpp"
+#include "planner/dispatch.hpp"
+#include "planner/goals/aimed_case.hpp"
 #include "planner/labels.hpp"
 #include "planner/notes.hpp"
-#include "program/capacity.hpp"
-#include "program/dispatch.hpp"
-#include "program/program_maker.hpp"
-#include "schedule/schedule_maker.hpp"
+#include "planner/schedules/schedule_maker.hpp"
 
 namespace xferlab {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <functional>
 
-#include "cases/sweep.hpp"
 #include "model/results.hpp"
+#include "planner/cases/sweep.hpp"
 
 namespace xferlab {
 

@@ -5,17 +5,17 @@
 #include <set>
 #include <utility>
 
-#include "cases/case.hpp"
-#include "cases/listed.hpp"
-#include "goal/goal.hpp"
 #include "model/limits.hpp"
-#include "parser/document.hpp"
+#include "parser/documents/document.hpp"
+#include "parser/documents/values.hpp"
 #include "parser/keys.hpp"
-#include "parser/values.hpp"
-#include "program/dispatch.hpp"
+#include "planner/cases/case.hpp"
+#include "planner/cases/listed.hpp"
+#include "planner/dispatch.hpp"
+#include "planner/goals/goal.hpp"
+#include "planner/schedules/algorithms.hpp"
+#include "planner/schedules/order.hpp"
 #include "reporter/description_writer.hpp"
-#include "schedule/algorithms.hpp"
-#include "schedule/order.hpp"
 
 namespace xferlab {
 namespace {

@@ -7,8 +7,8 @@
 #include <filesystem>
 
 #include "model/results.hpp"
+#include "parser/documents/source.hpp"
 #include "parser/keys.hpp"
-#include "parser/source.hpp"
 
 namespace xferlab {
 namespace {

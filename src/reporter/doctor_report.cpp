@@ -4,7 +4,7 @@
 #include <fmt/ranges.h>
 #include <algorithm>
 
-#include "model/text.hpp"
+#include "base/text.hpp"
 #include "reporter/json.hpp"
 #include "reporter/page.hpp"
 #include "reporter/rows.hpp"

@@ -4,7 +4,7 @@
 #include <algorithm>
 
 #include "analysis/outcome.hpp"
-#include "model/text.hpp"
+#include "base/text.hpp"
 #include "reporter/json.hpp"
 #include "reporter/machine_map.hpp"
 #include "reporter/rows.hpp"

@@ -2,7 +2,7 @@
 
 #include <span>
 
-#include "fabric/fabric.hpp"
+#include "machine/fabric/fabric.hpp"
 #include "model/results.hpp"
 #include "reporter/formats.hpp"
 

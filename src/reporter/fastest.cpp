@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <map>
 
-#include "cases/job_key.hpp"
+#include "planner/cases/job_key.hpp"
 
 namespace xferlab {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "fabric/traffic.hpp"
+#include "machine/fabric/traffic.hpp"
 #include "reporter/figures.hpp"
 
 namespace xferlab {

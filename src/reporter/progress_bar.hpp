@@ -1,6 +1,6 @@
 #pragma once
 
-#include "runner/runner.hpp"
+#include "measure/runner.hpp"
 
 namespace xferlab {
 

@@ -9,7 +9,7 @@
 #include <limits>
 
 #include "analysis/statistics.hpp"
-#include "model/text.hpp"
+#include "base/text.hpp"
 #include "reporter/page.hpp"
 
 namespace xferlab {

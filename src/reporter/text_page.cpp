@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "model/text.hpp"
+#include "base/text.hpp"
 #include "reporter/page.hpp"
 
 namespace xferlab {

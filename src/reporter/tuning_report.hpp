@@ -2,8 +2,8 @@
 
 #include <string>
 
+#include "measure/tuner.hpp"
 #include "reporter/formats.hpp"
-#include "runner/tuner.hpp"
 
 namespace xferlab {
 

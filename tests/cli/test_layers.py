@@ -17,7 +17,7 @@ class Layers(unittest.TestCase):
                 self.assertNotRegex(text, r"#include <(cuda|hip/|hsakmt|infiniband/|mpi.h)", path)
 
     def test_only_engines_and_other_tools_formats_name_an_engine(self):
-        engines = re.findall(r"(\w+)_spec\(\);", (ROOT / "src/engine/catalog.hpp").read_text())
+        engines = re.findall(r"(\w+)_spec\(\);", (ROOT / "src/executor/engines/catalog.hpp").read_text())
         self.assertIn("sdma", engines)
         # These are a place, a library, a control group and facts of a machine, which only share an engine's word.
         homonyms = (
@@ -33,7 +33,7 @@ class Layers(unittest.TestCase):
             self.assertNotRegex(text, rf'"({"|".join(engines)})"|_spec\(\)|(Sdma|Kernel|Nic)Options', path)
 
     def test_no_engine_looks_for_another_by_name(self):
-        for path in (ROOT / "src/engine").rglob("*.*"):
+        for path in (ROOT / "src/executor/engines").rglob("*.*"):
             self.assertNotRegex(path.read_text(), r"engine_named\(|engine->name [=!]=", path)
 
 

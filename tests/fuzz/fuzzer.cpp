@@ -4,9 +4,9 @@
 #include <cstdint>
 #include <cstdlib>
 
-#include "engine/catalog.hpp"
+#include "base/error.hpp"
+#include "executor/engines/catalog.hpp"
 #include "fuzz/readers.hpp"
-#include "model/error.hpp"
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
   using namespace xferlab;

@@ -1,7 +1,7 @@
 #include "parser/hardware.hpp"
 
-#include "fabric/chips.hpp"
 #include "machine/boards.hpp"
+#include "machine/fabric/chips.hpp"
 #include "support/testing.hpp"
 
 namespace xferlab::testing {

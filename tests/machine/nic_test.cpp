@@ -2,7 +2,7 @@
 
 #include <cstring>
 
-#include "engine/nic/gids.hpp"
+#include "executor/engines/nic/gids.hpp"
 #include "machine/local_machine.hpp"
 #include "machine/nic_places.hpp"
 #include "machine/pci_tree.hpp"

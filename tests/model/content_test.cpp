@@ -2,8 +2,8 @@
 
 #include <cmath>
 #include <cstring>
-#include "model/interval_map.hpp"
-#include "sim/memory.hpp"
+#include "base/interval_map.hpp"
+#include "machine/sim/memory.hpp"
 #include "support/testing.hpp"
 
 namespace xferlab::testing {

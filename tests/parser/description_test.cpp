@@ -1,6 +1,6 @@
-#include "dropin/importers.hpp"
+#include "interop/importers.hpp"
+#include "parser/documents/values.hpp"
 #include "parser/keys.hpp"
-#include "parser/values.hpp"
 #include "planner/planner.hpp"
 #include "reporter/conversion.hpp"
 #include "support/testing.hpp"

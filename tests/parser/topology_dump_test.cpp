@@ -1,5 +1,5 @@
 
-#include "parser/dumps/topology_dump.hpp"
+#include "interop/topologies/topology_dump.hpp"
 #include "support/testing.hpp"
 
 namespace xferlab::testing {

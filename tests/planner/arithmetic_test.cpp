@@ -1,4 +1,4 @@
-#include "cases/bindings.hpp"
+#include "planner/cases/bindings.hpp"
 #include "support/testing.hpp"
 
 namespace xferlab::testing {

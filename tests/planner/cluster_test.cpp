@@ -1,5 +1,5 @@
-#include "program/share.hpp"
-#include "round/expectation.hpp"
+#include "executor/share.hpp"
+#include "measure/rounds/expectation.hpp"
 #include "support/testing.hpp"
 
 namespace xferlab::testing {

@@ -1,6 +1,6 @@
-#include "cases/listed.hpp"
-#include "schedule/algorithms.hpp"
-#include "schedule/goal_check.hpp"
+#include "planner/cases/listed.hpp"
+#include "planner/schedules/algorithms.hpp"
+#include "planner/schedules/goal_check.hpp"
 #include "support/testing.hpp"
 
 namespace xferlab::testing {

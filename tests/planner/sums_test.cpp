@@ -1,10 +1,10 @@
 #include <set>
 
-#include "cases/listed.hpp"
 #include "machine/open_machine.hpp"
-#include "schedule/algorithms.hpp"
-#include "schedule/goal_check.hpp"
-#include "schedule/order.hpp"
+#include "planner/cases/listed.hpp"
+#include "planner/schedules/algorithms.hpp"
+#include "planner/schedules/goal_check.hpp"
+#include "planner/schedules/order.hpp"
 #include "support/testing.hpp"
 
 namespace xferlab::testing {

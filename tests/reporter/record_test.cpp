@@ -2,12 +2,12 @@
 
 #include "analysis/acceptance.hpp"
 #include "machine/open_machine.hpp"
+#include "measure/runner.hpp"
 #include "parser/description_reader.hpp"
 #include "parser/presets.hpp"
 #include "parser/results_file.hpp"
 #include "planner/planner.hpp"
 #include "reporter/rows.hpp"
-#include "runner/runner.hpp"
 #include "support/testing.hpp"
 
 namespace xferlab::testing {

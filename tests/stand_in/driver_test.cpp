@@ -2,17 +2,17 @@
 
 #include <fmt/ranges.h>
 
-#include "dropin/importers.hpp"
+#include "interop/importers.hpp"
 #include "machine/local_machine.hpp"
+#include "measure/runner.hpp"
 #include "planner/planner.hpp"
-#include "runner/runner.hpp"
 #include "stand_in/kernel.hpp"
 #include "stand_in/thread_puts.hpp"
 #include "support/random_description.hpp"
 #include "support/testing.hpp"
 
 extern "C" xferlab::KfdDriver* xferlab_open_kfd_driver(std::string& reason);
-#include "engine/sdma/sdma_engine.hpp"
+#include "executor/engines/sdma/sdma_engine.hpp"
 
 namespace xferlab::testing {
 namespace {

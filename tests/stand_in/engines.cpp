@@ -7,7 +7,7 @@
 #include <cstring>
 #include <span>
 
-#include "engine/machine.hpp"
+#include "executor/engines/machine.hpp"
 #include "stand_in/kernel.hpp"
 
 namespace stand_in {

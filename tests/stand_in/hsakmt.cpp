@@ -6,8 +6,8 @@
 #include <bit>
 #include <cstring>
 
-#include "engine/machine.hpp"
-#include "engine/sdma/kfd/thunk.hpp"
+#include "executor/engines/machine.hpp"
+#include "executor/engines/sdma/kfd/thunk.hpp"
 #include "stand_in/kernel.hpp"
 
 namespace {

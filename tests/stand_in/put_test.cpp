@@ -2,12 +2,12 @@
 
 #include <cstring>
 
-#include "engine/gpu/kernel_puts.hpp"
-#include "engine/host_clock.hpp"
-#include "engine/sdma/sdma_engine.hpp"
+#include "executor/engines/gpu/kernel_puts.hpp"
+#include "executor/engines/host_clock.hpp"
+#include "executor/engines/sdma/sdma_engine.hpp"
+#include "executor/packets/producer.hpp"
 #include "machine/local_machine.hpp"
 #include "machine/local_memory.hpp"
-#include "sdma/producer.hpp"
 #include "stand_in/kernel.hpp"
 #include "stand_in/thread_puts.hpp"
 #include "support/testing.hpp"

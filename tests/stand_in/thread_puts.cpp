@@ -4,7 +4,7 @@
 #include <cstring>
 #include <thread>
 
-#include "sdma/producer.hpp"
+#include "executor/packets/producer.hpp"
 
 namespace xferlab::testing {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "engine/gpu_memory.hpp"
-#include "engine/sdma/put_runner.hpp"
+#include "executor/engines/gpu_memory.hpp"
+#include "executor/engines/sdma/put_runner.hpp"
 
 namespace xferlab::testing {
 

@@ -2,7 +2,7 @@
 
 #include <functional>
 
-#include "engine/engine.hpp"
+#include "executor/engines/engine.hpp"
 
 namespace xferlab::testing {
 

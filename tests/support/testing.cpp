@@ -3,13 +3,13 @@
 #include <cstdlib>
 #include <fstream>
 
-#include "dropin/importers.hpp"
-#include "engine/catalog.hpp"
-#include "engine/numa.hpp"
+#include "executor/engines/catalog.hpp"
+#include "executor/engines/numa.hpp"
+#include "interop/importers.hpp"
 #include "machine/local_machine.hpp"
 #include "machine/runtime_variables.hpp"
+#include "measure/runner.hpp"
 #include "planner/planner.hpp"
-#include "runner/runner.hpp"
 
 namespace xferlab::testing {
 

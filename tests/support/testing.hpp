@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "engine/catalog.hpp"
+#include "executor/engines/catalog.hpp"
 #include "model/description.hpp"
 #include "model/results.hpp"
 #include "support/catch.hpp"

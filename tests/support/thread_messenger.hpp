@@ -2,7 +2,7 @@
 
 #include <functional>
 
-#include "cluster/team.hpp"
+#include "executor/cluster/team.hpp"
 
 namespace xferlab::testing {
 

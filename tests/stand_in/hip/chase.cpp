@@ -3,8 +3,8 @@
 #include <atomic>
 #include <cstring>
 
-#include "engine/gpu/vendor/kernels.hpp"
-#include "engine/machine.hpp"
+#include "executor/engines/gpu/vendor/kernels.hpp"
+#include "executor/engines/machine.hpp"
 #include "stand_in/hip/runtime.hpp"
 
 namespace xferlab::vendor {

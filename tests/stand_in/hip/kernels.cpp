@@ -1,6 +1,6 @@
 // The device code's entry points, on the host. Of the transfer kernels only that of a lone copy is here.
 
-#include "engine/gpu/vendor/kernels.hpp"
+#include "executor/engines/gpu/vendor/kernels.hpp"
 
 #include <cstring>
 

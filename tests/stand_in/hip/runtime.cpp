@@ -1,5 +1,5 @@
 #include "stand_in/hip/runtime.hpp"
-#include "model/text.hpp"
+#include "base/text.hpp"
 
 #include <fmt/format.h>
 

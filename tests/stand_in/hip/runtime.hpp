@@ -11,8 +11,8 @@
 #include <string>
 #include <thread>
 #include <vector>
-#include "engine/gpu/runtime.hpp"
-#include "engine/gpu/vendor/api.hpp"
+#include "executor/engines/gpu/runtime.hpp"
+#include "executor/engines/gpu/vendor/api.hpp"
 
 struct ihipStream_t {
   int device = 0;

@@ -5,10 +5,10 @@
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include "analysis/acceptance.hpp"
-#include "dropin/importers.hpp"
+#include "interop/importers.hpp"
 #include "machine/local_machine.hpp"
+#include "measure/runner.hpp"
 #include "planner/planner.hpp"
-#include "runner/runner.hpp"
 #include "stand_in/hip/runtime.hpp"
 #include "support/testing.hpp"
 #include "xferlab/xferlab.hpp"

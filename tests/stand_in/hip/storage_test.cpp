@@ -6,9 +6,9 @@
 
 #include <cstring>
 
-#include "engine/file/file_queues.hpp"
-#include "engine/host_clock.hpp"
-#include "engine/numa.hpp"
+#include "executor/engines/file/file_queues.hpp"
+#include "executor/engines/host_clock.hpp"
+#include "executor/engines/numa.hpp"
 #include "machine/local_machine.hpp"
 #include "stand_in/hip/runtime.hpp"
 #include "support/testing.hpp"

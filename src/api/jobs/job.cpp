@@ -1,0 +1,144 @@
+#include "api/jobs/job.hpp"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+
+#include "analysis/acceptance.hpp"
+#include "executor/share.hpp"
+#include "interop/importers.hpp"
+#include "machine/fabric/fabric.hpp"
+#include "measure/soak.hpp"
+#include "parser/keys.hpp"
+
+namespace xferlab {
+namespace {
+
+std::vector<Machine*>& stuck_machines() {
+  static auto* const kMachines = new std::vector<Machine*>;
+  return *kMachines;
+}
+
+void close_machine(Machine* machine) {
+  if (machine->stuck()) {
+    stuck_machines().push_back(machine);
+  } else {
+    std::default_delete<Machine>()(machine);
+  }
+}
+
+std::string digest(const std::string& text) { return std::to_string(std::hash<std::string>{}(text)); }
+
+std::string settings_text(const CaseInfo& info) {
+  std::string text = fmt::format("{} {} {} {}", info.id, name_of(info.status), info.prelaunch, info.multi_signal);
+  for (const auto& field : info.settings.all()) text += ' ' + to_string(field.value);
+  return text;
+}
+
+}  // namespace
+
+std::shared_ptr<Machine> keep_if_stuck(std::unique_ptr<Machine> machine) { return {machine.release(), close_machine}; }
+
+bool a_machine_is_stuck() { return !stuck_machines().empty(); }
+
+std::vector<SourceText> sources_of(const Job& job) {
+  std::vector<SourceText> sources = job.description.sources;
+  const auto add = [&sources](const std::shared_ptr<const SourceText>& file) {
+    if (file && std::ranges::find(sources, file->name, &SourceText::name) == sources.end()) sources.push_back(*file);
+  };
+  for (const auto& planned : job.planned.cases) {
+    for (const Key& key : all_keys()) {
+      if (key.file) add(key.file(planned.settings));
+    }
+  }
+  add(job.machine->topology().file);
+  return sources;
+}
+
+std::vector<std::pair<std::string, std::string>> described_facts(const Job& job) {
+  std::vector<std::pair<std::string, std::string>> facts;
+  facts.reserve(job.description.sources.size());
+  for (const auto& source : job.description.sources)
+    facts.emplace_back("the text of a description", digest(source.text));
+  std::string tests;
+  for (const auto& test : job.description.tests) tests += test.name + '\n';
+  facts.insert(facts.end(),
+               {{"--set", fmt::format("{}", fmt::join(job.overrides, "\n"))},
+                {"--only", digest(tests)},
+                {"TransferBench's variables", fmt::format("{}", fmt::join(job.description.remarks, "\n"))}});
+  return facts;
+}
+
+Job plan_job(const JobRequest& request, std::shared_ptr<Machine> machine) {
+  Job job{read_description(request.source, machine->topology()), request.overrides, std::move(machine), {}};
+  apply_overrides(job.description, request.overrides);
+  keep_only(job.description, request.only);
+  Team* team = job.machine->team();
+  if (team != nullptr) team->agree(described_facts(job));
+
+  std::string plans;
+  job.planned = plan_run(job.description, job.machine->topology(), [&](PlannedCase& planned) {
+    if (team != nullptr)
+      plans = digest(fmt::format("{} {} {}", plans, settings_text(planned.info), fingerprint(planned.program())));
+    if (request.on_planned) {
+      request.on_planned(planned);
+    } else if (team != nullptr) {
+      keep_share(planned, team->node());
+    }
+  });
+  if (team != nullptr) team->agree({{"the plan", plans}});
+  return job;
+}
+
+Checkup examine(Machine& machine) {
+  Checkup checkup = machine.examine();
+  const Fabric fabric(machine.topology());
+  const std::vector<Diagnosis> absent = fabric.absences();
+  checkup.diagnoses.insert(checkup.diagnoses.begin(), absent.begin(), absent.end());
+  if (fabric.knows_wiring()) checkup.checked.emplace_back("that GPUs have the xGMI links or NVLinks of their model");
+  return checkup;
+}
+
+Results start_results(const Job& job) {
+  const Topology& topology = job.machine->topology();
+  if (topology.plan_only)
+    throw RunError(
+        fmt::format("{} is a saved topology of GPUs that have no model: 'plan' works on it, but nothing can run there",
+                    topology.name));
+  Results results;
+  results.program_version = XFERLAB_VERSION;
+  results.started = this_moment();
+  results.machine = record_machine(topology);
+  results.sources = sources_of(job);
+  results.overrides = job.overrides;
+  results.skipped = job.planned.skipped;
+  results.findings = job.planned.unjudged;
+  results.remarks = job.description.remarks;
+  const auto judges_hardware = [](const PlannedCase& one) {
+    return std::ranges::count(one.settings.expect, kOfBoundMetric, &Bound::metric) != 0;
+  };
+  if (std::ranges::none_of(job.planned.cases, judges_hardware)) return results;
+  results.machine.diagnoses = examine(*job.machine).diagnoses;
+  for (const auto& device : topology.left_out) results.remarks.push_back("Left out: " + device);
+  return results;
+}
+
+Results run_job(const Job& job, const StopFlag& stop, const RunOptions& options) {
+  Results results = start_results(job);
+  Runner runner(*job.machine, stop, options.on_progress);
+  runner.record_traces(options.traced);
+  runner.on_result(options.on_result);
+  if (options.pass || options.duration) runner.make_pass(options.pass.value_or(Pass{}));
+  if (!options.only.empty())
+    runner.run_only([&options](const PlannedCase& one) { return options.only.contains(one.info.id); });
+  const std::span<const PlannedCase> cases = job.planned.cases;
+  results.cases = options.duration ? soak(runner, *job.machine, cases, *options.duration) : runner.run(cases);
+  if (options.duration) note_imprecision(results.cases);
+  if (Team* team = job.machine->team()) team->finish_measuring();
+  results.interrupted = stop || results.cases.size() < (options.only.empty() ? cases.size() : options.only.size());
+  check_expectations(results);
+  return results;
+}
+
+}  // namespace xferlab

@@ -1,0 +1,182 @@
+#include "api/jobs/supervisor.hpp"
+
+#include <fmt/format.h>
+#include <sys/wait.h>
+
+#include <algorithm>
+
+#include "analysis/acceptance.hpp"
+#include "analysis/pool.hpp"
+#include "api/jobs/worker.hpp"
+#include "measure/soak.hpp"
+#include "model/limits.hpp"
+#include "parser/documents/document.hpp"
+#include "parser/results_file.hpp"
+
+namespace xferlab {
+namespace {
+
+using std::chrono::steady_clock;
+
+/// For a worker that is told to stop: long enough to open its gates and drain its queues.
+constexpr std::chrono::seconds kGraceAfterInterrupt(5);
+constexpr std::chrono::seconds kGraceAfterDeadline(1);
+
+bool is_same_request(const Results& a, const Results& b) {
+  return std::ranges::equal(a.sources, b.sources, {}, &SourceText::text, &SourceText::text) &&
+         std::ranges::equal(infos_of(a.cases), infos_of(b.cases), {}, &CaseInfo::id, &CaseInfo::id);
+}
+
+class Supervisor {
+ public:
+  Supervisor(const Supervision& supervision, const StopFlag& stop) : given_(&supervision), stop_(&stop) {}
+
+  std::variant<Results, ExitCode> run() {
+    for (; process_ < limits::kProcesses && trouble_.empty() && !*stop_; ++process_) {
+      const std::set<std::string> cases = process_ == 0 ? std::set<std::string>{} : wanted_cases();
+      if (process_ != 0 && cases.empty()) return conclude();
+      const auto start = steady_clock::now();
+      const auto status = run_process(cases);
+      for (const auto& id : cases)
+        spent_[id] += Micros(steady_clock::now() - start) / static_cast<double>(cases.size());
+      if (!header_ && !*stop_ && status && WIFEXITED(*status) && WEXITSTATUS(*status) != 0)
+        return WEXITSTATUS(*status) == static_cast<int>(ExitCode::bad_input) ? ExitCode::bad_input
+                                                                             : ExitCode::could_not_run;
+      // Only a signal makes a process stop early and yet exit as usual.
+      cut_short_ = status == 0 && header_ && !ended_ && trouble_.empty();
+      if (cut_short_) return conclude();
+      if (!*stop_ && status && (!ended_ || *status != 0) && trouble_.empty()) trouble_ = ending_of(*status);
+    }
+    cut_short_ = *stop_;
+    return conclude();
+  }
+
+ private:
+  [[nodiscard]] std::string ending_of(int status) const {
+    if (WIFSIGNALED(status)) return fmt::format("process {} was ended by signal {}", process_, WTERMSIG(status));
+    return fmt::format("process {} ended with exit code {}", process_, WEXITSTATUS(status));
+  }
+
+  /// A case that has failed is settled, and running it again could hang the machine again.
+  std::set<std::string> wanted_cases() {
+    std::set<std::string> ids;
+    for (const auto& row : pool_.rows()) {
+      const Traits& traits = row.info.traits;
+      const bool wants_more = given_->may_add_processes && traits.precision &&
+                              !is_precise(row.rounds, *traits.precision) && spent_[row.info.id] < traits.budget;
+      if (row.validated && (process_ < given_->processes || wants_more)) ids.insert(row.info.id);
+    }
+    return ids;
+  }
+
+  /// Its status; nothing if it had to be abandoned.
+  std::optional<int> run_process(const std::set<std::string>& cases) {
+    ended_ = false;
+    Worker worker(given_->arguments, {process_, cases});
+    std::optional<steady_clock::time_point> give_up_at;
+    while (trouble_.empty() && (!give_up_at || steady_clock::now() < *give_up_at)) {
+      if (const auto status = worker.listen([this](LetterKind kind, const std::string& text) { read(kind, text); }))
+        return status;
+      if (!*stop_ || give_up_at) continue;
+      worker.ask_to_stop();
+      give_up_at = steady_clock::now() + (given_->why_stopped() ? kGraceAfterDeadline : kGraceAfterInterrupt);
+    }
+    return std::nullopt;
+  }
+
+  void read(LetterKind kind, const std::string& text) {
+    const auto source = [&text] { return make_source("a process's results", text); };
+    if (kind == LetterKind::end) ended_ = true;
+    if (kind == LetterKind::progress) show_progress(text);
+    if (kind == LetterKind::header) take_header(reader_.read(source()));
+    if (kind == LetterKind::line && told_.try_emplace(text, process_).first->second == process_)
+      given_->on_message(text);
+    if (kind != LetterKind::row || !trouble_.empty()) return;
+    CaseResult row = reader_.read_case(parse_json(source()));
+    given_->on_result(row);
+    pool_.add(std::move(row));
+  }
+
+  void take_header(Results header) {
+    if (header_) {
+      if (!is_same_request(header, *header_))
+        trouble_ = fmt::format("process {} found other files or other cases than the first", process_);
+      return;
+    }
+    header_ = header;
+    header.cases.clear();
+    given_->on_header(header);
+  }
+
+  void show_progress(const std::string& text) {
+    const auto words = split(text, ' ');
+    if (words.size() < 3) return;
+    const std::size_t total = to_unsigned(words[1]).value_or(1);
+    under_way_ = text.substr(words[0].size() + words[1].size() + 2);
+    given_->on_progress({process_ * total + to_unsigned(words[0]).value_or(0),
+                         std::max(process_ + 1, given_->processes) * total, under_way_});
+  }
+
+  Results conclude() {
+    Results results = header_.value_or(Results{});
+    if (!header_) {
+      results.program_version = XFERLAB_VERSION;
+      results.started = started_;
+      results.machine.name = given_->machine;
+    }
+    const std::vector<CaseResult> planned = std::exchange(results.cases, {});
+    for (const auto& one : planned) {
+      if (auto row = pool_.row(one.info.id)) results.cases.push_back(std::move(*row));
+    }
+    if (cut_short_) trouble_ = given_->why_stopped().value_or("");
+    results.interrupted = cut_short_ && trouble_.empty();
+    if (!trouble_.empty()) {
+      const std::string when =
+          under_way_.empty() ? "before any case began" : "the last case to begin was " + under_way_;
+      results.findings.push_back({kWholeRun, fmt::format("{}; {}", trouble_, when), FindingKind::incomplete});
+    }
+    if (given_->processes > 1) note_imprecision(results.cases);
+    check_expectations(results);
+    if (!trouble_.empty()) add_unfinished(planned, results.cases);
+    return results;
+  }
+
+  /// Only after the bounds are judged, since a case that never ran says nothing against its link.
+  void add_unfinished(const std::vector<CaseResult>& planned, std::vector<CaseResult>& rows) const {
+    std::vector<CaseResult> finished = std::exchange(rows, {});
+    auto next = finished.begin();
+    for (const auto& one : planned) {
+      if (next != finished.end() && next->info.id == one.info.id) {
+        rows.push_back(std::move(*next++));
+        continue;
+      }
+      CaseResult& row = rows.emplace_back(one);
+      if (!row.info.traits.bounds.empty()) row.judgement.met = false;
+      if (row.info.status != Status::timeout) continue;
+      row.info.status = cut_short_ ? Status::timeout : Status::error;
+      row.info.reason = "not finished: " + trouble_;
+    }
+  }
+
+  const Supervision* given_;
+  const StopFlag* stop_;
+  Moment started_ = this_moment();
+  ResultsReader reader_;
+  std::optional<Results> header_;
+  Pool pool_;
+  std::size_t process_ = 0;
+  bool ended_ = false;
+  bool cut_short_ = false;
+  std::string trouble_;
+  std::string under_way_;
+  std::map<std::string, Micros> spent_;
+  std::map<std::string, std::size_t> told_;  // each line, and the process that said it first
+};
+
+}  // namespace
+
+std::variant<Results, ExitCode> supervise(const Supervision& supervision, const StopFlag& stop) {
+  return Supervisor(supervision, stop).run();
+}
+
+}  // namespace xferlab

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "base/error.hpp"
+
+namespace xferlab {
+
+/// A located piece of a YAML or JSON document. Both spellings become this, so they have one meaning.
+struct Node {
+  enum class Kind : std::uint8_t { null, scalar, list, map };
+
+  Kind kind = Kind::null;
+  std::string text;
+  bool quoted = false;
+  std::vector<Node> keys;   // of a map, in step with `items`
+  std::vector<Node> items;  // of a list, or a map's values
+  SourceLocation where;
+
+  static Node scalar(std::string text, SourceLocation where = {}) {
+    Node node;
+    node.kind = Kind::scalar;
+    node.text = std::move(text);
+    node.where = std::move(where);
+    return node;
+  }
+
+  static Node list(std::vector<Node> items = {}) {
+    Node node;
+    node.kind = Kind::list;
+    node.items = std::move(items);
+    return node;
+  }
+
+  [[nodiscard]] bool is_null() const { return kind == Kind::null; }
+  [[nodiscard]] bool is_scalar() const { return kind == Kind::scalar; }
+  [[nodiscard]] bool is_list() const { return kind == Kind::list; }
+  [[nodiscard]] bool is_map() const { return kind == Kind::map; }
+};
+
+}  // namespace xferlab

@@ -1,9 +1,0 @@
-#pragma once
-
-#include "dropin/dropin.hpp"
-
-namespace xferlab::dropin::nvb {
-
-Answer answer(const Invocation& invocation);
-
-}  // namespace xferlab::dropin::nvb

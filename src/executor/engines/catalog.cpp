@@ -1,0 +1,28 @@
+#include "executor/engines/catalog.hpp"
+
+#include <mutex>
+
+namespace xferlab {
+
+void register_builtin_engines() {
+  static std::once_flag once;
+  std::call_once(once, [] {
+    for (const auto make :
+         {sdma_spec, dma_spec, kernel_spec, tdm_spec, cpu_spec, nic_spec, mpi_spec, nccl_spec, file_spec})
+      register_engine(make());
+  });
+}
+
+Engines offer_engines(Topology& topology, const Drivers& drivers) {
+  Engines engines;
+  for (const EngineKind engine : all_engines()) {
+    try {
+      if (!topology.offers(engine)) engines.emplace(engine, engine->offer(topology, drivers));
+    } catch (const RunError& error) {
+      topology.missing_engines.try_emplace(engine, error.what());
+    }
+  }
+  return engines;
+}
+
+}  // namespace xferlab

@@ -1,0 +1,215 @@
+#include "executor/engines/cpu/moves.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cstring>
+
+#if defined(__x86_64__)
+#include <cpuid.h>
+#include <immintrin.h>
+#endif
+
+#include "executor/engines/cpu/sums.hpp"
+#include "model/content.hpp"
+
+namespace xferlab {
+namespace {
+
+/// Small enough to stay in the first-level cache while it is used again.
+constexpr Bytes kBlock = 8 * kKiB;
+
+constexpr Bytes kLine = 64;
+constexpr Bytes kPage = 4 * kKiB;
+using Line = float __attribute__((vector_size(kLine)));
+
+void swap_lines(std::byte* a, std::byte* b, Bytes begin, Bytes end) {
+  for (; begin + kLine <= end; begin += kLine) {
+    Line first;
+    Line second;
+    std::memcpy(&first, a + begin, kLine);
+    std::memcpy(&second, b + begin, kLine);
+    std::memcpy(a + begin, &second, kLine);
+    std::memcpy(b + begin, &first, kLine);
+  }
+  std::swap_ranges(a + begin, a + end, b + begin);
+}
+
+#if defined(__x86_64__)
+using StoreLine = void (*)(float* to, const Line& line);
+
+template <StoreLine Store>
+void stream_line(Pointers from, Pointers to, Bytes offset) {
+  Line line;
+  if (from.empty()) {
+    std::memset(&line, kFillByte, kLine);
+  } else {
+    std::memcpy(&line, from.front() + offset, kLine);
+  }
+  for (std::byte* destination : to) Store(reinterpret_cast<float*>(destination + offset), line);
+}
+
+/// Several pages at once, since the hardware prefetches each by itself.
+template <StoreLine Store>
+void stream_pages(Pointers from, Pointers to, Bytes begin, Bytes end) {
+  constexpr Bytes kStretch = 4 * kPage;
+  constexpr Bytes kStep = 2 * kLine;
+  for (; begin + kStretch <= end; begin += kStretch) {
+    for (Bytes line = begin; line < begin + kPage; line += kStep) {
+      for (Bytes at = line; at < line + kStretch; at += kPage) {
+        stream_line<Store>(from, to, at);
+        stream_line<Store>(from, to, at + kLine);
+      }
+    }
+  }
+  for (; begin < end; begin += kLine) stream_line<Store>(from, to, begin);
+}
+
+template <StoreLine Store>
+void stream_lines(Pointers from, Pointers to, Bytes begin, Bytes end) {
+  if (from.size() != 1 || to.size() != 1) {
+    stream_pages<Store>(from, to, begin, end);
+    return;
+  }
+  // Copies of the two pointers stay in registers, where the stores cannot change them.
+  const std::array source{from.front()};
+  const std::array destination{to.front()};
+  stream_pages<Store>(source, destination, begin, end);
+}
+
+const float* floats_of(const Line& line) { return reinterpret_cast<const float*>(&line); }
+
+// NOLINTBEGIN(portability-simd-intrinsics): the standard library has no non-temporal store
+[[gnu::target("avx512f")]] void store_avx512(float* to, const Line& line) {
+  _mm512_stream_ps(to, _mm512_loadu_ps(floats_of(line)));
+}
+[[gnu::target("avx2")]] void store_avx2(float* to, const Line& line) {
+  for (std::size_t i = 0; i < 16; i += 8) _mm256_stream_ps(to + i, _mm256_loadu_ps(floats_of(line) + i));
+}
+void store_sse2(float* to, const Line& line) {
+  for (std::size_t i = 0; i < 16; i += 4) _mm_stream_ps(to + i, _mm_loadu_ps(floats_of(line) + i));
+}
+// NOLINTEND(portability-simd-intrinsics)
+
+[[gnu::target("avx512f"), gnu::flatten]] void stream_avx512(Pointers from, Pointers to, Bytes begin, Bytes end) {
+  stream_lines<store_avx512>(from, to, begin, end);
+}
+[[gnu::target("avx2"), gnu::flatten]] void stream_avx2(Pointers from, Pointers to, Bytes begin, Bytes end) {
+  stream_lines<store_avx2>(from, to, begin, end);
+}
+[[gnu::flatten]] void stream_sse2(Pointers from, Pointers to, Bytes begin, Bytes end) {
+  stream_lines<store_sse2>(from, to, begin, end);
+}
+[[gnu::target("avx512f"), gnu::flatten]] void swap_avx512(std::byte* a, std::byte* b, Bytes begin, Bytes end) {
+  swap_lines(a, b, begin, end);
+}
+[[gnu::target("avx2"), gnu::flatten]] void swap_avx2(std::byte* a, std::byte* b, Bytes begin, Bytes end) {
+  swap_lines(a, b, begin, end);
+}
+
+[[gnu::target("clflushopt")]] void flush_unordered(std::byte* line) { _mm_clflushopt(line); }
+#endif
+
+Bytes skew_of(const std::byte* start) { return reinterpret_cast<std::uintptr_t>(start) % kLine; }
+
+}  // namespace
+
+const std::vector<VectorUnit>& vector_units() {
+  static const std::vector<VectorUnit> kUnits = [] {
+    std::vector<VectorUnit> units;
+#if defined(__x86_64__)
+    if (__builtin_cpu_supports("avx512f")) units.push_back({"AVX-512", stream_avx512, swap_avx512, sum_avx512});
+    if (__builtin_cpu_supports("avx2")) units.push_back({"AVX2", stream_avx2, swap_avx2, sum_avx2});
+    units.push_back({"SSE2", stream_sse2, swap_lines, sum_portably});
+#else
+    units.push_back({"portable", nullptr, swap_lines, sum_portably});
+#endif
+    return units;
+  }();
+  return kUnits;
+}
+
+void copy_range(Pointers from, Pointers to, Bytes begin, Bytes end) {
+  // Given much more at once, the C library would itself turn to non-temporal stores.
+  constexpr Bytes kLongestCall = 256 * kKiB;
+  const Bytes step = from.empty() || from.size() + to.size() == 2 ? kLongestCall : kBlock;
+  for (Bytes offset = begin; offset < end; offset += step) {
+    const Bytes length = std::min(step, end - offset);
+    for (std::byte* destination : to) {
+      if (from.empty()) {
+        std::memset(destination + offset, kFillByte, length);
+      } else {
+        std::memcpy(destination + offset, from.front() + offset, length);
+      }
+    }
+  }
+}
+
+bool can_stream(const VectorUnit& unit, Pointers to) {
+  return unit.stream != nullptr &&
+         std::ranges::all_of(to, [&](const std::byte* start) { return skew_of(start) == skew_of(to.front()); });
+}
+
+void stream_range(const VectorUnit& unit, Pointers from, Pointers to, Bytes begin, Bytes end) {
+  const Bytes first = std::min(end, begin + (kLine - skew_of(to.front() + begin)) % kLine);
+  const Bytes last = end - (end - first) % kLine;
+  copy_range(from, to, begin, first);
+  unit.stream(from, to, first, last);
+  copy_range(from, to, last, end);
+}
+
+void sum_range(const VectorUnit& unit, SumKind kind, Pointers from, Pointers to, Bytes begin, Bytes end) {
+  const Bytes first = std::min(end, begin + (kLine - skew_of(to.front() + begin)) % kLine);
+  const Bytes last = end - (end - first) % kSumStep;
+  sum_singly(kind.type, from, to, begin, first);
+  unit.sum(kind, from, to, first, last);
+  sum_singly(kind.type, from, to, last, end);
+}
+
+bool last_cache_is_slow() {
+#if defined(__x86_64__)
+  return __builtin_cpu_is("intel") && __builtin_cpu_supports("avx512f");
+#else
+  return false;
+#endif
+}
+
+bool sums_gain_by_prefetching() {
+#if defined(__x86_64__)
+  return __builtin_cpu_is("intel");
+#else
+  return false;
+#endif
+}
+
+void finish_streaming() {
+#if defined(__x86_64__)
+  _mm_sfence();
+#endif
+}
+
+std::uint32_t read_range(Pointers from, Bytes begin, Bytes end) {
+  std::uint32_t sum = 0;
+  for (const std::byte* source : from) sum += checksum({source + begin, source + end});
+  return sum;
+}
+
+void evict_range([[maybe_unused]] std::byte* start, [[maybe_unused]] Bytes bytes) {
+#if defined(__x86_64__)
+  static const bool kHasUnordered = [] {
+    std::array<unsigned, 4> words{};
+    return __get_cpuid_count(7, 0, words.data(), &words[1], &words[2], &words[3]) != 0 &&
+           (words[1] & bit_CLFLUSHOPT) != 0;
+  }();
+  for (std::byte* line = start - skew_of(start); line < start + bytes; line += kLine)
+    kHasUnordered ? flush_unordered(line) : _mm_clflush(line);
+  _mm_mfence();
+#elif defined(__aarch64__)
+  for (std::byte* line = start - skew_of(start); line < start + bytes; line += kLine)
+    asm volatile("dc civac, %0" ::"r"(line) : "memory");
+  asm volatile("dsb sy" ::: "memory");
+#else
+  throw Unsupported("xferlab cannot empty the caches of this kind of processor");
+#endif
+}
+
+}  // namespace xferlab

@@ -1,0 +1,21 @@
+#pragma once
+
+// The loops behind sum_range.
+
+#include "executor/engines/cpu/moves.hpp"
+
+namespace xferlab {
+
+/// Two cache lines.
+inline constexpr Bytes kSumStep = 128;
+
+/// For the ends of a range.
+void sum_singly(ElementType type, Pointers from, Pointers to, Bytes begin, Bytes end);
+
+void sum_portably(SumKind kind, Pointers from, Pointers to, Bytes begin, Bytes end);
+#if defined(__x86_64__)
+[[gnu::target("avx2,f16c")]] void sum_avx2(SumKind kind, Pointers from, Pointers to, Bytes begin, Bytes end);
+[[gnu::target("avx512f")]] void sum_avx512(SumKind kind, Pointers from, Pointers to, Bytes begin, Bytes end);
+#endif
+
+}  // namespace xferlab

@@ -1,0 +1,107 @@
+#pragma once
+
+#include "base/stop_flag.hpp"
+#include "executor/engines/machine.hpp"
+
+namespace xferlab {
+
+/// The hardware that moves bytes.
+enum class Mover : std::uint8_t { unknown, copy_engine, compute_units, processor, nic, mpi };
+constexpr auto keywords(Mover /*tag*/) {
+  using enum Mover;
+  return std::array{Keyword{unknown, "unknown"},
+                    Keyword{copy_engine, "copy engine"},
+                    Keyword{compute_units, "compute units"},
+                    Keyword{processor, "processor"},
+                    Keyword{nic, "nic"},
+                    Keyword{mpi, "MPI's choice"}};
+}
+
+/// One engine's queues for one round. Destroy it only once it is idle or halted, and before its workspace.
+/// Only the first four methods are needed.
+class QueueSet {
+ public:
+  virtual ~QueueSet() = default;
+
+  /// Starts commands and does not wait for them. All of its cost is timed.
+  virtual void submit(const Submission& submission, Epoch epoch) = 0;
+  /// Whether all that was submitted has finished. Throws RunError if the device has failed.
+  virtual bool idle() = 0;
+  /// What ran, in words, for the report.
+  [[nodiscard]] virtual std::string mechanism() const = 0;
+  /// What moves the bytes. An engine that cannot know runs its copies once more to find out; a run takes `typical`.
+  virtual std::set<Mover> movers(Micros typical) = 0;
+
+  // Around and during a run. Only advance() is timed.
+
+  /// Threads may spin only between these two calls, so that they leave the cores to validation.
+  virtual void wake() {}
+  virtual void rest() {}
+  /// Comes before the clock starts, and before other nodes send anything for this run.
+  virtual void begin_run(Epoch /*epoch*/) {}
+  /// Whether the queues are known to be at their gates, and how long to allow for what cannot be known.
+  virtual bool parked(Epoch /*epoch*/) { return true; }
+  [[nodiscard]] virtual Micros settle_time() const { return {}; }
+  /// Called throughout every wait, for queues that the host must drive.
+  virtual void advance() {}
+
+  // Timing. The times are those of the last run, and need the queues idle.
+
+  /// Whether a GPU's clock times the queues.
+  [[nodiscard]] virtual bool keeps_time() const { return false; }
+  /// The longest that any one GPU took.
+  virtual Micros device_time() { return {}; }
+  /// From its GPU's start to the end of one queue, if that is known.
+  virtual std::optional<Micros> queue_time(QueueId /*queue*/) { return std::nullopt; }
+  /// Does the part of submit() that comes before the hardware is touched, so that it can be timed apart.
+  virtual void build(const Submission& /*submission*/, Epoch /*epoch*/) {}
+
+  // Reporting.
+
+  /// How many commands of this run a queue has taken, if the engine shows that.
+  virtual std::optional<std::size_t> commands_taken(QueueId /*queue*/) { return std::nullopt; }
+  /// The state of a queue that has timed out.
+  virtual std::string diagnose(QueueId /*queue*/) { return {}; }
+  [[nodiscard]] virtual EngineReport engine_report() const { return {}; }
+
+  // Ending.
+
+  /// Stops queues that will not drain. False if they may still touch their buffers.
+  virtual bool halt() { return false; }
+  /// Gives the queues back. Throws RunError if they may still be running.
+  virtual void close() {}
+};
+
+/// What an engine is given to set up a round. The program and the workspace outlive the QueueSet.
+struct RoundContext {
+  const Program& program;
+  std::span<const QueueId> queues;
+  Workspace& workspace;
+  Micros timeout;
+  Team* team = nullptr;     // if the program is one node's part
+  Micros set_up_timeout{};  // for other nodes to get this far
+  const StopFlag* stop = nullptr;
+  EngineKind engine = {};  // the one that is asked, which may have no queue here and only serve other nodes
+};
+
+class Engine {
+ public:
+  virtual ~Engine() = default;
+
+  virtual std::unique_ptr<QueueSet> prepare(const RoundContext& round) = 0;
+  /// The counter that timestamp commands store, for an engine that has them.
+  virtual std::uint64_t ticks(Device /*device*/) { return 0; }
+};
+
+/// An engine that only makes its queues.
+inline std::unique_ptr<Engine> plain_engine(std::function<std::unique_ptr<QueueSet>(const RoundContext&)> prepare) {
+  struct Plain final : Engine {
+    std::unique_ptr<QueueSet> prepare(const RoundContext& round) override { return make(round); }
+    std::function<std::unique_ptr<QueueSet>(const RoundContext&)> make;
+  };
+  auto engine = std::make_unique<Plain>();
+  engine->make = std::move(prepare);
+  return engine;
+}
+
+}  // namespace xferlab

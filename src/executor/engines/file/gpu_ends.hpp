@@ -1,0 +1,50 @@
+#pragma once
+
+#include <map>
+
+#include "executor/engines/engine.hpp"
+#include "executor/engines/file/requests.hpp"
+#include "executor/engines/file/storage_library.hpp"
+#include "executor/engines/gpu/runtime.hpp"
+
+namespace xferlab {
+
+/// The files and GPU buffers of a round that a library knows. The libraries refuse to be told of one twice.
+class Registrations {
+ public:
+  Registrations(const StorageLibrary& library, const RoundContext& round)
+      : library_(&library), program_(&round.program), workspace_(&round.workspace) {}
+
+  [[nodiscard]] const StorageLibrary& library() const { return *library_; }
+  /// Registers the ends of the requests, and tries the first of each kind on each file, which the fill then undoes.
+  /// Throws RunError if the library cannot move them.
+  void add(std::span<const FileRequest> requests);
+  [[nodiscard]] bool pins_all_memory() const;
+  void move(const FileRequest& request) const;
+
+ private:
+  [[nodiscard]] std::byte* allocation(BufferId buffer) const;
+
+  const StorageLibrary* library_;
+  const Program* program_;
+  const Workspace* workspace_;
+  std::map<BufferId, Guard> files_;
+  std::map<BufferId, Guard> memories_;
+};
+
+/// A worker's pinned host memory, through which its requests pass on their way to or from a GPU.
+class Bounce {
+ public:
+  Bounce(GpuRuntime& runtime, const Place& near, Bytes bytes, Bytes alignment);
+
+  [[nodiscard]] std::byte* data() const { return start_; }
+
+ private:
+  Allocation memory_;
+  std::byte* start_;
+};
+
+/// Returns once the bytes have arrived.
+void copy_and_wait(Stream& stream, const RuntimeCopy& copy);
+
+}  // namespace xferlab

@@ -1,0 +1,189 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "executor/engines/catalog.hpp"
+#include "executor/engines/gpu/copy_graph.hpp"
+#include "executor/engines/gpu/dma_engine.hpp"
+#include "executor/engines/gpu/launch_options.hpp"
+#include "executor/engines/gpu/runtime.hpp"
+#include "executor/support.hpp"
+#include "model/results.hpp"
+#include "parser/key_makers.hpp"
+
+namespace xferlab {
+namespace {
+
+Capabilities dma_capabilities(const GpuFacts& gpu, const RuntimeFacts& runtime) {
+  Capabilities can;
+  can.waits = gpu.stream_waits;
+  can.pageable_memory = can.stages = true;
+  can.host_to_host = false;  // the runtime would do that on the calling thread
+  // One is left for the kernel engine, whose launch must not sit behind a wait.
+  can.max_waiting_workers = gpu.independent_streams != 0 ? gpu.independent_streams - 1 : 256;
+  can.works_at_an_end = can.borrows_copy_engines = true;
+  can.gpu_clock = gpu.stream_waits;
+  can.graphs = true;
+  can.batch_options = gpu.batch_copies && runtime.batches_take_options;
+  can.batch_calls = gpu.batch_copies && !runtime.batches_are_loops;
+  can.max_gated_commands = kMostGatedCalls;
+  if (gpu.batch_copies && runtime.batches_take_little_room) can.max_gated_link_commands = 16400;
+  can.signals_by_kernels = runtime.signals_by_kernels;
+  return can;
+}
+
+QueueModel graph_model(const Program& program, const Queue& queue) {
+  QueueModel model{.commands = {}, .launch = &Costs::graph_launch_us, .start = &Costs::kernel_start_us};
+  bool is_first = true;
+  for (const Command& command : queue.commands) {
+    CommandModel& cost = model.commands.emplace_back();
+    if (program.is_gate(command) || &command == &queue.commands.back()) cost.own = &Costs::stream_latency_us;
+    if (command.op != Op::copy) continue;
+    cost = {.shared = std::exchange(is_first, false) ? &Costs::graph_branch_us : nullptr, .own = &Costs::graph_copy_us};
+    model.on_compute_units = model.on_compute_units || program.place_of(command.from.front()).device ==
+                                                           program.place_of(command.to.front()).device;
+  }
+  return model;
+}
+
+class DmaSpec final : public EngineSpec {
+ public:
+  DmaSpec()
+      : EngineSpec({.name = "dma", .runs_on = RunsOn::gpu_runtime, .has_model = true, .other_names = {"hip", "cuda"}}) {
+  }
+
+  std::unique_ptr<Engine> offer(Topology& topology, const Drivers& drivers) const override {
+    for (auto& info : topology.gpus) {
+      if (!info.default_engine) info.default_engine = *this;
+    }
+    GpuRuntime& runtime = drivers.need(drivers.runtime);
+    for (std::size_t i = 0; i < topology.gpus.size(); ++i)
+      topology.gpus[i].engines[*this] = dma_capabilities(runtime.facts().gpus[i], runtime.facts());
+    return plain_engine([&runtime](const RoundContext& round) { return prepare_copies(round, runtime); });
+  }
+
+  [[nodiscard]] std::vector<Key> keys() const override {
+    using enum KeyScope;
+    constexpr const char* kNoOptions = "has no batch call that takes batch_overlap or batch_order";
+    std::vector<Key> all{
+        flag_key(
+            {"graph", test, "false", "dma, kernel and tdm: build each GPU's work once as a graph, and launch that"},
+            &LaunchOptions::graph)
+            .for_engines_with(&Capabilities::graphs)
+            .refused_as("has no graphs"),
+        flag_key({"batch_overlap", test, "false", "dma: ask the batch call to leave the compute units free"},
+                 &BatchOptions::overlap)
+            .for_engines_with(&Capabilities::batch_options)
+            .refused_as(kNoOptions),
+        keyword_key({"batch_order", test, "stream", "dma: when the batch call may read its sources"},
+                    &BatchOptions::order)
+            .for_engines_with(&Capabilities::batch_options)
+            .refused_as(kNoOptions)};
+    for (Key& key : all) key = std::move(key).with(&Key::tuned).with(&Key::telling).selecting(Selects::gpu_copies);
+    return all;
+  }
+
+  void adjust(Capabilities& can, const Method& method) const override {
+    if (!is_graph(method.options)) return;
+    can.shares_completion = true;
+    can.max_waiting_workers = can.max_gated_commands = kUnlimited;
+    can.max_gated_link_commands = 0;
+    can.stages = false;
+  }
+
+  void check_transfer(const TransferCheck& check) const override {
+    const bool graph = is_graph(check.method.options);
+    const BatchOptions& batch = check.method.options.get<BatchOptions>();
+    if (!graph && !batch.are_set()) return;
+    check.require(!graph || !batch.are_set(), "makes no batch calls in a graph");
+    check.require(batch.order == BatchOrder::stream || !check.transfer.waits(),
+                  "could read too early with batch_order {}", name_of(batch.order));
+    check.require(batch.order == BatchOrder::stream || !check.gated,
+                  "could read before the gate opens with batch_order {}", name_of(batch.order));
+    for (const auto* side : {&check.transfer.from, &check.transfer.to}) {
+      for (const Span& span : *side)
+        check.require(check.dispatch.place_of(span).memory != MemoryKind::pageable, "takes no pageable memory in a {}",
+                      graph ? "graph" : "batch");
+    }
+  }
+
+  void check_program(const Program& program, const Topology& /*topology*/) const override {
+    if (is_graph(program.options)) require_graphs(program, *this);
+  }
+
+  [[nodiscard]] std::vector<Method> alternatives(const Method& method, const Queue& /*queue*/,
+                                                 const Topology& /*topology*/) const override {
+    std::vector<Method> all;
+    vary(method, &LaunchOptions::graph, {true}, all);
+    vary(method, &BatchOptions::overlap, {true}, all);
+    vary(method, &BatchOptions::order, {BatchOrder::call, BatchOrder::any}, all);
+    return all;
+  }
+
+  [[nodiscard]] QueueModel model(const Program& program, const Queue& queue, const Topology& topology) const override {
+    if (is_graph(program.options)) return graph_model(program, queue);
+    const bool batches = !queue.one_by_one && topology.engines_of(queue.device).at(*this).batch_calls;
+    QueueModel model;
+    std::size_t batch = 0;
+    for (const Command& command : queue.commands) {
+      CommandModel& cost = model.commands.emplace_back();
+      if (command.op != Op::copy) {
+        if (command.op != Op::barrier)
+          cost = {.host = &Costs::stream_call_us, .shared = &Costs::stream_op_us, .own = &Costs::stream_latency_us};
+        batch = 0;
+        continue;
+      }
+      const Place& from = program.place_of(command.from.front());
+      const Place& to = program.place_of(command.to.front());
+      cost = {.host = &Costs::call_us, .own = from.device.is_host() ? &Costs::upload_us : &Costs::copy_us};
+      if (from.memory == MemoryKind::pageable || to.memory == MemoryKind::pageable) {
+        cost.rate = &Costs::pageable_gb_per_s;
+      } else if (from.device == to.device) {
+        cost = {.host = &Costs::local_call_us, .shared = &Costs::dispatch_us, .landing = &Costs::copy_us};
+        model.on_compute_units = true;
+      } else if (batches && batch++ % kLargestBatch != 0) {
+        cost = {.host = &Costs::batch_entry_us, .own = &Costs::batch_copy_us, .joins_call = true};
+      }
+      // With HIP a batch saves the host's calls, and nothing of the stream's time for a larger copy over the host link.
+      constexpr Bytes kLargestQuickCopy = 16 * kKiB;
+      if (topology.gpu_info(queue.device).is_amd() && from.device.is_host() != to.device.is_host()) {
+        const Cost quick = cost.joins_call ? &Costs::batch_copy_us : &Costs::copy_us;
+        cost.own = command.bytes > kLargestQuickCopy ? &Costs::upload_us : quick;
+      }
+    }
+    return model;
+  }
+
+  void annotate(const Dispatch& dispatch, bool runs, const Settings& settings, const Topology& topology,
+                Notes& notes) const override {
+    const auto signals_by_kernels = [&](const CarrierChoice& one) {
+      return one.carrier.engine == *this && topology.engines_of(one.carrier.by).at(*this).signals_by_kernels;
+    };
+    if (runs && std::ranges::any_of(dispatch.carrier_choices, signals_by_kernels)) {
+      notes.lines.push_back(
+          fmt::format("HIP's gates and signals are kernels, so the time includes {}",
+                      settings.load == LoadKind::none ? "their dispatch" : "their wait for a compute unit"));
+    }
+    if (runs && topology.simulated && settings.options.get<BatchOptions>().are_set())
+      notes.lines.emplace_back("a simulated machine gives batch_overlap and batch_order no effect");
+    for (TransferId id = 0; runs && id < dispatch.transfers().size(); ++id) {
+      const Carrier& carrier = dispatch.carrier(id);
+      const auto is_cut_off = [&](const Span& span) {
+        const Device to = dispatch.place_of(span).device;
+        return to.is_gpu() && to != carrier.by && topology.gpu_info(carrier.by).link_to(to) == nullptr;
+      };
+      const Transfer& transfer = dispatch.transfers()[id];
+      if (carrier.engine != *this ||
+          (std::ranges::none_of(transfer.to, is_cut_off) && std::ranges::none_of(transfer.from, is_cut_off)))
+        continue;
+      notes.lines.emplace_back("the GPUs have no peer access, so the runtime stages the copy through the host");
+      return;
+    }
+  }
+};
+
+}  // namespace
+
+std::unique_ptr<EngineSpec> dma_spec() { return std::make_unique<DmaSpec>(); }
+
+}  // namespace xferlab

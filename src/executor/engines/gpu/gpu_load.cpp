@@ -1,0 +1,78 @@
+#include "executor/engines/gpu/gpu_load.hpp"
+
+#include <atomic>
+#include <thread>
+
+namespace xferlab {
+namespace {
+
+class GpuLoad final : public Load {
+ public:
+  GpuLoad(GpuRuntime& runtime, Device device, LoadKind kind)
+      : counter_(runtime.place(device, std::vector<std::byte>(sizeof(std::uint64_t)))),
+        progress_(runtime.allocate({host(0), MemoryKind::coherent}, kSignalStride)),
+        stream_(runtime.open_stream(device)) {
+    const bool streams = kind == LoadKind::memory;
+    const std::size_t blocks_on_a_unit = streams ? 64 : 192;
+    const std::size_t blocks =
+        round_up(runtime.facts().gpus[device.index].info.compute_units * blocks_on_a_unit, kLoadBlocksPerReport);
+    if (streams) buffer_ = runtime.allocate({device}, 2 * blocks * kLoadBlockBytes);
+    launch_ = {streams ? LoadWork::stream : LoadWork::multiply, static_cast<std::uint32_t>(blocks),
+               pointer_to<std::uint8_t>(address_of(buffer_.get())),
+               pointer_to<std::uint64_t>(address_of(counter_.get())),
+               pointer_to<std::uint64_t>(address_of(progress_.get()))};
+    *launch_.progress = 0;
+    feeder_ = std::jthread([this](const std::stop_token& stop) { feed(stop); });
+  }
+
+  std::uint64_t progress() override { return std::atomic_ref(*launch_.progress).load(); }
+
+  std::uint64_t gaps() override {
+    if (failed_) throw RunError("the load failed: " + failure_);
+    if (is_dry()) ++gaps_;
+    return gaps_;
+  }
+
+ private:
+  /// Enough to ride out a pause of the feeding thread, and few enough to end soon.
+  static constexpr std::uint64_t kKernelsAhead = 32;
+  static constexpr std::chrono::microseconds kNap{500};
+
+  /// Reports of the last blocks can overtake one another, so the last kernel does not count as work left.
+  bool is_dry() { return progress() + launch_.blocks > launched_; }
+
+  void feed(const std::stop_token& stop) {
+    try {
+      for (; !stop.stop_requested(); std::this_thread::sleep_for(kNap)) {
+        if (is_dry()) ++gaps_;
+        for (; launched_ < progress() + kKernelsAhead * launch_.blocks && !stop.stop_requested();
+             launched_ += launch_.blocks)
+          stream_->launch(launch_);
+      }
+      const auto deadline = std::chrono::steady_clock::now() + std::chrono::seconds(3);
+      while (!stream_->idle() && std::chrono::steady_clock::now() < deadline) std::this_thread::sleep_for(kNap);
+    } catch (const RunError& error) {
+      failure_ = error.what();
+      failed_ = true;
+    }
+  }
+
+  Allocation counter_;
+  Allocation progress_;
+  Allocation buffer_;
+  std::unique_ptr<Stream> stream_;
+  LoadLaunch launch_{};
+  std::atomic<std::uint64_t> launched_ = 0;  // blocks
+  std::atomic<std::uint64_t> gaps_ = 0;
+  std::atomic<bool> failed_ = false;
+  std::string failure_;
+  std::jthread feeder_;  // last, so that it stops before the rest is destroyed
+};
+
+}  // namespace
+
+std::unique_ptr<Load> start_gpu_load(GpuRuntime& runtime, Device device, LoadKind kind) {
+  return std::make_unique<GpuLoad>(runtime, device, kind);
+}
+
+}  // namespace xferlab

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "executor/engines/gpu/runtime.hpp"
+
+namespace xferlab {
+
+/// Kernels that fill the GPU for about half a millisecond each, one behind the other. A transfer that needs compute
+/// units gets them only as those blocks end, as it would beside a model's layers.
+std::unique_ptr<Load> start_gpu_load(GpuRuntime& runtime, Device device, LoadKind kind);
+
+}  // namespace xferlab

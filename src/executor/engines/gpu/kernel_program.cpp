@@ -1,0 +1,318 @@
+#include "executor/engines/gpu/kernel_program.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+#include <map>
+#include <set>
+#include <utility>
+
+#include "executor/engines/gpu/opposite_queues.hpp"
+
+namespace xferlab {
+namespace {
+
+bool is_tunable(const KernelCommand& command) {
+  return (command.op == KernelOp::gather || command.op == KernelOp::copy) && command.sources == 1 &&
+         command.width == kVectorBytes;
+}
+
+/// A relay and its counter, on separate cache lines so that pollers do not slow the arrivals.
+constexpr Bytes kSlotBytes = 256;
+
+bool needs_slot(const Command& command) { return !command.moves_data() || command.to.empty(); }
+
+Address place_slots(const RoundContext& round, const KernelMemory& memory) {
+  Bytes slots = 0;
+  for (const QueueId id : round.queues)
+    slots += static_cast<Bytes>(std::ranges::count_if(round.program.queues[id].commands, needs_slot));
+  return memory.place(std::vector<std::byte>(slots * kSlotBytes));
+}
+
+/// The widest access that the ends can make once a common head is skipped. A copy's one source need not agree with
+/// the others, since it can be shifted.
+void choose_width(KernelCommand& command, std::span<const Address> ends) {
+  const auto congruent = [](std::span<const Address> some, Address width) {
+    return std::ranges::all_of(some, [&](Address end) { return end % width == some.front() % width; });
+  };
+  Address width = kVectorBytes;
+  if (command.op == KernelOp::copy && command.sources == 1 && congruent(ends.subspan(1), width)) {
+    command.shift = static_cast<std::uint8_t>((ends.front() - ends.back()) % width);
+  } else {
+    while (!congruent(ends, width)) width /= 4;
+  }
+  if (command.op == KernelOp::read) width = std::max<Address>(width, sizeof(std::uint32_t));
+  if (command.op == KernelOp::sum) width = std::max<Address>(width, element_bytes(command.type));
+  command.width = static_cast<std::uint8_t>(width);
+}
+
+/// Starts the body where the last end is aligned. Shifting loads up to a vector more than the body on either side, so
+/// the head and the tail are at least that long.
+void choose_edges(KernelCommand& command, Address last_end, Bytes alignment) {
+  // Where there is a head anyway, a longer one keeps a warp's stores to whole cache lines.
+  constexpr Bytes kCacheLine = 128;
+  constexpr Bytes kWorthALongHead = 64 * kKiB;
+  if (command.bytes >= kWorthALongHead && (command.shift != 0 || last_end % alignment != 0)) alignment = kCacheLine;
+  const Bytes head = std::min(command.bytes, round_up(last_end + command.shift, alignment) - last_end);
+  const Bytes least_tail = std::min<Bytes>(command.bytes - head, (kVectorBytes - command.shift) % kVectorBytes);
+  command.head = static_cast<std::uint8_t>(head);
+  command.tail = static_cast<std::uint8_t>(least_tail + (command.bytes - head - least_tail) % command.width);
+}
+
+class KernelCompiler {
+ public:
+  KernelCompiler(const RoundContext& round, const KernelShape& shape, const KernelMemory& memory)
+      : round_(&round), shape_(&shape), memory_(&memory), next_slot_(place_slots(round, memory)) {
+    for (std::size_t i = 0; i < round.queues.size(); ++i) {
+      for (const auto& command : round.program.queues[round.queues[i]].commands) {
+        if (command.op == Op::signal) arrivals_[command.signal] += shape.lanes[i];
+      }
+    }
+  }
+
+  KernelProgram compile() {
+    std::vector<std::vector<KernelCommand>> queues;
+    KernelProgram program;
+    for (std::size_t i = 0; i < round_->queues.size(); ++i) {
+      const unsigned lanes = shape_->lanes[i];
+      queues.push_back(lanes == 0 ? std::vector<KernelCommand>() : compile_queue(round_->queues[i], lanes));
+      program.stride = std::max(program.stride, queues.back().size());
+    }
+    for (auto& queue : queues) {
+      queue.resize(program.stride);
+      program.commands.insert(program.commands.end(), queue.begin(), queue.end());
+    }
+    return program;
+  }
+
+ private:
+  Address new_slot() { return std::exchange(next_slot_, next_slot_ + kSlotBytes); }
+
+  static KernelCommand on_slot(KernelOp op, Address slot) {
+    KernelCommand command{};
+    command.op = op;
+    command.relay = pointer_to<std::uint32_t>(slot);
+    command.counter = pointer_to<std::uint32_t>(slot + kSlotBytes / 2);
+    return command;
+  }
+
+  KernelCommand on_signal(KernelOp op, SignalId signal) {
+    if (!slots_.contains(signal)) slots_[signal] = new_slot();
+    KernelCommand command = on_slot(op, slots_[signal]);
+    command.host_word = pointer_to<std::uint32_t>(round_->workspace.signal_address(signal));
+    return command;
+  }
+
+  KernelCommand wait(SignalId signal) {
+    const bool gate = round_->program.signals[signal].role == SignalRole::gate;
+    KernelCommand command = on_signal(gate ? KernelOp::gate : KernelOp::wait, signal);
+    // Every queue starts at its gate, so one can poll for all. Later on, a queue that polled for others might be held
+    // up.
+    command.polls_host = gate ? polled_gates_.insert(signal).second : !arrivals_.contains(signal);
+    return command;
+  }
+
+  KernelCommand move(const Command& source, unsigned lanes) {
+    KernelCommand command{};
+    command.op = KernelOp::copy;
+    if (source.to.empty()) {
+      command = on_signal(KernelOp::read, source.signal);
+      command.arrivals = lanes;
+    } else if (source.sums()) {
+      command.op = KernelOp::sum;
+      command.type = round_->program.schedule->numbers.type;
+    }
+    command.bytes = source.bytes;
+    std::vector<Address> ends;
+    for (const auto& span : source.from) {
+      command.from[command.sources++] = pointer_to<std::uint8_t>(ends.emplace_back(round_->workspace.address(span)));
+    }
+    for (const auto& span : source.to) {
+      command.to[command.destinations++] = pointer_to<std::uint8_t>(ends.emplace_back(round_->workspace.address(span)));
+    }
+    choose_width(command, ends);
+    choose_edges(command, ends.back(), shape_->path == KernelPath::bulk ? shape_->bulk_alignment : command.width);
+    return command;
+  }
+
+  [[nodiscard]] KernelCommand two_way(Bytes bytes, const std::array<Span, 2>& from,
+                                      const std::array<Span, 2>& to) const {
+    KernelCommand command{};
+    command.op = KernelOp::two_way;
+    command.sources = command.destinations = 2;
+    command.bytes = bytes;
+    std::vector<Address> ends;
+    for (std::size_t way = 0; way < from.size(); ++way) {
+      command.from[way] = pointer_to<std::uint8_t>(ends.emplace_back(round_->workspace.address(from[way])));
+      command.to[way] = pointer_to<std::uint8_t>(ends.emplace_back(round_->workspace.address(to[way])));
+    }
+    choose_width(command, ends);
+    choose_edges(command, ends.front(), command.width);
+    return command;
+  }
+
+  KernelCommand gather(std::span<const Command> copies) {
+    std::vector<BlockEnds> table;
+    Address all_bits = copies.front().bytes | kVectorBytes;
+    for (const auto& copy : copies) {
+      const Address from = round_->workspace.address(copy.from.front());
+      const Address to = round_->workspace.address(copy.to.front());
+      table.push_back({pointer_to<std::uint8_t>(from), pointer_to<std::uint8_t>(to)});
+      all_bits |= from | to;
+    }
+    KernelCommand command{};
+    command.op = KernelOp::gather;
+    command.sources = command.destinations = 1;
+    for (command.width = kVectorBytes; all_bits % command.width != 0;) command.width /= 4;
+    command.bytes = copies.front().bytes;
+    command.blocks = static_cast<std::uint32_t>(copies.size());
+    command.from[0] = pointer_to<std::uint8_t>(memory_->place(std::as_bytes(std::span(table))));
+    return command;
+  }
+
+  KernelCommand line_move(const Command& source) {
+    const bool sends = source.op == Op::send;
+    const Address payload = round_->workspace.address((sends ? source.from : source.to).front());
+    KernelCommand command{};
+    command.op = sends ? KernelOp::send : KernelOp::receive;
+    command.width = payload % sizeof payload == 0 ? sizeof payload : 1;
+    command.bytes = source.bytes;
+    command.from[0] = pointer_to<std::uint8_t>(sends ? payload : memory_->lines_of(source));
+    command.to[0] = pointer_to<std::uint8_t>(sends ? memory_->lines_of(source) : payload);
+    return command;
+  }
+
+  /// Sets how a move is tiled, and which blocks start it. `tiles` counts those of the queue so far.
+  void share_out(KernelCommand& command, unsigned lanes, std::size_t& tiles) const {
+    const bool gathers = command.op == KernelOp::gather;
+    // A gather also keeps its addresses in registers, and a shifted copy its neighbours' words.
+    const unsigned most = gathers || command.shift != 0 ? kKernelUnroll : kLargestUnroll;
+    command.unroll = static_cast<std::uint8_t>(is_tunable(command) ? std::min(shape_->unroll, most) : kKernelUnroll);
+    if (command.op == KernelOp::sum)
+      command.unroll = static_cast<std::uint8_t>(command.width == kVectorBytes ? sum_unroll(command.sources) : 1);
+    command.streaming = shape_->streaming;
+    command.rotation = static_cast<std::uint32_t>(tiles % lanes);
+    const Bytes tile =
+        shape_->tile_bytes(command.unroll) / (shape_->path == KernelPath::bulk ? 1 : kVectorBytes / command.width);
+    const std::size_t own_tiles = divide_up(command.bytes, tile);
+    if (!gathers && command.op != KernelOp::read)
+      command.busy_lanes = static_cast<std::uint32_t>(std::min<std::size_t>(lanes, own_tiles));
+    tiles += own_tiles;
+  }
+
+  /// Takes the first of what is left of the queue's commands, a move, and those that go with it.
+  KernelCommand take_move(QueueId id, std::span<const Command>& rest, unsigned lanes) {
+    const auto take = [&rest](std::size_t count) { return std::exchange(rest, rest.subspan(count)).first(count); };
+    const Program& program = round_->program;
+    const Command& own = rest.front();
+    if (const auto pair = shape_->opposites.find(id); pair != shape_->opposites.end()) {
+      const Command& other = std::span(program.queues[pair->second].commands).last(rest.size()).front();
+      const std::size_t repeats = program.options.get<KernelOptions>().recopy ? repeats_of(program, *pair) : 1;
+      take(2 * repeats - 1);
+      KernelCommand both = two_way(own.bytes, {own.from[0], other.from[0]}, {own.to[0], other.to[0]});
+      both.recopies = static_cast<std::uint32_t>(repeats - 1);
+      return both;
+    }
+    const auto taken = take(gather_length(rest, shape_->path));
+    if (own.op == Op::swap) return two_way(own.bytes, {own.from[0], own.to[0]}, {own.to[0], own.from[0]});
+    return taken.size() > 1 ? gather(taken) : move(own, lanes);
+  }
+
+  std::vector<KernelCommand> compile_queue(QueueId id, unsigned lanes) {
+    std::vector<KernelCommand> out;
+    std::size_t tiles = 0;
+    for (std::span<const Command> rest = round_->program.queues[id].commands; !rest.empty();) {
+      const Command& command = rest.front();
+      if (command.op == Op::copy || command.op == Op::swap) {
+        out.push_back(take_move(id, rest, lanes));
+        share_out(out.back(), lanes, tiles);
+        continue;
+      }
+      rest = rest.subspan(1);
+      if (command.op == Op::send || command.op == Op::receive) {
+        out.push_back(line_move(command));
+      } else if (command.op == Op::wait) {
+        out.push_back(wait(command.signal));
+      } else if (command.op == Op::signal) {
+        out.push_back(on_signal(KernelOp::signal, command.signal));
+        out.back().arrivals = arrivals_.at(command.signal);
+      } else if (lanes == 1) {
+        out.emplace_back().op = KernelOp::block_barrier;
+      } else {
+        const Address slot = new_slot();
+        out.push_back(on_slot(KernelOp::signal, slot));
+        out.back().arrivals = lanes;
+        out.push_back(on_slot(KernelOp::wait, slot));
+      }
+    }
+    for (auto& command : out) {
+      command.lanes = lanes;
+      if (command.busy_lanes == 0) command.busy_lanes = lanes;
+    }
+    return out;
+  }
+
+  const RoundContext* round_;
+  const KernelShape* shape_;
+  const KernelMemory* memory_;
+  Address next_slot_;
+  std::map<SignalId, Address> slots_;
+  std::map<SignalId, std::uint32_t> arrivals_;  // of the signals that this kernel writes
+  std::set<SignalId> polled_gates_;
+};
+
+}  // namespace
+
+std::optional<SoleCopy> as_sole_copy(const KernelProgram& program, const KernelShape& shape) {
+  const std::span<const KernelCommand> commands = program.commands;
+  const bool gated = commands.front().op == KernelOp::gate;
+  if (shape.path != KernelPath::vectors || shape.lanes.size() != 1 || commands.size() != (gated ? 3U : 2U))
+    return std::nullopt;
+  const KernelCommand& copy = commands[gated ? 1 : 0];
+  if (copy.op != KernelOp::copy || !is_tunable(copy) || copy.destinations != 1) return std::nullopt;
+  SoleCopy sole{};
+  sole.from = copy.from[0];
+  sole.to = copy.to[0];
+  sole.bytes = copy.bytes;
+  if (gated) sole.gate = commands.front().host_word;
+  sole.relay = commands.front().relay;
+  sole.signal = commands.back().host_word;
+  sole.counter = commands.back().counter;
+  sole.unroll = copy.unroll;
+  sole.streaming = copy.streaming;
+  sole.head = copy.head;
+  sole.tail = copy.tail;
+  sole.shift = copy.shift;
+  return sole;
+}
+
+std::optional<LoneMoves> as_lone_moves(const KernelProgram& program, const KernelShape& shape) {
+  if (!shape.lone_moves) return std::nullopt;
+  const KernelCommand& first = program.commands.front();
+  const auto fits = [&first](const KernelCommand& command) {
+    if (command.op != first.op) return command.op == KernelOp::signal;
+    return command.op != KernelOp::copy || (is_tunable(command) && command.unroll == first.unroll);
+  };
+  if (!std::ranges::all_of(program.commands, fits)) return std::nullopt;
+  const KernelCommand& end = program.commands.back();
+  return LoneMoves{first.op, first.unroll, first.streaming, end.arrivals, end.counter, end.host_word};
+}
+
+KernelProgram compile_program(const RoundContext& round, const KernelShape& shape, const KernelMemory& memory) {
+  return KernelCompiler(round, shape, memory).compile();
+}
+
+std::set<std::string> accesses_of(const KernelProgram& program, bool streams_untuned) {
+  std::set<std::pair<unsigned, bool>> kinds;
+  for (const auto& command : program.commands) {
+    const bool streams = is_tunable(command) ? command.streaming : streams_untuned && command.op != KernelOp::two_way;
+    if (command.unroll != 0) kinds.emplace(command.unroll, streams);
+  }
+  std::set<std::string> texts;
+  for (const auto& [unroll, streams] : kinds)
+    texts.insert(fmt::format("unroll {}, {}", unroll, streams ? "streaming" : "no hints"));
+  return texts;
+}
+
+}  // namespace xferlab

@@ -1,0 +1,40 @@
+#include "executor/engines/gpu/line_buffers.hpp"
+
+#include <algorithm>
+
+namespace xferlab {
+namespace {
+
+/// On AMD, a store from another GPU is seen by a running kernel only in memory that its L2 does not keep.
+MemoryKind polled_memory(const RuntimeFacts& facts) {
+  for (const MemoryKind kind : {MemoryKind::uncached, MemoryKind::fine}) {
+    if (std::ranges::find(facts.gpu_memory_kinds, kind) != facts.gpu_memory_kinds.end()) return kind;
+  }
+  return MemoryKind::standard;
+}
+
+}  // namespace
+
+LineBuffers::LineBuffers(const RoundContext& round, GpuRuntime& runtime) {
+  std::map<Device, std::vector<const Command*>> receives;
+  for (const QueueId id : round.queues) {
+    for (const auto& command : round.program.queues[id].commands) {
+      if (command.op == Op::receive) receives[round.program.queues[id].device].push_back(&command);
+    }
+  }
+  for (const auto& [device, commands] : receives) {
+    const Bytes line = runtime.facts().gpus[device.index].line_bytes;
+    std::vector<Bytes> starts{0};
+    for (const Command* command : commands)
+      starts.push_back(starts.back() + divide_up(command->bytes, line - sizeof(std::uint64_t)) * line);
+    std::byte* base =
+        memory_.emplace_back(runtime.allocate({device, polled_memory(runtime.facts())}, starts.back())).get();
+    // The fill's bytes make a flag far beyond any run's number.
+    runtime.fill(device, base, {0, 0, starts.back(), Content{{{kFillSeed, 0}}}});
+    runtime.finish_fills(device);
+    for (std::size_t i = 0; i < commands.size(); ++i)
+      addresses_[{commands[i]->transfers.front(), commands[i]->to.front()}] = address_of(base) + starts[i];
+  }
+}
+
+}  // namespace xferlab

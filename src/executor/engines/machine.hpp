@@ -1,0 +1,172 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <set>
+#include <span>
+#include <string>
+
+#include "executor/engines/engine_report.hpp"
+#include "model/content.hpp"
+#include "model/diagnosis.hpp"
+#include "model/program.hpp"
+#include "model/topology.hpp"
+
+namespace xferlab {
+
+class Engine;
+class Team;
+
+/// An address as an engine sees it. On a simulated machine it points at nothing.
+using Address = std::uint64_t;
+/// The number of a run within its round, from 1.
+using Epoch = std::uint32_t;
+
+/// Stops something when it is destroyed.
+using Guard = std::shared_ptr<void>;
+
+class Clock {
+ public:
+  virtual ~Clock() = default;
+
+  virtual Micros now() = 0;
+  /// False if the deadline came first.
+  virtual bool wait_until(const std::function<bool()>& done, Micros deadline) = 0;
+  /// Calls `check` now and then even while the caller is blocked in a driver, if that can happen on this machine.
+  virtual Guard watch(std::function<void()> check) = 0;
+
+  void pause(Micros duration) {
+    wait_until([] { return false; }, now() + duration);
+  }
+};
+
+/// GPU memory as a file, which a NIC can register.
+struct DmaBuf {
+  int descriptor = -1;
+  Bytes offset = 0;  // of the allocation within it
+  Guard owner;
+};
+
+/// A buffer on a disk. Its addresses are offsets in this file.
+struct DiskFile {
+  int cached = -1;      // a descriptor that goes through the page cache
+  int direct = -1;      // one that does not, if the file system has direct I/O
+  Bytes alignment = 1;  // of the offsets, lengths and memory that `direct` takes
+  bool in_memory = false;
+};
+
+struct Pages {
+  std::string text;
+  bool strayed = false;      // some are known to be on another NUMA node than was asked for
+  bool unconfirmed = false;  // not all are known to be on that node
+};
+
+/// The buffers and signals of one round. Signals start at zero.
+class Workspace {
+ public:
+  virtual ~Workspace() = default;
+
+  [[nodiscard]] virtual Address address(const Span& span) const = 0;
+  [[nodiscard]] virtual Address signal_address(SignalId signal) const = 0;
+  virtual std::uint64_t read(SignalId signal) = 0;
+  /// The same, but free on a machine that charges for it.
+  virtual std::uint64_t peek(SignalId signal) { return read(signal); }
+  virtual void write(SignalId signal, std::uint64_t value) = 0;
+
+  virtual void fill(std::span<const Extent> extents) = 0;
+  virtual std::optional<Damage> verify(const Extent& extent) = 0;
+  /// True only if all of them are right. It is for machines on which one look at many is much faster than many looks.
+  virtual bool known_intact(std::span<const Extent* const> /*extents*/) { return false; }
+  /// A whole allocation, guards included. Nothing unless it is GPU memory and the driver can export it.
+  virtual std::optional<DmaBuf> export_buffer(BufferId /*buffer*/) { return std::nullopt; }
+  /// Nothing unless the buffer is on a disk.
+  [[nodiscard]] virtual std::optional<DiskFile> disk_file(BufferId /*buffer*/) const { return std::nullopt; }
+  /// Empties the caches of the buffers.
+  virtual void evict() {}
+  /// What a reader must know of the times of this round, whose runs took so long together.
+  [[nodiscard]] virtual std::string caveat(Micros /*all_runs*/) const { return {}; }
+  /// Where host pages really are, for the report.
+  [[nodiscard]] virtual Pages pages() const { return {}; }
+};
+
+class Memory {
+ public:
+  virtual ~Memory() = default;
+
+  virtual std::unique_ptr<Workspace> allocate(const Program& program) = 0;
+};
+
+/// Background work on one device, which runs until this is destroyed.
+class Load {
+ public:
+  virtual ~Load() = default;
+  /// Units of work done so far.
+  virtual std::uint64_t progress() = 0;
+  /// How often it has been found with nothing to do. Throws RunError if it has failed.
+  virtual std::uint64_t gaps() = 0;
+};
+
+/// What a GPU's management library says now.
+struct GpuReading {
+  std::optional<std::uint64_t> clock_mhz;
+  std::optional<std::uint64_t> memory_clock_mhz;
+  std::optional<std::set<std::string>> throttling;  // the causes
+};
+
+class Sensors {
+ public:
+  virtual ~Sensors() = default;
+  virtual GpuReading read(Device /*gpu*/) { return {}; }
+  /// A counter that moves about ten times a second, and takes milliseconds to read.
+  virtual std::optional<double> joules(Device /*gpu*/) { return std::nullopt; }
+};
+
+class Machine {
+ public:
+  virtual ~Machine() = default;
+
+  [[nodiscard]] virtual const Topology& topology() const = 0;
+  virtual Memory& memory() = 0;
+  virtual Clock& clock() = 0;
+  /// One that the topology offers.
+  virtual Engine& engine(EngineKind kind) = 0;
+  virtual std::unique_ptr<Load> start_load(LoadKind /*kind*/, Device /*device*/, const Program& /*beside*/) {
+    throw Unsupported("this machine cannot run a load");
+  }
+  virtual Sensors& sensors() {
+    static Sensors none;
+    return none;
+  }
+
+  /// Reads the state of the hardware, and changes nothing. Links that are missing show in the fabric instead.
+  virtual Checkup examine() { return {}; }
+  /// Keeps the calling thread, which submits and times, on the processors nearest to a GPU.
+  virtual Guard stay_near(Device /*gpu*/) { return nullptr; }
+  /// The other nodes, if this is a cluster.
+  virtual Team* team() { return nullptr; }
+
+  /// Tells whoever watches this machine for a hang how soon to expect the next such call. Never inside a timed span.
+  void promise_progress(Micros within) const {
+    if (watcher_) watcher_(within);
+  }
+  void watch_progress(std::function<void(Micros)> watcher) { watcher_ = std::move(watcher); }
+
+  /// A queue could not be stopped. Any further call into its driver may never return.
+  void mark_stuck() { stuck_ = true; }
+  [[nodiscard]] bool stuck() const { return stuck_; }
+
+ private:
+  bool stuck_ = false;
+  std::function<void(Micros)> watcher_;
+};
+
+/// For engines of the local machine, whose addresses are the process's own.
+template <class T = std::byte>
+T* pointer_to(Address address) {
+  return reinterpret_cast<T*>(address);  // NOLINT(performance-no-int-to-ptr)
+}
+
+inline Address address_of(const void* pointer) { return reinterpret_cast<Address>(pointer); }
+
+}  // namespace xferlab

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <map>
+#include <optional>
+
+#include "executor/engines/sdma/sdma_options.hpp"
+#include "model/topology.hpp"
+
+namespace xferlab {
+
+/// A mask of the engines that are taken only when a description names them.
+std::uint64_t doubted_engines(const GpuInfo& gpu);
+
+/// Chooses SDMA engines for one case: the user's map, else the driver's mask, else the table by module id, else in
+/// turn. Where several engines would do, the least used one is taken, and an even one before an odd one.
+class Affinity {
+ public:
+  Affinity(const Dispatch& dispatch, const SdmaOptions& options, const Topology& topology)
+      : dispatch_(&dispatch), options_(&options), topology_(&topology) {}
+
+  /// Nothing where engine_id chooses. Throws Unsupported if the map names one that the GPU lacks.
+  std::optional<std::size_t> engine_for(TransferId id, const Span& to);
+  /// For issuer gpu: the queue's own engine, and then in turn the others that serve its link.
+  [[nodiscard]] std::vector<std::size_t> channel_engines(const Queue& queue) const;
+
+ private:
+  [[nodiscard]] std::uint64_t mask_for(Device by, Device source, Device destination) const;
+  [[nodiscard]] std::uint64_t candidates(Device by, Device peer) const;
+  [[nodiscard]] std::uint64_t recommended(Device by, Device peer) const;
+
+  const Dispatch* dispatch_;
+  const SdmaOptions* options_;
+  const Topology* topology_;
+  std::map<std::pair<Device, std::size_t>, std::size_t> uses_;
+};
+
+}  // namespace xferlab

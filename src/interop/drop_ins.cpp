@@ -1,0 +1,17 @@
+#include <array>
+
+#include "interop/dropin.hpp"
+#include "interop/nvbandwidth/nvbandwidth.hpp"
+#include "interop/transferbench/transferbench.hpp"
+
+namespace xferlab::dropin {
+
+std::span<const DropIn> all_drop_ins() {
+  static constexpr std::array kAll{
+      DropIn{"nvbandwidth", nvb::answer},
+      DropIn{"transferbench", tb::answer, 1, tb::error_text, "transferbenchcuda"},
+  };
+  return kAll;
+}
+
+}  // namespace xferlab::dropin

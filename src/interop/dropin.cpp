@@ -1,0 +1,28 @@
+#include "interop/dropin.hpp"
+
+#include <algorithm>
+
+#include "base/text.hpp"
+#include "parser/description_reader.hpp"
+#include "reporter/description_writer.hpp"
+
+namespace xferlab::dropin {
+
+const DropIn* find_drop_in(std::string_view name) {
+  const auto all = all_drop_ins();
+  const auto found = std::ranges::find_if(
+      all, [word = lower_case(name)](const DropIn& one) { return one.name == word || one.other_name == word; });
+  return found == all.end() ? nullptr : &*found;
+}
+
+std::vector<std::string> drop_in_names() {
+  std::vector<std::string> names;
+  for (const DropIn& one : all_drop_ins()) names.emplace_back(one.name);
+  return names;
+}
+
+Description described(const std::string& name, const Json& document) {
+  return parse_description(make_source(name, yaml_text(document)));
+}
+
+}  // namespace xferlab::dropin

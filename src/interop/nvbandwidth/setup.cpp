@@ -1,0 +1,198 @@
+#include "interop/nvbandwidth/setup.hpp"
+
+#include <fmt/format.h>
+#include <sched.h>
+
+#include <algorithm>
+#include <map>
+
+#include "base/error.hpp"
+#include "base/text.hpp"
+#include "model/engine_spec.hpp"
+
+namespace xferlab::dropin::nvb {
+namespace {
+
+std::string bare_uuid(const std::string& text) {
+  std::string digits = lower_case(text);
+  if (digits.starts_with("gpu-")) digits.erase(0, 4);
+  std::erase(digits, '-');
+  return digits;
+}
+
+/// Tools write the domain with four digits, with eight or not at all, and may leave out the function.
+std::string bare_address(const std::string& text) {
+  std::string address = lower_case(text);
+  if (address.ends_with(".0")) address.resize(address.size() - 2);
+  return address.erase(0, address.find_first_not_of("0:"));
+}
+
+std::size_t find_gpu(const std::string& word, const Topology& topology) {
+  // A bare number could be meant as an index, so it must not match the GPU in that slot of bus 0.
+  const bool is_address = word.find(':') != std::string::npos;
+  for (std::size_t index = 0; index < topology.gpus.size() && !bare_uuid(word).empty(); ++index) {
+    const GpuInfo& info = topology.gpus[index];
+    if (lower_case(word) == to_string(gpu(index)) ||
+        (is_address && !info.pci_address.empty() && bare_address(word) == bare_address(info.pci_address)) ||
+        bare_uuid(word) == to_string(field_value(info.details, "uuid")))
+      return index;
+  }
+  throw InputError(fmt::format("--pair: no GPU of this machine has the UUID, PCI address or name '{}'", word));
+}
+
+/// Callers that turn affinity off have bound the process to the node that they mean.
+Device callers_host(const Topology& topology) {
+  unsigned node = 0;
+  if (topology.simulated || getcpu(nullptr, &node) != 0) return host(0);
+  const auto found = std::ranges::find(topology.hosts, node, &HostInfo::os_index);
+  return host(found == topology.hosts.end() ? 0 : static_cast<std::size_t>(found - topology.hosts.begin()));
+}
+
+Json gpu_names(const std::set<std::size_t>& indices) {
+  Json names = Json::array();
+  for (const std::size_t index : indices) names.push_back(to_string(gpu(index)));
+  return names;
+}
+
+Json copy_between(const std::string& near, const std::string& far, bool inward, const std::string& by) {
+  return {{"from", inward ? far : near}, {"to", inward ? near : far}, {"by", by}};
+}
+
+Json for_others(Json transfer, const Json& group) {
+  transfer["each"] = {{"o", group}};
+  transfer["distinct"] = true;
+  return transfer;
+}
+
+}  // namespace
+
+Setup::Setup(const Arguments& arguments, const Topology& topology) : arguments_(arguments), topology_(&topology) {
+  for (const std::string& word : arguments.pair) pair_.insert(find_gpu(word, topology));
+  if (pair_.size() == 1) throw InputError("--pair names one GPU twice");
+  if (arguments.any_affinity) only_host_ = callers_host(topology);
+}
+
+std::set<std::size_t> Setup::peers(const Testcase& testcase, std::size_t subject) const {
+  std::set<std::size_t> found;
+  for (std::size_t other = 0; other < gpus(); ++other) {
+    const bool wanted = pair_.empty() || !testcase.is_square() || pair_ == std::set{subject, other};
+    if (wanted && other != subject && topology_->gpus[subject].link_to(gpu(other)) != nullptr) found.insert(other);
+  }
+  return found;
+}
+
+std::string Setup::waiver(const Testcase& testcase) const {
+  if (!testcase.lack.empty()) return testcase.lack;
+  bool runs = !testcase.needs_peers();
+  for (std::size_t subject = 0; subject < gpus(); ++subject) runs = runs || !peers(testcase, subject).empty();
+  if (!runs) return "no two GPUs have peer access";
+  // Any other engine that is missing is a fault, and must not pass.
+  const EngineKind engine = engine_named(testcase.engine());
+  const auto has_engine = [engine](const GpuInfo& info) { return info.engines.contains(engine); };
+  if (testcase.initiator == Initiator::tma && !std::ranges::all_of(topology_->gpus, has_engine))
+    return "not every GPU has bulk copies";
+  if (testcase.initiator == Initiator::tma && testcase.needs_peers() && arguments_.by_handles)
+    return "--force-le-variant asks for fabric handles, and xferlab's bulk copies use pointers";
+  return {};
+}
+
+Json Setup::tests(const Testcase& testcase) const {
+  std::map<std::set<std::size_t>, std::set<std::size_t>> subjects_by_group;
+  for (std::size_t subject = 0; subject < gpus(); ++subject) {
+    std::set<std::size_t> group = testcase.needs_peers() ? peers(testcase, subject) : std::set<std::size_t>{};
+    if (testcase.needs_peers() && group.empty()) continue;
+    if (testcase.needs_peers()) group.insert(subject);
+    subjects_by_group[group].insert(subject);
+  }
+  const auto range = [this](const std::set<std::size_t>& some) {
+    return some.empty() || some.size() == gpus() ? Json("gpus") : gpu_names(some);
+  };
+  Json tests = Json::array();
+  for (const auto& [group, subjects] : subjects_by_group) {
+    Json test{{"name", tests.empty() ? testcase.name : fmt::format("{}-{}", testcase.name, tests.size() + 1)},
+              {"engine", testcase.engine()},
+              {"rounds", 1}};
+    test.update(testcase.is_latency() ? latency_test(testcase, gpu_names(group))
+                                      : copy_test(testcase, range(subjects), range(group)));
+    tests.push_back(std::move(test));
+  }
+  return tests;
+}
+
+/// As there, it is one sample, whatever the flags say.
+Json Setup::latency_test(const Testcase& testcase, const Json& group) const {
+  Json test{{"pattern", "latency"}, {"size", "2MiB"}, {"loads", 1'000'000}, {"iterations", 1}, {"warmup", 0}};
+  if (testcase.shape == Shape::host_latency) test["each"] = {{"g", "gpus"}};
+  test["ranks"] = testcase.shape == Shape::host_latency ? Json::array({"$g", host_of("g")}) : group;
+  return test;
+}
+
+Json Setup::copy_test(const Testcase& testcase, const Json& subjects, const Json& group) const {
+  const bool is_local_runtime_copy = testcase.shape == Shape::local_copy && testcase.initiator == Initiator::ce;
+  const Bytes size = arguments_.buffer_mib.value_or(is_local_runtime_copy ? 4096 : 512) * kMiB;
+  // A median of three is not moved by one cold sample, and a sample over the host link is long.
+  const bool saves_warmup = (testcase.shape == Shape::host || testcase.shape == Shape::all_hosts) &&
+                            arguments_.samples >= 3 && !arguments_.mean;
+  // Enough for the background too, over a link that has fallen to 1 GB/s.
+  const Bytes seconds = std::min<Bytes>(3600, 10 + 2 * arguments_.loops * (size / kMiB) / 1000);
+  Json test{{"each", {{"g", subjects}}},
+            {"size", format_size(testcase.splits_buffer() ? size / 2 : size)},
+            {"times", arguments_.loops},
+            {"clock", "gpu"},
+            {"iterations", arguments_.samples},
+            {"warmup", saves_warmup ? 0 : 1},
+            {"timeout", fmt::format("{}s", seconds)}};
+  // As its kernel does there. The host's cache then serves the copies, which can be worth a tenth.
+  if (testcase.splits_buffer() && arguments_.loops > 1 && std::ranges::none_of(topology_->gpus, &GpuInfo::is_amd))
+    test["recopy"] = true;
+  if (testcase.shape == Shape::pair) {
+    test["each"]["p"] = group;
+    test["distinct"] = true;
+  }
+  test["transfers"] = transfers(testcase, group);
+  return test;
+}
+
+Json Setup::transfers(const Testcase& testcase, const Json& group) const {
+  const bool inward = testcase.inward;
+  Json list = Json::array();
+  // nvbandwidth doubles the buffers of the background. Twice the copies last as long, in half of the memory.
+  const auto behind = [this](Json transfer) {
+    transfer.update({{"background", true}, {"times", 2 * arguments_.loops}});
+    return transfer;
+  };
+  const auto with_host = [this](const std::string& name, bool uploads) {
+    return copy_between("$" + name, host_of(name), uploads, "$" + name);
+  };
+  switch (testcase.shape) {
+    case Shape::host:
+    case Shape::all_hosts:
+      list.push_back(with_host("g", inward));
+      if (testcase.two_way)
+        list.push_back(testcase.splits_buffer() ? with_host("g", !inward) : behind(with_host("g", !inward)));
+      if (testcase.shape == Shape::host) break;
+      list.push_back(for_others(behind(with_host("o", inward)), group));
+      if (testcase.two_way) list.push_back(for_others(behind(with_host("o", !inward)), group));
+      break;
+    case Shape::pair:
+      list.push_back(copy_between("$g", "$p", inward, "$g"));
+      if (testcase.two_way) list.push_back(behind(copy_between("$p", "$g", inward, "$p")));
+      break;
+    case Shape::all_to_one:
+    case Shape::one_to_all:
+      list.push_back(
+          for_others(copy_between("$g", "$o", inward, testcase.shape == Shape::all_to_one ? "$o" : "$g"), group));
+      break;
+    default:
+      list.push_back(Json::object());
+      if (testcase.shape != Shape::local_write) list.back()["from"] = "$g";
+      if (testcase.shape != Shape::local_read) list.back()["to"] = "$g";
+  }
+  return list;
+}
+
+std::string Setup::host_of(const std::string& name) const {
+  return only_host_ ? to_string(*only_host_) : "${" + name + ".host}";
+}
+
+}  // namespace xferlab::dropin::nvb

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <optional>
+#include <set>
+#include <string>
+
+#include "interop/nvbandwidth/arguments.hpp"
+#include "interop/nvbandwidth/testcases.hpp"
+#include "model/topology.hpp"
+#include "reporter/json.hpp"
+
+namespace xferlab::dropin::nvb {
+
+/// What the testcases come to, with these arguments on this machine.
+class Setup {
+ public:
+  /// Throws InputError for a --pair that is not there.
+  Setup(const Arguments& arguments, const Topology& topology);
+
+  [[nodiscard]] std::size_t gpus() const { return topology_->gpus.size(); }
+  /// The GPUs that are measured with this one.
+  [[nodiscard]] std::set<std::size_t> peers(const Testcase& testcase, std::size_t subject) const;
+  /// Why it is not run; empty if it is.
+  [[nodiscard]] std::string waiver(const Testcase& testcase) const;
+  /// Its tests. They bind `g` to the subject and `p` to the other GPU of a pair. There is one, with the testcase's
+  /// name, unless the GPUs differ in their peers; then the others add "-2" and so on.
+  [[nodiscard]] Json tests(const Testcase& testcase) const;
+
+ private:
+  [[nodiscard]] Json latency_test(const Testcase& testcase, const Json& group) const;
+  [[nodiscard]] Json copy_test(const Testcase& testcase, const Json& subjects, const Json& group) const;
+  [[nodiscard]] Json transfers(const Testcase& testcase, const Json& group) const;
+  [[nodiscard]] std::string host_of(const std::string& name) const;
+
+  Arguments arguments_;
+  const Topology* topology_;
+  std::set<std::size_t> pair_;
+  std::optional<Device> only_host_;
+};
+
+}  // namespace xferlab::dropin::nvb

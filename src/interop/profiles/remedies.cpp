@@ -1,0 +1,96 @@
+#include "interop/profiles/remedies.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "model/engine_spec.hpp"
+#include "parser/keys.hpp"
+
+namespace xferlab::traces {
+namespace {
+
+/// Without such a call, the engine would only loop over the copies.
+void require_batch_call(const Topology& topology) {
+  const auto has_call = [](const GpuInfo& gpu) {
+    const auto offer = gpu.engines.find(runtime_engine());
+    return offer != gpu.engines.end() && offer->second.batch_calls;
+  };
+  if (std::ranges::none_of(topology.members().front().gpus, has_call))
+    throw Unsupported("this machine's runtime has no call that batches copies");
+}
+
+/// Whether there was any pageable memory.
+bool pin_memory(Profile& run) {
+  bool changed = false;
+  for (ProfiledCopy& copy : run.copies) {
+    for (ProfiledMemory* end : {&copy.from, &copy.to}) {
+      if (*end != ProfiledMemory::pageable) continue;
+      *end = ProfiledMemory::pinned;
+      changed = true;
+    }
+  }
+  return changed;
+}
+
+}  // namespace
+
+EngineKind runtime_engine() { return first_engine_on(RunsOn::gpu_runtime); }
+
+Test replay_test(std::string name, std::shared_ptr<const Profile> profile, const SourceLocation& where) {
+  Test test;
+  test.name = std::move(name);
+  test.where = where;
+  test.profile = std::move(profile);
+  test.profiled_engine = runtime_engine();
+  test.body.settings = {{"engine", Node::scalar(name_of(runtime_engine()), where)},
+                        {"executor", Node::scalar("b2b", where)}};
+  return test;
+}
+
+Layer run_lengths(const ProfileTally& copies, Micros idle) {
+  constexpr Micros kRound = std::chrono::milliseconds(500);
+  constexpr Micros kCall(3);
+  constexpr double kSlowestBytesPerUs = 500;
+  const Settings& usual = default_settings();
+  const Micros run = idle + copies.time + kCall * static_cast<double>(copies.count + 1);
+  const Micros worst = 2 * run + Micros(static_cast<double>(copies.bytes) / kSlowestBytesPerUs);
+  const auto whole = [](double value, const char* unit = "") {
+    return Node::scalar(std::to_string(std::llround(value)) + unit);
+  };
+  Layer layer;
+  if (kRound / run < static_cast<double>(usual.iterations))
+    layer = {{"iterations", whole(std::max(3.0, kRound / run))}, {"warmup", whole(1)}};
+  if (worst > usual.timeout)
+    layer.push_back({"timeout", whole(std::min<Micros>(worst, std::chrono::days(1)).count() / 1e6 + 1, "s")});
+  return layer;
+}
+
+std::optional<Test> remedy_test(std::string name, Profile run, Remedy remedy, const Topology& topology) {
+  using enum Remedy;
+  const Direction direction = run.copies.front().direction();
+  const bool pins = remedy != as_it_is && pin_memory(run);
+  if (remedy == pinned && !pins) return std::nullopt;
+  const Issue issue = run.copies.front().issue;
+  if ((remedy == batched && issue == Issue::in_batch) || (remedy == graph && issue == Issue::in_graph))
+    return std::nullopt;
+  if ((remedy == batched || remedy == graph) && run.copies.size() == 1) return std::nullopt;
+  if (remedy != as_it_is && !is_on_gpu(direction.from) && !is_on_gpu(direction.to))
+    throw Unsupported("the processor makes a copy between host buffers");
+  if (remedy == batched) require_batch_call(topology);
+
+  ProfileTally tally;
+  for (const ProfiledCopy& copy : run.copies) tally.add(copy.bytes, copy.duration);
+  // What the program does already is the way that the others must beat.
+  if (remedy <= pinned && issue == Issue::in_batch) remedy = batched;
+  const bool is_pageable = direction.from == ProfiledMemory::pageable || direction.to == ProfiledMemory::pageable;
+  if (remedy <= pinned && issue == Issue::in_graph && (pins || !is_pageable)) remedy = graph;
+  run.ordered = remedy != batched && remedy != by_kernel;
+  Test test = replay_test(std::move(name), std::make_shared<const Profile>(std::move(run)), {});
+  Layer& settings = test.body.settings;
+  settings = overlay(settings, run_lengths(tally, {}));
+  if (remedy == graph) settings.push_back({"graph", Node::scalar("true")});
+  if (remedy == by_kernel) settings = overlay(settings, {{"engine", Node::scalar("kernel")}});
+  return test;
+}
+
+}  // namespace xferlab::traces

@@ -1,0 +1,21 @@
+#pragma once
+
+#include "model/topology.hpp"
+#include "parser/documents/source.hpp"
+
+namespace xferlab {
+
+namespace limits {
+inline constexpr Bytes kDumpBytes = 4 * kMiB;
+inline constexpr std::size_t kDumpDevices = 256;  // of each kind: hosts, GPUs and NICs
+inline constexpr std::size_t kDumpLanes = 64;     // of a PCIe link, or between two GPUs
+}  // namespace limits
+
+/// The shape of a machine, from nvidia-smi, rocm-smi or amd-smi, or from NCCL's or RCCL's XML. Throws InputError.
+///
+/// It has no models, engines or memory. A GPU has a link to every other that it may reach: `direct` where the dump does
+/// not say what joins them. Peers over an NVSwitch, and relayed ones, have no lanes of their own. A GPU has a link to
+/// its host only if that is NVLink-C2C. Doubts go to `warnings`.
+Topology read_topology_dump(const Source& source);
+
+}  // namespace xferlab

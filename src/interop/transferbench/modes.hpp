@@ -1,0 +1,25 @@
+#pragma once
+
+// What TransferBench's first argument can ask for.
+
+#include "interop/transferbench/study.hpp"
+#include "parser/documents/source.hpp"
+
+namespace xferlab::dropin::tb {
+
+/// The tests of a file, or the one of `cmdline`.
+Errand run_lines(const Source& source, Request& request);
+Reply dry_run(const Source& line, const Topology& topology);
+
+Errand peer_to_peer(Request& request);
+/// These need a machine that has a GPU.
+Errand all_to_all(Request& request);
+Errand all_to_all_sweep(Request& request);
+Errand scaling(Request& request);
+Errand schmoo(Request& request);
+Errand health_check(Request& request);
+Errand smoke_test(Request& request);
+
+std::string topology_text(const Topology& topology, const Layout& layout);
+
+}  // namespace xferlab::dropin::tb

@@ -1,0 +1,124 @@
+#include "machine/sim/memory.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cstring>
+
+namespace xferlab::sim {
+
+void Payload::corrupt() {
+  const Bytes middle = bytes / 2;
+  if (!real.empty()) {
+    real[middle] = ~real[middle];
+    return;
+  }
+  Extent flipped = *std::ranges::find_if(described, [middle](const Extent& extent) { return extent.end > middle; });
+  flipped.begin = middle;
+  flipped.end = middle + 1;
+  flipped.content.inverted = !flipped.content.inverted;
+  described.push_back(flipped);
+}
+
+void Payload::add(const Payload& other, ElementType type) {
+  const Bytes width = element_bytes(type);
+  for (Bytes at = 0; at + width <= real.size(); at += width) {
+    std::uint32_t own = 0;
+    std::uint32_t theirs = 0;
+    std::memcpy(&own, &real[at], width);
+    std::memcpy(&theirs, &other.real[at], width);
+    const std::uint32_t sum = narrowed(type, widened(type, own) + widened(type, theirs));
+    std::memcpy(&real[at], &sum, width);
+  }
+  if (described.empty()) return;
+  const auto runs_of = [](const Payload& payload) {
+    IntervalMap<Content> runs(payload.bytes, {});
+    for (const auto& extent : payload.described) runs.assign(extent.begin, extent.end, extent.content);
+    return runs;
+  };
+  IntervalMap<Content> sums = runs_of(*this);
+  runs_of(other).read(0, bytes, [&sums](Bytes begin, Bytes end, const Content& term) {
+    sums.update(begin, end, [&term](Content& sum) { sum.add(term); });
+  });
+  described.clear();
+  sums.read(0, bytes,
+            [this](Bytes begin, Bytes end, const Content& sum) { described.push_back({0, begin, end, sum}); });
+}
+
+Buffers::Buffers(const Program& program, Bytes real_bytes_limit)
+    : program_(&program), addresses_(placeholder_addresses(program)) {
+  Bytes total = 0;
+  for (const auto& buffer : program.buffers()) total += buffer.guarded_bytes();
+  for (const auto& buffer : program.buffers()) {
+    if (total <= real_bytes_limit) {
+      real_.emplace_back(buffer.guarded_bytes());
+    } else {
+      described_.emplace_back(buffer.guarded_bytes(), Content{{{1, 0}}});
+    }
+  }
+}
+
+std::pair<BufferId, Bytes> Buffers::locate(Address address, Bytes bytes) const {
+  const auto next = std::ranges::upper_bound(addresses_.buffers, address + kGuardBytes);
+  if (next != addresses_.buffers.begin()) {
+    const auto id = static_cast<BufferId>(next - addresses_.buffers.begin() - 1);
+    const Bytes position = address + kGuardBytes - addresses_.buffers[id];
+    if (position + bytes <= program_->buffers()[id].guarded_bytes()) return {id, position};
+  }
+  throw RunError(fmt::format("simulated page fault: {} bytes at {:#x} are not in a buffer", bytes, address));
+}
+
+Device Buffers::device_of(Address address, Bytes bytes) const {
+  return program_->buffers()[locate(address, bytes).first].place.device;
+}
+
+Payload Buffers::read(Address address, Bytes bytes) const {
+  const auto found = locate(address, bytes);
+  const Bytes start = found.second;
+  Payload payload{bytes, {}, {}};
+  if (has_real_bytes()) {
+    const auto source = std::span(real_[found.first]).subspan(start, bytes);
+    payload.real.assign(source.begin(), source.end());
+  } else {
+    described_[found.first].read(start, start + bytes, [&](Bytes begin, Bytes end, const Content& content) {
+      payload.described.push_back({0, begin - start, end - start, content.moved(start, 0)});
+    });
+  }
+  return payload;
+}
+
+void Buffers::write(Address address, const Payload& payload) {
+  const auto [id, start] = locate(address, payload.bytes);
+  if (has_real_bytes())
+    std::copy_n(payload.real.begin(), payload.real.size(), std::span(real_[id]).subspan(start).begin());
+  for (const auto& extent : payload.described)
+    described_[id].assign(start + extent.begin, start + extent.end, extent.content.moved(0, start));
+}
+
+Payload Buffers::filled(Bytes bytes) const {
+  if (has_real_bytes()) return {bytes, std::vector(bytes, std::byte{kFillByte}), {}};
+  return {bytes, {}, {{0, 0, bytes, Content{{{kFillSeed, 0}}, program_->schedule->numbers}}}};
+}
+
+void Buffers::fill(const Extent& extent) {
+  if (has_real_bytes()) {
+    render(extent.content.recipe(), extent.begin,
+           std::span(real_[extent.buffer]).subspan(extent.begin, extent.end - extent.begin));
+  } else {
+    described_[extent.buffer].assign(extent.begin, extent.end, extent.content);
+  }
+}
+
+std::optional<Damage> Buffers::verify(const Extent& extent) const {
+  if (has_real_bytes()) {
+    return inspect(extent.content.recipe(), extent.begin,
+                   std::span(real_[extent.buffer]).subspan(extent.begin, extent.end - extent.begin));
+  }
+  std::optional<Damage> damage;
+  described_[extent.buffer].read(extent.begin, extent.end, [&](Bytes begin, Bytes end, const Content& content) {
+    if (content != extent.content) accumulate(damage, Damage{begin, end - begin, recipe_byte(content.recipe(), begin)});
+  });
+  return damage;
+}
+
+}  // namespace xferlab::sim

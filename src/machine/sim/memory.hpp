@@ -1,0 +1,51 @@
+#pragma once
+
+#include <vector>
+
+#include "base/interval_map.hpp"
+#include "executor/engines/machine.hpp"
+#include "model/program.hpp"
+
+namespace xferlab::sim {
+
+/// Bytes on their way: real ones, or what they would be. An extent's positions count from the first of them.
+struct Payload {
+  Bytes bytes = 0;
+  std::vector<std::byte> real;
+  std::vector<Extent> described;
+
+  /// Flips the byte in the middle.
+  void corrupt();
+  /// Adds another of the same length, element by element.
+  void add(const Payload& other, ElementType type);
+};
+
+/// The buffers of a round. Small plans get real bytes. Large ones keep only which source's data each run of bytes
+/// holds, which shows a lost, stale or misplaced copy just as well.
+class Buffers {
+ public:
+  Buffers(const Program& program, Bytes real_bytes_limit);
+
+  [[nodiscard]] const AddressMap& addresses() const { return addresses_; }
+  [[nodiscard]] bool has_real_bytes() const { return described_.empty(); }
+
+  // These throw RunError for a range outside every buffer, where a GPU would fault.
+  [[nodiscard]] Device device_of(Address address, Bytes bytes) const;
+  [[nodiscard]] Payload read(Address address, Bytes bytes) const;
+  void write(Address address, const Payload& payload);
+
+  [[nodiscard]] Payload filled(Bytes bytes) const;
+  void fill(const Extent& extent);
+  [[nodiscard]] std::optional<Damage> verify(const Extent& extent) const;
+
+ private:
+  /// The buffer, and the position in its allocation.
+  [[nodiscard]] std::pair<BufferId, Bytes> locate(Address address, Bytes bytes) const;
+
+  const Program* program_;
+  AddressMap addresses_;
+  std::vector<std::vector<std::byte>> real_;
+  std::vector<IntervalMap<Content>> described_;
+};
+
+}  // namespace xferlab::sim

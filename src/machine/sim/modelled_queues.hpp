@@ -1,0 +1,13 @@
+#pragma once
+
+#include <memory>
+
+#include "executor/engines/engine.hpp"
+#include "machine/sim/world.hpp"
+
+namespace xferlab::sim {
+
+/// Carries out the commands of an engine that has no driver here, at the costs that its `model` gives.
+std::unique_ptr<QueueSet> model_queues(World& world, EngineKind engine, const RoundContext& round);
+
+}  // namespace xferlab::sim

@@ -1,0 +1,169 @@
+#include "machine/sim/simulated_machine.hpp"
+
+#include <utility>
+
+#include "executor/engines/sdma/driver.hpp"
+#include "machine/sim/modelled_queues.hpp"
+#include "machine/sim/paper_runtime.hpp"
+#include "machine/sim/puts.hpp"
+#include "machine/sim/ring_consumer.hpp"
+#include "model/engine_spec.hpp"
+
+namespace xferlab::sim {
+namespace {
+
+class SimulatedWorkspace final : public Workspace {
+ public:
+  SimulatedWorkspace(World& world, const Program& program) : world_(&world), cached_(program.signals.size()) {
+    world.begin_round(program);
+  }
+
+  ~SimulatedWorkspace() override { world_->end_round(); }
+  SimulatedWorkspace(const SimulatedWorkspace&) = delete;
+  SimulatedWorkspace& operator=(const SimulatedWorkspace&) = delete;
+
+  [[nodiscard]] Address address(const Span& span) const override { return world_->buffers->addresses().of(span); }
+  [[nodiscard]] Address signal_address(SignalId signal) const override {
+    return world_->buffers->addresses().signals[signal];
+  }
+
+  std::uint64_t read(SignalId signal) override {
+    const std::uint64_t value = peek(signal);
+    if (std::exchange(cached_[signal], value) != value) miss_cache();
+    return value;
+  }
+
+  std::uint64_t peek(SignalId signal) override {
+    return world_->signals.load(signal_address(signal), sizeof(std::uint64_t));
+  }
+
+  void write(SignalId signal, std::uint64_t value) override {
+    miss_cache();
+    cached_[signal] = value;
+    world_->signals.store(signal_address(signal), sizeof value, value);
+  }
+
+  void fill(std::span<const Extent> extents) override {
+    for (const auto& extent : extents) world_->buffers->fill(extent);
+  }
+  std::optional<Damage> verify(const Extent& extent) override { return world_->buffers->verify(extent); }
+  [[nodiscard]] std::string caveat(Micros all_runs) const override { return world_->assumptions(all_runs); }
+
+  [[nodiscard]] Pages pages() const override {
+    return {world_->buffers->has_real_bytes() ? "simulated, real bytes" : "simulated, by intervals"};
+  }
+
+ private:
+  /// The host's one thread has to fetch a line that an engine has written, or is polling.
+  void miss_cache() {
+    world_->timeline.pause(
+        world_->cost(&Costs::host_line_us, 1 / static_cast<double>(world_->topology.members().size())));
+  }
+
+  World* world_;
+  std::vector<std::uint64_t> cached_;  // each signal, as the host last saw it
+};
+
+/// It takes what its device's memory, or its compute units, have to spare.
+class SimulatedLoad final : public Load {
+ public:
+  SimulatedLoad(World& world, LoadKind kind, Device device) {
+    std::vector<Demand> demands;
+    if (kind == LoadKind::memory) world.channels.add_memory(device, 1, demands);
+    if (kind != LoadKind::memory || device.is_gpu())
+      demands.push_back({&world.channels.compute_units(device), kind == LoadKind::memory ? 0.5 : 1});
+    moved_ = world.flows.start_endless(std::move(demands));
+    world.timeline.pause(Micros(1));
+  }
+
+  std::uint64_t progress() override { return static_cast<std::uint64_t>((*moved_)()); }
+  std::uint64_t gaps() override { return 0; }
+
+ private:
+  std::shared_ptr<std::function<double()>> moved_;
+};
+
+class SimulatedMachine final : public Machine, private Memory, private SdmaDriver, private PutRunner {
+ public:
+  SimulatedMachine(Topology node, const Simulation& simulation, RingSizes ring_sizes, std::size_t nodes)
+      : node_(std::move(node)), runtime_(node_), world_(copies(nodes, simulation.costs), simulation) {
+    // All nodes are alike, so the engines need to know only one.
+    engines_ = offer_engines(node_, {.runtime = {node_.gpus.empty() ? nullptr : &runtime_, "this machine has no GPU"},
+                                     .copy_engines = {this},
+                                     .nics = {nullptr, "this machine has no RDMA device"},
+                                     .team = {nullptr, "a simulated machine has no model of it"},
+                                     .clock = &world_.timeline,
+                                     .puts = this,
+                                     .ring_sizes = ring_sizes,
+                                     .on_paper = true});
+    for (auto& [kind, engine] : engines_) {
+      if (kind->has_model)
+        engine =
+            plain_engine([this, own = kind](const RoundContext& round) { return model_queues(world_, own, round); });
+    }
+    for (Topology& member : nodes == 1 ? std::span(&world_.topology, 1) : std::span(world_.topology.nodes))
+      member = node_;
+    static_cast<void>(world_.fabric.node(0));  // finds the parts that its file changes
+  }
+
+  [[nodiscard]] const Topology& topology() const override { return world_.topology; }
+  Memory& memory() override { return *this; }
+  Clock& clock() override { return world_.timeline; }
+  Engine& engine(EngineKind kind) override { return *engines_.at(kind); }
+
+  std::unique_ptr<Load> start_load(LoadKind kind, Device device, const Program& /*beside*/) override {
+    return std::make_unique<SimulatedLoad>(world_, kind, device);
+  }
+
+ private:
+  Topology copies(std::size_t nodes, const Rates& rates) {
+    node_.simulated = true;
+    node_.rates = rates;
+    if (nodes == 1) return node_;
+    Topology cluster = join_nodes(std::vector(nodes, node_));
+    cluster.drift = node_.drift;
+    cluster.warnings = node_.warnings;
+    cluster.environment = std::exchange(node_.environment, {});
+    return cluster;
+  }
+
+  std::unique_ptr<Workspace> allocate(const Program& program) override {
+    return std::make_unique<SimulatedWorkspace>(world_, program);
+  }
+
+  std::unique_ptr<SdmaQueue> open_queue(Device device, std::size_t engine_id, Bytes ring_bytes,
+                                        Issuer /*issuer*/) override {
+    return std::make_unique<RingConsumer>(world_, device, engine_id, ring_bytes);
+  }
+  std::unique_ptr<PutKernel> open(Device device, Bytes word_bytes) override {
+    return simulate_puts(world_, device, word_bytes);
+  }
+
+  [[nodiscard]] bool guesses_engine_ids() const override { return false; }
+  [[nodiscard]] bool discards_hung_queues() const override { return true; }
+  std::uint64_t ticks(Device /*device*/) override { return world_.ticks(); }
+
+  void built_packets(std::size_t count, std::uint32_t run) override {
+    world_.channels.begin_run(run);
+    const Micros work = world_.cost(&Costs::packet_us, static_cast<double>(count));
+    if (world_.topology.nodes.empty()) {
+      world_.timeline.pause(work);
+    } else {
+      world_.unspent += work;
+    }
+  }
+
+  Topology node_;
+  PaperRuntime runtime_;
+  World world_;
+  Engines engines_;
+};
+
+}  // namespace
+
+std::unique_ptr<Machine> simulate(Topology node, const Simulation& simulation, RingSizes ring_sizes,
+                                  std::size_t nodes) {
+  return std::make_unique<SimulatedMachine>(std::move(node), simulation, ring_sizes, nodes);
+}
+
+}  // namespace xferlab::sim

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <vector>
+
+#include "measure/observations.hpp"
+#include "model/results.hpp"
+
+namespace xferlab {
+
+inline constexpr const char* kImprecise = "the budget ended before the precision was reached";
+
+/// Says that a run is one pass of several, which settle `precision` between them.
+struct Pass {
+  std::size_t process = 0;
+};
+
+/// One case's rounds so far. Whatever goes wrong in a round becomes the case's status.
+class CaseRun {
+ public:
+  CaseRun(Machine& machine, const PlannedCase& planned, const StopFlag& stop, std::optional<Pass> pass = {});
+
+  /// Does nothing once the case has failed. An interrupted round leaves no mark.
+  void add_round(bool traced = false);
+
+  [[nodiscard]] bool ok() const { return result_.info.status == Status::ok; }
+  [[nodiscard]] std::size_t rounds() const { return result_.rounds.size(); }
+  /// Whether it has had its rounds, and with `precision` has reached that or spent its budget.
+  [[nodiscard]] bool finished() const;
+  [[nodiscard]] const PlannedCase& planned() const { return *planned_; }
+  [[nodiscard]] CaseResult result() const;
+
+ private:
+  void measure(bool traced);
+  void add_transfer_times(const std::vector<Micros>& queue_times);
+  [[nodiscard]] bool precise() const;
+  void fail(Status status, const std::exception& error);
+  void fail_with_job(const JobFailure& failure);
+  [[nodiscard]] const Program& program() const { return share_ ? *share_ : planned_->program(); }
+  [[nodiscard]] std::vector<TransferTime> transfer_times() const;
+
+  Machine* machine_;
+  const PlannedCase* planned_;
+  std::optional<Program> share_;  // this node's part, unless the case already holds only that
+  const StopFlag* stop_;
+  std::optional<Pass> pass_;
+  CaseResult result_;
+  std::vector<double> submit_us_;
+  std::vector<Phases> phases_;
+  std::vector<double> transfer_sums_us_;
+  std::vector<std::vector<double>> transfer_samples_us_;
+  std::size_t summed_runs_ = 0;
+  Observations observations_;
+  Micros spent_{};
+};
+
+}  // namespace xferlab

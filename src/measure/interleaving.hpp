@@ -1,0 +1,27 @@
+#pragma once
+
+#include "analysis/comparison.hpp"
+#include "measure/runner.hpp"
+
+namespace xferlab {
+
+struct LiveSide {
+  std::string label;
+  Machine* machine = nullptr;
+  std::span<const PlannedCase> cases;
+  Results header;  // everything but the cases
+  /// After each pass, may ask for the cases that have run, with their rounds so far.
+  std::function<void(const std::function<std::vector<CaseResult>()>&)> on_pass = {};
+};
+
+struct InterleavingOptions {
+  double threshold = kDefaultThreshold;
+  std::optional<std::size_t> rounds;  // exactly; otherwise as many as it takes, within a bound
+};
+
+/// Runs partners in the order A B B A, B A A B, ..., since whatever runs first or second is biased. Each pass visits
+/// every pair, which spreads a pair's rounds over time. Cases without a partner are listed and not run.
+Comparison compare_live(const LiveSide& a, const LiveSide& b, const InterleavingOptions& options, const StopFlag& stop,
+                        const ProgressObserver& observer);
+
+}  // namespace xferlab

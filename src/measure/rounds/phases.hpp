@@ -1,0 +1,20 @@
+#pragma once
+
+#include <vector>
+
+#include "executor/scheduler/session.hpp"
+#include "model/results.hpp"
+
+namespace xferlab {
+
+struct PhaseOutcome {
+  std::vector<Phases> runs;
+  double ticks_per_us = 0;
+};
+
+/// Runs a case's stamped program, with its last run checked. The control phase comes from `plain_runs`, the round
+/// without timestamps, and the others from the GPU's own counter, less what a timestamp costs.
+PhaseOutcome measure_phases(Machine& machine, const Program& plain, const Program& stamped, const Settings& settings,
+                            const std::vector<RunTimes>& plain_runs, std::uint64_t salt, const StopFlag& stop);
+
+}  // namespace xferlab

@@ -1,0 +1,155 @@
+#include "measure/rounds/round.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "executor/cluster/team.hpp"
+#include "measure/rounds/validation.hpp"
+
+namespace xferlab {
+namespace {
+
+/// An energy counter moves about ten times a second, so a shorter stretch says little.
+constexpr Micros kShortestEnergyStretch = std::chrono::seconds(1);
+
+class RoundRun {
+ public:
+  RoundRun(Machine& machine, const Program& program, const Settings& settings, std::uint64_t salt, const StopFlag& stop)
+      : machine_(&machine),
+        program_(&program),
+        settings_(&settings),
+        salt_(scramble(salt)),
+        expectation_(expect(program, salt_)),
+        gpus_(working_devices(program)),
+        session_(machine, program, settings.timeout, stop) {
+    std::erase_if(gpus_, [](Device device) { return device.is_host(); });
+    if (gpus_.empty()) return;
+    sensors_ = &machine.sensors();
+    attendance_ = machine.stay_near(*gpus_.begin());
+  }
+
+  RoundOutcome run(RoundExtras extras) {
+    try {
+      return measure(extras);
+    } catch (const Declined&) {
+      throw;
+    } catch (const std::exception& error) {
+      // Before the session drains, which takes long if the other end is gone.
+      if (program_->share) machine_->team()->give_up(error);
+      throw;
+    }
+  }
+
+ private:
+  RoundOutcome measure(RoundExtras extras) {
+    if (settings_->cache == CacheState::cold) session_.on_every_node([this] { session_.evict(); });
+    if (settings_->warmup > 0) session_.idle_memory().fill(expectation_.before);
+    time_runs(nullptr);
+    const Micros typical = std::ranges::min(outcome_.runs, {}, &RunTimes::whole).whole;
+    if (settings_->load != LoadKind::none) run_beside_load();
+    if (extras.trace) {
+      session_.run();  // the check has just put the engines to sleep and churned the caches
+      outcome_.trace = session_.trace_run();
+    }
+    outcome_.pages = session_.idle_memory().pages();
+    outcome_.caveat = session_.idle_memory().caveat(typical * static_cast<double>(session_.runs()));
+    outcome_.engine_report = session_.engine_report();
+    outcome_.mechanism = session_.mechanism();
+    if (extras.find_movers) outcome_.movers = session_.movers(typical);
+    session_.close();
+    return std::move(outcome_);
+  }
+
+  void run_beside_load() {
+    outcome_.runs_alone = std::exchange(outcome_.runs, {});
+    Loads loads(*machine_, *program_, *settings_);
+    try {
+      time_runs(&loads);
+      outcome_.load = loads.measure_beside(session_);
+    } catch (const std::exception&) {
+      session_.release_waits();  // stopping a load waits for its GPU, which may be waiting at a gate
+      throw;
+    }
+  }
+
+  void time_run(Loads* loads) {
+    if (settings_->cache == CacheState::cold) session_.evict();
+    const std::uint64_t gaps = loads != nullptr ? loads->gaps() : 0;
+    outcome_.runs.push_back(session_.run(settings_->per_transfer));
+    if (loads != nullptr && loads->gaps() == gaps) ++outcome_.covered_runs;
+  }
+
+  void time_checked_run(Loads* loads) {
+    expectation_ = expect(*program_, ++salt_);
+    prepare_check(*program_, expectation_, session_.idle_memory());
+    time_run(loads);
+    if (outcome_.runs.size() == settings_->iterations) {
+      outcome_.readings.clear();
+      for (const Device gpu : gpus_) outcome_.readings.push_back(sensors_->read(gpu));
+    }
+    try {
+      check_run(*program_, expectation_, session_.idle_memory());
+    } catch (const WrongData& error) {
+      throw WrongData(
+          fmt::format("{}, in timed run {} of {}", error.what(), outcome_.runs.size(), settings_->iterations));
+    }
+  }
+
+  std::optional<double> joules() {
+    std::optional<double> total;
+    std::set<std::string> boards;  // the instances or partitions of one GPU all read its one counter
+    for (const Device gpu : gpus_) {
+      const std::string& address = machine_->topology().gpu_info(gpu).pci_address;
+      if (!address.empty() && !boards.insert(address.substr(0, address.find('.'))).second) continue;
+      const auto own = sensors_->joules(gpu);
+      if (!own) return std::nullopt;
+      total = total.value_or(0) + *own;
+    }
+    return total;
+  }
+
+  void time_unchecked_runs(std::size_t count, Loads* loads) {
+    Clock& clock = machine_->clock();
+    // Emptying the caches takes energy too.
+    const bool may_last = !program_->share && settings_->cache == CacheState::hot &&
+                          outcome_.runs.front().whole * static_cast<double>(count) > kShortestEnergyStretch / 4;
+    const auto before = may_last ? joules() : std::nullopt;
+    const Micros start = clock.now();
+    for (std::size_t run = 0; run < count; ++run) time_run(loads);
+    const Micros time = clock.now() - start;
+    const auto after = before && time >= kShortestEnergyStretch ? joules() : std::nullopt;
+    if (before && after) outcome_.energy = EnergyUse{*after - *before, time, count};
+  }
+
+  void time_runs(Loads* loads) {
+    for (std::size_t run = 0; run < settings_->warmup; ++run) session_.run();
+    outcome_.energy.reset();
+    outcome_.runs.reserve(settings_->iterations);
+    time_checked_run(loads);
+    if (settings_->iterations == 1) return;
+    time_unchecked_runs(settings_->iterations - 2, loads);
+    time_checked_run(loads);
+  }
+
+  Machine* machine_;
+  const Program* program_;
+  const Settings* settings_;
+  std::uint64_t salt_;
+  Expectation expectation_;
+  std::set<Device> gpus_;
+  Sensors* sensors_ = nullptr;
+  Guard attendance_;
+  Session session_;
+  RoundOutcome outcome_;
+};
+
+}  // namespace
+
+RoundOutcome run_round(Machine& machine, const Program& program, const Settings& settings, std::uint64_t salt,
+                       const StopFlag& stop, RoundExtras extras) {
+  return RoundRun(machine, program, settings, salt, stop).run(extras);
+}
+
+}  // namespace xferlab

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "executor/engines/engine.hpp"
+#include "measure/rounds/loads.hpp"
+
+namespace xferlab {
+
+struct EnergyUse {
+  double joules = 0;
+  Micros time{};
+  std::size_t runs = 0;
+};
+
+struct RoundOutcome {
+  std::vector<RunTimes> runs;  // the timed ones
+  std::string mechanism;
+  EngineReport engine_report;
+  Pages pages;
+  std::string caveat;
+  Trace trace;                       // if asked for
+  std::set<Mover> movers;            // likewise
+  std::vector<GpuReading> readings;  // of the working GPUs, just after the last timed run
+  std::optional<EnergyUse> energy;   // of those GPUs, over the runs between the checked ones, if they took long enough
+
+  // With a load, `runs` are those beside it.
+  std::vector<RunTimes> runs_alone;
+  std::size_t covered_runs = 0;  // through which the load had work
+  std::optional<LoadOutcome> load;
+};
+
+/// Untimed work that a case needs only once.
+struct RoundExtras {
+  bool trace = false;
+  bool find_movers = false;
+};
+
+/// Warm-up and timed runs on fresh buffers and queues, with the first and the last timed run checked. It returns only
+/// if the data were right; otherwise it throws WrongData, Timeout, RunError, Unsupported or Interrupted.
+RoundOutcome run_round(Machine& machine, const Program& program, const Settings& settings, std::uint64_t salt,
+                       const StopFlag& stop, RoundExtras extras = {});
+
+}  // namespace xferlab

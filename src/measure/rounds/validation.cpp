@@ -1,0 +1,67 @@
+#include "measure/rounds/validation.hpp"
+
+#include <fmt/format.h>
+
+namespace xferlab {
+namespace {
+
+template <class Visit>
+void for_each_read(const Program& program, const Visit& visit) {
+  for (const auto& queue : program.queues) {
+    for (const auto& command : queue.commands) {
+      if (command.op == Op::copy && command.to.empty()) visit(command);
+    }
+  }
+}
+
+std::string describe_damage(const Program& program, const ExpectedExtent& expected, const Damage& damage) {
+  const Extent& extent = expected.extent;
+  const Buffer& buffer = program.buffers()[extent.buffer];
+  const auto offset = static_cast<std::int64_t>(damage.first) - static_cast<std::int64_t>(kGuardBytes);
+  const std::uint8_t wanted = recipe_byte(extent.content.recipe(), damage.first);
+  const bool in_guard = offset < 0 || damage.first >= kGuardBytes + buffer.bytes;
+  std::string whose = in_guard ? "guard bytes were overwritten" : "bytes that no transfer writes were changed";
+  if (expected.writer) {
+    const bool untouched =
+        damage.count == extent.end - extent.begin && damage.found == static_cast<std::uint8_t>(~wanted);
+    whose = fmt::format("{} {}", describe_transfer(program, *expected.writer),
+                        untouched ? "did not deliver its data" : "delivered wrong data");
+  }
+  return fmt::format("{}: {} wrong in buffer '{}' on {}, the first at offset {} (expected 0x{:02x}, found 0x{:02x})",
+                     whose, counted(damage.count, "byte"), buffer.name, to_string(buffer.place), offset, wanted,
+                     damage.found);
+}
+
+}  // namespace
+
+void prepare_check(const Program& program, const Expectation& expectation, Workspace& workspace) {
+  workspace.fill(expectation.before);
+  for_each_read(program, [&](const Command& command) {
+    workspace.write(command.signal, ~expectation.checksums.at(command.transfers.front()));
+  });
+}
+
+void check_run(const Program& program, const Expectation& expectation, Workspace& workspace) {
+  std::vector<const Extent*> extents;
+  extents.reserve(expectation.after.size());
+  for (const auto& expected : expectation.after) extents.push_back(&expected.extent);
+  const bool intact = workspace.known_intact(extents);
+  for (const auto& expected : expectation.after) {
+    if (const auto damage = intact ? std::nullopt : workspace.verify(expected.extent))
+      throw WrongData(describe_damage(program, expected, *damage));
+  }
+  std::map<TransferId, std::uint64_t> reported;
+  for_each_read(program,
+                [&](const Command& command) { reported[command.transfers.front()] = workspace.read(command.signal); });
+  for (const auto& [transfer, checksum] : expectation.checksums) {
+    if (reported.contains(transfer) && reported[transfer] == checksum) continue;
+    if (program.schedule->chase) {
+      throw WrongData(fmt::format("the loads left their chain: the lines to its end add up to {}, and theirs to {}",
+                                  checksum, reported[transfer]));
+    }
+    throw WrongData(fmt::format("{} did not read its sources: their checksum is 0x{:08x}, and it reported 0x{:08x}",
+                                describe_transfer(program, transfer), checksum, reported[transfer]));
+  }
+}
+
+}  // namespace xferlab

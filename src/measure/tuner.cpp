@@ -1,0 +1,277 @@
+#include "measure/tuner.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+#include <set>
+
+#include <fmt/ranges.h>
+#include "analysis/statistics.hpp"
+#include "measure/detours.hpp"
+#include "measure/tournament.hpp"
+#include "measure/tuning_space.hpp"
+#include "parser/bounds.hpp"
+#include "parser/documents/document.hpp"
+#include "parser/documents/source.hpp"
+#include "parser/keys.hpp"
+#include "planner/cases/job_key.hpp"
+#include "planner/cases/matrix_sizes.hpp"
+#include "planner/planner.hpp"
+
+namespace xferlab {
+namespace {
+
+/// Writes --set into a body, so that the tuned description stands alone.
+void absorb(const Layer& overrides, Body& body) {
+  const auto overridden = [&overrides](const Assignment& own) {
+    return find_assignment(overrides, own.key) != nullptr;
+  };
+  const auto replace = [&](Layer& layer) {
+    const Layer bounds = bounds_in(layer);
+    std::erase_if(layer, overridden);
+    if (!bounds.empty() && overridden(bounds.front())) layer = overlay(layer, overlay(bounds, bounds_in(overrides)));
+  };
+  replace(body.settings);
+  for (auto& rule : body.by_size) replace(rule.settings);
+  for (auto& transfer : body.transfers) {
+    std::erase_if(transfer.settings, [&](const Assignment& own) {
+      return overridden(own) && !(transfer.keeps_size && own.key == "size");
+    });
+  }
+}
+
+/// `cases` are the test's, as it was given. What is left to choose is taken out.
+Test standalone(Test test, const Layer& overrides, std::span<const PlannedCase* const> cases) {
+  const auto is_free = [cases](const Assignment& own) {
+    const Key& key = *find_key(own.key);
+    return std::ranges::all_of(cases, [&key](const PlannedCase* one) { return leaves_the_job(key, one->settings); });
+  };
+  const auto reopen = [&](Body& body) {
+    for (SizeRule& rule : body.by_size) std::erase_if(rule.settings, is_free);
+    body.by_size = overlay_rules(body.by_size, {});
+    absorb(overrides, body);
+  };
+  reopen(test.body);
+  for (auto& variant : test.variants) reopen(variant.body);
+  std::erase_if(test.body.settings, [&](const Assignment& own) { return find_key(own.key)->tuned && is_free(own); });
+  test.body.settings = overlay(test.body.settings, overrides);
+  drop_replaced_sizes(test);
+  return test;
+}
+
+/// The test with one variant folded into it, and none left.
+Test with_variant(Test test, const Variant& variant) {
+  if (!variant.body.transfers.empty()) {
+    test.body.transfers = variant.body.transfers;
+    std::erase_if(test.body.settings, [](const Assignment& own) { return own.key == "pattern"; });
+  }
+  if (!variant.body.buffers.empty()) test.body.buffers = variant.body.buffers;
+  test.body.settings = overlay(test.body.settings, variant.body.settings);
+  if (!variant.body.by_size.empty()) test.body.by_size = keep_bounds(test.body.by_size, variant.body.by_size);
+  if (!variant.name.empty()) test.name += "/" + variant.name;  // since the variant of its cases will be a choice
+  test.variants.clear();
+  test.baseline.reset();
+  return test;
+}
+
+/// The first case of that variant and size that runs as the description has it; null if none does.
+const PlannedCase* as_given(std::span<const PlannedCase* const> cases, const std::string& variant, Bytes size) {
+  const auto found = std::ranges::find_if(cases, [&](const PlannedCase* one) {
+    return one->info.variant == variant && one->settings.size == size && one->info.status == Status::ok;
+  });
+  return found == cases.end() ? nullptr : *found;
+}
+
+std::vector<SizeRule> rules_for(const std::vector<TunedSize>& sizes, bool open_ended) {
+  std::vector<SizeRule> rules;
+  for (std::size_t i = 0; i < sizes.size(); ++i) {
+    const bool last = i + 1 == sizes.size();
+    if (last || sizes[i + 1].winner.label != sizes[i].winner.label)
+      rules.push_back(
+          {last && open_ended ? std::nullopt : std::optional(sizes[i].size), choice_layer(sizes[i].winner.choice)});
+  }
+  return rules;
+}
+
+void set_sizes(const std::set<Bytes>& sizes, Body& body) {
+  Node list = Node::list();
+  for (const Bytes size : sizes) list.items.push_back(Node::scalar(format_size(size)));
+  body.settings = overlay(body.settings, {{"size", list}});
+}
+
+/// Takes out the variants that detours have beaten at every size. Gives whether anything of the test is left.
+bool drop_beaten(const std::set<std::string>& beaten, Test& test) {
+  std::erase_if(test.variants, [&beaten](const Variant& one) { return beaten.contains(one.name); });
+  if (test.baseline && beaten.contains(test.baseline->text)) test.baseline.reset();
+  return beaten.empty() || !test.variants.empty();
+}
+
+/// A floor rests on measured rates. Just above the winner that is noise, and further above it is no floor.
+void hold_floor_below_winner(TunedSize& tuned) {
+  if (!tuned.floor || tuned.floor->us <= tuned.winner.time_us) return;
+  const bool is_noise = tuned.floor->us < tuned.winner.time_us * (1 + kTieMargin);
+  tuned.floor->us = tuned.winner.time_us;
+  if (!is_noise) tuned.floor.reset();
+}
+
+/// Cutting a buffer into slices may round it down, which must be too little to matter.
+bool is_other_job(Bytes rounded, Bytes size) { return rounded < size - size / 1000; }
+
+/// Sets schedules with detours against the winners of one test.
+class RouteSearch {
+ public:
+  RouteSearch(const Test& test, Machine& machine, const StopFlag& stop, std::vector<CaseResult>& failures)
+      : test_(&test), machine_(&machine), stop_(&stop), failures_(&failures) {}
+
+  void challenge(TunedSize& tuned, const std::vector<SweepPoint>& points, const ResultObserver& on_result) {
+    const SweepPoint& point = points.front();
+    const auto is_other = [job = job_key(point, Sameness::work)](const Case& one) {
+      return job_key(one, Sameness::work) != job;
+    };
+    constexpr Bytes kLeastChunk = kMiB;  // below which fixed costs outweigh any link
+    const Settings& settings = point.settings;
+    const Pattern pattern = settings.collective();
+    if (*stop_ || tuned.winner.cases != 1 || std::ranges::any_of(points, is_other) || pattern == Pattern::none ||
+        is_pairwise(pattern) || settings.matrix)
+      return;
+    const auto goal = goal_of(point);
+    if (!goal || goal->in_place || goal->chunk_bytes < kLeastChunk) return;
+    const EngineKind engine = engine_named(tuned.winner.info.engine);
+    if (engine && engine->takes_patterns) return;  // it would follow no route of ours
+    if (!measured_.contains(engine)) measured_.emplace(engine, measure(point, *goal, engine));
+    auto& [rates, test, wins] = measured_.at(engine);
+    if (!rates) return;
+    tuned.floor = floor_of(*goal, *rates, machine_->topology());
+    tuned.floor->us *= static_cast<double>(tuned.winner.info.traits.blocks * settings.repeat);
+    if (!test) return;
+
+    test->body.settings = overlay(test->body.settings, {{"size", Node::scalar(format_size(tuned.size))}});
+    auto best = Tournament(*test, *machine_, *stop_, *failures_)
+                    .play(tuned.size, {*test, expand_cases(*test, no_overrides_, machine_->topology())}, on_result);
+    if (!best || is_other_job(best->winner.info.size_bytes, tuned.winner.info.size_bytes) ||
+        best->winner.time_us * (1 + kKnobMargin) > tuned.winner.time_us)
+      return;
+    tuned.runner_up = std::exchange(tuned.winner, wins.emplace_back(std::move(*best)).winner);
+    tuned.winner.label = "detours " + tuned.winner.label;
+    if (const Bytes size = tuned.winner.info.size_bytes; size != tuned.runner_up->info.size_bytes)
+      tuned.winner.info.notes.push_back(fmt::format("its slices round the size down to {} bytes", size));
+    tuned.winner.info.notes.push_back(
+        fmt::format("slices of its chunks go by other ranks, to keep all links equally busy; --output writes that "
+                    "schedule as the test '{}'",
+                    test->name));
+  }
+
+  /// Those that have won, for the sizes at which they did. Gives those sizes.
+  std::set<Bytes> write(std::vector<Test>& tests) {
+    std::set<Bytes> all;
+    for (auto& [engine, own] : measured_) {
+      if (!own.test || own.wins.empty()) continue;
+      std::set<Bytes> sizes;
+      for (const TunedSize& win : own.wins) sizes.insert(win.size);
+      all.insert(sizes.begin(), sizes.end());
+      Body& body = tests.emplace_back(std::move(*own.test)).body;
+      set_sizes(sizes, body);
+      body.by_size = overlay_rules(body.by_size, rules_for(own.wins, true));
+    }
+    return all;
+  }
+
+ private:
+  struct Measured {
+    std::optional<LinkRates> rates;
+    std::optional<Test> test = {};
+    std::vector<TunedSize> wins = {};
+  };
+
+  Measured measure(const SweepPoint& point, const Goal& goal, EngineKind engine) {
+    Measured own{measure_links(point.ranks, engine, *machine_, *stop_, *failures_)};
+    const Assignment* algorithm = find_assignment(test_->body.settings, "algorithm");
+    const bool is_free = algorithm == nullptr || algorithm->value.is_list();
+    auto body = own.rates && is_free ? with_detours(goal, *own.rates) : std::nullopt;
+    if (!body) return own;
+    body->settings =
+        overlay(test_->body.settings, {{"goal", Node::scalar(name_of(goal.pattern))},
+                                       {"ranks", parse_yaml(make_source("tune", to_string(point.ranks)))}});
+    std::erase_if(body->settings, [](const Assignment& one) { return one.key == "pattern" || one.key == "algorithm"; });
+    body->by_size = test_->body.by_size;
+    own.test.emplace(*test_).body = std::move(*body);
+    own.test->name += "-detours" + (measured_.empty() ? "" : "-" + name_of(engine));
+    return own;
+  }
+
+  const Test* test_;
+  Machine* machine_;
+  const StopFlag* stop_;
+  std::vector<CaseResult>* failures_;
+  Layer no_overrides_;
+  std::map<EngineKind, Measured> measured_;
+};
+
+}  // namespace
+
+Tuning tune(const Description& description, Machine& machine, const StopFlag& stop, const ProgressObserver& observer,
+            const ResultObserver& on_result) {
+  Tuning tuning;
+  tuning.machine = record_machine(machine.topology());
+  const PlannedRun planned = plan_run(description, machine.topology());
+  tuning.skipped = planned.skipped;
+  std::map<std::string, std::vector<const PlannedCase*>> cases;  // by test
+  std::map<std::pair<std::string, std::string>, std::set<Bytes>> sizes;
+  Progress progress;
+  for (const auto& one : planned.cases) {
+    cases[one.info.test].push_back(&one);
+    progress.total += sizes[{one.info.test, one.info.variant}].insert(one.settings.size).second ? 1U : 0U;
+  }
+
+  std::vector<Test> routed;
+  for (const auto& original : description.tests) {
+    Test& test =
+        tuning.description.tests.emplace_back(standalone(original, description.overrides, cases[original.name]));
+    std::vector<Variant> only{{}};
+    std::set<std::string> beaten;
+    for (auto& variant : test.variants.empty() ? only : test.variants) {
+      const Test subject = with_variant(test, variant);
+      Tournament tournament(subject, machine, stop, tuning.failures);
+      RouteSearch routes(subject, machine, stop, tuning.failures);
+      TunedTest tuned{test.name, variant.name, {}};
+      const Layer no_overrides;
+      std::map<Bytes, std::vector<SweepPoint>> points;
+      if (!sizes[{test.name, variant.name}].empty()) {
+        for (auto& point : expand_cases(subject, no_overrides, machine.topology()))
+          points[point.settings.size].push_back(std::move(point));
+      }
+      for (const Bytes size : sizes[{test.name, variant.name}]) {
+        const std::string label = fmt::format("{} at {}", test.name, format_size(size));
+        if (observer) observer({progress.done++, progress.total, label});
+        const TuningSpace space(subject, points.at(size), as_given(cases[test.name], variant.name, size));
+        if (auto result = stop ? std::nullopt : tournament.play(size, space, on_result)) {
+          tuned.sizes.emplace_back(std::move(*result)).winner.info.test = test.name;
+        } else if (const auto& refusal = tournament.refusal(); refusal && !stop) {
+          tuning.failures.emplace_back().info = *refusal;
+          tuning.failures.back().info.test = test.name;
+        }
+      }
+      std::vector<SizeRule>& rules = (test.variants.empty() ? test.body : variant.body).by_size;
+      rules = overlay_rules(subject.body.by_size, rules_for(tuned.sizes, !stop));
+      for (TunedSize& one : tuned.sizes) {
+        routes.challenge(one, points.at(one.size), on_result);
+        hold_floor_below_winner(one);
+      }
+      if (const std::set<Bytes> lost = routes.write(routed); !lost.empty()) {
+        std::set<Bytes> kept = sizes[{test.name, variant.name}];
+        std::erase_if(kept, [&lost](Bytes size) { return lost.contains(size); });
+        set_sizes(kept, test.variants.empty() ? test.body : variant.body);
+        if (kept.empty()) beaten.insert(variant.name);
+      }
+      if (!tuned.sizes.empty()) tuning.tests.push_back(std::move(tuned));
+    }
+    if (!drop_beaten(beaten, test)) tuning.description.tests.pop_back();
+  }
+  std::ranges::move(routed, std::back_inserter(tuning.description.tests));
+  tuning.interrupted = stop;
+  return tuning;
+}
+
+}  // namespace xferlab

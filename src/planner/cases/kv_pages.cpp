@@ -1,0 +1,49 @@
+#include "planner/cases/kv_pages.hpp"
+
+#include <fmt/format.h>
+
+#include <utility>
+
+#include "parser/keys.hpp"
+
+namespace xferlab {
+namespace {
+
+/// Anything else would be given a rate in tokens that it does not move.
+void require_whole_caches(const SweepPoint& point) {
+  using enum Pattern;
+  const Pattern pattern = point.settings.collective();
+  if (pattern != none &&
+      (pattern != point.settings.pattern || (pattern != p2p && pattern != ring && pattern != broadcast)))
+    throw InputError(point.where, "'kv_cache' goes with plain transfers, or with pattern p2p, ring or broadcast");
+  if (pattern != none && point.settings.kv_cache->pages.size() > 1)
+    throw InputError(point.where,
+                     "this model's pages have several sizes, so it goes with plain transfers, and no pattern");
+  if (pattern != none) return;
+  for (const TransferSpec& transfer : point.written(&Body::transfers)) {
+    for (const auto& [key, value] : transfer.settings) {
+      if (key == "size" || key == "blocks")
+        throw InputError(value.where, fmt::format("beside 'kv_cache', a transfer has no '{}' of its own", key));
+    }
+    for (const auto* side : {&transfer.from, &transfer.to, &transfer.exchange}) {
+      for (const Node& end : *side) {
+        if (end.text.find("..") != std::string::npos)
+          throw InputError(end.where, "beside 'kv_cache', a transfer moves pages and no range of chunks");
+      }
+    }
+  }
+}
+
+}  // namespace
+
+void cut_into_pages(SweepPoint& point, const Layer& written) {
+  require_whole_caches(point);
+  const KvCache& cache = *point.settings.kv_cache;
+  auto& notes = point.notes.lines;
+  notes.insert(notes.end(), cache.notes.begin(), cache.notes.end());
+  if (find_assignment(written, "size") != nullptr) notes.emplace_back("size does nothing beside kv_cache");
+  if (std::exchange(point.settings.blocks.count, cache.page_count()) != 0)
+    notes.emplace_back("the count of blocks does nothing beside kv_cache");
+}
+
+}  // namespace xferlab

@@ -1,0 +1,68 @@
+#include "planner/cases/matrix_sizes.hpp"
+
+#include <algorithm>
+#include <numeric>
+#include <set>
+
+#include "parser/keys.hpp"
+
+namespace xferlab {
+
+bool is_sized_by_matrix(const Work& work) { return work.matrix && work.pattern == Pattern::all_to_all; }
+
+Bytes matrix_size(const SizeMatrix& matrix) {
+  Bytes most = 1;
+  for (std::size_t rank = 0; rank < matrix.rows.size(); ++rank) {
+    const std::vector<Bytes>& row = matrix.rows[rank];
+    most = std::max(most, std::accumulate(row.begin(), row.end(), Bytes{0}) - row[rank]);
+  }
+  return most;
+}
+
+void reject_size_beside_matrix(const std::vector<SweepPoint>& cases) {
+  if (std::ranges::none_of(cases, is_sized_by_matrix, &Case::settings)) return;
+  std::set<const Assignment*> used;
+  std::vector<const Assignment*> ignored;
+  for (const SweepPoint& point : cases) {
+    const Layer none;
+    const Layer& of_variant = point.source_variant != nullptr ? point.source_variant->body.settings : none;
+    const Assignment* size = nullptr;
+    bool inherited = false;
+    for (const Layer* layer : {&point.source->body.settings, &of_variant, point.overrides}) {
+      // A layer lists what it inherits first, and the `matrix` of one map before its `size`.
+      for (const Assignment& one : *layer) {
+        if (one.key == "size") size = &one;
+        if (one.key == "size" || one.key == "matrix") inherited = one.key == "matrix";
+      }
+    }
+    if (!is_sized_by_matrix(point.settings)) {
+      used.insert(size);
+    } else if (!inherited || find_assignment(*point.overrides, "size") != nullptr) {
+      ignored.push_back(size);
+    }
+  }
+  for (const Assignment* size : ignored) {
+    if (used.contains(size)) continue;
+    throw InputError(size->value.where, "test '" + cases.front().test +
+                                            "' has both 'size' and 'matrix', which gives every size; leave 'size' "
+                                            "out, or set 'matrix' to none");
+  }
+}
+
+void drop_replaced_sizes(Test& test) {
+  const auto always_has_matrix = [&test](const Variant* variant) {
+    const Layer layer = case_layer(test, variant, nullptr, {});
+    const Assignment* pattern = find_assignment(layer, "pattern");
+    const Assignment* matrix = find_assignment(layer, "matrix");
+    const auto is_none = [](const Node& value) { return folded(value.text) == "none"; };
+    return pattern != nullptr && keyword_value<Pattern>(pattern->value.text) == Pattern::all_to_all &&
+           matrix != nullptr && !is_none(matrix->value) && std::ranges::none_of(matrix->value.items, is_none);
+  };
+  const auto is_size = [](const Assignment& one) { return one.key == "size"; };
+  for (Variant& variant : test.variants) {
+    if (always_has_matrix(&variant)) std::erase_if(variant.body.settings, is_size);
+  }
+  if (std::ranges::all_of(variants_of(test), always_has_matrix)) std::erase_if(test.body.settings, is_size);
+}
+
+}  // namespace xferlab

@@ -1,0 +1,252 @@
+#include "planner/cases/sweep.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "model/limits.hpp"
+#include "parser/bounds.hpp"
+#include "parser/keys.hpp"
+#include "parser/setting_values.hpp"
+#include "planner/cases/census.hpp"
+#include "planner/cases/job_key.hpp"
+#include "planner/cases/kv_pages.hpp"
+#include "planner/cases/library_cases.hpp"
+#include "planner/cases/matrix_sizes.hpp"
+#include "planner/cases/placement.hpp"
+
+namespace xferlab {
+namespace {
+
+void require_room(const Test& test, std::size_t cases) {
+  if (cases > limits::kCases) {
+    throw InputError(test.where, fmt::format("the sweep is over the limit of {} cases", limits::kCases));
+  }
+}
+
+/// The key's values without repeats, such as 1K beside 1024.
+std::vector<Node> distinct_values(const Key& key, const Node& value) {
+  std::set<std::string> seen;
+  std::vector<Node> values = sweep_values(key, value);
+  std::erase_if(values, [&](const Node& node) {
+    Settings scratch;
+    key.read(node, scratch);
+    return !seen.insert(to_string(key.show(scratch))).second;
+  });
+  return values;
+}
+
+std::vector<SweepPoint> sweep_settings(SweepPoint base) {
+  const std::vector<SizeRule> rules = size_rules(*base.source, base.source_variant);
+  std::map<const SizeRule*, Layer> layers{
+      {nullptr, case_layer(*base.source, base.source_variant, nullptr, *base.overrides)}};
+  for (const auto& rule : rules) layers[&rule] = case_layer(*base.source, base.source_variant, &rule, *base.overrides);
+  base.settings = default_settings();
+  std::vector<SweepPoint> cases{base};
+  for (const auto& key : all_keys()) {
+    std::map<const Assignment*, std::vector<Node>> values_of;
+    std::vector<SweepPoint> wider;
+    for (auto& partial : cases) {
+      const Assignment* assignment = find_assignment(layers.at(rule_for(rules, partial.settings.size)), key.name);
+      const bool by_matrix = key.name == "size" && is_sized_by_matrix(partial.settings);
+      if (by_matrix) partial.settings.size = matrix_size(*partial.settings.matrix);
+      if (assignment == nullptr || by_matrix || (partial.settings.kv_cache && key.name == "size")) {
+        wider.push_back(std::move(partial));
+        continue;
+      }
+      auto& values = values_of[assignment];
+      if (values.empty()) values = distinct_values(key, substitute(assignment->value, base.bindings));
+      require_room(*base.source, cases.size() * values.size());
+      for (const auto& value : values) {
+        SweepPoint& next = wider.emplace_back(partial);
+        key.read(value, next.settings);
+        if (key.type == KeyType::blocks && !next.settings.kv_cache) require_block_count(value);
+        if (values.size() > 1) next.swept.push_back(&key);
+      }
+    }
+    cases = std::move(wider);
+  }
+  for (auto& point : cases) {
+    if (point.settings.kv_cache) cut_into_pages(point, layers.at(nullptr));
+  }
+  return cases;
+}
+
+/// Finds each set of ranks once, however many cases have it.
+class RankFinder {
+ public:
+  explicit RankFinder(const Topology& topology) : topology_(&topology) {}
+
+  PlaceList find(const Work& settings) {
+    const Ranks& ranks = settings.ranks;
+    auto& [asked, placed] =
+        known_[{ranks.places.all().data(), ranks.count, ranks.among, settings.matrix, is_pairwise(settings.pattern)}];
+    asked = ranks.places;  // which keeps its address taken
+    if (placed.empty()) placed = PlaceList(rank_places(settings, *topology_));
+    return placed;
+  }
+
+ private:
+  const Topology* topology_;
+  std::map<std::tuple<const Place*, std::optional<std::size_t>, Ranks::Among, std::shared_ptr<const SizeMatrix>, bool>,
+           std::pair<PlaceList, PlaceList>>
+      known_;
+};
+
+std::size_t distinct_devices(const PlaceList& ranks) {
+  std::set<std::pair<Device, std::optional<std::size_t>>> devices;
+  for (const auto& place : ranks.all()) devices.emplace(place.device, place.nic);
+  return devices.size();
+}
+
+/// Ranks that are listed are what they say. Any others stand for a GPU, a host or a NIC each.
+std::string stand_in_for(const Ranks& asked, const PlaceList& placed) {
+  if (!asked.places.empty()) return {};
+  if (distinct_devices(placed) < placed.size()) return "co-located ranks (" + to_string(placed) + ")";
+  return asked.among == Ranks::Among::all && placed[0].device.is_host() ? "hosts in place of GPUs" : "";
+}
+
+void check_own_schedule(const SweepPoint& point) {
+  const Pattern goal = point.settings.goal;
+  if (is_pairwise(goal) || goal == Pattern::random)
+    throw InputError(point.where, fmt::format("'{}' is not a collective, so it cannot be a goal", name_of(goal)));
+  if (point.settings.matrix) throw InputError(point.where, "a 'goal' has equal chunks, so it takes no 'matrix'");
+  if (const std::size_t needs = pattern_transfers(point); needs > limits::kTransfers) {
+    throw InputError(point.where, fmt::format("the goal asks for {} chunks, which is over the limit of {}", needs,
+                                              limits::kTransfers));
+  }
+  if (const auto wanted = point.source->ranks; wanted && wanted != point.ranks.size()) {
+    throw InputError(point.where,
+                     fmt::format("the schedule is for {} ranks, and 'ranks' gives {}", *wanted, point.ranks.size()));
+  }
+}
+
+/// In a sweep of engines, those that cannot are only unsupported.
+bool may_have_one_rank(const Case& point) {
+  const Settings& settings = point.settings;
+  return settings.pattern != Pattern::none && !is_pairwise(settings.pattern) &&
+         ((settings.engine && settings.engine->takes_patterns) ||
+          std::ranges::count(point.swept, find_key("engine")) != 0);
+}
+
+/// A case for each device and each other rank's memory, unless only the reverse can be done.
+std::vector<SweepPoint> latency_pairs(const SweepPoint& base) {
+  std::vector<SweepPoint> cases;
+  std::set<std::pair<Device, Place>> seen;
+  for (std::size_t from = 0; from < base.ranks.size(); ++from) {
+    for (std::size_t to = 0; to < base.ranks.size(); ++to) {
+      const auto& [by, memory] = std::pair(base.ranks[from].device, base.ranks[to]);
+      const bool beyond = by.is_host() && memory.device.is_gpu() && memory.memory != MemoryKind::managed;
+      if (from != to && !beyond && seen.emplace(by, memory).second) cases.emplace_back(base).pair = RankPair{from, to};
+    }
+  }
+  return cases;
+}
+
+std::vector<SweepPoint> place_ranks(SweepPoint base, RankFinder& finder) {
+  // A variant that runs a pattern may inherit the goal of the others.
+  if (base.settings.pattern != Pattern::none) base.settings.goal = Pattern::none;
+  if (base.settings.collective() == Pattern::none) return {base};
+  if (const auto& lone = base.settings.ranks.lone; lone && !may_have_one_rank(base))
+    throw InputError(*lone, "a pattern needs at least 2 ranks, unless its engine is a library of collectives");
+  base.ranks = finder.find(base.settings);
+  const bool has_one_rank = take_lone_gpu_once(base);
+  if (base.settings.goal != Pattern::none) {
+    check_own_schedule(base);
+    base.bindings.ranks = base.ranks.size();
+  }
+  if (const std::size_t devices = distinct_devices(base.ranks); devices == 1) {
+    base.notes.lines.push_back(
+        fmt::format("the ranks are co-located ({}), so no link between devices is measured", to_string(base.ranks)));
+  } else if (devices < base.ranks.size()) {
+    base.notes.lines.emplace_back("some ranks share a device, so part of the traffic crosses no link");
+  }
+  base.notes.stand_in = has_one_rank ? "one rank" : stand_in_for(base.settings.ranks, base.ranks);
+  if (!is_pairwise(base.settings.pattern)) return {base};
+  const bool symmetric = base.settings.bidirectional || base.settings.pattern == Pattern::ping_pong;
+  require_room(*base.source, base.ranks.size() * (base.ranks.size() - 1) / (symmetric ? 2 : 1));
+  if (base.settings.pattern == Pattern::latency) return latency_pairs(base);
+  std::vector<SweepPoint> cases;
+  for (std::size_t from = 0; from < base.ranks.size(); ++from) {
+    for (std::size_t to = symmetric ? from : 0; to < base.ranks.size(); ++to) {
+      if (from != to) cases.emplace_back(base).pair = RankPair{from, to};
+    }
+  }
+  return cases;
+}
+
+SweepPoint start_point(const Test& test, const Variant* variant, const Layer& overrides) {
+  SweepPoint point{{}, &test, variant, &overrides};
+  point.test = test.name;
+  if (variant != nullptr) point.variant = variant->name;
+  point.where = test.where;
+  Layer varied = variant != nullptr ? variant->body.settings : Layer{};
+  for (const auto& own : varied) {
+    if (own.key != kExpect && find_assignment(overrides, own.key) != nullptr)
+      point.notes.lines.push_back(
+          fmt::format("--set replaces the '{}' that variant '{}' gives", own.key, point.variant));
+  }
+  for (const auto& rule : size_rules(test, variant)) varied = overlay(varied, rule.settings);
+  for (const auto& own : varied) point.varied.push_back(find_key(own.key));
+  return point;
+}
+
+}  // namespace
+
+std::vector<SizeRule> size_rules(const Test& test, const Variant* variant) {
+  if (variant == nullptr || variant->body.by_size.empty()) return test.body.by_size;
+  return keep_bounds(test.body.by_size, variant->body.by_size);
+}
+
+Layer case_layer(const Test& test, const Variant* variant, const SizeRule* rule, const Layer& overrides) {
+  Layer layer = test.body.settings;
+  if (variant != nullptr) {
+    if (!variant->body.transfers.empty()) layer = overlay(layer, {{"pattern", Node::scalar("none")}});
+    layer = overlay(layer, variant->body.settings);
+  }
+  // Sizes that the user has just asked for are refused aloud, not dropped.
+  if (find_assignment(overrides, "size") != nullptr) layer = overlay(layer, {{"fit", Node::scalar("false")}});
+  if (rule != nullptr) layer = overlay(layer, rule->settings);
+  return overlay(layer, overrides);
+}
+
+std::vector<const Variant*> variants_of(const Test& test) {
+  std::vector<const Variant*> variants;
+  variants.reserve(test.variants.size());
+  for (const auto& variant : test.variants) variants.push_back(&variant);
+  if (variants.empty()) variants.push_back(nullptr);
+  return variants;
+}
+
+std::vector<SweepPoint> expand_cases(const Test& test, const Layer& overrides, const Topology& topology) {
+  std::vector<std::vector<SweepPoint>> jobs;
+  std::map<std::string, std::size_t> numbers;
+  std::size_t count = 0;
+  RankFinder finder(topology);
+  // Twice the limit, since `distinct` leaves some out.
+  if (combination_count(test.each, {}, topology) > 2 * limits::kCases) require_room(test, kUnlimited);
+  for (const auto& bindings : combinations(test.each, {}, topology)) {
+    for (const Variant* variant : variants_of(test)) {
+      SweepPoint base = start_point(test, variant, overrides);
+      base.bindings = bindings;
+      for (auto& swept : sweep_settings(std::move(base))) {
+        for (auto& point : place_ranks(std::move(swept), finder)) {
+          const auto [number, fresh] = numbers.try_emplace(job_key(point, Sameness::job), jobs.size());
+          (fresh ? jobs.emplace_back() : jobs[number->second]).push_back(std::move(point));
+          require_room(test, ++count);
+        }
+      }
+    }
+  }
+  std::vector<SweepPoint> points;
+  points.reserve(count);
+  for (auto& job : jobs) {
+    merge_library_cases(job);
+    std::ranges::move(job, std::back_inserter(points));
+  }
+  return points;
+}
+
+}  // namespace xferlab

@@ -1,0 +1,185 @@
+#include "planner/schedules/blocks.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <map>
+#include <numeric>
+#include <random>
+
+#include "model/limits.hpp"
+
+namespace xferlab {
+namespace {
+
+/// Above the groups that people write, so that each transfer's blocks get queues of their own.
+constexpr std::size_t kFirstBlockGroup = 10'000'000;
+
+using Slots = std::vector<std::uint64_t>;
+
+/// Fisher and Yates's shuffle, cut short. The standard library's differs between its makers, and a seed must not.
+Slots draw_slots(std::size_t count, std::uint64_t pool, std::uint64_t seed) {
+  std::mt19937_64 random(seed);
+  std::map<std::uint64_t, std::uint64_t> moved;
+  const auto at = [&moved](std::uint64_t slot) -> std::uint64_t& {
+    return moved.try_emplace(slot, slot).first->second;
+  };
+  Slots slots(count);
+  for (std::size_t i = 0; i < count; ++i) slots[i] = std::exchange(at(i + random() % (pool - i)), at(i));
+  return slots;
+}
+
+Slots place_blocks(const Blocks& blocks, Layout layout, std::uint64_t pool) {
+  if (layout == Layout::shuffled) return draw_slots(blocks.count, pool, blocks.seed);
+  Slots slots(blocks.count);
+  for (std::size_t i = 0; i < slots.size(); ++i) slots[i] = layout == Layout::strided ? i * blocks.spread : i;
+  return slots;
+}
+
+/// Where each block of a transfer starts at one of its ends.
+using End = std::vector<Bytes>;
+
+class Expander {
+ public:
+  Expander(Schedule& schedule, const Case& point)
+      : schedule_(&schedule),
+        settings_(point),
+        pattern_(point.settings.collective() != Pattern::none),
+        merges_(point.settings.blocks.merge) {
+    if (const auto& cache = point.settings.kv_cache; cache && cache->pages.size() > 1) {
+      for (const KvPages& pages : cache->pages) uneven_.insert(uneven_.end(), pages.count, pages.bytes);
+    }
+    for (const auto& buffer : schedule_->buffers) whole_bytes_.push_back(buffer.bytes);
+    for (const auto& transfer : schedule_->transfers) {
+      for (const auto& span : transfer.to) written_.insert(span.buffer);
+    }
+  }
+
+  void run() {
+    const std::vector<Transfer> wholes = std::exchange(schedule_->transfers, {});
+    for (TransferId id = 0; id < wholes.size(); ++id) {
+      firsts_.push_back(schedule_->transfers.size());
+      settings_.of(wholes[id].entry);
+      add_blocks(wholes[id], id, settings_.blocks());
+    }
+    firsts_.push_back(schedule_->transfers.size());
+    for (TransferId id = 0; id < wholes.size(); ++id) order_blocks(wholes[id], id);
+  }
+
+ private:
+  End lay_out(const Transfer& whole, const Span& span, Blocks blocks, bool is_source) {
+    const bool as_source = pattern_ ? !written_.contains(span.buffer) : is_source;
+    const Layout layout = as_source ? blocks.from : blocks.to;
+    // Two shuffled ends must not be shuffled alike.
+    if (!as_source && blocks.from == Layout::shuffled) blocks.seed = ~blocks.seed;
+    Buffer& buffer = schedule_->buffers[span.buffer];
+    const Bytes pitch = pattern_ ? whole_bytes_[span.buffer] : whole.bytes;
+    std::uint64_t pool = blocks.count * (layout == Layout::packed ? 1 : blocks.spread);
+    if (pattern_ || !buffer.named) {
+      if (pool > limits::kSize / pitch)
+        throw InputError(whole.where,
+                         fmt::format("the blocks together are over the size limit of {}", format_size(limits::kSize)));
+      buffer.bytes = whole_bytes_[span.buffer] + (pool - 1) * pitch;
+      if (!std::exchange(buffer.named, true)) buffer.name = fmt::format("blocks{}", span.buffer);
+    } else {
+      const std::uint64_t needed = layout == Layout::strided ? pool - blocks.spread + 1 : blocks.count;
+      pool = (buffer.bytes - span.offset) / pitch;
+      if (pool < needed) {
+        throw InputError(whole.where, fmt::format("{} {} blocks need {} chunks of buffer '{}', which has room for {}",
+                                                  blocks.count, name_of(layout), needed, buffer.name, pool));
+      }
+    }
+    End starts = place_blocks(blocks, layout, pool);
+    for (Bytes& start : starts) start *= pitch;
+    if (layout == Layout::packed) std::exclusive_scan(uneven_.begin(), uneven_.end(), starts.begin(), Bytes{0});
+    return starts;
+  }
+
+  void add_blocks(const Transfer& whole, TransferId id, const Blocks& blocks) {
+    auto& out = schedule_->transfers;
+    if (out.size() + blocks.count > limits::kTransfers)
+      throw InputError(whole.where, fmt::format("the case is over the limit of {} transfers", limits::kTransfers));
+    Transfer block = whole;
+    block.after.clear();
+    if (blocks.count <= 1) {
+      out.push_back(std::move(block));
+      return;
+    }
+    if (!pattern_ && block.group == 0) block.group = kFirstBlockGroup + id;
+    std::vector<End> ends;
+    ends.reserve(whole.from.size() + whole.to.size());
+    for (const auto& span : whole.from) ends.push_back(lay_out(whole, span, blocks, true));
+    for (const auto& span : whole.to) ends.push_back(lay_out(whole, span, blocks, false));
+    const auto bytes_of = [&](std::size_t i) { return uneven_.empty() ? whole.bytes : uneven_[i]; };
+    for (std::size_t i = 0; i < blocks.count; ++i) {
+      const auto adjoins = [&](const End& end) { return end[i] == end[i - 1] + bytes_of(i - 1); };
+      if (blocks.merge && i > 0 && std::ranges::all_of(ends, adjoins)) {
+        out.back().bytes += bytes_of(i);
+        continue;
+      }
+      Transfer& own = out.emplace_back(block);
+      own.bytes = bytes_of(i);
+      own.name += fmt::format("[{}]", i);
+      auto end = ends.begin();
+      for (auto* side : {&own.from, &own.to}) {
+        for (auto& span : *side) span.offset += (*end)[i], ++end;
+      }
+    }
+    if (blocks.merge) {
+      const std::size_t copies = out.size() - firsts_.back();
+      note(
+          fmt::format("neighbouring blocks are merged, into {}", copies == 1 ? "one contiguous copy" : "fewer copies"));
+    }
+  }
+
+  void order_blocks(const Transfer& whole, TransferId id) {
+    const std::size_t count = firsts_[id + 1] - firsts_[id];
+    for (const TransferId earlier : whole.after) {
+      const std::size_t awaited = firsts_[earlier + 1] - firsts_[earlier];
+      const bool in_step = pattern_ && !merges_;
+      dependencies_ += in_step ? count : count * awaited;
+      if (dependencies_ > limits::kDependencies)
+        throw InputError(whole.where,
+                         fmt::format("'after' is over the limit of {} pairs of blocks", limits::kDependencies));
+      for (std::size_t i = 0; i < count; ++i) {
+        auto& after = schedule_->transfers[firsts_[id] + i].after;
+        const auto added = after.insert(after.end(), in_step ? 1 : awaited, 0);
+        std::iota(added, after.end(), firsts_[earlier] + (in_step ? i : 0));
+      }
+    }
+  }
+
+  void note(const std::string& text) {
+    if (std::ranges::find(schedule_->notes, text) == schedule_->notes.end()) schedule_->notes.push_back(text);
+  }
+
+  Schedule* schedule_;
+  TransferSettings settings_;
+  bool pattern_;
+  bool merges_;
+  std::vector<Bytes> whole_bytes_;  // of each buffer, before it grew
+  std::vector<Bytes> uneven_;       // of each block, if they are pages of several sizes; a slot holds the largest
+  std::set<BufferId> written_;
+  std::vector<TransferId> firsts_;  // of each whole transfer's blocks
+  std::size_t dependencies_ = 0;
+};
+
+}  // namespace
+
+void expand_blocks(Schedule& schedule, const Case& point) {
+  TransferSettings settings(point);
+  const auto has_blocks = [&settings](const Transfer& transfer) {
+    settings.of(transfer.entry);
+    return settings.blocks().count > 1;
+  };
+  if (std::ranges::none_of(schedule.transfers, has_blocks)) return;
+  const auto has_others = [&settings, common = blocks_of(point.settings)](const Transfer& transfer) {
+    settings.of(transfer.entry);
+    return settings.blocks() != common;
+  };
+  if (point.settings.goal != Pattern::none && std::ranges::any_of(schedule.transfers, has_others))
+    throw Unsupported("with a goal, 'blocks' is the same for every transfer");
+  Expander(schedule, point).run();
+}
+
+}  // namespace xferlab

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "planner/cases/case.hpp"
+
+namespace xferlab {
+
+/// Of pattern latency: the first rank of the case's pair loads from the second's memory. Throws Unsupported.
+Schedule chase_schedule(const Case& point);
+
+}  // namespace xferlab

@@ -1,0 +1,57 @@
+#pragma once
+
+#include "base/interval_map.hpp"
+#include "model/content.hpp"
+
+namespace xferlab {
+
+/// Follows a schedule's transfers symbolically, and so knows which sources' data each byte would hold.
+class Contents {
+ public:
+  struct State {
+    Content content;
+    std::optional<TransferId> writer;
+    bool read_first = false;  // the run uses what these bytes hold before it
+  };
+
+  /// Some of a run of bytes. Positions in `content` count from the start of that run.
+  struct Part {
+    Bytes begin = 0;
+    Bytes end = 0;
+    Content content;
+
+    bool operator==(const Part&) const = default;
+  };
+
+  Contents(const Schedule& schedule, std::uint64_t salt);
+
+  /// A transfer with no destination changes nothing. Throws Unsupported for sums too deep to add exactly.
+  void apply(TransferId id);
+  std::vector<Part> read(const Span& span, Bytes bytes);
+  /// What the buffer holds before the run.
+  [[nodiscard]] Content first_content(BufferId id) const {
+    return {{{scramble(salt_ + id) | 1U, 0}}, schedule_->numbers};
+  }
+  /// With its guards.
+  [[nodiscard]] const IntervalMap<State>& of(BufferId id) const { return buffers_[id]; }
+  /// Of any sum so far.
+  [[nodiscard]] std::size_t most_terms() const { return most_terms_; }
+
+ private:
+  void write(const Span& span, const std::vector<Part>& parts, TransferId writer);
+  std::vector<Part> add(const std::vector<Part>& left, const std::vector<Part>& right, TransferId id);
+
+  const Schedule* schedule_;
+  std::uint64_t salt_;
+  std::size_t most_terms_ = 1;
+  std::vector<IntervalMap<State>> buffers_;
+};
+
+/// After all of its transfers.
+Contents final_contents(const Schedule& schedule);
+
+/// A transfer that leaves bytes as they were before the run, as the way back of a round trip does. No check can see it
+/// fail.
+std::optional<TransferId> find_round_trip(const Schedule& schedule);
+
+}  // namespace xferlab

@@ -1,0 +1,60 @@
+#include "planner/schedules/schedule_maker.hpp"
+
+#include "parser/disks.hpp"
+#include "planner/schedules/algorithms.hpp"
+#include "planner/schedules/blocks.hpp"
+#include "planner/schedules/chase_schedule.hpp"
+#include "planner/schedules/contents.hpp"
+#include "planner/schedules/goal_check.hpp"
+#include "planner/schedules/order.hpp"
+
+namespace xferlab {
+namespace {
+
+/// A wrong destination is a race and a missed goal at once, and either may be the clearer.
+void require_no_race(const Goal& goal, const Schedule& schedule, const SourceLocation& where) {
+  try {
+    check_accesses(schedule);
+  } catch (const InputError& race) {
+    try {
+      require_goal(goal, schedule, where);
+    } catch (const InputError& miss) {
+      throw InputError(race, miss);
+    }
+    throw;
+  }
+}
+
+}  // namespace
+
+Schedule make_schedule(const Case& point, const std::optional<Goal>& goal) {
+  if (point.settings.pattern == Pattern::latency) return chase_schedule(point);
+  Schedule schedule = point.listed ? point.listed->schedule : Schedule{};
+  if (!point.listed) schedule = goal ? schedule_for(*goal, point) : random_schedule(point);
+  if (schedule.transfers.empty()) throw Unsupported("'each' with 'distinct' leaves no transfer on this machine");
+  if (schedule.replayed) return schedule;
+  require_named_disks(schedule, point.settings, point.where);
+  schedule.numbers.type = point.settings.dtype;
+  if (goal && point.listed) {
+    // What a schedule leaves behind is defined only once it is in order, and free of races.
+    sort_transfers(schedule);
+    require_no_race(*goal, schedule, point.where);
+  }
+  if (goal) require_goal(*goal, schedule, point.where);
+  expand_blocks(schedule, point);
+  sort_transfers(schedule);
+  if (const auto lost = check_accesses(schedule)) {
+    const std::string which = point.settings.times > 1 ? "each turn but the last" : describe_transfer(schedule, *lost);
+    schedule.notes.push_back("what " + which + " delivers is overwritten unread, so that part is not validated");
+  }
+  if (const auto back = point.listed && schedule.has_dependencies() ? find_round_trip(schedule) : std::nullopt) {
+    schedule.notes.push_back(
+        describe_transfer(schedule, *back) +
+        " puts back the bytes that were there, so it is not validated; give it a destination of its own");
+  }
+  if (schedule.has_sums())
+    schedule.numbers = exact_numbers(point.settings.dtype, final_contents(schedule).most_terms());
+  return schedule;
+}
+
+}  // namespace xferlab
