@@ -4,7 +4,8 @@ project(xferlab VERSION 1.0.0 LANGUAGES CXX DESCRIPTION "Measures and validates 
 option(XFERLAB_TESTS "Build the tests, if Catch2 is found" ON)
 option(XFERLAB_WERROR "Treat warnings as errors" OFF)
 option(XFERLAB_FUZZ "Build the fuzzer; needs Clang" OFF)
-option(XFERLAB_UNITY "Compile each folder as one file, which builds faster" ON)
+option(XFERLAB_UNITY "Compile each part as one file, which builds faster" ON)
+option(XFERLAB_QUICK "Optimise less where nothing is timed, which builds faster" OFF)
 set(XFERLAB_SANITIZE "" CACHE STRING "Sanitizers, as -fsanitize takes them")
 set(XFERLAB_CUDA AUTO CACHE STRING "Build the CUDA module: AUTO, ON or OFF")
 set(XFERLAB_HIP AUTO CACHE STRING "Build the HIP module: AUTO, ON or OFF")
@@ -43,55 +44,60 @@ if(NOT TARGET yaml-cpp::yaml-cpp)
 endif()
 
 include(cmake/warnings.cmake)
-include(cmake/fast_builds.cmake)
+include(cmake/parts.cmake)
 include(cmake/presets.cmake)
 
-# Apart from the rest because vendor modules link it too.
-xferlab_sources(base_sources src/model src/executor/packets)
-list(FILTER base_sources EXCLUDE REGEX "sdma/dump.cpp$")  # it uses the parser
-add_library(xferlab_base STATIC ${base_sources})
-target_include_directories(xferlab_base PUBLIC src)
-target_link_libraries(xferlab_base PUBLIC fmt::fmt PRIVATE xferlab_warnings)
-
-# Filling and checking buffers is most of an unoptimised run.
-set_property(SOURCE src/model/content.cpp PROPERTY COMPILE_OPTIONS $<$<CONFIG:Sanitize>:-O2>)
-
 add_library(xferlab_dependencies INTERFACE)
-target_link_libraries(xferlab_dependencies INTERFACE xferlab_base Threads::Threads nlohmann_json::nlohmann_json Boost::headers
+target_include_directories(xferlab_dependencies INTERFACE src)
+target_link_libraries(xferlab_dependencies INTERFACE fmt::fmt Threads::Threads nlohmann_json::nlohmann_json Boost::headers
                                                      yaml-cpp::yaml-cpp EXPAT::EXPAT ZLIB::ZLIB PkgConfig::hwloc ${CMAKE_DL_LIBS})
 target_compile_definitions(xferlab_dependencies INTERFACE XFERLAB_VERSION="${PROJECT_VERSION}")
 
-# Nothing that is timed is in these, and optimising them fully takes twice as long.
-xferlab_sources(untimed_sources src/parser src/interop/transferbench src/interop/msccl src/interop/topologies src/interop/profiles src/executor/cluster src/analysis src/measure src/reporter src/api/jobs)
-list(FILTER untimed_sources EXCLUDE REGEX "cluster/team.cpp$")
-add_library(xferlab_untimed OBJECT ${untimed_sources} src/executor/packet_dump.cpp ${XFERLAB_PRESET_SOURCE})
-target_compile_options(xferlab_untimed PRIVATE $<$<CONFIG:Release>:-O1>)
+xferlab_part(model base model)
+xferlab_part(packets executor/packets)
+xferlab_part(fabric machine/fabric)
+xferlab_part(parser parser parser/documents interop/models interop/topologies UNTIMED -O1)
+xferlab_part(executor executor executor/scheduler executor/cluster)
+xferlab_part(engines executor/engines executor/engines/*)
+xferlab_part(machine machine)
+xferlab_part(simulator machine/sim)
+xferlab_part(cases planner/cases)
+xferlab_part(planner planner planner/goals planner/schedules)
+xferlab_part(analysis analysis UNTIMED -O1)
+xferlab_part(rounds measure/rounds)
+xferlab_part(measure measure UNTIMED -O1)
+xferlab_part(reporter reporter UNTIMED -O1)
+xferlab_part(interop interop interop/dma_latte interop/msccl interop/nccl_tests interop/profiles UNTIMED -O1)
+xferlab_part(drop_ins interop/nvbandwidth interop/transferbench UNTIMED -O0)
+xferlab_part(jobs api/jobs UNTIMED -O1)
+xferlab_part(api api UNTIMED -O0)
+xferlab_part(cli cli UNTIMED -O0)
 
-xferlab_sources(core_sources src/machine/fabric src/planner/cases src/planner/goals src/planner/schedules src/executor src/planner src/executor/engines src/executor/engines/cpu src/executor/engines/gpu src/executor/engines/mpi src/executor/engines/nccl src/executor/engines/nic
-                src/executor/engines/file src/executor/engines/sdma src/machine/sim src/machine src/measure/rounds)
-add_library(xferlab_core STATIC ${core_sources} src/executor/cluster/team.cpp $<TARGET_OBJECTS:xferlab_untimed>)
+target_sources(xferlab_parser PRIVATE ${XFERLAB_PRESET_SOURCE})
+target_include_directories(xferlab_api PUBLIC include)
+target_link_libraries(xferlab_cli PRIVATE CLI11::CLI11)
 file(RELATIVE_PATH module_folder ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR}/xferlab)
 set_property(SOURCE src/machine/modules.cpp PROPERTY COMPILE_DEFINITIONS XFERLAB_MODULE_FOLDER="${module_folder}")
-foreach(target xferlab_untimed xferlab_core)
-  target_link_libraries(${target} PUBLIC xferlab_dependencies PRIVATE xferlab_warnings)
-endforeach()
+# Filling and checking buffers is most of an unoptimised run.
+set_property(SOURCE src/model/content.cpp PROPERTY COMPILE_OPTIONS $<$<CONFIG:Sanitize>:-O2>)
 
-xferlab_sources(cli_sources src/interop src/interop/nvbandwidth src/interop/transferbench src/cli)
-add_library(xferlab_cli OBJECT ${cli_sources})
-target_link_libraries(xferlab_cli PRIVATE xferlab_dependencies xferlab_warnings CLI11::CLI11)
-target_compile_options(xferlab_cli PRIVATE $<$<CONFIG:Release>:-O0>)
-# The linker keeps the first copy of each template, so the best optimised objects must come first.
-add_executable(xferlab $<TARGET_OBJECTS:xferlab_core> $<TARGET_OBJECTS:xferlab_base> $<TARGET_OBJECTS:xferlab_untimed>
-                       $<TARGET_OBJECTS:xferlab_cli>)
+# What vendor modules link.
+xferlab_objects(base_objects model packets)
+add_library(xferlab_base STATIC ${base_objects})
+target_include_directories(xferlab_base PUBLIC src)
+target_link_libraries(xferlab_base PUBLIC fmt::fmt)
+
+# The linker keeps the first copy of each template, so for a quick build the timed parts come first.
+xferlab_objects(core_objects engines executor rounds simulator machine model packets fabric planner cases
+                             parser analysis measure reporter interop jobs drop_ins)
+add_library(xferlab_core STATIC ${core_objects})
+target_link_libraries(xferlab_core PUBLIC xferlab_dependencies)
+
+add_executable(xferlab ${core_objects} $<TARGET_OBJECTS:xferlab_cli>)
 target_link_libraries(xferlab PRIVATE xferlab_dependencies)
 
 # Shared, and exporting only the public header's names, so that its users need none of our libraries' headers.
-add_library(xferlab_api OBJECT src/api/xferlab.cpp)
-target_include_directories(xferlab_api PUBLIC include)
-target_link_libraries(xferlab_api PRIVATE xferlab_dependencies xferlab_warnings)
-target_compile_options(xferlab_api PRIVATE $<$<CONFIG:Release>:-O0>)
-add_library(xferlab_library SHARED $<TARGET_OBJECTS:xferlab_core> $<TARGET_OBJECTS:xferlab_base> $<TARGET_OBJECTS:xferlab_untimed>
-                                   $<TARGET_OBJECTS:xferlab_api>)
+add_library(xferlab_library SHARED ${core_objects} $<TARGET_OBJECTS:xferlab_api>)
 add_library(xferlab::xferlab ALIAS xferlab_library)
 set_target_properties(xferlab_library PROPERTIES OUTPUT_NAME xferlab EXPORT_NAME xferlab VERSION ${PROJECT_VERSION}
                                                  SOVERSION ${PROJECT_VERSION_MAJOR})
@@ -110,7 +116,6 @@ include(cmake/gpu_modules.cmake)
 include(cmake/hsakmt_module.cmake)
 include(cmake/network_modules.cmake)
 include(cmake/install.cmake)
-xferlab_compile_by_folder()
 
 if(XFERLAB_TESTS)
   find_package(Catch2 QUIET)

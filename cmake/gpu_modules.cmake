@@ -2,7 +2,7 @@
 set(vendor ${PROJECT_SOURCE_DIR}/src/executor/engines/gpu/vendor)
 file(GLOB device_sources CONFIGURE_DEPENDS ${vendor}/*.cu)
 set(host_sources ${vendor}/runtime.cpp ${vendor}/stream.cpp ${vendor}/discovery.cpp)
-set_source_files_properties(${host_sources} PROPERTIES UNITY_GROUP vendor)
+set_source_files_properties(${device_sources} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 if(XFERLAB_CUDA)
   find_program(CMAKE_CUDA_COMPILER nvcc HINTS ENV CUDA_HOME ENV CUDA_PATH PATHS /usr/local/cuda PATH_SUFFIXES bin)

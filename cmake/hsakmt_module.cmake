@@ -26,7 +26,7 @@ if(NOT XFERLAB_HSAKMT_HEADER OR hsakmt_libraries MATCHES NOTFOUND)
 endif()
 
 # The driver's objects, which the tests link to a stand-in and the module to the real library.
-xferlab_sources(kfd_sources src/executor/engines/sdma/kfd)
+xferlab_sources(kfd_sources executor/engines/sdma/kfd)
 add_library(xferlab_kfd OBJECT ${kfd_sources})
 target_link_libraries(xferlab_kfd PUBLIC xferlab_base PRIVATE xferlab_warnings)
 target_include_directories(xferlab_kfd SYSTEM PUBLIC ${prefix}/include)

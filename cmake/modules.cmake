@@ -1,5 +1,5 @@
 # The program and each module carry one version, which follows the headers that they share.
-set(module_sources engine/gpu/vendor engine/sdma/kfd engine/nic/verbs engine/mpi/library)
+set(module_sources executor/engines/gpu/vendor executor/engines/sdma/kfd executor/engines/nic/verbs executor/engines/mpi/library)
 set(module_version ${PROJECT_BINARY_DIR}/generated/module_version.cpp)
 add_custom_command(OUTPUT ${module_version} DEPENDS ${CMAKE_CURRENT_LIST_DIR}/module_version.cmake DEPFILE ${module_version}.d
   COMMAND ${CMAKE_COMMAND} -DROOT=${PROJECT_SOURCE_DIR}/src "-DFOLDERS=${module_sources}" -DOUTPUT=${module_version}
@@ -10,7 +10,7 @@ function(xferlab_carry_module_version target)
   target_sources(${target} PRIVATE ${module_version})
   add_dependencies(${target} xferlab_module_version)
 endfunction()
-xferlab_carry_module_version(xferlab_core)
+xferlab_carry_module_version(xferlab_machine)
 
 # Code that needs a vendor's library goes into a module, which the program loads only when it has a use for it.
 function(xferlab_module name)

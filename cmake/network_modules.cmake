@@ -1,7 +1,7 @@
 if(XFERLAB_VERBS)
   pkg_check_modules(verbs QUIET IMPORTED_TARGET libibverbs>=1.12)  # rdma-core 34, the first with dma-buf
   if(verbs_FOUND)
-    xferlab_sources(verbs_sources src/executor/engines/nic/verbs)
+    xferlab_sources(verbs_sources executor/engines/nic/verbs)
     xferlab_module(verbs ${verbs_sources} src/executor/engines/nic/gids.cpp)
     target_link_libraries(xferlab-verbs PRIVATE PkgConfig::verbs)
   else()

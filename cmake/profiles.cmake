@@ -12,5 +12,7 @@ else()
   message(STATUS "xferlab: Nsight Systems exports cannot be read, because SQLite is off or was not found")
 endif()
 
-# Every byte of a trace passes through this file, and traces reach gigabytes.
-set_property(SOURCE src/interop/profiles/trace_events.cpp src/interop/profiles/trace_scanner.cpp PROPERTY COMPILE_OPTIONS -O2)
+# Every byte of a trace passes through these files, and traces reach gigabytes.
+if(XFERLAB_QUICK)
+  set_property(SOURCE src/interop/profiles/trace_events.cpp src/interop/profiles/trace_scanner.cpp PROPERTY COMPILE_OPTIONS -O2)
+endif()
