@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include "model/profile.hpp"
 #include "model/program.hpp"
 #include "parser/documents/values.hpp"
 #include "parser/key_makers.hpp"

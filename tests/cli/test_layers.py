@@ -3,17 +3,22 @@ import unittest
 
 from program import ROOT
 
-LAYERS = re.findall(r"^\| `(\w+)` \| [a-zA-Z]", (ROOT / "docs/architecture.md").read_text().split("\n## ")[0], re.M)
+SOURCE = ROOT / "src"
+TABLE = (ROOT / "docs/architecture.md").read_text().split("\n## ")[0]
+LAYERS = re.findall(r"^\| `([\w/]+)` \| [a-zA-Z]", TABLE, re.M)
+
+
+def level_of(path):
+    return LAYERS.index(max((layer for layer in LAYERS if path.startswith(layer + "/")), key=len))
 
 
 class Layers(unittest.TestCase):
     def test_a_folder_includes_only_those_above_it_and_only_engines_see_vendors(self):
-        for path in (ROOT / "src").rglob("*.*"):
-            layer = path.relative_to(ROOT / "src").parts[0]
-            text = path.read_text()
-            for other in re.findall(r'#include "(?!xferlab/)(\w+)/', text):
-                self.assertLessEqual(LAYERS.index(other), LAYERS.index(layer), f"{path} includes {other}")
-            if layer != "engine":
+        for path in SOURCE.rglob("*.*"):
+            name, text = str(path.relative_to(SOURCE)), path.read_text()
+            for other in re.findall(r'#include "(?!xferlab/)(\w+/.*)"', text):
+                self.assertLessEqual(level_of(other), level_of(name), f"{name} includes {other}")
+            if not name.startswith("executor/engines/"):
                 self.assertNotRegex(text, r"#include <(cuda|hip/|hsakmt|infiniband/|mpi.h)", path)
 
     def test_only_engines_and_other_tools_formats_name_an_engine(self):
@@ -25,9 +30,7 @@ class Layers(unittest.TestCase):
         )
         homonyms += r'|group_folders\(root, "cpu"'
         for path in (ROOT / "src").rglob("*.*"):
-            if re.match(
-                "engine/|.*(transferbench|nvbandwidth|dma_latte|dumps|traces)", str(path.relative_to(ROOT / "src"))
-            ):
+            if re.match("executor/engines/|interop/", str(path.relative_to(SOURCE))):
                 continue
             text = re.sub(homonyms, "", path.read_text())
             self.assertNotRegex(text, rf'"({"|".join(engines)})"|_spec\(\)|(Sdma|Kernel|Nic)Options', path)

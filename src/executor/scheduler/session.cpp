@@ -132,10 +132,10 @@ void Session::advance() {
 Slowest Session::await_other_nodes(Micros total, Micros submit) {
   if (!lockstep_) return {total, submit, 0};
   // A little longer than their own waits, so that a node which times out can say where.
-  constexpr Micros kGrace = std::chrono::milliseconds(500);
+  constexpr Micros kLongerWait = std::chrono::milliseconds(500);
   // A node that only serves has no time.
   const bool works = !program_->queues.empty();
-  return lockstep_->finish(works ? total : Micros(0), works ? submit : Micros(0), timeout_ + kGrace,
+  return lockstep_->finish(works ? total : Micros(0), works ? submit : Micros(0), timeout_ + kLongerWait,
                            [this] { advance(); });
 }
 
