@@ -34,6 +34,13 @@ struct Node {
     return node;
   }
 
+  /// Makes it a map, with one more member.
+  void add(std::string key, Node value) {
+    kind = Kind::map;
+    keys.push_back(scalar(std::move(key), where));
+    items.push_back(std::move(value));
+  }
+
   [[nodiscard]] bool is_null() const { return kind == Kind::null; }
   [[nodiscard]] bool is_scalar() const { return kind == Kind::scalar; }
   [[nodiscard]] bool is_list() const { return kind == Kind::list; }

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "base/text.hpp"
-#include "parser/description_reader.hpp"
 #include "reporter/description_writer.hpp"
 
 namespace xferlab::dropin {
@@ -21,8 +20,8 @@ std::vector<std::string> drop_in_names() {
   return names;
 }
 
-Description described(const std::string& name, const Json& document) {
-  return parse_description(make_source(name, yaml_text(document)));
+void record_source(Description& description, std::string name) {
+  description.sources = {{std::move(name), yaml_text(description_json(description))}};
 }
 
 }  // namespace xferlab::dropin

@@ -13,7 +13,6 @@
 #include "model/description.hpp"
 #include "model/results.hpp"
 #include "model/topology.hpp"
-#include "reporter/json.hpp"
 
 namespace xferlab::dropin {
 
@@ -58,7 +57,7 @@ std::span<const DropIn> all_drop_ins();
 const DropIn* find_drop_in(std::string_view name);
 std::vector<std::string> drop_in_names();
 
-/// Reads a document that a drop-in has made. Messages and saved results call it `name`.
-Description described(const std::string& name, const Json& document);
+/// Saved results hold the text of what was run. This writes it, as `name`, for tests that came from no file.
+void record_source(Description& description, std::string name);
 
 }  // namespace xferlab::dropin

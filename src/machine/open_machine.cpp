@@ -99,7 +99,10 @@ std::unique_ptr<Machine> open_saved(const std::filesystem::path& folder, Instanc
 }  // namespace
 
 std::unique_ptr<Machine> open_machine(const Source& source, Instance instance) {
-  MachineFile file = read_machine_file(source);
+  return open_machine(read_machine_file(source), source, instance);
+}
+
+std::unique_ptr<Machine> open_machine(MachineFile file, const Source& source, Instance instance) {
   Topology topology = described_machine(file);
   if (const auto& grace = file.base->grace; grace && std::ranges::any_of(topology.gpus, is_joined_to_grace))
     set_costs(file.simulation, *grace, file.given_costs);

@@ -4,6 +4,7 @@
 #include <string>
 
 #include "executor/engines/machine.hpp"
+#include "parser/machine_file.hpp"
 
 namespace xferlab {
 
@@ -19,5 +20,7 @@ std::unique_ptr<Machine> open_machine(const std::string& name, Instance instance
 
 /// What a machine file describes.
 std::unique_ptr<Machine> open_machine(const std::shared_ptr<const SourceText>& source, Instance instance = {});
+/// `source` is the text that it was read from, which one with faults must have.
+std::unique_ptr<Machine> open_machine(MachineFile file, const Source& source = nullptr, Instance instance = {});
 
 }  // namespace xferlab

@@ -9,13 +9,20 @@
 #include "machine/boards.hpp"
 #include "machine/open_machine.hpp"
 #include "measure/runner.hpp"
-#include "parser/documents/source.hpp"
 #include "planner/planner.hpp"
 
 namespace xferlab {
 namespace {
 
 using Column = std::vector<double>;  // a figure for each case
+
+constexpr int kCostDigits = 4;
+
+/// Rounded as in the machine file, so that the errors of the fit are those of that file.
+double as_saved(double cost) {
+  const double scale = std::pow(10.0, kCostDigits - 1 - std::floor(std::log10(cost)));
+  return std::round(cost * scale) / scale;
+}
 
 Calibration shape_of(const Topology& real) {
   Calibration shape{&default_board(false), real.gpus.size(), real.hosts.size(), real.nics.size(), {}, {}, {}, {}};
@@ -54,7 +61,7 @@ class Fitting {
   Fitting(Calibration shape, const Description& probes, std::span<const CaseResult> measured) : fit_(std::move(shape)) {
     const Costs usual = board_model(*fit_.base).costs;
     for (const auto& [name, cost] : kCostNames) {
-      if (usual.*cost != 0) fit_.costs.emplace_back(name, usual.*cost);
+      if (usual.*cost != 0) fit_.costs.emplace_back(cost, usual.*cost);
     }
     for (PlannedCase& planned : plan_run(probes, open()->topology()).cases) {
       const auto real = std::ranges::find(measured, planned.info.id, [](const CaseResult& one) { return one.info.id; });
@@ -84,7 +91,15 @@ class Fitting {
 
  private:
   [[nodiscard]] std::unique_ptr<Machine> open() const {
-    return open_machine(make_source("calibration.yaml", machine_file_text(fit_, false) + "real_bytes: 0\n"));
+    MachineFile file{.base = fit_.base,
+                     .simulation = board_model(fit_.base),
+                     .gpus = fit_.gpus,
+                     .hosts = fit_.hosts,
+                     .nics = fit_.nics};
+    file.simulation.real_bytes_limit = 0;
+    for (const auto& part : fit_.removed_parts) file.parts.push_back({part, std::nullopt, {}});
+    for (const auto& [cost, value] : fit_.costs) file.give_cost(cost, as_saved(value));
+    return open_machine(std::move(file));
   }
 
   /// The logarithm of each simulated time over the real one.
@@ -169,7 +184,10 @@ std::string machine_file_text(const Calibration& calibration, bool json) {
   parts.reserve(calibration.removed_parts.size());
   costs.reserve(calibration.costs.size());
   for (const auto& part : calibration.removed_parts) parts.push_back(entry(part, fmt::format("{0}none{0}", quote)));
-  for (const auto& [name, value] : calibration.costs) costs.push_back(entry(name, fmt::format("{:.4g}", value)));
+  for (const auto& [cost, value] : calibration.costs) {
+    const char* name = std::ranges::find(kCostNames, cost, &std::pair<const char*, Cost>::second)->first;
+    costs.push_back(entry(name, fmt::format("{:.{}g}", value, kCostDigits)));
+  }
   std::vector entries{entry("base", quote + calibration.base->name + quote),
                       entry("gpus", std::to_string(calibration.gpus)),
                       entry("hosts", std::to_string(calibration.hosts)),

@@ -16,8 +16,8 @@ struct Calibration {
   std::size_t hosts = 0;
   std::size_t nics = 0;
   std::vector<std::string> removed_parts;
-  std::vector<std::pair<std::string, double>> costs;  // those that the measurements bear on
-  std::vector<double> errors;                         // of each case, relative
+  std::vector<std::pair<Cost, double>> costs;  // those that the measurements bear on
+  std::vector<double> errors;                  // of each case, relative
   std::vector<std::string> remarks;
 };
 

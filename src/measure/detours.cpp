@@ -15,8 +15,8 @@ struct Slot {
   std::size_t rank = 0;
   std::size_t first = 0;  // slice
 
-  [[nodiscard]] Node slices(std::size_t begin, std::size_t end) const {
-    return Node::scalar(fmt::format("{}{}.{}..{}", buffer, rank, first + begin, first + end - 1));
+  [[nodiscard]] ChunkRange slices(std::size_t begin, std::size_t end) const {
+    return {buffer + std::to_string(rank), first + begin, first + end - 1};
   }
   bool operator==(const Slot&) const = default;
 };
@@ -125,7 +125,7 @@ class DetourWriter {
       for (const auto& [relay, detour] : move.detours) {
         const std::size_t end = at + detour.slices;
         std::vector<Node> after;
-        Node from;
+        ChunkRange from;
         if (detour.holder) {
           for (const auto& [first, name] : pieces[*detour.holder]) {
             if (first >= at && first < end) after.push_back(name);
@@ -145,15 +145,14 @@ class DetourWriter {
 
   /// After all that has come to its rank.
   Node add_sum(const std::vector<Slot>& terms, const Slot& total) {
-    std::vector<Node> from;
+    std::vector<EndSpec> from;
     from.reserve(terms.size());
-    for (const Slot& term : terms) from.push_back(term.slices(0, kSlices));
+    for (const Slot& term : terms) from.emplace_back(term.slices(0, kSlices));
     return add(std::move(from), total.slices(0, kSlices), arrivals_[total.rank]);
   }
 
   void add_buffer(const char* name, std::size_t slices) {
-    if (slices != 0)
-      body.buffers.push_back({Node::scalar(name), Node::scalar("ranks"), Node::scalar(std::to_string(slices)), {}});
+    if (slices != 0) body.buffers.push_back({Node::scalar(name), Node::scalar("ranks"), slices, {}});
   }
   [[nodiscard]] std::size_t most_parked() const { return std::ranges::max(parked_); }
 
@@ -161,14 +160,15 @@ class DetourWriter {
   bool has_detours = false;
 
  private:
-  Node add(std::vector<Node> from, Node to, std::vector<Node> after) {
+  Node add(std::vector<EndSpec> from, ChunkRange to, std::vector<Node> after) {
     TransferSpec& transfer = body.transfers.emplace_back();
     std::tie(transfer.from, transfer.after) = std::pair(std::move(from), std::move(after));
     transfer.to = {std::move(to)};
     return transfer.name.emplace(Node::scalar(fmt::format("t{}", body.transfers.size())));
   }
 
-  Node arrive(const ChunkMove& move, Node from, std::size_t begin, std::size_t end, const std::vector<Node>& after) {
+  Node arrive(const ChunkMove& move, ChunkRange from, std::size_t begin, std::size_t end,
+              const std::vector<Node>& after) {
     return arrivals_[move.to.rank].emplace_back(add({std::move(from)}, move.to.slices(begin, end), after));
   }
 

@@ -1,13 +1,11 @@
 #include "measure/link_rates.hpp"
 
-#include <fmt/format.h>
 #include <algorithm>
 #include <map>
 
 #include "analysis/statistics.hpp"
 #include "machine/fabric/fabric.hpp"
-#include "parser/description_reader.hpp"
-#include "parser/documents/source.hpp"
+#include "parser/assignments.hpp"
 #include "planner/planner.hpp"
 
 namespace xferlab {
@@ -54,10 +52,17 @@ std::optional<LinkRates> measure_links(const PlaceList& ranks, EngineKind engine
   if (gpus.size() != ranks.size() || gpus.size() < 3 || gpus.size() > kMostRanks || !machine.topology().nodes.empty())
     return std::nullopt;
   // The difference between two sizes leaves the fixed costs out, and a gang leaves out the limit of one copy engine.
-  const Description pairs = parse_description(
-      make_source("links.yaml", fmt::format("tests: [{{pattern: p2p, ranks: {}, engine: {}, size: [16MiB, 256MiB], "
-                                            "gang: true, rounds: 1, iterations: 5, warmup: 1}}]",
-                                            to_string(ranks), name_of(engine))));
+  Description pairs;
+  Test& test = pairs.tests.emplace_back();
+  test.name = "test1";
+  test.body.settings = {assign(&Work::pattern, Pattern::p2p),
+                        assign(&Work::ranks, {std::nullopt, ranks}),
+                        assign_each(&Work::size, {16 * kMiB, 256 * kMiB}),
+                        assign(&Method::engine, engine),
+                        assign_option("gang", {true}),
+                        assign(&Measurement::iterations, 5),
+                        assign(&Measurement::warmup, 1),
+                        assign(&Measurement::rounds, 1)};
   std::map<std::pair<std::size_t, std::size_t>, std::pair<Bytes, double>> smaller;  // bytes and time
   LinkRates rates{std::vector(ranks.size(), std::vector<double>(ranks.size()))};
   const auto rank_at = [&ranks](const Place& place) {

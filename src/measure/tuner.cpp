@@ -12,9 +12,8 @@
 #include "measure/detours.hpp"
 #include "measure/tournament.hpp"
 #include "measure/tuning_space.hpp"
+#include "parser/assignments.hpp"
 #include "parser/bounds.hpp"
-#include "parser/documents/document.hpp"
-#include "parser/documents/source.hpp"
 #include "parser/keys.hpp"
 #include "planner/cases/job_key.hpp"
 #include "planner/cases/matrix_sizes.hpp"
@@ -90,15 +89,13 @@ std::vector<SizeRule> rules_for(const std::vector<TunedSize>& sizes, bool open_e
     const bool last = i + 1 == sizes.size();
     if (last || sizes[i + 1].winner.label != sizes[i].winner.label)
       rules.push_back(
-          {last && open_ended ? std::nullopt : std::optional(sizes[i].size), choice_layer(sizes[i].winner.choice)});
+          {last && open_ended ? std::nullopt : std::optional(sizes[i].size), layer_of(sizes[i].winner.choice)});
   }
   return rules;
 }
 
 void set_sizes(const std::set<Bytes>& sizes, Body& body) {
-  Node list = Node::list();
-  for (const Bytes size : sizes) list.items.push_back(Node::scalar(format_size(size)));
-  body.settings = overlay(body.settings, {{"size", list}});
+  body.settings = overlay(body.settings, {assign_each(&Work::size, sizes)});
 }
 
 /// Takes out the variants that detours have beaten at every size. Gives whether anything of the test is left.
@@ -147,7 +144,7 @@ class RouteSearch {
     tuned.floor->us *= static_cast<double>(tuned.winner.info.traits.blocks * settings.repeat);
     if (!test) return;
 
-    test->body.settings = overlay(test->body.settings, {{"size", Node::scalar(format_size(tuned.size))}});
+    set_sizes({tuned.size}, test->body);
     auto best = Tournament(*test, *machine_, *stop_, *failures_)
                     .play(tuned.size, {*test, expand_cases(*test, no_overrides_, machine_->topology())}, on_result);
     if (!best || is_other_job(best->winner.info.size_bytes, tuned.winner.info.size_bytes) ||
@@ -188,12 +185,11 @@ class RouteSearch {
   Measured measure(const SweepPoint& point, const Goal& goal, EngineKind engine) {
     Measured own{measure_links(point.ranks, engine, *machine_, *stop_, *failures_)};
     const Assignment* algorithm = find_assignment(test_->body.settings, "algorithm");
-    const bool is_free = algorithm == nullptr || algorithm->value.is_list();
+    const bool is_free = algorithm == nullptr || as_written(*algorithm).is_list();
     auto body = own.rates && is_free ? with_detours(goal, *own.rates) : std::nullopt;
     if (!body) return own;
-    body->settings =
-        overlay(test_->body.settings, {{"goal", Node::scalar(name_of(goal.pattern))},
-                                       {"ranks", parse_yaml(make_source("tune", to_string(point.ranks)))}});
+    body->settings = overlay(test_->body.settings,
+                             {assign(&Work::goal, goal.pattern), assign(&Work::ranks, {std::nullopt, point.ranks})});
     std::erase_if(body->settings, [](const Assignment& one) { return one.key == "pattern" || one.key == "algorithm"; });
     body->by_size = test_->body.by_size;
     own.test.emplace(*test_).body = std::move(*body);

@@ -3,10 +3,9 @@
 #include <fmt/format.h>
 #include <algorithm>
 #include <set>
-#include "parser/documents/document.hpp"
+#include "parser/assignments.hpp"
 #include "parser/key_makers.hpp"
 #include "parser/keys.hpp"
-#include "parser/test_reader.hpp"
 #include "planner/cases/job_key.hpp"
 #include "planner/cases/library_cases.hpp"
 
@@ -83,7 +82,7 @@ TuningSpace::TuningSpace(const Test& test, std::vector<SweepPoint> points, const
   std::ranges::stable_partition(points, [](const SweepPoint& one) { return !is_delegated(one.settings); });
   std::vector<const Key*> axes;
   std::ranges::copy_if(points.front().swept, std::back_inserter(axes), [&](const Key* key) {
-    return pinned(*key) != nullptr && !has_variable(pinned(*key)->value) && is_choice(*key, points);
+    return pinned(*key) != nullptr && !has_variable(*pinned(*key)) && is_choice(*key, points);
   });
   std::set<std::string> labels;
   for (auto& point : points) {
@@ -103,7 +102,7 @@ std::vector<Amendment> TuningSpace::base_choices(const Topology& topology) const
   std::vector<const Key*> keys;
   const auto widen = [&]<class T>(std::string_view name, T Method::* member, const std::vector<T>& values) {
     const Key* key = find_key(name);
-    if (pinned(*key) == nullptr || !has_variable(pinned(*key)->value)) keys.push_back(key);
+    if (pinned(*key) == nullptr || !has_variable(*pinned(*key))) keys.push_back(key);
     if (pinned(*key) != nullptr) return;
     for (const Amendment& choice : std::exchange(choices, {})) {
       for (const T& value : values) choices.emplace_back(choice).values.*member = value;
@@ -127,7 +126,7 @@ Amendment TuningSpace::given_choice(std::vector<const Key*> keys) const {
   for (const Key* key : listed_.front().keys) add_key(key, keys);
   for (const Key& key : all_keys()) {
     const Assignment* own = pinned(key);
-    const bool varies = std::ranges::count(open.swept, &key) != 0 || (own != nullptr && has_variable(own->value));
+    const bool varies = std::ranges::count(open.swept, &key) != 0 || (own != nullptr && has_variable(*own));
     if (!varies && key.show(given_->settings) != key.show(open.settings) && leaves_the_job(key, given_->settings))
       add_key(&key, keys);
   }
@@ -202,15 +201,6 @@ std::string choice_label(const Amendment& choice) {
   for (const Key* key : choice.keys)
     label += fmt::format("{}{}={}", label.empty() ? "" : " ", key->name, to_string(key->show(choice.values)));
   return label;
-}
-
-Layer choice_layer(const Amendment& choice) {
-  Layer layer;
-  for (const Key* key : choice.keys) {
-    const std::string text = key->in_place ? key->in_place(choice.values) : to_string(key->show(choice.values));
-    layer.push_back({std::string(key->name), parse_yaml(make_source("tune", text))});
-  }
-  return layer;
 }
 
 }  // namespace xferlab

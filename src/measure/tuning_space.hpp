@@ -39,7 +39,5 @@ bool leaves_the_job(const Key& key, const Settings& settings);
 
 /// "executor=b2b engine=E prelaunch=true"
 std::string choice_label(const Amendment& choice);
-/// As a description would say it.
-Layer choice_layer(const Amendment& choice);
 
 }  // namespace xferlab

@@ -1,7 +1,9 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string>
+#include <variant>
 #include <vector>
 
 #include "base/node.hpp"
@@ -9,11 +11,26 @@
 
 namespace xferlab {
 
-// Values stay as located nodes until a case binds the `$names` in them, which needs the machine.
+/// What a user wrote stays a located node until a case binds the `$names` in it, which needs the machine. What the
+/// program builds itself is typed.
+template <class T>
+using Given = std::variant<Node, T>;
 
+/// Gives one key one value.
+using Setter = std::function<void(Settings&)>;
+
+/// The value of a key, or the values of its sweep. `parser/assignments.hpp` makes typed ones, and reads both kinds.
 struct Assignment {
+  Assignment(std::string name, Node node) : key(std::move(name)), where(node.where), value(std::move(node)) {}
+  Assignment(std::string name, std::vector<Setter> values, SourceLocation origin)
+      : key(std::move(name)), where(std::move(origin)), value(std::move(values)) {}
+
+  /// Null if it is typed.
+  [[nodiscard]] const Node* written() const { return std::get_if<Node>(&value); }
+
   std::string key;  // as spelled in the table of keys
-  Node value;
+  SourceLocation where;
+  Given<std::vector<Setter>> value;
 };
 
 /// The settings written at one level. A key appears once.
@@ -32,18 +49,32 @@ struct Each {
 struct BufferSpec {
   Node name;
   Node at;
-  std::optional<Node> chunks;
+  std::optional<Given<std::size_t>> chunks;
   std::optional<Node> size;
 };
 
+/// Part of a named buffer. With a `last` chunk, it also gives the length of its transfer.
+struct ChunkRange {
+  std::string buffer;
+  std::size_t first = 0;
+  std::optional<std::size_t> last = {};
+  Bytes offset = 0;
+};
+
+/// "bounce.1", "bounce.0..3" or "bounce.1+4KiB".
+std::string to_string(const ChunkRange& range);
+
+/// A source or a destination.
+using EndSpec = std::variant<Node, Place, ChunkRange>;
+
 struct TransferSpec {
   std::optional<Node> name;
-  std::vector<Node> from;
-  std::vector<Node> to;
-  std::vector<Node> exchange;
+  std::vector<EndSpec> from;
+  std::vector<EndSpec> to;
+  std::vector<EndSpec> exchange;
   std::vector<Node> after;
-  std::optional<Node> group;
-  std::optional<Node> step;
+  std::optional<Given<std::size_t>> group;
+  std::optional<Given<std::size_t>> step;
   Each each;
   Layer settings;
   bool keeps_size = false;  // against --set, as a size written in a TransferBench line does

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <any>
 #include <functional>
 #include "base/node.hpp"
 #include "model/program.hpp"
@@ -60,8 +61,10 @@ struct Key {
   std::string_view default_value;
   std::string_view help;
   std::function<void(const Node&, Settings&)> read;
-  std::function<Value(const Settings&)> show;  // its text reads back as YAML
+  std::function<Value(const Settings&)> show;  // for people, and for the ids of cases
+  std::function<Node(const Settings&)> write;  // for a saved description
   std::function<void(const Settings&, Settings&)> copy;
+  std::any member;                      // the pointer to the member that holds its value
   std::vector<std::string> words = {};  // of a keyword
 
   /// It is a circumstance and no free choice. `tune` never picks between its values; and if it is measurement, cases
@@ -80,9 +83,8 @@ struct Key {
   Applies applies = {};
   /// How many blocks it makes of a transfer that has none; 0 to leave it so.
   std::size_t (*implied_blocks)(const Method&) = nullptr;
-  /// Of a key whose value can be a file: that file, and the same value written in place.
+  /// Of a key whose value can be a file: that file.
   std::function<std::shared_ptr<const SourceText>(const Settings&)> file = {};
-  std::function<std::string(const Settings&)> in_place = {};
 
   Key with(bool Key::* flag) && {
     this->*flag = true;

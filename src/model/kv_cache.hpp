@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "base/error.hpp"
+#include "base/node.hpp"
 #include "base/units.hpp"
 
 namespace xferlab {
@@ -21,7 +22,7 @@ struct KvCache {
   Bytes token_bytes = 0;                     // over all layers, while the token is within every window
   std::vector<KvPages> pages;                // each size once, and the largest first
   std::vector<std::string> notes;            // the working
-  std::string text;                          // the value of the key, as it reads back
+  Node written;                              // the value of the key, as it reads back
   std::shared_ptr<const SourceText> config;  // unless it was written in place
 
   [[nodiscard]] std::size_t page_count() const {

@@ -8,9 +8,11 @@
 #include <set>
 
 #include "model/columns.hpp"
+#include "parser/assignments.hpp"
 #include "parser/documents/map_reader.hpp"
 #include "parser/documents/values.hpp"
 #include "parser/keys.hpp"
+#include "parser/setting_values.hpp"
 
 namespace xferlab {
 namespace {
@@ -62,12 +64,8 @@ void reject_contradictions(const std::vector<WrittenBound>& bounds) {
 /// `none` as a map, so that it still removes what lies under it once more has been added.
 Node every_bound_removed(const Node& none) {
   Node map;
-  map.kind = Node::Kind::map;
   map.where = none.where;
-  for (const Bound& bound : all_bounds()) {
-    map.keys.push_back(Node::scalar(bound.key(), none.where));
-    map.items.push_back(none);
-  }
+  for (const Bound& bound : all_bounds()) map.add(bound.key(), none);
   return map;
 }
 
@@ -87,19 +85,21 @@ std::vector<Bound> read_bounds(const Node& node) {
   return read_saved_bounds(node);
 }
 
-Value show_bounds(const std::vector<Bound>& bounds) {
-  std::vector<std::string> entries;
-  entries.reserve(bounds.size());
-  for (const auto& bound : bounds) entries.push_back(fmt::format("{}: {}", bound.key(), bound.limit));
-  if (std::ranges::any_of(bounds, &Bound::where_known)) entries.push_back(fmt::format("{}: true", kWhereKnown));
-  return entries.empty() ? "none" : fmt::format("{{{}}}", fmt::join(entries, ", "));
+Node write_bounds(const std::vector<Bound>& bounds) {
+  Node map;
+  for (const auto& bound : bounds) map.add(bound.key(), Node::scalar(fmt::format("{}", bound.limit)));
+  if (std::ranges::any_of(bounds, &Bound::where_known)) map.add(kWhereKnown, Node::scalar("true"));
+  return bounds.empty() ? Node::scalar("none") : map;
 }
+
+Value show_bounds(const std::vector<Bound>& bounds) { return flow_text(write_bounds(bounds)); }
 
 std::vector<Bound> named_bounds(const Layer& layer) {
   std::vector<Bound> bounds;
   const Assignment* expect = find_assignment(layer, kExpect);
-  if (expect == nullptr || !expect->value.is_map()) return bounds;
-  for (const auto& written : written_bounds(expect->value)) bounds.push_back(written.bound);
+  const Node value = expect != nullptr ? as_written(*expect) : Node{};
+  if (!value.is_map()) return bounds;
+  for (const auto& written : written_bounds(value)) bounds.push_back(written.bound);
   return bounds;
 }
 

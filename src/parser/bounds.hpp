@@ -13,6 +13,7 @@ std::vector<Bound> read_bounds(const Node& node);
 /// Refuses none, since results may hold any that their release took.
 std::vector<Bound> read_saved_bounds(const Node& node);
 Value show_bounds(const std::vector<Bound>& bounds);
+Node write_bounds(const std::vector<Bound>& bounds);
 /// The bounds that are set, without their limits, which may still hold `$names`.
 std::vector<Bound> named_bounds(const Layer& layer);
 

@@ -32,19 +32,21 @@ std::string folders_text(const std::vector<std::string>& folders) {
                          : nlohmann::json(folders).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
 }
 
+Node write_folders(const std::vector<std::string>& folders) {
+  Node list = Node::list();
+  for (const auto& folder : folders)
+    list.items.push_back(Node::scalar(std::filesystem::absolute(folder).lexically_normal().string()));
+  return folders.empty() ? Node::scalar("none") : list;
+}
+
 }  // namespace
 
 Key disks_key() {
   Key key =
       make_key({"disks", KeyScope::test, "none", "the folders of disk0, disk1 and so on; this list does not sweep"},
-               KeyType::folders, &Disks::folders, read_folders, folders_text);
+               KeyType::folders, &Disks::folders, read_folders, folders_text, write_folders);
   // Its values are paths, of which none is read.
   key.file = [](const Settings& /*settings*/) { return nullptr; };
-  key.in_place = [](const Settings& settings) {
-    std::vector<std::string> folders = settings.options.get<Disks>().folders;
-    for (auto& folder : folders) folder = std::filesystem::absolute(folder).lexically_normal().string();
-    return folders_text(folders);
-  };
   return std::move(key).with(&Key::given);
 }
 

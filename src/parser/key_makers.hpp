@@ -27,10 +27,12 @@ auto& part_of(Whole& whole) {
   }
 }
 
+/// Without `write`, a value is saved as the one word that it is shown as.
 template <class T, class Part>
 Key make_key(const About& about, KeyType type, T Part::* member,
              const std::function<std::type_identity_t<T>(const Node&)>& read,
-             const std::function<Value(const std::type_identity_t<T>&)>& show) {
+             const std::function<Value(const std::type_identity_t<T>&)>& show,
+             const std::function<Node(const std::type_identity_t<T>&)>& write = {}) {
   constexpr Role kUnlessWork = std::is_same_v<Part, Measurement> ? Role::measurement : Role::method;
   return {about.name,
           type,
@@ -40,7 +42,12 @@ Key make_key(const About& about, KeyType type, T Part::* member,
           about.help,
           [member, read](const Node& node, Settings& settings) { part_of<Part>(settings).*member = read(node); },
           [member, show](const Settings& settings) { return show(part_of<Part>(settings).*member); },
-          [member](const Settings& from, Settings& to) { part_of<Part>(to).*member = part_of<Part>(from).*member; }};
+          [member, show, write](const Settings& settings) {
+            const T& value = part_of<Part>(settings).*member;
+            return write ? write(value) : Node::scalar(to_string(show(value)));
+          },
+          [member](const Settings& from, Settings& to) { part_of<Part>(to).*member = part_of<Part>(from).*member; },
+          member};
 }
 
 using ReadNumber = std::size_t (*)(const Node&);

@@ -7,6 +7,7 @@
 
 #include <map>
 #include "model/engine_spec.hpp"
+#include "parser/assignments.hpp"
 #include "parser/bounds.hpp"
 #include "parser/disks.hpp"
 #include "parser/key_makers.hpp"
@@ -44,15 +45,15 @@ Key goal_key() {
 std::vector<Key> work_keys() {
   using enum KeyScope;
   using enum Pattern;
-  Key matrix =
-      make_key({"matrix", test, "none", "all-to-all: the bytes from each rank to each, as rows or a CSV file"},
-               KeyType::matrix, &Work::matrix, read_size_matrix, [](const auto& own) { return to_string(own); });
+  Key matrix = make_key(
+      {"matrix", test, "none", "all-to-all: the bytes from each rank to each, as rows or a CSV file"}, KeyType::matrix,
+      &Work::matrix, read_size_matrix, [](const auto& own) { return to_string(own); }, write_size_matrix);
   matrix.file = [](const Settings& settings) { return settings.matrix ? settings.matrix->file : nullptr; };
   return {
       keyword_key({"pattern", test, "none", "a collective that expands to transfers"}, &Work::pattern),
       make_key({"ranks", test, "all",
                 "who takes part in a pattern: all, hosts, nics, a count, [gpu0, node1/gpu0] or 8@gpu0"},
-               KeyType::ranks, &Work::ranks, read_ranks, show_ranks),
+               KeyType::ranks, &Work::ranks, read_ranks, show_ranks, write_ranks),
       std::move(matrix).needing("a pattern", for_patterns({all_to_all})),
       number_key({"root", test, "0", "the rank at the centre of broadcast, gather, scatter and reduce"}, &Work::root,
                  read_from_zero)
@@ -78,9 +79,10 @@ std::vector<Key> work_keys() {
       number_key({"seed", test, "1", "random: which set of transfers"}, &Work::seed, read_from_zero)
           .needing("pattern random", for_patterns({random})),
       kv_cache_key(),
-      number_key({"size", transfer, "64MiB",
-                  "bytes of a transfer, or of one rank's whole buffer; 1KiB..1GiB doubles, or add x4"},
-                 &Work::size, read_size, KeyType::size),
+      make_key({"size", transfer, "64MiB",
+                "bytes of a transfer, or of one rank's whole buffer; 1KiB..1GiB doubles, or add x4"},
+               KeyType::size, &Work::size, read_size, show_number,
+               [](Bytes size) { return Node::scalar(format_size(size)); }),
       goal_key(),
       keyword_key({"dtype", test, "f32", "the elements that sums add"}, &Work::dtype)
           .with(&Key::telling)
@@ -109,7 +111,7 @@ std::vector<Key> method_keys() {
           .with(&Key::given),
       make_key(
           {"blocks", transfer, "none", "move many blocks of 'size', as in {count: 1024, from: shuffled, to: packed}"},
-          KeyType::blocks, &Method::blocks, read_blocks, show_blocks)
+          KeyType::blocks, &Method::blocks, read_blocks, show_blocks, write_blocks)
           .with(&Key::given)
           .with(&Key::telling),
       disks_key(),
@@ -133,7 +135,7 @@ std::vector<Key> method_keys() {
                KeyType::device, &Method::by, read_working_end, show_working_end),
       make_key(
           {"engine_id", transfer, "auto", "the copy engine's or NIC's number; a device's queues take a list's in turn"},
-          KeyType::numbers, &Method::engine_id, read_numbers, show_numbers),
+          KeyType::numbers, &Method::engine_id, read_numbers, show_numbers, write_numbers),
       number_key(
           {"peer_engine_id", transfer, "auto", "nic: the NIC at the other end; auto is the nearest to its memory"},
           &Method::peer_engine_id, read_from_zero),
@@ -197,10 +199,10 @@ std::vector<Key> timing_keys() {
                format_duration),
       make_key(
           {"fit", test, "false", "drop the sizes too large for this machine; {host: 256MiB} also caps host memory"},
-          KeyType::fit, &M::fit, read_fit, show_fit),
+          KeyType::fit, &M::fit, read_fit, show_fit, write_fit),
       make_key({"expect", test, "none",
                 "floors and ceilings, as in {min_gb_per_s: 40, min_of_peers: 0.9}; levels add up, and none removes"},
-               KeyType::expect, &M::expect, read_bounds, show_bounds)};
+               KeyType::expect, &M::expect, read_bounds, show_bounds, write_bounds)};
 }
 
 std::vector<Key> make_keys() {
@@ -387,7 +389,7 @@ const Assignment* find_assignment(const Layer& layer, std::string_view key) {
 Layer overlay(Layer base, const Layer& top) {
   for (Assignment next : top) {
     if (const auto own = std::ranges::find(base, next.key, &Assignment::key); own != base.end()) {
-      if (next.key == kExpect) next.value = add_bounds(own->value, next.value);
+      if (next.key == kExpect) next.value = add_bounds(as_written(*own), as_written(next));
       base.erase(own);
     }
     base.push_back(std::move(next));

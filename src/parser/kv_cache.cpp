@@ -7,7 +7,6 @@
 #include <bit>
 #include <cctype>
 #include <map>
-#include <nlohmann/json.hpp>
 
 #include "interop/models/attention.hpp"
 #include "interop/models/model_config.hpp"
@@ -142,31 +141,15 @@ KvCache size_cache(const Attention& model, const Serving& serving, const SourceL
   return cache;
 }
 
-/// On one line, and quoted only where YAML needs it.
-std::string flow_text(const Node& node) {
-  if (node.is_null()) return "null";
-  if (node.is_scalar()) {
-    const auto is_plain = [](unsigned char c) {
-      return std::isalnum(c) != 0 || c == '_' || c == '.' || c == '/' || c == '-';
-    };
-    if (!node.text.empty() && std::ranges::all_of(node.text, is_plain)) return node.text;
-    return nlohmann::json(node.text).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
-  }
-  std::vector<std::string> items;
-  items.reserve(node.items.size());
-  for (std::size_t i = 0; i < node.items.size(); ++i)
-    items.push_back((node.is_map() ? flow_text(node.keys[i]) + ": " : "") + flow_text(node.items[i]));
-  return node.is_map() ? fmt::format("{{{}}}", fmt::join(items, ", ")) : fmt::format("[{}]", fmt::join(items, ", "));
-}
-
-std::string serving_text(const Serving& serving) {
+Node write_kv_cache(Node config, const Serving& serving) {
   const Serving usual;
-  std::string text;
-  if (serving.tp != usual.tp) text += fmt::format(", tp: {}", serving.tp);
-  if (serving.page != usual.page) text += fmt::format(", page: {}", serving.page);
-  if (serving.tokens != usual.tokens) text += fmt::format(", tokens: {}", serving.tokens);
-  if (serving.dtype) text += ", dtype: " + flow_text(*serving.dtype);
-  return text;
+  Node map;
+  map.add("config", std::move(config));
+  if (serving.tp != usual.tp) map.add("tp", Node::scalar(std::to_string(serving.tp)));
+  if (serving.page != usual.page) map.add("page", Node::scalar(std::to_string(serving.page)));
+  if (serving.tokens != usual.tokens) map.add("tokens", Node::scalar(std::to_string(serving.tokens)));
+  if (serving.dtype) map.add("dtype", *serving.dtype);
+  return map;
 }
 
 /// A file, or the folder of a model that has one.
@@ -200,16 +183,17 @@ std::shared_ptr<const KvCache> read_kv_cache(const Node& node) {
   const Source file = config->is_map() ? nullptr : read_model_config(*config);
   KvCache cache = size_cache(read_attention(file ? parse_document(file) : *config), serving, node.where);
   cache.config = file;
-  cache.text =
-      fmt::format("{{config: {}{}}}", flow_text(file ? Node::scalar(file->name) : *config), serving_text(serving));
+  cache.written = write_kv_cache(file ? Node::scalar(file->name) : *config, serving);
   return std::make_shared<const KvCache>(std::move(cache));
 }
 
 Key kv_cache_key() {
-  Key key = make_key({"kv_cache", KeyScope::test, "none",
-                      "size and blocks from a model, as in {config: config.json, tp: 8, page: 16, tokens: 4096}"},
-                     KeyType::kv_cache, &Work::kv_cache, read_kv_cache,
-                     [](const std::shared_ptr<const KvCache>& cache) { return cache ? cache->text : "none"; });
+  Key key = make_key(
+      {"kv_cache", KeyScope::test, "none",
+       "size and blocks from a model, as in {config: config.json, tp: 8, page: 16, tokens: 4096}"},
+      KeyType::kv_cache, &Work::kv_cache, read_kv_cache,
+      [](const std::shared_ptr<const KvCache>& cache) { return cache ? flow_text(cache->written) : "none"; },
+      [](const std::shared_ptr<const KvCache>& cache) { return cache ? cache->written : Node::scalar("none"); });
   // The size is set at once, because the rules of `by_size` choose the keys that follow.
   key.read = [](const Node& node, Settings& settings) {
     settings.kv_cache = read_kv_cache(node);

@@ -63,11 +63,7 @@ const Board& read_base(const Node& node) {
 }
 
 void amend_costs(const Node& node, MachineFile& file) {
-  for (const auto& [cost, value] : read_costs(node, "'model'")) {
-    file.simulation.costs.*cost = value;
-    std::erase(file.simulation.assumed, cost);
-    file.given_costs.push_back(cost);
-  }
+  for (const auto& [cost, value] : read_costs(node, "'model'")) file.give_cost(cost, value);
 }
 
 std::vector<PartChange> read_parts(const Node& node) {
@@ -83,6 +79,12 @@ std::vector<PartChange> read_parts(const Node& node) {
 }
 
 }  // namespace
+
+void MachineFile::give_cost(Cost cost, double value) {
+  simulation.costs.*cost = value;
+  std::erase(simulation.assumed, cost);
+  given_costs.push_back(cost);
+}
 
 CostValues read_costs(const Node& node, std::string what) {
   MapReader map(node, std::move(what));

@@ -18,6 +18,9 @@ struct MachineFile {
   std::optional<std::size_t> gpus = {};
   std::optional<std::size_t> hosts = {};
   std::optional<std::size_t> nics = {};
+
+  /// Replaces a figure of the base's model.
+  void give_cost(Cost cost, double value);
 };
 
 /// Without a `seed`, every process draws its own.

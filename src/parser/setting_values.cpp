@@ -3,6 +3,10 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <algorithm>
+#include <cctype>
+#include <nlohmann/json.hpp>
+
 #include "model/engine_spec.hpp"
 #include "parser/documents/map_reader.hpp"
 #include "parser/documents/values.hpp"
@@ -10,6 +14,22 @@
 namespace xferlab {
 
 bool is_auto(const Node& node) { return node.is_scalar() && folded(node.text) == "auto"; }
+
+std::string flow_text(const Node& node) {
+  if (node.is_null()) return "null";
+  if (node.is_scalar()) {
+    const auto is_plain = [](unsigned char c) {
+      return std::isalnum(c) != 0 || c == '_' || c == '.' || c == '/' || c == '-';
+    };
+    if (!node.text.empty() && std::ranges::all_of(node.text, is_plain)) return node.text;
+    return nlohmann::json(node.text).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
+  }
+  std::vector<std::string> items;
+  items.reserve(node.items.size());
+  for (std::size_t i = 0; i < node.items.size(); ++i)
+    items.push_back((node.is_map() ? flow_text(node.keys[i]) + ": " : "") + flow_text(node.items[i]));
+  return node.is_map() ? fmt::format("{{{}}}", fmt::join(items, ", ")) : fmt::format("[{}]", fmt::join(items, ", "));
+}
 
 Value show_number(std::uint64_t number) { return number; }
 Value show_working_end(const WorkingEnd& working_end) { return to_string(working_end); }
@@ -19,16 +39,34 @@ Value show_ranks(const Ranks& ranks) {
   return ranks.places.empty() ? name_of(ranks.among) : to_string(ranks.places);
 }
 
-Value show_numbers(const std::vector<std::size_t>& numbers) {
-  if (numbers.empty()) return std::string("auto");
-  if (numbers.size() == 1) return numbers.front();
-  return fmt::format("[{}]", fmt::join(numbers, ", "));
+Node write_ranks(const Ranks& ranks) {
+  const auto places = ranks.places.all();
+  const bool repeats_one = places.size() > 1 && std::ranges::count(places, places.front()) == std::ssize(places);
+  if (places.empty() || repeats_one || as_range(places)) return Node::scalar(to_string(show_ranks(ranks)));
+  Node list = Node::list();
+  for (const Place& place : places) list.items.push_back(Node::scalar(to_string(place)));
+  return list;
 }
 
-Value show_fit(const Fit& fit) {
-  if (fit.host_limit) return fmt::format("{{host: {}}}", format_size(*fit.host_limit));
-  return fit.enabled;
+Node write_numbers(const std::vector<std::size_t>& numbers) {
+  if (numbers.empty()) return Node::scalar("auto");
+  Node list = Node::list();
+  for (const std::size_t number : numbers) list.items.push_back(Node::scalar(std::to_string(number)));
+  return numbers.size() == 1 ? list.items.front() : list;
 }
+
+Value show_numbers(const std::vector<std::size_t>& numbers) {
+  return numbers.size() == 1 ? Value(numbers.front()) : flow_text(write_numbers(numbers));
+}
+
+Node write_fit(const Fit& fit) {
+  if (!fit.host_limit) return Node::scalar(fit.enabled ? "true" : "false");
+  Node map;
+  map.add("host", Node::scalar(format_size(*fit.host_limit)));
+  return map;
+}
+
+Value show_fit(const Fit& fit) { return fit.host_limit ? flow_text(write_fit(fit)) : Value(fit.enabled); }
 
 Bytes read_size(const Node& node) {
   const Bytes size = read_bytes(node);
@@ -90,16 +128,23 @@ void require_block_count(const Node& blocks) {
   if (blocks.is_map()) MapReader(blocks, "'blocks'").need("count");
 }
 
+Node write_blocks(const Blocks& blocks) {
+  Blocks usual;
+  usual.count = blocks.count;
+  if (blocks == usual) return Node::scalar(blocks.count == 0 ? "none" : std::to_string(blocks.count));
+  Node map;
+  if (blocks.count != 0) map.add("count", Node::scalar(std::to_string(blocks.count)));
+  if (blocks.from != usual.from) map.add("from", Node::scalar(name_of(blocks.from)));
+  if (blocks.to != usual.to) map.add("to", Node::scalar(name_of(blocks.to)));
+  if (blocks.seed != usual.seed) map.add("seed", Node::scalar(std::to_string(blocks.seed)));
+  if (blocks.spread != usual.spread) map.add("spread", Node::scalar(std::to_string(blocks.spread)));
+  if (blocks.merge) map.add("merge", Node::scalar("true"));
+  return map;
+}
+
 Value show_blocks(const Blocks& blocks) {
-  const Blocks usual;
-  std::string text;
-  if (blocks.from != usual.from) text += ", from: " + name_of(blocks.from);
-  if (blocks.to != usual.to) text += ", to: " + name_of(blocks.to);
-  if (blocks.seed != usual.seed) text += fmt::format(", seed: {}", blocks.seed);
-  if (blocks.spread != usual.spread) text += fmt::format(", spread: {}", blocks.spread);
-  if (blocks.merge) text += ", merge: true";
-  if (blocks.count == 0) return text.empty() ? "none" : "{" + text.substr(2) + "}";
-  return text.empty() ? Value(blocks.count) : fmt::format("{{count: {}{}}}", blocks.count, text);
+  const Node node = write_blocks(blocks);
+  return node.is_scalar() && blocks.count != 0 ? Value(blocks.count) : flow_text(node);
 }
 
 std::vector<std::string> engine_words() {

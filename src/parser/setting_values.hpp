@@ -1,6 +1,6 @@
 #pragma once
 
-// How the value of each setting is read, and shown so that it reads back.
+// How the value of each setting is read, shown, and written so that it reads back.
 
 #include "base/node.hpp"
 #include "model/settings.hpp"
@@ -34,5 +34,13 @@ Value show_executor(const ExecutorChoice& choice);
 Value show_fit(const Fit& fit);
 Value show_blocks(const Blocks& blocks);
 Value show_precision(const std::optional<double>& precision);
+
+Node write_ranks(const Ranks& ranks);
+Node write_numbers(const std::vector<std::size_t>& numbers);
+Node write_fit(const Fit& fit);
+Node write_blocks(const Blocks& blocks);
+
+/// As YAML on one line, quoted only where that is needed.
+std::string flow_text(const Node& node);
 
 }  // namespace xferlab

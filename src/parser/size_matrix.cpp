@@ -1,13 +1,9 @@
 #include "parser/size_matrix.hpp"
 
-#include <fmt/format.h>
-#include <fmt/ranges.h>
-
-#include <algorithm>
-
 #include "parser/documents/source.hpp"
 #include "parser/documents/values.hpp"
 #include "parser/matrix_file.hpp"
+#include "parser/setting_values.hpp"
 
 namespace xferlab {
 namespace {
@@ -33,16 +29,18 @@ std::shared_ptr<const SizeMatrix> read_size_matrix(const Node& node) {
   return std::make_shared<const SizeMatrix>(std::move(matrix));
 }
 
-std::string to_string(const std::shared_ptr<const SizeMatrix>& matrix) {
-  if (!matrix) return "none";
-  if (matrix->file) return matrix->file->name;
-  std::vector<std::string> rows;
+Node write_size_matrix(const std::shared_ptr<const SizeMatrix>& matrix) {
+  if (!matrix || matrix->file) return Node::scalar(matrix ? matrix->file->name : "none");
+  Node rows = Node::list();
   for (const auto& row : matrix->rows) {
-    std::vector<std::string> cells(row.size());
-    std::ranges::transform(row, cells.begin(), format_size);
-    rows.push_back(fmt::format("[{}]", fmt::join(cells, ", ")));
+    Node& cells = rows.items.emplace_back(Node::list());
+    for (const Bytes bytes : row) cells.items.push_back(Node::scalar(format_size(bytes)));
   }
-  return fmt::format("[{}]", fmt::join(rows, ", "));
+  return rows;
+}
+
+std::string to_string(const std::shared_ptr<const SizeMatrix>& matrix) {
+  return matrix && matrix->file ? matrix->file->name : flow_text(write_size_matrix(matrix));
 }
 
 }  // namespace xferlab

@@ -9,5 +9,6 @@ namespace xferlab {
 std::shared_ptr<const SizeMatrix> read_size_matrix(const Node& node);
 /// Its text reads back.
 std::string to_string(const std::shared_ptr<const SizeMatrix>& matrix);
+Node write_size_matrix(const std::shared_ptr<const SizeMatrix>& matrix);
 
 }  // namespace xferlab

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "parser/assignments.hpp"
 #include "parser/bounds.hpp"
 #include "parser/documents/values.hpp"
 #include "parser/setting_values.hpp"
@@ -46,6 +47,14 @@ std::vector<Node> words(MapReader& map, std::string_view key, std::string_view w
   std::vector<Node> items = node != nullptr ? read_list(*node) : std::vector<Node>{};
   for (const auto& item : items) read_text(item, what);
   return items;
+}
+
+std::vector<EndSpec> read_ends(MapReader& map, std::string_view key) {
+  std::vector<EndSpec> ends;
+  for (Node& end : words(map, key, "a place or a buffer")) {
+    if (key == "exchange" || folded(end.text) != "none") ends.emplace_back(std::move(end));
+  }
+  return ends;
 }
 
 void read_each(MapReader& map, Each& each) {
@@ -101,15 +110,13 @@ std::vector<BufferSpec> read_buffers(const Node& node) {
 }
 
 TransferSpec read_transfer(const Node& node) {
-  constexpr std::string_view kEndpoint = "a place or a buffer";
-  const auto is_none = [](const Node& item) { return folded(item.text) == "none"; };
   MapReader map(node, "a transfer");
   TransferSpec transfer;
   transfer.where = node.where;
   transfer.name = optional_word(map, "name", "a name");
-  transfer.from = words(map, "from", kEndpoint);
-  transfer.to = words(map, "to", kEndpoint);
-  transfer.exchange = words(map, "exchange", kEndpoint);
+  transfer.from = read_ends(map, "from");
+  transfer.to = read_ends(map, "to");
+  transfer.exchange = read_ends(map, "exchange");
   transfer.after = words(map, "after", "the name of a transfer");
   transfer.group = optional_word(map, "group", "a whole number");
   transfer.step = optional_word(map, "step", "a whole number");
@@ -117,15 +124,14 @@ TransferSpec read_transfer(const Node& node) {
   transfer.settings = read_layer(map, KeyScope::transfer);
   map.finish(home_of_key);
 
-  std::erase_if(transfer.from, is_none);
-  std::erase_if(transfer.to, is_none);
   const bool copies = !transfer.from.empty() || !transfer.to.empty();
   if (transfer.exchange.empty()) {
     if (!copies) throw InputError(node.where, "a transfer needs 'from', 'to' or 'exchange'");
   } else if (copies) {
     throw InputError(node.where, "'exchange' stands instead of 'from' and 'to'");
   } else if (transfer.exchange.size() != 2) {
-    throw InputError(transfer.exchange.front().where, "'exchange' takes two places or buffers, as in [gpu0, gpu1]");
+    throw InputError(std::get<Node>(transfer.exchange.front()).where,
+                     "'exchange' takes two places or buffers, as in [gpu0, gpu1]");
   }
   return transfer;
 }
@@ -142,9 +148,9 @@ std::vector<SizeRule> read_size_rules(const Node& node) {
     if (!rules.empty() && rule.up_to.value_or(kAll) <= rules.back().up_to.value_or(kAll)) {
       throw InputError(item.where, "the rules of 'by_size' must rise in 'up_to', and only the last can go without");
     }
-    for (const auto& [key, value] : rule.settings) {
-      if (find_key(key)->role == Role::work)
-        throw InputError(value.where, fmt::format("'{}' cannot depend on the size", key));
+    for (const Assignment& own : rule.settings) {
+      if (find_key(own.key)->role == Role::work)
+        throw InputError(own.where, fmt::format("'{}' cannot depend on the size", own.key));
     }
     rules.push_back(rule);
   }
@@ -158,16 +164,16 @@ void read_body(MapReader& map, Body& body) {
   if (pattern != nullptr) body.transfers.clear();
   if (const Assignment* goal = find_assignment(own, "goal");
       goal != nullptr && pattern != nullptr &&
-      keyword_value<Pattern>(goal->value.text).value_or(Pattern::none) != Pattern::none &&
-      keyword_value<Pattern>(goal->value.text) != keyword_value<Pattern>(pattern->value.text)) {
-    throw InputError(goal->value.where, "this 'goal' is not the 'pattern' beside it; a goal is for listed 'transfers'");
+      keyword_value<Pattern>(goal->written()->text).value_or(Pattern::none) != Pattern::none &&
+      keyword_value<Pattern>(goal->written()->text) != keyword_value<Pattern>(pattern->written()->text)) {
+    throw InputError(goal->where, "this 'goal' is not the 'pattern' beside it; a goal is for listed 'transfers'");
   }
   body.settings = overlay(body.settings, own);
   if (const Node* buffers = map.find("buffers")) body.buffers = read_buffers(*buffers);
   if (const Node* rules = map.find("by_size")) body.by_size = keep_bounds(body.by_size, read_size_rules(*rules));
   const Node* transfers = map.find("transfers");
   if (transfers == nullptr) return;
-  if (pattern != nullptr) throw InputError(pattern->value.where, "give 'pattern' or 'transfers', not both");
+  if (pattern != nullptr) throw InputError(pattern->where, "give 'pattern' or 'transfers', not both");
   std::erase_if(body.settings, [](const Assignment& assignment) { return assignment.key == "pattern"; });
   body.transfers.clear();
   for (const auto& item : read_list(*transfers)) body.transfers.push_back(read_transfer(item));
@@ -217,17 +223,13 @@ void check_baseline(const Test& test) {
 
 }  // namespace
 
-bool has_variable(const Node& node) {
-  return node.text.find('$') != std::string::npos || std::ranges::any_of(node.items, has_variable);
-}
-
 Layer read_layer(MapReader& map, KeyScope level) {
   Layer layer;
   for (const auto& key : all_keys()) {
     const Node* value = map.find(key.name);
     if (value == nullptr) continue;
     check_value(key, *value, level);
-    layer.push_back({std::string(key.name), *value});
+    layer.emplace_back(std::string(key.name), *value);
   }
   return layer;
 }

@@ -6,9 +6,6 @@
 
 namespace xferlab {
 
-/// Whether a `$name` is anywhere in it.
-bool has_variable(const Node& node);
-
 /// The settings in a map. Every value without a `$name` in it is checked now.
 Layer read_layer(MapReader& map, KeyScope level);
 

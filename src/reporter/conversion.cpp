@@ -6,9 +6,9 @@
 #include <utility>
 
 #include "model/limits.hpp"
-#include "parser/documents/document.hpp"
 #include "parser/documents/values.hpp"
 #include "parser/keys.hpp"
+#include "parser/setting_values.hpp"
 #include "planner/cases/case.hpp"
 #include "planner/cases/listed.hpp"
 #include "planner/dispatch.hpp"
@@ -52,13 +52,12 @@ bool outlives_conversion(const Key& key, const PlannedCase& planned) {
 }
 
 Json value_json(const Key& key, const Settings& settings) {
-  if (!key.in_place && !std::holds_alternative<std::string>(key.show(settings)))
-    return fields_json({{"value", key.show(settings)}}).front();
-  const std::string text = key.in_place ? key.in_place(settings) : to_string(key.show(settings));
-  return node_json(parse_yaml(make_source(std::string(key.name), text)));
+  const Value shown = key.show(settings);
+  return std::holds_alternative<std::string>(shown) ? node_json(key.write(settings))
+                                                    : fields_json({{"value", shown}}).front();
 }
 
-Json ranks_json(const PlaceList& ranks) { return node_json(parse_yaml(make_source("ranks", to_string(ranks)))); }
+Json ranks_json(const PlaceList& ranks) { return node_json(write_ranks({std::nullopt, ranks})); }
 
 /// A converted case has no peers, and other rivals.
 bool outlives_conversion(const Bound& bound, bool has_goal) {

@@ -7,6 +7,7 @@
 #include <filesystem>
 
 #include "model/results.hpp"
+#include "parser/assignments.hpp"
 #include "parser/documents/source.hpp"
 #include "parser/keys.hpp"
 
@@ -30,11 +31,32 @@ Json paths_json(const Node& node) {
 }
 
 void add_layer(const Layer& layer, Json& object) {
-  for (const auto& [key, value] : layer) object[key] = find_key(key)->file ? paths_json(value) : node_json(value);
+  for (const Assignment& one : layer) {
+    const Node value = as_written(one);
+    object[one.key] = find_key(one.key)->file ? paths_json(value) : node_json(value);
+  }
 }
 
-void add_optional(const char* key, const std::optional<Node>& node, Json& object) {
-  if (node) object[key] = node_json(*node);
+/// Each alternative of a `Given` or an `EndSpec`.
+struct WordOf {
+  std::string operator()(const Node& node) const { return node.text; }
+  std::string operator()(std::size_t count) const { return std::to_string(count); }
+  std::string operator()(const Place& place) const { return to_string(place); }
+  std::string operator()(const ChunkRange& range) const { return to_string(range); }
+  template <class... Kinds>
+  std::string operator()(const std::variant<Kinds...>& any) const {
+    return std::visit(*this, any);
+  }
+};
+
+template <class T>
+void add_optional(const char* key, const std::optional<T>& value, Json& object) {
+  if (value) object[key] = WordOf()(*value);
+}
+
+template <class T>
+void add_words(const char* key, const std::vector<T>& values, Json& object) {
+  for (const T& value : values) (values.size() == 1 ? object[key] : object[key].emplace_back()) = WordOf()(value);
 }
 
 void add_each(const Each& each, Json& object) {
@@ -46,12 +68,10 @@ Json transfer_json(const TransferSpec& transfer) {
   Json object = Json::object();
   add_optional("name", transfer.name, object);
   add_each(transfer.each, object);
-  for (const auto& [key, ends] : {std::pair("from", &transfer.from),
-                                  {"to", &transfer.to},
-                                  {"exchange", &transfer.exchange},
-                                  {"after", &transfer.after}}) {
-    for (const auto& end : *ends) (ends->size() == 1 ? object[key] : object[key].emplace_back()) = end.text;
-  }
+  add_words("from", transfer.from, object);
+  add_words("to", transfer.to, object);
+  add_words("exchange", transfer.exchange, object);
+  add_words("after", transfer.after, object);
   add_optional("group", transfer.group, object);
   add_optional("step", transfer.step, object);
   add_layer(transfer.settings, object);

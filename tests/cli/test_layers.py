@@ -39,6 +39,20 @@ class Layers(unittest.TestCase):
         for path in (ROOT / "src/executor/engines").rglob("*.*"):
             self.assertNotRegex(path.read_text(), r"engine_named\(|engine->name [=!]=", path)
 
+    def test_only_readers_of_files_parse_documents_and_tests_are_built_as_values(self):
+        readers = r"parser/|interop/(importers\.|topologies/|nccl_tests/report)|cli/reference"
+        parses = r"\bparse_(yaml|json|document|description)\("
+        # A user's variable may have a default, which is then read in its place.
+        spells = r"(?<!value_or\()Node::scalar\((std::to_string|format_size|format_duration|name_of)\("
+        self.assertRegex((SOURCE / "parser/description_reader.cpp").read_text(), parses)
+        self.assertRegex((SOURCE / "parser/setting_values.cpp").read_text(), spells)
+        for path in SOURCE.rglob("*.*"):
+            name, text = str(path.relative_to(SOURCE)), path.read_text()
+            if not re.match(readers, name):
+                self.assertIsNone(re.search(parses, text), name)
+            if not re.match("parser/|executor/engines/", name):  # which write the values of their keys
+                self.assertIsNone(re.search(spells, text), name)
+
 
 if __name__ == "__main__":
     unittest.main()

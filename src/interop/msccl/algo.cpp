@@ -287,9 +287,11 @@ std::vector<StepId> Algo::causes(StepId id) const {
 
 Algo read_algo(const Source& source) { return AlgoReader().read(parse_xml(source)); }
 
-std::string chunk_name(std::size_t gpu, Address address) {
+std::string chunk_name(std::size_t gpu, Address address) { return to_string(chunk_at(gpu, address)); }
+
+ChunkRange chunk_at(std::size_t gpu, Address address) {
   constexpr std::array kNames{"in", "out", "tmp"};
-  return fmt::format("{}{}.{}", kNames.at(static_cast<std::size_t>(address.area)), gpu, address.chunk);
+  return {kNames.at(static_cast<std::size_t>(address.area)) + std::to_string(gpu), address.chunk};
 }
 
 }  // namespace xferlab::msccl

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "model/description.hpp"
 #include "model/settings.hpp"
 #include "parser/documents/source.hpp"
 
@@ -71,5 +72,6 @@ Algo read_algo(const Source& source);
 
 /// "in3.5", as a description spells it.
 std::string chunk_name(std::size_t gpu, Address address);
+ChunkRange chunk_at(std::size_t gpu, Address address);
 
 }  // namespace xferlab::msccl

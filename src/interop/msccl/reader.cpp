@@ -8,6 +8,7 @@
 
 #include "interop/msccl/flow.hpp"
 #include "model/limits.hpp"
+#include "parser/assignments.hpp"
 
 namespace xferlab::msccl {
 namespace {
@@ -50,10 +51,9 @@ class TestWriter {
     test_.name = algo_->name;
     test_.where = algo_->where;
     test_.ranks = algo_->gpus;
-    test_.body.settings = {{"goal", word(name_of(algo_->collective))},
-                           {"ranks", word(std::to_string(algo_->gpus))},
-                           {"size", word("1MiB")},
-                           {"executor", word("b2b")}};
+    test_.body.settings = {assign(&Work::goal, algo_->collective, test_.where),
+                           assign(&Work::ranks, {algo_->gpus, {}}, test_.where), assign(&Work::size, kMiB, test_.where),
+                           assign(&Method::executor, {ExecutorKind::b2b}, test_.where)};
     add_buffer("in", "ranks", algo_->input_chunks);
     place_data();
     for (const Move& move : flow_->moves) add_transfers(move);
@@ -64,7 +64,7 @@ class TestWriter {
   [[nodiscard]] Node word(std::string text) const { return Node::scalar(std::move(text), algo_->where); }
 
   void add_buffer(const std::string& name, const std::string& at, std::size_t chunks) {
-    test_.body.buffers.push_back({word(name), word(at), word(std::to_string(chunks)), std::nullopt});
+    test_.body.buffers.push_back({word(name), word(at), chunks, std::nullopt});
   }
 
   /// Data that are neighbours in the file stay so, which keeps a step of several chunks in one piece.
@@ -109,9 +109,9 @@ class TestWriter {
     if (transfers.size() == limits::kTransfers)
       throw InputError(step.where, fmt::format("the schedule is over the limit of {} transfers", limits::kTransfers));
     const auto chunks = [&](const std::vector<DatumId>& run) {
-      const std::string text = chunk_name(flow_->data[run[first]].gpu, homes_[run[first]]);
-      return Node::scalar(end - first == 1 ? text : fmt::format("{}..{}", text, homes_[run[end - 1]].chunk),
-                          step.where);
+      ChunkRange range = chunk_at(flow_->data[run[first]].gpu, homes_[run[first]]);
+      if (end - first > 1) range.last = homes_[run[end - 1]].chunk;
+      return range;
     };
     TransferSpec transfer;
     transfer.where = step.where;
@@ -119,7 +119,7 @@ class TestWriter {
     transfer.to = {chunks(move.to)};
     std::set<std::size_t> awaited;
     for (const auto& term : move.from) {
-      transfer.from.push_back(chunks(term));
+      transfer.from.emplace_back(chunks(term));
       for (std::size_t i = first; i < end; ++i) {
         if (flow_->data[term[i]].move) awaited.insert(makers_[term[i]]);
       }
@@ -127,7 +127,7 @@ class TestWriter {
     for (const std::size_t earlier : awaited) transfer.after.push_back(transfers[earlier].name.value_or(Node{}));
     // A queue for each link, and one for each GPU's own work. One for each block would be more than engines hold.
     const std::pair link(flow_->data[move.from.front()[first]].gpu, step.gpu);
-    transfer.group = word(std::to_string(groups_.try_emplace(link, groups_.size()).first->second));
+    transfer.group = groups_.try_emplace(link, groups_.size()).first->second;
     for (std::size_t i = first; i < end; ++i) makers_[move.to[i]] = transfers.size();
     transfers.push_back(std::move(transfer));
   }

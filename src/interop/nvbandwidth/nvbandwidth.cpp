@@ -72,14 +72,15 @@ Answer errand_for(const Arguments& arguments, const Topology& topology) {
   const auto report = [arguments, setup](const Results& results) {
     return reply_with(transcript_of(arguments, setup, results), arguments);
   };
-  Json tests = Json::array();
+  Description description;
   std::set<std::string> taken;
   for (const std::string& word : words) {
     const auto testcase = find_testcase(word);
     if (!testcase || !setup.waiver(*testcase).empty() || !taken.insert(testcase->name).second) continue;
-    for (const Json& test : setup.tests(*testcase)) tests.push_back(test);
+    std::ranges::move(setup.tests(*testcase), std::back_inserter(description.tests));
   }
-  if (!tests.empty()) return Errand{described("nvbandwidth.yaml", {{"tests", tests}}), report};
+  record_source(description, "nvbandwidth.yaml");
+  if (!description.tests.empty()) return Errand{std::move(description), report};
   Results nothing;
   nothing.machine = record_machine(topology);
   return report(nothing);

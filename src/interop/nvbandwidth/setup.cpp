@@ -9,6 +9,7 @@
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "model/engine_spec.hpp"
+#include "parser/assignments.hpp"
 
 namespace xferlab::dropin::nvb {
 namespace {
@@ -48,19 +49,24 @@ Device callers_host(const Topology& topology) {
   return host(found == topology.hosts.end() ? 0 : static_cast<std::size_t>(found - topology.hosts.begin()));
 }
 
-Json gpu_names(const std::set<std::size_t>& indices) {
-  Json names = Json::array();
-  for (const std::size_t index : indices) names.push_back(to_string(gpu(index)));
+/// A range for `each`.
+Node gpu_names(const std::set<std::size_t>& indices) {
+  Node names = Node::list();
+  for (const std::size_t index : indices) names.items.push_back(Node::scalar(to_string(gpu(index))));
   return names;
 }
 
-Json copy_between(const std::string& near, const std::string& far, bool inward, const std::string& by) {
-  return {{"from", inward ? far : near}, {"to", inward ? near : far}, {"by", by}};
+/// The ends and the device that works are `$names`, which each case binds.
+TransferSpec copy_between(const std::string& near, const std::string& far, bool inward, const std::string& by) {
+  TransferSpec transfer;
+  transfer.from = {Node::scalar(inward ? far : near)};
+  transfer.to = {Node::scalar(inward ? near : far)};
+  transfer.settings = {{"by", Node::scalar(by)}};
+  return transfer;
 }
 
-Json for_others(Json transfer, const Json& group) {
-  transfer["each"] = {{"o", group}};
-  transfer["distinct"] = true;
+TransferSpec for_others(TransferSpec transfer, const Node& group) {
+  transfer.each = {{{"o", group}}, true};
   return transfer;
 }
 
@@ -96,7 +102,7 @@ std::string Setup::waiver(const Testcase& testcase) const {
   return {};
 }
 
-Json Setup::tests(const Testcase& testcase) const {
+std::vector<Test> Setup::tests(const Testcase& testcase) const {
   std::map<std::set<std::size_t>, std::set<std::size_t>> subjects_by_group;
   for (std::size_t subject = 0; subject < gpus(); ++subject) {
     std::set<std::size_t> group = testcase.needs_peers() ? peers(testcase, subject) : std::set<std::size_t>{};
@@ -105,29 +111,42 @@ Json Setup::tests(const Testcase& testcase) const {
     subjects_by_group[group].insert(subject);
   }
   const auto range = [this](const std::set<std::size_t>& some) {
-    return some.empty() || some.size() == gpus() ? Json("gpus") : gpu_names(some);
+    return some.empty() || some.size() == gpus() ? Node::scalar("gpus") : gpu_names(some);
   };
-  Json tests = Json::array();
+  std::vector<Test> tests;
   for (const auto& [group, subjects] : subjects_by_group) {
-    Json test{{"name", tests.empty() ? testcase.name : fmt::format("{}-{}", testcase.name, tests.size() + 1)},
-              {"engine", testcase.engine()},
-              {"rounds", 1}};
-    test.update(testcase.is_latency() ? latency_test(testcase, gpu_names(group))
-                                      : copy_test(testcase, range(subjects), range(group)));
-    tests.push_back(std::move(test));
+    Test& test = tests.emplace_back(testcase.is_latency() ? latency_test(testcase, group)
+                                                          : copy_test(testcase, range(subjects), range(group)));
+    test.name = tests.size() == 1 ? testcase.name : fmt::format("{}-{}", testcase.name, tests.size());
+    test.where = {std::make_shared<const SourceText>(SourceText{test.name, {}})};  // for messages
+    for (TransferSpec& transfer : test.body.transfers) transfer.where = test.where;
+    Layer& settings = test.body.settings;
+    settings.push_back(assign(&Method::engine, engine_named(testcase.engine())));
+    settings.push_back(assign(&Measurement::rounds, 1));
+    std::ranges::sort(settings, {}, [](const Assignment& one) { return find_key(one.key); });  // as the manual has them
   }
   return tests;
 }
 
-/// As there, it is one sample, whatever the flags say.
-Json Setup::latency_test(const Testcase& testcase, const Json& group) const {
-  Json test{{"pattern", "latency"}, {"size", "2MiB"}, {"loads", 1'000'000}, {"iterations", 1}, {"warmup", 0}};
-  if (testcase.shape == Shape::host_latency) test["each"] = {{"g", "gpus"}};
-  test["ranks"] = testcase.shape == Shape::host_latency ? Json::array({"$g", host_of("g")}) : group;
+/// As in nvbandwidth, it is one sample, whatever the flags say.
+Test Setup::latency_test(const Testcase& testcase, const std::set<std::size_t>& group) const {
+  Test test;
+  Layer& settings = test.body.settings;
+  settings = {assign(&Work::pattern, Pattern::latency), assign(&Work::loads, std::size_t{1'000'000}),
+              assign(&Work::size, 2 * kMiB), assign(&Measurement::iterations, 1), assign(&Measurement::warmup, 0)};
+  if (testcase.shape == Shape::host_latency) {
+    test.each.names = {{"g", Node::scalar("gpus")}};
+    settings.emplace_back("ranks", Node::list({Node::scalar("$g"), Node::scalar(host_of("g"))}));
+    return test;
+  }
+  std::vector<Place> places;
+  places.reserve(group.size());
+  for (const std::size_t index : group) places.push_back({gpu(index)});
+  settings.push_back(assign(&Work::ranks, {std::nullopt, PlaceList(std::move(places))}));
   return test;
 }
 
-Json Setup::copy_test(const Testcase& testcase, const Json& subjects, const Json& group) const {
+Test Setup::copy_test(const Testcase& testcase, const Node& subjects, const Node& group) const {
   const bool is_local_runtime_copy = testcase.shape == Shape::local_copy && testcase.initiator == Initiator::ce;
   const Bytes size = arguments_.buffer_mib.value_or(is_local_runtime_copy ? 4096 : 512) * kMiB;
   // A median of three is not moved by one cold sample, and a sample over the host link is long.
@@ -135,30 +154,32 @@ Json Setup::copy_test(const Testcase& testcase, const Json& subjects, const Json
                             arguments_.samples >= 3 && !arguments_.mean;
   // Enough for the background too, over a link that has fallen to 1 GB/s.
   const Bytes seconds = std::min<Bytes>(3600, 10 + 2 * arguments_.loops * (size / kMiB) / 1000);
-  Json test{{"each", {{"g", subjects}}},
-            {"size", format_size(testcase.splits_buffer() ? size / 2 : size)},
-            {"times", arguments_.loops},
-            {"clock", "gpu"},
-            {"iterations", arguments_.samples},
-            {"warmup", saves_warmup ? 0 : 1},
-            {"timeout", fmt::format("{}s", seconds)}};
+  Test test;
+  test.each.names = {{"g", subjects}};
+  test.body.settings = {assign(&Work::times, arguments_.loops),
+                        assign(&Work::size, testcase.splits_buffer() ? size / 2 : size),
+                        assign(&Measurement::clock, ClockChoice::gpu),
+                        assign(&Measurement::iterations, arguments_.samples),
+                        assign(&Measurement::warmup, saves_warmup ? 0U : 1U),
+                        assign(&Measurement::timeout, std::chrono::duration<Bytes>(seconds))};
   // As its kernel does there. The host's cache then serves the copies, which can be worth a tenth.
   if (testcase.splits_buffer() && arguments_.loops > 1 && std::ranges::none_of(topology_->gpus, &GpuInfo::is_amd))
-    test["recopy"] = true;
+    test.body.settings.push_back(assign_option("recopy", {true}));
   if (testcase.shape == Shape::pair) {
-    test["each"]["p"] = group;
-    test["distinct"] = true;
+    test.each.names.push_back({"p", group});
+    test.each.distinct = true;
   }
-  test["transfers"] = transfers(testcase, group);
+  test.body.transfers = transfers(testcase, group);
   return test;
 }
 
-Json Setup::transfers(const Testcase& testcase, const Json& group) const {
+std::vector<TransferSpec> Setup::transfers(const Testcase& testcase, const Node& group) const {
   const bool inward = testcase.inward;
-  Json list = Json::array();
+  std::vector<TransferSpec> list;
   // nvbandwidth doubles the buffers of the background. Twice the copies last as long, in half of the memory.
-  const auto behind = [this](Json transfer) {
-    transfer.update({{"background", true}, {"times", 2 * arguments_.loops}});
+  const auto behind = [this](TransferSpec transfer) {
+    transfer.settings =
+        overlay({assign(&Work::times, 2 * arguments_.loops), assign(&Work::background, true)}, transfer.settings);
     return transfer;
   };
   const auto with_host = [this](const std::string& name, bool uploads) {
@@ -184,9 +205,9 @@ Json Setup::transfers(const Testcase& testcase, const Json& group) const {
           for_others(copy_between("$g", "$o", inward, testcase.shape == Shape::all_to_one ? "$o" : "$g"), group));
       break;
     default:
-      list.push_back(Json::object());
-      if (testcase.shape != Shape::local_write) list.back()["from"] = "$g";
-      if (testcase.shape != Shape::local_read) list.back()["to"] = "$g";
+      list.emplace_back();
+      if (testcase.shape != Shape::local_write) list.back().from = {Node::scalar("$g")};
+      if (testcase.shape != Shape::local_read) list.back().to = {Node::scalar("$g")};
   }
   return list;
 }

@@ -6,8 +6,8 @@
 
 #include "interop/nvbandwidth/arguments.hpp"
 #include "interop/nvbandwidth/testcases.hpp"
+#include "model/description.hpp"
 #include "model/topology.hpp"
-#include "reporter/json.hpp"
 
 namespace xferlab::dropin::nvb {
 
@@ -24,12 +24,12 @@ class Setup {
   [[nodiscard]] std::string waiver(const Testcase& testcase) const;
   /// Its tests. They bind `g` to the subject and `p` to the other GPU of a pair. There is one, with the testcase's
   /// name, unless the GPUs differ in their peers; then the others add "-2" and so on.
-  [[nodiscard]] Json tests(const Testcase& testcase) const;
+  [[nodiscard]] std::vector<Test> tests(const Testcase& testcase) const;
 
  private:
-  [[nodiscard]] Json latency_test(const Testcase& testcase, const Json& group) const;
-  [[nodiscard]] Json copy_test(const Testcase& testcase, const Json& subjects, const Json& group) const;
-  [[nodiscard]] Json transfers(const Testcase& testcase, const Json& group) const;
+  [[nodiscard]] Test latency_test(const Testcase& testcase, const std::set<std::size_t>& group) const;
+  [[nodiscard]] Test copy_test(const Testcase& testcase, const Node& subjects, const Node& group) const;
+  [[nodiscard]] std::vector<TransferSpec> transfers(const Testcase& testcase, const Node& group) const;
   [[nodiscard]] std::string host_of(const std::string& name) const;
 
   Arguments arguments_;

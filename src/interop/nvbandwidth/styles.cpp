@@ -7,6 +7,7 @@
 #include <numeric>
 
 #include "base/text.hpp"
+#include "reporter/json.hpp"
 #include "reporter/rows.hpp"
 
 namespace xferlab::dropin::nvb {

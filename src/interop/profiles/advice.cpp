@@ -6,6 +6,7 @@
 
 #include "analysis/statistics.hpp"
 #include "interop/profiles/profile_tests.hpp"
+#include "parser/assignments.hpp"
 #include "parser/keys.hpp"
 #include "parser/profile_keys.hpp"
 #include "planner/cases/sweep.hpp"
@@ -22,14 +23,14 @@ Layer measuring_settings(const Description& description) {
     const Assignment* usual = find_assignment(own, given.key);
     const bool chooses_copies = traces::chooses_from_profile(given.key);
     // The length of the whole replay's rounds, which has no place in a file, says nothing of a sample's.
-    if (chooses_copies || !given.value.where.source || (usual != nullptr && usual->value.text == given.value.text))
+    if (chooses_copies || given.written() == nullptr ||
+        (usual != nullptr && as_written(*usual).text == given.written()->text))
       continue;
     const Key& key = *find_key(given.key);
     if (key.role != Role::measurement || key.type == KeyType::expect) {
-      throw InputError(given.value.where,
-                       fmt::format("tune tries its own ways of making a profile's copies, so it takes no "
-                                   "'{}'; 'run' does",
-                                   key.name));
+      throw InputError(given.where, fmt::format("tune tries its own ways of making a profile's copies, so it takes no "
+                                                "'{}'; 'run' does",
+                                                key.name));
     }
     kept.push_back(given);
   }

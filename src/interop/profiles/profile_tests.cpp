@@ -10,9 +10,9 @@
 #include "interop/profiles/remedies.hpp"
 #include "model/limits.hpp"
 #include "model/profile.hpp"
+#include "parser/assignments.hpp"
 #include "parser/keys.hpp"
 #include "parser/profile_keys.hpp"
-#include "parser/test_reader.hpp"
 
 namespace xferlab::traces {
 namespace {
@@ -48,14 +48,13 @@ Choices choices_of(const Test& test, const Layer& overrides) {
     Choices choices{default_settings()};
     for (const std::string_view name : {kWindowKey, kStreamKey, kPaceKey}) {
       const Assignment* given = find_assignment(layer, name);
-      if (given == nullptr || has_variable(given->value)) continue;
-      const Key& key = *find_key(name);
-      const std::vector<Node> values = sweep_values(key, given->value);
+      if (given == nullptr || has_variable(*given)) continue;
+      const std::vector<Setter> values = values_of(*given);
       constexpr std::size_t kMostChoices = 1000;
       if (all.size() + choices.size() * values.size() > kMostChoices)
-        throw InputError(given->value.where, fmt::format("the sweep is over the limit of {} replays", kMostChoices));
+        throw InputError(given->where, fmt::format("the sweep is over the limit of {} replays", kMostChoices));
       for (const Settings& narrower : std::exchange(choices, {})) {
-        for (const Node& value : values) key.read(value, choices.emplace_back(narrower));
+        for (const Setter& set : values) set(choices.emplace_back(narrower));
       }
     }
     std::ranges::move(choices, std::back_inserter(all));
@@ -198,9 +197,7 @@ class Narrowing {
       sizes.resize(kMostSizes);
       std::ranges::sort(sizes);
     }
-    Node list = Node::list();
-    for (const Bytes size : sizes) list.items.push_back(Node::scalar(format_size(size), test.where));
-    test.body.settings = overlay({{"size", list}}, test.body.settings);
+    test.body.settings = overlay({assign_each(&Work::size, sizes, test.where)}, test.body.settings);
     description_->remarks.push_back(fmt::format(
         "In the profile, {} was {}, {} bytes, in {} with any wait for other ranks; here each size runs by itself",
         test.name, counted(all.count, "call"), all.bytes, format_rough_time(all.time)));
@@ -224,9 +221,8 @@ Description describe_profile(const Source& source) {
     test.name = name;
     test.where = {source};
     test.requirements.gpus = ranks;
-    test.body.settings = {{"pattern", Node::scalar(name_of(pattern), test.where)},
-                          {"ranks", Node::scalar(std::to_string(ranks), test.where)},
-                          {"dtype", Node::scalar(name_of(dtype), test.where)}};
+    test.body.settings = {assign(&Work::pattern, pattern, test.where), assign(&Work::ranks, {ranks, {}}, test.where),
+                          assign(&Work::dtype, dtype, test.where)};
   }
   return description;
 }
@@ -242,8 +238,8 @@ void narrow_to_choice(Description& description) {
     const Assignment* given = find_assignment(description.overrides, key);
     for (const Test& test : description.tests)
       given = given != nullptr ? given : find_assignment(test.body.settings, key);
-    if (given != nullptr && folded(given->value.text) != "all")
-      throw InputError(given->value.where, fmt::format("'{}' chooses part of a profile, and this is not one", key));
+    if (given != nullptr && folded(as_written(*given).text) != "all")
+      throw InputError(given->where, fmt::format("'{}' chooses part of a profile, and this is not one", key));
   }
 }
 

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "model/engine_spec.hpp"
+#include "parser/assignments.hpp"
 #include "parser/keys.hpp"
 
 namespace xferlab::traces {
@@ -42,8 +43,8 @@ Test replay_test(std::string name, std::shared_ptr<const Profile> profile, const
   test.where = where;
   test.profile = std::move(profile);
   test.profiled_engine = runtime_engine();
-  test.body.settings = {{"engine", Node::scalar(name_of(runtime_engine()), where)},
-                        {"executor", Node::scalar("b2b", where)}};
+  test.body.settings = {assign(&Method::engine, runtime_engine(), where),
+                        assign(&Method::executor, {ExecutorKind::b2b}, where)};
   return test;
 }
 
@@ -54,14 +55,15 @@ Layer run_lengths(const ProfileTally& copies, Micros idle) {
   const Settings& usual = default_settings();
   const Micros run = idle + copies.time + kCall * static_cast<double>(copies.count + 1);
   const Micros worst = 2 * run + Micros(static_cast<double>(copies.bytes) / kSlowestBytesPerUs);
-  const auto whole = [](double value, const char* unit = "") {
-    return Node::scalar(std::to_string(std::llround(value)) + unit);
-  };
   Layer layer;
-  if (kRound / run < static_cast<double>(usual.iterations))
-    layer = {{"iterations", whole(std::max(3.0, kRound / run))}, {"warmup", whole(1)}};
-  if (worst > usual.timeout)
-    layer.push_back({"timeout", whole(std::min<Micros>(worst, std::chrono::days(1)).count() / 1e6 + 1, "s")});
+  if (kRound / run < static_cast<double>(usual.iterations)) {
+    const auto iterations = static_cast<std::size_t>(std::llround(std::max(3.0, kRound / run)));
+    layer = {assign(&Measurement::iterations, iterations), assign(&Measurement::warmup, 1)};
+  }
+  if (worst > usual.timeout) {
+    const std::chrono::seconds timeout(std::llround(std::min<Micros>(worst, std::chrono::days(1)).count() / 1e6 + 1));
+    layer.push_back(assign(&Measurement::timeout, timeout));
+  }
   return layer;
 }
 
@@ -88,8 +90,8 @@ std::optional<Test> remedy_test(std::string name, Profile run, Remedy remedy, co
   Test test = replay_test(std::move(name), std::make_shared<const Profile>(std::move(run)), {});
   Layer& settings = test.body.settings;
   settings = overlay(settings, run_lengths(tally, {}));
-  if (remedy == graph) settings.push_back({"graph", Node::scalar("true")});
-  if (remedy == by_kernel) settings = overlay(settings, {{"engine", Node::scalar("kernel")}});
+  if (remedy == graph) settings.push_back(assign_option("graph", {true}));
+  if (remedy == by_kernel) settings = overlay(settings, {assign(&Method::engine, engine_named("kernel"))});
   return test;
 }
 

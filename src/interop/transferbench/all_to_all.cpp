@@ -221,11 +221,11 @@ class MeshSweep {
     }
     std::vector<std::size_t> workers = blocks_;
     for (std::size_t& count : workers) count *= spread_;
-    set_key(test, "threads", threads_);
-    set_key(test, "workers", workers);
-    set_key(test, "unroll", unrolls_);
+    set_key(test, assign_option("threads", {threads_.begin(), threads_.end()}));
+    set_key(test, assign_each(&Method::workers, workers));
+    set_key(test, assign_option("unroll", {unrolls_.begin(), unrolls_.end()}));
     // A run then takes as long as the slowest GPU, which the GPU's clock can tell where it cannot tell each transfer.
-    if (only_slowest_ && !verbose_ && mesh_.is_even()) set_key(test, "per_transfer", {0});
+    if (only_slowest_ && !verbose_ && mesh_.is_even()) set_key(test, assign(&Measurement::per_transfer, false));
     return test;
   }
 

@@ -29,7 +29,7 @@ Test sweep_of_blocks(std::string name, const Move& move, const std::vector<std::
                      const Topology& topology) {
   Test test = named_test(std::move(name));
   add_transfer(test, move, topology);
-  set_key(test, "workers", counts);
+  set_key(test, assign_each(&Method::workers, counts));
   return test;
 }
 

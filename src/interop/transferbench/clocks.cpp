@@ -6,6 +6,7 @@
 #include <map>
 
 #include "base/text.hpp"
+#include "parser/assignments.hpp"
 #include "parser/keys.hpp"
 #include "planner/planner.hpp"
 
@@ -13,7 +14,7 @@ namespace xferlab::dropin::tb {
 namespace {
 
 bool gpu_clock_can_time(Test test, const Topology& topology) {
-  test.body.settings.push_back({"clock", Node::scalar("gpu", test.where)});
+  test.body.settings.push_back(assign(&Measurement::clock, ClockChoice::gpu, test.where));
   Description trial;
   trial.tests.push_back(std::move(test));
   const PlannedRun planned = plan_run(trial, topology);
@@ -24,10 +25,11 @@ bool gpu_clock_can_time(Test test, const Topology& topology) {
 }  // namespace
 
 void use_gpu_clocks(Description& description, const Topology& topology, Figures figures) {
+  std::vector clocks{ClockChoice::gpu};
+  if (figures == Figures::transfers_and_aggregate) clocks.push_back(ClockChoice::host);
   for (Test& test : description.tests) {
     if (!gpu_clock_can_time(test, topology)) continue;
-    const Node both = Node::list({Node::scalar("gpu", test.where), Node::scalar("host", test.where)});
-    test.body.settings.push_back({"clock", figures == Figures::transfers_and_aggregate ? both : both.items.front()});
+    test.body.settings.push_back(assign_each(&Measurement::clock, clocks, test.where));
   }
 }
 

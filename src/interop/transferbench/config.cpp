@@ -7,6 +7,7 @@
 
 #include "interop/transferbench/expansion.hpp"
 #include "interop/transferbench/storage.hpp"
+#include "parser/assignments.hpp"
 #include "parser/documents/values.hpp"
 #include "parser/keys.hpp"
 
@@ -84,20 +85,18 @@ class ConfigReader {
   }
 
   void read_environment() {
-    const auto set = [this](const char* key, std::size_t value) {
-      result_.defaults.push_back({key, Node::scalar(std::to_string(value), {source_})});
-    };
-    set("size", 256 * kMiB);
-    set("per_transfer", 1);
+    const SourceLocation where{source_};
+    Layer& defaults = result_.defaults;
+    defaults = {assign(&Work::size, 256 * kMiB, where), assign(&Measurement::per_transfer, true, where)};
     const bool timed = timed_iterations().has_value();
     if (timed && !taken_.contains("NUM_ITERATIONS"))
       result_.warnings.emplace_back(
           "warning: NUM_ITERATIONS asks for a timed or endless run, which has no effect here; use --duration");
-    set("iterations", timed ? 10 : setting_from("NUM_ITERATIONS", 1, 10));
-    set("warmup", setting_from("NUM_WARMUPS", 0, 3));
+    defaults.push_back(assign(&Measurement::iterations, timed ? 10 : setting_from("NUM_ITERATIONS", 1, 10), where));
+    defaults.push_back(assign(&Measurement::warmup, setting_from("NUM_WARMUPS", 0, 3), where));
     const std::size_t offset = setting_from("BYTE_OFFSET", 0, 0);
-    set("from_offset", offset);
-    set("to_offset", offset);
+    defaults.push_back(assign(&Method::from_offset, offset, where));
+    defaults.push_back(assign(&Method::to_offset, offset, where));
     for (const auto& [name, key] : {std::pair("GFX_BLOCK_SIZE", "threads"),
                                     {"IB_GID_INDEX", "gid_index"},
                                     {"NIC_CHUNK_BYTES", "max_message"},
@@ -107,14 +106,14 @@ class ConfigReader {
         if (value.text == "-1") return " as the default";
         Settings scratch;
         own->read(value, scratch);
-        result_.defaults.push_back({std::string(own->name), value});
+        result_.defaults.emplace_back(std::string(own->name), value);
         return "";
       });
     }
-    take("GFX_UNROLL", [&set](const Node& value) {
+    take("GFX_UNROLL", [&defaults, &where](const Node& value) {
       const std::size_t asked = read_count(value, 1);
       const std::size_t unroll = std::bit_floor(std::min<std::size_t>(asked, 8));
-      set("unroll", unroll);
+      defaults.push_back(assign_option("unroll", {unroll}, where));
       return unroll == asked ? "" : fmt::format(" as unroll {}", unroll);
     });
     for (const Variable& other : all_variables()) {
@@ -132,17 +131,17 @@ class ConfigReader {
                        "a sub-executor count of 0 is for lines on which every transfer has it, and executor G");
     }
     searched_ = true;
-    std::map<std::string, std::size_t> on_gpu;
+    std::map<std::optional<WorkingEnd>, std::size_t> on_gpu;
     std::size_t most = 1;
     for (const auto& transfer : test.body.transfers)
-      most = std::max(most, ++on_gpu[find_assignment(transfer.settings, "by")->value.text]);
+      most = std::max(most, ++on_gpu[value_in(transfer.settings, &Method::by)]);
     const std::size_t first = setting_from("MIN_VAR_SUBEXEC", 1, 1);
     std::size_t last = setting_from("MAX_VAR_SUBEXEC", 0, 0);
     if (last == 0) last = topology_->has(gpu(0)) ? topology_->gpu_info(gpu(0)).compute_units / most : 1;
-    Node counts = Node::list();
+    std::vector<std::size_t> counts;
     for (std::size_t count = first; count <= std::clamp(last, first, first + limits::kCases); ++count)
-      counts.items.push_back(Node::scalar(std::to_string(count), test.where));
-    test.body.settings.push_back({"workers", counts});
+      counts.push_back(count);
+    test.body.settings.push_back(assign_each(&Method::workers, counts, test.where));
   }
 
   void add_test(const Line& line, const SourceLocation& start) {

@@ -11,6 +11,7 @@
 #include "interop/transferbench/storage.hpp"
 #include "model/engine_spec.hpp"
 #include "model/limits.hpp"
+#include "parser/assignments.hpp"
 
 namespace xferlab::transferbench {
 namespace {
@@ -175,13 +176,15 @@ class Expander {
     return picks;
   }
 
-  void set(Layer& layer, const char* key, const std::string& value) const {
-    layer.push_back({key, Node::scalar(value, term_->where)});
+  template <class T, class Part>
+  void set(Layer& layer, T Part::* member, const std::type_identity_t<T>& value) const {
+    layer.push_back(assign(member, value, term_->where));
   }
 
   /// Where there is no NIC, it leaves the planner to say so.
-  void set_nearest_nic(Layer& layer, const char* key, Device device, std::optional<std::size_t> slot) const {
-    if (device.node >= topology_->members().size() || !topology_->node_of(device).offers(engine_named("nic"))) return;
+  [[nodiscard]] std::optional<std::size_t> nearest_nic(Device device, std::optional<std::size_t> slot) const {
+    if (device.node >= topology_->members().size() || !topology_->node_of(device).offers(engine_named("nic")))
+      return std::nullopt;
     if (!topology_->has(device))
       throw InputError(term_->where,
                        fmt::format("N is the NIC nearest {}, which this machine lacks", to_string(device)));
@@ -190,7 +193,7 @@ class Expander {
       throw InputError(term_->where,
                        fmt::format("{} has only {} nearest", to_string(device), counted(near.size(), "NIC")));
     }
-    set(layer, key, std::to_string(near[slot.value_or(0)]));
+    return near[slot.value_or(0)];
   }
 
   /// An executor on the source's rank writes, and one on the destination's reads.
@@ -202,29 +205,29 @@ class Expander {
     const Device far = (writes ? ends.back() : ends.front()).device;
     if (own.node.value_or(0) != pick.node)
       throw InputError(term_->where, "a NIC executor must be on the rank of its source or of its destination");
-    set(layer, "engine", "nic");
-    set(layer, "by", writes ? "source" : "destination");
-    if (term_->executor.letter == 'I') {
-      set(layer, "engine_id", std::to_string(pick.index.value_or(0)));
-      set(layer, "peer_engine_id", std::to_string(pick.sub_index.value_or(0)));
-      return;
-    }
+    set(layer, &Method::engine, engine_named("nic"));
+    set(layer, &Method::by, writes ? Side::source : Side::destination);
     const auto beside = [](std::optional<std::size_t> index, Device memory) {
       return index ? Device{DeviceKind::gpu, *index, memory.node} : memory;
     };
-    set_nearest_nic(layer, "engine_id", beside(pick.index, own), pick.slot);
-    set_nearest_nic(layer, "peer_engine_id", beside(pick.sub_index, far), pick.sub_slot);
+    const bool is_numbered = term_->executor.letter == 'I';
+    const auto nic = is_numbered ? pick.index.value_or(0) : nearest_nic(beside(pick.index, own), pick.slot);
+    const auto peer =
+        is_numbered ? pick.sub_index.value_or(0) : nearest_nic(beside(pick.sub_index, far), pick.sub_slot);
+    if (nic) set(layer, &Method::engine_id, {*nic});
+    if (peer) set(layer, &Method::peer_engine_id, peer);
   }
 
   void set_local_carrier(Layer& layer, const ExecutorPick& pick) const {
     static const std::map<char, std::string> kEngines{{'C', "cpu"}, {'G', "kernel"}, {'D', "auto"},
                                                       {'B', "dma"}, {'T', "tdm"},    {'F', "file"}};
     const char letter = term_->executor.letter;
-    if (term_->destinations.size() > 1) set(layer, "executor", letter == 'D' || letter == 'B' ? "b2b" : "broadcast");
-    set(layer, "engine", letter == 'D' && pick.sub_index ? "sdma" : kEngines.at(letter));
+    if (term_->destinations.size() > 1)
+      set(layer, &Method::executor, {letter == 'D' || letter == 'B' ? ExecutorKind::b2b : ExecutorKind::broadcast});
+    set(layer, &Method::engine, engine_named(letter == 'D' && pick.sub_index ? "sdma" : kEngines.at(letter)));
     const DeviceKind kind = letter == 'C' ? DeviceKind::host : DeviceKind::gpu;
-    set(layer, "by", to_string(Device{kind, pick.index.value_or(0), topology_->node_label(pick.node)}));
-    if (pick.sub_index && letter != 'C') set(layer, "engine_id", std::to_string(*pick.sub_index));
+    set(layer, &Method::by, Device{kind, pick.index.value_or(0), topology_->node_label(pick.node)});
+    if (pick.sub_index && letter != 'C') set(layer, &Method::engine_id, {*pick.sub_index});
   }
 
   void add(const std::vector<Place>& ends, const ExecutorPick& pick) {
@@ -232,18 +235,17 @@ class Expander {
     TransferSpec transfer;
     transfer.where = term_->where;
     for (std::size_t i = 0; i < ends.size(); ++i)
-      (i < term_->sources.size() ? transfer.from : transfer.to)
-          .push_back(Node::scalar(to_string(ends[i]), term_->where));
+      (i < term_->sources.size() ? transfer.from : transfer.to).emplace_back(ends[i]);
     if (term_->executor.letter == 'I' || term_->executor.letter == 'N') {
       set_nic_ends(transfer.settings, ends, pick);
     } else {
       set_local_carrier(transfer.settings, pick);
     }
-    if (term_->sub_executors != 0) set(transfer.settings, "workers", std::to_string(term_->sub_executors));
-    if (term_->bytes != 0) set(transfer.settings, "size", std::to_string(term_->bytes));
+    if (term_->sub_executors != 0) set(transfer.settings, &Method::workers, term_->sub_executors);
+    if (term_->bytes != 0) set(transfer.settings, &Work::size, term_->bytes);
     transfer.keeps_size = term_->bytes != 0;
     // Each transfer has a stream of its own there.
-    if (term_->destinations.size() > 1) transfer.group = Node::scalar(std::to_string(transfers.size()), term_->where);
+    if (term_->destinations.size() > 1) transfer.group = transfers.size();
     transfers.push_back(std::move(transfer));
   }
 

@@ -102,10 +102,10 @@ class HealthCheck {
 
   Test& add_test(std::string name, Bytes size, std::size_t iterations = 10, std::size_t warmup = 3) {
     Test& test = tests_.emplace_back(named_test(std::move(name)));
-    set_key(test, "size", {size});
-    set_key(test, "iterations", {iterations});
-    set_key(test, "warmup", {warmup});
-    set_key(test, "per_transfer", {1});
+    set_key(test, assign(&Work::size, size));
+    set_key(test, assign(&Measurement::iterations, iterations));
+    set_key(test, assign(&Measurement::warmup, warmup));
+    set_key(test, assign(&Measurement::per_transfer, true));
     return test;
   }
 
@@ -133,11 +133,11 @@ class HealthCheck {
     // Long enough for real memory to get hot.
     Test& test = add_test("hbm-" + lower_case(name), 16 * kMiB * topology_->gpus.front().compute_units, 1000, 50);
     if (topology_->simulated) {
-      set_key(test, "iterations", {2});
-      set_key(test, "warmup", {0});
+      set_key(test, assign(&Measurement::iterations, 2));
+      set_key(test, assign(&Measurement::warmup, 0));
       // The simulator works out every byte that is only read. Its memory has one rate, that of a copy, which real
       // reads and writes exceed.
-      if (name == "READ") set_key(test, "size", {32 * kMiB});
+      if (name == "READ") set_key(test, assign(&Work::size, 32 * kMiB));
       if (name == "READ" || name == "WRITE") group.floor.reset();
     }
     for (std::size_t i = 0; i < topology_->gpus.size(); ++i) {

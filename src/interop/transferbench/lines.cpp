@@ -59,7 +59,8 @@ Errand run_lines(const Source& source, Request& request) {
   taken.insert({"GFX_BLOCK_SIZE", "GFX_UNROLL"});
   Description description = transferbench::read_config(source, *request.topology, taken);
   for (Test& test : description.tests) {
-    if (!std::ranges::all_of(test.body.transfers, &TransferSpec::keeps_size)) set_key(test, "size", sizes);
+    if (!std::ranges::all_of(test.body.transfers, &TransferSpec::keeps_size))
+      set_key(test, assign_each(&Work::size, sizes));
   }
   shape_kernels(description.tests, request);
   return make_errand(

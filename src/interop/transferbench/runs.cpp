@@ -34,7 +34,7 @@ void require_room_for_turns(const std::vector<Test>& tests, std::size_t subitera
   std::size_t all = 0;
   for (const Test& test : tests) {
     std::size_t cases = 1;
-    for (const Assignment& setting : test.body.settings) cases *= std::max<std::size_t>(1, setting.value.items.size());
+    for (const Assignment& setting : test.body.settings) cases *= values_of(setting).size();
     const std::size_t in_a_case = test.body.transfers.size() * subiterations;
     all += cases * in_a_case;
     if (in_a_case <= limits::kTransfers && all <= limits::kAllTransfers) continue;
@@ -66,12 +66,12 @@ void set_runs(std::vector<Test>& tests, const Runs& runs, bool shows_each) {
   const Micros timeout =
       std::min<Micros>(default_settings().timeout * static_cast<double>(runs.subiterations), std::chrono::hours(1));
   for (Test& test : tests) {
-    set_key(test, "rounds", {one_at_a_time ? runs.iterations : 1});
-    set_key(test, "iterations", {one_at_a_time ? 1 : runs.iterations + spare});
-    set_key(test, "warmup", {runs.warmups});
+    set_key(test, assign(&Measurement::rounds, one_at_a_time ? runs.iterations : 1));
+    set_key(test, assign(&Measurement::iterations, one_at_a_time ? 1 : runs.iterations + spare));
+    set_key(test, assign(&Measurement::warmup, runs.warmups));
     if (runs.subiterations == 1) continue;
-    set_key(test, "times", {runs.subiterations});
-    test.body.settings.push_back({"timeout", Node::scalar(format_duration(timeout), test.where)});
+    set_key(test, assign(&Work::times, runs.subiterations));
+    set_key(test, assign(&Measurement::timeout, timeout));
   }
 }
 

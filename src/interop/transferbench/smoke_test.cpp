@@ -164,7 +164,7 @@ class SmokeTest {
           trial.push_back(fmt::format("test{:02}{}{}-{}", number, alone ? "-" + to_string(gpu(index)) : "",
                                       blocks ? fmt::format("-gfx{}", *blocks) : "", size));
           Test& test = tests_.emplace_back(named_test(trial.back()));
-          set_key(test, "size", {size});
+          set_key(test, assign(&Work::size, size));
         }
         add_part(kind, index, blocks ? 'G' : engine, workers);
       }

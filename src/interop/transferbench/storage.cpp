@@ -42,7 +42,7 @@ Node folder_of_storage(Node entry) {
 std::size_t storage_count() { return storage_paths().size(); }
 
 void add_disks(Test& test, Description& description) {
-  const auto on_disk = [](const Node& end) { return read_place(end).device.is_disk(); };
+  const auto on_disk = [](const EndSpec& end) { return std::get<Place>(end).device.is_disk(); };
   const auto uses_disk = [&](const TransferSpec& one) {
     return std::ranges::any_of(one.from, on_disk) || std::ranges::any_of(one.to, on_disk);
   };
@@ -51,7 +51,7 @@ void add_disks(Test& test, Description& description) {
   std::ranges::transform(storage_paths(), std::back_inserter(folders.items), folder_of_storage);
   // The command line may still name them.
   if (folders.items.empty()) return;
-  test.body.settings.push_back({"disks", folders});
+  test.body.settings.emplace_back("disks", folders);
   const std::string remark = "TB_STORAGE_PATHS was applied: each entry stands for a scratch file in its folder";
   if (std::ranges::count(description.remarks, remark) == 0) description.remarks.push_back(remark);
 }

@@ -38,7 +38,7 @@ Layer read_kernel_shape(Variables& variables, std::size_t usual_unroll) {
         fmt::format("GFX_UNROLL={} is applied as {}, with {} threads in a block", asked, unroll, threads.text));
   variables.show({"GFX_BLOCK_SIZE", threads.text, "threads in a block"});
   variables.show({"GFX_UNROLL", std::to_string(unroll), "loads that a thread has in flight"});
-  return {{"threads", threads}, {"unroll", Node::scalar(std::to_string(unroll))}};
+  return {{"threads", threads}, assign_option("unroll", {unroll})};
 }
 
 Assignment read_temporal_mode(Variables& variables) {
@@ -48,13 +48,13 @@ Assignment read_temporal_mode(Variables& variables) {
     throw InputError(fmt::format(
         "xferlab cannot measure with GFX_TEMPORAL={}: its loads and stores stream together. Set it to 0 or 3", mode));
   }
-  return {"hints", Node::scalar(streams ? "streaming" : "none")};
+  return assign_option("hints", {std::string(streams ? "streaming" : "none")});
 }
 
 std::string settings_text(const Description& description, const Request& request) {
   std::vector<Setting> settings = request.variables.shown();
-  if (const Assignment* offset = find_assignment(description.defaults, "from_offset"))
-    settings.push_back({"BYTE_OFFSET", offset->value.text, "bytes skipped at the start of a buffer"});
+  if (const auto offset = value_in(description.defaults, &Method::from_offset))
+    settings.push_back({"BYTE_OFFSET", std::to_string(*offset), "bytes skipped at the start of a buffer"});
   std::ranges::stable_sort(settings, {}, &Setting::name);
   settings.erase(std::ranges::unique(settings, {}, &Setting::name).begin(), settings.end());
   std::string text;
@@ -187,10 +187,9 @@ void add_transfer(Test& test, const Move& move, const Topology& topology, std::s
   transferbench::add_transfers(term, topology, test);
 }
 
-void set_key(Test& test, const std::string& key, const std::vector<std::size_t>& values) {
-  Node list = Node::list();
-  for (const std::size_t value : values) list.items.push_back(Node::scalar(std::to_string(value), test.where));
-  test.body.settings = overlay(test.body.settings, {{key, values.size() == 1 ? list.items.front() : list}});
+void set_key(Test& test, Assignment assignment) {
+  assignment.where = test.where;
+  test.body.settings = overlay(test.body.settings, {assignment});
 }
 
 void shape_kernels(std::vector<Test>& tests, Request& request, std::optional<std::size_t> usual_unroll) {
@@ -222,7 +221,7 @@ std::string banner(const MachineRecord& machine) {
 Errand make_errand(Description description, Request& request, Figures figures, Page page) {
   const Runs runs = request.runs.value_or(Runs());
   const bool shows_samples = request.layout.shows_samples();
-  for (Test& test : description.tests) set_key(test, "rounds", {1});
+  for (Test& test : description.tests) set_key(test, assign(&Measurement::rounds, 1));
   if (request.runs) set_runs(description.tests, runs, shows_samples);
   std::string head = "\n";
   if (figures != Figures::none) {
@@ -252,7 +251,7 @@ Errand preset_errand(std::vector<Test> tests, Request& request, Figures figures,
   request.runs = read_runs(request.variables, usual);
   Description description = transferbench::read_variables(request.variables.taken());
   for (Test& test : tests) {
-    if (find_assignment(test.body.settings, "size") == nullptr) set_key(test, "size", {request.size});
+    if (find_assignment(test.body.settings, "size") == nullptr) set_key(test, assign(&Work::size, request.size));
     test.body.settings = overlay(description.defaults, test.body.settings);
   }
   description.tests = std::move(tests);

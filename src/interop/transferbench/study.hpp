@@ -7,6 +7,7 @@
 #include "interop/transferbench/output.hpp"
 #include "interop/transferbench/runs.hpp"
 #include "interop/transferbench/variables.hpp"
+#include "parser/assignments.hpp"
 
 namespace xferlab::dropin::tb {
 
@@ -71,8 +72,7 @@ std::vector<Memory> read_devices(Request& request);
 Test named_test(std::string name);
 /// With no workers, the test or the engine chooses them.
 void add_transfer(Test& test, const Move& move, const Topology& topology, std::size_t workers = 0);
-/// Several values sweep the key.
-void set_key(Test& test, const std::string& key, const std::vector<std::size_t>& values);
+void set_key(Test& test, Assignment assignment);
 
 /// Gives the tests that have a kernel TransferBench's shape of one: GFX_BLOCK_SIZE and GFX_UNROLL, unless the test
 /// sweeps them, and GFX_TEMPORAL.

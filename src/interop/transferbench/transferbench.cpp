@@ -11,7 +11,6 @@
 #include "interop/transferbench/modes.hpp"
 #include "interop/transferbench/rates.hpp"
 #include "parser/documents/values.hpp"
-#include "reporter/description_writer.hpp"
 
 namespace xferlab::dropin::tb {
 namespace {
@@ -129,8 +128,7 @@ Errand run_preset(const Preset& preset, Request& request) {
                                topology.unusable_gpus.empty() ? "" : " that can be used: " + topology.unusable_gpus));
   }
   Errand errand = preset.make(request);
-  // Saved results hold the text of what was run, and a preset has no other.
-  errand.description.sources = {{"TransferBench's " + request.name, yaml_text(description_json(errand.description))}};
+  record_source(errand.description, "TransferBench's " + request.name);
   return errand;
 }
 

@@ -6,6 +6,8 @@
 #include <algorithm>
 
 #include "base/text.hpp"
+#include "model/engine_spec.hpp"
+#include "parser/assignments.hpp"
 #include "parser/documents/values.hpp"
 #include "parser/keys.hpp"
 
@@ -128,7 +130,7 @@ std::vector<Node> comma_items(const Node& value) {
 
 bool uses_engine(const Test& test, std::string_view engine) {
   return std::ranges::any_of(test.body.transfers, [engine](const TransferSpec& transfer) {
-    return find_assignment(transfer.settings, "engine")->value.text == engine;
+    return value_in(transfer.settings, &Method::engine) == engine_named(engine);
   });
 }
 

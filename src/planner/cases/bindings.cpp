@@ -231,6 +231,16 @@ Node substitute(Node node, const Bindings& bindings) {
   return node;
 }
 
+Assignment substitute(Assignment assignment, const Bindings& bindings) {
+  if (auto* node = std::get_if<Node>(&assignment.value)) *node = substitute(std::move(*node), bindings);
+  return assignment;
+}
+
+std::size_t bound_count(const Given<std::size_t>& count, const Bindings& bindings, std::size_t least) {
+  const auto* node = std::get_if<Node>(&count);
+  return node != nullptr ? read_count(substitute(*node, bindings), least) : std::get<std::size_t>(count);
+}
+
 std::string substitute_name(const Node& node, const Bindings& bindings) {
   return substitute_text(node, bindings, Unbound::keep);
 }

@@ -24,8 +24,11 @@ std::vector<Bindings> combinations(const Each& each, const Bindings& outer, cons
 
 /// Replaces `$name`, `${name}` and `${arithmetic}`.
 Node substitute(Node node, const Bindings& bindings);
+Assignment substitute(Assignment assignment, const Bindings& bindings);
 /// The same for a name that the user chose, where a '$' that binds nothing is only text.
 std::string substitute_name(const Node& node, const Bindings& bindings);
+/// A whole number, of which a written one must be at least `least`.
+std::size_t bound_count(const Given<std::size_t>& count, const Bindings& bindings, std::size_t least);
 
 /// At least as many as combinations() gives.
 double combination_count(const Each& each, const Bindings& outer, const Topology& topology);

@@ -21,7 +21,7 @@ std::optional<std::size_t> input_chunks(const SweepPoint& point) {
   if (found == specs.end()) return std::nullopt;
   if (!found->chunks || found->size)
     throw InputError(found->name.where, "'in' takes 'chunks' and no 'size', since the goal gives its bytes");
-  return read_count(substitute(*found->chunks, point.bindings), 1);
+  return bound_count(*found->chunks, point.bindings, 1);
 }
 
 BufferTable::BufferTable(const SweepPoint& point, const GoalFrame* frame, Schedule& schedule)
@@ -45,7 +45,7 @@ void BufferTable::add(const BufferSpec& spec, Bytes usual_chunk) {
   const auto& [name, where] = std::tie(spec.name.text, spec.name.where);
   Entry entry{{},
               spec.size ? read_bytes(bound(*spec.size)) : usual_chunk,
-              spec.chunks ? read_count(bound(*spec.chunks), 1) : 1};
+              spec.chunks ? bound_count(*spec.chunks, point_->bindings, 1) : 1};
   if (entry.chunk_bytes > limits::kSize / entry.chunks)
     throw InputError(where, fmt::format("the buffer is over the size limit of {}", format_size(limits::kSize)));
   const Node at = bound(spec.at);
@@ -112,7 +112,7 @@ void BufferTable::reject_end(const Node& node, const std::string& name) const {
   throw InputError(node.where, fmt::format("'{}' is neither a place nor a buffer of this test{}", name, hint));
 }
 
-BufferTable::End BufferTable::read_end(const Node& node) const {
+ChunkRange BufferTable::read_range(const Node& node) const {
   const auto after = [&node](std::string_view part, std::string_view mark) {
     const auto at = part.find(mark);
     return Node::scalar(at == std::string_view::npos ? "0" : std::string(part.substr(at + mark.size())), node.where);
@@ -121,35 +121,37 @@ BufferTable::End BufferTable::read_end(const Node& node) const {
   const std::string_view chunks = text.substr(0, text.find('+'));
   const std::string_view first = chunks.substr(0, chunks.find(".."));
   const std::string name(trim(first.substr(0, first.find('.'))));
-  const auto found = entries_.find(name);
-  if (found == entries_.end()) reject_end(node, name);
-  End end{name, read_count(after(first, "."), 0), std::nullopt, read_bytes(after(text, "+"))};
-  if (first != chunks) end.last = read_count(after(chunks, ".."), 0);
-  const std::size_t last = end.last.value_or(end.first);
-  if (last < end.first) throw InputError(node.where, fmt::format("the chunks of '{}' end before they start", text));
-  if (last >= found->second.chunks) {
-    throw InputError(node.where, fmt::format("there is no chunk {}: buffer '{}' has {}, numbered from 0", last, name,
-                                             counted(found->second.chunks, "chunk")));
+  if (!entries_.contains(name)) reject_end(node, name);
+  ChunkRange range{name, read_count(after(first, "."), 0), std::nullopt, read_bytes(after(text, "+"))};
+  if (first != chunks) range.last = read_count(after(chunks, ".."), 0);
+  if (range.last.value_or(range.first) < range.first)
+    throw InputError(node.where, fmt::format("the chunks of '{}' end before they start", text));
+  return range;
+}
+
+void BufferTable::check(const ChunkRange& range, const SourceLocation& where) const {
+  const auto found = entries_.find(range.buffer);
+  if (found == entries_.end()) reject_end(Node::scalar(to_string(range), where), range.buffer);
+  if (const std::size_t last = range.last.value_or(range.first); last >= found->second.chunks) {
+    throw InputError(where, fmt::format("there is no chunk {}: buffer '{}' has {}, numbered from 0", last, range.buffer,
+                                        counted(found->second.chunks, "chunk")));
   }
-  return end;
 }
 
-std::optional<Bytes> BufferTable::length(const Node& end) const {
-  if (end.text.find("..") == std::string::npos) return std::nullopt;
-  const auto [name, first, last, offset] = read_end(end);
-  return last ? std::optional((*last - first + 1) * entries_.at(name).chunk_bytes) : std::nullopt;
+std::optional<Bytes> BufferTable::length(const ChunkRange& range) const {
+  if (!range.last) return std::nullopt;
+  return (*range.last - range.first + 1) * entries_.at(range.buffer).chunk_bytes;
 }
 
-Span BufferTable::span(const Node& end, Bytes offset, Bytes bytes) {
-  const End read = read_end(end);
-  const Entry& entry = entries_.at(read.name);
-  const Bytes start = read.first * entry.chunk_bytes + read.offset + offset;
+Span BufferTable::span(const ChunkRange& range, Bytes offset, Bytes bytes, const SourceLocation& where) {
+  const Entry& entry = entries_.at(range.buffer);
+  const Bytes start = range.first * entry.chunk_bytes + range.offset + offset;
   if (const Bytes room = entry.chunks * entry.chunk_bytes; start + bytes > room) {
-    throw InputError(end.where,
+    throw InputError(where,
                      fmt::format("{} bytes at offset {} run past the end of buffer '{}', which has {}{}", bytes, start,
-                                 read.name, room, entry.rank ? "" : "; give it more 'chunks' or a 'size'"));
+                                 range.buffer, room, entry.rank ? "" : "; give it more 'chunks' or a 'size'"));
   }
-  return {use(read.name), entry.start + start};
+  return {use(range.buffer), entry.start + start};
 }
 
 }  // namespace xferlab

@@ -32,10 +32,14 @@ class BufferTable {
   /// `frame` is null without a goal.
   BufferTable(const SweepPoint& point, const GoalFrame* frame, Schedule& schedule);
 
-  /// Where "buffer", "buffer.chunk" or "buffer.first..last" starts, each with an optional "+offset".
-  Span span(const Node& end, Bytes offset, Bytes bytes);
-  /// Of the chunks that an end gives as a range.
-  [[nodiscard]] std::optional<Bytes> length(const Node& end) const;
+  /// "buffer", "buffer.chunk" or "buffer.first..last", each with an optional "+offset".
+  [[nodiscard]] ChunkRange read_range(const Node& node) const;
+  /// Throws InputError if there is no such buffer or chunk. The next two take only ranges that have passed.
+  void check(const ChunkRange& range, const SourceLocation& where) const;
+  /// Where it starts.
+  Span span(const ChunkRange& range, Bytes offset, Bytes bytes, const SourceLocation& where);
+  /// If it has a last chunk.
+  [[nodiscard]] std::optional<Bytes> length(const ChunkRange& range) const;
 
  private:
   struct Entry {
@@ -47,19 +51,11 @@ class BufferTable {
     std::optional<BufferId> id = {};
   };
 
-  struct End {
-    std::string name;
-    std::size_t first = 0;
-    std::optional<std::size_t> last;
-    Bytes offset = 0;
-  };
-
   void add_goal(const GoalFrame& frame);
   void add(const BufferSpec& spec, Bytes usual_chunk);
   void add_for_rank(const std::string& name, Entry entry, std::size_t rank, const SourceLocation& where);
   void enter(const std::string& name, const Entry& entry, const SourceLocation& where);
   BufferId use(const std::string& name);
-  [[nodiscard]] End read_end(const Node& node) const;
   [[noreturn]] void reject_end(const Node& node, const std::string& name) const;
 
   const SweepPoint* point_;

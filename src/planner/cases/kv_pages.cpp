@@ -21,14 +21,17 @@ void require_whole_caches(const SweepPoint& point) {
                      "this model's pages have several sizes, so it goes with plain transfers, and no pattern");
   if (pattern != none) return;
   for (const TransferSpec& transfer : point.written(&Body::transfers)) {
-    for (const auto& [key, value] : transfer.settings) {
+    for (const auto& [key, where, value] : transfer.settings) {
       if (key == "size" || key == "blocks")
-        throw InputError(value.where, fmt::format("beside 'kv_cache', a transfer has no '{}' of its own", key));
+        throw InputError(where, fmt::format("beside 'kv_cache', a transfer has no '{}' of its own", key));
     }
     for (const auto* side : {&transfer.from, &transfer.to, &transfer.exchange}) {
-      for (const Node& end : *side) {
-        if (end.text.find("..") != std::string::npos)
-          throw InputError(end.where, "beside 'kv_cache', a transfer moves pages and no range of chunks");
+      for (const EndSpec& end : *side) {
+        const auto* text = std::get_if<Node>(&end);
+        const auto* range = std::get_if<ChunkRange>(&end);
+        if ((text != nullptr && text->text.find("..") != std::string::npos) || (range != nullptr && range->last))
+          throw InputError(text != nullptr ? text->where : transfer.where,
+                           "beside 'kv_cache', a transfer moves pages and no range of chunks");
       }
     }
   }

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <map>
 
+#include "parser/assignments.hpp"
 #include "parser/documents/values.hpp"
 #include "parser/keys.hpp"
 #include "planner/cases/placement.hpp"
@@ -44,6 +45,12 @@ class ListReader {
     std::vector<TransferId> ids;
   };
 
+  /// An end with its `$names` replaced.
+  struct End {
+    std::variant<Place, ChunkRange> at;
+    SourceLocation where;
+  };
+
   /// The test's size, unless no timed transfer has it; then the largest.
   [[nodiscard]] Bytes reported_size() const {
     Bytes largest = 0;
@@ -55,46 +62,57 @@ class ListReader {
     return largest;
   }
 
-  static std::vector<Node> bound_ends(std::span<const Node> ends, const Bindings& bindings, bool exchange) {
-    std::vector<Node> nodes;
-    for (const auto& end : ends) {
-      // Places joined by '+' are a list, which is how a name of `each` holds several.
-      const Node node = substitute(end, bindings);
-      const auto parts = split(node.text, '+');
-      if (exchange || !std::ranges::all_of(parts, looks_like_place)) {
-        nodes.push_back(node);
-        continue;
-      }
-      for (const auto part : parts) nodes.push_back(Node::scalar(std::string(part), node.where));
+  void add_written_ends(const Node& node, bool exchange, std::vector<End>& ends) const {
+    // Places joined by '+' are a list, which is how a name of `each` holds several.
+    if (const auto parts = split(node.text, '+'); !exchange && std::ranges::all_of(parts, looks_like_place)) {
+      for (const auto part : parts)
+        ends.push_back({read_place(Node::scalar(std::string(part), node.where)), node.where});
+    } else if (looks_like_place(node.text)) {
+      ends.push_back({read_place(node), node.where});
+    } else {
+      ends.push_back({buffers_.read_range(node), node.where});
     }
-    return nodes;
+  }
+
+  [[nodiscard]] std::vector<End> bound_ends(std::span<const EndSpec> side, const TransferSpec& spec,
+                                            const Bindings& bindings) const {
+    std::vector<End> ends;
+    for (const EndSpec& end : side) {
+      if (const auto* node = std::get_if<Node>(&end))
+        add_written_ends(substitute(*node, bindings), !spec.exchange.empty(), ends);
+      if (const auto* place = std::get_if<Place>(&end)) ends.push_back({*place, spec.where});
+      if (const auto* range = std::get_if<ChunkRange>(&end)) ends.push_back({*range, spec.where});
+    }
+    return ends;
   }
 
   /// What its ranges of chunks and its own size say, which must agree.
-  [[nodiscard]] std::optional<Bytes> stated_bytes(std::optional<Bytes> bytes, const std::vector<Node>& ends) const {
-    for (const auto& end : ends) {
-      const auto length = looks_like_place(end.text) ? std::nullopt : buffers_.length(end);
+  [[nodiscard]] std::optional<Bytes> stated_bytes(std::optional<Bytes> bytes, const std::vector<End>& ends) const {
+    for (const End& end : ends) {
+      const auto* range = std::get_if<ChunkRange>(&end.at);
+      if (range == nullptr) continue;
+      buffers_.check(*range, end.where);
+      const auto length = buffers_.length(*range);
       if (length && bytes && length != bytes) {
         throw InputError(end.where, fmt::format("'{}' has {} bytes, and the transfer's size or other range has {}",
-                                                end.text, *length, *bytes));
+                                                to_string(*range), *length, *bytes));
       }
       if (length) bytes = length;
     }
     return bytes;
   }
 
-  std::vector<Span> spans(const std::vector<Node>& ends, Bytes offset, const Transfer& transfer,
-                          std::string_view side) {
+  std::vector<Span> spans(const std::vector<End>& ends, Bytes offset, const Transfer& transfer, std::string_view side) {
     std::vector<Span> result;
-    for (const auto& node : ends) {
-      if (!looks_like_place(node.text)) {
-        result.push_back(buffers_.span(node, offset, transfer.bytes));
+    for (const End& end : ends) {
+      if (const auto* range = std::get_if<ChunkRange>(&end.at)) {
+        result.push_back(buffers_.span(*range, offset, transfer.bytes, end.where));
         continue;
       }
       const std::string number = ends.size() > 1 ? std::to_string(result.size()) : "";
       result.push_back({result_.buffers.size(), offset});
-      result_.buffers.push_back(
-          {fmt::format("{}.{}{}", transfer.name, side, number), read_place(node), offset + transfer.bytes, false});
+      result_.buffers.push_back({fmt::format("{}.{}{}", transfer.name, side, number), std::get<Place>(end.at),
+                                 offset + transfer.bytes, false});
     }
     return result;
   }
@@ -130,9 +148,9 @@ class ListReader {
       throw InputError(spec.where,
                        "every transfer of a 'goal' is timed and done once, so 'background' and 'times' do not apply");
     const bool exchange = !spec.exchange.empty();
-    const std::span<const Node> pair = spec.exchange;
-    const auto from = bound_ends(exchange ? pair.first(1) : spec.from, bindings, exchange);
-    const auto to = bound_ends(exchange ? pair.last(1) : spec.to, bindings, exchange);
+    const std::span<const EndSpec> pair = spec.exchange;
+    const auto from = bound_ends(exchange ? pair.first(1) : spec.from, spec, bindings);
+    const auto to = bound_ends(exchange ? pair.last(1) : spec.to, spec, bindings);
     const Bytes bytes = stated_bytes(stated_bytes(sets("size") ? std::optional(settings.size) : std::nullopt, from), to)
                             .value_or(frame_ != nullptr ? frame_->chunk_bytes : settings.size);
     Transfer transfer{claim_name(spec, number, bindings, settings.times),
@@ -148,9 +166,8 @@ class ListReader {
     // With a goal, the test's offsets are where its buffers start.
     transfer.from = spans(from, frame_ == nullptr || sets("from_offset") ? settings.from_offset : 0, transfer, "from");
     transfer.to = spans(to, frame_ == nullptr || sets("to_offset") ? settings.to_offset : 0, transfer, "to");
-    transfer.group =
-        spec.group ? read_count(substitute(*spec.group, bindings), 0) : issuing_rank(result_, transfer, settings.by);
-    if (spec.step) transfer.step = read_count(substitute(*spec.step, bindings), 0);
+    transfer.group = spec.group ? bound_count(*spec.group, bindings, 0) : issuing_rank(result_, transfer, settings.by);
+    if (spec.step) transfer.step = bound_count(*spec.step, bindings, 0);
     for (const auto& name : spec.after) {
       waits_.emplace_back(result_.transfers.size(), Node::scalar(substitute_name(name, bindings), name.where));
     }
@@ -233,15 +250,16 @@ class ListReader {
 
 Amendment own_settings(const SweepPoint& point, const TransferSpec& spec, const Bindings& bindings) {
   Amendment own{{}, point.settings};
-  for (const auto& [name, value] : spec.settings) {
+  for (const Assignment& assignment : spec.settings) {
+    const std::string& name = assignment.key;
     // With a goal, these say which of the ranks' bytes it moves, and the test's mean something else.
     const bool locates = name == "size" || name == "from_offset" || name == "to_offset";
     const bool kept = point.settings.goal != Pattern::none ? locates : spec.keeps_size && name == "size";
     if (find_assignment(*point.overrides, name) != nullptr && !kept) continue;
-    const Key& key = *own.keys.emplace_back(find_key(name));
-    const auto values = sweep_values(key, substitute(value, bindings));
-    if (values.size() > 1) throw InputError(value.where, fmt::format("a transfer's own '{}' cannot sweep", name));
-    key.read(values.front(), own.values);
+    own.keys.push_back(find_key(name));
+    const auto values = values_of(substitute(assignment, bindings));
+    if (values.size() > 1) throw InputError(assignment.where, fmt::format("a transfer's own '{}' cannot sweep", name));
+    values.front()(own.values);
   }
   return own;
 }

@@ -4,6 +4,7 @@
 #include <numeric>
 #include <set>
 
+#include "parser/assignments.hpp"
 #include "parser/keys.hpp"
 
 namespace xferlab {
@@ -43,20 +44,20 @@ void reject_size_beside_matrix(const std::vector<SweepPoint>& cases) {
   }
   for (const Assignment* size : ignored) {
     if (used.contains(size)) continue;
-    throw InputError(size->value.where, "test '" + cases.front().test +
-                                            "' has both 'size' and 'matrix', which gives every size; leave 'size' "
-                                            "out, or set 'matrix' to none");
+    throw InputError(size->where, "test '" + cases.front().test +
+                                      "' has both 'size' and 'matrix', which gives every size; leave 'size' "
+                                      "out, or set 'matrix' to none");
   }
 }
 
 void drop_replaced_sizes(Test& test) {
   const auto always_has_matrix = [&test](const Variant* variant) {
     const Layer layer = case_layer(test, variant, nullptr, {});
-    const Assignment* pattern = find_assignment(layer, "pattern");
     const Assignment* matrix = find_assignment(layer, "matrix");
-    const auto is_none = [](const Node& value) { return folded(value.text) == "none"; };
-    return pattern != nullptr && keyword_value<Pattern>(pattern->value.text) == Pattern::all_to_all &&
-           matrix != nullptr && !is_none(matrix->value) && std::ranges::none_of(matrix->value.items, is_none);
+    if (matrix == nullptr || value_in(layer, &Work::pattern) != Pattern::all_to_all) return false;
+    const auto is_none = [](const Node& one) { return folded(one.text) == "none"; };
+    const Node value = as_written(*matrix);
+    return !is_none(value) && std::ranges::none_of(value.items, is_none);
   };
   const auto is_size = [](const Assignment& one) { return one.key == "size"; };
   for (Variant& variant : test.variants) {

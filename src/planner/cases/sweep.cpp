@@ -7,6 +7,7 @@
 #include <set>
 
 #include "model/limits.hpp"
+#include "parser/assignments.hpp"
 #include "parser/bounds.hpp"
 #include "parser/keys.hpp"
 #include "parser/setting_values.hpp"
@@ -27,12 +28,12 @@ void require_room(const Test& test, std::size_t cases) {
 }
 
 /// The key's values without repeats, such as 1K beside 1024.
-std::vector<Node> distinct_values(const Key& key, const Node& value) {
+std::vector<Setter> distinct_values(const Key& key, const Assignment& assignment) {
   std::set<std::string> seen;
-  std::vector<Node> values = sweep_values(key, value);
-  std::erase_if(values, [&](const Node& node) {
+  std::vector<Setter> values = values_of(assignment);
+  std::erase_if(values, [&](const Setter& set) {
     Settings scratch;
-    key.read(node, scratch);
+    set(scratch);
     return !seen.insert(to_string(key.show(scratch))).second;
   });
   return values;
@@ -46,7 +47,7 @@ std::vector<SweepPoint> sweep_settings(SweepPoint base) {
   base.settings = default_settings();
   std::vector<SweepPoint> cases{base};
   for (const auto& key : all_keys()) {
-    std::map<const Assignment*, std::vector<Node>> values_of;
+    std::map<const Assignment*, std::vector<Setter>> known;
     std::vector<SweepPoint> wider;
     for (auto& partial : cases) {
       const Assignment* assignment = find_assignment(layers.at(rule_for(rules, partial.settings.size)), key.name);
@@ -56,13 +57,14 @@ std::vector<SweepPoint> sweep_settings(SweepPoint base) {
         wider.push_back(std::move(partial));
         continue;
       }
-      auto& values = values_of[assignment];
-      if (values.empty()) values = distinct_values(key, substitute(assignment->value, base.bindings));
+      auto& values = known[assignment];
+      if (values.empty()) values = distinct_values(key, substitute(*assignment, base.bindings));
       require_room(*base.source, cases.size() * values.size());
-      for (const auto& value : values) {
+      if (key.type == KeyType::blocks && !partial.settings.kv_cache)
+        std::ranges::for_each(sweep_values(key, as_written(*assignment)), require_block_count);
+      for (const Setter& set : values) {
         SweepPoint& next = wider.emplace_back(partial);
-        key.read(value, next.settings);
-        if (key.type == KeyType::blocks && !next.settings.kv_cache) require_block_count(value);
+        set(next.settings);
         if (values.size() > 1) next.swept.push_back(&key);
       }
     }
@@ -203,11 +205,11 @@ std::vector<SizeRule> size_rules(const Test& test, const Variant* variant) {
 Layer case_layer(const Test& test, const Variant* variant, const SizeRule* rule, const Layer& overrides) {
   Layer layer = test.body.settings;
   if (variant != nullptr) {
-    if (!variant->body.transfers.empty()) layer = overlay(layer, {{"pattern", Node::scalar("none")}});
+    if (!variant->body.transfers.empty()) layer = overlay(layer, {assign(&Work::pattern, Pattern::none)});
     layer = overlay(layer, variant->body.settings);
   }
   // Sizes that the user has just asked for are refused aloud, not dropped.
-  if (find_assignment(overrides, "size") != nullptr) layer = overlay(layer, {{"fit", Node::scalar("false")}});
+  if (find_assignment(overrides, "size") != nullptr) layer = overlay(layer, {assign(&Measurement::fit, Fit{})});
   if (rule != nullptr) layer = overlay(layer, rule->settings);
   return overlay(layer, overrides);
 }

@@ -77,14 +77,13 @@ EngineMap read_engine_map(const Node& node) {
   return read_file(read_named_file(node.text, node.where));
 }
 
-std::string engine_map_text(const EngineMap& map) {
-  std::map<std::size_t, std::vector<std::string>> peers;
+Node write_engine_map(const EngineMap& map) {
+  std::map<std::size_t, Node> peers;
   for (const auto& [pair, engine] : map.engines)
-    peers[pair.first].push_back(fmt::format("gpu{}: {}", pair.second, engine));
-  std::vector<std::string> entries;
-  entries.reserve(peers.size());
-  for (const auto& [gpu, own] : peers) entries.push_back(fmt::format("gpu{}: {{{}}}", gpu, fmt::join(own, ", ")));
-  return entries.empty() ? "auto" : fmt::format("{{{}}}", fmt::join(entries, ", "));
+    peers[pair.first].add(to_string(gpu(pair.second)), Node::scalar(std::to_string(engine)));
+  Node all;
+  for (const auto& [index, own] : peers) all.add(to_string(gpu(index)), own);
+  return peers.empty() ? Node::scalar("auto") : all;
 }
 
 }  // namespace xferlab

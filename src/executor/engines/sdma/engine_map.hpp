@@ -9,6 +9,6 @@ namespace xferlab {
 /// source,engine,destination.
 EngineMap read_engine_map(const Node& node);
 /// As it would be written in place.
-std::string engine_map_text(const EngineMap& map);
+Node write_engine_map(const EngineMap& map);
 
 }  // namespace xferlab

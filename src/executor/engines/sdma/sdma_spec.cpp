@@ -70,14 +70,13 @@ std::vector<Key> put_keys() {
 }
 
 Key engine_map_key() {
-  Key key = make_key({"engine_map", KeyScope::test, "auto",
-                      "the SDMA engine for each peer: a DMA-Latte CSV file, or {gpu0: {gpu1: 4}}"},
-                     KeyType::device_map, &SdmaOptions::engine_map, read_engine_map,
-                     [](const EngineMap& map) { return map.file ? map.file->name : engine_map_text(map); });
+  Key key = make_key(
+      {"engine_map", KeyScope::test, "auto",
+       "the SDMA engine for each peer: a DMA-Latte CSV file, or {gpu0: {gpu1: 4}}"},
+      KeyType::device_map, &SdmaOptions::engine_map, read_engine_map,
+      [](const EngineMap& map) { return map.file ? map.file->name : flow_text(write_engine_map(map)); },
+      write_engine_map);
   key.file = [](const Settings& settings) { return settings.options.get<SdmaOptions>().engine_map.file; };
-  key.in_place = [](const Settings& settings) {
-    return engine_map_text(settings.options.get<SdmaOptions>().engine_map);
-  };
   return key;
 }
 
