@@ -40,7 +40,7 @@ class Layers(unittest.TestCase):
             self.assertNotRegex(path.read_text(), r"engine_named\(|engine->name [=!]=", path)
 
     def test_only_readers_of_files_parse_documents_and_tests_are_built_as_values(self):
-        readers = r"parser/|interop/(importers\.|topologies/|nccl_tests/report)|cli/reference"
+        readers = r"parser/|interop/(importers\.|topologies/|nccl_tests/report)|api/jobs/supervisor|cli/reference"
         parses = r"\bparse_(yaml|json|document|description)\("
         # A user's variable may have a default, which is then read in its place.
         spells = r"(?<!value_or\()Node::scalar\((std::to_string|format_size|format_duration|name_of)\("
