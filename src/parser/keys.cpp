@@ -10,6 +10,7 @@
 #include "parser/assignments.hpp"
 #include "parser/bounds.hpp"
 #include "parser/disks.hpp"
+#include "parser/documents/document.hpp"
 #include "parser/key_makers.hpp"
 #include "parser/kv_cache.hpp"
 #include "parser/profile_keys.hpp"

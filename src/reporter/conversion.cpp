@@ -1,5 +1,7 @@
 #include "reporter/conversion.hpp"
 
+#include <fmt/format.h>
+
 #include <numeric>
 #include <optional>
 #include <set>
