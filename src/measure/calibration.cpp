@@ -92,7 +92,7 @@ class Fitting {
  private:
   [[nodiscard]] std::unique_ptr<Machine> open() const {
     MachineFile file{.base = fit_.base,
-                     .simulation = board_model(fit_.base),
+                     .simulation = board_model(*fit_.base),
                      .gpus = fit_.gpus,
                      .hosts = fit_.hosts,
                      .nics = fit_.nics};
