@@ -4,7 +4,7 @@ function(xferlab_skipped_test name reason)
 endfunction()
 
 file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/*.cpp)
-list(FILTER test_sources EXCLUDE REGEX "/tests/(mpi/faults|fuzz/fuzzer|stand_in/(hip|nccl)/.*).cpp$")
+list(FILTER test_sources EXCLUDE REGEX "/tests/(mpi/faults|executor/alone_test|fuzz/fuzzer|stand_in/(hip|nccl)/.*).cpp$")
 if(NOT TARGET xferlab_kfd)
   list(FILTER test_sources EXCLUDE REGEX "/stand_in/(hsakmt|driver_test).cpp")
   xferlab_skipped_test("the hsakmt driver" "hsakmt's headers were not found")
@@ -61,7 +61,14 @@ if(XFERLAB_FUZZ)
   target_link_libraries(xferlab_fuzzer PRIVATE xferlab_core xferlab_warnings -fsanitize=fuzzer)
 endif()
 
+xferlab_objects(executor_objects engines executor model packets parser)
+add_executable(xferlab_executor_test executor/alone_test.cpp ${executor_objects})
+target_include_directories(xferlab_executor_test PRIVATE .)
+target_link_libraries(xferlab_executor_test PRIVATE xferlab_dependencies xferlab_warnings Catch2::Catch2WithMain)
+xferlab_if_quick(xferlab_executor_test -O0)
+
 include(Catch)
+catch_discover_tests(xferlab_executor_test)
 # CTest lets a skip outrank a failure, so the expression also needs Catch2's summary of a run in which nothing failed.
 catch_discover_tests(xferlab_tests PROPERTIES SKIP_REGULAR_EXPRESSION "SKIPPED:.*(All tests passed|assertions: - none -)" TIMEOUT 600)
 

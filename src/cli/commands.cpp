@@ -11,6 +11,7 @@
 #include "parser/description_reader.hpp"
 #include "parser/keys.hpp"
 #include "parser/presets.hpp"
+#include "planner/planner.hpp"
 #include "reporter/conversion.hpp"
 #include "reporter/plan_report.hpp"
 #include "reporter/schema.hpp"

@@ -2,6 +2,7 @@
 
 #include "api/jobs/job.hpp"
 #include "cli/commands.hpp"
+#include "machine/machine.hpp"
 
 namespace xferlab {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "model/results.hpp"
+#include "model/program.hpp"
 #include "model/topology.hpp"
 
 namespace xferlab {

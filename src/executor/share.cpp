@@ -125,14 +125,6 @@ class Divider {
 
 Program share_of(const Program& whole, std::size_t node) { return Divider(whole, node).run(); }
 
-void keep_share(PlannedCase& planned, std::size_t node) {
-  if (auto* refusal = std::get_if<Refusal>(&planned.outcome)) {
-    refusal->dispatch = share_of({refusal->dispatch, {}, {}, {}, {}, {}}, node);
-  } else {
-    planned.outcome = Runnable{share_of(planned.program(), node)};
-  }
-}
-
 std::uint64_t fingerprint(const Program& program) {
   std::uint64_t digest = 0;
   const auto add = [&digest](auto... values) {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "executor/cluster/team.hpp"
-#include "executor/engines/machine.hpp"
+#include "machine/machine.hpp"
 
 namespace xferlab {
 

@@ -2,6 +2,7 @@
 
 #include <filesystem>
 
+#include "machine/machine.hpp"
 #include "machine/nvml_links.hpp"
 #include "model/diagnosis.hpp"
 

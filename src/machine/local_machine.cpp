@@ -7,12 +7,12 @@
 
 #include <cstdlib>
 #include "base/environment.hpp"
-#include "executor/engines/gpu/gpu_load.hpp"
 #include "executor/engines/gpu/kernel_puts.hpp"
 #include "executor/engines/host_clock.hpp"
-#include "executor/engines/host_load.hpp"
 #include "machine/cgroups.hpp"
 #include "machine/examination.hpp"
+#include "machine/gpu_load.hpp"
+#include "machine/host_load.hpp"
 #include "machine/kfd_gpus.hpp"
 #include "machine/local_memory.hpp"
 #include "machine/modules.hpp"

@@ -7,6 +7,7 @@
 #include "executor/engines/gpu/runtime.hpp"
 #include "executor/engines/nic/driver.hpp"
 #include "executor/engines/sdma/driver.hpp"
+#include "machine/machine.hpp"
 #include "machine/sensors.hpp"
 #include "machine/system_files.hpp"
 #include "machine/visible_devices.hpp"

@@ -34,7 +34,7 @@ std::size_t parts_for(const Extent& extent) {
   return std::clamp<std::size_t>((extent.end - extent.begin) / (2 * kMiB), 1, kMost);
 }
 
-class LocalWorkspace final : public Workspace {
+class LocalWorkspace final : public TestBuffers {
  public:
   LocalWorkspace(const Program& program, const Topology& topology, const Numa& numa, GpuMemory* gpus,
                  std::map<BufferId, Allocation> provided)
@@ -235,7 +235,7 @@ class LocalWorkspace final : public Workspace {
 
 }  // namespace
 
-std::unique_ptr<Workspace> LocalMemory::allocate(const Program& program) {
+std::unique_ptr<TestBuffers> LocalMemory::allocate(const Program& program) {
   const bool has_library = engines_ != nullptr && program.delegated && !program.queues.empty();
   auto* source = has_library ? dynamic_cast<BufferSource*>(engines_->at(program.queues.front().engine).get()) : nullptr;
   return std::make_unique<LocalWorkspace>(

@@ -3,6 +3,7 @@
 #include "executor/engines/catalog.hpp"
 #include "executor/engines/gpu_memory.hpp"
 #include "executor/engines/numa.hpp"
+#include "machine/machine.hpp"
 
 namespace xferlab {
 
@@ -13,7 +14,7 @@ class LocalMemory final : public Memory {
   LocalMemory(const Topology& topology, const Numa& numa, GpuMemory* gpus, const Engines* engines = nullptr)
       : topology_(&topology), numa_(&numa), gpus_(gpus), engines_(engines) {}
 
-  std::unique_ptr<Workspace> allocate(const Program& program) override;
+  std::unique_ptr<TestBuffers> allocate(const Program& program) override;
 
  private:
   const Topology* topology_;

@@ -3,7 +3,7 @@
 #include <memory>
 #include <string>
 
-#include "executor/engines/machine.hpp"
+#include "machine/machine.hpp"
 #include "parser/machine_file.hpp"
 
 namespace xferlab {

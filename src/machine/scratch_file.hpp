@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "executor/engines/machine.hpp"
+#include "machine/machine.hpp"
 
 namespace xferlab {
 

@@ -4,7 +4,7 @@
 
 #include <functional>
 
-#include "executor/engines/machine.hpp"
+#include "machine/machine.hpp"
 #include "machine/system_files.hpp"
 
 namespace xferlab {

@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "machine/machine.hpp"
 #include "measure/observations.hpp"
 #include "model/results.hpp"
 

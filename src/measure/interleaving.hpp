@@ -1,6 +1,7 @@
 #pragma once
 
 #include "analysis/comparison.hpp"
+#include "machine/machine.hpp"
 #include "measure/runner.hpp"
 
 namespace xferlab {

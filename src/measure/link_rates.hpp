@@ -3,6 +3,7 @@
 #include <optional>
 #include <vector>
 
+#include "machine/machine.hpp"
 #include "measure/runner.hpp"
 #include "planner/goals/goal.hpp"
 

@@ -1,7 +1,9 @@
 #pragma once
 
 #include "executor/engines/engine.hpp"
+#include "machine/machine.hpp"
 #include "measure/rounds/round.hpp"
+#include "model/results.hpp"
 
 namespace xferlab {
 

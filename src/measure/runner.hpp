@@ -4,6 +4,7 @@
 #include <span>
 
 #include "executor/scheduler/session.hpp"
+#include "machine/machine.hpp"
 #include "measure/case_run.hpp"
 #include "model/machine_record.hpp"
 #include "model/results.hpp"

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "machine/machine.hpp"
 #include "measure/runner.hpp"
 
 namespace xferlab {

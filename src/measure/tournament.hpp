@@ -1,5 +1,6 @@
 #pragma once
 
+#include "machine/machine.hpp"
 #include "measure/tuner.hpp"
 #include "measure/tuning_space.hpp"
 

@@ -2,6 +2,7 @@
 
 #include <optional>
 
+#include "machine/machine.hpp"
 #include "measure/link_rates.hpp"
 #include "measure/runner.hpp"
 #include "model/description.hpp"

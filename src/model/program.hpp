@@ -177,6 +177,11 @@ struct Program : Dispatch {
   }
 };
 
+struct Runnable {
+  Program program;
+  std::optional<Program> stamped = {};  // the same with timestamps, for `phases`
+};
+
 /// Where a program's buffers and signals start.
 struct AddressMap {
   std::vector<std::uint64_t> buffers;

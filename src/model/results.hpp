@@ -10,6 +10,7 @@
 #include "model/case_info.hpp"
 #include "model/machine_record.hpp"
 #include "model/program.hpp"
+#include "model/trace.hpp"
 #include "model/verdict.hpp"
 
 namespace xferlab {
@@ -22,11 +23,6 @@ inline constexpr std::uint64_t kFormatVersion = 1;
 struct Refusal {
   Dispatch dispatch;
   bool too_large = false;  // for the machine's memory
-};
-
-struct Runnable {
-  Program program;
-  std::optional<Program> stamped = {};  // the same with timestamps, for `phases`
 };
 
 struct PlannedCase {
@@ -95,38 +91,6 @@ struct TransferTime {
   std::vector<double> samples_us = {};  // what that is the mean of, if the plan keeps them; not saved
 
   bool operator==(const TransferTime&) const = default;
-};
-
-struct TraceSpan {
-  std::size_t track = 0;
-  std::string name;
-  Micros begin{};  // from the start of the run
-  Micros end{};
-
-  bool operator==(const TraceSpan&) const = default;
-};
-
-enum class Activity : std::uint8_t { submitting, waiting, moving };
-
-constexpr auto keywords(Activity /*tag*/) {
-  using enum Activity;
-  return std::array{Keyword{submitting, "submitting"}, Keyword{waiting, "waiting"}, Keyword{moving, "moving"}};
-}
-
-struct PathStep {
-  Activity activity{};
-  TraceSpan span;
-
-  bool operator==(const PathStep&) const = default;
-};
-
-struct Trace {
-  std::vector<std::string> tracks;
-  std::vector<TraceSpan> spans;
-  std::vector<std::pair<std::size_t, std::size_t>> arrows = {};  // from a span that signals to one that waits for it
-  std::vector<PathStep> critical_path = {};
-
-  bool operator==(const Trace&) const = default;
 };
 
 inline constexpr std::string_view kNotThrottled = "no";

@@ -6,8 +6,8 @@
 #include <algorithm>
 #include <set>
 
-#include "executor/capacity.hpp"
 #include "executor/program_maker.hpp"
+#include "executor/share.hpp"
 #include "machine/fabric/traffic.hpp"
 #include "planner/cases/census.hpp"
 #include "planner/cases/job_key.hpp"
@@ -16,6 +16,7 @@
 #include "planner/dispatch.hpp"
 #include "planner/goals/aimed_case.hpp"
 #include "planner/labels.hpp"
+#include "planner/memory_needs.hpp"
 #include "planner/notes.hpp"
 #include "planner/schedules/schedule_maker.hpp"
 
@@ -169,6 +170,14 @@ void plan_test(const Test& test, const std::vector<SweepPoint>& cases, const Top
 }
 
 }  // namespace
+
+void keep_share(PlannedCase& planned, std::size_t node) {
+  if (auto* refusal = std::get_if<Refusal>(&planned.outcome)) {
+    refusal->dispatch = share_of({refusal->dispatch, {}, {}, {}, {}, {}}, node);
+  } else {
+    planned.outcome = Runnable{share_of(planned.program(), node)};
+  }
+}
 
 std::vector<PlannedCase> plan_points(const Test& test, const std::vector<SweepPoint>& points,
                                      const Topology& topology) {

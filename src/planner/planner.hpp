@@ -1,5 +1,8 @@
 #pragma once
 
+// A description to a program for each of its cases. `cases` resolves sweeps and names, `goals` says what a collective
+// must achieve, `schedules` has the algorithms and checks them, and `dispatch` chooses who carries each transfer.
+
 #include <functional>
 
 #include "model/results.hpp"
@@ -15,5 +18,8 @@ using CaseHook = std::function<void(PlannedCase&)>;
 PlannedRun plan_run(const Description& description, const Topology& topology, const CaseHook& hook = {});
 /// The same for some points of one test, in which those of one job are adjacent. It throws for none of them.
 std::vector<PlannedCase> plan_points(const Test& test, const std::vector<SweepPoint>& points, const Topology& topology);
+
+/// Cuts its program down to one node's part.
+void keep_share(PlannedCase& planned, std::size_t node);
 
 }  // namespace xferlab

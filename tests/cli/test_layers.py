@@ -35,6 +35,10 @@ class Layers(unittest.TestCase):
             text = re.sub(homonyms, "", path.read_text())
             self.assertNotRegex(text, rf'"({"|".join(engines)})"|_spec\(\)|(Sdma|Kernel|Nic)Options', path)
 
+    def test_the_executor_knows_nothing_of_results(self):
+        for path in (SOURCE / "executor").rglob("*.*"):
+            self.assertNotRegex(path.read_text(), r'#include "model/(results|case_info|columns|verdict)', path)
+
     def test_no_engine_looks_for_another_by_name(self):
         for path in (ROOT / "src/executor/engines").rglob("*.*"):
             self.assertNotRegex(path.read_text(), r"engine_named\(|engine->name [=!]=", path)

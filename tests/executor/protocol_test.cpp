@@ -19,7 +19,7 @@ class Moody final : public Machine, Memory {
   Engine& engine(EngineKind kind) override { return real_->engine(kind); }
 
  private:
-  std::unique_ptr<Workspace> allocate(const Program& program) override {
+  std::unique_ptr<TestBuffers> allocate(const Program& program) override {
     if (const auto mood = std::exchange(mood_, {})) mood();
     return real_->memory().allocate(program);
   }

@@ -10,7 +10,7 @@ namespace {
 class HookedMachine final : public Machine, private Engine {
  public:
   /// Returns whether to pass the submission on.
-  std::function<bool(const Submission&, Epoch, Workspace&)> on_submit;
+  std::function<bool(const Submission&, Epoch, TestBuffers&)> on_submit;
   bool stops = true;
   bool drained = false;
 
@@ -37,7 +37,7 @@ class HookedMachine final : public Machine, private Engine {
  private:
   struct Queues final : QueueSet {
     HookedMachine* machine = nullptr;
-    Workspace* workspace = nullptr;
+    TestBuffers* workspace = nullptr;
     std::unique_ptr<QueueSet> real;
 
     void submit(const Submission& submission, Epoch epoch) override {
@@ -71,7 +71,7 @@ TEST_CASE("a failed run opens its gates before it stops its load") {
   std::function<bool()> is_open;
   bool was_open = false;
   machine.with_load = Guard(nullptr, [&](void* /*nothing*/) { was_open = is_open(); });
-  machine.on_submit = [&](const Submission&, Epoch epoch, Workspace& workspace) {
+  machine.on_submit = [&](const Submission&, Epoch epoch, TestBuffers& workspace) {
     is_open = [&workspace, gate, epoch] { return workspace.read(gate) == epoch; };
     if (machine.loaded) throw RunError("refused");
     return true;
@@ -92,7 +92,7 @@ TEST_CASE("an interrupt keeps the rounds of cases that take turns") {
 
 TEST_CASE("a hung queue ends in a timeout that names it, not those that wait for it") {
   HookedMachine machine;
-  machine.on_submit = [](const Submission& submission, Epoch, Workspace&) { return submission.queue != 1; };
+  machine.on_submit = [](const Submission& submission, Epoch, TestBuffers&) { return submission.queue != 1; };
   const auto results = run_test(
       "size: [1K, 2K], timeout: 1s, transfers: [{to: host0}, {name: a, to: host0}, {to: host0, after: a}]", machine);
   REQUIRE(results.size() == 2);
@@ -106,7 +106,7 @@ TEST_CASE("a hung queue ends in a timeout that names it, not those that wait for
 TEST_CASE("queues that cannot be stopped keep their buffers, and nothing more is run") {
   HookedMachine machine;
   machine.stops = false;
-  machine.on_submit = [](const Submission&, Epoch, Workspace&) { return false; };
+  machine.on_submit = [](const Submission&, Epoch, TestBuffers&) { return false; };
   const auto results = run_test("size: [1K, 2K], timeout: 10ms, transfers: [{to: host0}]", machine);
   CHECK(results.at(0).info.status == Status::timeout);
   CHECK_CONTAINS(results.at(1).info.reason, "not run");
@@ -116,7 +116,7 @@ TEST_CASE("a submission that blocks on its own gate is freed by the watchdog") {
   HookedMachine machine;
   const std::string test = "size: 1K, timeout: 20ms, prelaunch: true, transfers: [{to: host0}]";
   const SignalId gate = plan_one(test).program().queues[0].commands[0].signal;
-  machine.on_submit = [gate](const Submission&, Epoch epoch, Workspace& workspace) {
+  machine.on_submit = [gate](const Submission&, Epoch epoch, TestBuffers& workspace) {
     while (workspace.read(gate) != epoch) std::this_thread::yield();
     return true;
   };
@@ -127,7 +127,7 @@ TEST_CASE("an interrupt releases armed queues and keeps the finished rows") {
   HookedMachine machine;
   StopFlag stop = false;
   int submissions = 0;
-  machine.on_submit = [&](const Submission&, Epoch, Workspace&) {
+  machine.on_submit = [&](const Submission&, Epoch, TestBuffers&) {
     stop = ++submissions > 2 * 56 + 30;
     return true;
   };
@@ -146,7 +146,7 @@ TEST_CASE("prelaunch takes the submission off the timed path, and nothing moves 
   constexpr std::chrono::milliseconds kSubmitCost(300);
   bool early = false;
   const std::string test = "size: 1K, warmup: 0, iterations: 2, transfers: [{to: host0}, {to: host0}], prelaunch:  ";
-  machine.on_submit = [&](const Submission& submission, Epoch epoch, Workspace& workspace) {
+  machine.on_submit = [&](const Submission& submission, Epoch epoch, TestBuffers& workspace) {
     if (submission.queue == 0) return true;
     std::this_thread::sleep_for(kSubmitCost);
     early = early || workspace.read(0) == epoch;

@@ -13,6 +13,7 @@
 
 extern "C" xferlab::KfdDriver* xferlab_open_kfd_driver(std::string& reason);
 #include "executor/engines/sdma/sdma_engine.hpp"
+#include "measure/rounds/test_session.hpp"
 
 namespace xferlab::testing {
 namespace {
@@ -256,7 +257,7 @@ TEST_CASE("an interrupt with polls still armed opens them before anything is des
     } interrupting;
     interrupting.real = machine.get();
     interrupting.flag = &stop;
-    Session session(interrupting, planned.program(), std::chrono::seconds(60), stop);
+    TestSession session(interrupting, planned.program(), std::chrono::seconds(60), stop);
     CHECK_THROWS_AS(session.run(), Interrupted);
     CHECK(rig.peek([](auto& kernel) { return kernel.passed_polls; }) == 0);
   }

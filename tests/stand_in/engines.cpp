@@ -7,7 +7,7 @@
 #include <cstring>
 #include <span>
 
-#include "executor/engines/machine.hpp"
+#include "machine/machine.hpp"
 #include "stand_in/kernel.hpp"
 
 namespace stand_in {

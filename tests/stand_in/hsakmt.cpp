@@ -6,8 +6,8 @@
 #include <bit>
 #include <cstring>
 
-#include "executor/engines/machine.hpp"
 #include "executor/engines/sdma/kfd/thunk.hpp"
+#include "machine/machine.hpp"
 #include "stand_in/kernel.hpp"
 
 namespace {

@@ -3,6 +3,7 @@
 #include <functional>
 
 #include "executor/engines/engine.hpp"
+#include "machine/machine.hpp"
 
 namespace xferlab::testing {
 

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "executor/engines/catalog.hpp"
+#include "machine/machine.hpp"
 #include "model/description.hpp"
 #include "model/results.hpp"
 #include "support/catch.hpp"

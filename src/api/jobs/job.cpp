@@ -11,6 +11,7 @@
 #include "machine/fabric/fabric.hpp"
 #include "measure/soak.hpp"
 #include "parser/keys.hpp"
+#include "planner/planner.hpp"
 
 namespace xferlab {
 namespace {

@@ -2,6 +2,7 @@
 
 #include <memory>
 
+#include "machine/machine.hpp"
 #include "measure/runner.hpp"
 #include "model/description.hpp"
 #include "parser/documents/source.hpp"

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "base/stop_flag.hpp"
-#include "executor/engines/machine.hpp"
+#include "executor/platform.hpp"
 
 namespace xferlab {
 

@@ -4,7 +4,8 @@
 #include <memory>
 #include <optional>
 
-#include "executor/engines/machine.hpp"
+#include "executor/platform.hpp"
+#include "model/content.hpp"
 
 namespace xferlab {
 
@@ -26,7 +27,7 @@ class GpuMemory {
   virtual void finish_fills(Device device) = 0;
   virtual std::optional<Damage> verify(Device device, const std::byte* base, const Extent& extent) = 0;
   using Extents = std::span<const std::pair<const std::byte*, const Extent*>>;
-  /// See Workspace::known_intact. Each extent comes with its `base`.
+  /// See TestBuffers::known_intact. Each extent comes with its `base`.
   virtual bool known_intact(Device /*device*/, Extents /*extents*/) { return false; }
   virtual std::optional<DmaBuf> export_memory(Device /*device*/, std::byte* /*base*/, Bytes /*bytes*/) {
     return std::nullopt;

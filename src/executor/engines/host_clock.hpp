@@ -3,7 +3,7 @@
 #include <atomic>
 #include <chrono>
 
-#include "executor/engines/machine.hpp"
+#include "executor/platform.hpp"
 
 namespace xferlab {
 

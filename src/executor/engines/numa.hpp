@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "executor/engines/gpu_memory.hpp"
-#include "executor/engines/machine.hpp"
+#include "executor/platform.hpp"
 
 struct hwloc_topology;
 

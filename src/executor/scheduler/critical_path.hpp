@@ -2,7 +2,7 @@
 
 #include <span>
 
-#include "model/results.hpp"
+#include "model/trace.hpp"
 
 namespace xferlab {
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "executor/cluster/team.hpp"
-#include "executor/engines/machine.hpp"
+#include "executor/platform.hpp"
 
 namespace xferlab {
 
@@ -9,7 +9,7 @@ namespace xferlab {
 Micros set_up_timeout(const Program& program, Micros timeout);
 
 /// Nothing more can run then.
-inline bool job_has_failed(Machine& machine) { return machine.team() != nullptr && machine.team()->failed(); }
+inline bool job_has_failed(Platform& platform) { return platform.team() != nullptr && platform.team()->failed(); }
 
 /// The slowest node's figures for a run. Each node's are from its own clock alone.
 struct Slowest {

@@ -25,9 +25,10 @@ void keep_for_ever(Guard resources) {
 
 }  // namespace
 
-Session::Session(Machine& machine, const Program& program, Micros timeout, const StopFlag& stop)
-    : machine_(&machine),
-      clock_(&machine.clock()),
+Session::Session(Platform& platform, const Program& program, const Allocator& allocate, Micros timeout,
+                 const StopFlag& stop)
+    : platform_(&platform),
+      clock_(&platform.clock()),
       program_(&program),
       timeout_(timeout),
       set_up_timeout_(set_up_timeout(program, timeout)),
@@ -52,18 +53,18 @@ Session::Session(Machine& machine, const Program& program, Micros timeout, const
     for (const auto& queue : program.share->served) queues_of.try_emplace(queue.engine);
   }
 
-  machine.promise_progress(set_up_timeout_);
-  Team* team = program.share ? machine.team() : nullptr;
+  platform.promise_progress(set_up_timeout_);
+  Team* team = program.share ? platform.team() : nullptr;
   const auto prepare = [&](bool crossing) {
     for (const auto& [kind, queues] : queues_of) {
       if (kind->crosses_nodes != crossing) continue;
-      own_.engines.push_back(machine.engine(kind).prepare(
+      own_.engines.push_back(platform.engine(kind).prepare(
           {program, queues, *own_.workspace, timeout, team, set_up_timeout_, &stop, kind}));
       for (const QueueId id : queues) engine_of_[id] = own_.engines.back().get();
     }
   };
   on_every_node([&] {
-    own_.workspace = machine.memory().allocate(program);
+    own_.workspace = allocate();
     prepare(false);
   });
   if (program.share) lockstep_.emplace(*team, *program.share, *own_.workspace);
@@ -78,19 +79,19 @@ Session::~Session() {
   watchdog_.reset();
   try {
     // A failed job is about to be ended, and other nodes may still write here.
-    const bool abandoned = lockstep_ && machine_->team()->failed();
+    const bool abandoned = lockstep_ && platform_->team()->failed();
     if (abandoned) release_waits();
     if (!abandoned && (!in_flight_ || drain())) close();
   } catch (const std::exception& error) {
     std::cerr << "warning: " << error.what() << '\n';
   }
   if (closed_) return;
-  machine_->mark_stuck();
+  platform_->mark_stuck();
   keep_for_ever(std::make_shared<Resources>(std::move(own_)));
 }
 
 void Session::on_every_node(const std::function<void()>& work) {
-  program_->share ? machine_->team()->all_or_none(work, set_up_timeout_) : work();
+  program_->share ? platform_->team()->all_or_none(work, set_up_timeout_) : work();
 }
 
 void Session::close() {
@@ -108,7 +109,7 @@ Micros Session::rehearse() {
 
 Epoch Session::begin_run() {
   if (*stop_) throw Interrupted();
-  machine_->promise_progress(timeout_);
+  platform_->promise_progress(timeout_);
   if (!std::exchange(awake_, true)) {
     for (const auto& engine : own_.engines) engine->wake();
   }
@@ -222,13 +223,12 @@ Trace Session::trace_run() {
   return recorder.finish();
 }
 
-Workspace& Session::idle_memory() {
-  machine_->promise_progress(set_up_timeout_);
+void Session::rest() {
+  platform_->promise_progress(set_up_timeout_);
   after_set_up_ = true;
   if (std::exchange(awake_, false)) {
     for (const auto& engine : own_.engines) engine->rest();
   }
-  return *own_.workspace;
 }
 
 std::set<Mover> Session::movers(Micros typical) {

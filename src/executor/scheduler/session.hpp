@@ -7,7 +7,7 @@
 #include "executor/engines/engine.hpp"
 #include "executor/scheduler/background.hpp"
 #include "executor/scheduler/lockstep.hpp"
-#include "model/results.hpp"
+#include "model/trace.hpp"
 
 namespace xferlab {
 
@@ -26,7 +26,10 @@ struct RunTimes {
 /// frees anything; if they will not drain, it leaks the buffers and marks the machine as stuck.
 class Session {
  public:
-  Session(Machine& machine, const Program& program, Micros timeout, const StopFlag& stop);
+  /// Called once. In a cluster the nodes agree on whether it failed.
+  using Allocator = std::function<std::shared_ptr<Workspace>()>;
+
+  Session(Platform& platform, const Program& program, const Allocator& allocate, Micros timeout, const StopFlag& stop);
   ~Session();
   Session(const Session&) = delete;
   Session& operator=(const Session&) = delete;
@@ -35,13 +38,10 @@ class Session {
   RunTimes run(bool time_each_queue = false);
   /// A run that is watched, which slows it, and so is not timed.
   Trace trace_run();
-  /// Lets the engines sleep, and gives the memory for filling or checking.
-  Workspace& idle_memory();
-  /// Empties the caches, and leaves the engines as they are.
-  void evict() {
-    own_.workspace->evict();
-    after_set_up_ = true;
-  }
+  /// Lets the engines sleep until the next run, and allows for long work on the buffers before it.
+  void rest();
+  /// Allows for the same, and leaves the engines as they are.
+  void expect_delay() { after_set_up_ = true; }
   /// For work that one node of a cluster may find unsupported.
   void on_every_node(const std::function<void()>& work);
   /// What moves the bytes. It may run copies again, out of order.
@@ -58,7 +58,7 @@ class Session {
 
  private:
   struct Resources {
-    std::unique_ptr<Workspace> workspace;
+    std::shared_ptr<Workspace> workspace;
     std::vector<std::unique_ptr<QueueSet>> engines;
   };
 
@@ -84,7 +84,7 @@ class Session {
   void watch_submission();
   bool drain();
 
-  Machine* machine_;
+  Platform* platform_;
   Clock* clock_;
   const Program* program_;
   Micros timeout_;

@@ -4,7 +4,7 @@
 
 #include "executor/engines/engine.hpp"
 #include "executor/scheduler/critical_path.hpp"
-#include "model/results.hpp"
+#include "model/trace.hpp"
 
 namespace xferlab {
 

@@ -4,6 +4,7 @@
 
 #include "interop/profiles/copy_groups.hpp"
 #include "interop/profiles/remedies.hpp"
+#include "machine/machine.hpp"
 #include "measure/runner.hpp"
 #include "model/description.hpp"
 

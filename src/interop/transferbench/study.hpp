@@ -7,6 +7,7 @@
 #include "interop/transferbench/output.hpp"
 #include "interop/transferbench/runs.hpp"
 #include "interop/transferbench/variables.hpp"
+#include "machine/machine.hpp"
 #include "parser/assignments.hpp"
 
 namespace xferlab::dropin::tb {

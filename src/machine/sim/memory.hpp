@@ -3,7 +3,7 @@
 #include <vector>
 
 #include "base/interval_map.hpp"
-#include "executor/engines/machine.hpp"
+#include "machine/machine.hpp"
 #include "model/program.hpp"
 
 namespace xferlab::sim {

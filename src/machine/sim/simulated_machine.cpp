@@ -12,7 +12,7 @@
 namespace xferlab::sim {
 namespace {
 
-class SimulatedWorkspace final : public Workspace {
+class SimulatedWorkspace final : public TestBuffers {
  public:
   SimulatedWorkspace(World& world, const Program& program) : world_(&world), cached_(program.signals.size()) {
     world.begin_round(program);
@@ -127,7 +127,7 @@ class SimulatedMachine final : public Machine, private Memory, private SdmaDrive
     return cluster;
   }
 
-  std::unique_ptr<Workspace> allocate(const Program& program) override {
+  std::unique_ptr<TestBuffers> allocate(const Program& program) override {
     return std::make_unique<SimulatedWorkspace>(world_, program);
   }
 

@@ -3,6 +3,7 @@
 #include <memory>
 
 #include "executor/engines/catalog.hpp"
+#include "machine/machine.hpp"
 #include "model/simulation.hpp"
 
 namespace xferlab::sim {

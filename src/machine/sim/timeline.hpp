@@ -3,7 +3,7 @@
 #include <functional>
 #include <map>
 
-#include "executor/engines/machine.hpp"
+#include "machine/machine.hpp"
 
 namespace xferlab::sim {
 

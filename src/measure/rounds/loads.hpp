@@ -1,6 +1,7 @@
 #pragma once
 
 #include "executor/scheduler/session.hpp"
+#include "machine/machine.hpp"
 
 namespace xferlab {
 

@@ -1,6 +1,7 @@
 #include "measure/rounds/phases.hpp"
 
 #include "executor/stamping.hpp"
+#include "measure/rounds/test_session.hpp"
 #include "measure/rounds/validation.hpp"
 
 namespace xferlab {
@@ -30,7 +31,7 @@ double measure_tick_rate(Machine& machine, const Queue& queue) {
 
 std::vector<double> rehearsals_us(Machine& machine, const Program& program, const Settings& settings,
                                   const StopFlag& stop) {
-  Session session(machine, program, settings.timeout, stop);
+  TestSession session(machine, program, settings.timeout, stop);
   std::vector<double> times(settings.iterations);
   for (double& time : times) time = session.rehearse().count();
   session.close();
@@ -45,7 +46,7 @@ PhaseOutcome measure_phases(Machine& machine, const Program& plain, const Progra
   const std::vector<double> build_us = rehearsals_us(machine, plain, settings, stop);
   PhaseOutcome outcome{{}, measure_tick_rate(machine, queue)};
   const Expectation expectation = expect(stamped, salt);
-  Session session(machine, stamped, settings.timeout, stop);
+  TestSession session(machine, stamped, settings.timeout, stop);
   for (std::size_t run = 0; run < settings.warmup; ++run) session.run();
   for (std::size_t run = 0; run < settings.iterations; ++run) {
     if (run + 1 == settings.iterations) prepare_check(stamped, expectation, session.idle_memory());

@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "executor/scheduler/session.hpp"
+#include "machine/machine.hpp"
 #include "model/results.hpp"
 
 namespace xferlab {

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "executor/cluster/team.hpp"
+#include "measure/rounds/test_session.hpp"
 #include "measure/rounds/validation.hpp"
 
 namespace xferlab {
@@ -141,7 +142,7 @@ class RoundRun {
   std::set<Device> gpus_;
   Sensors* sensors_ = nullptr;
   Guard attendance_;
-  Session session_;
+  TestSession session_;
   RoundOutcome outcome_;
 };
 

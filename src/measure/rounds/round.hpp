@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "executor/engines/engine.hpp"
+#include "machine/machine.hpp"
 #include "measure/rounds/loads.hpp"
 
 namespace xferlab {

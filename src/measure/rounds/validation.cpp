@@ -34,14 +34,14 @@ std::string describe_damage(const Program& program, const ExpectedExtent& expect
 
 }  // namespace
 
-void prepare_check(const Program& program, const Expectation& expectation, Workspace& workspace) {
+void prepare_check(const Program& program, const Expectation& expectation, TestBuffers& workspace) {
   workspace.fill(expectation.before);
   for_each_read(program, [&](const Command& command) {
     workspace.write(command.signal, ~expectation.checksums.at(command.transfers.front()));
   });
 }
 
-void check_run(const Program& program, const Expectation& expectation, Workspace& workspace) {
+void check_run(const Program& program, const Expectation& expectation, TestBuffers& workspace) {
   std::vector<const Extent*> extents;
   extents.reserve(expectation.after.size());
   for (const auto& expected : expectation.after) extents.push_back(&expected.extent);

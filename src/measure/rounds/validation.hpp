@@ -1,14 +1,14 @@
 #pragma once
 
-#include "executor/engines/machine.hpp"
+#include "machine/machine.hpp"
 #include "measure/rounds/expectation.hpp"
 
 namespace xferlab {
 
 /// Sets memory up for a run that will be checked.
-void prepare_check(const Program& program, const Expectation& expectation, Workspace& workspace);
+void prepare_check(const Program& program, const Expectation& expectation, TestBuffers& workspace);
 
 /// Throws WrongData, saying which bytes and whose they are, unless the run did exactly what was expected.
-void check_run(const Program& program, const Expectation& expectation, Workspace& workspace);
+void check_run(const Program& program, const Expectation& expectation, TestBuffers& workspace);
 
 }  // namespace xferlab

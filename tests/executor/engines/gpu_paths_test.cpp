@@ -1,6 +1,7 @@
 // Gathers, bulk copies, LL128 and loads, on a real GPU.
 
 #include "executor/scheduler/session.hpp"
+#include "measure/rounds/test_session.hpp"
 #include "measure/rounds/validation.hpp"
 #include "support/testing.hpp"
 
@@ -54,7 +55,7 @@ void check_many_ll128_runs(const std::string& engine) {
            local_machine().topology())
            .cases) {
     CAPTURE(planned.info.id, planned.info.reason);
-    Session session(local_machine(), planned.program(), planned.settings.timeout, stop);
+    TestSession session(local_machine(), planned.program(), planned.settings.timeout, stop);
     for (int run = 0; run < 250; ++run) {
       const Expectation expectation = expect(planned.program(), ++runs);
       prepare_check(planned.program(), expectation, session.idle_memory());

@@ -4,6 +4,7 @@
 #include <random>
 
 #include "executor/scheduler/session.hpp"
+#include "measure/rounds/test_session.hpp"
 #include "support/testing.hpp"
 
 namespace xferlab::testing {
@@ -44,7 +45,7 @@ Buffers expected_outcome(Buffers buffers, const PlannedCase& planned, std::size_
 
 void run_and_compare(const PlannedCase& planned, std::size_t ranks) {
   const StopFlag stop = false;
-  Session session(local_machine(), planned.program(), std::chrono::seconds(60), stop);
+  TestSession session(local_machine(), planned.program(), std::chrono::seconds(60), stop);
   const auto memory = [&](BufferId id) {
     return std::span(pointer_to<char>(session.idle_memory().address({id, 0})), planned.program().buffers()[id].bytes);
   };

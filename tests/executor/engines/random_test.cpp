@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "executor/scheduler/session.hpp"
+#include "measure/rounds/test_session.hpp"
 #include "measure/rounds/validation.hpp"
 #include "support/random_description.hpp"
 #include "support/testing.hpp"
@@ -8,7 +9,7 @@
 namespace xferlab::testing {
 namespace {
 
-Image image_of(const Program& plan, Workspace& workspace) {
+Image image_of(const Program& plan, TestBuffers& workspace) {
   Image image;
   for (BufferId id = 0; id < plan.buffers().size(); ++id) {
     const std::byte* start = pointer_to(workspace.address({id, 0}));
@@ -26,7 +27,7 @@ TEST_CASE("random descriptions agree with a plain interpreter, and so does the v
     const PlannedCase planned = plan_one(random.test, local_machine().topology());
     CAPTURE(seed, random.test, planned.info.reason);
     REQUIRE(planned.info.status == Status::ok);
-    Session session(local_machine(), planned.program(), std::chrono::seconds(60), stop);
+    TestSession session(local_machine(), planned.program(), std::chrono::seconds(60), stop);
     session.run();
     const Expectation expectation = expect(planned.program(), seed);
     prepare_check(planned.program(), expectation, session.idle_memory());

@@ -3,6 +3,7 @@
 
 #include "executor/scheduler/session.hpp"
 #include "machine/open_machine.hpp"
+#include "measure/rounds/test_session.hpp"
 #include "support/tampered_machine.hpp"
 #include "support/testing.hpp"
 
@@ -73,7 +74,7 @@ class OwnNumbers {
   const PlannedCase* planned_;
   ElementType type_;
   StopFlag stop_ = false;
-  Session session_;
+  TestSession session_;
 };
 
 Command& first_sum(Program& program) {

@@ -4,7 +4,7 @@
 #include <cstring>
 
 #include "executor/engines/gpu/vendor/kernels.hpp"
-#include "executor/engines/machine.hpp"
+#include "machine/machine.hpp"
 #include "stand_in/hip/runtime.hpp"
 
 namespace xferlab::vendor {

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "executor/engines/cpu/moves.hpp"
-#include "executor/engines/machine.hpp"
+#include "executor/platform.hpp"
 
 namespace xferlab {
 

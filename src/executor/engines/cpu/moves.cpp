@@ -10,7 +10,7 @@
 #endif
 
 #include "executor/engines/cpu/sums.hpp"
-#include "model/content.hpp"
+#include "model/recipe.hpp"
 
 namespace xferlab {
 namespace {

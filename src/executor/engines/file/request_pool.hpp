@@ -7,7 +7,7 @@
 #include <thread>
 #include <vector>
 
-#include "executor/engines/machine.hpp"
+#include "executor/platform.hpp"
 
 namespace xferlab {
 

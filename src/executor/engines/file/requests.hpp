@@ -1,6 +1,6 @@
 #pragma once
 
-#include "executor/engines/machine.hpp"
+#include "executor/platform.hpp"
 
 namespace xferlab {
 

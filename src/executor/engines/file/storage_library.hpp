@@ -2,7 +2,7 @@
 
 #include <functional>
 
-#include "executor/engines/machine.hpp"
+#include "executor/platform.hpp"
 
 namespace xferlab {
 

@@ -11,7 +11,6 @@
 #include "executor/engines/gpu/launch_options.hpp"
 #include "executor/engines/gpu/runtime.hpp"
 #include "executor/engines/gpu/stopwatch.hpp"
-#include "model/results.hpp"
 
 namespace xferlab {
 namespace {

@@ -8,7 +8,6 @@
 #include "executor/engines/gpu/launch_options.hpp"
 #include "executor/engines/gpu/runtime.hpp"
 #include "executor/support.hpp"
-#include "model/results.hpp"
 #include "parser/key_makers.hpp"
 
 namespace xferlab {

@@ -8,17 +8,17 @@
 namespace xferlab {
 namespace {
 
-enum class Way : std::uint8_t { up, down };
+enum class Direction : std::uint8_t { up, down };
 
 /// Of a large copy of whole vectors between the queue's GPU and a host.
-std::optional<Way> way_of(const Program& program, const Queue& queue, const Command& command) {
+std::optional<Direction> way_of(const Program& program, const Queue& queue, const Command& command) {
   if (command.op != Op::copy || command.from.size() != 1 || command.to.size() != 1 || command.bytes < kMiB ||
       (command.from.front().offset | command.to.front().offset) % kVectorBytes != 0)
     return std::nullopt;
   const Device from = program.place_of(command.from.front()).device;
   const Device to = program.place_of(command.to.front()).device;
-  if (from.is_host() && to == queue.device) return Way::up;
-  return from == queue.device && to.is_host() ? std::optional(Way::down) : std::nullopt;
+  if (from.is_host() && to == queue.device) return Direction::up;
+  return from == queue.device && to.is_host() ? std::optional(Direction::down) : std::nullopt;
 }
 
 bool are_opposite(const Program& program, const Queue& one, const Queue& other) {

@@ -9,8 +9,8 @@
 #include "executor/engines/gpu/chase_launch.hpp"
 #include "executor/engines/gpu/program.hpp"
 #include "executor/engines/gpu_memory.hpp"
-#include "executor/engines/machine.hpp"
 #include "executor/packets/put_program.hpp"
+#include "executor/platform.hpp"
 
 namespace xferlab {
 

@@ -4,7 +4,7 @@
 
 #include <map>
 
-#include "executor/engines/machine.hpp"
+#include "executor/platform.hpp"
 
 namespace xferlab::nccl {
 

@@ -2,9 +2,9 @@
 
 // From a rank's queue to the library's calls.
 
-#include "executor/engines/machine.hpp"
 #include "executor/engines/nccl/arena.hpp"
 #include "executor/engines/nccl/library.hpp"
+#include "executor/platform.hpp"
 #include "model/program.hpp"
 
 namespace xferlab::nccl {

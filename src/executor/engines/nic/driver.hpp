@@ -5,7 +5,7 @@
 #include <array>
 #include <span>
 
-#include "executor/engines/machine.hpp"
+#include "executor/platform.hpp"
 
 namespace xferlab {
 

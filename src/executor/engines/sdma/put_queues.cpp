@@ -9,7 +9,6 @@
 #include "executor/engines/gpu/launch_options.hpp"
 #include "executor/engines/sdma/put_compiler.hpp"
 #include "executor/packets/producer.hpp"
-#include "model/results.hpp"
 
 namespace xferlab {
 namespace {

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "executor/engines/machine.hpp"
 #include "executor/engines/sdma/sdma_options.hpp"
 #include "executor/packets/put_program.hpp"
+#include "executor/platform.hpp"
 
 namespace xferlab {
 

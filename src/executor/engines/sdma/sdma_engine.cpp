@@ -9,7 +9,6 @@
 
 #include "executor/engines/sdma/put_queues.hpp"
 #include "executor/engines/sdma/translation.hpp"
-#include "model/results.hpp"
 
 namespace xferlab {
 namespace {

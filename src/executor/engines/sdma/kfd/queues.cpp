@@ -8,7 +8,7 @@
 #include <utility>
 
 #include <cerrno>
-#include "executor/engines/machine.hpp"
+#include "executor/platform.hpp"
 
 namespace xferlab::kfd {
 namespace {

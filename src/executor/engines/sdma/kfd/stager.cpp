@@ -4,7 +4,7 @@
 #include <cstring>
 #include <thread>
 
-#include "executor/engines/machine.hpp"
+#include "executor/platform.hpp"
 
 namespace xferlab::kfd {
 namespace {

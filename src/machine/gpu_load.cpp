@@ -1,4 +1,4 @@
-#include "executor/engines/gpu/gpu_load.hpp"
+#include "machine/gpu_load.hpp"
 
 #include <atomic>
 #include <thread>

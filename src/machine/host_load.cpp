@@ -1,4 +1,4 @@
-#include "executor/engines/host_load.hpp"
+#include "machine/host_load.hpp"
 
 #include <algorithm>
 #include <array>

@@ -8,8 +8,6 @@
 #include <string>
 
 #include "executor/engines/engine_report.hpp"
-#include "model/content.hpp"
-#include "model/diagnosis.hpp"
 #include "model/program.hpp"
 #include "model/topology.hpp"
 
@@ -20,7 +18,7 @@ class Team;
 
 /// An address as an engine sees it. On a simulated machine it points at nothing.
 using Address = std::uint64_t;
-/// The number of a run within its round, from 1.
+/// The number of a run of a program, from 1.
 using Epoch = std::uint32_t;
 
 /// Stops something when it is destroyed.
@@ -56,13 +54,7 @@ struct DiskFile {
   bool in_memory = false;
 };
 
-struct Pages {
-  std::string text;
-  bool strayed = false;      // some are known to be on another NUMA node than was asked for
-  bool unconfirmed = false;  // not all are known to be on that node
-};
-
-/// The buffers and signals of one round. Signals start at zero.
+/// Where the buffers and signals of a program are. Signals start at zero.
 class Workspace {
  public:
   virtual ~Workspace() = default;
@@ -74,75 +66,21 @@ class Workspace {
   virtual std::uint64_t peek(SignalId signal) { return read(signal); }
   virtual void write(SignalId signal, std::uint64_t value) = 0;
 
-  virtual void fill(std::span<const Extent> extents) = 0;
-  virtual std::optional<Damage> verify(const Extent& extent) = 0;
-  /// True only if all of them are right. It is for machines on which one look at many is much faster than many looks.
-  virtual bool known_intact(std::span<const Extent* const> /*extents*/) { return false; }
   /// A whole allocation, guards included. Nothing unless it is GPU memory and the driver can export it.
   virtual std::optional<DmaBuf> export_buffer(BufferId /*buffer*/) { return std::nullopt; }
   /// Nothing unless the buffer is on a disk.
   [[nodiscard]] virtual std::optional<DiskFile> disk_file(BufferId /*buffer*/) const { return std::nullopt; }
-  /// Empties the caches of the buffers.
-  virtual void evict() {}
-  /// What a reader must know of the times of this round, whose runs took so long together.
-  [[nodiscard]] virtual std::string caveat(Micros /*all_runs*/) const { return {}; }
-  /// Where host pages really are, for the report.
-  [[nodiscard]] virtual Pages pages() const { return {}; }
 };
 
-class Memory {
+/// What the executor needs of a machine.
+class Platform {
  public:
-  virtual ~Memory() = default;
-
-  virtual std::unique_ptr<Workspace> allocate(const Program& program) = 0;
-};
-
-/// Background work on one device, which runs until this is destroyed.
-class Load {
- public:
-  virtual ~Load() = default;
-  /// Units of work done so far.
-  virtual std::uint64_t progress() = 0;
-  /// How often it has been found with nothing to do. Throws RunError if it has failed.
-  virtual std::uint64_t gaps() = 0;
-};
-
-/// What a GPU's management library says now.
-struct GpuReading {
-  std::optional<std::uint64_t> clock_mhz;
-  std::optional<std::uint64_t> memory_clock_mhz;
-  std::optional<std::set<std::string>> throttling;  // the causes
-};
-
-class Sensors {
- public:
-  virtual ~Sensors() = default;
-  virtual GpuReading read(Device /*gpu*/) { return {}; }
-  /// A counter that moves about ten times a second, and takes milliseconds to read.
-  virtual std::optional<double> joules(Device /*gpu*/) { return std::nullopt; }
-};
-
-class Machine {
- public:
-  virtual ~Machine() = default;
+  virtual ~Platform() = default;
 
   [[nodiscard]] virtual const Topology& topology() const = 0;
-  virtual Memory& memory() = 0;
   virtual Clock& clock() = 0;
   /// One that the topology offers.
   virtual Engine& engine(EngineKind kind) = 0;
-  virtual std::unique_ptr<Load> start_load(LoadKind /*kind*/, Device /*device*/, const Program& /*beside*/) {
-    throw Unsupported("this machine cannot run a load");
-  }
-  virtual Sensors& sensors() {
-    static Sensors none;
-    return none;
-  }
-
-  /// Reads the state of the hardware, and changes nothing. Links that are missing show in the fabric instead.
-  virtual Checkup examine() { return {}; }
-  /// Keeps the calling thread, which submits and times, on the processors nearest to a GPU.
-  virtual Guard stay_near(Device /*gpu*/) { return nullptr; }
   /// The other nodes, if this is a cluster.
   virtual Team* team() { return nullptr; }
 

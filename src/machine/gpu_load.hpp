@@ -1,6 +1,7 @@
 #pragma once
 
 #include "executor/engines/gpu/runtime.hpp"
+#include "machine/machine.hpp"
 
 namespace xferlab {
 

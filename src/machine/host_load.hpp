@@ -1,6 +1,7 @@
 #pragma once
 
 #include "executor/engines/numa.hpp"
+#include "machine/machine.hpp"
 
 namespace xferlab {
 

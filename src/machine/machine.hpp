@@ -1,0 +1,82 @@
+#pragma once
+
+// A machine as the laboratory sees it: the executor's platform, with buffers of test data, loads, sensors and a doctor.
+// `open_machine` gives this one or a simulated one, and `fabric` says what its parts should reach.
+
+#include "executor/platform.hpp"
+#include "model/content.hpp"
+#include "model/diagnosis.hpp"
+
+namespace xferlab {
+
+struct Pages {
+  std::string text;
+  bool strayed = false;      // some are known to be on another NUMA node than was asked for
+  bool unconfirmed = false;  // not all are known to be on that node
+};
+
+/// The buffers of one round, between guards, which hold test data.
+class TestBuffers : public Workspace {
+ public:
+  virtual void fill(std::span<const Extent> extents) = 0;
+  virtual std::optional<Damage> verify(const Extent& extent) = 0;
+  /// True only if all of them are right. It is for machines on which one look at many is much faster than many looks.
+  virtual bool known_intact(std::span<const Extent* const> /*extents*/) { return false; }
+  /// Empties the caches of the buffers.
+  virtual void evict() {}
+  /// What a reader must know of the times of this round, whose runs took so long together.
+  [[nodiscard]] virtual std::string caveat(Micros /*all_runs*/) const { return {}; }
+  /// Where host pages really are, for the report.
+  [[nodiscard]] virtual Pages pages() const { return {}; }
+};
+
+class Memory {
+ public:
+  virtual ~Memory() = default;
+
+  virtual std::unique_ptr<TestBuffers> allocate(const Program& program) = 0;
+};
+
+/// Background work on one device, which runs until this is destroyed.
+class Load {
+ public:
+  virtual ~Load() = default;
+  /// Units of work done so far.
+  virtual std::uint64_t progress() = 0;
+  /// How often it has been found with nothing to do. Throws RunError if it has failed.
+  virtual std::uint64_t gaps() = 0;
+};
+
+/// What a GPU's management library says now.
+struct GpuReading {
+  std::optional<std::uint64_t> clock_mhz;
+  std::optional<std::uint64_t> memory_clock_mhz;
+  std::optional<std::set<std::string>> throttling;  // the causes
+};
+
+class Sensors {
+ public:
+  virtual ~Sensors() = default;
+  virtual GpuReading read(Device /*gpu*/) { return {}; }
+  /// A counter that moves about ten times a second, and takes milliseconds to read.
+  virtual std::optional<double> joules(Device /*gpu*/) { return std::nullopt; }
+};
+
+class Machine : public Platform {
+ public:
+  virtual Memory& memory() = 0;
+  virtual std::unique_ptr<Load> start_load(LoadKind /*kind*/, Device /*device*/, const Program& /*beside*/) {
+    throw Unsupported("this machine cannot run a load");
+  }
+  virtual Sensors& sensors() {
+    static Sensors none;
+    return none;
+  }
+
+  /// Reads the state of the hardware, and changes nothing. Links that are missing show in the fabric instead.
+  virtual Checkup examine() { return {}; }
+  /// Keeps the calling thread, which submits and times, on the processors nearest to a GPU.
+  virtual Guard stay_near(Device /*gpu*/) { return nullptr; }
+};
+
+}  // namespace xferlab

@@ -1,0 +1,32 @@
+#pragma once
+
+#include "executor/scheduler/session.hpp"
+#include "machine/machine.hpp"
+
+namespace xferlab {
+
+/// The first base of a TestSession, so that its session can fill it in while it is constructed.
+struct SessionBuffers {
+  std::shared_ptr<TestBuffers> buffers;
+};
+
+/// A session on a machine's own buffers of test data.
+class TestSession : private SessionBuffers, public Session {
+ public:
+  TestSession(Machine& machine, const Program& program, Micros timeout, const StopFlag& stop)
+      : Session(machine, program, [&] { return buffers = machine.memory().allocate(program); }, timeout, stop) {}
+
+  /// Lets the engines sleep, and gives the memory for filling or checking.
+  TestBuffers& idle_memory() {
+    rest();
+    return *buffers;
+  }
+
+  /// Empties the caches, and leaves the engines as they are.
+  void evict() {
+    buffers->evict();
+    expect_delay();
+  }
+};
+
+}  // namespace xferlab
