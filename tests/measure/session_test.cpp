@@ -37,7 +37,7 @@ class HookedMachine final : public Machine, private Engine {
  private:
   struct Queues final : QueueSet {
     HookedMachine* machine = nullptr;
-    TestBuffers* workspace = nullptr;
+    Workspace* workspace = nullptr;
     std::unique_ptr<QueueSet> real;
 
     void submit(const Submission& submission, Epoch epoch) override {

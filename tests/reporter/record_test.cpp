@@ -8,6 +8,7 @@
 #include "parser/results_file.hpp"
 #include "planner/planner.hpp"
 #include "reporter/rows.hpp"
+#include "interop/importers.hpp"
 #include "support/testing.hpp"
 
 namespace xferlab::testing {
