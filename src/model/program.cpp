@@ -73,7 +73,7 @@ std::string describe_command(const Program& program, const Command& command) {
                      command.op == Op::swap ? "<->" : "->", listed(command.to));
 }
 
-std::string describe_queue(const Program& program, QueueId id) {
+std::string describe_queue(const Program& program, QueueId id, bool with_engine) {
   constexpr std::size_t kMostRoutes = 8;
   const Queue& queue = program.queues[id];
   std::vector<std::string> routes;
@@ -87,6 +87,7 @@ std::string describe_queue(const Program& program, QueueId id) {
     }
     routes.push_back(std::move(text));
   }
+  if (!with_engine) return fmt::format("queue {} ({})", queue_number(program, id), fmt::join(routes, ", "));
   const std::string number = queue.engine_id ? fmt::format(" {}", *queue.engine_id) : "";
   return fmt::format("queue {} ({} engine{} of {}: {})", queue_number(program, id), name_of(queue.engine), number,
                      to_string(queue.device), fmt::join(routes, ", "));

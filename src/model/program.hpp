@@ -204,6 +204,6 @@ std::vector<const Queue*> served_queues(const Program& program, EngineKind engin
 /// "copy 1KiB in0 -> out1+2KiB"
 std::string describe_command(const Program& program, const Command& command);
 /// "queue 3 (sdma engine 4 of gpu0: gpu0 -> gpu1)"
-std::string describe_queue(const Program& program, QueueId id);
+std::string describe_queue(const Program& program, QueueId id, bool with_engine = true);
 
 }  // namespace xferlab

@@ -31,8 +31,15 @@ struct PathStep {
   bool operator==(const PathStep&) const = default;
 };
 
+struct TraceTrack {
+  std::string name;
+  std::string short_name;  // for a narrow table
+
+  bool operator==(const TraceTrack&) const = default;
+};
+
 struct Trace {
-  std::vector<std::string> tracks;
+  std::vector<TraceTrack> tracks;
   std::vector<TraceSpan> spans;
   std::vector<std::pair<std::size_t, std::size_t>> arrows = {};  // from a span that signals to one that waits for it
   std::vector<PathStep> critical_path = {};

@@ -75,13 +75,6 @@ std::string diagnosis_of(const Explained& own, const Summary& summary) {
          "a row leave links idle; if neither applies, run 'healthcheck'.";
 }
 
-/// "queue 3 (gpu0 -> gpu1)", without its engine.
-std::string short_track(std::string track) {
-  const std::size_t bracket = track.find('(');
-  const std::size_t ends = track.find(": ");
-  return bracket < ends && ends != std::string::npos ? track.erase(bracket + 1, ends + 1 - bracket) : track;
-}
-
 Grid path_grid(const Trace& trace, bool verbose) {
   Grid grid = headed_grid({"critical path", ">from_us", ">for_us", "where", "what"});
   const auto& path = trace.critical_path;
@@ -92,9 +85,9 @@ Grid path_grid(const Trace& trace, bool verbose) {
         add_row(grid, {"...", "", "", "", fmt::format("{} more with --verbose", path.size() - kStepsShown)});
       continue;
     }
-    const std::string& track = trace.tracks[span.track];
-    add_row(grid, {name_of(activity), fmt::format("{:.2f}", (span.begin - path.front().span.begin).count()),
-                   fmt::format("{:.2f}", (span.end - span.begin).count()), short_track(track), span.name});
+    add_row(grid,
+            {name_of(activity), fmt::format("{:.2f}", (span.begin - path.front().span.begin).count()),
+             fmt::format("{:.2f}", (span.end - span.begin).count()), trace.tracks[span.track].short_name, span.name});
   }
   return grid;
 }
@@ -142,7 +135,7 @@ Json explained_json(const Explained& own, const Fabric& fabric, bool simulated) 
     object["critical_path"].push_back({{"activity", name_of(activity)},
                                        {"begin_us", span.begin.count()},
                                        {"end_us", span.end.count()},
-                                       {"where", trace.tracks[span.track]},
+                                       {"where", trace.tracks[span.track].name},
                                        {"what", span.name}});
   return object;
 }

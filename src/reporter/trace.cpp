@@ -19,7 +19,7 @@ std::string results_trace(const Results& results) {
     process = first_thread;
     name("process_name", process, process, (results.machine.simulated ? "SIMULATED " : "") + result.info.id);
     for (std::size_t track = 0; track < trace.tracks.size(); ++track)
-      name("thread_name", process, first_thread + track, trace.tracks[track]);
+      name("thread_name", process, first_thread + track, trace.tracks[track].name);
     Micros end(0);
     for (const auto& span : trace.spans) {
       events.push_back({{"ph", "X"},

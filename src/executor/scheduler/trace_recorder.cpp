@@ -72,8 +72,10 @@ void TraceRecorder::look() {
 }
 
 Trace TraceRecorder::finish() const {
-  Trace trace{{"host", "signals, as the host sees them"}, {}};
-  for (QueueId id = 0; id < queues_.size(); ++id) trace.tracks.push_back(describe_queue(*program_, id));
+  Trace trace;
+  for (const char* name : {"host", "signals, as the host sees them"}) trace.tracks.push_back({name, name});
+  for (QueueId id = 0; id < queues_.size(); ++id)
+    trace.tracks.push_back({describe_queue(*program_, id), describe_queue(*program_, id, false)});
   for (const auto& [kind, begin, end, what] : events_) {
     TraceSpan span{kHostTrack, "trigger", begin - origin_, end - origin_};
     if (kind == Event::Kind::submit) span.name = fmt::format("submit queue {}", what.queue);
