@@ -95,8 +95,6 @@ std::optional<Way> link_of(const CaseInfo& info) {
   return Way{way->from.any_memory(), way->to.any_memory()};
 }
 
-std::string to_string(const Way& way) { return to_string(way.from) + " -> " + to_string(way.to); }
-
 std::vector<Finding> find_culprits(std::span<const JudgedCase> cases, const MachineRecord& machine) {
   std::map<Way, std::size_t> numbers;
   std::vector<MeasuredWay> ways;

@@ -19,7 +19,6 @@ struct JudgedCase {
 /// The link that a case measures, if it measures one and no more.
 std::optional<Way> link_of(const CaseInfo& info);
 /// "gpu2 -> gpu5"
-std::string to_string(const Way& way);
 
 /// Names as few parts as explain the misses, wrong data first, and then the cases that no part explains.
 std::vector<Finding> find_culprits(std::span<const JudgedCase> cases, const MachineRecord& machine);

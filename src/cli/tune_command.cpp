@@ -7,6 +7,7 @@
 #include "cli/preparation.hpp"
 #include "interop/profiles/advice_report.hpp"
 #include "parser/profile_keys.hpp"
+#include "planner/planned_case.hpp"
 #include "reporter/description_writer.hpp"
 #include "reporter/progress_bar.hpp"
 #include "reporter/tuning_report.hpp"
@@ -60,7 +61,7 @@ std::vector<Finding> missed_bounds(const Job& job, const Tuning& tuning) {
 
 /// A profile's collectives have already been chosen, and the tuned description stands without the profile.
 Description without_profile_choice(Description description) {
-  const auto chooses = [](const Assignment& one) { return traces::chooses_from_profile(one.key); };
+  const auto chooses = [](const Assignment& one) { return chooses_from_profile(one.key); };
   std::erase_if(description.overrides, chooses);
   for (Test& test : description.tests) std::erase_if(test.body.settings, chooses);
   return description;

@@ -4,7 +4,7 @@
 
 #include "machine/machine.hpp"
 #include "measure/observations.hpp"
-#include "model/results.hpp"
+#include "planner/planned_case.hpp"
 
 namespace xferlab {
 

@@ -3,6 +3,7 @@
 #include "analysis/comparison.hpp"
 #include "machine/machine.hpp"
 #include "measure/runner.hpp"
+#include "planner/planned_case.hpp"
 
 namespace xferlab {
 

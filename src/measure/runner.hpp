@@ -7,7 +7,7 @@
 #include "machine/machine.hpp"
 #include "measure/case_run.hpp"
 #include "model/machine_record.hpp"
-#include "model/results.hpp"
+#include "planner/planned_case.hpp"
 
 namespace xferlab {
 

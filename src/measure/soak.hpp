@@ -2,6 +2,7 @@
 
 #include "machine/machine.hpp"
 #include "measure/runner.hpp"
+#include "planner/planned_case.hpp"
 
 namespace xferlab {
 

@@ -3,6 +3,7 @@
 #include "machine/machine.hpp"
 #include "measure/tuner.hpp"
 #include "measure/tuning_space.hpp"
+#include "planner/planned_case.hpp"
 
 namespace xferlab {
 

@@ -64,6 +64,8 @@ struct Way {
   auto operator<=>(const Way&) const = default;
 };
 
+inline std::string to_string(const Way& way) { return to_string(way.from) + " -> " + to_string(way.to); }
+
 /// What a case's record says of it beside its settings. A plan gives these, and so does a saved file.
 struct CaseFacts {
   PlaceList sources;  // each once

@@ -26,4 +26,8 @@ inline constexpr std::size_t kCases = 100'000;
 inline constexpr std::size_t kProcesses = 1000;
 inline constexpr std::size_t kCount = 100'000'000;  // of iterations, workers, chunks and the like
 
+inline constexpr Bytes kDumpBytes = 4 * kMiB;
+inline constexpr std::size_t kDumpDevices = 256;  // of each kind: hosts, GPUs and NICs
+inline constexpr std::size_t kDumpLanes = 64;     // of a PCIe link, or between two GPUs
+
 }  // namespace xferlab::limits

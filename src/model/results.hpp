@@ -15,32 +15,7 @@
 
 namespace xferlab {
 
-struct Case;
-
 inline constexpr std::uint64_t kFormatVersion = 1;
-
-/// A case that cannot run, with as much as was settled before that was known.
-struct Refusal {
-  Dispatch dispatch;
-  bool too_large = false;  // for the machine's memory
-};
-
-struct PlannedCase {
-  CaseInfo info;
-  Settings settings;
-  std::variant<Refusal, Runnable> outcome;
-  std::shared_ptr<const Case> collective = {};  // what it was planned from, if it has a goal
-  bool keeps_transfer_samples = false;          // they can take much memory, and few pages show them
-
-  /// An empty one if it is refused.
-  [[nodiscard]] const Program& program() const {
-    static const Program kNone;
-    return std::holds_alternative<Runnable>(outcome) ? std::get<Runnable>(outcome).program : kNone;
-  }
-  [[nodiscard]] const Dispatch& dispatch() const {
-    return std::holds_alternative<Refusal>(outcome) ? std::get<Refusal>(outcome).dispatch : program();
-  }
-};
 
 /// Something left out on purpose: a test whose requirements are not met, or sizes that do not fit.
 struct Omission {
@@ -49,12 +24,6 @@ struct Omission {
   bool lapses = false;  // it had a bound that is allowed to go unjudged
 
   [[nodiscard]] std::string text() const { return test + ": " + reason; }
-};
-
-struct PlannedRun {
-  std::vector<PlannedCase> cases;
-  std::vector<Omission> skipped;
-  std::vector<Finding> unjudged;  // the bounds of those that are not allowed to go unjudged
 };
 
 struct Round {

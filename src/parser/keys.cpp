@@ -46,9 +46,8 @@ Key goal_key() {
 std::vector<Key> work_keys() {
   using enum KeyScope;
   using enum Pattern;
-  Key matrix = make_key(
-      {"matrix", test, "none", "all-to-all: the bytes from each rank to each, as rows or a CSV file"}, KeyType::matrix,
-      &Work::matrix, read_size_matrix, [](const auto& own) { return to_string(own); }, write_size_matrix);
+  Key matrix = make_key({"matrix", test, "none", "all-to-all: the bytes from each rank to each, as rows or a CSV file"},
+                        KeyType::matrix, &Work::matrix, read_size_matrix, show_matrix, write_size_matrix);
   matrix.file = [](const Settings& settings) { return settings.matrix ? settings.matrix->file : nullptr; };
   return {
       keyword_key({"pattern", test, "none", "a collective that expands to transfers"}, &Work::pattern),
@@ -208,7 +207,7 @@ std::vector<Key> timing_keys() {
 
 std::vector<Key> make_keys() {
   std::vector<Key> keys;
-  for (const auto part : {work_keys, traces::profile_keys, method_keys, engine_keys, timing_keys})
+  for (const auto part : {work_keys, profile_keys, method_keys, engine_keys, timing_keys})
     std::ranges::move(part(), std::back_inserter(keys));
   return keys;
 }

@@ -39,7 +39,7 @@ Node write_size_matrix(const std::shared_ptr<const SizeMatrix>& matrix) {
   return rows;
 }
 
-std::string to_string(const std::shared_ptr<const SizeMatrix>& matrix) {
+std::string show_matrix(const std::shared_ptr<const SizeMatrix>& matrix) {
   return matrix && matrix->file ? matrix->file->name : flow_text(write_size_matrix(matrix));
 }
 

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "model/results.hpp"
 #include "planner/cases/case.hpp"
+#include "planner/planned_case.hpp"
 
 namespace xferlab {
 

@@ -5,8 +5,8 @@
 
 #include <functional>
 
-#include "model/results.hpp"
 #include "planner/cases/sweep.hpp"
+#include "planner/planned_case.hpp"
 
 namespace xferlab {
 

@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "model/results.hpp"
+#include "planner/planned_case.hpp"
 
 namespace xferlab {
 

@@ -3,7 +3,7 @@
 #include <span>
 
 #include "machine/fabric/fabric.hpp"
-#include "model/results.hpp"
+#include "planner/planned_case.hpp"
 #include "reporter/formats.hpp"
 
 namespace xferlab {

@@ -1,5 +1,6 @@
 #include <fmt/format.h>
 
+#include "planner/planned_case.hpp"
 #include "reporter/json.hpp"
 #include "reporter/plan_report.hpp"
 #include "reporter/rows.hpp"

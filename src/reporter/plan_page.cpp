@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include "planner/planned_case.hpp"
 #include "reporter/plan_report.hpp"
 #include "reporter/rows.hpp"
 

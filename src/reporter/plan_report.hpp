@@ -3,8 +3,8 @@
 #include <string>
 
 #include "model/engine_spec.hpp"
-#include "model/results.hpp"
 #include "model/topology.hpp"
+#include "planner/planned_case.hpp"
 #include "reporter/plan_summary.hpp"
 
 namespace xferlab {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "planner/planned_case.hpp"
 #include "reporter/json.hpp"
 #include "reporter/page.hpp"
 

@@ -10,7 +10,7 @@
 #include "executor/engines/catalog.hpp"
 #include "machine/machine.hpp"
 #include "model/description.hpp"
-#include "model/results.hpp"
+#include "planner/planned_case.hpp"
 #include "support/catch.hpp"
 
 /// Ends a test that cannot run here. CTest lists it as skipped.

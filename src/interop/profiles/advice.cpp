@@ -21,7 +21,7 @@ Layer measuring_settings(const Description& description) {
   const Layer own = traces::replay_test({}, nullptr, {}).body.settings;
   for (const Assignment& given : overlay(description.tests.front().body.settings, description.overrides)) {
     const Assignment* usual = find_assignment(own, given.key);
-    const bool chooses_copies = traces::chooses_from_profile(given.key);
+    const bool chooses_copies = chooses_from_profile(given.key);
     // The length of the whole replay's rounds, which has no place in a file, says nothing of a sample's.
     if (chooses_copies || given.written() == nullptr ||
         (usual != nullptr && as_written(*usual).text == given.written()->text))

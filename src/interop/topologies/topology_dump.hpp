@@ -1,15 +1,10 @@
 #pragma once
 
+#include "model/limits.hpp"
 #include "model/topology.hpp"
 #include "parser/documents/source.hpp"
 
 namespace xferlab {
-
-namespace limits {
-inline constexpr Bytes kDumpBytes = 4 * kMiB;
-inline constexpr std::size_t kDumpDevices = 256;  // of each kind: hosts, GPUs and NICs
-inline constexpr std::size_t kDumpLanes = 64;     // of a PCIe link, or between two GPUs
-}  // namespace limits
 
 /// The shape of a machine, from nvidia-smi, rocm-smi or amd-smi, or from NCCL's or RCCL's XML. Throws InputError.
 ///

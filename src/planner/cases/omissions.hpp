@@ -2,8 +2,8 @@
 
 // What is left out of a run, and the bounds that go with it. Those are missed, or a skip would pass.
 
-#include "model/results.hpp"
 #include "planner/cases/sweep.hpp"
+#include "planner/planned_case.hpp"
 
 namespace xferlab {
 
