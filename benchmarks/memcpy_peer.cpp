@@ -13,7 +13,7 @@
 #include "executor/engines/host_clock.hpp"
 #include "executor/engines/numa.hpp"
 
-namespace xferlab {
+namespace xferlab::executor {
 namespace {
 
 double median_us(Bytes bytes, std::size_t threads, std::size_t runs) {
@@ -51,18 +51,20 @@ double median_us(Bytes bytes, std::size_t threads, std::size_t runs) {
     if (run > kWarmUps) times.push_back((clock.now() - start).count());
   }
   if (std::memcmp(to.get(), from.get(), bytes) != 0) throw WrongData("the copy differs from its source");
-  return median(times);
+  return analysis::median(times);
 }
 
 }  // namespace
-}  // namespace xferlab
+}  // namespace xferlab::executor
 
 int main(int argc, char** argv) try {
   using namespace xferlab;
+  using namespace xferlab::executor;
   const auto argument = [&](int i) { return i < argc ? to_unsigned(argv[i]).value_or(0) : 0; };
   if (argument(1) == 0 || argument(2) == 0 || argument(3) == 0)
     throw InputError("usage: memcpy_peer BYTES THREADS RUNS");
-  fmt::print("{}\n", gb_per_s(static_cast<double>(argument(1)), median_us(argument(1), argument(2), argument(3))));
+  fmt::print("{}\n",
+             analysis::gb_per_s(static_cast<double>(argument(1)), median_us(argument(1), argument(2), argument(3))));
 } catch (const std::exception& error) {
   static_cast<void>(std::fputs(error.what(), stderr));
   return 1;

@@ -17,9 +17,9 @@ file(CONFIGURE OUTPUT ${XFERLAB_PRESET_SOURCE} @ONLY CONTENT [[
 #include "parser/hardware.hpp"
 #include "parser/presets.hpp"
 
-std::string_view xferlab::hardware_text() { return R"hardware(@hardware@)hardware"; }
+std::string_view xferlab::parser::hardware_text() { return R"hardware(@hardware@)hardware"; }
 
-std::span<const xferlab::Preset> xferlab::all_presets() {
+std::span<const xferlab::parser::Preset> xferlab::parser::all_presets() {
   static constexpr Preset kPresets[] = {
 @entries@  };
   return kPresets;

@@ -11,7 +11,7 @@
 #include "analysis/spells.hpp"
 #include "analysis/statistics.hpp"
 
-namespace xferlab {
+namespace xferlab::analysis {
 namespace {
 
 /// Peers do the same job in the same way between other devices, over the same kind of link.
@@ -243,4 +243,4 @@ void check_expectations(Results& results) {
   results.findings.insert(results.findings.end(), culprits.begin(), culprits.end());
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::analysis

@@ -8,7 +8,7 @@
 
 #include "analysis/inference.hpp"
 
-namespace xferlab {
+namespace xferlab::analysis {
 namespace {
 
 constexpr double kOwnError = 2 * kEquivalenceError;  // two one-sided tests
@@ -210,4 +210,4 @@ std::vector<Change> judge_changes(std::span<const Evidence> rows, const Judging&
   return changes;
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::analysis

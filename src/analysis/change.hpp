@@ -4,7 +4,7 @@
 
 #include "analysis/spells.hpp"
 
-namespace xferlab {
+namespace xferlab::analysis {
 
 /// The chance that any row of a comparison is called changed when it is not.
 inline constexpr double kComparisonError = 0.01;
@@ -49,4 +49,4 @@ struct Change {
 
 std::vector<Change> judge_changes(std::span<const Evidence> rows, const Judging& judging);
 
-}  // namespace xferlab
+}  // namespace xferlab::analysis

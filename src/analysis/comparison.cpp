@@ -12,7 +12,7 @@
 #include "analysis/fleet.hpp"
 #include "analysis/pairing.hpp"
 
-namespace xferlab {
+namespace xferlab::analysis {
 namespace {
 
 /// A case over all of a side's files.
@@ -317,4 +317,4 @@ void record_baseline(const Comparison& comparison, Results& results) {
     results.remarks.push_back(fmt::format("Since the baseline, {} changed from {} to {}", name, before, now));
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::analysis

@@ -8,7 +8,7 @@
 #include "analysis/environments.hpp"
 #include "analysis/subject.hpp"
 
-namespace xferlab {
+namespace xferlab::analysis {
 
 /// The culprit of the findings that only --strict makes.
 inline constexpr const char* kStrict = "--strict";
@@ -62,4 +62,4 @@ std::vector<Finding> own_findings(const Results& results);
 /// for each case that should have been compared.
 void record_baseline(const Comparison& comparison, Results& results);
 
-}  // namespace xferlab
+}  // namespace xferlab::analysis

@@ -8,7 +8,7 @@
 #include "analysis/suspects.hpp"
 #include "base/text.hpp"
 
-namespace xferlab {
+namespace xferlab::analysis {
 namespace {
 
 /// How the cases on each way did. One with no entry passed, and an empty one says nothing either way.
@@ -124,4 +124,4 @@ std::vector<Finding> find_culprits(std::span<const JudgedCase> cases, const Mach
   return findings;
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::analysis

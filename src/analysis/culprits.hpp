@@ -6,7 +6,7 @@
 
 #include "model/results.hpp"
 
-namespace xferlab {
+namespace xferlab::analysis {
 
 struct JudgedCase {
   const CaseInfo* info = nullptr;
@@ -23,4 +23,4 @@ std::optional<Way> link_of(const CaseInfo& info);
 /// Names as few parts as explain the misses, wrong data first, and then the cases that no part explains.
 std::vector<Finding> find_culprits(std::span<const JudgedCase> cases, const MachineRecord& machine);
 
-}  // namespace xferlab
+}  // namespace xferlab::analysis

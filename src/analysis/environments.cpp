@@ -7,7 +7,7 @@
 #include <map>
 #include <set>
 
-namespace xferlab {
+namespace xferlab::analysis {
 namespace {
 
 std::map<std::string, std::set<std::string>> facts_of(std::span<const NamedResults> runs) {
@@ -70,4 +70,4 @@ std::optional<double> known_drift(std::span<const NamedResults> runs) {
   return most;
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::analysis

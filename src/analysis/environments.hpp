@@ -4,7 +4,7 @@
 
 #include "model/results.hpp"
 
-namespace xferlab {
+namespace xferlab::analysis {
 
 /// Results, and the file or the run that they are from.
 struct NamedResults {
@@ -28,4 +28,4 @@ std::string origin_of(const MachineRecord& machine);
 /// The most drift of any of them. Nothing unless each one's is known.
 std::optional<double> known_drift(std::span<const NamedResults> runs);
 
-}  // namespace xferlab
+}  // namespace xferlab::analysis

@@ -8,7 +8,7 @@
 
 #include "analysis/outliers.hpp"
 
-namespace xferlab {
+namespace xferlab::analysis {
 namespace {
 
 /// The same case of every node together, in the order in which the cases first appear.
@@ -95,4 +95,4 @@ std::optional<ComparisonSide> repeated_for_fleet(const ComparisonSide& single, c
   return repeated;
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::analysis

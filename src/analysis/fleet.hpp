@@ -2,7 +2,7 @@
 
 #include "analysis/comparison.hpp"
 
-namespace xferlab {
+namespace xferlab::analysis {
 
 inline constexpr double kDefaultOutlierThreshold = 0.1;
 
@@ -26,4 +26,4 @@ void rank_fleet(std::vector<FleetMember> members, double threshold, Results& fle
 /// Nothing unless `single` is of one machine and `fleet` of a fleet.
 std::optional<ComparisonSide> repeated_for_fleet(const ComparisonSide& single, const ComparisonSide& fleet);
 
-}  // namespace xferlab
+}  // namespace xferlab::analysis

@@ -10,7 +10,7 @@
 #include <map>
 #include <numeric>
 
-namespace xferlab {
+namespace xferlab::analysis {
 namespace {
 
 double count_of(std::span<const double> values) { return static_cast<double>(values.size()); }
@@ -114,4 +114,4 @@ void share_variances(std::span<Difference> differences) {
   }
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::analysis

@@ -3,7 +3,7 @@
 #include <span>
 #include <vector>
 
-namespace xferlab {
+namespace xferlab::analysis {
 
 double mean_of(std::span<const double> values);
 /// The sample variance, which is 0 for a single value.
@@ -36,4 +36,4 @@ Difference paired_difference(std::span<const double> a, std::span<const double> 
 /// variance is only ever raised, so a row that really is noisy stays so.
 void share_variances(std::span<Difference> differences);
 
-}  // namespace xferlab
+}  // namespace xferlab::analysis

@@ -10,7 +10,7 @@
 #include "parser/documents/values.hpp"
 #include "planner/cases/job_key.hpp"
 
-namespace xferlab {
+namespace xferlab::analysis {
 namespace {
 
 bool has_root(Pattern pattern) {
@@ -111,7 +111,8 @@ std::vector<Pair> pair_columns(std::span<const CaseInfo* const> a, std::span<con
   for (Pair& pair : pairs) {
     if (pair.a && pair.b) continue;
     const CaseInfo& row = pair.a ? *a[*pair.a] : *b[pair.b.value_or(0)];
-    alone[fmt::format("{} {} {}", job_key(row, Sameness::work), row.ranks.value_or(0), to_string(row.column("groups")))]
+    alone[fmt::format("{} {} {}", planner::job_key(row, Sameness::work), row.ranks.value_or(0),
+                      to_string(row.column("groups")))]
         .push_back(&pair);
   }
   for (const auto& [work, rows] : alone) {
@@ -178,4 +179,4 @@ void allow_for_log(const CaseInfo& row, const CaseInfo& own, double threshold, C
   if (!clear || !difference.empty()) change.verdict = Verdict::inconclusive;
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::analysis

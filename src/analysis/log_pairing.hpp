@@ -5,7 +5,7 @@
 #include "analysis/change.hpp"
 #include "analysis/pairing.hpp"
 
-namespace xferlab {
+namespace xferlab::analysis {
 
 /// What the clocks may differ by. The log's is of calls in a row, which hide one another's launch, while a run here
 /// includes the calls for all of a node's GPUs, and the wait for their signals.
@@ -25,4 +25,4 @@ std::vector<Pair> pair_logs(std::span<const CaseInfo* const> a, std::span<const 
 /// only if the case and the row did the same work.
 void allow_for_log(const CaseInfo& row, const CaseInfo& own, double threshold, Change& change);
 
-}  // namespace xferlab
+}  // namespace xferlab::analysis

@@ -10,7 +10,7 @@
 
 #include "analysis/culprits.hpp"
 
-namespace xferlab {
+namespace xferlab::analysis {
 namespace {
 
 constexpr std::size_t kMostNamed = 3;
@@ -226,4 +226,4 @@ void be_strict(Results& results) {
 void be_strict(Comparison& comparison) { verdicts_of(comparison).object(comparison.findings); }
 void be_strict(Trend& trend) { verdicts_of(trend).object(trend.findings); }
 
-}  // namespace xferlab
+}  // namespace xferlab::analysis

@@ -5,7 +5,7 @@
 #include "analysis/comparison.hpp"
 #include "analysis/trend.hpp"
 
-namespace xferlab {
+namespace xferlab::analysis {
 
 enum class ExitCode : std::uint8_t {
   fine = 0,
@@ -60,4 +60,4 @@ std::vector<const CaseInfo*> infos_of(const Cases& cases) {
   return infos;
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::analysis

@@ -11,7 +11,7 @@
 #include "analysis/inference.hpp"
 #include "analysis/pairing.hpp"
 
-namespace xferlab {
+namespace xferlab::analysis {
 namespace {
 
 struct Slowness {
@@ -196,4 +196,4 @@ Ranking find_outliers(std::span<const FleetMember> members, double threshold, bo
   return Ranker(members, threshold, cut_short).rank();
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::analysis

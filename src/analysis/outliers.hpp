@@ -2,7 +2,7 @@
 
 #include "analysis/fleet.hpp"
 
-namespace xferlab {
+namespace xferlab::analysis {
 
 struct Ranking {
   std::vector<Standing> standings;  // worst first
@@ -12,4 +12,4 @@ struct Ranking {
 /// The members' cases do not have their nodes yet. If `cut_short`, a case that a node lacks says nothing against it.
 Ranking find_outliers(std::span<const FleetMember> members, double threshold, bool cut_short);
 
-}  // namespace xferlab
+}  // namespace xferlab::analysis

@@ -8,7 +8,7 @@
 #include "parser/keys.hpp"
 #include "planner/cases/job_key.hpp"
 
-namespace xferlab {
+namespace xferlab::analysis {
 namespace {
 
 using Cases = std::span<const CaseInfo* const>;
@@ -16,7 +16,7 @@ using Varied = std::map<std::string, std::set<std::string>>;  // the settings th
 
 /// What two sides may be compared in: all but the work, and how often and how strictly it is measured.
 bool is_method(std::string_view column) {
-  const Key* key = key_of_column(column);
+  const Key* key = parser::key_of_column(column);
   return key != nullptr && !key->tells_apart(Sameness::work) &&
          (key->role != Role::measurement || key->given || column == "phases");
 }
@@ -84,7 +84,7 @@ std::string partner_key(const CaseInfo& info) {
   const Traits& traits = info.traits;
   const bool is_collective = traits.pattern != Pattern::none && traits.pattern != Pattern::random &&
                              !is_pairwise(traits.pattern) && !traits.has_matrix && !traits.placement.empty();
-  return job_key(info, Sameness::work) + (is_collective ? "" : traffic_key(info));
+  return planner::job_key(info, Sameness::work) + (is_collective ? "" : traffic_key(info));
 }
 
 std::vector<Field> method_of(const CaseInfo& info) {
@@ -132,4 +132,4 @@ std::vector<Pair> pair_cases(Cases a, Cases b) {
   return matcher.pairs();
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::analysis

@@ -7,7 +7,7 @@
 
 #include "model/results.hpp"
 
-namespace xferlab {
+namespace xferlab::analysis {
 
 /// Indices into the two sides. A row without a partner has only one.
 struct Pair {
@@ -28,4 +28,4 @@ std::vector<Field> method_of(const CaseInfo& info);
 /// "executor: parallel -> b2b"
 std::string method_differences(const CaseInfo& a, const CaseInfo& b);
 
-}  // namespace xferlab
+}  // namespace xferlab::analysis

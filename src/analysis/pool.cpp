@@ -8,7 +8,7 @@
 #include "analysis/pairing.hpp"
 #include "analysis/statistics.hpp"
 
-namespace xferlab {
+namespace xferlab::analysis {
 namespace {
 
 using Kept = std::vector<const CaseResult*>;
@@ -141,4 +141,4 @@ std::vector<CaseResult> Pool::rows() const {
   return rows;
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::analysis

@@ -4,7 +4,7 @@
 
 #include "model/results.hpp"
 
-namespace xferlab {
+namespace xferlab::analysis {
 
 /// Makes one row of all the passes over a case: those of a soak, and those of several processes.
 class Pool {
@@ -38,4 +38,4 @@ class Pool {
   std::map<std::string, std::size_t> index_;
 };
 
-}  // namespace xferlab
+}  // namespace xferlab::analysis

@@ -7,7 +7,7 @@
 
 #include "analysis/inference.hpp"
 
-namespace xferlab {
+namespace xferlab::analysis {
 namespace {
 
 constexpr double kFastFourFifths = 0.8;
@@ -87,4 +87,4 @@ std::vector<std::string> spell_notes(Rounds rounds) {
   return notes;
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::analysis

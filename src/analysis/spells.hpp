@@ -4,7 +4,7 @@
 
 #include "analysis/statistics.hpp"
 
-namespace xferlab {
+namespace xferlab::analysis {
 
 enum class SpellKind : std::uint8_t { slowest_fifth, last_tenth };
 
@@ -23,4 +23,4 @@ bool has_spell(Rounds rounds, SpellKind kind);
 /// Such as "it takes 1.5 times as long in the slowest fifth of its runs".
 std::vector<std::string> spell_notes(Rounds rounds);
 
-}  // namespace xferlab
+}  // namespace xferlab::analysis

@@ -7,7 +7,7 @@
 
 #include "analysis/inference.hpp"
 
-namespace xferlab {
+namespace xferlab::analysis {
 namespace {
 
 /// The share of a pattern's size that crosses one rank's links, as in nccl-tests.
@@ -138,4 +138,4 @@ std::vector<Row> make_rows(const Results& results) {
   return rows;
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::analysis

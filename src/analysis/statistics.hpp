@@ -6,7 +6,7 @@
 
 #include "model/columns.hpp"
 
-namespace xferlab {
+namespace xferlab::analysis {
 
 /// Interpolates between neighbours, as NumPy does. `values` is not empty.
 double quantile(std::vector<double> values, double fraction);
@@ -49,4 +49,4 @@ bool is_precise(Rounds rounds, double precision);
 
 constexpr double gb_per_s(double bytes, double us) { return bytes / us / 1e3; }
 
-}  // namespace xferlab
+}  // namespace xferlab::analysis

@@ -8,7 +8,7 @@
 #include "analysis/inference.hpp"
 #include "analysis/statistics.hpp"
 
-namespace xferlab {
+namespace xferlab::analysis {
 namespace {
 
 constexpr double kLeastNoise = 1e-4;
@@ -74,4 +74,4 @@ std::vector<Stretch> find_stretches(std::span<const double> values, double error
   return stretches;
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::analysis

@@ -4,7 +4,7 @@
 #include <span>
 #include <vector>
 
-namespace xferlab {
+namespace xferlab::analysis {
 
 /// Positions in a series.
 using Stretch = std::vector<std::size_t>;
@@ -13,4 +13,4 @@ using Stretch = std::vector<std::size_t>;
 /// `error` is the chance of a cut at any one place where the level holds.
 std::vector<Stretch> find_stretches(std::span<const double> values, double error);
 
-}  // namespace xferlab
+}  // namespace xferlab::analysis

@@ -9,7 +9,7 @@
 
 #include "analysis/environments.hpp"
 
-namespace xferlab {
+namespace xferlab::analysis {
 namespace {
 
 std::string request_checksum(const std::vector<std::string>& facts) {
@@ -54,4 +54,4 @@ Subject subject_of(std::span<const Subject> parts, const std::string& particular
   return {fmt::format("{}", fmt::join(names, " vs ")), request_checksum(facts)};
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::analysis

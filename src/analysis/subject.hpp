@@ -4,7 +4,7 @@
 
 #include "model/results.hpp"
 
-namespace xferlab {
+namespace xferlab::analysis {
 
 /// What a report is about, for monitoring. A rerun has the same subject whatever it finds.
 struct Subject {
@@ -17,4 +17,4 @@ Subject subject_of(const Results& results);
 /// Of a report on other results, which `particulars` tell from further reports on the same ones.
 Subject subject_of(std::span<const Subject> parts, const std::string& particulars);
 
-}  // namespace xferlab
+}  // namespace xferlab::analysis

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <map>
 
-namespace xferlab {
+namespace xferlab::analysis {
 namespace {
 
 using SuspectKind = Suspect::Kind;
@@ -119,4 +119,4 @@ std::vector<Suspect> suspects_of(std::span<const MeasuredWay> ways) {
   return std::move(list).finish();
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::analysis

@@ -7,7 +7,7 @@
 
 #include "model/case_info.hpp"
 
-namespace xferlab {
+namespace xferlab::analysis {
 
 /// A way that cases have measured, and the links and the copy engine that it takes.
 struct MeasuredWay {
@@ -29,4 +29,4 @@ struct Suspect {
 
 std::vector<Suspect> suspects_of(std::span<const MeasuredWay> ways);
 
-}  // namespace xferlab
+}  // namespace xferlab::analysis

@@ -14,7 +14,7 @@
 #include "analysis/pairing.hpp"
 #include "analysis/steps.hpp"
 
-namespace xferlab {
+namespace xferlab::analysis {
 namespace {
 
 /// A case in one run that measured it.
@@ -279,4 +279,4 @@ Trend find_trend(std::vector<NamedResults> runs, double threshold) {
   return trend;
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::analysis

@@ -4,7 +4,7 @@
 #include "analysis/environments.hpp"
 #include "analysis/subject.hpp"
 
-namespace xferlab {
+namespace xferlab::analysis {
 
 struct TrendRun {
   std::string name;
@@ -32,4 +32,4 @@ struct Trend {
 /// `runs` are at least two, in the order of their names. Those with no time count as older than any that has one.
 Trend find_trend(std::vector<NamedResults> runs, double threshold);
 
-}  // namespace xferlab
+}  // namespace xferlab::analysis

@@ -21,7 +21,7 @@ namespace {
 
 template <class Action>
 auto with_public_errors(const Action& action) {
-  register_builtin_engines();
+  executor::register_builtin_engines();
   try {
     return action();
   } catch (const InputError& error) {
@@ -32,18 +32,18 @@ auto with_public_errors(const Action& action) {
 }
 
 /// So that a mistake is thrown by the call that made it. A TransferBench file can be read only for a machine.
-JobRequest checked(JobRequest request) {
-  const bool needs_machine = transferbench::is_config(*request.source);
-  xferlab::Description description = needs_machine ? xferlab::Description{} : read_description(request.source);
-  apply_overrides(description, request.overrides);
-  if (!needs_machine) keep_only(description, request.only);
+jobs::JobRequest checked(jobs::JobRequest request) {
+  const bool needs_machine = interop::transferbench::is_config(*request.source);
+  xferlab::Description description = needs_machine ? xferlab::Description{} : interop::read_description(request.source);
+  interop::apply_overrides(description, request.overrides);
+  if (!needs_machine) parser::keep_only(description, request.only);
   return request;
 }
 
 }  // namespace
 
 struct Description::State {
-  JobRequest request;
+  jobs::JobRequest request;
 };
 
 struct Row::State {
@@ -56,30 +56,31 @@ struct Results::State {
 };
 
 struct Plan::State {
-  Job job;
+  jobs::Job job;
 };
 
 std::string version() { return XFERLAB_VERSION; }
 
 Description Description::load(const std::string& what) {
-  return with_public_errors(
-      [&] { return Description(std::make_shared<State>(State{checked({description_source(what), {}, {}})})); });
+  return with_public_errors([&] {
+    return Description(std::make_shared<State>(State{checked({interop::description_source(what), {}, {}})}));
+  });
 }
 
 Description Description::parse(const std::string& text, const std::string& name) {
   return with_public_errors(
-      [&] { return Description(std::make_shared<State>(State{checked({make_source(name, text), {}, {}})})); });
+      [&] { return Description(std::make_shared<State>(State{checked({parser::make_source(name, text), {}, {}})})); });
 }
 
 Description& Description::set(const std::string& key, const std::string& value) {
-  JobRequest request = state_->request;
+  jobs::JobRequest request = state_->request;
   request.overrides.push_back(key + "=" + value);
   state_ = with_public_errors([&] { return std::make_shared<State>(State{checked(request)}); });
   return *this;
 }
 
 Description& Description::only(const std::string& test) {
-  JobRequest request = state_->request;
+  jobs::JobRequest request = state_->request;
   request.only.push_back(test);
   state_ = with_public_errors([&] { return std::make_shared<State>(State{checked(request)}); });
   return *this;
@@ -94,13 +95,14 @@ std::optional<double> Row::number(const std::string& column) const {
 const std::vector<std::vector<double>>& Row::samples_us() const { return state_->samples_us; }
 
 Results Results::load(const std::string& path) {
-  return with_public_errors([&] { return Results(std::make_shared<State>(State{ResultsReader().read_file(path)})); });
+  return with_public_errors(
+      [&] { return Results(std::make_shared<State>(State{parser::ResultsReader().read_file(path)})); });
 }
 
 std::vector<Row> Results::rows() const {
   std::vector<Row> rows;
-  for (const auto& row : make_rows(state_->results)) {
-    auto state = std::make_shared<Row::State>(Row::State{row_fields(row), {}});
+  for (const auto& row : analysis::make_rows(state_->results)) {
+    auto state = std::make_shared<Row::State>(Row::State{reporter::row_fields(row), {}});
     std::ranges::copy(row.result->info.columns(), std::back_inserter(state->fields));
     for (const auto& round : row.result->rounds) state->samples_us.push_back(round.samples_us);
     rows.push_back(Row(std::move(state)));
@@ -109,35 +111,37 @@ std::vector<Row> Results::rows() const {
 }
 
 Outcome Results::outcome() const {
-  switch (outcome_of(state_->results).code) {
-    case ExitCode::fine:
+  switch (analysis::outcome_of(state_->results).code) {
+    case analysis::ExitCode::fine:
       return Outcome::fine;
-    case ExitCode::regression:
+    case analysis::ExitCode::regression:
       return Outcome::regression;
-    case ExitCode::bad_input:
+    case analysis::ExitCode::bad_input:
       return Outcome::bad_input;
-    case ExitCode::wrong_data:
+    case analysis::ExitCode::wrong_data:
       return Outcome::wrong_data;
-    case ExitCode::interrupted:
+    case analysis::ExitCode::interrupted:
       return Outcome::interrupted;
-    case ExitCode::could_not_run:
+    case analysis::ExitCode::could_not_run:
       break;
   }
   return Outcome::could_not_run;
 }
 
 std::string Results::render(const std::string& format) const {
-  return with_public_errors([&] { return format_results(state_->results, format_named(format, kResultsFormats)); });
+  return with_public_errors([&] {
+    return interop::format_results(state_->results, reporter::format_named(format, reporter::kResultsFormats));
+  });
 }
 
 void Results::save(const std::string& path) const {
-  with_public_errors([&] { replace_file(path, results_json(state_->results)); });
+  with_public_errors([&] { jobs::replace_file(path, reporter::results_json(state_->results)); });
 }
 
 Plan::Plan(const Description& description, const std::string& machine)
     : state_(with_public_errors([&] {
         return std::make_shared<State>(
-            State{plan_job(description.state_->request, keep_if_stuck(open_machine(machine)))});
+            State{jobs::plan_job(description.state_->request, jobs::keep_if_stuck(machine::open_machine(machine)))});
       })) {}
 
 std::vector<std::string> Plan::case_ids() const {
@@ -150,14 +154,15 @@ std::vector<std::string> Plan::case_ids() const {
 std::string Plan::render(const std::string& format) const {
   const Topology& topology = state_->job.machine->topology();
   return with_public_errors([&] {
-    return format_plan({state_->job.planned, topology, record_machine(topology)}, format_named(format, kPageFormats));
+    return reporter::format_plan({state_->job.planned, topology, record_machine(topology)},
+                                 reporter::format_named(format, reporter::kPageFormats));
   });
 }
 
 Results Plan::run() const {
   const StopFlag never = false;
   return with_public_errors(
-      [&] { return Results(std::make_shared<Results::State>(Results::State{run_job(state_->job, never)})); });
+      [&] { return Results(std::make_shared<Results::State>(Results::State{jobs::run_job(state_->job, never)})); });
 }
 
 }  // namespace xferlab::api

@@ -18,26 +18,26 @@
 #include "reporter/description_writer.hpp"
 #include "reporter/progress_bar.hpp"
 
-namespace xferlab {
+namespace xferlab::cli {
 namespace {
 
 class AsCommand {
  public:
-  explicit AsCommand(const dropin::DropIn& drop_in) : drop_in_(&drop_in) {}
+  explicit AsCommand(const interop::dropin::DropIn& drop_in) : drop_in_(&drop_in) {}
 
   int execute(std::span<const std::string> arguments) {
-    const dropin::Invocation invocation{without_own_flags(arguments),
-                                        [this]() -> const Topology& { return machine()->topology(); }};
-    Outputs outputs(options_, kResultsFormats);
-    const dropin::Answer answer = drop_in_->answer(invocation);
-    if (const auto* errand = std::get_if<dropin::Errand>(&answer)) {
+    const interop::dropin::Invocation invocation{without_own_flags(arguments),
+                                                 [this]() -> const Topology& { return machine()->topology(); }};
+    Outputs outputs(options_, reporter::kResultsFormats);
+    const interop::dropin::Answer answer = drop_in_->answer(invocation);
+    if (const auto* errand = std::get_if<interop::dropin::Errand>(&answer)) {
       for (const auto& warning : errand->description.warnings) print_error(printable(warning));
       if (!describes_) return run(*errand, outputs);
       warn_of_idle_outputs();
-      print_output(yaml_text(description_json(errand->description)));
+      print_output(reporter::yaml_text(reporter::description_json(errand->description)));
       return 0;
     }
-    const auto& reply = std::get<dropin::Reply>(answer);
+    const auto& reply = std::get<interop::dropin::Reply>(answer);
     if (describes_ && reply.exit_code == 0) throw InputError("--describe: these arguments measure nothing");
     warn_of_idle_outputs();
     print_output(reply.output);
@@ -74,7 +74,7 @@ class AsCommand {
     return others;
   }
 
-  const std::shared_ptr<Machine>& machine() {
+  const std::shared_ptr<machine::Machine>& machine() {
     if (!machine_) {
       machine_ = open_named_machine(options_);
       for (const auto& warning : machine_->topology().warnings) print_error(printable(warning));
@@ -86,46 +86,48 @@ class AsCommand {
     if (!options_.outputs.empty()) print_error("warning: nothing is measured, so --output has no effect");
   }
 
-  int run(const dropin::Errand& errand, Outputs& outputs) {
-    Job job{errand.description, {}, machine(), plan_run(errand.description, machine()->topology())};
-    for (PlannedCase& planned : job.planned.cases) planned.keeps_transfer_samples = errand.needs_transfer_samples;
-    KeptRows kept(options_, start_results(job));
-    const ProgressBar bar;
+  int run(const interop::dropin::Errand& errand, Outputs& outputs) {
+    jobs::Job job{errand.description, {}, machine(), planner::plan_run(errand.description, machine()->topology())};
+    for (planner::PlannedCase& planned : job.planned.cases)
+      planned.keeps_transfer_samples = errand.needs_transfer_samples;
+    KeptRows kept(options_, jobs::start_results(job));
+    const reporter::ProgressBar bar;
     const auto keep = [&](const CaseResult& row) { errand.time_each ? kept.add_pass(row) : kept.add(row); };
-    RunOptions run{.on_progress = bar.observer(), .on_result = keep};
+    jobs::RunOptions run{.on_progress = bar.observer(), .on_result = keep};
     if (errand.time_each) run.duration = *errand.time_each * static_cast<double>(job.planned.cases.size());
-    Results results = run_job(job, catch_interrupts(), run);
+    Results results = jobs::run_job(job, catch_interrupts(), run);
     bar.clear();
 
-    const dropin::Reply reply = errand.report(results);
+    const interop::dropin::Reply reply = errand.report(results);
     results.findings.insert(results.findings.end(), reply.findings.begin(), reply.findings.end());
     outputs.spare_if_nothing_ran(results);
-    const ExitCode written = KeptRows::hand_over(std::array{&kept}, [&] {
-      outputs.write(
-          [&](Format format) { return outputs.prints(format) ? reply.output : format_results(results, format); });
+    const analysis::ExitCode written = KeptRows::hand_over(std::array{&kept}, [&] {
+      outputs.write([&](reporter::Format format) {
+        return outputs.prints(format) ? reply.output : interop::format_results(results, format);
+      });
     });
     for (const auto& line : reply.messages) print_error(printable(line));
     if (results.interrupted) {
       print_error("interrupted after " + counted(results.cases.size(), "case"));
-      return static_cast<int>(ExitCode::interrupted);
+      return static_cast<int>(analysis::ExitCode::interrupted);
     }
-    return written == ExitCode::fine ? reply.exit_code : drop_in_->error_code;
+    return written == analysis::ExitCode::fine ? reply.exit_code : drop_in_->error_code;
   }
 
-  const dropin::DropIn* drop_in_;
+  const interop::dropin::DropIn* drop_in_;
   Options options_;
   bool describes_ = false;
-  std::shared_ptr<Machine> machine_;
+  std::shared_ptr<machine::Machine> machine_;
 };
 
-std::string program_names() { return fmt::format("{}", fmt::join(dropin::drop_in_names(), " or ")); }
+std::string program_names() { return fmt::format("{}", fmt::join(interop::dropin::drop_in_names(), " or ")); }
 
-int act_as(const dropin::DropIn& drop_in, std::span<const std::string> arguments) {
+int act_as(const interop::dropin::DropIn& drop_in, std::span<const std::string> arguments) {
   try {
     return AsCommand(drop_in).execute(arguments);
   } catch (const std::exception& error) {
     const bool has_text = drop_in.error_text != nullptr;
-    if (has_text) write_all(STDOUT_FILENO, drop_in.error_text(error));
+    if (has_text) jobs::write_all(STDOUT_FILENO, drop_in.error_text(error));
     // One terminal would show it twice.
     if (!has_text || isatty(STDOUT_FILENO) == 0) report_exception(error);
     return drop_in.error_code;
@@ -136,7 +138,7 @@ int act_as(const dropin::DropIn& drop_in, std::span<const std::string> arguments
 
 std::optional<int> act_as_another(std::span<const std::string> arguments) {
   if (arguments.empty()) return std::nullopt;
-  if (const auto* linked = dropin::find_drop_in(std::filesystem::path(arguments.front()).filename().string()))
+  if (const auto* linked = interop::dropin::find_drop_in(std::filesystem::path(arguments.front()).filename().string()))
     return act_as(*linked, arguments.subspan(1));
   if (arguments.size() < 2 || arguments[1] != "as") return std::nullopt;
   std::vector rest(arguments.begin() + 2, arguments.end());
@@ -148,9 +150,10 @@ std::optional<int> act_as_another(std::span<const std::string> arguments) {
     std::ranges::advance(name, has_value ? 2 : 1, rest.end());
   }
   if (name == rest.end()) throw InputError("'as' needs the name of a program: " + program_names());
-  const auto* named = dropin::find_drop_in(*name);
+  const auto* named = interop::dropin::find_drop_in(*name);
   if (named == nullptr)
-    throw InputError(fmt::format("as: unknown program '{}'{}", *name, suggestion(*name, dropin::drop_in_names())));
+    throw InputError(
+        fmt::format("as: unknown program '{}'{}", *name, suggestion(*name, interop::dropin::drop_in_names())));
   rest.erase(name);
   return act_as(*named, rest);
 }
@@ -165,4 +168,4 @@ CommandHelp as_command_help() {
            {"--describe", "", "Print the description that the arguments make, and run nothing"}}};
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::cli

@@ -6,7 +6,7 @@
 #include "analysis/outcome.hpp"
 #include "executor/cluster/team.hpp"
 
-namespace xferlab {
+namespace xferlab::cli {
 
 /// What is given for one side of a comparison only.
 struct SideOptions {
@@ -43,25 +43,25 @@ struct Options {
   std::vector<std::string> arguments;  // the program's own, for its workers
   std::optional<int> employer;         // if this is a worker: its socket
 
-  Team* team = nullptr;  // if a launcher has started several processes
+  executor::Team* team = nullptr;  // if a launcher has started several processes
 
   [[nodiscard]] bool reports() const { return team == nullptr || team->leads(); }
 };
 
-ExitCode run_command(const Options& options);
-ExitCode compare_command(const Options& options);
-ExitCode tune_command(const Options& options);
-ExitCode plan_command(const Options& options);
-ExitCode convert_command(const Options& options);
-ExitCode report_command(const Options& options);
-ExitCode trend_command(const Options& options);
-ExitCode topology_command(const Options& options);
-ExitCode explain_command(const Options& options);
-ExitCode calibrate_command(const Options& options);
-ExitCode doctor_command(const Options& options);
-ExitCode presets_command(const Options& options);
-ExitCode keys_command(const Options& options);
-ExitCode schema_command(const Options& options);
-ExitCode decode_command(const Options& options);
+analysis::ExitCode run_command(const Options& options);
+analysis::ExitCode compare_command(const Options& options);
+analysis::ExitCode tune_command(const Options& options);
+analysis::ExitCode plan_command(const Options& options);
+analysis::ExitCode convert_command(const Options& options);
+analysis::ExitCode report_command(const Options& options);
+analysis::ExitCode trend_command(const Options& options);
+analysis::ExitCode topology_command(const Options& options);
+analysis::ExitCode explain_command(const Options& options);
+analysis::ExitCode calibrate_command(const Options& options);
+analysis::ExitCode doctor_command(const Options& options);
+analysis::ExitCode presets_command(const Options& options);
+analysis::ExitCode keys_command(const Options& options);
+analysis::ExitCode schema_command(const Options& options);
+analysis::ExitCode decode_command(const Options& options);
 
-}  // namespace xferlab
+}  // namespace xferlab::cli

@@ -13,7 +13,7 @@
 #include "reporter/comparison_report.hpp"
 #include "reporter/progress_bar.hpp"
 
-namespace xferlab {
+namespace xferlab::cli {
 namespace {
 
 /// One side as the command line gives it: saved results, or a description to run.
@@ -30,13 +30,13 @@ struct Operand {
             (own.machine.empty() ? "" : " on " + own.machine);
   }
 
-  KeptRows& start_keeping(const Job& job) {
-    kept = std::make_unique<KeptRows>(options, start_results(job), side);
+  KeptRows& start_keeping(const jobs::Job& job) {
+    kept = std::make_unique<KeptRows>(options, jobs::start_results(job), side);
     return *kept;
   }
 
   Options options;
-  std::optional<ComparisonSide> saved;
+  std::optional<analysis::ComparisonSide> saved;
   std::string side;
   std::string label;
   std::unique_ptr<KeptRows> kept;  // once it runs
@@ -62,49 +62,50 @@ std::pair<Operand, Operand> read_operands(const Options& options) {
   return operands;
 }
 
-ComparisonSide run_alone(Operand& operand) {
+analysis::ComparisonSide run_alone(Operand& operand) {
   if (operand.saved) return *operand.saved;
   Options options = operand.options;
   if (options.rounds != 0) options.overrides.push_back(fmt::format("rounds={}", options.rounds));
-  const Job job = prepare_run(options);
-  const ProgressBar bar;
+  const jobs::Job job = prepare_run(options);
+  const reporter::ProgressBar bar;
   const auto keep = [&kept = operand.start_keeping(job)](const CaseResult& row) { kept.add(row); };
-  return {operand.label, {{operand.label, run_job(job, catch_interrupts(), {false, bar.observer(), keep})}}};
+  return {operand.label, {{operand.label, jobs::run_job(job, catch_interrupts(), {false, bar.observer(), keep})}}};
 }
 
-Comparison run_interleaved(Operand& a, Operand& b, double threshold) {
-  const Job first = prepare_run(a.options);
-  const Job second = prepare_run(b.options, a.options.machine == b.options.machine ? first.machine : nullptr);
-  const auto side = [](Operand& operand, const Job& job) {
-    return LiveSide{operand.label, job.machine.get(), job.planned.cases, start_results(job),
-                    [&kept = operand.start_keeping(job)](const auto& rows) { kept.replace(rows); }};
+analysis::Comparison run_interleaved(Operand& a, Operand& b, double threshold) {
+  const jobs::Job first = prepare_run(a.options);
+  const jobs::Job second = prepare_run(b.options, a.options.machine == b.options.machine ? first.machine : nullptr);
+  const auto side = [](Operand& operand, const jobs::Job& job) {
+    return measure::LiveSide{operand.label, job.machine.get(), job.planned.cases, jobs::start_results(job),
+                             [&kept = operand.start_keeping(job)](const auto& rows) { kept.replace(rows); }};
   };
   const std::size_t rounds = a.options.rounds;
-  const ProgressBar bar;
-  return compare_live(side(a, first), side(b, second), {threshold, rounds != 0 ? std::optional(rounds) : std::nullopt},
-                      catch_interrupts(), bar.observer());
+  const reporter::ProgressBar bar;
+  return measure::compare_live(side(a, first), side(b, second),
+                               {threshold, rounds != 0 ? std::optional(rounds) : std::nullopt}, catch_interrupts(),
+                               bar.observer());
 }
 
 /// What B made of a baseline of its own is not asked here, unless with --strict.
-void add_findings_of_b(ComparisonSide b, const Options& options, Comparison& comparison) {
+void add_findings_of_b(analysis::ComparisonSide b, const Options& options, analysis::Comparison& comparison) {
   for (auto& [name, run] : b.runs) {
-    if (!options.strict) run.findings = own_findings(run);
-    add_missed_bounds(name, run, comparison);
+    if (!options.strict) run.findings = analysis::own_findings(run);
+    analysis::add_missed_bounds(name, run, comparison);
     if (const auto failed = failed_rerun(name)) comparison.findings.push_back(*failed);
   }
 }
 
 /// A job that a node has ended was not interrupted, and its report must say so as its exit code does.
-void note_early_end(const Options& options, Comparison& comparison) {
+void note_early_end(const Options& options, analysis::Comparison& comparison) {
   comparison.interrupted = ends_early(options);
-  if (const auto failure = job_failure(options); failure && failure->cause() != Cause::interrupted) {
+  if (const auto failure = job_failure(options); failure && failure->cause() != executor::Cause::interrupted) {
     comparison.interrupted = false;
     comparison.findings.push_back({kWholeRun, failure->what(), FindingKind::incomplete});
   }
 }
 
 /// Sides that take turns run only the cases that both can.
-bool was_run(const ComparedRow& row) {
+bool was_run(const analysis::ComparedRow& row) {
   const auto went_wrong = [](const std::optional<CaseInfo>& info) {
     return info && (info->status == Status::invalid || info->status == Status::timeout);
   };
@@ -113,42 +114,44 @@ bool was_run(const ComparedRow& row) {
 
 }  // namespace
 
-ExitCode compare_command(const Options& options) {
-  Outputs outputs(options, kVerdictFormats);
-  const double threshold = read_threshold(options.threshold, kDefaultThreshold);
+analysis::ExitCode compare_command(const Options& options) {
+  Outputs outputs(options, reporter::kVerdictFormats);
+  const double threshold = read_threshold(options.threshold, analysis::kDefaultThreshold);
   auto [a, b] = read_operands(options);
   if (std::ranges::any_of(options.a.overrides,
                           [](const std::string& one) { return folded(one).starts_with("expect"); }))
     print_error("the bounds of side A are not judged; give them to side B, or to both with --set");
-  Comparison comparison;
+  analysis::Comparison comparison;
   if (!a.saved && !b.saved) {
     comparison = run_interleaved(a, b, threshold);
     if (std::ranges::none_of(comparison.rows, was_run)) outputs.spare_old_files();
   } else {
-    const ComparisonSide before = run_alone(a);
-    ComparisonSide after = run_alone(b);
-    comparison = compare(before, after, threshold, false);
-    if ((!a.saved && nothing_ran(before.runs.front().results)) || (!b.saved && nothing_ran(after.runs.front().results)))
+    const analysis::ComparisonSide before = run_alone(a);
+    analysis::ComparisonSide after = run_alone(b);
+    comparison = analysis::compare(before, after, threshold, false);
+    if ((!a.saved && analysis::nothing_ran(before.runs.front().results)) ||
+        (!b.saved && analysis::nothing_ran(after.runs.front().results)))
       outputs.spare_old_files();
     add_findings_of_b(std::move(after), options, comparison);
   }
   if (!a.saved || !b.saved) note_early_end(options, comparison);
-  if (options.strict) be_strict(comparison);
+  if (options.strict) analysis::be_strict(comparison);
   std::vector<KeptRows*> kept{a.kept.get(), b.kept.get()};
   std::erase(kept, nullptr);
-  const ExitCode written = KeptRows::hand_over(
-      kept, [&] { outputs.write([&](Format format) { return format_comparison(comparison, format); }); });
+  const analysis::ExitCode written = KeptRows::hand_over(kept, [&] {
+    outputs.write([&](reporter::Format format) { return reporter::format_comparison(comparison, format); });
+  });
   for (const auto& [name, before, after] : comparison.differences) {
-    if (outputs.prints(Format::csv))
+    if (outputs.prints(reporter::Format::csv))
       print_error(printable(fmt::format("{} differs: {} in A, {} in B", name, before, after)));
   }
-  const auto is_news = [](const ComparedRow& row) {
+  const auto is_news = [](const analysis::ComparedRow& row) {
     return row.verdict != Verdict::same && row.verdict != Verdict::better;
   };
-  if (std::ranges::any_of(comparison.rows, is_news)) print_error(verdict_tally(comparison));
+  if (std::ranges::any_of(comparison.rows, is_news)) print_error(analysis::verdict_tally(comparison));
   print_advice(comparison);
   print_findings(comparison.findings);
-  return graver(written, outcome_of(comparison).code);
+  return analysis::graver(written, analysis::outcome_of(comparison).code);
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::cli

@@ -8,7 +8,7 @@
 #include "parser/presets.hpp"
 #include "reporter/formats.hpp"
 
-namespace xferlab {
+namespace xferlab::cli {
 namespace {
 
 template <class Words>
@@ -18,15 +18,15 @@ std::string spaced(const Words& words) {
 
 /// What an option's value, or an operand, can be besides a file.
 std::string words_for(const OptionHelp& option) {
-  if (option.value == "MACHINE") return "local " + spaced(hardware().board_names());
-  if (option.name == "WHAT" || option.name == "NAME" || option.name == "A_AND_B") return spaced(preset_names());
-  if (option.name == "PROGRAM") return spaced(dropin::drop_in_names());
+  if (option.value == "MACHINE") return "local " + spaced(parser::hardware().board_names());
+  if (option.name == "WHAT" || option.name == "NAME" || option.name == "A_AND_B") return spaced(parser::preset_names());
+  if (option.name == "PROGRAM") return spaced(interop::dropin::drop_in_names());
   if (option.name == "SHELL") return "bash zsh fish";
   std::vector<std::string> words;
-  for (const auto& format : option.value == "FORMAT" ? all_words<Format>() : std::vector<std::string>{}) {
+  for (const auto& format : option.value == "FORMAT" ? all_words<reporter::Format>() : std::vector<std::string>{}) {
     if (option.help.find(" " + format) != std::string::npos) words.push_back(format);
   }
-  for (const auto& key : all_keys()) {
+  for (const auto& key : parser::all_keys()) {
     if (option.value == "KEY=VALUE") words.push_back(std::string(key.name) + "=");
   }
   return spaced(words);
@@ -101,4 +101,4 @@ std::string completions(const ProgramHelp& program, const std::string& shell) {
       fmt::format("there are no completions for '{}'{}", shell, suggestion(shell, {"bash", "zsh", "fish"})));
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::cli

@@ -3,13 +3,13 @@
 #include "cli/preparation.hpp"
 #include "reporter/doctor_report.hpp"
 
-namespace xferlab {
+namespace xferlab::cli {
 
-ExitCode doctor_command(const Options& options) {
-  const Outputs outputs(options, kPageFormats);
+analysis::ExitCode doctor_command(const Options& options) {
+  const Outputs outputs(options, reporter::kPageFormats);
   const auto machine = open_named_machine(options);
   const Topology& topology = machine->topology();
-  Checkup checkup = examine(*machine);
+  Checkup checkup = jobs::examine(*machine);
   if (topology.simulated || topology.plan_only) {
     checkup.unchecked.emplace_back("the state of the hardware and the system: this is not a real machine");
   } else if (!topology.nodes.empty()) {
@@ -17,9 +17,10 @@ ExitCode doctor_command(const Options& options) {
   }
   warn_of_machine(topology);
   const MachineRecord record = record_machine(topology);
-  const ExitCode written =
-      try_writing([&] { outputs.write([&](Format format) { return format_checkup(checkup, record, format); }); });
-  return graver(outcome_of(checkup).code, written);
+  const analysis::ExitCode written = try_writing([&] {
+    outputs.write([&](reporter::Format format) { return reporter::format_checkup(checkup, record, format); });
+  });
+  return analysis::graver(reporter::outcome_of(checkup).code, written);
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::cli

@@ -5,7 +5,7 @@
 #include <csignal>
 #include "analysis/outcome.hpp"
 
-namespace xferlab {
+namespace xferlab::cli {
 namespace {
 
 StopFlag stop_requested = false;  // NOLINT(*-non-const-global-variables): a signal handler has no other way in
@@ -16,7 +16,7 @@ void on_deadline(int /*signal*/) {
   if (!deadline_passed.exchange(true)) return;
   constexpr std::string_view kMessage = "error: the deadline has passed, and the run would not stop\n";
   [[maybe_unused]] const auto written = write(STDERR_FILENO, kMessage.data(), kMessage.size());
-  _exit(static_cast<int>(ExitCode::could_not_run));
+  _exit(static_cast<int>(analysis::ExitCode::could_not_run));
 }
 
 }  // namespace
@@ -48,4 +48,4 @@ StopFlag& catch_interrupts() {
   return stop_requested;
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::cli

@@ -3,7 +3,7 @@
 #include "base/stop_flag.hpp"
 #include "base/units.hpp"
 
-namespace xferlab {
+namespace xferlab::cli {
 
 /// From now on Ctrl-C, SIGTERM and SIGHUP set the flag, so that armed queues are released and finished rows written.
 StopFlag& catch_interrupts();
@@ -14,4 +14,4 @@ StopFlag& stop_flag();
 void set_deadline(Micros after);
 bool deadline_has_passed();
 
-}  // namespace xferlab
+}  // namespace xferlab::cli

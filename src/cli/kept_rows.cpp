@@ -9,12 +9,12 @@
 #include "cli/output.hpp"
 #include "reporter/progress_bar.hpp"
 
-namespace xferlab {
+namespace xferlab::cli {
 namespace {
 
 /// The JSON output, or else the first file.
 std::optional<std::string> main_output(std::vector<std::string> outputs) {
-  std::erase_if(outputs, is_special);
+  std::erase_if(outputs, jobs::is_special);
   std::ranges::stable_partition(outputs, is_json_name);
   return outputs.empty() ? std::nullopt : std::optional(outputs.front());
 }
@@ -23,11 +23,11 @@ std::optional<std::string> main_output(std::vector<std::string> outputs) {
 std::string journal_path(const std::optional<std::string>& output, const std::string& side) {
   std::error_code ignored;
   const std::string temporary = std::filesystem::temp_directory_path(ignored) / fmt::format("xferlab-{}", getpid());
-  return Journal::path_beside(output.value_or(temporary) + (side.empty() ? "" : "." + side));
+  return jobs::Journal::path_beside(output.value_or(temporary) + (side.empty() ? "" : "." + side));
 }
 
 void tell(const std::string& line) {
-  ProgressBar().clear();
+  reporter::ProgressBar().clear();
   print_error(printable(line));
 }
 
@@ -72,9 +72,9 @@ void KeptRows::keep(const std::function<void()>& write) {
   announce_at_.reset();
 }
 
-ExitCode KeptRows::hand_over(std::span<KeptRows* const> all, const std::function<void()>& write) {
+analysis::ExitCode KeptRows::hand_over(std::span<KeptRows* const> all, const std::function<void()>& write) {
   std::optional<std::vector<std::string>> unwritten;
-  const ExitCode code = try_writing([&] {
+  const analysis::ExitCode code = try_writing([&] {
     try {
       write();
     } catch (const OutputError& error) {
@@ -85,10 +85,10 @@ ExitCode KeptRows::hand_over(std::span<KeptRows* const> all, const std::function
   for (KeptRows* rows : all) {
     // Beside a complete file, a journal would say that its run had not finished.
     const bool is_saved = unwritten && rows->output_ && std::ranges::count(*unwritten, *rows->output_) == 0;
-    if (code == ExitCode::fine || is_saved) rows->journal_.discard();
+    if (code == analysis::ExitCode::fine || is_saved) rows->journal_.discard();
     if (const auto path = rows->journal_.path()) print_error(printable("the rows are in " + *path));
   }
   return code;
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::cli

@@ -7,7 +7,7 @@
 #include "api/jobs/journal.hpp"
 #include "cli/commands.hpp"
 
-namespace xferlab {
+namespace xferlab::cli {
 
 /// A command's journal: where it goes, and what the user is told of it. A journal that fails costs only a warning.
 class KeptRows {
@@ -22,17 +22,17 @@ class KeptRows {
   void replace(const std::function<std::vector<CaseResult>()>& rows);
 
   /// Removes the journals once `write` has put the results in their own file. If it has not, says where they are.
-  [[nodiscard]] static ExitCode hand_over(std::span<KeptRows* const> all, const std::function<void()>& write);
+  [[nodiscard]] static analysis::ExitCode hand_over(std::span<KeptRows* const> all, const std::function<void()>& write);
 
  private:
   void keep(const std::function<void()>& write);
 
   std::optional<std::string> output_;  // that the journal lies beside
-  Journal journal_;
+  jobs::Journal journal_;
   bool reports_;
-  Pool pool_;
+  analysis::Pool pool_;
   std::optional<std::chrono::steady_clock::time_point> next_saving_;  // once it has been replaced
   std::optional<std::chrono::steady_clock::time_point> announce_at_;  // if its place is not obvious
 };
 
-}  // namespace xferlab
+}  // namespace xferlab::cli

@@ -8,24 +8,25 @@
 #include "machine/cluster_machine.hpp"
 #include "machine/system_files.hpp"
 
-namespace xferlab {
+namespace xferlab::cli {
 namespace {
 
-ExitCode exit_code_of(Cause failure) {
-  if (failure == Cause::interrupted) return deadline_has_passed() ? ExitCode::could_not_run : ExitCode::interrupted;
-  if (failure == Cause::bad_input) return ExitCode::bad_input;
-  return failure == Cause::wrong_data ? ExitCode::wrong_data : ExitCode::could_not_run;
+analysis::ExitCode exit_code_of(executor::Cause failure) {
+  if (failure == executor::Cause::interrupted)
+    return deadline_has_passed() ? analysis::ExitCode::could_not_run : analysis::ExitCode::interrupted;
+  if (failure == executor::Cause::bad_input) return analysis::ExitCode::bad_input;
+  return failure == executor::Cause::wrong_data ? analysis::ExitCode::wrong_data : analysis::ExitCode::could_not_run;
 }
 
-ExitCode run_in_team(const CliCommand& command, Options& options, Team& team) {
+analysis::ExitCode run_in_team(const CliCommand& command, Options& options, executor::Team& team) {
   options.team = &team;
   if (!team.leads()) {
     silence_output();
     options.baseline.clear();
   }
-  ExitCode code = ExitCode::fine;
+  analysis::ExitCode code = analysis::ExitCode::fine;
   try {
-    team.introduce(read_fact("/proc/sys/kernel/hostname").value_or("unknown"));
+    team.introduce(machine::read_fact("/proc/sys/kernel/hostname").value_or("unknown"));
     // The leader's must pass first, or it would take the others' for an interrupt.
     if (!options.deadline.empty() && !team.leads()) set_deadline(read_time("--deadline", options.deadline));
     team.agree({{"the version of xferlab", XFERLAB_VERSION},
@@ -36,34 +37,34 @@ ExitCode run_in_team(const CliCommand& command, Options& options, Team& team) {
     if (command.uses_machine || team.leads()) code = command.action(options);
   } catch (const std::exception& error) {
     // A failure to write the results must not be hidden by an earlier one of the job.
-    const bool is_news = team.failed() && dynamic_cast<const JobFailure*>(&error) == nullptr;
+    const bool is_news = team.failed() && dynamic_cast<const executor::JobFailure*>(&error) == nullptr;
     if (is_news) report_exception(error);
     team.give_up(error);
   }
   if (const auto& failure = team.failure()) {
     code = exit_code_of(failure->cause());
-    print_error(code == ExitCode::bad_input ? failure->what() : "error: " + printable(failure->what()));
+    print_error(code == analysis::ExitCode::bad_input ? failure->what() : "error: " + printable(failure->what()));
   }
-  return static_cast<ExitCode>(team.end(static_cast<int>(code)));
+  return static_cast<analysis::ExitCode>(team.end(static_cast<int>(code)));
 }
 
 }  // namespace
 
-ExitCode report_exception(const std::exception& error) {
+analysis::ExitCode report_exception(const std::exception& error) {
   const bool bad_input = dynamic_cast<const InputError*>(&error) != nullptr;
   const bool no_memory = dynamic_cast<const std::bad_alloc*>(&error) != nullptr;
   const std::string cause =
       no_memory ? "out of memory; use fewer cases, transfers or files, or raise the limit" : printable(error.what());
   print_error(bad_input ? error.what() : "error: " + cause);
-  return bad_input ? ExitCode::bad_input : ExitCode::could_not_run;
+  return bad_input ? analysis::ExitCode::bad_input : analysis::ExitCode::could_not_run;
 }
 
-ExitCode launch(const CliCommand& command, Options options) {
+analysis::ExitCode launch(const CliCommand& command, Options options) {
   if (!options.deadline.empty() && !options.employer) set_deadline(read_time("--deadline", options.deadline));
-  const auto messenger = join_launch();
+  const auto messenger = machine::join_launch();
   if (!messenger) return command.action(options);
-  Team team(*messenger, stop_flag());
+  executor::Team team(*messenger, stop_flag());
   return run_in_team(command, options, team);
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::cli

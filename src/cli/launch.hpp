@@ -2,18 +2,18 @@
 
 #include "cli/commands.hpp"
 
-namespace xferlab {
+namespace xferlab::cli {
 
 struct CliCommand {
   std::string name;
-  ExitCode (*action)(const Options&) = nullptr;
+  analysis::ExitCode (*action)(const Options&) = nullptr;
   bool uses_machine = false;  // if not, only the leader of a job need run it
 };
 
 /// Runs a command, alone or as one process of a job, and turns what it throws into a message and an exit code.
-ExitCode launch(const CliCommand& command, Options options);
+analysis::ExitCode launch(const CliCommand& command, Options options);
 
 /// Prints what the command threw.
-ExitCode report_exception(const std::exception& error);
+analysis::ExitCode report_exception(const std::exception& error);
 
-}  // namespace xferlab
+}  // namespace xferlab::cli

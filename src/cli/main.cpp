@@ -21,7 +21,7 @@
 #include "parser/keys.hpp"
 #include "parser/presets.hpp"
 
-namespace xferlab {
+namespace xferlab::cli {
 namespace {
 
 constexpr const char* kThresholdHelp = "The smallest change in time that matters (default: 3%)";
@@ -64,7 +64,7 @@ class CommandLine {
     takes_time(run, "--duration", options_.duration, "Repeat the cases for so long, as in 10min");
     takes_time(run, "--deadline", options_.deadline, "Fail, with the rows so far, once so long has passed");
     takes_strict(run);
-    run.add_option(std::string(kWorkerOption), options_.employer)->group("");
+    run.add_option(std::string(jobs::kWorkerOption), options_.employer)->group("");
 
     add_compare();
     add_trend();
@@ -121,7 +121,7 @@ class CommandLine {
     app_.footer(help_footer());
   }
 
-  ExitCode execute(int argc, char** argv) {
+  analysis::ExitCode execute(int argc, char** argv) {
     options_.arguments.assign(argv, argv + argc);
     if (argc > 1) reject_unknown_command(argv[1]);
     try {
@@ -129,7 +129,7 @@ class CommandLine {
     } catch (const CLI::ParseError& error) {
       reject_bare_setting();
       if (dynamic_cast<const CLI::CallForHelp*>(&error) != nullptr) describe_machines();
-      return app_.exit(error) == 0 ? ExitCode::fine : ExitCode::bad_input;
+      return app_.exit(error) == 0 ? analysis::ExitCode::fine : analysis::ExitCode::bad_input;
     }
     for (const auto& [command, action] : actions_) {
       if (!command->parsed()) continue;
@@ -140,16 +140,17 @@ class CommandLine {
       if (name != "man") {
         print_output(completions(described(), options_.what));
       } else {
-        print_output(options_.format == "md" ? page_as_markdown(reference_page(described())) : man_page(described()));
+        print_output(options_.format == "md" ? reporter::page_as_markdown(reference_page(described()))
+                                             : man_page(described()));
       }
-      return ExitCode::fine;
+      return analysis::ExitCode::fine;
     }
     print_error(app_.help());
-    return ExitCode::bad_input;
+    return analysis::ExitCode::bad_input;
   }
 
  private:
-  using Action = ExitCode (*)(const Options&);
+  using Action = analysis::ExitCode (*)(const Options&);
 
   CLI::App& add(const std::string& name, const std::string& help, Action action) {
     return *actions_.emplace_back(app_.add_subcommand(name, help), action).first;
@@ -251,7 +252,7 @@ class CommandLine {
       if (command->get_name() == word) return;
       names.push_back(command->get_name());
     }
-    if (std::error_code ignored; find_preset(word) || std::filesystem::is_regular_file(word, ignored))
+    if (std::error_code ignored; parser::find_preset(word) || std::filesystem::is_regular_file(word, ignored))
       throw InputError(fmt::format("unknown command '{0}'; to run it, type: xferlab run {0}", word));
     if (!word.starts_with('-')) throw InputError("unknown command '" + word + "'" + suggestion(word, names));
   }
@@ -262,7 +263,7 @@ class CommandLine {
       if (left_over.empty() || command->get_option_no_throw("--set") == nullptr) continue;
       std::string name = left_over.front().substr(0, left_over.front().find('='));
       name = folded(name.erase(0, name.find_first_not_of('-')));
-      if (find_key(name) != nullptr) throw InputError("a setting is given as: --set " + name + "=VALUE");
+      if (parser::find_key(name) != nullptr) throw InputError("a setting is given as: --set " + name + "=VALUE");
     }
   }
 
@@ -276,7 +277,7 @@ class CommandLine {
 
   /// Called only where help is shown, since it reads the hardware file.
   void describe_machines() {
-    const std::vector<std::string> names = hardware().board_names();
+    const std::vector<std::string> names = parser::hardware().board_names();
     const std::string help =
         fmt::format("local (default); a simulated {} or {}; a machine file; or a saved KFD topology folder",
                     fmt::join(names.begin(), names.end() - 1, ", "), names.back());
@@ -340,14 +341,14 @@ int guarded_main(int argc, char** argv) {
 }
 
 }  // namespace
-}  // namespace xferlab
+}  // namespace xferlab::cli
 
 int main(int argc, char** argv) {
   // A closed pipe, or a file over the size limit, becomes an error after the other outputs are written.
   for (const int signal : {SIGPIPE, SIGXFSZ}) static_cast<void>(std::signal(signal, SIG_IGN));
-  xferlab::set_runtime_variables();
-  xferlab::register_builtin_engines();
-  const int code = xferlab::guarded_main(argc, argv);
-  if (xferlab::a_machine_is_stuck()) std::_Exit(code);
+  xferlab::machine::set_runtime_variables();
+  xferlab::executor::register_builtin_engines();
+  const int code = xferlab::cli::guarded_main(argc, argv);
+  if (xferlab::jobs::a_machine_is_stuck()) std::_Exit(code);
   return code;
 }

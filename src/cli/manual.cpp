@@ -4,7 +4,7 @@
 
 #include "parser/keys.hpp"
 
-namespace xferlab {
+namespace xferlab::cli {
 namespace {
 
 using Entry = std::pair<std::string_view, std::string_view>;
@@ -76,9 +76,9 @@ std::string man_page(const ProgramHelp& program) {
       page += item(value.empty() ? name : name + " " + value, help);
   }
   page += ".SH DESCRIPTIONS\nA description is YAML or JSON. These keys give it its shape:\n";
-  for (const auto& key : structure_keys()) page += item(key.name, fmt::format("{} ({})", key.help, key.where));
+  for (const auto& key : parser::structure_keys()) page += item(key.name, fmt::format("{} ({})", key.help, key.where));
   page += ".SH SETTINGS\nA list sweeps a setting.\n";
-  for (const auto& key : all_keys())
+  for (const auto& key : parser::all_keys())
     page += item(key.name, fmt::format("{} (default: {})", key.help, key.default_value));
   page += ".SH EXAMPLES\n";
   for (const auto& [command, purpose] : kExamples)
@@ -89,4 +89,4 @@ std::string man_page(const ProgramHelp& program) {
          ".SH SEE ALSO\nThe manual is installed in\n.IR share/doc/xferlab .\n";
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::cli

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-namespace xferlab {
+namespace xferlab::cli {
 
 struct OptionHelp {
   std::string name;   // an operand's has no dashes
@@ -29,4 +29,4 @@ std::string help_footer();
 std::string man_page(const ProgramHelp& program);
 std::string completions(const ProgramHelp& program, const std::string& shell);
 
-}  // namespace xferlab
+}  // namespace xferlab::cli

@@ -11,7 +11,7 @@
 #include "parser/documents/output_guard.hpp"
 #include "parser/results_file.hpp"
 
-namespace xferlab {
+namespace xferlab::cli {
 namespace {
 
 namespace fs = std::filesystem;
@@ -21,24 +21,25 @@ bool silenced = false;  // NOLINT(*-non-const-global-variables): as standard out
 }  // namespace
 
 void print_output(const std::string& text) {
-  if (!silenced && !write_all(STDOUT_FILENO, text)) throw RunError("cannot write to standard output: " + last_error());
+  if (!silenced && !jobs::write_all(STDOUT_FILENO, text))
+    throw RunError("cannot write to standard output: " + last_error());
 }
 
 void print_error(const std::string& line) {
   if (!silenced) std::cerr << line + '\n';
 }
 
-ExitCode try_writing(const std::function<void()>& write) {
+analysis::ExitCode try_writing(const std::function<void()>& write) {
   try {
     write();
-    return ExitCode::fine;
+    return analysis::ExitCode::fine;
   } catch (const RunError& error) {
     print_error("error: " + printable(error.what()));
-    return ExitCode::could_not_run;
+    return analysis::ExitCode::could_not_run;
   }
 }
 
-void print_advice(const Comparison& comparison) {
+void print_advice(const analysis::Comparison& comparison) {
   std::map<std::string_view, std::size_t> counts;
   for (const auto& row : comparison.rows) {
     if (row.verdict == Verdict::inconclusive) ++counts[row.reason];
@@ -56,7 +57,7 @@ void silence_output() { silenced = true; }
 std::optional<Results> old_results(const std::string& output) {
   std::optional<Results> results;
   try {
-    inspect_outputs([&] { results = ResultsReader().try_read(read_source(output)); });
+    parser::inspect_outputs([&] { results = parser::ResultsReader().try_read(parser::read_source(output)); });
   } catch (const InputError&) {
     return std::nullopt;
   }
@@ -71,49 +72,50 @@ bool spare_old_file(const std::string& output) {
   return true;
 }
 
-Outputs::Outputs(const Options& options, std::span<const Format> allowed) : standard_(allowed.front()) {
+Outputs::Outputs(const Options& options, std::span<const reporter::Format> allowed) : standard_(allowed.front()) {
   const std::string& format = options.format;
-  if (!format.empty()) standard_ = format_named(format, allowed);
+  if (!format.empty()) standard_ = reporter::format_named(format, allowed);
   for (const auto& path : options.outputs) {
     const std::string dotted = fs::path(path).extension().string();
     const std::string extension = dotted.empty() ? "" : dotted.substr(1);
-    const auto chosen = find_format(folded(extension) == "xml" ? "junit" : extension, allowed);
+    const auto chosen = reporter::find_format(folded(extension) == "xml" ? "junit" : extension, allowed);
     if (!chosen && format.empty() && !extension.empty()) {
-      throw InputError(
-          fmt::format("--output: the extension of {} names no format{}", path, format_hint(extension, allowed)));
+      throw InputError(fmt::format("--output: the extension of {} names no format{}", path,
+                                   reporter::format_hint(extension, allowed)));
     }
-    if (options.reports()) reserve_output(path);
+    if (options.reports()) jobs::reserve_output(path);
     if (std::error_code ignored;
-        !options.trace.empty() && !is_special(path) &&
+        !options.trace.empty() && !jobs::is_special(path) &&
         fs::weakly_canonical(fs::absolute(path), ignored) == fs::weakly_canonical(fs::absolute(options.trace), ignored))
       throw InputError(fmt::format("--trace and --output are both {}, and one would replace the other", path));
     files_.emplace_back(path, chosen.value_or(standard_));
   }
 }
 
-bool Outputs::has(Format format) const {
+bool Outputs::has(reporter::Format format) const {
   return prints(format) || std::ranges::find(files_, format, &decltype(files_)::value_type::second) != files_.end();
 }
 
 void Outputs::spare_old_files() {
-  std::erase_if(files_, [](const auto& file) { return !is_scorecard(file.second) && spare_old_file(file.first); });
+  std::erase_if(files_,
+                [](const auto& file) { return !reporter::is_scorecard(file.second) && spare_old_file(file.first); });
 }
 
-void Outputs::drop_files(Format format) {
+void Outputs::drop_files(reporter::Format format) {
   std::erase_if(files_, [format](const auto& file) { return file.second == format; });
 }
 
 void Outputs::spare_if_nothing_ran(const Results& results) {
-  if (!nothing_ran(results)) return;
+  if (!analysis::nothing_ran(results)) return;
   const auto asked = files_;
   spare_old_files();
   for (const auto& file : asked) {
-    if (file.second == Format::json && std::ranges::count(files_, file) == 0)
-      files_.emplace_back(failed_run_path(file.first), Format::json);
+    if (file.second == reporter::Format::json && std::ranges::count(files_, file) == 0)
+      files_.emplace_back(jobs::failed_run_path(file.first), reporter::Format::json);
   }
 }
 
-void Outputs::write(const std::function<std::string(Format)>& render) const {
+void Outputs::write(const std::function<std::string(reporter::Format)>& render) const {
   if (silenced) return;
   std::string failure;
   const auto succeeds = [&failure](const auto& action) {
@@ -127,14 +129,14 @@ void Outputs::write(const std::function<std::string(Format)>& render) const {
   };
   std::vector<std::string> unwritten;
   for (const auto& file : files_) {
-    if (!succeeds([&] { replace_file(file.first, render(file.second)); })) {
+    if (!succeeds([&] { jobs::replace_file(file.first, render(file.second)); })) {
       unwritten.push_back(file.first);
-    } else if (std::error_code ignored; file.second == Format::json) {
-      fs::remove(failed_run_path(file.first), ignored);
+    } else if (std::error_code ignored; file.second == reporter::Format::json) {
+      fs::remove(jobs::failed_run_path(file.first), ignored);
     }
   }
   succeeds([&] { print_output(render(standard_)); });
   if (!failure.empty()) throw OutputError(failure, std::move(unwritten));
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::cli

@@ -8,17 +8,17 @@
 #include "cli/commands.hpp"
 #include "reporter/formats.hpp"
 
-namespace xferlab {
+namespace xferlab::cli {
 
 /// Throws RunError if the text cannot all be written.
 void print_output(const std::string& text);
 void print_error(const std::string& line);
 /// What would settle the rows that are inconclusive: the advice that most of them have.
-void print_advice(const Comparison& comparison);
+void print_advice(const analysis::Comparison& comparison);
 void print_findings(const std::vector<Finding>& findings);
 
 /// Prints a RunError, and goes on: a failed write must not hide what the results say.
-ExitCode try_writing(const std::function<void()>& write);
+analysis::ExitCode try_writing(const std::function<void()>& write);
 
 /// For the processes of a job that do not report.
 void silence_output();
@@ -43,25 +43,25 @@ class OutputError : public RunError {
 class Outputs {
  public:
   /// Checks everything now. The first of `allowed` is the default.
-  Outputs(const Options& options, std::span<const Format> allowed);
+  Outputs(const Options& options, std::span<const reporter::Format> allowed);
 
-  [[nodiscard]] bool prints(Format format) const { return standard_ == format; }
+  [[nodiscard]] bool prints(reporter::Format format) const { return standard_ == format; }
   /// Whether any output is in the format.
-  [[nodiscard]] bool has(Format format) const;
+  [[nodiscard]] bool has(reporter::Format format) const;
 
   /// For a report that is not worth losing an older one for. JUnit and Prometheus files must still tell of it.
   void spare_old_files();
   /// Writes no file in this format.
-  void drop_files(Format format);
+  void drop_files(reporter::Format format);
   /// The same if nothing ran. The results then go beside a file in JSON, so that it does not pass for the latest run's.
   void spare_if_nothing_ran(const Results& results);
 
   /// Tries every output even if one fails, and then throws OutputError with the first cause.
-  void write(const std::function<std::string(Format)>& render) const;
+  void write(const std::function<std::string(reporter::Format)>& render) const;
 
  private:
-  Format standard_;
-  std::vector<std::pair<std::string, Format>> files_;
+  reporter::Format standard_;
+  std::vector<std::pair<std::string, reporter::Format>> files_;
 };
 
-}  // namespace xferlab
+}  // namespace xferlab::cli

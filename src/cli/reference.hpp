@@ -3,12 +3,12 @@
 #include "cli/manual.hpp"
 #include "reporter/page.hpp"
 
-namespace xferlab {
+namespace xferlab::cli {
 
 /// The presets by job: the name and its alias, the job, and the summary.
-Grid preset_grid();
+reporter::Grid preset_grid();
 
 /// Every command, option, key and preset, from the tables that the program itself reads.
-Page reference_page(const ProgramHelp& program);
+reporter::Page reference_page(const ProgramHelp& program);
 
-}  // namespace xferlab
+}  // namespace xferlab::cli

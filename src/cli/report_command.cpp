@@ -16,7 +16,7 @@
 #include "parser/results_file.hpp"
 #include "reporter/trend_report.hpp"
 
-namespace xferlab {
+namespace xferlab::cli {
 namespace {
 
 namespace fs = std::filesystem;
@@ -30,7 +30,7 @@ Results read_one(const Options& options) {
   if (!options.threshold.empty()) throw InputError("--threshold is for --fleet");
   const auto unfinished = unfinished_run(path);
   const std::string file = readable_path(path);
-  Results results = ResultsReader().read_file(file);
+  Results results = parser::ResultsReader().read_file(file);
   if (const auto failed = failed_rerun(path)) print_findings({*failed});
   if (unfinished && file == path) {
     results.findings.push_back(*unfinished);
@@ -53,16 +53,16 @@ bool is_own_report(const std::string& path, const Options& options) {
 Results read_nodes(const Options& options) {
   std::vector<std::string> paths = saved_paths(options.operands, Depth::all_folders);
   if (std::error_code ignored; paths.size() == 1) {
-    if (!fs::exists(paths.front(), ignored) && !Journal::left_beside(paths.front()))
+    if (!fs::exists(paths.front(), ignored) && !jobs::Journal::left_beside(paths.front()))
       throw InputError("there is no file or folder " + paths.front());
   } else {
     std::erase_if(paths, [&options](const std::string& path) { return is_own_report(path, options); });
   }
-  return read_fleet(paths, read_threshold(options.threshold, kDefaultOutlierThreshold));
+  return jobs::read_fleet(paths, read_threshold(options.threshold, analysis::kDefaultOutlierThreshold));
 }
 
 /// Without their folders, if that tells them apart.
-void shorten_names(std::vector<NamedResults>& runs) {
+void shorten_names(std::vector<analysis::NamedResults>& runs) {
   std::set<fs::path> names;
   for (const auto& run : runs) names.insert(fs::path(run.name).filename());
   for (auto& run : runs) {
@@ -72,20 +72,20 @@ void shorten_names(std::vector<NamedResults>& runs) {
 
 }  // namespace
 
-ExitCode report_command(const Options& options) {
-  Outputs outputs(options, kResultsFormats);
+analysis::ExitCode report_command(const Options& options) {
+  Outputs outputs(options, reporter::kResultsFormats);
   Results results = options.fleet ? read_nodes(options) : read_one(options);
-  if (options.strict) be_strict(results);
-  const ExitCode written = try_writing([&] { write_results(results, outputs, options); });
+  if (options.strict) analysis::be_strict(results);
+  const analysis::ExitCode written = try_writing([&] { write_results(results, outputs, options); });
   print_findings(results.findings);
-  if (!results.interrupted) conclude(infos_of(results.cases));
-  return graver(written, outcome_of(results).code);
+  if (!results.interrupted) conclude(analysis::infos_of(results.cases));
+  return analysis::graver(written, analysis::outcome_of(results).code);
 }
 
-ExitCode trend_command(const Options& options) {
-  const Outputs outputs(options, kVerdictFormats);
-  const double threshold = read_threshold(options.threshold, kDefaultThreshold);
-  ComparisonSide all = read_runs(saved_paths(options.operands, Depth::all_folders), options);
+analysis::ExitCode trend_command(const Options& options) {
+  const Outputs outputs(options, reporter::kVerdictFormats);
+  const double threshold = read_threshold(options.threshold, analysis::kDefaultThreshold);
+  analysis::ComparisonSide all = read_runs(saved_paths(options.operands, Depth::all_folders), options);
   if (all.runs.size() < 2)
     throw InputError(fmt::format("a trend needs two runs or more, and there is only {}", all.label));
   require_tests(options, {&all});
@@ -94,15 +94,15 @@ ExitCode trend_command(const Options& options) {
   }
   const fs::path folder = fs::path(all.runs.back().name).parent_path();
   shorten_names(all.runs);
-  Trend trend = find_trend(std::move(all.runs), threshold);
-  trend.subject = subject_of(std::array{trend.subject}, fmt::format("{}\n{}", folder.string(), threshold));
+  analysis::Trend trend = analysis::find_trend(std::move(all.runs), threshold);
+  trend.subject = analysis::subject_of(std::array{trend.subject}, fmt::format("{}\n{}", folder.string(), threshold));
   trend.findings.insert(trend.findings.end(), all.findings.begin(), all.findings.end());
-  if (options.strict) be_strict(trend);
-  const ExitCode written =
-      try_writing([&] { outputs.write([&](Format format) { return format_trend(trend, format); }); });
-  const Outcome outcome = outcome_of(trend);
-  if (outcome.code != ExitCode::fine || outcome.in_doubt) print_error(printable(outcome.summary));
-  return graver(written, outcome.code);
+  if (options.strict) analysis::be_strict(trend);
+  const analysis::ExitCode written = try_writing(
+      [&] { outputs.write([&](reporter::Format format) { return reporter::format_trend(trend, format); }); });
+  const analysis::Outcome outcome = analysis::outcome_of(trend);
+  if (outcome.code != analysis::ExitCode::fine || outcome.in_doubt) print_error(printable(outcome.summary));
+  return analysis::graver(written, outcome.code);
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::cli

@@ -5,28 +5,30 @@
 #include "interop/exporters.hpp"
 #include "interop/transferbench/config.hpp"
 
-namespace xferlab {
+namespace xferlab::cli {
 
 void write_results(Results& results, Outputs& outputs, const Options& options) {
   const auto layout_flag = [&](const char* name, bool fallback) {
-    const auto value = transferbench::variable(name);
-    if (!value || !outputs.prints(Format::transferbench)) return fallback;
+    const auto value = interop::transferbench::variable(name);
+    if (!value || !outputs.prints(reporter::Format::transferbench)) return fallback;
     results.remarks.push_back(fmt::format("{}={} was applied", name, value->text));
     return value->text != "0";
   };
   const bool csv = layout_flag("OUTPUT_TO_CSV", false);
-  const ReportOptions report{options.verbose, layout_flag("SHOW_BORDERS", true)};
+  const reporter::ReportOptions report{options.verbose, layout_flag("SHOW_BORDERS", true)};
   outputs.spare_if_nothing_ran(results);
-  outputs.write([&](Format format) {
-    return format_results(results, csv && format == Format::transferbench ? Format::transferbench_csv : format, report);
+  outputs.write([&](reporter::Format format) {
+    return interop::format_results(
+        results, csv && format == reporter::Format::transferbench ? reporter::Format::transferbench_csv : format,
+        report);
   });
 }
 
 void warn_of_idle_layout(const Outputs& outputs) {
   for (const char* name : {"OUTPUT_TO_CSV", "SHOW_BORDERS"}) {
-    if (transferbench::variable(name) && !outputs.prints(Format::transferbench))
+    if (interop::transferbench::variable(name) && !outputs.prints(reporter::Format::transferbench))
       print_error(fmt::format("warning: {} is set, and has no effect without --format transferbench", name));
   }
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::cli

@@ -14,7 +14,7 @@
 #include "cli/saved_results.hpp"
 #include "reporter/progress_bar.hpp"
 
-namespace xferlab {
+namespace xferlab::cli {
 namespace {
 
 void require_consistent(const Options& options) {
@@ -26,14 +26,14 @@ void require_consistent(const Options& options) {
         "'report --fleet'; for a cluster, launch the job several times and compare folders");
   }
   for (const auto& input : {options.what, options.machine}) {
-    if (options.processes > 1 && is_special(input))
+    if (options.processes > 1 && jobs::is_special(input))
       throw InputError(fmt::format("--processes reads {} once for each process, so it must be a file", input));
   }
   if (!options.threshold.empty() && options.baseline.empty() && !options.fleet && !options.employer)
     print_error("warning: --threshold has no effect without --baseline or --fleet");
 }
 
-std::optional<ComparisonSide> read_baseline(const Options& options) {
+std::optional<analysis::ComparisonSide> read_baseline(const Options& options) {
   if (options.baseline.empty()) return std::nullopt;
   auto baseline = read_saved(options.baseline, options);
   if (!baseline)
@@ -47,45 +47,45 @@ std::optional<std::string> missed_deadline(const Options& options) {
 
 class RunCommand {
  public:
-  explicit RunCommand(const Options& options) : options_(&options), outputs_(options, kResultsFormats) {
+  explicit RunCommand(const Options& options) : options_(&options), outputs_(options, reporter::kResultsFormats) {
     require_consistent(options);
-    if (!options.trace.empty() && options.reports()) reserve_output(options.trace);
+    if (!options.trace.empty() && options.reports()) jobs::reserve_output(options.trace);
     run_.traced = !options.trace.empty();
     if (!options.duration.empty())
       run_.duration = read_time("--duration", options.duration) / static_cast<double>(options.processes);
   }
 
   /// As a worker of the process that was given these options.
-  ExitCode serve(int descriptor) {
-    const Employer employer(descriptor);
+  analysis::ExitCode serve(int descriptor) {
+    const jobs::Employer employer(descriptor);
     const std::size_t process = employer.orders().process;
-    if (options_->processes > 1) run_.pass = Pass{process};
+    if (options_->processes > 1) run_.pass = measure::Pass{process};
     run_.traced = run_.traced && process == 0;
-    const Job job = plan(open_named_machine(*options_, process));
+    const jobs::Job job = plan(open_named_machine(*options_, process));
     return write_trace(employer.run(job, catch_interrupts(), run_));
   }
 
-  ExitCode run() {
-    const double threshold = read_threshold(options_->threshold, kDefaultThreshold);
+  analysis::ExitCode run() {
+    const double threshold = read_threshold(options_->threshold, analysis::kDefaultThreshold);
     const auto baseline = read_baseline(*options_);
     const bool supervised =
         options_->team == nullptr && !options_->fleet && (options_->processes > 1 || !options_->deadline.empty());
     auto measured = supervised ? measure_in_workers() : measure_here();
-    if (const auto* refusal = std::get_if<ExitCode>(&measured)) return *refusal;
-    if (!options_->reports()) return ExitCode::fine;
+    if (const auto* refusal = std::get_if<analysis::ExitCode>(&measured)) return *refusal;
+    if (!options_->reports()) return analysis::ExitCode::fine;
     Results& results = std::get<Results>(measured);
     if (baseline && !results.interrupted) judge_against(*baseline, threshold, results);
-    if (options_->strict) be_strict(results);
-    const ExitCode code = graver(outcome_of(results).code, report(results));
-    return supervised ? code : graver(code, write_trace(results));
+    if (options_->strict) analysis::be_strict(results);
+    const analysis::ExitCode code = analysis::graver(analysis::outcome_of(results).code, report(results));
+    return supervised ? code : analysis::graver(code, write_trace(results));
   }
 
  private:
-  [[nodiscard]] Job plan(std::shared_ptr<Machine> machine) const {
+  [[nodiscard]] jobs::Job plan(std::shared_ptr<machine::Machine> machine) const {
     Options planned = *options_;
-    if (outputs_.has(Format::transferbench) || outputs_.has(Format::transferbench_csv))
+    if (outputs_.has(reporter::Format::transferbench) || outputs_.has(reporter::Format::transferbench_csv))
       planned.overrides.emplace_back("per_transfer=true");
-    Job job = prepare_run(planned, std::move(machine));
+    jobs::Job job = prepare_run(planned, std::move(machine));
     if (job.description.from_transferbench) warn_of_idle_layout(outputs_);
     return job;
   }
@@ -98,9 +98,9 @@ class RunCommand {
     }
   }
 
-  std::variant<Results, ExitCode> measure_in_workers() {
-    const ProgressBar bar;
-    return supervise(
+  std::variant<Results, analysis::ExitCode> measure_in_workers() {
+    const reporter::ProgressBar bar;
+    return jobs::supervise(
         {.arguments = options_->arguments,
          .processes = options_->processes,
          .may_add_processes = options_->processes > 1 && !run_.duration,
@@ -117,18 +117,18 @@ class RunCommand {
         catch_interrupts());
   }
 
-  std::variant<Results, ExitCode> measure_here() {
-    const double threshold = read_threshold(options_->threshold, kDefaultOutlierThreshold);
-    const Job job = plan(nullptr);
-    Results header = start_results(job);
+  std::variant<Results, analysis::ExitCode> measure_here() {
+    const double threshold = read_threshold(options_->threshold, analysis::kDefaultOutlierThreshold);
+    const jobs::Job job = plan(nullptr);
+    Results header = jobs::start_results(job);
     if (options_->fleet)
       header.remarks.emplace_back("These are rows of a fleet, not yet ranked; the machine described is node0");
     kept_ = std::make_unique<KeptRows>(*options_, std::move(header));
-    const ProgressBar bar;
+    const reporter::ProgressBar bar;
     run_.on_progress = bar.observer();
     run_.on_result = [this](const CaseResult& row) { keep(row); };
-    Results results = options_->fleet ? run_fleet(job, options_->team, catch_interrupts(), threshold, run_)
-                                      : run_job(job, catch_interrupts(), run_);
+    Results results = options_->fleet ? jobs::run_fleet(job, options_->team, catch_interrupts(), threshold, run_)
+                                      : jobs::run_job(job, catch_interrupts(), run_);
     run_.on_progress = {};
     bar.clear();
     if (options_->fleet) warn_unless_shown(results.skipped, *options_);
@@ -143,7 +143,7 @@ class RunCommand {
     if (failure) results.remarks.push_back(fmt::format("The job ended early: {}", failure->what()));
     job_failed_ = failure.has_value();
     auto cause = results.interrupted ? missed_deadline(*options_) : std::nullopt;
-    if (failure && failure->cause() != Cause::interrupted) {
+    if (failure && failure->cause() != executor::Cause::interrupted) {
       cause = failure->what();
     } else if (cause && failure && !options_->team->lost().empty()) {
       *cause += fmt::format("; {}", failure->what());
@@ -151,17 +151,18 @@ class RunCommand {
     if (cause) results.findings.push_back({kWholeRun, *cause, FindingKind::incomplete});
   }
 
-  static void judge_against(const ComparisonSide& baseline, double threshold, Results& results) {
-    const Comparison comparison = compare(baseline, {"this run", {{"this run", results}}}, threshold, false);
-    record_baseline(comparison, results);
-    print_error("against the baseline: " + verdict_tally(comparison));
+  static void judge_against(const analysis::ComparisonSide& baseline, double threshold, Results& results) {
+    const analysis::Comparison comparison =
+        analysis::compare(baseline, {"this run", {{"this run", results}}}, threshold, false);
+    analysis::record_baseline(comparison, results);
+    print_error("against the baseline: " + analysis::verdict_tally(comparison));
     print_advice(comparison);
   }
 
-  ExitCode report(Results& results) {
+  analysis::ExitCode report(Results& results) {
     std::vector<KeptRows*> kept{kept_.get()};
     std::erase(kept, nullptr);
-    const ExitCode written = KeptRows::hand_over(kept, [&] { write_results(results, outputs_, *options_); });
+    const analysis::ExitCode written = KeptRows::hand_over(kept, [&] { write_results(results, outputs_, *options_); });
     std::vector<Finding> findings = results.findings;
     if (job_failed_ && !deadline_has_passed())  // the job itself says that last
       std::erase_if(findings, [](const Finding& one) { return one.culprit == kWholeRun; });
@@ -170,28 +171,29 @@ class RunCommand {
     if (results.interrupted) {
       print_error("interrupted after " + counted(results.cases.size(), "case"));
     } else {
-      conclude(infos_of(results.cases));
+      conclude(analysis::infos_of(results.cases));
     }
     return written;
   }
 
-  [[nodiscard]] ExitCode write_trace(const Results& results) const {
-    if (!run_.traced || (nothing_ran(results) && spare_old_file(options_->trace))) return ExitCode::fine;
-    return try_writing([&] { replace_file(options_->trace, results_trace(results)); });
+  [[nodiscard]] analysis::ExitCode write_trace(const Results& results) const {
+    if (!run_.traced || (analysis::nothing_ran(results) && spare_old_file(options_->trace)))
+      return analysis::ExitCode::fine;
+    return try_writing([&] { jobs::replace_file(options_->trace, reporter::results_trace(results)); });
   }
 
   const Options* options_;
   Outputs outputs_;
-  RunOptions run_;
+  jobs::RunOptions run_;
   std::unique_ptr<KeptRows> kept_;  // once it is known what runs
   bool job_failed_ = false;
 };
 
 }  // namespace
 
-ExitCode run_command(const Options& options) {
+analysis::ExitCode run_command(const Options& options) {
   RunCommand command(options);
   return options.employer ? command.serve(*options.employer) : command.run();
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::cli

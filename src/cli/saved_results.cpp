@@ -19,7 +19,7 @@
 #include "parser/presets.hpp"
 #include "parser/results_file.hpp"
 
-namespace xferlab {
+namespace xferlab::cli {
 namespace {
 
 namespace fs = std::filesystem;
@@ -39,7 +39,7 @@ std::vector<std::string> json_files_in(const std::string& folder, Depth depth) {
     const bool hidden = entry->path().filename().string().starts_with('.');
     if (hidden || depth == Depth::one_folder) entry.disable_recursion_pending();
     const fs::path output = fs::path(entry->path()).replace_extension();
-    const fs::path& path = Journal::path_beside(output) == entry->path() ? output : entry->path();
+    const fs::path& path = jobs::Journal::path_beside(output) == entry->path() ? output : entry->path();
     if (std::error_code ignored; !hidden && !entry->is_other(ignored) && is_json_name(path.string()))
       paths.insert(path);
   }
@@ -50,7 +50,7 @@ std::vector<std::string> json_files_in(const std::string& folder, Depth depth) {
 
 std::vector<std::string> paths_in(const std::string& word, Depth depth) {
   std::error_code ignored;
-  if (fs::is_directory(word, ignored) && (depth == Depth::all_folders || !find_preset(word)))
+  if (fs::is_directory(word, ignored) && (depth == Depth::all_folders || !parser::find_preset(word)))
     return json_files_in(word, depth);
   if (fs::exists(word, ignored)) return {word};
   if (word.find(',') == std::string::npos)
@@ -87,16 +87,17 @@ void keep_tests(const std::vector<std::string>& tests, Results& results) {
   });
 }
 
-ComparisonSide read_side(const std::vector<std::string>& paths, const Options& options,
-                         std::optional<Results> already_read) {
-  ComparisonSide side{side_label(paths), {}};
-  ResultsReader reader;
+analysis::ComparisonSide read_side(const std::vector<std::string>& paths, const Options& options,
+                                   std::optional<Results> already_read) {
+  analysis::ComparisonSide side{side_label(paths), {}};
+  parser::ResultsReader reader;
   for (const auto& path : paths) {
     const auto unfinished = unfinished_run(path);
     const std::string file = readable_path(path);
-    Results& results =
-        side.runs.emplace_back(NamedResults{file, already_read ? std::move(*already_read) : reader.read_file(file)})
-            .results;
+    Results& results = side.runs
+                           .emplace_back(analysis::NamedResults{
+                               file, already_read ? std::move(*already_read) : reader.read_file(file)})
+                           .results;
     if (unfinished && file == path) side.findings.push_back(*unfinished);  // a journal's rows say so themselves
     if (!options.only.empty()) keep_tests(options.only, results);
   }
@@ -105,26 +106,28 @@ ComparisonSide read_side(const std::vector<std::string>& paths, const Options& o
 
 bool is_log_file(const std::string& path) {
   if (std::error_code ignored; !fs::is_regular_file(path, ignored)) return false;
-  InputFile file(path);
+  parser::InputFile file(path);
   // Saved results may be very large, and show what they are at once.
-  if (file.head().starts_with("{\n")) return is_nccl_tests_log(file.head());
-  return !traces::is_profile(file) && is_nccl_tests_log(read_source(file)->text);
+  if (file.head().starts_with("{\n")) return interop::is_nccl_tests_log(file.head());
+  return !interop::traces::is_profile(file) && interop::is_nccl_tests_log(parser::read_source(file)->text);
 }
 
 /// Each file is one process.
-ComparisonSide read_logs(const std::vector<std::string>& paths, const Options& options) {
-  ComparisonSide side{side_label(paths), {}, {}, true};
+analysis::ComparisonSide read_logs(const std::vector<std::string>& paths, const Options& options) {
+  analysis::ComparisonSide side{side_label(paths), {}, {}, true};
   for (const auto& path : paths) {
     if (!is_log_file(path))
       throw InputError(fmt::format("{} is not a log of nccl-tests, as other files of its side are", path));
-    Results& results = side.runs.emplace_back(NamedResults{path, read_nccl_tests_log(read_source(path))}).results;
+    Results& results =
+        side.runs.emplace_back(analysis::NamedResults{path, interop::read_nccl_tests_log(parser::read_source(path))})
+            .results;
     // Its tests are named for their patterns, and --only may be meant for the other side.
     const auto is_chosen = [&options](const CaseResult& one) {
       return std::ranges::count(options.only, one.info.test) != 0;
     };
     if (std::ranges::any_of(results.cases, is_chosen)) std::erase_if(results.cases, std::not_fn(is_chosen));
   }
-  require_reruns(side);
+  analysis::require_reruns(side);
   return side;
 }
 
@@ -144,32 +147,32 @@ std::vector<std::string> saved_paths(const std::vector<std::string>& words, Dept
   return paths;
 }
 
-ComparisonSide read_runs(const std::vector<std::string>& paths, const Options& options) {
+analysis::ComparisonSide read_runs(const std::vector<std::string>& paths, const Options& options) {
   return read_side(paths, options, std::nullopt);
 }
 
-std::optional<ComparisonSide> read_saved(const std::vector<std::string>& words, const Options& options) {
+std::optional<analysis::ComparisonSide> read_saved(const std::vector<std::string>& words, const Options& options) {
   const std::vector<std::string> paths = saved_paths(words, Depth::one_folder);
   if (std::ranges::any_of(paths, is_log_file)) return read_logs(paths, options);
   std::optional<Results> results;
   if (std::error_code ignored;
-      paths.size() == 1 && (fs::exists(paths.front(), ignored) || !Journal::left_beside(paths.front()))) {
+      paths.size() == 1 && (fs::exists(paths.front(), ignored) || !jobs::Journal::left_beside(paths.front()))) {
     if (!fs::is_regular_file(paths.front(), ignored)) return std::nullopt;
-    if (traces::is_profile(InputFile(paths.front()))) return std::nullopt;
-    const Source source = read_source(paths.front());
-    if (transferbench::is_config(*source) || is_xml(*source)) return std::nullopt;
-    results = read_expecting({FileRole::results, FileRole::description}, source->name, source->text,
-                             [&source] { return ResultsReader().try_read(source); });
+    if (interop::traces::is_profile(parser::InputFile(paths.front()))) return std::nullopt;
+    const parser::Source source = parser::read_source(paths.front());
+    if (interop::transferbench::is_config(*source) || parser::is_xml(*source)) return std::nullopt;
+    results = parser::read_expecting({parser::FileRole::results, parser::FileRole::description}, source->name,
+                                     source->text, [&source] { return parser::ResultsReader().try_read(source); });
     if (!results) return std::nullopt;
   }
-  ComparisonSide side = read_side(paths, options, std::move(results));
-  require_reruns(side);
+  analysis::ComparisonSide side = read_side(paths, options, std::move(results));
+  analysis::require_reruns(side);
   return side;
 }
 
-void require_tests(const Options& options, std::initializer_list<const ComparisonSide*> sides) {
+void require_tests(const Options& options, std::initializer_list<const analysis::ComparisonSide*> sides) {
   std::set<std::string_view> tests;
-  for (const ComparisonSide* side : sides) {
+  for (const analysis::ComparisonSide* side : sides) {
     for (const auto& run : side->runs) {
       for (const auto& one : run.results.cases) tests.insert(one.info.test);
     }
@@ -181,19 +184,19 @@ void require_tests(const Options& options, std::initializer_list<const Compariso
 
 std::string readable_path(const std::string& path) {
   std::error_code ignored;
-  return fs::exists(path, ignored) ? path : Journal::left_beside(path).value_or(path);
+  return fs::exists(path, ignored) ? path : jobs::Journal::left_beside(path).value_or(path);
 }
 
 std::optional<Finding> unfinished_run(const std::string& path) {
-  const auto journal = Journal::left_beside(path);
+  const auto journal = jobs::Journal::left_beside(path);
   if (!journal) return std::nullopt;
   return Finding{path, "a run that has not finished left its rows in " + *journal, FindingKind::incomplete};
 }
 
 std::optional<Finding> failed_rerun(const std::string& path) {
-  const auto failed = failed_run_beside(path);
+  const auto failed = jobs::failed_run_beside(path);
   if (!failed) return std::nullopt;
   return Finding{path, "a later run measured nothing, and left its results in " + *failed, FindingKind::incomplete};
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::cli

@@ -7,7 +7,7 @@
 #include "analysis/comparison.hpp"
 #include "cli/commands.hpp"
 
-namespace xferlab {
+namespace xferlab::cli {
 
 enum class Depth : std::uint8_t { one_folder, all_folders };
 
@@ -16,13 +16,13 @@ enum class Depth : std::uint8_t { one_folder, all_folders };
 std::vector<std::string> saved_paths(const std::vector<std::string>& words, Depth depth);
 
 /// The results in those files. --only applies.
-ComparisonSide read_runs(const std::vector<std::string>& paths, const Options& options);
+analysis::ComparisonSide read_runs(const std::vector<std::string>& paths, const Options& options);
 /// The same for one side of a comparison, whose files must be reruns, and may be logs of nccl-tests. Nothing if there
 /// is one word and it is not saved results.
-std::optional<ComparisonSide> read_saved(const std::vector<std::string>& words, const Options& options);
+std::optional<analysis::ComparisonSide> read_saved(const std::vector<std::string>& words, const Options& options);
 
 /// Throws InputError unless some run has each test that --only names.
-void require_tests(const Options& options, std::initializer_list<const ComparisonSide*> sides);
+void require_tests(const Options& options, std::initializer_list<const analysis::ComparisonSide*> sides);
 
 /// If a run to that path has not finished, so that the file there is older than it seems.
 std::optional<Finding> unfinished_run(const std::string& path);
@@ -32,4 +32,4 @@ std::optional<Finding> failed_rerun(const std::string& path);
 /// The path; or, where a run never wrote it, the file of rows that it left.
 std::string readable_path(const std::string& path);
 
-}  // namespace xferlab
+}  // namespace xferlab::cli

@@ -12,10 +12,11 @@
 #include "reporter/progress_bar.hpp"
 #include "reporter/tuning_report.hpp"
 
-namespace xferlab {
+namespace xferlab::cli {
 namespace {
 
-constexpr std::array kFormats{Format::table, Format::csv, Format::json, Format::markdown, Format::html, Format::yaml};
+constexpr std::array kFormats{reporter::Format::table,    reporter::Format::csv,  reporter::Format::json,
+                              reporter::Format::markdown, reporter::Format::html, reporter::Format::yaml};
 
 /// A file in a description's format gets the tuned description, so that `run` accepts it.
 Outputs report_outputs(Options options) {
@@ -23,87 +24,91 @@ Outputs report_outputs(Options options) {
   return {options, kFormats};
 }
 
-void write_tuning(const Tuning& tuning, const Options& options, Outputs& reports) {
+void write_tuning(const measure::Tuning& tuning, const Options& options, Outputs& reports) {
   // A table that covers every size is worth more than the start of a new one.
   const bool spares = tuning.interrupted || tuning.tests.empty();
   if (spares) reports.spare_old_files();
   if (tuning.tests.empty()) {
-    reports.drop_files(Format::yaml);
+    reports.drop_files(reporter::Format::yaml);
     print_error("nothing was tuned, so no tuned description is written");
   }
   for (const auto& path : options.outputs) {
     if (is_json_name(path) && !(spares && spare_old_file(path)) && !tuning.tests.empty())
-      replace_file(path, json_text(description_json(tuning.description)));
+      jobs::replace_file(path, reporter::json_text(reporter::description_json(tuning.description)));
   }
-  reports.write([&](Format format) { return format_tuning(tuning, format); });
+  reports.write([&](reporter::Format format) { return reporter::format_tuning(tuning, format); });
 }
 
-ExitCode conclude_tuning(const Tuning& tuning) {
-  std::vector<const CaseInfo*> cases = infos_of(tuning.failures);
+analysis::ExitCode conclude_tuning(const measure::Tuning& tuning) {
+  std::vector<const CaseInfo*> cases = analysis::infos_of(tuning.failures);
   for (const auto& test : tuning.tests) {
     for (const auto& tuned : test.sizes) cases.push_back(&tuned.winner.info);
   }
   print_findings(tuning.findings);
-  return graver(conclude(cases), tuning.findings.empty() ? ExitCode::fine : ExitCode::regression);
+  return analysis::graver(conclude(cases),
+                          tuning.findings.empty() ? analysis::ExitCode::fine : analysis::ExitCode::regression);
 }
 
 /// Runs the winners once more, if there are bounds to hold them to.
-std::vector<Finding> missed_bounds(const Job& job, const Tuning& tuning) {
-  const auto has_bounds = [](const PlannedCase& one) { return !one.settings.expect.empty(); };
-  Results results = start_results(job);
+std::vector<Finding> missed_bounds(const jobs::Job& job, const measure::Tuning& tuning) {
+  const auto has_bounds = [](const planner::PlannedCase& one) { return !one.settings.expect.empty(); };
+  Results results = jobs::start_results(job);
   if (std::ranges::any_of(job.planned.cases, has_bounds)) {
-    const PlannedRun winners = plan_run(tuning.description, job.machine->topology());
-    results.cases = Runner(*job.machine, stop_flag()).run(winners.cases);
+    const planner::PlannedRun winners = planner::plan_run(tuning.description, job.machine->topology());
+    results.cases = measure::Runner(*job.machine, stop_flag()).run(winners.cases);
   }
-  check_expectations(results);
+  analysis::check_expectations(results);
   return results.findings;
 }
 
 /// A profile's collectives have already been chosen, and the tuned description stands without the profile.
 Description without_profile_choice(Description description) {
-  const auto chooses = [](const Assignment& one) { return chooses_from_profile(one.key); };
+  const auto chooses = [](const Assignment& one) { return parser::chooses_from_profile(one.key); };
   std::erase_if(description.overrides, chooses);
   for (Test& test : description.tests) std::erase_if(test.body.settings, chooses);
   return description;
 }
 
 /// A profile's copies are its program's to change, so there is advice in place of a tuned description.
-ExitCode advise_on_profile(const Job& job, const Options& options) {
-  Outputs outputs(options, kAdviceFormats);
-  KeptRows kept(options, start_results(job));
-  Advice advice = advise(job.description, *job.machine, catch_interrupts(), ProgressBar().observer(),
-                         [&kept](const CaseResult& row) { kept.add(row); });
+analysis::ExitCode advise_on_profile(const jobs::Job& job, const Options& options) {
+  Outputs outputs(options, interop::kAdviceFormats);
+  KeptRows kept(options, jobs::start_results(job));
+  interop::Advice advice =
+      interop::advise(job.description, *job.machine, catch_interrupts(), reporter::ProgressBar().observer(),
+                      [&kept](const CaseResult& row) { kept.add(row); });
   advice.interrupted = ends_early(options);
   if (advice.interrupted || std::ranges::count(advice.cases, Status::ok, &CaseInfo::status) == 0)
     outputs.spare_old_files();
-  const ExitCode written = KeptRows::hand_over(std::array{&kept}, [&] {
-    if (options.reports()) outputs.write([&](Format format) { return format_advice(advice, format); });
+  const analysis::ExitCode written = KeptRows::hand_over(std::array{&kept}, [&] {
+    if (options.reports())
+      outputs.write([&](reporter::Format format) { return interop::format_advice(advice, format); });
   });
   std::vector<const CaseInfo*> cases;
   cases.reserve(advice.cases.size());
   for (const CaseInfo& info : advice.cases) cases.push_back(&info);
-  return graver(written, advice.interrupted ? ExitCode::interrupted : conclude(cases));
+  return analysis::graver(written, advice.interrupted ? analysis::ExitCode::interrupted : conclude(cases));
 }
 
 }  // namespace
 
-ExitCode tune_command(const Options& options) {
+analysis::ExitCode tune_command(const Options& options) {
   Outputs reports = report_outputs(options);
   for (const auto& path : options.outputs) {
-    if (options.reports() && is_json_name(path)) reserve_output(path);
+    if (options.reports() && is_json_name(path)) jobs::reserve_output(path);
   }
-  const Job job = prepare_run(options);
+  const jobs::Job job = prepare_run(options);
   if (!job.description.tests.empty() && job.description.tests.front().profile) return advise_on_profile(job, options);
 
-  KeptRows kept(options, start_results(job));
-  Tuning tuning = tune(without_profile_choice(job.description), *job.machine, catch_interrupts(),
-                       ProgressBar().observer(), [&kept](const CaseResult& row) { kept.add(row); });
+  KeptRows kept(options, jobs::start_results(job));
+  measure::Tuning tuning =
+      measure::tune(without_profile_choice(job.description), *job.machine, catch_interrupts(),
+                    reporter::ProgressBar().observer(), [&kept](const CaseResult& row) { kept.add(row); });
   if (!tuning.interrupted && !tuning.tests.empty()) tuning.findings = missed_bounds(job, tuning);
   tuning.interrupted = ends_early(options);
-  const ExitCode written = KeptRows::hand_over(std::array{&kept}, [&] {
+  const analysis::ExitCode written = KeptRows::hand_over(std::array{&kept}, [&] {
     if (options.reports()) write_tuning(tuning, options, reports);
   });
-  return graver(written, tuning.interrupted ? ExitCode::interrupted : conclude_tuning(tuning));
+  return analysis::graver(written, tuning.interrupted ? analysis::ExitCode::interrupted : conclude_tuning(tuning));
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::cli

@@ -2,7 +2,7 @@
 
 #include "executor/grouping.hpp"
 
-namespace xferlab {
+namespace xferlab::executor {
 
 std::vector<Queue> back_to_back_queues(const ExecutorInput& input) {
   const std::size_t ways = input.carrier().ways.value_or(input.legs.size());
@@ -14,4 +14,4 @@ std::vector<Queue> back_to_back_queues(const ExecutorInput& input) {
   return queues;
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::executor

@@ -8,7 +8,7 @@
 
 #include "executor/grouping.hpp"
 
-namespace xferlab {
+namespace xferlab::executor {
 namespace {
 
 /// Legs that may share a command. Equal dependencies mean that none waits for another, so merging makes no cycle.
@@ -65,4 +65,4 @@ std::vector<Queue> broadcast_queues(const ExecutorInput& input) {
   return queues;
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::executor

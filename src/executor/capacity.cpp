@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-namespace xferlab {
+namespace xferlab::executor {
 namespace {
 
 struct EngineLoad {
@@ -77,4 +77,4 @@ void require_supported_queues(const Program& program, Offers& offers) {
   }
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::executor

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace xferlab {
+namespace xferlab::executor {
 namespace {
 
 /// Each stage holds the transfers that wait only for earlier stages.
@@ -108,4 +108,4 @@ Program delegated_program(const Dispatch& dispatch, const Settings& settings) {
   return program;
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::executor

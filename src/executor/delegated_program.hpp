@@ -4,7 +4,7 @@
 
 #include "model/program.hpp"
 
-namespace xferlab {
+namespace xferlab::executor {
 
 Dispatch delegated_dispatch(std::shared_ptr<const Schedule> schedule, const Settings& settings);
 
@@ -12,4 +12,4 @@ Dispatch delegated_dispatch(std::shared_ptr<const Schedule> schedule, const Sett
 /// stages, such as repeats, and all queues have the same number of those.
 Program delegated_program(const Dispatch& dispatch, const Settings& settings);
 
-}  // namespace xferlab
+}  // namespace xferlab::executor

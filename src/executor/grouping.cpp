@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <map>
 
-namespace xferlab {
+namespace xferlab::executor {
 
 namespace {
 
@@ -100,4 +100,4 @@ Command command_for(const ExecutorInput& input, const Leg& leg) {
   return command;
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::executor

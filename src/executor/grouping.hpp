@@ -7,7 +7,7 @@
 #include "model/program.hpp"
 #include "model/topology.hpp"
 
-namespace xferlab {
+namespace xferlab::executor {
 
 /// A transfer's way to one of its destinations. A transfer with none has one leg.
 struct Leg {
@@ -48,4 +48,4 @@ Queue queue_for(const ExecutorInput& input, const Leg& leg);
 /// The command that carries out `leg` alone.
 Command command_for(const ExecutorInput& input, const Leg& leg);
 
-}  // namespace xferlab
+}  // namespace xferlab::executor

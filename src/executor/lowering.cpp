@@ -10,7 +10,7 @@
 #include "executor/grouping.hpp"
 #include "model/limits.hpp"
 
-namespace xferlab {
+namespace xferlab::executor {
 namespace {
 
 using LastCommands = std::map<QueueId, std::size_t>;
@@ -237,4 +237,4 @@ class Lowering {
 
 void lower(Program& program, Offers& offers) { Lowering(program, offers).run(); }
 
-}  // namespace xferlab
+}  // namespace xferlab::executor

@@ -3,7 +3,7 @@
 #include <map>
 #include "model/engine_spec.hpp"
 
-namespace xferlab {
+namespace xferlab::executor {
 
 /// What a machine's engines can do under one case's settings.
 class Offers {
@@ -37,4 +37,4 @@ class Offers {
   const Known::value_type* latest_ = nullptr;  // a device's queues mostly come in a row
 };
 
-}  // namespace xferlab
+}  // namespace xferlab::executor

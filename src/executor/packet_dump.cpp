@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-namespace xferlab::sdma {
+namespace xferlab::executor::sdma {
 namespace {
 
 struct DumpWords {
@@ -12,7 +12,7 @@ struct DumpWords {
   std::vector<std::size_t> offsets;  // in the text
 };
 
-DumpWords read_words(const Source& source) {
+DumpWords read_words(const parser::Source& source) {
   constexpr std::string_view kSeparators = " \t\n,;[]\"";
   const std::string_view text = source->text;
   DumpWords dump;
@@ -23,7 +23,7 @@ DumpWords read_words(const Source& source) {
       const std::string_view token = text.substr(at, end - at);
       const auto value = to_unsigned(token.starts_with("0x") || token.starts_with("0X") ? token.substr(2) : token, 16);
       if (!value || *value > ~Word{0}) {
-        throw InputError(Locator(source).at(at),
+        throw InputError(parser::Locator(source).at(at),
                          fmt::format("'{}' is not a 32-bit hexadecimal word", token.substr(0, 40)));
       }
       dump.words.push_back(static_cast<Word>(*value));
@@ -37,7 +37,7 @@ DumpWords read_words(const Source& source) {
 
 }  // namespace
 
-Dump decode_dump(const Source& source, Dialect dialect) {
+Dump decode_dump(const parser::Source& source, Dialect dialect) {
   const auto [words, offsets] = read_words(source);
   Dump dump;
   for (std::size_t at = 0; at < words.size();) {
@@ -51,11 +51,11 @@ Dump decode_dump(const Source& source, Dialect dialect) {
       }
       at += decoded.words;
     } catch (const DecodeError& error) {
-      dump.error.emplace(Locator(source).at(offsets[at]), fmt::format("at word {}: {}", at, error.what()));
+      dump.error.emplace(parser::Locator(source).at(offsets[at]), fmt::format("at word {}: {}", at, error.what()));
       break;
     }
   }
   return dump;
 }
 
-}  // namespace xferlab::sdma
+}  // namespace xferlab::executor::sdma

@@ -6,7 +6,7 @@
 #include "executor/packets/packets.hpp"
 #include "parser/documents/source.hpp"
 
-namespace xferlab::sdma {
+namespace xferlab::executor::sdma {
 
 struct DumpedPacket {
   std::size_t first_word = 0;
@@ -19,6 +19,6 @@ struct Dump {
 };
 
 /// Decodes hexadecimal words separated by spaces or commas; '#' starts a comment. Throws if a word is not one.
-Dump decode_dump(const Source& source, Dialect dialect);
+Dump decode_dump(const parser::Source& source, Dialect dialect);
 
-}  // namespace xferlab::sdma
+}  // namespace xferlab::executor::sdma

@@ -2,7 +2,7 @@
 
 #include "executor/grouping.hpp"
 
-namespace xferlab {
+namespace xferlab::executor {
 
 std::vector<Queue> parallel_queues(const ExecutorInput& input) {
   std::vector<Queue> queues;
@@ -13,4 +13,4 @@ std::vector<Queue> parallel_queues(const ExecutorInput& input) {
   return queues;
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::executor

@@ -11,7 +11,7 @@
 #include "model/program.hpp"
 #include "model/topology.hpp"
 
-namespace xferlab {
+namespace xferlab::executor {
 
 class Engine;
 class Team;
@@ -107,4 +107,4 @@ T* pointer_to(Address address) {
 
 inline Address address_of(const void* pointer) { return reinterpret_cast<Address>(pointer); }
 
-}  // namespace xferlab
+}  // namespace xferlab::executor

@@ -7,7 +7,7 @@
 #include "executor/stamping.hpp"
 #include "executor/support.hpp"
 
-namespace xferlab {
+namespace xferlab::executor {
 namespace {
 
 std::vector<Queue> bare_queues(const Dispatch& dispatch, Offers& offers) {
@@ -69,4 +69,4 @@ Runnable make_program(const Dispatch& dispatch, const Settings& settings, const 
   return made;
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::executor

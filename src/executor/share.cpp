@@ -5,7 +5,7 @@
 #include "model/engine_spec.hpp"
 #include "model/recipe.hpp"
 
-namespace xferlab {
+namespace xferlab::executor {
 namespace {
 
 class Divider {
@@ -149,4 +149,4 @@ std::uint64_t fingerprint(const Program& program) {
   return digest;
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::executor

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-namespace xferlab {
+namespace xferlab::executor {
 namespace {
 
 constexpr std::size_t kStamps = static_cast<std::size_t>(Stamp::last_spare) + 1;
@@ -40,4 +40,4 @@ Program with_timestamps(Program program, Offers& offers) {
   return program;
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::executor

@@ -2,7 +2,7 @@
 
 #include "executor/offers.hpp"
 
-namespace xferlab {
+namespace xferlab::executor {
 
 /// The timestamps of a stamped program, in the order of its timestamp signals. The last two show what one costs.
 enum class Stamp : std::uint8_t { fetched, copied, signalled, spare, last_spare };
@@ -14,4 +14,4 @@ Program with_timestamps(Program program, Offers& offers);
 /// The signal that a stamp is stored in.
 SignalId stamp_signal(const Program& stamped, Stamp stamp);
 
-}  // namespace xferlab
+}  // namespace xferlab::executor

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include "parser/keys.hpp"
 
-namespace xferlab {
+namespace xferlab::executor {
 namespace {
 
 std::string on_node(Device device) { return device.node ? " on " + node_name(*device.node) : ""; }
@@ -174,8 +174,8 @@ void require_supported_transfers(const Dispatch& dispatch, Offers& offers) {
     require_memory_kind(buffer.place, topology.node_of(buffer.place.device));
   }
   std::vector<const Key*> required_keys;
-  for (const Key& key : all_keys()) {
-    if (!key.refusal.empty() && is_set(key, settings)) required_keys.push_back(&key);
+  for (const Key& key : parser::all_keys()) {
+    if (!key.refusal.empty() && parser::is_set(key, settings)) required_keys.push_back(&key);
   }
   std::vector<const Capabilities*> offered(dispatch.carrier_choices.size());
   for (TransferId id = 0; id < dispatch.transfers().size(); ++id) {
@@ -212,4 +212,4 @@ void require_load(const Program& program, const Settings& settings, const Topolo
   }
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::executor

@@ -6,7 +6,7 @@
 #include <fmt/format.h>
 #include "executor/offers.hpp"
 
-namespace xferlab {
+namespace xferlab::executor {
 
 /// One transfer against the engine that is to carry it.
 class TransferCheck {
@@ -38,4 +38,4 @@ class TransferCheck {
 void require_supported_transfers(const Dispatch& dispatch, Offers& offers);
 void require_load(const Program& program, const Settings& settings, const Topology& topology);
 
-}  // namespace xferlab
+}  // namespace xferlab::executor

@@ -4,7 +4,7 @@
 
 #include "executor/grouping.hpp"
 
-namespace xferlab {
+namespace xferlab::executor {
 
 std::vector<Queue> swap_queues(const ExecutorInput& input) {
   const std::string engine = name_of(input.carrier().engine);
@@ -25,4 +25,4 @@ std::vector<Queue> swap_queues(const ExecutorInput& input) {
   return parallel_queues(input);
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::executor

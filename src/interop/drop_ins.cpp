@@ -4,7 +4,7 @@
 #include "interop/nvbandwidth/nvbandwidth.hpp"
 #include "interop/transferbench/transferbench.hpp"
 
-namespace xferlab::dropin {
+namespace xferlab::interop::dropin {
 
 std::span<const DropIn> all_drop_ins() {
   static constexpr std::array kAll{
@@ -14,4 +14,4 @@ std::span<const DropIn> all_drop_ins() {
   return kAll;
 }
 
-}  // namespace xferlab::dropin
+}  // namespace xferlab::interop::dropin

@@ -5,7 +5,7 @@
 #include "base/text.hpp"
 #include "reporter/description_writer.hpp"
 
-namespace xferlab::dropin {
+namespace xferlab::interop::dropin {
 
 const DropIn* find_drop_in(std::string_view name) {
   const auto all = all_drop_ins();
@@ -21,7 +21,7 @@ std::vector<std::string> drop_in_names() {
 }
 
 void record_source(Description& description, std::string name) {
-  description.sources = {{std::move(name), yaml_text(description_json(description))}};
+  description.sources = {{std::move(name), reporter::yaml_text(reporter::description_json(description))}};
 }
 
-}  // namespace xferlab::dropin
+}  // namespace xferlab::interop::dropin

@@ -14,7 +14,7 @@
 #include "model/results.hpp"
 #include "model/topology.hpp"
 
-namespace xferlab::dropin {
+namespace xferlab::interop::dropin {
 
 /// What the other program's caller sees.
 struct Reply {
@@ -60,4 +60,4 @@ std::vector<std::string> drop_in_names();
 /// Saved results hold the text of what was run. This writes it, as `name`, for tests that came from no file.
 void record_source(Description& description, std::string name);
 
-}  // namespace xferlab::dropin
+}  // namespace xferlab::interop::dropin

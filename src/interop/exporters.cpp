@@ -2,27 +2,27 @@
 
 #include "reporter/scorecard.hpp"
 
-namespace xferlab {
+namespace xferlab::interop {
 
-std::string format_results(const Results& results, Format format, const ReportOptions& options) {
+std::string format_results(const Results& results, reporter::Format format, const reporter::ReportOptions& options) {
   switch (format) {
-    case Format::csv:
-      return results_csv(results);
-    case Format::json:
-      return results_json(results);
-    case Format::junit:
-    case Format::prometheus:
-      return draw_scorecard(results_scorecard(results), format);
-    case Format::nccl_tests:
+    case reporter::Format::csv:
+      return reporter::results_csv(results);
+    case reporter::Format::json:
+      return reporter::results_json(results);
+    case reporter::Format::junit:
+    case reporter::Format::prometheus:
+      return reporter::draw_scorecard(reporter::results_scorecard(results), format);
+    case reporter::Format::nccl_tests:
       return results_nccl_tests(results);
-    case Format::dma_latte:
+    case reporter::Format::dma_latte:
       return results_dma_latte(results, options);
-    case Format::transferbench:
-    case Format::transferbench_csv:
-      return results_transferbench(results, format == Format::transferbench_csv, options);
+    case reporter::Format::transferbench:
+    case reporter::Format::transferbench_csv:
+      return results_transferbench(results, format == reporter::Format::transferbench_csv, options);
     default:
-      return results_page(results, format, options);
+      return reporter::results_page(results, format, options);
   }
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::interop

@@ -4,12 +4,13 @@
 
 #include "reporter/formats.hpp"
 
-namespace xferlab {
+namespace xferlab::interop {
 
-std::string format_results(const Results& results, Format format, const ReportOptions& options = {});
+std::string format_results(const Results& results, reporter::Format format,
+                           const reporter::ReportOptions& options = {});
 
-std::string results_transferbench(const Results& results, bool csv, const ReportOptions& options);
+std::string results_transferbench(const Results& results, bool csv, const reporter::ReportOptions& options);
 std::string results_nccl_tests(const Results& results);
-std::string results_dma_latte(const Results& results, const ReportOptions& options);
+std::string results_dma_latte(const Results& results, const reporter::ReportOptions& options);
 
-}  // namespace xferlab
+}  // namespace xferlab::interop

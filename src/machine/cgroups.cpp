@@ -4,7 +4,7 @@
 #include "base/text.hpp"
 #include "machine/system_files.hpp"
 
-namespace xferlab {
+namespace xferlab::machine {
 namespace {
 
 namespace fs = std::filesystem;
@@ -55,4 +55,4 @@ std::optional<double> cgroup_processors(const fs::path& root) {
   return least;
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::machine

@@ -7,31 +7,33 @@
 #include "machine/local_machine.hpp"
 #include "machine/modules.hpp"
 
-namespace xferlab {
+namespace xferlab::machine {
 namespace {
 
 class ClusterMachine final : public Machine {
  public:
-  ClusterMachine(std::unique_ptr<Machine> own, Team& team) : own_(std::move(own)), team_(&team) {
+  ClusterMachine(std::unique_ptr<Machine> own, executor::Team& team) : own_(std::move(own)), team_(&team) {
     Topology topology = own_->topology();
-    engines_ = offer_engines(topology, {.team = {&team}});
-    topology_ = share_topologies(team, topology);
+    engines_ = executor::offer_engines(topology, {.team = {&team}});
+    topology_ = executor::share_topologies(team, topology);
     topology_.environment = {{"mpi", team.messenger().library()}};
   }
 
   [[nodiscard]] const Topology& topology() const override { return topology_; }
   Memory& memory() override { return own_->memory(); }
-  Clock& clock() override { return own_->clock(); }
-  Engine& engine(EngineKind kind) override { return engines_.contains(kind) ? *engines_.at(kind) : own_->engine(kind); }
+  executor::Clock& clock() override { return own_->clock(); }
+  executor::Engine& engine(EngineKind kind) override {
+    return engines_.contains(kind) ? *engines_.at(kind) : own_->engine(kind);
+  }
   Sensors& sensors() override { return own_->sensors(); }
-  Guard stay_near(Device gpu) override { return own_->stay_near(gpu); }
-  Team* team() override { return team_; }
+  executor::Guard stay_near(Device gpu) override { return own_->stay_near(gpu); }
+  executor::Team* team() override { return team_; }
 
  private:
   std::unique_ptr<Machine> own_;
-  Team* team_;
+  executor::Team* team_;
   Topology topology_;
-  Engines engines_;  // that only a cluster has
+  executor::Engines engines_;  // that only a cluster has
 };
 
 std::optional<std::uint64_t> number_in(const char* variable) {
@@ -51,11 +53,11 @@ std::optional<std::uint64_t> launched_processes() {
 
 }  // namespace
 
-std::unique_ptr<Messenger> join_launch() {
+std::unique_ptr<executor::Messenger> join_launch() {
   const auto processes = launched_processes();
   if (processes && *processes < 2) return nullptr;
   try {
-    auto messenger = open_module<Messenger>("mpi", kOpenMessenger);
+    auto messenger = open_module<executor::Messenger>("mpi", executor::kOpenMessenger);
     if (!processes && messenger->nodes() == 1) return messenger->finish(), nullptr;
     if (messenger->nodes() == processes.value_or(messenger->nodes())) return messenger;
     throw RunError(
@@ -67,8 +69,8 @@ std::unique_ptr<Messenger> join_launch() {
   }
 }
 
-std::unique_ptr<Machine> join_machines(std::unique_ptr<Machine> own, Team& team) {
+std::unique_ptr<Machine> join_machines(std::unique_ptr<Machine> own, executor::Team& team) {
   return std::make_unique<ClusterMachine>(std::move(own), team);
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::machine

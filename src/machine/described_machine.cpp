@@ -14,18 +14,18 @@
 #include "machine/nic_places.hpp"
 #include "parser/documents/source.hpp"
 
-namespace xferlab {
+namespace xferlab::machine {
 namespace {
 
 /// A dump gives the shape, and the base what the chips are.
-void fill_in(Topology& dump, const Topology& base, const Board& board) {
+void fill_in(Topology& dump, const Topology& base, const parser::Board& board) {
   const GpuInfo& model = base.gpus.front();
   const bool has_fast_links = std::ranges::any_of(
       dump.gpus, [](const GpuInfo& info) { return std::ranges::any_of(info.links, &Link::is_fast); });
   for (std::size_t i = 0; i < dump.gpus.size(); ++i) {
     GpuInfo& info = dump.gpus[i];
-    const bool has_c2c = std::ranges::any_of(info.links, is_c2c);
-    std::erase_if(info.links, is_c2c);  // the model's name says so from here on
+    const bool has_c2c = std::ranges::any_of(info.links, interop::is_c2c);
+    std::erase_if(info.links, interop::is_c2c);  // the model's name says so from here on
     // Cloud vendors' files list only the PCIe tree.
     const bool is_tree_only =
         !has_fast_links && info.arch.empty() && !info.pci_address.empty() &&
@@ -80,15 +80,15 @@ bool has_link(const Topology& machine, bool (*is_such)(const Link&)) {
 /// "h100 for GH200, or b200 for GB200"
 std::string grace_choices() {
   std::vector<std::string> choices;
-  for (const Board& board : hardware().boards) {
-    if (board.grace) choices.push_back(board.name + " for " + hardware().chip_named(board.grace->model).name);
+  for (const parser::Board& board : parser::hardware().boards) {
+    if (board.grace) choices.push_back(board.name + " for " + parser::hardware().chip_named(board.grace->model).name);
   }
   return fmt::format("{}", fmt::join(choices, ", or "));
 }
 
 /// Refuses, or warns of, links to which the base would give a wrong rate.
-void check_rates(Topology& dump, const Topology& base, const Board& board, const SourceLocation& where) {
-  if (has_link(dump, is_c2c) && !board.grace)
+void check_rates(Topology& dump, const Topology& base, const parser::Board& board, const SourceLocation& where) {
+  if (has_link(dump, interop::is_c2c) && !board.grace)
     throw InputError(where, fmt::format("its GPUs are joined to Grace, and {} has no rate for that link; choose {}",
                                         base.name, grace_choices()));
   const auto is_bundle = [](const Link& link) { return link.kind == LinkKind::xgmi && link.lanes > 1; };
@@ -102,11 +102,12 @@ void check_rates(Topology& dump, const Topology& base, const Board& board, const
                     to_string(where)));
 }
 
-Topology dumped_machine(const Node& name, const Topology& base, const Board& board) {
-  const auto path = named_path(name.text, name.where);
+Topology dumped_machine(const Node& name, const Topology& base, const parser::Board& board) {
+  const auto path = parser::named_path(name.text, name.where);
   std::error_code ignored;
   const bool is_kfd = std::filesystem::is_directory(path, ignored);
-  Topology dump = is_kfd ? saved_kfd_machine(path) : read_topology_dump(read_named_file(name.text, name.where));
+  Topology dump =
+      is_kfd ? saved_kfd_machine(path) : interop::read_topology_dump(parser::read_named_file(name.text, name.where));
   const std::string& arch = base.gpus.front().arch;
   if (!dump.gpus.empty() && !dump.gpus.front().arch.empty() && dump.gpus.front().arch != arch)
     dump.warnings.push_back(fmt::format("{}: warning: its GPUs are {}, and get the rates of the base's {}",
@@ -178,7 +179,7 @@ bool remove_links(Topology& machine, const std::string& name) {
   return found;
 }
 
-void change_parts(Topology& machine, const MachineFile& file) {
+void change_parts(Topology& machine, const parser::MachineFile& file) {
   std::set<std::string> gone;
   const auto is_device = [&machine](const std::string& name) {
     bool found = false;
@@ -216,7 +217,7 @@ Topology saved_kfd_machine(const std::filesystem::path& folder) {
   return topology;
 }
 
-Topology described_machine(const MachineFile& file) {
+Topology described_machine(const parser::MachineFile& file) {
   Topology machine = board_machine(*file.base);
   if (file.topology) machine = dumped_machine(*file.topology, machine, *file.base);
   for (const auto& [noun, asked, has] : {std::tuple("GPU", file.gpus, machine.gpus.size()),
@@ -233,4 +234,4 @@ Topology described_machine(const MachineFile& file) {
   return machine;
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::machine

@@ -3,11 +3,11 @@
 #include "model/topology.hpp"
 #include "parser/machine_file.hpp"
 
-namespace xferlab {
+namespace xferlab::machine {
 
 /// The hardware that a machine file describes. Throws InputError.
-Topology described_machine(const MachineFile& file);
+Topology described_machine(const parser::MachineFile& file);
 /// A saved copy of the KFD topology.
 Topology saved_kfd_machine(const std::filesystem::path& folder);
 
-}  // namespace xferlab
+}  // namespace xferlab::machine

@@ -6,7 +6,7 @@
 
 #include "base/text.hpp"
 
-namespace xferlab {
+namespace xferlab::machine {
 namespace {
 
 void add_once(std::vector<std::string>& devices, const std::string& device) {
@@ -147,4 +147,4 @@ Checkup examine_machine(const Patient& patient) {
   return notes.checkup();
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::machine

@@ -6,7 +6,7 @@
 #include "machine/nvml_links.hpp"
 #include "model/diagnosis.hpp"
 
-namespace xferlab {
+namespace xferlab::machine {
 
 /// A real machine, as the checks see it.
 struct Patient {
@@ -51,4 +51,4 @@ void check_pci(const Patient& patient, CheckupNotes& notes);
 /// NVLink and xGMI.
 void check_peer_links(const Patient& patient, CheckupNotes& notes);
 
-}  // namespace xferlab
+}  // namespace xferlab::machine

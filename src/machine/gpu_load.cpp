@@ -3,24 +3,24 @@
 #include <atomic>
 #include <thread>
 
-namespace xferlab {
+namespace xferlab::machine {
 namespace {
 
 class GpuLoad final : public Load {
  public:
-  GpuLoad(GpuRuntime& runtime, Device device, LoadKind kind)
+  GpuLoad(executor::GpuRuntime& runtime, Device device, LoadKind kind)
       : counter_(runtime.place(device, std::vector<std::byte>(sizeof(std::uint64_t)))),
         progress_(runtime.allocate({host(0), MemoryKind::coherent}, kSignalStride)),
         stream_(runtime.open_stream(device)) {
     const bool streams = kind == LoadKind::memory;
     const std::size_t blocks_on_a_unit = streams ? 64 : 192;
-    const std::size_t blocks =
-        round_up(runtime.facts().gpus[device.index].info.compute_units * blocks_on_a_unit, kLoadBlocksPerReport);
-    if (streams) buffer_ = runtime.allocate({device}, 2 * blocks * kLoadBlockBytes);
-    launch_ = {streams ? LoadWork::stream : LoadWork::multiply, static_cast<std::uint32_t>(blocks),
-               pointer_to<std::uint8_t>(address_of(buffer_.get())),
-               pointer_to<std::uint64_t>(address_of(counter_.get())),
-               pointer_to<std::uint64_t>(address_of(progress_.get()))};
+    const std::size_t blocks = round_up(runtime.facts().gpus[device.index].info.compute_units * blocks_on_a_unit,
+                                        executor::kLoadBlocksPerReport);
+    if (streams) buffer_ = runtime.allocate({device}, 2 * blocks * executor::kLoadBlockBytes);
+    launch_ = {streams ? executor::LoadWork::stream : executor::LoadWork::multiply, static_cast<std::uint32_t>(blocks),
+               executor::pointer_to<std::uint8_t>(executor::address_of(buffer_.get())),
+               executor::pointer_to<std::uint64_t>(executor::address_of(counter_.get())),
+               executor::pointer_to<std::uint64_t>(executor::address_of(progress_.get()))};
     *launch_.progress = 0;
     feeder_ = std::jthread([this](const std::stop_token& stop) { feed(stop); });
   }
@@ -57,11 +57,11 @@ class GpuLoad final : public Load {
     }
   }
 
-  Allocation counter_;
-  Allocation progress_;
-  Allocation buffer_;
-  std::unique_ptr<Stream> stream_;
-  LoadLaunch launch_{};
+  executor::Allocation counter_;
+  executor::Allocation progress_;
+  executor::Allocation buffer_;
+  std::unique_ptr<executor::Stream> stream_;
+  executor::LoadLaunch launch_{};
   std::atomic<std::uint64_t> launched_ = 0;  // blocks
   std::atomic<std::uint64_t> gaps_ = 0;
   std::atomic<bool> failed_ = false;
@@ -71,8 +71,8 @@ class GpuLoad final : public Load {
 
 }  // namespace
 
-std::unique_ptr<Load> start_gpu_load(GpuRuntime& runtime, Device device, LoadKind kind) {
+std::unique_ptr<Load> start_gpu_load(executor::GpuRuntime& runtime, Device device, LoadKind kind) {
   return std::make_unique<GpuLoad>(runtime, device, kind);
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::machine

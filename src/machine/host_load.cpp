@@ -6,12 +6,12 @@
 #include <cstring>
 #include <thread>
 
-namespace xferlab {
+namespace xferlab::machine {
 namespace {
 
 class CpuLoad final : public Load {
  public:
-  CpuLoad(const Numa& numa, std::size_t node, LoadKind kind, std::span<const unsigned> processors)
+  CpuLoad(const executor::Numa& numa, std::size_t node, LoadKind kind, std::span<const unsigned> processors)
       : starting_(processors.size()) {
     // Together the buffers are several times the cache.
     const Bytes half =
@@ -48,13 +48,14 @@ class CpuLoad final : public Load {
 
   std::atomic<std::size_t> starting_;
   std::atomic<std::uint64_t> progress_ = 0;
-  std::vector<Allocation> buffers_;
+  std::vector<executor::Allocation> buffers_;
   std::vector<std::jthread> threads_;  // last, so that they stop before the rest is destroyed
 };
 
 }  // namespace
 
-std::unique_ptr<Load> start_host_load(const Numa& numa, std::size_t node, LoadKind kind, const Program& beside) {
+std::unique_ptr<Load> start_host_load(const executor::Numa& numa, std::size_t node, LoadKind kind,
+                                      const Program& beside) {
   std::size_t workers = 0;
   for (const auto& queue : beside.queues) workers += queue.device == host(node) ? queue.workers.value_or(1) : 0;
   const std::vector<unsigned> processors = numa.processors_for_work(node);
@@ -64,4 +65,4 @@ std::unique_ptr<Load> start_host_load(const Numa& numa, std::size_t node, LoadKi
   return std::make_unique<CpuLoad>(numa, node, kind, std::span(processors).subspan(first, count));
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::machine

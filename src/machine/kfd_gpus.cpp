@@ -7,7 +7,7 @@
 #include "interop/topologies/amd_smi.hpp"
 #include "parser/hardware.hpp"
 
-namespace xferlab {
+namespace xferlab::machine {
 namespace {
 
 using Nodes = std::vector<const KfdNode*>;
@@ -26,7 +26,7 @@ std::optional<Dialect> dialect_of(std::uint64_t version) {
 
 std::string model_of(const KfdNode& node) {
   const std::uint64_t id = node.property("device_id");
-  const std::string& name = hardware().chip_with_id(id).name;
+  const std::string& name = parser::hardware().chip_with_id(id).name;
   return name.empty() ? fmt::format("AMD GPU {:#06x}", id) : "AMD Instinct " + name;
 }
 
@@ -68,8 +68,8 @@ Link described_link(const KfdLink& link, Device to, std::uint64_t version) {
           LinkKind::xgmi,
           link.engine_mask,
           true,
-          version == kGfx90a && to.is_gpu() ? link.megabytes_per_s / kXgmiLaneRate : 1,
-          is_relayed_xgmi(link.weight)};
+          version == kGfx90a && to.is_gpu() ? link.megabytes_per_s / interop::kXgmiLaneRate : 1,
+          interop::is_relayed_xgmi(link.weight)};
 }
 
 GpuInfo describe(const KfdTopology& kfd, const KfdNode& node, const std::map<std::uint64_t, Device>& devices) {
@@ -191,4 +191,4 @@ std::string engine_masks(const GpuInfo& gpu) {
   return text;
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::machine

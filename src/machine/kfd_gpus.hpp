@@ -5,7 +5,7 @@
 #include "machine/kfd_topology.hpp"
 #include "model/topology.hpp"
 
-namespace xferlab {
+namespace xferlab::machine {
 
 /// The GPUs with these render minors, in that order, with their sdma engines. `hosts` gives each host's node number.
 std::vector<GpuInfo> kfd_gpus(const KfdTopology& kfd, const std::vector<std::uint64_t>& render_minors,
@@ -21,4 +21,4 @@ Topology kfd_machine(const KfdTopology& kfd);
 /// "gpu1=0x4000 gpu2=0x1000"
 std::string engine_masks(const GpuInfo& gpu);
 
-}  // namespace xferlab
+}  // namespace xferlab::machine

@@ -6,7 +6,7 @@
 #include "base/text.hpp"
 #include "machine/system_files.hpp"
 
-namespace xferlab {
+namespace xferlab::machine {
 namespace {
 
 namespace fs = std::filesystem;
@@ -82,4 +82,4 @@ KfdTopology read_kfd_topology(const fs::path& folder, const fs::path& pci_device
   return topology;
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::machine

@@ -10,7 +10,7 @@
 
 #include "base/units.hpp"
 
-namespace xferlab {
+namespace xferlab::machine {
 
 inline constexpr std::uint64_t kKfdPcieLink = 2;
 inline constexpr std::uint64_t kKfdXgmiLink = 11;
@@ -48,4 +48,4 @@ using KfdTopology = std::vector<KfdNode>;
 KfdTopology read_kfd_topology(const std::filesystem::path& folder, const std::filesystem::path& pci_devices,
                               std::vector<std::uint64_t>* unreadable = nullptr);
 
-}  // namespace xferlab
+}  // namespace xferlab::machine

@@ -20,7 +20,7 @@
 #include "machine/runtime_variables.hpp"
 #include "parser/hardware.hpp"
 
-namespace xferlab {
+namespace xferlab::machine {
 namespace {
 
 class LocalMachine final : public Machine {
@@ -48,23 +48,23 @@ class LocalMachine final : public Machine {
     drivers_.numa.driver = &numa_;
     drivers_.clock = drivers_.host_clock = &clock_;
     drivers_.ring_sizes = sources.ring_sizes;
-    engines_ = offer_engines(topology_, drivers_);
-    GpuMemory* gpu_memory = runtime_.get();
+    engines_ = executor::offer_engines(topology_, drivers_);
+    executor::GpuMemory* gpu_memory = runtime_.get();
     if (gpu_memory == nullptr) gpu_memory = kfd_.get();
     memory_ = std::make_unique<LocalMemory>(topology_, numa_, gpu_memory, &engines_);
   }
 
   [[nodiscard]] const Topology& topology() const override { return topology_; }
   Memory& memory() override { return *memory_; }
-  Clock& clock() override { return clock_; }
-  Engine& engine(EngineKind kind) override { return *engines_.at(kind); }
+  executor::Clock& clock() override { return clock_; }
+  executor::Engine& engine(EngineKind kind) override { return *engines_.at(kind); }
 
   std::unique_ptr<Load> start_load(LoadKind kind, Device device, const Program& beside) override {
     return device.is_gpu() ? start_gpu_load(*runtime_, device, kind)
                            : start_host_load(numa_, device.index, kind, beside);
   }
 
-  Guard stay_near(Device gpu) override {
+  executor::Guard stay_near(Device gpu) override {
     const auto near = topology_.gpus[gpu.index].nearest_host;
     return near ? numa_.stay_on(*near) : nullptr;
   }
@@ -115,7 +115,7 @@ class LocalMachine final : public Machine {
   }
 
   void add_runtime_gpus() {
-    const RuntimeFacts& facts = runtime_->facts();
+    const executor::RuntimeFacts& facts = runtime_->facts();
     for (const auto& facts_of_gpu : facts.gpus) {
       GpuInfo& info = topology_.gpus.emplace_back(facts_of_gpu.info);
       if (!info.problem.empty())
@@ -150,7 +150,7 @@ class LocalMachine final : public Machine {
       topology_.environment.push_back({"gpu0_engine_masks", engine_masks(topology_.gpus.front())});
       kfd_ = std::move(driver);
       if (runtime_)
-        puts_ = std::make_unique<KernelPuts>(
+        puts_ = std::make_unique<executor::KernelPuts>(
             *runtime_, [this](Device device, Bytes bytes) { return kfd_->allocate_uncached(device, bytes); });
       drivers_.copy_engines.driver = kfd_.get();
       drivers_.puts = puts_.get();
@@ -196,12 +196,14 @@ class LocalMachine final : public Machine {
   /// With HIP, the driver adds its engines and links to the runtime's GPUs; without, its GPUs are all there are.
   void adopt_gpus(std::vector<GpuInfo> gpus) {
     if (std::ranges::none_of(gpus, [](const GpuInfo& info) { return info.copy_engines.count() != 0; })) {
-      throw RunError(kUnknownSdmaChip);
+      throw RunError(executor::kUnknownSdmaChip);
     }
     for (std::size_t i = 0; i < topology_.gpus.size(); ++i) {
       const GpuInfo& known = topology_.gpus[i];
       // HIP calls even an Instinct "AMD Radeon Graphics" if libdrm lacks its id.
-      const auto names_a_chip = [](const GpuInfo& info) { return !hardware().chip_named(info.model).name.empty(); };
+      const auto names_a_chip = [](const GpuInfo& info) {
+        return !parser::hardware().chip_named(info.model).name.empty();
+      };
       if (names_a_chip(known) || !names_a_chip(gpus[i])) gpus[i].model = known.model;
       gpus[i].problem = known.problem;
       gpus[i].memory_clock_mhz = known.memory_clock_mhz;
@@ -217,32 +219,36 @@ class LocalMachine final : public Machine {
   std::filesystem::path root_;
   std::function<SymbolFinder(Vendor)> management_;
   Topology topology_;
-  Numa numa_;
-  HostClock clock_;
-  std::unique_ptr<GpuRuntime> runtime_;
-  std::unique_ptr<KfdDriver> kfd_;
-  std::unique_ptr<PutRunner> puts_;
-  std::unique_ptr<NicDriver> nics_;
+  executor::Numa numa_;
+  executor::HostClock clock_;
+  std::unique_ptr<executor::GpuRuntime> runtime_;
+  std::unique_ptr<executor::KfdDriver> kfd_;
+  std::unique_ptr<executor::PutRunner> puts_;
+  std::unique_ptr<executor::NicDriver> nics_;
   Vendor vendor_ = Vendor::amd;
   std::unique_ptr<Sensors> sensors_;
   std::unique_ptr<Memory> memory_;
-  Drivers drivers_;
-  Engines engines_;
+  executor::Drivers drivers_;
+  executor::Engines engines_;
 };
 
 }  // namespace
 
-std::unique_ptr<GpuRuntime> LocalSources::open_runtime_module(Vendor vendor) {
+std::unique_ptr<executor::GpuRuntime> LocalSources::open_runtime_module(Vendor vendor) {
   if (vendor == Vendor::amd) {
-    module_symbol("hip", kOpenGpuRuntime);  // first, or RCCL would choose which HIP is loaded
-    preload_rccl();
+    module_symbol("hip", executor::kOpenGpuRuntime);  // first, or RCCL would choose which HIP is loaded
+    executor::preload_rccl();
   }
-  return open_module<GpuRuntime>(vendor == Vendor::amd ? "hip" : "cuda", kOpenGpuRuntime);
+  return open_module<executor::GpuRuntime>(vendor == Vendor::amd ? "hip" : "cuda", executor::kOpenGpuRuntime);
 }
 
-std::unique_ptr<KfdDriver> LocalSources::open_kfd_module() { return open_module<KfdDriver>("hsakmt", kOpenKfdDriver); }
+std::unique_ptr<executor::KfdDriver> LocalSources::open_kfd_module() {
+  return open_module<executor::KfdDriver>("hsakmt", executor::kOpenKfdDriver);
+}
 
-std::unique_ptr<NicDriver> LocalSources::open_verbs_module() { return open_module<NicDriver>("verbs", kOpenNicDriver); }
+std::unique_ptr<executor::NicDriver> LocalSources::open_verbs_module() {
+  return open_module<executor::NicDriver>("verbs", executor::kOpenNicDriver);
+}
 
 std::optional<std::string> LocalSources::own_variable(const char* name) { return environment_variable(name); }
 
@@ -255,4 +261,4 @@ std::unique_ptr<Machine> open_local_machine(const LocalSources& sources) {
   return std::make_unique<LocalMachine>(sources);
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::machine

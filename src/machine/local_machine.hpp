@@ -12,23 +12,23 @@
 #include "machine/system_files.hpp"
 #include "machine/visible_devices.hpp"
 
-namespace xferlab {
+namespace xferlab::machine {
 
 /// Where discovery looks. Tests substitute their own.
 struct LocalSources {
   std::filesystem::path root = "/";
   /// Throws RunError with the cause.
-  std::function<std::unique_ptr<GpuRuntime>(Vendor)> open_runtime = open_runtime_module;
+  std::function<std::unique_ptr<executor::GpuRuntime>(Vendor)> open_runtime = open_runtime_module;
 
-  std::function<std::unique_ptr<KfdDriver>()> open_kfd = open_kfd_module;
-  RingSizes ring_sizes = {};
-  std::function<std::unique_ptr<NicDriver>()> open_nics = open_verbs_module;
+  std::function<std::unique_ptr<executor::KfdDriver>()> open_kfd = open_kfd_module;
+  executor::RingSizes ring_sizes = {};
+  std::function<std::unique_ptr<executor::NicDriver>()> open_nics = open_verbs_module;
   Variables variables = own_variable;
   std::function<SymbolFinder(Vendor)> management = management_library;
 
-  static std::unique_ptr<GpuRuntime> open_runtime_module(Vendor vendor);
-  static std::unique_ptr<KfdDriver> open_kfd_module();
-  static std::unique_ptr<NicDriver> open_verbs_module();
+  static std::unique_ptr<executor::GpuRuntime> open_runtime_module(Vendor vendor);
+  static std::unique_ptr<executor::KfdDriver> open_kfd_module();
+  static std::unique_ptr<executor::NicDriver> open_verbs_module();
   static std::optional<std::string> own_variable(const char* name);
 };
 
@@ -37,4 +37,4 @@ LocalSources& usual_sources();
 
 std::unique_ptr<Machine> open_local_machine(const LocalSources& sources = usual_sources());
 
-}  // namespace xferlab
+}  // namespace xferlab::machine

@@ -15,7 +15,7 @@
 #include "model/engine_spec.hpp"
 #include "model/results.hpp"
 
-namespace xferlab {
+namespace xferlab::machine {
 namespace {
 
 /// Calls work(part, begin, end) for parts of [begin, end), on several threads if there is enough to pay for them.
@@ -36,8 +36,8 @@ std::size_t parts_for(const Extent& extent) {
 
 class LocalWorkspace final : public TestBuffers {
  public:
-  LocalWorkspace(const Program& program, const Topology& topology, const Numa& numa, GpuMemory* gpus,
-                 std::map<BufferId, Allocation> provided)
+  LocalWorkspace(const Program& program, const Topology& topology, const executor::Numa& numa,
+                 executor::GpuMemory* gpus, std::map<BufferId, executor::Allocation> provided)
       : program_(&program), numa_(&numa), gpus_(gpus), files_(make_scratch_files(program)) {
     const auto gpu_queue = std::ranges::find_if(
         program.queues, [](const Queue& queue) { return queue.device.is_gpu() && !queue.engine->crosses_nodes; });
@@ -64,12 +64,12 @@ class LocalWorkspace final : public TestBuffers {
     std::memset(signals_.get(), 0, signal_bytes);
   }
 
-  [[nodiscard]] Address address(const Span& span) const override {
+  [[nodiscard]] executor::Address address(const Span& span) const override {
     if (files_.contains(span.buffer)) return ScratchFile::kStart + span.offset;
-    return address_of(buffers_[span.buffer].get()) + kGuardBytes + span.offset;
+    return executor::address_of(buffers_[span.buffer].get()) + kGuardBytes + span.offset;
   }
-  [[nodiscard]] Address signal_address(SignalId signal) const override {
-    return address_of(signals_.get()) + signal * kSignalStride;
+  [[nodiscard]] executor::Address signal_address(SignalId signal) const override {
+    return executor::address_of(signals_.get()) + signal * kSignalStride;
   }
   std::uint64_t read(SignalId signal) override { return word(signal).load(std::memory_order_acquire); }
   void write(SignalId signal, std::uint64_t value) override { word(signal).store(value, std::memory_order_release); }
@@ -132,13 +132,13 @@ class LocalWorkspace final : public TestBuffers {
            std::ranges::none_of(extents, [&](const Extent* extent) { return on_host(extent) && verify(*extent); });
   }
 
-  std::optional<DmaBuf> export_buffer(BufferId id) override {
+  std::optional<executor::DmaBuf> export_buffer(BufferId id) override {
     const Buffer& buffer = program_->buffers()[id];
     if (!buffer.place.device.is_gpu()) return std::nullopt;
     return gpus_->export_memory(buffer.place.device, buffers_[id].get(), buffer.guarded_bytes());
   }
 
-  [[nodiscard]] std::optional<DiskFile> disk_file(BufferId id) const override {
+  [[nodiscard]] std::optional<executor::DiskFile> disk_file(BufferId id) const override {
     const auto found = files_.find(id);
     return found != files_.end() ? std::optional(found->second.file()) : std::nullopt;
   }
@@ -152,7 +152,7 @@ class LocalWorkspace final : public TestBuffers {
       devices.insert(buffer.place.device);
       if (buffer.place.device.is_gpu()) continue;
       // On this thread alone, since the workers of engine cpu are spinning on the others.
-      evict_range(buffers_[id].get() + kGuardBytes, buffer.bytes);
+      executor::evict_range(buffers_[id].get() + kGuardBytes, buffer.bytes);
     }
     for (const Device device : devices) {
       if (device.is_gpu()) gpus_->evict(device);
@@ -185,14 +185,14 @@ class LocalWorkspace final : public TestBuffers {
     for (BufferId id = 0; id < buffers_.size(); ++id) {
       const Buffer& buffer = program_->buffers()[id];
       if (!buffers_[id] || buffer.place.device.is_gpu() || is_pinned(buffer.place) || buffer.bytes < 2 * kMiB) continue;
-      const auto share = huge_page_share(address_of(buffers_[id].get()));
+      const auto share = huge_page_share(executor::address_of(buffers_[id].get()));
       return share ? fmt::format("; {:.0f}% in huge pages", 100 * *share) : "";
     }
     return {};
   }
 
   [[nodiscard]] std::atomic_ref<std::uint64_t> word(SignalId signal) const {
-    return std::atomic_ref(*pointer_to<std::uint64_t>(signal_address(signal)));
+    return std::atomic_ref(*executor::pointer_to<std::uint64_t>(signal_address(signal)));
   }
 
   [[nodiscard]] bool is_pinned(const Place& place) const {
@@ -200,10 +200,10 @@ class LocalWorkspace final : public TestBuffers {
     return gpu_works_ || place.memory != MemoryKind::standard;
   }
 
-  Allocation allocate(const Place& place, Bytes bytes) {
+  executor::Allocation allocate(const Place& place, Bytes bytes) {
     if (place.device.is_gpu()) return gpus_->allocate(place, bytes);
     if (!is_pinned(place)) return numa_->allocate(place.device.index, bytes);
-    const Guard policy = numa_->prefer(place.device.index);
+    const executor::Guard policy = numa_->prefer(place.device.index);
     return gpus_->allocate(place, bytes);
   }
 
@@ -225,22 +225,23 @@ class LocalWorkspace final : public TestBuffers {
   }
 
   const Program* program_;
-  const Numa* numa_;
-  GpuMemory* gpus_;
+  const executor::Numa* numa_;
+  executor::GpuMemory* gpus_;
   bool gpu_works_ = false;
   std::map<BufferId, ScratchFile> files_;
-  std::vector<Allocation> buffers_;  // null for those on disks, and on other nodes
-  Allocation signals_;
+  std::vector<executor::Allocation> buffers_;  // null for those on disks, and on other nodes
+  executor::Allocation signals_;
 };
 
 }  // namespace
 
 std::unique_ptr<TestBuffers> LocalMemory::allocate(const Program& program) {
   const bool has_library = engines_ != nullptr && program.delegated && !program.queues.empty();
-  auto* source = has_library ? dynamic_cast<BufferSource*>(engines_->at(program.queues.front().engine).get()) : nullptr;
+  auto* source =
+      has_library ? dynamic_cast<executor::BufferSource*>(engines_->at(program.queues.front().engine).get()) : nullptr;
   return std::make_unique<LocalWorkspace>(
       program, *topology_, *numa_, gpus_,
-      source != nullptr ? source->allocate_buffers(program) : std::map<BufferId, Allocation>());
+      source != nullptr ? source->allocate_buffers(program) : std::map<BufferId, executor::Allocation>());
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::machine

@@ -7,7 +7,7 @@
 #include "model/content.hpp"
 #include "model/diagnosis.hpp"
 
-namespace xferlab {
+namespace xferlab::machine {
 
 struct Pages {
   std::string text;
@@ -16,7 +16,7 @@ struct Pages {
 };
 
 /// The buffers of one round, between guards, which hold test data.
-class TestBuffers : public Workspace {
+class TestBuffers : public executor::Workspace {
  public:
   virtual void fill(std::span<const Extent> extents) = 0;
   virtual std::optional<Damage> verify(const Extent& extent) = 0;
@@ -62,7 +62,7 @@ class Sensors {
   virtual std::optional<double> joules(Device /*gpu*/) { return std::nullopt; }
 };
 
-class Machine : public Platform {
+class Machine : public executor::Platform {
  public:
   virtual Memory& memory() = 0;
   virtual std::unique_ptr<Load> start_load(LoadKind /*kind*/, Device /*device*/, const Program& /*beside*/) {
@@ -76,7 +76,7 @@ class Machine : public Platform {
   /// Reads the state of the hardware, and changes nothing. Links that are missing show in the fabric instead.
   virtual Checkup examine() { return {}; }
   /// Keeps the calling thread, which submits and times, on the processors nearest to a GPU.
-  virtual Guard stay_near(Device /*gpu*/) { return nullptr; }
+  virtual executor::Guard stay_near(Device /*gpu*/) { return nullptr; }
 };
 
-}  // namespace xferlab
+}  // namespace xferlab::machine

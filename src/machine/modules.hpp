@@ -5,7 +5,7 @@
 
 #include "base/error.hpp"
 
-namespace xferlab {
+namespace xferlab::machine {
 
 /// Finds `symbol` in the vendor module `name`, beside the program or the library, or in their folder of modules. Throws
 /// RunError with the cause, such as a module that was built from other headers. A module is never unloaded, because
@@ -21,4 +21,4 @@ std::unique_ptr<Driver> open_module(const std::string& name, const char* symbol)
   return driver;
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::machine

@@ -6,7 +6,7 @@
 #include "machine/pci_tree.hpp"
 #include "machine/system_files.hpp"
 
-namespace xferlab {
+namespace xferlab::machine {
 namespace {
 
 namespace fs = std::filesystem;
@@ -84,4 +84,4 @@ void choose_nics(Topology& topology) {
   choose_among(candidates, topology);
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::machine

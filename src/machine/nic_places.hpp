@@ -4,7 +4,7 @@
 
 #include "model/topology.hpp"
 
-namespace xferlab {
+namespace xferlab::machine {
 
 /// Finds in sysfs where the topology's NICs sit, and then chooses among them.
 void place_nics(Topology& topology, const std::filesystem::path& root);
@@ -15,4 +15,4 @@ void place_nics(Topology& topology, const std::filesystem::path& root);
 /// have the same ones, each starts at another, so that they do not all use one.
 void choose_nics(Topology& topology);
 
-}  // namespace xferlab
+}  // namespace xferlab::machine

@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 #include <array>
 
-namespace xferlab {
+namespace xferlab::machine {
 namespace {
 
 /// nvmlPciInfo_t
@@ -108,4 +108,4 @@ void classify_peers(const NvmlLinks& nvml, std::vector<GpuInfo>& gpus) {
   }
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::machine

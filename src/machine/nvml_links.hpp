@@ -3,7 +3,7 @@
 #include "machine/pci_tree.hpp"
 #include "machine/sensors.hpp"
 
-namespace xferlab {
+namespace xferlab::machine {
 
 /// One GPU's NVLinks.
 struct NvlinkCensus {
@@ -40,4 +40,4 @@ class NvmlLinks {
 /// Says which peers are joined by NVLink and which by PCIe. Links of which NVML cannot tell stay as they are.
 void classify_peers(const NvmlLinks& nvml, std::vector<GpuInfo>& gpus);
 
-}  // namespace xferlab
+}  // namespace xferlab::machine

@@ -12,7 +12,7 @@
 #include "parser/documents/file_kinds.hpp"
 #include "parser/machine_file.hpp"
 
-namespace xferlab {
+namespace xferlab::machine {
 namespace {
 
 /// A topology with nothing behind it.
@@ -22,8 +22,8 @@ class SavedMachine final : public Machine {
 
   [[nodiscard]] const Topology& topology() const override { return topology_; }
   Memory& memory() override { refuse(); }
-  Clock& clock() override { refuse(); }
-  Engine& engine(EngineKind /*kind*/) override { refuse(); }
+  executor::Clock& clock() override { refuse(); }
+  executor::Engine& engine(EngineKind /*kind*/) override { refuse(); }
 
  private:
   [[noreturn]] static void refuse() { throw RunError("nothing can run on a topology alone"); }
@@ -32,7 +32,7 @@ class SavedMachine final : public Machine {
 };
 
 /// The faults of one node of a fleet, or of all of a cluster's. Those that name no node are on every one.
-Simulation simulation_of(const MachineFile& file, Topology& topology, Instance instance) {
+Simulation simulation_of(const parser::MachineFile& file, Topology& topology, Instance instance) {
   Simulation simulation = file.simulation;
   simulation.seed += instance.node;
   for (const Fault& fault : simulation.faults) {
@@ -57,8 +57,8 @@ Simulation simulation_of(const MachineFile& file, Topology& topology, Instance i
   return simulation;
 }
 
-std::unique_ptr<Machine> open_simulated(Topology topology, const MachineFile& file, const Source& source,
-                                        Instance instance) {
+std::unique_ptr<Machine> open_simulated(Topology topology, const parser::MachineFile& file,
+                                        const parser::Source& source, Instance instance) {
   topology.file = source;
   Simulation simulation = simulation_of(file, topology, instance);
   if (source)
@@ -84,44 +84,45 @@ std::unique_ptr<Machine> open_simulated(Topology topology, const MachineFile& fi
 /// It runs if its GPUs are whole ones of a model that is simulated.
 std::unique_ptr<Machine> open_saved(const std::filesystem::path& folder, Instance instance) {
   Topology topology = saved_kfd_machine(folder);
-  const Board* board = topology.gpus.empty() ? nullptr : board_of(topology.gpus.front());
+  const parser::Board* board = topology.gpus.empty() ? nullptr : board_of(topology.gpus.front());
   const auto is_modelled = [board](const GpuInfo& info) {
     return board_of(info) == board && !chip_of(info).name.empty();
   };
   if (board != nullptr && std::ranges::all_of(topology.gpus, is_modelled))
-    return open_simulated(std::move(topology), {board, board_model(*board)}, nullptr, instance);
+    return open_simulated(std::move(topology), {board, parser::board_model(*board)}, nullptr, instance);
   topology.plan_only = true;
-  offer_engines(topology,
-                {.on_paper = true, .limit = "a saved topology of these GPUs describes only their copy engines"});
+  executor::offer_engines(
+      topology, {.on_paper = true, .limit = "a saved topology of these GPUs describes only their copy engines"});
   return std::make_unique<SavedMachine>(std::move(topology));
 }
 
 }  // namespace
 
-std::unique_ptr<Machine> open_machine(const Source& source, Instance instance) {
-  return open_machine(read_machine_file(source), source, instance);
+std::unique_ptr<Machine> open_machine(const parser::Source& source, Instance instance) {
+  return open_machine(parser::read_machine_file(source), source, instance);
 }
 
-std::unique_ptr<Machine> open_machine(MachineFile file, const Source& source, Instance instance) {
+std::unique_ptr<Machine> open_machine(parser::MachineFile file, const parser::Source& source, Instance instance) {
   Topology topology = described_machine(file);
   if (const auto& grace = file.base->grace; grace && std::ranges::any_of(topology.gpus, is_joined_to_grace))
-    set_costs(file.simulation, *grace, file.given_costs);
+    parser::set_costs(file.simulation, *grace, file.given_costs);
   return open_simulated(std::move(topology), file, source, instance);
 }
 
 std::unique_ptr<Machine> open_machine(const std::string& name, Instance instance) {
   if (folded(name) == "local") return open_local_machine();
-  if (const Board* board = hardware().find_board(name))
-    return open_simulated(board_machine(*board), {board, board_model(*board)}, nullptr, instance);
+  if (const parser::Board* board = parser::hardware().find_board(name))
+    return open_simulated(board_machine(*board), {board, parser::board_model(*board)}, nullptr, instance);
   std::error_code ignored;
   if (std::filesystem::is_directory(name, ignored)) return open_saved(name, instance);
   if (std::filesystem::exists(name, ignored)) {
-    const Source source = read_source(name);
-    return read_expecting({FileRole::machine}, name, source->text, [&] { return open_machine(source, instance); });
+    const parser::Source source = parser::read_source(name);
+    return parser::read_expecting({parser::FileRole::machine}, name, source->text,
+                                  [&] { return open_machine(source, instance); });
   }
-  std::vector<std::string> names = hardware().board_names();
+  std::vector<std::string> names = parser::hardware().board_names();
   names.emplace_back("local");
   throw InputError(fmt::format("--machine: there is no machine, file or folder '{}'{}", name, suggestion(name, names)));
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::machine

@@ -6,7 +6,7 @@
 #include "machine/machine.hpp"
 #include "parser/machine_file.hpp"
 
-namespace xferlab {
+namespace xferlab::machine {
 
 /// Which of several openings of one simulated machine this is. Each draws its own noise.
 struct Instance {
@@ -21,6 +21,7 @@ std::unique_ptr<Machine> open_machine(const std::string& name, Instance instance
 /// What a machine file describes.
 std::unique_ptr<Machine> open_machine(const std::shared_ptr<const SourceText>& source, Instance instance = {});
 /// `source` is the text that it was read from, which one with faults must have.
-std::unique_ptr<Machine> open_machine(MachineFile file, const Source& source = nullptr, Instance instance = {});
+std::unique_ptr<Machine> open_machine(parser::MachineFile file, const parser::Source& source = nullptr,
+                                      Instance instance = {});
 
-}  // namespace xferlab
+}  // namespace xferlab::machine

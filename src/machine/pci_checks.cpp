@@ -3,7 +3,7 @@
 
 #include "machine/examination.hpp"
 
-namespace xferlab {
+namespace xferlab::machine {
 namespace {
 
 constexpr const char* kPcieLinks = "PCIe widths and speeds";
@@ -173,4 +173,4 @@ void check_pci(const Patient& patient, CheckupNotes& notes) {
   for (const auto& device : devices) check_iommu(device, !topology.gpus.empty() && devices.size() > 1, notes);
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::machine

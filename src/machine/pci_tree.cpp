@@ -5,7 +5,7 @@
 #include "base/text.hpp"
 #include "machine/system_files.hpp"
 
-namespace xferlab {
+namespace xferlab::machine {
 namespace {
 
 namespace fs = std::filesystem;
@@ -117,4 +117,4 @@ AcsState read_acs(const fs::path& port) {
   return AcsState::direct;
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::machine

@@ -4,7 +4,7 @@
 
 #include "model/topology.hpp"
 
-namespace xferlab {
+namespace xferlab::machine {
 
 /// Of a PCIe link. 0 is unknown.
 struct PciRate {
@@ -58,4 +58,4 @@ enum class AcsState : std::uint8_t { unreadable, direct, redirects };
 /// What a switch's port does with traffic for its neighbours.
 AcsState read_acs(const std::filesystem::path& port);
 
-}  // namespace xferlab
+}  // namespace xferlab::machine

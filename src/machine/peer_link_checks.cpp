@@ -4,7 +4,7 @@
 #include "base/text.hpp"
 #include "machine/examination.hpp"
 
-namespace xferlab {
+namespace xferlab::machine {
 namespace {
 
 /// Many healthy GPUs leave links unused, so only one that has fewer than its like is at fault.
@@ -92,4 +92,4 @@ void check_peer_links(const Patient& patient, CheckupNotes& notes) {
   check_xgmi(patient, notes);
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::machine

@@ -7,7 +7,7 @@
 #include "base/environment.hpp"
 #include "base/text.hpp"
 
-namespace xferlab {
+namespace xferlab::machine {
 namespace {
 
 struct QueueVariable {
@@ -55,4 +55,4 @@ std::size_t hardware_queues(Vendor vendor) {
   return vendor == Vendor::amd ? kAmd : kNvidia;
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::machine

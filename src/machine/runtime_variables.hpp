@@ -12,7 +12,7 @@
 #include "base/text.hpp"
 #include "machine/system_files.hpp"
 
-namespace xferlab {
+namespace xferlab::machine {
 
 /// How many hardware queues the runtime gives each GPU, if it starts now or has started. `root` has this process's
 /// proc/self. Where it has started and the variable has changed since the process began, that is the lesser count.
@@ -42,4 +42,4 @@ inline void set_runtime_variables() {
   for (const Vendor vendor : {Vendor::amd, Vendor::nvidia}) hardware_queues(vendor);
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::machine

@@ -14,7 +14,7 @@
 
 #include "executor/engines/whole_io.hpp"
 
-namespace xferlab {
+namespace xferlab::machine {
 namespace {
 
 constexpr Bytes kLeadingHole = ScratchFile::kStart - kGuardBytes;
@@ -108,7 +108,7 @@ void ScratchFile::fill(std::span<const Extent* const> extents) const {
     const Recipe recipe = extent->content.recipe();
     in_pieces(*extent, room, [&](Bytes position, std::span<std::byte> bytes) {
       render(recipe, position, bytes);
-      write_whole(file_.cached, kLeadingHole + position, bytes);
+      executor::write_whole(file_.cached, kLeadingHole + position, bytes);
     });
   }
   evict();
@@ -121,7 +121,7 @@ std::optional<Damage> ScratchFile::verify(std::span<const Extent* const> extents
   for (const Extent* extent : extents) {
     const Recipe recipe = extent->content.recipe();
     in_pieces(*extent, room, [&](Bytes position, std::span<std::byte> bytes) {
-      read_whole(file_.cached, kLeadingHole + position, bytes);
+      executor::read_whole(file_.cached, kLeadingHole + position, bytes);
       accumulate(damage, inspect(recipe, position, bytes));
     });
     if (damage) break;
@@ -131,7 +131,7 @@ std::optional<Damage> ScratchFile::verify(std::span<const Extent* const> extents
 }
 
 void ScratchFile::evict() const {
-  flush_whole(file_.cached);  // pages that are dirty would stay
+  executor::flush_whole(file_.cached);  // pages that are dirty would stay
   posix_fadvise(file_.cached, 0, 0, POSIX_FADV_DONTNEED);
 }
 
@@ -158,4 +158,4 @@ std::map<BufferId, ScratchFile> make_scratch_files(const Program& program) {
   return files;
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::machine

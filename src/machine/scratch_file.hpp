@@ -4,7 +4,7 @@
 
 #include "machine/machine.hpp"
 
-namespace xferlab {
+namespace xferlab::machine {
 
 /// A buffer on a disk: a new file with no name, which the system removes however the process ends. Every call throws
 /// RunError with the cause.
@@ -16,7 +16,7 @@ class ScratchFile {
   /// Reserves the space.
   ScratchFile(const std::string& folder, Bytes guarded_bytes);
 
-  [[nodiscard]] const DiskFile& file() const { return file_; }
+  [[nodiscard]] const executor::DiskFile& file() const { return file_; }
 
   // These leave nothing in the page cache, so that a check reads the device and a run does not pay for a fill.
   void fill(std::span<const Extent* const> extents) const;
@@ -31,11 +31,11 @@ class ScratchFile {
   void find_direct_io();
   void reserve(Bytes guarded_bytes) const;
 
-  DiskFile file_;
-  std::vector<Guard> descriptors_;
+  executor::DiskFile file_;
+  std::vector<executor::Guard> descriptors_;
 };
 
 /// One for each of this node's buffers on disks, once it is clear that all of them fit.
 std::map<BufferId, ScratchFile> make_scratch_files(const Program& program);
 
-}  // namespace xferlab
+}  // namespace xferlab::machine

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <array>
 
-namespace xferlab {
+namespace xferlab::machine {
 namespace {
 
 using Handle = void*;
@@ -139,4 +139,4 @@ std::unique_ptr<Sensors> open_sensors(Vendor vendor, const SymbolFinder& library
   return call(library, "amdsmi_init", kAmdGpus) ? std::make_unique<AmdSmi>(library, gpus) : nullptr;
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::machine

@@ -7,7 +7,7 @@
 #include "machine/machine.hpp"
 #include "machine/system_files.hpp"
 
-namespace xferlab {
+namespace xferlab::machine {
 
 /// Finds a library's function by name; null if there is none.
 using SymbolFinder = std::function<void*(const char*)>;
@@ -26,4 +26,4 @@ int status_of(const SymbolFinder& library, const char* name, Arguments... argume
 /// Null if the library is missing or does not start.
 std::unique_ptr<Sensors> open_sensors(Vendor vendor, const SymbolFinder& library, const std::vector<GpuInfo>& gpus);
 
-}  // namespace xferlab
+}  // namespace xferlab::machine

@@ -11,12 +11,12 @@
 #include "machine/cgroups.hpp"
 #include "parser/documents/output_guard.hpp"
 
-namespace xferlab {
+namespace xferlab::machine {
 
 namespace fs = std::filesystem;
 
 std::optional<std::string> read_fact(const fs::path& path) {
-  require_not_output(path);  // a saved KFD folder is read in this way
+  parser::require_not_output(path);  // a saved KFD folder is read in this way
   const std::ifstream file(path);
   std::ostringstream text;
   if (!file || !(text << file.rdbuf())) return std::nullopt;
@@ -125,4 +125,4 @@ std::vector<std::string> words_after(const fs::path& path, std::string_view labe
   return {};
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::machine

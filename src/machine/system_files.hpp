@@ -10,7 +10,7 @@
 
 #include "base/units.hpp"
 
-namespace xferlab {
+namespace xferlab::machine {
 
 /// A small file's text without surrounding space; nothing if it cannot be read.
 std::optional<std::string> read_fact(const std::filesystem::path& path);
@@ -40,4 +40,4 @@ bool is_guest(const std::filesystem::path& root);
 /// The words that follow `label` on the first line of a file that starts with it.
 std::vector<std::string> words_after(const std::filesystem::path& path, std::string_view label);
 
-}  // namespace xferlab
+}  // namespace xferlab::machine

@@ -5,7 +5,7 @@
 #include "executor/engines/nic/chosen_nics.hpp"
 #include "machine/system_files.hpp"
 
-namespace xferlab {
+namespace xferlab::machine {
 namespace {
 
 using Minors = std::vector<std::uint64_t>;
@@ -55,8 +55,9 @@ Minors visible_gpus(Minors minors, const KfdTopology& kfd, const Variables& vari
   return minors;
 }
 
-std::unique_ptr<NicDriver> visible_nics(std::unique_ptr<NicDriver> driver, const std::filesystem::path& root,
-                                        const Variables& variables, Topology& topology) {
+std::unique_ptr<executor::NicDriver> visible_nics(std::unique_ptr<executor::NicDriver> driver,
+                                                  const std::filesystem::path& root, const Variables& variables,
+                                                  Topology& topology) {
   const std::string filter = variables("XFERLAB_NICS").value_or("");
   if (!filter.empty()) topology.environment.push_back({"XFERLAB_NICS", filter});
   std::vector<std::pair<std::string, std::size_t>> by_address;
@@ -77,7 +78,7 @@ std::unique_ptr<NicDriver> visible_nics(std::unique_ptr<NicDriver> driver, const
   std::ranges::sort(by_address);
   std::vector<std::size_t> chosen(by_address.size());
   std::ranges::transform(by_address, chosen.begin(), &std::pair<std::string, std::size_t>::second);
-  return std::make_unique<ChosenNics>(std::move(driver), std::move(chosen));
+  return std::make_unique<executor::ChosenNics>(std::move(driver), std::move(chosen));
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::machine

@@ -4,7 +4,7 @@
 #include "executor/engines/nic/driver.hpp"
 #include "machine/kfd_topology.hpp"
 
-namespace xferlab {
+namespace xferlab::machine {
 
 /// The value of an environment variable, if it is set.
 using Variables = std::function<std::optional<std::string>(const char* name)>;
@@ -16,7 +16,8 @@ std::vector<std::uint64_t> visible_gpus(std::vector<std::uint64_t> minors, const
 
 /// The driver's NICs in the order of the bus, without switches' management ports and those that XFERLAB_NICS leaves
 /// out.
-std::unique_ptr<NicDriver> visible_nics(std::unique_ptr<NicDriver> driver, const std::filesystem::path& root,
-                                        const Variables& variables, Topology& topology);
+std::unique_ptr<executor::NicDriver> visible_nics(std::unique_ptr<executor::NicDriver> driver,
+                                                  const std::filesystem::path& root, const Variables& variables,
+                                                  Topology& topology);
 
-}  // namespace xferlab
+}  // namespace xferlab::machine

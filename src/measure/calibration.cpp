@@ -11,7 +11,7 @@
 #include "measure/runner.hpp"
 #include "planner/planner.hpp"
 
-namespace xferlab {
+namespace xferlab::measure {
 namespace {
 
 using Column = std::vector<double>;  // a figure for each case
@@ -25,16 +25,17 @@ double as_saved(double cost) {
 }
 
 Calibration shape_of(const Topology& real) {
-  Calibration shape{&default_board(false), real.gpus.size(), real.hosts.size(), real.nics.size(), {}, {}, {}, {}};
+  Calibration shape{
+      &machine::default_board(false), real.gpus.size(), real.hosts.size(), real.nics.size(), {}, {}, {}, {}};
   if (!real.gpus.empty()) {
     const GpuInfo& first = real.gpus.front();
-    const Board* own = board_of(first);
-    shape.base = own != nullptr ? own : &default_board(first.is_amd());
+    const parser::Board* own = machine::board_of(first);
+    shape.base = own != nullptr ? own : &machine::default_board(first.is_amd());
     if (own == nullptr)
       shape.remarks.push_back(fmt::format("{} has no model of its own, so what was not measured is that of {}.",
                                           first.model, shape.base->name));
   }
-  const Topology base = board_machine(*shape.base);
+  const Topology base = machine::board_machine(*shape.base);
   if (shape.gpus > base.gpus.size() || shape.hosts > base.hosts.size())
     shape.remarks.emplace_back(
         "The machine has more GPUs or NUMA nodes than its base; give 'topology' a dump of it to have them all.");
@@ -59,11 +60,11 @@ Calibration shape_of(const Topology& real) {
 class Fitting {
  public:
   Fitting(Calibration shape, const Description& probes, std::span<const CaseResult> measured) : fit_(std::move(shape)) {
-    const Costs usual = board_model(*fit_.base).costs;
+    const Costs usual = parser::board_model(*fit_.base).costs;
     for (const auto& [name, cost] : kCostNames) {
       if (usual.*cost != 0) fit_.costs.emplace_back(cost, usual.*cost);
     }
-    for (PlannedCase& planned : plan_run(probes, open()->topology()).cases) {
+    for (planner::PlannedCase& planned : planner::plan_run(probes, open()->topology()).cases) {
       const auto real = std::ranges::find(measured, planned.info.id, [](const CaseResult& one) { return one.info.id; });
       if (planned.info.status != Status::ok || real == measured.end() || !real->validated ||
           real->info.engine != planned.info.engine)
@@ -71,7 +72,7 @@ class Fitting {
       planned.settings.iterations = planned.settings.rounds = 1;
       planned.settings.warmup = 0;
       cases_.push_back(std::move(planned));
-      wanted_.push_back(median_time(real->rounds));
+      wanted_.push_back(analysis::median_time(real->rounds));
     }
     if (cases_.empty()) throw RunError("no measurement ran on both this machine and its model");
   }
@@ -90,16 +91,16 @@ class Fitting {
   }
 
  private:
-  [[nodiscard]] std::unique_ptr<Machine> open() const {
-    MachineFile file{.base = fit_.base,
-                     .simulation = board_model(*fit_.base),
-                     .gpus = fit_.gpus,
-                     .hosts = fit_.hosts,
-                     .nics = fit_.nics};
+  [[nodiscard]] std::unique_ptr<machine::Machine> open() const {
+    parser::MachineFile file{.base = fit_.base,
+                             .simulation = parser::board_model(*fit_.base),
+                             .gpus = fit_.gpus,
+                             .hosts = fit_.hosts,
+                             .nics = fit_.nics};
     file.simulation.real_bytes_limit = 0;
     for (const auto& part : fit_.removed_parts) file.parts.push_back({part, std::nullopt, {}});
     for (const auto& [cost, value] : fit_.costs) file.give_cost(cost, as_saved(value));
-    return open_machine(std::move(file));
+    return machine::open_machine(std::move(file));
   }
 
   /// The logarithm of each simulated time over the real one.
@@ -109,7 +110,7 @@ class Fitting {
     for (const CaseResult& result : Runner(*open(), never).run(cases_)) {
       if (!result.validated)
         throw RunError(fmt::format("{} failed on the model: {}", result.info.id, result.info.reason));
-      logs.push_back(std::log(median_time(result.rounds) / wanted_[logs.size()]));
+      logs.push_back(std::log(analysis::median_time(result.rounds) / wanted_[logs.size()]));
     }
     return logs;
   }
@@ -155,7 +156,7 @@ class Fitting {
   }
 
   Calibration fit_;
-  std::vector<PlannedCase> cases_;
+  std::vector<planner::PlannedCase> cases_;
   Column wanted_;
 };
 
@@ -166,7 +167,8 @@ Calibration calibrate(const Topology& real, const Description& probes, std::span
   fit.remarks.push_back(fmt::format(
       "Fitted to {} of {} {}. Its error on those is {:.1f}% at the median and {:.1f}% at the 90th percentile.",
       counted(fit.errors.size(), "case"), real.simulated ? "the SIMULATED machine" : "the machine",
-      real.simulated ? real.name : real.hostname, 100 * median(fit.errors), 100 * quantile(fit.errors, 0.9)));
+      real.simulated ? real.name : real.hostname, 100 * analysis::median(fit.errors),
+      100 * analysis::quantile(fit.errors, 0.9)));
   return fit;
 }
 
@@ -199,4 +201,4 @@ std::string machine_file_text(const Calibration& calibration, bool json) {
   return fmt::format("{}{}\n", comments, fmt::join(entries, "\n"));
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::measure

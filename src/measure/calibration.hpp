@@ -7,11 +7,11 @@
 #include "model/topology.hpp"
 #include "parser/hardware.hpp"
 
-namespace xferlab {
+namespace xferlab::measure {
 
 /// A simulated machine that is fitted to a real one.
 struct Calibration {
-  const Board* base = nullptr;
+  const parser::Board* base = nullptr;
   std::size_t gpus = 0;
   std::size_t hosts = 0;
   std::size_t nics = 0;
@@ -26,4 +26,4 @@ Calibration calibrate(const Topology& real, const Description& probes, std::span
 /// JSON, or YAML with the remarks as comments.
 std::string machine_file_text(const Calibration& calibration, bool json);
 
-}  // namespace xferlab
+}  // namespace xferlab::measure

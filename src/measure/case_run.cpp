@@ -13,7 +13,7 @@
 #include "measure/rounds/phases.hpp"
 #include "measure/rounds/round.hpp"
 
-namespace xferlab {
+namespace xferlab::measure {
 namespace {
 
 /// To the nanosecond, which is all that the clock has.
@@ -26,27 +26,28 @@ Phases median_phases(const std::vector<Phases>& runs) {
     std::vector<double> values;
     values.reserve(runs.size());
     for (const auto& run : runs) values.push_back(run.*member);
-    result.*member = std::max(0.0, rounded_us(median(values)));
+    result.*member = std::max(0.0, rounded_us(analysis::median(values)));
   }
   return result;
 }
 
 }  // namespace
 
-CaseRun::CaseRun(Machine& machine, const PlannedCase& planned, const StopFlag& stop, std::optional<Pass> pass)
+CaseRun::CaseRun(machine::Machine& machine, const planner::PlannedCase& planned, const StopFlag& stop,
+                 std::optional<Pass> pass)
     : machine_(&machine), planned_(&planned), stop_(&stop), pass_(pass) {
   result_.info = planned.info;
-  if (Team* team = machine.team(); team != nullptr && ok() && !planned.program().share)
-    share_ = share_of(planned.program(), team->node());
+  if (executor::Team* team = machine.team(); team != nullptr && ok() && !planned.program().share)
+    share_ = executor::share_of(planned.program(), team->node());
 }
 
 void CaseRun::add_round(bool traced) {
-  Team* team = machine_->team();
-  if (!ok() || job_has_failed(*machine_)) return;
+  executor::Team* team = machine_->team();
+  if (!ok() || executor::job_has_failed(*machine_)) return;
   try {
     try {
       measure(traced);
-    } catch (const Declined&) {
+    } catch (const executor::Declined&) {
       throw;
     } catch (const std::exception& error) {
       if (team == nullptr) throw;
@@ -69,9 +70,10 @@ void CaseRun::measure(bool traced) {
   if (machine_->stuck()) throw RunError("not run: a queue of an earlier case could not be stopped");
   // Salts differ between processes too, so that what an earlier one left in GPU memory cannot pass a check.
   std::uint64_t salt = machine_->topology().simulated ? rounds() : std::random_device{}();
-  Team* team = machine_->team();
-  const Micros time_limit = team != nullptr ? set_up_timeout(program(), planned_->settings.timeout) : Micros(0);
-  if (team != nullptr) salt = from_wire<std::uint64_t>(team->broadcast(to_wire(salt), time_limit));
+  executor::Team* team = machine_->team();
+  const Micros time_limit =
+      team != nullptr ? executor::set_up_timeout(program(), planned_->settings.timeout) : Micros(0);
+  if (team != nullptr) salt = executor::from_wire<std::uint64_t>(team->broadcast(executor::to_wire(salt), time_limit));
   const auto start = std::chrono::steady_clock::now();
   RoundOutcome outcome = run_round(*machine_, program(), planned_->settings, salt, *stop_, {traced, rounds() == 0});
   if (const auto& with_stamps = std::get<Runnable>(planned_->outcome).stamped) {
@@ -85,14 +87,14 @@ void CaseRun::measure(bool traced) {
     round.samples_us.push_back(std::max(1e-3, rounded_us(run.total.count())));
     submit_us_.push_back(run.submit.count());
   }
-  for (const auto& run : undisturbed(outcome.runs)) {
+  for (const auto& run : analysis::undisturbed(outcome.runs)) {
     if (!run.queues.empty()) add_transfer_times(run.queues);
   }
   Micros spent = std::chrono::steady_clock::now() - start;
   if (team != nullptr) {
     result_.transfers = pool_round(*team, outcome, transfer_times(), time_limit);
     // Every node must come to the same end of the budget.
-    spent = Micros(from_wire<double>(team->broadcast(to_wire(spent.count()), time_limit)));
+    spent = Micros(executor::from_wire<double>(team->broadcast(executor::to_wire(spent.count()), time_limit)));
     observations_.add_slowest_nodes(outcome);
   }
   result_.rounds.push_back(std::move(round));
@@ -127,7 +129,7 @@ void CaseRun::add_transfer_times(const std::vector<Micros>& queue_times) {
 
 bool CaseRun::precise() const {
   const auto& precision = planned_->settings.precision;
-  return !precision || pass_ || is_precise(result_.rounds, *precision);
+  return !precision || pass_ || analysis::is_precise(result_.rounds, *precision);
 }
 
 bool CaseRun::finished() const {
@@ -140,11 +142,12 @@ void CaseRun::fail(Status status, const std::exception& error) {
   result_.rounds.clear();
 }
 
-void CaseRun::fail_with_job(const JobFailure& failure) {
-  const Cause cause = failure.cause();
-  if (cause == Cause::interrupted) return;
-  const Status other = cause == Cause::timeout || cause == Cause::waiting ? Status::timeout : Status::error;
-  fail(cause == Cause::wrong_data ? Status::invalid : other, failure);
+void CaseRun::fail_with_job(const executor::JobFailure& failure) {
+  const executor::Cause cause = failure.cause();
+  if (cause == executor::Cause::interrupted) return;
+  const Status other =
+      cause == executor::Cause::timeout || cause == executor::Cause::waiting ? Status::timeout : Status::error;
+  fail(cause == executor::Cause::wrong_data ? Status::invalid : other, failure);
 }
 
 std::vector<TransferTime> CaseRun::transfer_times() const {
@@ -168,11 +171,11 @@ CaseResult CaseRun::result() const {
   result.validated = !result.rounds.empty();
   if (result.validated) observations_.write(result);
   if (result.validated && !precise()) result.info.notes.emplace_back(kImprecise);
-  if (result.validated) result.submit_us = rounded_us(median(submit_us_));
+  if (result.validated) result.submit_us = rounded_us(analysis::median(submit_us_));
   if (result.validated && !phases_.empty()) result.phases = median_phases(phases_);
   if (machine_->team() == nullptr) result.transfers = transfer_times();
   if (!result.validated) result.transfers.clear();
   return result;
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::measure

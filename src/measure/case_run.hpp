@@ -6,7 +6,7 @@
 #include "measure/observations.hpp"
 #include "planner/planned_case.hpp"
 
-namespace xferlab {
+namespace xferlab::measure {
 
 inline constexpr const char* kImprecise = "the budget ended before the precision was reached";
 
@@ -18,7 +18,8 @@ struct Pass {
 /// One case's rounds so far. Whatever goes wrong in a round becomes the case's status.
 class CaseRun {
  public:
-  CaseRun(Machine& machine, const PlannedCase& planned, const StopFlag& stop, std::optional<Pass> pass = {});
+  CaseRun(machine::Machine& machine, const planner::PlannedCase& planned, const StopFlag& stop,
+          std::optional<Pass> pass = {});
 
   /// Does nothing once the case has failed. An interrupted round leaves no mark.
   void add_round(bool traced = false);
@@ -27,7 +28,7 @@ class CaseRun {
   [[nodiscard]] std::size_t rounds() const { return result_.rounds.size(); }
   /// Whether it has had its rounds, and with `precision` has reached that or spent its budget.
   [[nodiscard]] bool finished() const;
-  [[nodiscard]] const PlannedCase& planned() const { return *planned_; }
+  [[nodiscard]] const planner::PlannedCase& planned() const { return *planned_; }
   [[nodiscard]] CaseResult result() const;
 
  private:
@@ -35,12 +36,12 @@ class CaseRun {
   void add_transfer_times(const std::vector<Micros>& queue_times);
   [[nodiscard]] bool precise() const;
   void fail(Status status, const std::exception& error);
-  void fail_with_job(const JobFailure& failure);
+  void fail_with_job(const executor::JobFailure& failure);
   [[nodiscard]] const Program& program() const { return share_ ? *share_ : planned_->program(); }
   [[nodiscard]] std::vector<TransferTime> transfer_times() const;
 
-  Machine* machine_;
-  const PlannedCase* planned_;
+  machine::Machine* machine_;
+  const planner::PlannedCase* planned_;
   std::optional<Program> share_;  // this node's part, unless the case already holds only that
   const StopFlag* stop_;
   std::optional<Pass> pass_;
@@ -54,4 +55,4 @@ class CaseRun {
   Micros spent_{};
 };
 
-}  // namespace xferlab
+}  // namespace xferlab::measure

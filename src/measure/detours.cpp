@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <map>
 
-namespace xferlab {
+namespace xferlab::measure {
 namespace {
 
 constexpr std::size_t kSlices = 32;  // of a chunk
@@ -177,25 +177,25 @@ class DetourWriter {
   std::vector<std::size_t> parked_;
 };
 
-Slot slot_of(const Goal& goal, const Span& span) {
-  return {span.buffer % 2 == 0 ? "in" : "out", Goal::rank_of(span),
+Slot slot_of(const planner::Goal& goal, const Span& span) {
+  return {span.buffer % 2 == 0 ? "in" : "out", planner::Goal::rank_of(span),
           (span.offset - goal.sides.at(span.buffer % 2).start) / goal.chunk_bytes * kSlices};
 }
 
 using Wanted = std::map<std::size_t, std::vector<Slot>>;  // where each chunk's sum must go, with its home first
 
 /// Chunk C is summed on rank C if that needs it, and spread from there.
-Wanted wanted_sums(const Goal& goal) {
+Wanted wanted_sums(const planner::Goal& goal) {
   Wanted wanted;
-  for (const Need& need : goal.needs) {
+  for (const planner::Need& need : goal.needs) {
     const std::size_t chunk = slot_of(goal, need.from).first / kSlices;
     auto& slots = wanted[chunk];
-    slots.insert(Goal::rank_of(need.to) == chunk ? slots.begin() : slots.end(), slot_of(goal, need.to));
+    slots.insert(planner::Goal::rank_of(need.to) == chunk ? slots.begin() : slots.end(), slot_of(goal, need.to));
   }
   return wanted;
 }
 
-void add_reduction(const Goal& goal, const Wanted& wanted, DetourWriter& writer) {
+void add_reduction(const planner::Goal& goal, const Wanted& wanted, DetourWriter& writer) {
   std::vector<ChunkMove> inwards;
   std::map<std::size_t, std::vector<Slot>> terms;
   for (const auto& [chunk, slots] : wanted) {
@@ -218,10 +218,10 @@ void add_reduction(const Goal& goal, const Wanted& wanted, DetourWriter& writer)
 
 /// The root's links would carry the whole buffer each, and the others nothing. So each other rank takes one chunk of
 /// it, which it passes on to the rest, or sums for the root.
-void share_roots_work(const Goal& goal, DetourWriter& writer) {
+void share_roots_work(const planner::Goal& goal, DetourWriter& writer) {
   const std::size_t peers = goal.ranks.size() - 1;
   const bool sums = goal.pattern == Pattern::reduce;
-  const std::size_t root = Goal::rank_of(sums ? goal.needs.front().to : goal.needs.front().from);
+  const std::size_t root = planner::Goal::rank_of(sums ? goal.needs.front().to : goal.needs.front().from);
   writer.add_buffer("in", peers * kSlices);
   writer.has_detours = true;
   Wanted wanted;
@@ -248,7 +248,7 @@ void share_roots_work(const Goal& goal, DetourWriter& writer) {
 
 }  // namespace
 
-std::optional<Body> with_detours(const Goal& goal, const LinkRates& rates) {
+std::optional<Body> with_detours(const planner::Goal& goal, const LinkRates& rates) {
   DetourWriter writer(rates);
   const bool has_root = goal.pattern == Pattern::broadcast || goal.pattern == Pattern::reduce;
   if (!has_root && !rates.are_unequal()) return std::nullopt;
@@ -260,11 +260,11 @@ std::optional<Body> with_detours(const Goal& goal, const LinkRates& rates) {
   } else {
     std::vector<ChunkMove> moves;
     moves.reserve(goal.needs.size());
-    for (const Need& need : goal.needs) moves.push_back({slot_of(goal, need.from), slot_of(goal, need.to)});
+    for (const planner::Need& need : goal.needs) moves.push_back({slot_of(goal, need.from), slot_of(goal, need.to)});
     writer.add_moves(std::move(moves));
   }
   writer.add_buffer("relay", writer.most_parked());
   return writer.has_detours ? std::optional(std::move(writer.body)) : std::nullopt;
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::measure

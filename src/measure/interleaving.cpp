@@ -7,7 +7,7 @@
 #include "analysis/pairing.hpp"
 #include "measure/case_run.hpp"
 
-namespace xferlab {
+namespace xferlab::measure {
 namespace {
 
 constexpr std::size_t kFirstRounds = 8;
@@ -21,8 +21,8 @@ struct RunningSide {
     }
   }
 
-  [[nodiscard]] ComparisonSide so_far() const {
-    ComparisonSide result{side->label, {{side->label, side->header}}};
+  [[nodiscard]] analysis::ComparisonSide so_far() const {
+    analysis::ComparisonSide result{side->label, {{side->label, side->header}}};
     for (const auto& run : runs) result.runs.front().results.cases.push_back(run.result());
     return result;
   }
@@ -77,13 +77,13 @@ void run_pass(const std::vector<Duel>& duels, const std::function<bool()>& stopp
 
 }  // namespace
 
-Comparison compare_live(const LiveSide& a, const LiveSide& b, const InterleavingOptions& options, const StopFlag& stop,
-                        const ProgressObserver& observer) {
+analysis::Comparison compare_live(const LiveSide& a, const LiveSide& b, const InterleavingOptions& options,
+                                  const StopFlag& stop, const ProgressObserver& observer) {
   RunningSide left(a, stop);
   RunningSide right(b, stop);
   std::vector<Duel> duels;
   std::vector<std::size_t> row_of;  // compare() pairs the same cases in the same order
-  const std::vector<Pair> pairs = pair_cases(left.infos, right.infos);
+  const std::vector<analysis::Pair> pairs = analysis::pair_cases(left.infos, right.infos);
   for (std::size_t row = 0; row < pairs.size(); ++row) {
     const auto [i, j] = pairs[row];
     if (!i || !j) continue;
@@ -91,19 +91,19 @@ Comparison compare_live(const LiveSide& a, const LiveSide& b, const Interleaving
     duels.push_back({&left.runs[*i], &right.runs[*j], round_up(options.rounds.value_or(described), 2)});
     row_of.push_back(row);
   }
-  const auto stopped = [&] { return stop || job_has_failed(*a.machine); };
+  const auto stopped = [&] { return stop || executor::job_has_failed(*a.machine); };
   for (int doubling = 0;; ++doubling) {
     for (Progress progress{0, rounds_left(duels), {}}; !stopped() && rounds_left(duels) > 0;) {
       run_pass(duels, stopped, observer, progress);
       left.show_pass();
       right.show_pass();
     }
-    Comparison comparison = compare(left.so_far(), right.so_far(), options.threshold, true);
+    analysis::Comparison comparison = analysis::compare(left.so_far(), right.so_far(), options.threshold, true);
     comparison.interrupted = stop;
     if (stopped() || options.rounds || doubling == kDoublings) {
       Results after = std::move(right.so_far().runs.front().results);
-      check_expectations(after);
-      add_missed_bounds(b.label, after, comparison);
+      analysis::check_expectations(after);
+      analysis::add_missed_bounds(b.label, after, comparison);
       return comparison;
     }
     for (std::size_t i = 0; i < duels.size(); ++i) {
@@ -112,4 +112,4 @@ Comparison compare_live(const LiveSide& a, const LiveSide& b, const Interleaving
   }
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::measure

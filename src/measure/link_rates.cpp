@@ -8,20 +8,21 @@
 #include "parser/assignments.hpp"
 #include "planner/planner.hpp"
 
-namespace xferlab {
+namespace xferlab::measure {
 namespace {
 
 /// The routes that start, or end, on one link of the fabric share it. Others add up, and so does one that is relayed,
 /// since its way is not known.
-double capacity(const Goal& goal, const LinkRates& rates, const Fabric& fabric, std::size_t rank, bool outwards) {
-  std::map<std::optional<Hop>, double> ports;
+double capacity(const planner::Goal& goal, const LinkRates& rates, const machine::Fabric& fabric, std::size_t rank,
+                bool outwards) {
+  std::map<std::optional<machine::Hop>, double> ports;
   double all = 0;
   for (std::size_t peer = 0; peer < goal.ranks.size(); ++peer) {
     if (peer == rank) continue;
     const double rate = outwards ? rates.gb_per_s[rank][peer] : rates.gb_per_s[peer][rank];
     const Device own = goal.ranks[rank].device;
-    Path path;
-    fabric.node_of(own).add_path(own, goal.ranks[peer].device, Links::present, path);
+    machine::Path path;
+    fabric.node_of(own).add_path(own, goal.ranks[peer].device, machine::Links::present, path);
     if (path.is_relayed) {
       all += rate;
     } else {
@@ -42,7 +43,7 @@ bool LinkRates::are_unequal() const {
   return std::ranges::min(all) < kAlike * std::ranges::max(all);
 }
 
-std::optional<LinkRates> measure_links(const PlaceList& ranks, EngineKind engine, Machine& machine,
+std::optional<LinkRates> measure_links(const PlaceList& ranks, EngineKind engine, machine::Machine& machine,
                                        const StopFlag& stop, std::vector<CaseResult>& failures) {
   constexpr std::size_t kMostRanks = 16;
   std::set<Device> gpus;
@@ -55,25 +56,25 @@ std::optional<LinkRates> measure_links(const PlaceList& ranks, EngineKind engine
   Description pairs;
   Test& test = pairs.tests.emplace_back();
   test.name = "test1";
-  test.body.settings = {assign(&Work::pattern, Pattern::p2p),
-                        assign(&Work::ranks, {std::nullopt, ranks}),
-                        assign_each(&Work::size, {16 * kMiB, 256 * kMiB}),
-                        assign(&Method::engine, engine),
-                        assign_option("gang", {true}),
-                        assign(&Measurement::iterations, 5),
-                        assign(&Measurement::warmup, 1),
-                        assign(&Measurement::rounds, 1)};
+  test.body.settings = {parser::assign(&Work::pattern, Pattern::p2p),
+                        parser::assign(&Work::ranks, {std::nullopt, ranks}),
+                        parser::assign_each(&Work::size, {16 * kMiB, 256 * kMiB}),
+                        parser::assign(&Method::engine, engine),
+                        parser::assign_option("gang", {true}),
+                        parser::assign(&Measurement::iterations, 5),
+                        parser::assign(&Measurement::warmup, 1),
+                        parser::assign(&Measurement::rounds, 1)};
   std::map<std::pair<std::size_t, std::size_t>, std::pair<Bytes, double>> smaller;  // bytes and time
   LinkRates rates{std::vector(ranks.size(), std::vector<double>(ranks.size()))};
   const auto rank_at = [&ranks](const Place& place) {
     return static_cast<std::size_t>(std::ranges::find(ranks.all(), place) - ranks.all().begin());
   };
-  const std::vector<CaseResult> results = Runner(machine, stop).run(plan_run(pairs, machine.topology()).cases);
+  const std::vector<CaseResult> results = Runner(machine, stop).run(planner::plan_run(pairs, machine.topology()).cases);
   if (stop) return std::nullopt;
   std::ranges::copy_if(results, std::back_inserter(failures),
                        [](const CaseResult& one) { return !one.validated && one.info.status != Status::unsupported; });
   for (const CaseResult& result : results) {
-    const auto summary = summarise(result);
+    const auto summary = analysis::summarise(result);
     const auto way = result.info.traits.way();
     if (!summary || !way) return std::nullopt;
     const std::pair link(rank_at(way->from), rank_at(way->to));
@@ -82,31 +83,32 @@ std::optional<LinkRates> measure_links(const PlaceList& ranks, EngineKind engine
     if (!fresh && summary->time_us <= us) return std::nullopt;
     if (!fresh)
       rates.gb_per_s[link.first][link.second] =
-          gb_per_s(static_cast<double>(result.info.size_bytes - bytes), summary->time_us - us);
+          analysis::gb_per_s(static_cast<double>(result.info.size_bytes - bytes), summary->time_us - us);
   }
   return rates;
 }
 
 /// What a rank needs must come in, what others need of it must go out once, and a sum must meet before it spreads.
-Floor floor_of(const Goal& goal, const LinkRates& rates, const Topology& topology) {
+Floor floor_of(const planner::Goal& goal, const LinkRates& rates, const Topology& topology) {
   const std::size_t ranks = goal.ranks.size();
   std::vector<double> in(ranks);
   std::vector<std::set<Bytes>> out(ranks);
   std::set<Bytes> sums;
   double all = 0;
   const auto chunk = static_cast<double>(goal.chunk_bytes);
-  for (const Need& need : goal.needs) {
-    in[Goal::rank_of(need.to)] += chunk;
+  for (const planner::Need& need : goal.needs) {
+    in[planner::Goal::rank_of(need.to)] += chunk;
     all += chunk * static_cast<double>(need.summed && sums.insert(need.from.offset).second ? ranks - 1 : 1);
     for (const Span& source : goal.sources(need)) {
-      if (Goal::rank_of(source) != Goal::rank_of(need.to)) out[Goal::rank_of(source)].insert(source.offset);
+      if (planner::Goal::rank_of(source) != planner::Goal::rank_of(need.to))
+        out[planner::Goal::rank_of(source)].insert(source.offset);
     }
   }
   Floor floor;
   const auto raise = [&floor](double bytes, double gb_per_s, std::string cause) {
     if (gb_per_s > 0 && bytes / gb_per_s / 1e3 > floor.us) floor = {bytes / gb_per_s / 1e3, std::move(cause)};
   };
-  const Fabric fabric(topology);
+  const machine::Fabric fabric(topology);
   double every_link = 0;
   for (std::size_t rank = 0; rank < ranks; ++rank) {
     const std::string name = to_string(goal.ranks[rank]);
@@ -119,4 +121,4 @@ Floor floor_of(const Goal& goal, const LinkRates& rates, const Topology& topolog
   return floor;
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::measure

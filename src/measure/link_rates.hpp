@@ -7,7 +7,7 @@
 #include "measure/runner.hpp"
 #include "planner/goals/goal.hpp"
 
-namespace xferlab {
+namespace xferlab::measure {
 
 /// GB/s from each rank to each other, measured one pair at a time.
 struct LinkRates {
@@ -17,7 +17,7 @@ struct LinkRates {
 };
 
 /// Nothing unless the ranks are a few GPUs of their own on one machine, and every copy ran. Adds to `failures`.
-std::optional<LinkRates> measure_links(const PlaceList& ranks, EngineKind engine, Machine& machine,
+std::optional<LinkRates> measure_links(const PlaceList& ranks, EngineKind engine, machine::Machine& machine,
                                        const StopFlag& stop, std::vector<CaseResult>& failures);
 
 /// The time below which no schedule over those links can reach a goal, and what sets it.
@@ -26,6 +26,6 @@ struct Floor {
   std::string cause;
 };
 
-Floor floor_of(const Goal& goal, const LinkRates& rates, const Topology& topology);
+Floor floor_of(const planner::Goal& goal, const LinkRates& rates, const Topology& topology);
 
-}  // namespace xferlab
+}  // namespace xferlab::measure

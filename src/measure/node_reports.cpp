@@ -6,11 +6,18 @@
 #include "executor/cluster/wire.hpp"
 
 namespace xferlab {
-
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(GpuReading, clock_mhz, memory_clock_mhz, throttling)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(EngineReport, columns, notes, stand_in, caveats)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TransferTime, from, to, by, engine, workers, bytes, moved_bytes, mean_us)
+}  // namespace xferlab
 
+namespace xferlab::executor {
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(EngineReport, columns, notes, stand_in, caveats)
+}  // namespace xferlab::executor
+
+namespace xferlab::machine {
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(GpuReading, clock_mhz, memory_clock_mhz, throttling)
+}  // namespace xferlab::machine
+
+namespace xferlab::measure {
 namespace {
 
 struct NodeReport {
@@ -18,11 +25,11 @@ struct NodeReport {
   std::string pages;
   bool strayed = false;
   bool unconfirmed = false;
-  std::set<Mover> movers;
-  std::vector<GpuReading> readings;
+  std::set<executor::Mover> movers;
+  std::vector<machine::GpuReading> readings;
   bool by_gpu = false;
   std::vector<TransferTime> transfers;
-  EngineReport engine_report;
+  executor::EngineReport engine_report;
 };
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(NodeReport, mechanism, pages, strayed, unconfirmed, movers, readings, by_gpu,
                                    transfers, engine_report)
@@ -40,14 +47,15 @@ std::string pooled(const std::vector<NodeReport>& reports, std::string NodeRepor
 
 }  // namespace
 
-std::vector<TransferTime> pool_round(Team& team, RoundOutcome& outcome, const std::vector<TransferTime>& own,
+std::vector<TransferTime> pool_round(executor::Team& team, RoundOutcome& outcome, const std::vector<TransferTime>& own,
                                      Micros time_limit) {
   const NodeReport mine{
       outcome.mechanism,    outcome.pages.text, outcome.pages.strayed,       outcome.pages.unconfirmed,
       outcome.movers,       outcome.readings,   outcome.runs.front().by_gpu, own,
       outcome.engine_report};
   std::vector<NodeReport> reports;
-  for (const auto& text : team.gather(to_wire(mine), time_limit)) reports.push_back(from_wire<NodeReport>(text));
+  for (const auto& text : team.gather(executor::to_wire(mine), time_limit))
+    reports.push_back(executor::from_wire<NodeReport>(text));
 
   if (!team.leads()) return own;
 
@@ -67,4 +75,4 @@ std::vector<TransferTime> pool_round(Team& team, RoundOutcome& outcome, const st
   return transfers;
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::measure

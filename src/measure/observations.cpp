@@ -6,7 +6,7 @@
 
 #include "analysis/statistics.hpp"
 
-namespace xferlab {
+namespace xferlab::measure {
 
 void Observations::add(const RoundOutcome& round) {
   engine_report_.add(round.engine_report);
@@ -33,7 +33,7 @@ void Observations::add_slowest_nodes(const RoundOutcome& round) {
 void Observations::write(CaseResult& result) const {
   std::vector<std::string> movers;
   movers.reserve(movers_.size());
-  for (const Mover mover : movers_) movers.push_back(name_of(mover));
+  for (const executor::Mover mover : movers_) movers.push_back(name_of(mover));
   result.observe("observed", fmt::format("{}", fmt::join(movers, " and ")));
   result.observe("clock", std::string(gpu_clock_ ? "gpu" : "host"));
   if (gpu_clock_) result.info.notes.emplace_back(NoteKind::gpu_clock);
@@ -56,11 +56,11 @@ void Observations::write(CaseResult& result) const {
 
 void Observations::write_load(CaseResult& result) const {
   constexpr double kMostly = 0.8;
-  const double alone_us = median(alone_us_);
-  const double overlap = median(overlaps_);
+  const double alone_us = analysis::median(alone_us_);
+  const double overlap = analysis::median(overlaps_);
   result.observe("alone_us", alone_us);
-  result.observe("transfer_slowdown", median(loaded_us_) / alone_us);
-  result.observe("load_slowdown", median(load_slowdowns_));
+  result.observe("transfer_slowdown", analysis::median(loaded_us_) / alone_us);
+  result.observe("load_slowdown", analysis::median(load_slowdowns_));
   result.observe("load_covered", static_cast<double>(covered_runs_) / static_cast<double>(loaded_us_.size()));
   result.observe("load_overlap", overlap);
   if (covered_runs_ != loaded_us_.size())
@@ -70,8 +70,8 @@ void Observations::write_load(CaseResult& result) const {
 }
 
 void Observations::write_sensors(CaseResult& result) const {
-  for (const auto& [name, member] :
-       {std::pair("gpu_clock_mhz", &GpuReading::clock_mhz), {"memory_clock_mhz", &GpuReading::memory_clock_mhz}}) {
+  for (const auto& [name, member] : {std::pair("gpu_clock_mhz", &machine::GpuReading::clock_mhz),
+                                     {"memory_clock_mhz", &machine::GpuReading::memory_clock_mhz}}) {
     std::set<std::uint64_t> seen;
     for (const auto& reading : readings_) {
       if (const auto mhz = reading.*member) seen.insert(*mhz);
@@ -93,4 +93,4 @@ void Observations::write_sensors(CaseResult& result) const {
   result.observe("energy_j", energy_.joules / static_cast<double>(energy_.runs));
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::measure

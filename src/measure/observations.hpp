@@ -5,7 +5,7 @@
 #include "measure/rounds/round.hpp"
 #include "model/results.hpp"
 
-namespace xferlab {
+namespace xferlab::measure {
 
 /// What a case's rounds saw beside their times, for the columns that are `observed` in the table of columns.
 class Observations {
@@ -19,10 +19,10 @@ class Observations {
   void write_load(CaseResult& result) const;
   void write_sensors(CaseResult& result) const;
 
-  std::set<Mover> movers_;
-  EngineReport engine_report_;
+  std::set<executor::Mover> movers_;
+  executor::EngineReport engine_report_;
   bool gpu_clock_ = false;
-  std::vector<GpuReading> readings_;
+  std::vector<machine::GpuReading> readings_;
   EnergyUse energy_;
   std::vector<double> alone_us_;
   std::vector<double> loaded_us_;
@@ -34,4 +34,4 @@ class Observations {
   std::map<std::size_t, std::size_t> times_slowest_;  // by node
 };
 
-}  // namespace xferlab
+}  // namespace xferlab::measure

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-namespace xferlab {
+namespace xferlab::measure {
 
-std::vector<CaseResult> Runner::run(std::span<const PlannedCase> cases) {
+std::vector<CaseResult> Runner::run(std::span<const planner::PlannedCase> cases) {
   progress_ = {};
   for (const auto& planned : cases) progress_.total += planned.settings.rounds;
   std::vector<CaseResult> results;
@@ -18,7 +18,7 @@ std::vector<CaseResult> Runner::run(std::span<const PlannedCase> cases) {
   return results;
 }
 
-void Runner::run_rivals(std::span<const PlannedCase> rivals, std::vector<CaseResult>& results) {
+void Runner::run_rivals(std::span<const planner::PlannedCase> rivals, std::vector<CaseResult>& results) {
   std::vector<CaseRun> runs;
   runs.reserve(rivals.size());
   for (const auto& planned : rivals) {
@@ -51,4 +51,4 @@ void Runner::run_rivals(std::span<const PlannedCase> rivals, std::vector<CaseRes
   }
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::measure

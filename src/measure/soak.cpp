@@ -6,14 +6,16 @@
 #include "analysis/statistics.hpp"
 #include "executor/cluster/wire.hpp"
 
-namespace xferlab {
+namespace xferlab::measure {
 namespace {
 
 /// The nodes of a cluster must all stop at one case, so the leader's clock decides.
-bool is_before(std::chrono::steady_clock::time_point start, Micros duration, Team* team) {
+bool is_before(std::chrono::steady_clock::time_point start, Micros duration, executor::Team* team) {
   const bool before = std::chrono::steady_clock::now() - start < duration;
   try {
-    return team == nullptr ? before : from_wire<bool>(team->broadcast(to_wire(before), kStartUpTimeout));
+    return team == nullptr
+               ? before
+               : executor::from_wire<bool>(team->broadcast(executor::to_wire(before), executor::kStartUpTimeout));
   } catch (const std::exception& error) {
     team->give_up(error);
     return false;
@@ -22,9 +24,10 @@ bool is_before(std::chrono::steady_clock::time_point start, Micros duration, Tea
 
 }  // namespace
 
-std::vector<CaseResult> soak(Runner runner, Machine& machine, std::span<const PlannedCase> cases, Micros duration) {
+std::vector<CaseResult> soak(Runner runner, machine::Machine& machine, std::span<const planner::PlannedCase> cases,
+                             Micros duration) {
   const auto start = std::chrono::steady_clock::now();
-  Pool pool;
+  analysis::Pool pool;
   std::set<std::string> sound;
   for (auto rows = runner.run(cases); !rows.empty(); rows = runner.run(cases)) {
     for (auto& row : rows) {
@@ -37,8 +40,9 @@ std::vector<CaseResult> soak(Runner runner, Machine& machine, std::span<const Pl
     }
     if (machine.stuck()) break;
     runner.record_traces(false);
-    runner.run_only([&](const PlannedCase& planned) {
-      return sound.contains(planned.info.id) && !job_has_failed(machine) && is_before(start, duration, machine.team());
+    runner.run_only([&](const planner::PlannedCase& planned) {
+      return sound.contains(planned.info.id) && !executor::job_has_failed(machine) &&
+             is_before(start, duration, machine.team());
     });
   }
   return pool.rows();
@@ -47,8 +51,9 @@ std::vector<CaseResult> soak(Runner runner, Machine& machine, std::span<const Pl
 void note_imprecision(std::span<CaseResult> rows) {
   for (auto& row : rows) {
     const auto& precision = row.info.traits.precision;
-    if (row.validated && precision && !is_precise(row.rounds, *precision)) row.info.notes.emplace_back(kImprecise);
+    if (row.validated && precision && !analysis::is_precise(row.rounds, *precision))
+      row.info.notes.emplace_back(kImprecise);
   }
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::measure

@@ -4,13 +4,14 @@
 #include "measure/runner.hpp"
 #include "planner/planned_case.hpp"
 
-namespace xferlab {
+namespace xferlab::measure {
 
 /// Passes over the cases again and again, and gives a row for each that finished a pass. Every case gets one pass
 /// however short `duration` is, and none after it has failed. The runner's observers see every pass.
-std::vector<CaseResult> soak(Runner runner, Machine& machine, std::span<const PlannedCase> cases, Micros duration);
+std::vector<CaseResult> soak(Runner runner, machine::Machine& machine, std::span<const planner::PlannedCase> cases,
+                             Micros duration);
 
 /// Adds a note to each row of several passes that has not reached its `precision`.
 void note_imprecision(std::span<CaseResult> rows);
 
-}  // namespace xferlab
+}  // namespace xferlab::measure

@@ -11,13 +11,13 @@
 #include "parser/keys.hpp"
 #include "planner/planner.hpp"
 
-namespace xferlab {
+namespace xferlab::measure {
 namespace {
 
 /// Equal for plans that do the same under different names, such as one copy as `parallel` and as `b2b`.
-std::string shape_of(const PlannedCase& planned) {
+std::string shape_of(const planner::PlannedCase& planned) {
   std::string shape;
-  for (const Key& key : all_keys()) {
+  for (const Key& key : parser::all_keys()) {
     if (key.owner) shape += to_string(key.show(planned.settings)) + ' ';
   }
   for (const auto& queue : planned.program().queues) {
@@ -109,10 +109,10 @@ Score Tournament::pick_winner(const std::vector<Entrant>& final, std::size_t key
 }
 
 /// The cases of those choices that can run as many cases as any, without repeats of one plan.
-std::vector<PlannedCase> Tournament::plan_choices(const TuningSpace& space, std::vector<Amendment> choices) {
+std::vector<planner::PlannedCase> Tournament::plan_choices(const TuningSpace& space, std::vector<Amendment> choices) {
   std::set<std::string> labels;
   std::erase_if(choices, [&labels](const Amendment& choice) { return !labels.insert(choice_label(choice)).second; });
-  std::vector<PlannedCase> cases = plan_points(*test_, space.points(choices), machine_->topology());
+  std::vector<planner::PlannedCase> cases = planner::plan_points(*test_, space.points(choices), machine_->topology());
   std::map<std::string, std::pair<std::size_t, std::string>> shapes;
   std::size_t most = 0;
   for (const auto& planned : cases) {
@@ -130,7 +130,7 @@ std::vector<PlannedCase> Tournament::plan_choices(const TuningSpace& space, std:
     const auto& [count, shape] = shapes[choice_label(choice)];
     if (count == most && seen.insert(shape).second) kept.insert(choice_label(choice));
   }
-  std::erase_if(cases, [&](const PlannedCase& planned) {
+  std::erase_if(cases, [&](const planner::PlannedCase& planned) {
     return planned.info.status != Status::ok || !kept.contains(planned.info.variant);
   });
   return cases;
@@ -139,13 +139,13 @@ std::vector<PlannedCase> Tournament::plan_choices(const TuningSpace& space, std:
 /// Fastest first. A choice that failed anywhere is out.
 std::vector<Tournament::Entrant> Tournament::race(const TuningSpace& space, const std::vector<Amendment>& choices,
                                                   const ResultObserver& on_result) {
-  const std::vector<PlannedCase> cases = plan_choices(space, choices);
+  const std::vector<planner::PlannedCase> cases = plan_choices(space, choices);
   Runner runner(*machine_, *stop_);
   runner.on_result(on_result);
   const std::vector<CaseResult> results = runner.run(cases);
   std::vector<Entrant> entrants;
   if (*stop_) return entrants;
-  if (Team* team = machine_->team()) team->check();
+  if (executor::Team* team = machine_->team()) team->check();
   std::map<std::string, std::vector<std::size_t>> by_label;
   for (std::size_t i = 0; i < results.size(); ++i) by_label[results[i].info.variant].push_back(i);
   for (const auto& choice : choices) {
@@ -159,7 +159,7 @@ std::vector<Tournament::Entrant> Tournament::race(const TuningSpace& space, cons
       score.info.notes.push_back(fmt::format("figures are geometric means over {} cases", score.cases));
     const double share = 1 / static_cast<double>(score.cases);
     for (const std::size_t i : own.mapped()) {
-      const Summary summary = summarise(results[i]).value_or(Summary{});
+      const Summary summary = analysis::summarise(results[i]).value_or(Summary{});
       if (!results[i].validated && results[i].info.status != Status::unsupported) failures_->push_back(results[i]);
       score.time_us *= std::pow(summary.time_us, share);
       score.gb_per_s *= std::pow(summary.gb_per_s, share);
@@ -173,4 +173,4 @@ std::vector<Tournament::Entrant> Tournament::race(const TuningSpace& space, cons
   return entrants;
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::measure

@@ -19,18 +19,19 @@
 #include "planner/cases/matrix_sizes.hpp"
 #include "planner/planner.hpp"
 
-namespace xferlab {
+namespace xferlab::measure {
 namespace {
 
 /// Writes --set into a body, so that the tuned description stands alone.
 void absorb(const Layer& overrides, Body& body) {
   const auto overridden = [&overrides](const Assignment& own) {
-    return find_assignment(overrides, own.key) != nullptr;
+    return parser::find_assignment(overrides, own.key) != nullptr;
   };
   const auto replace = [&](Layer& layer) {
-    const Layer bounds = bounds_in(layer);
+    const Layer bounds = parser::bounds_in(layer);
     std::erase_if(layer, overridden);
-    if (!bounds.empty() && overridden(bounds.front())) layer = overlay(layer, overlay(bounds, bounds_in(overrides)));
+    if (!bounds.empty() && overridden(bounds.front()))
+      layer = parser::overlay(layer, parser::overlay(bounds, parser::bounds_in(overrides)));
   };
   replace(body.settings);
   for (auto& rule : body.by_size) replace(rule.settings);
@@ -42,21 +43,23 @@ void absorb(const Layer& overrides, Body& body) {
 }
 
 /// `cases` are the test's, as it was given. What is left to choose is taken out.
-Test standalone(Test test, const Layer& overrides, std::span<const PlannedCase* const> cases) {
+Test standalone(Test test, const Layer& overrides, std::span<const planner::PlannedCase* const> cases) {
   const auto is_free = [cases](const Assignment& own) {
-    const Key& key = *find_key(own.key);
-    return std::ranges::all_of(cases, [&key](const PlannedCase* one) { return leaves_the_job(key, one->settings); });
+    const Key& key = *parser::find_key(own.key);
+    return std::ranges::all_of(cases,
+                               [&key](const planner::PlannedCase* one) { return leaves_the_job(key, one->settings); });
   };
   const auto reopen = [&](Body& body) {
     for (SizeRule& rule : body.by_size) std::erase_if(rule.settings, is_free);
-    body.by_size = overlay_rules(body.by_size, {});
+    body.by_size = parser::overlay_rules(body.by_size, {});
     absorb(overrides, body);
   };
   reopen(test.body);
   for (auto& variant : test.variants) reopen(variant.body);
-  std::erase_if(test.body.settings, [&](const Assignment& own) { return find_key(own.key)->tuned && is_free(own); });
-  test.body.settings = overlay(test.body.settings, overrides);
-  drop_replaced_sizes(test);
+  std::erase_if(test.body.settings,
+                [&](const Assignment& own) { return parser::find_key(own.key)->tuned && is_free(own); });
+  test.body.settings = parser::overlay(test.body.settings, overrides);
+  planner::drop_replaced_sizes(test);
   return test;
 }
 
@@ -67,8 +70,8 @@ Test with_variant(Test test, const Variant& variant) {
     std::erase_if(test.body.settings, [](const Assignment& own) { return own.key == "pattern"; });
   }
   if (!variant.body.buffers.empty()) test.body.buffers = variant.body.buffers;
-  test.body.settings = overlay(test.body.settings, variant.body.settings);
-  if (!variant.body.by_size.empty()) test.body.by_size = keep_bounds(test.body.by_size, variant.body.by_size);
+  test.body.settings = parser::overlay(test.body.settings, variant.body.settings);
+  if (!variant.body.by_size.empty()) test.body.by_size = parser::keep_bounds(test.body.by_size, variant.body.by_size);
   if (!variant.name.empty()) test.name += "/" + variant.name;  // since the variant of its cases will be a choice
   test.variants.clear();
   test.baseline.reset();
@@ -76,8 +79,9 @@ Test with_variant(Test test, const Variant& variant) {
 }
 
 /// The first case of that variant and size that runs as the description has it; null if none does.
-const PlannedCase* as_given(std::span<const PlannedCase* const> cases, const std::string& variant, Bytes size) {
-  const auto found = std::ranges::find_if(cases, [&](const PlannedCase* one) {
+const planner::PlannedCase* as_given(std::span<const planner::PlannedCase* const> cases, const std::string& variant,
+                                     Bytes size) {
+  const auto found = std::ranges::find_if(cases, [&](const planner::PlannedCase* one) {
     return one->info.variant == variant && one->settings.size == size && one->info.status == Status::ok;
   });
   return found == cases.end() ? nullptr : *found;
@@ -89,13 +93,13 @@ std::vector<SizeRule> rules_for(const std::vector<TunedSize>& sizes, bool open_e
     const bool last = i + 1 == sizes.size();
     if (last || sizes[i + 1].winner.label != sizes[i].winner.label)
       rules.push_back(
-          {last && open_ended ? std::nullopt : std::optional(sizes[i].size), layer_of(sizes[i].winner.choice)});
+          {last && open_ended ? std::nullopt : std::optional(sizes[i].size), parser::layer_of(sizes[i].winner.choice)});
   }
   return rules;
 }
 
 void set_sizes(const std::set<Bytes>& sizes, Body& body) {
-  body.settings = overlay(body.settings, {assign_each(&Work::size, sizes)});
+  body.settings = parser::overlay(body.settings, {parser::assign_each(&Work::size, sizes)});
 }
 
 /// Takes out the variants that detours have beaten at every size. Gives whether anything of the test is left.
@@ -119,13 +123,13 @@ bool is_other_job(Bytes rounded, Bytes size) { return rounded < size - size / 10
 /// Sets schedules with detours against the winners of one test.
 class RouteSearch {
  public:
-  RouteSearch(const Test& test, Machine& machine, const StopFlag& stop, std::vector<CaseResult>& failures)
+  RouteSearch(const Test& test, machine::Machine& machine, const StopFlag& stop, std::vector<CaseResult>& failures)
       : test_(&test), machine_(&machine), stop_(&stop), failures_(&failures) {}
 
-  void challenge(TunedSize& tuned, const std::vector<SweepPoint>& points, const ResultObserver& on_result) {
-    const SweepPoint& point = points.front();
-    const auto is_other = [job = job_key(point, Sameness::work)](const Case& one) {
-      return job_key(one, Sameness::work) != job;
+  void challenge(TunedSize& tuned, const std::vector<planner::SweepPoint>& points, const ResultObserver& on_result) {
+    const planner::SweepPoint& point = points.front();
+    const auto is_other = [job = planner::job_key(point, Sameness::work)](const planner::Case& one) {
+      return planner::job_key(one, Sameness::work) != job;
     };
     constexpr Bytes kLeastChunk = kMiB;  // below which fixed costs outweigh any link
     const Settings& settings = point.settings;
@@ -133,7 +137,7 @@ class RouteSearch {
     if (*stop_ || tuned.winner.cases != 1 || std::ranges::any_of(points, is_other) || pattern == Pattern::none ||
         is_pairwise(pattern) || settings.matrix)
       return;
-    const auto goal = goal_of(point);
+    const auto goal = planner::goal_of(point);
     if (!goal || goal->in_place || goal->chunk_bytes < kLeastChunk) return;
     const EngineKind engine = engine_named(tuned.winner.info.engine);
     if (engine && engine->takes_patterns) return;  // it would follow no route of ours
@@ -145,8 +149,9 @@ class RouteSearch {
     if (!test) return;
 
     set_sizes({tuned.size}, test->body);
-    auto best = Tournament(*test, *machine_, *stop_, *failures_)
-                    .play(tuned.size, {*test, expand_cases(*test, no_overrides_, machine_->topology())}, on_result);
+    auto best =
+        Tournament(*test, *machine_, *stop_, *failures_)
+            .play(tuned.size, {*test, planner::expand_cases(*test, no_overrides_, machine_->topology())}, on_result);
     if (!best || is_other_job(best->winner.info.size_bytes, tuned.winner.info.size_bytes) ||
         best->winner.time_us * (1 + kKnobMargin) > tuned.winner.time_us)
       return;
@@ -170,7 +175,7 @@ class RouteSearch {
       all.insert(sizes.begin(), sizes.end());
       Body& body = tests.emplace_back(std::move(*own.test)).body;
       set_sizes(sizes, body);
-      body.by_size = overlay_rules(body.by_size, rules_for(own.wins, true));
+      body.by_size = parser::overlay_rules(body.by_size, rules_for(own.wins, true));
     }
     return all;
   }
@@ -182,14 +187,14 @@ class RouteSearch {
     std::vector<TunedSize> wins = {};
   };
 
-  Measured measure(const SweepPoint& point, const Goal& goal, EngineKind engine) {
+  Measured measure(const planner::SweepPoint& point, const planner::Goal& goal, EngineKind engine) {
     Measured own{measure_links(point.ranks, engine, *machine_, *stop_, *failures_)};
-    const Assignment* algorithm = find_assignment(test_->body.settings, "algorithm");
-    const bool is_free = algorithm == nullptr || as_written(*algorithm).is_list();
+    const Assignment* algorithm = parser::find_assignment(test_->body.settings, "algorithm");
+    const bool is_free = algorithm == nullptr || parser::as_written(*algorithm).is_list();
     auto body = own.rates && is_free ? with_detours(goal, *own.rates) : std::nullopt;
     if (!body) return own;
-    body->settings = overlay(test_->body.settings,
-                             {assign(&Work::goal, goal.pattern), assign(&Work::ranks, {std::nullopt, point.ranks})});
+    body->settings = parser::overlay(test_->body.settings, {parser::assign(&Work::goal, goal.pattern),
+                                                            parser::assign(&Work::ranks, {std::nullopt, point.ranks})});
     std::erase_if(body->settings, [](const Assignment& one) { return one.key == "pattern" || one.key == "algorithm"; });
     body->by_size = test_->body.by_size;
     own.test.emplace(*test_).body = std::move(*body);
@@ -198,7 +203,7 @@ class RouteSearch {
   }
 
   const Test* test_;
-  Machine* machine_;
+  machine::Machine* machine_;
   const StopFlag* stop_;
   std::vector<CaseResult>* failures_;
   Layer no_overrides_;
@@ -207,13 +212,13 @@ class RouteSearch {
 
 }  // namespace
 
-Tuning tune(const Description& description, Machine& machine, const StopFlag& stop, const ProgressObserver& observer,
-            const ResultObserver& on_result) {
+Tuning tune(const Description& description, machine::Machine& machine, const StopFlag& stop,
+            const ProgressObserver& observer, const ResultObserver& on_result) {
   Tuning tuning;
   tuning.machine = record_machine(machine.topology());
-  const PlannedRun planned = plan_run(description, machine.topology());
+  const planner::PlannedRun planned = planner::plan_run(description, machine.topology());
   tuning.skipped = planned.skipped;
-  std::map<std::string, std::vector<const PlannedCase*>> cases;  // by test
+  std::map<std::string, std::vector<const planner::PlannedCase*>> cases;  // by test
   std::map<std::pair<std::string, std::string>, std::set<Bytes>> sizes;
   Progress progress;
   for (const auto& one : planned.cases) {
@@ -233,9 +238,9 @@ Tuning tune(const Description& description, Machine& machine, const StopFlag& st
       RouteSearch routes(subject, machine, stop, tuning.failures);
       TunedTest tuned{test.name, variant.name, {}};
       const Layer no_overrides;
-      std::map<Bytes, std::vector<SweepPoint>> points;
+      std::map<Bytes, std::vector<planner::SweepPoint>> points;
       if (!sizes[{test.name, variant.name}].empty()) {
-        for (auto& point : expand_cases(subject, no_overrides, machine.topology()))
+        for (auto& point : planner::expand_cases(subject, no_overrides, machine.topology()))
           points[point.settings.size].push_back(std::move(point));
       }
       for (const Bytes size : sizes[{test.name, variant.name}]) {
@@ -250,7 +255,7 @@ Tuning tune(const Description& description, Machine& machine, const StopFlag& st
         }
       }
       std::vector<SizeRule>& rules = (test.variants.empty() ? test.body : variant.body).by_size;
-      rules = overlay_rules(subject.body.by_size, rules_for(tuned.sizes, !stop));
+      rules = parser::overlay_rules(subject.body.by_size, rules_for(tuned.sizes, !stop));
       for (TunedSize& one : tuned.sizes) {
         routes.challenge(one, points.at(one.size), on_result);
         hold_floor_below_winner(one);
@@ -270,4 +275,4 @@ Tuning tune(const Description& description, Machine& machine, const StopFlag& st
   return tuning;
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::measure

@@ -8,7 +8,7 @@
 #include "model/description.hpp"
 #include "model/key.hpp"
 
-namespace xferlab {
+namespace xferlab::measure {
 
 /// A way of doing a job, and how it fared. Over several cases, such as links or rank sets, figures are geometric means.
 struct Score {
@@ -51,7 +51,7 @@ inline constexpr double kKnobMargin = 0.03;
 inline constexpr double kTieMargin = 0.02;
 
 /// `on_result` is shown the finalists of each size, with the choice as their variant.
-Tuning tune(const Description& description, Machine& machine, const StopFlag& stop, const ProgressObserver& observer,
-            const ResultObserver& on_result);
+Tuning tune(const Description& description, machine::Machine& machine, const StopFlag& stop,
+            const ProgressObserver& observer, const ResultObserver& on_result);
 
-}  // namespace xferlab
+}  // namespace xferlab::measure

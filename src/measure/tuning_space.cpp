@@ -9,7 +9,7 @@
 #include "planner/cases/job_key.hpp"
 #include "planner/cases/library_cases.hpp"
 
-namespace xferlab {
+namespace xferlab::measure {
 namespace {
 
 using Ways = std::vector<std::optional<std::size_t>>;
@@ -31,7 +31,7 @@ Ways ways_to_try(const Program& program) {
 
 /// Whether the case's transfers differ in that, which only `auto` can make them do.
 template <class Member>
-bool mixes(const PlannedCase* planned, Member Carrier::* member) {
+bool mixes(const planner::PlannedCase* planned, Member Carrier::* member) {
   std::set<Member> seen;
   for (const CarrierChoice& choice :
        planned != nullptr ? planned->dispatch().carrier_choices : std::vector<CarrierChoice>{}) {
@@ -40,7 +40,7 @@ bool mixes(const PlannedCase* planned, Member Carrier::* member) {
   return seen.size() > 1;
 }
 
-std::vector<ExecutorChoice> executors_to_try(const PlannedCase* given) {
+std::vector<ExecutorChoice> executors_to_try(const planner::PlannedCase* given) {
   using enum ExecutorKind;
   std::vector<ExecutorChoice> executors{{parallel}, {broadcast}, {b2b}, {swap}};
   if (mixes(given, &Carrier::executor)) executors.push_back({automatic});
@@ -48,7 +48,7 @@ std::vector<ExecutorChoice> executors_to_try(const PlannedCase* given) {
 }
 
 /// On one machine a NIC is no way to copy that anyone would choose.
-std::vector<EngineKind> engines_to_try(const Topology& topology, const PlannedCase* given) {
+std::vector<EngineKind> engines_to_try(const Topology& topology, const planner::PlannedCase* given) {
   std::vector<EngineKind> engines(topology.nodes.empty() && !mixes(given, &Carrier::engine) ? 0 : 1);
   std::ranges::copy_if(all_engines(), std::back_inserter(engines), [&topology](EngineKind engine) {
     return topology.offers(engine) && (!engine->crosses_nodes || !topology.nodes.empty());
@@ -56,33 +56,35 @@ std::vector<EngineKind> engines_to_try(const Topology& topology, const PlannedCa
   return engines;
 }
 
-bool keeps_job(const Key& key, const Case& point, const Settings& other_values) {
+bool keeps_job(const Key& key, const planner::Case& point, const Settings& other_values) {
   if (key.role != Role::method || key.tells_apart(Sameness::circumstances)) return false;
-  Case other = point;
+  planner::Case other = point;
   key.copy(other_values, other.settings);
-  return job_key(other, Sameness::circumstances) == job_key(point, Sameness::circumstances);
+  return planner::job_key(other, Sameness::circumstances) == planner::job_key(point, Sameness::circumstances);
 }
 
 /// Whether `tune` may pick among the points' values of the key, which it may not if they change the work.
-bool is_choice(const Key& key, const std::vector<SweepPoint>& points) {
-  return std::ranges::all_of(points, [&](const Case& point) { return keeps_job(key, point, points.front().settings); });
+bool is_choice(const Key& key, const std::vector<planner::SweepPoint>& points) {
+  return std::ranges::all_of(
+      points, [&](const planner::Case& point) { return keeps_job(key, point, points.front().settings); });
 }
 
 }  // namespace
 
 bool leaves_the_job(const Key& key, const Settings& settings) {
-  Case point;
+  planner::Case point;
   point.settings = settings;
-  return keeps_job(key, point, default_settings());
+  return keeps_job(key, point, parser::default_settings());
 }
 
-TuningSpace::TuningSpace(const Test& test, std::vector<SweepPoint> points, const PlannedCase* given)
+TuningSpace::TuningSpace(const Test& test, std::vector<planner::SweepPoint> points, const planner::PlannedCase* given)
     : test_(&test), given_(given) {
   // The first point stands for the rest, and a library's has lost the keys of other engines.
-  std::ranges::stable_partition(points, [](const SweepPoint& one) { return !is_delegated(one.settings); });
+  std::ranges::stable_partition(points,
+                                [](const planner::SweepPoint& one) { return !planner::is_delegated(one.settings); });
   std::vector<const Key*> axes;
   std::ranges::copy_if(points.front().swept, std::back_inserter(axes), [&](const Key* key) {
-    return pinned(*key) != nullptr && !has_variable(*pinned(*key)) && is_choice(*key, points);
+    return pinned(*key) != nullptr && !parser::has_variable(*pinned(*key)) && is_choice(*key, points);
   });
   std::set<std::string> labels;
   for (auto& point : points) {
@@ -95,38 +97,41 @@ TuningSpace::TuningSpace(const Test& test, std::vector<SweepPoint> points, const
   }
 }
 
-const Assignment* TuningSpace::pinned(const Key& key) const { return find_assignment(test_->body.settings, key.name); }
+const Assignment* TuningSpace::pinned(const Key& key) const {
+  return parser::find_assignment(test_->body.settings, key.name);
+}
 
 std::vector<Amendment> TuningSpace::base_choices(const Topology& topology) const {
   std::vector<Amendment> choices = listed_;
   std::vector<const Key*> keys;
   const auto widen = [&]<class T>(std::string_view name, T Method::* member, const std::vector<T>& values) {
-    const Key* key = find_key(name);
-    if (pinned(*key) == nullptr || !has_variable(*pinned(*key))) keys.push_back(key);
+    const Key* key = parser::find_key(name);
+    if (pinned(*key) == nullptr || !parser::has_variable(*pinned(*key))) keys.push_back(key);
     if (pinned(*key) != nullptr) return;
     for (const Amendment& choice : std::exchange(choices, {})) {
       for (const T& value : values) choices.emplace_back(choice).values.*member = value;
     }
   };
-  if (has_one_way() && given_ != nullptr) return {given_choice({find_key("engine")})};
+  if (has_one_way() && given_ != nullptr) return {given_choice({parser::find_key("engine")})};
   widen("executor", &Method::executor, executors_to_try(given_));
   widen("engine", &Method::engine, engines_to_try(topology, given_));
   widen("prelaunch", &Method::prelaunch, std::vector{false, true});
   for (const Key* key : listed_.front().keys) add_key(key, keys);
   for (auto& choice : choices) {
     choice.keys = keys;
-    if (pinned(*find_key("engine")) != nullptr && is_delegated(choice.values)) choice.values.executor = {};
+    if (pinned(*parser::find_key("engine")) != nullptr && planner::is_delegated(choice.values))
+      choice.values.executor = {};
   }
   if (given_ != nullptr) choices.push_back(given_choice(keys));
   return choices;
 }
 
 Amendment TuningSpace::given_choice(std::vector<const Key*> keys) const {
-  const SweepPoint& open = jobs_.front();
+  const planner::SweepPoint& open = jobs_.front();
   for (const Key* key : listed_.front().keys) add_key(key, keys);
-  for (const Key& key : all_keys()) {
+  for (const Key& key : parser::all_keys()) {
     const Assignment* own = pinned(key);
-    const bool varies = std::ranges::count(open.swept, &key) != 0 || (own != nullptr && has_variable(*own));
+    const bool varies = std::ranges::count(open.swept, &key) != 0 || (own != nullptr && parser::has_variable(*own));
     if (!varies && key.show(given_->settings) != key.show(open.settings) && leaves_the_job(key, given_->settings))
       add_key(&key, keys);
   }
@@ -134,7 +139,7 @@ Amendment TuningSpace::given_choice(std::vector<const Key*> keys) const {
 }
 
 std::vector<Amendment> TuningSpace::algorithms(const Amendment& base) const {
-  const Key* key = find_key("algorithm");
+  const Key* key = parser::find_key("algorithm");
   const Pattern pattern = jobs_.front().settings.pattern;
   std::vector<Amendment> choices;
   if (pinned(*key) != nullptr || (!is_reduction(pattern) && pattern != Pattern::all_gather &&
@@ -149,45 +154,47 @@ std::vector<Amendment> TuningSpace::algorithms(const Amendment& base) const {
   return choices;
 }
 
-std::vector<Amendment> TuningSpace::refinements(const Amendment& base, const PlannedCase& planned,
+std::vector<Amendment> TuningSpace::refinements(const Amendment& base, const planner::PlannedCase& planned,
                                                 const Topology& topology) const {
   if (has_one_way()) return {};
   const Program& program = planned.program();
   const Queue& queue = program.queues.front();
   const Method& method = planned.settings;
   std::vector<Method> methods;
-  if (program.carrier(0).queues) vary(method, &Method::queues, {2, 4, 8}, methods);
-  if (!program.carrier(0).queues) vary(method, &Method::ways, ways_to_try(program), methods);
+  if (program.carrier(0).queues) parser::vary(method, &Method::queues, {2, 4, 8}, methods);
+  if (!program.carrier(0).queues) parser::vary(method, &Method::ways, ways_to_try(program), methods);
   std::ranges::move(queue.engine->alternatives(method, queue, topology), std::back_inserter(methods));
   constexpr Bytes kWorthCutting = kMiB;
   const Bytes longest = std::ranges::max(program.transfers(), {}, &Transfer::bytes).bytes;
   if (program.schedule->has_dependencies() && planned.settings.collective() != Pattern::none &&
       longest >= kWorthCutting)
-    vary(method, &Method::chunk_size, {round_up(longest / 2, kKiB), round_up(longest / 8, kKiB)}, methods);
-  vary(method, &Method::multi_signal, {true}, methods);
+    parser::vary(method, &Method::chunk_size, {round_up(longest / 2, kKiB), round_up(longest / 8, kKiB)}, methods);
+  parser::vary(method, &Method::multi_signal, {true}, methods);
   std::vector<SyncKind> syncs = topology.engines_of(queue.device).at(queue.engine).syncs;
   std::erase(syncs, queue.sync);
-  vary(method, &Method::sync, syncs, methods);
-  vary(method, &Method::by, {Side::destination}, methods);
+  parser::vary(method, &Method::sync, syncs, methods);
+  parser::vary(method, &Method::by, {Side::destination}, methods);
 
   std::vector<Amendment> choices;
   for (const Method& other : methods) {
     Amendment choice{base.keys, planned.settings};
     static_cast<Method&>(choice.values) = other;
     const auto changed = std::ranges::find_if(
-        all_keys(), [&](const Key& key) { return key.show(choice.values) != key.show(planned.settings); });
-    if (changed == all_keys().end() || pinned(*changed) != nullptr || blocks_of(other) != blocks_of(method)) continue;
+        parser::all_keys(), [&](const Key& key) { return key.show(choice.values) != key.show(planned.settings); });
+    if (changed == parser::all_keys().end() || pinned(*changed) != nullptr ||
+        planner::blocks_of(other) != planner::blocks_of(method))
+      continue;
     add_key(&*changed, choice.keys);
     choices.push_back(std::move(choice));
   }
   return choices;
 }
 
-std::vector<SweepPoint> TuningSpace::points(const std::vector<Amendment>& choices) const {
-  std::vector<SweepPoint> all;
+std::vector<planner::SweepPoint> TuningSpace::points(const std::vector<Amendment>& choices) const {
+  std::vector<planner::SweepPoint> all;
   for (const auto& job : jobs_) {
     for (const auto& choice : choices) {
-      SweepPoint& point = all.emplace_back(job);
+      planner::SweepPoint& point = all.emplace_back(job);
       choice.apply(point.settings);
       point.variant = choice_label(choice);
       std::ranges::copy(choice.keys, std::back_inserter(point.varied));
@@ -203,4 +210,4 @@ std::string choice_label(const Amendment& choice) {
   return label;
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::measure

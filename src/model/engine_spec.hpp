@@ -7,9 +7,11 @@
 
 namespace xferlab {
 
+namespace executor {
 class Engine;
 class TransferCheck;
 struct Drivers;
+}  // namespace executor
 
 /// What a row says beside its figures.
 struct Notes {
@@ -71,13 +73,13 @@ class EngineSpec : public EngineTraits {
   virtual ~EngineSpec() = default;
 
   /// Adds its capabilities to the devices that have it, or throws RunError with why none has.
-  virtual std::unique_ptr<Engine> offer(Topology& topology, const Drivers& drivers) const = 0;
+  virtual std::unique_ptr<executor::Engine> offer(Topology& topology, const executor::Drivers& drivers) const = 0;
   [[nodiscard]] virtual std::vector<Key> keys() const { return {}; }
 
   /// For keys that change what it can do.
   virtual void adjust(Capabilities& /*can*/, const Method& /*method*/) const {}
   /// Refuses a transfer for what its capabilities cannot say.
-  virtual void check_transfer(const TransferCheck& /*check*/) const {}
+  virtual void check_transfer(const executor::TransferCheck& /*check*/) const {}
   [[nodiscard]] virtual Router router(const Dispatch& /*dispatch*/, const Method& /*method*/,
                                       const Topology& /*topology*/) const {
     return {};

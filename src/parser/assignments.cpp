@@ -1,6 +1,6 @@
 #include "parser/assignments.hpp"
 
-namespace xferlab {
+namespace xferlab::parser {
 namespace {
 
 Node one_or_list(std::vector<Node> items) {
@@ -57,4 +57,4 @@ Node as_written(const Assignment& assignment) {
   return one_or_list(std::move(items));
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::parser

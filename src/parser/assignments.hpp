@@ -7,7 +7,7 @@
 
 #include "parser/keys.hpp"
 
-namespace xferlab {
+namespace xferlab::parser {
 
 /// The key of a member of Work, Method or Measurement.
 template <class T, class Part>
@@ -62,4 +62,4 @@ std::optional<T> value_in(const Layer& layer, T Part::* member) {
 /// Its value as a description has it, or would.
 Node as_written(const Assignment& assignment);
 
-}  // namespace xferlab
+}  // namespace xferlab::parser

@@ -14,7 +14,7 @@
 #include "parser/keys.hpp"
 #include "parser/setting_values.hpp"
 
-namespace xferlab {
+namespace xferlab::parser {
 namespace {
 
 constexpr const char* kWhereKnown = "where_known";
@@ -150,4 +150,4 @@ std::vector<SizeRule> overlay_rules(const std::vector<SizeRule>& base, const std
   return sum;
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::parser

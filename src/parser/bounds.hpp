@@ -4,7 +4,7 @@
 
 #include "model/description.hpp"
 
-namespace xferlab {
+namespace xferlab::parser {
 
 inline constexpr std::string_view kExpect = "expect";
 
@@ -28,4 +28,4 @@ std::vector<SizeRule> overlay_rules(const std::vector<SizeRule>& base, const std
 /// Null if no rule covers the size.
 const SizeRule* rule_for(const std::vector<SizeRule>& rules, Bytes size);
 
-}  // namespace xferlab
+}  // namespace xferlab::parser

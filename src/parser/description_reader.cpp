@@ -12,7 +12,7 @@
 #include "parser/presets.hpp"
 #include "parser/test_reader.hpp"
 
-namespace xferlab {
+namespace xferlab::parser {
 namespace {
 
 namespace fs = std::filesystem;
@@ -174,4 +174,4 @@ void keep_only(Description& description, const std::vector<std::string>& names) 
                 [&](const Test& test) { return std::ranges::find(names, test.name) == names.end(); });
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::parser

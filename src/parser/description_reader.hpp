@@ -9,7 +9,7 @@
 #include "parser/documents/input_file.hpp"
 #include "parser/documents/source.hpp"
 
-namespace xferlab {
+namespace xferlab::parser {
 
 /// Reads the files of other tools, which may stand wherever a description does. By default there are none.
 struct Importer {
@@ -27,4 +27,4 @@ void add_overrides(Description& description, const std::vector<std::string>& ass
 /// Keeps the named tests; no names keep all.
 void keep_only(Description& description, const std::vector<std::string>& names);
 
-}  // namespace xferlab
+}  // namespace xferlab::parser

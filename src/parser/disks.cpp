@@ -8,7 +8,7 @@
 #include "parser/documents/source.hpp"
 #include "parser/key_makers.hpp"
 
-namespace xferlab {
+namespace xferlab::parser {
 namespace {
 
 constexpr std::size_t kMostDisks = 1024;
@@ -61,4 +61,4 @@ void require_named_disks(const Schedule& schedule, const Method& method, const S
   }
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::parser

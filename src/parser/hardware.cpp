@@ -10,7 +10,7 @@
 #include "parser/documents/values.hpp"
 #include "parser/machine_file.hpp"
 
-namespace xferlab {
+namespace xferlab::parser {
 namespace {
 
 std::size_t count_or(MapReader& map, std::string_view key, std::size_t otherwise) {
@@ -207,4 +207,4 @@ Simulation board_model(const Board& board) {
   return simulation;
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::parser

@@ -12,7 +12,7 @@
 #include "model/simulation.hpp"
 #include "parser/documents/source.hpp"
 
-namespace xferlab {
+namespace xferlab::parser {
 
 inline constexpr std::size_t kBoardGpus = 8;
 /// Of each GPU, on the boards that `engine_by_module` is for.
@@ -99,4 +99,4 @@ void set_costs(Simulation& simulation, const SimulatedGpu& gpu, std::span<const 
 /// Its costs, with no noise and no faults.
 Simulation board_model(const Board& board);
 
-}  // namespace xferlab
+}  // namespace xferlab::parser

@@ -6,7 +6,7 @@
 #include "parser/documents/values.hpp"
 #include "parser/setting_values.hpp"
 
-namespace xferlab {
+namespace xferlab::parser {
 
 struct About {
   std::string_view name;
@@ -87,4 +87,4 @@ void vary(const Method& method, T Part::* member, const std::vector<std::type_id
   for (const T& value : values) part_of<Part>(out.emplace_back(method)).*member = value;
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::parser

@@ -16,7 +16,7 @@
 #include "parser/profile_keys.hpp"
 #include "parser/size_matrix.hpp"
 
-namespace xferlab {
+namespace xferlab::parser {
 namespace {
 
 Key::Applies for_patterns(const std::vector<Pattern>& patterns) {
@@ -397,4 +397,4 @@ Layer overlay(Layer base, const Layer& top) {
   return base;
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::parser

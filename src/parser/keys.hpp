@@ -8,7 +8,7 @@
 #include "model/description.hpp"
 #include "model/key.hpp"
 
-namespace xferlab {
+namespace xferlab::parser {
 
 /// A key that shapes a description and is not a setting.
 struct StructureKey {
@@ -45,4 +45,4 @@ const Assignment* find_assignment(const Layer& layer, std::string_view key);
 /// `base` with the assignments of `top` replacing or joining its own. Bounds add up.
 Layer overlay(Layer base, const Layer& top);
 
-}  // namespace xferlab
+}  // namespace xferlab::parser

@@ -15,7 +15,7 @@
 #include "parser/documents/source.hpp"
 #include "parser/key_makers.hpp"
 
-namespace xferlab {
+namespace xferlab::parser {
 namespace {
 
 constexpr Bytes kLargestModelConfig = 16 * kMiB;
@@ -56,7 +56,7 @@ Element read_element(const Node& dtype) {
 }
 
 /// The type of the cache's elements, where the user or the config settles it.
-std::optional<Element> element_of(const Attention& model, const Serving& serving) {
+std::optional<Element> element_of(const interop::Attention& model, const Serving& serving) {
   if (serving.dtype) return read_element(*serving.dtype);
   if (model.quantised) {
     throw InputError(*model.quantised,
@@ -79,12 +79,13 @@ struct TokenShare {
   std::string working;
 };
 
-TokenShare token_share(const LayerCache& layer, Element element, const Serving& serving, const SourceLocation& where) {
-  using enum CacheContent;
+TokenShare token_share(const interop::LayerCache& layer, Element element, const Serving& serving,
+                       const SourceLocation& where) {
+  using enum interop::CacheContent;
   if (layer.content == given_bytes && (serving.tp != 1 || serving.dtype))
     throw InputError(where, "'cache_layers' gives the bytes on one rank, so 'tp' and 'dtype' do not apply");
   if ((layer.content == index_key || layer.content == index_bytes) && element.bits < 16)
-    refuse_cache(where, "servers lay out a quantised cache with an indexer in different ways");
+    interop::refuse_cache(where, "servers lay out a quantised cache with an indexer in different ways");
   if (layer.content == given_bytes) return {layer.length, counted(layer.length, "byte")};
   if (layer.content == index_bytes) return {layer.length, fmt::format("an index key of {} bytes", layer.length)};
   const std::size_t held = heads_of_a_rank(layer.heads, serving.tp, where);
@@ -95,14 +96,14 @@ TokenShare token_share(const LayerCache& layer, Element element, const Serving& 
                       layer.length, element.bits, scales != 0 ? ", with " + counted(scales, "scale") : "")};
 }
 
-KvCache size_cache(const Attention& model, const Serving& serving, const SourceLocation& where) {
+KvCache size_cache(const interop::Attention& model, const Serving& serving, const SourceLocation& where) {
   const auto element = element_of(model, serving);
   KvCache cache;
   cache.tokens = serving.tokens;
   std::map<Bytes, std::size_t, std::greater<>> pages;
   std::map<std::string, std::size_t> shapes;
   std::map<std::size_t, std::size_t> windows;
-  for (const LayerCache& layer : model.caches) {
+  for (const interop::LayerCache& layer : model.caches) {
     const auto [bytes, working] = token_share(layer, element.value_or(Element{}), serving, where);
     if (bytes > limits::kSize / serving.page)
       throw InputError(where, fmt::format("a page is over the size limit of {}", format_size(limits::kSize)));
@@ -127,7 +128,7 @@ KvCache size_cache(const Attention& model, const Serving& serving, const SourceL
   cache.notes = {fmt::format("{} on {}: {}; a token has {} bytes ({})", counted(serving.tokens, "token"),
                              serving.tp == 1 ? "one GPU" : fmt::format("one of {} ranks", serving.tp),
                              fmt::join(counts, " and "), cache.token_bytes, fmt::join(terms, " + "))};
-  if (!element && model.caches.front().content != CacheContent::given_bytes)
+  if (!element && model.caches.front().content != interop::CacheContent::given_bytes)
     cache.notes.emplace_back("neither the config nor 'kv_cache' gives a dtype, so an element has 16 bits");
   for (const auto& [kept, layers] : windows)
     cache.notes.push_back(
@@ -181,7 +182,7 @@ std::shared_ptr<const KvCache> read_kv_cache(const Node& node) {
     map.finish();
   }
   const Source file = config->is_map() ? nullptr : read_model_config(*config);
-  KvCache cache = size_cache(read_attention(file ? parse_document(file) : *config), serving, node.where);
+  KvCache cache = size_cache(interop::read_attention(file ? parse_document(file) : *config), serving, node.where);
   cache.config = file;
   cache.written = write_kv_cache(file ? Node::scalar(file->name) : *config, serving);
   return std::make_shared<const KvCache>(std::move(cache));
@@ -203,4 +204,4 @@ Key kv_cache_key() {
   return key;
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::parser

@@ -2,11 +2,11 @@
 
 #include "model/key.hpp"
 
-namespace xferlab {
+namespace xferlab::parser {
 
 /// Null for `none`.
 std::shared_ptr<const KvCache> read_kv_cache(const Node& node);
 
 Key kv_cache_key();
 
-}  // namespace xferlab
+}  // namespace xferlab::parser

@@ -9,7 +9,7 @@
 #include "parser/documents/map_reader.hpp"
 #include "parser/documents/values.hpp"
 
-namespace xferlab {
+namespace xferlab::parser {
 namespace {
 
 double read_within(const Node& node, double least, double most) {
@@ -129,4 +129,4 @@ MachineFile read_machine_file(const Source& source) {
   return file;
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::parser

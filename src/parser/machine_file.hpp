@@ -5,7 +5,7 @@
 #include "parser/documents/source.hpp"
 #include "parser/hardware.hpp"
 
-namespace xferlab {
+namespace xferlab::parser {
 
 struct MachineFile {
   const Board* base = nullptr;
@@ -28,4 +28,4 @@ MachineFile read_machine_file(const Source& source);
 /// A map of costs by their names. `what` names it in messages.
 CostValues read_costs(const Node& node, std::string what);
 
-}  // namespace xferlab
+}  // namespace xferlab::parser

@@ -10,7 +10,7 @@
 #include "parser/documents/values.hpp"
 #include "parser/documents/words.hpp"
 
-namespace xferlab {
+namespace xferlab::parser {
 namespace {
 
 using Labels = std::vector<std::string>;
@@ -356,4 +356,4 @@ SizeMatrix read_matrix_file(const Source& source) {
       "no line is a row of sizes, which has numbers and at most one label, or the header of a list, 'from,to,bytes'");
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::parser

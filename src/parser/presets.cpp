@@ -2,7 +2,7 @@
 
 #include "base/text.hpp"
 
-namespace xferlab {
+namespace xferlab::parser {
 
 std::string_view preset_alias(std::string_view name) {
   if (name == "all-gather") return "ag";
@@ -24,4 +24,4 @@ std::vector<std::string> preset_names() {
   return names;
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::parser

@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-namespace xferlab {
+namespace xferlab::parser {
 
 struct Preset {
   std::string_view name;
@@ -22,4 +22,4 @@ std::optional<Preset> find_preset(std::string_view name);
 std::string_view preset_alias(std::string_view name);
 std::vector<std::string> preset_names();
 
-}  // namespace xferlab
+}  // namespace xferlab::parser

@@ -8,7 +8,7 @@
 #include "parser/documents/values.hpp"
 #include "parser/key_makers.hpp"
 
-namespace xferlab {
+namespace xferlab::parser {
 namespace {
 
 ProfileWindow read_window(const Node& node) {
@@ -78,4 +78,4 @@ std::vector<Key> profile_keys() {
               })};
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::parser

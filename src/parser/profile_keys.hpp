@@ -4,7 +4,7 @@
 
 #include "model/key.hpp"
 
-namespace xferlab {
+namespace xferlab::parser {
 
 inline constexpr std::string_view kWindowKey = "window";
 inline constexpr std::string_view kStreamKey = "stream";
@@ -15,4 +15,4 @@ constexpr bool chooses_from_profile(std::string_view key) { return key == kWindo
 /// The settings that choose what is replayed of a profile, and how fast.
 std::vector<Key> profile_keys();
 
-}  // namespace xferlab
+}  // namespace xferlab::parser

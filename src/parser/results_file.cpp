@@ -14,7 +14,7 @@
 #include "parser/keys.hpp"
 #include "parser/setting_values.hpp"
 
-namespace xferlab {
+namespace xferlab::parser {
 namespace {
 
 // Keys that this version does not know are passed over, since later releases add fields within one format version.
@@ -500,4 +500,4 @@ std::optional<Results> ResultsReader::try_read(const Source& source, SourceLocat
   return results;
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::parser

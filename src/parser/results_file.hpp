@@ -10,7 +10,7 @@
 #include "parser/documents/map_reader.hpp"
 #include "parser/documents/source.hpp"
 
-namespace xferlab {
+namespace xferlab::parser {
 
 using Json = nlohmann::ordered_json;
 
@@ -43,4 +43,4 @@ class ResultsReader {
   std::map<std::string, std::pair<SharedFields, Traits>> known_;  // by the text that they were read from
 };
 
-}  // namespace xferlab
+}  // namespace xferlab::parser

@@ -11,7 +11,7 @@
 #include "parser/documents/map_reader.hpp"
 #include "parser/documents/values.hpp"
 
-namespace xferlab {
+namespace xferlab::parser {
 
 bool is_auto(const Node& node) { return node.is_scalar() && folded(node.text) == "auto"; }
 
@@ -198,4 +198,4 @@ Value show_precision(const std::optional<double>& precision) {
   return precision ? fmt::format("{:g}%", *precision * 100) : "none";
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::parser

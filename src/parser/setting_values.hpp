@@ -5,7 +5,7 @@
 #include "base/node.hpp"
 #include "model/settings.hpp"
 
-namespace xferlab {
+namespace xferlab::parser {
 
 bool is_auto(const Node& node);
 Bytes read_size(const Node& node);
@@ -43,4 +43,4 @@ Node write_blocks(const Blocks& blocks);
 /// As YAML on one line, quoted only where that is needed.
 std::string flow_text(const Node& node);
 
-}  // namespace xferlab
+}  // namespace xferlab::parser

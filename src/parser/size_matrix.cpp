@@ -5,7 +5,7 @@
 #include "parser/matrix_file.hpp"
 #include "parser/setting_values.hpp"
 
-namespace xferlab {
+namespace xferlab::parser {
 namespace {
 
 std::vector<Cells> rows_in_place(const Node& node) {
@@ -43,4 +43,4 @@ std::string show_matrix(const std::shared_ptr<const SizeMatrix>& matrix) {
   return matrix && matrix->file ? matrix->file->name : flow_text(write_size_matrix(matrix));
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::parser

@@ -3,7 +3,7 @@
 #include "base/node.hpp"
 #include "model/settings.hpp"
 
-namespace xferlab {
+namespace xferlab::parser {
 
 /// A list of rows, or a CSV file; null for "none".
 std::shared_ptr<const SizeMatrix> read_size_matrix(const Node& node);
@@ -11,4 +11,4 @@ std::shared_ptr<const SizeMatrix> read_size_matrix(const Node& node);
 std::string show_matrix(const std::shared_ptr<const SizeMatrix>& matrix);
 Node write_size_matrix(const std::shared_ptr<const SizeMatrix>& matrix);
 
-}  // namespace xferlab
+}  // namespace xferlab::parser

@@ -9,7 +9,7 @@
 #include "parser/documents/values.hpp"
 #include "parser/setting_values.hpp"
 
-namespace xferlab {
+namespace xferlab::parser {
 namespace {
 
 bool is_identifier(std::string_view name) {
@@ -262,4 +262,4 @@ void read_test(const Node& node, Test& test) {
   check_baseline(test);
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::parser

@@ -4,7 +4,7 @@
 #include "parser/documents/map_reader.hpp"
 #include "parser/keys.hpp"
 
-namespace xferlab {
+namespace xferlab::parser {
 
 /// The settings in a map. Every value without a `$name` in it is checked now.
 Layer read_layer(MapReader& map, KeyScope level);
@@ -15,4 +15,4 @@ void read_test(const Node& node, Test& test);
 /// The name that an entry of `tests` gives itself, if any.
 std::optional<std::string> test_name(const Node& node);
 
-}  // namespace xferlab
+}  // namespace xferlab::parser

@@ -10,7 +10,7 @@
 #include <algorithm>
 #include <set>
 
-namespace xferlab {
+namespace xferlab::planner {
 namespace {
 
 Device choose_device(const Schedule& schedule, const Transfer& transfer, const CarrierChoice& choice) {
@@ -82,8 +82,8 @@ const Capabilities* offer_for(const Carrier& carrier, const Topology& topology) 
 /// The keys that are set and select an engine, those that win first.
 std::vector<const Key*> selecting_keys(const Settings& settings) {
   std::vector<const Key*> keys;
-  for (const Key& key : all_keys()) {
-    if (key.selects != Selects::nothing && is_set(key, settings)) keys.push_back(&key);
+  for (const Key& key : parser::all_keys()) {
+    if (key.selects != Selects::nothing && parser::is_set(key, settings)) keys.push_back(&key);
   }
   std::ranges::stable_sort(keys, {}, [](const Key* key) { return std::pair(key->selects, key->owner); });
   return keys;
@@ -280,7 +280,8 @@ Dispatch make_dispatch(Schedule schedule, const Case& point, const Topology& top
   if (auto fitted = delegated ? std::nullopt : dispatcher.fitted(schedule)) schedule = std::move(*fitted);
   if (!schedule.replayed) repeat_schedule(schedule, point.settings.repeat);
   auto whole = std::make_shared<const Schedule>(std::move(schedule));
-  return delegated ? delegated_dispatch(std::move(whole), point.settings) : dispatcher.dispatch(std::move(whole));
+  return delegated ? executor::delegated_dispatch(std::move(whole), point.settings)
+                   : dispatcher.dispatch(std::move(whole));
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::planner

@@ -7,7 +7,7 @@
 
 #include "parser/keys.hpp"
 
-namespace xferlab {
+namespace xferlab::planner {
 namespace {
 
 /// What all items show, "mixed" if they differ, or `fallback` if there are none.
@@ -114,8 +114,8 @@ Value shown(const Key& key, const Case& point, const Dispatch& dispatch) {
 }
 
 void add_settings(const Case& point, const Dispatch& dispatch, std::vector<Field>& columns, CaseInfo& info) {
-  for (const auto& key : all_keys()) {
-    const std::string column = setting_column(key.name);
+  for (const auto& key : parser::all_keys()) {
+    const std::string column = parser::setting_column(key.name);
     if (column.empty()) continue;
     const bool swept = std::ranges::count(point.swept, &key) != 0;
     const Value value = shown(key, point, dispatch);
@@ -132,7 +132,7 @@ void add_settings(const Case& point, const Dispatch& dispatch, std::vector<Field
     columns.push_back({"pair", fmt::format("{}-{}", point.pair->from, point.pair->to)});
     info.swept.emplace_back("pair");
   }
-  if (std::ranges::count(point.swept, find_key("ranks")) != 0) info.swept.emplace_back("placement");
+  if (std::ranges::count(point.swept, parser::find_key("ranks")) != 0) info.swept.emplace_back("placement");
 }
 
 }  // namespace
@@ -157,7 +157,7 @@ CaseInfo label_case(const Case& point, const Dispatch& dispatch, const Notes& no
   const std::vector<CarrierChoice> asked = asked_choices(dispatch);
   const auto executor = [](const CarrierChoice& one) { return name_of(one.carrier.executor); };
   const auto engine = [](const CarrierChoice& one) { return name_of(one.carrier.engine); };
-  info.executor = to_string(common(asked, executor, find_key("executor")->show(point.settings)));
+  info.executor = to_string(common(asked, executor, parser::find_key("executor")->show(point.settings)));
   info.engine = to_string(common(asked, engine, name_of(point.settings.engine)));
   info.prelaunch = point.settings.prelaunch;
   info.multi_signal = point.settings.multi_signal;
@@ -181,11 +181,11 @@ CaseInfo label_case(const Case& point, const Dispatch& dispatch, const Notes& no
   facts.has_matrix = settings.matrix != nullptr;
   if (const auto* count = std::get_if<std::uint64_t>(&blocks)) facts.blocks = *count;
   if (cache != nullptr) facts.tokens = cache->tokens;
-  info.traits = traits_of(settings, std::move(facts), columns);
+  info.traits = parser::traits_of(settings, std::move(facts), columns);
   info.settings = SharedFields(std::move(columns));
   info.stand_in = notes.stand_in;
   info.notes = notes.lines;
   return info;
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::planner

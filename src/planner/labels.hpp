@@ -3,9 +3,9 @@
 #include "model/results.hpp"
 #include "planner/cases/case.hpp"
 
-namespace xferlab {
+namespace xferlab::planner {
 
 /// The columns that say what a case measures. They follow the transfers as planned, not the test's own words.
 CaseInfo label_case(const Case& point, const Dispatch& dispatch, const Notes& notes, const Topology& topology);
 
-}  // namespace xferlab
+}  // namespace xferlab::planner

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-namespace xferlab {
+namespace xferlab::planner {
 
 std::optional<std::string> memory_shortage(const Program& program, const Fit& fit, const Topology& topology) {
   constexpr Bytes kSaturated = std::numeric_limits<Bytes>::max() / 2;
@@ -35,4 +35,4 @@ std::optional<std::string> memory_shortage(const Program& program, const Fit& fi
   return std::nullopt;
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::planner

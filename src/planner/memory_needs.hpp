@@ -3,9 +3,9 @@
 #include "model/program.hpp"
 #include "model/topology.hpp"
 
-namespace xferlab {
+namespace xferlab::planner {
 
 /// Says which device lacks room for the buffers, if one does.
 std::optional<std::string> memory_shortage(const Program& program, const Fit& fit, const Topology& topology);
 
-}  // namespace xferlab
+}  // namespace xferlab::planner

@@ -6,7 +6,7 @@
 #include "parser/keys.hpp"
 #include "planner/dispatch.hpp"
 
-namespace xferlab {
+namespace xferlab::planner {
 namespace {
 
 void note_unpinned_memory(const Program& program, const Topology& topology, Notes& notes) {
@@ -30,9 +30,9 @@ void note_idle_settings(const Case& point, const Dispatch& dispatch, Notes& note
   };
   note(settings.multi_signal && !settings.gated(), "multi_signal does nothing without prelaunch");
   note(settings.bidirectional && settings.collective() != Pattern::p2p, "bidirectional does nothing except in p2p");
-  const bool has_algorithm = is_set(*find_key("algorithm"), settings);
+  const bool has_algorithm = parser::is_set(*parser::find_key("algorithm"), settings);
   const bool has_goal = settings.goal != Pattern::none;
-  note(point.listed && !has_goal && (has_algorithm || is_set(*find_key("ranks"), settings)),
+  note(point.listed && !has_goal && (has_algorithm || parser::is_set(*parser::find_key("ranks"), settings)),
        "ranks and algorithm do nothing without a pattern");
   note(point.listed && has_goal && has_algorithm && !splits_at_nodes(settings, dispatch),
        "algorithm does nothing without a pattern");
@@ -40,12 +40,12 @@ void note_idle_settings(const Case& point, const Dispatch& dispatch, Notes& note
        "ways does nothing except with executor b2b");
   note(any([](const Carrier& one) { return one.ways && one.queues; }), "ways does nothing beside queues");
   note(point.listed && !has_goal && dispatch.schedule->size != settings.size &&
-           std::ranges::count(point.swept, find_key("size")) != 0,
+           std::ranges::count(point.swept, parser::find_key("size")) != 0,
        "every transfer has a size of its own, so the sweep of size does nothing");
 }
 
 void note_idle_keys(const Program& program, const Settings& settings, const Topology& topology, Notes& notes) {
-  Offers offers(topology, settings);
+  executor::Offers offers(topology, settings);
   const auto has_idle_workers = [&offers](const Carrier& one) {
     return one.workers > 1 && offers.of(one.by, one.engine).max_workers == 1;
   };
@@ -54,8 +54,8 @@ void note_idle_keys(const Program& program, const Settings& settings, const Topo
         std::ranges::any_of(program.carrier_choices, &Carrier::sums_for_another, &CarrierChoice::carrier);
     notes.lines.push_back(staged ? Note("workers applies only to the sums") : Note(NoteKind::idle_workers));
   }
-  for (const Key& key : all_keys()) {
-    if (!key.needs.empty() && is_set(key, settings) && !offers.honours(key, program))
+  for (const Key& key : parser::all_keys()) {
+    if (!key.needs.empty() && parser::is_set(key, settings) && !offers.honours(key, program))
       notes.lines.push_back(fmt::format("{} does nothing without {}", key.name, key.needs));
   }
 }
@@ -160,4 +160,4 @@ Notes notes_of(const Case& point, const PlannedCase& planned, const Topology& to
   return notes;
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::planner

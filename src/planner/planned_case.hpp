@@ -2,7 +2,7 @@
 
 #include "model/results.hpp"
 
-namespace xferlab {
+namespace xferlab::planner {
 
 struct Case;
 
@@ -35,4 +35,4 @@ struct PlannedRun {
   std::vector<Finding> unjudged;  // the bounds of those that are not allowed to go unjudged
 };
 
-}  // namespace xferlab
+}  // namespace xferlab::planner

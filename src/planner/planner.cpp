@@ -20,7 +20,7 @@
 #include "planner/notes.hpp"
 #include "planner/schedules/schedule_maker.hpp"
 
-namespace xferlab {
+namespace xferlab::planner {
 namespace {
 
 /// Plain copies must not pass for a pattern's broadcasts.
@@ -35,7 +35,7 @@ void require_broadcasts(const Case& point, const Program& program) {
 /// Who chose a case's method. One that passes a limit is a user's mistake, but only a dead end for `tune`.
 enum class Author : std::uint8_t { user, tuner };
 
-PlannedCase plan_case(const SweepPoint& swept, const Fabric& fabric, Author author) {
+PlannedCase plan_case(const SweepPoint& swept, const machine::Fabric& fabric, Author author) {
   const Topology& topology = fabric.topology();
   PlannedCase planned{{}, swept.settings, Refusal{}};
   auto& [dispatch, too_large] = std::get<Refusal>(planned.outcome);
@@ -48,7 +48,7 @@ PlannedCase plan_case(const SweepPoint& swept, const Fabric& fabric, Author auth
     if (goal) planned.collective = std::make_shared<const Case>(point);
     Schedule schedule = make_schedule(point, std::exchange(goal, std::nullopt));
     dispatch = make_dispatch(std::move(schedule), point, topology);
-    Runnable runnable = make_program(dispatch, point.settings, topology);
+    Runnable runnable = executor::make_program(dispatch, point.settings, topology);
     require_broadcasts(point, runnable.program);
     const auto shortage = memory_shortage(runnable.program, point.settings.fit, topology);
     too_large = shortage.has_value();
@@ -66,7 +66,7 @@ PlannedCase plan_case(const SweepPoint& swept, const Fabric& fabric, Author auth
     reason = error.what();
   }
   planned.info = label_case(point, planned.dispatch(), notes_of(point, planned, topology), topology);
-  planned.info.ceiling = ceiling_of(planned.program(), fabric);
+  planned.info.ceiling = machine::ceiling_of(planned.program(), fabric);
   planned.info.status = status;
   planned.info.reason = reason;
   return planned;
@@ -152,7 +152,7 @@ void plan_test(const Test& test, const std::vector<SweepPoint>& cases, const Top
                Author author, std::set<std::string>& ids, PlannedRun& run) {
   std::vector<std::vector<PlannedCase>> groups;
   std::string job;
-  const Fabric fabric(topology);
+  const machine::Fabric fabric(topology);
   for (const auto& point : cases) {
     if (const std::string own = job_key(point, Sameness::job); std::exchange(job, own) != own) groups.emplace_back();
     PlannedCase& planned = groups.back().emplace_back(plan_case(point, fabric, author));
@@ -173,9 +173,9 @@ void plan_test(const Test& test, const std::vector<SweepPoint>& cases, const Top
 
 void keep_share(PlannedCase& planned, std::size_t node) {
   if (auto* refusal = std::get_if<Refusal>(&planned.outcome)) {
-    refusal->dispatch = share_of({refusal->dispatch, {}, {}, {}, {}, {}}, node);
+    refusal->dispatch = executor::share_of({refusal->dispatch, {}, {}, {}, {}, {}}, node);
   } else {
-    planned.outcome = Runnable{share_of(planned.program(), node)};
+    planned.outcome = Runnable{executor::share_of(planned.program(), node)};
   }
 }
 
@@ -215,4 +215,4 @@ PlannedRun plan_run(const Description& description, const Topology& topology, co
   return run;
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::planner

@@ -8,7 +8,7 @@
 #include "planner/cases/sweep.hpp"
 #include "planner/planned_case.hpp"
 
-namespace xferlab {
+namespace xferlab::planner {
 
 /// Sees each case as soon as it is planned, and may cut its plan down: a sweep of huge ones would not fit in memory.
 using CaseHook = std::function<void(PlannedCase&)>;
@@ -22,4 +22,4 @@ std::vector<PlannedCase> plan_points(const Test& test, const std::vector<SweepPo
 /// Cuts its program down to one node's part.
 void keep_share(PlannedCase& planned, std::size_t node);
 
-}  // namespace xferlab
+}  // namespace xferlab::planner

@@ -11,12 +11,14 @@
 #include "reporter/rows.hpp"
 #include "reporter/scorecard.hpp"
 
-namespace xferlab {
+namespace xferlab::reporter {
 namespace {
 
-std::string differences_of(const ComparedRow& row) { return row.a && row.b ? method_differences(*row.a, *row.b) : ""; }
+std::string differences_of(const analysis::ComparedRow& row) {
+  return row.a && row.b ? analysis::method_differences(*row.a, *row.b) : "";
+}
 
-std::vector<Field> compared_fields(const ComparedRow& row, bool simulated) {
+std::vector<Field> compared_fields(const analysis::ComparedRow& row, bool simulated) {
   std::vector<Field> fields = change_fields(row.info(), row, simulated);
   const auto status = [](const std::optional<CaseInfo>& info) { return info ? name_of(info->status) : "absent"; };
   fields.insert(fields.end(), {{"a_time_us", or_empty(row.before_us)},
@@ -33,23 +35,23 @@ std::vector<Field> compared_fields(const ComparedRow& row, bool simulated) {
   return fields;
 }
 
-std::string comparison_json(const Comparison& comparison) {
-  Json document = outcome_json(outcome_of(comparison));
-  document.update({{"a", {{"label", comparison.a_label}, {"machine", machine_json(comparison.a_machine)}}},
-                   {"b", {{"label", comparison.b_label}, {"machine", machine_json(comparison.b_machine)}}},
+std::string comparison_json(const analysis::Comparison& comparison) {
+  parser::Json document = outcome_json(analysis::outcome_of(comparison));
+  document.update({{"a", {{"label", comparison.a_label}, {"machine", parser::machine_json(comparison.a_machine)}}},
+                   {"b", {{"label", comparison.b_label}, {"machine", parser::machine_json(comparison.b_machine)}}},
                    {"simulated", comparison.simulated()},
                    {"threshold", comparison.threshold},
-                   {"confidence", 1 - kComparisonError},
+                   {"confidence", 1 - analysis::kComparisonError},
                    {"method", comparison.method},
                    {"interrupted", comparison.interrupted},
-                   {"differences", Json::array()},
-                   {"skipped", omissions_json(comparison.skipped)},
-                   {"findings", findings_json(comparison.findings)},
-                   {"cases", Json::array()}});
+                   {"differences", parser::Json::array()},
+                   {"skipped", parser::omissions_json(comparison.skipped)},
+                   {"findings", parser::findings_json(comparison.findings)},
+                   {"cases", parser::Json::array()}});
   for (const auto& [name, a, b] : comparison.differences)
     document["differences"].push_back({{"name", name}, {"a", a}, {"b", b}});
   for (const auto& row : comparison.rows)
-    document["cases"].push_back(fields_json(compared_fields(row, comparison.simulated())));
+    document["cases"].push_back(parser::fields_json(compared_fields(row, comparison.simulated())));
   return json_text(document);
 }
 
@@ -57,7 +59,7 @@ std::string interval_text(const std::optional<Interval>& interval) {
   return interval ? fmt::format("{:#.4g} to {:#.4g}", interval->low, interval->high) : "-";
 }
 
-Section test_section(const std::string& test, const Comparison& comparison) {
+Section test_section(const std::string& test, const analysis::Comparison& comparison) {
   Section section{test, "", {}, {}};
   Grid grid = headed_grid({"case", ">A_us", ">B_us", ">B/A", ">alone", ">together", ">n", "verdict"});
   RatioChart chart{"B's time over A's, with the interval that each verdict rests on", comparison.threshold, {}};
@@ -83,7 +85,7 @@ Section test_section(const std::string& test, const Comparison& comparison) {
   return section;
 }
 
-Section environment_section(const Comparison& comparison) {
+Section environment_section(const analysis::Comparison& comparison) {
   Section section{"Environments", comparison.differences.empty() ? "no difference is recorded" : "", {}, {}};
   Grid grid = headed_grid({"differs", "A", "B"});
   for (const auto& [name, a, b] : comparison.differences) add_row(grid, {name, a, b});
@@ -92,9 +94,9 @@ Section environment_section(const Comparison& comparison) {
   return section;
 }
 
-Page comparison_page(const Comparison& comparison, Format format) {
+Page comparison_page(const analysis::Comparison& comparison, Format format) {
   Page page;
-  page.outcome = outcome_of(comparison);
+  page.outcome = analysis::outcome_of(comparison);
   page.simulated = comparison.simulated();
   page.heading =
       fmt::format("{}A is {}; B is {}", page.simulated ? "SIMULATED. " : "", comparison.a_label, comparison.b_label);
@@ -110,14 +112,14 @@ Page comparison_page(const Comparison& comparison, Format format) {
   page.footer.push_back(
       fmt::format("A row is the same if its {:g}% interval alone is within the threshold. All rows' intervals together "
                   "hold with {:g}% confidence.",
-                  (1 - 2 * kEquivalenceError) * 100, (1 - kComparisonError) * 100));
-  page.footer.push_back(verdict_tally(comparison) + (comparison.interrupted ? "; interrupted." : "."));
+                  (1 - 2 * analysis::kEquivalenceError) * 100, (1 - analysis::kComparisonError) * 100));
+  page.footer.push_back(analysis::verdict_tally(comparison) + (comparison.interrupted ? "; interrupted." : "."));
   return page;
 }
 
 }  // namespace
 
-std::vector<Field> change_fields(const CaseInfo& info, const Change& change, bool simulated) {
+std::vector<Field> change_fields(const CaseInfo& info, const analysis::Change& change, bool simulated) {
   std::vector<Field> fields = identity_fields(info, simulated);
   std::erase_if(fields, [](const Field& field) { return field.name == "status" || field.name == "reason"; });
   std::ranges::move(verdict_fields(change.verdict, change.ratio, change.interval), std::back_inserter(fields));
@@ -132,7 +134,7 @@ std::string short_label(const CaseInfo& info) {
 
 std::string verdict_cell(Verdict verdict) { return verdict == Verdict::worse ? "WORSE" : name_of(verdict); }
 
-std::string format_comparison(const Comparison& comparison, Format format) {
+std::string format_comparison(const analysis::Comparison& comparison, Format format) {
   if (is_scorecard(format)) return draw_scorecard(comparison_scorecard(comparison), format);
   if (format == Format::json) return comparison_json(comparison);
   if (format != Format::csv) return draw_page(comparison_page(comparison, format), format);
@@ -142,4 +144,4 @@ std::string format_comparison(const Comparison& comparison, Format format) {
   return csv_table(records);
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::reporter

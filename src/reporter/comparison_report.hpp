@@ -5,14 +5,14 @@
 #include "analysis/comparison.hpp"
 #include "reporter/formats.hpp"
 
-namespace xferlab {
+namespace xferlab::reporter {
 
-std::string format_comparison(const Comparison& comparison, Format format);
+std::string format_comparison(const analysis::Comparison& comparison, Format format);
 
 /// What a case is, and then its verdict, ratio and interval.
-std::vector<Field> change_fields(const CaseInfo& info, const Change& change, bool simulated);
+std::vector<Field> change_fields(const CaseInfo& info, const analysis::Change& change, bool simulated);
 /// The id without its test, and with the ends where it has only their ranks.
 std::string short_label(const CaseInfo& info);
 std::string verdict_cell(Verdict verdict);
 
-}  // namespace xferlab
+}  // namespace xferlab::reporter

@@ -19,10 +19,10 @@
 #include "planner/schedules/order.hpp"
 #include "reporter/description_writer.hpp"
 
-namespace xferlab {
+namespace xferlab::reporter {
 namespace {
 
-Json unwrapped(Json list) { return list.size() == 1 ? list.front() : list; }
+parser::Json unwrapped(parser::Json list) { return list.size() == 1 ? list.front() : list; }
 
 bool is_among(const Key& key, std::initializer_list<std::string_view> names) {
   return std::ranges::count(names, key.name) != 0;
@@ -35,31 +35,32 @@ enum class Form : std::uint8_t {
   pattern,  // not at all, since its engine chooses them
 };
 
-Form form_of(const PlannedCase& planned) {
+Form form_of(const planner::PlannedCase& planned) {
   if (planned.dispatch().delegated) return Form::pattern;
   const Settings& settings = planned.settings;
   return planned.collective && !is_pairwise(settings.collective()) && !settings.matrix ? Form::goal : Form::plain;
 }
 
 /// A setting of the whole test, and not one that the transfers now spell out.
-bool outlives_conversion(const Key& key, const PlannedCase& planned) {
+bool outlives_conversion(const Key& key, const planner::PlannedCase& planned) {
   const Form form = form_of(planned);
   if (is_among(key, {"size", "ranks", "fit", "expect", "kv_cache"})) return false;
   if (form == Form::pattern) return true;
   if (key.role == Role::work)
     return is_among(key, {"dtype", "repeat"}) || (form == Form::goal && is_among(key, {"root", "stride"}));
-  if (key.name == "algorithm") return form == Form::goal && splits_at_nodes(planned.settings, planned.dispatch());
+  if (key.name == "algorithm")
+    return form == Form::goal && planner::splits_at_nodes(planned.settings, planned.dispatch());
   if (key.name == "group_size") return false;
   return form == Form::goal || (key.scope == KeyScope::test && key.name != "chunk_size");
 }
 
-Json value_json(const Key& key, const Settings& settings) {
+parser::Json value_json(const Key& key, const Settings& settings) {
   const Value shown = key.show(settings);
   return std::holds_alternative<std::string>(shown) ? node_json(key.write(settings))
-                                                    : fields_json({{"value", shown}}).front();
+                                                    : parser::fields_json({{"value", shown}}).front();
 }
 
-Json ranks_json(const PlaceList& ranks) { return node_json(write_ranks({std::nullopt, ranks})); }
+parser::Json ranks_json(const PlaceList& ranks) { return node_json(parser::write_ranks({std::nullopt, ranks})); }
 
 /// A converted case has no peers, and other rivals.
 bool outlives_conversion(const Bound& bound, bool has_goal) {
@@ -69,10 +70,10 @@ bool outlives_conversion(const Bound& bound, bool has_goal) {
          metric == kOfBoundMetric;
 }
 
-void add_settings(const PlannedCase& planned, Json& test) {
+void add_settings(const planner::PlannedCase& planned, parser::Json& test) {
   const Settings& settings = planned.settings;
-  for (const auto& key : all_keys()) {
-    if (outlives_conversion(key, planned) && is_set(key, settings))
+  for (const auto& key : parser::all_keys()) {
+    if (outlives_conversion(key, planned) && parser::is_set(key, settings))
       test[std::string(key.name)] = value_json(key, settings);
   }
   for (const auto& bound : settings.expect) {
@@ -82,22 +83,22 @@ void add_settings(const PlannedCase& planned, Json& test) {
   }
 }
 
-Json pattern_json(const PlannedCase& planned) {
-  Json test{{"ranks", ranks_json(planned.collective->ranks)}};
+parser::Json pattern_json(const planner::PlannedCase& planned) {
+  parser::Json test{{"ranks", ranks_json(planned.collective->ranks)}};
   if (!planned.settings.matrix) test["size"] = format_size(planned.settings.size);
   add_settings(planned, test);
   return test;
 }
 
-Goal kept_goal(const PlannedCase& planned) {
-  Case point = *planned.collective;
+planner::Goal kept_goal(const planner::PlannedCase& planned) {
+  planner::Case point = *planned.collective;
   point.settings.size = planned.info.size_bytes;
-  return goal_of(point).value_or(Goal{});
+  return planner::goal_of(point).value_or(planner::Goal{});
 }
 
-Schedule once_through(const Goal& goal, const Case& point) {
-  Schedule schedule = point.listed ? point.listed->schedule : schedule_for(goal, point);
-  sort_transfers(schedule);
+Schedule once_through(const planner::Goal& goal, const planner::Case& point) {
+  Schedule schedule = point.listed ? point.listed->schedule : planner::schedule_for(goal, point);
+  planner::sort_transfers(schedule);
   return schedule;
 }
 
@@ -116,7 +117,7 @@ Schedule first_repeat(Schedule schedule) {
 }
 
 /// The largest chunk of which every transfer moves whole ones; but the goal's own, if that would be crumbs.
-Bytes common_chunk(const Goal& goal, const Schedule& schedule) {
+Bytes common_chunk(const planner::Goal& goal, const Schedule& schedule) {
   constexpr Bytes kMostChunks = 1U << 16U;
   const Bytes input = goal.sides[0].chunks * goal.chunk_bytes;
   Bytes chunk = std::gcd(input, goal.sides[1].chunks * goal.chunk_bytes);
@@ -128,14 +129,14 @@ Bytes common_chunk(const Goal& goal, const Schedule& schedule) {
 
 class CaseWriter {
  public:
-  explicit CaseWriter(const PlannedCase& planned)
+  explicit CaseWriter(const planner::PlannedCase& planned)
       : planned_(&planned),
         goal_(form_of(planned) == Form::goal ? std::optional(kept_goal(planned)) : std::nullopt),
         schedule_(goal_ ? once_through(*goal_, *planned.collective) : first_repeat(planned.dispatch())),
         size_(goal_ ? common_chunk(*goal_, schedule_) : schedule_.transfers.front().bytes) {
     Method bare = static_cast<const Method&>(planned.settings);
     bare.blocks = {};
-    implies_blocks_ = blocks_of(bare).count != 0;
+    implies_blocks_ = planner::blocks_of(bare).count != 0;
     std::set<std::string> taken;
     for (const auto& transfer : schedule_.transfers) {
       names_.push_back(transfer.name);
@@ -144,8 +145,8 @@ class CaseWriter {
     }
   }
 
-  Json write() {
-    Json test = goal_ ? goal_json(*goal_) : Json{{"size", format_size(size_)}};
+  parser::Json write() {
+    parser::Json test = goal_ ? goal_json(*goal_) : parser::Json{{"size", format_size(size_)}};
     add_settings(*planned_, test);
     for (const auto& buffer : schedule_.buffers) {
       if (buffer.named && !goal_side(buffer)) test["buffers"][buffer.name] = buffer_json(buffer);
@@ -155,15 +156,16 @@ class CaseWriter {
   }
 
  private:
-  [[nodiscard]] Json goal_json(const Goal& goal) const {
-    Json test{{"goal", name_of(goal.pattern)}, {"ranks", ranks_json(goal.ranks)}, {"size", format_size(goal.size)}};
+  [[nodiscard]] parser::Json goal_json(const planner::Goal& goal) const {
+    parser::Json test{
+        {"goal", name_of(goal.pattern)}, {"ranks", ranks_json(goal.ranks)}, {"size", format_size(goal.size)}};
     if (size_ != goal.chunk_bytes)
       test["buffers"]["in"] = {{"at", "ranks"}, {"chunks", goal.sides[0].chunks * goal.chunk_bytes / size_}};
     return test;
   }
 
   /// If it is a rank's input or output.
-  [[nodiscard]] std::optional<Goal::Side> goal_side(const Buffer& buffer) const {
+  [[nodiscard]] std::optional<planner::Goal::Side> goal_side(const Buffer& buffer) const {
     for (std::size_t side = 0; goal_ && buffer.rank && side < goal_->sides.size(); ++side) {
       if (goal_->buffer(2 * *buffer.rank + side).name == buffer.name) return goal_->sides.at(side);
     }
@@ -175,8 +177,8 @@ class CaseWriter {
            (goal_side(buffer) || (buffer.bytes % size_ == 0 && buffer.bytes / size_ <= limits::kCount));
   }
 
-  [[nodiscard]] Json buffer_json(const Buffer& buffer) const {
-    Json object{{"at", goal_ && buffer.rank ? fmt::format("rank{}", *buffer.rank) : to_string(buffer.place)}};
+  [[nodiscard]] parser::Json buffer_json(const Buffer& buffer) const {
+    parser::Json object{{"at", goal_ && buffer.rank ? fmt::format("rank{}", *buffer.rank) : to_string(buffer.place)}};
     if (is_in_chunks(buffer)) {
       object["chunks"] = buffer.bytes / size_;
     } else {
@@ -195,20 +197,21 @@ class CaseWriter {
   [[nodiscard]] std::string named_end(Span span, const Transfer& transfer) const {
     const Buffer& buffer = schedule_.buffers[span.buffer];
     if (!is_in_chunks(buffer)) return span_text(schedule_, span);
-    span.offset -= goal_side(buffer).value_or(Goal::Side{}).start;
+    span.offset -= goal_side(buffer).value_or(planner::Goal::Side{}).start;
     std::string text = fmt::format("{}.{}", buffer.name, span.offset / size_);
     if (has_ranges(transfer)) text += fmt::format("..{}", (span.offset + transfer.bytes) / size_ - 1);
     return span.offset % size_ == 0 ? text : text + "+" + format_size(span.offset % size_);
   }
 
   /// A bare place takes its offset from the key, which then counts for the named buffers beside it too.
-  Json ends(const Transfer& transfer, const std::vector<Span>& spans, const char* offset_key, Json& offsets) const {
+  parser::Json ends(const Transfer& transfer, const std::vector<Span>& spans, const char* offset_key,
+                    parser::Json& offsets) const {
     Bytes shared = 0;
     for (const auto& span : spans) {
       if (!schedule_.buffers[span.buffer].named) shared = span.offset;
     }
     if (shared != 0) offsets[offset_key] = shared;
-    Json list = Json::array();
+    parser::Json list = parser::Json::array();
     for (const auto& span : spans) {
       const Buffer& buffer = schedule_.buffers[span.buffer];
       list.push_back(buffer.named ? named_end({span.buffer, span.offset - shared}, transfer) : to_string(buffer.place));
@@ -217,22 +220,22 @@ class CaseWriter {
   }
 
   /// What the transfer has in place of the test's settings.
-  [[nodiscard]] Json own_settings_json(const Transfer& transfer) const {
+  [[nodiscard]] parser::Json own_settings_json(const Transfer& transfer) const {
     const auto& listed = planned_->collective->listed;
     const Amendment* own = listed ? listed->own_settings[transfer.entry].get() : nullptr;
-    Json object = Json::object();
+    parser::Json object = parser::Json::object();
     for (const Key* key : own != nullptr ? own->keys : std::vector<const Key*>{}) {
       if (key->role == Role::method && key->type != KeyType::offset)
         object[std::string(key->name)] = value_json(*key, own->values);
     }
     const WorkingEnd& by = (own != nullptr ? own->values : planned_->settings).by;
-    if (transfer.group != issuing_rank(schedule_, transfer, by)) object["group"] = transfer.group;
+    if (transfer.group != planner::issuing_rank(schedule_, transfer, by)) object["group"] = transfer.group;
     return object;
   }
 
-  [[nodiscard]] Json carrier_json(const Transfer& transfer, const CarrierChoice& choice) const {
+  [[nodiscard]] parser::Json carrier_json(const Transfer& transfer, const CarrierChoice& choice) const {
     const auto& [carrier, by, engine, sync] = choice;
-    Json object = Json::object();
+    parser::Json object = parser::Json::object();
     if (implies_blocks_) object["blocks"] = 1;  // or it would be repeated again
     if (carrier.executor != ExecutorKind::parallel || transfer.exchange || transfer.accumulates())
       object["executor"] = name_of(carrier.executor);
@@ -248,14 +251,14 @@ class CaseWriter {
     return object;
   }
 
-  [[nodiscard]] Json transfer_json(TransferId id) const {
+  [[nodiscard]] parser::Json transfer_json(TransferId id) const {
     const Transfer& transfer = schedule_.transfers[id];
-    Json object = Json::object();
+    parser::Json object = parser::Json::object();
     if (awaited_.contains(id) || !transfer.name.starts_with('#')) object["name"] = names_[id];
-    Json offsets = Json::object();
-    const Json from = ends(transfer, transfer.from, "from_offset", offsets);
-    const Json to = ends(transfer, transfer.to, "to_offset", offsets);
-    if (transfer.exchange) object["exchange"] = Json::array({from, to});
+    parser::Json offsets = parser::Json::object();
+    const parser::Json from = ends(transfer, transfer.from, "from_offset", offsets);
+    const parser::Json to = ends(transfer, transfer.to, "to_offset", offsets);
+    if (transfer.exchange) object["exchange"] = parser::Json::array({from, to});
     if (!transfer.exchange && !transfer.from.empty()) object["from"] = from;
     if (!transfer.exchange && !transfer.to.empty()) object["to"] = to;
     object.update(offsets);
@@ -268,8 +271,8 @@ class CaseWriter {
     return object;
   }
 
-  const PlannedCase* planned_;
-  std::optional<Goal> goal_;
+  const planner::PlannedCase* planned_;
+  std::optional<planner::Goal> goal_;
   Schedule schedule_;
   Bytes size_;  // of a transfer that does not say
   bool implies_blocks_ = false;
@@ -278,8 +281,8 @@ class CaseWriter {
 };
 
 /// Each case becomes a variant of its test.
-Json converted(const PlannedRun& run) {
-  Json tests = Json::array();
+parser::Json converted(const planner::PlannedRun& run) {
+  parser::Json tests = parser::Json::array();
   for (const auto& planned : run.cases) {
     const CaseInfo& info = planned.info;
     if (planned.dispatch().transfers().empty() || planned.dispatch().schedule->chase) continue;
@@ -292,7 +295,7 @@ Json converted(const PlannedRun& run) {
 
 }  // namespace
 
-std::vector<Omission> conversion_losses(const PlannedRun& run) {
+std::vector<Omission> conversion_losses(const planner::PlannedRun& run) {
   std::set<std::pair<std::string, std::string>> lost;
   std::string_view last_baseline;
   for (const auto& planned : run.cases) {
@@ -313,7 +316,7 @@ std::vector<Omission> conversion_losses(const PlannedRun& run) {
   return losses;
 }
 
-std::string converted_yaml(const PlannedRun& run) { return yaml_text(converted(run)); }
-std::string converted_json(const PlannedRun& run) { return json_text(converted(run)); }
+std::string converted_yaml(const planner::PlannedRun& run) { return yaml_text(converted(run)); }
+std::string converted_json(const planner::PlannedRun& run) { return json_text(converted(run)); }
 
-}  // namespace xferlab
+}  // namespace xferlab::reporter

@@ -4,15 +4,15 @@
 
 #include "planner/planned_case.hpp"
 
-namespace xferlab {
+namespace xferlab::reporter {
 
 // A description with a variant of listed transfers for each case that has any, and a collective's goal.
 // It plans to the same queues.
 
-std::string converted_yaml(const PlannedRun& run);
-std::string converted_json(const PlannedRun& run);
+std::string converted_yaml(const planner::PlannedRun& run);
+std::string converted_json(const planner::PlannedRun& run);
 
 /// The keys that it has to leave out.
-std::vector<Omission> conversion_losses(const PlannedRun& run);
+std::vector<Omission> conversion_losses(const planner::PlannedRun& run);
 
-}  // namespace xferlab
+}  // namespace xferlab::reporter

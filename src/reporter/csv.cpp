@@ -5,7 +5,7 @@
 #include "reporter/formats.hpp"
 #include "reporter/rows.hpp"
 
-namespace xferlab {
+namespace xferlab::reporter {
 namespace {
 
 std::string csv_cell(const Value& value) {
@@ -44,7 +44,7 @@ std::string csv_table(const std::vector<std::vector<Field>>& records) {
 }
 
 std::string results_csv(const Results& results) {
-  const std::vector<Row> rows = make_rows(results);
+  const std::vector<Row> rows = analysis::make_rows(results);
   if (rows.empty()) {
     std::vector<Value> names;
     for (const ResultColumn& column : all_columns()) names.emplace_back(std::string(column.name));
@@ -61,4 +61,4 @@ std::string results_csv(const Results& results) {
   return text;
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::reporter

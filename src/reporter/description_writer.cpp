@@ -11,29 +11,29 @@
 #include "parser/documents/source.hpp"
 #include "parser/keys.hpp"
 
-namespace xferlab {
+namespace xferlab::reporter {
 namespace {
 
 /// The written file may lie in another folder than the one that named the path.
-Json paths_json(const Node& node) {
+parser::Json paths_json(const Node& node) {
   const bool is_row =
       node.is_list() && std::ranges::any_of(node.items, [](const Node& item) { return item.is_list(); });
   if (const auto key = std::ranges::find(node.keys, "config", &Node::text); key != node.keys.end()) {
-    Json map = node_json(node);
+    parser::Json map = node_json(node);
     map[key->text] = paths_json(*(node.items.begin() + (key - node.keys.begin())));
     return map;
   }
   if (node.is_map() || is_row || folded(node.text) == "auto" || folded(node.text) == "none") return node_json(node);
-  if (node.is_scalar()) return std::filesystem::absolute(named_path(node.text, node.where)).string();
-  Json list = Json::array();
+  if (node.is_scalar()) return std::filesystem::absolute(parser::named_path(node.text, node.where)).string();
+  parser::Json list = parser::Json::array();
   for (const auto& item : node.items) list.push_back(paths_json(item));
   return list;
 }
 
-void add_layer(const Layer& layer, Json& object) {
+void add_layer(const Layer& layer, parser::Json& object) {
   for (const Assignment& one : layer) {
-    const Node value = as_written(one);
-    object[one.key] = find_key(one.key)->file ? paths_json(value) : node_json(value);
+    const Node value = parser::as_written(one);
+    object[one.key] = parser::find_key(one.key)->file ? paths_json(value) : node_json(value);
   }
 }
 
@@ -50,22 +50,22 @@ struct WordOf {
 };
 
 template <class T>
-void add_optional(const char* key, const std::optional<T>& value, Json& object) {
+void add_optional(const char* key, const std::optional<T>& value, parser::Json& object) {
   if (value) object[key] = WordOf()(*value);
 }
 
 template <class T>
-void add_words(const char* key, const std::vector<T>& values, Json& object) {
+void add_words(const char* key, const std::vector<T>& values, parser::Json& object) {
   for (const T& value : values) (values.size() == 1 ? object[key] : object[key].emplace_back()) = WordOf()(value);
 }
 
-void add_each(const Each& each, Json& object) {
+void add_each(const Each& each, parser::Json& object) {
   for (const auto& [name, range] : each.names) object["each"][name] = node_json(range);
   if (each.distinct) object["distinct"] = true;
 }
 
-Json transfer_json(const TransferSpec& transfer) {
-  Json object = Json::object();
+parser::Json transfer_json(const TransferSpec& transfer) {
+  parser::Json object = parser::Json::object();
   add_optional("name", transfer.name, object);
   add_each(transfer.each, object);
   add_words("from", transfer.from, object);
@@ -78,10 +78,10 @@ Json transfer_json(const TransferSpec& transfer) {
   return object;
 }
 
-void add_body(const Body& body, Json& object) {
+void add_body(const Body& body, parser::Json& object) {
   add_layer(body.settings, object);
   for (const auto& buffer : body.buffers) {
-    Json& entry = object["buffers"][buffer.name.text] = {{"at", buffer.at.text}};
+    parser::Json& entry = object["buffers"][buffer.name.text] = {{"at", buffer.at.text}};
     add_optional("chunks", buffer.chunks, entry);
     add_optional("size", buffer.size, entry);
   }
@@ -91,14 +91,14 @@ void add_body(const Body& body, Json& object) {
     for (const auto& transfer : body.transfers) object["transfers"].push_back(transfer_json(transfer));
   }
   for (const auto& rule : body.by_size) {
-    Json& entry = object["by_size"].emplace_back(Json::object());
+    parser::Json& entry = object["by_size"].emplace_back(parser::Json::object());
     if (rule.up_to) entry["up_to"] = format_size(*rule.up_to);
     add_layer(rule.settings, entry);
   }
 }
 
-Json test_json(const Test& test) {
-  Json object{{"name", test.name}};
+parser::Json test_json(const Test& test) {
+  parser::Json object{{"name", test.name}};
   const Requirements& needs = test.requirements;
   if (needs.gpus != 0) object["requires"]["gpus"] = needs.gpus;
   if (needs.hosts != 0) object["requires"]["hosts"] = needs.hosts;
@@ -107,14 +107,15 @@ Json test_json(const Test& test) {
   if (needs.without) object["requires"]["without"] = name_of(needs.without);
   add_each(test.each, object);
   add_body(test.body, object);
-  for (const auto& variant : test.variants) add_body(variant.body, object["variants"][variant.name] = Json::object());
+  for (const auto& variant : test.variants)
+    add_body(variant.body, object["variants"][variant.name] = parser::Json::object());
   add_optional("baseline", test.baseline, object);
   return object;
 }
 
 /// `in_list` says that the value is an item of a list below the tests.
-void emit(YAML::Emitter& out, const Json& value, int depth, bool in_list) {
-  const bool flat = std::ranges::none_of(value, [](const Json& item) { return item.is_structured(); });
+void emit(YAML::Emitter& out, const parser::Json& value, int depth, bool in_list) {
+  const bool flat = std::ranges::none_of(value, [](const parser::Json& item) { return item.is_structured(); });
   if (value.is_structured() && depth > 2 && (flat || in_list)) out << YAML::Flow;
   if (value.is_object()) {
     out << YAML::BeginMap;
@@ -138,24 +139,24 @@ void emit(YAML::Emitter& out, const Json& value, int depth, bool in_list) {
 
 }  // namespace
 
-Json node_json(const Node& node) {
+parser::Json node_json(const Node& node) {
   if (node.is_scalar()) return node.text;
-  Json value = node.is_map() ? Json::object() : Json::array();
+  parser::Json value = node.is_map() ? parser::Json::object() : parser::Json::array();
   for (std::size_t i = 0; i < node.items.size(); ++i)
     (node.is_map() ? value[node.keys[i].text] : value[i]) = node_json(node.items[i]);
   return value;
 }
 
-Json description_json(const Description& description) {
-  Json document{{"version", kFormatVersion}, {"tests", Json::array()}};
+parser::Json description_json(const Description& description) {
+  parser::Json document{{"version", kFormatVersion}, {"tests", parser::Json::array()}};
   for (const auto& test : description.tests) document["tests"].push_back(test_json(test));
   return document;
 }
 
-std::string yaml_text(const Json& description) {
+std::string yaml_text(const parser::Json& description) {
   YAML::Emitter out;
   emit(out, description, 0, false);
   return fmt::format("{}\n", out.c_str());
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::reporter

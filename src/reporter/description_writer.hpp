@@ -3,14 +3,14 @@
 #include "model/description.hpp"
 #include "reporter/json.hpp"
 
-namespace xferlab {
+namespace xferlab::reporter {
 
-Json node_json(const Node& node);
+parser::Json node_json(const Node& node);
 
 /// A description that stands alone: what it inherited is written out. Its overrides are not included.
-Json description_json(const Description& description);
+parser::Json description_json(const Description& description);
 
 /// A description's JSON as YAML, with a line for each buffer, transfer or rule.
-std::string yaml_text(const Json& description);
+std::string yaml_text(const parser::Json& description);
 
-}  // namespace xferlab
+}  // namespace xferlab::reporter

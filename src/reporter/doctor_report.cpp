@@ -9,7 +9,7 @@
 #include "reporter/page.hpp"
 #include "reporter/rows.hpp"
 
-namespace xferlab {
+namespace xferlab::reporter {
 namespace {
 
 Page checkup_page(const Checkup& checkup, const MachineRecord& machine) {
@@ -28,10 +28,10 @@ Page checkup_page(const Checkup& checkup, const MachineRecord& machine) {
 }
 
 std::string checkup_json(const Checkup& checkup, const MachineRecord& machine) {
-  Json document = outcome_json(outcome_of(checkup));
+  parser::Json document = outcome_json(outcome_of(checkup));
   document["simulated"] = machine.simulated;
-  document["machine"] = machine_json(machine);
-  document["diagnoses"] = Json::array();
+  document["machine"] = parser::machine_json(machine);
+  document["diagnoses"] = parser::Json::array();
   for (const auto& one : checkup.diagnoses) {
     document["diagnoses"].push_back({{"check", one.check},
                                      {"fault", one.is_fault},
@@ -47,18 +47,19 @@ std::string checkup_json(const Checkup& checkup, const MachineRecord& machine) {
 
 }  // namespace
 
-Outcome outcome_of(const Checkup& checkup) {
-  if (checkup.diagnoses.empty() && checkup.checked.empty()) return {ExitCode::fine, true, "nothing could be checked"};
+analysis::Outcome outcome_of(const Checkup& checkup) {
+  if (checkup.diagnoses.empty() && checkup.checked.empty())
+    return {analysis::ExitCode::fine, true, "nothing could be checked"};
   const auto faults = static_cast<std::size_t>(std::ranges::count_if(checkup.diagnoses, &Diagnosis::is_fault));
   std::string summary =
       fmt::format("{}, {}", counted(faults, "fault"), counted(checkup.diagnoses.size() - faults, "note"));
   if (!checkup.unchecked.empty())
     summary += fmt::format(", {} not checked", counted(checkup.unchecked.size(), "thing"));
-  return {faults != 0 ? ExitCode::regression : ExitCode::fine, false, summary};
+  return {faults != 0 ? analysis::ExitCode::regression : analysis::ExitCode::fine, false, summary};
 }
 
 std::string format_checkup(const Checkup& checkup, const MachineRecord& machine, Format format) {
   return format == Format::json ? checkup_json(checkup, machine) : draw_page(checkup_page(checkup, machine), format);
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::reporter

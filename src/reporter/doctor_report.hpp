@@ -5,10 +5,10 @@
 #include "model/machine_record.hpp"
 #include "reporter/formats.hpp"
 
-namespace xferlab {
+namespace xferlab::reporter {
 
 /// Any fault fails. It is in doubt if nothing could be checked.
-Outcome outcome_of(const Checkup& checkup);
+analysis::Outcome outcome_of(const Checkup& checkup);
 std::string format_checkup(const Checkup& checkup, const MachineRecord& machine, Format format);
 
-}  // namespace xferlab
+}  // namespace xferlab::reporter

@@ -9,7 +9,7 @@
 #include "reporter/machine_map.hpp"
 #include "reporter/rows.hpp"
 
-namespace xferlab {
+namespace xferlab::reporter {
 namespace {
 
 constexpr std::size_t kBusiestShown = 6;
@@ -18,7 +18,7 @@ constexpr std::size_t kStepsShown = 12;
 struct Explained {
   const CaseResult* result = nullptr;
   std::optional<Summary> summary;
-  Traffic traffic;
+  machine::Traffic traffic;
 
   [[nodiscard]] double time_of(Activity activity) const {
     Micros total{};
@@ -28,11 +28,11 @@ struct Explained {
   }
 };
 
-std::vector<Field> load_fields(const PartLoad& load, const Fabric& fabric, double time_us) {
+std::vector<Field> load_fields(const machine::PartLoad& load, const machine::Fabric& fabric, double time_us) {
   const auto bytes = static_cast<double>(load.bytes);
   return {{"part", fabric.name(load.hop, load.both_ways)},
           {"bytes", load.bytes},
-          {"healthy_gb_per_s", load.busy_us ? Value(gb_per_s(bytes, *load.busy_us)) : Value()},
+          {"healthy_gb_per_s", load.busy_us ? Value(analysis::gb_per_s(bytes, *load.busy_us)) : Value()},
           {"busy_us", or_empty(load.busy_us)},
           {"share", load.busy_us ? Value(*load.busy_us / time_us) : Value()}};
 }
@@ -92,7 +92,7 @@ Grid path_grid(const Trace& trace, bool verbose) {
   return grid;
 }
 
-Section explained_section(const Explained& own, const Fabric& fabric, Format format, bool verbose) {
+Section explained_section(const Explained& own, const machine::Fabric& fabric, Format format, bool verbose) {
   const CaseInfo& info = own.result->info;
   if (!own.summary) return {info.id, name_of(info.status), {}, {info.reason}};
   const double time_us = own.summary->time_us;
@@ -105,7 +105,7 @@ Section explained_section(const Explained& own, const Fabric& fabric, Format for
   if (own.summary->of_bound && info.ceiling.absence.empty())
     section.subtitle += fmt::format(", {:.0f}% of its bound", 100 * *own.summary->of_bound);
   Grid parts = headed_grid({"busiest parts", ">carries", ">healthy GB/s", ">busy_us", ">share"});
-  for (const PartLoad& load :
+  for (const machine::PartLoad& load :
        std::span(own.traffic.loads).first(std::min(own.traffic.loads.size(), verbose ? kUnlimited : kBusiestShown))) {
     const auto fields = load_fields(load, fabric, time_us);
     add_row(parts,
@@ -123,13 +123,13 @@ Section explained_section(const Explained& own, const Fabric& fabric, Format for
   return section;
 }
 
-Json explained_json(const Explained& own, const Fabric& fabric, bool simulated) {
-  Json object = fields_json(row_fields({own.result, own.summary, {}, simulated}));
+parser::Json explained_json(const Explained& own, const machine::Fabric& fabric, bool simulated) {
+  parser::Json object = parser::fields_json(row_fields({own.result, own.summary, {}, simulated}));
   if (!own.summary) return object;
   object["explanation"] = diagnosis_of(own, *own.summary);
   for (const auto& [activity, word] : keywords(Activity{})) object[std::string(word) + "_us"] = own.time_of(activity);
-  for (const PartLoad& load : own.traffic.loads)
-    object["parts"].push_back(fields_json(load_fields(load, fabric, own.summary->time_us)));
+  for (const machine::PartLoad& load : own.traffic.loads)
+    object["parts"].push_back(parser::fields_json(load_fields(load, fabric, own.summary->time_us)));
   const Trace& trace = own.result->trace;
   for (const auto& [activity, span] : trace.critical_path)
     object["critical_path"].push_back({{"activity", name_of(activity)},
@@ -142,13 +142,15 @@ Json explained_json(const Explained& own, const Fabric& fabric, bool simulated) 
 
 }  // namespace
 
-std::string format_explanation(const Results& results, std::span<const PlannedCase> cases, const Fabric& fabric,
-                               Format format, bool verbose) {
+std::string format_explanation(const Results& results, std::span<const planner::PlannedCase> cases,
+                               const machine::Fabric& fabric, Format format, bool verbose) {
   Page page = machine_page(results.machine);
-  Json document{{"machine", machine_json(results.machine)}, {"cases", Json::array()}};
+  parser::Json document{{"machine", parser::machine_json(results.machine)}, {"cases", parser::Json::array()}};
   for (const CaseResult& result : results.cases) {
-    const auto planned = std::ranges::find(cases, result.info.id, [](const PlannedCase& one) { return one.info.id; });
-    const Explained own{&result, summarise(result), traffic_of(planned->program(), fabric, Links::present)};
+    const auto planned =
+        std::ranges::find(cases, result.info.id, [](const planner::PlannedCase& one) { return one.info.id; });
+    const Explained own{&result, analysis::summarise(result),
+                        machine::traffic_of(planned->program(), fabric, machine::Links::present)};
     if (format == Format::json) {
       document["cases"].push_back(explained_json(own, fabric, results.machine.simulated));
     } else {
@@ -160,4 +162,4 @@ std::string format_explanation(const Results& results, std::span<const PlannedCa
   return format == Format::json ? json_text(document) : draw_page(page, format);
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::reporter

@@ -5,7 +5,7 @@
 
 #include "planner/cases/job_key.hpp"
 
-namespace xferlab {
+namespace xferlab::reporter {
 
 std::vector<Row> fastest_rows(std::span<const Row> rows) {
   constexpr std::size_t kFewRows = 30;
@@ -22,7 +22,7 @@ std::vector<Row> fastest_rows(std::span<const Row> rows) {
     if (!row.summary) continue;
     const CaseInfo& info = row.result->info;
     const auto [place, fresh] =
-        places.try_emplace(job_key(info, Sameness::circumstances) + info.stand_in, fastest.size());
+        places.try_emplace(planner::job_key(info, Sameness::circumstances) + info.stand_in, fastest.size());
     if (fresh) fastest.push_back(row);
     Row& best = fastest[place->second];
     if (best.summary && row.summary->time_us < best.summary->time_us) best = row;
@@ -30,4 +30,4 @@ std::vector<Row> fastest_rows(std::span<const Row> rows) {
   return fastest.size() * kLeastRivals <= rows.size() ? fastest : std::vector<Row>();
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::reporter

@@ -5,9 +5,9 @@
 #include <span>
 #include <vector>
 
-namespace xferlab {
+namespace xferlab::reporter {
 
 /// The fastest row of each job, over all tests, where collectives have too many rows to take in. Otherwise none.
 std::vector<Row> fastest_rows(std::span<const Row> rows);
 
-}  // namespace xferlab
+}  // namespace xferlab::reporter

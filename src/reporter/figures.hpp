@@ -9,7 +9,7 @@
 
 #include "base/units.hpp"
 
-namespace xferlab {
+namespace xferlab::reporter {
 
 struct Series {
   std::string name;
@@ -102,4 +102,4 @@ struct MachineMap {
 
 using Figure = std::variant<LineChart, BarChart, HeatMap, RatioChart, HistoryChart, MachineMap>;
 
-}  // namespace xferlab
+}  // namespace xferlab::reporter

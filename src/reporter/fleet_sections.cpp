@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-namespace xferlab {
+namespace xferlab::reporter {
 namespace {
 
 Section case_section(std::span<const Row> rows, std::size_t nodes) {
@@ -47,4 +47,4 @@ std::vector<Section> fleet_sections(const Results& results, std::span<const Row>
   return {case_section(rows, results.fleet.size()), node_section(results.fleet)};
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::reporter

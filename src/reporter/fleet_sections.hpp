@@ -2,9 +2,9 @@
 
 #include "reporter/rows.hpp"
 
-namespace xferlab {
+namespace xferlab::reporter {
 
 /// Each case over all nodes, and the nodes ranked.
 std::vector<Section> fleet_sections(const Results& results, std::span<const Row> rows);
 
-}  // namespace xferlab
+}  // namespace xferlab::reporter

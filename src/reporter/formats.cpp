@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace xferlab {
+namespace xferlab::reporter {
 
 std::optional<Format> find_format(std::string_view word, std::span<const Format> allowed) {
   const auto format = keyword_value<Format>(word);
@@ -21,4 +21,4 @@ Format format_named(std::string_view word, std::span<const Format> allowed) {
   throw InputError("this command has no format '" + std::string(word) + "'" + format_hint(word, allowed));
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::reporter

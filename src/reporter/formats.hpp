@@ -5,7 +5,7 @@
 
 #include "model/results.hpp"
 
-namespace xferlab {
+namespace xferlab::reporter {
 
 enum class Format : std::uint8_t {
   table,
@@ -72,4 +72,4 @@ std::string results_json(const Results& results);
 /// One item of its `cases`, which is its last member.
 std::string case_line(const CaseResult& result, bool simulated);
 
-}  // namespace xferlab
+}  // namespace xferlab::reporter

@@ -5,7 +5,7 @@
 #include "reporter/page.hpp"
 #include "reporter/svg.hpp"
 
-namespace xferlab {
+namespace xferlab::reporter {
 namespace {
 
 constexpr std::string_view kHead = R"(<!DOCTYPE html>
@@ -70,4 +70,4 @@ std::string page_as_html(const Page& page) {
   return html + "<footer>" + list_html(page.footer) + "</footer></body></html>\n";
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::reporter

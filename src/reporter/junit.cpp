@@ -6,7 +6,7 @@
 
 #include "reporter/scorecard.hpp"
 
-namespace xferlab {
+namespace xferlab::reporter {
 namespace {
 
 using Element = boost::property_tree::ptree;
@@ -59,7 +59,7 @@ std::string scorecard_as_junit(const Scorecard& card) {
   // The file fails whenever the command does, even if no one check is to blame.
   const Check whole{"findings", kWholeRun, State::error, card.outcome.summary};
   const auto fails = [](const Check* check) { return check->state == State::failure || check->state == State::error; };
-  if (card.outcome.code != ExitCode::fine && std::ranges::none_of(all, fails)) all.push_back(&whole);
+  if (card.outcome.code != analysis::ExitCode::fine && std::ranges::none_of(all, fails)) all.push_back(&whole);
 
   std::vector<std::string_view> order;
   std::map<std::string_view, std::vector<const Check*>> suites;
@@ -83,4 +83,4 @@ std::string scorecard_as_junit(const Scorecard& card) {
   return text.str();
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::reporter

@@ -4,7 +4,7 @@
 #include <map>
 #include <numeric>
 
-namespace xferlab {
+namespace xferlab::reporter {
 namespace {
 
 /// Leaves are spread evenly in the order of their hosts and switches, and every other box sits over or under its own.
@@ -16,7 +16,7 @@ void lay_out(MachineMap& map, const std::map<std::size_t, std::size_t>& above) {
     while (above.contains(path.front())) path.insert(path.begin(), above.at(path.front()));
     depth = std::max(depth, map.boxes[box].row = path.size() - 1);
     const bool is_parent = std::ranges::any_of(above, [box](const auto& entry) { return entry.second == box; });
-    if (!is_parent && map.boxes[box].name != kGpuSwitch) leaves[path] = box;
+    if (!is_parent && map.boxes[box].name != machine::kGpuSwitch) leaves[path] = box;
   }
   std::map<std::size_t, std::vector<double>> places;
   double at = 0.5;
@@ -27,16 +27,16 @@ void lay_out(MachineMap& map, const std::map<std::size_t, std::size_t>& above) {
   }
   for (std::size_t box = 0; box < map.boxes.size(); ++box) {
     map.boxes[box].place = places.contains(box) ? std::midpoint(places[box].front(), places[box].back()) : 0.5;
-    if (map.boxes[box].name == kGpuSwitch) map.boxes[box].row = depth + 1;
+    if (map.boxes[box].name == machine::kGpuSwitch) map.boxes[box].row = depth + 1;
   }
 }
 
 }  // namespace
 
-MachineMap machine_map(const Fabric& fabric, const Traffic& traffic, double time_us) {
+MachineMap machine_map(const machine::Fabric& fabric, const machine::Traffic& traffic, double time_us) {
   const std::uint32_t node = traffic.loads.empty() ? 0 : traffic.loads.front().hop.node;
   std::map<std::uint32_t, double> busy;
-  for (const PartLoad& load : traffic.loads) {
+  for (const machine::PartLoad& load : traffic.loads) {
     if (load.hop.node == node && load.busy_us) busy.try_emplace(load.hop.part, *load.busy_us / time_us);
   }
   MachineMap map{"The share of the time for which each part is busy" +
@@ -51,18 +51,18 @@ MachineMap machine_map(const Fabric& fabric, const Traffic& traffic, double time
   std::map<std::size_t, std::size_t> above;
   const auto& parts = fabric.node(node).parts();
   for (std::uint32_t i = 0; i < parts.size(); ++i) {
-    const Part& part = parts[i];
+    const machine::Part& part = parts[i];
     const auto share = busy.contains(i) ? std::optional(busy[i]) : std::nullopt;
     const std::size_t a = box(part.a);
-    if (!part.is_link() || part.kind == PartKind::wire) {
+    if (!part.is_link() || part.kind == machine::PartKind::wire) {
       map.boxes[a].busy = std::max(map.boxes[a].busy, share);
     } else if (!part.is_missing()) {
       map.links.push_back({a, box(part.b), part.name(), share});
-      if (part.kind == PartKind::pcie) above[a] = map.links.back().b;
+      if (part.kind == machine::PartKind::pcie) above[a] = map.links.back().b;
     }
   }
   lay_out(map, above);
   return map;
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::reporter

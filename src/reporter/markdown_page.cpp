@@ -3,7 +3,7 @@
 #include "base/text.hpp"
 #include "reporter/page.hpp"
 
-namespace xferlab {
+namespace xferlab::reporter {
 namespace {
 
 std::string escaped(std::string_view raw) {
@@ -58,4 +58,4 @@ std::string page_as_markdown(const Page& page) {
   return text + (page.footer.empty() ? "" : "\n---\n") + bullets(page.footer);
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::reporter

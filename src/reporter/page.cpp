@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-namespace xferlab {
+namespace xferlab::reporter {
 
 Grid headed_grid(const std::vector<std::string>& headings) {
   Grid grid;
@@ -44,4 +44,4 @@ std::string draw_page(const Page& page, Format format) {
   return format == Format::markdown ? page_as_markdown(page) : page_as_text(page);
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::reporter

@@ -11,7 +11,7 @@
 #include "reporter/figures.hpp"
 #include "reporter/formats.hpp"
 
-namespace xferlab {
+namespace xferlab::reporter {
 
 enum class Align : std::uint8_t { left, right };
 
@@ -43,7 +43,7 @@ struct Page {
   bool simulated = false;
   std::vector<Section> sections;
   std::vector<std::string> footer;
-  std::optional<Outcome> outcome = {};  // of a page that judges
+  std::optional<analysis::Outcome> outcome = {};  // of a page that judges
 
   /// "FAIL: ...", which leads the page. Empty if it has no outcome.
   [[nodiscard]] std::string verdict() const;
@@ -72,4 +72,4 @@ std::string page_as_html(const Page& page);
 std::string page_as_text(const Page& page);
 std::string page_as_markdown(const Page& page);
 
-}  // namespace xferlab
+}  // namespace xferlab::reporter

@@ -5,45 +5,47 @@
 #include "reporter/plan_report.hpp"
 #include "reporter/rows.hpp"
 
-namespace xferlab {
+namespace xferlab::reporter {
 namespace {
 
-Json or_null(const std::optional<std::size_t>& number) { return number ? Json(*number) : Json(); }
+parser::Json or_null(const std::optional<std::size_t>& number) {
+  return number ? parser::Json(*number) : parser::Json();
+}
 
-Json places_json(const Schedule& schedule, const std::vector<Span>& spans) {
-  Json list = Json::array();
+parser::Json places_json(const Schedule& schedule, const std::vector<Span>& spans) {
+  parser::Json list = parser::Json::array();
   for (const auto& span : spans) list.push_back(to_string(schedule.place_of(span)));
   return list;
 }
 
-Json spans_json(const Program& program, const std::vector<Span>& spans) {
-  Json list = Json::array();
+parser::Json spans_json(const Program& program, const std::vector<Span>& spans) {
+  parser::Json list = parser::Json::array();
   for (const auto& span : spans) {
     list.push_back({{"buffer", span.buffer}, {"offset", span.offset}, {"place", to_string(program.place_of(span))}});
   }
   return list;
 }
 
-Json transfer_json(const Dispatch& dispatch, TransferId id) {
+parser::Json transfer_json(const Dispatch& dispatch, TransferId id) {
   const Transfer& transfer = dispatch.transfers()[id];
   const Carrier& carrier = dispatch.carrier(id);
-  Json object{{"name", transfer.name},
-              {"from", places_json(dispatch, transfer.from)},
-              {"to", places_json(dispatch, transfer.to)},
-              {"exchange", transfer.exchange},
-              {"by", to_string(carrier.by)},
-              {"engine", name_of(carrier.engine)},
-              {"engine_id", carrier.engine_ids},
-              {"executor", name_of(carrier.executor)},
-              {"workers", or_null(carrier.workers)},
-              {"bytes", transfer.bytes},
-              {"after", transfer.after}};
+  parser::Json object{{"name", transfer.name},
+                      {"from", places_json(dispatch, transfer.from)},
+                      {"to", places_json(dispatch, transfer.to)},
+                      {"exchange", transfer.exchange},
+                      {"by", to_string(carrier.by)},
+                      {"engine", name_of(carrier.engine)},
+                      {"engine_id", carrier.engine_ids},
+                      {"executor", name_of(carrier.executor)},
+                      {"workers", or_null(carrier.workers)},
+                      {"bytes", transfer.bytes},
+                      {"after", transfer.after}};
   if (transfer.repeat != 0) object["repeat"] = transfer.repeat;
   return object;
 }
 
-Json command_json(const Program& program, const Command& command) {
-  Json object{{"op", name_of(command.op)}};
+parser::Json command_json(const Program& program, const Command& command) {
+  parser::Json object{{"op", name_of(command.op)}};
   if (command.moves_data()) {
     object["bytes"] = command.bytes;
     object["from"] = spans_json(program, command.from);
@@ -55,21 +57,21 @@ Json command_json(const Program& program, const Command& command) {
   return object;
 }
 
-Json queue_json(const Program& program, const Queue& queue, const QueueDetails& details) {
-  Json object{{"device", to_string(queue.device)},     {"engine", name_of(queue.engine)},
-              {"engine_id", or_null(queue.engine_id)}, {"workers", or_null(queue.workers)},
-              {"sync", name_of(queue.sync)},           {"commands", Json::array()}};
-  add_fields(object, details.fields);
+parser::Json queue_json(const Program& program, const Queue& queue, const QueueDetails& details) {
+  parser::Json object{{"device", to_string(queue.device)},     {"engine", name_of(queue.engine)},
+                      {"engine_id", or_null(queue.engine_id)}, {"workers", or_null(queue.workers)},
+                      {"sync", name_of(queue.sync)},           {"commands", parser::Json::array()}};
+  parser::add_fields(object, details.fields);
   if (!queue.channel_engines.empty()) object["channel_engines"] = queue.channel_engines;
   for (const auto& command : queue.commands) object["commands"].push_back(command_json(program, command));
   return object;
 }
 
-Json case_json(const PlannedCase& planned, const PlanReport& report) {
+parser::Json case_json(const planner::PlannedCase& planned, const PlanReport& report) {
   const Program& program = planned.program();
   const Dispatch& dispatch = planned.dispatch();
-  Json object = fields_json(identity_fields(planned.info, report.topology.simulated));
-  add_fields(object, planned.info.columns());
+  parser::Json object = parser::fields_json(identity_fields(planned.info, report.topology.simulated));
+  parser::add_fields(object, planned.info.columns());
   object["queue_count"] = object["queues"];  // the setting gives way to the list
   object.erase("queues");
   object["moved_bytes"] = planned.info.moved_bytes;
@@ -78,7 +80,7 @@ Json case_json(const PlannedCase& planned, const PlanReport& report) {
     object["summary"] = summary->second.json();
     return object;
   }
-  for (const auto* list : {"buffers", "transfers", "signals", "queues"}) object[list] = Json::array();
+  for (const auto* list : {"buffers", "transfers", "signals", "queues"}) object[list] = parser::Json::array();
   for (const auto& buffer : dispatch.buffers()) {
     object["buffers"].push_back({{"name", buffer.name}, {"place", to_string(buffer.place)}, {"bytes", buffer.bytes}});
   }
@@ -90,8 +92,8 @@ Json case_json(const PlannedCase& planned, const PlanReport& report) {
   for (const auto& queue : program.queues) {
     const QueueDetails details =
         queue.engine->details(program, queue, report.topology, report.packets ? &addresses : nullptr);
-    Json entry = queue_json(program, queue, details);
-    if (report.packets) entry["dwords"] = Json::array();
+    parser::Json entry = queue_json(program, queue, details);
+    if (report.packets) entry["dwords"] = parser::Json::array();
     for (const auto& [text, words] : details.packets) {
       for (const std::uint32_t word : words) entry["dwords"].push_back(fmt::format("{:#010x}", word));
     }
@@ -103,11 +105,11 @@ Json case_json(const PlannedCase& planned, const PlanReport& report) {
 }  // namespace
 
 std::string plan_json(const PlanReport& report) {
-  Json document{{"machine", machine_json(report.machine)},
-                {"skipped", omissions_json(report.run.skipped)},
-                {"cases", Json::array()}};
+  parser::Json document{{"machine", parser::machine_json(report.machine)},
+                        {"skipped", parser::omissions_json(report.run.skipped)},
+                        {"cases", parser::Json::array()}};
   for (const auto& planned : report.run.cases) document["cases"].push_back(case_json(planned, report));
   return json_text(document);
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::reporter

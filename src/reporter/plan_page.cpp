@@ -5,7 +5,7 @@
 #include "reporter/plan_report.hpp"
 #include "reporter/rows.hpp"
 
-namespace xferlab {
+namespace xferlab::reporter {
 namespace {
 
 Grid buffer_grid(const Program& program) {
@@ -47,7 +47,7 @@ Grid packet_grid(const PlanReport& report, const Program& program) {
   return grid;
 }
 
-Section case_section(const PlanReport& report, const PlannedCase& planned) {
+Section case_section(const PlanReport& report, const planner::PlannedCase& planned) {
   const CaseInfo& info = planned.info;
   const Program& program = planned.program();
   Section section;
@@ -88,4 +88,4 @@ std::string format_plan(const PlanReport& report, Format format) {
   return format == Format::json ? plan_json(report) : draw_page(plan_page(report), format);
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::reporter

@@ -7,10 +7,10 @@
 #include "planner/planned_case.hpp"
 #include "reporter/plan_summary.hpp"
 
-namespace xferlab {
+namespace xferlab::reporter {
 
 struct PlanReport {
-  const PlannedRun& run;
+  const planner::PlannedRun& run;
   const Topology& topology;
   MachineRecord machine;
   bool packets = false;                              // show the words that engines are sent
@@ -21,4 +21,4 @@ Page plan_page(const PlanReport& report);
 std::string plan_json(const PlanReport& report);
 std::string format_plan(const PlanReport& report, Format format);
 
-}  // namespace xferlab
+}  // namespace xferlab::reporter

@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-namespace xferlab {
+namespace xferlab::reporter {
 namespace {
 
 /// "0..3, 7"
@@ -18,7 +18,7 @@ std::string runs_of(const std::vector<std::size_t>& numbers) {
 
 }  // namespace
 
-PlanSummary::PlanSummary(const PlannedCase& planned)
+PlanSummary::PlanSummary(const planner::PlannedCase& planned)
     : transfers_(planned.dispatch().transfers().size()),
       queues_(planned.program().queues.size()),
       signals_(planned.program().signals.size()) {
@@ -64,8 +64,8 @@ std::vector<Grid> PlanSummary::grids() const {
   return {engines, nodes};
 }
 
-Json PlanSummary::json() const {
-  Json object{{"transfers", transfers_}, {"queues", queues_}, {"signals", signals_}};
+parser::Json PlanSummary::json() const {
+  parser::Json object{{"transfers", transfers_}, {"queues", queues_}, {"signals", signals_}};
   for (const auto& [engine, use] : engines_)
     object["engines"][name_of(engine)] = {
         {"transfers", use.transfers}, {"queues", use.queues}, {"moved_bytes", use.bytes}};
@@ -79,4 +79,4 @@ Json PlanSummary::json() const {
   return object;
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::reporter

@@ -4,16 +4,16 @@
 #include "reporter/json.hpp"
 #include "reporter/page.hpp"
 
-namespace xferlab {
+namespace xferlab::reporter {
 
 /// What a person needs of a program that is too long to read.
 class PlanSummary {
  public:
-  explicit PlanSummary(const PlannedCase& planned);
+  explicit PlanSummary(const planner::PlannedCase& planned);
 
   [[nodiscard]] std::string counts() const;
   [[nodiscard]] std::vector<Grid> grids() const;
-  [[nodiscard]] Json json() const;
+  [[nodiscard]] parser::Json json() const;
 
  private:
   struct EngineUse {
@@ -36,4 +36,4 @@ class PlanSummary {
   std::map<NodeUse, std::vector<std::size_t>> nodes_;  // those that are alike
 };
 
-}  // namespace xferlab
+}  // namespace xferlab::reporter

@@ -6,7 +6,7 @@
 
 #include <iostream>
 
-namespace xferlab {
+namespace xferlab::reporter {
 namespace {
 
 constexpr std::string_view kEraseLine = "\r\x1b[K";
@@ -24,7 +24,7 @@ void ProgressBar::clear() const {
   if (enabled_) std::cerr << kEraseLine;
 }
 
-void ProgressBar::show(const Progress& progress) const {
+void ProgressBar::show(const measure::Progress& progress) const {
   constexpr std::size_t kWidth = 24;
   if (!enabled_) return;
   const std::size_t filled = kWidth * progress.done / progress.total;
@@ -34,4 +34,4 @@ void ProgressBar::show(const Progress& progress) const {
   std::cerr << std::string(kEraseLine) + printable(line);
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::reporter

@@ -2,7 +2,7 @@
 
 #include "measure/runner.hpp"
 
-namespace xferlab {
+namespace xferlab::reporter {
 
 /// Draws on standard error if that is a terminal, and erases itself at the end.
 class ProgressBar {
@@ -12,17 +12,17 @@ class ProgressBar {
   ProgressBar(const ProgressBar&) = delete;
   ProgressBar& operator=(const ProgressBar&) = delete;
 
-  [[nodiscard]] ProgressObserver observer() const {
-    return [this](const Progress& progress) { show(progress); };
+  [[nodiscard]] measure::ProgressObserver observer() const {
+    return [this](const measure::Progress& progress) { show(progress); };
   }
 
   /// Makes room for a line of text.
   void clear() const;
 
  private:
-  void show(const Progress& progress) const;
+  void show(const measure::Progress& progress) const;
 
   bool enabled_;
 };
 
-}  // namespace xferlab
+}  // namespace xferlab::reporter

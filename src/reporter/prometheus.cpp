@@ -6,7 +6,7 @@
 
 #include "reporter/scorecard.hpp"
 
-namespace xferlab {
+namespace xferlab::reporter {
 namespace {
 
 std::string label_value(std::string_view text) {
@@ -60,4 +60,4 @@ std::string scorecard_as_prometheus(const Scorecard& card) {
   return text;
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::reporter

@@ -6,7 +6,7 @@
 #include <map>
 #include <set>
 
-namespace xferlab {
+namespace xferlab::reporter {
 namespace {
 
 using Rows = std::span<const Row>;
@@ -142,4 +142,4 @@ std::vector<Figure> test_figures(Rows rows, const Grid& labels) {
   return figures;
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::reporter

@@ -5,7 +5,7 @@
 #include "reporter/page.hpp"
 #include "reporter/rows.hpp"
 
-namespace xferlab {
+namespace xferlab::reporter {
 
 /// The rates of the largest size by source and destination, if each pair of many has exactly one row there.
 std::optional<HeatMap> link_map(std::span<const Row> rows);
@@ -13,4 +13,4 @@ std::optional<HeatMap> link_map(std::span<const Row> rows);
 /// The charts of one test. `labels` are the columns that tell its rows apart.
 std::vector<Figure> test_figures(std::span<const Row> rows, const Grid& labels);
 
-}  // namespace xferlab
+}  // namespace xferlab::reporter

@@ -15,7 +15,7 @@
 #include "reporter/results_figures.hpp"
 #include "reporter/rows.hpp"
 
-namespace xferlab {
+namespace xferlab::reporter {
 namespace {
 
 using Rows = std::span<const Row>;
@@ -37,9 +37,9 @@ bool is_echo(const std::string& name) {
 
 /// Whether a row has another value for the key than its default.
 bool any_sets(Rows rows, std::string_view key) {
-  const Value usual = find_key(key)->show(default_settings());
+  const Value usual = parser::find_key(key)->show(parser::default_settings());
   return std::ranges::any_of(rows, [&](const Row& row) {
-    const Value value = row.result->info.column(setting_column(key));
+    const Value value = row.result->info.column(parser::setting_column(key));
     return value != Value() && value != usual;
   });
 }
@@ -71,8 +71,8 @@ std::vector<Column> label_columns(Rows rows, bool with_variants) {
     if (!is_echo(name)) add(name);
   }
   // These change what a figure means, so they are shown even where they are not swept.
-  for (const Key& key : all_keys()) {
-    if (key.telling && std::ranges::count(swept, setting_column(key.name)) == 0 && any_sets(rows, key.name))
+  for (const Key& key : parser::all_keys()) {
+    if (key.telling && std::ranges::count(swept, parser::setting_column(key.name)) == 0 && any_sets(rows, key.name))
       add(std::string(key.name));
   }
 
@@ -191,7 +191,7 @@ Grid transfer_grid(Rows rows, const ReportOptions& options) {
       }
       add_row(grid, {i == 0 ? row.result->info.id : "", join_places(one.from), join_places(one.to),
                      one.engine + " " + to_string(one.by), format_size(one.bytes), figure_text(one.mean_us),
-                     figure_text(gb_per_s(static_cast<double>(one.moved_bytes), one.mean_us))});
+                     figure_text(analysis::gb_per_s(static_cast<double>(one.moved_bytes), one.mean_us))});
     }
   }
   return grid;
@@ -269,9 +269,10 @@ std::string tally_line(const Results& results) {
 
 std::string results_page(const Results& results, Format format, ReportOptions options) {
   Page page = machine_page(results.machine);
-  page.outcome = outcome_of(results);
-  const std::vector<Row> rows = make_rows(results);
-  for (const Key& key : all_keys()) options.verbose = options.verbose || (key.verbose && any_sets(rows, key.name));
+  page.outcome = analysis::outcome_of(results);
+  const std::vector<Row> rows = analysis::make_rows(results);
+  for (const Key& key : parser::all_keys())
+    options.verbose = options.verbose || (key.verbose && any_sets(rows, key.name));
   const bool each_row = results.fleet.empty() || options.verbose;
   if (auto fastest = fastest_rows(rows); results.fleet.empty() && !fastest.empty())
     page.sections.push_back(fastest_section(with_unsteady(std::move(fastest)), options));
@@ -301,4 +302,4 @@ std::string results_page(const Results& results, Format format, ReportOptions op
   return draw_page(page, format);
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::reporter

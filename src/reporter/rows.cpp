@@ -7,7 +7,7 @@
 #include <map>
 #include "analysis/spells.hpp"
 
-namespace xferlab {
+namespace xferlab::reporter {
 
 std::vector<Field> verdict_fields(std::optional<Verdict> verdict, std::optional<double> ratio,
                                   std::optional<Interval> interval) {
@@ -18,7 +18,7 @@ std::vector<Field> verdict_fields(std::optional<Verdict> verdict, std::optional<
 }
 
 std::string unsteady_text(const CaseResult& result) {
-  return fmt::format("{}", fmt::join(spell_notes(result.rounds), "; "));
+  return fmt::format("{}", fmt::join(analysis::spell_notes(result.rounds), "; "));
 }
 
 std::vector<Field> row_fields(Row row) {
@@ -87,4 +87,4 @@ std::vector<std::string> environment_lines(const MachineRecord& machine) {
 
 Page machine_page(const MachineRecord& machine) { return {machine_line(machine), machine.simulated, {}, {}}; }
 
-}  // namespace xferlab
+}  // namespace xferlab::reporter

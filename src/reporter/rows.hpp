@@ -9,7 +9,7 @@
 #include "model/results.hpp"
 #include "reporter/page.hpp"
 
-namespace xferlab {
+namespace xferlab::reporter {
 
 /// A value for each of all_columns().
 std::vector<Field> row_fields(Row row);
@@ -32,4 +32,4 @@ Page machine_page(const MachineRecord& machine);
 /// Versions and the like. Of a cluster, each distinct one once.
 std::vector<std::string> environment_lines(const MachineRecord& machine);
 
-}  // namespace xferlab
+}  // namespace xferlab::reporter

@@ -5,46 +5,48 @@
 #include "parser/keys.hpp"
 #include "reporter/json.hpp"
 
-namespace xferlab {
+namespace xferlab::reporter {
 namespace {
 
-Json typed(const char* type) { return {{"type", type}}; }
-Json any_of(const std::vector<Json>& choices) { return {{"anyOf", choices}}; }
-Json list_of(const Json& item) { return {{"type", "array"}, {"items", item}}; }
-Json one_or_list(const Json& item) { return any_of({item, list_of(item)}); }
-Json map_of(const Json& value) { return {{"type", "object"}, {"additionalProperties", value}}; }
-Json matching(const char* pattern) { return {{"type", "string"}, {"pattern", pattern}}; }
-Json reference(const std::string& name) { return {{"$ref", "#/definitions/" + name}}; }
-Json whole() { return any_of({{{"type", "integer"}, {"minimum", 0}}, matching("^[0-9]+$")}); }
-Json word() { return any_of({typed("string"), typed("number")}); }
-Json size() { return any_of({whole(), matching(R"(^([0-9.]+ ?([KMGTkmgt]i?)?[Bb]?(\.\.)?){1,2}( ?[xX] ?[0-9]+)?$)")}); }
-Json flag() { return any_of({typed("boolean"), {{"enum", {"true", "false", "yes", "no", "on", "off"}}}}); }
+parser::Json typed(const char* type) { return {{"type", type}}; }
+parser::Json any_of(const std::vector<parser::Json>& choices) { return {{"anyOf", choices}}; }
+parser::Json list_of(const parser::Json& item) { return {{"type", "array"}, {"items", item}}; }
+parser::Json one_or_list(const parser::Json& item) { return any_of({item, list_of(item)}); }
+parser::Json map_of(const parser::Json& value) { return {{"type", "object"}, {"additionalProperties", value}}; }
+parser::Json matching(const char* pattern) { return {{"type", "string"}, {"pattern", pattern}}; }
+parser::Json reference(const std::string& name) { return {{"$ref", "#/definitions/" + name}}; }
+parser::Json whole() { return any_of({{{"type", "integer"}, {"minimum", 0}}, matching("^[0-9]+$")}); }
+parser::Json word() { return any_of({typed("string"), typed("number")}); }
+parser::Json size() {
+  return any_of({whole(), matching(R"(^([0-9.]+ ?([KMGTkmgt]i?)?[Bb]?(\.\.)?){1,2}( ?[xX] ?[0-9]+)?$)")});
+}
+parser::Json flag() { return any_of({typed("boolean"), {{"enum", {"true", "false", "yes", "no", "on", "off"}}}}); }
 
-Json closed(const Json& properties) {
+parser::Json closed(const parser::Json& properties) {
   return {{"type", "object"}, {"properties", properties}, {"additionalProperties", false}};
 }
 
-Json bounds() {
-  Json properties;
+parser::Json bounds() {
+  parser::Json properties;
   for (const Bound& bound : all_bounds()) properties[bound.key()] = word();
   properties["where_known"] = any_of({typed("boolean"), word()});
   return any_of({closed(properties), {{"const", "none"}}});
 }
 
-Json blocks() {
-  const auto swept = [](const Json& value) { return one_or_list(any_of({value, matching(R"(\$)")})); };
-  const Json layout = swept({{"enum", all_words<Layout>()}});
-  Json map = closed({{"count", swept(whole())},
-                     {"from", layout},
-                     {"to", layout},
-                     {"seed", swept(whole())},
-                     {"spread", swept(whole())},
-                     {"merge", swept(flag())}});
+parser::Json blocks() {
+  const auto swept = [](const parser::Json& value) { return one_or_list(any_of({value, matching(R"(\$)")})); };
+  const parser::Json layout = swept({{"enum", all_words<Layout>()}});
+  parser::Json map = closed({{"count", swept(whole())},
+                             {"from", layout},
+                             {"to", layout},
+                             {"seed", swept(whole())},
+                             {"spread", swept(whole())},
+                             {"merge", swept(flag())}});
   return any_of({map, whole(), {{"const", "none"}}});
 }
 
-Json single_value(const Key& key) {
-  const Json automatic{{"const", "auto"}};
+parser::Json single_value(const Key& key) {
+  const parser::Json automatic{{"const", "auto"}};
   switch (key.type) {
     case KeyType::size:
     case KeyType::offset:
@@ -90,21 +92,21 @@ Json single_value(const Key& key) {
 }
 
 /// The settings of a level, beside its own keys, which take their help from the table.
-Json level(Json own, KeyScope scope) {
-  for (const auto& key : structure_keys()) {
+parser::Json level(parser::Json own, KeyScope scope) {
+  for (const auto& key : parser::structure_keys()) {
     if (own.contains(key.name)) own[std::string(key.name)]["description"] = key.help;
   }
-  for (const auto& key : all_keys()) {
+  for (const auto& key : parser::all_keys()) {
     if (scope == KeyScope::transfer && key.scope != scope) continue;
-    const Json value = any_of({single_value(key), matching(R"(\$)")});
-    Json& property = own[std::string(key.name)] = scope == KeyScope::test ? one_or_list(value) : value;
+    const parser::Json value = any_of({single_value(key), matching(R"(\$)")});
+    parser::Json& property = own[std::string(key.name)] = scope == KeyScope::test ? one_or_list(value) : value;
     property["description"] = key.help;
     property["default"] = key.default_value;
   }
   return closed(own);
 }
 
-Json joined(Json first, const Json& second) {
+parser::Json joined(parser::Json first, const parser::Json& second) {
   first.update(second);
   return first;
 }
@@ -112,29 +114,30 @@ Json joined(Json first, const Json& second) {
 }  // namespace
 
 std::string description_schema() {
-  const Json ends = one_or_list(word());
-  const Json each{
+  const parser::Json ends = one_or_list(word());
+  const parser::Json each{
       {"name", word()},
-      {"each", map_of(any_of({{{"enum", each_ranges()}}, matching(R"(.\.\..)"), list_of(any_of({word(), flag()}))}))},
+      {"each",
+       map_of(any_of({{{"enum", parser::each_ranges()}}, matching(R"(.\.\..)"), list_of(any_of({word(), flag()}))}))},
       {"distinct", flag()}};
-  const Json buffer =
+  const parser::Json buffer =
       any_of({typed("string"), closed({{"at", typed("string")}, {"chunks", word()}, {"size", word()}})});
-  const Json body{{"buffers", map_of(buffer)},
-                  {"transfers", one_or_list(reference("transfer"))},
-                  {"by_size", list_of(level({{"up_to", size()}}, KeyScope::test))}};
-  const Json engine{{"enum", find_key("engine")->words}};
-  const Json requirements =
+  const parser::Json body{{"buffers", map_of(buffer)},
+                          {"transfers", one_or_list(reference("transfer"))},
+                          {"by_size", list_of(level({{"up_to", size()}}, KeyScope::test))}};
+  const parser::Json engine{{"enum", parser::find_key("engine")->words}};
+  const parser::Json requirements =
       closed({{"gpus", whole()}, {"hosts", whole()}, {"nodes", whole()}, {"engine", engine}, {"without", engine}});
-  const Json variants = map_of(any_of({typed("null"), level(body, KeyScope::test)}));
+  const parser::Json variants = map_of(any_of({typed("null"), level(body, KeyScope::test)}));
 
-  Json schema{{"$schema", "http://json-schema.org/draft-07/schema#"}, {"title", "xferlab description"}};
+  parser::Json schema{{"$schema", "http://json-schema.org/draft-07/schema#"}, {"title", "xferlab description"}};
   schema.update(closed({{"$schema", typed("string")},
                         {"version", {{"const", kFormatVersion}}},
                         {"summary", typed("string")},
                         {"job", typed("string")},
                         {"extends", typed("string")},
                         {"base", typed("string")},
-                        {"defaults", level(Json::object(), KeyScope::test)},
+                        {"defaults", level(parser::Json::object(), KeyScope::test)},
                         {"tests", list_of(reference("test"))}}));
   schema["patternProperties"]["^x[-_]"] = true;
   schema["definitions"]["transfer"] = level(joined(each, {{"from", ends},
@@ -152,13 +155,14 @@ std::string description_schema() {
 
 std::string keys_text() {
   std::string text = "Structure\n";
-  for (const auto& key : structure_keys()) text += fmt::format("{:<15}{} ({})\n", key.name, key.help, key.where);
+  for (const auto& key : parser::structure_keys())
+    text += fmt::format("{:<15}{} ({})\n", key.name, key.help, key.where);
   text += "\nSettings; a list sweeps one\n";
-  for (const auto& key : all_keys()) {
+  for (const auto& key : parser::all_keys()) {
     text += fmt::format("{:<15}{} (default: {})\n", key.name, key.help, key.default_value);
     if (!key.words.empty()) text += fmt::format("{:<17}{}\n", "", fmt::join(key.words, ", "));
   }
   return text;
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::reporter

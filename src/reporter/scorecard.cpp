@@ -8,7 +8,7 @@
 #include "analysis/culprits.hpp"
 #include "reporter/rows.hpp"
 
-namespace xferlab {
+namespace xferlab::reporter {
 namespace {
 
 using State = Check::State;
@@ -24,7 +24,7 @@ std::vector<Field> case_labels(const CaseInfo& info) {
 Gauge gauge_of(const ResultColumn& column) { return {std::string(column.gauge.name), std::string(column.gauge.help)}; }
 
 std::string with_link(const CaseInfo& info, const std::string& text) {
-  const auto link = link_of(info);
+  const auto link = analysis::link_of(info);
   return link ? to_string(*link) + ": " + text : text;
 }
 
@@ -110,13 +110,14 @@ class ChangeScorer {
  public:
   explicit ChangeScorer(Scorecard& card) : card_(&card) {}
 
-  void add(const CaseInfo& info, const Change& change, ExitCode code, const std::string& detail) {
+  void add(const CaseInfo& info, const analysis::Change& change, analysis::ExitCode code, const std::string& detail) {
     std::string message = name_of(change.verdict);
     if (change.ratio) message += fmt::format(": {:.3f} times the time before", *change.ratio);
     if (change.interval) message += fmt::format(" ({:.3f} to {:.3f})", change.interval->low, change.interval->high);
     for (const auto& more : {detail, change.reason}) message += more.empty() ? "" : "; " + more;
     State state = change.verdict == Verdict::same || change.verdict == Verdict::better ? State::passed : State::skipped;
-    if (code != ExitCode::fine) state = code == ExitCode::could_not_run ? State::error : State::failure;
+    if (code != analysis::ExitCode::fine)
+      state = code == analysis::ExitCode::could_not_run ? State::error : State::failure;
     card_->checks.push_back({info.test, info.id, state, with_link(info, message)});
     ++counts_[change.verdict];
     std::vector<Field> labels = case_labels(info);
@@ -146,10 +147,15 @@ class ChangeScorer {
 }  // namespace
 
 Scorecard results_scorecard(const Results& results) {
-  Scorecard card{
-      "run", subject_of(results), outcome_of(results), results.machine.simulated, results.started, results.findings, {},
-      {}};
-  const auto failures = failures_among(infos_of(results.cases));
+  Scorecard card{"run",
+                 analysis::subject_of(results),
+                 analysis::outcome_of(results),
+                 results.machine.simulated,
+                 results.started,
+                 results.findings,
+                 {},
+                 {}};
+  const auto failures = analysis::failures_among(analysis::infos_of(results.cases));
   const std::set failing(failures.begin(), failures.end());
   Gauge ok{"xferlab_case_ok", "1 if the case ran and its data arrived."};
   Gauge met{"xferlab_case_bounds_met", "1 if the case met all of its bounds."};
@@ -157,7 +163,7 @@ Scorecard results_scorecard(const Results& results) {
   for (const ResultColumn& column : all_columns()) {
     if (!column.gauge.name.empty()) figures.emplace_back(&column, gauge_of(column));
   }
-  for (const auto& row : make_rows(results)) {
+  for (const auto& row : analysis::make_rows(results)) {
     const CaseResult& result = *row.result;
     if (results.fleet.empty()) card.checks.push_back(case_check(row, failing.contains(&result.info)));
     const SharedFields labels(case_labels(result.info));
@@ -179,23 +185,34 @@ Scorecard results_scorecard(const Results& results) {
   return card;
 }
 
-Scorecard comparison_scorecard(const Comparison& comparison) {
-  Scorecard card{
-      "compare", comparison.subject, outcome_of(comparison), comparison.simulated(), {}, comparison.findings, {}, {}};
+Scorecard comparison_scorecard(const analysis::Comparison& comparison) {
+  Scorecard card{"compare",
+                 comparison.subject,
+                 analysis::outcome_of(comparison),
+                 comparison.simulated(),
+                 {},
+                 comparison.findings,
+                 {},
+                 {}};
   ChangeScorer scorer(card);
-  for (const auto& row : comparison.rows) scorer.add(row.info(), row, exit_code_of(row), {});
+  for (const auto& row : comparison.rows) scorer.add(row.info(), row, analysis::exit_code_of(row), {});
   scorer.finish();
   add_omissions(comparison.skipped, card);
   return card;
 }
 
-Scorecard trend_scorecard(const Trend& trend) {
-  Scorecard card{
-      "trend", trend.subject, outcome_of(trend), trend.machine.simulated, trend.runs.back().started, trend.findings, {},
-      {}};
+Scorecard trend_scorecard(const analysis::Trend& trend) {
+  Scorecard card{"trend",
+                 trend.subject,
+                 analysis::outcome_of(trend),
+                 trend.machine.simulated,
+                 trend.runs.back().started,
+                 trend.findings,
+                 {},
+                 {}};
   ChangeScorer scorer(card);
   for (const auto& row : trend.rows)
-    scorer.add(row.info, row, exit_code_of(row), row.since ? "since " + trend.runs[*row.since].name : "");
+    scorer.add(row.info, row, analysis::exit_code_of(row), row.since ? "since " + trend.runs[*row.since].name : "");
   scorer.finish();
   return card;
 }
@@ -204,4 +221,4 @@ std::string draw_scorecard(const Scorecard& card, Format format) {
   return format == Format::junit ? scorecard_as_junit(card) : scorecard_as_prometheus(card);
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::reporter

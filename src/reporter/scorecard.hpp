@@ -5,7 +5,7 @@
 #include "analysis/outcome.hpp"
 #include "reporter/formats.hpp"
 
-namespace xferlab {
+namespace xferlab::reporter {
 
 struct Check {
   enum class State : std::uint8_t { passed, failure, error, skipped };
@@ -24,8 +24,8 @@ struct Gauge {
 
 struct Scorecard {
   std::string command;
-  Subject subject;
-  Outcome outcome;
+  analysis::Subject subject;
+  analysis::Outcome outcome;
   bool simulated = false;
   std::optional<Moment> started;
   std::vector<Finding> findings;
@@ -34,11 +34,11 @@ struct Scorecard {
 };
 
 Scorecard results_scorecard(const Results& results);
-Scorecard comparison_scorecard(const Comparison& comparison);
-Scorecard trend_scorecard(const Trend& trend);
+Scorecard comparison_scorecard(const analysis::Comparison& comparison);
+Scorecard trend_scorecard(const analysis::Trend& trend);
 
 std::string draw_scorecard(const Scorecard& card, Format format);
 std::string scorecard_as_junit(const Scorecard& card);
 std::string scorecard_as_prometheus(const Scorecard& card);
 
-}  // namespace xferlab
+}  // namespace xferlab::reporter

@@ -12,7 +12,7 @@
 #include "base/text.hpp"
 #include "reporter/page.hpp"
 
-namespace xferlab {
+namespace xferlab::reporter {
 namespace {
 
 constexpr double kWidth = 560;
@@ -292,7 +292,7 @@ Canvas draw(const HeatMap& map) {
       if (cell.value) values.push_back(*cell.value);
     }
   }
-  const double typical = values.empty() ? 1 : median(values);
+  const double typical = values.empty() ? 1 : analysis::median(values);
   const double left = label_room(map.sources, std::identity{});
   const double top = kTop + kRowHeight;
   Canvas canvas(map.title + ", from row to column",
@@ -393,4 +393,4 @@ std::string figure_html(const Figure& figure, std::string_view stamp) {
   return std::visit([stamp](const auto& chart) { return draw(chart).finish(stamp); }, figure);
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::reporter

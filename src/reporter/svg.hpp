@@ -5,7 +5,7 @@
 
 #include "reporter/figures.hpp"
 
-namespace xferlab {
+namespace xferlab::reporter {
 
 /// Text that is safe between tags and in a quoted attribute.
 std::string html_escaped(std::string_view text);
@@ -14,4 +14,4 @@ std::string html_escaped(std::string_view text);
 /// chart itself, so that it survives a screenshot.
 std::string figure_html(const Figure& figure, std::string_view stamp);
 
-}  // namespace xferlab
+}  // namespace xferlab::reporter

@@ -3,7 +3,7 @@
 #include "base/text.hpp"
 #include "reporter/page.hpp"
 
-namespace xferlab {
+namespace xferlab::reporter {
 namespace {
 
 std::string grid_as_text(const Grid& grid) {
@@ -37,4 +37,4 @@ std::string page_as_text(const Page& page) {
   return text;
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::reporter

@@ -7,7 +7,7 @@
 #include "reporter/json.hpp"
 #include "reporter/rows.hpp"
 
-namespace xferlab {
+namespace xferlab::reporter {
 namespace {
 
 std::vector<std::string> engine_names(const EngineOffers& offers) {
@@ -109,28 +109,28 @@ Grid node_grid(const Topology& cluster) {
 
 /// Adds to the record's entries for one machine's devices, which start at these positions.
 struct DeviceDetails {
-  Json* document = nullptr;
+  parser::Json* document = nullptr;
   std::size_t hosts = 0;
   std::size_t gpus = 0;
   std::size_t nics = 0;
 
   void add(const Topology& topology) {
-    const auto add_common = [](Json& object, const auto& info) {
-      object["available_bytes"] = info.available_bytes ? Json(*info.available_bytes) : Json();
+    const auto add_common = [](parser::Json& object, const auto& info) {
+      object["available_bytes"] = info.available_bytes ? parser::Json(*info.available_bytes) : parser::Json();
       object["engines"] = engine_names(info.engines);
       object["nearest_nics"] = info.near_nics;
     };
     const auto nearest_host = [](const auto& info) {
-      return info.nearest_host ? Json(host_name(info.nearest_host)) : Json();
+      return info.nearest_host ? parser::Json(host_name(info.nearest_host)) : parser::Json();
     };
     for (const auto& info : topology.hosts) add_common((*document)["hosts"][hosts++], info);
     for (const auto& info : topology.gpus) {
-      Json& object = (*document)["gpus"][gpus++];
+      parser::Json& object = (*document)["gpus"][gpus++];
       add_common(object, info);
       object["nearest_host"] = nearest_host(info);
       object["compute_units"] = info.compute_units;
-      add_fields(object, info.details);
-      object["links"] = Json::array();
+      parser::add_fields(object, info.details);
+      object["links"] = parser::Json::array();
       for (const auto& link : info.links)
         object["links"].push_back({{"to", to_string(link.to)},
                                    {"kind", name_of(link.kind)},
@@ -176,7 +176,7 @@ Page topology_page(const Topology& topology, const MachineRecord& record) {
 }
 
 std::string topology_json(const Topology& topology, const MachineRecord& record) {
-  Json document = machine_json(record);
+  parser::Json document = parser::machine_json(record);
   DeviceDetails details{&document};
   for (const auto& member : topology.members()) details.add(member);
   document["left_out"] = topology.left_out;
@@ -189,4 +189,4 @@ std::string topology_json(const Topology& topology, const MachineRecord& record)
   return json_text(document);
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::reporter

@@ -6,9 +6,9 @@
 #include "model/topology.hpp"
 #include "reporter/page.hpp"
 
-namespace xferlab {
+namespace xferlab::reporter {
 
 Page topology_page(const Topology& topology, const MachineRecord& record);
 std::string topology_json(const Topology& topology, const MachineRecord& record);
 
-}  // namespace xferlab
+}  // namespace xferlab::reporter

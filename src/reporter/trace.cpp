@@ -3,10 +3,10 @@
 #include "reporter/formats.hpp"
 #include "reporter/json.hpp"
 
-namespace xferlab {
+namespace xferlab::reporter {
 
 std::string results_trace(const Results& results) {
-  Json events = Json::array();
+  parser::Json events = parser::Json::array();
   const auto name = [&events](const char* what, std::size_t process, std::size_t thread, const std::string& text) {
     events.push_back({{"ph", "M"}, {"name", what}, {"pid", process}, {"tid", thread}, {"args", {{"name", text}}}});
   };
@@ -54,4 +54,4 @@ std::string results_trace(const Results& results) {
                     {"traceEvents", events}});
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::reporter

@@ -11,12 +11,14 @@
 #include "reporter/rows.hpp"
 #include "reporter/scorecard.hpp"
 
-namespace xferlab {
+namespace xferlab::reporter {
 namespace {
 
-Value started_value(const TrendRun& run) { return run.started ? Value(format_moment(*run.started)) : Value(); }
+Value started_value(const analysis::TrendRun& run) {
+  return run.started ? Value(format_moment(*run.started)) : Value();
+}
 
-std::vector<Field> trend_fields(const TrendRow& row, const Trend& trend) {
+std::vector<Field> trend_fields(const analysis::TrendRow& row, const analysis::Trend& trend) {
   std::vector<Field> fields = change_fields(row.info, row, trend.machine.simulated);
   fields.insert(fields.end(), {{"since", row.since ? Value(trend.runs[*row.since].name) : Value()},
                                {"since_started", row.since ? started_value(trend.runs[*row.since]) : Value()},
@@ -27,34 +29,34 @@ std::vector<Field> trend_fields(const TrendRow& row, const Trend& trend) {
   return fields;
 }
 
-std::string trend_json(const Trend& trend) {
-  Json document = outcome_json(outcome_of(trend));
-  document.update({{"machine", machine_json(trend.machine)},
+std::string trend_json(const analysis::Trend& trend) {
+  parser::Json document = outcome_json(analysis::outcome_of(trend));
+  document.update({{"machine", parser::machine_json(trend.machine)},
                    {"simulated", trend.machine.simulated},
                    {"threshold", trend.threshold},
-                   {"runs", Json::array()},
+                   {"runs", parser::Json::array()},
                    {"remarks", trend.remarks},
-                   {"findings", findings_json(trend.findings)},
-                   {"cases", Json::array()}});
+                   {"findings", parser::findings_json(trend.findings)},
+                   {"cases", parser::Json::array()}});
   for (const auto& run : trend.runs)
-    document["runs"].push_back(fields_json({{"name", run.name}, {"started", started_value(run)}}));
+    document["runs"].push_back(parser::fields_json({{"name", run.name}, {"started", started_value(run)}}));
   for (const auto& row : trend.rows) {
-    Json& object = document["cases"].emplace_back(fields_json(trend_fields(row, trend)));
-    for (const auto& time : row.times_us) object["times_us"].push_back(time ? Json(*time) : Json());
+    parser::Json& object = document["cases"].emplace_back(parser::fields_json(trend_fields(row, trend)));
+    for (const auto& time : row.times_us) object["times_us"].push_back(time ? parser::Json(*time) : parser::Json());
   }
   return json_text(document);
 }
 
-HistoryChart empty_chart(const std::string& title, const Trend& trend) {
+HistoryChart empty_chart(const std::string& title, const analysis::Trend& trend) {
   HistoryChart chart{title, {}, {}, {}};
   for (const auto& run : trend.runs) chart.runs.push_back(run.name);
   return chart;
 }
 
 /// Every case on one scale, so that one which leaves the others stands out.
-HistoryChart overview(const std::vector<const TrendRow*>& rows, const Trend& trend) {
+HistoryChart overview(const std::vector<const analysis::TrendRow*>& rows, const analysis::Trend& trend) {
   HistoryChart chart = empty_chart("Each case's time over its time before", trend);
-  for (const TrendRow* row : rows) {
+  for (const analysis::TrendRow* row : rows) {
     if (!row->before_us) continue;
     HistoryLine& line =
         chart.lines.emplace_back(HistoryLine{short_label(row->info), row->times_us, row->since.has_value()});
@@ -65,11 +67,12 @@ HistoryChart overview(const std::vector<const TrendRow*>& rows, const Trend& tre
   return chart;
 }
 
-Section section_of(std::string title, const std::vector<const TrendRow*>& rows, const Trend& trend) {
+Section section_of(std::string title, const std::vector<const analysis::TrendRow*>& rows,
+                   const analysis::Trend& trend) {
   Section section{std::move(title), "", {}, {}};
   Grid grid = headed_grid({"case", ">before_us", ">now_us", ">ratio", "since", "verdict"});
   Footnotes footnotes(section.notes);
-  for (const TrendRow* row : rows) {
+  for (const analysis::TrendRow* row : rows) {
     std::string verdict = verdict_cell(row->verdict);
     for (const auto& remark : {row->reason, row->changed.empty() ? "" : "changed then: " + row->changed}) {
       if (!remark.empty()) verdict += " " + footnotes.mark(remark);
@@ -81,7 +84,7 @@ Section section_of(std::string title, const std::vector<const TrendRow*>& rows, 
   section.grids.push_back(std::move(grid));
   if (HistoryChart chart = overview(rows, trend); !chart.lines.empty()) section.figures.emplace_back(std::move(chart));
   constexpr std::size_t kMostCharts = 24;
-  for (const TrendRow* row : rows) {
+  for (const analysis::TrendRow* row : rows) {
     if (!row->since || section.figures.size() > kMostCharts) continue;
     HistoryChart chart = empty_chart(fmt::format("{}: {} (µs)", short_label(row->info), name_of(row->verdict)), trend);
     chart.lines = {{"", row->times_us, true}};
@@ -91,11 +94,11 @@ Section section_of(std::string title, const std::vector<const TrendRow*>& rows, 
   return section;
 }
 
-Page trend_page(const Trend& trend, Format format) {
+Page trend_page(const analysis::Trend& trend, Format format) {
   Page page = machine_page(trend.machine);
-  page.outcome = outcome_of(trend);
+  page.outcome = analysis::outcome_of(trend);
   std::vector<std::string> tests;
-  std::map<std::string, std::vector<const TrendRow*>> rows;
+  std::map<std::string, std::vector<const analysis::TrendRow*>> rows;
   for (const auto& row : trend.rows) {
     if (rows[row.info.test].empty()) tests.push_back(row.info.test);
     rows[row.info.test].push_back(&row);
@@ -110,7 +113,7 @@ Page trend_page(const Trend& trend, Format format) {
 
 }  // namespace
 
-std::string format_trend(const Trend& trend, Format format) {
+std::string format_trend(const analysis::Trend& trend, Format format) {
   if (is_scorecard(format)) return draw_scorecard(trend_scorecard(trend), format);
   if (format == Format::json) return trend_json(trend);
   if (format != Format::csv) return draw_page(trend_page(trend, format), format);
@@ -120,4 +123,4 @@ std::string format_trend(const Trend& trend, Format format) {
   return csv_table(records);
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::reporter

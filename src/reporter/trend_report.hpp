@@ -3,8 +3,8 @@
 #include "analysis/trend.hpp"
 #include "reporter/formats.hpp"
 
-namespace xferlab {
+namespace xferlab::reporter {
 
-std::string format_trend(const Trend& trend, Format format);
+std::string format_trend(const analysis::Trend& trend, Format format);
 
-}  // namespace xferlab
+}  // namespace xferlab::reporter

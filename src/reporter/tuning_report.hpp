@@ -5,9 +5,9 @@
 #include "measure/tuner.hpp"
 #include "reporter/formats.hpp"
 
-namespace xferlab {
+namespace xferlab::reporter {
 
 /// YAML is the tuned description. JSON and CSV list the winner of each size.
-std::string format_tuning(const Tuning& tuning, Format format);
+std::string format_tuning(const measure::Tuning& tuning, Format format);
 
-}  // namespace xferlab
+}  // namespace xferlab::reporter

@@ -1,7 +1,7 @@
 #include "executor/packets/packets.hpp"
 #include "support/testing.hpp"
 
-namespace xferlab::sdma {
+namespace xferlab::executor::sdma {
 namespace {
 
 constexpr std::uint64_t kFrom = 0x7F12'3456'0000;
@@ -142,4 +142,4 @@ TEST_CASE("every truncation of a packet is an error") {
     CHECK_THROWS_AS(decode(std::span(words).first(count), Dialect::gfx1250), DecodeError);
 }
 
-}  // namespace xferlab::sdma
+}  // namespace xferlab::executor::sdma

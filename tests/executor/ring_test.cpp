@@ -4,7 +4,7 @@
 
 #include "support/testing.hpp"
 
-namespace xferlab::sdma {
+namespace xferlab::executor::sdma {
 namespace {
 
 /// An engine that moves only when told to, and checks the protocol at every step.
@@ -80,4 +80,4 @@ TEST_CASE("a ring that stays full gives up, having published only whole packets,
                  "value=0x1 | fence");
 }
 
-}  // namespace xferlab::sdma
+}  // namespace xferlab::executor::sdma

@@ -7,6 +7,7 @@
 #include "base/error.hpp"
 #include "executor/engines/catalog.hpp"
 #include "fuzz/readers.hpp"
+#include "support/namespaces.hpp"
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
   using namespace xferlab;

@@ -31,6 +31,7 @@
 #include "reporter/conversion.hpp"
 #include "reporter/plan_report.hpp"
 #include "reporter/topology_report.hpp"
+#include "support/namespaces.hpp"
 
 namespace xferlab::fuzz {
 namespace {

@@ -1,6 +1,7 @@
 #include <set>
 
 #include "analysis/acceptance.hpp"
+#include "interop/importers.hpp"
 #include "machine/open_machine.hpp"
 #include "measure/runner.hpp"
 #include "parser/description_reader.hpp"
@@ -8,7 +9,6 @@
 #include "parser/results_file.hpp"
 #include "planner/planner.hpp"
 #include "reporter/rows.hpp"
-#include "interop/importers.hpp"
 #include "support/testing.hpp"
 
 namespace xferlab::testing {

@@ -9,6 +9,7 @@
 
 #include "machine/machine.hpp"
 #include "stand_in/kernel.hpp"
+#include "support/namespaces.hpp"
 
 namespace stand_in {
 namespace {

@@ -9,6 +9,7 @@
 #include "executor/engines/sdma/kfd/thunk.hpp"
 #include "machine/machine.hpp"
 #include "stand_in/kernel.hpp"
+#include "support/namespaces.hpp"
 
 namespace {
 

@@ -5,6 +5,7 @@
 #include <thread>
 
 #include "executor/packets/producer.hpp"
+#include "support/namespaces.hpp"
 
 namespace xferlab::testing {
 namespace {

@@ -2,6 +2,7 @@
 
 #include "executor/engines/gpu_memory.hpp"
 #include "executor/engines/sdma/put_runner.hpp"
+#include "support/namespaces.hpp"
 
 namespace xferlab::testing {
 

@@ -4,6 +4,7 @@
 
 #include "executor/engines/engine.hpp"
 #include "machine/machine.hpp"
+#include "support/namespaces.hpp"
 
 namespace xferlab::testing {
 

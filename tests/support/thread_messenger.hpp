@@ -3,6 +3,7 @@
 #include <functional>
 
 #include "executor/cluster/team.hpp"
+#include "support/namespaces.hpp"
 
 namespace xferlab::testing {
 

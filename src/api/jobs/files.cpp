@@ -11,7 +11,7 @@
 #include "base/error.hpp"
 #include "parser/documents/output_guard.hpp"
 
-namespace xferlab {
+namespace xferlab::jobs {
 namespace {
 
 namespace fs = std::filesystem;
@@ -47,7 +47,7 @@ void reserve_output(const std::string& path) {
   if (!file_allows || (!is_special(path) && access((target.parent_path() / ".").c_str(), W_OK) != 0)) {
     throw InputError(fmt::format("cannot write {}: {}", path, last_error()));
   }
-  declare_output(path);
+  parser::declare_output(path);
 }
 
 void replace_file(const std::string& path, const std::string& text) {
@@ -76,4 +76,4 @@ std::optional<std::string> failed_run_beside(const std::string& output) {
   return fs::exists(failed_run_path(output), ignored) ? std::optional(failed_run_path(output)) : std::nullopt;
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::jobs

@@ -3,7 +3,7 @@
 #include <optional>
 #include <string>
 
-namespace xferlab {
+namespace xferlab::jobs {
 
 /// False, with `errno` set, unless all of it was written.
 bool write_all(int descriptor, std::string_view text);
@@ -21,4 +21,4 @@ inline std::string failed_run_path(const std::string& output) { return output + 
 /// That path, if the latest run to `output` has left its results there.
 std::optional<std::string> failed_run_beside(const std::string& output);
 
-}  // namespace xferlab
+}  // namespace xferlab::jobs

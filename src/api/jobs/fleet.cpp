@@ -13,7 +13,7 @@
 #include "parser/results_file.hpp"
 #include "reporter/formats.hpp"
 
-namespace xferlab {
+namespace xferlab::jobs {
 namespace {
 
 /// A simulated machine has no name of its own.
@@ -25,7 +25,7 @@ FleetNode node_of(std::size_t node, const Results& results) {
 /// Nodes send each row as it finishes, as results that are marked interrupted, and in the end all of their results.
 class FleetRun {
  public:
-  FleetRun(const Job& job, Team& team, StopFlag& stop, const RunOptions& options)
+  FleetRun(const Job& job, executor::Team& team, StopFlag& stop, const RunOptions& options)
       : job_(&job),
         team_(&team),
         stop_(&stop),
@@ -35,13 +35,14 @@ class FleetRun {
         rows_(team.size()) {
     prepare_to_send(header_);
     header_.interrupted = true;
-    for (const auto& text : team.gather(results_json(header_), kStartUpTimeout)) nodes_.push_back(read(text));
-    team.broadcast({}, kStartUpTimeout);
+    for (const auto& text : team.gather(reporter::results_json(header_), executor::kStartUpTimeout))
+      nodes_.push_back(read(text));
+    team.broadcast({}, executor::kStartUpTimeout);
   }
 
   std::vector<Results> run() {
     job_->machine->watch_progress([this](Micros within) { guarded([&] { keep_up(within); }); });
-    const Guard watching(nullptr, [this](void* /*nothing*/) { job_->machine->watch_progress({}); });
+    const executor::Guard watching(nullptr, [this](void* /*nothing*/) { job_->machine->watch_progress({}); });
     RunOptions options = *options_;
     options.on_result = [this](const CaseResult& row) { share(row); };
     Results own = run_job(*job_, *stop_, options);
@@ -55,7 +56,7 @@ class FleetRun {
   }
 
  private:
-  Results read(const std::string& text) { return reader_.read(make_source("a node's results", text)); }
+  Results read(const std::string& text) { return reader_.read(parser::make_source("a node's results", text)); }
 
   void prepare_to_send(Results& results) const {
     results.sources.clear();
@@ -73,7 +74,7 @@ class FleetRun {
   }
 
   void show(std::size_t node, CaseResult row) const {
-    label_with_node(row.info, node_of(node, nodes_[node]));
+    analysis::label_with_node(row.info, node_of(node, nodes_[node]));
     if (options_->on_result) options_->on_result(row);
   }
 
@@ -83,12 +84,12 @@ class FleetRun {
       return;
     }
     header_.cases = {row};
-    guarded([this] { team_->messenger().send(0, Topic::letter, results_json(header_)); });
+    guarded([this] { team_->messenger().send(0, executor::Topic::letter, reporter::results_json(header_)); });
   }
 
   void keep_up(Micros within) {
     if (!heartbeat_.beat(within)) return;
-    while (const auto letter = team_->messenger().receive(Topic::letter)) {
+    while (const auto letter = team_->messenger().receive(executor::Topic::letter)) {
       Results results = read(letter->text);
       if (results.interrupted) {
         for (auto& row : results.cases) {
@@ -107,7 +108,7 @@ class FleetRun {
 
   void finish(const Results& own) {
     team_->check();
-    if (!team_->leads()) team_->messenger().send(0, Topic::letter, results_json(own));
+    if (!team_->leads()) team_->messenger().send(0, executor::Topic::letter, reporter::results_json(own));
     const auto over = [this] {
       return team_->leads() ? std::ranges::none_of(std::span(nodes_).subspan(1), &Results::interrupted)
                             : team_->dismissed();
@@ -116,39 +117,39 @@ class FleetRun {
       keep_up(heartbeat_.last_promise());
       std::this_thread::sleep_for(std::chrono::milliseconds(1));
     }
-    if (team_->leads()) heartbeat_.beat(kStartUpTimeout);  // it has its report to write
+    if (team_->leads()) heartbeat_.beat(executor::kStartUpTimeout);  // it has its report to write
   }
 
   const Job* job_;
-  Team* team_;
+  executor::Team* team_;
   StopFlag* stop_;
   const RunOptions* options_;
-  Heartbeat heartbeat_;
+  executor::Heartbeat heartbeat_;
   Results header_;
-  ResultsReader reader_;
-  std::vector<Results> nodes_;  // on the leader
-  std::vector<Pool> rows_;      // of the nodes that have not finished
+  parser::ResultsReader reader_;
+  std::vector<Results> nodes_;        // on the leader
+  std::vector<analysis::Pool> rows_;  // of the nodes that have not finished
 };
 
 }  // namespace
 
-Results run_fleet(const Job& job, Team* team, StopFlag& stop, double threshold, const RunOptions& options) {
+Results run_fleet(const Job& job, executor::Team* team, StopFlag& stop, double threshold, const RunOptions& options) {
   if (team != nullptr) team->agree(described_facts(job));
   std::vector<Results> nodes =
       team != nullptr ? FleetRun(job, *team, stop, options).run() : std::vector{run_job(job, stop, options)};
   Results results = start_results(job);
   const auto failure = team != nullptr ? team->failure() : std::nullopt;
-  results.interrupted = failure && failure->cause() == Cause::interrupted;
+  results.interrupted = failure && failure->cause() == executor::Cause::interrupted;
   const char* loss = results.interrupted ? "it was busy, or had hung or died, when the job ended" : "it hung or died";
-  std::vector<FleetMember> members;
+  std::vector<analysis::FleetMember> members;
   for (std::size_t node = 0; node < nodes.size(); ++node) {
     const bool lost = team != nullptr && team->lost().contains(node);
     results.interrupted = results.interrupted || nodes[node].interrupted;
     results.started = std::min(results.started, nodes[node].started);
     members.push_back({node_of(node, nodes[node]), std::move(nodes[node]), lost ? loss : ""});
   }
-  rank_fleet(std::move(members), threshold, results);
+  analysis::rank_fleet(std::move(members), threshold, results);
   return results;
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::jobs

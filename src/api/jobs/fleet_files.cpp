@@ -13,18 +13,18 @@
 #include "parser/documents/output_guard.hpp"
 #include "parser/results_file.hpp"
 
-namespace xferlab {
+namespace xferlab::jobs {
 namespace {
 
 namespace fs = std::filesystem;
 
-FleetMember read_member(const std::string& path, ResultsReader& reader) {
-  FleetMember member;
+analysis::FleetMember read_member(const std::string& path, parser::ResultsReader& reader) {
+  analysis::FleetMember member;
   // Rows left beside a file are of a later run, which the file must not stand in for.
   const std::string latest = Journal::left_beside(path).value_or(failed_run_beside(path).value_or(path));
   try {
     member.results = reader.read_file(latest);
-  } catch (const InputIsOutput&) {
+  } catch (const parser::InputIsOutput&) {
     throw;
   } catch (const InputError& error) {
     member.trouble = "its file cannot be read: " + std::string(split(error.what(), '\n').front());
@@ -34,12 +34,12 @@ FleetMember read_member(const std::string& path, ResultsReader& reader) {
 }
 
 /// Parsing is nearly all of a large fleet's time.
-std::vector<FleetMember> read_members(const std::vector<std::string>& paths) {
+std::vector<analysis::FleetMember> read_members(const std::vector<std::string>& paths) {
   constexpr unsigned kMostThreads = 8;
-  std::vector<FleetMember> members(paths.size());
+  std::vector<analysis::FleetMember> members(paths.size());
   std::atomic<std::size_t> next = 0;
   const auto read_some = [&] {
-    ResultsReader reader;
+    parser::ResultsReader reader;
     for (std::size_t i = next++; i < paths.size(); i = next++) members[i] = read_member(paths[i], reader);
   };
   std::vector<std::future<void>> readers(std::clamp(std::thread::hardware_concurrency(), 1U, kMostThreads));
@@ -49,7 +49,7 @@ std::vector<FleetMember> read_members(const std::vector<std::string>& paths) {
 }
 
 /// By host name; failing that by the file's name; failing that by its path.
-void name_nodes(const std::vector<std::string>& paths, std::vector<FleetMember>& members) {
+void name_nodes(const std::vector<std::string>& paths, std::vector<analysis::FleetMember>& members) {
   for (auto& member : members) member.node.name = member.node.hostname = member.results.machine.hostname();
   const auto stem = [](const fs::path& path) { return path.stem(); };
   const auto whole_stem = [](const fs::path& path) { return path.parent_path() / path.stem(); };
@@ -70,13 +70,13 @@ void name_nodes(const std::vector<std::string>& paths, std::vector<FleetMember>&
 
 Results read_fleet(const std::vector<std::string>& paths, double threshold) {
   Results fleet;
-  std::vector<FleetMember> members = read_members(paths);
+  std::vector<analysis::FleetMember> members = read_members(paths);
   std::vector<std::size_t> unread;
   for (std::size_t i = 0; i < paths.size(); ++i) {
-    FleetMember& member = members[i];
+    analysis::FleetMember& member = members[i];
     Results& own = member.results;
     if (paths.size() == 1 && !own.fleet.empty()) return std::move(own);
-    if (is_fleet(own) || !own.machine.nodes.empty())
+    if (analysis::is_fleet(own) || !own.machine.nodes.empty())
       member = {{}, {}, paths[i] + " holds the results of several nodes"};
     if (own.cases.empty()) {
       unread.push_back(i);
@@ -91,8 +91,8 @@ Results read_fleet(const std::vector<std::string>& paths, double threshold) {
   for (const std::size_t node : unread) members[node].results.machine.drift = fleet.machine.drift;
   fleet.program_version = XFERLAB_VERSION;
   name_nodes(paths, members);
-  rank_fleet(std::move(members), threshold, fleet);
+  analysis::rank_fleet(std::move(members), threshold, fleet);
   return fleet;
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::jobs

@@ -13,19 +13,19 @@
 #include "parser/keys.hpp"
 #include "planner/planner.hpp"
 
-namespace xferlab {
+namespace xferlab::jobs {
 namespace {
 
-std::vector<Machine*>& stuck_machines() {
-  static auto* const kMachines = new std::vector<Machine*>;
+std::vector<machine::Machine*>& stuck_machines() {
+  static auto* const kMachines = new std::vector<machine::Machine*>;
   return *kMachines;
 }
 
-void close_machine(Machine* machine) {
+void close_machine(machine::Machine* machine) {
   if (machine->stuck()) {
     stuck_machines().push_back(machine);
   } else {
-    std::default_delete<Machine>()(machine);
+    std::default_delete<machine::Machine>()(machine);
   }
 }
 
@@ -39,7 +39,9 @@ std::string settings_text(const CaseInfo& info) {
 
 }  // namespace
 
-std::shared_ptr<Machine> keep_if_stuck(std::unique_ptr<Machine> machine) { return {machine.release(), close_machine}; }
+std::shared_ptr<machine::Machine> keep_if_stuck(std::unique_ptr<machine::Machine> machine) {
+  return {machine.release(), close_machine};
+}
 
 bool a_machine_is_stuck() { return !stuck_machines().empty(); }
 
@@ -49,7 +51,7 @@ std::vector<SourceText> sources_of(const Job& job) {
     if (file && std::ranges::find(sources, file->name, &SourceText::name) == sources.end()) sources.push_back(*file);
   };
   for (const auto& planned : job.planned.cases) {
-    for (const Key& key : all_keys()) {
+    for (const Key& key : parser::all_keys()) {
       if (key.file) add(key.file(planned.settings));
     }
   }
@@ -71,30 +73,31 @@ std::vector<std::pair<std::string, std::string>> described_facts(const Job& job)
   return facts;
 }
 
-Job plan_job(const JobRequest& request, std::shared_ptr<Machine> machine) {
-  Job job{read_description(request.source, machine->topology()), request.overrides, std::move(machine), {}};
-  apply_overrides(job.description, request.overrides);
-  keep_only(job.description, request.only);
-  Team* team = job.machine->team();
+Job plan_job(const JobRequest& request, std::shared_ptr<machine::Machine> machine) {
+  Job job{interop::read_description(request.source, machine->topology()), request.overrides, std::move(machine), {}};
+  interop::apply_overrides(job.description, request.overrides);
+  parser::keep_only(job.description, request.only);
+  executor::Team* team = job.machine->team();
   if (team != nullptr) team->agree(described_facts(job));
 
   std::string plans;
-  job.planned = plan_run(job.description, job.machine->topology(), [&](PlannedCase& planned) {
+  job.planned = planner::plan_run(job.description, job.machine->topology(), [&](planner::PlannedCase& planned) {
     if (team != nullptr)
-      plans = digest(fmt::format("{} {} {}", plans, settings_text(planned.info), fingerprint(planned.program())));
+      plans =
+          digest(fmt::format("{} {} {}", plans, settings_text(planned.info), executor::fingerprint(planned.program())));
     if (request.on_planned) {
       request.on_planned(planned);
     } else if (team != nullptr) {
-      keep_share(planned, team->node());
+      planner::keep_share(planned, team->node());
     }
   });
   if (team != nullptr) team->agree({{"the plan", plans}});
   return job;
 }
 
-Checkup examine(Machine& machine) {
+Checkup examine(machine::Machine& machine) {
   Checkup checkup = machine.examine();
-  const Fabric fabric(machine.topology());
+  const machine::Fabric fabric(machine.topology());
   const std::vector<Diagnosis> absent = fabric.absences();
   checkup.diagnoses.insert(checkup.diagnoses.begin(), absent.begin(), absent.end());
   if (fabric.knows_wiring()) checkup.checked.emplace_back("that GPUs have the xGMI links or NVLinks of their model");
@@ -116,7 +119,7 @@ Results start_results(const Job& job) {
   results.skipped = job.planned.skipped;
   results.findings = job.planned.unjudged;
   results.remarks = job.description.remarks;
-  const auto judges_hardware = [](const PlannedCase& one) {
+  const auto judges_hardware = [](const planner::PlannedCase& one) {
     return std::ranges::count(one.settings.expect, kOfBoundMetric, &Bound::metric) != 0;
   };
   if (std::ranges::none_of(job.planned.cases, judges_hardware)) return results;
@@ -127,19 +130,19 @@ Results start_results(const Job& job) {
 
 Results run_job(const Job& job, const StopFlag& stop, const RunOptions& options) {
   Results results = start_results(job);
-  Runner runner(*job.machine, stop, options.on_progress);
+  measure::Runner runner(*job.machine, stop, options.on_progress);
   runner.record_traces(options.traced);
   runner.on_result(options.on_result);
-  if (options.pass || options.duration) runner.make_pass(options.pass.value_or(Pass{}));
+  if (options.pass || options.duration) runner.make_pass(options.pass.value_or(measure::Pass{}));
   if (!options.only.empty())
-    runner.run_only([&options](const PlannedCase& one) { return options.only.contains(one.info.id); });
-  const std::span<const PlannedCase> cases = job.planned.cases;
-  results.cases = options.duration ? soak(runner, *job.machine, cases, *options.duration) : runner.run(cases);
-  if (options.duration) note_imprecision(results.cases);
-  if (Team* team = job.machine->team()) team->finish_measuring();
+    runner.run_only([&options](const planner::PlannedCase& one) { return options.only.contains(one.info.id); });
+  const std::span<const planner::PlannedCase> cases = job.planned.cases;
+  results.cases = options.duration ? measure::soak(runner, *job.machine, cases, *options.duration) : runner.run(cases);
+  if (options.duration) measure::note_imprecision(results.cases);
+  if (executor::Team* team = job.machine->team()) team->finish_measuring();
   results.interrupted = stop || results.cases.size() < (options.only.empty() ? cases.size() : options.only.size());
-  check_expectations(results);
+  analysis::check_expectations(results);
   return results;
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::jobs

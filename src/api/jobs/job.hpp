@@ -8,31 +8,31 @@
 #include "parser/documents/source.hpp"
 #include "planner/planner.hpp"
 
-namespace xferlab {
+namespace xferlab::jobs {
 
 /// A stuck machine is not torn down, because its driver would never return. Nor may the program then run the driver's
 /// exit handlers.
-std::shared_ptr<Machine> keep_if_stuck(std::unique_ptr<Machine> machine);
+std::shared_ptr<machine::Machine> keep_if_stuck(std::unique_ptr<machine::Machine> machine);
 bool a_machine_is_stuck();
 
 struct JobRequest {
-  Source source;
+  parser::Source source;
   std::vector<std::string> overrides;
   std::vector<std::string> only;
   /// By default the nodes of a cluster keep only their own parts of its plans.
-  CaseHook on_planned = {};
+  planner::CaseHook on_planned = {};
 };
 
 /// A description, planned for a machine.
 struct Job {
   Description description;
   std::vector<std::string> overrides;
-  std::shared_ptr<Machine> machine;
-  PlannedRun planned;
+  std::shared_ptr<machine::Machine> machine;
+  planner::PlannedRun planned;
 };
 
 /// In a cluster, every node calls this, and they check that they have planned the same.
-Job plan_job(const JobRequest& request, std::shared_ptr<Machine> machine);
+Job plan_job(const JobRequest& request, std::shared_ptr<machine::Machine> machine);
 
 /// Every file that the job was made from.
 std::vector<SourceText> sources_of(const Job& job);
@@ -40,21 +40,21 @@ std::vector<SourceText> sources_of(const Job& job);
 std::vector<std::pair<std::string, std::string>> described_facts(const Job& job);
 
 /// What the machine says of its state, and the links that its fabric lacks.
-Checkup examine(Machine& machine);
+Checkup examine(machine::Machine& machine);
 
 /// Results with no cases yet, started now. Throws RunError if nothing can run on the job's machine.
 Results start_results(const Job& job);
 
 struct RunOptions {
   bool traced = false;
-  ProgressObserver on_progress = {};
-  ResultObserver on_result = {};        // sees each pass over each case
-  std::optional<Micros> duration = {};  // of a soak
-  std::optional<Pass> pass = {};        // if other processes run it too
-  std::set<std::string> only = {};      // the ids of the cases to run; none for all
+  measure::ProgressObserver on_progress = {};
+  measure::ResultObserver on_result = {};  // sees each pass over each case
+  std::optional<Micros> duration = {};     // of a soak
+  std::optional<measure::Pass> pass = {};  // if other processes run it too
+  std::set<std::string> only = {};         // the ids of the cases to run; none for all
 };
 
 /// Runs until the end, an interrupt or the failure of a node, and judges the cases against their expectations.
 Results run_job(const Job& job, const StopFlag& stop, const RunOptions& options = {});
 
-}  // namespace xferlab
+}  // namespace xferlab::jobs

@@ -9,7 +9,7 @@
 #include "api/jobs/files.hpp"
 #include "reporter/formats.hpp"
 
-namespace xferlab {
+namespace xferlab::jobs {
 namespace {
 
 constexpr const char* kTail = "\n  ]\n}\n";
@@ -26,7 +26,7 @@ void set_aside(const std::string& path) {
 
 Journal::Journal(std::string path, Results header) : path_(std::move(path)), simulated_(header.machine.simulated) {
   header.interrupted = true;
-  head_ = results_json(header);
+  head_ = reporter::results_json(header);
   head_.resize(head_.rfind(']'));
 }
 
@@ -46,7 +46,7 @@ bool Journal::write_at_end(const std::string& text) const {
 }
 
 std::string Journal::row_text(std::size_t position, const CaseResult& result) const {
-  return (position == 0 ? head_ : ",") + "\n    " + case_line(result, simulated_);
+  return (position == 0 ? head_ : ",") + "\n    " + reporter::case_line(result, simulated_);
 }
 
 void Journal::add(const CaseResult& result) {
@@ -87,4 +87,4 @@ void Journal::discard() {
   rows_ = 0;
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::jobs

@@ -6,7 +6,7 @@
 
 #include "model/results.hpp"
 
-namespace xferlab {
+namespace xferlab::jobs {
 
 /// The rows of a run so far, in a file that is whole results after each of them. A run that is killed leaves it.
 class Journal {
@@ -43,4 +43,4 @@ class Journal {
   bool broken_ = false;
 };
 
-}  // namespace xferlab
+}  // namespace xferlab::jobs

@@ -13,7 +13,7 @@
 #include "parser/documents/document.hpp"
 #include "parser/results_file.hpp"
 
-namespace xferlab {
+namespace xferlab::jobs {
 namespace {
 
 using std::chrono::steady_clock;
@@ -24,14 +24,14 @@ constexpr std::chrono::seconds kGraceAfterDeadline(1);
 
 bool is_same_request(const Results& a, const Results& b) {
   return std::ranges::equal(a.sources, b.sources, {}, &SourceText::text, &SourceText::text) &&
-         std::ranges::equal(infos_of(a.cases), infos_of(b.cases), {}, &CaseInfo::id, &CaseInfo::id);
+         std::ranges::equal(analysis::infos_of(a.cases), analysis::infos_of(b.cases), {}, &CaseInfo::id, &CaseInfo::id);
 }
 
 class Supervisor {
  public:
   Supervisor(const Supervision& supervision, const StopFlag& stop) : given_(&supervision), stop_(&stop) {}
 
-  std::variant<Results, ExitCode> run() {
+  std::variant<Results, analysis::ExitCode> run() {
     for (; process_ < limits::kProcesses && trouble_.empty() && !*stop_; ++process_) {
       const std::set<std::string> cases = process_ == 0 ? std::set<std::string>{} : wanted_cases();
       if (process_ != 0 && cases.empty()) return conclude();
@@ -40,8 +40,9 @@ class Supervisor {
       for (const auto& id : cases)
         spent_[id] += Micros(steady_clock::now() - start) / static_cast<double>(cases.size());
       if (!header_ && !*stop_ && status && WIFEXITED(*status) && WEXITSTATUS(*status) != 0)
-        return WEXITSTATUS(*status) == static_cast<int>(ExitCode::bad_input) ? ExitCode::bad_input
-                                                                             : ExitCode::could_not_run;
+        return WEXITSTATUS(*status) == static_cast<int>(analysis::ExitCode::bad_input)
+                   ? analysis::ExitCode::bad_input
+                   : analysis::ExitCode::could_not_run;
       // Only a signal makes a process stop early and yet exit as usual.
       cut_short_ = status == 0 && header_ && !ended_ && trouble_.empty();
       if (cut_short_) return conclude();
@@ -63,7 +64,8 @@ class Supervisor {
     for (const auto& row : pool_.rows()) {
       const Traits& traits = row.info.traits;
       const bool wants_more = given_->may_add_processes && traits.precision &&
-                              !is_precise(row.rounds, *traits.precision) && spent_[row.info.id] < traits.budget;
+                              !analysis::is_precise(row.rounds, *traits.precision) &&
+                              spent_[row.info.id] < traits.budget;
       if (row.validated && (process_ < given_->processes || wants_more)) ids.insert(row.info.id);
     }
     return ids;
@@ -85,14 +87,14 @@ class Supervisor {
   }
 
   void read(LetterKind kind, const std::string& text) {
-    const auto source = [&text] { return make_source("a process's results", text); };
+    const auto source = [&text] { return parser::make_source("a process's results", text); };
     if (kind == LetterKind::end) ended_ = true;
     if (kind == LetterKind::progress) show_progress(text);
     if (kind == LetterKind::header) take_header(reader_.read(source()));
     if (kind == LetterKind::line && told_.try_emplace(text, process_).first->second == process_)
       given_->on_message(text);
     if (kind != LetterKind::row || !trouble_.empty()) return;
-    CaseResult row = reader_.read_case(parse_json(source()));
+    CaseResult row = reader_.read_case(parser::parse_json(source()));
     given_->on_result(row);
     pool_.add(std::move(row));
   }
@@ -135,8 +137,8 @@ class Supervisor {
           under_way_.empty() ? "before any case began" : "the last case to begin was " + under_way_;
       results.findings.push_back({kWholeRun, fmt::format("{}; {}", trouble_, when), FindingKind::incomplete});
     }
-    if (given_->processes > 1) note_imprecision(results.cases);
-    check_expectations(results);
+    if (given_->processes > 1) measure::note_imprecision(results.cases);
+    analysis::check_expectations(results);
     if (!trouble_.empty()) add_unfinished(planned, results.cases);
     return results;
   }
@@ -161,9 +163,9 @@ class Supervisor {
   const Supervision* given_;
   const StopFlag* stop_;
   Moment started_ = this_moment();
-  ResultsReader reader_;
+  parser::ResultsReader reader_;
   std::optional<Results> header_;
-  Pool pool_;
+  analysis::Pool pool_;
   std::size_t process_ = 0;
   bool ended_ = false;
   bool cut_short_ = false;
@@ -175,8 +177,8 @@ class Supervisor {
 
 }  // namespace
 
-std::variant<Results, ExitCode> supervise(const Supervision& supervision, const StopFlag& stop) {
+std::variant<Results, analysis::ExitCode> supervise(const Supervision& supervision, const StopFlag& stop) {
   return Supervisor(supervision, stop).run();
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::jobs

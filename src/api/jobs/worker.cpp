@@ -14,7 +14,7 @@
 #include "api/jobs/files.hpp"
 #include "reporter/formats.hpp"
 
-namespace xferlab {
+namespace xferlab::jobs {
 namespace {
 
 /// False at the end of the input.
@@ -55,13 +55,13 @@ void Employer::send(LetterKind kind, const std::string& text) const {
 }
 
 Results Employer::run(const Job& job, const StopFlag& stop, RunOptions options) const {
-  send(LetterKind::header, results_json(header_of(job)));
+  send(LetterKind::header, reporter::results_json(header_of(job)));
   options.only = orders_.cases;
-  options.on_progress = [this](const Progress& now) {
+  options.on_progress = [this](const measure::Progress& now) {
     send(LetterKind::progress, fmt::format("{} {} {}", now.done, now.total, printable(now.label)));
   };
   options.on_result = [&](const CaseResult& row) {
-    send(LetterKind::row, case_line(row, job.machine->topology().simulated));
+    send(LetterKind::row, reporter::case_line(row, job.machine->topology().simulated));
   };
   Results results = run_job(job, stop, options);
   if (!results.interrupted) send(LetterKind::end, {});
@@ -140,4 +140,4 @@ std::optional<int> Worker::listen(const Reader& read) {
   return status_;
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::jobs

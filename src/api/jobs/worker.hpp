@@ -10,7 +10,7 @@
 
 #include "api/jobs/job.hpp"
 
-namespace xferlab {
+namespace xferlab::jobs {
 
 /// Its value is the worker's end of the socket.
 inline constexpr std::string_view kWorkerOption = "--worker";
@@ -76,4 +76,4 @@ class Worker {
   std::array<Channel, 2> channels_{Channel{-1, '\0', {}}, Channel{-1, '\n', {}}};  // letters, and standard error
 };
 
-}  // namespace xferlab
+}  // namespace xferlab::jobs

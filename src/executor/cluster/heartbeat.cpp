@@ -4,7 +4,7 @@
 
 #include "base/text.hpp"
 
-namespace xferlab {
+namespace xferlab::executor {
 namespace {
 
 using namespace std::chrono_literals;
@@ -45,4 +45,4 @@ void Heartbeat::require_all_alive() {
   }
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::executor

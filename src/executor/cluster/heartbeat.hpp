@@ -2,7 +2,7 @@
 
 #include "executor/cluster/team.hpp"
 
-namespace xferlab {
+namespace xferlab::executor {
 
 /// Finds a hung node among nodes that work at their own pace. Each beat says how soon the next will come. The leader
 /// watches the others, and they watch it.
@@ -27,4 +27,4 @@ class Heartbeat {
   std::map<std::size_t, std::pair<Time, Micros>> deadlines_;  // when each was heard, and its promise
 };
 
-}  // namespace xferlab
+}  // namespace xferlab::executor

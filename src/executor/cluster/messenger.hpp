@@ -9,7 +9,7 @@
 
 #include "base/error.hpp"
 
-namespace xferlab {
+namespace xferlab::executor {
 
 /// Messages from one node on one topic arrive in order.
 enum class Topic : std::uint8_t { letter, control, signal, beat };
@@ -63,4 +63,4 @@ class Messenger {
 
 inline constexpr const char* kOpenMessenger = "xferlab_open_messenger";
 
-}  // namespace xferlab
+}  // namespace xferlab::executor

@@ -9,7 +9,7 @@
 #include "executor/cluster/wire.hpp"
 #include "model/place.hpp"
 
-namespace xferlab {
+namespace xferlab::executor {
 namespace {
 
 /// Nodes plan, and read their files, at different speeds.
@@ -135,4 +135,4 @@ void Team::check() {
   if (told_to_stop_ || !reports_.empty()) throw Stalled("");
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::executor

@@ -11,7 +11,7 @@
 #include "base/units.hpp"
 #include "executor/cluster/messenger.hpp"
 
-namespace xferlab {
+namespace xferlab::executor {
 
 /// For the waits that come before any description has given a timeout. Drivers can take long to start.
 inline constexpr Micros kStartUpTimeout = std::chrono::minutes(2);
@@ -125,4 +125,4 @@ class Team {
 /// False if the time ran out first. It yields between looks, since processes may share cores.
 bool poll_for(Micros time_limit, const std::function<bool()>& done);
 
-}  // namespace xferlab
+}  // namespace xferlab::executor

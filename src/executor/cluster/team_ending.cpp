@@ -13,7 +13,7 @@
 #include "executor/cluster/team.hpp"
 #include "executor/cluster/wire.hpp"
 
-namespace xferlab {
+namespace xferlab::executor {
 namespace {
 
 using namespace std::chrono_literals;
@@ -163,4 +163,4 @@ int Team::end(int code) {
   return 0;
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::executor

@@ -56,10 +56,14 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Topology, name, hostname, simulated, plan_onl
                                    gpu_memory_kinds, missing_engines, left_out, processor_limit, unusable_gpus,
                                    environment)
 
+}  // namespace xferlab
+
+namespace xferlab::executor {
+
 Topology share_topologies(Team& team, const Topology& own) {
   std::vector<Topology> nodes;
   for (const auto& text : team.all_gather(to_wire(own), kStartUpTimeout)) nodes.push_back(from_wire<Topology>(text));
   return join_nodes(std::move(nodes));
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::executor

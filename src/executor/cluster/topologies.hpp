@@ -3,9 +3,9 @@
 #include "executor/cluster/team.hpp"
 #include "model/topology.hpp"
 
-namespace xferlab {
+namespace xferlab::executor {
 
 /// The cluster of every node's own topology, the same on all of them.
 Topology share_topologies(Team& team, const Topology& own);
 
-}  // namespace xferlab
+}  // namespace xferlab::executor

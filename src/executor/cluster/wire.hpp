@@ -21,6 +21,10 @@ namespace xferlab {
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Device, kind, index, node)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Place, device, memory, nic)
 
+}  // namespace xferlab
+
+namespace xferlab::executor {
+
 template <class T>
 std::string to_wire(const T& value) {
   std::string text;
@@ -33,4 +37,4 @@ T from_wire(const std::string& text) {
   return nlohmann::json::from_msgpack(text).get<T>();
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::executor

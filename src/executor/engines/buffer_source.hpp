@@ -4,7 +4,7 @@
 
 #include "executor/engines/gpu_memory.hpp"
 
-namespace xferlab {
+namespace xferlab::executor {
 
 /// An optional interface of an Engine that is at its best on memory of its own.
 class BufferSource {
@@ -14,4 +14,4 @@ class BufferSource {
   virtual std::map<BufferId, Allocation> allocate_buffers(const Program& program) = 0;
 };
 
-}  // namespace xferlab
+}  // namespace xferlab::executor

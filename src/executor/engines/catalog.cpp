@@ -2,7 +2,7 @@
 
 #include <mutex>
 
-namespace xferlab {
+namespace xferlab::executor {
 
 void register_builtin_engines() {
   static std::once_flag once;
@@ -25,4 +25,4 @@ Engines offer_engines(Topology& topology, const Drivers& drivers) {
   return engines;
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::executor

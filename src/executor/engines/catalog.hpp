@@ -4,7 +4,7 @@
 #include "executor/engines/engine.hpp"
 #include "model/engine_spec.hpp"
 
-namespace xferlab {
+namespace xferlab::executor {
 
 class GpuRuntime;
 class HostClock;
@@ -68,4 +68,4 @@ std::unique_ptr<EngineSpec> mpi_spec();
 std::unique_ptr<EngineSpec> nccl_spec();
 std::unique_ptr<EngineSpec> file_spec();
 
-}  // namespace xferlab
+}  // namespace xferlab::executor

@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-namespace xferlab {
+namespace xferlab::executor {
 
 Crossing::Crossing(const Dispatch& whole, TransferId transfer, const Span& to, const Topology& topology)
     : dispatch(&whole), id(transfer), own(whole.place_of(whole.transfers()[id].from.front())), far(whole.place_of(to)) {
@@ -23,4 +23,4 @@ void Crossing::refuse(const std::string& lack) const {
                                 describe_transfer(*dispatch, id)));
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::executor

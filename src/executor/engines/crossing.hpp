@@ -2,7 +2,7 @@
 
 #include "model/engine_spec.hpp"
 
-namespace xferlab {
+namespace xferlab::executor {
 
 /// The two ends of a copy on an engine that crosses nodes.
 struct Crossing {
@@ -19,4 +19,4 @@ struct Crossing {
   Place far;
 };
 
-}  // namespace xferlab
+}  // namespace xferlab::executor

@@ -3,7 +3,7 @@
 #include "base/stop_flag.hpp"
 #include "executor/platform.hpp"
 
-namespace xferlab {
+namespace xferlab::executor {
 
 /// The hardware that moves bytes.
 enum class Mover : std::uint8_t { unknown, copy_engine, compute_units, processor, nic, mpi };
@@ -104,4 +104,4 @@ inline std::unique_ptr<Engine> plain_engine(std::function<std::unique_ptr<QueueS
   return engine;
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::executor

@@ -6,7 +6,7 @@
 
 #include "model/note.hpp"
 
-namespace xferlab {
+namespace xferlab::executor {
 
 /// What an engine learns only by running, and a row must say.
 struct EngineReport {
@@ -24,4 +24,4 @@ struct EngineReport {
   }
 };
 
-}  // namespace xferlab
+}  // namespace xferlab::executor

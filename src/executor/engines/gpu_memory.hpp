@@ -7,7 +7,7 @@
 #include "executor/platform.hpp"
 #include "model/content.hpp"
 
-namespace xferlab {
+namespace xferlab::executor {
 
 using Allocation = std::unique_ptr<std::byte, std::function<void(std::byte*)>>;
 
@@ -36,4 +36,4 @@ class GpuMemory {
   virtual void evict(Device /*device*/) { throw Unsupported("emptying a GPU's caches needs HIP or CUDA"); }
 };
 
-}  // namespace xferlab
+}  // namespace xferlab::executor

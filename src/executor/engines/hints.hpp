@@ -2,7 +2,7 @@
 
 #include "base/keywords.hpp"
 
-namespace xferlab {
+namespace xferlab::executor {
 
 /// Whether loads and stores ask the caches not to keep their lines.
 enum class Hints : std::uint8_t { automatic, none, streaming };
@@ -17,4 +17,4 @@ struct Caching {
   Hints hints{};
 };
 
-}  // namespace xferlab
+}  // namespace xferlab::executor

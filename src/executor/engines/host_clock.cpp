@@ -4,7 +4,7 @@
 #include <mutex>
 #include <thread>
 
-namespace xferlab {
+namespace xferlab::executor {
 
 bool HostClock::wait_until(const std::function<bool()>& done, Micros deadline) {
   constexpr int kPollsBetweenReadings = 16;
@@ -37,4 +37,4 @@ Guard HostClock::share_core() {
   return {this, [](HostClock* clock) { --clock->sharers_; }};
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::executor

@@ -5,7 +5,7 @@
 
 #include "executor/platform.hpp"
 
-namespace xferlab {
+namespace xferlab::executor {
 
 /// Tells the core that this is a spin loop.
 inline void relax() {
@@ -31,4 +31,4 @@ class HostClock final : public Clock {
   int sharers_ = 0;
 };
 
-}  // namespace xferlab
+}  // namespace xferlab::executor

@@ -5,7 +5,7 @@
 
 #include "base/error.hpp"
 
-namespace xferlab {
+namespace xferlab::executor {
 
 /// The body of a module's one export: an owning pointer, or null and the reason.
 template <class Driver>
@@ -18,4 +18,4 @@ Driver* open_for_module(std::string& reason) {
   }
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::executor

@@ -9,7 +9,7 @@
 #include <map>
 #include <system_error>
 
-namespace xferlab {
+namespace xferlab::executor {
 namespace {
 
 using Bitmap = std::unique_ptr<hwloc_bitmap_s, decltype(&hwloc_bitmap_free)>;
@@ -139,4 +139,4 @@ bool Numa::pin(unsigned processor) const {
   return hwloc_set_cpubind(topology_.get(), only(processor).get(), HWLOC_CPUBIND_THREAD) == 0;
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::executor

@@ -11,7 +11,7 @@
 
 struct hwloc_topology;
 
-namespace xferlab {
+namespace xferlab::executor {
 
 /// The NUMA nodes that this process may use, numbered from 0 as `hostN` is.
 class Numa {
@@ -48,4 +48,4 @@ class Numa {
   std::vector<Node> nodes_;
 };
 
-}  // namespace xferlab
+}  // namespace xferlab::executor

@@ -2,7 +2,7 @@
 
 #include <utility>
 
-namespace xferlab {
+namespace xferlab::executor {
 
 SteppedQueues::SteppedQueues(const RoundContext& round)
     : program_(&round.program), workspace_(&round.workspace), cursors_(round.program.queues.size()) {
@@ -57,4 +57,4 @@ Capabilities stepped_capabilities() {
   return can;
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::executor

@@ -4,7 +4,7 @@
 
 #include "executor/engines/engine.hpp"
 
-namespace xferlab {
+namespace xferlab::executor {
 
 /// Queues for hardware that takes only copies. The session's thread steps through them, and does the waits and
 /// signals itself.
@@ -47,4 +47,4 @@ std::size_t stretch_end(const Queue& queue, std::size_t first);
 /// What every such engine can do.
 Capabilities stepped_capabilities();
 
-}  // namespace xferlab
+}  // namespace xferlab::executor

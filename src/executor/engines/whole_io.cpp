@@ -7,7 +7,7 @@
 
 #include "base/error.hpp"
 
-namespace xferlab {
+namespace xferlab::executor {
 namespace {
 
 template <class Call, class Byte>
@@ -36,4 +36,4 @@ void flush_whole(int descriptor) {
   if (fdatasync(descriptor) != 0) throw RunError("cannot flush a scratch file: " + last_error());
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::executor

@@ -4,7 +4,7 @@
 
 #include "base/units.hpp"
 
-namespace xferlab {
+namespace xferlab::executor {
 
 // pread and pwrite until all the bytes have moved. Each throws RunError with the cause.
 void read_whole(int descriptor, Bytes offset, std::span<std::byte> bytes);
@@ -13,4 +13,4 @@ void write_whole(int descriptor, Bytes offset, std::span<const std::byte> bytes)
 /// Returns once the device has made the file's data durable. Throws RunError.
 void flush_whole(int descriptor);
 
-}  // namespace xferlab
+}  // namespace xferlab::executor

@@ -2,7 +2,7 @@
 
 #include "executor/packets/fields.hpp"
 
-namespace xferlab::sdma {
+namespace xferlab::executor::sdma {
 namespace {
 
 class Decoder {
@@ -172,4 +172,4 @@ class Decoder {
 
 Decoded decode(std::span<const Word> words, Dialect dialect) { return Decoder(words, dialect).run(); }
 
-}  // namespace xferlab::sdma
+}  // namespace xferlab::executor::sdma

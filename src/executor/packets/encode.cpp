@@ -3,7 +3,7 @@
 
 #include "executor/packets/fields.hpp"
 
-namespace xferlab::sdma {
+namespace xferlab::executor::sdma {
 namespace {
 
 // What gfx1250 adds to each packet. A scope of 3 is the whole system; on gfx9 all of these bits must be zero.
@@ -223,4 +223,4 @@ void split(const Packet& transfer, Bytes largest, std::vector<Packet>& out) {
       transfer);
 }
 
-}  // namespace xferlab::sdma
+}  // namespace xferlab::executor::sdma

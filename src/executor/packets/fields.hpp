@@ -4,7 +4,7 @@
 
 #include "executor/packets/packets.hpp"
 
-namespace xferlab::sdma {
+namespace xferlab::executor::sdma {
 
 /// Bits [first, first + width) of a word.
 struct Bits {
@@ -56,4 +56,4 @@ inline constexpr Bits kTrapContext{0, 28};
 inline constexpr Word kFillDwords = 2;
 inline constexpr Word kHdpFlushRegister = 0x80000000;
 
-}  // namespace xferlab::sdma
+}  // namespace xferlab::executor::sdma

@@ -5,7 +5,7 @@
 
 #include <array>
 
-namespace xferlab::sdma {
+namespace xferlab::executor::sdma {
 namespace {
 
 std::string_view symbol(Comparison comparison) {
@@ -83,4 +83,4 @@ bool holds(Comparison comparison, std::uint64_t masked_value, std::uint64_t refe
 
 std::string to_string(const Packet& packet) { return std::visit(Printer{}, packet); }
 
-}  // namespace xferlab::sdma
+}  // namespace xferlab::executor::sdma

@@ -12,7 +12,7 @@
 #include "executor/packets/words.hpp"
 #include "model/topology.hpp"
 
-namespace xferlab::sdma {
+namespace xferlab::executor::sdma {
 
 using Words = std::vector<Word>;
 
@@ -184,4 +184,4 @@ Decoded decode(std::span<const Word> words, Dialect dialect);
 /// "copy src=0x7f00 dst=0x7e00 bytes=4096"
 std::string to_string(const Packet& packet);
 
-}  // namespace xferlab::sdma
+}  // namespace xferlab::executor::sdma

@@ -11,7 +11,7 @@
 #include "executor/packets/put_program.hpp"
 #include "executor/packets/words.hpp"
 
-namespace xferlab::sdma {
+namespace xferlab::executor::sdma {
 
 /// Half of a 32-byte unit of the ring.
 struct HalfUnit {
@@ -177,4 +177,4 @@ class Producer {
   std::uint64_t known_read_ = 0;
 };
 
-}  // namespace xferlab::sdma
+}  // namespace xferlab::executor::sdma

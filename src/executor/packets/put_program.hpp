@@ -4,7 +4,7 @@
 
 #include <cstdint>
 
-namespace xferlab::sdma {
+namespace xferlab::executor::sdma {
 
 /// A ring that kernels write, by address. All five words are counts of bytes that never wrap.
 struct SharedRing {
@@ -57,4 +57,4 @@ struct PutLaunch {
   std::uint64_t stalls;      // a word for each issuer: its Stall if it gives up, with its step above the low byte
 };
 
-}  // namespace xferlab::sdma
+}  // namespace xferlab::executor::sdma

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-namespace xferlab::sdma {
+namespace xferlab::executor::sdma {
 
 Ring::Ring(RingPort& port, Dialect dialect, Wait wait)
     : port_(&port),
@@ -91,4 +91,4 @@ std::string Ring::dump() const {
   return text;
 }
 
-}  // namespace xferlab::sdma
+}  // namespace xferlab::executor::sdma

@@ -5,7 +5,7 @@
 
 #include "executor/packets/packets.hpp"
 
-namespace xferlab::sdma {
+namespace xferlab::executor::sdma {
 
 /// One hardware queue, as a driver maps it. The pointers are counts of bytes that never wrap.
 class RingPort {
@@ -70,4 +70,4 @@ class Ring {
   std::uint64_t known_read_;
 };
 
-}  // namespace xferlab::sdma
+}  // namespace xferlab::executor::sdma

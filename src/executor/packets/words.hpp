@@ -5,7 +5,7 @@
 #include <cstdint>
 #include "base/anywhere.hpp"
 
-namespace xferlab::sdma {
+namespace xferlab::executor::sdma {
 
 using Word = std::uint32_t;
 
@@ -65,4 +65,4 @@ XFERLAB_ANYWHERE SignalWords fused_signal_words(Word operation, std::uint64_t ad
   return {kFusedScope | operation, low_half(address), high_half(address), low_half(operand), high_half(operand)};
 }
 
-}  // namespace xferlab::sdma
+}  // namespace xferlab::executor::sdma

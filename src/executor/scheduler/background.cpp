@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <set>
 
-namespace xferlab {
+namespace xferlab::executor {
 
 Background::Background(const Program& program) {
   if (!program.schedule->has_background()) return;
@@ -33,4 +33,4 @@ bool Background::ended_first(std::span<const Micros> ends) const {
   return std::ranges::any_of(last_, [ends, end = foreground_end(ends)](QueueId id) { return ends[id] < end; });
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::executor

@@ -5,7 +5,7 @@
 
 #include "model/program.hpp"
 
-namespace xferlab {
+namespace xferlab::executor {
 
 /// Tells the queues that are timed from those that only run beside them.
 class Background {
@@ -23,4 +23,4 @@ class Background {
   std::vector<QueueId> last_;  // of the background's queues, those that no other takes over from
 };
 
-}  // namespace xferlab
+}  // namespace xferlab::executor

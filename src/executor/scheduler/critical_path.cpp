@@ -4,7 +4,7 @@
 #include <map>
 #include <utility>
 
-namespace xferlab {
+namespace xferlab::executor {
 namespace {
 
 class Dependencies {
@@ -91,4 +91,4 @@ void follow_dependencies(const Program& program, std::span<const TraceEvent> eve
   dependencies.add_critical_path();
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::executor

@@ -4,7 +4,7 @@
 
 #include "model/trace.hpp"
 
-namespace xferlab {
+namespace xferlab::executor {
 
 struct TraceEvent {
   enum class Kind : std::uint8_t { submit, trigger, signal, commands };
@@ -18,4 +18,4 @@ struct TraceEvent {
 /// Adds the arrows, and the chain of spans that ended last. The trace has a span for each event.
 void follow_dependencies(const Program& program, std::span<const TraceEvent> events, Trace& trace);
 
-}  // namespace xferlab
+}  // namespace xferlab::executor

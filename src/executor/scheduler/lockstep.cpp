@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace xferlab {
+namespace xferlab::executor {
 
 Micros set_up_timeout(const Program& program, Micros timeout) {
   using namespace std::chrono_literals;
@@ -57,4 +57,4 @@ Slowest Lockstep::finish(Micros total, Micros submit, Micros time_limit, const T
   return {Micros(figures[0].value), Micros(figures[1].value), static_cast<std::size_t>(figures[0].node)};
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::executor

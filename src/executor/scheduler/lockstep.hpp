@@ -3,7 +3,7 @@
 #include "executor/cluster/team.hpp"
 #include "executor/platform.hpp"
 
-namespace xferlab {
+namespace xferlab::executor {
 
 /// How long a node may take to allocate, fill or check the buffers of a program before it counts as hung.
 Micros set_up_timeout(const Program& program, Micros timeout);
@@ -41,4 +41,4 @@ class Lockstep {
   unsigned looks_ = 0;
 };
 
-}  // namespace xferlab
+}  // namespace xferlab::executor

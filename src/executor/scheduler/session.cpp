@@ -13,7 +13,7 @@
 #include "executor/scheduler/trace_recorder.hpp"
 #include "model/engine_spec.hpp"
 
-namespace xferlab {
+namespace xferlab::executor {
 
 namespace {
 
@@ -383,4 +383,4 @@ bool Session::drain() {
   return stopped;
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::executor

@@ -9,7 +9,7 @@
 #include "executor/scheduler/lockstep.hpp"
 #include "model/trace.hpp"
 
-namespace xferlab {
+namespace xferlab::executor {
 
 struct RunTimes {
   Micros total;     // from the first submission, or from the trigger, to the last completion of the foreground
@@ -109,4 +109,4 @@ class Session {
   Guard watchdog_;
 };
 
-}  // namespace xferlab
+}  // namespace xferlab::executor

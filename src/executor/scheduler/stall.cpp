@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-namespace xferlab {
+namespace xferlab::executor {
 namespace {
 
 std::string state_of(const Program& program, QueueId queue, QueueSet& queues) {
@@ -42,4 +42,4 @@ std::string describe_stall(const Program& program, std::span<QueueSet* const> en
                      state_of(program, late.front(), *engine_of[late.front()]));
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::executor

@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-namespace xferlab {
+namespace xferlab::executor {
 namespace {
 
 constexpr std::size_t kHostTrack = 0;
@@ -92,4 +92,4 @@ Trace TraceRecorder::finish() const {
   return trace;
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::executor

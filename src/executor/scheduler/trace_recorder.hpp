@@ -6,7 +6,7 @@
 #include "executor/scheduler/critical_path.hpp"
 #include "model/trace.hpp"
 
-namespace xferlab {
+namespace xferlab::executor {
 
 /// Builds the timeline of one run from what the host can see: its own calls, the signals, and how far each engine says
 /// that its queues have got. Commands that pass between two looks share a span, since nothing tells them apart.
@@ -43,4 +43,4 @@ class TraceRecorder {
   std::vector<Event> events_;
 };
 
-}  // namespace xferlab
+}  // namespace xferlab::executor

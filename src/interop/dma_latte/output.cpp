@@ -8,7 +8,7 @@
 #include "interop/exporters.hpp"
 #include "reporter/rows.hpp"
 
-namespace xferlab {
+namespace xferlab::interop {
 namespace {
 
 struct Table {
@@ -64,19 +64,19 @@ void add_row(const CaseResult& result, const Summary& summary, bool verbose, Tab
   }
   const auto ranks = static_cast<double>(result.info.ranks.value_or(1));
   const double per_link =
-      gb_per_s(static_cast<double>(result.info.moved_bytes) / (ranks * (ranks - 1)), summary.mean_us);
+      analysis::gb_per_s(static_cast<double>(result.info.moved_bytes) / (ranks * (ranks - 1)), summary.mean_us);
   table.header = "size(B),time(us),algbw(GB/s),busbw(GB/s)";
   table.rows += fmt::format("{},{:.2f},{:.2f},{:.2f}\n", size, summary.mean_us, (ranks - 1) * per_link, per_link);
 }
 
 }  // namespace
 
-std::string results_dma_latte(const Results& results, const ReportOptions& options) {
+std::string results_dma_latte(const Results& results, const reporter::ReportOptions& options) {
   std::vector<Table> tables;
   std::string left_out;
   for (const auto& result : results.cases) {
     const CaseInfo& info = result.info;
-    const auto summary = summarise(result);
+    const auto summary = analysis::summarise(result);
     const std::string name = summary ? collective_name(result, *summary) : "";
     if (!summary || name.empty()) {
       const std::string why = summary ? "DMA-Latte has tables for even, direct all-gather, all-to-all and phases only"
@@ -90,7 +90,7 @@ std::string results_dma_latte(const Results& results, const ReportOptions& optio
     if (table == tables.end()) table = tables.insert(table, {remark, name, {}, {}});
     add_row(result, *summary, options.verbose, *table);
   }
-  std::string text = "# " + printable(machine_line(results.machine)) + '\n';
+  std::string text = "# " + printable(reporter::machine_line(results.machine)) + '\n';
   for (const auto& table : tables) {
     text += fmt::format("{}{}\nCollective: {}\n\n{}\n{}", &table == &tables.front() ? "" : "\n", table.remark,
                         table.name, table.header, table.rows);
@@ -98,4 +98,4 @@ std::string results_dma_latte(const Results& results, const ReportOptions& optio
   return text + left_out;
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::interop

@@ -7,7 +7,7 @@
 #include "parser/documents/values.hpp"
 #include "parser/documents/words.hpp"
 
-namespace xferlab {
+namespace xferlab::interop {
 namespace {
 
 constexpr std::size_t kMostLayers = 4096;
@@ -19,16 +19,16 @@ constexpr auto kLayerList = "layer_types layers_block_type";
 
 std::vector<LayerCache> given_caches(const Node& list) {
   std::vector<LayerCache> caches;
-  for (const Node& item : read_list(list)) {
-    MapReader map(item, "an item of 'cache_layers'");
+  for (const Node& item : parser::read_list(list)) {
+    parser::MapReader map(item, "an item of 'cache_layers'");
     const Node* window = map.find("window");
     const Node& bytes = map.need("token_bytes");
-    const std::size_t count = read_count(map.need("count"), 1, kMostLayers - caches.size());
+    const std::size_t count = parser::read_count(map.need("count"), 1, kMostLayers - caches.size());
     map.finish();
-    if (read_bytes(bytes) == 0) throw InputError(bytes.where, "leave out layers that keep nothing");
+    if (parser::read_bytes(bytes) == 0) throw InputError(bytes.where, "leave out layers that keep nothing");
     caches.insert(caches.end(), count,
-                  {CacheContent::given_bytes, read_bytes(bytes), 1,
-                   window != nullptr ? std::optional(read_count(*window, 1)) : std::nullopt});
+                  {CacheContent::given_bytes, parser::read_bytes(bytes), 1,
+                   window != nullptr ? std::optional(parser::read_count(*window, 1)) : std::nullopt});
   }
   return caches;
 }
@@ -59,7 +59,7 @@ std::size_t head_length(ModelConfig& config) {
 /// The cache of a layer, as the keys that all families share give it.
 LayerCache common_shape(ModelConfig& config, const ModelFamily& family) {
   config.accept(kQueryHeads);
-  const bool may_be_latent = family.types.empty() || is_among("kv_lora_rank", family.needs);
+  const bool may_be_latent = family.types.empty() || parser::is_among("kv_lora_rank", family.needs);
   if (const auto rank = may_be_latent ? config.count("kv_lora_rank") : std::nullopt) {
     for (const char* keys : {kKvHeads, kHeadLength, "qk_head_dim qk_nope_head_dim v_head_dim"}) config.accept(keys);
     return {CacheContent::latent, *rank + config.need_count("qk_rope_head_dim", 0)};
@@ -78,7 +78,7 @@ LayerKind read_layer_kind(const Node& item) {
                                                              {recurrent, "linear_attention mamba conv"},
                                                              {none, "moe mlp"}});
   for (const auto& [kind, names] : kNames) {
-    if (is_among(folded(read_text(item, "the type of a layer")), names)) return kind;
+    if (parser::is_among(folded(parser::read_text(item, "the type of a layer")), names)) return kind;
   }
   refuse_cache(item.where, fmt::format("a layer of type '{}' is not understood", item.text));
 }
@@ -155,4 +155,4 @@ Attention read_attention(const Node& root) {
   return model;
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::interop

@@ -4,7 +4,7 @@
 
 #include "base/node.hpp"
 
-namespace xferlab {
+namespace xferlab::interop {
 
 enum class CacheContent : std::uint8_t {
   heads,        // K and V, whose heads the ranks share out
@@ -34,4 +34,4 @@ struct Attention {
 /// Refuses a model that it does not wholly understand.
 Attention read_attention(const Node& root);
 
-}  // namespace xferlab
+}  // namespace xferlab::interop

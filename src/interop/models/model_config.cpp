@@ -7,7 +7,7 @@
 #include "parser/documents/values.hpp"
 #include "parser/documents/words.hpp"
 
-namespace xferlab {
+namespace xferlab::interop {
 namespace {
 
 /// Parts of the names of keys that may bear on the cache.
@@ -31,13 +31,14 @@ constexpr auto kOtherKeys =
 
 bool may_bear_on_cache(const std::string& key) {
   const auto is_part = [&key](std::string_view stem) { return key.find(stem) != std::string::npos; };
-  const auto is_other = [](const std::string& word) { return is_among(word, kOtherWords); };
-  return !key.starts_with('_') && !is_among(key, kOtherKeys) && std::ranges::any_of(split(kCacheStems, ' '), is_part) &&
-         std::ranges::none_of(lower_words(key), is_other);
+  const auto is_other = [](const std::string& word) { return parser::is_among(word, kOtherWords); };
+  return !key.starts_with('_') && !parser::is_among(key, kOtherKeys) &&
+         std::ranges::any_of(split(kCacheStems, ' '), is_part) &&
+         std::ranges::none_of(parser::lower_words(key), is_other);
 }
 
 bool is_switched_on(const Node& value) {
-  return value.is_scalar() ? !is_among(folded(value.text), "0 0.0 false") : !value.items.empty();
+  return value.is_scalar() ? !parser::is_among(folded(value.text), "0 0.0 false") : !value.items.empty();
 }
 
 }  // namespace
@@ -75,16 +76,16 @@ const Node& ModelConfig::need(std::string_view names) {
 
 std::optional<std::size_t> ModelConfig::count(std::string_view names, std::size_t least, std::size_t most) {
   const Node* value = find(names);
-  return value != nullptr ? std::optional(read_count(*value, least, most)) : std::nullopt;
+  return value != nullptr ? std::optional(parser::read_count(*value, least, most)) : std::nullopt;
 }
 
 std::size_t ModelConfig::need_count(std::string_view names, std::size_t least, std::size_t most) {
-  return read_count(need(names), least, most);
+  return parser::read_count(need(names), least, most);
 }
 
 std::optional<bool> ModelConfig::flag(std::string_view names) {
   const Node* value = find(names);
-  return value != nullptr ? std::optional(read_bool(*value)) : std::nullopt;
+  return value != nullptr ? std::optional(parser::read_bool(*value)) : std::nullopt;
 }
 
 void ModelConfig::require_present(std::string_view keys) const {
@@ -109,4 +110,4 @@ void ModelConfig::reject_missing(std::string_view key) const {
                                             key));
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::interop

@@ -4,7 +4,7 @@
 
 #include "base/node.hpp"
 
-namespace xferlab {
+namespace xferlab::interop {
 
 /// Says why a cache cannot be sized, and what to give by hand.
 [[noreturn]] void refuse_cache(const SourceLocation& where, const std::string& cause);
@@ -41,4 +41,4 @@ class ModelConfig {
   std::vector<bool> asked_;
 };
 
-}  // namespace xferlab
+}  // namespace xferlab::interop

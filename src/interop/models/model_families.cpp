@@ -9,7 +9,7 @@
 
 // Each rule restates the model's own code, in transformers or in its repository.
 
-namespace xferlab {
+namespace xferlab::interop {
 namespace {
 
 using ModelLayers = std::vector<ModelLayer>;
@@ -23,14 +23,14 @@ LayerKinds full_every(std::size_t period, LayerKind others, std::size_t layers) 
 
 LayerKinds kinds_by_flag(const Node& list, LayerKind set, LayerKind clear, std::size_t layers) {
   LayerKinds kinds;
-  for (const Node& item : per_layer(list, layers)) kinds.push_back(read_bool(item) ? set : clear);
+  for (const Node& item : per_layer(list, layers)) kinds.push_back(parser::read_bool(item) ? set : clear);
   return kinds;
 }
 
 LayerKinds full_at(const Node& numbers, std::size_t first, std::size_t layers) {
   LayerKinds kinds(layers, LayerKind::recurrent);
-  for (const Node& number : read_list(numbers))
-    kinds[read_count(number, first, first + layers - 1) - first] = LayerKind::full;
+  for (const Node& number : parser::read_list(numbers))
+    kinds[parser::read_count(number, first, first + layers - 1) - first] = LayerKind::full;
   return kinds;
 }
 
@@ -99,7 +99,7 @@ LayerKinds llama4_kinds(ModelConfig& config, std::size_t layers) {
 
 LayerKinds nemotron_h_kinds(ModelConfig& config, std::size_t layers) {
   const Node& pattern = config.need("hybrid_override_pattern");
-  const std::string& letters = read_text(pattern, "a letter for each layer");
+  const std::string& letters = parser::read_text(pattern, "a letter for each layer");
   if (letters.size() != layers || letters.find_first_not_of("M*-E") != std::string::npos)
     refuse_cache(pattern.where, fmt::format("expected one of M, *, - and E for each of the {} layers", layers));
   LayerKinds kinds(layers, LayerKind::none);
@@ -179,7 +179,7 @@ void gemma4_shapes(ModelConfig& config, ModelLayers& layers) {
   if (const Node* changes = config.find("per_layer_config")) {
     if (!changes->is_map()) throw InputError(changes->where, "expected a map from the numbers of layers to their keys");
     for (std::size_t i = 0; i < changes->keys.size(); ++i) {
-      LayerCache& cache = layers[read_count(changes->keys[i], 0, layers.size() - 1)].cache;
+      LayerCache& cache = layers[parser::read_count(changes->keys[i], 0, layers.size() - 1)].cache;
       ModelConfig own(changes->items[i]);
       if (const auto length = own.count("head_dim")) cache.length = 2 * *length;
       cache.heads = own.count("num_key_value_heads").value_or(cache.heads);
@@ -231,7 +231,7 @@ void add_glm_indexers(ModelConfig& config, ModelLayers& layers) {
   if (types != nullptr) config.accept("index_topk_pattern");
   for (std::size_t i = 0; i < layers.size(); ++i) {
     const Node* type = types != nullptr ? &per_layer(*types, layers.size())[i] : nullptr;
-    if (type != nullptr && !is_among(type->text, "full shared"))
+    if (type != nullptr && !parser::is_among(type->text, "full shared"))
       refuse_cache(type->where, fmt::format("an indexer of type '{}' is not understood", type->text));
     if (type != nullptr ? type->text == "shared" : i >= offset && (i + 1 - offset) % period != 0)
       layers[i] = {LayerKind::full, layers[i].cache};
@@ -243,7 +243,7 @@ void add_minimax_indexers(ModelConfig& config, ModelLayers& layers) {
   const Node* keys_only = nested != nullptr ? ModelConfig(*nested).find("sparse_disable_index_value") : nullptr;
   for (std::size_t i = 0; i < layers.size(); ++i) {
     if (layers[i].kind != LayerKind::indexed) continue;
-    if (keys_only != nullptr && !read_bool(per_layer(*keys_only, layers.size())[i]))
+    if (keys_only != nullptr && !parser::read_bool(per_layer(*keys_only, layers.size())[i]))
       refuse_cache(keys_only->where, "an indexer that also keeps values is not understood");
     layers[i].index = {CacheContent::index_key, nested != nullptr ? ModelConfig(*nested).need_count("sparse_index_dim")
                                                                   : config.need_count("index_head_dim")};
@@ -316,10 +316,10 @@ constexpr ModelFamily kUntypedModel{"", "", untyped_kinds};
 
 const ModelFamily& family_of_model(const Node* model_type) {
   if (model_type == nullptr) return kUntypedModel;
-  std::string type = folded(read_text(*model_type, "the type of a model"));
+  std::string type = folded(parser::read_text(*model_type, "the type of a model"));
   if (type.ends_with("_text")) type.resize(type.rfind('_'));
   for (const ModelFamily& family : kModelFamilies) {
-    if (is_among(type, family.types)) return family;
+    if (parser::is_among(type, family.types)) return family;
   }
   refuse_cache(model_type->where,
                fmt::format("the cache of model_type '{}' is not known, so remove that key from a copy "
@@ -333,4 +333,4 @@ const std::vector<Node>& per_layer(const Node& list, std::size_t layers) {
   return list.items;
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::interop

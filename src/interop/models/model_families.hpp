@@ -3,7 +3,7 @@
 #include "interop/models/attention.hpp"
 #include "interop/models/model_config.hpp"
 
-namespace xferlab {
+namespace xferlab::interop {
 
 enum class LayerKind : std::uint8_t {
   full,
@@ -39,4 +39,4 @@ const ModelFamily& family_of_model(const Node* model_type);
 /// The items of a list that has one for each layer.
 const std::vector<Node>& per_layer(const Node& list, std::size_t layers);
 
-}  // namespace xferlab
+}  // namespace xferlab::interop

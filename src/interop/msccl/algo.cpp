@@ -11,7 +11,7 @@
 #include "parser/documents/values.hpp"
 #include "parser/documents/xml.hpp"
 
-namespace xferlab::msccl {
+namespace xferlab::interop::msccl {
 namespace {
 
 struct StepType {
@@ -58,7 +58,8 @@ Pattern read_collective(const Node& node) {
 }
 
 /// An element's attributes share its location, so messages name them.
-std::size_t number_in(MapReader& map, std::string_view key, std::size_t least = 0, std::size_t most = limits::kCount) {
+std::size_t number_in(parser::MapReader& map, std::string_view key, std::size_t least = 0,
+                      std::size_t most = limits::kCount) {
   const Node& node = map.need(key);
   const auto number = to_unsigned(trim(node.text));
   if (number && *number >= least && *number <= most) return *number;
@@ -66,17 +67,19 @@ std::size_t number_in(MapReader& map, std::string_view key, std::size_t least = 
 }
 
 /// Nothing for -1.
-std::optional<std::size_t> optional_number_in(MapReader& map, std::string_view key, std::size_t most = limits::kCount) {
+std::optional<std::size_t> optional_number_in(parser::MapReader& map, std::string_view key,
+                                              std::size_t most = limits::kCount) {
   return trim(map.need(key).text) == "-1" ? std::nullopt : std::optional(number_in(map, key, 0, most));
 }
 
 /// The children of one name, in the order of an attribute that numbers them from 0. Others are skipped, as by RCCL.
-std::vector<const XmlElement*> numbered(const XmlElement& parent, const std::string& name, std::string_view key) {
-  std::vector<const XmlElement*> elements(
-      static_cast<std::size_t>(std::ranges::count(parent.children, name, &XmlElement::name)));
+std::vector<const parser::XmlElement*> numbered(const parser::XmlElement& parent, const std::string& name,
+                                                std::string_view key) {
+  std::vector<const parser::XmlElement*> elements(
+      static_cast<std::size_t>(std::ranges::count(parent.children, name, &parser::XmlElement::name)));
   for (const auto& child : parent.children) {
     if (child.name != name) continue;
-    MapReader map(child.attributes, "<" + name + ">");
+    parser::MapReader map(child.attributes, "<" + name + ">");
     const std::size_t number = number_in(map, key);
     if (number >= elements.size() || elements[number] != nullptr) {
       throw InputError(child.attributes.where,
@@ -90,7 +93,7 @@ std::vector<const XmlElement*> numbered(const XmlElement& parent, const std::str
 
 class AlgoReader {
  public:
-  Algo read(const XmlElement& root) {
+  Algo read(const parser::XmlElement& root) {
     read_header(root);
     const auto gpus = numbered(root, "gpu", "id");
     if (gpus.size() != algo_.gpus)
@@ -125,13 +128,13 @@ class AlgoReader {
     throw InputError(step.where, step.name() + " " + cause);
   }
 
-  void read_header(const XmlElement& root) {
+  void read_header(const parser::XmlElement& root) {
     algo_.where = root.attributes.where;
     if (root.name != "algo")
       throw InputError(
           algo_.where,
           fmt::format("XML as a description is an MSCCL schedule, which starts with <algo>, not <{}>", root.name));
-    MapReader map(root.attributes, "<algo>");
+    parser::MapReader map(root.attributes, "<algo>");
     const Node* name = map.find("name");
     algo_.name = name != nullptr && !trim(name->text).empty() ? name->text : "msccl";
     algo_.collective = read_collective(map.need("coll"));
@@ -147,29 +150,29 @@ class AlgoReader {
     algo_.output_chunks = algo_.collective == Pattern::reduce_scatter ? chunks / algo_.gpus : chunks;
   }
 
-  void read_gpu(const XmlElement& element) {
-    MapReader map(element.attributes, "<gpu>");
+  void read_gpu(const parser::XmlElement& element) {
+    parser::MapReader map(element.attributes, "<gpu>");
     scratch_chunks_ = number_in(map, "s_chunks");
     blocks_.clear();
     waits_.clear();
-    for (const XmlElement* block : numbered(element, "tb", "id")) read_block(*block);
+    for (const parser::XmlElement* block : numbered(element, "tb", "id")) read_block(*block);
     for (const Wait& wait : waits_) resolve(wait);
     // TE-CCL leaves a GPU's own chunks to these.
     for (const auto& child : element.children) {
       if (child.name != "copy") continue;
-      MapReader copy(child.attributes, "<copy>");
+      parser::MapReader copy(child.attributes, "<copy>");
       algo_.copies.push_back({gpu_, number_in(copy, "i_off", 0, algo_.input_chunks - 1),
                               number_in(copy, "o_off", 0, algo_.output_chunks - 1)});
     }
   }
 
-  void read_block(const XmlElement& element) {
-    MapReader map(element.attributes, "<tb>");
+  void read_block(const parser::XmlElement& element) {
+    parser::MapReader map(element.attributes, "<tb>");
     const auto to = optional_number_in(map, "send", algo_.gpus - 1);
     const auto from = optional_number_in(map, "recv", algo_.gpus - 1);
     const std::size_t channel = number_in(map, "chan");
     blocks_.push_back({algo_.steps.size()});
-    for (const XmlElement* child : numbered(element, "step", "s")) {
+    for (const parser::XmlElement* child : numbered(element, "step", "s")) {
       const StepType& type = read_step(*child);
       const Step& step = algo_.steps.back();
       if (type.sends && (!to || to == gpu_)) reject(step, "sends, and its tb has no other GPU as 'send'");
@@ -188,8 +191,8 @@ class AlgoReader {
     end.push_back(algo_.steps.size() - 1);
   }
 
-  const StepType& read_step(const XmlElement& element) {
-    MapReader map(element.attributes, "<step>");
+  const StepType& read_step(const parser::XmlElement& element) {
+    parser::MapReader map(element.attributes, "<step>");
     const StepType& type = read_step_type(map.need("type"));
     Block& block = blocks_.back();
     Step& step = algo_.steps.emplace_back();
@@ -209,7 +212,7 @@ class AlgoReader {
     return type;
   }
 
-  Address read_address(MapReader& map, const Step& step, const char* buffer_key, const char* offset_key) const {
+  Address read_address(parser::MapReader& map, const Step& step, const char* buffer_key, const char* offset_key) const {
     const std::string word = folded(map.need(buffer_key).text);
     if (word != "i" && word != "o" && word != "s")
       reject(step, fmt::format("has {} '{}', which is not i, o or s", buffer_key, word));
@@ -285,7 +288,7 @@ std::vector<StepId> Algo::causes(StepId id) const {
   return result;
 }
 
-Algo read_algo(const Source& source) { return AlgoReader().read(parse_xml(source)); }
+Algo read_algo(const parser::Source& source) { return AlgoReader().read(parser::parse_xml(source)); }
 
 std::string chunk_name(std::size_t gpu, Address address) { return to_string(chunk_at(gpu, address)); }
 
@@ -294,4 +297,4 @@ ChunkRange chunk_at(std::size_t gpu, Address address) {
   return {kNames.at(static_cast<std::size_t>(address.area)) + std::to_string(gpu), address.chunk};
 }
 
-}  // namespace xferlab::msccl
+}  // namespace xferlab::interop::msccl

@@ -10,7 +10,7 @@
 #include "model/settings.hpp"
 #include "parser/documents/source.hpp"
 
-namespace xferlab::msccl {
+namespace xferlab::interop::msccl {
 
 using StepId = std::size_t;
 
@@ -68,10 +68,10 @@ struct Algo {
 };
 
 /// Throws InputError for all that can be seen without running the steps.
-Algo read_algo(const Source& source);
+Algo read_algo(const parser::Source& source);
 
 /// "in3.5", as a description spells it.
 std::string chunk_name(std::size_t gpu, Address address);
 ChunkRange chunk_at(std::size_t gpu, Address address);
 
-}  // namespace xferlab::msccl
+}  // namespace xferlab::interop::msccl

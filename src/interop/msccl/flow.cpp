@@ -8,7 +8,7 @@
 #include "interop/msccl/step_order.hpp"
 #include "model/topology.hpp"
 
-namespace xferlab::msccl {
+namespace xferlab::interop::msccl {
 namespace {
 
 /// A GPU and a chunk of its input.
@@ -181,4 +181,4 @@ class Follower {
 
 Flow follow(const Algo& algo) { return Follower(algo).run(); }
 
-}  // namespace xferlab::msccl
+}  // namespace xferlab::interop::msccl

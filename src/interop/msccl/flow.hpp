@@ -5,7 +5,7 @@
 
 #include "interop/msccl/algo.hpp"
 
-namespace xferlab::msccl {
+namespace xferlab::interop::msccl {
 
 using DatumId = std::size_t;
 
@@ -35,4 +35,4 @@ struct Flow {
 /// Throws InputError if the steps deadlock, race, or do not carry out their collective.
 Flow follow(const Algo& algo);
 
-}  // namespace xferlab::msccl
+}  // namespace xferlab::interop::msccl

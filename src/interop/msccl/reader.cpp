@@ -10,7 +10,7 @@
 #include "model/limits.hpp"
 #include "parser/assignments.hpp"
 
-namespace xferlab::msccl {
+namespace xferlab::interop::msccl {
 namespace {
 
 /// As many as every engine that sums can add at once.
@@ -51,9 +51,10 @@ class TestWriter {
     test_.name = algo_->name;
     test_.where = algo_->where;
     test_.ranks = algo_->gpus;
-    test_.body.settings = {assign(&Work::goal, algo_->collective, test_.where),
-                           assign(&Work::ranks, {algo_->gpus, {}}, test_.where), assign(&Work::size, kMiB, test_.where),
-                           assign(&Method::executor, {ExecutorKind::b2b}, test_.where)};
+    test_.body.settings = {parser::assign(&Work::goal, algo_->collective, test_.where),
+                           parser::assign(&Work::ranks, {algo_->gpus, {}}, test_.where),
+                           parser::assign(&Work::size, kMiB, test_.where),
+                           parser::assign(&Method::executor, {ExecutorKind::b2b}, test_.where)};
     add_buffer("in", "ranks", algo_->input_chunks);
     place_data();
     for (const Move& move : flow_->moves) add_transfers(move);
@@ -142,7 +143,7 @@ class TestWriter {
 
 }  // namespace
 
-Description read_schedule(const Source& source) {
+Description read_schedule(const parser::Source& source) {
   const Algo algo = read_algo(source);
   Flow flow = follow(algo);
   fuse_sums(algo, flow);
@@ -153,4 +154,4 @@ Description read_schedule(const Source& source) {
   return description;
 }
 
-}  // namespace xferlab::msccl
+}  // namespace xferlab::interop::msccl

@@ -3,9 +3,9 @@
 #include "model/description.hpp"
 #include "parser/documents/source.hpp"
 
-namespace xferlab::msccl {
+namespace xferlab::interop::msccl {
 
 /// An MSCCL schedule as one test with a goal. Throws InputError.
-Description read_schedule(const Source& source);
+Description read_schedule(const parser::Source& source);
 
-}  // namespace xferlab::msccl
+}  // namespace xferlab::interop::msccl

@@ -6,7 +6,7 @@
 
 #include "base/text.hpp"
 
-namespace xferlab::msccl {
+namespace xferlab::interop::msccl {
 
 StepOrder::StepOrder(const Algo& algo) : algo_(&algo), positions_(algo.steps.size()), last_search_(algo.steps.size()) {
   std::vector<std::size_t> unmet;
@@ -58,4 +58,4 @@ bool StepOrder::precedes(StepId earlier, StepId later) {
   return false;
 }
 
-}  // namespace xferlab::msccl
+}  // namespace xferlab::interop::msccl

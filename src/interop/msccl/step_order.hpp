@@ -4,7 +4,7 @@
 
 #include "interop/msccl/algo.hpp"
 
-namespace xferlab::msccl {
+namespace xferlab::interop::msccl {
 
 /// What the blocks, the waits and the messages say of the order of steps. A send does not wait for its receive.
 class StepOrder {
@@ -29,4 +29,4 @@ class StepOrder {
   std::size_t visits_ = 0;
 };
 
-}  // namespace xferlab::msccl
+}  // namespace xferlab::interop::msccl

@@ -12,7 +12,7 @@
 #include "interop/nccl_tests/report.hpp"
 #include "model/limits.hpp"
 
-namespace xferlab {
+namespace xferlab::interop {
 namespace nccl_tests {
 namespace {
 
@@ -63,7 +63,7 @@ std::string hosts_of(const LogTable& table) {
 
 class LogCases {
  public:
-  Results read(Log log, const Source& source) && {
+  Results read(Log log, const parser::Source& source) && {
     results_.machine.name = "of the log";
     results_.machine.simulated = log.simulated;
     for (std::string& reason : log.omissions) omit(std::move(reason));
@@ -186,11 +186,11 @@ bool is_nccl_tests_log(std::string_view text) {
   return nccl_tests::is_report(text) || (!is_json && nccl_tests::is_printout(text));
 }
 
-Results read_nccl_tests_log(const Source& source) {
+Results read_nccl_tests_log(const parser::Source& source) {
   using namespace nccl_tests;
   if (source->text.size() > limits::kFileBytes)
     throw InputError({source}, fmt::format("the log is over the limit of {}", format_size(limits::kFileBytes)));
   return LogCases().read(is_report(source->text) ? read_report(source) : read_printout(source), source);
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::interop

@@ -5,13 +5,13 @@
 #include "model/results.hpp"
 #include "parser/documents/source.hpp"
 
-namespace xferlab {
+namespace xferlab::interop {
 
 bool is_nccl_tests_log(std::string_view text);
 
 /// A case for each collective, type and size, with one round. Throws InputError where the log does not say what ran.
 ///
 /// Beside the settings that xferlab has, a case has the columns `groups`, `in_place` and, if it is known, `nodes`.
-Results read_nccl_tests_log(const Source& source);
+Results read_nccl_tests_log(const parser::Source& source);
 
-}  // namespace xferlab
+}  // namespace xferlab::interop

@@ -14,7 +14,7 @@
 #include "parser/keys.hpp"
 #include "reporter/rows.hpp"
 
-namespace xferlab {
+namespace xferlab::interop {
 namespace nccl_tests {
 namespace {
 
@@ -52,10 +52,10 @@ std::string remark_for(const CaseInfo& info) {
   for (const auto& name : info.swept) {
     if (name != "placement") remark += fmt::format(" {}={}", name, to_string(info.column(name)));
   }
-  for (const Key& key : all_keys()) {
-    const std::string column = setting_column(key.name);
+  for (const Key& key : parser::all_keys()) {
+    const std::string column = parser::setting_column(key.name);
     const Value value = info.column(column);
-    if (key.telling && value != Value() && value != key.show(default_settings()) &&
+    if (key.telling && value != Value() && value != key.show(parser::default_settings()) &&
         std::ranges::count(info.swept, column) == 0)
       remark += fmt::format(" {}={}", key.name, to_string(value));
   }
@@ -120,7 +120,7 @@ class Ending {
   explicit Ending(const Results& results)
       : wrong_(
             std::ranges::count(results.cases, Status::invalid, [](const CaseResult& one) { return one.info.status; })),
-        failed_(outcome_of(results).code != ExitCode::fine) {}
+        failed_(analysis::outcome_of(results).code != analysis::ExitCode::fine) {}
 
   [[nodiscard]] std::string lines(std::optional<double> mean_busbw) const {
     return fmt::format("# Out of bounds values : {} {}\n# Avg bus bandwidth    : {:.4f}{}\n#\n", wrong_,
@@ -162,7 +162,7 @@ std::string results_nccl_tests(const Results& results) {
   std::vector<SizeTable> tables;
   std::map<std::pair<const TestProgram*, std::string>, std::size_t> numbers;
   std::string left_out;
-  for (const Row& row : make_rows(results)) {
+  for (const Row& row : analysis::make_rows(results)) {
     const CaseInfo& info = row.result->info;
     const TestProgram* program = program_for(info);
     if (!row.summary || program == nullptr) {
@@ -181,11 +181,11 @@ std::string results_nccl_tests(const Results& results) {
 
   std::string text =
       fmt::format("{}{} in the layout of nccl-tests. Times are medians of single, validated runs.\n# {}\n", kWriterLine,
-                  comment_text(results.program_version), comment_text(machine_line(results.machine)));
+                  comment_text(results.program_version), comment_text(reporter::machine_line(results.machine)));
   const Ending ending(results);
   for (const SizeTable& table : tables) text += "#\n" + table_text(table, results.machine, ending);
   if (tables.empty()) text += ending.lines(std::nullopt);
   return text + left_out;
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::interop

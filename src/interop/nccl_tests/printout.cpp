@@ -9,11 +9,11 @@
 #include "model/limits.hpp"
 #include "parser/documents/pasted_text.hpp"
 
-namespace xferlab::nccl_tests {
+namespace xferlab::interop::nccl_tests {
 namespace {
 
 struct PrintedLine {
-  explicit PrintedLine(std::string_view line) : words(words_of(line, kMostWords)) {
+  explicit PrintedLine(std::string_view line) : words(parser::words_of(line, kMostWords)) {
     const auto mark = std::ranges::find_if(words, [](std::string_view word) { return word.ends_with('#'); });
     if (mark == words.end()) return;
     comment = line.substr(static_cast<std::size_t>(mark->data() - line.data()) + mark->size() - 1);
@@ -44,7 +44,7 @@ void for_each_line(std::string_view text, const Visit& visit) {
   int number = 0;
   for (std::size_t begin = 0; begin < text.size();) {
     const std::size_t end = std::min(text.size(), text.find('\n', begin));
-    if (!visit(plain_line(text.substr(begin, end - begin)), ++number)) return;
+    if (!visit(parser::plain_line(text.substr(begin, end - begin)), ++number)) return;
     begin = end + 1;
   }
 }
@@ -65,7 +65,7 @@ bool tells_of_crash(std::string_view line) {
 
 class PrintoutReader {
  public:
-  Log read(const Source& source) && {
+  Log read(const parser::Source& source) && {
     for_each_line(source->text, [&](std::string_view line, int number) {
       read_line(line, {source, number, 1});
       return true;
@@ -249,6 +249,6 @@ bool is_printout(std::string_view text) {
   return found;
 }
 
-Log read_printout(const Source& source) { return PrintoutReader().read(source); }
+Log read_printout(const parser::Source& source) { return PrintoutReader().read(source); }
 
-}  // namespace xferlab::nccl_tests
+}  // namespace xferlab::interop::nccl_tests

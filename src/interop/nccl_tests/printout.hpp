@@ -5,10 +5,10 @@
 #include "interop/nccl_tests/table.hpp"
 #include "parser/documents/source.hpp"
 
-namespace xferlab::nccl_tests {
+namespace xferlab::interop::nccl_tests {
 
 /// Whether it has one of their opening lines or their table's heading.
 bool is_printout(std::string_view text);
-Log read_printout(const Source& source);
+Log read_printout(const parser::Source& source);
 
-}  // namespace xferlab::nccl_tests
+}  // namespace xferlab::interop::nccl_tests

@@ -4,7 +4,7 @@
 
 #include "model/settings.hpp"
 
-namespace xferlab::nccl_tests {
+namespace xferlab::interop::nccl_tests {
 
 struct TestProgram {
   Pattern pattern{};
@@ -30,4 +30,4 @@ inline constexpr std::string_view kWriterLine = "# Written by xferlab ";
 inline constexpr std::string_view kSimulatedLine = "# SIMULATED";
 inline constexpr std::string_view kRemarkLine = "# Cases: ";
 
-}  // namespace xferlab::nccl_tests
+}  // namespace xferlab::interop::nccl_tests

@@ -11,7 +11,7 @@
 #include "parser/documents/sheet.hpp"
 #include "parser/documents/values.hpp"
 
-namespace xferlab::nccl_tests {
+namespace xferlab::interop::nccl_tests {
 namespace {
 
 enum class ReportFormat : std::uint8_t { none, nccl_json, rccl_json, rccl_csv };
@@ -30,12 +30,12 @@ ReportFormat report_format(std::string_view text) {
   return ReportFormat::none;
 }
 
-const Node* member_of(MapReader& map, std::string_view key) {
+const Node* member_of(parser::MapReader& map, std::string_view key) {
   const Node* node = map.find(key);
   return node == nullptr || node->is_null() ? nullptr : node;
 }
 
-std::string member_text(MapReader& map, std::string_view key) {
+std::string member_text(parser::MapReader& map, std::string_view key) {
   const Node* node = member_of(map, key);
   return node == nullptr ? "" : std::string(trim(node->text));
 }
@@ -52,24 +52,24 @@ Figure figure_in(const Node& node) {
 }
 
 /// What the rows of both tools have under the same keys.
-LogRow begun_row(MapReader& map, const SourceLocation& where) {
+LogRow begun_row(parser::MapReader& map, const SourceLocation& where) {
   LogRow row;
   row.where = where;
   row.size = whole_number(map.need("size"));
-  row.type = lower_case(trim(read_text(map.need("type"), "a type")));
+  row.type = lower_case(trim(parser::read_text(map.need("type"), "a type")));
   if (const std::string redop = lower_case(member_text(map, "redop")); redop != "none") row.redop = redop;
   return row;
 }
 
 Timing nccl_timing(const Node& node) {
-  MapReader figures(node, "a result's figures");
+  parser::MapReader figures(node, "a result's figures");
   if (const Node* time = figures.find("cpu_time")) throw InputError(time->where, "cputime cannot be compared");
   return {figure_in(figures.need("time")), figure_in(figures.need("alg_bw")), figure_in(figures.need("bus_bw"))};
 }
 
 /// Nothing for a row that its program did not live to finish.
 std::optional<LogRow> read_nccl_row(const Node& node) {
-  MapReader map(node, "a result");
+  parser::MapReader map(node, "a result");
   const Node* apart = member_of(map, "out_of_place");
   const Node* in_place = member_of(map, "in_place");
   if (apart == nullptr && in_place == nullptr) return std::nullopt;
@@ -81,24 +81,25 @@ std::optional<LogRow> read_nccl_row(const Node& node) {
   if (apart != nullptr && in_place != nullptr) row.second = nccl_timing(*in_place);
   for (const Node* half : {apart, in_place}) {
     if (half == nullptr) continue;
-    MapReader checked(*half, "a result's figures");
+    parser::MapReader checked(*half, "a result's figures");
     if (const Node* wrong = member_of(checked, "nwrong")) row.wrong = row.wrong || figure_in(*wrong).value > 0;
   }
   return row;
 }
 
 void read_nccl_config(const Node& node, LogTable& table) {
-  MapReader config(node, "'config'");
-  const std::size_t gpus =
-      read_count(config.need("nthreads"), 1, limits::kRanks) * read_count(config.need("ngpus"), 1, limits::kRanks);
+  parser::MapReader config(node, "'config'");
+  const std::size_t gpus = parser::read_count(config.need("nthreads"), 1, limits::kRanks) *
+                           parser::read_count(config.need("ngpus"), 1, limits::kRanks);
   table.gpus_per_process = gpus;
   const Node* devices = member_of(config, "devices");
   if (devices == nullptr || devices->items.empty()) return;
   // It lists only the first GPU of each process, so that the ranks go up in steps.
-  const bool lists_all = devices->items.size() > 1 && MapReader(devices->items[1], "a device").need("rank").text == "1";
+  const bool lists_all =
+      devices->items.size() > 1 && parser::MapReader(devices->items[1], "a device").need("rank").text == "1";
   const std::size_t per_device = lists_all ? 1 : gpus;
   for (const Node& item : devices->items) {
-    MapReader device(item, "a device");
+    parser::MapReader device(item, "a device");
     for (std::size_t i = 0; i < per_device; ++i) {
       add_rank(table,
                {table.ranks.size(), to_unsigned(member_text(device, "group")).value_or(0),
@@ -110,12 +111,12 @@ void read_nccl_config(const Node& node, LogTable& table) {
   table.may_lack_ranks = false;
 }
 
-void read_nccl_failures(MapReader& report, Log& log) {
+void read_nccl_failures(parser::MapReader& report, Log& log) {
   // Earlier releases misspell the key.
   for (const char* key : {"average_bus_bandwidth", "average_bus_bandwidith"}) {
     const Node* average = member_of(report, key);
     if (average == nullptr) continue;
-    if (MapReader verdict(*average, "the average bandwidth"); member_text(verdict, "okay") == "false")
+    if (parser::MapReader verdict(*average, "the average bandwidth"); member_text(verdict, "okay") == "false")
       log.missed_floors.push_back(fmt::format("'{}'", key));
   }
   const Node* errors = member_of(report, "errors");
@@ -128,9 +129,9 @@ void read_nccl_failures(MapReader& report, Log& log) {
   }
 }
 
-Log read_nccl_json(const Source& source) {
-  const Node root = parse_json(source);
-  MapReader map(root, "a report of nccl-tests");
+Log read_nccl_json(const parser::Source& source) {
+  const Node root = parser::parse_json(source);
+  parser::MapReader map(root, "a report of nccl-tests");
   Log log;
   LogTable& table = log.tables.emplace_back();
   table.where = root.where;
@@ -150,7 +151,7 @@ Log read_nccl_json(const Source& source) {
   // A program that is stopped closes its report, which then has a start and no verdict.
   table.ended = verdict != nullptr || (map.find("start_time") == nullptr && unfinished == 0);
   if (verdict != nullptr) {
-    MapReader wrong(*verdict, "'out_of_bounds'");
+    parser::MapReader wrong(*verdict, "'out_of_bounds'");
     table.failed = member_text(wrong, "count") != "0";
   }
   return log;
@@ -161,18 +162,18 @@ class RcclRecords {
  public:
   void add(const Node& record) {
     require_row_limit(++records_ / 2, record.where);
-    MapReader map(record, "a row of rccl-tests");
+    parser::MapReader map(record, "a row of rccl-tests");
     const Node* in_json = map.find("name");
-    const std::string& name = read_text(in_json != nullptr ? *in_json : map.need("collective"), "a collective");
+    const std::string& name = parser::read_text(in_json != nullptr ? *in_json : map.need("collective"), "a collective");
     const TestProgram* program = program_named(name);
     LogTable& table = table_for(program != nullptr ? std::string(program->name) : name, map, record.where);
     LogRow row = begun_row(map, record.where);
     // The root is not recorded, and is 0 unless an option says otherwise.
     if (program != nullptr && program->rooted) row.root = 0;
-    row.in_place = read_count(map.need("inplace"), 0, 1) == 1;
+    row.in_place = parser::read_count(map.need("inplace"), 0, 1) == 1;
     row.timing = {figure_in(map.need("time")), figure_in(map.need("algbw")), figure_in(map.need("busbw"))};
     const Node& wrong = map.need("wrong");
-    row.wrong = !is_blank_cell(wrong) && lower_case(wrong.text) != "n/a" && figure_in(wrong).value > 0;
+    row.wrong = !parser::is_blank_cell(wrong) && lower_case(wrong.text) != "n/a" && figure_in(wrong).value > 0;
     table.rows.push_back(std::move(row));
   }
 
@@ -182,8 +183,8 @@ class RcclRecords {
   }
 
  private:
-  LogTable& table_for(const std::string& name, MapReader& map, const SourceLocation& where) {
-    const auto count = [&map](const char* key) { return read_count(map.need(key), 1, limits::kRanks); };
+  LogTable& table_for(const std::string& name, parser::MapReader& map, const SourceLocation& where) {
+    const auto count = [&map](const char* key) { return parser::read_count(map.need(key), 1, limits::kRanks); };
     const bool has_mpi = map.find("gpus") == nullptr;
     const std::size_t gpus = count(has_mpi ? "gpusperrank" : "gpus");
     const std::size_t processes = has_mpi ? count("ranks") : 1;
@@ -233,40 +234,40 @@ class RcclRecords {
   std::size_t records_ = 0;
 };
 
-Log read_rccl_json(Source source) {
+Log read_rccl_json(parser::Source source) {
   // Earlier releases write a map on each line, and no list around them.
   if (trim(source->text).starts_with('{')) {
     std::string list = "[";
     for (const std::string_view line : split(source->text, '\n'))
       list.append(line).append(trim(line).ends_with('}') ? ",\n" : "\n");
-    source = make_source(source->name, list + ']');
+    source = parser::make_source(source->name, list + ']');
   }
   RcclRecords records;
-  for (const Node& record : parse_json(source).items) records.add(record);
+  for (const Node& record : parser::parse_json(source).items) records.add(record);
   return std::move(records).finish();
 }
 
-Log read_rccl_csv(const Source& source) {
+Log read_rccl_csv(const parser::Source& source) {
   require_row_limit(static_cast<std::size_t>(std::ranges::count(source->text, '\n')) / 4, {source});
-  const auto position = [](Cells& cells, std::string_view name) {
+  const auto position = [](parser::Cells& cells, std::string_view name) {
     return std::ranges::find(cells, name, [](const Node& cell) { return lower_case(cell.text); });
   };
   RcclRecords records;
   Node record;
   record.kind = Node::Kind::map;
-  Cells& heading = record.keys;
+  parser::Cells& heading = record.keys;
   // As the first column, "#wrong" would make the heading a comment.
   std::string text = source->text;
   const std::string lower = lower_case(text);
   for (auto at = lower.find("#wrong"); at != std::string::npos; at = lower.find("#wrong", at + 1)) text[at] = ' ';
-  for (Cells& cells : read_sheet(make_source(source->name, text)).rows) {
+  for (parser::Cells& cells : parser::read_sheet(parser::make_source(source->name, text)).rows) {
     while (!cells.empty() && cells.back().text.empty()) cells.pop_back();
     if (position(cells, "busbw") != cells.end()) {
       heading = std::move(cells);
       continue;
     }
     // People add titles and notes.
-    if (heading.empty() || std::ranges::none_of(cells, is_number_cell)) continue;
+    if (heading.empty() || std::ranges::none_of(cells, parser::is_number_cell)) continue;
     // Some releases leave `nodes` out of the heading, but not out of the rows.
     if (const auto ranks = position(heading, "ranks");
         cells.size() == heading.size() + 1 && ranks != heading.end() && position(heading, "nodes") == heading.end())
@@ -288,10 +289,10 @@ Log read_rccl_csv(const Source& source) {
 
 bool is_report(std::string_view text) { return report_format(text) != ReportFormat::none; }
 
-Log read_report(const Source& source) {
+Log read_report(const parser::Source& source) {
   const ReportFormat format = report_format(source->text);
   if (format == ReportFormat::nccl_json) return read_nccl_json(source);
   return format == ReportFormat::rccl_json ? read_rccl_json(source) : read_rccl_csv(source);
 }
 
-}  // namespace xferlab::nccl_tests
+}  // namespace xferlab::interop::nccl_tests

@@ -5,10 +5,10 @@
 #include "interop/nccl_tests/table.hpp"
 #include "parser/documents/source.hpp"
 
-namespace xferlab::nccl_tests {
+namespace xferlab::interop::nccl_tests {
 
 /// By the start of its text.
 bool is_report(std::string_view text);
-Log read_report(const Source& source);
+Log read_report(const parser::Source& source);
 
-}  // namespace xferlab::nccl_tests
+}  // namespace xferlab::interop::nccl_tests

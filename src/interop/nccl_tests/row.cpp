@@ -4,7 +4,7 @@
 
 #include "base/text.hpp"
 
-namespace xferlab::nccl_tests {
+namespace xferlab::interop::nccl_tests {
 namespace {
 
 constexpr std::size_t kFigureWords = 4;
@@ -164,4 +164,4 @@ std::optional<LogRow> Layout::read_row(const RowValues& values) const {
   return divides || row.timing.algbw.value >= 1 ? std::optional(row) : std::nullopt;
 }
 
-}  // namespace xferlab::nccl_tests
+}  // namespace xferlab::interop::nccl_tests

@@ -6,7 +6,7 @@
 
 #include "interop/nccl_tests/table.hpp"
 
-namespace xferlab::nccl_tests {
+namespace xferlab::interop::nccl_tests {
 
 using WordSpan = std::span<const std::string_view>;
 using RowValues = std::vector<std::string>;
@@ -44,4 +44,4 @@ class Layout {
   std::optional<std::size_t> second_;  // where the in-place figures start, after the first time
 };
 
-}  // namespace xferlab::nccl_tests
+}  // namespace xferlab::interop::nccl_tests

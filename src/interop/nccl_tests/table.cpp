@@ -11,7 +11,7 @@
 #include "base/text.hpp"
 #include "model/limits.hpp"
 
-namespace xferlab::nccl_tests {
+namespace xferlab::interop::nccl_tests {
 namespace {
 
 /// The counts of ranks from `least` to `most`.
@@ -224,4 +224,4 @@ std::optional<TestRun> run_of(const LogTable& table) {
   return TableOrigin(table, named).run();
 }
 
-}  // namespace xferlab::nccl_tests
+}  // namespace xferlab::interop::nccl_tests

@@ -6,7 +6,7 @@
 
 #include "interop/nccl_tests/programs.hpp"
 
-namespace xferlab::nccl_tests {
+namespace xferlab::interop::nccl_tests {
 
 /// A number as it was printed.
 struct Figure {
@@ -94,4 +94,4 @@ struct TestRun {
 /// from the file's name. Throws InputError if those leave a doubt, or disagree.
 std::optional<TestRun> run_of(const LogTable& table);
 
-}  // namespace xferlab::nccl_tests
+}  // namespace xferlab::interop::nccl_tests

@@ -8,7 +8,7 @@
 #include "base/text.hpp"
 #include "model/limits.hpp"
 
-namespace xferlab::dropin::nvb {
+namespace xferlab::interop::dropin::nvb {
 namespace {
 
 /// In decimal, which CLI11's own reading of "010" is not.
@@ -84,4 +84,4 @@ Arguments read_arguments(std::vector<std::string> words) {
   return arguments;
 }
 
-}  // namespace xferlab::dropin::nvb
+}  // namespace xferlab::interop::dropin::nvb

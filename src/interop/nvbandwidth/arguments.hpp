@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-namespace xferlab::dropin::nvb {
+namespace xferlab::interop::dropin::nvb {
 
 enum class Style : std::uint8_t { text, json, perf };
 
@@ -33,4 +33,4 @@ struct Arguments {
 
 Arguments read_arguments(std::vector<std::string> words);
 
-}  // namespace xferlab::dropin::nvb
+}  // namespace xferlab::interop::dropin::nvb

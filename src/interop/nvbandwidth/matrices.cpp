@@ -9,7 +9,7 @@
 #include "analysis/inference.hpp"
 #include "analysis/statistics.hpp"
 
-namespace xferlab::dropin::nvb {
+namespace xferlab::interop::dropin::nvb {
 namespace {
 
 /// The subject, and the other GPU of a pair.
@@ -30,14 +30,14 @@ std::vector<double> sample_rates(const CaseResult& result) {
   std::vector<double> rates;
   for (const Round& round : result.rounds) {
     for (const double us : round.samples_us)
-      rates.push_back(gb_per_s(static_cast<double>(result.info.moved_bytes), us));
+      rates.push_back(analysis::gb_per_s(static_cast<double>(result.info.moved_bytes), us));
   }
   return rates;
 }
 
 std::optional<double> variation_of(const std::vector<double>& rates) {
   if (rates.size() < 3) return std::nullopt;
-  return std::sqrt(variance_of(rates)) / mean_of(rates);
+  return std::sqrt(analysis::variance_of(rates)) / analysis::mean_of(rates);
 }
 
 /// The first matrix is of the bytes that go to the row's GPU, and the second of those that leave it.
@@ -85,11 +85,11 @@ Entry entry_of(const Testcase& testcase, const Setup& setup, const Results& resu
       const auto found = measured.find(ends);
       if (found == measured.end()) return failed(fmt::format("the run ended before {} was measured", ends.first));
       const CaseResult& result = *found->second;
-      const auto summary = summarise(result);
+      const auto summary = analysis::summarise(result);
       if (!summary)
         return failed(fmt::format("{} is {}: {}", result.info.id, name_of(result.info.status), result.info.reason));
       const std::vector<double> rates = sample_rates(result);
-      const double rate = (mean ? mean_of(rates) : summary->gb_per_s) / (testcase.splits_buffer() ? 2 : 1);
+      const double rate = (mean ? analysis::mean_of(rates) : summary->gb_per_s) / (testcase.splits_buffer() ? 2 : 1);
       matrix.rows[row][column] = summary->latency_ns.value_or(rate);
       matrix.variation = std::max(matrix.variation, variation_of(rates));
     }
@@ -98,4 +98,4 @@ Entry entry_of(const Testcase& testcase, const Setup& setup, const Results& resu
   return {testcase.name, Entry::State::passed, {}, has_parts ? both_ways(testcase, matrix) : std::vector{matrix}};
 }
 
-}  // namespace xferlab::dropin::nvb
+}  // namespace xferlab::interop::dropin::nvb

@@ -7,7 +7,7 @@
 #include "interop/nvbandwidth/setup.hpp"
 #include "model/results.hpp"
 
-namespace xferlab::dropin::nvb {
+namespace xferlab::interop::dropin::nvb {
 
 struct Matrix {
   std::string key;
@@ -32,4 +32,4 @@ struct Entry {
 /// One cell without a figure fails the testcase, since parsers pass over a cell that is missing.
 Entry entry_of(const Testcase& testcase, const Setup& setup, const Results& results, bool mean);
 
-}  // namespace xferlab::dropin::nvb
+}  // namespace xferlab::interop::dropin::nvb

@@ -7,7 +7,7 @@
 #include "base/error.hpp"
 #include "interop/nvbandwidth/styles.hpp"
 
-namespace xferlab::dropin::nvb {
+namespace xferlab::interop::dropin::nvb {
 namespace {
 
 Reply reply_with(const Transcript& transcript, const Arguments& arguments) {
@@ -105,4 +105,4 @@ Answer answer(const Invocation& invocation) {
   }
 }
 
-}  // namespace xferlab::dropin::nvb
+}  // namespace xferlab::interop::dropin::nvb

@@ -2,8 +2,8 @@
 
 #include "interop/dropin.hpp"
 
-namespace xferlab::dropin::nvb {
+namespace xferlab::interop::dropin::nvb {
 
 Answer answer(const Invocation& invocation);
 
-}  // namespace xferlab::dropin::nvb
+}  // namespace xferlab::interop::dropin::nvb

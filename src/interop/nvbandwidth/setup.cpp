@@ -11,7 +11,7 @@
 #include "model/engine_spec.hpp"
 #include "parser/assignments.hpp"
 
-namespace xferlab::dropin::nvb {
+namespace xferlab::interop::dropin::nvb {
 namespace {
 
 std::string bare_uuid(const std::string& text) {
@@ -121,9 +121,10 @@ std::vector<Test> Setup::tests(const Testcase& testcase) const {
     test.where = {std::make_shared<const SourceText>(SourceText{test.name, {}})};  // for messages
     for (TransferSpec& transfer : test.body.transfers) transfer.where = test.where;
     Layer& settings = test.body.settings;
-    settings.push_back(assign(&Method::engine, engine_named(testcase.engine())));
-    settings.push_back(assign(&Measurement::rounds, 1));
-    std::ranges::sort(settings, {}, [](const Assignment& one) { return find_key(one.key); });  // as the manual has them
+    settings.push_back(parser::assign(&Method::engine, engine_named(testcase.engine())));
+    settings.push_back(parser::assign(&Measurement::rounds, 1));
+    std::ranges::sort(settings, {},
+                      [](const Assignment& one) { return parser::find_key(one.key); });  // as the manual has them
   }
   return tests;
 }
@@ -132,8 +133,9 @@ std::vector<Test> Setup::tests(const Testcase& testcase) const {
 Test Setup::latency_test(const Testcase& testcase, const std::set<std::size_t>& group) const {
   Test test;
   Layer& settings = test.body.settings;
-  settings = {assign(&Work::pattern, Pattern::latency), assign(&Work::loads, std::size_t{1'000'000}),
-              assign(&Work::size, 2 * kMiB), assign(&Measurement::iterations, 1), assign(&Measurement::warmup, 0)};
+  settings = {parser::assign(&Work::pattern, Pattern::latency), parser::assign(&Work::loads, std::size_t{1'000'000}),
+              parser::assign(&Work::size, 2 * kMiB), parser::assign(&Measurement::iterations, 1),
+              parser::assign(&Measurement::warmup, 0)};
   if (testcase.shape == Shape::host_latency) {
     test.each.names = {{"g", Node::scalar("gpus")}};
     settings.emplace_back("ranks", Node::list({Node::scalar("$g"), Node::scalar(host_of("g"))}));
@@ -142,7 +144,7 @@ Test Setup::latency_test(const Testcase& testcase, const std::set<std::size_t>& 
   std::vector<Place> places;
   places.reserve(group.size());
   for (const std::size_t index : group) places.push_back({gpu(index)});
-  settings.push_back(assign(&Work::ranks, {std::nullopt, PlaceList(std::move(places))}));
+  settings.push_back(parser::assign(&Work::ranks, {std::nullopt, PlaceList(std::move(places))}));
   return test;
 }
 
@@ -156,15 +158,15 @@ Test Setup::copy_test(const Testcase& testcase, const Node& subjects, const Node
   const Bytes seconds = std::min<Bytes>(3600, 10 + 2 * arguments_.loops * (size / kMiB) / 1000);
   Test test;
   test.each.names = {{"g", subjects}};
-  test.body.settings = {assign(&Work::times, arguments_.loops),
-                        assign(&Work::size, testcase.splits_buffer() ? size / 2 : size),
-                        assign(&Measurement::clock, ClockChoice::gpu),
-                        assign(&Measurement::iterations, arguments_.samples),
-                        assign(&Measurement::warmup, saves_warmup ? 0U : 1U),
-                        assign(&Measurement::timeout, std::chrono::duration<Bytes>(seconds))};
+  test.body.settings = {parser::assign(&Work::times, arguments_.loops),
+                        parser::assign(&Work::size, testcase.splits_buffer() ? size / 2 : size),
+                        parser::assign(&Measurement::clock, ClockChoice::gpu),
+                        parser::assign(&Measurement::iterations, arguments_.samples),
+                        parser::assign(&Measurement::warmup, saves_warmup ? 0U : 1U),
+                        parser::assign(&Measurement::timeout, std::chrono::duration<Bytes>(seconds))};
   // As its kernel does there. The host's cache then serves the copies, which can be worth a tenth.
   if (testcase.splits_buffer() && arguments_.loops > 1 && std::ranges::none_of(topology_->gpus, &GpuInfo::is_amd))
-    test.body.settings.push_back(assign_option("recopy", {true}));
+    test.body.settings.push_back(parser::assign_option("recopy", {true}));
   if (testcase.shape == Shape::pair) {
     test.each.names.push_back({"p", group});
     test.each.distinct = true;
@@ -179,7 +181,8 @@ std::vector<TransferSpec> Setup::transfers(const Testcase& testcase, const Node&
   // nvbandwidth doubles the buffers of the background. Twice the copies last as long, in half of the memory.
   const auto behind = [this](TransferSpec transfer) {
     transfer.settings =
-        overlay({assign(&Work::times, 2 * arguments_.loops), assign(&Work::background, true)}, transfer.settings);
+        parser::overlay({parser::assign(&Work::times, 2 * arguments_.loops), parser::assign(&Work::background, true)},
+                        transfer.settings);
     return transfer;
   };
   const auto with_host = [this](const std::string& name, bool uploads) {
@@ -216,4 +219,4 @@ std::string Setup::host_of(const std::string& name) const {
   return only_host_ ? to_string(*only_host_) : "${" + name + ".host}";
 }
 
-}  // namespace xferlab::dropin::nvb
+}  // namespace xferlab::interop::dropin::nvb

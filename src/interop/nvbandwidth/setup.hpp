@@ -9,7 +9,7 @@
 #include "model/description.hpp"
 #include "model/topology.hpp"
 
-namespace xferlab::dropin::nvb {
+namespace xferlab::interop::dropin::nvb {
 
 /// What the testcases come to, with these arguments on this machine.
 class Setup {
@@ -38,4 +38,4 @@ class Setup {
   std::optional<Device> only_host_;
 };
 
-}  // namespace xferlab::dropin::nvb
+}  // namespace xferlab::interop::dropin::nvb

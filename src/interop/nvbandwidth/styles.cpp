@@ -10,7 +10,7 @@
 #include "reporter/json.hpp"
 #include "reporter/rows.hpp"
 
-namespace xferlab::dropin::nvb {
+namespace xferlab::interop::dropin::nvb {
 namespace {
 
 constexpr const char* kVersion = "v0.11 as answered by xferlab";
@@ -59,7 +59,7 @@ std::string preamble(const Transcript& transcript) {
   if (const auto& machine = transcript.machine) {
     text += fmt::format("\nCUDA Runtime Version: {}\nCUDA Driver Version: {}\nDriver Version: {}\n\n{}\n",
                         cuda_version(*machine, "cuda_runtime"), cuda_version(*machine, "cuda_driver"),
-                        driver_version(*machine), printable(machine_line(*machine)));
+                        driver_version(*machine), printable(reporter::machine_line(*machine)));
     for (std::size_t index = 0; index < machine->gpus.size(); ++index)
       text += "Device " + printable(device_line(*machine, index)) + '\n';
     text += '\n';
@@ -130,14 +130,14 @@ std::string perf_text(const Transcript& transcript) {
 }
 
 /// As there, several matrices are stacked, and the last has the title and the totals.
-Json entry_json(const Entry& entry, bool verbose) {
+parser::Json entry_json(const Entry& entry, bool verbose) {
   constexpr std::array kStatuses{"Passed", "Waived", "Error", "ERROR"};
-  Json object{{"name", entry.name}, {"status", kStatuses.at(static_cast<std::size_t>(entry.state))}};
+  parser::Json object{{"name", entry.name}, {"status", kStatuses.at(static_cast<std::size_t>(entry.state))}};
   if (entry.state != Entry::State::passed)
     object[entry.state == Entry::State::waived ? "reason" : "error"] = entry.reason;
   for (const Matrix& matrix : entry.matrices) {
     for (const auto& row : matrix.rows) {
-      Json& cells = object["bandwidth_matrix"].emplace_back(Json::array());
+      parser::Json& cells = object["bandwidth_matrix"].emplace_back(parser::Json::array());
       for (const auto& cell : row) cells.push_back(cell ? fmt::format("{:g}", *cell) : "N/A");
     }
     const Totals totals(matrix.values());
@@ -148,7 +148,7 @@ Json entry_json(const Entry& entry, bool verbose) {
 }
 
 std::string transcript_json(const Transcript& transcript, bool verbose) {
-  Json body{{"version", kVersion}, {"git_version", kMaker}};
+  parser::Json body{{"version", kVersion}, {"git_version", kMaker}};
   if (const auto& machine = transcript.machine) {
     body.update({{"simulated", machine->simulated},
                  {"CUDA Runtime Version", cuda_version(*machine, "cuda_runtime")},
@@ -159,7 +159,7 @@ std::string transcript_json(const Transcript& transcript, bool verbose) {
   if (!transcript.error.empty()) body["error"] = transcript.error;
   if (!transcript.warnings.empty()) body["warning"] = fmt::format("{}", fmt::join(transcript.warnings, "; "));
   for (const Entry& entry : transcript.entries) body["testcases"].push_back(entry_json(entry, verbose));
-  return Json{{"nvbandwidth", body}}.dump(2, ' ', false, Json::error_handler_t::replace) + '\n';
+  return parser::Json{{"nvbandwidth", body}}.dump(2, ' ', false, parser::Json::error_handler_t::replace) + '\n';
 }
 
 }  // namespace
@@ -183,4 +183,4 @@ std::string testcase_list() {
   return text;
 }
 
-}  // namespace xferlab::dropin::nvb
+}  // namespace xferlab::interop::dropin::nvb

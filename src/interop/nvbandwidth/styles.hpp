@@ -8,7 +8,7 @@
 #include "interop/nvbandwidth/matrices.hpp"
 #include "model/machine_record.hpp"
 
-namespace xferlab::dropin::nvb {
+namespace xferlab::interop::dropin::nvb {
 
 /// All that is printed.
 struct Transcript {
@@ -24,4 +24,4 @@ struct Transcript {
 std::string styled(const Transcript& transcript, const Arguments& arguments);
 std::string testcase_list();
 
-}  // namespace xferlab::dropin::nvb
+}  // namespace xferlab::interop::dropin::nvb

@@ -8,7 +8,7 @@
 
 #include "base/text.hpp"
 
-namespace xferlab::dropin::nvb {
+namespace xferlab::interop::dropin::nvb {
 namespace {
 
 struct InitiatorWords {
@@ -141,4 +141,4 @@ std::optional<Testcase> find_testcase(const std::string& word) {
   return Testcase{.name = word, .lack = "xferlab has no NVLink copies or multicast between nodes"};
 }
 
-}  // namespace xferlab::dropin::nvb
+}  // namespace xferlab::interop::dropin::nvb

@@ -5,7 +5,7 @@
 #include <span>
 #include <string>
 
-namespace xferlab::dropin::nvb {
+namespace xferlab::interop::dropin::nvb {
 
 /// Who copies with whom. Each cell of a matrix belongs to one GPU, its subject.
 enum class Shape : std::uint8_t {
@@ -51,4 +51,4 @@ std::span<const Testcase> all_testcases();
 /// By name or index. Those that span nodes are known by name.
 std::optional<Testcase> find_testcase(const std::string& word);
 
-}  // namespace xferlab::dropin::nvb
+}  // namespace xferlab::interop::dropin::nvb

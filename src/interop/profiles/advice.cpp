@@ -12,21 +12,21 @@
 #include "planner/cases/sweep.hpp"
 #include "planner/planner.hpp"
 
-namespace xferlab {
+namespace xferlab::interop {
 namespace {
 
 /// What the user has said of how to measure. The rest of the settings choose the copies, or are refused.
 Layer measuring_settings(const Description& description) {
   Layer kept;
   const Layer own = traces::replay_test({}, nullptr, {}).body.settings;
-  for (const Assignment& given : overlay(description.tests.front().body.settings, description.overrides)) {
-    const Assignment* usual = find_assignment(own, given.key);
-    const bool chooses_copies = chooses_from_profile(given.key);
+  for (const Assignment& given : parser::overlay(description.tests.front().body.settings, description.overrides)) {
+    const Assignment* usual = parser::find_assignment(own, given.key);
+    const bool chooses_copies = parser::chooses_from_profile(given.key);
     // The length of the whole replay's rounds, which has no place in a file, says nothing of a sample's.
     if (chooses_copies || given.written() == nullptr ||
-        (usual != nullptr && as_written(*usual).text == given.written()->text))
+        (usual != nullptr && parser::as_written(*usual).text == given.written()->text))
       continue;
-    const Key& key = *find_key(given.key);
+    const Key& key = *parser::find_key(given.key);
     if (key.role != Role::measurement || key.type == KeyType::expect) {
       throw InputError(given.where, fmt::format("tune tries its own ways of making a profile's copies, so it takes no "
                                                 "'{}'; 'run' does",
@@ -51,7 +51,8 @@ void choose_remedy(GroupAdvice& advice) {
 
 class Adviser {
  public:
-  Adviser(const Description& description, Machine& machine, const StopFlag& stop, const ResultObserver& on_result)
+  Adviser(const Description& description, machine::Machine& machine, const StopFlag& stop,
+          const measure::ResultObserver& on_result)
       : machine_(&machine), stop_(&stop), on_result_(&on_result), measuring_(measuring_settings(description)) {}
 
   /// Nothing if it was interrupted.
@@ -85,22 +86,22 @@ class Adviser {
   /// Each remedy pays for starting the run and for seeing it end, as it would in the program.
   std::map<Remedy, RemedyTime> time_run(const Profile& run, const std::string& name, std::vector<CaseInfo>& cases) {
     std::map<Remedy, RemedyTime> times;
-    std::vector<PlannedCase> rivals;
+    std::vector<planner::PlannedCase> rivals;
     std::vector<Remedy> remedies;
     for (const Remedy remedy : traces::kRemedies) {
       try {
         const auto test = traces::remedy_test(name + "/" + name_of(remedy), run, remedy, machine_->topology());
         if (!test) continue;
-        const auto points = expand_cases(*test, measuring_, machine_->topology());
+        const auto points = planner::expand_cases(*test, measuring_, machine_->topology());
         if (points.size() != 1) throw InputError("tune takes one value of each setting for a profile, and no sweep");
-        rivals.push_back(std::move(plan_points(*test, points, machine_->topology()).front()));
+        rivals.push_back(std::move(planner::plan_points(*test, points, machine_->topology()).front()));
         rivals.back().info.baseline = rivals.front().info.id;
         remedies.push_back(remedy);
       } catch (const Unsupported& lack) {
         times[remedy].obstacle = lack.what();
       }
     }
-    Runner runner(*machine_, *stop_);
+    measure::Runner runner(*machine_, *stop_);
     runner.on_result(*on_result_);
     const std::vector<CaseResult> results = runner.run(rivals);
     if (*stop_) return times;
@@ -110,26 +111,26 @@ class Adviser {
       if (i >= results.size()) continue;
       const CaseInfo& info = results[i].info;
       time.obstacle = fmt::format("{}: {}", name_of(info.status), info.reason);
-      if (const auto summary = summarise(results[i]))
+      if (const auto summary = analysis::summarise(results[i]))
         time = {summary->time_us, summary->time_us * summary->margin.value_or(0), {}};
       if (remedies[i] == Remedy::as_it_is || info.status != Status::unsupported) cases.push_back(info);
     }
     return times;
   }
 
-  Machine* machine_;
+  machine::Machine* machine_;
   const StopFlag* stop_;
-  const ResultObserver* on_result_;
+  const measure::ResultObserver* on_result_;
   Layer measuring_;
 };
 
 }  // namespace
 
-Advice advise(const Description& description, Machine& machine, const StopFlag& stop, const ProgressObserver& observer,
-              const ResultObserver& on_result) {
+Advice advise(const Description& description, machine::Machine& machine, const StopFlag& stop,
+              const measure::ProgressObserver& observer, const measure::ResultObserver& on_result) {
   const Test& test = description.tests.front();
   Adviser adviser(description, machine, stop, on_result);
-  const auto points = expand_cases(test, description.overrides, machine.topology());
+  const auto points = planner::expand_cases(test, description.overrides, machine.topology());
   if (points.size() != 1)
     throw InputError("tune takes one window and one choice of streams for a profile, and no sweep or variants");
 
@@ -153,4 +154,4 @@ Advice advise(const Description& description, Machine& machine, const StopFlag& 
   return advice;
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::interop

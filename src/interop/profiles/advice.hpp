@@ -8,7 +8,7 @@
 #include "measure/runner.hpp"
 #include "model/description.hpp"
 
-namespace xferlab {
+namespace xferlab::interop {
 
 using traces::Remedy;
 
@@ -39,7 +39,7 @@ inline constexpr double kRemedyMargin = 0.05;
 
 /// Times each group of the copies of a description's first test, which is a profile's, with each remedy. Throws
 /// InputError for settings that would choose for it.
-Advice advise(const Description& description, Machine& machine, const StopFlag& stop, const ProgressObserver& observer,
-              const ResultObserver& on_result);
+Advice advise(const Description& description, machine::Machine& machine, const StopFlag& stop,
+              const measure::ProgressObserver& observer, const measure::ResultObserver& on_result);
 
-}  // namespace xferlab
+}  // namespace xferlab::interop

@@ -9,7 +9,7 @@
 #include "reporter/page.hpp"
 #include "reporter/rows.hpp"
 
-namespace xferlab {
+namespace xferlab::interop {
 namespace {
 
 RemedyTime time_with(const GroupAdvice& advice, Remedy remedy) {
@@ -81,8 +81,8 @@ std::vector<Field> advice_record(const GroupAdvice& advice, bool simulated) {
   return record;
 }
 
-Section advice_section(const Advice& advice) {
-  Section section{"What would help", "", {}, {}};
+reporter::Section advice_section(const Advice& advice) {
+  reporter::Section section{"What would help", "", {}, {}};
   double all_us = 0;
   for (const GroupAdvice& one : advice.groups) all_us += time_with(one, Remedy::as_it_is).us.value_or(0);
   constexpr double kTrifle = 0.01;  // of all copy time
@@ -120,15 +120,15 @@ Section advice_section(const Advice& advice) {
   return section;
 }
 
-Section groups_section(const Advice& advice) {
-  Section section{"Copy time of each group, in us", "", {}, {}};
-  Grid grid = headed_grid({"direction", ">size", ">copies", ">runs", ">in the profile", ">here as it is", ">pinned",
-                           ">batched", ">as a graph", ">by a kernel"});
-  Footnotes footnotes(section.notes);
+reporter::Section groups_section(const Advice& advice) {
+  reporter::Section section{"Copy time of each group, in us", "", {}, {}};
+  reporter::Grid grid = reporter::headed_grid({"direction", ">size", ">copies", ">runs", ">in the profile",
+                                               ">here as it is", ">pinned", ">batched", ">as a graph", ">by a kernel"});
+  reporter::Footnotes footnotes(section.notes);
   for (const GroupAdvice& one : advice.groups) {
     const CopyGroup& group = one.group;
     std::vector<std::string> cells{to_string(group.direction), size_range(group), std::to_string(group.recorded.count),
-                                   std::to_string(group.runs), figure_text(group.recorded.time.count())};
+                                   std::to_string(group.runs), reporter::figure_text(group.recorded.time.count())};
     if (has_end_in(group, ProfiledMemory::host))
       cells[0] += " " + footnotes.mark("the profile does not say whether its host memory was pinned; here it is");
     if (group.host_waits != 0) {
@@ -138,10 +138,10 @@ Section groups_section(const Advice& advice) {
     }
     for (const Remedy remedy : traces::kRemedies) {
       const RemedyTime time = time_with(one, remedy);
-      cells.push_back(figure_text(or_empty(time.us)) +
+      cells.push_back(reporter::figure_text(or_empty(time.us)) +
                       (time.obstacle.empty() ? "" : " " + footnotes.mark(time.obstacle)));
     }
-    add_row(grid, std::move(cells));
+    reporter::add_row(grid, std::move(cells));
   }
   section.grids = {grid};
   return section;
@@ -150,8 +150,8 @@ Section groups_section(const Advice& advice) {
 constexpr const char* kNotStepTime =
     "These are savings in copy time. A step gains only the part that it was waiting for, which is not measured here.";
 
-Page advice_page(const Advice& advice) {
-  Page page = machine_page(advice.machine);
+reporter::Page advice_page(const Advice& advice) {
+  reporter::Page page = reporter::machine_page(advice.machine);
   page.sections = {advice_section(advice), groups_section(advice)};
   page.footer = {
       kNotStepTime,
@@ -165,20 +165,21 @@ Page advice_page(const Advice& advice) {
 
 }  // namespace
 
-std::string format_advice(const Advice& advice, Format format) {
-  if (format != Format::csv && format != Format::json) return draw_page(advice_page(advice), format);
+std::string format_advice(const Advice& advice, reporter::Format format) {
+  if (format != reporter::Format::csv && format != reporter::Format::json)
+    return reporter::draw_page(advice_page(advice), format);
   std::vector<std::vector<Field>> records;
   records.reserve(advice.groups.size());
   for (const GroupAdvice& one : advice.groups) records.push_back(advice_record(one, advice.machine.simulated));
-  if (format == Format::csv) return csv_table(records);
-  Json document{{"machine", machine_json(advice.machine)},
-                {"advice", advice_section(advice).notes},
-                {"remarks", advice.remarks},
-                {"interrupted", advice.interrupted},
-                {"groups", Json::array()}};
+  if (format == reporter::Format::csv) return reporter::csv_table(records);
+  parser::Json document{{"machine", parser::machine_json(advice.machine)},
+                        {"advice", advice_section(advice).notes},
+                        {"remarks", advice.remarks},
+                        {"interrupted", advice.interrupted},
+                        {"groups", parser::Json::array()}};
   document["remarks"].push_back(kNotStepTime);
-  for (const auto& record : records) document["groups"].push_back(fields_json(record));
-  return json_text(document);
+  for (const auto& record : records) document["groups"].push_back(parser::fields_json(record));
+  return reporter::json_text(document);
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::interop

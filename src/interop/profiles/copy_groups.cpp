@@ -4,7 +4,7 @@
 #include <bit>
 #include <map>
 
-namespace xferlab {
+namespace xferlab::interop {
 namespace {
 
 /// Small copies are bound by their fixed cost, and large ones by the link.
@@ -97,4 +97,4 @@ std::vector<CopyGroup> group_copies(const Profile& profile, const Work& choice) 
   return groups;
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::interop

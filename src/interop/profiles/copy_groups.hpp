@@ -2,7 +2,7 @@
 
 #include "model/profile.hpp"
 
-namespace xferlab {
+namespace xferlab::interop {
 
 /// A run of copies that stands for those of its shape.
 struct SampleRun {
@@ -25,4 +25,4 @@ struct CopyGroup {
 /// Of the chosen copies that have a size. Those that took longest come first.
 std::vector<CopyGroup> group_copies(const Profile& profile, const Work& choice);
 
-}  // namespace xferlab
+}  // namespace xferlab::interop

@@ -10,12 +10,12 @@
 
 #include <set>
 
-namespace xferlab::traces {
+namespace xferlab::interop::traces {
 namespace {
 
 class ExportReader {
  public:
-  explicit ExportReader(InputFile& file) : recording_(file.name()) {
+  explicit ExportReader(parser::InputFile& file) : recording_(file.name()) {
     // SQLite must seek, which it cannot do in a pipe or in compressed data.
     const bool in_place = !file.is_compressed() && std::filesystem::is_regular_file(file.name());
     if (!in_place) bytes_ = file.rest(limits::kFileBytes);
@@ -201,13 +201,13 @@ class ExportReader {
 
 }  // namespace
 
-Profile read_nsight_export(InputFile& file) { return ExportReader(file).read(); }
+Profile read_nsight_export(parser::InputFile& file) { return ExportReader(file).read(); }
 
-}  // namespace xferlab::traces
+}  // namespace xferlab::interop::traces
 
 #else
 
-xferlab::Profile xferlab::traces::read_nsight_export(InputFile& file) {
+xferlab::Profile xferlab::interop::traces::read_nsight_export(xferlab::parser::InputFile& file) {
   Recording(file.name())
       .reject(
           "this is an SQLite database, and xferlab was built without SQLite; install libsqlite3-dev and build it "

@@ -8,7 +8,7 @@
 #include "interop/profiles/nsight.hpp"
 #include "interop/profiles/pytorch.hpp"
 
-namespace xferlab::traces {
+namespace xferlab::interop::traces {
 namespace {
 
 /// Equal for files that replay alike, on any machine.
@@ -22,7 +22,7 @@ std::uint32_t checksum_of(const Profile& profile) {
   return checksum.checksum();
 }
 
-Source source_of(const std::string& name, std::string_view format, Profile profile) {
+parser::Source source_of(const std::string& name, std::string_view format, Profile profile) {
   ProfileTally copies;
   for (const auto& copy : profile.copies) copies.add(copy.bytes, copy.duration);
   std::string text = fmt::format("profile: {}\ncopies: {}\nbytes: {}\ncollectives: {}\nchecksum: {:08x}\n", format,
@@ -33,18 +33,18 @@ Source source_of(const std::string& name, std::string_view format, Profile profi
 
 }  // namespace
 
-bool is_profile(const InputFile& file) { return is_sqlite(file.head()) || is_pytorch_trace(file.head()); }
+bool is_profile(const parser::InputFile& file) { return is_sqlite(file.head()) || is_pytorch_trace(file.head()); }
 
-Source read_profile(InputFile& file) {
+parser::Source read_profile(parser::InputFile& file) {
   if (is_sqlite(file.head())) return source_of(file.name(), "Nsight Systems", read_nsight_export(file));
   return source_of(file.name(), "PyTorch", read_pytorch_trace(file.name(), [&file] { return file.next(); }));
 }
 
-Source with_profile_read(const Source& source) {
+parser::Source with_profile_read(const parser::Source& source) {
   std::string_view rest = source->text;
   if (source->profile || !is_pytorch_trace(rest)) return source;
   return source_of(source->name, "PyTorch",
                    read_pytorch_trace(source->name, [&rest] { return std::exchange(rest, {}); }));
 }
 
-}  // namespace xferlab::traces
+}  // namespace xferlab::interop::traces

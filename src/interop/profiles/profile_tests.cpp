@@ -15,7 +15,7 @@
 #include "parser/keys.hpp"
 #include "parser/profile_keys.hpp"
 
-namespace xferlab::traces {
+namespace xferlab::interop::traces {
 namespace {
 
 constexpr std::size_t kMostSizes = 32;
@@ -44,13 +44,14 @@ std::map<CollectiveKind, std::string> test_names(const Profile& profile) {
 Choices choices_of(const Test& test, const Layer& overrides) {
   Choices all;
   for (std::size_t i = 0; i < std::max<std::size_t>(1, test.variants.size()); ++i) {
-    const Layer layer = overlay(
-        overlay(test.body.settings, test.variants.empty() ? Layer{} : test.variants[i].body.settings), overrides);
-    Choices choices{default_settings()};
-    for (const std::string_view name : {kWindowKey, kStreamKey, kPaceKey}) {
-      const Assignment* given = find_assignment(layer, name);
-      if (given == nullptr || has_variable(*given)) continue;
-      const std::vector<Setter> values = values_of(*given);
+    const Layer layer = parser::overlay(
+        parser::overlay(test.body.settings, test.variants.empty() ? Layer{} : test.variants[i].body.settings),
+        overrides);
+    Choices choices{parser::default_settings()};
+    for (const std::string_view name : {parser::kWindowKey, parser::kStreamKey, parser::kPaceKey}) {
+      const Assignment* given = parser::find_assignment(layer, name);
+      if (given == nullptr || parser::has_variable(*given)) continue;
+      const std::vector<Setter> values = parser::values_of(*given);
       constexpr std::size_t kMostChoices = 1000;
       if (all.size() + choices.size() * values.size() > kMostChoices)
         throw InputError(given->where, fmt::format("the sweep is over the limit of {} replays", kMostChoices));
@@ -174,7 +175,7 @@ class Narrowing {
                       source_->name, limits::kReplayedCopies, sized.count));
     }
     const bool paced = std::ranges::count(choices, Pace::recorded, &Settings::pace) != 0;
-    test.body.settings = overlay(run_lengths(sized, paced ? span : Micros(0)), test.body.settings);
+    test.body.settings = parser::overlay(run_lengths(sized, paced ? span : Micros(0)), test.body.settings);
     return sized.count != 0;
   }
 
@@ -198,7 +199,7 @@ class Narrowing {
       sizes.resize(kMostSizes);
       std::ranges::sort(sizes);
     }
-    test.body.settings = overlay({assign_each(&Work::size, sizes, test.where)}, test.body.settings);
+    test.body.settings = parser::overlay({parser::assign_each(&Work::size, sizes, test.where)}, test.body.settings);
     description_->remarks.push_back(fmt::format(
         "In the profile, {} was {}, {} bytes, in {} with any wait for other ranks; here each size runs by itself",
         test.name, counted(all.count, "call"), all.bytes, format_rough_time(all.time)));
@@ -212,7 +213,7 @@ class Narrowing {
 
 }  // namespace
 
-Description describe_profile(const Source& source) {
+Description describe_profile(const parser::Source& source) {
   Description description;
   description.sources = {*source};
   description.tests.push_back(replay_test("copies", source->profile, {source}));
@@ -222,8 +223,9 @@ Description describe_profile(const Source& source) {
     test.name = name;
     test.where = {source};
     test.requirements.gpus = ranks;
-    test.body.settings = {assign(&Work::pattern, pattern, test.where), assign(&Work::ranks, {ranks, {}}, test.where),
-                          assign(&Work::dtype, dtype, test.where)};
+    test.body.settings = {parser::assign(&Work::pattern, pattern, test.where),
+                          parser::assign(&Work::ranks, {ranks, {}}, test.where),
+                          parser::assign(&Work::dtype, dtype, test.where)};
   }
   return description;
 }
@@ -235,13 +237,13 @@ void narrow_to_choice(Description& description) {
     if (!description.tests.empty() && description.tests.front().profile) Narrowing(description, *source).run();
     return;
   }
-  for (const std::string_view key : {kWindowKey, kStreamKey}) {
-    const Assignment* given = find_assignment(description.overrides, key);
+  for (const std::string_view key : {parser::kWindowKey, parser::kStreamKey}) {
+    const Assignment* given = parser::find_assignment(description.overrides, key);
     for (const Test& test : description.tests)
-      given = given != nullptr ? given : find_assignment(test.body.settings, key);
-    if (given != nullptr && folded(as_written(*given).text) != "all")
+      given = given != nullptr ? given : parser::find_assignment(test.body.settings, key);
+    if (given != nullptr && folded(parser::as_written(*given).text) != "all")
       throw InputError(given->where, fmt::format("'{}' chooses part of a profile, and this is not one", key));
   }
 }
 
-}  // namespace xferlab::traces
+}  // namespace xferlab::interop::traces

@@ -3,16 +3,16 @@
 #include "model/description.hpp"
 #include "parser/documents/source.hpp"
 
-namespace xferlab::traces {
+namespace xferlab::interop::traces {
 
 /// Starts the remarks that say what is not replayed.
 inline constexpr const char* kProfileCaveat = "Of the profile: ";
 
 /// The test `copies`, and one for each kind of collective, of the whole profile that the source holds.
-Description describe_profile(const Source& source);
+Description describe_profile(const parser::Source& source);
 
 /// Once every setting is known: keeps what `window` and `stream` choose, says what is left out, and gives a long replay
 /// fewer runs and more time.
 void narrow_to_choice(Description& description);
 
-}  // namespace xferlab::traces
+}  // namespace xferlab::interop::traces

@@ -10,7 +10,7 @@
 #include "interop/profiles/trace_events.hpp"
 #include "model/limits.hpp"
 
-namespace xferlab::traces {
+namespace xferlab::interop::traces {
 namespace {
 
 /// Nothing if the event lacks it.
@@ -253,4 +253,4 @@ Profile read_pytorch_trace(const std::string& name, const NextBlock& next_block)
   return reader.finish();
 }
 
-}  // namespace xferlab::traces
+}  // namespace xferlab::interop::traces

@@ -8,7 +8,7 @@
 
 #include "model/limits.hpp"
 
-namespace xferlab::traces {
+namespace xferlab::interop::traces {
 
 void Recording::reject(const std::string& cause) const {
   throw InputError({std::make_shared<SourceText>(SourceText{name_, {}})}, cause);
@@ -143,4 +143,4 @@ Profile Recording::finish() {
   return std::move(profile_);
 }
 
-}  // namespace xferlab::traces
+}  // namespace xferlab::interop::traces

@@ -5,7 +5,7 @@
 #include "base/error.hpp"
 #include "model/profile.hpp"
 
-namespace xferlab::traces {
+namespace xferlab::interop::traces {
 
 /// Takes a profiler's events in any order, and makes a Profile of them. Past a limit it throws InputError.
 class Recording {
@@ -68,4 +68,4 @@ inline constexpr std::string_view kNoSize = "no size was recorded";
 inline constexpr const char* kUnknownDirection = "copies of unknown direction, which are left out";
 inline constexpr const char* kUnknownPeer = "copies between GPUs that lack fromDevice or toDevice, which are left out";
 
-}  // namespace xferlab::traces
+}  // namespace xferlab::interop::traces

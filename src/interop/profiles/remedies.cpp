@@ -7,7 +7,7 @@
 #include "parser/assignments.hpp"
 #include "parser/keys.hpp"
 
-namespace xferlab::traces {
+namespace xferlab::interop::traces {
 namespace {
 
 /// Without such a call, the engine would only loop over the copies.
@@ -43,8 +43,8 @@ Test replay_test(std::string name, std::shared_ptr<const Profile> profile, const
   test.where = where;
   test.profile = std::move(profile);
   test.profiled_engine = runtime_engine();
-  test.body.settings = {assign(&Method::engine, runtime_engine(), where),
-                        assign(&Method::executor, {ExecutorKind::b2b}, where)};
+  test.body.settings = {parser::assign(&Method::engine, runtime_engine(), where),
+                        parser::assign(&Method::executor, {ExecutorKind::b2b}, where)};
   return test;
 }
 
@@ -52,17 +52,17 @@ Layer run_lengths(const ProfileTally& copies, Micros idle) {
   constexpr Micros kRound = std::chrono::milliseconds(500);
   constexpr Micros kCall(3);
   constexpr double kSlowestBytesPerUs = 500;
-  const Settings& usual = default_settings();
+  const Settings& usual = parser::default_settings();
   const Micros run = idle + copies.time + kCall * static_cast<double>(copies.count + 1);
   const Micros worst = 2 * run + Micros(static_cast<double>(copies.bytes) / kSlowestBytesPerUs);
   Layer layer;
   if (kRound / run < static_cast<double>(usual.iterations)) {
     const auto iterations = static_cast<std::size_t>(std::llround(std::max(3.0, kRound / run)));
-    layer = {assign(&Measurement::iterations, iterations), assign(&Measurement::warmup, 1)};
+    layer = {parser::assign(&Measurement::iterations, iterations), parser::assign(&Measurement::warmup, 1)};
   }
   if (worst > usual.timeout) {
     const std::chrono::seconds timeout(std::llround(std::min<Micros>(worst, std::chrono::days(1)).count() / 1e6 + 1));
-    layer.push_back(assign(&Measurement::timeout, timeout));
+    layer.push_back(parser::assign(&Measurement::timeout, timeout));
   }
   return layer;
 }
@@ -89,10 +89,11 @@ std::optional<Test> remedy_test(std::string name, Profile run, Remedy remedy, co
   run.ordered = remedy != batched && remedy != by_kernel;
   Test test = replay_test(std::move(name), std::make_shared<const Profile>(std::move(run)), {});
   Layer& settings = test.body.settings;
-  settings = overlay(settings, run_lengths(tally, {}));
-  if (remedy == graph) settings.push_back(assign_option("graph", {true}));
-  if (remedy == by_kernel) settings = overlay(settings, {assign(&Method::engine, engine_named("kernel"))});
+  settings = parser::overlay(settings, run_lengths(tally, {}));
+  if (remedy == graph) settings.push_back(parser::assign_option("graph", {true}));
+  if (remedy == by_kernel)
+    settings = parser::overlay(settings, {parser::assign(&Method::engine, engine_named("kernel"))});
   return test;
 }
 
-}  // namespace xferlab::traces
+}  // namespace xferlab::interop::traces

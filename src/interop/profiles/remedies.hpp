@@ -4,7 +4,7 @@
 #include "model/profile.hpp"
 #include "model/topology.hpp"
 
-namespace xferlab::traces {
+namespace xferlab::interop::traces {
 
 /// A change to how a program makes its copies, from the least work to the most. All but the first pin host memory.
 enum class Remedy : std::uint8_t { as_it_is, pinned, batched, graph, by_kernel };
@@ -29,4 +29,4 @@ Layer run_lengths(const ProfileTally& copies, Micros idle);
 /// Unsupported if the machine lacks it.
 std::optional<Test> remedy_test(std::string name, Profile run, Remedy remedy, const Topology& topology);
 
-}  // namespace xferlab::traces
+}  // namespace xferlab::interop::traces

@@ -7,7 +7,7 @@
 #include "base/text.hpp"
 #include "interop/profiles/trace_scanner.hpp"
 
-namespace xferlab::traces {
+namespace xferlab::interop::traces {
 namespace {
 
 using MemberName = std::pair<std::string_view, Member>;
@@ -133,4 +133,4 @@ void read_trace_events(const std::string& name, const NextBlock& next_block,
   EventReader({name, next_block}, take).read();
 }
 
-}  // namespace xferlab::traces
+}  // namespace xferlab::interop::traces

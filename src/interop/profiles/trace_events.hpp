@@ -8,7 +8,7 @@
 
 #include "interop/profiles/pytorch.hpp"
 
-namespace xferlab::traces {
+namespace xferlab::interop::traces {
 
 /// The members of an event that matter here. Those from `device` on are in its `args`.
 enum class Member : std::uint8_t {
@@ -77,4 +77,4 @@ class BadEvent : public std::runtime_error {
 void read_trace_events(const std::string& name, const NextBlock& next_block,
                        const std::function<void(const TraceEvent&)>& take);
 
-}  // namespace xferlab::traces
+}  // namespace xferlab::interop::traces

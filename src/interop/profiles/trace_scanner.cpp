@@ -8,7 +8,7 @@
 #include "base/error.hpp"
 #include "model/limits.hpp"
 
-namespace xferlab::traces {
+namespace xferlab::interop::traces {
 namespace {
 
 bool is_json_blank(int c) { return c == ' ' || c == '\n' || c == '\t' || c == '\r'; }
@@ -214,4 +214,4 @@ void TraceScanner::skip_value(Within within) {
   }
 }
 
-}  // namespace xferlab::traces
+}  // namespace xferlab::interop::traces

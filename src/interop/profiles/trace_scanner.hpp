@@ -11,7 +11,7 @@
 #include "base/units.hpp"
 #include "interop/profiles/pytorch.hpp"
 
-namespace xferlab::traces {
+namespace xferlab::interop::traces {
 
 /// Steps through such a text, block by block. What it returns holds until the next call. Failures are InputErrors.
 class TraceScanner {
@@ -64,4 +64,4 @@ class TraceScanner {
   bool ended_ = false;
 };
 
-}  // namespace xferlab::traces
+}  // namespace xferlab::interop::traces

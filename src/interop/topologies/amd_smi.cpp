@@ -10,7 +10,7 @@
 #include "parser/documents/map_reader.hpp"
 #include "parser/documents/values.hpp"
 
-namespace xferlab {
+namespace xferlab::interop {
 namespace {
 
 enum class AmdTable : std::uint8_t { link_type, weight, hops, access, bandwidth };
@@ -113,7 +113,7 @@ std::string numbered_gpu(std::string_view text) {
   return "gpu" + std::string(text.substr(0, text.find_first_not_of(kDecimals)));
 }
 
-AmdFacts amd_text_facts(const Source& source) {
+AmdFacts amd_text_facts(const parser::Source& source) {
   AmdFacts facts;
   const std::vector<SmiLine> lines = smi_lines(source);
   std::string section;  // amd-smi static has one for each GPU, and may go on to NICs
@@ -135,13 +135,13 @@ AmdFacts amd_text_facts(const Source& source) {
 
 void read_amd_smi_json(const Node& gpus, AmdFacts& facts) {
   const auto place_of = [&facts](const Node& item) {
-    MapReader map(item, "a GPU of amd-smi topology");
-    return facts.place_of(lower_case(read_text(map.need("bdf"), "a PCI address")), item.where);
+    parser::MapReader map(item, "a GPU of amd-smi topology");
+    return facts.place_of(lower_case(parser::read_text(map.need("bdf"), "a PCI address")), item.where);
   };
   for (const Node& item : gpus.items) place_of(item);
   for (const Node& item : gpus.items) {
-    for (const Node& link : MapReader(item, "a GPU of amd-smi topology").need("links").items) {
-      MapReader map(link, "a link");
+    for (const Node& link : parser::MapReader(item, "a GPU of amd-smi topology").need("links").items) {
+      parser::MapReader map(link, "a link");
       for (const AmdTableNames& names : kAmdTables) {
         if (const Node* cell = map.find(names.amd_key)) facts.add(names.table, place_of(item), place_of(link), *cell);
       }
@@ -177,9 +177,9 @@ void read_rocm_smi_json(const Node& root, AmdFacts& facts) {
   if (facts.names.empty() && facts.numa_nodes.size() == 1) facts.names = {facts.numa_nodes.begin()->first};
 }
 
-AmdFacts amd_json_facts(const Source& source) {
+AmdFacts amd_json_facts(const parser::Source& source) {
   AmdFacts facts;
-  const Node root = parse_json(source);
+  const Node root = parser::parse_json(source);
   if (root.is_list()) {
     read_amd_smi_json(root, facts);
   } else {
@@ -189,7 +189,7 @@ AmdFacts amd_json_facts(const Source& source) {
 }
 
 /// Nothing if the GPUs have no access to each other.
-std::optional<Link> amd_link(const AmdFacts& facts, std::size_t from, std::size_t to, const Source& source) {
+std::optional<Link> amd_link(const AmdFacts& facts, std::size_t from, std::size_t to, const parser::Source& source) {
   const std::string pair = printable(fmt::format("{} to {}", facts.names[from], facts.names[to]));
   const Node* access = facts.find(AmdTable::access, from, to);
   if (access != nullptr && (access->text == "disabled" || access->text == "false")) return std::nullopt;
@@ -217,7 +217,7 @@ std::optional<Link> amd_link(const AmdFacts& facts, std::size_t from, std::size_
               .relayed = weight != 0 ? is_relayed_xgmi(weight) : has_rates && rate == 0};
 }
 
-void add_amd_hosts(const AmdFacts& facts, const Source& source, Topology& topology) {
+void add_amd_hosts(const AmdFacts& facts, const parser::Source& source, Topology& topology) {
   constexpr std::uint64_t kHopsOverTwoSockets = 3;
   std::vector<std::size_t> nodes;
   for (std::size_t i = 0; i < facts.names.size(); ++i) {
@@ -246,7 +246,7 @@ bool has_partitions(const AmdFacts& facts) {
 
 }  // namespace
 
-std::optional<Topology> read_amd_smi(const Source& source) {
+std::optional<Topology> read_amd_smi(const parser::Source& source) {
   const std::size_t key = source->text.find_first_not_of("[{ \t\n");
   const bool is_json = key != std::string::npos && source->text[key] == '"' && source->text.find('{') < key;
   const AmdFacts facts = is_json ? amd_json_facts(source) : amd_text_facts(source);
@@ -266,4 +266,4 @@ std::optional<Topology> read_amd_smi(const Source& source) {
   return topology;
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::interop

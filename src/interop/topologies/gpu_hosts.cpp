@@ -2,7 +2,7 @@
 
 #include <set>
 
-namespace xferlab {
+namespace xferlab::interop {
 
 std::vector<std::size_t> inferred_nodes(std::size_t gpus,
                                         const std::function<bool(std::size_t, std::size_t)>& are_apart) {
@@ -28,4 +28,4 @@ void add_hosts_of_gpus(Topology& topology, const std::vector<std::size_t>& nodes
   }
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::interop

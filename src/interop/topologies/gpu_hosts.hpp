@@ -4,7 +4,7 @@
 
 #include "model/topology.hpp"
 
-namespace xferlab {
+namespace xferlab::interop {
 
 /// For want of NUMA nodes: each GPU gets the first on which is no GPU that it is apart from.
 std::vector<std::size_t> inferred_nodes(std::size_t gpus,
@@ -17,4 +17,4 @@ void add_hosts_of_gpus(Topology& topology, const std::vector<std::size_t>& nodes
 inline Link c2c_link(std::size_t nearest_host) { return {.to = host(nearest_host), .kind = LinkKind::nvlink}; }
 inline bool is_c2c(const Link& link) { return link.to.is_host() && link.kind == LinkKind::nvlink; }
 
-}  // namespace xferlab
+}  // namespace xferlab::interop

@@ -13,22 +13,22 @@
 #include "parser/documents/map_reader.hpp"
 #include "parser/documents/xml.hpp"
 
-namespace xferlab {
+namespace xferlab::interop {
 namespace {
 
 /// In lower case; empty if there is none.
-std::string nccl_word(const XmlElement& element, std::string_view key) {
-  const Node* value = MapReader(element.attributes, "").find(key);
+std::string nccl_word(const parser::XmlElement& element, std::string_view key) {
+  const Node* value = parser::MapReader(element.attributes, "").find(key);
   return value != nullptr ? lower_case(trim(value->text)) : "";
 }
 
-[[noreturn]] void refuse_attribute(const XmlElement& element, std::string_view key, std::string_view expected) {
+[[noreturn]] void refuse_attribute(const parser::XmlElement& element, std::string_view key, std::string_view expected) {
   throw InputError(element.attributes.where, fmt::format("'{}' of <{}> must be {}, not '{}'", key, element.name,
                                                          expected, printable(nccl_word(element, key))));
 }
 
 /// NCCL writes what it does not know as -1, or as nothing.
-std::optional<std::size_t> nccl_number(const XmlElement& element, std::string_view key,
+std::optional<std::size_t> nccl_number(const parser::XmlElement& element, std::string_view key,
                                        std::size_t most = limits::kCount) {
   const std::string word = nccl_word(element, key);
   if (word.empty() || word == "-1") return std::nullopt;
@@ -37,7 +37,7 @@ std::optional<std::size_t> nccl_number(const XmlElement& element, std::string_vi
   return number;
 }
 
-PciStep nccl_step(const XmlElement& pci) {
+PciStep nccl_step(const parser::XmlElement& pci) {
   constexpr std::size_t kUnknownWidth = 255;  // as sysfs has it for a device with no link
   constexpr double kFastest = 1024;
   PciStep step{printable(nccl_word(pci, "busid"))};
@@ -52,7 +52,7 @@ PciStep nccl_step(const XmlElement& pci) {
   return step;
 }
 
-std::size_t nccl_processors(const XmlElement& cpu) {
+std::size_t nccl_processors(const parser::XmlElement& cpu) {
   std::size_t count = 0;
   for (const char digit : nccl_word(cpu, "affinity")) {
     const auto bits = digit == ',' ? 0 : to_unsigned({&digit, 1}, 16);
@@ -65,7 +65,7 @@ std::size_t nccl_processors(const XmlElement& cpu) {
 template <class Info>
 struct NcclDevice {
   Info info;
-  const XmlElement* element = nullptr;  // none for a bare <pci>
+  const parser::XmlElement* element = nullptr;  // none for a bare <pci>
   std::optional<std::size_t> number = {};
   std::size_t machine = 0;
 };
@@ -81,7 +81,7 @@ void number_devices(std::vector<NcclDevice<Info>>& devices) {
 
 class NcclTree {
  public:
-  explicit NcclTree(const XmlElement& system) {
+  explicit NcclTree(const parser::XmlElement& system) {
     if (system.name != "system")
       throw InputError(system.attributes.where,
                        fmt::format("expected the <system> of an NCCL or RCCL topology, not <{}>", system.name));
@@ -103,18 +103,18 @@ class NcclTree {
     std::size_t count = 0;
   };
 
-  [[noreturn]] static void refuse_child(const XmlElement& child, const XmlElement& parent) {
+  [[noreturn]] static void refuse_child(const parser::XmlElement& child, const parser::XmlElement& parent) {
     throw InputError(child.attributes.where, fmt::format("<{}> does not belong in <{}>", child.name, parent.name));
   }
 
-  static void require_room(std::size_t count, const XmlElement& element, const char* what) {
+  static void require_room(std::size_t count, const parser::XmlElement& element, const char* what) {
     if (count > limits::kDumpDevices)
       throw InputError(element.attributes.where,
                        fmt::format("a dump may have at most {} {}", limits::kDumpDevices, what));
   }
 
   /// Only for the first element of which it is true.
-  void warn(const XmlElement& element, const std::string& text) {
+  void warn(const parser::XmlElement& element, const std::string& text) {
     if (warned_.insert(text).second)
       topology_.warnings.push_back(fmt::format("{}: {}", to_string(element.attributes.where), text));
   }
@@ -125,7 +125,7 @@ class NcclTree {
   }
 
   /// NCCL writes all machines of an NVLink domain into one file. Their GPUs are peers, as those of one machine are.
-  void note_machines(const XmlElement& system) {
+  void note_machines(const parser::XmlElement& system) {
     if (std::ranges::all_of(topology_.gpus, [](const GpuInfo& info) { return info.switch_links == 0; }))
       throw InputError(
           system.attributes.where,
@@ -139,8 +139,9 @@ class NcclTree {
                              machines_.size(), fmt::join(firsts, ", ")));
   }
 
-  void add_hosts(const XmlElement& system) {
-    std::map<std::pair<std::size_t, std::optional<std::size_t>>, const XmlElement*> cpus;  // by machine and NUMA node
+  void add_hosts(const parser::XmlElement& system) {
+    std::map<std::pair<std::size_t, std::optional<std::size_t>>, const parser::XmlElement*>
+        cpus;  // by machine and NUMA node
     for (const auto& cpu : system.children) {
       if (cpu.name != "cpu") refuse_child(cpu, system);
       const std::string hash = nccl_word(cpu, "host_hash");
@@ -158,7 +159,7 @@ class NcclTree {
     }
   }
 
-  void add_children(const XmlElement& parent, const PciPath& path) {
+  void add_children(const parser::XmlElement& parent, const PciPath& path) {
     for (const auto& child : parent.children) {
       if (child.name == "pci") {
         add_pci(child, path);
@@ -174,7 +175,7 @@ class NcclTree {
     }
   }
 
-  void add_pci(const XmlElement& pci, PciPath path) {
+  void add_pci(const parser::XmlElement& pci, PciPath path) {
     path.push_back(nccl_step(pci));
     path.back().address = qualified(machine_, path.back().address);
     if (!addresses_.insert(path.back().address).second)
@@ -191,7 +192,7 @@ class NcclTree {
     }
   }
 
-  void add_gpu(const XmlElement& element, const PciPath& path) {
+  void add_gpu(const parser::XmlElement& element, const PciPath& path) {
     auto& [info, described, number, machine] = gpus_.emplace_back();
     machine = machine_;
     require_room(gpus_.size(), element, "GPUs");
@@ -213,7 +214,7 @@ class NcclTree {
     info.arch = gcn.starts_with("gfx") ? gcn : "gfx" + (gcn == "910" ? "90a" : gcn);
   }
 
-  void add_nets(const XmlElement& nic, const PciPath& path) {
+  void add_nets(const parser::XmlElement& nic, const PciPath& path) {
     if (nic.children.empty() && !path.empty()) add_nic(nic, path);
     for (const auto& net : nic.children) {
       if (net.name != "net") refuse_child(net, nic);
@@ -226,14 +227,14 @@ class NcclTree {
     }
   }
 
-  void add_nic(const XmlElement& element, const PciPath& path) {
+  void add_nic(const parser::XmlElement& element, const PciPath& path) {
     auto& [info, described, number, machine] = nics_.emplace_back();
     machine = machine_;
     require_room(nics_.size(), element, "NICs");
     if (!path.empty()) info.pci_address = path.back().address;
     info.pci_path = path;
     info.nearest_host = topology_.hosts.size() - 1;
-    const Node* name = MapReader(element.attributes, "").find("name");
+    const Node* name = parser::MapReader(element.attributes, "").find("name");
     info.name = name != nullptr ? qualified(machine, printable(name->text)) : info.pci_address;
     described = &element;
     number = nccl_number(element, "dev");
@@ -243,10 +244,11 @@ class NcclTree {
   }
 
   /// One GPU's row of `wires_`. False if some of its links lead nobody knows where.
-  bool read_wires(std::size_t from, const XmlElement& described) {
+  bool read_wires(std::size_t from, const parser::XmlElement& described) {
     // A file that was written for NCCL to complete names no chip, and leaves it to find the links.
-    bool known = !topology_.gpus[from].arch.empty() ||
-                 std::ranges::any_of(described.children, [](const XmlElement& wire) { return wire.name != "c2c"; });
+    bool known =
+        !topology_.gpus[from].arch.empty() ||
+        std::ranges::any_of(described.children, [](const parser::XmlElement& wire) { return wire.name != "c2c"; });
     if (!known && gpus_.size() > 1)
       warn(described, "this <gpu> has no 'sm' and no links, so what joins such GPUs to their peers is unknown");
     for (const auto& wire : described.children) {
@@ -290,7 +292,7 @@ class NcclTree {
     return hive;
   }
 
-  void reconcile_ends(const XmlElement& system) {
+  void reconcile_ends(const parser::XmlElement& system) {
     for (std::size_t from = 0; from < wires_.size(); ++from) {
       for (std::size_t to = 0; to < from; ++to) {
         Wires& there = wires_[from][to];
@@ -302,7 +304,7 @@ class NcclTree {
     }
   }
 
-  void add_links(const XmlElement& system) {
+  void add_links(const parser::XmlElement& system) {
     const std::size_t count = gpus_.size();
     wires_.assign(count, std::vector<Wires>(count));
     std::vector<bool> known(count);
@@ -347,6 +349,6 @@ class NcclTree {
 
 }  // namespace
 
-Topology read_nccl_xml(const Source& source) { return NcclTree(parse_xml(source)).topology(); }
+Topology read_nccl_xml(const parser::Source& source) { return NcclTree(parser::parse_xml(source)).topology(); }
 
-}  // namespace xferlab
+}  // namespace xferlab::interop

@@ -5,7 +5,7 @@
 
 #include "parser/documents/source.hpp"
 
-namespace xferlab {
+namespace xferlab::interop {
 
 /// A line that a vendor's management tool printed.
 struct SmiLine {
@@ -19,8 +19,8 @@ struct SmiLine {
 };
 
 /// Those that have words, without what a terminal, a quoting mail or a Markdown table adds.
-std::vector<SmiLine> smi_lines(const Source& source);
+std::vector<SmiLine> smi_lines(const parser::Source& source);
 
 [[noreturn]] void refuse_missing_row(const SourceLocation& where, std::string_view name);
 
-}  // namespace xferlab
+}  // namespace xferlab::interop

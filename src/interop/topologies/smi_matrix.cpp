@@ -10,7 +10,7 @@
 #include "interop/topologies/smi_lines.hpp"
 #include "model/limits.hpp"
 
-namespace xferlab {
+namespace xferlab::interop {
 namespace {
 
 /// From the nearest to the farthest on PCIe. NVLink hides where two GPUs are on it.
@@ -112,7 +112,7 @@ std::size_t count_processors(std::string_view list) {
 
 class SmiMatrix {
  public:
-  explicit SmiMatrix(const Source& source) : source_(source), lines_(smi_lines(source)) {
+  explicit SmiMatrix(const parser::Source& source) : source_(source), lines_(smi_lines(source)) {
     const auto starts_matrix = [](const SmiLine& line) { return line.squeezed().starts_with("gpu0x"); };
     const auto first = std::ranges::find_if(lines_, starts_matrix);
     if (first == lines_.end())
@@ -309,7 +309,7 @@ class SmiMatrix {
     }
   }
 
-  Source source_;
+  parser::Source source_;
   std::vector<SmiLine> lines_;
   std::vector<SmiRow> rows_;  // the GPUs, and then the NICs
   std::size_t gpus_ = 0;
@@ -318,6 +318,6 @@ class SmiMatrix {
 
 }  // namespace
 
-Topology read_smi_matrix(const Source& source) { return SmiMatrix(source).topology(); }
+Topology read_smi_matrix(const parser::Source& source) { return SmiMatrix(source).topology(); }
 
-}  // namespace xferlab
+}  // namespace xferlab::interop

@@ -12,7 +12,7 @@
 #include "interop/transferbench/rates.hpp"
 #include "parser/documents/values.hpp"
 
-namespace xferlab::dropin::tb {
+namespace xferlab::interop::dropin::tb {
 namespace {
 
 /// The pairs, and what each one's transfer reads and writes.
@@ -47,10 +47,11 @@ void read_mode(Variables& variables, Mesh& mesh) {
   constexpr std::size_t kMostEnds = 8;
   const Node mode = variables.take("A2A_MODE").value_or(Node::scalar("0"));
   if (const auto counts = split(mode.text, ':'); counts.size() == 2) {
-    mesh.reads = read_count(Node::scalar(std::string(counts.front()), mode.where), 0, kMostEnds);
-    mesh.writes = read_count(Node::scalar(std::string(counts.back()), mode.where), mesh.reads == 0 ? 1 : 0, kMostEnds);
+    mesh.reads = parser::read_count(Node::scalar(std::string(counts.front()), mode.where), 0, kMostEnds);
+    mesh.writes =
+        parser::read_count(Node::scalar(std::string(counts.back()), mode.where), mesh.reads == 0 ? 1 : 0, kMostEnds);
   } else {
-    const std::size_t number = read_count(mode, 0, 2);
+    const std::size_t number = parser::read_count(mode, 0, 2);
     mesh.reads = number == 2 ? 0 : 1;
     mesh.writes = number == 1 ? 0 : 1;
   }
@@ -64,7 +65,7 @@ char read_mesh_memory(Request& request) {
   if (transferbench::variable("MEM_TYPE")) {
     request.variables.decline("USE_FINE_GRAIN", "beside MEM_TYPE");
   } else if (const auto old_name = request.variables.take("USE_FINE_GRAIN")) {
-    usual = read_count(*old_name, 0) == 0 ? 0 : kUncached;
+    usual = parser::read_count(*old_name, 0) == 0 ? 0 : kUncached;
   }
   return read_gpu_memory(request, "MEM_TYPE", usual);
 }
@@ -221,11 +222,11 @@ class MeshSweep {
     }
     std::vector<std::size_t> workers = blocks_;
     for (std::size_t& count : workers) count *= spread_;
-    set_key(test, assign_option("threads", {threads_.begin(), threads_.end()}));
-    set_key(test, assign_each(&Method::workers, workers));
-    set_key(test, assign_option("unroll", {unrolls_.begin(), unrolls_.end()}));
+    set_key(test, parser::assign_option("threads", {threads_.begin(), threads_.end()}));
+    set_key(test, parser::assign_each(&Method::workers, workers));
+    set_key(test, parser::assign_option("unroll", {unrolls_.begin(), unrolls_.end()}));
     // A run then takes as long as the slowest GPU, which the GPU's clock can tell where it cannot tell each transfer.
-    if (only_slowest_ && !verbose_ && mesh_.is_even()) set_key(test, assign(&Measurement::per_transfer, false));
+    if (only_slowest_ && !verbose_ && mesh_.is_even()) set_key(test, parser::assign(&Measurement::per_transfer, false));
     return test;
   }
 
@@ -344,4 +345,4 @@ Errand all_to_all_sweep(Request& request) {
   });
 }
 
-}  // namespace xferlab::dropin::tb
+}  // namespace xferlab::interop::dropin::tb

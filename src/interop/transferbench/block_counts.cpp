@@ -8,7 +8,7 @@
 #include "interop/transferbench/modes.hpp"
 #include "interop/transferbench/rates.hpp"
 
-namespace xferlab::dropin::tb {
+namespace xferlab::interop::dropin::tb {
 namespace {
 
 std::vector<std::size_t> read_block_counts(Variables& variables) {
@@ -29,7 +29,7 @@ Test sweep_of_blocks(std::string name, const Move& move, const std::vector<std::
                      const Topology& topology) {
   Test test = named_test(std::move(name));
   add_transfer(test, move, topology);
-  set_key(test, assign_each(&Method::workers, counts));
+  set_key(test, parser::assign_each(&Method::workers, counts));
   return test;
 }
 
@@ -145,4 +145,4 @@ Errand schmoo(Request& request) {
   });
 }
 
-}  // namespace xferlab::dropin::tb
+}  // namespace xferlab::interop::dropin::tb

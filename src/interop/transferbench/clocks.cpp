@@ -10,16 +10,17 @@
 #include "parser/keys.hpp"
 #include "planner/planner.hpp"
 
-namespace xferlab::dropin::tb {
+namespace xferlab::interop::dropin::tb {
 namespace {
 
 bool gpu_clock_can_time(Test test, const Topology& topology) {
-  test.body.settings.push_back(assign(&Measurement::clock, ClockChoice::gpu, test.where));
+  test.body.settings.push_back(parser::assign(&Measurement::clock, ClockChoice::gpu, test.where));
   Description trial;
   trial.tests.push_back(std::move(test));
-  const PlannedRun planned = plan_run(trial, topology);
-  return !planned.cases.empty() &&
-         std::ranges::all_of(planned.cases, [](const PlannedCase& one) { return one.info.status == Status::ok; });
+  const planner::PlannedRun planned = planner::plan_run(trial, topology);
+  return !planned.cases.empty() && std::ranges::all_of(planned.cases, [](const planner::PlannedCase& one) {
+    return one.info.status == Status::ok;
+  });
 }
 
 }  // namespace
@@ -29,7 +30,7 @@ void use_gpu_clocks(Description& description, const Topology& topology, Figures 
   if (figures == Figures::transfers_and_aggregate) clocks.push_back(ClockChoice::host);
   for (Test& test : description.tests) {
     if (!gpu_clock_can_time(test, topology)) continue;
-    test.body.settings.push_back(assign_each(&Measurement::clock, clocks, test.where));
+    test.body.settings.push_back(parser::assign_each(&Measurement::clock, clocks, test.where));
   }
 }
 
@@ -37,7 +38,7 @@ std::string clocks_text(const Description& description) {
   constexpr std::size_t kMostNamed = 4;
   std::vector<std::string> by_host;
   for (const Test& test : description.tests) {
-    if (find_assignment(test.body.settings, "clock") == nullptr) by_host.push_back(test.name);
+    if (parser::find_assignment(test.body.settings, "clock") == nullptr) by_host.push_back(test.name);
   }
   if (by_host.empty()) return "Transfers are timed by the GPU.\n";
   if (by_host.size() == description.tests.size()) return "Transfers are timed by the host, so their launch counts.\n";
@@ -52,7 +53,7 @@ std::vector<CaseResult> join_clocks(const std::vector<CaseResult>& cases) {
     const CaseInfo& info = result.info;
     const std::vector<Value> point{info.test, info.moved_bytes, info.column("workers"), info.column("threads"),
                                    info.column("unroll")};
-    if (result.info.column(setting_column("clock")) == Value(std::string("gpu"))) {
+    if (result.info.column(parser::setting_column("clock")) == Value(std::string("gpu"))) {
       by_gpu[point] = &result;
       continue;
     }
@@ -65,4 +66,4 @@ std::vector<CaseResult> join_clocks(const std::vector<CaseResult>& cases) {
   return joined;
 }
 
-}  // namespace xferlab::dropin::tb
+}  // namespace xferlab::interop::dropin::tb

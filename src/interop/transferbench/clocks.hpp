@@ -9,7 +9,7 @@
 #include "model/results.hpp"
 #include "model/topology.hpp"
 
-namespace xferlab::dropin::tb {
+namespace xferlab::interop::dropin::tb {
 
 /// The figures that a page shows.
 enum class Figures : std::uint8_t { none, transfers, transfers_and_aggregate };
@@ -23,4 +23,4 @@ std::string clocks_text(const Description& description);
 /// has failed, it stands for both.
 std::vector<CaseResult> join_clocks(const std::vector<CaseResult>& cases);
 
-}  // namespace xferlab::dropin::tb
+}  // namespace xferlab::interop::dropin::tb

@@ -11,12 +11,12 @@
 #include "parser/documents/values.hpp"
 #include "parser/keys.hpp"
 
-namespace xferlab::transferbench {
+namespace xferlab::interop::transferbench {
 namespace {
 
 class ConfigReader {
  public:
-  ConfigReader(Source source, const Topology& topology, const std::optional<VariableNames>& taken)
+  ConfigReader(parser::Source source, const Topology& topology, const std::optional<VariableNames>& taken)
       : source_(std::move(source)),
         topology_(&topology),
         taken_(taken.value_or(VariableNames())),
@@ -78,7 +78,7 @@ class ConfigReader {
 
   std::size_t setting_from(const char* name, std::size_t least, std::size_t fallback) {
     take(name, [&](const Node& value) {
-      fallback = read_count(value, least);
+      fallback = parser::read_count(value, least);
       return "";
     });
     return fallback;
@@ -87,22 +87,24 @@ class ConfigReader {
   void read_environment() {
     const SourceLocation where{source_};
     Layer& defaults = result_.defaults;
-    defaults = {assign(&Work::size, 256 * kMiB, where), assign(&Measurement::per_transfer, true, where)};
+    defaults = {parser::assign(&Work::size, 256 * kMiB, where),
+                parser::assign(&Measurement::per_transfer, true, where)};
     const bool timed = timed_iterations().has_value();
     if (timed && !taken_.contains("NUM_ITERATIONS"))
       result_.warnings.emplace_back(
           "warning: NUM_ITERATIONS asks for a timed or endless run, which has no effect here; use --duration");
-    defaults.push_back(assign(&Measurement::iterations, timed ? 10 : setting_from("NUM_ITERATIONS", 1, 10), where));
-    defaults.push_back(assign(&Measurement::warmup, setting_from("NUM_WARMUPS", 0, 3), where));
+    defaults.push_back(
+        parser::assign(&Measurement::iterations, timed ? 10 : setting_from("NUM_ITERATIONS", 1, 10), where));
+    defaults.push_back(parser::assign(&Measurement::warmup, setting_from("NUM_WARMUPS", 0, 3), where));
     const std::size_t offset = setting_from("BYTE_OFFSET", 0, 0);
-    defaults.push_back(assign(&Method::from_offset, offset, where));
-    defaults.push_back(assign(&Method::to_offset, offset, where));
+    defaults.push_back(parser::assign(&Method::from_offset, offset, where));
+    defaults.push_back(parser::assign(&Method::to_offset, offset, where));
     for (const auto& [name, key] : {std::pair("GFX_BLOCK_SIZE", "threads"),
                                     {"IB_GID_INDEX", "gid_index"},
                                     {"NIC_CHUNK_BYTES", "max_message"},
                                     {"NIC_SERVICE_LEVEL", "service_level"},
                                     {"NIC_TRAFFIC_CLASS", "traffic_class"}}) {
-      take(name, [this, own = find_key(key)](const Node& value) {
+      take(name, [this, own = parser::find_key(key)](const Node& value) {
         if (value.text == "-1") return " as the default";
         Settings scratch;
         own->read(value, scratch);
@@ -111,9 +113,9 @@ class ConfigReader {
       });
     }
     take("GFX_UNROLL", [&defaults, &where](const Node& value) {
-      const std::size_t asked = read_count(value, 1);
+      const std::size_t asked = parser::read_count(value, 1);
       const std::size_t unroll = std::bit_floor(std::min<std::size_t>(asked, 8));
-      defaults.push_back(assign_option("unroll", {unroll}, where));
+      defaults.push_back(parser::assign_option("unroll", {unroll}, where));
       return unroll == asked ? "" : fmt::format(" as unroll {}", unroll);
     });
     for (const Variable& other : all_variables()) {
@@ -134,14 +136,14 @@ class ConfigReader {
     std::map<std::optional<WorkingEnd>, std::size_t> on_gpu;
     std::size_t most = 1;
     for (const auto& transfer : test.body.transfers)
-      most = std::max(most, ++on_gpu[value_in(transfer.settings, &Method::by)]);
+      most = std::max(most, ++on_gpu[parser::value_in(transfer.settings, &Method::by)]);
     const std::size_t first = setting_from("MIN_VAR_SUBEXEC", 1, 1);
     std::size_t last = setting_from("MAX_VAR_SUBEXEC", 0, 0);
     if (last == 0) last = topology_->has(gpu(0)) ? topology_->gpu_info(gpu(0)).compute_units / most : 1;
     std::vector<std::size_t> counts;
     for (std::size_t count = first; count <= std::clamp(last, first, first + limits::kCases); ++count)
       counts.push_back(count);
-    test.body.settings.push_back(assign_each(&Method::workers, counts, test.where));
+    test.body.settings.push_back(parser::assign_each(&Method::workers, counts, test.where));
   }
 
   void add_test(const Line& line, const SourceLocation& start) {
@@ -169,7 +171,7 @@ class ConfigReader {
     result_.tests.push_back(std::move(test));
   }
 
-  Source source_;
+  parser::Source source_;
   const Topology* topology_;
   VariableNames taken_;
   bool for_drop_in_;
@@ -204,17 +206,17 @@ bool is_config(const SourceText& source) {
   return any_test || source.name == "--line" || (lower_case(source.name).ends_with(".cfg") && !has_description_key);
 }
 
-Description read_config(const Source& source, const Topology& topology) {
+Description read_config(const parser::Source& source, const Topology& topology) {
   return ConfigReader(source, topology, std::nullopt).read();
 }
 
-Description read_config(const Source& source, const Topology& topology, const VariableNames& taken) {
+Description read_config(const parser::Source& source, const Topology& topology, const VariableNames& taken) {
   return ConfigReader(source, topology, taken).read();
 }
 
 Description read_variables(const VariableNames& taken) {
   const Topology none;
-  return ConfigReader(make_source("TransferBench's variables", ""), none, taken).read_variables();
+  return ConfigReader(parser::make_source("TransferBench's variables", ""), none, taken).read_variables();
 }
 
-}  // namespace xferlab::transferbench
+}  // namespace xferlab::interop::transferbench

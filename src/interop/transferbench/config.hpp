@@ -7,7 +7,7 @@
 #include "model/topology.hpp"
 #include "parser/documents/source.hpp"
 
-namespace xferlab::transferbench {
+namespace xferlab::interop::transferbench {
 
 /// Judged by content, so that a wrong extension does no harm.
 bool is_config(const SourceText& source);
@@ -19,11 +19,11 @@ using VariableNames = std::set<std::string, std::less<>>;
 
 /// A test for each line, with TransferBench's defaults and those of its environment variables that apply everywhere.
 /// Any other that is set, and any value that cannot be used, gets a warning. Wildcards expand for `topology`.
-Description read_config(const Source& source, const Topology& topology);
+Description read_config(const parser::Source& source, const Topology& topology);
 /// For a caller that stands in for TransferBench. It deals with `taken` and with the other variables itself, and a
 /// value that cannot be used is bad input.
-Description read_config(const Source& source, const Topology& topology, const VariableNames& taken);
+Description read_config(const parser::Source& source, const Topology& topology, const VariableNames& taken);
 /// The defaults, warnings and remarks of that, with no tests.
 Description read_variables(const VariableNames& taken);
 
-}  // namespace xferlab::transferbench
+}  // namespace xferlab::interop::transferbench

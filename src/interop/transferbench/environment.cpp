@@ -4,7 +4,7 @@
 #include "base/text.hpp"
 #include "parser/documents/source.hpp"
 
-namespace xferlab::transferbench {
+namespace xferlab::interop::transferbench {
 namespace {
 
 /// A row may have several names, which are treated alike.
@@ -106,7 +106,7 @@ std::span<const Variable> all_variables() {
 std::optional<Node> variable(std::string_view name) {
   const std::string value(trim(environment_variable(std::string(name)).value_or("")));
   if (value.empty()) return std::nullopt;
-  return Node::scalar(value, {make_source(std::string(name), value), 1, 1});
+  return Node::scalar(value, {parser::make_source(std::string(name), value), 1, 1});
 }
 
 std::optional<Node> timed_iterations() {
@@ -114,4 +114,4 @@ std::optional<Node> timed_iterations() {
   return value && (value->text.starts_with('-') || value->text == "0") ? value : std::nullopt;
 }
 
-}  // namespace xferlab::transferbench
+}  // namespace xferlab::interop::transferbench

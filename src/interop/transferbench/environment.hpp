@@ -9,7 +9,7 @@
 
 #include "base/node.hpp"
 
-namespace xferlab::transferbench {
+namespace xferlab::interop::transferbench {
 
 enum class Treatment : std::uint8_t {
   everywhere,  // it applies wherever a configuration is read
@@ -45,4 +45,4 @@ std::optional<Node> variable(std::string_view name);
 /// NUM_ITERATIONS, if it is no count of runs: a negative one is seconds, and 0 is endless.
 std::optional<Node> timed_iterations();
 
-}  // namespace xferlab::transferbench
+}  // namespace xferlab::interop::transferbench

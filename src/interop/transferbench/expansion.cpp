@@ -13,7 +13,7 @@
 #include "model/limits.hpp"
 #include "parser/assignments.hpp"
 
-namespace xferlab::transferbench {
+namespace xferlab::interop::transferbench {
 namespace {
 
 using Indices = std::vector<std::size_t>;
@@ -178,7 +178,7 @@ class Expander {
 
   template <class T, class Part>
   void set(Layer& layer, T Part::* member, const std::type_identity_t<T>& value) const {
-    layer.push_back(assign(member, value, term_->where));
+    layer.push_back(parser::assign(member, value, term_->where));
   }
 
   /// Where there is no NIC, it leaves the planner to say so.
@@ -267,4 +267,4 @@ std::vector<std::string> add_transfers(const TransferTerm& term, const Topology&
   return spelled;
 }
 
-}  // namespace xferlab::transferbench
+}  // namespace xferlab::interop::transferbench

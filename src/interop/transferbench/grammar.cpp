@@ -9,7 +9,7 @@
 
 #include "parser/documents/values.hpp"
 
-namespace xferlab::transferbench {
+namespace xferlab::interop::transferbench {
 namespace {
 
 constexpr std::string_view kDigits = "0123456789";
@@ -95,7 +95,7 @@ class TermReader {
   }
 
   [[nodiscard]] std::size_t number(std::string_view text) const {
-    return read_count(Node::scalar(std::string(text), token_.where), 0, 1'000'000);
+    return parser::read_count(Node::scalar(std::string(text), token_.where), 0, 1'000'000);
   }
 
   Selection numbers() {
@@ -146,8 +146,8 @@ class LineReader {
 
   Line read() {
     const bool advanced = trim(text_).starts_with('-');
-    count_ = read_count(as_node(next("the number of transfers")), 1, limits::kTransfers);
-    const std::size_t shared = advanced ? 0 : read_count(as_node(next("the number of sub-executors")), 0);
+    count_ = parser::read_count(as_node(next("the number of transfers")), 1, limits::kTransfers);
+    const std::size_t shared = advanced ? 0 : parser::read_count(as_node(next("the number of sub-executors")), 0);
     Line line;
     while (line.transfers.size() < count_) {
       const std::string which = fmt::format("transfer {}", line.transfers.size() + 1);
@@ -161,7 +161,7 @@ class LineReader {
       reject_ping_pong();
       if (term.sources.empty() && term.destinations.empty()) first.reject("a transfer needs a source or a destination");
       if (advanced) {
-        term.sub_executors = read_count(as_node(next("the sub-executors of " + which)), 0);
+        term.sub_executors = parser::read_count(as_node(next("the sub-executors of " + which)), 0);
         term.bytes = read_transfer_bytes(as_node(next("the size of " + which)));
       }
       line.transfers.push_back(std::move(term));
@@ -206,7 +206,7 @@ class LineReader {
 }  // namespace
 
 Bytes read_transfer_bytes(const Node& node) {
-  const Bytes bytes = read_bytes(node);
+  const Bytes bytes = parser::read_bytes(node);
   const std::string suffix =
       lower_case(node.text.substr(std::min(node.text.find_first_not_of(kDigits), node.text.size())));
   if (!suffix.empty() && suffix != "k" && suffix != "m" && suffix != "g") {
@@ -224,4 +224,4 @@ bool is_test_line(std::string_view text) {
 
 Line parse_line(std::string_view text, const SourceLocation& start) { return LineReader(text, start).read(); }
 
-}  // namespace xferlab::transferbench
+}  // namespace xferlab::interop::transferbench

@@ -9,7 +9,7 @@
 #include "base/node.hpp"
 #include "base/units.hpp"
 
-namespace xferlab::transferbench {
+namespace xferlab::interop::transferbench {
 
 /// `7`, `[1,4..6]` or `*`.
 struct Selection {
@@ -57,4 +57,4 @@ bool is_test_line(std::string_view text);
 /// `start` is the location of the line's first character.
 Line parse_line(std::string_view text, const SourceLocation& start);
 
-}  // namespace xferlab::transferbench
+}  // namespace xferlab::interop::transferbench

@@ -12,7 +12,7 @@
 #include "interop/transferbench/rates.hpp"
 #include "parser/documents/values.hpp"
 
-namespace xferlab::dropin::tb {
+namespace xferlab::interop::dropin::tb {
 namespace {
 
 /// In GB/s, from TransferBench 1.67, which knows two models of gfx942 in boards of eight.
@@ -102,10 +102,10 @@ class HealthCheck {
 
   Test& add_test(std::string name, Bytes size, std::size_t iterations = 10, std::size_t warmup = 3) {
     Test& test = tests_.emplace_back(named_test(std::move(name)));
-    set_key(test, assign(&Work::size, size));
-    set_key(test, assign(&Measurement::iterations, iterations));
-    set_key(test, assign(&Measurement::warmup, warmup));
-    set_key(test, assign(&Measurement::per_transfer, true));
+    set_key(test, parser::assign(&Work::size, size));
+    set_key(test, parser::assign(&Measurement::iterations, iterations));
+    set_key(test, parser::assign(&Measurement::warmup, warmup));
+    set_key(test, parser::assign(&Measurement::per_transfer, true));
     return test;
   }
 
@@ -116,7 +116,7 @@ class HealthCheck {
   std::optional<double> link_floor(Variables& variables, const std::string& name, double usual) {
     const auto given = variables.take(name);
     if (!given) return model_floor(usual);
-    const double floor = read_number(*given);
+    const double floor = parser::read_number(*given);
     if (floor < 0) throw InputError(given->where, "a floor is 0 or more GB/s");
     own_floors_ += fmt::format("{} sets a floor of {} GB/s.\n", name, floor);
     return floor;
@@ -133,11 +133,11 @@ class HealthCheck {
     // Long enough for real memory to get hot.
     Test& test = add_test("hbm-" + lower_case(name), 16 * kMiB * topology_->gpus.front().compute_units, 1000, 50);
     if (topology_->simulated) {
-      set_key(test, assign(&Measurement::iterations, 2));
-      set_key(test, assign(&Measurement::warmup, 0));
+      set_key(test, parser::assign(&Measurement::iterations, 2));
+      set_key(test, parser::assign(&Measurement::warmup, 0));
       // The simulator works out every byte that is only read. Its memory has one rate, that of a copy, which real
       // reads and writes exceed.
-      if (name == "READ") set_key(test, assign(&Work::size, 32 * kMiB));
+      if (name == "READ") set_key(test, parser::assign(&Work::size, 32 * kMiB));
       if (name == "READ" || name == "WRITE") group.floor.reset();
     }
     for (std::size_t i = 0; i < topology_->gpus.size(); ++i) {
@@ -189,7 +189,8 @@ class HealthCheck {
   static std::optional<double> floor_of(const Group& group, const Probe& probe, const CaseResult& result) {
     const auto& least_us = result.info.ceiling.us;
     if (group.floor || !least_us) return group.floor;
-    return group.share * gb_per_s(static_cast<double>(result.transfers[probe.first].bytes * probe.count), *least_us);
+    return group.share *
+           analysis::gb_per_s(static_cast<double>(result.transfers[probe.first].bytes * probe.count), *least_us);
   }
 
   /// With the rest of its line.
@@ -254,4 +255,4 @@ Errand health_check(Request& request) {
   return make_errand(std::move(description), request, Figures::transfers, check);
 }
 
-}  // namespace xferlab::dropin::tb
+}  // namespace xferlab::interop::dropin::tb

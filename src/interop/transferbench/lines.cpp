@@ -10,7 +10,7 @@
 #include "interop/transferbench/output.hpp"
 #include "interop/transferbench/rates.hpp"
 
-namespace xferlab::dropin::tb {
+namespace xferlab::interop::dropin::tb {
 namespace {
 
 std::vector<std::size_t> read_size_sweep(Variables& variables) {
@@ -50,7 +50,7 @@ std::vector<CaseResult> best_of_searches(const std::vector<CaseResult>& cases) {
 
 }  // namespace
 
-Errand run_lines(const Source& source, Request& request) {
+Errand run_lines(const parser::Source& source, Request& request) {
   const auto sizes = request.size == 0 ? read_size_sweep(request.variables) : std::vector<std::size_t>{request.size};
   request.runs = read_runs(request.variables);
   read_sample_rows(request);
@@ -60,7 +60,7 @@ Errand run_lines(const Source& source, Request& request) {
   Description description = transferbench::read_config(source, *request.topology, taken);
   for (Test& test : description.tests) {
     if (!std::ranges::all_of(test.body.transfers, &TransferSpec::keeps_size))
-      set_key(test, assign_each(&Work::size, sizes));
+      set_key(test, parser::assign_each(&Work::size, sizes));
   }
   shape_kernels(description.tests, request);
   return make_errand(
@@ -70,7 +70,7 @@ Errand run_lines(const Source& source, Request& request) {
       });
 }
 
-Reply dry_run(const Source& line, const Topology& topology) {
+Reply dry_run(const parser::Source& line, const Topology& topology) {
   Reply reply{banner(record_machine(topology)) + "Transfers to be executed (dry-run):\n" + std::string(80, '=') + '\n'};
   if (!transferbench::is_test_line(line->text))
     throw InputError({line}, "this is not a test; one looks like: 1 4 (G0->G0->G1)");
@@ -87,4 +87,4 @@ Reply dry_run(const Source& line, const Topology& topology) {
   return reply;
 }
 
-}  // namespace xferlab::dropin::tb
+}  // namespace xferlab::interop::dropin::tb

@@ -5,11 +5,11 @@
 #include "interop/transferbench/study.hpp"
 #include "parser/documents/source.hpp"
 
-namespace xferlab::dropin::tb {
+namespace xferlab::interop::dropin::tb {
 
 /// The tests of a file, or the one of `cmdline`.
-Errand run_lines(const Source& source, Request& request);
-Reply dry_run(const Source& line, const Topology& topology);
+Errand run_lines(const parser::Source& source, Request& request);
+Reply dry_run(const parser::Source& line, const Topology& topology);
 
 Errand peer_to_peer(Request& request);
 /// These need a machine that has a GPU.
@@ -22,4 +22,4 @@ Errand smoke_test(Request& request);
 
 std::string topology_text(const Topology& topology, const Layout& layout);
 
-}  // namespace xferlab::dropin::tb
+}  // namespace xferlab::interop::dropin::tb

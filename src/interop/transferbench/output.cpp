@@ -16,7 +16,7 @@
 #include "parser/keys.hpp"
 #include "reporter/rows.hpp"
 
-namespace xferlab {
+namespace xferlab::interop {
 namespace {
 
 using Cells = std::array<std::string, 5>;
@@ -87,7 +87,7 @@ Cells rate_and_time(std::string label, double rate, double us) {
 }
 
 Cells figures(std::string label, Bytes bytes, double us, std::string remark) {
-  Cells cells = rate_and_time(std::move(label), gb_per_s(static_cast<double>(bytes), us), us);
+  Cells cells = rate_and_time(std::move(label), analysis::gb_per_s(static_cast<double>(bytes), us), us);
   cells[3] = fmt::format("{:12} bytes ", bytes);
   cells[4] = std::move(remark);
   return cells;
@@ -106,7 +106,7 @@ void add_sample_rows(const TransferTime& transfer, const TransferBenchStyle& sty
   const std::vector<double>& samples = transfer.samples_us;
   if (samples.empty()) return;
   const auto add = [&](std::string label, double us) {
-    rows.push_back(rate_and_time(std::move(label), gb_per_s(static_cast<double>(transfer.bytes), us), us));
+    rows.push_back(rate_and_time(std::move(label), analysis::gb_per_s(static_cast<double>(transfer.bytes), us), us));
   };
   if (style.iterations) {
     std::vector<std::size_t> runs(samples.size());
@@ -117,7 +117,7 @@ void add_sample_rows(const TransferTime& transfer, const TransferBenchStyle& sty
         rate_and_time("StandardDev ", rate_deviation(transfer), deviation_from_mean(transfer, std::identity())));
   }
   for (const std::size_t percent : style.percentiles)
-    add(fmt::format("p{} ", percent), quantile(samples, static_cast<double>(percent) / 100));
+    add(fmt::format("p{} ", percent), analysis::quantile(samples, static_cast<double>(percent) / 100));
 }
 
 std::vector<Block> test_blocks(const CaseResult& result, double mean_us, const TransferBenchStyle& style) {
@@ -148,7 +148,7 @@ std::vector<Block> test_blocks(const CaseResult& result, double mean_us, const T
       if (style.iterations && i != members.back()) blocks.push_back(std::exchange(rows, {}));
       bytes += transfer.bytes;
       us = std::max(us, transfer.mean_us);
-      sum += gb_per_s(static_cast<double>(transfer.bytes), transfer.mean_us);
+      sum += analysis::gb_per_s(static_cast<double>(transfer.bytes), transfer.mean_us);
     }
     blocks[head].push_back(
         figures(fmt::format("  Executor: {}{} {:02} ", node ? fmt::format("Rank {} ", *node) : "", name.label, index),
@@ -190,11 +190,12 @@ std::string draw(const std::vector<Block>& blocks, bool csv, bool borders) {
 }  // namespace
 
 double rate_deviation(const TransferTime& transfer) {
-  return deviation_from_mean(transfer, [&](double us) { return gb_per_s(static_cast<double>(transfer.bytes), us); });
+  return deviation_from_mean(transfer,
+                             [&](double us) { return analysis::gb_per_s(static_cast<double>(transfer.bytes), us); });
 }
 
 std::string transferbench_table(const CaseResult& result, const TransferBenchStyle& style) {
-  const auto summary = summarise(result);
+  const auto summary = analysis::summarise(result);
   if (!summary) {
     return printable(
                fmt::format("[ERROR] {}: {}: {}", result.info.id, name_of(result.info.status), result.info.reason)) +
@@ -207,7 +208,7 @@ std::string transferbench_table(const CaseResult& result, const TransferBenchSty
   }
   const auto has = [&result](const char* key) {
     const Value value = result.info.column(key);
-    return value != Value() && value != find_key(key)->show(default_settings());
+    return value != Value() && value != parser::find_key(key)->show(parser::default_settings());
   };
   if (result.info.traits.pattern == Pattern::latency || has("background") || has("times"))
     return printable(
@@ -240,9 +241,9 @@ std::string transferbench_tests(std::span<const CaseResult> cases, std::span<con
   return text;
 }
 
-std::string results_transferbench(const Results& results, bool csv, const ReportOptions& options) {
+std::string results_transferbench(const Results& results, bool csv, const reporter::ReportOptions& options) {
   std::string text =
-      printable(fmt::format("xferlab {}. {}", results.program_version, machine_line(results.machine))) + '\n';
+      printable(fmt::format("xferlab {}. {}", results.program_version, reporter::machine_line(results.machine))) + '\n';
   for (const auto& remark : results.remarks) {
     if (!echoed_before(remark)) text += printable(remark) + '\n';
   }
@@ -250,4 +251,4 @@ std::string results_transferbench(const Results& results, bool csv, const Report
   return text + transferbench_tests(results.cases, results.remarks, {csv, options.borders});
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::interop

@@ -8,7 +8,7 @@
 
 #include "model/results.hpp"
 
-namespace xferlab {
+namespace xferlab::interop {
 
 struct TransferBenchStyle {
   bool csv = false;
@@ -29,4 +29,4 @@ std::string transferbench_table(const CaseResult& result, const TransferBenchSty
 std::string transferbench_tests(std::span<const CaseResult> cases, std::span<const std::string> remarks,
                                 const TransferBenchStyle& style);
 
-}  // namespace xferlab
+}  // namespace xferlab::interop

@@ -9,7 +9,7 @@
 #include "interop/transferbench/modes.hpp"
 #include "interop/transferbench/rates.hpp"
 
-namespace xferlab::dropin::tb {
+namespace xferlab::interop::dropin::tb {
 namespace {
 
 class PeerToPeer {
@@ -193,4 +193,4 @@ Errand peer_to_peer(Request& request) {
   return errand;
 }
 
-}  // namespace xferlab::dropin::tb
+}  // namespace xferlab::interop::dropin::tb

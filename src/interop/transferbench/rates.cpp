@@ -6,7 +6,7 @@
 #include "analysis/statistics.hpp"
 #include "base/text.hpp"
 
-namespace xferlab::dropin::tb {
+namespace xferlab::interop::dropin::tb {
 
 bool is_complete(const Results& results) {
   return !results.interrupted && results.skipped.empty() &&
@@ -24,7 +24,9 @@ const CaseResult* measured_case(std::span<const CaseResult> cases, std::string_v
   return nullptr;
 }
 
-double rate_in(const TransferTime& transfer, double us) { return gb_per_s(static_cast<double>(transfer.bytes), us); }
+double rate_in(const TransferTime& transfer, double us) {
+  return analysis::gb_per_s(static_cast<double>(transfer.bytes), us);
+}
 
 double transfer_rate(const TransferTime& transfer) { return rate_in(transfer, transfer.mean_us); }
 
@@ -42,8 +44,8 @@ std::vector<double> executor_rates(const CaseResult& result) {
 }
 
 double run_rate(const CaseResult& result, Bytes bytes) {
-  const auto summary = summarise(result);
-  return summary ? gb_per_s(static_cast<double>(bytes), summary->mean_us) : 0;
+  const auto summary = analysis::summarise(result);
+  return summary ? analysis::gb_per_s(static_cast<double>(bytes), summary->mean_us) : 0;
 }
 
 double aggregate_rate(const CaseResult& result) {
@@ -52,4 +54,4 @@ double aggregate_rate(const CaseResult& result) {
   return run_rate(result, bytes);
 }
 
-}  // namespace xferlab::dropin::tb
+}  // namespace xferlab::interop::dropin::tb

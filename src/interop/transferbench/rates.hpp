@@ -9,7 +9,7 @@
 
 #include "model/results.hpp"
 
-namespace xferlab::dropin::tb {
+namespace xferlab::interop::dropin::tb {
 
 /// Whether every case that was asked for has figures. A summary of fewer could pass a floor that the whole would miss.
 bool is_complete(const Results& results);
@@ -32,4 +32,4 @@ double aggregate_rate(const CaseResult& result);
 /// In place of the figure of a case that should have had one.
 inline constexpr std::string_view kNoFigure = "ERROR";
 
-}  // namespace xferlab::dropin::tb
+}  // namespace xferlab::interop::dropin::tb

@@ -5,7 +5,7 @@
 #include "interop/transferbench/variables.hpp"
 #include "model/results.hpp"
 
-namespace xferlab::dropin::tb {
+namespace xferlab::interop::dropin::tb {
 
 struct Runs {
   std::size_t iterations = 10;
@@ -25,4 +25,4 @@ void set_runs(std::vector<Test>& tests, const Runs& runs, bool shows_each);
 /// As if each run had done its transfers once, in its time over the number of subiterations.
 void divide_among_subiterations(CaseResult& result, std::size_t subiterations);
 
-}  // namespace xferlab::dropin::tb
+}  // namespace xferlab::interop::dropin::tb

@@ -13,7 +13,7 @@
 #include "interop/transferbench/rates.hpp"
 #include "parser/documents/values.hpp"
 
-namespace xferlab::dropin::tb {
+namespace xferlab::interop::dropin::tb {
 namespace {
 
 /// Whom a GPU copies to or from.
@@ -47,7 +47,7 @@ std::set<std::size_t> read_test_numbers(Variables& variables) {
   for (const Node& item : comma_items(list)) {
     const std::size_t dash = item.text.find('-');
     const auto number = [&item](std::string_view text) {
-      return read_count(Node::scalar(std::string(trim(text)), item.where), 1, kSmokeTests);
+      return parser::read_count(Node::scalar(std::string(trim(text)), item.where), 1, kSmokeTests);
     };
     const std::size_t one = number(item.text.substr(0, dash));
     const std::size_t other = dash == std::string::npos ? one : number(item.text.substr(dash + 1));
@@ -164,7 +164,7 @@ class SmokeTest {
           trial.push_back(fmt::format("test{:02}{}{}-{}", number, alone ? "-" + to_string(gpu(index)) : "",
                                       blocks ? fmt::format("-gfx{}", *blocks) : "", size));
           Test& test = tests_.emplace_back(named_test(trial.back()));
-          set_key(test, assign(&Work::size, size));
+          set_key(test, parser::assign(&Work::size, size));
         }
         add_part(kind, index, blocks ? 'G' : engine, workers);
       }
@@ -259,4 +259,4 @@ Errand smoke_test(Request& request) {
                        {.iterations = 2, .warmups = 0, .validates_each = true});
 }
 
-}  // namespace xferlab::dropin::tb
+}  // namespace xferlab::interop::dropin::tb

@@ -8,7 +8,7 @@
 #include "interop/transferbench/config.hpp"
 #include "parser/documents/values.hpp"
 
-namespace xferlab::transferbench {
+namespace xferlab::interop::transferbench {
 namespace {
 
 std::vector<Node> storage_paths() {
@@ -56,4 +56,4 @@ void add_disks(Test& test, Description& description) {
   if (std::ranges::count(description.remarks, remark) == 0) description.remarks.push_back(remark);
 }
 
-}  // namespace xferlab::transferbench
+}  // namespace xferlab::interop::transferbench

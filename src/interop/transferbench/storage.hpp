@@ -2,7 +2,7 @@
 
 #include "model/description.hpp"
 
-namespace xferlab::transferbench {
+namespace xferlab::interop::transferbench {
 
 /// Gives a test whose transfers use S its `disks`: for each entry of TB_STORAGE_PATHS, the folder that it is in. The
 /// entries themselves are never opened.
@@ -11,4 +11,4 @@ void add_disks(Test& test, Description& description);
 /// What `S*` ranges over.
 std::size_t storage_count();
 
-}  // namespace xferlab::transferbench
+}  // namespace xferlab::interop::transferbench

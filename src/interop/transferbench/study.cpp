@@ -15,7 +15,7 @@
 #include "reporter/description_writer.hpp"
 #include "reporter/rows.hpp"
 
-namespace xferlab::dropin::tb {
+namespace xferlab::interop::dropin::tb {
 namespace {
 
 bool has_kernel(const Test& test) { return uses_engine(test, "kernel"); }
@@ -26,19 +26,19 @@ Layer read_kernel_shape(Variables& variables, std::size_t usual_unroll) {
   constexpr std::size_t kMostThreads = 1024;
   constexpr std::size_t kMostUnroll = 8;
   const auto given_unroll = variables.take("GFX_UNROLL");
-  const std::size_t given = given_unroll ? read_count(*given_unroll, 0) : 0;
+  const std::size_t given = given_unroll ? parser::read_count(*given_unroll, 0) : 0;
   const std::size_t asked = given != 0 ? given : usual_unroll;
   const std::size_t unroll = std::bit_floor(std::min(asked, kMostUnroll));
   const std::size_t to_match = std::min(kUsualThreads * std::bit_floor(asked / unroll), kMostThreads);
   const Node threads = variables.take("GFX_BLOCK_SIZE").value_or(Node::scalar(std::to_string(to_match)));
   Settings scratch;
-  find_key("threads")->read(threads, scratch);
+  parser::find_key("threads")->read(threads, scratch);
   if (unroll != asked)
     variables.warn(
         fmt::format("GFX_UNROLL={} is applied as {}, with {} threads in a block", asked, unroll, threads.text));
   variables.show({"GFX_BLOCK_SIZE", threads.text, "threads in a block"});
   variables.show({"GFX_UNROLL", std::to_string(unroll), "loads that a thread has in flight"});
-  return {{"threads", threads}, assign_option("unroll", {unroll})};
+  return {{"threads", threads}, parser::assign_option("unroll", {unroll})};
 }
 
 Assignment read_temporal_mode(Variables& variables) {
@@ -48,12 +48,12 @@ Assignment read_temporal_mode(Variables& variables) {
     throw InputError(fmt::format(
         "xferlab cannot measure with GFX_TEMPORAL={}: its loads and stores stream together. Set it to 0 or 3", mode));
   }
-  return assign_option("hints", {std::string(streams ? "streaming" : "none")});
+  return parser::assign_option("hints", {std::string(streams ? "streaming" : "none")});
 }
 
 std::string settings_text(const Description& description, const Request& request) {
   std::vector<Setting> settings = request.variables.shown();
-  if (const auto offset = value_in(description.defaults, &Method::from_offset))
+  if (const auto offset = parser::value_in(description.defaults, &Method::from_offset))
     settings.push_back({"BYTE_OFFSET", std::to_string(*offset), "bytes skipped at the start of a buffer"});
   std::ranges::stable_sort(settings, {}, &Setting::name);
   settings.erase(std::ranges::unique(settings, {}, &Setting::name).begin(), settings.end());
@@ -189,7 +189,7 @@ void add_transfer(Test& test, const Move& move, const Topology& topology, std::s
 
 void set_key(Test& test, Assignment assignment) {
   assignment.where = test.where;
-  test.body.settings = overlay(test.body.settings, {assignment});
+  test.body.settings = parser::overlay(test.body.settings, {assignment});
 }
 
 void shape_kernels(std::vector<Test>& tests, Request& request, std::optional<std::size_t> usual_unroll) {
@@ -201,7 +201,7 @@ void shape_kernels(std::vector<Test>& tests, Request& request, std::optional<std
     return;
   }
   Layer shape;
-  if (find_assignment(first->body.settings, "unroll") == nullptr) {
+  if (parser::find_assignment(first->body.settings, "unroll") == nullptr) {
     const auto nodes = request.topology->members();
     const auto& gpus = nodes.front().gpus;
     const bool unrolls_more = !gpus.empty() && (gpus.front().arch == "gfx906" || gpus.front().arch == "gfx90a");
@@ -210,18 +210,19 @@ void shape_kernels(std::vector<Test>& tests, Request& request, std::optional<std
   for (const auto* name : {"GFX_BLOCK_SIZE", "GFX_UNROLL"}) variables.decline(name, "on " + request.name);
   shape.push_back(read_temporal_mode(variables));
   for (Test& test : tests) {
-    if (has_kernel(test)) test.body.settings = overlay(test.body.settings, shape);
+    if (has_kernel(test)) test.body.settings = parser::overlay(test.body.settings, shape);
   }
 }
 
 std::string banner(const MachineRecord& machine) {
-  return printable(fmt::format("xferlab {} as TransferBench. {}", XFERLAB_VERSION, machine_line(machine))) + '\n';
+  return printable(fmt::format("xferlab {} as TransferBench. {}", XFERLAB_VERSION, reporter::machine_line(machine))) +
+         '\n';
 }
 
 Errand make_errand(Description description, Request& request, Figures figures, Page page) {
   const Runs runs = request.runs.value_or(Runs());
   const bool shows_samples = request.layout.shows_samples();
-  for (Test& test : description.tests) set_key(test, assign(&Measurement::rounds, 1));
+  for (Test& test : description.tests) set_key(test, parser::assign(&Measurement::rounds, 1));
   if (request.runs) set_runs(description.tests, runs, shows_samples);
   std::string head = "\n";
   if (figures != Figures::none) {
@@ -251,11 +252,12 @@ Errand preset_errand(std::vector<Test> tests, Request& request, Figures figures,
   request.runs = read_runs(request.variables, usual);
   Description description = transferbench::read_variables(request.variables.taken());
   for (Test& test : tests) {
-    if (find_assignment(test.body.settings, "size") == nullptr) set_key(test, assign(&Work::size, request.size));
-    test.body.settings = overlay(description.defaults, test.body.settings);
+    if (parser::find_assignment(test.body.settings, "size") == nullptr)
+      set_key(test, parser::assign(&Work::size, request.size));
+    test.body.settings = parser::overlay(description.defaults, test.body.settings);
   }
   description.tests = std::move(tests);
   return make_errand(std::move(description), request, figures, std::move(page));
 }
 
-}  // namespace xferlab::dropin::tb
+}  // namespace xferlab::interop::dropin::tb

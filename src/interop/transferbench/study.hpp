@@ -10,7 +10,7 @@
 #include "machine/machine.hpp"
 #include "parser/assignments.hpp"
 
-namespace xferlab::dropin::tb {
+namespace xferlab::interop::dropin::tb {
 
 /// More blocks than any GPU can hold at once.
 inline constexpr std::size_t kMostBlocks = 4096;
@@ -87,4 +87,4 @@ Errand make_errand(Description description, Request& request, Figures figures, P
 /// The same for a preset's tests, which take the size unless they have one, and the variables that every run takes.
 Errand preset_errand(std::vector<Test> tests, Request& request, Figures figures, Page page, const Runs& usual = {});
 
-}  // namespace xferlab::dropin::tb
+}  // namespace xferlab::interop::dropin::tb

@@ -8,7 +8,7 @@
 #include "base/text.hpp"
 #include "interop/transferbench/modes.hpp"
 
-namespace xferlab::dropin::tb {
+namespace xferlab::interop::dropin::tb {
 namespace {
 
 using Rows = std::vector<std::vector<std::string>>;
@@ -106,4 +106,4 @@ std::string topology_text(const Topology& topology, const Layout& layout) {
          ruled(gpu_rows(topology), layout);
 }
 
-}  // namespace xferlab::dropin::tb
+}  // namespace xferlab::interop::dropin::tb

@@ -12,7 +12,7 @@
 #include "interop/transferbench/rates.hpp"
 #include "parser/documents/values.hpp"
 
-namespace xferlab::dropin::tb {
+namespace xferlab::interop::dropin::tb {
 namespace {
 
 struct Preset {
@@ -77,14 +77,14 @@ std::optional<std::string> help_text(const std::string& word) {
 Layout read_layout(Variables& variables) {
   const auto flag = [&variables](const char* name, bool fallback) {
     const auto value = variables.take(name);
-    return value ? read_count(*value, 0) != 0 : fallback;
+    return value ? parser::read_count(*value, 0) != 0 : fallback;
   };
   return {{flag("OUTPUT_TO_CSV", false), flag("SHOW_BORDERS", true)}, !flag("HIDE_ENV", false)};
 }
 
 Bytes read_size_argument(std::span<const std::string> arguments) {
   if (arguments.size() < 2) return 256 * kMiB;
-  return read_transfer_size(Node::scalar(arguments[1], {make_source("the size", arguments[1]), 1, 1}));
+  return read_transfer_size(Node::scalar(arguments[1], {parser::make_source("the size", arguments[1]), 1, 1}));
 }
 
 /// Returns the arguments that stand for no variable.
@@ -98,7 +98,7 @@ std::span<const std::string> give_arguments(const Preset& preset, std::span<cons
   return rest;
 }
 
-Source read_file(const std::string& name) {
+parser::Source read_file(const std::string& name) {
   std::vector<std::string> names;
   names.reserve(kPresets.size());
   for (const Preset& preset : kPresets) names.emplace_back(preset.name);
@@ -113,7 +113,7 @@ Source read_file(const std::string& name) {
     throw InputError(fmt::format("there is no file or preset '{}'{}", name,
                                  name.find_first_of("./") == std::string::npos ? suggestion(name, names) : ""));
   }
-  return read_source(name);
+  return parser::read_source(name);
 }
 
 void require_one_node(const Topology& topology, const std::string& what) {
@@ -172,7 +172,7 @@ Answer answer(const Invocation& invocation) {
     request.topology = &invocation.topology();
     return run_preset(*preset, request);
   }
-  const Source source = has_line ? make_source(request.name, words) : read_file(request.name);
+  const parser::Source source = has_line ? parser::make_source(request.name, words) : read_file(request.name);
   request.topology = &invocation.topology();
   if (request.name == "dryrun") return dry_run(source, *request.topology);
   return run_lines(source, request);
@@ -186,4 +186,4 @@ std::string error_text(const std::exception& error) {
   return fatal_line(cause);
 }
 
-}  // namespace xferlab::dropin::tb
+}  // namespace xferlab::interop::dropin::tb

@@ -11,7 +11,7 @@
 #include "parser/documents/values.hpp"
 #include "parser/keys.hpp"
 
-namespace xferlab::dropin::tb {
+namespace xferlab::interop::dropin::tb {
 namespace {
 
 using transferbench::Treatment;
@@ -57,7 +57,7 @@ void Variables::give(const std::string& name, const std::string& argument) {
     throw InputError(fmt::format("the argument '{}' stands for {}, which is set to {}; give one of them", argument,
                                  name, set->text));
   }
-  given_[name] = Node::scalar(argument, {make_source("the argument for " + name, argument), 1, 1});
+  given_[name] = Node::scalar(argument, {parser::make_source("the argument for " + name, argument), 1, 1});
 }
 
 std::optional<Node> Variables::take(const std::string& name) {
@@ -70,7 +70,7 @@ std::optional<Node> Variables::take(const std::string& name) {
 std::size_t Variables::count(const std::string& name, std::size_t fallback, std::size_t least, std::size_t most,
                              std::string meaning) {
   const auto value = take(name);
-  const std::size_t number = value ? read_count(*value, least, most) : fallback;
+  const std::size_t number = value ? parser::read_count(*value, least, most) : fallback;
   show({name, std::to_string(number), std::move(meaning)});
   return number;
 }
@@ -85,7 +85,7 @@ std::vector<std::size_t> Variables::counts(const std::string& name, const std::v
   if (!value) return fallback;
   std::vector<std::size_t> numbers;
   for (const Node& item : comma_items(*value)) {
-    const std::size_t number = read_count(item, 1, most);
+    const std::size_t number = parser::read_count(item, 1, most);
     if (std::ranges::count(numbers, number) == 0) numbers.push_back(number);
   }
   return numbers;
@@ -130,7 +130,7 @@ std::vector<Node> comma_items(const Node& value) {
 
 bool uses_engine(const Test& test, std::string_view engine) {
   return std::ranges::any_of(test.body.transfers, [engine](const TransferSpec& transfer) {
-    return value_in(transfer.settings, &Method::engine) == engine_named(engine);
+    return parser::value_in(transfer.settings, &Method::engine) == engine_named(engine);
   });
 }
 
@@ -149,4 +149,4 @@ std::string variables_text() {
   return text;
 }
 
-}  // namespace xferlab::dropin::tb
+}  // namespace xferlab::interop::dropin::tb

@@ -8,7 +8,7 @@
 #include "interop/transferbench/config.hpp"
 #include "model/description.hpp"
 
-namespace xferlab::dropin::tb {
+namespace xferlab::interop::dropin::tb {
 
 /// A line of the list that precedes the figures.
 struct Setting {
@@ -63,4 +63,4 @@ bool uses_engine(const Test& test, std::string_view engine);
 /// Every variable, under what becomes of it.
 std::string variables_text();
 
-}  // namespace xferlab::dropin::tb
+}  // namespace xferlab::interop::dropin::tb

@@ -6,7 +6,7 @@
 #include "machine/fabric/chips.hpp"
 #include "model/engine_spec.hpp"
 
-namespace xferlab {
+namespace xferlab::machine {
 namespace {
 
 std::array<ComponentKind, 2> end_kinds(const Part& part) {
@@ -102,7 +102,7 @@ std::optional<Hop> Fabric::engine_of(const Program& program, const Queue& queue,
 
 bool Fabric::knows_wiring() const {
   const auto is_wired = [](const GpuInfo& info) {
-    return chip_of(info).wiring != Wiring::any || (info.switch_links != 0 && !chip_of(info).name.empty());
+    return chip_of(info).wiring != parser::Wiring::any || (info.switch_links != 0 && !chip_of(info).name.empty());
   };
   return std::ranges::any_of(topology_->members(),
                              [&](const Topology& node) { return std::ranges::count_if(node.gpus, is_wired) > 1; });
@@ -135,4 +135,4 @@ std::vector<Diagnosis> Fabric::absences() const {
   return found;
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::machine

@@ -7,7 +7,7 @@
 #include "model/diagnosis.hpp"
 #include "model/program.hpp"
 
-namespace xferlab {
+namespace xferlab::machine {
 
 /// The parts that transfers share, and the routes over them, of a machine or a cluster. The topology outlives it.
 class Fabric {
@@ -43,4 +43,4 @@ class Fabric {
   mutable Path path_;
 };
 
-}  // namespace xferlab
+}  // namespace xferlab::machine

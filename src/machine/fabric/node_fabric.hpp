@@ -7,7 +7,7 @@
 #include "machine/fabric/part.hpp"
 #include "model/topology.hpp"
 
-namespace xferlab {
+namespace xferlab::machine {
 
 /// The parts that bytes cross between two devices.
 struct Path {
@@ -74,4 +74,4 @@ class NodeFabric {
 /// As machine files may spell a part: whether the text names it, and which directions.
 std::array<bool, 2> directions_named(const Part& part, std::string_view text);
 
-}  // namespace xferlab
+}  // namespace xferlab::machine

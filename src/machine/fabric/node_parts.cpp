@@ -5,7 +5,7 @@
 #include "machine/fabric/chips.hpp"
 #include "machine/fabric/node_fabric.hpp"
 
-namespace xferlab {
+namespace xferlab::machine {
 namespace {
 
 double lesser_known(double a, double b) { return a == 0 || b == 0 ? std::max(a, b) : std::min(a, b); }
@@ -192,7 +192,7 @@ void NodeFabric::add_gpu_links(std::size_t index) {
 
 void NodeFabric::add_absent_links(std::size_t index) {
   const auto& gpus = machine_->gpus;
-  const Chip& chip = chip_of(gpus[index]);
+  const parser::Chip& chip = chip_of(gpus[index]);
   const auto is_alone = [](const GpuInfo& info) { return std::ranges::none_of(info.links, &Link::is_fast); };
   // A runtime that does not say what its links are leaves nothing to miss.
   const auto is_vague = [](const GpuInfo& info) {
@@ -202,11 +202,11 @@ void NodeFabric::add_absent_links(std::size_t index) {
   const std::size_t switch_links =
       std::max(chip.switch_links, chip.name.empty() ? 0 : most_switch_links(gpus, gpus[index].model));
   const bool xgmi = switch_links == 0;
-  for (std::size_t other = 0; (chip.wiring != Wiring::any || !xgmi) && other < index; ++other) {
-    if (chip.wiring == Wiring::any && gpus[other].model != gpus[index].model) continue;
+  for (std::size_t other = 0; (chip.wiring != parser::Wiring::any || !xgmi) && other < index; ++other) {
+    if (chip.wiring == parser::Wiring::any && gpus[other].model != gpus[index].model) continue;
     const Link* link = gpus[index].link_to(gpu(other));
     if (&chip_of(gpus[other]) != &chip || is_vague(gpus[index]) || is_vague(gpus[other])) continue;
-    if (link != nullptr && link->is_fast() && (!link->relayed || chip.wiring != Wiring::mesh)) continue;
+    if (link != nullptr && link->is_fast() && (!link->relayed || chip.wiring != parser::Wiring::mesh)) continue;
     if (machine_->simulated && (is_sparse_by_design(gpus, index, !is_alone(gpus[other])) ||
                                 is_sparse_by_design(gpus, other, !is_alone(gpus[index]))))
       continue;
@@ -301,4 +301,4 @@ void NodeFabric::change(const PartChange& wanted) {
                      fmt::format("{} has no part '{}'{}", machine_->name, wanted.name, suggestion(wanted.name, names)));
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::machine

@@ -3,7 +3,7 @@
 
 #include "machine/fabric/node_fabric.hpp"
 
-namespace xferlab {
+namespace xferlab::machine {
 
 std::optional<Hop> NodeFabric::engine(Device gpu, std::optional<std::size_t> id) const {
   const auto found = engines_.find({gpu.index, id});
@@ -73,4 +73,4 @@ void NodeFabric::add_path_to_nic(Device from, std::size_t nic, Path& path) const
   add_pcie_path(ascent_of(from), ascents_.at(machine_->gpus.size() + nic), path);
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::machine

@@ -7,7 +7,7 @@
 #include "model/case_info.hpp"
 #include "model/simulation.hpp"
 
-namespace xferlab {
+namespace xferlab::machine {
 
 enum class PartKind : std::uint8_t { gpu_memory, host_memory, engine, gpu_link, switch_port, pcie, socket_link, wire };
 
@@ -47,4 +47,4 @@ struct Hop {
   auto operator<=>(const Hop&) const = default;
 };
 
-}  // namespace xferlab
+}  // namespace xferlab::machine

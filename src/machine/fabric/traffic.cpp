@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <set>
 
-namespace xferlab {
+namespace xferlab::machine {
 namespace {
 
 class Tally {
@@ -160,4 +160,4 @@ Ceiling ceiling_of(const Program& program, const Fabric& fabric) {
   return ceiling;
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::machine

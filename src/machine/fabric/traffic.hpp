@@ -5,7 +5,7 @@
 #include "machine/fabric/fabric.hpp"
 #include "model/case_info.hpp"
 
-namespace xferlab {
+namespace xferlab::machine {
 
 /// The work that one run of a program gives a part.
 struct PartLoad {
@@ -25,4 +25,4 @@ struct Traffic {
 Traffic traffic_of(const Program& program, const Fabric& fabric, Links links = Links::intended);
 Ceiling ceiling_of(const Program& program, const Fabric& fabric);
 
-}  // namespace xferlab
+}  // namespace xferlab::machine

@@ -4,7 +4,7 @@
 #include <limits>
 #include <utility>
 
-namespace xferlab::sim {
+namespace xferlab::machine::sim {
 namespace {
 
 constexpr double kEndless = std::numeric_limits<double>::infinity();
@@ -122,4 +122,4 @@ void Flows::finish_due() {
   reschedule();
 }
 
-}  // namespace xferlab::sim
+}  // namespace xferlab::machine::sim

@@ -7,7 +7,7 @@
 #include "machine/sim/timeline.hpp"
 #include "model/simulation.hpp"
 
-namespace xferlab::sim {
+namespace xferlab::machine::sim {
 
 /// Something that carries a limited number of bytes a second: an engine, one direction of a link, a memory.
 struct Channel {
@@ -62,4 +62,4 @@ class Flows {
   std::uint64_t generation_ = 0;  // tells the one valid wake-up from those that a change has overtaken
 };
 
-}  // namespace xferlab::sim
+}  // namespace xferlab::machine::sim

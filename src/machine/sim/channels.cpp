@@ -6,7 +6,7 @@
 
 #include "base/text.hpp"
 
-namespace xferlab::sim {
+namespace xferlab::machine::sim {
 namespace {
 
 /// An end that names no node is on every one.
@@ -51,7 +51,7 @@ void Channels::begin_round() {
   ++rounds_;
 }
 
-void Channels::begin_run(Epoch epoch) {
+void Channels::begin_run(executor::Epoch epoch) {
   if (epoch != run_) sample_draws_.clear();
   run_ = epoch;
 }
@@ -141,4 +141,4 @@ const Fault* Channels::fault(FaultKind kind, Device from, Device to) const {
   return found == simulation_->faults.end() ? nullptr : &*found;
 }
 
-}  // namespace xferlab::sim
+}  // namespace xferlab::machine::sim

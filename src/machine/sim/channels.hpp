@@ -8,7 +8,7 @@
 #include "machine/sim/bandwidth.hpp"
 #include "model/simulation.hpp"
 
-namespace xferlab::sim {
+namespace xferlab::machine::sim {
 
 /// The fabric of a simulated machine as channels, with their noise and faults.
 class Channels {
@@ -17,7 +17,7 @@ class Channels {
   Channels(const Fabric& fabric, const Simulation& simulation);
 
   void begin_round();
-  void begin_run(Epoch epoch);
+  void begin_run(executor::Epoch epoch);
 
   void add_part(Hop hop, double weight, std::vector<Demand>& demands);
   void add_memory(Device device, double weight, std::vector<Demand>& demands);
@@ -44,7 +44,7 @@ class Channels {
   const Fabric* fabric_;
   const Simulation* simulation_;
   std::mt19937_64 random_;
-  Epoch run_ = 0;
+  executor::Epoch run_ = 0;
   std::size_t rounds_ = 0;
   Draws process_draws_;
   Draws round_draws_;
@@ -57,4 +57,4 @@ class Channels {
   std::deque<Channel> own_;
 };
 
-}  // namespace xferlab::sim
+}  // namespace xferlab::machine::sim

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <cstring>
 
-namespace xferlab::sim {
+namespace xferlab::machine::sim {
 
 void Payload::corrupt() {
   const Bytes middle = bytes / 2;
@@ -58,7 +58,7 @@ Buffers::Buffers(const Program& program, Bytes real_bytes_limit)
   }
 }
 
-std::pair<BufferId, Bytes> Buffers::locate(Address address, Bytes bytes) const {
+std::pair<BufferId, Bytes> Buffers::locate(executor::Address address, Bytes bytes) const {
   const auto next = std::ranges::upper_bound(addresses_.buffers, address + kGuardBytes);
   if (next != addresses_.buffers.begin()) {
     const auto id = static_cast<BufferId>(next - addresses_.buffers.begin() - 1);
@@ -68,11 +68,11 @@ std::pair<BufferId, Bytes> Buffers::locate(Address address, Bytes bytes) const {
   throw RunError(fmt::format("simulated page fault: {} bytes at {:#x} are not in a buffer", bytes, address));
 }
 
-Device Buffers::device_of(Address address, Bytes bytes) const {
+Device Buffers::device_of(executor::Address address, Bytes bytes) const {
   return program_->buffers()[locate(address, bytes).first].place.device;
 }
 
-Payload Buffers::read(Address address, Bytes bytes) const {
+Payload Buffers::read(executor::Address address, Bytes bytes) const {
   const auto found = locate(address, bytes);
   const Bytes start = found.second;
   Payload payload{bytes, {}, {}};
@@ -87,7 +87,7 @@ Payload Buffers::read(Address address, Bytes bytes) const {
   return payload;
 }
 
-void Buffers::write(Address address, const Payload& payload) {
+void Buffers::write(executor::Address address, const Payload& payload) {
   const auto [id, start] = locate(address, payload.bytes);
   if (has_real_bytes())
     std::copy_n(payload.real.begin(), payload.real.size(), std::span(real_[id]).subspan(start).begin());
@@ -121,4 +121,4 @@ std::optional<Damage> Buffers::verify(const Extent& extent) const {
   return damage;
 }
 
-}  // namespace xferlab::sim
+}  // namespace xferlab::machine::sim

@@ -6,7 +6,7 @@
 #include "machine/machine.hpp"
 #include "model/program.hpp"
 
-namespace xferlab::sim {
+namespace xferlab::machine::sim {
 
 /// Bytes on their way: real ones, or what they would be. An extent's positions count from the first of them.
 struct Payload {
@@ -30,9 +30,9 @@ class Buffers {
   [[nodiscard]] bool has_real_bytes() const { return described_.empty(); }
 
   // These throw RunError for a range outside every buffer, where a GPU would fault.
-  [[nodiscard]] Device device_of(Address address, Bytes bytes) const;
-  [[nodiscard]] Payload read(Address address, Bytes bytes) const;
-  void write(Address address, const Payload& payload);
+  [[nodiscard]] Device device_of(executor::Address address, Bytes bytes) const;
+  [[nodiscard]] Payload read(executor::Address address, Bytes bytes) const;
+  void write(executor::Address address, const Payload& payload);
 
   [[nodiscard]] Payload filled(Bytes bytes) const;
   void fill(const Extent& extent);
@@ -40,7 +40,7 @@ class Buffers {
 
  private:
   /// The buffer, and the position in its allocation.
-  [[nodiscard]] std::pair<BufferId, Bytes> locate(Address address, Bytes bytes) const;
+  [[nodiscard]] std::pair<BufferId, Bytes> locate(executor::Address address, Bytes bytes) const;
 
   const Program* program_;
   AddressMap addresses_;
@@ -48,4 +48,4 @@ class Buffers {
   std::vector<IntervalMap<Content>> described_;
 };
 
-}  // namespace xferlab::sim
+}  // namespace xferlab::machine::sim

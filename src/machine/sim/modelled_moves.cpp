@@ -2,7 +2,7 @@
 
 #include <cstring>
 
-namespace xferlab::sim {
+namespace xferlab::machine::sim {
 namespace {
 
 std::uint32_t checksum_of(const Payload& payload) {
@@ -96,4 +96,4 @@ std::vector<Demand> demands_of(World& world, const Program& program, const Queue
   return demands;
 }
 
-}  // namespace xferlab::sim
+}  // namespace xferlab::machine::sim

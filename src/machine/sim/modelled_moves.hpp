@@ -2,7 +2,7 @@
 
 #include "machine/sim/world.hpp"
 
-namespace xferlab::sim {
+namespace xferlab::machine::sim {
 
 // What a command that moves data does on a simulated machine, whichever engine has it.
 
@@ -19,4 +19,4 @@ struct ChaseOutcome {
 /// Nothing if it hangs. There are no caches, so every load of one way costs the same.
 std::optional<ChaseOutcome> follow_chase(World& world, const Chase& chase, Device memory);
 
-}  // namespace xferlab::sim
+}  // namespace xferlab::machine::sim

@@ -7,13 +7,13 @@
 #include "machine/sim/modelled_moves.hpp"
 #include "model/engine_spec.hpp"
 
-namespace xferlab::sim {
+namespace xferlab::machine::sim {
 namespace {
 
 struct ModelledQueue {
   const Queue* queue = nullptr;
   QueueModel model;
-  Epoch epoch = 0;
+  executor::Epoch epoch = 0;
   std::size_t submitted = 0;
   std::size_t released = 0;  // of those, the ones that the host has got to
   std::size_t at = 0;
@@ -23,9 +23,9 @@ struct ModelledQueue {
   Micros started{};  // when it passed its gate, or began its chase
 };
 
-class ModelledQueues final : public QueueSet {
+class ModelledQueues final : public executor::QueueSet {
  public:
-  ModelledQueues(World& world, EngineKind engine, const RoundContext& round)
+  ModelledQueues(World& world, EngineKind engine, const executor::RoundContext& round)
       : world_(&world), timeline_(&world.timeline), program_(&round.program) {
     for (const QueueId id : round.queues) {
       const Queue& queue = program_->queues[id];
@@ -33,7 +33,7 @@ class ModelledQueues final : public QueueSet {
     }
   }
 
-  void submit(const Submission& submission, Epoch epoch) override {
+  void submit(const Submission& submission, executor::Epoch epoch) override {
     world_->channels.begin_run(epoch);
     ModelledQueue& own = queues_.at(submission.queue);
     if (own.model.launch != nullptr) {
@@ -69,19 +69,19 @@ class ModelledQueues final : public QueueSet {
 
   bool idle() override { return unfinished_ == 0; }
   bool halt() override { return true; }
-  bool parked(Epoch /*epoch*/) override { return unreleased_ == 0; }
+  bool parked(executor::Epoch /*epoch*/) override { return unreleased_ == 0; }
   [[nodiscard]] Micros settle_time() const override { return {}; }
   std::optional<std::size_t> commands_taken(QueueId queue) override { return queues_.at(queue).at; }
-  std::set<Mover> movers(Micros /*typical*/) override { return {}; }
+  std::set<executor::Mover> movers(Micros /*typical*/) override { return {}; }
   [[nodiscard]] std::string mechanism() const override { return "a model of " + counted(queues_.size(), "queue"); }
 
  private:
-  void take(ModelledQueue& own, Epoch epoch, std::size_t last) {
+  void take(ModelledQueue& own, executor::Epoch epoch, std::size_t last) {
     if (std::exchange(own.epoch, epoch) != epoch) own.submitted = own.released = own.at = 0;
     unfinished_ += last - std::exchange(own.submitted, last);
   }
 
-  void launch(const ModelledQueue& first, Epoch epoch) {
+  void launch(const ModelledQueue& first, executor::Epoch epoch) {
     const Micros start =
         world_->spend(first.queue->device, world_->cost(first.model.launch)) + world_->cost(first.model.start);
     for (ModelledQueue* own : on_device_[first.queue->device]) {
@@ -142,7 +142,7 @@ class ModelledQueues final : public QueueSet {
     });
   }
 
-  void await(ModelledQueue& own, Address word) {
+  void await(ModelledQueue& own, executor::Address word) {
     if (world_->signals.load(word, sizeof(std::uint64_t)) < own.epoch) {
       world_->signals.watch(word, [this, &own, word] { await(own, word); });
       return;
@@ -185,10 +185,12 @@ class ModelledQueues final : public QueueSet {
     });
   }
 
-  [[nodiscard]] Address word_of(SignalId signal) const { return world_->buffers->addresses().signals[signal]; }
+  [[nodiscard]] executor::Address word_of(SignalId signal) const {
+    return world_->buffers->addresses().signals[signal];
+  }
 
   /// Stands for the flags in the lines of a send.
-  Address line_word(const Command& command) {
+  executor::Address line_word(const Command& command) {
     const auto [entry, fresh] = line_words_.try_emplace({command.transfers.front(), command.to.front()});
     if (fresh) entry->second = world_->signals.allocate(sizeof(std::uint64_t));
     return entry->second;
@@ -201,15 +203,15 @@ class ModelledQueues final : public QueueSet {
   std::map<Device, std::vector<ModelledQueue*>> on_device_;
   std::map<Device, Micros> front_end_free_;
   std::map<SignalId, std::size_t> arrivals_;
-  std::map<std::pair<TransferId, Span>, Address> line_words_;
+  std::map<std::pair<TransferId, Span>, executor::Address> line_words_;
   std::size_t unfinished_ = 0;  // commands
   std::size_t unreleased_ = 0;  // calls
 };
 
 }  // namespace
 
-std::unique_ptr<QueueSet> model_queues(World& world, EngineKind engine, const RoundContext& round) {
+std::unique_ptr<executor::QueueSet> model_queues(World& world, EngineKind engine, const executor::RoundContext& round) {
   return std::make_unique<ModelledQueues>(world, engine, round);
 }
 
-}  // namespace xferlab::sim
+}  // namespace xferlab::machine::sim

@@ -5,9 +5,9 @@
 #include "executor/engines/engine.hpp"
 #include "machine/sim/world.hpp"
 
-namespace xferlab::sim {
+namespace xferlab::machine::sim {
 
 /// Carries out the commands of an engine that has no driver here, at the costs that its `model` gives.
-std::unique_ptr<QueueSet> model_queues(World& world, EngineKind engine, const RoundContext& round);
+std::unique_ptr<executor::QueueSet> model_queues(World& world, EngineKind engine, const executor::RoundContext& round);
 
-}  // namespace xferlab::sim
+}  // namespace xferlab::machine::sim

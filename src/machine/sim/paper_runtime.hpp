@@ -2,11 +2,11 @@
 
 #include "executor/engines/gpu/runtime.hpp"
 
-namespace xferlab::sim {
+namespace xferlab::machine::sim {
 
 /// What HIP or CUDA would say of a simulated machine's GPUs, so that engines offer what they would on the real one.
 /// Nothing runs through it.
-class PaperRuntime final : public GpuRuntime {
+class PaperRuntime final : public executor::GpuRuntime {
  public:
   explicit PaperRuntime(const Topology& machine) {
     constexpr std::size_t kHipStreams = 15;
@@ -20,22 +20,22 @@ class PaperRuntime final : public GpuRuntime {
     }
   }
 
-  [[nodiscard]] const RuntimeFacts& facts() const override { return facts_; }
+  [[nodiscard]] const executor::RuntimeFacts& facts() const override { return facts_; }
 
-  std::size_t resident_blocks(Device device, KernelPath path, unsigned threads) override {
+  std::size_t resident_blocks(Device device, executor::KernelPath path, unsigned threads) override {
     constexpr std::size_t kThreadsOnAUnit = 1024;  // as far as the kernels' registers go
     return facts_.gpus[device.index].info.compute_units *
-           ((uses_windows(path) ? 3 * kThreadsOnAUnit / 4 : kThreadsOnAUnit) / threads);
+           ((executor::uses_windows(path) ? 3 * kThreadsOnAUnit / 4 : kThreadsOnAUnit) / threads);
   }
 
   void connect(Device /*user*/, Device /*owner*/) override { refuse(); }
-  Allocation allocate(const Place& /*place*/, Bytes /*bytes*/) override { refuse(); }
+  executor::Allocation allocate(const Place& /*place*/, Bytes /*bytes*/) override { refuse(); }
   void fill(Device /*device*/, std::byte* /*base*/, const Extent& /*extent*/) override { refuse(); }
   void finish_fills(Device /*device*/) override { refuse(); }
   std::optional<Damage> verify(Device /*device*/, const std::byte* /*base*/, const Extent& /*extent*/) override {
     refuse();
   }
-  std::unique_ptr<Stream> open_stream(Device /*device*/) override { refuse(); }
+  std::unique_ptr<executor::Stream> open_stream(Device /*device*/) override { refuse(); }
   void upload(Device /*device*/, std::byte* /*to*/, std::span<const std::byte> /*bytes*/) override { refuse(); }
   void download(Device /*device*/, const std::byte* /*from*/, std::span<std::byte> /*bytes*/) override { refuse(); }
   double ticks_per_us(Device /*device*/) override { refuse(); }
@@ -47,7 +47,7 @@ class PaperRuntime final : public GpuRuntime {
  private:
   [[noreturn]] static void refuse() { throw RunError("a simulated machine has no runtime"); }
 
-  RuntimeFacts facts_;
+  executor::RuntimeFacts facts_;
 };
 
-}  // namespace xferlab::sim
+}  // namespace xferlab::machine::sim

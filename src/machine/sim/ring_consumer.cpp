@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <utility>
 
-namespace xferlab::sim {
+namespace xferlab::machine::sim {
 
 RingConsumer::RingConsumer(World& world, Device device, std::size_t engine_id, Bytes ring_bytes)
-    : world_(&world), device_(device), engine_id_(engine_id), ring_(ring_bytes / sizeof(sdma::Word)) {}
+    : world_(&world), device_(device), engine_id_(engine_id), ring_(ring_bytes / sizeof(executor::sdma::Word)) {}
 
 Micros RingConsumer::to_host(Cost cost) const {
   const Device near{DeviceKind::host, world_->topology.gpu_info(device_).nearest_host.value_or(0), device_.node};
@@ -29,21 +29,21 @@ void RingConsumer::ring_doorbell(std::uint64_t bytes) {
   });
 }
 
-sdma::SharedRing RingConsumer::shared() {
-  const Address words = world_->signals.allocate(3 * kSignalStride);
-  const sdma::SharedRing ring{address_of(ring_.data()),
-                              ring_.size() * sizeof(sdma::Word),
-                              words,
-                              words + kSignalStride,
-                              words + 2 * kSignalStride,
-                              0,
-                              0};
+executor::sdma::SharedRing RingConsumer::shared() {
+  const executor::Address words = world_->signals.allocate(3 * kSignalStride);
+  const executor::sdma::SharedRing ring{executor::address_of(ring_.data()),
+                                        ring_.size() * sizeof(executor::sdma::Word),
+                                        words,
+                                        words + kSignalStride,
+                                        words + 2 * kSignalStride,
+                                        0,
+                                        0};
   shared_ = ring;
   watch_doorbell(ring);
   return ring;
 }
 
-void RingConsumer::watch_doorbell(const sdma::SharedRing& ring) {
+void RingConsumer::watch_doorbell(const executor::sdma::SharedRing& ring) {
   world_->signals.watch(ring.doorbell, [this, ring] {
     watch_doorbell(ring);
     // The driver's defect: an odd engine never hears a kernel.
@@ -64,21 +64,23 @@ void RingConsumer::next_packet() {
     });
   }
   if (read_ == fetched_) return;
-  const auto rest = std::span(ring_).subspan(read_ / sizeof(sdma::Word) % ring_.size());
-  const auto visible = rest.first(std::min<std::size_t>(rest.size(), (fetched_ - read_) / sizeof(sdma::Word)));
-  const sdma::Decoded decoded = sdma::decode(visible, world_->topology.gpu_info(device_).copy_engines.dialect);
+  const auto rest = std::span(ring_).subspan(read_ / sizeof(executor::sdma::Word) % ring_.size());
+  const auto visible =
+      rest.first(std::min<std::size_t>(rest.size(), (fetched_ - read_) / sizeof(executor::sdma::Word)));
+  const executor::sdma::Decoded decoded =
+      executor::sdma::decode(visible, world_->topology.gpu_info(device_).copy_engines.dialect);
   busy_words_ = decoded.words;
   execute(decoded.packet);
 }
 
 void RingConsumer::retire() {
-  read_ += std::exchange(busy_words_, 0) * sizeof(sdma::Word);
+  read_ += std::exchange(busy_words_, 0) * sizeof(executor::sdma::Word);
   if (shared_) world_->signals.store(shared_->read, sizeof read_, read_);
   next_packet();
 }
 
-void RingConsumer::execute(const sdma::Packet& packet) {
-  using namespace sdma;
+void RingConsumer::execute(const executor::sdma::Packet& packet) {
+  using namespace executor::sdma;
   SignalWords& words = world_->signals;
   if (const auto* copy = std::get_if<Copy>(&packet)) {
     transfer({{copy->from, copy->to}}, copy->bytes, 1);
@@ -113,7 +115,7 @@ void RingConsumer::execute(const sdma::Packet& packet) {
 }
 
 /// The value must still be there when the engine next looks, as on hardware.
-void RingConsumer::poll(const sdma::Poll& packet) {
+void RingConsumer::poll(const executor::sdma::Poll& packet) {
   world_->timeline.after(to_host(&Costs::poll_us), [this, packet] {
     const auto met = [&] {
       return holds(packet.comparison, world_->signals.load(packet.address, sizeof packet.mask) & packet.mask,
@@ -154,7 +156,7 @@ void RingConsumer::transfer(const std::vector<Move>& moves, Bytes bytes, double 
 }
 
 /// The engine takes the two directions in turn, so each is held for the time of twice the bytes.
-void RingConsumer::exchange(const sdma::Swap& packet) {
+void RingConsumer::exchange(const executor::sdma::Swap& packet) {
   Channels& channels = world_->channels;
   const std::vector<Move> moves{{packet.b, packet.a}, {packet.a, packet.b}};
   const auto [near, far] = way_of(moves.front(), packet.bytes);
@@ -187,4 +189,4 @@ void RingConsumer::flow(const std::vector<Move>& moves, Bytes bytes, std::vector
                           demands = std::move(demands)] { world_->flows.start(load, demands, sent); });
 }
 
-}  // namespace xferlab::sim
+}  // namespace xferlab::machine::sim

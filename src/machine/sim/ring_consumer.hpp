@@ -5,17 +5,17 @@
 #include "executor/engines/sdma/driver.hpp"
 #include "machine/sim/world.hpp"
 
-namespace xferlab::sim {
+namespace xferlab::machine::sim {
 
 /// A simulated SDMA queue: it decodes the words of its ring and carries them out in virtual time.
 ///
 /// A transfer holds the queue while it is issued and while its bytes flow, and lands a latency later. The next
 /// transfer does not wait for that landing, which is what makes back-to-back copies fast; a signal does.
-class RingConsumer final : public SdmaQueue {
+class RingConsumer final : public executor::SdmaQueue {
  public:
   RingConsumer(World& world, Device device, std::size_t engine_id, Bytes ring_bytes);
 
-  std::span<sdma::Word> words() override { return ring_; }
+  std::span<executor::sdma::Word> words() override { return ring_; }
   std::uint64_t read_pointer() override { return read_; }
   std::uint64_t write_pointer() override {
     return shared_ ? world_->signals.load(shared_->write, sizeof write_) : write_;
@@ -25,22 +25,22 @@ class RingConsumer final : public SdmaQueue {
   void close() override {}
 
   /// Its three words are then among the world's, where simulated issuers reach them.
-  sdma::SharedRing shared() override;
+  executor::sdma::SharedRing shared() override;
 
  private:
   /// Bytes that a packet takes from one address to another. A fill has no source.
   struct Move {
-    std::optional<Address> from;
-    Address to = 0;
+    std::optional<executor::Address> from;
+    executor::Address to = 0;
   };
 
-  void watch_doorbell(const sdma::SharedRing& ring);
+  void watch_doorbell(const executor::sdma::SharedRing& ring);
   void next_packet();
   void retire();
-  void execute(const sdma::Packet& packet);
-  void poll(const sdma::Poll& packet);
+  void execute(const executor::sdma::Packet& packet);
+  void poll(const executor::sdma::Poll& packet);
   void transfer(const std::vector<Move>& moves, Bytes bytes, double engine_weight);
-  void exchange(const sdma::Swap& packet);
+  void exchange(const executor::sdma::Swap& packet);
   void flow(const std::vector<Move>& moves, Bytes bytes, std::vector<Demand> demands);
   void signal(Timeline::Event store);
   [[nodiscard]] std::pair<Device, Device> way_of(const Move& move, Bytes bytes) const;
@@ -51,14 +51,14 @@ class RingConsumer final : public SdmaQueue {
   World* world_;
   Device device_;
   std::size_t engine_id_;
-  sdma::Words ring_;
+  executor::sdma::Words ring_;
   std::uint64_t read_ = 0;
   std::uint64_t write_ = 0;
   std::uint64_t fetched_ = 0;
   std::size_t busy_words_ = 0;  // of the packet being carried out
   Micros landed_{0};            // when all that has been issued will have landed
-  std::optional<sdma::SharedRing> shared_;
+  std::optional<executor::sdma::SharedRing> shared_;
   std::deque<std::uint64_t> doorbells_;  // from kernels, that the engine has yet to take up
 };
 
-}  // namespace xferlab::sim
+}  // namespace xferlab::machine::sim

@@ -9,7 +9,7 @@
 #include "machine/sim/ring_consumer.hpp"
 #include "model/engine_spec.hpp"
 
-namespace xferlab::sim {
+namespace xferlab::machine::sim {
 namespace {
 
 class SimulatedWorkspace final : public TestBuffers {
@@ -22,8 +22,10 @@ class SimulatedWorkspace final : public TestBuffers {
   SimulatedWorkspace(const SimulatedWorkspace&) = delete;
   SimulatedWorkspace& operator=(const SimulatedWorkspace&) = delete;
 
-  [[nodiscard]] Address address(const Span& span) const override { return world_->buffers->addresses().of(span); }
-  [[nodiscard]] Address signal_address(SignalId signal) const override {
+  [[nodiscard]] executor::Address address(const Span& span) const override {
+    return world_->buffers->addresses().of(span);
+  }
+  [[nodiscard]] executor::Address signal_address(SignalId signal) const override {
     return world_->buffers->addresses().signals[signal];
   }
 
@@ -83,23 +85,27 @@ class SimulatedLoad final : public Load {
   std::shared_ptr<std::function<double()>> moved_;
 };
 
-class SimulatedMachine final : public Machine, private Memory, private SdmaDriver, private PutRunner {
+class SimulatedMachine final : public Machine,
+                               private Memory,
+                               private executor::SdmaDriver,
+                               private executor::PutRunner {
  public:
-  SimulatedMachine(Topology node, const Simulation& simulation, RingSizes ring_sizes, std::size_t nodes)
+  SimulatedMachine(Topology node, const Simulation& simulation, executor::RingSizes ring_sizes, std::size_t nodes)
       : node_(std::move(node)), runtime_(node_), world_(copies(nodes, simulation.costs), simulation) {
     // All nodes are alike, so the engines need to know only one.
-    engines_ = offer_engines(node_, {.runtime = {node_.gpus.empty() ? nullptr : &runtime_, "this machine has no GPU"},
-                                     .copy_engines = {this},
-                                     .nics = {nullptr, "this machine has no RDMA device"},
-                                     .team = {nullptr, "a simulated machine has no model of it"},
-                                     .clock = &world_.timeline,
-                                     .puts = this,
-                                     .ring_sizes = ring_sizes,
-                                     .on_paper = true});
+    engines_ = executor::offer_engines(
+        node_, {.runtime = {node_.gpus.empty() ? nullptr : &runtime_, "this machine has no GPU"},
+                .copy_engines = {this},
+                .nics = {nullptr, "this machine has no RDMA device"},
+                .team = {nullptr, "a simulated machine has no model of it"},
+                .clock = &world_.timeline,
+                .puts = this,
+                .ring_sizes = ring_sizes,
+                .on_paper = true});
     for (auto& [kind, engine] : engines_) {
       if (kind->has_model)
-        engine =
-            plain_engine([this, own = kind](const RoundContext& round) { return model_queues(world_, own, round); });
+        engine = executor::plain_engine(
+            [this, own = kind](const executor::RoundContext& round) { return model_queues(world_, own, round); });
     }
     for (Topology& member : nodes == 1 ? std::span(&world_.topology, 1) : std::span(world_.topology.nodes))
       member = node_;
@@ -108,8 +114,8 @@ class SimulatedMachine final : public Machine, private Memory, private SdmaDrive
 
   [[nodiscard]] const Topology& topology() const override { return world_.topology; }
   Memory& memory() override { return *this; }
-  Clock& clock() override { return world_.timeline; }
-  Engine& engine(EngineKind kind) override { return *engines_.at(kind); }
+  executor::Clock& clock() override { return world_.timeline; }
+  executor::Engine& engine(EngineKind kind) override { return *engines_.at(kind); }
 
   std::unique_ptr<Load> start_load(LoadKind kind, Device device, const Program& /*beside*/) override {
     return std::make_unique<SimulatedLoad>(world_, kind, device);
@@ -131,11 +137,11 @@ class SimulatedMachine final : public Machine, private Memory, private SdmaDrive
     return std::make_unique<SimulatedWorkspace>(world_, program);
   }
 
-  std::unique_ptr<SdmaQueue> open_queue(Device device, std::size_t engine_id, Bytes ring_bytes,
-                                        Issuer /*issuer*/) override {
+  std::unique_ptr<executor::SdmaQueue> open_queue(Device device, std::size_t engine_id, Bytes ring_bytes,
+                                                  executor::Issuer /*issuer*/) override {
     return std::make_unique<RingConsumer>(world_, device, engine_id, ring_bytes);
   }
-  std::unique_ptr<PutKernel> open(Device device, Bytes word_bytes) override {
+  std::unique_ptr<executor::PutKernel> open(Device device, Bytes word_bytes) override {
     return simulate_puts(world_, device, word_bytes);
   }
 
@@ -156,14 +162,14 @@ class SimulatedMachine final : public Machine, private Memory, private SdmaDrive
   Topology node_;
   PaperRuntime runtime_;
   World world_;
-  Engines engines_;
+  executor::Engines engines_;
 };
 
 }  // namespace
 
-std::unique_ptr<Machine> simulate(Topology node, const Simulation& simulation, RingSizes ring_sizes,
+std::unique_ptr<Machine> simulate(Topology node, const Simulation& simulation, executor::RingSizes ring_sizes,
                                   std::size_t nodes) {
   return std::make_unique<SimulatedMachine>(std::move(node), simulation, ring_sizes, nodes);
 }
 
-}  // namespace xferlab::sim
+}  // namespace xferlab::machine::sim

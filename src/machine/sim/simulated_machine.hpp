@@ -6,11 +6,11 @@
 #include "machine/machine.hpp"
 #include "model/simulation.hpp"
 
-namespace xferlab::sim {
+namespace xferlab::machine::sim {
 
 /// So many copies of a machine, joined by their NICs. SDMA engines are fed by the same engine and ring code as
 /// hardware.
-std::unique_ptr<Machine> simulate(Topology node, const Simulation& simulation, RingSizes ring_sizes = {},
+std::unique_ptr<Machine> simulate(Topology node, const Simulation& simulation, executor::RingSizes ring_sizes = {},
                                   std::size_t nodes = 1);
 
-}  // namespace xferlab::sim
+}  // namespace xferlab::machine::sim

@@ -5,10 +5,10 @@
 
 #include "machine/machine.hpp"
 
-namespace xferlab::sim {
+namespace xferlab::machine::sim {
 
 /// A virtual clock. Time passes only while the host waits or works, and the events that fall due run meanwhile.
-class Timeline final : public Clock {
+class Timeline final : public executor::Clock {
  public:
   using Event = std::function<void()>;
 
@@ -27,7 +27,7 @@ class Timeline final : public Clock {
     return true;
   }
 
-  Guard watch(std::function<void()> /*check*/) override { return nullptr; }
+  executor::Guard watch(std::function<void()> /*check*/) override { return nullptr; }
 
   /// Events of one moment run in the order in which they were added.
   void at(Micros time, Event event) { events_.emplace(std::max(time, now_), std::move(event)); }
@@ -39,4 +39,4 @@ class Timeline final : public Clock {
   std::multimap<Micros, Event> events_;
 };
 
-}  // namespace xferlab::sim
+}  // namespace xferlab::machine::sim

@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <utility>
 
-namespace xferlab::sim {
+namespace xferlab::machine::sim {
 
 void World::begin_round(const Program& program) {
   buffers = std::make_unique<Buffers>(program, simulation.real_bytes_limit);
@@ -62,4 +62,4 @@ void Delivery::land() const {
   for (const auto& [address, payload] : *writes_) world_->buffers->write(address, payload);
 }
 
-}  // namespace xferlab::sim
+}  // namespace xferlab::machine::sim

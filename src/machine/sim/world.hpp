@@ -7,7 +7,7 @@
 #include "machine/sim/signal_words.hpp"
 #include "model/topology.hpp"
 
-namespace xferlab::sim {
+namespace xferlab::machine::sim {
 
 inline constexpr double kTicksPerMicrosecond = 100;
 
@@ -60,17 +60,17 @@ class Delivery {
 
   /// Applies the faults and the noise of a way. False if the bytes are lost.
   bool carry(Device from, Device to, Payload& payload);
-  void add(Address to, Payload payload) { writes_->emplace_back(to, std::move(payload)); }
+  void add(executor::Address to, Payload payload) { writes_->emplace_back(to, std::move(payload)); }
   void land() const;
 
   bool hangs = false;
   double jitter = 0;
 
  private:
-  using Writes = std::vector<std::pair<Address, Payload>>;
+  using Writes = std::vector<std::pair<executor::Address, Payload>>;
 
   World* world_;
   std::shared_ptr<Writes> writes_ = std::make_shared<Writes>();
 };
 
-}  // namespace xferlab::sim
+}  // namespace xferlab::machine::sim

@@ -3,10 +3,10 @@
 #include <algorithm>
 #include "planner/schedules/contents.hpp"
 
-namespace xferlab {
+namespace xferlab::measure {
 namespace {
 
-std::uint32_t checksum_of(const Contents::Part& part) {
+std::uint32_t checksum_of(const planner::Contents::Part& part) {
   constexpr Bytes kBlock = 16 * kKiB;
   constexpr Bytes kWord = sizeof(std::uint32_t);
   const Recipe recipe = part.content.recipe();
@@ -22,7 +22,8 @@ std::uint32_t checksum_of(const Contents::Part& part) {
   return sum;
 }
 
-void record(BufferId id, Bytes begin, Bytes end, const Contents::State& state, Content before, Expectation& result) {
+void record(BufferId id, Bytes begin, Bytes end, const planner::Contents::State& state, Content before,
+            Expectation& result) {
   if (state.writer && !state.read_first) {
     before = state.content;
     before.inverted = true;
@@ -56,10 +57,10 @@ Expectation expect_chase(const Program& program, const Chase& chase, const Conte
 }  // namespace
 
 Expectation expect(const Program& program, std::uint64_t salt) {
-  Contents contents(*program.schedule, salt);
+  planner::Contents contents(*program.schedule, salt);
   if (const auto& chase = program.schedule->chase) return expect_chase(program, *chase, contents.first_content(0));
   Expectation result;
-  std::optional<std::pair<Contents::Part, std::uint32_t>> last;  // with `times`, the next read is of the same
+  std::optional<std::pair<planner::Contents::Part, std::uint32_t>> last;  // with `times`, the next read is of the same
   for (TransferId id = 0; id < program.transfers().size(); ++id) {
     const Transfer& transfer = program.transfers()[id];
     contents.apply(id);
@@ -73,7 +74,7 @@ Expectation expect(const Program& program, std::uint64_t salt) {
   }
   for (BufferId id = 0; id < program.buffers().size(); ++id) {
     if (!program.is_here(program.buffers()[id].place.device)) continue;
-    contents.of(id).read(0, contents.of(id).size(), [&](Bytes begin, Bytes end, const Contents::State& state) {
+    contents.of(id).read(0, contents.of(id).size(), [&](Bytes begin, Bytes end, const planner::Contents::State& state) {
       record(id, begin, end, state, contents.first_content(id), result);
     });
   }
@@ -83,4 +84,4 @@ Expectation expect(const Program& program, std::uint64_t salt) {
   return result;
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::measure

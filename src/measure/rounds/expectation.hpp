@@ -7,7 +7,7 @@
 #include "model/content.hpp"
 #include "model/program.hpp"
 
-namespace xferlab {
+namespace xferlab::measure {
 
 struct ExpectedExtent {
   Extent extent;
@@ -28,4 +28,4 @@ struct Expectation {
 /// Throws Unsupported for sums too deep to add exactly.
 Expectation expect(const Program& program, std::uint64_t salt);
 
-}  // namespace xferlab
+}  // namespace xferlab::measure

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace xferlab {
+namespace xferlab::measure {
 namespace {
 
 /// Long against a load's unit of work, and against a time slice of the system.
@@ -12,7 +12,7 @@ constexpr Micros kSimulatedStretch(200);
 
 }  // namespace
 
-Loads::Loads(Machine& machine, const Program& program, const Settings& settings)
+Loads::Loads(machine::Machine& machine, const Program& program, const Settings& settings)
     : clock_(&machine.clock()), stretch_(machine.topology().simulated ? kSimulatedStretch : kStretch) {
   for (const Device device : working_devices(program))
     loads_.push_back(machine.start_load(settings.load, device, program));
@@ -46,7 +46,7 @@ std::vector<double> Loads::rates(const std::function<void(Micros)>& work) {
   return done;
 }
 
-LoadOutcome Loads::measure_beside(Session& session) {
+LoadOutcome Loads::measure_beside(executor::Session& session) {
   LoadOutcome outcome{0, 0};
   session.run();  // wakes the engines
   const std::vector<double> beside = rates([&](Micros until) {
@@ -60,4 +60,4 @@ LoadOutcome Loads::measure_beside(Session& session) {
   return outcome;
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::measure

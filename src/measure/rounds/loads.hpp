@@ -3,7 +3,7 @@
 #include "executor/scheduler/session.hpp"
 #include "machine/machine.hpp"
 
-namespace xferlab {
+namespace xferlab::measure {
 
 /// What running the transfers over and over did to the load.
 struct LoadOutcome {
@@ -15,20 +15,20 @@ struct LoadOutcome {
 class Loads {
  public:
   /// Also measures how fast the loads go alone.
-  Loads(Machine& machine, const Program& program, const Settings& settings);
+  Loads(machine::Machine& machine, const Program& program, const Settings& settings);
 
   /// It changes whenever a load has been found idle.
   std::uint64_t gaps();
-  LoadOutcome measure_beside(Session& session);
+  LoadOutcome measure_beside(executor::Session& session);
 
  private:
   /// Of each load, while `work` runs.
   std::vector<double> rates(const std::function<void(Micros until)>& work);
 
-  Clock* clock_;
+  executor::Clock* clock_;
   Micros stretch_;  // over which a rate is taken
-  std::vector<std::unique_ptr<Load>> loads_;
+  std::vector<std::unique_ptr<machine::Load>> loads_;
   std::vector<double> rates_alone_;
 };
 
-}  // namespace xferlab
+}  // namespace xferlab::measure

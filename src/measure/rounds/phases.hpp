@@ -6,7 +6,7 @@
 #include "machine/machine.hpp"
 #include "model/results.hpp"
 
-namespace xferlab {
+namespace xferlab::measure {
 
 struct PhaseOutcome {
   std::vector<Phases> runs;
@@ -15,7 +15,8 @@ struct PhaseOutcome {
 
 /// Runs a case's stamped program, with its last run checked. The control phase comes from `plain_runs`, the round
 /// without timestamps, and the others from the GPU's own counter, less what a timestamp costs.
-PhaseOutcome measure_phases(Machine& machine, const Program& plain, const Program& stamped, const Settings& settings,
-                            const std::vector<RunTimes>& plain_runs, std::uint64_t salt, const StopFlag& stop);
+PhaseOutcome measure_phases(machine::Machine& machine, const Program& plain, const Program& stamped,
+                            const Settings& settings, const std::vector<executor::RunTimes>& plain_runs,
+                            std::uint64_t salt, const StopFlag& stop);
 
-}  // namespace xferlab
+}  // namespace xferlab::measure

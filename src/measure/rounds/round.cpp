@@ -9,7 +9,7 @@
 #include "measure/rounds/test_session.hpp"
 #include "measure/rounds/validation.hpp"
 
-namespace xferlab {
+namespace xferlab::measure {
 namespace {
 
 /// An energy counter moves about ten times a second, so a shorter stretch says little.
@@ -17,7 +17,8 @@ constexpr Micros kShortestEnergyStretch = std::chrono::seconds(1);
 
 class RoundRun {
  public:
-  RoundRun(Machine& machine, const Program& program, const Settings& settings, std::uint64_t salt, const StopFlag& stop)
+  RoundRun(machine::Machine& machine, const Program& program, const Settings& settings, std::uint64_t salt,
+           const StopFlag& stop)
       : machine_(&machine),
         program_(&program),
         settings_(&settings),
@@ -34,7 +35,7 @@ class RoundRun {
   RoundOutcome run(RoundExtras extras) {
     try {
       return measure(extras);
-    } catch (const Declined&) {
+    } catch (const executor::Declined&) {
       throw;
     } catch (const std::exception& error) {
       // Before the session drains, which takes long if the other end is gone.
@@ -48,7 +49,7 @@ class RoundRun {
     if (settings_->cache == CacheState::cold) session_.on_every_node([this] { session_.evict(); });
     if (settings_->warmup > 0) session_.idle_memory().fill(expectation_.before);
     time_runs(nullptr);
-    const Micros typical = std::ranges::min(outcome_.runs, {}, &RunTimes::whole).whole;
+    const Micros typical = std::ranges::min(outcome_.runs, {}, &executor::RunTimes::whole).whole;
     if (settings_->load != LoadKind::none) run_beside_load();
     if (extras.trace) {
       session_.run();  // the check has just put the engines to sleep and churned the caches
@@ -112,7 +113,7 @@ class RoundRun {
   }
 
   void time_unchecked_runs(std::size_t count, Loads* loads) {
-    Clock& clock = machine_->clock();
+    executor::Clock& clock = machine_->clock();
     // Emptying the caches takes energy too.
     const bool may_last = !program_->share && settings_->cache == CacheState::hot &&
                           outcome_.runs.front().whole * static_cast<double>(count) > kShortestEnergyStretch / 4;
@@ -134,23 +135,23 @@ class RoundRun {
     time_checked_run(loads);
   }
 
-  Machine* machine_;
+  machine::Machine* machine_;
   const Program* program_;
   const Settings* settings_;
   std::uint64_t salt_;
   Expectation expectation_;
   std::set<Device> gpus_;
-  Sensors* sensors_ = nullptr;
-  Guard attendance_;
+  machine::Sensors* sensors_ = nullptr;
+  executor::Guard attendance_;
   TestSession session_;
   RoundOutcome outcome_;
 };
 
 }  // namespace
 
-RoundOutcome run_round(Machine& machine, const Program& program, const Settings& settings, std::uint64_t salt,
+RoundOutcome run_round(machine::Machine& machine, const Program& program, const Settings& settings, std::uint64_t salt,
                        const StopFlag& stop, RoundExtras extras) {
   return RoundRun(machine, program, settings, salt, stop).run(extras);
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::measure

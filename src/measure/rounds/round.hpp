@@ -7,7 +7,7 @@
 #include "machine/machine.hpp"
 #include "measure/rounds/loads.hpp"
 
-namespace xferlab {
+namespace xferlab::measure {
 
 struct EnergyUse {
   double joules = 0;
@@ -16,18 +16,18 @@ struct EnergyUse {
 };
 
 struct RoundOutcome {
-  std::vector<RunTimes> runs;  // the timed ones
+  std::vector<executor::RunTimes> runs;  // the timed ones
   std::string mechanism;
-  EngineReport engine_report;
-  Pages pages;
+  executor::EngineReport engine_report;
+  machine::Pages pages;
   std::string caveat;
-  Trace trace;                       // if asked for
-  std::set<Mover> movers;            // likewise
-  std::vector<GpuReading> readings;  // of the working GPUs, just after the last timed run
-  std::optional<EnergyUse> energy;   // of those GPUs, over the runs between the checked ones, if they took long enough
+  Trace trace;                                // if asked for
+  std::set<executor::Mover> movers;           // likewise
+  std::vector<machine::GpuReading> readings;  // of the working GPUs, just after the last timed run
+  std::optional<EnergyUse> energy;  // of those GPUs, over the runs between the checked ones, if they took long enough
 
   // With a load, `runs` are those beside it.
-  std::vector<RunTimes> runs_alone;
+  std::vector<executor::RunTimes> runs_alone;
   std::size_t covered_runs = 0;  // through which the load had work
   std::optional<LoadOutcome> load;
 };
@@ -40,7 +40,7 @@ struct RoundExtras {
 
 /// Warm-up and timed runs on fresh buffers and queues, with the first and the last timed run checked. It returns only
 /// if the data were right; otherwise it throws WrongData, Timeout, RunError, Unsupported or Interrupted.
-RoundOutcome run_round(Machine& machine, const Program& program, const Settings& settings, std::uint64_t salt,
+RoundOutcome run_round(machine::Machine& machine, const Program& program, const Settings& settings, std::uint64_t salt,
                        const StopFlag& stop, RoundExtras extras = {});
 
-}  // namespace xferlab
+}  // namespace xferlab::measure

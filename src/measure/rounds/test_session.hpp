@@ -3,21 +3,22 @@
 #include "executor/scheduler/session.hpp"
 #include "machine/machine.hpp"
 
-namespace xferlab {
+namespace xferlab::measure {
 
 /// The first base of a TestSession, so that its session can fill it in while it is constructed.
 struct SessionBuffers {
-  std::shared_ptr<TestBuffers> buffers;
+  std::shared_ptr<machine::TestBuffers> buffers;
 };
 
 /// A session on a machine's own buffers of test data.
-class TestSession : private SessionBuffers, public Session {
+class TestSession : private SessionBuffers, public executor::Session {
  public:
-  TestSession(Machine& machine, const Program& program, Micros timeout, const StopFlag& stop)
-      : Session(machine, program, [&] { return buffers = machine.memory().allocate(program); }, timeout, stop) {}
+  TestSession(machine::Machine& machine, const Program& program, Micros timeout, const StopFlag& stop)
+      : executor::Session(
+            machine, program, [&] { return buffers = machine.memory().allocate(program); }, timeout, stop) {}
 
   /// Lets the engines sleep, and gives the memory for filling or checking.
-  TestBuffers& idle_memory() {
+  machine::TestBuffers& idle_memory() {
     rest();
     return *buffers;
   }
@@ -29,4 +30,4 @@ class TestSession : private SessionBuffers, public Session {
   }
 };
 
-}  // namespace xferlab
+}  // namespace xferlab::measure

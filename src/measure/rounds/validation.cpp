@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-namespace xferlab {
+namespace xferlab::measure {
 namespace {
 
 template <class Visit>
@@ -34,14 +34,14 @@ std::string describe_damage(const Program& program, const ExpectedExtent& expect
 
 }  // namespace
 
-void prepare_check(const Program& program, const Expectation& expectation, TestBuffers& workspace) {
+void prepare_check(const Program& program, const Expectation& expectation, machine::TestBuffers& workspace) {
   workspace.fill(expectation.before);
   for_each_read(program, [&](const Command& command) {
     workspace.write(command.signal, ~expectation.checksums.at(command.transfers.front()));
   });
 }
 
-void check_run(const Program& program, const Expectation& expectation, TestBuffers& workspace) {
+void check_run(const Program& program, const Expectation& expectation, machine::TestBuffers& workspace) {
   std::vector<const Extent*> extents;
   extents.reserve(expectation.after.size());
   for (const auto& expected : expectation.after) extents.push_back(&expected.extent);
@@ -64,4 +64,4 @@ void check_run(const Program& program, const Expectation& expectation, TestBuffe
   }
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::measure

@@ -2,7 +2,7 @@
 
 #include "base/text.hpp"
 
-namespace xferlab {
+namespace xferlab::parser {
 
 Node parse_document(const Source& source, const Diversion& diversion) {
   const std::string_view text = trim(source->text);
@@ -20,4 +20,4 @@ Node parse_document(const Source& source, const Diversion& diversion) {
   }
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::parser

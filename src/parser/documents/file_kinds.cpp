@@ -7,7 +7,7 @@
 
 #include "base/text.hpp"
 
-namespace xferlab {
+namespace xferlab::parser {
 namespace {
 
 /// A file's name and the start of its bytes. Its tests ignore letter case and lines of comment, but for magic numbers.
@@ -187,4 +187,4 @@ void reject_other_kind(const std::string& name, std::string_view head, std::init
                    fmt::format("this is {}; {}", kind->what, kind->advice));
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::parser

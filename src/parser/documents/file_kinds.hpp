@@ -9,7 +9,7 @@
 
 #include "base/error.hpp"
 
-namespace xferlab {
+namespace xferlab::parser {
 
 enum class FileRole : std::uint8_t {
   description,
@@ -37,4 +37,4 @@ auto read_expecting(std::initializer_list<FileRole> expected, const std::string&
   }
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::parser

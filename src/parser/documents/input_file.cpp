@@ -8,7 +8,7 @@
 #include "base/error.hpp"
 #include "parser/documents/output_guard.hpp"
 
-namespace xferlab {
+namespace xferlab::parser {
 
 void InputFile::Close::operator()(gzFile_s* file) const { gzclose(file); }
 
@@ -49,4 +49,4 @@ std::string InputFile::rest(Bytes limit) {
   return bytes;
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::parser

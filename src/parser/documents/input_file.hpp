@@ -9,7 +9,7 @@
 
 struct gzFile_s;
 
-namespace xferlab {
+namespace xferlab::parser {
 
 /// A file or a pipe, read once in blocks and unpacked on the way if it is gzipped. Failures are InputErrors.
 class InputFile {
@@ -40,4 +40,4 @@ class InputFile {
   bool started_ = false;
 };
 
-}  // namespace xferlab
+}  // namespace xferlab::parser

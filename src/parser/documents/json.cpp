@@ -4,7 +4,7 @@
 #include "parser/documents/document.hpp"
 #include "parser/documents/tree_builder.hpp"
 
-namespace xferlab {
+namespace xferlab::parser {
 namespace {
 
 std::size_t end_of_string(std::string_view text, std::size_t quote) {
@@ -143,4 +143,4 @@ Node parse_json(const Source& source, const Diversion& diversion) {
   return events.finish();
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::parser

@@ -4,7 +4,7 @@
 
 #include "base/text.hpp"
 
-namespace xferlab {
+namespace xferlab::parser {
 
 MapReader::MapReader(const Node& map, std::string what) : map_(&map), what_(std::move(what)), taken_(map.keys.size()) {
   if (!map.is_map()) {
@@ -61,4 +61,4 @@ void MapReader::finish(const std::function<std::string(std::string_view)>& home_
   }
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::parser

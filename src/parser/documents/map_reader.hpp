@@ -6,7 +6,7 @@
 
 #include "base/node.hpp"
 
-namespace xferlab {
+namespace xferlab::parser {
 
 /// Reads a map key by key, ignoring letter case and '-' for '_'. finish() rejects the keys that nobody asked for.
 class MapReader {
@@ -29,4 +29,4 @@ class MapReader {
   std::vector<std::string> known_;
 };
 
-}  // namespace xferlab
+}  // namespace xferlab::parser

@@ -6,7 +6,7 @@
 #include <utility>
 #include <vector>
 
-namespace xferlab {
+namespace xferlab::parser {
 namespace {
 
 using OutputPaths = std::vector<std::filesystem::path>;
@@ -37,4 +37,4 @@ void inspect_outputs(const std::function<void()>& read) {
   read();
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::parser

@@ -7,7 +7,7 @@
 
 #include "base/error.hpp"
 
-namespace xferlab {
+namespace xferlab::parser {
 
 class InputIsOutput : public InputError {
   using InputError::InputError;
@@ -20,4 +20,4 @@ void require_not_output(const std::filesystem::path& input);
 /// Lets `read` open the outputs, to see what would be replaced.
 void inspect_outputs(const std::function<void()>& read);
 
-}  // namespace xferlab
+}  // namespace xferlab::parser

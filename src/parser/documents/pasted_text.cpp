@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace xferlab {
+namespace xferlab::parser {
 namespace {
 
 /// Of a terminal's code; 0 if none starts here. A paste may have lost or respelled the escape of one for a style.
@@ -50,4 +50,4 @@ std::vector<std::string_view> words_of(std::string_view line, std::size_t most) 
   return words;
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::parser

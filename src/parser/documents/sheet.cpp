@@ -3,7 +3,7 @@
 #include <algorithm>
 #include "base/text.hpp"
 
-namespace xferlab {
+namespace xferlab::parser {
 namespace {
 
 /// The first of these that the line has outside quotes, so that "1,5M;2M" is two cells, and the first is refused.
@@ -103,4 +103,4 @@ Sheet read_sheet(const Source& source) {
   return sheet;
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::parser

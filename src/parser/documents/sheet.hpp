@@ -6,7 +6,7 @@
 #include "base/node.hpp"
 #include "parser/documents/source.hpp"
 
-namespace xferlab {
+namespace xferlab::parser {
 
 using Cells = std::vector<Node>;
 
@@ -32,4 +32,4 @@ Cells column_of(std::span<const Cells> rows, std::size_t column);
 /// Cuts off a bracket that every cell ends in, as in "gpu0 (MiB)".
 std::optional<Node> take_common_bracket(Cells& cells);
 
-}  // namespace xferlab
+}  // namespace xferlab::parser

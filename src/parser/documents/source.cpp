@@ -10,7 +10,7 @@
 #include "model/limits.hpp"
 #include "parser/documents/file_kinds.hpp"
 
-namespace xferlab {
+namespace xferlab::parser {
 namespace {
 
 /// Without a mark, UTF-16 shows in the zero half of a first character that is ASCII.
@@ -114,4 +114,4 @@ SourceLocation Locator::at(std::size_t offset) {
   return {source_, line_, column_};
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::parser

@@ -8,7 +8,7 @@
 #include "base/error.hpp"
 #include "parser/documents/input_file.hpp"
 
-namespace xferlab {
+namespace xferlab::parser {
 
 using Source = std::shared_ptr<const SourceText>;
 
@@ -33,4 +33,4 @@ class Locator {
   int column_ = 1;
 };
 
-}  // namespace xferlab
+}  // namespace xferlab::parser

@@ -6,7 +6,7 @@
 
 #include "model/limits.hpp"
 
-namespace xferlab {
+namespace xferlab::parser {
 namespace {
 
 void reject_repeated_keys(const Node& map) {
@@ -54,4 +54,4 @@ void TreeBuilder::add(Node node) {
   parent.items.push_back(std::move(node));
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::parser

@@ -4,7 +4,7 @@
 
 #include "base/node.hpp"
 
-namespace xferlab {
+namespace xferlab::parser {
 
 /// Builds a Node from the events of the YAML or the JSON library. In a map, keys and values arrive in turn.
 class TreeBuilder {
@@ -26,4 +26,4 @@ class TreeBuilder {
   Node root_;
 };
 
-}  // namespace xferlab
+}  // namespace xferlab::parser

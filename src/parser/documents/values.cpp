@@ -8,7 +8,7 @@
 
 #include "model/results.hpp"
 
-namespace xferlab {
+namespace xferlab::parser {
 namespace {
 
 constexpr std::string_view kDigits = "0123456789";
@@ -282,4 +282,4 @@ std::optional<std::vector<Node>> expand_size_range(const Node& node) {
   return sizes;
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::parser

@@ -10,7 +10,7 @@
 #include "model/limits.hpp"
 #include "model/settings.hpp"
 
-namespace xferlab {
+namespace xferlab::parser {
 
 /// `what` completes "expected ...".
 const std::string& read_text(const Node& node, std::string_view what);
@@ -45,4 +45,4 @@ Enum read_keyword(const Node& node, std::string_view what) {
                    "unknown " + std::string(what) + " '" + word + "'" + suggestion(word, all_words<Enum>()));
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::parser

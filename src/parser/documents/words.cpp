@@ -5,7 +5,7 @@
 
 #include "base/text.hpp"
 
-namespace xferlab {
+namespace xferlab::parser {
 
 std::vector<std::string> lower_words(std::string_view text) {
   std::vector<std::string> words(1);
@@ -25,4 +25,4 @@ bool is_among(std::string_view word, std::string_view words) {
   return !word.empty() && std::ranges::count(split(words, ' '), word) != 0;
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::parser

@@ -7,7 +7,7 @@
 #include "base/text.hpp"
 #include "model/limits.hpp"
 
-namespace xferlab {
+namespace xferlab::parser {
 namespace {
 
 /// Expat calls back through C, so nothing here throws.
@@ -76,4 +76,4 @@ XmlElement parse_xml(const Source& source) {
   return std::move(builder.path.front().children.front());
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::parser

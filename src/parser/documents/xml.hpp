@@ -6,7 +6,7 @@
 #include "base/node.hpp"
 #include "parser/documents/source.hpp"
 
-namespace xferlab {
+namespace xferlab::parser {
 
 /// An element and all within it, without its text.
 struct XmlElement {
@@ -20,4 +20,4 @@ bool is_xml(const SourceText& source);
 /// The root element. Throws InputError.
 XmlElement parse_xml(const Source& source);
 
-}  // namespace xferlab
+}  // namespace xferlab::parser

@@ -13,7 +13,7 @@
 #include "parser/documents/document.hpp"
 #include "parser/documents/tree_builder.hpp"
 
-namespace xferlab {
+namespace xferlab::parser {
 namespace {
 
 /// Applies `<<`: the map's own keys win, then earlier maps over later ones.
@@ -140,4 +140,4 @@ Node parse_yaml(const Source& source) {
   }
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::parser

@@ -9,7 +9,7 @@
 #include "base/text.hpp"
 #include "model/limits.hpp"
 
-namespace xferlab {
+namespace xferlab::planner {
 namespace {
 
 class Calculator {
@@ -109,4 +109,4 @@ std::string_view leading_word(std::string_view text) {
   return {text.begin(), std::ranges::find_if(text, ends_word)};
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::planner

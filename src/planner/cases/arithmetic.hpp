@@ -6,7 +6,7 @@
 
 #include "base/error.hpp"
 
-namespace xferlab {
+namespace xferlab::planner {
 
 using NumberOfName = std::function<std::int64_t(std::string_view)>;
 
@@ -17,4 +17,4 @@ std::int64_t evaluate(std::string_view expression, const NumberOfName& number_of
 /// The letters, digits and '_' that `text` starts with.
 std::string_view leading_word(std::string_view text);
 
-}  // namespace xferlab
+}  // namespace xferlab::planner

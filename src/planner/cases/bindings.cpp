@@ -13,7 +13,7 @@
 #include "planner/cases/arithmetic.hpp"
 #include "planner/cases/placement.hpp"
 
-namespace xferlab {
+namespace xferlab::planner {
 namespace {
 
 enum class Unbound : std::uint8_t { reject, keep };
@@ -54,7 +54,7 @@ std::string nearest_host(std::string_view name, const Bindings& bindings, const 
   const auto value = bound_value(name, bindings);
   if (!value || bindings.topology == nullptr) reject_unbound(name, bindings, where);
   const Topology& topology = *bindings.topology;
-  const Device device = located(read_place(Node::scalar(*value, where)), topology).device;
+  const Device device = located(parser::read_place(Node::scalar(*value, where)), topology).device;
   if (device.is_host()) return to_string(device);
   const std::size_t index = topology.has(device) ? topology.gpu_info(device).nearest_host.value_or(0) : 0;
   return to_string(Device{DeviceKind::host, index, device.node});
@@ -238,11 +238,11 @@ Assignment substitute(Assignment assignment, const Bindings& bindings) {
 
 std::size_t bound_count(const Given<std::size_t>& count, const Bindings& bindings, std::size_t least) {
   const auto* node = std::get_if<Node>(&count);
-  return node != nullptr ? read_count(substitute(*node, bindings), least) : std::get<std::size_t>(count);
+  return node != nullptr ? parser::read_count(substitute(*node, bindings), least) : std::get<std::size_t>(count);
 }
 
 std::string substitute_name(const Node& node, const Bindings& bindings) {
   return substitute_text(node, bindings, Unbound::keep);
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::planner

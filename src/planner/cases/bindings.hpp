@@ -7,7 +7,7 @@
 #include "model/description.hpp"
 #include "model/topology.hpp"
 
-namespace xferlab {
+namespace xferlab::planner {
 
 /// The names of `each` with one value apiece. Later ones hide earlier ones.
 struct Bindings {
@@ -33,4 +33,4 @@ std::size_t bound_count(const Given<std::size_t>& count, const Bindings& binding
 /// At least as many as combinations() gives.
 double combination_count(const Each& each, const Bindings& outer, const Topology& topology);
 
-}  // namespace xferlab
+}  // namespace xferlab::planner

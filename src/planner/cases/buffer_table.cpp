@@ -8,7 +8,7 @@
 #include "model/limits.hpp"
 #include "parser/documents/values.hpp"
 
-namespace xferlab {
+namespace xferlab::planner {
 namespace {
 
 bool cuts_input(const BufferSpec& spec) { return spec.name.text == "in" && folded(spec.at.text) == "ranks"; }
@@ -44,7 +44,7 @@ void BufferTable::add(const BufferSpec& spec, Bytes usual_chunk) {
   const auto bound = [this](const Node& node) { return substitute(node, point_->bindings); };
   const auto& [name, where] = std::tie(spec.name.text, spec.name.where);
   Entry entry{{},
-              spec.size ? read_bytes(bound(*spec.size)) : usual_chunk,
+              spec.size ? parser::read_bytes(bound(*spec.size)) : usual_chunk,
               spec.chunks ? bound_count(*spec.chunks, point_->bindings, 1) : 1};
   if (entry.chunk_bytes > limits::kSize / entry.chunks)
     throw InputError(where, fmt::format("the buffer is over the size limit of {}", format_size(limits::kSize)));
@@ -55,7 +55,7 @@ void BufferTable::add(const BufferSpec& spec, Bytes usual_chunk) {
         where,
         "the goal has the buffers inR and outR; only 'in: {at: ranks, chunks: N}' changes them, by cutting both");
   if (!word.starts_with("rank")) {
-    entry.place = read_place(at);
+    entry.place = parser::read_place(at);
     enter(name, entry, where);
     use(name);
     return;
@@ -73,7 +73,7 @@ void BufferTable::add(const BufferSpec& spec, Bytes usual_chunk) {
 }
 
 void BufferTable::add_for_rank(const std::string& name, Entry entry, std::size_t rank, const SourceLocation& where) {
-  if (looks_like_place(name))
+  if (parser::looks_like_place(name))
     throw InputError(where, fmt::format("'{}' cannot name a buffer, since it is a place", name));
   entry.place = point_->ranks[rank];
   entry.rank = rank;
@@ -108,7 +108,7 @@ void BufferTable::reject_end(const Node& node, const std::string& name) const {
   if (ranks == 0 && (stem == "in" || stem == "out") && stem != name)
     throw InputError(node.where, fmt::format("there is no buffer '{}'; a 'goal' would give one to each rank", name));
   if (!hint.ends_with('?') && (names.empty() || (ranks == 0 && name.find_first_of("/0123456789") != std::string::npos)))
-    read_place(node);
+    parser::read_place(node);
   throw InputError(node.where, fmt::format("'{}' is neither a place nor a buffer of this test{}", name, hint));
 }
 
@@ -122,8 +122,8 @@ ChunkRange BufferTable::read_range(const Node& node) const {
   const std::string_view first = chunks.substr(0, chunks.find(".."));
   const std::string name(trim(first.substr(0, first.find('.'))));
   if (!entries_.contains(name)) reject_end(node, name);
-  ChunkRange range{name, read_count(after(first, "."), 0), std::nullopt, read_bytes(after(text, "+"))};
-  if (first != chunks) range.last = read_count(after(chunks, ".."), 0);
+  ChunkRange range{name, parser::read_count(after(first, "."), 0), std::nullopt, parser::read_bytes(after(text, "+"))};
+  if (first != chunks) range.last = parser::read_count(after(chunks, ".."), 0);
   if (range.last.value_or(range.first) < range.first)
     throw InputError(node.where, fmt::format("the chunks of '{}' end before they start", text));
   return range;
@@ -154,4 +154,4 @@ Span BufferTable::span(const ChunkRange& range, Bytes offset, Bytes bytes, const
   return {use(range.buffer), entry.start + start};
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::planner

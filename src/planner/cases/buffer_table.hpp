@@ -8,7 +8,7 @@
 
 #include "planner/cases/sweep.hpp"
 
-namespace xferlab {
+namespace xferlab::planner {
 
 /// The buffers that a goal gives each rank, as its listed transfers see them.
 struct GoalFrame {
@@ -63,4 +63,4 @@ class BufferTable {
   std::map<std::string, Entry> entries_;
 };
 
-}  // namespace xferlab
+}  // namespace xferlab::planner

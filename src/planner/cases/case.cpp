@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 #include "parser/keys.hpp"
 
-namespace xferlab {
+namespace xferlab::planner {
 
 std::string Case::id(Bytes size) const {
   std::string text = test + (variant.empty() ? "" : "/" + variant);
@@ -21,7 +21,7 @@ std::string Case::id(Bytes size) const {
 
 Blocks blocks_of(const Method& method) {
   Blocks blocks = method.blocks;
-  for (const Key& key : all_keys()) {
+  for (const Key& key : parser::all_keys()) {
     if (key.implied_blocks != nullptr && blocks.count == 0) blocks.count = key.implied_blocks(method);
   }
   return blocks;
@@ -37,4 +37,4 @@ const Settings& TransferSettings::of(std::size_t entry) {
   return settings_;
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::planner

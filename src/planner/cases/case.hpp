@@ -3,7 +3,7 @@
 #include "model/engine_spec.hpp"
 #include "planner/cases/bindings.hpp"
 
-namespace xferlab {
+namespace xferlab::planner {
 
 struct RankPair {
   std::size_t from = 0;
@@ -55,4 +55,4 @@ class TransferSettings {
   Blocks blocks_;
 };
 
-}  // namespace xferlab
+}  // namespace xferlab::planner

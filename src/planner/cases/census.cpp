@@ -11,7 +11,7 @@
 #include "planner/cases/listed.hpp"
 #include "planner/cases/replay.hpp"
 
-namespace xferlab {
+namespace xferlab::planner {
 namespace {
 
 // Counts are doubles, which cannot overflow.
@@ -28,8 +28,8 @@ double listed_transfers(const SweepPoint& point, const Topology& topology) {
   for (const auto& spec : point.written(&Body::transfers)) {
     const double copies = combination_count(spec.each, point.bindings, topology);
     // Its own blocks may depend on its own names; those are counted as they are built.
-    const bool own_blocks =
-        find_assignment(spec.settings, "blocks") != nullptr || find_assignment(spec.settings, "times") != nullptr;
+    const bool own_blocks = parser::find_assignment(spec.settings, "blocks") != nullptr ||
+                            parser::find_assignment(spec.settings, "times") != nullptr;
     Settings settings = point.settings;
     if (own_blocks && spec.each.names.empty()) own_settings(point, spec, point.bindings).apply(settings);
     total += own_blocks && !spec.each.names.empty() ? copies
@@ -76,4 +76,4 @@ void Census::add(const SweepPoint& point) {
   }
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::planner

@@ -2,7 +2,7 @@
 
 #include "planner/cases/sweep.hpp"
 
-namespace xferlab {
+namespace xferlab::planner {
 
 inline constexpr std::size_t kMostRandomTransfers = 24;
 
@@ -25,4 +25,4 @@ class Census {
   double transfers_ = 0;
 };
 
-}  // namespace xferlab
+}  // namespace xferlab::planner

@@ -6,7 +6,7 @@
 
 #include "parser/keys.hpp"
 
-namespace xferlab {
+namespace xferlab::planner {
 namespace {
 
 class JobKey {
@@ -25,7 +25,7 @@ class JobKey {
     if (const std::string text = to_string(value); text != key->default_value)
       text_ += fmt::format("{}={}\n", name, text);
   }
-  void add_column(std::string_view name, const Value& value) { add(key_of_column(name), name, value); }
+  void add_column(std::string_view name, const Value& value) { add(parser::key_of_column(name), name, value); }
 
   [[nodiscard]] const std::string& text() const { return text_; }
 
@@ -39,7 +39,7 @@ class JobKey {
 std::string job_key(const Case& point, Sameness degree) {
   const Settings& settings = point.settings;
   JobKey job(degree, settings.collective(), settings.size, std::max<std::size_t>(1, blocks_of(settings).count));
-  for (const Key& key : all_keys()) {
+  for (const Key& key : parser::all_keys()) {
     if (job.heeds(&key)) job.add(&key, key.name, key.show(settings));
   }
   for (const auto& [name, value] : point.bindings) job.add_column("each_" + name, value);
@@ -53,4 +53,4 @@ std::string job_key(const CaseInfo& info, Sameness degree) {
   return job.text();
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::planner

@@ -6,7 +6,7 @@
 
 #include "parser/keys.hpp"
 
-namespace xferlab {
+namespace xferlab::planner {
 namespace {
 
 /// Anything else would be given a rate in tokens that it does not move.
@@ -44,9 +44,9 @@ void cut_into_pages(SweepPoint& point, const Layer& written) {
   const KvCache& cache = *point.settings.kv_cache;
   auto& notes = point.notes.lines;
   notes.insert(notes.end(), cache.notes.begin(), cache.notes.end());
-  if (find_assignment(written, "size") != nullptr) notes.emplace_back("size does nothing beside kv_cache");
+  if (parser::find_assignment(written, "size") != nullptr) notes.emplace_back("size does nothing beside kv_cache");
   if (std::exchange(point.settings.blocks.count, cache.page_count()) != 0)
     notes.emplace_back("the count of blocks does nothing beside kv_cache");
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::planner

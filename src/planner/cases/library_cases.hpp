@@ -4,7 +4,7 @@
 
 #include "planner/cases/sweep.hpp"
 
-namespace xferlab {
+namespace xferlab::planner {
 
 /// Whether the pattern is handed whole to its engine, a library that finds its own schedule.
 bool is_delegated(const Settings& settings);
@@ -20,4 +20,4 @@ void merge_library_cases(std::vector<SweepPoint>& job);
 /// is so.
 bool take_lone_gpu_once(SweepPoint& point);
 
-}  // namespace xferlab
+}  // namespace xferlab::planner

@@ -11,7 +11,7 @@
 #include "planner/cases/placement.hpp"
 #include "planner/cases/replay.hpp"
 
-namespace xferlab {
+namespace xferlab::planner {
 namespace {
 
 /// Above the groups that people write and those of blocks, so that each transfer's turns get a queue of their own.
@@ -64,11 +64,11 @@ class ListReader {
 
   void add_written_ends(const Node& node, bool exchange, std::vector<End>& ends) const {
     // Places joined by '+' are a list, which is how a name of `each` holds several.
-    if (const auto parts = split(node.text, '+'); !exchange && std::ranges::all_of(parts, looks_like_place)) {
+    if (const auto parts = split(node.text, '+'); !exchange && std::ranges::all_of(parts, parser::looks_like_place)) {
       for (const auto part : parts)
-        ends.push_back({read_place(Node::scalar(std::string(part), node.where)), node.where});
-    } else if (looks_like_place(node.text)) {
-      ends.push_back({read_place(node), node.where});
+        ends.push_back({parser::read_place(Node::scalar(std::string(part), node.where)), node.where});
+    } else if (parser::looks_like_place(node.text)) {
+      ends.push_back({parser::read_place(node), node.where});
     } else {
       ends.push_back({buffers_.read_range(node), node.where});
     }
@@ -255,9 +255,9 @@ Amendment own_settings(const SweepPoint& point, const TransferSpec& spec, const 
     // With a goal, these say which of the ranks' bytes it moves, and the test's mean something else.
     const bool locates = name == "size" || name == "from_offset" || name == "to_offset";
     const bool kept = point.settings.goal != Pattern::none ? locates : spec.keeps_size && name == "size";
-    if (find_assignment(*point.overrides, name) != nullptr && !kept) continue;
-    own.keys.push_back(find_key(name));
-    const auto values = values_of(substitute(assignment, bindings));
+    if (parser::find_assignment(*point.overrides, name) != nullptr && !kept) continue;
+    own.keys.push_back(parser::find_key(name));
+    const auto values = parser::values_of(substitute(assignment, bindings));
     if (values.size() > 1) throw InputError(assignment.where, fmt::format("a transfer's own '{}' cannot sweep", name));
     values.front()(own.values);
   }
@@ -282,4 +282,4 @@ std::size_t issuing_rank(const Schedule& schedule, const Transfer& transfer, con
   return 0;
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::planner

@@ -3,7 +3,7 @@
 #include "planner/cases/buffer_table.hpp"
 #include "planner/cases/sweep.hpp"
 
-namespace xferlab {
+namespace xferlab::planner {
 
 /// What a transfer sets for itself, and --set does not.
 Amendment own_settings(const SweepPoint& point, const TransferSpec& spec, const Bindings& bindings);
@@ -15,4 +15,4 @@ Case complete_case(const SweepPoint& point, const Topology& topology, const Goal
 /// The group of a transfer that gives none. As in a pattern, ranks on one device keep their own queues.
 std::size_t issuing_rank(const Schedule& schedule, const Transfer& transfer, const WorkingEnd& by);
 
-}  // namespace xferlab
+}  // namespace xferlab::planner

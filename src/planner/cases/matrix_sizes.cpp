@@ -7,7 +7,7 @@
 #include "parser/assignments.hpp"
 #include "parser/keys.hpp"
 
-namespace xferlab {
+namespace xferlab::planner {
 
 bool is_sized_by_matrix(const Work& work) { return work.matrix && work.pattern == Pattern::all_to_all; }
 
@@ -38,7 +38,7 @@ void reject_size_beside_matrix(const std::vector<SweepPoint>& cases) {
     }
     if (!is_sized_by_matrix(point.settings)) {
       used.insert(size);
-    } else if (!inherited || find_assignment(*point.overrides, "size") != nullptr) {
+    } else if (!inherited || parser::find_assignment(*point.overrides, "size") != nullptr) {
       ignored.push_back(size);
     }
   }
@@ -53,10 +53,10 @@ void reject_size_beside_matrix(const std::vector<SweepPoint>& cases) {
 void drop_replaced_sizes(Test& test) {
   const auto always_has_matrix = [&test](const Variant* variant) {
     const Layer layer = case_layer(test, variant, nullptr, {});
-    const Assignment* matrix = find_assignment(layer, "matrix");
-    if (matrix == nullptr || value_in(layer, &Work::pattern) != Pattern::all_to_all) return false;
+    const Assignment* matrix = parser::find_assignment(layer, "matrix");
+    if (matrix == nullptr || parser::value_in(layer, &Work::pattern) != Pattern::all_to_all) return false;
     const auto is_none = [](const Node& one) { return folded(one.text) == "none"; };
-    const Node value = as_written(*matrix);
+    const Node value = parser::as_written(*matrix);
     return !is_none(value) && std::ranges::none_of(value.items, is_none);
   };
   const auto is_size = [](const Assignment& one) { return one.key == "size"; };
@@ -66,4 +66,4 @@ void drop_replaced_sizes(Test& test) {
   if (std::ranges::all_of(variants_of(test), always_has_matrix)) std::erase_if(test.body.settings, is_size);
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::planner

@@ -2,7 +2,7 @@
 
 #include "planner/cases/sweep.hpp"
 
-namespace xferlab {
+namespace xferlab::planner {
 
 /// Whether a matrix stands in place of `size`. Other patterns, and plain transfers, only inherit it.
 bool is_sized_by_matrix(const Work& work);
@@ -16,4 +16,4 @@ void reject_size_beside_matrix(const std::vector<SweepPoint>& cases);
 /// For a test that is to be written out, where a `size` that it inherited would stand beside its matrix.
 void drop_replaced_sizes(Test& test);
 
-}  // namespace xferlab
+}  // namespace xferlab::planner

@@ -9,7 +9,7 @@
 #include "parser/bounds.hpp"
 #include "parser/keys.hpp"
 
-namespace xferlab {
+namespace xferlab::planner {
 namespace {
 
 /// Those that any case of the test could have.
@@ -17,7 +17,7 @@ std::vector<Bound> bounds_of(const Test& test, const Layer& overrides) {
   std::vector<Bound> bounds;
   for (const Variant* variant : variants_of(test)) {
     const auto add = [&](const SizeRule* rule) {
-      std::ranges::copy(named_bounds(case_layer(test, variant, rule, overrides)), std::back_inserter(bounds));
+      std::ranges::copy(parser::named_bounds(case_layer(test, variant, rule, overrides)), std::back_inserter(bounds));
     };
     const std::vector<SizeRule> rules = size_rules(test, variant);
     for (const auto& rule : rules) add(&rule);
@@ -62,17 +62,18 @@ void omit_empty_test(const Test& test, const Layer& overrides, PlannedRun& run) 
 void omit_idle_rules(const Test& test, const Layer& overrides, const std::vector<SweepPoint>& cases, PlannedRun& run) {
   const auto check = [&](const std::vector<SizeRule>& rules, const Variant* only) {
     for (const auto& rule : rules) {
-      const bool sets_one = !named_bounds(rule.settings).empty();
-      const auto bounds = named_bounds(overlay(rule.settings, overrides));
+      const bool sets_one = !parser::named_bounds(rule.settings).empty();
+      const auto bounds = parser::named_bounds(parser::overlay(rule.settings, overrides));
       const auto is_covered = [&](const SweepPoint& point) {
-        return (only == nullptr || point.source_variant == only) && rule_for(rules, point.settings.size) == &rule;
+        return (only == nullptr || point.source_variant == only) &&
+               parser::rule_for(rules, point.settings.size) == &rule;
       };
       if (!sets_one || bounds.empty() || std::ranges::any_of(cases, is_covered)) continue;
       const std::string reason =
           fmt::format("no size falls under the rule of 'by_size' {}, which has bounds",
                       rule.up_to ? "up to " + format_size(*rule.up_to) : "for the largest sizes");
       // Sizes picked with --set are a choice, like tests picked with --only.
-      if (find_assignment(overrides, "size") != nullptr) {
+      if (parser::find_assignment(overrides, "size") != nullptr) {
         run.skipped.push_back({test.name, reason, true});
       } else {
         omit_cases(test, bounds, reason, run);
@@ -81,8 +82,9 @@ void omit_idle_rules(const Test& test, const Layer& overrides, const std::vector
   };
   for (const auto& old : test.replaced) {
     Layer layer = old.body.settings;
-    for (const auto& rule : old.body.by_size) layer = overlay(layer, rule.settings);
-    if (const auto bounds = named_bounds(overlay(layer, overrides)); !bounds.empty() && !named_bounds(layer).empty())
+    for (const auto& rule : old.body.by_size) layer = parser::overlay(layer, rule.settings);
+    if (const auto bounds = parser::named_bounds(parser::overlay(layer, overrides));
+        !bounds.empty() && !parser::named_bounds(layer).empty())
       omit_cases(test, bounds,
                  fmt::format("the inherited variant '{}' is replaced; 'expect: none' on the test removes its bounds",
                              old.name),
@@ -92,4 +94,4 @@ void omit_idle_rules(const Test& test, const Layer& overrides, const std::vector
   for (const auto& variant : test.variants) check(variant.body.by_size, &variant);
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::planner

@@ -5,7 +5,7 @@
 #include "planner/cases/sweep.hpp"
 #include "planner/planned_case.hpp"
 
-namespace xferlab {
+namespace xferlab::planner {
 
 /// For a test whose own `requires` is not met, where alone `min_of_peers` may lapse.
 void omit_unmet_test(const Test& test, const Layer& overrides, const std::string& why, PlannedRun& run);
@@ -14,4 +14,4 @@ void omit_cases(const Test& test, const std::vector<Bound>& bounds, const std::s
 /// For the rules of `by_size` that set a bound and cover none of `cases`.
 void omit_idle_rules(const Test& test, const Layer& overrides, const std::vector<SweepPoint>& cases, PlannedRun& run);
 
-}  // namespace xferlab
+}  // namespace xferlab::planner

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <map>
 
-namespace xferlab {
+namespace xferlab::planner {
 namespace {
 
 constexpr std::size_t kColocatedRanks = 8;
@@ -88,4 +88,4 @@ std::vector<Place> rank_places(const Work& settings, const Topology& topology) {
   return places;
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::planner

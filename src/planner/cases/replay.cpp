@@ -12,19 +12,19 @@
 #include "parser/keys.hpp"
 #include "planner/cases/placement.hpp"
 
-namespace xferlab {
+namespace xferlab::planner {
 namespace {
 
 void require_replayable(const Settings& settings, EngineKind profiled) {
   for (const char* name : {"blocks", "from_offset", "to_offset", "goal", "repeat"}) {
-    if (is_set(*find_key(name), settings))
+    if (parser::is_set(*parser::find_key(name), settings))
       throw Unsupported(fmt::format("a profile says what its copies move, so they take no '{}'", name));
   }
   // A kernel, for one, would make all of a queue's copies at its launch.
   if (settings.pace == Pace::recorded && settings.engine != profiled)
     throw Unsupported(fmt::format("only engine {} keeps the recorded pace", name_of(profiled)));
   for (const char* name : {"prelaunch", "graph"}) {
-    if (settings.pace == Pace::recorded && is_set(*find_key(name), settings))
+    if (settings.pace == Pace::recorded && parser::is_set(*parser::find_key(name), settings))
       throw Unsupported(fmt::format("'{}' starts all the copies at once, so they cannot keep the recorded pace", name));
   }
 }
@@ -149,7 +149,7 @@ class Replayer {
     if (!on_host && !pulled) return nullptr;
     auto& known = on_host ? by_host_ : by_destination_;
     if (known) return known;
-    Amendment own{{find_key(on_host ? "engine" : "by")}, default_settings()};
+    Amendment own{{parser::find_key(on_host ? "engine" : "by")}, parser::default_settings()};
     own.values.by = Side::destination;
     return known = std::make_shared<const Amendment>(std::move(own));
   }
@@ -213,7 +213,8 @@ class Replayer {
       note(fmt::format("the time and the rate include the recorded gaps; in the profile the last copy ended after {}",
                        format_rough_time(copies_.back()->start + copies_.back()->duration - copies_.front()->start)));
     }
-    if (is_set(*find_key("size"), *settings_)) note("the copies keep their recorded sizes, so size does nothing");
+    if (parser::is_set(*parser::find_key("size"), *settings_))
+      note("the copies keep their recorded sizes, so size does nothing");
   }
 
   const Settings* settings_;
@@ -239,4 +240,4 @@ Case replay_case(const SweepPoint& point, const Topology& topology) {
   return whole;
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::planner

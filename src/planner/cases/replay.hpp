@@ -3,7 +3,7 @@
 #include "model/topology.hpp"
 #include "planner/cases/sweep.hpp"
 
-namespace xferlab {
+namespace xferlab::planner {
 
 /// Whether its transfers are the copies of a profile.
 inline bool is_replay(const SweepPoint& point) {
@@ -14,4 +14,4 @@ inline bool is_replay(const SweepPoint& point) {
 /// machine.
 Case replay_case(const SweepPoint& point, const Topology& topology);
 
-}  // namespace xferlab
+}  // namespace xferlab::planner

@@ -18,7 +18,7 @@
 #include "planner/cases/matrix_sizes.hpp"
 #include "planner/cases/placement.hpp"
 
-namespace xferlab {
+namespace xferlab::planner {
 namespace {
 
 void require_room(const Test& test, std::size_t cases) {
@@ -30,7 +30,7 @@ void require_room(const Test& test, std::size_t cases) {
 /// The key's values without repeats, such as 1K beside 1024.
 std::vector<Setter> distinct_values(const Key& key, const Assignment& assignment) {
   std::set<std::string> seen;
-  std::vector<Setter> values = values_of(assignment);
+  std::vector<Setter> values = parser::values_of(assignment);
   std::erase_if(values, [&](const Setter& set) {
     Settings scratch;
     set(scratch);
@@ -44,13 +44,14 @@ std::vector<SweepPoint> sweep_settings(SweepPoint base) {
   std::map<const SizeRule*, Layer> layers{
       {nullptr, case_layer(*base.source, base.source_variant, nullptr, *base.overrides)}};
   for (const auto& rule : rules) layers[&rule] = case_layer(*base.source, base.source_variant, &rule, *base.overrides);
-  base.settings = default_settings();
+  base.settings = parser::default_settings();
   std::vector<SweepPoint> cases{base};
-  for (const auto& key : all_keys()) {
+  for (const auto& key : parser::all_keys()) {
     std::map<const Assignment*, std::vector<Setter>> known;
     std::vector<SweepPoint> wider;
     for (auto& partial : cases) {
-      const Assignment* assignment = find_assignment(layers.at(rule_for(rules, partial.settings.size)), key.name);
+      const Assignment* assignment =
+          parser::find_assignment(layers.at(parser::rule_for(rules, partial.settings.size)), key.name);
       const bool by_matrix = key.name == "size" && is_sized_by_matrix(partial.settings);
       if (by_matrix) partial.settings.size = matrix_size(*partial.settings.matrix);
       if (assignment == nullptr || by_matrix || (partial.settings.kv_cache && key.name == "size")) {
@@ -61,7 +62,7 @@ std::vector<SweepPoint> sweep_settings(SweepPoint base) {
       if (values.empty()) values = distinct_values(key, substitute(*assignment, base.bindings));
       require_room(*base.source, cases.size() * values.size());
       if (key.type == KeyType::blocks && !partial.settings.kv_cache)
-        std::ranges::for_each(sweep_values(key, as_written(*assignment)), require_block_count);
+        std::ranges::for_each(parser::sweep_values(key, parser::as_written(*assignment)), parser::require_block_count);
       for (const Setter& set : values) {
         SweepPoint& next = wider.emplace_back(partial);
         set(next.settings);
@@ -130,7 +131,7 @@ bool may_have_one_rank(const Case& point) {
   const Settings& settings = point.settings;
   return settings.pattern != Pattern::none && !is_pairwise(settings.pattern) &&
          ((settings.engine && settings.engine->takes_patterns) ||
-          std::ranges::count(point.swept, find_key("engine")) != 0);
+          std::ranges::count(point.swept, parser::find_key("engine")) != 0);
 }
 
 /// A case for each device and each other rank's memory, unless only the reverse can be done.
@@ -186,12 +187,12 @@ SweepPoint start_point(const Test& test, const Variant* variant, const Layer& ov
   point.where = test.where;
   Layer varied = variant != nullptr ? variant->body.settings : Layer{};
   for (const auto& own : varied) {
-    if (own.key != kExpect && find_assignment(overrides, own.key) != nullptr)
+    if (own.key != parser::kExpect && parser::find_assignment(overrides, own.key) != nullptr)
       point.notes.lines.push_back(
           fmt::format("--set replaces the '{}' that variant '{}' gives", own.key, point.variant));
   }
-  for (const auto& rule : size_rules(test, variant)) varied = overlay(varied, rule.settings);
-  for (const auto& own : varied) point.varied.push_back(find_key(own.key));
+  for (const auto& rule : size_rules(test, variant)) varied = parser::overlay(varied, rule.settings);
+  for (const auto& own : varied) point.varied.push_back(parser::find_key(own.key));
   return point;
 }
 
@@ -199,19 +200,21 @@ SweepPoint start_point(const Test& test, const Variant* variant, const Layer& ov
 
 std::vector<SizeRule> size_rules(const Test& test, const Variant* variant) {
   if (variant == nullptr || variant->body.by_size.empty()) return test.body.by_size;
-  return keep_bounds(test.body.by_size, variant->body.by_size);
+  return parser::keep_bounds(test.body.by_size, variant->body.by_size);
 }
 
 Layer case_layer(const Test& test, const Variant* variant, const SizeRule* rule, const Layer& overrides) {
   Layer layer = test.body.settings;
   if (variant != nullptr) {
-    if (!variant->body.transfers.empty()) layer = overlay(layer, {assign(&Work::pattern, Pattern::none)});
-    layer = overlay(layer, variant->body.settings);
+    if (!variant->body.transfers.empty())
+      layer = parser::overlay(layer, {parser::assign(&Work::pattern, Pattern::none)});
+    layer = parser::overlay(layer, variant->body.settings);
   }
   // Sizes that the user has just asked for are refused aloud, not dropped.
-  if (find_assignment(overrides, "size") != nullptr) layer = overlay(layer, {assign(&Measurement::fit, Fit{})});
-  if (rule != nullptr) layer = overlay(layer, rule->settings);
-  return overlay(layer, overrides);
+  if (parser::find_assignment(overrides, "size") != nullptr)
+    layer = parser::overlay(layer, {parser::assign(&Measurement::fit, Fit{})});
+  if (rule != nullptr) layer = parser::overlay(layer, rule->settings);
+  return parser::overlay(layer, overrides);
 }
 
 std::vector<const Variant*> variants_of(const Test& test) {
@@ -251,4 +254,4 @@ std::vector<SweepPoint> expand_cases(const Test& test, const Layer& overrides, c
   return points;
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::planner

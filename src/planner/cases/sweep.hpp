@@ -2,7 +2,7 @@
 
 #include "planner/cases/case.hpp"
 
-namespace xferlab {
+namespace xferlab::planner {
 
 /// A case whose listed transfers are still to be read, since those of all cases may not fit in memory together. It
 /// points into its description.
@@ -28,4 +28,4 @@ Layer case_layer(const Test& test, const Variant* variant, const SizeRule* rule,
 /// The cases of one job are adjacent.
 std::vector<SweepPoint> expand_cases(const Test& test, const Layer& overrides, const Topology& topology);
 
-}  // namespace xferlab
+}  // namespace xferlab::planner

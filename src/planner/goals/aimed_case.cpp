@@ -9,7 +9,7 @@
 #include "base/text.hpp"
 #include "planner/cases/listed.hpp"
 
-namespace xferlab {
+namespace xferlab::planner {
 namespace {
 
 /// The goal at the largest size that both its own chunks and `count` chunks of its input divide.
@@ -78,4 +78,4 @@ AimedCase aim_case(const SweepPoint& point, const Topology& topology) {
   return {std::move(whole), std::move(goal)};
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::planner

@@ -5,7 +5,7 @@
 #include "planner/cases/sweep.hpp"
 #include "planner/goals/goal.hpp"
 
-namespace xferlab {
+namespace xferlab::planner {
 
 struct AimedCase {
   Case point;
@@ -15,4 +15,4 @@ struct AimedCase {
 /// A whole case, and its goal. Listed transfers name the buffers and chunks of that goal, so it is made first.
 AimedCase aim_case(const SweepPoint& point, const Topology& topology);
 
-}  // namespace xferlab
+}  // namespace xferlab::planner

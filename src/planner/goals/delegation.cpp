@@ -4,12 +4,12 @@
 
 #include "parser/keys.hpp"
 
-namespace xferlab {
+namespace xferlab::planner {
 namespace {
 
 void require_no_method(const Settings& settings) {
   const bool has_blocks = blocks_of(settings).count > 1;
-  for (const Key& key : all_keys()) {
+  for (const Key& key : parser::all_keys()) {
     // Of another engine's key, the row says that it does nothing.
     const bool is_noted = key.owner && !key.needs.empty() && !has_blocks;
     if (is_noted || !library_ignores(key, settings)) continue;
@@ -43,4 +43,4 @@ Goal delegated_goal(const Case& point) {
   return goal;
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::planner

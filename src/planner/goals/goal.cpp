@@ -6,7 +6,7 @@
 #include "model/recipe.hpp"
 #include "planner/cases/census.hpp"
 
-namespace xferlab {
+namespace xferlab::planner {
 namespace {
 
 constexpr Bytes kChunkRounding = 64;
@@ -217,4 +217,4 @@ std::optional<Goal> goal_of(const Case& point) {
   return goal;
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::planner

@@ -3,7 +3,7 @@
 #include <map>
 #include "planner/cases/case.hpp"
 
-namespace xferlab {
+namespace xferlab::planner {
 
 /// These bytes of a rank's buffer must end up holding what those held at the start.
 struct Need {
@@ -50,4 +50,4 @@ struct Goal {
 /// Throws Unsupported for a collective that its ranks or its size cannot have.
 std::optional<Goal> goal_of(const Case& point);
 
-}  // namespace xferlab
+}  // namespace xferlab::planner

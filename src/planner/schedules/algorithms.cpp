@@ -8,7 +8,7 @@
 #include "planner/cases/census.hpp"
 #include "planner/schedules/flow_algorithms.hpp"
 
-namespace xferlab {
+namespace xferlab::planner {
 namespace {
 
 Transfer pattern_transfer(const Case& point, const Schedule& schedule, std::size_t from_rank, std::size_t to_rank) {
@@ -164,4 +164,4 @@ Schedule random_schedule(const Case& point) {
   return schedule;
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::planner

@@ -9,7 +9,7 @@
 
 #include "model/limits.hpp"
 
-namespace xferlab {
+namespace xferlab::planner {
 namespace {
 
 /// Above the groups that people write, so that each transfer's blocks get queues of their own.
@@ -182,4 +182,4 @@ void expand_blocks(Schedule& schedule, const Case& point) {
   Expander(schedule, point).run();
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::planner

@@ -2,7 +2,7 @@
 
 #include "planner/cases/case.hpp"
 
-namespace xferlab {
+namespace xferlab::planner {
 
 /// Replaces each transfer that has blocks with a transfer for each of them.
 ///
@@ -10,4 +10,4 @@ namespace xferlab {
 /// repeated whole, as the layers of a model are, and each block waits only for the same block of an earlier step.
 void expand_blocks(Schedule& schedule, const Case& point);
 
-}  // namespace xferlab
+}  // namespace xferlab::planner

@@ -6,14 +6,15 @@
 
 #include "parser/keys.hpp"
 
-namespace xferlab {
+namespace xferlab::planner {
 
 Schedule chase_schedule(const Case& point) {
   constexpr std::uint64_t kFewestLoads = 100'000;  // so that starting and stopping are lost in them
   constexpr Bytes kLongestChain = 256 * kGiB;
   const Settings& settings = point.settings;
   for (const char* name : {"algorithm", "blocks", "repeat", "from_offset", "to_offset", "chunk_size", "by"}) {
-    if (is_set(*find_key(name), settings)) throw Unsupported(fmt::format("pattern latency takes no '{}'", name));
+    if (parser::is_set(*parser::find_key(name), settings))
+      throw Unsupported(fmt::format("pattern latency takes no '{}'", name));
   }
   if (settings.workers > 1) throw Unsupported("each load of pattern latency waits for the last, so it has one worker");
   const std::uint64_t lines = settings.size / Chase::kLineBytes;
@@ -34,4 +35,4 @@ Schedule chase_schedule(const Case& point) {
   return schedule;
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::planner

@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 #include <algorithm>
 
-namespace xferlab {
+namespace xferlab::planner {
 
 Contents::Contents(const Schedule& schedule, std::uint64_t salt) : schedule_(&schedule), salt_(scramble(salt)) {
   for (BufferId id = 0; id < schedule.buffers.size(); ++id)
@@ -81,4 +81,4 @@ std::optional<TransferId> find_round_trip(const Schedule& schedule) {
   return found;
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::planner

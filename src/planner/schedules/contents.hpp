@@ -3,7 +3,7 @@
 #include "base/interval_map.hpp"
 #include "model/content.hpp"
 
-namespace xferlab {
+namespace xferlab::planner {
 
 /// Follows a schedule's transfers symbolically, and so knows which sources' data each byte would hold.
 class Contents {
@@ -54,4 +54,4 @@ Contents final_contents(const Schedule& schedule);
 /// fail.
 std::optional<TransferId> find_round_trip(const Schedule& schedule);
 
-}  // namespace xferlab
+}  // namespace xferlab::planner

@@ -7,7 +7,7 @@
 #include "model/limits.hpp"
 #include "planner/schedules/order.hpp"
 
-namespace xferlab {
+namespace xferlab::planner {
 namespace {
 
 void keep_each_once(std::vector<TransferId>& ids) {
@@ -79,4 +79,4 @@ Schedule DataFlow::finish() && {
   return std::move(schedule_);
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::planner

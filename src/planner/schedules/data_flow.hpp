@@ -5,7 +5,7 @@
 #include "base/interval_map.hpp"
 #include "model/schedule.hpp"
 
-namespace xferlab {
+namespace xferlab::planner {
 
 /// Finds which earlier transfers one must follow, for the bytes that it touches.
 class Hazards {
@@ -46,4 +46,4 @@ class DataFlow {
   std::map<std::pair<Place, std::optional<std::size_t>>, BufferId> scratch_;
 };
 
-}  // namespace xferlab
+}  // namespace xferlab::planner

@@ -6,7 +6,7 @@
 
 #include "planner/schedules/data_flow.hpp"
 
-namespace xferlab {
+namespace xferlab::planner {
 namespace {
 
 using RankGroup = std::vector<std::size_t>;
@@ -62,7 +62,8 @@ class FlowAlgorithms {
       } else if (algorithm == Algorithm::ring) {
         reduce_by_ring(owner);
       } else if (algorithm == Algorithm::one_shot && pattern == Pattern::all_reduce) {
-        add(owner, inputs(owner, 0), {out(owner)}, goal_->size);
+        const Span to = out(owner);  // first, since buffers are numbered as they are used
+        add(owner, inputs(owner, 0), {to}, goal_->size);
       } else {
         reduce_directly(owner);
       }
@@ -222,4 +223,4 @@ class FlowAlgorithms {
 
 Schedule flow_schedule(const Goal& goal, const Case& point) { return FlowAlgorithms(goal, point).run(); }
 
-}  // namespace xferlab
+}  // namespace xferlab::planner

@@ -6,7 +6,7 @@
 #include <unordered_map>
 #include "planner/schedules/contents.hpp"
 
-namespace xferlab {
+namespace xferlab::planner {
 namespace {
 
 /// Whether the transfers are exactly the needs, as copies. Needs read inputs and write outputs that do not overlap, so
@@ -145,4 +145,4 @@ void require_goal(const Goal& goal, const Schedule& schedule, const SourceLocati
   }
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::planner

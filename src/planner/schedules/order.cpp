@@ -8,7 +8,7 @@
 
 #include "base/interval_map.hpp"
 
-namespace xferlab {
+namespace xferlab::planner {
 namespace {
 
 [[noreturn]] void reject_cycle(const Schedule& schedule, const std::vector<std::size_t>& unmet) {
@@ -159,4 +159,4 @@ std::optional<TransferId> check_accesses(const Schedule& schedule) {
   return finder.overwritten();
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::planner

@@ -2,7 +2,7 @@
 
 #include "model/schedule.hpp"
 
-namespace xferlab {
+namespace xferlab::planner {
 
 /// Puts each transfer after those that it waits for, moving as few as it can. A cycle is an InputError.
 void sort_transfers(Schedule& schedule);
@@ -14,4 +14,4 @@ void reorder_transfers(Schedule& schedule, const std::vector<TransferId>& order)
 /// sorted transfers.
 std::optional<TransferId> check_accesses(const Schedule& schedule);
 
-}  // namespace xferlab
+}  // namespace xferlab::planner

@@ -5,7 +5,7 @@
 
 #include "model/limits.hpp"
 
-namespace xferlab {
+namespace xferlab::planner {
 namespace {
 
 std::vector<bool> written_buffers(const Schedule& schedule) {
@@ -48,4 +48,4 @@ void repeat_schedule(Schedule& schedule, std::size_t count) {
   }
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::planner

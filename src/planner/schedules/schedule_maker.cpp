@@ -8,7 +8,7 @@
 #include "planner/schedules/goal_check.hpp"
 #include "planner/schedules/order.hpp"
 
-namespace xferlab {
+namespace xferlab::planner {
 namespace {
 
 /// A wrong destination is a race and a missed goal at once, and either may be the clearer.
@@ -33,7 +33,7 @@ Schedule make_schedule(const Case& point, const std::optional<Goal>& goal) {
   if (!point.listed) schedule = goal ? schedule_for(*goal, point) : random_schedule(point);
   if (schedule.transfers.empty()) throw Unsupported("'each' with 'distinct' leaves no transfer on this machine");
   if (schedule.replayed) return schedule;
-  require_named_disks(schedule, point.settings, point.where);
+  parser::require_named_disks(schedule, point.settings, point.where);
   schedule.numbers.type = point.settings.dtype;
   if (goal && point.listed) {
     // What a schedule leaves behind is defined only once it is in order, and free of races.
@@ -57,4 +57,4 @@ Schedule make_schedule(const Case& point, const std::optional<Goal>& goal) {
   return schedule;
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::planner

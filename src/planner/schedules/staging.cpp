@@ -7,7 +7,7 @@
 #include "model/limits.hpp"
 #include "planner/schedules/data_flow.hpp"
 
-namespace xferlab {
+namespace xferlab::planner {
 namespace {
 
 /// Pieces take turns in these, so that one is copied while another is summed.
@@ -183,4 +183,4 @@ Schedule broken_up(const Schedule& schedule, std::span<const Breakup> breakups, 
   return Breaker(schedule, pulls).run(breakups);
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::planner

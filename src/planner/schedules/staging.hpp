@@ -4,7 +4,7 @@
 
 #include "model/schedule.hpp"
 
-namespace xferlab {
+namespace xferlab::planner {
 
 /// How a transfer is broken up for whatever is to carry it.
 struct Breakup {
@@ -25,4 +25,4 @@ Span home_of(const Schedule& schedule, const Transfer& transfer);
 /// rank that it goes to.
 Schedule broken_up(const Schedule& schedule, std::span<const Breakup> breakups, bool pulls);
 
-}  // namespace xferlab
+}  // namespace xferlab::planner

@@ -6,8 +6,9 @@
 #include "executor/engines/gpu/vendor/kernels.hpp"
 #include "machine/machine.hpp"
 #include "stand_in/hip/runtime.hpp"
+#include "support/namespaces.hpp"
 
-namespace xferlab::vendor {
+namespace xferlab::executor::vendor {
 
 void launch_chase(RawStream stream, const ChaseLaunch& launch) {
   auto& hip = stand_in::Hip::only();
@@ -32,4 +33,4 @@ void launch_chase(RawStream stream, const ChaseLaunch& launch) {
   });
 }
 
-}  // namespace xferlab::vendor
+}  // namespace xferlab::executor::vendor

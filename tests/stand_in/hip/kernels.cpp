@@ -6,8 +6,9 @@
 
 #include "model/content.hpp"
 #include "stand_in/hip/runtime.hpp"
+#include "support/namespaces.hpp"
 
-namespace xferlab::vendor {
+namespace xferlab::executor::vendor {
 namespace {
 
 using stand_in::Hip;
@@ -64,4 +65,4 @@ void launch_sole_copy(RawStream stream, const KernelLaunch& launch) {
   });
 }
 
-}  // namespace xferlab::vendor
+}  // namespace xferlab::executor::vendor

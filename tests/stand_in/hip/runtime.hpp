@@ -13,6 +13,7 @@
 #include <vector>
 #include "executor/engines/gpu/runtime.hpp"
 #include "executor/engines/gpu/vendor/api.hpp"
+#include "support/namespaces.hpp"
 
 struct ihipStream_t {
   int device = 0;

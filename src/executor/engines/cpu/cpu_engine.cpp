@@ -13,7 +13,7 @@
 #include "executor/engines/numa.hpp"
 #include "parser/key_makers.hpp"
 
-namespace xferlab {
+namespace xferlab::executor {
 namespace {
 
 struct LaneRef {
@@ -194,10 +194,10 @@ class CpuSpec final : public EngineSpec {
   [[nodiscard]] std::vector<Method> alternatives(const Method& method, const Queue& queue,
                                                  const Topology& topology) const override {
     std::vector<Method> all;
-    vary(method, &Caching::hints, {Hints::none, Hints::streaming}, all);
+    parser::vary(method, &Caching::hints, {Hints::none, Hints::streaming}, all);
     const std::size_t cores = topology.node_of(queue.device).hosts[queue.device.index].cores;
     for (std::size_t workers = 2; workers < 2 * cores; workers *= 2)
-      vary(method, &Method::workers, {std::min(workers, cores)}, all);
+      parser::vary(method, &Method::workers, {std::min(workers, cores)}, all);
     return all;
   }
 };
@@ -206,4 +206,4 @@ class CpuSpec final : public EngineSpec {
 
 std::unique_ptr<EngineSpec> cpu_spec() { return std::make_unique<CpuSpec>(); }
 
-}  // namespace xferlab
+}  // namespace xferlab::executor

@@ -5,7 +5,7 @@
 #include <cstring>
 #include <utility>
 
-namespace xferlab {
+namespace xferlab::executor {
 
 namespace {
 
@@ -133,4 +133,4 @@ void CpuQueue::move_slice(Step& step, std::size_t lane, std::uint64_t epoch) {
   }
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::executor

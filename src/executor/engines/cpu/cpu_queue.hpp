@@ -6,7 +6,7 @@
 #include "executor/engines/cpu/moves.hpp"
 #include "executor/platform.hpp"
 
-namespace xferlab {
+namespace xferlab::executor {
 
 /// A queue that its workers step through without ever blocking, so that a few threads can carry many waiting queues.
 /// Each worker has a lane: its own position in the commands, and its own slice of every copy.
@@ -56,4 +56,4 @@ class CpuQueue {
   const VectorUnit* unit_ = &vector_units().front();
 };
 
-}  // namespace xferlab
+}  // namespace xferlab::executor

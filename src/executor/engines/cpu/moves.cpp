@@ -12,7 +12,7 @@
 #include "executor/engines/cpu/sums.hpp"
 #include "model/recipe.hpp"
 
-namespace xferlab {
+namespace xferlab::executor {
 namespace {
 
 /// Small enough to stay in the first-level cache while it is used again.
@@ -212,4 +212,4 @@ void evict_range([[maybe_unused]] std::byte* start, [[maybe_unused]] Bytes bytes
 #endif
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::executor

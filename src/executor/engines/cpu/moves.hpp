@@ -10,7 +10,7 @@
 #include "base/units.hpp"
 #include "model/element.hpp"
 
-namespace xferlab {
+namespace xferlab::executor {
 
 using Pointers = std::span<std::byte* const>;
 
@@ -54,4 +54,4 @@ std::uint32_t read_range(Pointers from, Bytes begin, Bytes end);
 /// Takes the bytes out of every cache of the host. Throws Unsupported where no instruction does that.
 void evict_range(std::byte* start, Bytes bytes);
 
-}  // namespace xferlab
+}  // namespace xferlab::executor

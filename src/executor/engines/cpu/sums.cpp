@@ -7,7 +7,7 @@
 #include <immintrin.h>
 #endif
 
-namespace xferlab {
+namespace xferlab::executor {
 namespace {
 
 // Each of these has a width of vector, and what the compiler's own vectors cannot say: f16, and non-temporal stores.
@@ -204,4 +204,4 @@ void sum_singly(ElementType type, Pointers from, Pointers to, Bytes begin, Bytes
 }
 #endif
 
-}  // namespace xferlab
+}  // namespace xferlab::executor

@@ -4,7 +4,7 @@
 
 #include "executor/engines/cpu/moves.hpp"
 
-namespace xferlab {
+namespace xferlab::executor {
 
 /// Two cache lines.
 inline constexpr Bytes kSumStep = 128;
@@ -18,4 +18,4 @@ void sum_portably(SumKind kind, Pointers from, Pointers to, Bytes begin, Bytes e
 [[gnu::target("avx512f")]] void sum_avx512(SumKind kind, Pointers from, Pointers to, Bytes begin, Bytes end);
 #endif
 
-}  // namespace xferlab
+}  // namespace xferlab::executor

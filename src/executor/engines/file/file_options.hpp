@@ -5,7 +5,7 @@
 #include "base/keywords.hpp"
 #include "base/units.hpp"
 
-namespace xferlab {
+namespace xferlab::executor {
 
 /// The way between a disk and GPU memory that a test asks for.
 enum class GpuIo : std::uint8_t { automatic, direct, library, staged };
@@ -24,4 +24,4 @@ struct FileOptions {
 
 inline constexpr std::size_t kUsualFileWorkers = 16;
 
-}  // namespace xferlab
+}  // namespace xferlab::executor

@@ -15,7 +15,7 @@
 #include "executor/engines/stepped_queues.hpp"
 #include "executor/engines/whole_io.hpp"
 
-namespace xferlab {
+namespace xferlab::executor {
 namespace {
 
 struct FileDrivers {
@@ -263,4 +263,4 @@ std::unique_ptr<Engine> file_engine(const Topology& topology, const Drivers& dri
   return plain_engine([own](const RoundContext& round) { return std::make_unique<FileQueues>(round, own); });
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::executor

@@ -4,7 +4,7 @@
 #include "executor/engines/file/file_options.hpp"
 #include "executor/engines/file/storage_library.hpp"
 
-namespace xferlab {
+namespace xferlab::executor {
 
 /// Gives the library of a GPU, or throws RunError with why there is none.
 using FindLibrary = std::function<const StorageLibrary&(const GpuInfo&)>;
@@ -15,4 +15,4 @@ void require_gpu_io(GpuIo asked, const GpuInfo& info, const FindLibrary& find_li
 /// The topology and the drivers outlive it.
 std::unique_ptr<Engine> file_engine(const Topology& topology, const Drivers& drivers, FindLibrary find_library);
 
-}  // namespace xferlab
+}  // namespace xferlab::executor

@@ -7,7 +7,7 @@
 #include "executor/support.hpp"
 #include "parser/key_makers.hpp"
 
-namespace xferlab {
+namespace xferlab::executor {
 namespace {
 
 constexpr std::size_t kMostFileThreads = 4096;
@@ -52,19 +52,22 @@ class FileSpec final : public EngineSpec {
                                  [&](const Command& one) { return ends_on_disks(program, one.to) != 0; });
     };
     return {
-        make_key(
+        parser::make_key(
             {"request_size", test, "auto", "file: the most bytes in one request; auto is a worker's share, up to 4MiB"},
             KeyType::offset, &FileOptions::request_size,
-            [](const Node& node) { return is_auto(node) ? std::nullopt : std::optional(read_size(node)); },
+            [](const Node& node) {
+              return parser::is_auto(node) ? std::nullopt : std::optional(parser::read_size(node));
+            },
             [](const std::optional<Bytes>& size) { return size ? format_size(*size) : "auto"; })
             .with(&Key::telling)
             .needing("a disk"),
-        flag_key({"flush", test, "false", "file: a write is done only once the device has made it durable"},
-                 &FileOptions::flush)
+        parser::flag_key({"flush", test, "false", "file: a write is done only once the device has made it durable"},
+                         &FileOptions::flush)
             .with(&Key::given)
             .needing("a write to a disk", any_queue(writes)),
-        keyword_key({"gpu_io", test, "auto", "file: cuFile or hipFile (library), only if it is direct, or staged"},
-                    &FileOptions::gpu_io)
+        parser::keyword_key(
+            {"gpu_io", test, "auto", "file: cuFile or hipFile (library), only if it is direct, or staged"},
+            &FileOptions::gpu_io)
             .needing("a transfer between a disk and a GPU",
                      any_queue([](const Program& /*program*/, const Queue& queue) { return queue.device.is_gpu(); }))};
   }
@@ -104,9 +107,9 @@ class FileSpec final : public EngineSpec {
   [[nodiscard]] std::vector<Method> alternatives(const Method& method, const Queue& queue,
                                                  const Topology& /*topology*/) const override {
     std::vector<Method> all;
-    vary(method, &Method::workers, {1, 4, 64}, all);
-    vary(method, &FileOptions::request_size, {128 * kKiB, kMiB, 16 * kMiB}, all);
-    if (queue.device.is_gpu()) vary(method, &FileOptions::gpu_io, {GpuIo::staged}, all);
+    parser::vary(method, &Method::workers, {1, 4, 64}, all);
+    parser::vary(method, &FileOptions::request_size, {128 * kKiB, kMiB, 16 * kMiB}, all);
+    if (queue.device.is_gpu()) parser::vary(method, &FileOptions::gpu_io, {GpuIo::staged}, all);
     return all;
   }
 };
@@ -115,4 +118,4 @@ class FileSpec final : public EngineSpec {
 
 std::unique_ptr<EngineSpec> file_spec() { return std::make_unique<FileSpec>(); }
 
-}  // namespace xferlab
+}  // namespace xferlab::executor

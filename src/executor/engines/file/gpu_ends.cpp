@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <thread>
 
-namespace xferlab {
+namespace xferlab::executor {
 
 std::byte* Registrations::allocation(BufferId buffer) const {
   return pointer_to(workspace_->address({buffer, 0}) - kGuardBytes);
@@ -53,4 +53,4 @@ void copy_and_wait(Stream& stream, const RuntimeCopy& copy) {
   while (!stream.idle()) std::this_thread::yield();
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::executor

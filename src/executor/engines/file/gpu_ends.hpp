@@ -7,7 +7,7 @@
 #include "executor/engines/file/storage_library.hpp"
 #include "executor/engines/gpu/runtime.hpp"
 
-namespace xferlab {
+namespace xferlab::executor {
 
 /// The files and GPU buffers of a round that a library knows. The libraries refuse to be told of one twice.
 class Registrations {
@@ -47,4 +47,4 @@ class Bounce {
 /// Returns once the bytes have arrived.
 void copy_and_wait(Stream& stream, const RuntimeCopy& copy);
 
-}  // namespace xferlab
+}  // namespace xferlab::executor

@@ -2,7 +2,7 @@
 
 #include <system_error>
 
-namespace xferlab {
+namespace xferlab::executor {
 
 RequestPool::RequestPool(std::size_t workers, Work work) : work_(std::move(work)), workers_(workers) {
   try {
@@ -92,4 +92,4 @@ void RequestPool::serve_until_stopped(std::size_t worker) {
   }
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::executor

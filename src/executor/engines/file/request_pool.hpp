@@ -9,7 +9,7 @@
 
 #include "executor/platform.hpp"
 
-namespace xferlab {
+namespace xferlab::executor {
 
 /// Threads that take numbered requests in order, one each, and block until it is done.
 class RequestPool {
@@ -60,4 +60,4 @@ class RequestPool {
   std::vector<std::jthread> threads_;
 };
 
-}  // namespace xferlab
+}  // namespace xferlab::executor

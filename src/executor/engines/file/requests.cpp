@@ -5,7 +5,7 @@
 
 #include "executor/engines/file/file_options.hpp"
 
-namespace xferlab {
+namespace xferlab::executor {
 namespace {
 
 /// Unless the test says, a copy is cut only as far as it takes to give every worker a request.
@@ -61,4 +61,4 @@ std::size_t request_count(const Program& program, const Queue& queue) {
   return count;
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::executor

@@ -2,7 +2,7 @@
 
 #include "executor/platform.hpp"
 
-namespace xferlab {
+namespace xferlab::executor {
 
 /// One call that reads, writes or flushes a file.
 struct FileRequest {
@@ -27,4 +27,4 @@ QueueRequests requests_of(const Program& program, const Queue& queue);
 /// Its reads and writes, without making them.
 std::size_t request_count(const Program& program, const Queue& queue);
 
-}  // namespace xferlab
+}  // namespace xferlab::executor

@@ -12,7 +12,7 @@
 #include "base/text.hpp"
 #include "executor/engines/rocm_library.hpp"
 
-namespace xferlab {
+namespace xferlab::executor {
 namespace {
 
 // The libraries' types, as far as they are used. Declaring them here lets any build use either library.
@@ -189,4 +189,4 @@ void StorageLibrary::move(bool writes, Ends ends, Bytes bytes) const {
   }
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::executor

@@ -4,7 +4,7 @@
 
 #include "executor/platform.hpp"
 
-namespace xferlab {
+namespace xferlab::executor {
 
 /// How bytes get between a disk and GPU memory. Staged ones pass through host memory.
 enum class GpuPath : std::uint8_t { direct, staged, unknown };
@@ -69,4 +69,4 @@ class StorageLibrary {
   GpuPath path_;
 };
 
-}  // namespace xferlab
+}  // namespace xferlab::executor

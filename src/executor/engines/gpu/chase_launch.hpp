@@ -4,7 +4,7 @@
 
 #include <cstdint>
 
-namespace xferlab {
+namespace xferlab::executor {
 
 /// What one leg of a chase hands to the next. It is in GPU memory.
 struct ChaseTrail {
@@ -29,4 +29,4 @@ struct ChaseLaunch {
   std::uint32_t* signal;
 };
 
-}  // namespace xferlab
+}  // namespace xferlab::executor

@@ -7,7 +7,7 @@
 #include <map>
 #include <set>
 
-namespace xferlab {
+namespace xferlab::executor {
 
 void require_graphs(const Program& program, EngineKind engine) {
   std::map<Device, std::size_t> gated_copies;
@@ -64,4 +64,4 @@ std::vector<GraphCopy> graph_of(const RoundContext& round, std::span<const Queue
   return copies;
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::executor

@@ -12,7 +12,7 @@
 #include "executor/engines/gpu/runtime.hpp"
 #include "executor/engines/gpu/stopwatch.hpp"
 
-namespace xferlab {
+namespace xferlab::executor {
 namespace {
 
 /// One call into the runtime, worked out before the clock starts.
@@ -259,4 +259,4 @@ std::unique_ptr<QueueSet> prepare_copies(const RoundContext& round, GpuRuntime& 
   return std::make_unique<DmaQueues>(round, runtime);
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::executor

@@ -3,7 +3,7 @@
 #include "executor/engines/engine.hpp"
 #include "executor/engines/gpu/runtime.hpp"
 
-namespace xferlab {
+namespace xferlab::executor {
 
 // With CUDA 13.0 on an H100, a batch of 1024 copies within the GPU never returned from behind a closed gate.
 inline constexpr std::size_t kLargestBatch = 256;
@@ -12,4 +12,4 @@ inline constexpr std::size_t kMostGatedCalls = 1000;
 
 std::unique_ptr<QueueSet> prepare_copies(const RoundContext& round, GpuRuntime& runtime);
 
-}  // namespace xferlab
+}  // namespace xferlab::executor

@@ -10,7 +10,7 @@
 #include "executor/support.hpp"
 #include "parser/key_makers.hpp"
 
-namespace xferlab {
+namespace xferlab::executor {
 namespace {
 
 Capabilities dma_capabilities(const GpuFacts& gpu, const RuntimeFacts& runtime) {
@@ -65,17 +65,17 @@ class DmaSpec final : public EngineSpec {
     using enum KeyScope;
     constexpr const char* kNoOptions = "has no batch call that takes batch_overlap or batch_order";
     std::vector<Key> all{
-        flag_key(
+        parser::flag_key(
             {"graph", test, "false", "dma, kernel and tdm: build each GPU's work once as a graph, and launch that"},
             &LaunchOptions::graph)
             .for_engines_with(&Capabilities::graphs)
             .refused_as("has no graphs"),
-        flag_key({"batch_overlap", test, "false", "dma: ask the batch call to leave the compute units free"},
-                 &BatchOptions::overlap)
+        parser::flag_key({"batch_overlap", test, "false", "dma: ask the batch call to leave the compute units free"},
+                         &BatchOptions::overlap)
             .for_engines_with(&Capabilities::batch_options)
             .refused_as(kNoOptions),
-        keyword_key({"batch_order", test, "stream", "dma: when the batch call may read its sources"},
-                    &BatchOptions::order)
+        parser::keyword_key({"batch_order", test, "stream", "dma: when the batch call may read its sources"},
+                            &BatchOptions::order)
             .for_engines_with(&Capabilities::batch_options)
             .refused_as(kNoOptions)};
     for (Key& key : all) key = std::move(key).with(&Key::tuned).with(&Key::telling).selecting(Selects::gpu_copies);
@@ -113,9 +113,9 @@ class DmaSpec final : public EngineSpec {
   [[nodiscard]] std::vector<Method> alternatives(const Method& method, const Queue& /*queue*/,
                                                  const Topology& /*topology*/) const override {
     std::vector<Method> all;
-    vary(method, &LaunchOptions::graph, {true}, all);
-    vary(method, &BatchOptions::overlap, {true}, all);
-    vary(method, &BatchOptions::order, {BatchOrder::call, BatchOrder::any}, all);
+    parser::vary(method, &LaunchOptions::graph, {true}, all);
+    parser::vary(method, &BatchOptions::overlap, {true}, all);
+    parser::vary(method, &BatchOptions::order, {BatchOrder::call, BatchOrder::any}, all);
     return all;
   }
 
@@ -185,4 +185,4 @@ class DmaSpec final : public EngineSpec {
 
 std::unique_ptr<EngineSpec> dma_spec() { return std::make_unique<DmaSpec>(); }
 
-}  // namespace xferlab
+}  // namespace xferlab::executor

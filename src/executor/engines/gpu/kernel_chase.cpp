@@ -7,7 +7,7 @@
 
 #include "base/text.hpp"
 
-namespace xferlab {
+namespace xferlab::executor {
 namespace {
 
 /// A piece at a time, which the order of a GPU's chain allows.
@@ -87,4 +87,4 @@ std::unique_ptr<QueueSet> prepare_chase(const RoundContext& round, const Chase& 
   return std::make_unique<ChaseQueue>(round, chase, runtime);
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::executor

@@ -17,7 +17,7 @@
 #include "executor/engines/gpu/stopwatch.hpp"
 #include "parser/hardware.hpp"
 
-namespace xferlab {
+namespace xferlab::executor {
 namespace {
 
 using Tallies = std::array<std::uint64_t, kTallies>;
@@ -32,7 +32,7 @@ GpuRoom room_on(GpuRuntime& runtime, Device device, bool bulk) {
           .large_grids = nvidia,
           .streams = nvidia,
           .bulk_alignment = nvidia ? kVectorBytes : kTensorRowBytes,
-          .sole_threads = hardware().chip_named(facts.info.model).copy_block_threads.value_or(kUsualBlock),
+          .sole_threads = parser::hardware().chip_named(facts.info.model).copy_block_threads.value_or(kUsualBlock),
           .pairs_opposites = nvidia,
           .bulk = bulk};
 }
@@ -249,4 +249,4 @@ std::unique_ptr<QueueSet> prepare_kernels(const RoundContext& round, GpuRuntime&
   return std::make_unique<KernelQueues>(round, runtime, bulk);
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::executor

@@ -3,11 +3,11 @@
 #include "executor/engines/engine.hpp"
 #include "executor/engines/gpu/runtime.hpp"
 
-namespace xferlab {
+namespace xferlab::executor {
 
 /// Engines kernel and tdm. One kernel for each GPU runs all of its queues, each on blocks of its own. A time covers the
 /// launch (unless prelaunched, when the kernel is already resident and polling), the copies, a system-scope release and
 /// the signal.
 std::unique_ptr<QueueSet> prepare_kernels(const RoundContext& round, GpuRuntime& runtime, bool bulk);
 
-}  // namespace xferlab
+}  // namespace xferlab::executor

@@ -3,7 +3,7 @@
 #include <optional>
 #include "executor/engines/hints.hpp"
 
-namespace xferlab {
+namespace xferlab::executor {
 
 /// With `ll128` each line of data carries a flag, which a receiver polls.
 enum class Protocol : std::uint8_t { plain, ll128 };
@@ -22,4 +22,4 @@ inline bool tunes_accesses(const EngineOptions& options) {
   return options.get<KernelOptions>().unroll || options.get<Caching>().hints != Hints::automatic;
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::executor

@@ -10,7 +10,7 @@
 
 #include "executor/engines/gpu/opposite_queues.hpp"
 
-namespace xferlab {
+namespace xferlab::executor {
 namespace {
 
 bool is_tunable(const KernelCommand& command) {
@@ -315,4 +315,4 @@ std::set<std::string> accesses_of(const KernelProgram& program, bool streams_unt
   return texts;
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::executor

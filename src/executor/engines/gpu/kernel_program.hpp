@@ -3,7 +3,7 @@
 #include "executor/engines/engine.hpp"
 #include "executor/engines/gpu/kernel_shape.hpp"
 
-namespace xferlab {
+namespace xferlab::executor {
 
 struct KernelProgram {
   std::vector<KernelCommand> commands;
@@ -30,4 +30,4 @@ KernelProgram compile_program(const RoundContext& round, const KernelShape& shap
 /// The unrolling and the hints that its moves really have. Only plain copies of whole vectors follow the shape.
 std::set<std::string> accesses_of(const KernelProgram& program, bool streams_untuned);
 
-}  // namespace xferlab
+}  // namespace xferlab::executor

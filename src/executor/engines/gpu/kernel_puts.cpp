@@ -5,7 +5,7 @@
 #include <atomic>
 #include <cstring>
 
-namespace xferlab {
+namespace xferlab::executor {
 namespace {
 
 class GpuPutKernel final : public PutKernel {
@@ -59,4 +59,4 @@ std::unique_ptr<PutKernel> KernelPuts::open(Device device, Bytes word_bytes) {
   return std::make_unique<GpuPutKernel>(*runtime_, device, std::move(words));
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::executor

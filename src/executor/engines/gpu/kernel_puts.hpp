@@ -3,7 +3,7 @@
 #include "executor/engines/gpu/runtime.hpp"
 #include "executor/engines/sdma/put_runner.hpp"
 
-namespace xferlab {
+namespace xferlab::executor {
 
 /// Runs issuers as a kernel.
 class KernelPuts final : public PutRunner {
@@ -19,4 +19,4 @@ class KernelPuts final : public PutRunner {
   Uncached uncached_;
 };
 
-}  // namespace xferlab
+}  // namespace xferlab::executor

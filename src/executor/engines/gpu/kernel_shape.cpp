@@ -8,7 +8,7 @@
 #include "executor/engines/gpu/opposite_queues.hpp"
 #include "model/engine_spec.hpp"
 
-namespace xferlab {
+namespace xferlab::executor {
 namespace {
 
 constexpr Bytes kManyWaves = 64 * kMiB;
@@ -184,4 +184,4 @@ KernelShape choose_shape(const Program& program, std::span<const QueueId> queues
   return shape;
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::executor

@@ -9,7 +9,7 @@
 #include "executor/engines/gpu/program.hpp"
 #include "model/program.hpp"
 
-namespace xferlab {
+namespace xferlab::executor {
 
 /// The one kernel that runs a GPU's queues of one engine.
 struct KernelShape {
@@ -51,4 +51,4 @@ KernelShape choose_shape(const Program& program, std::span<const QueueId> queues
 /// How many of the commands, from the first on, make one gather: many plain copies of one length. 1 if they do not.
 std::size_t gather_length(std::span<const Command> commands, KernelPath path);
 
-}  // namespace xferlab
+}  // namespace xferlab::executor

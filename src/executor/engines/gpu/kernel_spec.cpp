@@ -9,12 +9,12 @@
 #include "executor/support.hpp"
 #include "parser/key_makers.hpp"
 
-namespace xferlab {
+namespace xferlab::executor {
 namespace {
 
 std::size_t read_threads(const Node& node) {
   constexpr std::size_t kWave = 64;
-  const std::size_t threads = read_count(node, 1, 16 * kWave);
+  const std::size_t threads = parser::read_count(node, 1, 16 * kWave);
   if (threads % kWave != 0)
     throw InputError(node.where,
                      "the threads of a kernel's block are a multiple of 64; for host threads, set 'workers'");
@@ -22,7 +22,7 @@ std::size_t read_threads(const Node& node) {
 }
 
 std::size_t read_unroll(const Node& node) {
-  const std::size_t unroll = read_count(node, 1, 8);
+  const std::size_t unroll = parser::read_count(node, 1, 8);
   if (!std::has_single_bit(unroll)) throw InputError(node.where, "'unroll' is 1, 2, 4 or 8");
   return unroll;
 }
@@ -136,13 +136,13 @@ class BlockSpec : public EngineSpec {
   [[nodiscard]] std::vector<Method> alternatives(const Method& method, const Queue& queue,
                                                  const Topology& topology) const override {
     std::vector<Method> all;
-    vary(method, &LaunchOptions::graph, {true}, all);
-    vary(method, &LaunchOptions::threads, {128, 256, 512, 1024}, all);
+    parser::vary(method, &LaunchOptions::graph, {true}, all);
+    parser::vary(method, &LaunchOptions::threads, {128, 256, 512, 1024}, all);
     if (path_of(bulk_, method.options.get<KernelOptions>().protocol) == KernelPath::vectors) {
-      vary(method, &KernelOptions::unroll, {1, 2, 4, 8}, all);
-      vary(method, &Caching::hints, {Hints::none, Hints::streaming}, all);
+      parser::vary(method, &KernelOptions::unroll, {1, 2, 4, 8}, all);
+      parser::vary(method, &Caching::hints, {Hints::none, Hints::streaming}, all);
     }
-    vary(method, &Method::workers, {1, 4, 16, 64, topology.gpu_info(queue.device).compute_units}, all);
+    parser::vary(method, &Method::workers, {1, 4, 16, 64, topology.gpu_info(queue.device).compute_units}, all);
     return all;
   }
 
@@ -168,36 +168,37 @@ class KernelSpec final : public BlockSpec {
     const auto recopies = [this](const Program& program, const Settings& settings) {
       return !has_lines(settings) && has_repeated_opposites(program, *this);
     };
-    return {
-        number_key({"threads", test, "auto", "of a kernel's block: a multiple of 64"}, &LaunchOptions::threads,
-                   read_threads)
-            .at(1)
-            .with(&Key::tuned)
-            .for_engines_with(&Capabilities::thread_blocks)
-            .needing("a kernel's blocks"),
-        number_key({"unroll", test, "auto", "loads that a kernel's thread has in flight: 1, 2, 4 or 8"},
-                   &KernelOptions::unroll, read_unroll)
-            .at(1)
-            .with(&Key::tuned)
-            .needing("engine kernel and the plain protocol", is_plain),
-        keyword_key({"hints", test, "auto", "kernel and cpu: whether copies stream past the caches"}, &Caching::hints)
-            .at(1)
-            .with(&Key::tuned)
-            .for_engines_with(&Capabilities::cache_hints)
-            .needing("engine cpu, or kernel and the plain protocol"),
-        keyword_key({"protocol", test, "plain", "kernel and tdm: with ll128 a receiver polls flags in the data"},
-                    &KernelOptions::protocol)
-            .at(1)
-            .with(&Key::telling)
-            .selecting(Selects::all_transfers)
-            .for_engines_with(&Capabilities::ll128)
-            .refused_as("has no protocol ll128"),
-        flag_key(
-            {"recopy", test, "false", "kernel: opposite copies over a host link do all of their times tile by tile"},
-            &KernelOptions::recopy)
-            .with(&Key::given)
-            .with(&Key::telling)
-            .needing("opposite copies over a host link, with times", recopies)};
+    return {parser::number_key({"threads", test, "auto", "of a kernel's block: a multiple of 64"},
+                               &LaunchOptions::threads, read_threads)
+                .at(1)
+                .with(&Key::tuned)
+                .for_engines_with(&Capabilities::thread_blocks)
+                .needing("a kernel's blocks"),
+            parser::number_key({"unroll", test, "auto", "loads that a kernel's thread has in flight: 1, 2, 4 or 8"},
+                               &KernelOptions::unroll, read_unroll)
+                .at(1)
+                .with(&Key::tuned)
+                .needing("engine kernel and the plain protocol", is_plain),
+            parser::keyword_key({"hints", test, "auto", "kernel and cpu: whether copies stream past the caches"},
+                                &Caching::hints)
+                .at(1)
+                .with(&Key::tuned)
+                .for_engines_with(&Capabilities::cache_hints)
+                .needing("engine cpu, or kernel and the plain protocol"),
+            parser::keyword_key(
+                {"protocol", test, "plain", "kernel and tdm: with ll128 a receiver polls flags in the data"},
+                &KernelOptions::protocol)
+                .at(1)
+                .with(&Key::telling)
+                .selecting(Selects::all_transfers)
+                .for_engines_with(&Capabilities::ll128)
+                .refused_as("has no protocol ll128"),
+            parser::flag_key({"recopy", test, "false",
+                              "kernel: opposite copies over a host link do all of their times tile by tile"},
+                             &KernelOptions::recopy)
+                .with(&Key::given)
+                .with(&Key::telling)
+                .needing("opposite copies over a host link, with times", recopies)};
   }
 
  private:
@@ -244,4 +245,4 @@ class TdmSpec final : public BlockSpec {
 std::unique_ptr<EngineSpec> kernel_spec() { return std::make_unique<KernelSpec>(); }
 std::unique_ptr<EngineSpec> tdm_spec() { return std::make_unique<TdmSpec>(); }
 
-}  // namespace xferlab
+}  // namespace xferlab::executor

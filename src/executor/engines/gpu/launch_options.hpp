@@ -3,7 +3,7 @@
 #include "base/keywords.hpp"
 #include "executor/engines/gpu/runtime.hpp"
 
-namespace xferlab {
+namespace xferlab::executor {
 
 /// Shared by the engines that launch work on a GPU. Their capabilities say which of these they take.
 struct LaunchOptions {
@@ -18,4 +18,4 @@ constexpr auto keywords(BatchOrder /*tag*/) {
 
 inline bool is_graph(const EngineOptions& options) { return options.get<LaunchOptions>().graph; }
 
-}  // namespace xferlab
+}  // namespace xferlab::executor

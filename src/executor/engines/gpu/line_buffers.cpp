@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace xferlab {
+namespace xferlab::executor {
 namespace {
 
 /// On AMD, a store from another GPU is seen by a running kernel only in memory that its L2 does not keep.
@@ -37,4 +37,4 @@ LineBuffers::LineBuffers(const RoundContext& round, GpuRuntime& runtime) {
   }
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::executor

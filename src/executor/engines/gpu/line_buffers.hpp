@@ -5,7 +5,7 @@
 #include "executor/engines/engine.hpp"
 #include "executor/engines/gpu/runtime.hpp"
 
-namespace xferlab {
+namespace xferlab::executor {
 
 /// The lines of a round's LL128 sends, on the GPUs that receive them. Each send has its own, so a line is reused only
 /// by the next run, which has another flag.
@@ -23,4 +23,4 @@ class LineBuffers {
   std::map<std::pair<TransferId, Span>, Address> addresses_;
 };
 
-}  // namespace xferlab
+}  // namespace xferlab::executor

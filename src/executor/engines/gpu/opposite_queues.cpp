@@ -5,7 +5,7 @@
 
 #include "executor/engines/gpu/program.hpp"
 
-namespace xferlab {
+namespace xferlab::executor {
 namespace {
 
 enum class Direction : std::uint8_t { up, down };
@@ -70,4 +70,4 @@ std::size_t repeats_of(const Program& program, const std::pair<const QueueId, Qu
   return std::min(repeats_in(program.queues[pair.first]), repeats_in(program.queues[pair.second]));
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::executor

@@ -5,7 +5,7 @@
 
 #include "model/program.hpp"
 
-namespace xferlab {
+namespace xferlab::executor {
 
 /// Pairs of queues that do the same in opposite directions over one GPU's host link, from the earlier queue to the
 /// later. They wait for the same signals and write the same ones, so nothing can tell if one ran ahead.
@@ -15,4 +15,4 @@ std::map<QueueId, QueueId> opposite_queues(const Program& program, std::span<con
 /// order other moves too.
 std::size_t repeats_of(const Program& program, const std::pair<const QueueId, QueueId>& pair);
 
-}  // namespace xferlab
+}  // namespace xferlab::executor

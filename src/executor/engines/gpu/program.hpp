@@ -6,7 +6,7 @@
 
 #include "model/element.hpp"
 
-namespace xferlab {
+namespace xferlab::executor {
 
 inline constexpr unsigned kMaxKernelEnds = 8;  // sources, and destinations, of one command
 inline constexpr unsigned kKernelUnroll = 4;   // of all but plain copies of whole vectors, which have their own
@@ -153,4 +153,4 @@ struct LoadLaunch {
 inline constexpr std::uint64_t kLoadBlockBytes = 65536;
 inline constexpr std::uint32_t kLoadBlocksPerReport = 64;
 
-}  // namespace xferlab
+}  // namespace xferlab::executor

@@ -6,7 +6,7 @@
 
 #include "executor/grouping.hpp"
 
-namespace xferlab {
+namespace xferlab::executor {
 namespace {
 
 /// For each transfer that others wait for, where the first of those is.
@@ -53,4 +53,4 @@ void add_receivers(const Schedule& schedule, std::vector<Queue>& queues) {
   for (auto& [sender, queue] : receivers) queues.push_back(std::move(queue));
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::executor

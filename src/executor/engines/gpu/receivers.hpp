@@ -2,7 +2,7 @@
 
 #include "model/program.hpp"
 
-namespace xferlab {
+namespace xferlab::executor {
 
 /// Turns the bare copies of a program's queues into LL128 sends, and gives each a receive on its destination's GPU.
 ///
@@ -10,4 +10,4 @@ namespace xferlab {
 /// Otherwise it goes into a queue that only receives from this sender.
 void add_receivers(const Schedule& schedule, std::vector<Queue>& queues);
 
-}  // namespace xferlab
+}  // namespace xferlab::executor

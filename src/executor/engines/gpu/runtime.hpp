@@ -12,7 +12,7 @@
 #include "executor/packets/put_program.hpp"
 #include "executor/platform.hpp"
 
-namespace xferlab {
+namespace xferlab::executor {
 
 struct RuntimeCopy {
   void* to = nullptr;
@@ -120,4 +120,4 @@ class GpuRuntime : public GpuMemory {
 /// A module's one export. It gives null and the reason if the runtime finds no usable GPU.
 inline constexpr const char* kOpenGpuRuntime = "xferlab_open_gpu_runtime";
 
-}  // namespace xferlab
+}  // namespace xferlab::executor

@@ -5,7 +5,7 @@
 #include <map>
 #include <vector>
 
-namespace xferlab {
+namespace xferlab::executor {
 
 /// Reads the marks of streams. Those of different GPUs cannot be compared, so each GPU's time runs from its own first
 /// start, and a gate makes those simultaneous.
@@ -39,4 +39,4 @@ class Stopwatch {
   std::map<Device, std::vector<Stream*>> streams_;
 };
 
-}  // namespace xferlab
+}  // namespace xferlab::executor

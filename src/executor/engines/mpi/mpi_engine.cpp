@@ -8,7 +8,7 @@
 #include "executor/engines/crossing.hpp"
 #include "executor/engines/stepped_queues.hpp"
 
-namespace xferlab {
+namespace xferlab::executor {
 namespace {
 
 constexpr Bytes kLongestMessage = kGiB;  // MPI counts in an int
@@ -154,4 +154,4 @@ class MpiSpec final : public EngineSpec {
 
 std::unique_ptr<EngineSpec> mpi_spec() { return std::make_unique<MpiSpec>(); }
 
-}  // namespace xferlab
+}  // namespace xferlab::executor

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace xferlab::nccl {
+namespace xferlab::executor::nccl {
 
 bool has_ordinary_memory(const Program& program) {
   return std::ranges::all_of(program.buffers(),
@@ -45,4 +45,4 @@ Address Arena::address(const Workspace& workspace, const Span& span) const {
   return start(workspace) + offset_of(span.buffer) + kGuardBytes + span.offset;
 }
 
-}  // namespace xferlab::nccl
+}  // namespace xferlab::executor::nccl

@@ -6,7 +6,7 @@
 
 #include "executor/platform.hpp"
 
-namespace xferlab::nccl {
+namespace xferlab::executor::nccl {
 
 /// Whether the ranks ask for the ordinary memory of GPUs, which is all that the library allocates.
 bool has_ordinary_memory(const Program& program);
@@ -31,4 +31,4 @@ class Arena {
   Bytes bytes_ = 0;
 };
 
-}  // namespace xferlab::nccl
+}  // namespace xferlab::executor::nccl

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace xferlab::nccl {
+namespace xferlab::executor::nccl {
 namespace {
 
 DataType data_type(ElementType type) {
@@ -169,4 +169,4 @@ void issue(const Call& call, const Library& library, Comm comm, void* stream) {
   }
 }
 
-}  // namespace xferlab::nccl
+}  // namespace xferlab::executor::nccl

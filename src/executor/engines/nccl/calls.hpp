@@ -7,7 +7,7 @@
 #include "executor/platform.hpp"
 #include "model/program.hpp"
 
-namespace xferlab::nccl {
+namespace xferlab::executor::nccl {
 
 enum class CallKind : std::uint8_t {
   send,
@@ -51,4 +51,4 @@ std::vector<Stage> stages_of(const Program& program, const Queue& queue, std::op
 const char* function_name(CallKind kind, const Library& library);
 void issue(const Call& call, const Library& library, Comm comm, void* stream);
 
-}  // namespace xferlab::nccl
+}  // namespace xferlab::executor::nccl

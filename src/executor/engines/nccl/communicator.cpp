@@ -7,7 +7,7 @@
 #include <thread>
 #include <utility>
 
-namespace xferlab::nccl {
+namespace xferlab::executor::nccl {
 namespace {
 
 /// The library's calls have no time limit, so one that may block gets a thread, which is left behind if the call does
@@ -203,4 +203,4 @@ bool Communicator::abort() noexcept {
   return released_;
 }
 
-}  // namespace xferlab::nccl
+}  // namespace xferlab::executor::nccl

@@ -8,7 +8,7 @@
 #include "executor/engines/nccl/calls.hpp"
 #include "executor/engines/nccl/nccl_options.hpp"
 
-namespace xferlab::nccl {
+namespace xferlab::executor::nccl {
 
 /// Whether a stage's calls need a group: one thread can make several, or drive several ranks, only so. RCCL takes its
 /// fastest paths only outside one.
@@ -98,4 +98,4 @@ class Communicator : public std::enable_shared_from_this<Communicator> {
   bool released_ = false;
 };
 
-}  // namespace xferlab::nccl
+}  // namespace xferlab::executor::nccl

@@ -11,7 +11,7 @@
 #include "base/text.hpp"
 #include "executor/engines/rocm_library.hpp"
 
-namespace xferlab::nccl {
+namespace xferlab::executor::nccl {
 namespace {
 
 constexpr const char* kFileVariable = "XFERLAB_NCCL";
@@ -101,4 +101,4 @@ std::vector<Field> Library::facts() const {
   return facts;
 }
 
-}  // namespace xferlab::nccl
+}  // namespace xferlab::executor::nccl

@@ -12,7 +12,7 @@
 
 #include "model/settings.hpp"
 
-namespace xferlab::nccl {
+namespace xferlab::executor::nccl {
 
 struct OpaqueComm;
 using Comm = OpaqueComm*;
@@ -134,4 +134,4 @@ class Library {
   std::string file_;
 };
 
-}  // namespace xferlab::nccl
+}  // namespace xferlab::executor::nccl

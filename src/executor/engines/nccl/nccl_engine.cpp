@@ -10,7 +10,7 @@
 #include "executor/engines/nccl/communicator.hpp"
 #include "executor/engines/nccl/registration.hpp"
 
-namespace xferlab::nccl {
+namespace xferlab::executor::nccl {
 namespace {
 
 /// A time covers the library's calls (unless prelaunched), its work, and each stream's write of its signal.
@@ -176,4 +176,4 @@ std::unique_ptr<Engine> make_engine(Library library, GpuRuntime& runtime) {
   return std::make_unique<LibraryEngine>(std::move(library), runtime);
 }
 
-}  // namespace xferlab::nccl
+}  // namespace xferlab::executor::nccl

@@ -4,8 +4,8 @@
 #include "executor/engines/gpu/runtime.hpp"
 #include "executor/engines/nccl/library.hpp"
 
-namespace xferlab::nccl {
+namespace xferlab::executor::nccl {
 
 std::unique_ptr<Engine> make_engine(Library library, GpuRuntime& runtime);
 
-}  // namespace xferlab::nccl
+}  // namespace xferlab::executor::nccl

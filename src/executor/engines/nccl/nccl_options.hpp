@@ -2,7 +2,7 @@
 
 #include "base/keywords.hpp"
 
-namespace xferlab::nccl {
+namespace xferlab::executor::nccl {
 
 /// How many thread blocks the library may use. With `zero` it moves what it can by copy engines.
 enum class CtaPolicy : std::uint8_t { usual, zero };
@@ -17,4 +17,4 @@ struct Options {
   CtaPolicy cta_policy{};
 };
 
-}  // namespace xferlab::nccl
+}  // namespace xferlab::executor::nccl

@@ -9,7 +9,7 @@
 #include "executor/support.hpp"
 #include "parser/key_makers.hpp"
 
-namespace xferlab {
+namespace xferlab::executor {
 namespace {
 
 Capabilities library_capabilities(const GpuFacts& gpu, const nccl::Library& library) {
@@ -98,12 +98,12 @@ class NcclSpec final : public EngineSpec {
 
   [[nodiscard]] std::vector<Key> keys() const override {
     using enum KeyScope;
-    return {flag_key({"register_buffers", test, "true", "nccl: use the library's own memory, and register it"},
-                     &nccl::Options::register_buffers)
+    return {parser::flag_key({"register_buffers", test, "true", "nccl: use the library's own memory, and register it"},
+                             &nccl::Options::register_buffers)
                 .with(&Key::telling)
                 .needing("engine nccl"),
-            keyword_key({"cta_policy", test, "default", "nccl: zero asks for its collectives on copy engines"},
-                        &nccl::Options::cta_policy)
+            parser::keyword_key({"cta_policy", test, "default", "nccl: zero asks for its collectives on copy engines"},
+                                &nccl::Options::cta_policy)
                 .with(&Key::telling)
                 .needing("engine nccl")};
   }
@@ -149,4 +149,4 @@ void preload_rccl() {
 
 std::unique_ptr<EngineSpec> nccl_spec() { return std::make_unique<NcclSpec>(); }
 
-}  // namespace xferlab
+}  // namespace xferlab::executor

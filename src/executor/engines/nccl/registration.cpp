@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-namespace xferlab::nccl {
+namespace xferlab::executor::nccl {
 namespace {
 
 Registration unregistered(std::string_view why) {
@@ -75,4 +75,4 @@ Registration register_arenas(const RoundContext& round, const Library& library, 
   return why.empty() ? registration : unregistered(why);
 }
 
-}  // namespace xferlab::nccl
+}  // namespace xferlab::executor::nccl

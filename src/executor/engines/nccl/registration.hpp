@@ -5,7 +5,7 @@
 #include "executor/engines/engine.hpp"
 #include "executor/engines/nccl/communicator.hpp"
 
-namespace xferlab::nccl {
+namespace xferlab::executor::nccl {
 
 struct Registration {
   /// Symmetric windows are what the library's symmetric kernels and its copy-engine collectives need.
@@ -28,4 +28,4 @@ std::map<BufferId, Allocation> allocate_arenas(const Program& program, const Lib
 Registration register_arenas(const RoundContext& round, const Library& library, Communicator& communicator,
                              WaitLimit time_limit);
 
-}  // namespace xferlab::nccl
+}  // namespace xferlab::executor::nccl

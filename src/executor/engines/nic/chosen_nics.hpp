@@ -2,7 +2,7 @@
 
 #include "executor/engines/nic/driver.hpp"
 
-namespace xferlab {
+namespace xferlab::executor {
 
 /// Some of a driver's NICs, numbered anew.
 class ChosenNics final : public NicDriver {
@@ -26,4 +26,4 @@ class ChosenNics final : public NicDriver {
   std::vector<NicInfo> nics_;
 };
 
-}  // namespace xferlab
+}  // namespace xferlab::executor

@@ -8,7 +8,7 @@
 #include "executor/cluster/wire.hpp"
 #include "model/engine_spec.hpp"
 
-namespace xferlab {
+namespace xferlab::executor {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(QueuePairAddress, gid, lid, number, first_packet, mtu, reads)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RegionKeys, address, local, remote)
@@ -132,4 +132,4 @@ NicDriver::Region Connections::register_buffer(std::size_t nic, BufferId id) {
                   on_gpu ? ". GPU memory needs dma-buf, or a peer memory driver such as nvidia-peermem" : ""));
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::executor

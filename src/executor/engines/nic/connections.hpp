@@ -5,7 +5,7 @@
 #include "executor/engines/engine.hpp"
 #include "executor/engines/nic/driver.hpp"
 
-namespace xferlab {
+namespace xferlab::executor {
 
 /// The most work requests that a queue pair has in flight.
 inline constexpr std::size_t kSendDepth = 1024;
@@ -48,4 +48,4 @@ class Connections {
   std::vector<Connection> serving_;
 };
 
-}  // namespace xferlab
+}  // namespace xferlab::executor

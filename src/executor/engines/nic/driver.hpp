@@ -7,7 +7,7 @@
 
 #include "executor/platform.hpp"
 
-namespace xferlab {
+namespace xferlab::executor {
 
 struct NicOptions {
   Bytes max_message = 0;
@@ -75,4 +75,4 @@ class NicDriver {
 
 inline constexpr const char* kOpenNicDriver = "xferlab_open_nic_driver";
 
-}  // namespace xferlab
+}  // namespace xferlab::executor

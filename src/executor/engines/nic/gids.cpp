@@ -5,7 +5,7 @@
 
 #include <algorithm>
 
-namespace xferlab {
+namespace xferlab::executor {
 namespace {
 
 enum class Reach : std::uint8_t { ipv4, ipv6, link_local, unset };
@@ -35,4 +35,4 @@ std::string to_string(const Gid& gid) {
   return fmt::format("{} ({}, RoCE {})", gid.index, address, gid.roce_v2 ? "v2" : "v1");
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::executor

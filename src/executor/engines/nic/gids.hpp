@@ -6,7 +6,7 @@
 #include <span>
 #include <string>
 
-namespace xferlab {
+namespace xferlab::executor {
 
 /// An entry of a port's table of addresses.
 struct Gid {
@@ -21,4 +21,4 @@ std::optional<Gid> best_gid(std::span<const Gid> table);
 /// "1 (192.0.2.1, RoCE v2)"
 std::string to_string(const Gid& gid);
 
-}  // namespace xferlab
+}  // namespace xferlab::executor

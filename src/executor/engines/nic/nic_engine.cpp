@@ -8,7 +8,7 @@
 #include "executor/engines/nic/connections.hpp"
 #include "executor/engines/stepped_queues.hpp"
 
-namespace xferlab {
+namespace xferlab::executor {
 namespace {
 
 /// A queue pair and its chains, which are built once and posted in the same order in every run.
@@ -180,4 +180,4 @@ std::unique_ptr<QueueSet> prepare_nics(const RoundContext& round, NicDriver& dri
   return std::make_unique<NicQueues>(driver, round);
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::executor

@@ -6,7 +6,7 @@
 #include "parser/key_makers.hpp"
 #include "parser/keys.hpp"
 
-namespace xferlab {
+namespace xferlab::executor {
 namespace {
 
 const NicInfo& require_nic(Device owner, std::size_t nic, const Topology& topology) {
@@ -70,7 +70,7 @@ void note_dead_nics(const Dispatch& dispatch, const Settings& settings, const To
 
 template <std::size_t kMost>
 std::size_t read_up_to(const Node& node) {
-  return read_count(node, 0, kMost);
+  return parser::read_count(node, 0, kMost);
 }
 
 class NicSpec final : public EngineSpec {
@@ -94,14 +94,14 @@ class NicSpec final : public EngineSpec {
   [[nodiscard]] std::vector<Key> keys() const override {
     using enum KeyScope;
     std::vector<Key> all{
-        number_key({"max_message", test, "1GiB", "nic: the largest work request, unless a port's is smaller"},
-                   &NicOptions::max_message, read_size, KeyType::size),
-        number_key({"gid_index", test, "auto", "nic: the address of each port; auto prefers IPv4 and RoCE v2"},
-                   &NicOptions::gid_index, read_up_to<255>),
-        number_key({"traffic_class", test, "0", "nic: of RoCE packets, which selects a lossless priority"},
-                   &NicOptions::traffic_class, read_up_to<255>),
-        number_key({"service_level", test, "0", "nic: the InfiniBand service level"}, &NicOptions::service_level,
-                   read_up_to<15>)};
+        parser::number_key({"max_message", test, "1GiB", "nic: the largest work request, unless a port's is smaller"},
+                           &NicOptions::max_message, parser::read_size, KeyType::size),
+        parser::number_key({"gid_index", test, "auto", "nic: the address of each port; auto prefers IPv4 and RoCE v2"},
+                           &NicOptions::gid_index, read_up_to<255>),
+        parser::number_key({"traffic_class", test, "0", "nic: of RoCE packets, which selects a lossless priority"},
+                           &NicOptions::traffic_class, read_up_to<255>),
+        parser::number_key({"service_level", test, "0", "nic: the InfiniBand service level"},
+                           &NicOptions::service_level, read_up_to<15>)};
     for (Key& key : all) key = std::move(key).at(3).needing("engine nic");
     return all;
   }
@@ -116,7 +116,8 @@ class NicSpec final : public EngineSpec {
     if (!runs) return;
     const auto& nics = topology.node_of(host(0)).nics;
     for (const auto* key : {"gid_index", "traffic_class"}) {
-      if (is_set(*find_key(key), settings) && std::ranges::count(nics, "RoCE", &NicInfo::transport) == 0)
+      if (parser::is_set(*parser::find_key(key), settings) &&
+          std::ranges::count(nics, "RoCE", &NicInfo::transport) == 0)
         notes.lines.push_back(fmt::format("{} does nothing without RoCE, or a router between InfiniBand subnets", key));
     }
     note_dead_nics(dispatch, settings, topology, notes);
@@ -139,7 +140,7 @@ class NicSpec final : public EngineSpec {
   [[nodiscard]] std::vector<Method> alternatives(const Method& method, const Queue& /*queue*/,
                                                  const Topology& /*topology*/) const override {
     std::vector<Method> all;
-    vary(method, &Method::workers, {2, 4, 8}, all);
+    parser::vary(method, &Method::workers, {2, 4, 8}, all);
     return all;
   }
 
@@ -155,4 +156,4 @@ class NicSpec final : public EngineSpec {
 
 std::unique_ptr<EngineSpec> nic_spec() { return std::make_unique<NicSpec>(); }
 
-}  // namespace xferlab
+}  // namespace xferlab::executor

@@ -8,7 +8,7 @@
 
 #include "parser/hardware.hpp"
 
-namespace xferlab {
+namespace xferlab::executor {
 namespace {
 
 constexpr std::uint64_t first_engines(std::size_t count) {
@@ -16,11 +16,11 @@ constexpr std::uint64_t first_engines(std::size_t count) {
 }
 
 std::optional<std::size_t> table_engine(const CopyEngines& own, const CopyEngines& peer) {
-  const std::size_t row = own.module_id.value_or(kBoardGpus);
-  const std::size_t column = peer.module_id.value_or(kBoardGpus);
-  const bool applies = own.dialect == Dialect::gfx9 && own.count() == kModuleEngines && row < kBoardGpus &&
-                       column < kBoardGpus && row != column;
-  return applies ? std::optional<std::size_t>(hardware().engine_by_module.at(row).at(column)) : std::nullopt;
+  const std::size_t row = own.module_id.value_or(parser::kBoardGpus);
+  const std::size_t column = peer.module_id.value_or(parser::kBoardGpus);
+  const bool applies = own.dialect == Dialect::gfx9 && own.count() == parser::kModuleEngines &&
+                       row < parser::kBoardGpus && column < parser::kBoardGpus && row != column;
+  return applies ? std::optional<std::size_t>(parser::hardware().engine_by_module.at(row).at(column)) : std::nullopt;
 }
 
 constexpr std::uint64_t kOddEngines = 0xAAAA'AAAA'AAAA'AAAA;
@@ -33,7 +33,7 @@ std::uint64_t avoiding(std::uint64_t odd, std::uint64_t mask) { return (mask & ~
 std::uint64_t doubted_engines(const GpuInfo& gpu) {
   const Value id = field_value(gpu.details, "device_id");
   const auto* number = std::get_if<std::uint64_t>(&id);
-  if (number == nullptr || !hardware().chip_with_id(*number).avoid_odd_engines) return 0;
+  if (number == nullptr || !parser::hardware().chip_with_id(*number).avoid_odd_engines) return 0;
   // The odd host engine is safe, since ROCm's runtime itself downloads with it.
   return kOddEngines & first_engines(gpu.copy_engines.count()) & ~first_engines(gpu.copy_engines.host_engines);
 }
@@ -105,4 +105,4 @@ std::optional<std::size_t> Affinity::engine_for(TransferId id, const Span& to) {
   return best;
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::executor

@@ -6,7 +6,7 @@
 #include "executor/engines/sdma/sdma_options.hpp"
 #include "model/topology.hpp"
 
-namespace xferlab {
+namespace xferlab::executor {
 
 /// A mask of the engines that are taken only when a description names them.
 std::uint64_t doubted_engines(const GpuInfo& gpu);
@@ -34,4 +34,4 @@ class Affinity {
   std::map<std::pair<Device, std::size_t>, std::size_t> uses_;
 };
 
-}  // namespace xferlab
+}  // namespace xferlab::executor

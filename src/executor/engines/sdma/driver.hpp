@@ -9,7 +9,7 @@
 #include "executor/packets/put_program.hpp"
 #include "executor/packets/ring.hpp"
 
-namespace xferlab {
+namespace xferlab::executor {
 
 inline constexpr const char* kUnknownSdmaChip =
     "xferlab knows the SDMA packets of gfx90a, gfx942, gfx950 and gfx1250 only";
@@ -63,4 +63,4 @@ class KfdDriver : public SdmaDriver, public GpuMemory {
 /// The hsakmt module's one export. It gives null and the reason if the driver cannot be used.
 inline constexpr const char* kOpenKfdDriver = "xferlab_open_kfd_driver";
 
-}  // namespace xferlab
+}  // namespace xferlab::executor

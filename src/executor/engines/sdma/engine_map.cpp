@@ -8,7 +8,7 @@
 #include "parser/documents/source.hpp"
 #include "parser/documents/values.hpp"
 
-namespace xferlab {
+namespace xferlab::executor {
 namespace {
 
 void add_entry(EngineMap& map, std::size_t gpu, std::size_t peer, std::size_t engine, const SourceLocation& where) {
@@ -19,7 +19,7 @@ void add_entry(EngineMap& map, std::size_t gpu, std::size_t peer, std::size_t en
 }
 
 std::size_t read_gpu(const Node& node) {
-  const Device device = read_device(node);
+  const Device device = parser::read_device(node);
   if (device.is_host()) throw InputError(node.where, "an engine map pairs GPUs");
   return device.index;
 }
@@ -30,7 +30,7 @@ EngineMap read_in_place(const Node& node) {
     const Node& peers = node.items[i];
     if (!peers.is_map()) throw InputError(peers.where, "expected a map from peers to engines, such as {gpu1: 4}");
     for (std::size_t j = 0; j < peers.keys.size(); ++j) {
-      add_entry(map, read_gpu(node.keys[i]), read_gpu(peers.keys[j]), read_count(peers.items[j], 0),
+      add_entry(map, read_gpu(node.keys[i]), read_gpu(peers.keys[j]), parser::read_count(peers.items[j], 0),
                 peers.keys[j].where);
     }
   }
@@ -49,7 +49,7 @@ std::vector<std::string> cells_of(std::string_view line) {
   return cells;
 }
 
-EngineMap read_file(const Source& source) {
+EngineMap read_file(const parser::Source& source) {
   EngineMap map{{}, source};
   int number = 0;
   for (const auto line : split(source->text, '\n')) {
@@ -62,7 +62,7 @@ EngineMap read_file(const Source& source) {
     }
     if (cells.empty() || heading) continue;
     if (cells.size() != 3) throw InputError(where, "expected source,engine,destination");
-    const auto cell = [&](std::size_t i) { return read_count(Node::scalar(cells[i], where), 0); };
+    const auto cell = [&](std::size_t i) { return parser::read_count(Node::scalar(cells[i], where), 0); };
     add_entry(map, cell(0), cell(2), cell(1), where);
   }
   if (map.engines.empty()) throw InputError({source}, "the engine map is empty");
@@ -73,8 +73,8 @@ EngineMap read_file(const Source& source) {
 
 EngineMap read_engine_map(const Node& node) {
   if (node.is_map()) return read_in_place(node);
-  if (folded(read_text(node, "a file, or a map such as {gpu0: {gpu1: 4}}")) == "auto") return {};
-  return read_file(read_named_file(node.text, node.where));
+  if (folded(parser::read_text(node, "a file, or a map such as {gpu0: {gpu1: 4}}")) == "auto") return {};
+  return read_file(parser::read_named_file(node.text, node.where));
 }
 
 Node write_engine_map(const EngineMap& map) {
@@ -86,4 +86,4 @@ Node write_engine_map(const EngineMap& map) {
   return peers.empty() ? Node::scalar("auto") : all;
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::executor

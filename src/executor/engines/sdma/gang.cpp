@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-namespace xferlab {
+namespace xferlab::executor {
 
 std::vector<std::size_t> gang_engines(const Queue& queue, const Dispatch& dispatch, const Topology& topology) {
   const Command& copy = queue.commands.front();
@@ -44,4 +44,4 @@ void split_gangs(std::vector<Queue>& queues) {
   }
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::executor

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include "base/error.hpp"
 
-namespace xferlab {
+namespace xferlab::executor {
 
 std::string probe_question(Probe probe) {
   switch (probe) {
@@ -74,4 +74,4 @@ void require_probe_applies(const Program& program, const Topology& topology) {
           "a plain copy");
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::executor

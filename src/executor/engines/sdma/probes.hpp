@@ -6,7 +6,7 @@
 #include "model/program.hpp"
 #include "model/topology.hpp"
 
-namespace xferlab {
+namespace xferlab::executor {
 
 /// What a probe finds out, and how to read its row.
 std::string probe_question(Probe probe);
@@ -17,4 +17,4 @@ void allow_probe(Capabilities& capabilities, Probe probe);
 /// Throws Unsupported unless the lowered program really puts its probe to the test.
 void require_probe_applies(const Program& program, const Topology& topology);
 
-}  // namespace xferlab
+}  // namespace xferlab::executor

@@ -5,7 +5,7 @@
 
 #include "executor/packets/packets.hpp"
 
-namespace xferlab {
+namespace xferlab::executor {
 namespace {
 
 using sdma::PutOp;
@@ -225,4 +225,4 @@ CompiledPuts compile_puts(const RoundContext& round, const std::vector<std::vect
   return compiler.finish();
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::executor

@@ -5,7 +5,7 @@
 #include "executor/engines/engine.hpp"
 #include "executor/engines/sdma/put_runner.hpp"
 
-namespace xferlab {
+namespace xferlab::executor {
 
 /// Hands out a PutKernel's words, a line apart.
 class WordSupply {
@@ -39,4 +39,4 @@ Bytes put_word_bytes(const Program& program, std::span<const QueueId> queues);
 CompiledPuts compile_puts(const RoundContext& round, const std::vector<std::vector<sdma::SharedRing>>& rings,
                           Dialect dialect, WordSupply& words);
 
-}  // namespace xferlab
+}  // namespace xferlab::executor

@@ -10,7 +10,7 @@
 #include "executor/engines/sdma/put_compiler.hpp"
 #include "executor/packets/producer.hpp"
 
-namespace xferlab {
+namespace xferlab::executor {
 namespace {
 
 const char* describe_stall(sdma::Stall stall) {
@@ -204,4 +204,4 @@ std::unique_ptr<QueueSet> prepare_puts(const RoundContext& round, SdmaDriver& dr
   return std::make_unique<PutQueues>(round, driver, runner, topology, ring_bytes);
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::executor

@@ -4,7 +4,7 @@
 #include "executor/packets/put_program.hpp"
 #include "executor/platform.hpp"
 
-namespace xferlab {
+namespace xferlab::executor {
 
 struct PutProgram {
   std::vector<sdma::PutStep> steps;
@@ -35,4 +35,4 @@ class PutRunner {
   virtual std::unique_ptr<PutKernel> open(Device device, Bytes word_bytes) = 0;
 };
 
-}  // namespace xferlab
+}  // namespace xferlab::executor

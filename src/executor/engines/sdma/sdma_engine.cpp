@@ -10,7 +10,7 @@
 #include "executor/engines/sdma/put_queues.hpp"
 #include "executor/engines/sdma/translation.hpp"
 
-namespace xferlab {
+namespace xferlab::executor {
 namespace {
 
 AddressMap real_addresses(const RoundContext& round) {
@@ -187,4 +187,4 @@ std::unique_ptr<QueueSet> SdmaEngine::prepare(const RoundContext& round) {
   return std::make_unique<SdmaQueues>(round, *driver_, *clock_, *topology_, ring_sizes_);
 }
 
-}  // namespace xferlab
+}  // namespace xferlab::executor

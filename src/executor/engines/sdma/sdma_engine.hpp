@@ -4,7 +4,7 @@
 #include "executor/engines/sdma/driver.hpp"
 #include "executor/engines/sdma/put_runner.hpp"
 
-namespace xferlab {
+namespace xferlab::executor {
 
 /// AMD's copy engines, fed with packets from user space. A time covers building the packets, writing the ring and the
 /// doorbell (unless prelaunched), the engine's fetch, the copies and the signal.
@@ -25,4 +25,4 @@ class SdmaEngine final : public Engine {
   RingSizes ring_sizes_;
 };
 
-}  // namespace xferlab
+}  // namespace xferlab::executor

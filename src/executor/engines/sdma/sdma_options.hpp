@@ -4,7 +4,7 @@
 #include <memory>
 #include "model/program.hpp"
 
-namespace xferlab {
+namespace xferlab::executor {
 
 /// Who writes an SDMA ring.
 enum class Issuer : std::uint8_t { host, gpu };
@@ -82,4 +82,4 @@ struct SdmaOptions {
 
 inline const SdmaOptions& sdma_options(const Program& program) { return program.options.get<SdmaOptions>(); }
 
-}  // namespace xferlab
+}  // namespace xferlab::executor

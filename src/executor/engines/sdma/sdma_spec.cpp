@@ -7,14 +7,14 @@
 #include "executor/support.hpp"
 #include "parser/key_makers.hpp"
 
-namespace xferlab {
+namespace xferlab::executor {
 namespace {
 
 bool has_puts(const Method& method) { return method.options.get<SdmaOptions>().issuer == Issuer::gpu; }
 
 bool gangs(const Method& method) { return method.options.get<SdmaOptions>().gang && !has_puts(method); }
 
-std::size_t read_channels(const Node& node) { return read_count(node, 1, 8); }
+std::size_t read_channels(const Node& node) { return parser::read_count(node, 1, 8); }
 
 Capabilities sdma_capabilities(const CopyEngines& engines) {
   const bool gfx9 = engines.dialect == Dialect::gfx9;
@@ -36,7 +36,7 @@ Capabilities sdma_capabilities(const CopyEngines& engines) {
 }
 
 Key issuer_key() {
-  Key key = keyword_key({"issuer", KeyScope::test, "host", "sdma: who writes the rings"}, &SdmaOptions::issuer)
+  Key key = parser::keyword_key({"issuer", KeyScope::test, "host", "sdma: who writes the rings"}, &SdmaOptions::issuer)
                 .at(2)
                 .with(&Key::telling)
                 .with(&Key::given)
@@ -52,16 +52,16 @@ std::vector<Key> put_keys() {
   using enum KeyScope;
   using O = SdmaOptions;
   std::vector<Key> keys{
-      keyword_key({"scope", test, "thread", "issuer gpu: the part of a kernel that issues a put"}, &O::scope),
-      number_key({"channels", test, "1", "issuer gpu: rings of a queue, across which a put is split"}, &O::channels,
-                 read_channels),
-      number_key({"min_chunk", test, "64KiB", "issuer gpu: a put is not split into smaller pieces"}, &O::min_chunk,
-                 read_size, KeyType::size),
-      number_key({"threshold", test, "0", "issuer gpu: a smaller put is copied by loads and stores"}, &O::threshold,
-                 read_bytes, KeyType::offset),
-      number_key({"depth", test, "1", "issuer gpu: puts that an issuer has in flight before it waits"}, &O::depth,
-                 read_from_one),
-      keyword_key({"completion", test, "signal", "issuer gpu: what an issuer waits for"}, &O::completion)
+      parser::keyword_key({"scope", test, "thread", "issuer gpu: the part of a kernel that issues a put"}, &O::scope),
+      parser::number_key({"channels", test, "1", "issuer gpu: rings of a queue, across which a put is split"},
+                         &O::channels, read_channels),
+      parser::number_key({"min_chunk", test, "64KiB", "issuer gpu: a put is not split into smaller pieces"},
+                         &O::min_chunk, parser::read_size, KeyType::size),
+      parser::number_key({"threshold", test, "0", "issuer gpu: a smaller put is copied by loads and stores"},
+                         &O::threshold, parser::read_bytes, KeyType::offset),
+      parser::number_key({"depth", test, "1", "issuer gpu: puts that an issuer has in flight before it waits"},
+                         &O::depth, parser::read_from_one),
+      parser::keyword_key({"completion", test, "signal", "issuer gpu: what an issuer waits for"}, &O::completion)
           .with(&Key::given)};
   const auto applies = [](const Program& /*program*/, const Settings& settings) { return has_puts(settings); };
   for (Key& key : keys) key = std::move(key).at(2).needing("issuer gpu", applies);
@@ -70,11 +70,11 @@ std::vector<Key> put_keys() {
 }
 
 Key engine_map_key() {
-  Key key = make_key(
+  Key key = parser::make_key(
       {"engine_map", KeyScope::test, "auto",
        "the SDMA engine for each peer: a DMA-Latte CSV file, or {gpu0: {gpu1: 4}}"},
       KeyType::device_map, &SdmaOptions::engine_map, read_engine_map,
-      [](const EngineMap& map) { return map.file ? map.file->name : flow_text(write_engine_map(map)); },
+      [](const EngineMap& map) { return map.file ? map.file->name : parser::flow_text(write_engine_map(map)); },
       write_engine_map);
   key.file = [](const Settings& settings) { return settings.options.get<SdmaOptions>().engine_map.file; };
   return key;
@@ -111,19 +111,20 @@ class SdmaSpec final : public EngineSpec {
   [[nodiscard]] std::vector<Key> keys() const override {
     std::vector<Key> all = put_keys();
     all.push_back(engine_map_key().at(4));
-    all.push_back(keyword_key({"probe", KeyScope::test, "none",
-                               "an unusual packet or an open question for engine sdma; see the selftest preset"},
-                              &SdmaOptions::probe)
-                      .at(4)
-                      .with(&Key::given)
-                      .with(&Key::verbose)
-                      .refused_as("has no probes, which need engine sdma"));
     all.push_back(
-        flag_key({"may_hang", KeyScope::test, "true", "sdma: whether a probe that could hang an engine is sent"},
-                 &SdmaOptions::may_hang)
+        parser::keyword_key({"probe", KeyScope::test, "none",
+                             "an unusual packet or an open question for engine sdma; see the selftest preset"},
+                            &SdmaOptions::probe)
             .at(4)
-            .with(&Key::given));
-    all.push_back(flag_key(
+            .with(&Key::given)
+            .with(&Key::verbose)
+            .refused_as("has no probes, which need engine sdma"));
+    all.push_back(parser::flag_key(
+                      {"may_hang", KeyScope::test, "true", "sdma: whether a probe that could hang an engine is sent"},
+                      &SdmaOptions::may_hang)
+                      .at(4)
+                      .with(&Key::given));
+    all.push_back(parser::flag_key(
         {"gang", KeyScope::test, "false", "sdma: split a copy over an engine for each lane of a wide xGMI link"},
         &SdmaOptions::gang));
     return all;
@@ -210,4 +211,4 @@ class SdmaSpec final : public EngineSpec {
 
 std::unique_ptr<EngineSpec> sdma_spec() { return std::make_unique<SdmaSpec>(); }
 
-}  // namespace xferlab
+}  // namespace xferlab::executor

@@ -2,7 +2,7 @@
 
 #include "model/recipe.hpp"
 
-namespace xferlab::sdma {
+namespace xferlab::executor::sdma {
 
 Translator::Translator(const Program& program, const Queue& queue, const AddressMap& addresses, Dialect dialect)
     : queue_(&queue),
@@ -81,4 +81,4 @@ void Translator::add_transfer(const Command& command) {
   if (probe_ == Probe::trap) packets_.emplace_back(Trap{});
 }
 
-}  // namespace xferlab::sdma
+}  // namespace xferlab::executor::sdma

@@ -6,7 +6,7 @@
 #include "executor/packets/ring.hpp"
 #include "model/program.hpp"
 
-namespace xferlab::sdma {
+namespace xferlab::executor::sdma {
 
 /// Turns the commands of one queue into packets.
 class Translator {
@@ -32,4 +32,4 @@ class Translator {
   std::vector<Packet> packets_;
 };
 
-}  // namespace xferlab::sdma
+}  // namespace xferlab::executor::sdma

@@ -12,7 +12,7 @@
 #include "base/text.hpp"
 #include "executor/engines/module.hpp"
 
-namespace xferlab {
+namespace xferlab::executor {
 namespace {
 
 void check(int status, const char* call) {
@@ -153,8 +153,9 @@ class MpiMessenger final : public Messenger {
 };
 
 }  // namespace
-}  // namespace xferlab
+}  // namespace xferlab::executor
 
-extern "C" __attribute__((visibility("default"))) xferlab::Messenger* xferlab_open_messenger(std::string& reason) {
-  return xferlab::open_for_module<xferlab::MpiMessenger>(reason);
+extern "C" __attribute__((visibility("default"))) xferlab::executor::Messenger* xferlab_open_messenger(
+    std::string& reason) {
+  return xferlab::executor::open_for_module<xferlab::executor::MpiMessenger>(reason);
 }

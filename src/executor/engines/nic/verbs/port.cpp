@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <system_error>
 
-namespace xferlab::verbs {
+namespace xferlab::executor::verbs {
 
 void fail(const std::string& what, int error) {
   std::string text = fmt::format("{}: {}", what, std::generic_category().message(error));
@@ -78,4 +78,4 @@ Gid Port::gid(std::optional<std::size_t> index) const {
                        : "its port has no address (GID)");
 }
 
-}  // namespace xferlab::verbs
+}  // namespace xferlab::executor::verbs

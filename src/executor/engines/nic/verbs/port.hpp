@@ -5,7 +5,7 @@
 #include "executor/engines/nic/driver.hpp"
 #include "executor/engines/nic/gids.hpp"
 
-namespace xferlab::verbs {
+namespace xferlab::executor::verbs {
 
 template <class T>
 using Owned = std::unique_ptr<T, int (*)(T*)>;
@@ -41,4 +41,4 @@ class Port {
   std::vector<Gid> gids_;
 };
 
-}  // namespace xferlab::verbs
+}  // namespace xferlab::executor::verbs

@@ -6,7 +6,7 @@
 #include <deque>
 #include <random>
 
-namespace xferlab::verbs {
+namespace xferlab::executor::verbs {
 namespace {
 
 class ReliableConnection final : public QueuePair {
@@ -145,4 +145,4 @@ std::unique_ptr<QueuePair> make_queue_pair(const Port& port, std::size_t depth, 
   return std::make_unique<ReliableConnection>(port, depth, options);
 }
 
-}  // namespace xferlab::verbs
+}  // namespace xferlab::executor::verbs

@@ -6,7 +6,7 @@
 #include "executor/engines/module.hpp"
 #include "executor/engines/nic/verbs/queue_pair.hpp"
 
-namespace xferlab::verbs {
+namespace xferlab::executor::verbs {
 namespace {
 
 void lock_as_much_as_allowed() {
@@ -53,8 +53,9 @@ class VerbsDriver final : public NicDriver {
 };
 
 }  // namespace
-}  // namespace xferlab::verbs
+}  // namespace xferlab::executor::verbs
 
-extern "C" __attribute__((visibility("default"))) xferlab::NicDriver* xferlab_open_nic_driver(std::string& reason) {
-  return xferlab::open_for_module<xferlab::verbs::VerbsDriver>(reason);
+extern "C" __attribute__((visibility("default"))) xferlab::executor::NicDriver* xferlab_open_nic_driver(
+    std::string& reason) {
+  return xferlab::executor::open_for_module<xferlab::executor::verbs::VerbsDriver>(reason);
 }

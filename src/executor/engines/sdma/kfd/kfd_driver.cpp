@@ -6,7 +6,7 @@
 #include "executor/engines/module.hpp"
 #include "executor/engines/sdma/kfd/stager.hpp"
 
-namespace xferlab::kfd {
+namespace xferlab::executor::kfd {
 namespace {
 
 struct Gpu {
@@ -106,8 +106,9 @@ class Driver final : public KfdDriver {
 };
 
 }  // namespace
-}  // namespace xferlab::kfd
+}  // namespace xferlab::executor::kfd
 
-extern "C" __attribute__((visibility("default"))) xferlab::KfdDriver* xferlab_open_kfd_driver(std::string& reason) {
-  return xferlab::open_for_module<xferlab::kfd::Driver>(reason);
+extern "C" __attribute__((visibility("default"))) xferlab::executor::KfdDriver* xferlab_open_kfd_driver(
+    std::string& reason) {
+  return xferlab::executor::open_for_module<xferlab::executor::kfd::Driver>(reason);
 }

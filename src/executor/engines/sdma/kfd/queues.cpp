@@ -10,7 +10,7 @@
 #include <cerrno>
 #include "executor/platform.hpp"
 
-namespace xferlab::kfd {
+namespace xferlab::executor::kfd {
 namespace {
 
 constexpr HSAuint32 kWholeQueue = 100;  // per cent
@@ -195,4 +195,4 @@ std::unique_ptr<Queue> QueueMaker::open_by_order(std::size_t engine_id, Bytes ri
   return std::move(spares_.extract({engine_id, ring_bytes, heap}).mapped());
 }
 
-}  // namespace xferlab::kfd
+}  // namespace xferlab::executor::kfd

@@ -8,7 +8,7 @@
 #include "executor/engines/sdma/driver.hpp"
 #include "executor/engines/sdma/kfd/thunk.hpp"
 
-namespace xferlab::kfd {
+namespace xferlab::executor::kfd {
 
 class Queue;
 
@@ -43,4 +43,4 @@ class QueueMaker {
   std::deque<Kept> kept_;  // oldest first
 };
 
-}  // namespace xferlab::kfd
+}  // namespace xferlab::executor::kfd

@@ -6,7 +6,7 @@
 
 #include "executor/platform.hpp"
 
-namespace xferlab::kfd {
+namespace xferlab::executor::kfd {
 namespace {
 
 constexpr Bytes kBounceBytes = 4 * kMiB;
@@ -74,4 +74,4 @@ std::optional<Damage> Stager::verify(const std::byte* base, const Extent& extent
   return damage;
 }
 
-}  // namespace xferlab::kfd
+}  // namespace xferlab::executor::kfd

@@ -4,7 +4,7 @@
 
 #include "executor/engines/sdma/kfd/queues.hpp"
 
-namespace xferlab::kfd {
+namespace xferlab::executor::kfd {
 
 /// Fills and checks one GPU's VRAM through a host buffer and a queue of its own, for machines without HIP's kernels.
 class Stager {
@@ -30,4 +30,4 @@ class Stager {
   bool hung_ = false;
 };
 
-}  // namespace xferlab::kfd
+}  // namespace xferlab::executor::kfd

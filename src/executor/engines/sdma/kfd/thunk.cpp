@@ -8,7 +8,7 @@
 #include <iostream>
 #include <set>
 
-namespace xferlab::kfd {
+namespace xferlab::executor::kfd {
 namespace {
 
 std::string failure(HSAKMT_STATUS status, const char* call) {
@@ -122,4 +122,4 @@ Allocation allocate(Heap heap, const GpuNode& owner, Bytes bytes, std::vector<No
           }};
 }
 
-}  // namespace xferlab::kfd
+}  // namespace xferlab::executor::kfd

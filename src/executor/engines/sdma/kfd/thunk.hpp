@@ -14,7 +14,7 @@
 
 #include "executor/engines/gpu_memory.hpp"
 
-namespace xferlab::kfd {
+namespace xferlab::executor::kfd {
 
 using NodeId = HSAuint32;
 
@@ -61,4 +61,4 @@ enum class Heap : std::uint8_t { vram, host, ring, uncached };
 /// Memory that exactly `users` can reach. `owner` holds VRAM, and a ring lies near it.
 Allocation allocate(Heap heap, const GpuNode& owner, Bytes bytes, std::vector<NodeId> users);
 
-}  // namespace xferlab::kfd
+}  // namespace xferlab::executor::kfd
