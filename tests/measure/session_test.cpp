@@ -41,7 +41,8 @@ class HookedMachine final : public Machine, private Engine {
     std::unique_ptr<QueueSet> real;
 
     void submit(const Submission& submission, Epoch epoch) override {
-      if (machine->on_submit(submission, epoch, *workspace)) real->submit(submission, epoch);
+      if (machine->on_submit(submission, epoch, dynamic_cast<TestBuffers&>(*workspace)))
+        real->submit(submission, epoch);
     }
     bool idle() override {
       machine->drained = real->idle();
