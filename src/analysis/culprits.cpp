@@ -1,6 +1,7 @@
 #include "analysis/culprits.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <algorithm>
 #include <map>
 #include <queue>

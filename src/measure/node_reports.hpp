@@ -1,6 +1,7 @@
 #pragma once
 
 #include "measure/rounds/round.hpp"
+#include "model/results.hpp"
 
 namespace xferlab::measure {
 

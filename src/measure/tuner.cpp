@@ -46,8 +46,10 @@ void absorb(const Layer& overrides, Body& body) {
 Test standalone(Test test, const Layer& overrides, std::span<const planner::PlannedCase* const> cases) {
   const auto is_free = [cases](const Assignment& own) {
     const Key& key = *parser::find_key(own.key);
-    return std::ranges::all_of(cases,
-                               [&key](const planner::PlannedCase* one) { return leaves_the_job(key, one->settings); });
+    return std::ranges::all_of(cases, [&key](const planner::PlannedCase* one) {
+      // Only a library runs a collective of one rank.
+      return leaves_the_job(key, one->settings) && !(key.name == "engine" && one->settings.ranks.lone);
+    });
   };
   const auto reopen = [&](Body& body) {
     for (SizeRule& rule : body.by_size) std::erase_if(rule.settings, is_free);

@@ -55,7 +55,8 @@ ResultColumn stored(std::string_view name, std::optional<Part> Owner::* part, do
           },
           [part, member](const Value& value, CaseResult& result) {
             auto& own = record_part<Owner>(result).*part;
-            (own ? *own : own.emplace()).*member = std::get<double>(value);
+            if (!own) own.emplace();
+            (*own).*member = std::get<double>(value);
           }};
 }
 

@@ -169,7 +169,8 @@ SizeMatrix read_pairs(const Cells& header, std::span<const Cells> rows, CellRead
   Cells from, to, bytes;  // NOLINT(readability-isolate-declaration)
   for (std::size_t i = 0; i < filled(header); ++i) {
     if (i == 0 && (is_blank_cell(header[i]) || says(header[i], "index unnamed"))) continue;
-    Cells& column = says(header[i], kSenders) ? from : (says(header[i], kReceivers) ? to : bytes);
+    Cells& other = says(header[i], kReceivers) ? to : bytes;
+    Cells& column = says(header[i], kSenders) ? from : other;
     if (!column.empty() || (&column == &bytes && !says(header[i], fmt::format("size {}", kCellUnits))))
       throw InputError(header[i].where, fmt::format("the column '{}' is not understood; a list has 'from', 'to', "
                                                     "and 'bytes' or a unit such as 'MiB'",

@@ -30,6 +30,7 @@ CHOICES = {
     "expect": BOUNDS,
     "kv_cache": ({"config": MODEL, "tokens": 40}, {"config": MODEL, "tokens": 9, "page": 4, "tp": 2}),
     "disks": (".",),
+    "gpu_io": ("direct", "staged"),  # whether `library` takes a file system shows only once a file is open
     "window": ("all",),
     "stream": ("all",),
 }

@@ -13,7 +13,7 @@ from program import ROOT
 COMPILER = shutil.which("clang++-22")
 HIP_HEADER = Path("/usr/include/hip/hip_runtime.h")
 WAVES = {"gfx90a": 64, "gfx942": 64, "gfx950": 64, "gfx1250": 32}
-VENDOR = "engine/gpu/vendor/"
+VENDOR = "executor/engines/gpu/vendor/"
 
 
 @functools.cache
@@ -151,8 +151,10 @@ class Assembly(unittest.TestCase):
                 self.assertEqual(tensor_faults(found), [])
 
     def test_no_kernel_uses_scratch_memory(self):
+        sources = sorted((ROOT / "src" / VENDOR).glob("*.cu"))
+        self.assertTrue(sources)
         for arch in WAVES:
-            for source in sorted((ROOT / "src" / VENDOR).glob("*.cu")):
+            for source in sources:
                 with self.subTest(arch=arch, source=source.name):
                     sizes = scratch_bytes(source.name, arch)
                     self.assertTrue(sizes)

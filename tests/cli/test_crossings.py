@@ -44,7 +44,10 @@ RARE = {
         "size: 4KiB, transfers: [{exchange: [host0, host0]}, {from: host0, to: host0}]",
         "size: 4KiB, recopy: true, transfers: [{from: host0, to: host0}]",
     ],
-    "gpu": ["pattern: all-reduce, ranks: 8@gpu0, size: 96KiB, engine: dma, prelaunch: true, timeout: 2s"],
+    "gpu": [
+        "pattern: all-reduce, ranks: 8@gpu0, size: 96KiB, engine: dma, prelaunch: true, timeout: 2s",
+        "size: 1K, disks: ., repeat: [1, 2], transfers: [{from: disk0, to: host0}, {from: gpu0, to: 'host0:pageable'}]",
+    ],
 }
 
 # What a row says of its case whatever the clock did.
@@ -192,10 +195,12 @@ class Crossings(ProgramTest):
             exact = self.simulated and option[0] == "--deadline"
             require_same(option[0], results["cases"], other["cases"], UNTIMED)
             for row, again in zip(results["cases"], other["cases"], strict=True):
-                if exact and row["precision"] == "none":  # whose budget is real time
+                # A budget is real time, and the clock that times puts has ticks.
+                if exact and row["precision"] == "none" and row["issuer"] == "host":
                     require_same_row(option[0], row, again)
             if culprits(other) != culprits(results) or (exact and other["findings"] != results["findings"]):
-                raise Fault(f"{option[0]} finds {other['findings']}, and the run {results['findings']}")
+                found = [one for one in other["findings"] if one not in results["findings"]]
+                raise Fault(f"{option[0]} finds {found}, and the run {results['findings']}")
         return results["cases"]
 
     def check_convert(self, file, plan, rows):
@@ -247,8 +252,8 @@ class Crossings(ProgramTest):
             self.check(tests)
             return []
         except Fault as fault:
+            print(fault, flush=True)  # finding its test can take minutes
             if named := [test for test in tests if name_of(test) == fault.test]:
-                print(fault, line_of(named[0]), sep="\n  ", flush=True)  # the rest can take minutes
                 others = [test for test in tests if test not in named]
                 return [f"{fault}\n  {line_of(named[0])}", *(self.faults_of(others) if others else [])]
             halves = (tests[: len(tests) // 2], tests[len(tests) // 2 :]) if len(tests) > 1 else ()

@@ -75,7 +75,7 @@ TEST_CASE("the executor runs a program on its caller's buffers, as often as aske
   Settings settings = default_settings();
   settings.prelaunch = GENERATE(false, true);
   const Program program = make_program(relay(), settings, platform.topology()).program;
-  const auto buffers = std::make_shared<OwnBuffers>(program);
+  auto buffers = std::make_shared<OwnBuffers>(program);
   const StopFlag stop = false;
   Session session(platform, program, [&buffers] { return buffers; }, settings.timeout, stop);
   for (std::uint8_t first = 1; first <= 3; ++first) {

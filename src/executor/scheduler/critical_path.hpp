@@ -2,6 +2,7 @@
 
 #include <span>
 
+#include "model/program.hpp"
 #include "model/trace.hpp"
 
 namespace xferlab::executor {

@@ -91,6 +91,7 @@ void read_amd_table(AmdTable table, std::span<const SmiLine> lines, const Source
   const SmiLine& headings = lines.front();
   const std::size_t known = facts.names.size();
   std::vector<std::size_t> places;
+  places.reserve(headings.words.size());
   for (const auto& word : headings.words) places.push_back(facts.place_of(lower_case(word), headings.where));
   if (known != 0 && (facts.names.size() != known || places.size() != known))
     throw InputError(headings.where, "this table names other GPUs than the one before it");
@@ -162,7 +163,8 @@ void read_rocm_smi_json(const Node& root, AmdFacts& facts) {
       if (node && key == "(topology) numa node") facts.numa_nodes[numbered_gpu(root.keys[i].text)] = *node;
       const auto words = split(key, ' ');
       if (words.size() < kFromTheEnd || key.find(" between drm devices ") == std::string::npos) continue;
-      const auto names = std::ranges::find(kAmdTables, words[words.size() - kFromTheEnd], &AmdTableNames::rocm_key);
+      const auto* const names =
+          std::ranges::find(kAmdTables, words[words.size() - kFromTheEnd], &AmdTableNames::rocm_key);
       if (names == kAmdTables.end()) continue;
       const auto& [table, from, to, cell] =
           cells.emplace_back(names->table, numbered_gpu(words[words.size() - 3]), numbered_gpu(words.back()), &value);

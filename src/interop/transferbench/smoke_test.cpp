@@ -111,7 +111,8 @@ class SmokeTest {
         cells.push_back(marks);
       }
       if (is_first) text += rule();
-      text += row(is_first ? kSmokeKinds.at(line.kind).label : "", line.gpu ? std::to_string(*line.gpu) : "ALL",
+      const auto gpu = line.gpu;
+      text += row(is_first ? kSmokeKinds.at(line.kind).label : "", gpu ? std::to_string(*gpu) : "ALL",
                   {number(line.kind + 1), number(line.kind + 1 + kSmokeKinds.size())}, cells);
     }
     text += rule();

@@ -1,6 +1,7 @@
 #include "machine/fabric/traffic.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <algorithm>
 #include <set>
 

@@ -1,6 +1,7 @@
 #include "machine/sim/world.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <algorithm>
 #include <utility>
 

@@ -6,6 +6,7 @@
 #include <memory>
 
 #include "base/text.hpp"
+#include "base/units.hpp"
 
 namespace xferlab::parser {
 namespace {

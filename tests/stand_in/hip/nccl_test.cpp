@@ -472,6 +472,18 @@ TEST_CASE("tune tries the library if it is asked to, alone or against every way 
   CHECK(tried("engine=[nccl, dma]") == std::set<std::string>{"nccl auto", "dma parallel", "dma b2b"});
 }
 
+TEST_CASE("tune keeps a collective of one rank on the library", "[stand-in]") {
+  NcclRig rig;
+  const auto machine = rig.open();
+  const StopFlag stop = false;
+  const Description description =
+      describe("tests: [{pattern: all-reduce, ranks: [gpu0], engine: nccl, size: 4K, iterations: 1, rounds: 1}]");
+  const Tuning tuning = tune(description, *machine, stop, {}, {});
+  CHECK(tuning.failures.empty());
+  CHECK(tuning.tests.at(0).sizes.at(0).winner.info.engine == "nccl");
+  CHECK(plan_run(tuning.description, machine->topology()).cases.at(0).info.status == Status::ok);
+}
+
 TEST_CASE("RCCL is loaded before HIP starts", "[stand-in]") {
   const std::string missing = error_of<RunError>([] { module_symbol("hip", kOpenGpuRuntime); });
   SKIP_UNLESS(missing == "(nothing was thrown)" && !gpu_is_installed("/", Vendor::amd),

@@ -10,7 +10,7 @@
 #endif
 
 #include "executor/engines/cpu/sums.hpp"
-#include "model/recipe.hpp"
+#include "model/content.hpp"
 
 namespace xferlab::executor {
 namespace {

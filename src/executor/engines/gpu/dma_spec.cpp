@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "executor/engines/catalog.hpp"
 #include "executor/engines/gpu/copy_graph.hpp"
@@ -43,6 +44,29 @@ QueueModel graph_model(const Program& program, const Queue& queue) {
                                                            program.place_of(command.to.front()).device;
   }
   return model;
+}
+
+/// A copy of pageable memory holds the submitting thread until its stream gets to it. That thread also drives disks and
+/// the network, so whatever waits for them would never be reached.
+void require_free_host_thread(const Program& program, EngineKind engine) {
+  const auto needs_thread = [](const Queue& queue) {
+    return queue.engine->reaches_disks || queue.engine->crosses_nodes;
+  };
+  const auto driven = std::ranges::find_if(program.queues, needs_thread);
+  if (driven == program.queues.end()) return;
+  const auto is_pageable = [&program](const Span& span) {
+    return program.place_of(span).memory == MemoryKind::pageable;
+  };
+  for (QueueId id = 0; id < program.queues.size(); ++id) {
+    const Queue& queue = program.queues[id];
+    const auto blocks = [&](const Command& command) {
+      return std::ranges::any_of(command.from, is_pageable) || std::ranges::any_of(command.to, is_pageable);
+    };
+    const auto wait = std::ranges::find(queue.commands, Op::wait, &Command::op);
+    if (queue.engine == engine && std::any_of(wait, queue.commands.end(), blocks))
+      throw Unsupported(fmt::format("{} would wait with a copy of pageable memory, on the thread that engine {} needs",
+                                    describe_queue(program, id), name_of(driven->engine)));
+  }
 }
 
 class DmaSpec final : public EngineSpec {
@@ -108,6 +132,7 @@ class DmaSpec final : public EngineSpec {
 
   void check_program(const Program& program, const Topology& /*topology*/) const override {
     if (is_graph(program.options)) require_graphs(program, *this);
+    require_free_host_thread(program, *this);
   }
 
   [[nodiscard]] std::vector<Method> alternatives(const Method& method, const Queue& /*queue*/,

@@ -2,6 +2,7 @@
 
 #include <optional>
 #include "executor/engines/hints.hpp"
+#include "model/engine_kind.hpp"
 
 namespace xferlab::executor {
 

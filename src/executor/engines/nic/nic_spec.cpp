@@ -1,4 +1,5 @@
 #include <fmt/format.h>
+#include <utility>
 #include "executor/engines/catalog.hpp"
 #include "executor/engines/crossing.hpp"
 #include "executor/engines/nic/nic_engine.hpp"

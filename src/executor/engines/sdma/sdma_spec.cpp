@@ -1,4 +1,6 @@
 #include "executor/engines/sdma/affinity.hpp"
+
+#include <utility>
 #include "executor/engines/sdma/engine_map.hpp"
 #include "executor/engines/sdma/gang.hpp"
 #include "executor/engines/sdma/probes.hpp"
