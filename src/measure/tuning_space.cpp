@@ -181,9 +181,14 @@ std::vector<Amendment> TuningSpace::refinements(const Amendment& base, const pla
     static_cast<Method&>(choice.values) = other;
     const auto changed = std::ranges::find_if(
         parser::all_keys(), [&](const Key& key) { return key.show(choice.values) != key.show(planned.settings); });
-    if (changed == parser::all_keys().end() || pinned(*changed) != nullptr ||
-        planner::blocks_of(other) != planner::blocks_of(method))
-      continue;
+    if (changed == parser::all_keys().end() || pinned(*changed) != nullptr) continue;
+    // The winner's keys are written for all the jobs, so they must not add blocks even to one that cannot run.
+    const auto keeps_blocks = [&](const planner::Case& job) {
+      Settings amended = job.settings;
+      changed->copy(choice.values, amended);
+      return planner::blocks_of(amended) == planner::blocks_of(job.settings);
+    };
+    if (!std::ranges::all_of(jobs_, keeps_blocks)) continue;
     add_key(&*changed, choice.keys);
     choices.push_back(std::move(choice));
   }

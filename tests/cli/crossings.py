@@ -19,7 +19,6 @@ CHOICES = {
     "iterations": (1, 3),
     "rounds": (1, 2),
     "timeout": ("5s",),
-    "budget": ("1ms",),
     "precision": ("5%",),
     "chunk_size": (1024, 4096, 20000),
     "max_message": (1024, 4096),
@@ -88,7 +87,8 @@ def plain_values(schema):
 
 
 class Generator:
-    def __init__(self, schema, places, seed):
+    def __init__(self, schema, places, seed, budget):
+        self.choices = CHOICES | {"budget": (budget,)}
         self.random = random.Random(seed)
         self.pick = self.random.choice
         self.places = places
@@ -117,7 +117,7 @@ class Generator:
             layouts = ("packed", "strided", "shuffled")
             blocks = {"count": self.pick((1, 2, 5, 17)), "from": self.pick(layouts), "to": self.pick(layouts)}
             return self.pick((blocks["count"], blocks, blocks, blocks | {"merge": True}))
-        values = CHOICES.get(key) or plain_values(self.settings[key])
+        values = self.choices.get(key) or plain_values(self.settings[key])
         assert values, f"the schema suggests no value for '{key}'; give it some in CHOICES"
         return self.pick(values)
 

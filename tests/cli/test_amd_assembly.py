@@ -128,7 +128,7 @@ class Assembly(unittest.TestCase):
 
     def test_the_check_fails_without_any_one_of_those_waits(self):
         for reason in ("the packet before", "the pointer before", "this doorbell before"):
-            tree = self.without("sdma/producer.hpp", f"access_->drain();  // {reason}")
+            tree = self.without("executor/packets/producer.hpp", f"access_->drain();  // {reason}")
             for arch in ("gfx90a", "gfx942", "gfx1250"):
                 faults = put_faults(kernels("put_kernel.cu", arch, tree)["thread_puts"], arch)
                 self.assertRegex(" ".join(faults), "the commit is not", f"{reason} on {arch}")

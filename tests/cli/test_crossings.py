@@ -35,6 +35,7 @@ RARE = {
         "size: 4KiB, transfers: [{from: gpu0, to: gpu1}, {from: host0, to: host1}]",
         "size: 4KiB, issuer: gpu, phases: [false, true], transfers: [{from: gpu0, to: gpu1}]",
         "size: 4KiB, issuer: [host, gpu], buffers: {a: gpu0}, transfers: [{from: a, to: gpu1, engine: kernel}]",
+        "size: 96KiB, issuer: [host, gpu], buffers: {a: {at: gpu0, chunks: 3}}, transfers: [{to: a.1}]",
         "pattern: broadcast, ranks: 3, root: [3, 2], size: 4KiB",
         "pattern: latency, ranks: 2, size: 4KiB, loads: 64, algorithm: [ring, direct]",
         "pattern: latency, ranks: 3, size: 1MiB, loads: 131072, expect: {max_latency_ns: 100}",
@@ -195,8 +196,7 @@ class Crossings(ProgramTest):
             exact = self.simulated and option[0] == "--deadline"
             require_same(option[0], results["cases"], other["cases"], UNTIMED)
             for row, again in zip(results["cases"], other["cases"], strict=True):
-                # A budget is real time, and the clock that times puts has ticks.
-                if exact and row["precision"] == "none" and row["issuer"] == "host":
+                if exact:
                     require_same_row(option[0], row, again)
             if culprits(other) != culprits(results) or (exact and other["findings"] != results["findings"]):
                 found = [one for one in other["findings"] if one not in results["findings"]]
@@ -270,8 +270,10 @@ class Crossings(ProgramTest):
         self.assertEqual(set(self.runnable(rare)), set(map(name_of, rare)))
         faults = self.faults_of(rare) if rare else []
         used = Counter()
+        # A budget is real time, so one that ran out would make two simulated runs differ.
+        budget = "1min" if self.simulated else "1ms"
         for first in range(0, count, self.batch):
-            generator = Generator(schema, places, f"{SEED} {name} {first}")
+            generator = Generator(schema, places, f"{SEED} {name} {first}", budget)
             tests = self.grow(generator, min(self.batch, count - first))
             used.update(re.findall(r'"(\w+)":', json.dumps(tests)))
             faults += self.faults_of(tests)
