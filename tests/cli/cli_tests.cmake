@@ -6,7 +6,7 @@ execute_process(COMMAND ${runner} OUTPUT_VARIABLE names OUTPUT_STRIP_TRAILING_WH
 string(REPLACE "\n" ";" names "${names}")
 
 # Left out of the builds with a sanitizer, where each takes minutes.
-set(unsanitized amd_assembly layers install limits manual html mpi mpi_signals published_data published_figures
+set(unsanitized amd_assembly crossings layers install limits manual html mpi mpi_signals published_data published_figures
                 published_machines sdma verdicts bounds many_files messages detours health modules runner)
 string(REPLACE ";" "|" unsanitized "${unsanitized}")
 

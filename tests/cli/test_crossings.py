@@ -14,7 +14,7 @@ from crossings import SHAPING, Generator
 from program import ProgramTest
 
 SEED = os.environ.get("XFERLAB_SEED", "1")
-COUNT = os.environ.get("XFERLAB_CROSSINGS") or (10 if os.environ.get("XFERLAB_SANITIZED") else None)
+COUNT = os.environ.get("XFERLAB_CROSSINGS")
 BATCH = 25  # tests in a description
 STEPS = 16  # settings that each test is offered
 
