@@ -53,8 +53,8 @@ TEST_CASE("every board makes a machine of its own GPU, with fast links and their
     const Costs costs = board_model(board).costs;
     for (const Cost rate : needed_rates(board)) CHECK(costs.*rate > 0);
     CHECK(costs.pcie_duplex_gb_per_s <= costs.pcie_gb_per_s);
-    const bool fits_its_grace = !board.grace || hardware().chip_named(board.grace->model).grace;
-    CHECK(fits_its_grace);
+    const std::string beside_grace = board.grace.value_or(decltype(board.grace)::value_type{}).model;
+    CHECK((!board.grace || hardware().chip_named(beside_grace).grace));
     const PairTable lanes = board.xgmi_lanes.value_or(PairTable{});
     for (std::size_t a = 0; a < kBoardGpus; ++a) {
       for (std::size_t b = 0; b < a; ++b) CHECK(lanes.at(a).at(b) == lanes.at(b).at(a));
