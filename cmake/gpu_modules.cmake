@@ -2,7 +2,7 @@
 set(vendor ${PROJECT_SOURCE_DIR}/src/executor/engines/gpu/vendor)
 set(test_data ${PROJECT_SOURCE_DIR}/src/machine/vendor)
 file(GLOB device_sources CONFIGURE_DEPENDS ${vendor}/*.cu ${test_data}/*.cu)
-set(host_sources ${vendor}/runtime.cpp ${vendor}/stream.cpp ${vendor}/discovery.cpp ${test_data}/test_data.cpp)
+set(host_sources ${vendor}/runtime.cpp ${vendor}/stream.cpp ${vendor}/discovery.cpp ${vendor}/guest.cpp ${test_data}/test_data.cpp)
 set_source_files_properties(${device_sources} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 if(XFERLAB_CUDA)

@@ -16,7 +16,7 @@ add_executable(xferlab_tests ${test_sources})
 target_include_directories(xferlab_tests PRIVATE .)
 # In one file only, so that a compiler cache serves the others to every checkout.
 set_source_files_properties(support/source_folder.cpp PROPERTIES COMPILE_DEFINITIONS XFERLAB_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
-target_link_libraries(xferlab_tests PRIVATE xferlab_api xferlab_core xferlab_warnings Catch2::Catch2WithMain
+target_link_libraries(xferlab_tests PRIVATE xferlab_api xferlab_copies xferlab_core xferlab_warnings Catch2::Catch2WithMain
                                             $<TARGET_NAME_IF_EXISTS:xferlab_kfd>)
 xferlab_if_quick(xferlab_tests -O0)
 set_target_properties(xferlab_tests PROPERTIES UNITY_BUILD_BATCH_SIZE 12)

@@ -7,33 +7,14 @@
 
 #include <memory>
 #include <optional>
-#include <stdexcept>
 #include <string>
 #include <vector>
+
+#include "xferlab/error.hpp"
 
 #pragma GCC visibility push(default)
 
 namespace xferlab::api {
-
-/// The program's exit codes.
-enum class Outcome : unsigned char {
-  fine = 0,
-  regression = 1,
-  bad_input = 2,
-  wrong_data = 3,
-  could_not_run = 4,
-  interrupted = 130
-};
-
-/// Bad input, or a machine or a file that cannot be used. A case that fails is a row with a status, not an error.
-class Error : public std::runtime_error {
- public:
-  Error(Outcome outcome, const std::string& message) : std::runtime_error(message), outcome_(outcome) {}
-  [[nodiscard]] Outcome outcome() const { return outcome_; }
-
- private:
-  Outcome outcome_;
-};
 
 std::string version();
 

@@ -7,6 +7,7 @@
 #include "analysis/outcome.hpp"
 #include "api/jobs/files.hpp"
 #include "api/jobs/job.hpp"
+#include "api/public_errors.hpp"
 #include "executor/engines/catalog.hpp"
 #include "interop/exporters.hpp"
 #include "interop/importers.hpp"
@@ -20,15 +21,9 @@ namespace xferlab::api {
 namespace {
 
 template <class Action>
-auto with_public_errors(const Action& action) {
+auto with_engines(const Action& action) {
   executor::register_builtin_engines();
-  try {
-    return action();
-  } catch (const InputError& error) {
-    throw Error(Outcome::bad_input, error.what());
-  } catch (const std::runtime_error& error) {
-    throw Error(Outcome::could_not_run, error.what());
-  }
+  return with_public_errors(action);
 }
 
 /// So that a mistake is thrown by the call that made it. A TransferBench file can be read only for a machine.
@@ -62,27 +57,27 @@ struct Plan::State {
 std::string version() { return XFERLAB_VERSION; }
 
 Description Description::load(const std::string& what) {
-  return with_public_errors([&] {
+  return with_engines([&] {
     return Description(std::make_shared<State>(State{checked({interop::description_source(what), {}, {}})}));
   });
 }
 
 Description Description::parse(const std::string& text, const std::string& name) {
-  return with_public_errors(
+  return with_engines(
       [&] { return Description(std::make_shared<State>(State{checked({parser::make_source(name, text), {}, {}})})); });
 }
 
 Description& Description::set(const std::string& key, const std::string& value) {
   jobs::JobRequest request = state_->request;
   request.overrides.push_back(key + "=" + value);
-  state_ = with_public_errors([&] { return std::make_shared<State>(State{checked(request)}); });
+  state_ = with_engines([&] { return std::make_shared<State>(State{checked(request)}); });
   return *this;
 }
 
 Description& Description::only(const std::string& test) {
   jobs::JobRequest request = state_->request;
   request.only.push_back(test);
-  state_ = with_public_errors([&] { return std::make_shared<State>(State{checked(request)}); });
+  state_ = with_engines([&] { return std::make_shared<State>(State{checked(request)}); });
   return *this;
 }
 
@@ -95,7 +90,7 @@ std::optional<double> Row::number(const std::string& column) const {
 const std::vector<std::vector<double>>& Row::samples_us() const { return state_->samples_us; }
 
 Results Results::load(const std::string& path) {
-  return with_public_errors(
+  return with_engines(
       [&] { return Results(std::make_shared<State>(State{parser::ResultsReader().read_file(path)})); });
 }
 
@@ -129,17 +124,17 @@ Outcome Results::outcome() const {
 }
 
 std::string Results::render(const std::string& format) const {
-  return with_public_errors([&] {
+  return with_engines([&] {
     return interop::format_results(state_->results, reporter::format_named(format, reporter::kResultsFormats));
   });
 }
 
 void Results::save(const std::string& path) const {
-  with_public_errors([&] { jobs::replace_file(path, reporter::results_json(state_->results)); });
+  with_engines([&] { jobs::replace_file(path, reporter::results_json(state_->results)); });
 }
 
 Plan::Plan(const Description& description, const std::string& machine)
-    : state_(with_public_errors([&] {
+    : state_(with_engines([&] {
         return std::make_shared<State>(
             State{jobs::plan_job(description.state_->request, jobs::keep_if_stuck(machine::open_machine(machine)))});
       })) {}
@@ -153,7 +148,7 @@ std::vector<std::string> Plan::case_ids() const {
 
 std::string Plan::render(const std::string& format) const {
   const Topology& topology = state_->job.machine->topology();
-  return with_public_errors([&] {
+  return with_engines([&] {
     return reporter::format_plan({state_->job.planned, topology, record_machine(topology)},
                                  reporter::format_named(format, reporter::kPageFormats));
   });
@@ -161,7 +156,7 @@ std::string Plan::render(const std::string& format) const {
 
 Results Plan::run() const {
   const StopFlag never = false;
-  return with_public_errors(
+  return with_engines(
       [&] { return Results(std::make_shared<Results::State>(Results::State{jobs::run_job(state_->job, never)})); });
 }
 

@@ -24,8 +24,6 @@
 namespace xferlab::machine {
 namespace {
 
-const char* runtime_module(Vendor vendor) { return vendor == Vendor::amd ? "hip" : "cuda"; }
-
 class LocalMachine final : public Machine {
  public:
   explicit LocalMachine(const LocalSources& sources) : root_(sources.root), management_(sources.management) {

@@ -4,8 +4,11 @@
 #include <string>
 
 #include "base/error.hpp"
+#include "machine/system_files.hpp"
 
 namespace xferlab::machine {
+
+inline const char* runtime_module(Vendor vendor) { return vendor == Vendor::amd ? "hip" : "cuda"; }
 
 /// Finds `symbol` in the vendor module `name`, beside the program or the library, or in their folder of modules. Throws
 /// RunError with the cause, such as a module that was built from other headers. A module is never unloaded, because

@@ -112,16 +112,20 @@ void store_sse2(float* to, const Line& line) {
 
 Bytes skew_of(const std::byte* start) { return reinterpret_cast<std::uintptr_t>(start) % kLine; }
 
+std::ptrdiff_t offset_of(Bytes row, Bytes pitch) { return static_cast<std::ptrdiff_t>(row * pitch); }
+
 /// Rows of Width to 2 * Width bytes, as moves of a fixed size that may overlap. A call would cost more than such a row.
 template <Bytes Width>
 void copy_narrow_rows(const std::byte* from, std::byte* to, Bytes width, Axis rows) {
   for (Bytes row = 0; row < rows.count; ++row) {
-    const std::byte* source = from + row * rows.from_pitch;
-    std::byte* destination = to + row * rows.to_pitch;
+    const std::byte* source = from + offset_of(row, rows.from_pitch);
+    std::byte* destination = to + offset_of(row, rows.to_pitch);
     std::memcpy(destination, source, Width);
     if (width != Width) std::memcpy(destination + width - Width, source + width - Width, Width);
   }
 }
+
+}  // namespace
 
 void copy_plane(const VectorUnit* streaming, std::byte* from, std::byte* to, Bytes width, Axis rows) {
   constexpr std::array kByWidth{copy_narrow_rows<1>,  copy_narrow_rows<2>,  copy_narrow_rows<4>, copy_narrow_rows<8>,
@@ -131,14 +135,12 @@ void copy_plane(const VectorUnit* streaming, std::byte* from, std::byte* to, Byt
     return;
   }
   for (Bytes row = 0; row < rows.count; ++row) {
-    const std::array source{from + row * rows.from_pitch};
-    const std::array destination{to + row * rows.to_pitch};
+    const std::array source{from + offset_of(row, rows.from_pitch)};
+    const std::array destination{to + offset_of(row, rows.to_pitch)};
     streaming != nullptr ? stream_range(*streaming, source, destination, 0, width)
                          : copy_range(source, destination, 0, width);
   }
 }
-
-}  // namespace
 
 const std::vector<VectorUnit>& vector_units() {
   static const std::vector<VectorUnit> kUnits = [] {

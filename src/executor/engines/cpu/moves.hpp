@@ -39,7 +39,9 @@ const std::vector<VectorUnit>& vector_units();
 void copy_range(Pointers from, Pointers to, Bytes begin, Bytes end);
 /// The same with non-temporal stores, which save reading each destination first.
 void stream_range(const VectorUnit& unit, Pointers from, Pointers to, Bytes begin, Bytes end);
-/// Copies those bytes of a shape, counted through its rows. With a unit, the stores are non-temporal.
+/// Copies whole rows. A pitch may be negative, by wrapping round. With a unit, the stores are non-temporal.
+void copy_plane(const VectorUnit* streaming, std::byte* from, std::byte* to, Bytes width, Axis rows);
+/// The same for those bytes of a shape, counted through its rows.
 void copy_rows(const VectorUnit* streaming, const Shape& shape, std::byte* from, Pointers to, Bytes begin, Bytes end);
 /// Whether its rows are mostly whole lines, which are all that such stores can write.
 bool gains_by_streaming(const Shape& shape);

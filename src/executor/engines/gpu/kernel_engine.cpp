@@ -54,8 +54,8 @@ class DeviceKernel {
     };
     const KernelProgram program =
         compile_program(context, shape_, {place, [&lines](const Command& command) { return lines.of(command); }});
-    gathers_ = std::ranges::any_of(program.commands,
-                                   [](const KernelCommand& command) { return command.op == KernelOp::gather; });
+    const auto has = [&program](KernelOp op) { return std::ranges::count(program.commands, op, &KernelCommand::op) != 0; };
+    gathers_ = has(KernelOp::gather);
     accesses_ = accesses_of(program, room_on(runtime, device, bulk).streams);
     launch_.commands = pointer_to<KernelCommand>(place(std::as_bytes(std::span(program.commands))));
     launch_.stride = static_cast<std::uint32_t>(program.stride);
@@ -65,7 +65,7 @@ class DeviceKernel {
     launch_.path = shape_.path;
     launch_.lone = as_lone_moves(program, shape_).value_or(LoneMoves{});
     launch_.sole = as_sole_copy(program, shape_).value_or(SoleCopy{});
-    if (shape_.path == KernelPath::rows) manner_ = "; rows as one run of words";
+    if (moves_vectors(shape_.path) && has(KernelOp::rows)) manner_ = "; rows as one run of words";
     if (!shape_.opposites.empty()) manner_ += "; both ways in step";
     if (std::ranges::any_of(program.commands, &KernelCommand::recopies)) manner_ += ", each tile recopied";
     if (shape_.short_blocks && launch_.lone.op != KernelOp::end) {

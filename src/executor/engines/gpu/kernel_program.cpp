@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "executor/engines/gpu/opposite_queues.hpp"
+#include "executor/engines/gpu/run_plan.hpp"
 
 namespace xferlab::executor {
 namespace {
@@ -69,6 +70,15 @@ class KernelCompiler {
         if (command.op == Op::signal) arrivals_[command.signal] += shape.lanes[i];
       }
     }
+    const std::set<QueueId> own(context.queues.begin(), context.queues.end());
+    for (QueueId id = 0; id < context.program.queues.size(); ++id) {
+      for (const auto& command : context.program.queues[id].commands) {
+        if (command.op == Op::wait && !own.contains(id)) awaited_elsewhere_.insert(command.signal);
+      }
+    }
+    if (const auto& share = context.program.share) {
+      for (const Export& exported : share->exports) awaited_elsewhere_.insert(exported.signal);
+    }
   }
 
   KernelProgram compile() {
@@ -104,13 +114,46 @@ class KernelCompiler {
     return command;
   }
 
-  KernelCommand wait(SignalId signal) {
+  void add_wait(SignalId signal, std::vector<KernelCommand>& out) {
     const bool gate = context_->program.signals[signal].role == SignalRole::gate;
     KernelCommand command = on_signal(gate ? KernelOp::gate : KernelOp::wait, signal);
+    if (arrivals_.contains(signal)) return add_local_wait(command, out);
     // Every queue starts at its gate, so one can poll for all. Later on, a queue that polled for others might be held
     // up.
-    command.polls_host = gate ? polled_gates_.insert(signal).second : !arrivals_.contains(signal);
-    return command;
+    command.polls_host = !gate || polled_gates_.insert(signal).second;
+    out.push_back(command);
+  }
+
+  /// Waits in a row become one command.
+  static void add_local_wait(KernelCommand signal, std::vector<KernelCommand>& out) {
+    if (out.empty() || out.back().op != KernelOp::local_wait || out.back().sources == kMaxKernelEnds)
+      out.emplace_back().op = KernelOp::local_wait;
+    KernelCommand& wait = out.back();
+    wait.from[wait.sources] = pointer_to<std::uint8_t>(address_of(signal.relay));
+    wait.to[wait.sources++] = pointer_to<std::uint8_t>(address_of(signal.host_word));
+  }
+
+  void add_signal(SignalId signal, std::vector<KernelCommand>& out) {
+    KernelCommand& command = out.emplace_back(on_signal(KernelOp::signal, signal));
+    command.arrivals = arrivals_.at(signal);
+    command.local =
+        context_->program.signals[signal].role == SignalRole::dependency && !awaited_elsewhere_.contains(signal);
+  }
+
+  /// The queue's blocks wait for a signal of their own. One that follows its last move serves.
+  void add_barrier(unsigned lanes, std::vector<KernelCommand>& out) {
+    if (lanes == 1) {
+      if (out.back().op != KernelOp::local_wait) out.emplace_back().op = KernelOp::block_barrier;
+      return;
+    }
+    const auto last = std::find_if(out.rbegin(), out.rend(),
+                                   [](const KernelCommand& command) { return command.op != KernelOp::local_wait; });
+    if (last != out.rend() && last->op == KernelOp::signal) return add_local_wait(*last, out);
+    KernelCommand signal = on_slot(KernelOp::signal, new_slot());
+    signal.arrivals = lanes;
+    signal.local = true;
+    out.insert(last.base(), signal);
+    add_local_wait(signal, out);
   }
 
   KernelCommand move(const Command& source, unsigned lanes) {
@@ -137,30 +180,31 @@ class KernelCompiler {
     return command;
   }
 
-  /// Its accesses are as wide as every row allows. In a row of several, the head and the tail go byte by byte.
-  KernelCommand rows(const Command& source, const Shape& shape) {
-    const Address from = context_->workspace.address(source.from.front());
+  [[nodiscard]] Heading heading_of(const Command& copy) const {
+    const Device own = context_->program.queues[context_->queues.front()].device;
+    if (context_->program.place_of(copy.from.front()).device != own) return Heading::inward;
+    return context_->program.place_of(copy.to.front()).device != own ? Heading::outward : Heading::within;
+  }
+
+  KernelCommand on_runs(KernelOp op, Runs runs) {
+    if (shape_->path == KernelPath::bulk) cut_into_tiles(runs, kWindowBytes);
     KernelCommand command{};
-    command.op = KernelOp::rows;
-    command.sources = 1;
-    command.bytes = shape.width;
-    command.from[0] = pointer_to<std::uint8_t>(from);
-    Address bits = shape.pitch_bits();
-    for (const Span& span : source.to) {
-      const Address to = context_->workspace.address(span);
-      command.to[command.destinations++] = pointer_to<std::uint8_t>(to);
-      bits |= from ^ to;
-    }
-    const auto fits = [&](Bytes width) {
-      return bits % width == 0 && (shape.width >= 4 * width || (from | shape.width) % width == 0);
-    };
-    for (command.width = kVectorBytes; !fits(command.width);) command.width /= 4;
-    command.head = static_cast<std::uint8_t>(round_up(from, command.width) - from);
-    command.tail = static_cast<std::uint8_t>((from + shape.width) % command.width);
-    const auto [width, row, plane] = shape.flattened();
-    const std::array layout{
-        RowLayout{row.count, plane.count, row.from_pitch, row.to_pitch, plane.from_pitch, plane.to_pitch}};
-    command.from[1] = pointer_to<std::uint8_t>(memory_->place(std::as_bytes(std::span(layout))));
+    command.op = op;
+    command.sources = command.destinations = 1;
+    command.width = std::max<std::uint8_t>(1, runs.word);
+    command.from[0] = pointer_to<std::uint8_t>(memory_->place(std::as_bytes(std::span(&runs, 1))));
+    return command;
+  }
+
+  KernelCommand rows(const Command& source) {
+    const StridedCopy copy = strided_copy(context_->workspace, source, source.to.front());
+    Address bits = 0;
+    for (const Span& span : source.to) bits |= context_->workspace.address(span);
+    KernelCommand command =
+        on_runs(KernelOp::rows, source.to.size() == 1 ? plan_runs(copy, heading_of(source)) : plan_word_runs(copy, bits));
+    command.destinations = 0;
+    for (const Span& span : source.to)
+      command.to[command.destinations++] = pointer_to<std::uint8_t>(context_->workspace.address(span));
     return command;
   }
 
@@ -181,21 +225,15 @@ class KernelCompiler {
   }
 
   KernelCommand gather(std::span<const Command> copies) {
-    std::vector<BlockEnds> table;
-    Address all_bits = copies.front().bytes | kVectorBytes;
+    std::vector<RunEnds> table;
+    TableFacts facts{RunTable::blocks, copies.size(), 0, context_->workspace.margin() < kVectorBytes};
     for (const auto& copy : copies) {
-      const Address from = context_->workspace.address(copy.from.front());
-      const Address to = context_->workspace.address(copy.to.front());
-      table.push_back({pointer_to<std::uint8_t>(from), pointer_to<std::uint8_t>(to)});
-      all_bits |= from | to;
+      table.push_back({context_->workspace.address(copy.from.front()), context_->workspace.address(copy.to.front())});
+      facts.bits |= table.back().from | table.back().to;
     }
-    KernelCommand command{};
-    command.op = KernelOp::gather;
-    command.sources = command.destinations = 1;
-    for (command.width = kVectorBytes; all_bits % command.width != 0;) command.width /= 4;
-    command.bytes = copies.front().bytes;
-    command.blocks = static_cast<std::uint32_t>(copies.size());
-    command.from[0] = pointer_to<std::uint8_t>(memory_->place(std::as_bytes(std::span(table))));
+    KernelCommand command =
+        on_runs(KernelOp::gather, plan_runs({0, 0, copies.front().bytes}, heading_of(copies.front()), facts));
+    command.from[1] = pointer_to<std::uint8_t>(memory_->place(std::as_bytes(std::span(table))));
     return command;
   }
 
@@ -244,7 +282,7 @@ class KernelCompiler {
     }
     const auto taken = take(gather_length(rest, shape_->path));
     if (own.op == Op::swap) return two_way(own.bytes, {own.from[0], own.to[0]}, {own.to[0], own.from[0]});
-    if (own.shape) return rows(own, *own.shape);
+    if (own.shape) return rows(own);
     return taken.size() > 1 ? gather(taken) : move(own, lanes);
   }
 
@@ -262,17 +300,11 @@ class KernelCompiler {
       if (command.op == Op::send || command.op == Op::receive) {
         out.push_back(line_move(command));
       } else if (command.op == Op::wait) {
-        out.push_back(wait(command.signal));
+        add_wait(command.signal, out);
       } else if (command.op == Op::signal) {
-        out.push_back(on_signal(KernelOp::signal, command.signal));
-        out.back().arrivals = arrivals_.at(command.signal);
-      } else if (lanes == 1) {
-        out.emplace_back().op = KernelOp::block_barrier;
+        add_signal(command.signal, out);
       } else {
-        const Address slot = new_slot();
-        out.push_back(on_slot(KernelOp::signal, slot));
-        out.back().arrivals = lanes;
-        out.push_back(on_slot(KernelOp::wait, slot));
+        add_barrier(lanes, out);
       }
     }
     for (auto& command : out) {
@@ -288,6 +320,7 @@ class KernelCompiler {
   Address next_slot_;
   std::map<SignalId, Address> slots_;
   std::map<SignalId, std::uint32_t> arrivals_;  // of the signals that this kernel writes
+  std::set<SignalId> awaited_elsewhere_;
   std::set<SignalId> polled_gates_;
 };
 
@@ -335,7 +368,9 @@ KernelProgram compile_program(const SessionContext& context, const KernelShape& 
 std::set<std::string> accesses_of(const KernelProgram& program, bool streams_untuned) {
   std::set<std::pair<unsigned, bool>> kinds;
   for (const auto& command : program.commands) {
-    const bool streams = is_tunable(command) ? command.streaming : streams_untuned && command.op != KernelOp::two_way;
+    const bool has_runs = command.op == KernelOp::gather || command.op == KernelOp::rows;
+    const bool streams = is_tunable(command) || has_runs ? command.streaming
+                                                         : streams_untuned && command.op != KernelOp::two_way;
     if (command.unroll != 0) kinds.emplace(command.unroll, streams);
   }
   std::set<std::string> texts;

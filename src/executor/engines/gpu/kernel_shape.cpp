@@ -17,7 +17,7 @@ struct Demand {
   bool waits = false;
   bool leaves_device = false;
   bool sums = false;
-  bool rows = false;
+  bool runs = false;  // a gather, or a strided copy
 
   Bytes bytes = 0;
   bool reads = false;            // every block then adds to one checksum, which a large grid would queue up on
@@ -33,12 +33,13 @@ Demand survey(const Program& program, std::span<const QueueId> queues) {
     demand.free_queues += queue.workers ? 0U : 1U;
     const auto remote = [&](const Span& span) { return program.place_of(span).device != queue.device; };
 
+    for (std::span<const Command> rest = queue.commands; !rest.empty() && !demand.runs; rest = rest.subspan(1))
+      demand.runs = rest.front().shape || gather_length(rest, KernelPath::runs) > 1;
     for (const auto& command : queue.commands) {
       demand.bytes += command.bytes;
       demand.waits = demand.waits || command.op == Op::wait || command.op == Op::receive ||
                      (command.op == Op::barrier && queue.workers != 1);
       demand.sums = demand.sums || command.sums();
-      demand.rows = demand.rows || command.shape;
       demand.reads = demand.reads || (command.op == Op::copy && command.to.empty());
       demand.leaves_device =
           demand.leaves_device || std::ranges::any_of(command.from, remote) || std::ranges::any_of(command.to, remote);
@@ -82,9 +83,11 @@ std::size_t tiles_of(std::span<const Command> commands, const KernelShape& shape
       tiles = 0;
     const std::size_t length = gather_length(commands, shape.path);
     const Bytes bytes = commands.front().bytes;
-    const bool a_warp_each = length > 1 && shape.path == KernelPath::bulk;
-    const Bytes tile = shape.tile_bytes(unroll_of(commands.front(), shape));
-    tiles += divide_up(length * (a_warp_each ? round_up(bytes, kWindowBytes) : bytes), tile);
+    const Bytes run = commands.front().shape ? commands.front().shape->width : bytes;
+    const bool a_warp_each = (length > 1 || run != bytes) && shape.path == KernelPath::bulk;
+    const unsigned unroll = unroll_of(commands.front(), shape);
+    tiles += divide_up(length * (a_warp_each ? bytes / run * round_up(run, kWindowBytes) : bytes),
+                       shape.tile_bytes(length > 1 ? std::min(unroll, kKernelUnroll) : unroll));
     commands = commands.subspan(length);
   }
   return most;
@@ -94,14 +97,13 @@ std::size_t tiles_of(std::span<const Command> commands, const KernelShape& shape
 /// better spread over more threads.
 void choose_accesses(const EngineOptions& options, const Demand& demand, const GpuRoom& gpu, bool sole,
                      KernelShape& shape) {
-  constexpr Bytes kStaysInCache = 8 * kMiB;
   if (!moves_vectors(shape.path)) return;
   std::size_t unroll = demand.bytes >= kManyWaves && !demand.leaves_device ? kLargestUnroll : kKernelUnroll;
   if (shape.short_blocks) unroll = sole ? 1 : 2;
   if (demand.bytes <= shape.tile_bytes(1)) unroll = 1;
   shape.unroll = static_cast<unsigned>(options.get<KernelOptions>().unroll.value_or(unroll));
   const Hints hints = options.get<Caching>().hints;
-  shape.streaming = hints == Hints::automatic ? gpu.streams && demand.bytes > kStaysInCache : hints == Hints::streaming;
+  shape.streaming = hints == Hints::automatic ? gpu.streams && demand.bytes > kStaysInGpuCache : hints == Hints::streaming;
 }
 
 }  // namespace
@@ -113,7 +115,6 @@ KernelPath path_of(bool bulk, Protocol protocol) {
 
 std::size_t gather_length(std::span<const Command> commands, KernelPath path) {
   constexpr std::size_t kFewest = 16;
-  constexpr Bytes kMostBytes = 2 * kGiB;  // the kernel counts a gather's words in 32 bits
   const Bytes bytes = commands.front().bytes;
   const Bytes alignment = path == KernelPath::bulk ? kVectorBytes : 1;
   const auto joins = [&](const Command& command) {
@@ -121,7 +122,7 @@ std::size_t gather_length(std::span<const Command> commands, KernelPath path) {
            command.to.size() == 1 && (bytes | command.from.front().offset | command.to.front().offset) % alignment == 0;
   };
   std::size_t length = 0;
-  while (length < commands.size() && (length + 1) * bytes <= kMostBytes && joins(commands[length])) ++length;
+  while (length < commands.size() && joins(commands[length])) ++length;
   return length >= kFewest ? length : 1;
 }
 
@@ -131,7 +132,7 @@ KernelShape choose_shape(const Program& program, std::span<const QueueId> queues
   const auto& own = program.options.get<KernelOptions>();
   KernelShape shape;
   shape.path = demand.sums ? KernelPath::sums : path_of(gpu.bulk, own.protocol);
-  if (demand.rows) shape.path = KernelPath::rows;
+  if (demand.runs && moves_vectors(shape.path)) shape.path = KernelPath::runs;
   shape.bulk_alignment = gpu.bulk_alignment;
   // The runtime copies within a GPU with a kernel of its own, which would starve beside blocks that fill the GPU.
   const bool shares_gpu = std::ranges::any_of(program.queues, [&first](const Queue& queue) {
@@ -143,7 +144,7 @@ KernelShape choose_shape(const Program& program, std::span<const QueueId> queues
   // On an H100, a block for each tile is 6% faster than a resident grid, except with bulk copies.
   const bool resident =
       demand.waits || demand.leaves_device || demand.reads || !gpu.large_grids || shape.path == KernelPath::bulk;
-  const bool lone = moves_vectors(shape.path) && !demand.rows && are_lone_moves(program, queues, demand.bytes);
+  const bool lone = moves_vectors(shape.path) && !demand.runs && are_lone_moves(program, queues, demand.bytes);
   // Memory is fastest when the accesses in flight lie close together, as those of short blocks in order do.
   shape.short_blocks = lone && !resident && !demand.sums && demand.chosen_lanes == 0 && demand.bytes >= kManyWaves;
   shape.lone_moves = shape.short_blocks || (lone && demand.sums);
@@ -176,8 +177,6 @@ KernelShape choose_shape(const Program& program, std::span<const QueueId> queues
                                                                 std::max<std::size_t>(1, demand.free_queues);
   for (const QueueId id : queues) {
     const Queue& queue = program.queues[id];
-    // A few blocks fill the host link, and more would only take the GPU from other work.
-    constexpr Bytes kFillsHostLink = kMiB;
     const std::size_t enough =
         only_uses_host_link(program, queue) ? divide_up(kFillsHostLink, shape.tile_bytes(shape.unroll)) : share;
     const std::size_t useful = std::max<std::size_t>(1, std::min({share, enough, tiles_of(queue.commands, shape)}));

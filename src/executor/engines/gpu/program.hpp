@@ -8,28 +8,32 @@
 
 namespace xferlab::executor {
 
-inline constexpr unsigned kMaxKernelEnds = 8;  // sources, and destinations, of one command
+inline constexpr unsigned kMaxKernelEnds = 16;  // sources, and destinations, of one command
+inline constexpr unsigned kSumLoads = 8;  // that a thread of a sum has in flight
 inline constexpr unsigned kKernelUnroll = 4;   // of all but plain copies of whole vectors, which have their own
 inline constexpr unsigned kLargestUnroll = 8;
 inline constexpr unsigned kVectorBytes = 16;
 inline constexpr unsigned kUsualBlock = 256;  // threads
 inline constexpr unsigned kLargestBlock = 1024;
+inline constexpr std::uint64_t kStaysInGpuCache = 8U << 20U;  // so that a copy gains nothing by streaming
+/// Bytes in flight. A few blocks fill the host link, and more would only take the GPU from other work.
+inline constexpr std::uint64_t kFillsHostLink = 1U << 20U;
 inline constexpr unsigned kBulkWarp = 32;  // threads, on every GPU that has bulk copies
 inline constexpr unsigned kLargestBulkBlock = 512;
 inline constexpr unsigned kWindowBytes = 8192;                 // of shared memory, for each warp that makes bulk copies
 inline constexpr unsigned kWindowStride = kWindowBytes + 128;  // a shifted tile takes one more vector
 
-/// The words that a thread of a sum takes from each source, so that it has up to kMaxKernelEnds loads in flight.
+/// The words that a thread of a sum takes from each source, so that it has up to kSumLoads loads in flight.
 constexpr unsigned sum_unroll(std::uint64_t sources) {
   if (sources <= 2) return 4;
   return sources <= 4 ? 2 : 1;
 }
 
 /// Each is a kernel of its own, so that no inner loop chooses among them. `sums` does all that `vectors` does, and
-/// is apart so that its registers are not taken from copies. `rows` adds strided copies to `sums`, likewise.
-enum class KernelPath : std::uint8_t { vectors, bulk, lines, bulk_lines, sums, rows };
+/// is apart so that its registers are not taken from copies. `runs` adds gathers and strided copies to `sums`, likewise.
+enum class KernelPath : std::uint8_t { vectors, bulk, lines, bulk_lines, sums, runs };
 constexpr bool moves_vectors(KernelPath path) {
-  return path == KernelPath::vectors || path == KernelPath::sums || path == KernelPath::rows;
+  return path == KernelPath::vectors || path == KernelPath::sums || path == KernelPath::runs;
 }
 constexpr bool uses_windows(KernelPath path) { return path == KernelPath::bulk || path == KernelPath::bulk_lines; }
 
@@ -38,32 +42,17 @@ enum class KernelOp : std::uint8_t {
   end,
   copy,
   sum,
-  gather,
-  rows,     // `bytes`, `head` and `tail` are those of one row, and its RowLayout is at from[1]
+  gather,  // these two have their Runs at from[0], and a gather its table at from[1]
+  rows,
   two_way,  // from[0] to to[0], and from[1] to to[1], in step: a swap, or two opposite copies
   read,
   send,
   receive,
   gate,
   wait,
+  local_wait,  // for `sources` signals of this kernel, whose relays are in `from` and whose host's words are in `to`
   signal,
   block_barrier
-};
-
-/// One of the equally long copies of a gather.
-struct alignas(kVectorBytes) BlockEnds {
-  std::uint8_t* from;
-  std::uint8_t* to;
-};
-
-/// The counts and the pitches of a strided copy.
-struct alignas(kVectorBytes) RowLayout {
-  std::uint64_t rows;
-  std::uint64_t planes;
-  std::uint64_t from_row;
-  std::uint64_t to_row;
-  std::uint64_t from_plane;
-  std::uint64_t to_plane;
 };
 
 /// What kernels count as they go, as proof of the path that ran: bytes, or for LL128 lines.
@@ -100,9 +89,9 @@ struct alignas(kVectorBytes) KernelCommand {
   std::uint64_t bytes;
   std::uint32_t busy_lanes;  // blocks, from `rotation` on, that have anything to do
   std::uint32_t arrivals;    // blocks that must arrive before a signal or checksum is written
-  std::uint32_t blocks;      // of a gather, whose BlockEnds are at from[0]
   std::uint32_t recopies;    // of a two-way move: how often each tile is moved again before the next
   bool streaming;
+  bool local;  // of a signal: only this kernel's blocks wait for it, so it need not release to the system
   ElementType type;    // of a sum
   std::uint8_t shift;  // of a copy: how far past a vector's start the source's body begins
   std::uint32_t* host_word;

@@ -8,6 +8,7 @@
 
 #include "executor/engines/gpu/chase_launch.hpp"
 #include "executor/engines/gpu/program.hpp"
+#include "executor/engines/gpu/runs.hpp"
 #include "executor/engines/gpu_memory.hpp"
 #include "executor/packets/put_program.hpp"
 #include "executor/platform.hpp"
@@ -51,6 +52,8 @@ class Stream {
   /// Copies with no order among them, in one call. Needs GpuFacts::batch_copies.
   virtual void copy_batch(std::span<const RuntimeCopy> copies, const BatchOptions& options) = 0;
   virtual void launch(const KernelLaunch& launch) = 0;
+  virtual void launch(const RunsLaunch& launch) = 0;
+  virtual void launch(const IndexCheck& check) = 0;
   virtual void launch(const LoadLaunch& launch) = 0;
   virtual void launch(const ChaseLaunch& launch) = 0;
   virtual void launch(const sdma::PutLaunch& launch) = 0;
@@ -91,6 +94,7 @@ struct RuntimeFacts {
   bool batches_are_loops = false;         // of single copies
   bool batches_take_little_room = false;  // in a stream, as has been measured only with CUDA
   bool batches_take_options = false;
+  std::size_t table_bytes = kUsualTableBytes;  // of a RunsLaunch
 };
 
 class GpuRuntime : public GpuMemory {

@@ -1,102 +1,102 @@
 #include "executor/engines/staged/pipeline.hpp"
 
 #include <algorithm>
-#include <array>
-#include <cstring>
+#include <bit>
+#include <utility>
 
 #include "executor/engines/cpu/moves.hpp"
-#include "executor/engines/gpu/dma_engine.hpp"
+#include "executor/engines/cpu/strided_moves.hpp"
 
 namespace xferlab::executor {
-namespace {
 
-void move_on_host(std::byte* to, std::byte* from, Bytes bytes, bool streams) {
-  constexpr Bytes kShortestStream = kKiB;
-  const VectorUnit& unit = vector_units().front();
-  if (streams && bytes >= kShortestStream && unit.stream != nullptr) {
-    stream_range(unit, std::array{from}, std::array{to}, 0, bytes);
-  } else {
-    std::memcpy(to, from, bytes);
-  }
+/// Nothing overlaps the first piece of a download, so a short one has short pieces.
+PipelineShape pipeline_shape(Bytes bytes, bool uploads, std::optional<Bytes> piece_size) {
+  constexpr Bytes kLargestSlice = 256 * kKiB;
+  constexpr Bytes kStaysInCache = kMiB;
+  const Bytes piece =
+      piece_size.value_or(std::clamp(std::bit_floor(uploads ? bytes : bytes / 4), 256 * kKiB, kUsualPiece));
+  Bytes slice = std::clamp(std::bit_floor(std::min(piece / 4, bytes / 32)), kSmallestSlice, kLargestSlice);
+  while (piece % slice != 0) slice /= 2;
+  // A GPU reads lines that a core holds at less than half the link's rate.
+  const bool streams = bytes > (uploads ? kSmallestSlice : kStaysInCache);
+  return {uploads, slice, piece / slice, std::min(kPiecesInRing * piece, round_up(bytes, piece)) / slice, streams};
 }
 
-}  // namespace
-
-Pipeline::Pipeline(GpuRuntime& runtime, Device gpu, const PipelineShape& shape, const Numa& numa, std::size_t node)
-    : shape_(shape),
-      last_worked_(shape.ring_slices),
-      has_batch_call_(runtime.facts().gpus[gpu.index].batch_copies),
-      ring_(runtime, numa, node, shape.ring_slices * shape.slice_bytes, 4 * kKiB),
-      landed_word_(runtime.allocate({host(0), MemoryKind::coherent}, kSignalStride)),
-      stream_(runtime.open_stream(gpu)) {
-  std::memset(landed_word_.get(), 0, kSignalStride);
+bool is_left_to_runtime(std::span<const StridedCopy> copies, bool uploads) {
+  return uploads && copies.size() == 1 && copies.front().axes.empty() && copies.front().width <= kSmallestSlice;
 }
 
-std::size_t Pipeline::add(std::span<const StagedRun> runs) {
-  const std::size_t before = first_runs_.size();
-  Bytes room = shape_.slice_bytes;
-  const auto take = [&](const StagedRun& part) {
-    runs_.push_back(part);
-    room -= part.bytes();
-    if (room != 0) return;
-    first_runs_.push_back(runs_.size());
-    room = shape_.slice_bytes;
-  };
-  for (const auto& [host, gpu, width, rows, pitch] : runs) {
-    for (Bytes row = 0; row < rows;) {
-      if (const Bytes whole = std::min(rows - row, room / width); whole != 0) {
-        take({host + row * pitch, gpu + row * width, width, whole, pitch});
-        row += whole;
-        continue;
-      }
-      for (Bytes done = 0, part = 0; done < width; done += part) {
-        part = std::min(room, width - done);
-        take({host + row * pitch + done, gpu + row * width + done, part});
-      }
-      ++row;
+Pipeline::Pipeline(const PipelineShape& shape, const PipelineLink& link)
+    : shape_(shape), link_(link), last_worked_(shape.ring_slices) {
+  std::atomic_ref(*link.landed).store(0);
+}
+
+std::size_t Pipeline::add(std::span<const StridedCopy> copies) {
+  const std::size_t before = slices_.size();
+  for (const StridedCopy& copy : copies) {
+    for (Bytes offset = 0, bytes = copy.bytes(); offset < bytes;) {
+      if (slices_.size() == before || slices_.back().bytes == shape_.slice_bytes)
+        slices_.push_back({copies_.size(), offset});
+      const Bytes part = std::min(bytes - offset, shape_.slice_bytes - slices_.back().bytes);
+      slices_.back().bytes += part;
+      offset += part;
     }
+    copies_.push_back(copy);
   }
-  if (room != shape_.slice_bytes) first_runs_.push_back(runs_.size());
-  return first_runs_.size() - before;
+  return slices_.size() - before;
 }
 
-std::span<const StagedRun> Pipeline::runs_of(std::uint64_t slice) const {
-  const std::size_t index = slice % (first_runs_.size() - 1);
-  return std::span(runs_).subspan(first_runs_[index], first_runs_[index + 1] - first_runs_[index]);
+std::byte* Pipeline::slot_of(std::uint64_t number) const {
+  return link_.ring + number % shape_.ring_slices * shape_.slice_bytes;
 }
 
-std::byte* Pipeline::slot_of(std::uint64_t slice) const {
-  return ring_.data() + slice % shape_.ring_slices * shape_.slice_bytes;
+void Pipeline::stage(Slice slice, Step end, std::byte* staged, const std::function<void(StridedCopy&)>& visit) const {
+  const std::function<void(StridedCopy&)> pack = [&](StridedCopy& part) {
+    part.pack(end, address_of(std::exchange(staged, staged + part.bytes())));
+    part.join_axes();
+    visit(part);
+  };
+  for (; slice.bytes != 0; ++slice.copy, slice.offset = 0) {
+    const StridedCopy& copy = copies_[slice.copy];
+    const Bytes bytes = std::min(slice.bytes, copy.bytes() - slice.offset);
+    copy.clip(slice.offset, slice.offset + bytes, pack);
+    slice.bytes -= bytes;
+  }
 }
 
 bool Pipeline::work() {
-  std::uint64_t slice = claimed_.load(std::memory_order_relaxed);
+  std::uint64_t number = claimed_.load(std::memory_order_relaxed);
   do {
-    if (slice >= open_.load(std::memory_order_acquire)) return false;
-  } while (!claimed_.compare_exchange_weak(slice, slice + 1, std::memory_order_relaxed));
+    if (number >= open_.load(std::memory_order_acquire)) return false;
+  } while (!claimed_.compare_exchange_weak(number, number + 1, std::memory_order_relaxed));
   const auto start = std::chrono::steady_clock::now();
-  std::byte* staged = slot_of(slice);
-  for (const StagedRun& run : runs_of(slice)) {
-    for (Bytes row = 0; row < run.rows; ++row, staged += run.width) {
-      std::byte* own = run.host + row * run.pitch;
-      move_on_host(shape_.uploads ? staged : own, shape_.uploads ? own : staged, run.width, shape_.streams);
-    }
-  }
+  Bytes streamed = 0;
+  stage(slice_at(number), shape_.uploads ? &Stride::to : &Stride::from, slot_of(number), [&](const StridedCopy& part) {
+    copy_on_host(part, shape_.streams);
+    streamed += gains_by_streaming(part) ? part.bytes() : 0;
+  });
   finish_streaming();
-  // A GPU reaches lines that a core still holds at less than half the link's rate. Short rows are never streamed.
-  if (!shape_.uploads || runs_of(slice).back().rows > 1)
-    release_lines(slot_of(slice), static_cast<Bytes>(staged - slot_of(slice)));
+  // A GPU reaches lines that a core still holds at less than half the link's rate.
+  if (!shape_.uploads || (shape_.streams && 2 * streamed < slice_at(number).bytes))
+    release_lines(slot_of(number), slice_at(number).bytes);
   busy_ns_.fetch_add(std::chrono::nanoseconds(std::chrono::steady_clock::now() - start).count(),
                      std::memory_order_relaxed);
-  last_worked_[slice % shape_.ring_slices].store(slice + 1, std::memory_order_release);
+  last_worked_[number % shape_.ring_slices].store(number + 1, std::memory_order_release);
   return true;
 }
 
 bool Pipeline::drive() {
   // The word holds the low half of the count.
-  const Epoch word =
-      std::atomic_ref(*pointer_to<Epoch>(address_of(landed_word_.get()))).load(std::memory_order_acquire);
+  const Epoch word = std::atomic_ref(*link_.landed).load(std::memory_order_acquire);
   landed_ += static_cast<Epoch>(word - static_cast<Epoch>(landed_));
+  if (bypasses_ring()) {
+    if (issued_ == posted_) return landed_ == posted_;
+    const auto start = std::chrono::steady_clock::now();
+    copy_by_runtime(*link_.stream, copies_, false);
+    busy_ns_ += std::chrono::nanoseconds(std::chrono::steady_clock::now() - start).count();
+    link_.stream->signal(address_of(link_.landed), static_cast<Epoch>(worked_ = ++issued_));
+    return false;
+  }
   while (last_worked_[worked_ % shape_.ring_slices].load(std::memory_order_acquire) == worked_ + 1) ++worked_;
 
   // The side that fills the ring may be a whole ring ahead of the side that empties it.
@@ -118,29 +118,29 @@ bool Pipeline::drive() {
 }
 
 void Pipeline::issue(std::uint64_t end) {
-  copies_.clear();
-  for (; issued_ < end; ++issued_) {
-    std::byte* staged = slot_of(issued_);
-    for (const StagedRun& run : runs_of(issued_)) {
-      const RuntimeCopy next{shape_.uploads ? run.gpu : staged, shape_.uploads ? staged : run.gpu, run.bytes()};
-      const auto adjoins = [&next](const RuntimeCopy& last) {
-        return address_of(last.to) + last.bytes == address_of(next.to) &&
-               address_of(last.from) + last.bytes == address_of(next.from);
-      };
-      if (!copies_.empty() && adjoins(copies_.back())) {
-        copies_.back().bytes += run.bytes();
-      } else {
-        copies_.push_back(next);
-      }
-      staged += run.bytes();
-    }
+  piece_.clear();
+  Bytes bytes = 0;
+  Bytes runs = 0;
+  while (issued_ < end) {
+    // Slices go together for as long as they follow one another in the copies and in the ring.
+    Slice together = slice_at(issued_);
+    std::byte* const staged = slot_of(issued_);
+    for (++issued_; issued_ < end && issued_ % slices_.size() != 0 && slot_of(issued_) == staged + together.bytes; ++issued_)
+      together.bytes += slice_at(issued_).bytes;
+    stage(together, shape_.uploads ? &Stride::from : &Stride::to, staged,
+          [this](StridedCopy& part) { append_copy(piece_, std::move(part)); });
+    bytes += together.bytes;
   }
-  for (std::span<const RuntimeCopy> rest = copies_; !rest.empty();) {
-    const std::size_t count = has_batch_call_ && rest.size() > 2 ? std::min(rest.size(), kLargestBatch) : 1;
-    count == 1 ? stream_->copy(rest.front()) : stream_->copy_batch(rest.first(count), {});
-    rest = rest.subspan(count);
+  for (const StridedCopy& part : piece_) runs += part.run_count();
+  // The runtime takes about as long over a call as the link does over this much.
+  constexpr Bytes kLongRun = 128 * kKiB;
+  if (link_.kernel && runs > 2 && bytes / runs < kLongRun) {
+    copy_by_kernel(*link_.stream, piece_, *link_.kernel);
+    has_used_kernels_ = true;
+  } else {
+    copy_by_runtime(*link_.stream, piece_, link_.in_batches);
   }
-  stream_->signal(address_of(landed_word_.get()), static_cast<Epoch>(issued_));
+  link_.stream->signal(address_of(link_.landed), last_signal());
 }
 
 }  // namespace xferlab::executor

@@ -1,55 +1,80 @@
 #pragma once
 
 #include <atomic>
+#include <optional>
 #include <vector>
 
-#include "executor/engines/staging_memory.hpp"
+#include "executor/engines/gpu/stream_copies.hpp"
 
 namespace xferlab::executor {
 
 inline constexpr Bytes kSmallestSlice = 16 * kKiB;
-
-/// Rows of the host's memory that are contiguous on the GPU.
-struct StagedRun {
-  std::byte* host = nullptr;
-  std::byte* gpu = nullptr;
-  Bytes width = 0;
-  Bytes rows = 1;
-  Bytes pitch = 0;
-
-  [[nodiscard]] Bytes bytes() const { return width * rows; }
-};
+inline constexpr Bytes kUsualPiece = 4 * kMiB;
+inline constexpr std::size_t kPiecesInRing = 4;
+inline constexpr std::size_t kUsualStagingThreads = 12;
 
 struct PipelineShape {
   bool uploads = true;
   Bytes slice_bytes = 0;         // that a thread moves at a time
-  std::size_t piece_slices = 1;  // that one call of the runtime moves
+  std::size_t piece_slices = 1;  // that the GPU is given at a time
   std::size_t ring_slices = 1;   // at least two pieces
   bool streams = false;          // the threads' stores go past the caches
+
+  [[nodiscard]] Bytes ring_bytes() const { return ring_slices * slice_bytes; }
+};
+
+/// For moving so many bytes in a run.
+PipelineShape pipeline_shape(Bytes bytes, bool uploads, std::optional<Bytes> piece_size = {});
+
+/// The runtime stages one short upload among its own commands, which is quicker than any ring.
+bool is_left_to_runtime(std::span<const StridedCopy> copies, bool uploads);
+
+/// What a pipeline borrows.
+struct PipelineLink {
+  Stream* stream = nullptr;
+  std::byte* ring = nullptr;  // pinned
+  Epoch* landed = nullptr;    // a word that the stream can write, and that it has finished writing
+  bool in_batches = false;
+  std::optional<KernelRoute> kernel = {};  // if one may move the short runs of the GPU's end
 };
 
 /// One direction between pageable memory and a GPU. Threads move slices between that memory and a ring of pinned
-/// memory, while the GPU's copy engine moves others between the ring and the GPU. Short runs are packed into a slice.
+/// memory, while the GPU moves others between the ring and its own. Short runs are packed into a slice.
 /// One thread drives it, and any number work.
 class Pipeline {
  public:
-  Pipeline(GpuRuntime& runtime, Device gpu, const PipelineShape& shape, const Numa& numa, std::size_t node);
+  Pipeline(const PipelineShape& shape, const PipelineLink& link);
 
-  /// Before any is posted. Gives how many slices they take, which are shared with no other runs.
-  std::size_t add(std::span<const StagedRun> runs);
+  /// Before any is posted. Gives how many slices they take, which are shared with no other copies.
+  std::size_t add(std::span<const StridedCopy> copies);
   /// Starts the next slices, in the order in which they were added, and then from the first again.
   void post(std::size_t slices) { posted_ += slices; }
   /// Hands the GPU what is ready for it. Whether all that was posted has arrived.
   bool drive();
   /// Moves one slice, if one is ready.
   bool work();
+
+  /// Whether the threads have done their part, and the stream has the rest.
+  [[nodiscard]] bool handed_over() const { return issued_ == posted_ && worked_ == posted_; }
+  /// The value that the link's word has once the stream has done all that it was given.
+  [[nodiscard]] Epoch last_signal() const { return static_cast<Epoch>(issued_); }
   /// The time that threads have spent in moving slices.
   [[nodiscard]] Micros busy_time() const { return std::chrono::nanoseconds(busy_ns_.load()); }
-  [[nodiscard]] Stream& stream() const { return *stream_; }
+  [[nodiscard]] bool has_used_kernels() const { return has_used_kernels_; }
+  [[nodiscard]] bool bypasses_ring() const { return is_left_to_runtime(copies_, shape_.uploads); }
 
  private:
-  [[nodiscard]] std::span<const StagedRun> runs_of(std::uint64_t slice) const;
-  [[nodiscard]] std::byte* slot_of(std::uint64_t slice) const;
+  /// So many bytes of the copies, from a byte of one of them.
+  struct Slice {
+    std::size_t copy = 0;
+    Bytes offset = 0;
+    Bytes bytes = 0;
+  };
+
+  [[nodiscard]] const Slice& slice_at(std::uint64_t number) const { return slices_[number % slices_.size()]; }
+  [[nodiscard]] std::byte* slot_of(std::uint64_t number) const;
+  /// Visits the parts of the copies that a slice has, with one end moved to `staged`.
+  void stage(Slice slice, Step end, std::byte* staged, const std::function<void(StridedCopy&)>& visit) const;
   void issue(std::uint64_t end);
 
   // Slices are numbered over all runs of the program.
@@ -60,16 +85,14 @@ class Pipeline {
   std::uint64_t worked_ = 0;
   std::uint64_t issued_ = 0;
   std::uint64_t landed_ = 0;
-  std::vector<RuntimeCopy> copies_;
+  std::vector<StridedCopy> piece_;
+  bool has_used_kernels_ = false;
 
   alignas(kSignalStride) PipelineShape shape_;
-  std::vector<StagedRun> runs_;
-  std::vector<std::size_t> first_runs_{0};               // of each slice, and one past the last
+  PipelineLink link_;
+  std::vector<StridedCopy> copies_;
+  std::vector<Slice> slices_;
   std::vector<std::atomic<std::uint64_t>> last_worked_;  // in each slot, counted from 1
-  bool has_batch_call_;
-  StagingMemory ring_;
-  Allocation landed_word_;
-  std::unique_ptr<Stream> stream_;
 };
 
 }  // namespace xferlab::executor

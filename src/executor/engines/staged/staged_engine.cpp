@@ -1,12 +1,12 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <bit>
 
 #include "base/text.hpp"
 #include "executor/engines/catalog.hpp"
 #include "executor/engines/hints.hpp"
 #include "executor/engines/staged/pipeline.hpp"
+#include "executor/engines/staging_memory.hpp"
 #include "executor/engines/stepped_queues.hpp"
 #include "executor/engines/worker_threads.hpp"
 #include "parser/key_makers.hpp"
@@ -15,7 +15,6 @@ namespace xferlab::executor {
 namespace {
 
 constexpr Bytes kLargestPiece = 64 * kMiB;
-constexpr std::size_t kUsualStagingThreads = 12;
 
 struct StagedOptions {
   std::optional<Bytes> piece_size;
@@ -41,21 +40,23 @@ Bytes bytes_one_way(const Program& program, const Queue& queue, bool uploads) {
   return bytes;
 }
 
-/// Nothing overlaps the first piece of a download, so a short one has short pieces.
 PipelineShape shape_for(Bytes bytes, bool uploads, const EngineOptions& options) {
-  constexpr Bytes kLargestSlice = 256 * kKiB;
-  constexpr std::size_t kPiecesInRing = 4;
-  constexpr Bytes kStaysInCache = kMiB;
-  constexpr Bytes kUsualPiece = 4 * kMiB;
-  const Bytes piece = options.get<StagedOptions>().piece_size.value_or(
-      std::clamp(std::bit_floor(uploads ? bytes : bytes / 4), 256 * kKiB, kUsualPiece));
-  Bytes slice = std::clamp(std::bit_floor(std::min(piece / 4, bytes / 32)), kSmallestSlice, kLargestSlice);
-  while (piece % slice != 0) slice /= 2;
-  // A GPU reads lines that a core holds at less than half the link's rate.
-  const bool gains_by_streaming = bytes > (uploads ? kSmallestSlice : kStaysInCache);
-  const Hints hints = options.get<Caching>().hints;
-  return {uploads, slice, piece / slice, std::min(kPiecesInRing * piece, round_up(bytes, piece)) / slice,
-          hints == Hints::automatic ? gains_by_streaming : hints == Hints::streaming};
+  PipelineShape shape = pipeline_shape(bytes, uploads, options.get<StagedOptions>().piece_size);
+  if (const Hints hints = options.get<Caching>().hints; hints != Hints::automatic) shape.streams = hints == Hints::streaming;
+  return shape;
+}
+
+/// Nothing if the program has other work for the GPU's compute units, behind which a kernel might never start.
+std::optional<KernelRoute> kernel_route(const Program& program, const Queue& queue, const GpuRuntime& runtime,
+                                        bool uploads) {
+  const auto takes_units = [&queue](const Queue& other) {
+    return other.device == queue.device &&
+           (other.engine->runs_on == RunsOn::compute_units || other.first(Op::compute) != nullptr);
+  };
+  if (std::ranges::any_of(program.queues, takes_units)) return std::nullopt;
+  const GpuInfo& info = runtime.facts().gpus[queue.device.index].info;
+  return KernelRoute{uploads ? Heading::inward : Heading::outward, true, info.is_amd(), info.compute_units,
+                     runtime.facts().table_bytes};
 }
 
 /// One processor is left for the thread that drives the GPU.
@@ -83,11 +84,16 @@ class StagedQueues final : public SteppedQueues {
         const Bytes bytes = bytes_one_way(program(), queue, uploads);
         if (bytes == 0) continue;
         const PipelineShape shape = shape_for(bytes, uploads, program().options);
-        Direction& own = directions_[id].emplace_back();
-        own.pipeline = std::make_unique<Pipeline>(runtime, queue.device, shape, numa, node);
+        Direction& own = directions_[id].emplace_back(
+            Direction{StagingMemory(runtime, numa, node, shape.ring_bytes(), 4 * kKiB),
+                      runtime.allocate({host(0), MemoryKind::coherent}, kSignalStride), runtime.open_stream(queue.device)});
+        own.pipeline = std::make_unique<Pipeline>(
+            shape, PipelineLink{own.stream.get(), own.ring.data(), pointer_to<Epoch>(address_of(own.landed.get())),
+                                runtime.facts().gpus[queue.device.index].batch_copies,
+                                kernel_route(program(), queue, runtime, uploads)});
         add_stretches(queue, uploads, context.workspace, own);
         pipelines.push_back(own.pipeline.get());
-        ring_bytes_ += shape.ring_slices * shape.slice_bytes;
+        ring_bytes_ += shape.ring_bytes();
         largest_piece_ = std::max(largest_piece_, shape.piece_slices * shape.slice_bytes);
       }
     }
@@ -107,12 +113,16 @@ class StagedQueues final : public SteppedQueues {
   void wake() override { threads_.wake(); }
   void rest() override { threads_.rest(); }
   void begin_run(Epoch /*epoch*/) override { ++runs_; }
-  std::set<MovedBy> movers(Micros /*typical*/) override { return {MovedBy::processor}; }
+
+  std::set<MovedBy> movers(Micros /*typical*/) override {
+    if (count_pipelines(&Pipeline::has_used_kernels) != 0) return {MovedBy::processor, MovedBy::compute_units};
+    return {MovedBy::processor};
+  }
 
   bool halt() override {
     threads_.stop();
     return std::ranges::all_of(directions_, [](const auto& entry) {
-      return std::ranges::all_of(entry.second, [](const Direction& one) { return one.pipeline->stream().idle(); });
+      return std::ranges::all_of(entry.second, [](const Direction& one) { return one.stream->idle(); });
     });
   }
 
@@ -120,8 +130,13 @@ class StagedQueues final : public SteppedQueues {
   std::optional<std::size_t> commands_taken(QueueId /*queue*/) override { return std::nullopt; }
 
   [[nodiscard]] std::string mechanism() const override {
-    return fmt::format("{}, through {} of pinned memory; the runtime copies pieces of up to {}", threads_.text(),
-                       format_size(ring_bytes_), format_size(largest_piece_));
+    const std::size_t bypassing = count_pipelines(&Pipeline::bypasses_ring);
+    const char* const left = "a short upload is left to the runtime, which stages it among its commands";
+    if (bypassing == count_pipelines([](const Pipeline& /*any*/) { return true; })) return left;
+    return fmt::format("{}, through {} of pinned memory; {} pieces of up to {}{}{}", threads_.text(),
+                       format_size(ring_bytes_),
+                       count_pipelines(&Pipeline::has_used_kernels) != 0 ? "a kernel spreads or packs" : "the runtime copies",
+                       format_size(largest_piece_), bypassing != 0 ? "; " : "", bypassing != 0 ? left : "");
   }
 
   [[nodiscard]] EngineReport engine_report() const override {
@@ -135,30 +150,33 @@ class StagedQueues final : public SteppedQueues {
 
  private:
   struct Direction {
-    std::unique_ptr<Pipeline> pipeline;
-    std::vector<std::size_t> slices;  // of the stretch that starts at each command
+    StagingMemory ring;
+    Allocation landed;
+    std::unique_ptr<Stream> stream;
+    std::unique_ptr<Pipeline> pipeline = {};
+    std::vector<std::size_t> slices = {};  // of the stretch that starts at each command
   };
+
+  [[nodiscard]] std::size_t count_pipelines(const std::function<bool(const Pipeline&)>& holds) const {
+    std::size_t count = 0;
+    for (const auto& [id, directions] : directions_) {
+      for (const Direction& one : directions) count += holds(*one.pipeline) ? 1U : 0U;
+    }
+    return count;
+  }
 
   void add_stretches(const Queue& queue, bool uploads, const Workspace& workspace, Direction& direction) const {
     direction.slices.resize(queue.commands.size());
-    std::vector<StagedRun> runs;
+    std::vector<StridedCopy> copies;
     for (std::size_t first = 0, end = 0; first < queue.commands.size(); first = end) {
       end = first + 1;
       if (queue.commands[first].op != Op::copy) continue;
       end = stretch_end(queue, first);
-      runs.clear();
+      copies.clear();
       for (const Command& copy : std::span(queue.commands).subspan(first, end - first)) {
-        if (is_upload(program(), copy) != uploads) continue;
-        std::byte* from = pointer_to(workspace.address(copy.from.front()));
-        std::byte* to = pointer_to(workspace.address(copy.to.front()));
-        const auto add = [&](const Stripes& source, const Stripes& destination) {
-          const auto [in, out] = std::pair(from + source.begin, to + destination.begin);
-          runs.push_back({uploads ? in : out, uploads ? out : in, source.width, source.count,
-                          (uploads ? source : destination).pitch});
-        };
-        copy.shape ? copy.shape->for_each_plane(0, 0, add) : add({0, copy.bytes}, {0, copy.bytes});
+        if (is_upload(program(), copy) == uploads) copies.push_back(strided_copy(workspace, copy, copy.to.front()));
       }
-      direction.slices[first] = direction.pipeline->add(runs);
+      direction.slices[first] = direction.pipeline->add(copies);
     }
   }
 
@@ -213,10 +231,6 @@ class StagedSpec final : public EngineSpec {
   void check_transfer(const TransferCheck& check) const override {
     check.require_plain_copies("staging");
     const Place& from = check.dispatch.place_of(check.transfer.from.front());
-    if (const auto& shape = check.transfer.shape) {
-      const Pitch on_gpu = from.device.is_gpu() ? &Axis::from_pitch : &Axis::to_pitch;
-      check.require(shape->extent(on_gpu) == shape->bytes(), "takes rows only where they are packed on the GPU");
-    }
     for (const Span& span : check.transfer.to) {
       const Place& to = check.dispatch.place_of(span);
       check.require((from.device.is_host() ? from : to).memory == MemoryKind::pageable,

@@ -1,0 +1,144 @@
+#include "api/copies/by_threads.hpp"
+
+#include <algorithm>
+#include <list>
+#include <mutex>
+
+#include "api/copies/crew.hpp"
+#include "executor/engines/cpu/moves.hpp"
+#include "executor/engines/cpu/strided_moves.hpp"
+#include "executor/engines/staged/pipeline.hpp"
+
+namespace xferlab::copies {
+namespace {
+
+using executor::Epoch;
+
+/// Pinned memory for one staged call at a time.
+struct Ring {
+  static constexpr Bytes kBytes = executor::kPiecesInRing * executor::kUsualPiece;
+
+  executor::Allocation memory;  // with the stream's word after it
+  std::pair<std::size_t, void*> stream;
+  Epoch last_signal = 0;
+
+  [[nodiscard]] Epoch* word() const { return executor::pointer_to<Epoch>(executor::address_of(memory.get()) + kBytes); }
+  [[nodiscard]] bool is_drained() const { return std::atomic_ref(*word()).load() == last_signal; }
+};
+
+/// Rings are never freed, since that would wait for the whole GPU.
+class Rings {
+ public:
+  static Rings& all() {
+    static auto* const kAll = new Rings;
+    return *kAll;
+  }
+
+  /// One that is free, or that this stream will free before any more of its work could start.
+  Ring& take(const CallStream& stream) {
+    const std::pair own(stream.gpu(), stream.native());
+    std::unique_lock lock(mutex_);
+    if (std::exchange(runtime_, &guest()) != runtime_) idle_.clear();
+    const auto found = std::ranges::find_if(idle_, [&own](const Ring* ring) {
+      return ring->stream == own || (ring->stream.first == own.first && ring->is_drained());
+    });
+    if (found == idle_.end()) {
+      lock.unlock();
+      Ring fresh{stream->allocate_pinned(Ring::kBytes + kSignalStride), own};
+      *fresh.word() = 0;
+      lock.lock();
+      return made_.emplace_back(std::move(fresh));
+    }
+    Ring& ring = **found;
+    idle_.erase(found);
+    ring.stream = own;
+    return ring;
+  }
+
+  void put_back(Ring& ring) {
+    const std::scoped_lock lock(mutex_);
+    idle_.push_back(&ring);
+  }
+
+ private:
+  std::mutex mutex_;
+  const executor::GuestRuntime* runtime_ = nullptr;  // that pinned them
+  std::list<Ring> made_;
+  std::vector<Ring*> idle_;
+};
+
+/// A stream that has failed would never signal, and asking it throws.
+void wait_on(executor::Stream& stream, Backoff& backoff) {
+  if (backoff.wait()) stream.idle();
+}
+
+}  // namespace
+
+std::size_t helpers_for(Bytes bytes, Bytes runs) {
+  // A thread takes tens of microseconds to wake, and about as long over a run as over this many bytes.
+  constexpr Bytes kWorthAThread = 256 * kKiB;
+  constexpr Bytes kCostOfARun = 16;
+  const std::size_t useful = (bytes + runs * kCostOfARun) / kWorthAThread;
+  return useful == 0 ? 0 : std::min({useful, executor::kUsualStagingThreads, spare_processors()});
+}
+
+void copy_between_hosts(std::span<const StridedCopy> copies, Bytes bytes, std::size_t helpers) {
+  constexpr Bytes kStaysInCache = 16 * kMiB;
+  const bool streams = bytes > kStaysInCache;
+  if (helpers == 0) {
+    for (const StridedCopy& copy : copies) copy_on_host(copy, streams);
+    return executor::finish_streaming();
+  }
+  std::vector<Bytes> starts{0};
+  for (const StridedCopy& copy : copies) starts.push_back(starts.back() + copy.bytes());
+  const Bytes share = round_up(divide_up(bytes, 8 * (helpers + 1)), 4 * kKiB);
+  std::atomic<Bytes> next = 0;
+  const auto work = [&] {
+    for (Bytes begin = next.fetch_add(share); begin < bytes; begin = next.fetch_add(share)) {
+      const Bytes end = std::min(bytes, begin + share);
+      for (auto i = static_cast<std::size_t>(std::ranges::upper_bound(starts, begin) - starts.begin()) - 1; starts[i] < end; ++i) {
+        copies[i].clip(std::max(begin, starts[i]) - starts[i], std::min(end, starts[i + 1]) - starts[i],
+                       [streams](const StridedCopy& part) { copy_on_host(part, streams); });
+      }
+    }
+    executor::finish_streaming();
+  };
+  with_helpers(helpers, [&work](const std::atomic<bool>& /*over*/) { work(); }, work);
+}
+
+void copy_staged(const CallStream& stream, const StagedCall& call) {
+  executor::Stream& link = stream->stream();
+  Ring& ring = Rings::all().take(stream);  // and kept out of use if the stream fails
+  for (Backoff backoff; !ring.is_drained();) wait_on(link, backoff);
+  executor::Pipeline pipeline(executor::pipeline_shape(call.bytes, call.uploads),
+                              {&link, ring.memory.get(), ring.word(), call.in_batches, call.kernel});
+  pipeline.post(pipeline.add(call.copies));
+  std::atomic<std::size_t> awake = 0;
+  const auto help = [&](const std::atomic<bool>& over) {
+    ++awake;
+    for (Backoff backoff; !over.load(std::memory_order_relaxed);) {
+      if (pipeline.work()) {
+        backoff.reset();
+      } else {
+        backoff.wait();
+      }
+    }
+  };
+  // Once enough others work, this thread only keeps the link busy.
+  constexpr std::size_t kEnoughHelpers = 6;
+  with_helpers(call.helpers, help, [&] {
+    Backoff backoff;
+    for (Epoch seen = 0; !pipeline.drive() && !pipeline.handed_over();) {
+      const bool moved = awake.load(std::memory_order_relaxed) < kEnoughHelpers && pipeline.work();
+      if (std::exchange(seen, pipeline.last_signal()) != seen || moved) {
+        backoff.reset();
+      } else {
+        wait_on(link, backoff);
+      }
+    }
+  });
+  ring.last_signal = pipeline.last_signal();
+  Rings::all().put_back(ring);
+}
+
+}  // namespace xferlab::copies

@@ -1,0 +1,40 @@
+#pragma once
+
+// Which engine makes a copy.
+
+#include <span>
+
+#include "api/copies/arrays.hpp"
+
+namespace xferlab::copies {
+
+enum class Way : std::uint8_t { cpu, dma, kernel, staged };
+constexpr auto keywords(Way /*tag*/) {
+  using enum Way;
+  return std::array{Keyword{cpu, "cpu"}, Keyword{dma, "dma"}, Keyword{kernel, "kernel"}, Keyword{staged, "staged"}};
+}
+
+/// What the choice goes by.
+struct Work {
+  Route route;
+  Bytes bytes = 0;
+  Bytes runs = 0;
+  bool is_aligned_rows = false;  // one 2D copy, whose rows are whole lines
+  bool is_short_upload = false;
+};
+
+Work work_of(const Route& route, std::span<const StridedCopy> copies);
+
+struct Choice {
+  Way way{};
+  std::optional<std::size_t> max_blocks = {};  // of a kernel, which a staged copy may use too
+  std::size_t helpers = 0;                     // threads beside the caller's
+};
+
+Choice choose(const Work& work, std::optional<std::size_t> max_blocks);
+
+inline constexpr const char* kNothingToCopy = "nothing: there are no bytes to copy";
+/// "kernel: 8MiB in 4096 runs, pinned memory to gpu0"
+std::string describe(const Work& work, const Choice& choice);
+
+}  // namespace xferlab::copies

@@ -1,0 +1,22 @@
+#pragma once
+
+#include "base/error.hpp"
+#include "xferlab/error.hpp"
+
+namespace xferlab::api {
+
+/// The library's users see only its own errors.
+template <class Action>
+auto with_public_errors(const Action& action) {
+  try {
+    return action();
+  } catch (const Error&) {
+    throw;
+  } catch (const InputError& error) {
+    throw Error(Outcome::bad_input, error.what());
+  } catch (const std::runtime_error& error) {
+    throw Error(Outcome::could_not_run, error.what());
+  }
+}
+
+}  // namespace xferlab::api

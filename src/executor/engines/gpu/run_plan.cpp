@@ -1,0 +1,64 @@
+#include "executor/engines/gpu/run_plan.hpp"
+
+#include <algorithm>
+#include <bit>
+
+#include "executor/engines/gpu/program.hpp"
+
+namespace xferlab::executor {
+namespace {
+
+Bytes alignment_of(Bytes bits, Bytes most) { return Bytes{1} << std::countr_zero(bits | most); }
+
+Runs runs_of_words(const StridedCopy& copy, Bytes items, Bytes word) {
+  Runs runs{};
+  runs.start = {copy.from, copy.to};
+  runs.bytes = copy.width;
+  runs.word = static_cast<std::uint8_t>(word);
+  runs.cells = divisor(copy.width / word);
+  runs.all_cells = runs.cells.value * copy.run_count() * items;
+  runs.axes = static_cast<std::uint8_t>(copy.axes.size());
+  std::ranges::transform(copy.axes, std::begin(runs.axis), [](const Stride& axis) {
+    return RunAxis{divisor(axis.count), static_cast<Bytes>(axis.from), static_cast<Bytes>(axis.to)};
+  });
+  return runs;
+}
+
+void set_cells(Runs& runs, Bytes cells) {
+  runs.all_cells = runs.all_cells / runs.cells.value * cells;
+  runs.cells = divisor(cells);
+}
+
+Bytes bits_of(const StridedCopy& copy) { return copy.from | copy.to | copy.width | copy.step_bits(); }
+
+}  // namespace
+
+Runs plan_runs(const StridedCopy& copy, Heading heading, const TableFacts& table) {
+  const Bytes bits = bits_of(copy) | table.bits;
+  const Bytes word = alignment_of(bits, kVectorBytes);
+  Runs runs = runs_of_words(copy, table.items, word);
+  runs.table = table.kind;
+
+  // Ragged cells pay for two edges in each run, and words for being narrow, or for splitting the lines of a link.
+  const bool by_lines = heading != Heading::within && copy.width >= 2 * kLinkLine;
+  const bool splits_lines = by_lines && alignment_of(bits, kLinkLine) < kLinkLine;
+  const bool is_narrow = word < kVectorBytes && copy.width >= 64 * word;
+  if (!splits_lines && !is_narrow) return runs;
+  runs.word = 0;
+  runs.line = static_cast<std::uint8_t>(by_lines ? kLinkLine : kVectorBytes);
+  runs.lines_of_source = heading == Heading::inward;
+  // A run may start at the last byte of a vector at both ends, and in the last vector of a line.
+  const Bytes in_line = runs.line / kVectorBytes;
+  set_cells(runs, round_up((copy.width + 2 * (kVectorBytes - word) - 1) / kVectorBytes + in_line, in_line));
+  runs.read_exactly_from = table.ends_mid_vector ? 0 : ~Address{0};
+  if (table.kind == RunTable::none) runs.read_exactly_from = copy.extent(&Stride::from).second & ~Address{kVectorBytes - 1};
+  return runs;
+}
+
+Runs plan_word_runs(const StridedCopy& copy, Bytes bits) {
+  return runs_of_words(copy, 1, alignment_of(bits_of(copy) | bits, kVectorBytes));
+}
+
+void cut_into_tiles(Runs& runs, Bytes tile) { set_cells(runs, divide_up(runs.bytes, tile)); }
+
+}  // namespace xferlab::executor
