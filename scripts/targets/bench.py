@@ -1,18 +1,22 @@
 """What the benchmarks share."""
 
 import json
+import math
 import os
+import random
 import re
 import statistics
 import subprocess
 import tempfile
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 Case = dict[str, Any]
+KIB = 1 << 10
+MIB = 1 << 20
 
 
 @dataclass
@@ -37,15 +41,26 @@ class Bench:
     rounds: int
     reruns: Path | None = None
     compute_units: int = 0
-    has_tdm: bool = False
+    engines: set[str] = field(default_factory=set)
+    machine: str = "local"
+    seed: int = 1
+    seconds: float = 40
+    presets: list[str] = field(default_factory=list)
+
+    @property
+    def has_tdm(self) -> bool:
+        return "tdm" in self.engines
+
+    def command(self, what: str, *options: str) -> list[str]:
+        return [self.xferlab, "run", what, "--machine", self.machine, *options]
 
     def run(self, test: Case) -> list[Case]:
         with tempfile.NamedTemporaryFile("w", suffix=".json") as file:
             json.dump({"tests": [test]}, file)
             file.flush()
-            cases: list[Case] = json.loads(output_of([self.xferlab, "run", file.name, "--format", "json"]))["cases"]
+            cases: list[Case] = json.loads(output_of(self.command(file.name, "--format", "json")))["cases"]
         if not all(case["validated"] for case in cases):
-            raise SystemExit(f"not validated: {test}")
+            raise RuntimeError(f"not validated: {test}")
         return cases
 
     def in_turns(self, ours: Callable[[], float], theirs: Callable[[], float]) -> tuple[float, float]:
@@ -73,8 +88,13 @@ def cost(command: list[str], code: int = 0) -> tuple[float, float]:
     _, status, usage = os.wait4(child.pid, 0)
     child.returncode = os.waitstatus_to_exitcode(status)
     if child.returncode != code:
-        raise SystemExit(f"exit {child.returncode}: {command}")
+        raise RuntimeError(f"exit {child.returncode}: {command}")
     return time.perf_counter() - start, usage.ru_maxrss / 1024
+
+
+def between(draw: random.Random, low: int, high: int) -> int:
+    """Each doubling is as likely as any other."""
+    return round(math.exp(draw.uniform(math.log(low), math.log(high))))
 
 
 def copy(source: str, destination: str, **settings: object) -> Case:

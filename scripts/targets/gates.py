@@ -16,7 +16,7 @@ def judge(bench: Bench, *arguments: object) -> tuple[int, Case]:
     command = [bench.xferlab, *map(str, arguments), "--format", "json"]
     done = subprocess.run(command, capture_output=True, text=True)
     if done.returncode not in (0, 1):
-        raise SystemExit(done.stderr)
+        raise RuntimeError(done.stderr)
     return done.returncode, json.loads(done.stdout)
 
 

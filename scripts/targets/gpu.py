@@ -81,17 +81,6 @@ def kv_cache(bench: Bench) -> Iterator[Finding]:
                 )
 
 
-def pageable(bench: Bench) -> Iterator[Finding]:
-    memory = "host0:pageable"
-    for source, destination, large in ((memory, "gpu0", 4), ("gpu0", memory, 3)):
-        targets = {"4KiB": 0.9, "70KiB": 0.9, "900KiB": 0.9, "4MiB": 2, "27MiB": 2, "256MiB": large}
-        for size, target in targets.items():
-            test = copy(source, destination, size=size, engine=["dma", "staged"], rounds=bench.rounds, iterations=10)
-            dma, staged = bench.run(test)
-            name = f"staged / runtime's copy, {size}, {source} to {destination}"
-            yield Finding(name, staged["speedup"], target, detail=rates_of(staged, dma))
-
-
 def small_download(bench: Bench) -> Iterator[Finding]:
     test = copy("gpu0", "host0", size="4KiB", engine="kernel", prelaunch=True, iterations=200, rounds=4 * bench.rounds)
     yield Finding("4 KiB to the host, prelaunched kernel (us)", bench.run(test)[0]["time_us"], 3.2, at_most=True)

@@ -27,7 +27,7 @@ class Side:
             elif case["status"] == "Waived":
                 self.waived.add(case["name"])
             else:
-                raise SystemExit(f"{self.command[0]}: {case}")
+                raise RuntimeError(f"{self.command[0]}: {case}")
         return seconds
 
 

@@ -21,7 +21,7 @@ def our_rate(bench: Bench, folder: str, request: int, writes: bool) -> float:
     settings = {"size": FILE_BYTES, "request_size": request, "workers": DEPTH, "disks": [folder]}
     (case,) = bench.run(copy(source, destination, **settings, iterations=PASSES, warmup=1, rounds=1))
     if case["page_cache"] != "bypassed":
-        raise SystemExit(f"{folder} has no direct I/O; set TMPDIR to a folder on a disk")
+        raise RuntimeError(f"{folder} has no direct I/O; set TMPDIR to a folder on a disk")
     samples: list[float] = case["rounds"][0]["samples_us"]
     return FILE_BYTES * len(samples) / sum(samples) / 1e3
 

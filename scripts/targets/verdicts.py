@@ -20,7 +20,7 @@ def simulated_sweep(bench: Bench) -> Iterator[Finding]:
 def verdicts_of(bench: Bench, *arguments: str) -> list[str]:
     done = subprocess.run([bench.xferlab, "compare", *arguments, "--format", "json"], capture_output=True, text=True)
     if done.returncode not in (0, 1):
-        raise SystemExit(done.stderr)
+        raise RuntimeError(done.stderr)
     return [case["verdict"] for case in json.loads(done.stdout)["cases"]]
 
 
