@@ -119,9 +119,10 @@ std::vector<Key> method_keys() {
   Key engine = make_key({"engine", transfer, "auto", "what carries commands out"}, KeyType::keyword, &Method::engine,
                         read_engine, [](EngineKind kind) { return name_of(kind); });
   engine.words = engine_words();
-  Key executor = make_key({"executor", transfer, "auto",
-                           "how transfers become commands; auto is parallel, b2b for blocks, swap for an exchange"},
-                          KeyType::keyword, &Method::executor, read_executor, show_executor);
+  Key executor = make_key(
+      {"executor", transfer, "auto",
+       "how transfers become commands; auto is parallel, or b2b for blocks, and shares reads where that gains"},
+      KeyType::keyword, &Method::executor, read_executor, show_executor);
   executor.words = executor_words();
   return {
       number_key({"from_offset", transfer, "0", "bytes skipped at the start of each source"}, &Method::from_offset,

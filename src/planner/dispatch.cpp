@@ -6,6 +6,7 @@
 #include "planner/schedules/repeats.hpp"
 #include "planner/schedules/rows.hpp"
 #include "planner/schedules/staging.hpp"
+#include "planner/shared_reads.hpp"
 
 #include <fmt/format.h>
 #include <algorithm>
@@ -173,19 +174,31 @@ class Dispatcher {
     Dispatch result{std::move(schedule), {}, {}};
     result.choice_of.reserve(result.transfers().size());
     std::map<CarrierChoice, std::uint32_t> numbers;
+    std::vector<Regrouping> regroupings;
+    regroupings.reserve(result.transfers().size());
     auto last = numbers.end();  // neighbours mostly share a choice, which spares the search
     for (const Transfer& transfer : result.transfers()) {
       const Compute* compute = transfer.compute();
       CarrierChoice choice = compute != nullptr ? for_compute(*compute, transfer) : choose_carrier(result, transfer);
       if (needs_help(transfer, choice.carrier)) choice = for_another(result, transfer, choice.carrier);
+      regroupings.push_back(regrouping_of(transfer, choice.carrier));
       if (last == numbers.end() || last->first != choice) last = numbers.try_emplace(choice, numbers.size()).first;
       if (numbers.size() > result.carrier_choices.size()) result.carrier_choices.push_back(std::move(choice));
       result.choice_of.push_back(last->second);
     }
+    share_reads(result, regroupings, point_->settings, *topology_);
     return result;
   }
 
  private:
+  Regrouping regrouping_of(const Transfer& transfer, const Carrier& carrier) {
+    if (carrier.auxiliary || carrier.executor == ExecutorKind::broadcast || transfer.exchanges())
+      return Regrouping::none;
+    const Settings& own = settings_.of(transfer.entry);
+    if (own.executor.kind != ExecutorKind::automatic || own.ways || own.queues) return Regrouping::none;
+    return is_collective(transfer) ? Regrouping::with_others : Regrouping::own_destinations;
+  }
+
   /// Whether it is part of a pattern or a goal, which may be carried out in any way.
   bool is_collective(const Transfer& transfer) {
     return transfer.compute() == nullptr && settings_.of(transfer.entry).collective() != Pattern::none;

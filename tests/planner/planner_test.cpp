@@ -91,7 +91,7 @@ TEST_CASE("what cannot work is unsupported, with the reason") {
       {"pattern: ag, engine_id: 2", "takes no engine_id"},
       {"pattern: ag, engine: kernel, workers: 5000", "at most 4096 workers"},
       {"pattern: gather, algorithm: ring", "no ring algorithm"},
-      {"pattern: ag, ranks: 9@gpu0, engine: kernel, prelaunch: true", "72 waiting queues are more than the 64"},
+      {"pattern: aa, ranks: 9@gpu0, engine: kernel, prelaunch: true", "72 waiting queues are more than the 64"},
       {"pattern: ag, ranks: 33@gpu0, prelaunch: true, executor: parallel", "1056 waiting queues"},
       {"executor: b2b, transfers: [{exchange: [host0, host0]}]", "only the swap executor"},
       {"transfers: [{from: [gpu0, gpu1], to: gpu2}]", "cannot sum"},
