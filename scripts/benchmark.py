@@ -18,6 +18,7 @@ from targets import (
     gpu,
     host,
     launching,
+    library,
     machines,
     nvbandwidth,
     peers,
@@ -63,6 +64,8 @@ ON_GPU: dict[str, Benchmark] = {
     "calibration": machines.calibration,
     "gpu-tuning": tuning.gpu_time,
     "traced-programs": profiles.traced_programs,
+    "library": library.targets,
+    "library-shapes": library.seeded_shapes,
 }
 BENCHMARKS: dict[str, Benchmark] = {
     **ON_GPU,

@@ -5,6 +5,12 @@
 
 namespace xferlab::api {
 
+/// Arguments that a call refuses.
+class BadCall : public Error {
+ public:
+  explicit BadCall(const std::string& cause) : Error(Outcome::bad_input, cause) {}
+};
+
 /// The library's users see only its own errors.
 template <class Action>
 auto with_public_errors(const Action& action) {

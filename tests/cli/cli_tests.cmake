@@ -8,7 +8,7 @@ string(REPLACE "\n" ";" names "${names}")
 # Left out of the builds with a sanitizer, where each takes minutes.
 set(unsanitized amd_assembly crossings layers install limits manual html mpi mpi_signals published_data published_figures
                 published_machines sdma verdicts bounds many_files messages detours health modules runner
-                as_transferbench benchmark compare_configs nccl_tests outcomes campaign gate tuning tables work_bound)
+                as_transferbench benchmark compare_configs nccl_tests outcomes campaign gate tuning tables work_bound python_copies)
 string(REPLACE ";" "|" unsanitized "${unsanitized}")
 
 foreach(name IN LISTS names)

@@ -12,7 +12,7 @@ constexpr Bytes kLargestArray = Bytes{1} << 56U;
 Bytes checked_product(Bytes a, Bytes b) {
   Bytes product = 0;
   if (__builtin_mul_overflow(a, b, &product) || product > kLargestArray)
-    throw InputError(fmt::format("an array is over the limit of {}", format_size(kLargestArray)));
+    throw api::BadCall(fmt::format("an array is over the limit of {}", format_size(kLargestArray)));
   return product;
 }
 
@@ -20,10 +20,10 @@ Bytes checked_product(Bytes a, Bytes b) {
 template <class Visit>
 void for_each_axis(const api::Array& array, const Visit& visit) {
   if (!array.strides.empty() && array.strides.size() != array.shape.size())
-    throw InputError(fmt::format("an array has {} axes, but {} strides", array.shape.size(), array.strides.size()));
+    throw api::BadCall(fmt::format("an array has {} axes, but {} strides", array.shape.size(), array.strides.size()));
   Bytes packed = array.element_bytes;
   for (std::size_t axis = array.shape.size(); axis-- > 0;) {
-    if (array.shape[axis] < 0) throw InputError("an array's shape has a negative length");
+    if (array.shape[axis] < 0) throw api::BadCall("an array's shape has a negative length");
     const auto count = static_cast<Bytes>(array.shape[axis]);
     // The stride of an axis that is not walked may be anything.
     const std::int64_t stride = count <= 1 || array.strides.empty() ? static_cast<std::int64_t>(packed) : array.strides[axis];
@@ -34,15 +34,14 @@ void for_each_axis(const api::Array& array, const Visit& visit) {
 }
 
 executor::Location locate_end(const api::Array& array, Extent extent, Address start) {
-  if (array.gpu) return {Residence::gpu, *array.gpu, start};
+  if (array.gpu) return {Residence::gpu, *array.gpu, 0, start};
   executor::GuestRuntime* runtime = started_guest();
-  if (runtime == nullptr) return {Residence::pageable, 0, start};
+  if (runtime == nullptr) return {Residence::pageable, 0, 0, start};
   const auto [low, high] = extent;
   executor::Location found = runtime->locate(low);
   found.on_gpu += start - low;
   // A program may have pinned only a part of an array.
-  constexpr Bytes kPage = 4 * kKiB;
-  if (found.residence == Residence::pinned && (high - 1) / kPage != low / kPage &&
+  if (found.residence == Residence::pinned && high > found.known_end &&
       runtime->locate(high - 1).residence != Residence::pinned)
     found.residence = Residence::pageable;
   return found;
@@ -77,19 +76,19 @@ std::vector<std::int64_t> strides_of(const api::Array& array) {
 
 StridedCopy pair_arrays(const api::Array& to, const api::Array& from) {
   if (to.shape != from.shape) {
-    throw InputError(fmt::format("the destination has shape ({}), and the source ({})", fmt::join(to.shape, ", "),
+    throw api::BadCall(fmt::format("the destination has shape ({}), and the source ({})", fmt::join(to.shape, ", "),
                                  fmt::join(from.shape, ", ")));
   }
   if (to.type != from.type || to.element_bytes != from.element_bytes)
-    throw InputError("the destination and the source have different types, and a copy converts nothing");
-  if (to.read_only) throw InputError("the destination is read-only");
+    throw api::BadCall("the destination and the source have different types, and a copy converts nothing");
+  if (to.read_only) throw api::BadCall("the destination is read-only");
   StridedCopy copy{executor::address_of(to.data), executor::address_of(from.data), to.element_bytes};
   copy.axes.reserve(to.shape.size());
   for_each_axis(to, [&copy](Bytes count, std::int64_t stride) { copy.axes.push_back({count, 0, stride}); });
   auto axis = copy.axes.begin();
   for_each_axis(from, [&axis](Bytes /*count*/, std::int64_t stride) { axis++->from = stride; });
   if (copy.bytes() == 0) return {};
-  if (to.data == nullptr || from.data == nullptr) throw InputError("an array has elements, but no memory");
+  if (to.data == nullptr || from.data == nullptr) throw api::BadCall("an array has elements, but no memory");
   return copy;
 }
 

@@ -36,11 +36,11 @@ struct Route {
 /// "pinned memory to gpu0"
 std::string to_string(const Route& route);
 
-/// The strides of an array, in bytes, whether or not it gives them. Throws InputError if it is malformed.
+/// The strides of an array, in bytes, whether or not it gives them. Throws BadCall if it is malformed.
 std::vector<std::int64_t> strides_of(const api::Array& array);
 
 /// The copy between two arrays, with an axis for each of theirs, last first; of no width if they are empty. Throws
-/// InputError if they differ in shape or type, or the destination is read-only.
+/// BadCall if they differ in shape or type, or the destination is read-only.
 StridedCopy pair_arrays(const api::Array& to, const api::Array& from);
 
 /// Finds where two arrays are, given the addresses that each spans. Pinned memory may have another address on a GPU,

@@ -14,10 +14,10 @@ namespace {
 void refuse_overlap(std::span<const StridedCopy> copies, bool is_list) {
   if (!is_list) {
     if (copies.front().width != 0 && share_a_byte(copies.front(), &Stride::to, copies.front(), &Stride::from))
-      throw InputError("the destination overlaps the source");
+      throw api::BadCall("the destination overlaps the source");
   } else if (const auto found = find_overlap(copies)) {
     const auto& [written, other] = *found;
-    throw InputError(fmt::format("destination {} overlaps {} {}", written.copy,
+    throw api::BadCall(fmt::format("destination {} overlaps {} {}", written.copy,
                                  other.end == &Stride::to ? "destination" : "source", other.copy));
   }
 }
@@ -40,17 +40,17 @@ executor::KernelRoute kernel_route(const CallStream& stream, const Route& route,
 
 Batch Batch::of(std::span<const api::Array> to, std::span<const api::Array> from, bool is_list) {
   if (to.size() != from.size())
-    throw InputError(fmt::format("there are {} and {}", counted(to.size(), "destination"), counted(from.size(), "source")));
+    throw api::BadCall(fmt::format("there are {} and {}", counted(to.size(), "destination"), counted(from.size(), "source")));
   std::vector<StridedCopy> copies;
   copies.reserve(to.size());
   for (std::size_t i = 0; i < to.size(); ++i) {
     try {
       copies.push_back(pair_arrays(to[i], from[i]));
       copies.back().order_by(&Stride::to);
-      if (writes_a_byte_twice(copies.back())) throw InputError("the destination overlaps itself");
-    } catch (const InputError& error) {
+      if (writes_a_byte_twice(copies.back())) throw api::BadCall("the destination overlaps itself");
+    } catch (const api::BadCall& error) {
       if (!is_list) throw;
-      throw InputError(fmt::format("in pair {}, {}", i, error.what()));
+      throw api::BadCall(fmt::format("in pair {}, {}", i, error.what()));
     }
   }
   refuse_overlap(copies, is_list);
@@ -81,7 +81,7 @@ void Batch::finish() {
     group.work = work_of(group.work.route, group.copies);
     const auto own = group.work.route.gpu();
     if (own && gpu_ && own != gpu_) {
-      throw InputError(fmt::format("a list is copied on one stream, but this one needs those of {} and {}",
+      throw api::BadCall(fmt::format("a list is copied on one stream, but this one needs those of {} and {}",
                                    to_string(gpu(*gpu_)), to_string(gpu(*own))));
     }
     if (own) gpu_ = own;
@@ -101,7 +101,7 @@ api::Receipt Batch::run(const api::CopyOptions& options) const {
   }
   CallStream stream(gpu_ ? *gpu_ : guest().current_gpu().value_or(guest().locate(pinned_address()).gpu), options);
   if (stream.is_capturing() && any_has(Residence::pageable))
-    throw InputError("a copy of pageable memory cannot be captured in a graph");
+    throw api::BadCall("a copy of pageable memory cannot be captured in a graph");
   for (const Group& group : groups_) run(group, choose(group.work, options.max_blocks), stream);
   return gpu_ ? stream.finish() : api::Receipt();
 }
@@ -118,7 +118,7 @@ void Batch::run(const Group& group, Choice choice, CallStream& stream) {
     const auto is_in_reach = [&](const StridedCopy& copy) { return stream->reach(route.from.gpu, copy.from); };
     if (!std::ranges::all_of(group.copies, is_in_reach)) choice.way = Way::dma;
   }
-  if (choice.way == Way::cpu && stream.is_capturing()) choice.way = choice.max_blocks == 0 ? Way::dma : Way::kernel;
+  if ((choice.way == Way::cpu || choice.way == Way::staged) && stream.is_capturing()) choice.way = choice.max_blocks == 0 ? Way::dma : Way::kernel;
   switch (choice.way) {
     case Way::cpu:
       if (route.has(Residence::pinned)) stream->synchronize();
@@ -130,7 +130,7 @@ void Batch::run(const Group& group, Choice choice, CallStream& stream) {
     case Way::staged:
       StagedCall call{group.copies, group.work.bytes, route.to.is_gpu(), choice.helpers, takes_batches(stream), {}};
       if (choice.max_blocks != 0) call.kernel = kernel_route(stream, route, choice.max_blocks);
-      return copy_staged(stream, call);
+      return route.has(Residence::pageable) ? copy_staged(stream, call) : copy_by_callbacks(stream, call);
   }
 }
 

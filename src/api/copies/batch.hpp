@@ -8,7 +8,7 @@ namespace xferlab::copies {
 /// Checked copies, sorted by their routes.
 class Batch {
  public:
-  /// Throws InputError for anything that makes the call a bad one.
+  /// Throws BadCall for anything that makes the call a bad one.
   static Batch of(std::span<const api::Array> to, std::span<const api::Array> from, bool is_list);
   /// Copies that are known to be good.
   Batch(const Route& route, std::vector<StridedCopy> copies);

@@ -68,16 +68,16 @@ class Rings {
 };
 
 /// A stream that has failed would never signal, and asking it throws.
-void wait_on(executor::Stream& stream, Backoff& backoff) {
-  if (backoff.wait()) stream.idle();
+void wait_on(executor::Stream& stream, Backoff& backoff, bool progressed = false) {
+  if (backoff.wait_unless(progressed)) stream.idle();
 }
 
 }  // namespace
 
 std::size_t helpers_for(Bytes bytes, Bytes runs) {
   // A thread takes tens of microseconds to wake, and about as long over a run as over this many bytes.
-  constexpr Bytes kWorthAThread = 256 * kKiB;
-  constexpr Bytes kCostOfARun = 16;
+  constexpr Bytes kWorthAThread = 384 * kKiB;
+  constexpr Bytes kCostOfARun = 8;
   const std::size_t useful = (bytes + runs * kCostOfARun) / kWorthAThread;
   return useful == 0 ? 0 : std::min({useful, executor::kUsualStagingThreads, spare_processors()});
 }
@@ -94,16 +94,53 @@ void copy_between_hosts(std::span<const StridedCopy> copies, Bytes bytes, std::s
   const Bytes share = round_up(divide_up(bytes, 8 * (helpers + 1)), 4 * kKiB);
   std::atomic<Bytes> next = 0;
   const auto work = [&] {
-    for (Bytes begin = next.fetch_add(share); begin < bytes; begin = next.fetch_add(share)) {
-      const Bytes end = std::min(bytes, begin + share);
-      for (auto i = static_cast<std::size_t>(std::ranges::upper_bound(starts, begin) - starts.begin()) - 1; starts[i] < end; ++i) {
-        copies[i].clip(std::max(begin, starts[i]) - starts[i], std::min(end, starts[i + 1]) - starts[i],
-                       [streams](const StridedCopy& part) { copy_on_host(part, streams); });
-      }
+    if (next.load(std::memory_order_relaxed) >= bytes) return false;
+    const Bytes begin = std::min(bytes, next.fetch_add(share));
+    const Bytes end = std::min(bytes, begin + share);
+    for (auto i = static_cast<std::size_t>(std::ranges::upper_bound(starts, begin) - starts.begin()) - 1; starts[i] < end; ++i) {
+      copies[i].clip(std::max(begin, starts[i]) - starts[i], std::min(end, starts[i + 1]) - starts[i],
+                     [streams](const StridedCopy& part) { copy_on_host(part, streams); });
     }
     executor::finish_streaming();
+    return true;
   };
-  with_helpers(helpers, [&work](const std::atomic<bool>& /*over*/) { work(); }, work);
+  with_helpers(helpers, work, [&work] {
+    while (work()) {
+    }
+  });
+}
+
+void copy_by_callbacks(const CallStream& stream, const StagedCall& call) {
+  executor::Stream& link = stream->stream();
+  Ring& ring = Rings::all().take(stream);
+  const auto [on_host, on_gpu] = call.uploads ? std::pair(&Stride::from, &Stride::to) : std::pair(&Stride::to, &Stride::from);
+  std::vector<StridedCopy> by_threads;
+  std::vector<StridedCopy> by_gpu;
+  Bytes used = 0;
+  const auto flush = [&] {
+    if (!call.uploads) copy_by_kernel(link, by_gpu, call.kernel.value());
+    stream->call_on_host([copies = std::exchange(by_threads, {}), used, helpers = call.helpers] { copy_between_hosts(copies, used, helpers); });
+    if (call.uploads) copy_by_kernel(link, by_gpu, call.kernel.value());
+    by_gpu.clear();
+    used = 0;
+  };
+  const auto add = [&, on_host = on_host, on_gpu = on_gpu](const StridedCopy& part) {
+    for (auto [parts, staged] : {std::pair(&by_threads, on_gpu), {&by_gpu, on_host}}) {
+      parts->emplace_back(part).pack(staged, executor::address_of(ring.memory.get()) + used);
+      parts->back().join_axes();
+    }
+    used += part.bytes();
+  };
+  for (const StridedCopy& copy : call.copies) {
+    for (Bytes begin = 0, end = 0; begin < copy.bytes(); begin = end) {
+      end = std::min(copy.bytes(), begin + Ring::kBytes - used);
+      copy.clip(begin, end, add);
+      if (used == Ring::kBytes) flush();
+    }
+  }
+  if (used != 0) flush();
+  link.signal(executor::address_of(ring.word()), ++ring.last_signal);
+  Rings::all().put_back(ring);
 }
 
 void copy_staged(const CallStream& stream, const StagedCall& call) {
@@ -113,28 +150,21 @@ void copy_staged(const CallStream& stream, const StagedCall& call) {
   executor::Pipeline pipeline(executor::pipeline_shape(call.bytes, call.uploads),
                               {&link, ring.memory.get(), ring.word(), call.in_batches, call.kernel});
   pipeline.post(pipeline.add(call.copies));
-  std::atomic<std::size_t> awake = 0;
-  const auto help = [&](const std::atomic<bool>& over) {
-    ++awake;
-    for (Backoff backoff; !over.load(std::memory_order_relaxed);) {
-      if (pipeline.work()) {
-        backoff.reset();
-      } else {
-        backoff.wait();
-      }
-    }
+  // While others keep up, this thread only keeps the link busy.
+  constexpr std::size_t kEnoughHelpers = 4;
+  std::atomic<std::size_t> busy = 0;
+  const auto help = [&] {
+    if (!pipeline.has_work()) return false;
+    ++busy;
+    const bool moved = pipeline.work();
+    --busy;
+    return moved;
   };
-  // Once enough others work, this thread only keeps the link busy.
-  constexpr std::size_t kEnoughHelpers = 6;
   with_helpers(call.helpers, help, [&] {
     Backoff backoff;
     for (Epoch seen = 0; !pipeline.drive() && !pipeline.handed_over();) {
-      const bool moved = awake.load(std::memory_order_relaxed) < kEnoughHelpers && pipeline.work();
-      if (std::exchange(seen, pipeline.last_signal()) != seen || moved) {
-        backoff.reset();
-      } else {
-        wait_on(link, backoff);
-      }
+      const bool moved = busy.load(std::memory_order_relaxed) < kEnoughHelpers && pipeline.work();
+      wait_on(link, backoff, std::exchange(seen, pipeline.last_signal()) != seen || moved);
     }
   });
   ring.last_signal = pipeline.last_signal();

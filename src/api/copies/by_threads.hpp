@@ -25,5 +25,7 @@ struct StagedCall {
 
 /// Returns once the host's end is done with. The last pieces of an upload may still be on the stream.
 void copy_staged(const CallStream& stream, const StagedCall& call);
+/// For pinned memory, where a call must not block: the stream calls the threads. It needs the kernel.
+void copy_by_callbacks(const CallStream& stream, const StagedCall& call);
 
 }  // namespace xferlab::copies

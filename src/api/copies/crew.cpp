@@ -3,10 +3,12 @@
 #include <sched.h>
 #include <unistd.h>
 
+#include <atomic>
 #include <condition_variable>
 #include <csignal>
 #include <mutex>
 #include <thread>
+#include <utility>
 #include <vector>
 
 #include "executor/engines/host_clock.hpp"
@@ -14,14 +16,11 @@
 namespace xferlab::copies {
 namespace {
 
-using Help = std::function<void(const std::atomic<bool>&)>;
-
 /// The threads of one call at a time. It is never destroyed.
 class Crew {
  public:
   void start(std::size_t helpers, const Help& help) {
     for (; threads_ < helpers; ++threads_) add_thread();
-    over_ = false;
     {
       const std::scoped_lock lock(mutex_);
       help_ = &help;
@@ -30,13 +29,14 @@ class Crew {
     wake_.notify_one();
   }
 
+  /// It waits only for those that are within `help`, since an idle one may have lost its processor for long.
   void stop() {
-    over_ = true;
+    help_ = nullptr;
     {
       const std::scoped_lock lock(mutex_);
       wanted_ = 0;
     }
-    for (Backoff backoff; working_ != 0;) backoff.wait();
+    for (Backoff backoff; working_ != 0;) backoff.wait_unless(false);
   }
 
  private:
@@ -55,24 +55,26 @@ class Crew {
     for (;;) {
       std::unique_lock lock(mutex_);
       wake_.wait(lock, [this] { return wanted_ != 0; });
-      ++working_;
       const std::size_t more = std::min<std::size_t>(--wanted_, 3);
-      const Help& help = *help_;
       lock.unlock();
       // A wake-up costs its caller microseconds, so helpers wake one another.
       for (std::size_t i = 0; i < more; ++i) wake_.notify_one();
-      help(over_);
-      --working_;
+      for (Backoff backoff; help_ != nullptr;) {
+        ++working_;
+        const Help* help = help_;
+        const bool helped = help != nullptr && (*help)();
+        --working_;
+        backoff.wait_unless(helped);
+      }
     }
   }
 
   std::mutex mutex_;
   std::condition_variable wake_;
-  const Help* help_ = nullptr;
+  std::atomic<const Help*> help_ = nullptr;
   std::size_t wanted_ = 0;
   std::size_t threads_ = 0;
   std::atomic<std::size_t> working_ = 0;
-  std::atomic<bool> over_ = false;
 };
 
 class Crews {
@@ -122,11 +124,14 @@ void with_helpers(std::size_t helpers, const Help& help, const std::function<voi
   lead();
 }
 
-bool Backoff::wait() {
-  constexpr unsigned kSpins = 2048;
+bool Backoff::wait_unless(bool progressed) {
+  // The thread that is waited for may be on this processor, so it soon gives way.
+  constexpr unsigned kSpins = 8;
   constexpr unsigned kYields = 2048;
-  if (++waits_ < kSpins) {
-    executor::relax();
+  if (progressed) {
+    waits_ = 0;
+  } else if (++waits_ < kSpins) {
+    for (unsigned i = 0; i < kSpins; ++i) executor::relax();
   } else if (waits_ < kSpins + kYields) {
     std::this_thread::yield();
   } else {

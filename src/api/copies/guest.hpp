@@ -2,6 +2,7 @@
 
 // The library's one way to the GPU runtime of the program that it is in.
 
+#include "api/public_errors.hpp"
 #include "executor/engines/gpu/guest.hpp"
 #include "xferlab/copy.hpp"
 

@@ -4,7 +4,7 @@
 #include <cstdlib>
 #include <numeric>
 
-#include "base/error.hpp"
+#include "api/public_errors.hpp"
 
 namespace xferlab::copies {
 namespace {
@@ -54,7 +54,7 @@ class SumSearch {
     if (low > total || high / divisor * divisor < low) return false;
     const std::int64_t needed = std::max<std::int64_t>(0, low - (total - term.step * term.most));
     for (std::int64_t times = (needed + term.step - 1) / term.step; times <= std::min(term.most, high / term.step); ++times) {
-      if (--tries_left_ == 0) throw InputError("the strides are too irregular to show that the arrays do not overlap");
+      if (--tries_left_ == 0) throw api::BadCall("the strides are too irregular to show that the arrays do not overlap");
       if (search(count - 1, low - times * term.step, high - times * term.step)) return true;
     }
     return false;

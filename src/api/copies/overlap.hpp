@@ -14,7 +14,7 @@ struct CopyEnd {
   executor::Step end = nullptr;
 };
 
-/// These throw InputError if the strides are so irregular that the answer would take long to find.
+/// These throw api::BadCall if the strides are so irregular that the answer would take long to find.
 bool share_a_byte(const executor::StridedCopy& a, executor::Step a_end, const executor::StridedCopy& b,
                   executor::Step b_end);
 bool writes_a_byte_twice(const executor::StridedCopy& copy);

@@ -15,13 +15,15 @@ struct PageNumbers {
 };
 
 struct PageChoice {
-  /// Throws InputError or BadIndex.
+  /// Throws BadCall or BadIndex.
   PageChoice(const Pools& pools, const api::Indices& to_indices, const api::Indices& from_indices);
 
   [[nodiscard]] bool is_on_host() const { return to.are_on_host() && from.are_on_host(); }
   /// Brings those on the GPU to the host, which waits for the stream, and checks them.
   void fetch(const Pools& pools, const api::CopyOptions& options);
-  /// Calls visit(to, from, count) for each stretch of pages that are neighbours at both ends. For indices on the host.
+  /// Of pages that are neighbours at both ends, as far as the host can see.
+  [[nodiscard]] std::size_t count_stretches() const;
+  /// Calls visit(to, from, count) for each of those. For indices on the host.
   template <class Visit>
   void for_each_stretch(const Visit& visit) const {
     for (std::size_t first = 0, end = 1; end <= count; ++end) {

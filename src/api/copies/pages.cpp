@@ -31,8 +31,7 @@ class Pages::State {
   }
 
   [[nodiscard]] copies::Work work_of(const copies::PageChoice& pages, LayerRange range) const {
-    std::size_t stretches = pages.is_on_host() ? 0 : pages.count;
-    if (pages.is_on_host()) pages.for_each_stretch([&stretches](auto... /*stretch*/) { ++stretches; });
+    const std::size_t stretches = pages.count_stretches();
     copies::Work work{pools_.route};
     for_each_group(range, [&](const copies::LayerGroup& group, std::span<const executor::RunEnds> layers) {
       const auto width = static_cast<std::int64_t>(group.page.width);
@@ -48,7 +47,7 @@ class Pages::State {
   [[nodiscard]] copies::Choice choose(const copies::PageChoice& pages, const CopyOptions& options, LayerRange layers) const {
     copies::Choice choice = copies::choose(work_of(pages, layers), options.max_blocks);
     if (pages.is_on_host() || choice.way != copies::Way::dma) return choice;
-    if (options.max_blocks == 0) throw InputError("indices on the GPU need a kernel, which max_blocks of 0 forbids");
+    if (options.max_blocks == 0) throw BadCall("indices on the GPU need a kernel, which max_blocks of 0 forbids");
     choice.way = copies::Way::kernel;
     return choice;
   }
@@ -81,7 +80,7 @@ class Pages::State {
   bool has_kernel_for(const copies::CallStream& stream) const {
     const auto is_in_reach = [&](const executor::RunEnds& layer) { return stream->reach(pools_.route.from.gpu, layer.from); };
     return std::ranges::all_of(pools_.groups, [&](const copies::LayerGroup& group) {
-      return group.page.axes.size() <= executor::kMaxRunAxes &&
+      return group.page.axes.size() <= executor::kMaxRunAxes && group.page.bytes() <= executor::kMostRunBytes &&
              (!pools_.route.joins_two_gpus() || std::ranges::all_of(group.layers, is_in_reach));
     });
   }

@@ -27,16 +27,16 @@ StridedCopy whole_layer(api::Array layer) {
 
 Bytes count_pages(std::span<const api::Array> layers, const char* end) {
   for (std::size_t i = 0; i < layers.size(); ++i) {
-    if (layers[i].shape.empty()) throw InputError(fmt::format("{} layer {} has no axis to count pages", end, i));
+    if (layers[i].shape.empty()) throw api::BadCall(fmt::format("{} layer {} has no axis to count pages", end, i));
     if (layers[i].shape.front() != layers.front().shape.front()) {
-      throw InputError(fmt::format("{} layer {} has {} pages, and layer 0 has {}", end, i, layers[i].shape.front(),
+      throw api::BadCall(fmt::format("{} layer {} has {} pages, and layer 0 has {}", end, i, layers[i].shape.front(),
                                    layers.front().shape.front()));
     }
   }
-  if (whole_layer(layers.front()).width == 0) throw InputError(fmt::format("the {} pool is empty", end));
+  if (whole_layer(layers.front()).width == 0) throw api::BadCall(fmt::format("the {} pool is empty", end));
   const auto pages = static_cast<Bytes>(layers.front().shape.front());
   constexpr Bytes kMostPages = std::numeric_limits<std::int32_t>::max();
-  if (pages > kMostPages) throw InputError(fmt::format("the {} pool is over the limit of {} pages", end, kMostPages));
+  if (pages > kMostPages) throw api::BadCall(fmt::format("the {} pool is over the limit of {} pages", end, kMostPages));
   return pages;
 }
 
@@ -46,17 +46,17 @@ bool check_overlap(std::span<const api::Array> to, std::span<const api::Array> f
   bool are_one = true;
   for (std::size_t i = 0; i < to.size(); ++i) {
     if (writes_a_byte_twice(written.emplace_back(whole_layer(to[i]))))
-      throw InputError(fmt::format("destination layer {} overlaps itself", i));
+      throw api::BadCall(fmt::format("destination layer {} overlaps itself", i));
     are_one = are_one && to[i].data == from[i].data && to[i].shape == from[i].shape &&
               strides_of(to[i]) == strides_of(from[i]);
   }
   if (const auto found = find_overlap(written, false))
-    throw InputError(fmt::format("destination layers {} and {} overlap", found->first.copy, found->second.copy));
+    throw api::BadCall(fmt::format("destination layers {} and {} overlap", found->first.copy, found->second.copy));
   for (std::size_t source = 0; source < from.size() && !are_one; ++source) {
     const StridedCopy read = whole_layer(from[source]);
     for (std::size_t i = 0; i < written.size(); ++i) {
       if (share_a_byte(written[i], &Stride::to, read, &Stride::from))
-        throw InputError(fmt::format("destination layer {} overlaps source layer {}", i, source));
+        throw api::BadCall(fmt::format("destination layer {} overlaps source layer {}", i, source));
     }
   }
   return are_one;
@@ -66,7 +66,7 @@ bool check_overlap(std::span<const api::Array> to, std::span<const api::Array> f
 
 Pools::Pools(std::span<const api::Array> to, std::span<const api::Array> from) : layers(to.size()) {
   if (to.size() != from.size() || to.empty()) {
-    throw InputError(fmt::format("the destination has {}, and the source {}; both need the same, and at least one",
+    throw api::BadCall(fmt::format("the destination has {}, and the source {}; both need the same, and at least one",
                                  counted(to.size(), "layer"), from.size()));
   }
   to_pages = count_pages(to, "destination");
@@ -75,13 +75,13 @@ Pools::Pools(std::span<const api::Array> to, std::span<const api::Array> from) :
     StridedCopy page;
     try {
       page = pair_arrays(first_page(to[i]), first_page(from[i]));
-    } catch (const InputError& error) {
-      throw InputError(fmt::format("in a page of layer {}, {}", i, error.what()));
+    } catch (const api::BadCall& error) {
+      throw api::BadCall(fmt::format("in a page of layer {}, {}", i, error.what()));
     }
-    if (page.width == 0) throw InputError(fmt::format("the pages of layer {} are empty", i));
+    if (page.width == 0) throw api::BadCall(fmt::format("the pages of layer {} are empty", i));
     const Route own = find_route(to[i], whole_layer(to[i]).extent(&Stride::to), from[i], whole_layer(from[i]).extent(&Stride::from), page);
     if (i != 0 && own != route) {
-      throw InputError(fmt::format("layer {} goes from {}, and layer 0 from {}", i, to_string(own), to_string(route)));
+      throw api::BadCall(fmt::format("layer {} goes from {}, and layer 0 from {}", i, to_string(own), to_string(route)));
     }
     route = own;
     const executor::RunEnds start{std::exchange(page.from, 0), std::exchange(page.to, 0)};

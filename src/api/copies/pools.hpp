@@ -14,7 +14,7 @@ struct LayerGroup {
 
 /// The two pools of a Pages, checked.
 struct Pools {
-  /// Throws InputError.
+  /// Throws BadCall.
   Pools(std::span<const api::Array> to, std::span<const api::Array> from);
 
   std::size_t layers;

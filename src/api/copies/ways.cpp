@@ -4,10 +4,22 @@
 
 #include "api/copies/by_threads.hpp"
 #include "base/text.hpp"
-#include "executor/engines/staged/pipeline.hpp"
 
 namespace xferlab::copies {
 namespace {
+
+/// The stretches of one end that a link carries apart. Reads take the gaps of a line with them, and writes cannot.
+Bytes count_pieces(const StridedCopy& copy, executor::Step end) {
+  const Bytes gap = end == &Stride::from ? executor::kLinkLine / 4 : 0;
+  Bytes pieces = copy.run_count();
+  Bytes span = copy.width;
+  for (const Stride& axis : copy.axes) {
+    if (static_cast<Bytes>(axis.*end) > span + gap) break;
+    span += (axis.count - 1) * static_cast<Bytes>(axis.*end);
+    pieces /= axis.count;
+  }
+  return pieces;
+}
 
 /// For memory that a GPU reaches. The figures are from an H100.
 Way built_in_way(const Work& work, bool has_cap) {
@@ -16,7 +28,10 @@ Way built_in_way(const Work& work, bool has_cap) {
     return work.runs == 1 && !has_cap && work.bytes >= 4 * kMiB ? Way::dma : Way::kernel;
   // A copy engine takes no compute units, and each call of it costs about what the link moves in 128 KiB.
   if (work.runs == 1 || work.bytes / work.runs >= 2 * kMiB) return Way::dma;
-  // It also writes to the host in larger packets than a kernel can. HIP's 2D call is slow on many shapes.
+  // The link carries half a billion requests a second, however short, and threads pack several times as many.
+  constexpr Bytes kManyPieces = 200'000;
+  if (work.host_pieces >= kManyPieces && work.bytes / work.host_pieces <= 16) return Way::staged;
+  // A copy engine writes to the host in larger packets than a kernel can. HIP's 2D call is slow on many shapes.
   return work.is_aligned_rows && !work.route.to.is_gpu() && !guest().facts().is_amd ? Way::dma : Way::kernel;
 }
 
@@ -27,19 +42,23 @@ Work work_of(const Route& route, std::span<const StridedCopy> copies) {
   for (const StridedCopy& copy : copies) {
     work.bytes += copy.bytes();
     work.runs += copy.run_count();
+    if (route.to.is_gpu() != route.from.is_gpu()) work.host_pieces += count_pieces(copy, route.ordered_end());
   }
   if (const StridedCopy& one = copies.front(); copies.size() == 1 && one.axes.size() == 1) {
     work.is_aligned_rows = (one.from | one.to | one.width | one.step_bits()) % 256 == 0 && executor::takes_2d_call(one, one.axes.front());
   }
-  work.is_short_upload = executor::is_left_to_runtime(copies, route.to.is_gpu());
   return work;
 }
 
 Choice choose(const Work& work, std::optional<std::size_t> max_blocks) {
   if (!work.route.gpu()) return {Way::cpu, max_blocks, helpers_for(work.bytes / 2, work.runs)};
-  if (work.route.has(Residence::pageable))
-    return work.is_short_upload ? Choice{Way::dma} : Choice{Way::staged, max_blocks, helpers_for(work.bytes, work.runs)};
-  return {max_blocks == 0 ? Way::dma : built_in_way(work, max_blocks.has_value()), max_blocks};
+  Way way = Way::staged;
+  if (!work.route.has(Residence::pageable)) {
+    way = max_blocks == 0 ? Way::dma : built_in_way(work, max_blocks.has_value());
+  } else if (work.route.to.is_gpu() && work.runs == 1 && work.bytes <= kMiB) {
+    way = Way::dma;  // the runtime has staged it before a thread would wake
+  }
+  return {way, max_blocks, way == Way::staged ? helpers_for(work.bytes, work.runs) : 0};
 }
 
 std::string describe(const Work& work, const Choice& choice) {

@@ -20,7 +20,7 @@ struct Work {
   Bytes bytes = 0;
   Bytes runs = 0;
   bool is_aligned_rows = false;  // one 2D copy, whose rows are whole lines
-  bool is_short_upload = false;
+  Bytes host_pieces = 0;         // that are apart in the host's memory, if the copy crosses its link
 };
 
 Work work_of(const Route& route, std::span<const StridedCopy> copies);

@@ -67,11 +67,12 @@ api::Array from_buffer(const Py_buffer& buffer) {
 
 /// PyTorch may only note that a tensor is negated or conjugated, and its memory then holds other values.
 void refuse_lazy_signs(py::handle tensor, const api::Array& array) {
+  const auto code = static_cast<TypeCode>(array.type >> 32U);
+  if (code != TypeCode::floating && code != TypeCode::complex) return;
   static PyObject* const kIsNeg = PyUnicode_InternFromString("is_neg");
   const auto negated = py::reinterpret_steal<py::object>(PyObject_CallMethodNoArgs(tensor.ptr(), kIsNeg));
   if (!negated) throw py::error_already_set();
-  const bool is_complex = array.type >> 32U == static_cast<std::uint64_t>(TypeCode::complex);
-  if (negated.ptr() == Py_True || (is_complex && tensor.attr("is_conj")().cast<bool>()))
+  if (negated.ptr() == Py_True || (code == TypeCode::complex && tensor.attr("is_conj")().cast<bool>()))
     throw py::value_error("a tensor's negation or conjugation is still pending; call resolve_neg() or resolve_conj()");
 }
 

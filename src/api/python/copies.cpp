@@ -14,6 +14,8 @@ auto with_pair(py::handle dst, py::handle src, py::handle stream, py::handle max
   Borrower borrower(choice);
   const api::Array to = borrower.array(dst);
   const api::Array from = borrower.array(src);
+  choice.foresee(to);
+  choice.foresee(from);
   const api::CopyOptions options = choice.options(max_blocks);
   return std::pair(unlocked([&] { return call(to, from, options); }), borrower.owners());
 }

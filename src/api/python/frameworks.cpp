@@ -57,6 +57,7 @@ void StreamChoice::meet(const Producer& producer) {
 
 void* StreamChoice::on(unsigned gpu) const {
   if (given_ || leader_.framework == Framework::other) return given_.value_or(nullptr);
+  if (foreseen_ && foreseen_->first == gpu) return foreseen_->second;
   const py::gil_scoped_acquire lock;
   if (leader_.exchange != nullptr) {
     void* stream = nullptr;  // PyTorch takes this kind for AMD's GPUs too
@@ -67,6 +68,10 @@ void* StreamChoice::on(unsigned gpu) const {
   if (leader_.framework == Framework::cupy)
     return handle_of(py::module_::import("cupy").attr("cuda").attr("get_current_stream")(gpu));
   return handle_of(py::module_::import("torch").attr("cuda").attr("current_stream")(gpu));
+}
+
+void StreamChoice::foresee(const api::Array& array) {
+  if (array.gpu && !foreseen_) foreseen_.emplace(*array.gpu, on(*array.gpu));
 }
 
 bool StreamChoice::is_ordered_for(Framework framework) const {

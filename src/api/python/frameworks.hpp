@@ -31,6 +31,8 @@ class StreamChoice {
   void meet(const Producer& producer);
   [[nodiscard]] const Producer& leader() const { return leader_; }
   [[nodiscard]] void* on(unsigned gpu) const;
+  /// Asks for the stream of an array's GPU now, while the interpreter is locked anyway.
+  void foresee(const api::Array& array);
   /// Whether the caller, and not the framework, answers for an array being ready on that stream.
   [[nodiscard]] bool is_ordered_for(Framework framework) const;
   /// They refer to this object, and may be used without the interpreter's lock.
@@ -39,6 +41,7 @@ class StreamChoice {
  private:
   std::optional<void*> given_;
   Producer leader_;
+  std::optional<std::pair<unsigned, void*>> foreseen_;
 };
 
 }  // namespace xferlab::python

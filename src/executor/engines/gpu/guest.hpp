@@ -14,6 +14,7 @@ enum class Residence : std::uint8_t { pageable, pinned, gpu };
 struct Location {
   Residence residence{};
   std::size_t gpu = 0;    // whose memory it is, or that pinned it
+  Address known_end = 0;  // up to which the memory is known to be the same
   Address on_gpu = 0;     // the address that a kernel uses
 };
 
@@ -40,6 +41,8 @@ class GuestStream {
   /// Whether its work is going into a graph.
   virtual bool is_capturing() = 0;
   virtual void synchronize() = 0;
+  /// Has a thread of the runtime do this in the stream's order. It must not throw, or call the runtime.
+  virtual void call_on_host(std::function<void()> work) = 0;
   virtual std::unique_ptr<StreamEvent> record() = 0;
   /// Holds later work until an event, which may be another GPU's.
   virtual void follow(const StreamEvent& event) = 0;

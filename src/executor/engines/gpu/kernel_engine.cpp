@@ -65,6 +65,7 @@ class DeviceKernel {
     launch_.path = shape_.path;
     launch_.lone = as_lone_moves(program, shape_).value_or(LoneMoves{});
     launch_.sole = as_sole_copy(program, shape_).value_or(SoleCopy{});
+    if (!is_graph_) sole_rows_ = as_sole_rows(program, shape_);
     if (moves_vectors(shape_.path) && has(KernelOp::rows)) manner_ = "; rows as one run of words";
     if (!shape_.opposites.empty()) manner_ += "; both ways in step";
     if (std::ranges::any_of(program.commands, &KernelCommand::recopies)) manner_ += ", each tile recopied";
@@ -84,7 +85,12 @@ class DeviceKernel {
     if (std::exchange(launch_.epoch, epoch) == epoch) return;
     for (const Address gate : stream_gates_) stream_->wait(gate, epoch);
     if (is_timed()) stream_->mark(Mark::start);
-    is_graph_ ? stream_->launch_graph() : stream_->launch(launch_);
+    if (sole_rows_) {
+      sole_rows_->end.epoch = epoch;
+      stream_->launch(*sole_rows_);
+    } else {
+      is_graph_ ? stream_->launch_graph() : stream_->launch(launch_);
+    }
     if (is_timed()) stream_->mark(Mark::end);
     if (end_signal_) stream_->signal(*end_signal_, epoch);
   }
@@ -128,6 +134,7 @@ class DeviceKernel {
   std::vector<Allocation> memory_;
   std::unique_ptr<Stream> stream_;
   KernelLaunch launch_{};
+  std::optional<RunsLaunch> sole_rows_;
   std::optional<Address> end_signal_;
   bool gathers_ = false;
   std::set<std::string> accesses_;

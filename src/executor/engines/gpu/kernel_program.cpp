@@ -61,6 +61,31 @@ void choose_edges(KernelCommand& command, Address last_end, Bytes alignment) {
   command.tail = static_cast<std::uint8_t>(least_tail + (command.bytes - head - least_tail) % command.width);
 }
 
+/// Makes one command of each wait, short copy and signal in a row, for a queue with one block.
+void join_steps(std::vector<KernelCommand>& commands, Bytes tile) {
+  std::vector<KernelCommand> joined;
+  for (const KernelCommand& command : commands) {
+    joined.push_back(command);
+    if (joined.size() < 3 || !command.local || command.arrivals != 1) continue;
+    const KernelCommand& wait = joined[joined.size() - 3];
+    const KernelCommand& copy = joined[joined.size() - 2];
+    if (wait.op != KernelOp::local_wait || wait.sources != 1 || copy.op != KernelOp::copy || !is_tunable(copy) ||
+        copy.destinations != 1 || copy.head + copy.tail + copy.shift != 0 || copy.bytes > tile ||
+        copy.unroll != kKernelUnroll || copy.streaming)
+      continue;
+    KernelCommand step = command;
+    step.op = KernelOp::step;
+    step.bytes = copy.bytes;
+    step.from[0] = wait.from[0];
+    step.to[0] = wait.to[0];
+    step.from[1] = copy.from[0];
+    step.to[1] = copy.to[0];
+    joined.resize(joined.size() - 3);
+    joined.push_back(step);
+  }
+  commands = std::move(joined);
+}
+
 class KernelCompiler {
  public:
   KernelCompiler(const SessionContext& context, const KernelShape& shape, const KernelMemory& memory)
@@ -93,6 +118,7 @@ class KernelCompiler {
       queue.resize(program.stride);
       program.commands.insert(program.commands.end(), queue.begin(), queue.end());
     }
+    program.last_runs = last_runs_;
     return program;
   }
 
@@ -188,24 +214,27 @@ class KernelCompiler {
 
   KernelCommand on_runs(KernelOp op, Runs runs) {
     if (shape_->path == KernelPath::bulk) cut_into_tiles(runs, kWindowBytes);
+    last_runs_ = runs;
     KernelCommand command{};
     command.op = op;
     command.sources = command.destinations = 1;
-    command.width = std::max<std::uint8_t>(1, runs.word);
+    command.width = runs.word;
     command.from[0] = pointer_to<std::uint8_t>(memory_->place(std::as_bytes(std::span(&runs, 1))));
     return command;
   }
 
-  KernelCommand rows(const Command& source) {
-    const StridedCopy copy = strided_copy(context_->workspace, source, source.to.front());
+  std::vector<KernelCommand> rows(const Command& source) {
+    std::vector<KernelCommand> parts;
     Address bits = 0;
     for (const Span& span : source.to) bits |= context_->workspace.address(span);
-    KernelCommand command =
-        on_runs(KernelOp::rows, source.to.size() == 1 ? plan_runs(copy, heading_of(source)) : plan_word_runs(copy, bits));
-    command.destinations = 0;
-    for (const Span& span : source.to)
-      command.to[command.destinations++] = pointer_to<std::uint8_t>(context_->workspace.address(span));
-    return command;
+    for_each_launchable(strided_copy(context_->workspace, source, source.to.front()), [&](const StridedCopy& part) {
+      KernelCommand& command = parts.emplace_back(
+          on_runs(KernelOp::rows, source.to.size() == 1 ? plan_runs(part, heading_of(source)) : plan_word_runs(part, bits)));
+      command.destinations = 0;
+      for (const Span& span : source.to)
+        command.to[command.destinations++] = pointer_to<std::uint8_t>(context_->workspace.address(span));
+    });
+    return parts;
   }
 
   [[nodiscard]] KernelCommand two_way(Bytes bytes, const std::array<Span, 2>& from,
@@ -257,10 +286,11 @@ class KernelCompiler {
     command.unroll = static_cast<std::uint8_t>(is_tunable(command) ? std::min(shape_->unroll, most) : kKernelUnroll);
     if (command.op == KernelOp::sum)
       command.unroll = static_cast<std::uint8_t>(command.width == kVectorBytes ? sum_unroll(command.sources) : 1);
-    command.streaming = shape_->streaming;
+    const bool has_narrow_runs = (gathers || command.op == KernelOp::rows) && command.width % kVectorBytes != 0;
+    command.streaming = shape_->streaming && !has_narrow_runs;
     command.rotation = static_cast<std::uint32_t>(tiles % lanes);
     const Bytes tile =
-        shape_->tile_bytes(command.unroll) / (shape_->path == KernelPath::bulk ? 1 : kVectorBytes / command.width);
+        shape_->tile_bytes(command.unroll) / (shape_->path == KernelPath::bulk || command.width == 0 ? 1 : kVectorBytes / command.width);
     const std::size_t own_tiles = divide_up(bytes, tile);
     if (!gathers && command.op != KernelOp::rows && command.op != KernelOp::read)
       command.busy_lanes = static_cast<std::uint32_t>(std::min<std::size_t>(lanes, own_tiles));
@@ -268,7 +298,7 @@ class KernelCompiler {
   }
 
   /// Takes the first of what is left of the queue's commands, a move, and those that go with it.
-  KernelCommand take_move(QueueId id, std::span<const Command>& rest, unsigned lanes) {
+  std::vector<KernelCommand> take_move(QueueId id, std::span<const Command>& rest, unsigned lanes) {
     const auto take = [&rest](std::size_t count) { return std::exchange(rest, rest.subspan(count)).first(count); };
     const Program& program = context_->program;
     const Command& own = rest.front();
@@ -278,12 +308,12 @@ class KernelCompiler {
       take(2 * repeats - 1);
       KernelCommand both = two_way(own.bytes, {own.from[0], other.from[0]}, {own.to[0], other.to[0]});
       both.recopies = static_cast<std::uint32_t>(repeats - 1);
-      return both;
+      return {both};
     }
     const auto taken = take(gather_length(rest, shape_->path));
-    if (own.op == Op::swap) return two_way(own.bytes, {own.from[0], own.to[0]}, {own.to[0], own.from[0]});
+    if (own.op == Op::swap) return {two_way(own.bytes, {own.from[0], own.to[0]}, {own.to[0], own.from[0]})};
     if (own.shape) return rows(own);
-    return taken.size() > 1 ? gather(taken) : move(own, lanes);
+    return {taken.size() > 1 ? gather(taken) : move(own, lanes)};
   }
 
   std::vector<KernelCommand> compile_queue(QueueId id, unsigned lanes) {
@@ -292,8 +322,8 @@ class KernelCompiler {
     for (std::span<const Command> rest = context_->program.queues[id].commands; !rest.empty();) {
       const Command& command = rest.front();
       if (command.op == Op::copy || command.op == Op::swap) {
-        out.push_back(take_move(id, rest, lanes));
-        share_out(out.back(), command.bytes, lanes, tiles);
+        for (const KernelCommand& part : take_move(id, rest, lanes))
+          share_out(out.emplace_back(part), command.bytes, lanes, tiles);
         continue;
       }
       rest = rest.subspan(1);
@@ -307,6 +337,7 @@ class KernelCompiler {
         add_barrier(lanes, out);
       }
     }
+    if (lanes == 1 && moves_vectors(shape_->path)) join_steps(out, shape_->tile_bytes(kKernelUnroll));
     for (auto& command : out) {
       command.lanes = lanes;
       if (command.busy_lanes == 0) command.busy_lanes = lanes;
@@ -322,6 +353,7 @@ class KernelCompiler {
   std::map<SignalId, std::uint32_t> arrivals_;  // of the signals that this kernel writes
   std::set<SignalId> awaited_elsewhere_;
   std::set<SignalId> polled_gates_;
+  Runs last_runs_{};
 };
 
 }  // namespace
@@ -347,6 +379,15 @@ std::optional<SoleCopy> as_sole_copy(const KernelProgram& program, const KernelS
   sole.tail = copy.tail;
   sole.shift = copy.shift;
   return sole;
+}
+
+std::optional<RunsLaunch> as_sole_rows(const KernelProgram& program, const KernelShape& shape) {
+  const std::span<const KernelCommand> commands = program.commands;
+  const KernelCommand& rows = commands.front();
+  if (shape.path != KernelPath::runs || commands.size() != 2 || rows.op != KernelOp::rows || rows.destinations != 1)
+    return std::nullopt;
+  return RunsLaunch{program.last_runs, nullptr, 0, rows.lanes, shape.threads, rows.streaming,
+                    {commands.back().counter, commands.back().host_word, 0}};
 }
 
 std::optional<LoneMoves> as_lone_moves(const KernelProgram& program, const KernelShape& shape) {

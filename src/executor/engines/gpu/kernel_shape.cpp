@@ -6,6 +6,7 @@
 
 #include "executor/engines/gpu/launch_options.hpp"
 #include "executor/engines/gpu/opposite_queues.hpp"
+#include "executor/engines/gpu/runs.hpp"
 #include "model/engine_rules.hpp"
 
 namespace xferlab::executor {
@@ -122,7 +123,7 @@ std::size_t gather_length(std::span<const Command> commands, KernelPath path) {
            command.to.size() == 1 && (bytes | command.from.front().offset | command.to.front().offset) % alignment == 0;
   };
   std::size_t length = 0;
-  while (length < commands.size() && joins(commands[length])) ++length;
+  while (length < commands.size() && (length + 1) * bytes <= kMostRunBytes && joins(commands[length])) ++length;
   return length >= kFewest ? length : 1;
 }
 

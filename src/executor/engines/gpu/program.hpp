@@ -52,6 +52,7 @@ enum class KernelOp : std::uint8_t {
   wait,
   local_wait,  // for `sources` signals of this kernel, whose relays are in `from` and whose host's words are in `to`
   signal,
+  step,  // a local_wait for one signal, a copy of up to a tile from from[1] to to[1], and a local signal
   block_barrier
 };
 
@@ -79,7 +80,7 @@ struct alignas(kVectorBytes) KernelCommand {
   KernelOp op;
   std::uint8_t sources;
   std::uint8_t destinations;
-  std::uint8_t width;  // bytes of each access to the body: 16, 4, or else 1 or an element; for LL128, 8 or 1
+  std::uint8_t width;  // bytes of each access to the body: 16, 4, or else 1 or an element; for LL128, 8 or 1; of Runs, their word
   std::uint8_t head;   // bytes before the body
   std::uint8_t tail;   // and after it
   bool polls_host;     // the queue's first block watches the host's word for the others

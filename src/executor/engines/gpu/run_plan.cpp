@@ -13,10 +13,10 @@ Bytes alignment_of(Bytes bits, Bytes most) { return Bytes{1} << std::countr_zero
 Runs runs_of_words(const StridedCopy& copy, Bytes items, Bytes word) {
   Runs runs{};
   runs.start = {copy.from, copy.to};
-  runs.bytes = copy.width;
+  runs.bytes = static_cast<std::uint32_t>(copy.width);
   runs.word = static_cast<std::uint8_t>(word);
   runs.cells = divisor(copy.width / word);
-  runs.all_cells = runs.cells.value * copy.run_count() * items;
+  runs.all_cells = static_cast<std::uint32_t>(runs.cells.value * copy.run_count() * items);
   runs.axes = static_cast<std::uint8_t>(copy.axes.size());
   std::ranges::transform(copy.axes, std::begin(runs.axis), [](const Stride& axis) {
     return RunAxis{divisor(axis.count), static_cast<Bytes>(axis.from), static_cast<Bytes>(axis.to)};
@@ -25,7 +25,7 @@ Runs runs_of_words(const StridedCopy& copy, Bytes items, Bytes word) {
 }
 
 void set_cells(Runs& runs, Bytes cells) {
-  runs.all_cells = runs.all_cells / runs.cells.value * cells;
+  runs.all_cells = static_cast<std::uint32_t>(runs.all_cells / runs.cells.value * cells);
   runs.cells = divisor(cells);
 }
 
@@ -42,7 +42,9 @@ Runs plan_runs(const StridedCopy& copy, Heading heading, const TableFacts& table
   // Ragged cells pay for two edges in each run, and words for being narrow, or for splitting the lines of a link.
   const bool by_lines = heading != Heading::within && copy.width >= 2 * kLinkLine;
   const bool splits_lines = by_lines && alignment_of(bits, kLinkLine) < kLinkLine;
-  const bool is_narrow = word < kVectorBytes && copy.width >= 64 * word;
+  // Over a link, words would also ask for one short row in several requests.
+  const bool reads_gaps = heading == Heading::inward && (copy.axes.empty() || static_cast<Bytes>(copy.axes.front().from) != copy.width);
+  const bool is_narrow = word < kVectorBytes && copy.width >= (reads_gaps ? 3 : 64) * word;
   if (!splits_lines && !is_narrow) return runs;
   runs.word = 0;
   runs.line = static_cast<std::uint8_t>(by_lines ? kLinkLine : kVectorBytes);
@@ -57,6 +59,17 @@ Runs plan_runs(const StridedCopy& copy, Heading heading, const TableFacts& table
 
 Runs plan_word_runs(const StridedCopy& copy, Bytes bits) {
   return runs_of_words(copy, 1, alignment_of(bits_of(copy) | bits, kVectorBytes));
+}
+
+void for_each_launchable(const StridedCopy& copy, const std::function<void(const StridedCopy&)>& visit) {
+  const Bytes bytes = copy.bytes();
+  if (bytes <= kMostRunBytes) return visit(copy);
+  for (Bytes begin = 0; begin < bytes; begin += kMostRunBytes) {
+    copy.clip(begin, std::min(bytes, begin + kMostRunBytes), [&visit](StridedCopy& part) {
+      part.join_axes();
+      visit(part);
+    });
+  }
 }
 
 void cut_into_tiles(Runs& runs, Bytes tile) { set_cells(runs, divide_up(runs.bytes, tile)); }

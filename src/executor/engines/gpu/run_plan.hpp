@@ -22,7 +22,10 @@ struct TableFacts {
   bool ends_mid_vector = false;  // a source may end within a vector, with no memory after it
 };
 
-/// `copy` has at most kMaxRunAxes axes. With a table, it starts at an offset from each item.
+/// Visits parts of the copy, which have at most kMostRunBytes.
+void for_each_launchable(const StridedCopy& copy, const std::function<void(const StridedCopy&)>& visit);
+/// `copy` has at most kMaxRunAxes axes. With a table, it starts at an offset from each item. There are at most
+/// kMostRunBytes in all.
 Runs plan_runs(const StridedCopy& copy, Heading heading, const TableFacts& table = {});
 /// The same where the cells must be aligned words, because there are several destinations. `bits` is as above.
 Runs plan_word_runs(const StridedCopy& copy, Bytes bits);

@@ -12,14 +12,22 @@
 namespace xferlab::executor {
 
 inline constexpr unsigned kMaxRunAxes = 5;
-inline constexpr std::uint32_t kLongestListedRun = 1U << 28U;
+/// Of one Runs, so that its cells can be counted in 31 bits. A GPU takes half as long over those as over 64.
+inline constexpr std::uint64_t kMostRunBytes = 1U << 30U;
 
-/// GPUs have no instruction that divides, so they multiply by the inverse.
+/// GPUs have no instruction that divides, so they multiply and shift.
 struct Divisor {
-  std::uint64_t value;
-  std::uint64_t inverse;
+  std::uint32_t value;
+  std::uint32_t factor;
+  std::uint32_t shift;
 };
-constexpr Divisor divisor(std::uint64_t value) { return {value, ~std::uint64_t{0} / value}; }
+
+constexpr Divisor divisor(std::uint64_t value) {
+  std::uint32_t shift = 0;
+  while (std::uint64_t{1} << shift < value) ++shift;
+  const std::uint64_t factor = (((std::uint64_t{1} << shift) - value) << 32U) / value + 1;
+  return {static_cast<std::uint32_t>(value), static_cast<std::uint32_t>(factor), shift};
+}
 
 /// Steps wrap round, so they may be negative.
 struct RunAxis {
@@ -57,8 +65,8 @@ enum class RunTable : std::uint8_t {
 
 struct alignas(16) Runs {
   RunEnds start;        // which is added to the table's
-  std::uint64_t bytes;  // of each run; in a list, of the longest
-  std::uint64_t all_cells;
+  std::uint32_t bytes;  // of each run; in a list, of the longest
+  std::uint32_t all_cells;
   Divisor cells;  // of each run
   RunTable table;
   std::uint8_t axes;
@@ -73,6 +81,13 @@ struct alignas(16) Runs {
   PageIndices to_pages;
 };
 
+/// How the last block of a kernel tells the host, if there is a `signal`.
+struct EndSignal {
+  std::uint32_t* counter;
+  std::uint32_t* signal;
+  std::uint32_t epoch;
+};
+
 /// The tables travel with the kernel's arguments, so a launch needs no memory that must outlive the call.
 struct RunsLaunch {
   Runs runs;
@@ -80,11 +95,12 @@ struct RunsLaunch {
   std::uint32_t table_bytes;
   std::uint32_t blocks;
   std::uint32_t threads;
-  bool streaming;
+  bool streaming;  // narrow words never do, since they share their sectors with other threads
+  EndSignal end;
 };
 
 /// The arguments of any kernel may take 4 KiB.
-inline constexpr std::uint32_t kUsualTableBytes = 4080 - sizeof(Runs);
+inline constexpr std::uint32_t kUsualTableBytes = 4048 - sizeof(Runs);
 
 enum class IndexFault : std::uint8_t { out_of_range, named_twice, read_and_written, kinds };
 

@@ -11,27 +11,29 @@ namespace xferlab::executor {
 namespace {
 
 void launch_planned(Stream& stream, const Runs& runs, std::span<const std::byte> tables, const KernelRoute& route) {
-  // A caller who limits the blocks wants the most from each.
-  const unsigned threads = route.max_blocks ? kLargestBlock : kUsualBlock;
-  std::size_t most = route.is_amd ? 8 * route.compute_units : std::size_t{1} << 30U;
-  if (route.over_host_link) {
-    const bool has_vectors = runs.word % kVectorBytes == 0;
-    most = (has_vectors ? 1 : 4) * kFillsHostLink / (Bytes{threads} * kKernelUnroll * kVectorBytes);
-  }
+  constexpr Bytes kShortRun = 256;
+  const Bytes bytes = Bytes{runs.all_cells} * (runs.word == 0 ? kVectorBytes : runs.word);
+  // Large blocks leave the most compute units to other work, and give a caller who limits them the most from each.
+  const bool fills_link = route.over_host_link && bytes >= kFillsHostLink;
+  const unsigned threads = route.max_blocks || fills_link ? kLargestBlock : kUsualBlock;
+  std::size_t most = route.is_amd ? 8 * route.compute_units : kMostRunBytes;
+  if (route.over_host_link)
+    most = (runs.bytes < kShortRun || runs.word % kVectorBytes != 0 ? 4 : 1) * kFillsHostLink / (Bytes{threads} * kKernelUnroll * kVectorBytes);
   const std::size_t blocks =
       std::min({divide_up(runs.all_cells, Bytes{threads} * kKernelUnroll), most, route.max_blocks.value_or(most)});
-  const Bytes cell = runs.word == 0 ? kVectorBytes : runs.word;
-  // Narrow words share their sectors with other threads', so they must stay in the cache.
-  const bool streams = !route.is_amd && cell == kVectorBytes && runs.all_cells * cell > kStaysInGpuCache;
+  const bool streams = !route.is_amd && runs.bytes >= kShortRun && bytes > kStaysInGpuCache;
   stream.launch(RunsLaunch{runs, tables.data(), static_cast<std::uint32_t>(tables.size()),
-                           static_cast<std::uint32_t>(blocks), threads, streams});
+                           static_cast<std::uint32_t>(blocks), threads, streams, {}});
 }
+
+/// The length of parts that are about equal, and as few as can be.
+std::size_t even_part(std::size_t count, std::size_t most) { return divide_up(count, divide_up(count, most)); }
 
 /// `items` in as few launches of about one length as their tables need.
 template <class Item>
 void launch_tables(Stream& stream, const StridedCopy& each, std::span<const Item> items, TableFacts facts,
                    const KernelRoute& route) {
-  facts.items = divide_up(items.size(), divide_up(items.size(), route.table_bytes / sizeof(Item)));
+  facts.items = even_part(items.size(), std::min(route.table_bytes / sizeof(Item), kMostRunBytes / each.bytes()));
   for (; !items.empty(); items = items.subspan(facts.items)) {
     facts.items = std::min(facts.items, items.size());
     launch_planned(stream, plan_runs(each, route.heading, facts), std::as_bytes(items.first(facts.items)), route);
@@ -40,10 +42,10 @@ void launch_tables(Stream& stream, const StridedCopy& each, std::span<const Item
 
 /// Every run of a list has as many cells as the longest, so those above the mean are cut up.
 void launch_list(Stream& stream, std::span<const StridedCopy* const> copies, const KernelRoute& route) {
-  if (copies.size() == 1) return launch_planned(stream, plan_runs(*copies.front(), route.heading), {}, route);
+  if (copies.size() == 1) return copy_by_kernel(stream, {copies.front(), 1}, route);
   Bytes bytes = 0;
   for (const StridedCopy* copy : copies) bytes += copy->width;
-  const Bytes longest = std::min<Bytes>(round_up(divide_up(bytes, copies.size()), kLinkLine), kLongestListedRun);
+  const Bytes longest = std::min<Bytes>(round_up(divide_up(bytes, copies.size()), kLinkLine), kMostRunBytes);
   TableFacts facts{RunTable::list};
   std::vector<ListedRun> runs;
   runs.reserve(2 * copies.size());
@@ -115,8 +117,11 @@ void copy_by_runtime(Stream& stream, std::span<const StridedCopy> copies, bool i
 }
 
 void copy_by_kernel(Stream& stream, std::span<const StridedCopy> copies, const KernelRoute& route) {
-  if (copies.size() == 1 && copies.front().axes.size() <= kMaxRunAxes)
-    return launch_planned(stream, plan_runs(copies.front(), route.heading), {}, route);
+  if (copies.size() == 1 && copies.front().axes.size() <= kMaxRunAxes) {
+    return for_each_launchable(copies.front(), [&](const StridedCopy& part) {
+      launch_planned(stream, plan_runs(part, route.heading), {}, route);
+    });
+  }
   std::vector<const StridedCopy*> contiguous;
   std::map<StridedCopy, std::vector<RunEnds>, ByLayout> strided;
   for (const StridedCopy& copy : copies) {
@@ -124,10 +129,12 @@ void copy_by_kernel(Stream& stream, std::span<const StridedCopy> copies, const K
       contiguous.push_back(&copy);
       continue;
     }
-    StridedCopy layout{0, 0, copy.width, copy.axes};
-    layout.axes.resize(std::min<std::size_t>(kMaxRunAxes, copy.axes.size()));
-    std::vector<RunEnds>& starts = strided[std::move(layout)];
-    copy.for_each_part(kMaxRunAxes, [&starts](Address to, Address from) { starts.push_back({from, to}); });
+    for_each_launchable(copy, [&strided](const StridedCopy& part) {
+      StridedCopy layout{0, 0, part.width, part.axes};
+      layout.axes.resize(std::min<std::size_t>(kMaxRunAxes, part.axes.size()));
+      std::vector<RunEnds>& starts = strided[std::move(layout)];
+      part.for_each_part(kMaxRunAxes, [&starts](Address to, Address from) { starts.push_back({from, to}); });
+    });
   }
   if (!contiguous.empty()) launch_list(stream, contiguous, route);
   for (const auto& [layout, starts] : strided)
@@ -147,11 +154,12 @@ void copy_by_kernel(Stream& stream, const PageCopy& pages, const KernelRoute& ro
     if (end.index_bytes == 0) append(std::as_bytes(indices.subspan(first, count)));
     return end;
   };
+  const std::size_t most_items = kMostRunBytes / pages.page.bytes();
   for (std::span<const RunEnds> rest = pages.layers; !rest.empty();) {
-    const auto layers = rest.first(std::min(rest.size(), route.table_bytes / 2 / sizeof(RunEnds)));
+    const auto layers = rest.first(std::min({rest.size(), route.table_bytes / 2 / sizeof(RunEnds), most_items}));
     rest = rest.subspan(layers.size());
     const std::size_t room = index_bytes == 0 ? pages.count : (route.table_bytes - layers.size_bytes()) / index_bytes;
-    const std::size_t most = divide_up(pages.count, divide_up(pages.count, room));
+    const std::size_t most = even_part(pages.count, std::min(room, most_items / layers.size()));
     for (std::size_t first = 0; first < pages.count; first += most) {
       const std::size_t count = std::min(most, pages.count - first);
       facts.items = layers.size() * count;

@@ -38,7 +38,7 @@ bool takes_2d_call(const StridedCopy& copy, const Stride& rows);
 void copy_by_runtime(Stream& stream, std::span<const StridedCopy> copies, bool in_batches);
 /// Contiguous copies share a launch, and so do strided ones of one layout, as far as its table has room.
 void copy_by_kernel(Stream& stream, std::span<const StridedCopy> copies, const KernelRoute& route);
-/// The page has at most kMaxRunAxes axes.
+/// The page has at most kMaxRunAxes axes and kMostRunBytes.
 void copy_by_kernel(Stream& stream, const PageCopy& pages, const KernelRoute& route);
 
 }  // namespace xferlab::executor
