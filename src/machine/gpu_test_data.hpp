@@ -1,23 +1,19 @@
 #pragma once
 
 #include "executor/engines/gpu/runtime.hpp"
-#include "model/content.hpp"
+#include "machine/placed_extent.hpp"
 
 namespace xferlab::machine {
 
-/// Writes and checks test data in GPU memory. Each `base` is the start of an allocation.
+/// Writes and checks test data in GPU memory.
 class GpuTestData {
  public:
-  using Extents = std::span<const std::pair<const std::byte*, const Extent*>>;
-
   virtual ~GpuTestData() = default;
 
   /// It may run on until finish_fills().
-  virtual void fill(Device device, std::byte* base, const Extent& extent) = 0;
+  virtual void fill(Device device, PlacedExtents extents) = 0;
   virtual void finish_fills(Device /*device*/) {}
-  virtual std::optional<Damage> verify(Device device, const std::byte* base, const Extent& extent) = 0;
-  /// See TestBuffers::known_intact. Each extent comes with its `base`.
-  virtual bool known_intact(Device /*device*/, Extents /*extents*/) { return false; }
+  virtual std::optional<ExtentDamage> first_damage(Device device, PlacedExtents extents) = 0;
   /// Replaces all that the GPU's caches hold.
   virtual void evict(Device /*device*/) { throw Unsupported("emptying a GPU's caches needs HIP or CUDA"); }
 };

@@ -6,9 +6,9 @@
 #include <algorithm>
 #include <atomic>
 #include <cstring>
-#include <thread>
 
 #include "executor/engines/cpu/moves.hpp"
+#include "machine/host_test_data.hpp"
 #include "machine/scratch_file.hpp"
 #include "machine/system_files.hpp"
 #include "model/engine_rules.hpp"
@@ -17,27 +17,23 @@
 namespace xferlab::machine {
 namespace {
 
-/// Calls work(part, begin, end) for parts of [begin, end), on several threads if there is enough to pay for them.
-template <class Work>
-void in_parts(Bytes begin, Bytes end, std::size_t parts, const Work& work) {
-  const Bytes part_bytes = divide_up(end - begin, parts);
-  std::vector<std::jthread> helpers;
-  for (std::size_t part = 1; part < parts; ++part) {
-    helpers.emplace_back(work, part, begin + part * part_bytes, std::min(end, begin + (part + 1) * part_bytes));
-  }
-  work(0, begin, begin + part_bytes);
-}
-
-std::size_t parts_for(const Extent& extent) {
-  static const std::size_t kMost = std::clamp(std::thread::hardware_concurrency(), 1U, 16U);
-  return std::clamp<std::size_t>((extent.end - extent.begin) / (2 * kMiB), 1, kMost);
-}
-
 class StagedTestData final : public GpuTestData {
  public:
   explicit StagedTestData(executor::KfdDriver& driver) : driver_(&driver) {}
 
-  void fill(Device device, std::byte* base, const Extent& extent) override {
+  void fill(Device device, PlacedExtents extents) override {
+    for (const PlacedExtent& one : extents) fill_one(device, one.base, *one.extent);
+  }
+
+  std::optional<ExtentDamage> first_damage(Device device, PlacedExtents extents) override {
+    for (const PlacedExtent& one : extents) {
+      if (const auto damage = verify(device, one.base, *one.extent)) return ExtentDamage{one.number, *damage};
+    }
+    return std::nullopt;
+  }
+
+ private:
+  void fill_one(Device device, std::byte* base, const Extent& extent) {
     executor::HostStaging& staging = driver_->staging(device);
     const std::span<std::byte> buffer = staging.buffer();
     const Recipe recipe = extent.recipe();
@@ -49,7 +45,7 @@ class StagedTestData final : public GpuTestData {
     }
   }
 
-  std::optional<Damage> verify(Device device, const std::byte* base, const Extent& extent) override {
+  std::optional<Damage> verify(Device device, const std::byte* base, const Extent& extent) {
     executor::HostStaging& staging = driver_->staging(device);
     const std::span<std::byte> buffer = staging.buffer();
     const Recipe recipe = extent.recipe();
@@ -65,27 +61,31 @@ class StagedTestData final : public GpuTestData {
     return damage;
   }
 
- private:
   executor::KfdDriver* driver_;
 };
 
 class LocalWorkspace final : public TestBuffers {
  public:
   LocalWorkspace(const Program& program, const Topology& topology, const executor::Numa& numa,
-                 executor::GpuMemory* gpus, GpuTestData* gpu_data, std::map<BufferId, executor::Allocation> provided)
+                 executor::GpuMemory* gpus, GpuTestData* gpu_data, std::map<BufferId, executor::Allocation> provided,
+                 SparePages& spare_pages)
       : program_(&program), numa_(&numa), gpus_(gpus), gpu_data_(gpu_data), files_(make_scratch_files(program)) {
     const auto gpu_queue = std::ranges::find_if(
         program.queues, [](const Queue& queue) { return queue.device.is_gpu() && !queue.engine->crosses_nodes; });
     gpu_works_ = gpu_queue != program.queues.end() || program.delegated;
     connect_peers(topology);
+    provided.merge(spare_pages.hand_on(program, pinned_buffers()));
     for (const auto& buffer : program.buffers()) {
-      if (auto own = provided.extract(buffers_.size())) {
+      const BufferId id = buffers_.size();
+      if (auto own = provided.extract(id)) {
         buffers_.push_back(std::move(own.mapped()));
         continue;
       }
       try {
         const bool in_memory = program.is_here(buffer.place.device) && !buffer.place.device.is_disk();
-        buffers_.push_back(in_memory ? allocate(buffer.place, buffer.guarded_bytes()) : nullptr);
+        executor::Allocation memory = in_memory ? allocate(buffer.place, buffer.guarded_bytes()) : nullptr;
+        buffers_.push_back(is_pinned_here(buffer) ? spare_pages.keep(program, id, std::move(memory))
+                                                  : std::move(memory));
       } catch (const RunError& error) {
         throw RunError(fmt::format("cannot allocate {} on {} for buffer '{}': {}",
                                    format_rough_size(buffer.guarded_bytes()), to_string(buffer.place), buffer.name,
@@ -110,61 +110,22 @@ class LocalWorkspace final : public TestBuffers {
   void write(SignalId signal, std::uint64_t value) override { word(signal).store(value, std::memory_order_release); }
 
   void fill(std::span<const Extent> extents) override {
-    std::set<Device> busy;
-    std::map<BufferId, std::vector<const Extent*>> on_disks;
-    for (const auto& extent : extents) {
-      const Device device = program_->buffers()[extent.buffer].place.device;
-      std::byte* base = buffers_[extent.buffer].get();
-      if (device.is_gpu()) {
-        gpu_data_->fill(device, base, extent);
-        busy.insert(device);
-        continue;
-      }
-      if (device.is_disk()) {
-        on_disks[extent.buffer].push_back(&extent);
-        continue;
-      }
-      const Recipe recipe = extent.recipe();
-      in_parts(extent.begin, extent.end, parts_for(extent), [&](std::size_t /*part*/, Bytes begin, Bytes end) {
-        render(recipe, begin, {base + begin, base + end});
-      });
-    }
-    for (const auto& [buffer, own] : on_disks) files_.at(buffer).fill(own);
-    for (const Device device : busy) gpu_data_->finish_fills(device);
+    Homes homes;
+    for (const Extent& extent : extents) send_home(extent, homes);
+    for (const auto& [gpu, own] : homes.gpus) gpu_data_->fill(gpu, own);
+    fill_host(homes.host);
+    for (const auto& [buffer, own] : homes.files) files_.at(buffer).fill(own);
+    for (const auto& [gpu, own] : homes.gpus) gpu_data_->finish_fills(gpu);
   }
 
-  std::optional<Damage> verify(const Extent& extent) override {
-    const Device device = program_->buffers()[extent.buffer].place.device;
-    const std::byte* base = buffers_[extent.buffer].get();
-    if (device.is_gpu()) return gpu_data_->verify(device, base, extent);
-    if (device.is_disk()) return files_.at(extent.buffer).verify(std::array{&extent});
-    const Recipe recipe = extent.recipe();
-    std::vector<std::optional<Damage>> found(parts_for(extent));
-    in_parts(extent.begin, extent.end, found.size(), [&](std::size_t part, Bytes begin, Bytes end) {
-      found[part] = inspect(recipe, begin, {base + begin, base + end});
-    });
-    std::optional<Damage> total;
-    for (const auto& damage : found) accumulate(total, damage);
-    return total;
-  }
-
-  bool known_intact(std::span<const Extent* const> extents) override {
-    std::map<Device, std::vector<std::pair<const std::byte*, const Extent*>>> on_gpus;
-    std::map<BufferId, std::vector<const Extent*>> on_disks;
-    for (const Extent* extent : extents) {
-      const Device device = program_->buffers()[extent->buffer].place.device;
-      if (device.is_gpu()) on_gpus[device].emplace_back(buffers_[extent->buffer].get(), extent);
-      if (device.is_disk()) on_disks[extent->buffer].push_back(extent);
-    }
-    if (std::ranges::any_of(on_disks,
-                            [this](const auto& own) { return files_.at(own.first).verify(own.second).has_value(); }))
-      return false;
-    const auto on_host = [this](const Extent* extent) {
-      return program_->buffers()[extent->buffer].place.device.is_host();
-    };
-    return std::ranges::all_of(on_gpus,
-                               [this](const auto& own) { return gpu_data_->known_intact(own.first, own.second); }) &&
-           std::ranges::none_of(extents, [&](const Extent* extent) { return on_host(extent) && verify(*extent); });
+  std::optional<ExtentDamage> first_damage(std::span<const Extent* const> extents) override {
+    Homes homes;
+    for (const Extent* extent : extents) send_home(*extent, homes);
+    std::optional<ExtentDamage> first;
+    for (const auto& [buffer, own] : homes.files) keep_first(first, files_.at(buffer).first_damage(own));
+    for (const auto& [gpu, own] : homes.gpus) keep_first(first, gpu_data_->first_damage(gpu, own));
+    keep_first(first, first_host_damage(homes.host));
+    return first;
   }
 
   std::optional<executor::DmaBuf> export_buffer(BufferId id) override {
@@ -215,6 +176,32 @@ class LocalWorkspace final : public TestBuffers {
   }
 
  private:
+  /// A list of extents, by where they are.
+  struct Homes {
+    std::vector<PlacedExtent> host;
+    std::map<Device, std::vector<PlacedExtent>> gpus;
+    std::map<BufferId, std::vector<PlacedExtent>> files;
+    std::size_t count = 0;
+  };
+
+  void send_home(const Extent& extent, Homes& homes) const {
+    const Device device = program_->buffers()[extent.buffer].place.device;
+    auto& home = device.is_gpu() ? homes.gpus[device] : device.is_disk() ? homes.files[extent.buffer] : homes.host;
+    home.push_back({&extent, buffers_[extent.buffer].get(), homes.count++});
+  }
+
+  [[nodiscard]] bool is_pinned_here(const Buffer& buffer) const {
+    return buffer.place.device.is_host() && program_->is_here(buffer.place.device) && is_pinned(buffer.place);
+  }
+
+  [[nodiscard]] std::vector<BufferId> pinned_buffers() const {
+    std::vector<BufferId> ids;
+    for (BufferId id = 0; id < program_->buffers().size(); ++id) {
+      if (is_pinned_here(program_->buffers()[id])) ids.push_back(id);
+    }
+    return ids;
+  }
+
   /// Of the first pageable buffer that is large enough for them.
   [[nodiscard]] std::string huge_pages() const {
     for (BufferId id = 0; id < buffers_.size(); ++id) {
@@ -279,7 +266,8 @@ std::unique_ptr<TestBuffers> LocalMemory::allocate(const Program& program) {
   std::map<BufferId, executor::Allocation> provided;
   if (engines_ != nullptr && program.delegated && !program.queues.empty())
     provided = engines_->at(program.queues.front().engine)->allocate_buffers(program, kGuardBytes);
-  return std::make_unique<LocalWorkspace>(program, *topology_, *numa_, gpus_, gpu_data_, std::move(provided));
+  return std::make_unique<LocalWorkspace>(program, *topology_, *numa_, gpus_, gpu_data_, std::move(provided),
+                                          spare_pages_);
 }
 
 }  // namespace xferlab::machine

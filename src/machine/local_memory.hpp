@@ -5,6 +5,7 @@
 #include "executor/engines/sdma/driver.hpp"
 #include "machine/gpu_test_data.hpp"
 #include "machine/machine.hpp"
+#include "machine/spare_pages.hpp"
 
 namespace xferlab::machine {
 
@@ -27,6 +28,7 @@ class LocalMemory final : public Memory {
   executor::GpuMemory* gpus_;
   GpuTestData* gpu_data_;
   const executor::Engines* engines_;
+  SparePages spare_pages_;
 };
 
 }  // namespace xferlab::machine

@@ -21,9 +21,8 @@ class TestBuffers : public executor::Workspace {
   [[nodiscard]] Bytes margin() const final { return kGuardBytes; }
 
   virtual void fill(std::span<const Extent> extents) = 0;
-  virtual std::optional<Damage> verify(const Extent& extent) = 0;
-  /// True only if all of them are right. It is for machines on which one look at many is much faster than many looks.
-  virtual bool known_intact(std::span<const Extent* const> /*extents*/) { return false; }
+  /// Of the first of them that has any.
+  virtual std::optional<ExtentDamage> first_damage(std::span<const Extent* const> extents) = 0;
   /// Empties the caches of the buffers.
   virtual void evict() {}
   /// Where host pages really are, for the report.

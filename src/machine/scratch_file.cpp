@@ -102,9 +102,10 @@ void ScratchFile::reserve(Bytes guarded_bytes) const {
     throw RunError(fmt::format("cannot reserve {}: {}", format_rough_size(guarded_bytes), last_error()));
 }
 
-void ScratchFile::fill(std::span<const Extent* const> extents) const {
+void ScratchFile::fill(PlacedExtents extents) const {
   std::vector<std::byte> room;
-  for (const Extent* extent : extents) {
+  for (const PlacedExtent& one : extents) {
+    const Extent* extent = one.extent;
     const Recipe recipe = extent->recipe();
     in_pieces(*extent, room, [&](Bytes position, std::span<std::byte> bytes) {
       if (extent->pitch != 0) executor::read_whole(file_.cached, kLeadingHole + position, bytes);  // to keep the gaps
@@ -115,20 +116,20 @@ void ScratchFile::fill(std::span<const Extent* const> extents) const {
   evict();
 }
 
-std::optional<Damage> ScratchFile::verify(std::span<const Extent* const> extents) const {
+std::optional<ExtentDamage> ScratchFile::first_damage(PlacedExtents extents) const {
   evict();
   std::vector<std::byte> room;
-  std::optional<Damage> damage;
-  for (const Extent* extent : extents) {
-    const Recipe recipe = extent->recipe();
-    in_pieces(*extent, room, [&](Bytes position, std::span<std::byte> bytes) {
+  std::optional<ExtentDamage> first;
+  for (const PlacedExtent& one : extents) {
+    const Recipe recipe = one.extent->recipe();
+    in_pieces(*one.extent, room, [&](Bytes position, std::span<std::byte> bytes) {
       executor::read_whole(file_.cached, kLeadingHole + position, bytes);
-      accumulate(damage, inspect(recipe, position, bytes));
+      if (const auto damage = inspect(recipe, position, bytes)) keep_first(first, ExtentDamage{one.number, *damage});
     });
-    if (damage) break;
+    if (first) break;
   }
   evict();
-  return damage;
+  return first;
 }
 
 void ScratchFile::evict() const {

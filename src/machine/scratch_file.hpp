@@ -3,6 +3,7 @@
 #include <map>
 
 #include "machine/machine.hpp"
+#include "machine/placed_extent.hpp"
 
 namespace xferlab::machine {
 
@@ -19,9 +20,8 @@ class ScratchFile {
   [[nodiscard]] const executor::DiskFile& file() const { return file_; }
 
   // These leave nothing in the page cache, so that a check reads the device and a run does not pay for a fill.
-  void fill(std::span<const Extent* const> extents) const;
-  /// The damage of the first extent that has any.
-  [[nodiscard]] std::optional<Damage> verify(std::span<const Extent* const> extents) const;
+  void fill(PlacedExtents extents) const;
+  [[nodiscard]] std::optional<ExtentDamage> first_damage(PlacedExtents extents) const;
   void evict() const;
 
  private:

@@ -85,8 +85,8 @@ void CaseRun::add_round(bool traced) {
 CaseRun::WholeRound CaseRun::run_whole_round(std::uint64_t salt, bool traced) {
   const Micros start = machine_->clock().now();
   const bool explains = rounds() == 0 && !is_trial_;
-  WholeRound whole{
-      run_round(*machine_, program(), planned_->settings, salt, *stop_, {traced, explains, explains}), {}, {}};
+  const RoundExtras extras{traced, explains, explains, keeps_expected_data_ ? &expected_data_ : nullptr};
+  WholeRound whole{run_round(*machine_, program(), planned_->settings, salt, *stop_, extras), {}, {}};
   if (const auto& with_stamps = std::get<Runnable>(planned_->outcome).stamped) {
     PhaseOutcome stamped = measure_phases(*machine_, planned_->program(), *with_stamps, planned_->settings,
                                           whole.outcome.runs, ~salt, *stop_);
@@ -94,7 +94,10 @@ CaseRun::WholeRound CaseRun::run_whole_round(std::uint64_t salt, bool traced) {
     whole.outcome.mechanism += fmt::format("; timestamps at {:.1f} MHz", stamped.ticks_per_us);
   }
   whole.time = machine_->clock().now() - start;
-  if (whole.outcome.repeats) repeating_ = whole;
+  if (whole.outcome.repeats) {
+    repeating_ = whole;
+    expected_data_.reset();
+  }
   return whole;
 }
 

@@ -4,6 +4,7 @@
 
 #include "machine/machine.hpp"
 #include "measure/observations.hpp"
+#include "measure/rounds/expected_data.hpp"
 #include "planner/planned_case.hpp"
 
 namespace xferlab::measure {
@@ -25,6 +26,8 @@ class CaseRun {
 
   /// Leaves out the untimed runs that find what moved the bytes, and which assumed costs matter.
   void make_trial() { is_trial_ = true; }
+  /// Saves each round from working out the expected data, at the cost of as much memory as the plan takes.
+  void keep_expected_data() { keeps_expected_data_ = true; }
   /// Does nothing once the case has failed. An interrupted round leaves no mark.
   void add_round(bool traced = false);
 
@@ -59,6 +62,8 @@ class CaseRun {
   const StopFlag* stop_;
   std::optional<Pass> pass_;
   bool is_trial_ = false;
+  bool keeps_expected_data_ = false;
+  std::optional<ExpectedData> expected_data_;
   CaseResult result_;
   std::optional<WholeRound> repeating_;  // a simulated round that every further one would equal
   std::vector<double> submit_us_;

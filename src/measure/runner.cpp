@@ -26,7 +26,9 @@ void Runner::run_rivals(std::span<const planner::PlannedCase> rivals, std::vecto
       progress_.done += planned.settings.rounds;
       continue;
     }
-    if (runs.emplace_back(*machine_, planned, *stop_, pass_).finished() && on_result_) on_result_(runs.back().result());
+    CaseRun& run = runs.emplace_back(*machine_, planned, *stop_, pass_);
+    run.keep_expected_data();
+    if (run.finished() && on_result_) on_result_(run.result());
   }
   for (std::size_t round = 0; !std::ranges::all_of(runs, &CaseRun::finished) && !stopped(); ++round) {
     for (std::size_t turn = 0; turn < runs.size() && !stopped(); ++turn) {

@@ -10,10 +10,19 @@ namespace {
 
 constexpr Bytes kWord = sizeof(std::uint64_t);
 
+/// The stream's own words are stored whole, wherever in `out` they fall, since that vectorises.
 XFERLAB_WIDEST_VECTORS void render_plain_words(std::uint64_t first, std::uint64_t flip, std::byte* out, Bytes words) {
+  const Bytes lead = (kWord - first % kWord) % kWord;
+  if (lead != 0 && words != 0) {
+    --words;
+    for (const Bytes edge : {Bytes{0}, words * kWord}) {
+      const std::uint64_t word = stream_word(first + edge) ^ flip;
+      std::memcpy(out + edge, &word, kWord);
+    }
+  }
   for (Bytes i = 0; i < words; ++i) {
-    const std::uint64_t word = scramble((first + i * kWord) / kWord) ^ flip;
-    std::memcpy(out + i * kWord, &word, kWord);
+    const std::uint64_t word = scramble((first + lead + i * kWord) / kWord) ^ flip;
+    std::memcpy(out + lead + i * kWord, &word, kWord);
   }
 }
 
@@ -32,7 +41,8 @@ template <ElementType Type>
   const Bytes count = words * kWord / sizeof(Element);
   const std::uint32_t peak = recipe.numbers.peak;
   std::fill_n(sums.begin(), count, first_number(recipe));
-  for (const std::uint64_t start : std::span(std::begin(recipe.starts), recipe.count)) {
+  for (const Term& term : std::span(recipe.terms, recipe.count)) {
+    const std::uint64_t start = start_of(term);
     for (Bytes i = 0; i <= words; ++i) stream[i] = scramble((start + position + i * kWord) / kWord);
     std::memcpy(elements.data(), &std::as_bytes(std::span(stream))[start % kWord], words * kWord);
     for (Bytes i = 0; i < count; ++i) sums[i] += drawn_number(elements[i], peak);
@@ -54,11 +64,10 @@ XFERLAB_WIDEST_VECTORS void render_numbers(const Recipe& recipe, Bytes position,
 }
 
 void render_words(const Recipe& recipe, Bytes position, std::byte* out, Bytes words) {
-  const std::uint64_t origin = recipe.starts[0] + position;
   if (recipe.count != 0 && recipe.numbers.peak != 0) {
     render_numbers(recipe, position, out, words);
-  } else if (recipe.count != 0 && origin % kWord == 0) {
-    render_plain_words(origin, recipe.inverted ? ~0ULL : 0, out, words);
+  } else if (recipe.count != 0) {
+    render_plain_words(start_of(*recipe.terms) + position, recipe.inverted ? ~0ULL : 0, out, words);
   } else {
     for (Bytes i = 0; i < words; ++i) {
       const std::uint64_t word = unskipped_word(recipe, position + i * kWord);
@@ -143,13 +152,8 @@ Content Content::unskipped_at(Bytes position) const {
 }
 
 Recipe Content::recipe() const {
-  Recipe result{{}, 0, numbers, false, inverted, skip, {}};
-  for (const Term& term : terms) {
-    result.filled = result.filled || term.seed == kFillSeed;
-    if (term.seed != kFillSeed && result.count < kMaxTerms)
-      result.starts[result.count++] = term.seed * kWord + term.shift;
-  }
-  return result;
+  const auto fills = static_cast<std::size_t>(std::ranges::count(terms, kFillSeed, &Term::seed));
+  return {terms.data() + fills, static_cast<unsigned>(terms.size() - fills), numbers, fills != 0, inverted, skip, {}};
 }
 
 void Content::add(const Content& other) {
@@ -277,6 +281,13 @@ void accumulate(std::optional<Damage>& total, const std::optional<Damage>& later
     if (later->first < total->first) total = later;
     total->count = count;
   }
+}
+
+void keep_first(std::optional<ExtentDamage>& first, const std::optional<ExtentDamage>& other) {
+  if (!other || (first && first->extent < other->extent)) return;
+  std::optional<Damage> total = other->damage;
+  if (first && first->extent == other->extent) accumulate(total, first->damage);
+  first = {other->extent, total.value_or(Damage{})};
 }
 
 }  // namespace xferlab

@@ -11,17 +11,12 @@
 
 namespace xferlab {
 
-/// The data of one source: at position p it gives the byte that the source held at p + shift (modulo 2^64).
-struct Term {
-  std::uint64_t seed;
-  std::uint64_t shift;
+inline bool operator==(const Term& a, const Term& b) { return a.seed == b.seed && a.shift == b.shift; }
 
-  bool operator==(const Term&) const = default;
-  /// An order that moving the data keeps.
-  bool operator<(const Term& other) const {
-    return seed != other.seed ? seed < other.seed : static_cast<std::int64_t>(shift - other.shift) < 0;
-  }
-};
+/// An order that moving the data keeps. Fills come first.
+inline bool operator<(const Term& a, const Term& b) {
+  return a.seed != b.seed ? a.seed < b.seed : static_cast<std::int64_t>(a.shift - b.shift) < 0;
+}
 
 inline bool operator==(const Skip& a, const Skip& b) {
   return a.period == b.period && a.phase == b.phase && a.step == b.step;
@@ -36,6 +31,7 @@ struct Content {
 
   /// The same data after a copy from position `from` to position `to`.
   [[nodiscard]] Content moved(Bytes from, Bytes to) const;
+  /// It refers to the terms, so this must outlive it.
   [[nodiscard]] Recipe recipe() const;
   /// What it holds from that position up to its next skip.
   [[nodiscard]] Content unskipped_at(Bytes position) const;
@@ -65,6 +61,12 @@ struct Damage {
   std::uint8_t found = 0;
 };
 
+/// The wrong bytes of one of a list of extents.
+struct ExtentDamage {
+  std::size_t extent = 0;
+  Damage damage;
+};
+
 /// Where a piece of the rows `from` lands when they are copied to the rows `to`, and what it then holds.
 void carry(const Stripes& piece, const Content& content, const Stripes& from, const Stripes& to,
            std::vector<Extent>& landed);
@@ -83,5 +85,7 @@ void render(const Recipe& recipe, Bytes position, std::span<std::byte> out);
 std::optional<Damage> inspect(const Recipe& recipe, Bytes position, std::span<const std::byte> bytes);
 /// Adds more damage to what was found before.
 void accumulate(std::optional<Damage>& total, const std::optional<Damage>& later);
+/// Keeps the damage of the earlier extent, or adds up that of one.
+void keep_first(std::optional<ExtentDamage>& first, const std::optional<ExtentDamage>& other);
 
 }  // namespace xferlab

@@ -10,6 +10,12 @@ namespace xferlab {
 
 inline constexpr std::uint64_t kFillSeed = 0;
 
+/// The data of one source: at position p it gives the byte that the source held at p + shift (modulo 2^64).
+struct Term {
+  std::uint64_t seed;
+  std::uint64_t shift;
+};
+
 /// Rows that were copied from another pitch. Every `period` bytes, their data skip `step` bytes (modulo 2^64).
 struct Skip {
   std::uint64_t period;  // 0: they never do
@@ -25,8 +31,8 @@ struct RowMask {
 };
 
 /// The sum of some sources' data. All sources are stretches of one stream of bytes.
-struct Recipe {                     // NOLINT(*-member-init): it is a kernel's argument, and only `count` starts are set
-  std::uint64_t starts[kMaxTerms];  // NOLINT(*-avoid-c-arrays): where in the stream each has position 0
+struct Recipe {
+  const Term* terms;  // which it does not own, and none of which is a fill
   unsigned count;
   Numbers numbers;
   bool filled;    // a fill is among the terms
@@ -41,6 +47,9 @@ XFERLAB_ANYWHERE std::uint64_t scramble(std::uint64_t x) {
   x *= 0xD6E8FEB86659FD93ULL;
   return x ^ (x >> 29U);
 }
+
+/// Where in the stream the term has position 0.
+XFERLAB_ANYWHERE std::uint64_t start_of(const Term& term) { return term.seed * 8 + term.shift; }
 
 /// The eight bytes of the stream from `origin` on.
 XFERLAB_ANYWHERE std::uint64_t stream_word(std::uint64_t origin) {
@@ -64,7 +73,7 @@ XFERLAB_ANYWHERE std::uint64_t summed_word(const Recipe& recipe, std::uint64_t p
   const int first = first_number(recipe);
   int sums[4] = {first, first, first, first};  // NOLINT(*-avoid-c-arrays): device code
   for (unsigned term = 0; term < recipe.count; ++term) {
-    const std::uint64_t word = stream_word(recipe.starts[term] + position);
+    const std::uint64_t word = stream_word(start_of(recipe.terms[term]) + position);
     for (unsigned i = 0; i < 4; ++i)
       sums[i] += drawn_number(static_cast<std::uint32_t>(word >> 16 * i), recipe.numbers.peak);
   }
@@ -80,7 +89,7 @@ XFERLAB_ANYWHERE std::uint64_t summed_word(const Recipe& recipe, std::uint64_t p
 XFERLAB_ANYWHERE std::uint64_t unskipped_word(const Recipe& recipe, std::uint64_t position) {
   std::uint64_t word = kFillByte * 0x0101010101010101ULL;
   if (recipe.count != 0)
-    word = recipe.numbers.peak == 0 ? stream_word(recipe.starts[0] + position) : summed_word(recipe, position);
+    word = recipe.numbers.peak == 0 ? stream_word(start_of(recipe.terms[0]) + position) : summed_word(recipe, position);
   return recipe.inverted ? ~word : word;
 }
 

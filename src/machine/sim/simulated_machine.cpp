@@ -50,7 +50,13 @@ class SimulatedWorkspace final : public TestBuffers, public ModelledRound {
   void fill(std::span<const Extent> extents) override {
     for (const auto& extent : extents) world_->buffers->fill(extent);
   }
-  std::optional<Damage> verify(const Extent& extent) override { return world_->buffers->verify(extent); }
+
+  std::optional<ExtentDamage> first_damage(std::span<const Extent* const> extents) override {
+    for (std::size_t i = 0; i < extents.size(); ++i) {
+      if (const auto damage = world_->buffers->verify(*extents[i])) return ExtentDamage{i, *damage};
+    }
+    return std::nullopt;
+  }
 
   [[nodiscard]] bool runs_repeat() const override { return !world_->channels.runs_vary(); }
   [[nodiscard]] bool rounds_repeat() const override { return !world_->channels.rounds_vary(); }

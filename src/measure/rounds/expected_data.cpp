@@ -1,7 +1,8 @@
 #include "measure/rounds/expected_data.hpp"
 
 #include <algorithm>
-#include "planner/schedules/contents.hpp"
+#include <numeric>
+#include <unordered_map>
 
 namespace xferlab::measure {
 namespace {
@@ -22,6 +23,27 @@ std::uint32_t checksum_of(const planner::Contents::Part& part, const machine::si
     sum += checksum(block);
   }
   return sum;
+}
+
+void add_up_reads(ExpectedData& data, const machine::sim::ModelledRound* model) {
+  for (const auto& [id, part] : data.reads) data.checksums[id] = 0;
+  const planner::Contents::Part* last = nullptr;  // with `times`, the next read is of the same
+  std::uint32_t sum = 0;
+  for (const auto& [id, part] : data.reads) {
+    if (last == nullptr || *last != part) sum = checksum_of(part, model);
+    last = &part;
+    data.checksums[id] += sum;
+  }
+}
+
+/// As a stable sort would, but each extent moves once.
+void sort_by_writers(std::vector<ExpectedExtent>& extents, std::size_t transfers) {
+  std::vector<std::size_t> next(transfers + 1);
+  for (const auto& one : extents) ++next[one.writer.value_or(transfers)];
+  std::exclusive_scan(next.begin(), next.end(), next.begin(), std::size_t{0});
+  std::vector<ExpectedExtent> sorted(extents.size());
+  for (auto& one : extents) sorted[next[one.writer.value_or(transfers)]++] = std::move(one);
+  extents = std::move(sorted);
 }
 
 /// Whether it could, which needs the same content and no gaps.
@@ -53,7 +75,7 @@ ExpectedData expect(const Program& program, std::uint64_t salt, const machine::s
   planner::Contents contents(*program.schedule, salt);
   ExpectedData result;
   std::set<BufferId> chains;  // which their engines lay out, with addresses that only they know
-  std::optional<std::pair<planner::Contents::Part, std::uint32_t>> last;  // with `times`, the next read is of the same
+  result.salt = salt;
   for (TransferId id = 0; id < program.transfers().size(); ++id) {
     const Transfer& transfer = program.transfers()[id];
     contents.apply(id);
@@ -64,12 +86,10 @@ ExpectedData expect(const Program& program, std::uint64_t salt, const machine::s
       continue;
     }
     for (const auto& span : transfer.from) {
-      for (const auto& part : contents.read(span, transfer.bytes)) {
-        if (!last || last->first != part) last.emplace(part, checksum_of(part, model));
-        result.checksums[id] += last->second;
-      }
+      for (auto& part : contents.read(span, transfer.bytes)) result.reads.emplace_back(id, std::move(part));
     }
   }
+  add_up_reads(result, model);
   for (BufferId id = 0; id < program.buffers().size(); ++id) {
     if (!program.is_here(program.buffers()[id].place.device)) continue;
     if (chains.contains(id)) {
@@ -83,10 +103,23 @@ ExpectedData expect(const Program& program, std::uint64_t salt, const machine::s
       record(id, bytes, state, contents.first_content(id), result);
     });
   }
-  std::ranges::stable_sort(result.after, {}, [&](const ExpectedExtent& expected) {
-    return expected.writer.value_or(program.transfers().size());
-  });
+  sort_by_writers(result.after, program.transfers().size());
   return result;
+}
+
+void resalt(ExpectedData& data, const Program& program, std::uint64_t salt, const machine::sim::ModelledRound* model) {
+  std::unordered_map<std::uint64_t, std::uint64_t> seeds{{kFillSeed, kFillSeed}};
+  for (BufferId id = 0; id < program.buffers().size(); ++id)
+    seeds.emplace(planner::Contents::seed_of(id, data.salt), planner::Contents::seed_of(id, salt));
+  const auto reseed = [&seeds](Content& content) {
+    for (Term& term : content.terms) term.seed = seeds.at(term.seed);
+    if (content.terms.size() > 1) std::ranges::sort(content.terms, std::less{});
+  };
+  for (Extent& extent : data.before) reseed(extent.content);
+  for (ExpectedExtent& expected : data.after) reseed(expected.extent.content);
+  for (auto& [id, part] : data.reads) reseed(part.content);
+  data.salt = salt;
+  add_up_reads(data, model);
 }
 
 }  // namespace xferlab::measure

@@ -7,6 +7,7 @@
 #include "machine/sim/modelled_round.hpp"
 #include "model/content.hpp"
 #include "model/program.hpp"
+#include "planner/schedules/contents.hpp"
 
 namespace xferlab::measure {
 
@@ -24,9 +25,15 @@ struct ExpectedData {
   std::vector<ExpectedExtent> after;
   /// What each transfer with no destination must report.
   std::map<TransferId, std::uint32_t> checksums;
+  /// What those checksums add up, except a chase's.
+  std::vector<std::pair<TransferId, planner::Contents::Part>> reads;
+  std::uint64_t salt = 0;
 };
 
 /// Throws Unsupported for sums too deep to add exactly. A simulated round may have checksums of its own.
 ExpectedData expect(const Program& program, std::uint64_t salt, const machine::sim::ModelledRound* model = nullptr);
+/// Makes it what expect() gives for another salt, in a small part of the time.
+void resalt(ExpectedData& data, const Program& program, std::uint64_t salt,
+            const machine::sim::ModelledRound* model = nullptr);
 
 }  // namespace xferlab::measure

@@ -46,10 +46,11 @@ class RoundRun {
 
  private:
   RoundOutcome measure(RoundExtras extras) {
+    if (extras.expected_data != nullptr) expected_data_ = std::exchange(*extras.expected_data, std::nullopt);
     if (settings_->cache == CacheState::cold) session_.on_every_node([this] { session_.evict(); });
     if (settings_->warmup > 0 && model_ == nullptr) {
-      renew_expected_data();
-      session_.idle_memory().fill(expected_data_.before);
+      const ExpectedData& data = renew_expected_data();
+      session_.idle_memory().fill(data.before);
     }
     time_runs(nullptr);
     const Micros typical = std::ranges::min(outcome_.runs, {}, &executor::RunTimes::whole).whole;
@@ -68,6 +69,7 @@ class RoundRun {
     if (extras.find_movers) outcome_.movers = session_.movers(typical);
     outcome_.repeats = model_ != nullptr && model_->rounds_repeat() && !extras.trace;
     session_.close();
+    if (extras.expected_data != nullptr) *extras.expected_data = std::move(expected_data_);
     return std::move(outcome_);
   }
 
@@ -103,21 +105,27 @@ class RoundRun {
   }
 
   /// For data that no run has had yet.
-  void renew_expected_data() { expected_data_ = expect(*program_, ++salt_, model_); }
-
-  void time_prepared_run(Loads* loads) {
-    renew_expected_data();
-    prepare_check(*program_, expected_data_, session_.idle_memory());
-    time_run(loads, true);
+  const ExpectedData& renew_expected_data() {
+    if (!expected_data_) return expected_data_.emplace(expect(*program_, ++salt_, model_));
+    resalt(*expected_data_, *program_, ++salt_, model_);
+    return *expected_data_;
   }
 
-  void check_last_run() {
+  /// Gives what the run must have done.
+  const ExpectedData& time_prepared_run(Loads* loads) {
+    const ExpectedData& data = renew_expected_data();
+    prepare_check(*program_, data, session_.idle_memory());
+    time_run(loads, true);
+    return data;
+  }
+
+  void check_last_run(const ExpectedData& data) {
     if (outcome_.runs.size() == settings_->iterations) {
       outcome_.readings.clear();
       for (const Device gpu : gpus_) outcome_.readings.push_back(sensors_->read(gpu));
     }
     try {
-      check_run(*program_, expected_data_, session_.idle_memory());
+      check_run(*program_, data, session_.idle_memory());
     } catch (const WrongData& error) {
       throw WrongData(
           fmt::format("{}, in timed run {} of {}", error.what(), outcome_.runs.size(), settings_->iterations));
@@ -163,9 +171,9 @@ class RoundRun {
     std::size_t warmup = settings_->warmup;
     if (runs_repeat() && warmup > 0) {
       // Only a run shows whether the case meets any noise or fault. If it does, that run was the first of the warm-up.
-      time_prepared_run(loads);
+      const ExpectedData& data = time_prepared_run(loads);
       if (runs_repeat()) {
-        check_last_run();
+        check_last_run(data);
         repeat_last_run(warmup);
         return;
       }
@@ -177,20 +185,18 @@ class RoundRun {
     for (std::size_t run = 0; run < warmup; ++run) session_.run();
     outcome_.energy.reset();
     outcome_.runs.reserve(settings_->iterations);
-    time_prepared_run(loads);
-    check_last_run();
+    check_last_run(time_prepared_run(loads));
     if (runs_repeat()) repeat_last_run(0);
     if (outcome_.runs.size() == settings_->iterations) return;
     time_unchecked_runs(settings_->iterations - 2, loads);
-    time_prepared_run(loads);
-    check_last_run();
+    check_last_run(time_prepared_run(loads));
   }
 
   machine::Machine* machine_;
   const Program* program_;
   const Settings* settings_;
   std::uint64_t salt_;
-  ExpectedData expected_data_;
+  std::optional<ExpectedData> expected_data_;
   std::set<Device> gpus_;
   machine::Sensors* sensors_ = nullptr;
   executor::ScopedHandle attendance_;

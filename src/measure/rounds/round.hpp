@@ -5,6 +5,7 @@
 
 #include "executor/engines/engine.hpp"
 #include "machine/machine.hpp"
+#include "measure/rounds/expected_data.hpp"
 #include "measure/rounds/loads.hpp"
 #include "model/simulation.hpp"
 
@@ -39,6 +40,7 @@ struct RoundExtras {
   bool trace = false;
   bool find_movers = false;
   bool find_assumed_costs = false;
+  std::optional<ExpectedData>* expected_data = nullptr;  // where the first round leaves them for the others
 };
 
 /// Warm-up and timed runs on fresh buffers and queues, with the first and the last timed run checked. It returns only

@@ -45,11 +45,8 @@ void check_run(const Program& program, const ExpectedData& expected_data, machin
   std::vector<const Extent*> extents;
   extents.reserve(expected_data.after.size());
   for (const auto& expected : expected_data.after) extents.push_back(&expected.extent);
-  const bool intact = workspace.known_intact(extents);
-  for (const auto& expected : expected_data.after) {
-    if (const auto damage = intact ? std::nullopt : workspace.verify(expected.extent))
-      throw WrongData(describe_damage(program, expected, *damage));
-  }
+  if (const auto found = workspace.first_damage(extents))
+    throw WrongData(describe_damage(program, expected_data.after[found->extent], found->damage));
   std::map<TransferId, std::uint64_t> reported;
   for_each_read(program,
                 [&](const Command& command) { reported[command.transfers.front()] = workspace.read(command.signal); });

@@ -6,7 +6,7 @@
 namespace xferlab::planner {
 
 Contents::Contents(const Schedule& schedule, std::uint64_t salt)
-    : schedule_(&schedule), salt_(scramble(salt)), written_(written_buffers(schedule)) {
+    : schedule_(&schedule), salt_(salt), written_(written_buffers(schedule)) {
   for (BufferId id = 0; id < schedule.buffers.size(); ++id)
     buffers_.emplace_back(schedule.buffers[id].guarded_bytes(), State{first_content(id), std::nullopt});
 }

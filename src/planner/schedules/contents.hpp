@@ -28,10 +28,10 @@ class Contents {
   void apply(TransferId id);
   /// In order, and none of them skips.
   std::vector<Part> read(const Span& span, Bytes bytes);
+  /// The salt has no other effect than on these.
+  static std::uint64_t seed_of(BufferId id, std::uint64_t salt) { return scramble(scramble(salt) + id) | 1U; }
   /// What the buffer holds before the run.
-  [[nodiscard]] Content first_content(BufferId id) const {
-    return {{{scramble(salt_ + id) | 1U, 0}}, schedule_->numbers};
-  }
+  [[nodiscard]] Content first_content(BufferId id) const { return {{{seed_of(id, salt_), 0}}, schedule_->numbers}; }
   /// With its guards.
   [[nodiscard]] const StridedMap<State>& of(BufferId id) const { return buffers_[id]; }
   /// Of any sum so far.

@@ -20,6 +20,20 @@ Image image_of(const Program& plan, TestBuffers& workspace) {
 
 }  // namespace
 
+TEST_CASE("expected data that are salted anew are those of that salt") {
+  for (std::uint32_t seed = 1; seed <= 40; ++seed) {
+    const Program program = plan_one(random_description(seed, {{"host0"}, {"cpu"}}).test).program();
+    ExpectedData resalted = expect(program, 0);
+    resalt(resalted, program, seed);
+    const ExpectedData fresh = expect(program, seed);
+    const auto after = [](const ExpectedExtent& one) { return one.extent.content; };
+    CAPTURE(seed);
+    CHECK(std::ranges::equal(resalted.before, fresh.before, {}, &Extent::content, &Extent::content));
+    CHECK(std::ranges::equal(resalted.after, fresh.after, {}, after, after));
+    CHECK(resalted.checksums == fresh.checksums);
+  }
+}
+
 TEST_CASE("random descriptions agree with a plain interpreter, and so does the validator") {
   const StopFlag stop = false;
   for (std::uint32_t seed = 1; seed <= 400; ++seed) {

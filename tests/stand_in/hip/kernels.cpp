@@ -55,21 +55,40 @@ void launch_sole_copy(RawStream stream, const KernelLaunch& launch) {
 namespace xferlab::machine::vendor {
 namespace {
 
-std::span<std::byte> bytes_of(const DeviceRange& range) {
-  return std::as_writable_bytes(std::span(range.base + range.begin, range.base + range.end));
+/// Calls work(number, tile, thread) as the kernels' grids do, unless the launch fails.
+template <class Work>
+void for_each_thread(const PieceTable& table, const Work& work) {
+  stand_in::Hip& hip = stand_in::Hip::only();
+  ++hip.data_launches;
+  if (!hip.may_launch(nullptr, {table.pieces, table.first_damaged})) return;
+  for (std::uint64_t tile = 0; tile < table.tiles; ++tile) {
+    const std::uint64_t number = piece_of_tile(table, tile);
+    const Piece& piece = table.pieces[number];
+    const std::scoped_lock lock(hip.mutex);
+    if (piece.recipe.count != 0 && hip.owner_of(piece.recipe.terms) != stand_in::Hip::current())
+      stand_in::Hip::last_error() = hipErrorIllegalAddress;
+    if (!hip.may_launch(nullptr, {piece.base})) return;
+    const std::uint64_t threads = std::min<std::uint64_t>(kTileThreads, words_of(piece).count);  // the others idle
+    for (unsigned thread = 0; thread < threads; ++thread) work(number, tile, thread);
+  }
 }
 
 }  // namespace
 
-void launch_fill(DeviceRange range, const Recipe& recipe) {
-  if (stand_in::Hip::only().may_launch(nullptr, {range.base})) render(recipe, range.begin, bytes_of(range));
+void launch_fill(const PieceTable& table) {
+  for_each_thread(table, [&table](std::uint64_t number, std::uint64_t tile, unsigned thread) {
+    fill_own_words(table.pieces[number], tile, thread);
+  });
 }
 
-void launch_verify(DeviceRange range, const Recipe& recipe, DeviceDamage* damage) {
-  const auto found = stand_in::Hip::only().may_launch(nullptr, {range.base, damage})
-                         ? inspect(recipe, range.begin, bytes_of(range))
-                         : std::nullopt;
-  if (found) *damage = {std::min<unsigned long long>(damage->first, found->first), damage->count + found->count};
+void launch_verify(const PieceTable& table) {
+  for_each_thread(table, [&table](std::uint64_t number, std::uint64_t tile, unsigned thread) {
+    Piece& piece = table.pieces[number];
+    const DeviceDamage own = check_own_words(piece, tile, thread);
+    if (own.count == 0) return;
+    piece.damage = {std::min(piece.damage.first, own.first), piece.damage.count + own.count};
+    *table.first_damaged = std::min<AtomicCount>(*table.first_damaged, number);
+  });
 }
 
 void launch_sweep(std::uint8_t* /*buffer*/, std::uint64_t /*bytes*/) { executor::vendor::refuse_launch(); }

@@ -75,6 +75,8 @@ class Hip {
   std::map<hipStream_t, std::unique_ptr<ihipStream_t>> streams;
   std::set<std::pair<int, int>> direct_copies;  // the working GPU, and the other
   std::size_t staged_copies = 0;
+  std::size_t data_launches = 0;  // that fill or check
+  std::size_t pinned_bytes = 0;   // ever allocated
   std::size_t graphs_made = 0;
   std::size_t graphs_launched = 0;
 
