@@ -98,7 +98,7 @@ Route find_route(const api::Array& to, Extent written, const api::Array& from, E
   const auto home = [](const executor::Location& end) {
     return Home{end.residence, end.residence == Residence::gpu ? end.gpu : 0};
   };
-  const Route route{home(there), home(here)};
+  const Route route{home(there), home(here), there.on_gpu != copy.to || here.on_gpu != copy.from};
   if (route.gpu() && !route.has(Residence::pageable)) {
     copy.to = there.on_gpu;
     copy.from = here.on_gpu;

@@ -22,6 +22,7 @@ struct Home {
 struct Route {
   Home to;
   Home from;
+  bool is_remapped = false;  // its pinned memory has other addresses on a GPU than on the host
 
   auto operator<=>(const Route&) const = default;
   [[nodiscard]] bool has(Residence residence) const { return to.residence == residence || from.residence == residence; }

@@ -24,9 +24,8 @@ void refuse_overlap(std::span<const StridedCopy> copies, bool is_list) {
 
 /// The runtime's batch call takes neither the default stream nor a capture.
 bool takes_batches(const CallStream& stream) {
-  constexpr Address kLastSpecialStream = 2;
   return guest().facts().batch_copies && !stream.is_capturing() &&
-         executor::address_of(stream.native()) > kLastSpecialStream;
+         executor::address_of(stream.native()) > executor::kPerThreadStream;
 }
 
 }  // namespace
@@ -113,6 +112,7 @@ Address Batch::pinned_address() const {
 
 void Batch::run(const Group& group, Choice choice, CallStream& stream) {
   const Route& route = group.work.route;
+  if (choice.way == Way::cpu && stream.is_capturing() && route.is_remapped) choice.max_blocks = 0;
   if (route.joins_two_gpus()) {
     stream.order_with(route.from.gpu);
     const auto is_in_reach = [&](const StridedCopy& copy) { return stream->reach(route.from.gpu, copy.from); };

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <list>
 #include <mutex>
+#include <thread>
+#include <utility>
 
 #include "api/copies/crew.hpp"
 #include "executor/engines/cpu/moves.hpp"
@@ -14,12 +16,24 @@ namespace {
 
 using executor::Epoch;
 
+struct StreamName {
+  /// One handle stands for each thread's own stream.
+  explicit StreamName(const CallStream& stream) : gpu(stream.gpu()), handle(executor::address_of(stream.native())) {
+    if (handle == executor::kPerThreadStream) thread = std::this_thread::get_id();
+  }
+  bool operator==(const StreamName&) const = default;
+
+  std::size_t gpu;
+  Address handle;
+  std::thread::id thread;
+};
+
 /// Pinned memory for one staged call at a time.
 struct Ring {
   static constexpr Bytes kBytes = executor::kPiecesInRing * executor::kUsualPiece;
 
   executor::Allocation memory;  // with the stream's word after it
-  std::pair<std::size_t, void*> stream;
+  StreamName stream;
   Epoch last_signal = 0;
 
   [[nodiscard]] Epoch* word() const { return executor::pointer_to<Epoch>(executor::address_of(memory.get()) + kBytes); }
@@ -36,11 +50,11 @@ class Rings {
 
   /// One that is free, or that this stream will free before any more of its work could start.
   Ring& take(const CallStream& stream) {
-    const std::pair own(stream.gpu(), stream.native());
+    const StreamName own(stream);
     std::unique_lock lock(mutex_);
     if (std::exchange(runtime_, &guest()) != runtime_) idle_.clear();
     const auto found = std::ranges::find_if(idle_, [&own](const Ring* ring) {
-      return ring->stream == own || (ring->stream.first == own.first && ring->is_drained());
+      return ring->stream == own || (ring->stream.gpu == own.gpu && ring->is_drained());
     });
     if (found == idle_.end()) {
       lock.unlock();

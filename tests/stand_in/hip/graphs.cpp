@@ -23,6 +23,8 @@ struct StandInGraph {
 struct StandInEvent {
   int device = Hip::current();
   std::optional<std::chrono::steady_clock::time_point> time;
+  std::size_t records = 0;
+  std::set<std::size_t> pending;  // of those
 };
 
 template <class Own, class Handle>
@@ -110,6 +112,7 @@ hipError_t hipGraphLaunch(hipGraphExec_t ready, hipStream_t stream) {
 }
 
 hipError_t hipEventCreate(hipEvent_t* event) { return make<StandInEvent>(event); }
+hipError_t hipEventCreateWithFlags(hipEvent_t* event, unsigned /*flags*/) { return hipEventCreate(event); }
 hipError_t hipEventDestroy(hipEvent_t event) { return destroy<StandInEvent>(event); }
 
 hipError_t hipEventRecord(hipEvent_t event, hipStream_t stream) {
@@ -117,7 +120,29 @@ hipError_t hipEventRecord(hipEvent_t event, hipStream_t stream) {
   auto& own = behind<StandInEvent>(event);
   if (own.device != stream->device) return hipErrorInvalidHandle;
   own.time.reset();
-  stream->work.emplace_back([&own] { return (own.time = std::chrono::steady_clock::now()).has_value(); });
+  stream->work.emplace_back([&own, record = *own.pending.insert(++own.records).first] {
+    own.time = std::chrono::steady_clock::now();
+    own.pending.erase(record);
+    return true;
+  });
+  return hipSuccess;
+}
+
+hipError_t hipEventQuery(hipEvent_t event) {
+  const std::scoped_lock lock(Hip::only().mutex);
+  const auto& own = behind<StandInEvent>(event);
+  return own.pending.contains(own.records) ? hipErrorNotReady : hipSuccess;
+}
+
+hipError_t hipEventSynchronize(hipEvent_t event) {
+  while (hipEventQuery(event) != hipSuccess) std::this_thread::yield();
+  return hipSuccess;
+}
+
+hipError_t hipStreamWaitEvent(hipStream_t stream, hipEvent_t event, unsigned /*flags*/) {
+  const std::scoped_lock lock(Hip::only().mutex);
+  const auto& own = behind<StandInEvent>(event);
+  stream->work.emplace_back([&own, record = own.records] { return !own.pending.contains(record); });
   return hipSuccess;
 }
 

@@ -48,6 +48,14 @@ int Hip::owner_of(const void* pointer) const {
   return byte < bytes.data() + bytes.size() ? owner : kHost;
 }
 
+bool Hip::reaches(int gpu, Address first, Bytes bytes) const {
+  auto found = allocations.upper_bound(pointer_to(first));
+  if (found == allocations.begin()) return false;
+  const auto& [memory, owner] = (--found)->second;
+  return first + bytes <= address_of(memory.data()) + memory.size() &&
+         (owner == kHost || owner == gpu || enabled.contains({gpu, owner}));
+}
+
 bool Hip::may_launch(hipStream_t stream, std::initializer_list<const void*> pointers) {
   const std::scoped_lock lock(mutex);
   if (stream != nullptr && stream->device != current()) last_error() = hipErrorInvalidHandle;
@@ -109,6 +117,7 @@ const char* hipGetErrorString(hipError_t error) {
 hipError_t hipDriverGetVersion(int* version) { return give(version, HIP_VERSION); }
 hipError_t hipRuntimeGetVersion(int* version) { return give(version, HIP_VERSION); }
 hipError_t hipGetDeviceCount(int* count) { return give(count, static_cast<int>(visible().size())); }
+hipError_t hipGetDevice(int* device) { return give(device, Hip::current()); }
 hipError_t hipSetDevice(int device) {
   return std::cmp_less(device, visible().size()) ? give(&Hip::current(), device) : hipErrorInvalidDevice;
 }
@@ -254,8 +263,42 @@ hipError_t hipStreamQuery(hipStream_t stream) {
   return stream->work.empty() ? hipSuccess : Hip::last_error() = hipErrorNotReady;
 }
 
-/// Only the null stream is waited for, and its work is done at once.
-hipError_t hipStreamSynchronize(hipStream_t stream) { return stream == nullptr ? hipSuccess : hipErrorNotSupported; }
+/// The null stream's work is done at once.
+hipError_t hipStreamSynchronize(hipStream_t stream) {
+  while (stream != nullptr && hipStreamQuery(stream) != hipSuccess) std::this_thread::yield();
+  Hip::last_error() = hipSuccess;
+  return hipSuccess;
+}
+
+hipError_t hipStreamIsCapturing(hipStream_t stream, hipStreamCaptureStatus* status) {
+  const std::scoped_lock lock(Hip::only().mutex);
+  return give(status, stream->capturing ? hipStreamCaptureStatusActive : hipStreamCaptureStatusNone);
+}
+
+#if HIP_VERSION >= 50300000
+hipError_t hipThreadExchangeStreamCaptureMode(hipStreamCaptureMode* /*mode*/) { return hipSuccess; }
+#endif
+
+hipError_t hipStreamAddCallback(hipStream_t stream, hipStreamCallback_t call, void* argument, unsigned /*flags*/) {
+  return enqueue(stream, [=] {
+    call(stream, hipSuccess, argument);
+    return true;
+  });
+}
+
+/// As HIP 5 answers.
+hipError_t hipPointerGetAttributes(hipPointerAttribute_t* attributes, const void* pointer) {
+  const std::scoped_lock lock(Hip::only().mutex);
+  const int owner = Hip::only().owner_of(pointer);
+  if (!Hip::only().reaches(owner, xferlab::address_of(pointer), 1)) return Hip::last_error() = hipErrorInvalidValue;
+#if HIP_VERSION_MAJOR >= 6
+  attributes->type = owner == Hip::kHost ? hipMemoryTypeHost : hipMemoryTypeDevice;
+#else
+  attributes->memoryType = owner == Hip::kHost ? hipMemoryTypeHost : hipMemoryTypeDevice;
+#endif
+  attributes->device = std::max(0, owner);
+  return give(&attributes->devicePointer, xferlab::pointer_to(xferlab::address_of(pointer)));
+}
 
 hipError_t hipStreamWaitValue32(hipStream_t stream, void* word, uint32_t value, unsigned /*flags*/, uint32_t /*mask*/) {
   return enqueue(stream, [=] { return word_at(word) >= value; });

@@ -59,6 +59,8 @@ class Hip {
 
   /// The GPU whose memory this is, or kHost.
   [[nodiscard]] int owner_of(const void* pointer) const;
+  /// Whether a GPU's kernels may touch these bytes, which must be within one allocation.
+  [[nodiscard]] bool reaches(int gpu, Address first, Bytes bytes) const;
   /// Whether a kernel of the current GPU may be launched on the stream, and touch these. If not, the launch fails.
   bool may_launch(hipStream_t stream, std::initializer_list<const void*> pointers);
 
@@ -77,6 +79,8 @@ class Hip {
   std::size_t staged_copies = 0;
   std::size_t data_launches = 0;  // that fill or check
   std::size_t pinned_bytes = 0;   // ever allocated
+  std::size_t faults = 0;       // of kernels
+  std::size_t most_blocks = 0;  // of a launch of runs
   std::size_t graphs_made = 0;
   std::size_t graphs_launched = 0;
 

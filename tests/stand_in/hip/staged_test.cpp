@@ -40,18 +40,19 @@ TEST_CASE("staging delivers any sizes, offsets and blocks, either way, through a
   }
 }
 
-TEST_CASE("staging packs and spreads rows of pageable memory", "[stand-in]") {
+TEST_CASE("staging packs and spreads rows at either end", "[stand-in]") {
   const stand_in::Hip hip;
   Scratch root;
   root.write("dev/kfd", "");
   const auto machine = open_local_machine(stand_in::hip_sources(root.path()));
   const auto [width, count] = GENERATE(table<int, int>({{7, 9000}, {1000, 90}, {16384, 5}, {40001, 3}}));
   const bool uploads = GENERATE(true, false);
+  const int on_gpu = width + GENERATE(0, 3);
   const std::string test = fmt::format(
       "engine: staged, piece_size: 16K, rounds: 1, iterations: 2, timeout: 60s, size: {0}, rows: {{count: {1}, "
-      "{2}_pitch: {3}}}, "
+      "{2}_pitch: {3}, {5}_pitch: {6}}}, "
       "planes: {{count: 2, {2}_pitch: {4}}}, transfers: [{{{2}: 'host0:pageable', {5}: gpu0}}]",
-      width, count, uploads ? "from" : "to", width + 13, (width + 13) * count + 5, uploads ? "to" : "from");
+      width, count, uploads ? "from" : "to", width + 13, (width + 13) * count + 5, uploads ? "to" : "from", on_gpu);
   INFO(test);
   const auto results = run_test(test, *machine);
   INFO(results.at(0).info.reason);

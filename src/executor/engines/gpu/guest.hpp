@@ -9,6 +9,9 @@
 
 namespace xferlab::executor {
 
+/// The last of the handles that stand for default streams, in both runtimes.
+inline constexpr Address kPerThreadStream = 2;
+
 enum class Residence : std::uint8_t { pageable, pinned, gpu };
 
 struct Location {
