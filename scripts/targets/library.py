@@ -246,7 +246,8 @@ def seeded_view(lab: Lab, draw: random.Random, memory: str, shape: list[int], dt
     return view, f"{memory} {kind}" + ("" if kind == "packed" else f" of axis {axis}")
 
 
-def seeded_copy(lab: Lab, draw: random.Random) -> tuple[float, str]:
+def seeded_copy(lab: Lab, draw: random.Random) -> tuple[float, bool, str]:
+    """The ratio, whether a GPU has an end, and what was copied."""
     dtype = draw.choice((lab.torch.uint8, lab.torch.int16, lab.torch.int16, lab.torch.int32, lab.torch.int64))
     elements, shape = between(draw, KIB, 64 * MIB) // dtype.itemsize, []
     for _ in range(draw.randrange(4)):
@@ -263,16 +264,22 @@ def seeded_copy(lab: Lab, draw: random.Random) -> tuple[float, str]:
     actions = (lambda: lab.xferlab.copy(to, source), lambda: to.copy_(source, non_blocking=at_once))
     lab.require_equal(*actions, [to])
     turns = 5 if to.nbytes > 4 * MIB else 21
-    ours, theirs = lab.times(*actions, turns=turns)
+    if to.nbytes < 64 * KIB or (to.is_cuda and source.is_cuda):
+        ours, theirs = lab.times(*actions, turns=turns)
+    else:  # PyTorch's threads go on spinning after a copy, and would take the processors from the other side
+        time.sleep(0.04)
+        (ours,), (theirs,) = (lab.times(action, turns=turns) for action in actions)
     way = lab.xferlab.explain(to, source).split(":")[0]
-    return theirs / ours, f"{dtype} {shape}, {from_text} to {to_text}: {way} {ours:.1f} and {theirs:.1f} us"
+    return theirs / ours, "gpu" in memories, f"{dtype} {shape}, {from_text} to {to_text}: {way} {ours:.1f} and {theirs:.1f} us"
 
 
 def seeded_shapes(bench: Bench) -> Iterator[Finding]:
     lab, draw = Lab(bench), random.Random(bench.seed)
-    ratios = sorted(seeded_copy(lab, draw) for _ in range(200))
-    mean = statistics.geometric_mean(value for value, _ in ratios)
-    yield Finding("200 seeded copies over copy_: the geometric mean", mean, 1)
-    for place, (value, text) in enumerate(ratios):
-        if place < 3 or value < 0.9:
-            yield Finding(f"the same: number {place + 1} from the worst", value, 0.9, detail=text)
+    everything = sorted(seeded_copy(lab, draw) for _ in range(200))
+    yield Finding("200 seeded copies over copy_: the geometric mean", statistics.geometric_mean(one[0] for one in everything), 1)
+    for name, with_gpu in (("with a GPU", True), ("between host buffers", False)):
+        own = [(value, text) for value, has_gpu, text in everything if has_gpu == with_gpu]
+        yield Finding(f"the {len(own)} {name}: the geometric mean", statistics.geometric_mean(v for v, _ in own), 1)
+        for place, (value, text) in enumerate(own):
+            if place == 0 or value < 0.9:
+                yield Finding(f"{name}: number {place + 1} from the worst", value, 0.9, detail=text)

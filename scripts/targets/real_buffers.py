@@ -34,7 +34,7 @@ def rows(bench: Bench) -> Iterator[Finding]:
     widths = [16, 64, 256, 2 * KIB, 64 * KIB, between(draw, 16, 256), between(draw, 256, 64 * KIB)]
     targets = []
     for (way, ends), width in product(DIRECTIONS.items(), sorted(widths)):
-        shape = {"count": (32 if way == "within" else 8) * MIB // width, "from_pitch": 8 * width}
+        shape = {"count": 32 * MIB // width, "from_pitch": 8 * width}
         test = copy(*ends, size=width, rows=shape, engine=["dma", "kernel"], iterations=10, warmup=2)
         least = 2 if way == "within" and width <= 64 else 3 if way == "down" and width == 16 else 0.95
         targets.append(Target(f"kernel / 2D call, rows of {width} B, {way}", test, over_first, least))

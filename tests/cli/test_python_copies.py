@@ -76,7 +76,7 @@ class Generated:
 
     def test_pages_equal_numpy_in_any_layout_and_range_of_layers(self):
         for trial, draw in enumerate(draws(int(600 * SHARE))):
-            layers, pool, most = draw.choice(((3, 40, 20_000), (90, 9, 600), (1, 9000, 40), (1100, 2, 8))[: 1 + trial % 4])
+            layers, pool, most = draw.choice(((3, 40, 20_000), (90, 9, 600), (1, 70_000, 8), (1100, 2, 8))[: 1 + trial % 4])
             dtype, kinds = draw.choice(TYPES), self.two_kinds(draw)
             page = random_shape(draw, between(draw, 1, most) // np.dtype(dtype).itemsize)
             page_first = draw.random() < 0.5, draw.random() < 0.5
@@ -272,7 +272,8 @@ class OnAGpu(Generated, unittest.TestCase):
             (ours, torch.cuda.stream(ours), self.gpu),
             (torch.cuda.ExternalStream(theirs.ptr), theirs, cupy.from_dlpack(self.gpu)),
         ):
-            self.setUp()
+            self.gpu.zero_()
+            torch.cuda.synchronize()
             hold(stream)
             with current:
                 xferlab.copy(to[:, :100], self.pinned.numpy()[:, :100])

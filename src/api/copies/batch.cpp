@@ -124,7 +124,9 @@ void Batch::run(const Group& group, Choice choice, CallStream& stream) {
       if (route.has(Residence::pinned)) stream->synchronize();
       return copy_between_hosts(group.copies, group.work.bytes, choice.helpers);
     case Way::dma:
-      return copy_by_runtime(stream->stream(), group.copies, takes_batches(stream));
+      copy_by_runtime(stream->stream(), group.copies, takes_batches(stream));
+      if (route.to.residence == Residence::pageable) stream->synchronize();  // which the runtime does not promise
+      return;
     case Way::kernel:
       return copy_by_kernel(stream->stream(), group.copies, kernel_route(stream, route, choice.max_blocks));
     case Way::staged:

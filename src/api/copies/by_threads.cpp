@@ -161,7 +161,9 @@ void copy_staged(const CallStream& stream, const StagedCall& call) {
   executor::Stream& link = stream->stream();
   Ring& ring = Rings::all().take(stream);  // and kept out of use if the stream fails
   for (Backoff backoff; !ring.is_drained();) wait_on(link, backoff);
-  executor::Pipeline pipeline(executor::pipeline_shape(call.bytes, call.uploads),
+  executor::PipelineShape shape = executor::pipeline_shape(call.bytes, call.uploads);
+  shape.releases = call.helpers > 1;
+  executor::Pipeline pipeline(shape,
                               {&link, ring.memory.get(), ring.word(), call.in_batches, call.kernel});
   pipeline.post(pipeline.add(call.copies));
   // While others keep up, this thread only keeps the link busy.

@@ -55,7 +55,7 @@ Choice choose(const Work& work, std::optional<std::size_t> max_blocks) {
   Way way = Way::staged;
   if (!work.route.has(Residence::pageable)) {
     way = max_blocks == 0 ? Way::dma : built_in_way(work, max_blocks.has_value());
-  } else if (work.route.to.is_gpu() && work.runs == 1 && work.bytes <= kMiB) {
+  } else if (work.runs == 1 && work.bytes <= kMiB) {
     way = Way::dma;  // the runtime has staged it before a thread would wake
   }
   return {way, max_blocks, way == Way::staged ? helpers_for(work.bytes, work.runs) : 0};

@@ -19,6 +19,7 @@ Item item_at(const std::byte* table, std::uint64_t index) {
 }
 
 std::uint64_t page_at(const PageIndices& indices, const std::byte* tables, std::uint64_t i) {
+  if (indices.index_bytes == 0 && indices.are_short()) return item_at<std::uint16_t>(tables + indices.at, i);
   if (indices.index_bytes == 0) return item_at<std::uint32_t>(tables + indices.at, i);
   const std::byte* at = pointer_to(indices.at + i * indices.index_step);
   return static_cast<std::uint64_t>(indices.index_bytes == 4 ? item_at<std::int32_t>(at, 0) : item_at<std::int64_t>(at, 0));
@@ -46,6 +47,14 @@ ListedRun run_at(const Runs& runs, const std::byte* tables, std::uint64_t number
   return {run.from + ends.from, run.to + ends.to, run.bytes};
 }
 
+Runs without_strips(Runs runs) {
+  if (runs.order != WordOrder::strips) return runs;
+  Divisor& count = runs.axis[runs.strip_axis].count;
+  runs.all_cells = runs.all_cells / count.value * std::min(runs.strip_total, kStrips * count.value);
+  count = divisor(runs.strip_total);
+  return runs;
+}
+
 /// Whether its cells hold all of a run, and are as aligned as it says.
 bool cells_cover(const Runs& runs, const ListedRun& run) {
   if (runs.word != 0)
@@ -69,7 +78,7 @@ void launch_runs(RawStream stream, const RunsLaunch& launch) {
   hip.most_blocks = std::max<std::size_t>(hip.most_blocks, launch.blocks);
   const auto* given = static_cast<const std::byte*>(launch.tables);
   stream->work.emplace_back([&hip, launch, device = stream->device, tables = std::vector(given, given + launch.table_bytes)] {
-    const Runs& runs = launch.runs;
+    const Runs runs = without_strips(launch.runs);
     for (std::uint64_t number = 0; number < runs.all_cells / runs.cells.value; ++number) {
       const ListedRun run = run_at(runs, tables.data(), number);
       if (run.bytes == 0) continue;

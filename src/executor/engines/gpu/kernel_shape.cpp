@@ -18,6 +18,8 @@ struct Demand {
   bool waits = false;
   bool leaves_device = false;
   bool sums = false;
+  bool short_rows = false;
+  bool narrow_rows = false;  // that are not whole vectors
   bool runs = false;  // a gather, or a strided copy
 
   Bytes bytes = 0;
@@ -40,6 +42,10 @@ Demand survey(const Program& program, std::span<const QueueId> queues) {
       demand.bytes += command.bytes;
       demand.waits = demand.waits || command.op == Op::wait || command.op == Op::receive ||
                      (command.op == Op::barrier && queue.workers != 1);
+      if (const auto& rows = command.shape) {
+        demand.short_rows = demand.short_rows || rows->width < kShortRun;
+        demand.narrow_rows = demand.narrow_rows || (rows->width | rows->pitch_bits()) % kVectorBytes != 0;
+      }
       demand.sums = demand.sums || command.sums();
       demand.reads = demand.reads || (command.op == Op::copy && command.to.empty());
       demand.leaves_device =
@@ -104,7 +110,7 @@ void choose_accesses(const EngineOptions& options, const Demand& demand, const G
   if (demand.bytes <= shape.tile_bytes(1)) unroll = 1;
   shape.unroll = static_cast<unsigned>(options.get<KernelOptions>().unroll.value_or(unroll));
   const Hints hints = options.get<Caching>().hints;
-  shape.streaming = hints == Hints::automatic ? gpu.streams && demand.bytes > kStaysInGpuCache : hints == Hints::streaming;
+  shape.streaming = hints == Hints::automatic ? gpu.streams && demand.bytes > kStaysInGpuCache && !demand.short_rows : hints == Hints::streaming;
 }
 
 }  // namespace
@@ -179,7 +185,7 @@ KernelShape choose_shape(const Program& program, std::span<const QueueId> queues
   for (const QueueId id : queues) {
     const Queue& queue = program.queues[id];
     const std::size_t enough =
-        only_uses_host_link(program, queue) ? divide_up(kFillsHostLink, shape.tile_bytes(shape.unroll)) : share;
+        only_uses_host_link(program, queue) ? divide_up(kFillsHostLink * (demand.narrow_rows ? 4 : 1), shape.tile_bytes(shape.unroll)) : share;
     const std::size_t useful = std::max<std::size_t>(1, std::min({share, enough, tiles_of(queue.commands, shape)}));
     const bool carried = std::ranges::any_of(shape.opposites, [id](const auto& pair) { return pair.second == id; });
     shape.lanes.push_back(carried ? 0 : static_cast<unsigned>(queue.workers.value_or(useful)));

@@ -9,9 +9,13 @@
 
 #include <cstdint>
 
+#include "base/anywhere.hpp"
+
 namespace xferlab::executor {
 
 inline constexpr unsigned kMaxRunAxes = 5;
+/// Runs below this length lose by streaming, and need more blocks to fill a link.
+inline constexpr std::uint64_t kShortRun = 256;
 /// Of one Runs, so that its cells can be counted in 31 bits. A GPU takes half as long over those as over 64.
 inline constexpr std::uint64_t kMostRunBytes = 1U << 30U;
 
@@ -53,7 +57,10 @@ struct PageIndices {
   std::uint64_t index_step;  // bytes from one to the next
   std::uint64_t pool_pages;  // an index must be below this
   std::uint64_t page_step;
-  std::uint8_t index_bytes;  // 4 or 8; or 0 if they are in the tables, where they have 32 bits and are known to be good
+  std::uint8_t index_bytes;  // 4 or 8; or 0 if they are in the tables, and known to be good
+
+  /// In the tables they have 16 bits if that is enough, and else 32.
+  [[nodiscard]] XFERLAB_ANYWHERE constexpr bool are_short() const { return pool_pages <= 0x10000; }
 };
 
 enum class RunTable : std::uint8_t {
@@ -63,6 +70,14 @@ enum class RunTable : std::uint8_t {
   pages    // RunEnds for each layer; an item is a page of a layer
 };
 
+/// Which narrow words a thread takes.
+enum class WordOrder : std::uint8_t {
+  apart,   // each in another row of its ring's cells
+  quads,   // four in a row, as one access at an end where they adjoin, so that a link carries whole lines
+  strips,  // the same one in each of kStrips parts of an axis, so that one calculation finds them all
+};
+inline constexpr unsigned kStrips = 8;
+
 struct alignas(16) Runs {
   RunEnds start;        // which is added to the table's
   std::uint32_t bytes;  // of each run; in a list, of the longest
@@ -71,7 +86,11 @@ struct alignas(16) Runs {
   RunTable table;
   std::uint8_t axes;
   std::uint8_t word;  // bytes of a cell, to which every run is aligned; or 0 for cells of 16 bytes at any alignment
-  /// The rest of this group is for those ragged cells. A run's first cell is at the start of a line of one end.
+  WordOrder order;
+  std::uint8_t lead;          // of quads: cells that come before the first, so that warps start at a line
+  std::uint8_t strip_axis;    // of strips: its `count` is that of one strip, and `all_cells` counts only the first
+  std::uint32_t strip_total;  // the whole count of that axis
+  /// The rest of this group is for ragged cells. A run's first cell is at the start of a line of one end.
   std::uint8_t line;
   bool lines_of_source;
   std::uint64_t read_exactly_from;  // a source's vector from this address on may lie partly outside its allocation
@@ -95,7 +114,7 @@ struct RunsLaunch {
   std::uint32_t table_bytes;
   std::uint32_t blocks;
   std::uint32_t threads;
-  bool streaming;  // narrow words never do, since they share their sectors with other threads
+  bool streaming;
   EndSignal end;
 };
 

@@ -11,7 +11,6 @@ namespace xferlab::executor {
 namespace {
 
 void launch_planned(Stream& stream, const Runs& runs, std::span<const std::byte> tables, const KernelRoute& route) {
-  constexpr Bytes kShortRun = 256;
   const Bytes bytes = Bytes{runs.all_cells} * (runs.word == 0 ? kVectorBytes : runs.word);
   // Large blocks leave the most compute units to other work, and give a caller who limits them the most from each.
   const bool fills_link = route.over_host_link && bytes >= kFillsHostLink;
@@ -20,7 +19,7 @@ void launch_planned(Stream& stream, const Runs& runs, std::span<const std::byte>
   if (route.over_host_link)
     most = (runs.bytes < kShortRun || runs.word % kVectorBytes != 0 ? 4 : 1) * kFillsHostLink / (Bytes{threads} * kKernelUnroll * kVectorBytes);
   const std::size_t blocks =
-      std::min({divide_up(runs.all_cells, Bytes{threads} * kKernelUnroll), most, route.max_blocks.value_or(most)});
+      std::min({divide_up(runs.all_cells, Bytes{threads} * (runs.order == WordOrder::strips ? 1 : kKernelUnroll)), most, route.max_blocks.value_or(most)});
   const bool streams = !route.is_amd && runs.bytes >= kShortRun && bytes > kStaysInGpuCache;
   stream.launch(RunsLaunch{runs, tables.data(), static_cast<std::uint32_t>(tables.size()),
                            static_cast<std::uint32_t>(blocks), threads, streams, {}});
@@ -143,22 +142,33 @@ void copy_by_kernel(Stream& stream, std::span<const StridedCopy> copies, const K
 
 void copy_by_kernel(Stream& stream, const PageCopy& pages, const KernelRoute& route) {
   TableFacts facts = facts_of(RunTable::pages, pages.page, pages.layers, pages.from.page_step | pages.to.page_step);
-  const std::size_t index_bytes = sizeof(std::uint32_t) * ((pages.from.index_bytes == 0 ? 1U : 0U) +
-                                                           (pages.to.index_bytes == 0 ? 1U : 0U));
+  const auto bytes_in_tables = [](const PageIndices& end) -> std::size_t {
+    if (end.index_bytes != 0) return 0;
+    return end.are_short() ? sizeof(std::uint16_t) : sizeof(std::uint32_t);
+  };
+  const std::size_t index_bytes = bytes_in_tables(pages.from) + bytes_in_tables(pages.to);
   std::vector<std::byte> tables;
   const auto append = [&tables](std::span<const std::byte> bytes) {
     tables.insert(tables.end(), bytes.begin(), bytes.end());
   };
   const auto part_of = [&](PageIndices end, std::span<const std::uint32_t> indices, std::size_t first, std::size_t count) {
     end.at = end.index_bytes == 0 ? tables.size() : end.at + first * end.index_step;
-    if (end.index_bytes == 0) append(std::as_bytes(indices.subspan(first, count)));
+    if (end.index_bytes != 0) return end;
+    const auto own = indices.subspan(first, count);
+    if (end.are_short()) {
+      const std::vector<std::uint16_t> narrowed(own.begin(), own.end());
+      append(std::as_bytes(std::span(narrowed)));
+      tables.resize(round_up(tables.size(), sizeof(std::uint32_t)));
+    } else {
+      append(std::as_bytes(own));
+    }
     return end;
   };
   const std::size_t most_items = kMostRunBytes / pages.page.bytes();
   for (std::span<const RunEnds> rest = pages.layers; !rest.empty();) {
     const auto layers = rest.first(std::min({rest.size(), route.table_bytes / 2 / sizeof(RunEnds), most_items}));
     rest = rest.subspan(layers.size());
-    const std::size_t room = index_bytes == 0 ? pages.count : (route.table_bytes - layers.size_bytes()) / index_bytes;
+    const std::size_t room = index_bytes == 0 ? pages.count : (route.table_bytes - layers.size_bytes()) / index_bytes / 2 * 2;
     const std::size_t most = even_part(pages.count, std::min(room, most_items / layers.size()));
     for (std::size_t first = 0; first < pages.count; first += most) {
       const std::size_t count = std::min(most, pages.count - first);
@@ -166,7 +176,7 @@ void copy_by_kernel(Stream& stream, const PageCopy& pages, const KernelRoute& ro
       Runs runs = plan_runs(pages.page, route.heading, facts);
       runs.pages = divisor(count);
       tables.clear();
-      tables.reserve(layers.size_bytes() + count * index_bytes);
+      tables.reserve(layers.size_bytes() + (count + 1) * index_bytes);
       append(std::as_bytes(layers));
       runs.from_pages = part_of(pages.from, pages.from_indices, first, count);
       runs.to_pages = part_of(pages.to, pages.to_indices, first, count);

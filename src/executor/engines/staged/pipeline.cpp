@@ -77,7 +77,7 @@ bool Pipeline::work() {
   });
   finish_streaming();
   // A GPU reaches lines that a core still holds at less than half the link's rate.
-  if (!shape_.uploads || (shape_.streams && 2 * streamed < slice_at(number).bytes))
+  if (shape_.releases && (!shape_.uploads || (shape_.streams && 2 * streamed < slice_at(number).bytes)))
     release_lines(slot_of(number), slice_at(number).bytes);
   busy_ns_.fetch_add(std::chrono::nanoseconds(std::chrono::steady_clock::now() - start).count(),
                      std::memory_order_relaxed);

@@ -19,6 +19,7 @@ struct PipelineShape {
   std::size_t piece_slices = 1;  // that the GPU is given at a time
   std::size_t ring_slices = 1;   // at least two pieces
   bool streams = false;          // the threads' stores go past the caches
+  bool releases = true;          // they hand their lines to the shared cache, which pays only if the link is the limit
 
   [[nodiscard]] Bytes ring_bytes() const { return ring_slices * slice_bytes; }
 };
