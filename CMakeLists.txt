@@ -72,12 +72,14 @@ xferlab_part(interop interop interop/dma_latte interop/msccl interop/nccl_tests 
 xferlab_part(drop_ins interop/* UNTIMED -O0)
 xferlab_part(jobs api/jobs UNTIMED -O1)
 xferlab_part(copies api/copies)
+xferlab_part(binding api/binding UNTIMED -O1)
 xferlab_part(api api UNTIMED -O0)
 xferlab_part(cli cli UNTIMED -O0)
 
 target_sources(xferlab_parser PRIVATE ${XFERLAB_PRESET_SOURCE})
 target_include_directories(xferlab_api PUBLIC include)
 target_include_directories(xferlab_copies PUBLIC include)
+target_include_directories(xferlab_binding PUBLIC include)
 target_link_libraries(xferlab_cli PRIVATE CLI11::CLI11)
 file(RELATIVE_PATH module_folder ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR}/xferlab)
 set_property(SOURCE src/machine/modules.cpp PROPERTY COMPILE_DEFINITIONS XFERLAB_MODULE_FOLDER="${module_folder}")
@@ -100,7 +102,8 @@ add_executable(xferlab ${core_objects} $<TARGET_OBJECTS:xferlab_cli>)
 target_link_libraries(xferlab PRIVATE xferlab_dependencies)
 
 # Shared, and exporting only the public header's names, so that its users need none of our libraries' headers.
-add_library(xferlab_library SHARED $<TARGET_OBJECTS:xferlab_copies> ${core_objects} $<TARGET_OBJECTS:xferlab_api>)
+add_library(xferlab_library SHARED $<TARGET_OBJECTS:xferlab_copies> ${core_objects} $<TARGET_OBJECTS:xferlab_binding>
+                                   $<TARGET_OBJECTS:xferlab_api>)
 add_library(xferlab::xferlab ALIAS xferlab_library)
 set_target_properties(xferlab_library PROPERTIES OUTPUT_NAME xferlab EXPORT_NAME xferlab VERSION ${PROJECT_VERSION}
                                                  SOVERSION ${PROJECT_VERSION_MAJOR})

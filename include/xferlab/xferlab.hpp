@@ -31,6 +31,7 @@ class Description {
   Description& only(const std::string& test);
 
  private:
+  friend class BoundPlan;
   friend class Plan;
   struct State;
   explicit Description(std::shared_ptr<const State> state) : state_(std::move(state)) {}

@@ -1,10 +1,12 @@
-from collections.abc import Iterable, Sequence
+import os
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, SupportsIndex, TypeAlias
 
 _Array: TypeAlias = Any  # with DLPack or the buffer protocol
 _Stream: TypeAlias = Any  # of PyTorch or CuPy, or its handle as an int
 _Indices: TypeAlias = Sequence[SupportsIndex] | _Array
 _Layers: TypeAlias = int | range | slice | None
+_Description: TypeAlias = str | os.PathLike[str] | dict[str, Any]  # a preset, a file, or what a file would hold
 
 __version__: str
 
@@ -43,5 +45,22 @@ class Pages:
     ) -> str: ...
     def check(self, *, stream: _Stream = None) -> None: ...
 
+class BoundPlan:
+    def launch(self, stream: _Stream = None, max_blocks: int | None = None) -> None: ...
+    @property
+    def blocks(self) -> bool: ...
+    @property
+    def case_id(self) -> str: ...
+
+def bind(
+    what: _Description,
+    buffers: Mapping[str, _Array | None],
+    *,
+    set: Mapping[str, object] | None = None,
+    only: str | Iterable[str] | None = None,
+    case_id: str | None = None,
+    max_blocks: int | None = None,
+    gpus: Sequence[int] = (),
+) -> BoundPlan: ...
 def take_finished() -> list[object]: ...
 def retire_if_idle() -> bool: ...

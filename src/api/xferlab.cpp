@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "analysis/outcome.hpp"
+#include "api/description_state.hpp"
 #include "api/jobs/files.hpp"
 #include "api/jobs/job.hpp"
 #include "api/public_errors.hpp"
@@ -36,10 +37,6 @@ jobs::JobRequest checked(jobs::JobRequest request) {
 }
 
 }  // namespace
-
-struct Description::State {
-  jobs::JobRequest request;
-};
 
 struct Row::State {
   std::vector<Field> fields;

@@ -49,6 +49,7 @@ class LocalMachine final : public Machine {
     survey_bus(topology_, root_, sources.variables);
     drivers_.numa.driver = &numa_;
     drivers_.clock = drivers_.host_clock = &clock_;
+    drivers_.objection = sources.objection;
     drivers_.ring_sizes = sources.ring_sizes;
     engines_ = executor::offer_engines(topology_, drivers_);
     executor::GpuMemory* gpu_memory = nullptr;
@@ -107,7 +108,7 @@ class LocalMachine final : public Machine {
   void find_runtime(const LocalSources& sources) {
     std::string problems;
     for (const Vendor vendor : {Vendor::amd, Vendor::nvidia}) {
-      if (runtime_ || !gpu_is_installed(root_, vendor)) continue;
+      if (runtime_ || !sources.looks_for_gpus || !gpu_is_installed(root_, vendor)) continue;
       try {
         const std::size_t queues = hardware_queues(vendor);
         runtime_ = sources.open_runtime(vendor);
@@ -140,7 +141,7 @@ class LocalMachine final : public Machine {
 
   void add_copy_engines(const LocalSources& sources) {
     try {
-      if (!gpu_is_installed(root_, Vendor::amd)) throw RunError("this machine has no AMD GPU");
+      if (!sources.looks_for_gpus || !gpu_is_installed(root_, Vendor::amd)) throw RunError("this machine has no AMD GPU");
       auto driver = sources.open_kfd();
       if (runtime_) driver->share_with_hip();
       const KfdTopology kfd = read_kfd_topology(root_ / "sys/class/kfd/kfd/topology", root_ / "sys/bus/pci/devices");

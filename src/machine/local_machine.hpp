@@ -27,6 +27,8 @@ struct LocalSources {
   Variables variables = own_variable;
   std::function<SymbolFinder(Vendor)> management = management_library;
   std::function<std::unique_ptr<GpuTestData>(Vendor, executor::GpuRuntime&)> open_test_data = open_test_data_module;
+  bool looks_for_gpus = true;
+  std::function<std::string(EngineKind)> objection = {};  // as in Drivers
 
   static std::unique_ptr<executor::GpuRuntime> open_runtime_module(Vendor vendor);
   static std::unique_ptr<GpuTestData> open_test_data_module(Vendor vendor, executor::GpuRuntime& runtime);

@@ -28,6 +28,7 @@ struct Buffer {
   Bytes bytes = 0;
   bool named = true;                     // false for the buffer that a bare place gets
   std::optional<std::size_t> rank = {};  // whose it is, in a collective
+  bool is_scratch = false;               // the planner added it, for data on their way
 
   [[nodiscard]] Bytes guarded_bytes() const { return bytes + 2 * kGuardBytes; }
 };

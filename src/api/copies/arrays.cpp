@@ -106,4 +106,6 @@ Route find_route(const api::Array& to, Extent written, const api::Array& from, E
   return route;
 }
 
+executor::Location locate_array(const api::Array& array, Extent extent) { return locate_end(array, extent, extent.first); }
+
 }  // namespace xferlab::copies

@@ -48,5 +48,7 @@ StridedCopy pair_arrays(const api::Array& to, const api::Array& from);
 /// which the copy between them then gets.
 using Extent = std::pair<Address, Address>;
 Route find_route(const api::Array& to, Extent written, const api::Array& from, Extent read, StridedCopy& copy);
+/// The same for one array that starts where its extent does.
+executor::Location locate_array(const api::Array& array, Extent extent);
 
 }  // namespace xferlab::copies

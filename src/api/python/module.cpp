@@ -2,6 +2,7 @@
 
 #include "api/python/borrowing.hpp"
 #include "api/python/copies.hpp"
+#include "api/python/descriptions.hpp"
 #include "api/python/in_flight.hpp"
 #include "xferlab/xferlab.hpp"
 
@@ -28,6 +29,7 @@ PYBIND11_MODULE(_core, module) {  // NOLINT
   module.def("take_finished", take_finished);
   module.def("retire_if_idle", retire_if_idle);
   define_copies(module);
+  define_descriptions(module);
 }
 
 }  // namespace xferlab::python

@@ -33,6 +33,7 @@ Engines offer_engines(Topology& topology, const Drivers& drivers) {
   Engines engines;
   for (const EngineKind engine : all_engines()) {
     try {
+      if (const std::string why = drivers.objection ? drivers.objection(engine) : ""; !why.empty()) throw RunError(why);
       if (!topology.offers(engine)) engines.emplace(engine, spec_of(engine).offer(topology, drivers));
     } catch (const RunError& error) {
       topology.missing_engines.try_emplace(engine, error.what());

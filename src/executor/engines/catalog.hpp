@@ -37,6 +37,8 @@ struct Drivers {
   RingSizes ring_sizes = {};
   bool on_paper = false;   // nothing will run, so an engine whose hardware is described needs no driver
   std::string limit = {};  // of a machine that is not real: the reason for whatever it lacks
+  /// Why an engine is not to be offered, or nothing. Some load large libraries when they are.
+  std::function<std::string(EngineKind)> objection = {};
 
   /// Throws RunError if it is missing.
   template <class Driver>

@@ -38,6 +38,12 @@ struct EngineReport {
   }
 };
 
+/// A stream of a GPU's runtime, by the runtime's own handle.
+struct NativeStream {
+  std::size_t gpu = 0;
+  void* handle = nullptr;
+};
+
 /// One engine's queues for one session. Destroy it only once it is idle or halted, and before its workspace.
 /// Only the first four methods are needed.
 class QueueSet {
@@ -65,6 +71,10 @@ class QueueSet {
   [[nodiscard]] virtual Micros settle_time() const { return {}; }
   /// Called throughout every wait, for queues that the host must drive.
   virtual void advance() {}
+
+  /// For queues that need nothing of the host after submit(), and touch no buffer before their turn: the streams that
+  /// they are on. Those that are on none wait at gates, and end with their completions.
+  virtual std::optional<std::vector<NativeStream>> unattended_streams() { return std::nullopt; }
 
   // Timing. The times are those of the last run, and need the queues idle.
 

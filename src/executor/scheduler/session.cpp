@@ -26,7 +26,7 @@ void keep_for_ever(ScopedHandle resources) {
 }  // namespace
 
 Session::Session(Platform& platform, const Program& program, const Allocator& allocate, Micros timeout,
-                 const StopFlag& stop)
+                 const StopFlag& stop, Purpose purpose)
     : platform_(&platform),
       clock_(&platform.clock()),
       program_(&program),
@@ -72,7 +72,7 @@ Session::Session(Platform& platform, const Program& program, const Allocator& al
   // Engines that keep time unasked know only when all of their queues are done.
   gpu_timed_ = (program.clock == ClockChoice::gpu || (!background_.exists() && program.clock != ClockChoice::host)) &&
                !own_.engines.empty() && std::ranges::all_of(own_.engines, &QueueSet::keeps_time);
-  if (!awaited_.empty()) watchdog_ = clock_->watch([this] { watch_submission(); });
+  if (purpose == Purpose::measuring && !awaited_.empty()) watchdog_ = clock_->watch([this] { watch_submission(); });
 }
 
 Session::~Session() {
@@ -183,6 +183,38 @@ RunTimes Session::run(bool time_each_queue) {
   }
   if (time_each_queue) times.queues = std::move(ends);
   return times;
+}
+
+void Session::serve(Micros timeout) {
+  timeout_ = timeout;
+  begin_run();
+  open_gates();
+  // Only a GPU's driver blocks a submission.
+  const bool may_block = !awaited_.empty() && std::ranges::any_of(program_->queues, &Device::is_gpu, &Queue::device);
+  const ScopedHandle watchdog = may_block ? clock_->watch([this] { watch_submission(); }) : nullptr;
+  submit([](const Submission& /*submission*/, const auto& send) { send(); });
+  await_completion();
+  end_run();
+  rest();
+}
+
+std::optional<Handover> Session::handover() {
+  Handover all;
+  for (const auto& engine : own_.engines) {
+    const auto streams = engine->unattended_streams();
+    if (!streams) return std::nullopt;
+    all.streams.insert(all.streams.end(), streams->begin(), streams->end());
+    for (QueueId id = 0; streams->empty() && id < engine_of_.size(); ++id) {
+      if (engine_of_[id] == engine.get()) all.completions.push_back(own_.workspace->signal_address(program_->queues[id].completion));
+    }
+  }
+  for (const SignalId gate : gates_) all.gates.push_back(own_.workspace->signal_address(gate));
+  return all;
+}
+
+void Session::enqueue() {
+  begin_run();
+  submit([](const Submission& /*submission*/, const auto& send) { send(); });
 }
 
 void Session::read_gpu_clocks(Micros& total, std::vector<Micros>& ends) {

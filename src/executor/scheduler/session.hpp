@@ -22,6 +22,16 @@ struct RunTimes {
   bool background_ended_first = false;
 };
 
+/// What someone else's stream needs to know, to start a run and to wait for it in the host's place.
+struct Handover {
+  std::vector<NativeStream> streams;
+  std::vector<Address> gates;
+  std::vector<Address> completions;  // of the queues that are on no stream
+};
+
+/// A session that serves another program has no thread awake between its runs, which are not timed.
+enum class Purpose : std::uint8_t { measuring, serving };
+
 /// A program's buffers and queues on a machine. However it ends, it opens the gates and drains the queues before it
 /// frees anything; if they will not drain, it leaks the buffers and marks the machine as stuck.
 class Session {
@@ -29,7 +39,7 @@ class Session {
   /// Called once. In a cluster the nodes agree on whether it failed.
   using Allocator = std::function<std::shared_ptr<Workspace>()>;
 
-  Session(Platform& platform, const Program& program, const Allocator& allocate, Micros timeout, const StopFlag& stop);
+  Session(Platform& platform, const Program& program, const Allocator& allocate, Micros timeout, const StopFlag& stop, Purpose purpose = Purpose::measuring);
   ~Session();
   Session(const Session&) = delete;
   Session& operator=(const Session&) = delete;
@@ -38,6 +48,13 @@ class Session {
   RunTimes run(bool time_each_queue = false);
   /// A run that is watched, which slows it, and so is not timed.
   Trace trace_run();
+  /// A run that starts as it is submitted, and after which the engines sleep.
+  void serve(Micros timeout);
+  /// Nothing if the host must drive any queue.
+  std::optional<Handover> handover();
+  /// Only submits a run, whose number is one more than runs(). The caller opens its gates, holds it until the run
+  /// before has ended, and lets the last one end before the session does.
+  void enqueue();
   /// Lets the engines sleep until the next run, and allows for long work on the buffers before it.
   void rest();
   /// Allows for the same, and leaves the engines as they are.

@@ -61,7 +61,7 @@ Span DataFlow::scratch(const Span& beside, Bytes bytes) {
   const auto [entry, fresh] = scratch_.try_emplace({place, rank}, schedule_.buffers.size());
   if (fresh) {
     add({rank ? fmt::format("{}{}", scratch_name_, *rank) : fmt::format("{}_{}", scratch_name_, scratch_.size()), place,
-         0, true, rank});
+         0, true, rank, true});
   }
   Buffer& buffer = schedule_.buffers[entry->second];
   const Bytes offset = round_up(buffer.bytes, kLine) + beside.offset % kLine;

@@ -91,6 +91,7 @@ std::vector<int> visible() {
 
 hipError_t allocate(void** out, std::size_t bytes, int owner) {
   const std::scoped_lock lock(Hip::only().mutex);
+  Hip::only().allocating_gpus.insert(Hip::current());
   if (Hip::current() == Hip::only().failed_gpu) return hipErrorECCNotCorrectable;
   std::vector<std::byte> memory(bytes);
   *out = memory.data();

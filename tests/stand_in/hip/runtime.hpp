@@ -76,6 +76,7 @@ class Hip {
   std::set<std::pair<int, int>> enabled;                                           // users, and owners
   std::map<hipStream_t, std::unique_ptr<ihipStream_t>> streams;
   std::set<std::pair<int, int>> direct_copies;  // the working GPU, and the other
+  std::set<int> allocating_gpus;                // that were current at an allocation, or at a try
   std::size_t staged_copies = 0;
   std::size_t data_launches = 0;  // that fill or check
   std::size_t pinned_bytes = 0;   // ever allocated

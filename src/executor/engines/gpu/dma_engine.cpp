@@ -99,6 +99,15 @@ class DmaQueues final : public QueueSet {
     return found;
   }
 
+  std::optional<std::vector<NativeStream>> unattended_streams() override {
+    if (batch_.order != BatchOrder::stream || copies_pageable_) return std::nullopt;
+    std::vector<NativeStream> all;
+    for (QueueId id = 0; id < queues_.size(); ++id) {
+      if (queues_[id].stream) all.push_back({program_->queues[id].device.index, queues_[id].stream->native()});
+    }
+    return all;
+  }
+
   [[nodiscard]] Micros settle_time() const override { return Micros(100); }
 
   [[nodiscard]] bool keeps_time() const override { return !stopwatch_.empty(); }
@@ -208,8 +217,12 @@ class DmaQueues final : public QueueSet {
   }
 
   [[nodiscard]] bool can_join_batch(const Command& command) const {
-    const auto pinned = [this](const Span& span) { return program_->place_of(span).memory != MemoryKind::pageable; };
-    return command.op == Op::copy && !command.shape && pinned(command.from.front()) && pinned(command.to.front());
+    return command.op == Op::copy && !command.shape && !has_pageable_end(command);
+  }
+
+  [[nodiscard]] bool has_pageable_end(const Command& copy) const {
+    const auto pageable = [this](const Span& span) { return program_->place_of(span).memory == MemoryKind::pageable; };
+    return pageable(copy.from.front()) || pageable(copy.to.front());
   }
 
   /// A stream orders its calls, so a barrier only has to end a batch.
@@ -219,6 +232,7 @@ class DmaQueues final : public QueueSet {
       out.first_call.push_back(out.calls.size());
       const bool joins = may_batch && can_join_batch(command);
       if (command.op == Op::copy) {
+        copies_pageable_ = copies_pageable_ || has_pageable_end(command);
         if (!joins || !batch_open || out.calls.back().copies.size() == kLargestBatch)
           out.calls.push_back({Call::Kind::copy});
         out.calls.back().copies.push_back({pointer_to(workspace.address(command.to.front())),
@@ -272,6 +286,7 @@ class DmaQueues final : public QueueSet {
   std::size_t compute_streams_ = 0;
   std::set<std::string_view> shaped_calls_;
   bool batches_ = false;
+  bool copies_pageable_ = false;
   bool serialised_ = false;
 };
 

@@ -65,6 +65,8 @@ class GuestRuntime {
   virtual std::optional<std::size_t> current_gpu() = 0;
   /// `native` is a stream of the runtime, or null for the default one.
   virtual std::unique_ptr<GuestStream> borrow(std::size_t gpu, void* native) = 0;
+  /// The whole runtime, which starts only these GPUs. It changes the calling thread's current one.
+  virtual std::unique_ptr<GpuRuntime> open(const std::set<std::size_t>& gpus) = 0;
 };
 
 /// A module's export. It gives null and the reason if the runtime finds no GPU.

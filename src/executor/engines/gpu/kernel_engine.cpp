@@ -104,6 +104,7 @@ class DeviceKernel {
   }
 
   [[nodiscard]] bool is_timed() const { return !stream_gates_.empty(); }
+  [[nodiscard]] Device device() const { return device_; }
   [[nodiscard]] Stream& stream() const { return *stream_; }
 
   [[nodiscard]] bool parked(Epoch epoch) const {
@@ -202,6 +203,15 @@ class KernelQueues final : public QueueSet {
 
   bool parked(Epoch epoch) override {
     return std::ranges::all_of(kernels_, [epoch](const auto& kernel) { return kernel->parked(epoch); });
+  }
+
+  /// Giving a graph its run's number waits for the stream.
+  std::optional<std::vector<NativeStream>> unattended_streams() override {
+    if (is_graph(program_->options)) return std::nullopt;
+    std::vector<NativeStream> all;
+    all.reserve(kernels_.size());
+    for (const auto& kernel : kernels_) all.push_back({kernel->device().index, kernel->stream().native()});
+    return all;
   }
 
   bool halt() override {

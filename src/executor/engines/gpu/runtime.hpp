@@ -102,6 +102,9 @@ class GpuRuntime : public GpuMemory {
   [[nodiscard]] virtual const RuntimeFacts& facts() const = 0;
   /// Completes the facts with the count that the runtime adopted, which it has no call to tell.
   virtual void set_hardware_queues(std::size_t /*count*/) {}
+  /// For a thread that other code uses too. The GPU is the current one now, and again when the result is destroyed.
+  /// Until then the thread's calls spoil no other thread's capture of a graph.
+  virtual ScopedHandle visit(Device /*device*/) { return nullptr; }
   virtual std::unique_ptr<Stream> open_stream(Device device) = 0;
   /// Returns once the bytes are in GPU memory.
   virtual void upload(Device device, std::byte* to, std::span<const std::byte> bytes) = 0;

@@ -72,6 +72,12 @@ class SdmaQueues final : public QueueSet {
     return !lost_queue_ && std::ranges::all_of(rings_, [](const HostRing& own) { return own.ring->drained(); });
   }
 
+  std::optional<std::vector<NativeStream>> unattended_streams() override {
+    const auto is_gated = [this](const HostRing& own) { return program_->is_gate(program_->queues[own.id].commands.front()); };
+    if (probe_ != Probe::none || !std::ranges::all_of(rings_, is_gated)) return std::nullopt;
+    return std::vector<NativeStream>();
+  }
+
   /// An engine does not say when it has reached a poll. This is many times what fetching a packet takes.
   [[nodiscard]] Micros settle_time() const override { return Micros(100); }
   bool halt() override { return driver_->discards_hung_queues(); }
