@@ -26,6 +26,8 @@ struct Serving {
   std::size_t page = 16;
   std::size_t tokens = 4096;
   std::optional<Node> dtype;
+  std::optional<std::size_t> to_tp;
+  SourceLocation to_tp_where;
 };
 
 struct Element {
@@ -96,10 +98,43 @@ TokenShare token_share(const interop::LayerCache& layer, Element element, const 
                       layer.length, element.bits, scales != 0 ? ", with " + counted(scales, "scale") : "")};
 }
 
+/// A page that is sliced holds K and then V, each by token, and within that by head.
+KvLayer sliced_layer(const interop::LayerCache& layer, Element element, const Serving& serving, std::size_t to_tp,
+                     KvPages pages) {
+  const SourceLocation& where = serving.to_tp_where;
+  if (layer.content == interop::CacheContent::given_bytes)
+    throw InputError(where, "'cache_layers' does not say how ranks share a page, so 'to_tp' does not apply");
+  const std::size_t sent = heads_of_a_rank(layer.heads, serving.tp, where);
+  const std::size_t wanted = heads_of_a_rank(layer.heads, to_tp, where);
+  if (sent == wanted) return {pages.count, layer.heads / sent, {{1, pages.bytes}}};
+  if (pages.bytes / sent > limits::kSize / wanted)
+    throw InputError(where, fmt::format("a page is over the size limit of {}", format_size(limits::kSize)));
+  if (element.block != 0)
+    throw InputError(where,
+                     "servers keep this type's scales in different places, so its pages cannot be sliced by head");
+  const std::size_t key_bits = layer.key_length * element.bits;
+  const std::size_t value_bits = (layer.length - layer.key_length) * element.bits;
+  if (key_bits % 8 != 0 || value_bits % 8 != 0) {
+    throw InputError(where, fmt::format("a head of {} bits is not whole bytes, so a page cannot be sliced by head",
+                                        key_bits % 8 != 0 ? key_bits : value_bits));
+  }
+  if (key_bits == value_bits) return {pages.count, layer.heads, {{2 * serving.page, key_bits / 8}}};
+  return {pages.count, layer.heads, {{serving.page, key_bits / 8}, {serving.page, value_bits / 8}}};
+}
+
+std::string reshard_note(const KvReshard& reshard) {
+  const auto is_sliced = [&reshard](const KvLayer& layer) {
+    return layer.heads_held(reshard.from_tp) != layer.heads_held(reshard.to_tp);
+  };
+  return fmt::format("the whole cache moves from {} to {}, {}", counted(reshard.from_tp, "rank"), reshard.to_tp,
+                     std::ranges::any_of(reshard.layers, is_sliced) ? "with pages sliced by head" : "in whole pages");
+}
+
 KvCache size_cache(const interop::Attention& model, const Serving& serving, const SourceLocation& where) {
   const auto element = element_of(model, serving);
   KvCache cache;
   cache.tokens = serving.tokens;
+  KvReshard reshard{serving.tp, serving.to_tp.value_or(0), {}};
   std::map<Bytes, std::size_t, std::greater<>> pages;
   std::map<std::string, std::size_t> shapes;
   std::map<std::size_t, std::size_t> windows;
@@ -109,7 +144,10 @@ KvCache size_cache(const interop::Attention& model, const Serving& serving, cons
       throw InputError(where, fmt::format("a page is over the size limit of {}", format_size(limits::kSize)));
     const std::size_t kept = std::min(serving.tokens, layer.window.value_or(serving.tokens));
     cache.token_bytes += bytes;
-    pages[serving.page * bytes] += divide_up(kept, serving.page);
+    const KvPages own{serving.page * bytes, divide_up(kept, serving.page)};
+    pages[own.bytes] += own.count;
+    if (serving.to_tp)
+      reshard.layers.push_back(sliced_layer(layer, element.value_or(Element{}), serving, *serving.to_tp, own));
     ++shapes[working];
     if (kept < serving.tokens) ++windows[kept];
   }
@@ -128,6 +166,10 @@ KvCache size_cache(const interop::Attention& model, const Serving& serving, cons
   cache.notes = {fmt::format("{} on {}: {}; a token has {} bytes ({})", counted(serving.tokens, "token"),
                              serving.tp == 1 ? "one GPU" : fmt::format("one of {} ranks", serving.tp),
                              fmt::join(counts, " and "), cache.token_bytes, fmt::join(terms, " + "))};
+  if (serving.to_tp) {
+    cache.notes.push_back(reshard_note(reshard));
+    cache.reshard = std::move(reshard);
+  }
   if (!element && model.caches.front().content != interop::CacheContent::given_bytes)
     cache.notes.emplace_back("neither the config nor 'kv_cache' gives a dtype, so an element has 16 bits");
   for (const auto& [kept, layers] : windows)
@@ -147,6 +189,7 @@ Node write_kv_cache(Node config, const Serving& serving) {
   Node map;
   map.add("config", std::move(config));
   if (serving.tp != usual.tp) map.add("tp", Node::scalar(std::to_string(serving.tp)));
+  if (serving.to_tp) map.add("to_tp", Node::scalar(std::to_string(*serving.to_tp)));
   if (serving.page != usual.page) map.add("page", Node::scalar(std::to_string(serving.page)));
   if (serving.tokens != usual.tokens) map.add("tokens", Node::scalar(std::to_string(serving.tokens)));
   if (serving.dtype) map.add("dtype", *serving.dtype);
@@ -175,6 +218,10 @@ std::shared_ptr<const KvCache> read_kv_cache(const Node& node) {
   if (node.is_map()) {
     MapReader map(node, "'kv_cache'");
     if (const Node* tp = map.find("tp")) serving.tp = read_count(*tp, 1, limits::kRanks);
+    if (const Node* to_tp = map.find("to_tp")) {
+      serving.to_tp = read_count(*to_tp, 1, limits::kRanks);
+      serving.to_tp_where = to_tp->where;
+    }
     if (const Node* page = map.find("page")) serving.page = read_from_one(*page);
     if (const Node* tokens = map.find("tokens")) serving.tokens = read_from_one(*tokens);
     if (const Node* dtype = map.find("dtype")) serving.dtype = *dtype;

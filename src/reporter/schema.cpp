@@ -87,6 +87,7 @@ parser::Json single_value(const Key& key) {
     case KeyType::kv_cache:
       return any_of({typed("string"), closed({{"config", one_or_list(any_of({typed("string"), typed("object")}))},
                                               {"tp", one_or_list(word())},
+                                              {"to_tp", one_or_list(word())},
                                               {"page", one_or_list(word())},
                                               {"tokens", one_or_list(word())},
                                               {"dtype", one_or_list(word())}})});

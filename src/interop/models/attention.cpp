@@ -65,7 +65,7 @@ LayerCache common_shape(ModelConfig& config, const ModelFamily& family) {
     return {CacheContent::latent, *rank + config.need_count("qk_rope_head_dim", 0)};
   }
   const std::size_t key = head_length(config);
-  return {CacheContent::heads, key + config.count("v_head_dim").value_or(key), kv_heads(config)};
+  return {CacheContent::heads, key + config.count("v_head_dim").value_or(key), kv_heads(config), std::nullopt, key};
 }
 
 LayerKind read_layer_kind(const Node& item) {

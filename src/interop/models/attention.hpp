@@ -20,6 +20,12 @@ struct LayerCache {
   std::size_t length = 0;  // elements of one head's K and V together, or of the vector; else bytes
   std::size_t heads = 1;
   std::optional<std::size_t> window = {};  // if it keeps only so many tokens
+  std::size_t key_length = 0;              // the part of a head's `length` that is K
+
+  void set_head_length(std::size_t each) {
+    key_length = each;
+    length = 2 * each;
+  }
 };
 
 /// What a Hugging Face config.json says of a model's caches.

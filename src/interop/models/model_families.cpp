@@ -159,7 +159,7 @@ void mimo_shapes(ModelConfig& config, ModelLayers& layers) {
   const auto heads = config.count("swa_num_key_value_heads");
   for (ModelLayer& layer : layers) {
     if (layer.kind == LayerKind::sliding)
-      layer.cache = {CacheContent::heads, key + value, heads.value_or(2 * layer.cache.heads)};
+      layer.cache = {CacheContent::heads, key + value, heads.value_or(2 * layer.cache.heads), std::nullopt, key};
   }
 }
 
@@ -181,14 +181,14 @@ void gemma4_shapes(ModelConfig& config, ModelLayers& layers) {
     for (std::size_t i = 0; i < changes->keys.size(); ++i) {
       LayerCache& cache = layers[parser::read_count(changes->keys[i], 0, layers.size() - 1)].cache;
       ModelConfig own(changes->items[i]);
-      if (const auto length = own.count("head_dim")) cache.length = 2 * *length;
+      if (const auto length = own.count("head_dim")) cache.set_head_length(*length);
       cache.heads = own.count("num_key_value_heads").value_or(cache.heads);
       own.finish();
     }
   } else {
     for (ModelLayer& layer : layers) {
       if (layer.kind != LayerKind::full) continue;
-      layer.cache.length = 2 * config.need_count("global_head_dim");
+      layer.cache.set_head_length(config.need_count("global_head_dim"));
       if (has_own_heads && heads) layer.cache.heads = *heads;
     }
   }

@@ -11,6 +11,7 @@
 #include "planner/cases/listed.hpp"
 #include "planner/cases/replay.hpp"
 #include "planner/cases/steps.hpp"
+#include "planner/schedules/kv_slices.hpp"
 
 namespace xferlab::planner {
 namespace {
@@ -18,6 +19,7 @@ namespace {
 // Counts are doubles, which cannot overflow.
 
 double pieces(const Settings& settings) {
+  if (settings.kv_cache && settings.kv_cache->reshard) return kv_slice_count(*settings.kv_cache->reshard);
   return static_cast<double>(std::max<std::size_t>(1, blocks_of(settings).count));
 }
 

@@ -16,6 +16,9 @@ void require_whole_caches(const SweepPoint& point) {
   if (pattern != none &&
       (pattern != point.settings.pattern || (pattern != p2p && pattern != ring && pattern != broadcast)))
     throw InputError(point.where, "'kv_cache' goes with plain transfers, or with pattern p2p, ring or broadcast");
+  if (pattern != none && point.settings.kv_cache->reshard)
+    throw InputError(point.where,
+                     "with 'to_tp', a transfer from the senders to the receivers stands in place of a pattern");
   if (pattern != none && point.settings.kv_cache->pages.size() > 1)
     throw InputError(point.where,
                      "this model's pages have several sizes, so it goes with plain transfers, and no pattern");
@@ -50,7 +53,7 @@ void cut_into_pages(SweepPoint& point, const Layer& written) {
   if (parser::find_assignment(written, "size") != nullptr) notes.emplace_back("size does nothing beside kv_cache");
   if (std::exchange(point.settings.blocks.count, cache.page_count()) != 0)
     notes.emplace_back("the count of blocks does nothing beside kv_cache");
-  if (cache.pages.size() > 1) {
+  if (cache.pages.size() > 1 && !cache.reshard) {
     std::vector<Bytes> sizes;
     for (const KvPages& pages : cache.pages) sizes.insert(sizes.end(), pages.count, pages.bytes);
     point.settings.blocks.sizes = std::make_shared<const std::vector<Bytes>>(std::move(sizes));

@@ -3,11 +3,14 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <map>
 #include <numeric>
 #include <random>
+#include <set>
+#include <unordered_map>
 
 #include "model/limits.hpp"
+#include "planner/schedules/kv_slices.hpp"
+#include "planner/schedules/rows.hpp"
 
 namespace xferlab::planner {
 namespace {
@@ -20,7 +23,7 @@ using Slots = std::vector<std::uint64_t>;
 /// Fisher and Yates's shuffle, cut short. The standard library's differs between its makers, and a seed must not.
 Slots draw_slots(std::size_t count, std::uint64_t pool, std::uint64_t seed) {
   std::mt19937_64 random(seed);
-  std::map<std::uint64_t, std::uint64_t> moved;
+  std::unordered_map<std::uint64_t, std::uint64_t> moved(2 * count);
   const auto at = [&moved](std::uint64_t slot) -> std::uint64_t& {
     return moved.try_emplace(slot, slot).first->second;
   };
@@ -36,8 +39,40 @@ Slots place_blocks(const Blocks& blocks, Layout layout, std::uint64_t pool) {
   return slots;
 }
 
+/// Two shuffled ends must not be shuffled alike.
+Blocks blocks_at(Blocks blocks, bool is_source) {
+  if (!is_source && blocks.from == Layout::shuffled) blocks.seed = ~blocks.seed;
+  return blocks;
+}
+
 /// Where each block of a transfer starts at one of its ends.
 using End = std::vector<Bytes>;
+
+/// Where each page starts in the buffer of any rank at one end of a move between degrees of parallelism.
+struct PagePool {
+  End starts;
+  Bytes bytes = 0;
+};
+
+PagePool page_pool(const std::vector<Bytes>& sizes, Blocks blocks, bool is_source, const SourceLocation& where) {
+  const Layout layout = is_source ? blocks.from : blocks.to;
+  const Bytes slot = std::ranges::max(sizes);
+  const std::uint64_t slots = blocks.count * (layout == Layout::packed ? 1 : blocks.spread);
+  if (slots > limits::kSize / slot)
+    throw InputError(where,
+                     fmt::format("the pages together are over the size limit of {}", format_size(limits::kSize)));
+  PagePool pool{place_blocks(blocks_at(blocks, is_source), layout, slots), slots * slot};
+  for (Bytes& start : pool.starts) start *= slot;
+  if (layout == Layout::packed) {
+    std::exclusive_scan(sizes.begin(), sizes.end(), pool.starts.begin(), Bytes{0});
+    pool.bytes = pool.starts.back() + sizes.back();
+  }
+  return pool;
+}
+
+const KvReshard* reshard_of(const Settings& settings) {
+  return settings.kv_cache && settings.kv_cache->reshard ? &*settings.kv_cache->reshard : nullptr;
+}
 
 class Expander {
  public:
@@ -45,7 +80,8 @@ class Expander {
       : schedule_(&schedule),
         settings_(point),
         pattern_(point.settings.collective() != Pattern::none),
-        merges_(point.settings.blocks.merge) {
+        merges_(point.settings.blocks.merge),
+        reshard_(reshard_of(point.settings)) {
     for (const auto& buffer : schedule_->buffers) whole_bytes_.push_back(buffer.bytes);
     for (const auto& transfer : schedule_->transfers) {
       for (const auto& span : transfer.to) written_.insert(span.buffer);
@@ -57,18 +93,20 @@ class Expander {
     for (TransferId id = 0; id < wholes.size(); ++id) {
       firsts_.push_back(schedule_->transfers.size());
       settings_.of(wholes[id].entry);
-      add_blocks(wholes[id], id, settings_.blocks());
+      if (reshard_ != nullptr && wholes[id].compute() == nullptr) {
+        add_slices(wholes[id], id, settings_.blocks());
+      } else {
+        add_blocks(wholes[id], id, settings_.blocks());
+      }
     }
     firsts_.push_back(schedule_->transfers.size());
     for (TransferId id = 0; id < wholes.size(); ++id) order_blocks(wholes[id], id);
   }
 
  private:
-  End lay_out(const Transfer& whole, const Span& span, Blocks blocks, bool is_source) {
+  End lay_out(const Transfer& whole, const Span& span, const Blocks& blocks, bool is_source) {
     const bool as_source = pattern_ ? !written_.contains(span.buffer) : is_source;
     const Layout layout = as_source ? blocks.from : blocks.to;
-    // Two shuffled ends must not be shuffled alike.
-    if (!as_source && blocks.from == Layout::shuffled) blocks.seed = ~blocks.seed;
     Buffer& buffer = schedule_->buffers[span.buffer];
     const Bytes slot =
         whole.shape ? whole.shape->footprint(is_source ? &Axis::from_pitch : &Axis::to_pitch) : whole.bytes;
@@ -88,7 +126,7 @@ class Expander {
                                                   blocks.count, name_of(layout), needed, buffer.name, pool));
       }
     }
-    End starts = place_blocks(blocks, layout, pool);
+    End starts = place_blocks(blocks_at(blocks, as_source), layout, pool);
     for (Bytes& start : starts) start *= pitch;
     if (layout == Layout::packed && blocks.sizes)
       std::exclusive_scan(blocks.sizes->begin(), blocks.sizes->end(), starts.begin(), Bytes{0});
@@ -133,6 +171,56 @@ class Expander {
     }
   }
 
+  /// Gives each rank at one end a buffer of pages. One place stands for all the ranks.
+  std::vector<Span> rank_buffers(const Transfer& whole, TransferId id, bool is_source, Bytes bytes) {
+    std::vector<Span> spans = is_source ? whole.from : whole.to;
+    const std::size_t ranks = is_source ? reshard_->from_tp : reshard_->to_tp;
+    const char* side = is_source ? "from" : "to";
+    auto& buffers = schedule_->buffers;
+    if (spans.size() != 1 && spans.size() != ranks) {
+      throw InputError(whole.where,
+                       fmt::format("'{}' is {}, so '{}' has a place for each rank or one for all, and not {}",
+                                   is_source ? "tp" : "to_tp", ranks, side, spans.size()));
+    }
+    if (std::ranges::any_of(spans, [&buffers](const Span& span) { return buffers[span.buffer].named; }))
+      throw InputError(whole.where, "with 'to_tp', the ends of a transfer are places, and not named buffers");
+    while (spans.size() < ranks) {
+      spans.push_back({buffers.size(), spans.front().offset});
+      buffers.push_back(Buffer(buffers[spans.front().buffer]));
+    }
+    for (std::size_t rank = 0; rank < ranks; ++rank) {
+      Buffer& buffer = buffers[spans[rank].buffer];
+      buffer = {fmt::format("pages{}_{}{}", id, side, rank), buffer.place, spans[rank].offset + bytes};
+    }
+    return spans;
+  }
+
+  /// Each pair of ranks is a group, and so has its own queue.
+  void add_slices(const Transfer& whole, TransferId id, const Blocks& blocks) {
+    auto& out = schedule_->transfers;
+    if (whole.exchanges() || whole.from.empty() || whole.to.empty())
+      throw InputError(whole.where, "with 'to_tp', a transfer has both 'from' and 'to'");
+    const PagePool sent = page_pool(kv_page_sizes(*reshard_, reshard_->from_tp), blocks, true, whole.where);
+    const PagePool received = page_pool(kv_page_sizes(*reshard_, reshard_->to_tp), blocks, false, whole.where);
+    const std::vector<Span> senders = rank_buffers(whole, id, true, sent.bytes);
+    const std::vector<Span> receivers = rank_buffers(whole, id, false, received.bytes);
+    Transfer bare = whole;
+    bare.after = {};
+    bare.from = bare.to = {Span{}};
+    for (const KvRoute& route : kv_routes(*reshard_, sent.starts, received.starts, blocks.merge)) {
+      if (whole.group == 0) bare.group = kFirstBlockGroup + out.size();
+      for (const KvSlice& slice : route.slices) {
+        Transfer& own = out.emplace_back(bare);
+        own.name += fmt::format("[{}]", out.size() - 1 - firsts_.back());
+        own.from = {{senders[route.sender].buffer, senders[route.sender].offset + slice.from}};
+        own.to = {{receivers[route.receiver].buffer, receivers[route.receiver].offset + slice.to}};
+        own.bytes = slice.width;
+        give_shape(own, shape_of(slice.width, slice.rows, {}, whole.where));
+      }
+    }
+    if (blocks.merge) note("the slices of neighbouring pages are merged, into fewer copies");
+  }
+
   void order_blocks(const Transfer& whole, TransferId id) {
     const std::size_t count = firsts_[id + 1] - firsts_[id];
     for (const TransferId earlier : whole.after) {
@@ -158,6 +246,7 @@ class Expander {
   TransferSettings settings_;
   bool pattern_;
   bool merges_;
+  const KvReshard* reshard_;        // null unless the blocks are pages that change their ranks
   std::vector<Bytes> whole_bytes_;  // of each buffer, before it grew
   std::set<BufferId> written_;
   std::vector<TransferId> firsts_;  // of each whole transfer's blocks
@@ -172,7 +261,7 @@ void expand_blocks(Schedule& schedule, const Case& point) {
     settings.of(transfer.entry);
     return settings.blocks().count > 1;
   };
-  if (std::ranges::none_of(schedule.transfers, has_blocks)) return;
+  if (reshard_of(point.settings) == nullptr && std::ranges::none_of(schedule.transfers, has_blocks)) return;
   const auto has_others = [&settings, common = blocks_of(point.settings)](const Transfer& transfer) {
     settings.of(transfer.entry);
     return settings.blocks() != common;
