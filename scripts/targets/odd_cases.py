@@ -14,6 +14,7 @@ RINGS = ("all-gather", "all-to-all", "broadcast", *SUMS)
 PAIRWISE = ("p2p", "ping-pong", "latency")
 PATTERNS = (*CHUNKED, "broadcast", "reduce", "ring", "random", *PAIRWISE)
 GPU_WAYS = [("host0", "gpu0"), ("gpu0", "host0"), ("gpu0", "gpu0"), ("gpu0", "gpu0")]
+STAGED_WAYS = [ends for kind in ("host0:pageable", "host0:mapped") for ends in ((kind, "gpu0"), ("gpu0", kind))]
 
 
 @dataclass
@@ -35,7 +36,7 @@ REACH = {
     "tdm": Reach(GPU_WAYS, 512 * MIB, 20_000, "gpu0", rows=False),
     "dma": Reach(GPU_WAYS, 256 * MIB, 1000, "gpu0", most_ranks=7),
     "sdma": Reach(GPU_WAYS, 256 * MIB, 1000, "gpu0", most_ranks=4),
-    "staged": Reach([("host0:pageable", "gpu0"), ("gpu0", "host0:pageable")], 32 * MIB, 2000),
+    "staged": Reach(STAGED_WAYS, 32 * MIB, 2000),
     "cpu": Reach([("host0", "host0")], 32 * MIB, 5000, "host0", most_ranks=7, sums=True, chases=True),
     "file": Reach([("host0", "disk0"), ("disk0", "host0")], 8 * MIB, 100, rows=False),
 }
@@ -77,7 +78,7 @@ def plain(draw: random.Random, reach: Reach) -> Pair:
 
 def scattered_side(draw: random.Random, ends: tuple[str, str]) -> str:
     """Pageable memory is packed on its way, so its end is the one with gaps."""
-    pageable = [side for side, end in zip(("from", "to"), ends, strict=True) if end.endswith(":pageable")]
+    pageable = [side for side, end in zip(("from", "to"), ends, strict=True) if ":" in end]
     return draw.choice(pageable or ["from", "to"])
 
 

@@ -133,7 +133,7 @@ std::uint64_t fingerprint(const Program& program) {
   add(program.schedule->numbers.type, program.schedule->numbers.peak);
   for (const auto& buffer : program.buffers()) {
     add_device(buffer.place.device);
-    add(buffer.place.memory, buffer.bytes);
+    add(buffer.place.memory, buffer.place.backing, buffer.bytes);
   }
   for (const auto& queue : program.queues) {
     add_device(queue.device);

@@ -83,7 +83,7 @@ class LocalWorkspace final : public TestBuffers {
       }
       try {
         const bool in_memory = program.is_here(buffer.place.device) && !buffer.place.device.is_disk();
-        executor::Allocation memory = in_memory ? allocate(buffer.place, buffer.guarded_bytes()) : nullptr;
+        executor::Allocation memory = in_memory ? allocate_buffer(id) : nullptr;
         buffers_.push_back(is_pinned_here(buffer) ? spare_pages.keep(program, id, std::move(memory))
                                                   : std::move(memory));
       } catch (const RunError& error) {
@@ -100,7 +100,7 @@ class LocalWorkspace final : public TestBuffers {
   }
 
   [[nodiscard]] executor::Address address(const Span& span) const override {
-    if (files_.contains(span.buffer)) return ScratchFile::kStart + span.offset;
+    if (program_->place_of(span).device.is_disk()) return ScratchFile::kStart + span.offset;
     return executor::address_of(buffers_[span.buffer].get()) + kGuardBytes + span.offset;
   }
   [[nodiscard]] executor::Address signal_address(SignalId signal) const override {
@@ -136,11 +136,10 @@ class LocalWorkspace final : public TestBuffers {
 
   [[nodiscard]] std::optional<executor::DiskFile> disk_file(BufferId id) const override {
     const auto found = files_.find(id);
-    return found != files_.end() ? std::optional(found->second.file()) : std::nullopt;
+    return found != files_.end() && !buffers_[id] ? std::optional(found->second.file()) : std::nullopt;
   }
 
   void evict() override {
-    for (const auto& [buffer, file] : files_) file.evict();
     std::set<Device> devices = working_devices(*program_);
     for (BufferId id = 0; id < buffers_.size(); ++id) {
       const Buffer& buffer = program_->buffers()[id];
@@ -150,6 +149,7 @@ class LocalWorkspace final : public TestBuffers {
       // On this thread alone, since the workers of engine cpu are spinning on the others.
       executor::evict_range(buffers_[id].get() + kGuardBytes, buffer.bytes);
     }
+    for (const auto& [id, file] : files_) buffers_[id] ? file.evict_mapping(buffers_[id].get()) : file.evict();
     for (const Device device : devices) {
       if (device.is_gpu()) gpu_data_->evict(device);
     }
@@ -169,7 +169,7 @@ class LocalWorkspace final : public TestBuffers {
       strayed = strayed || (!nodes.empty() && std::ranges::find(nodes, asked) == nodes.end());
       unconfirmed = unconfirmed || nodes != std::vector{asked};
       if (nodes.empty()) nodes.emplace_back("unknown nodes");
-      lines.insert(fmt::format("{} on {}{}", is_pinned(buffer.place) ? "pinned" : "pageable", fmt::join(nodes, "+"),
+      lines.insert(fmt::format("{} on {}{}", host_kind(buffer.place), fmt::join(nodes, "+"),
                                nodes == std::vector{asked} ? "" : fmt::format(" (asked for {})", asked)));
     }
     return {fmt::format("{}{}", fmt::join(lines, "; "), huge_pages()), strayed, unconfirmed};
@@ -206,7 +206,9 @@ class LocalWorkspace final : public TestBuffers {
   [[nodiscard]] std::string huge_pages() const {
     for (BufferId id = 0; id < buffers_.size(); ++id) {
       const Buffer& buffer = program_->buffers()[id];
-      if (!buffers_[id] || buffer.place.device.is_gpu() || is_pinned(buffer.place) || buffer.bytes < 2 * kMiB) continue;
+      if (!buffers_[id] || buffer.place.device.is_gpu() || is_pinned(buffer.place) || files_.contains(id) ||
+          buffer.bytes < 2 * kMiB)
+        continue;
       const auto share = huge_page_share(executor::address_of(buffers_[id].get()));
       return share ? fmt::format("; {:.0f}% in huge pages", 100 * *share) : "";
     }
@@ -220,6 +222,18 @@ class LocalWorkspace final : public TestBuffers {
   [[nodiscard]] bool is_pinned(const Place& place) const {
     if (gpus_ == nullptr || place.memory == MemoryKind::pageable) return false;
     return gpu_works_ || place.memory != MemoryKind::standard;
+  }
+
+  [[nodiscard]] const char* host_kind(const Place& place) const {
+    if (place.backing == Backing::file) return kMappedWord;
+    return is_pinned(place) ? "pinned" : "pageable";
+  }
+
+  executor::Allocation allocate_buffer(BufferId id) {
+    const Buffer& buffer = program_->buffers()[id];
+    if (buffer.place.backing != Backing::file) return allocate(buffer.place, buffer.guarded_bytes());
+    const executor::ScopedHandle policy = numa_->prefer(buffer.place.device.index);
+    return files_.at(id).map();
   }
 
   executor::Allocation allocate(const Place& place, Bytes bytes) {

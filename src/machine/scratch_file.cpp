@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <fmt/format.h>
 #include <linux/magic.h>
+#include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/vfs.h>
@@ -12,6 +13,7 @@
 #include <cerrno>
 #include <cstdlib>
 
+#include "base/environment.hpp"
 #include "executor/engines/whole_io.hpp"
 
 namespace xferlab::machine {
@@ -45,12 +47,20 @@ void require_space(const std::string& folder, Bytes bytes, std::map<dev_t, Bytes
   }
 }
 
+std::string folder_of(const Place& place, const Program& program) {
+  const std::vector<std::string>& disks = program.options.get<Disks>().folders;
+  if (place.device.is_disk()) return disks.at(place.device.index);
+  if (!disks.empty()) return disks.front();
+  const std::string temporary = environment_variable("TMPDIR").value_or("");
+  return temporary.empty() ? "/tmp" : temporary;
+}
+
 }  // namespace
 
-ScratchFile::ScratchFile(const std::string& folder, Bytes guarded_bytes) {
+ScratchFile::ScratchFile(const std::string& folder, Bytes guarded_bytes) : guarded_bytes_(guarded_bytes) {
   create(folder);
   find_direct_io();
-  reserve(guarded_bytes);
+  reserve();
 }
 
 int ScratchFile::own(int descriptor) {
@@ -90,16 +100,32 @@ void ScratchFile::find_direct_io() {
   if (ignores_direct) file_.direct = -1;
 }
 
-void ScratchFile::reserve(Bytes guarded_bytes) const {
-  const Bytes end = kLeadingHole + guarded_bytes;
+void ScratchFile::reserve() const {
+  const Bytes end = kLeadingHole + guarded_bytes_;
   // Going past this limit would end the process with a signal.
   if (rlimit limit{}; getrlimit(RLIMIT_FSIZE, &limit) == 0 && end > limit.rlim_cur) {
     throw RunError(fmt::format("a file of {} is over this process's limit of {} (ulimit -f)", format_rough_size(end),
                                format_rough_size(limit.rlim_cur)));
   }
-  if (fallocate(file_.cached, 0, kLeadingHole, static_cast<off_t>(guarded_bytes)) == 0) return;
+  if (fallocate(file_.cached, 0, kLeadingHole, static_cast<off_t>(guarded_bytes_)) == 0) return;
   if (errno != EOPNOTSUPP || ftruncate(file_.cached, static_cast<off_t>(end)) != 0)
-    throw RunError(fmt::format("cannot reserve {}: {}", format_rough_size(guarded_bytes), last_error()));
+    throw RunError(fmt::format("cannot reserve {}: {}", format_rough_size(guarded_bytes_), last_error()));
+}
+
+executor::Allocation ScratchFile::map() const {
+  // A mapping starts on a page, and those may be larger than a guard.
+  const Bytes lead = kLeadingHole % static_cast<Bytes>(sysconf(_SC_PAGESIZE));
+  const Bytes bytes = lead + guarded_bytes_;
+  void* start = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_POPULATE, file_.cached,
+                     static_cast<off_t>(kLeadingHole - lead));
+  if (start == MAP_FAILED) throw RunError("cannot map its file: " + last_error());
+  return {static_cast<std::byte*>(start) + lead, [start, bytes](std::byte* /*buffer*/) { munmap(start, bytes); }};
+}
+
+void ScratchFile::evict_mapping(std::byte* start) const {
+  const Bytes lead = executor::address_of(start) % static_cast<Bytes>(sysconf(_SC_PAGESIZE));
+  madvise(start - lead, lead + guarded_bytes_, MADV_DONTNEED);  // pages that are mapped would stay
+  evict();
 }
 
 void ScratchFile::fill(PlacedExtents extents) const {
@@ -138,24 +164,24 @@ void ScratchFile::evict() const {
 }
 
 std::map<BufferId, ScratchFile> make_scratch_files(const Program& program) {
-  const auto for_each_on_a_disk = [&program](const auto& work) {
+  const auto for_each_in_a_file = [&program](const auto& work) {
     for (BufferId id = 0; id < program.buffers().size(); ++id) {
       const Buffer& buffer = program.buffers()[id];
       const Device device = buffer.place.device;
-      if (!device.is_disk() || !program.is_here(device)) continue;
-      const std::string& folder = program.options.get<Disks>().folders.at(device.index);
+      if ((!device.is_disk() && buffer.place.backing != Backing::file) || !program.is_here(device)) continue;
+      const std::string folder = folder_of(buffer.place, program);
       try {
         work(id, folder, buffer.guarded_bytes());
       } catch (const RunError& error) {
-        throw RunError(fmt::format("cannot use {} ({}): {}", to_string(device), folder, error.what()));
+        throw RunError(fmt::format("cannot use {} ({}): {}", to_string(buffer.place), folder, error.what()));
       }
     }
   };
   std::map<dev_t, Bytes> needs;
-  for_each_on_a_disk(
+  for_each_in_a_file(
       [&needs](BufferId /*id*/, const std::string& folder, Bytes bytes) { require_space(folder, bytes, needs); });
   std::map<BufferId, ScratchFile> files;
-  for_each_on_a_disk(
+  for_each_in_a_file(
       [&files](BufferId id, const std::string& folder, Bytes bytes) { files.try_emplace(id, folder, bytes); });
   return files;
 }

@@ -32,6 +32,7 @@ std::string to_string(Device device) {
 
 std::string to_string(const Place& place) {
   const std::string name = place.nic ? nic_name(*place.nic, place.device.node) : to_string(place.device);
+  if (place.backing == Backing::file) return name + ":" + kMappedWord;
   return place.memory == MemoryKind::standard ? name : name + ":" + name_of(place.memory);
 }
 

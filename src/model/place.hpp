@@ -48,23 +48,33 @@ struct Disks {
 
 enum class MemoryKind : std::uint8_t { standard, pinned, pageable, coherent, noncoherent, uncached, fine, managed };
 
+/// The name of pageable memory that is backed by a file.
+inline constexpr const char* kMappedWord = "mapped";
+
 constexpr auto keywords(MemoryKind /*tag*/) {
   using enum MemoryKind;
   return std::array{Keyword{standard, "default"},  Keyword{pinned, "pinned"},           Keyword{pageable, "pageable"},
                     Keyword{coherent, "coherent"}, Keyword{noncoherent, "noncoherent"}, Keyword{uncached, "uncached"},
-                    Keyword{fine, "fine"},         Keyword{fine, "fine-grained"},       Keyword{managed, "managed"}};
+                    Keyword{fine, "fine"},         Keyword{fine, "fine-grained"},       Keyword{managed, "managed"},
+                    Keyword{pageable, kMappedWord}};
 }
+
+/// What lies behind pageable memory. It makes no difference to an engine.
+enum class Backing : std::uint8_t { anonymous, file };
 
 /// Where a buffer lives.
 struct Place {
   Device device;
   MemoryKind memory = MemoryKind::standard;
   std::optional<std::size_t> nic = std::nullopt;  // reached through this NIC; the planner makes `device` its host
+  Backing backing = Backing::anonymous;
 
   /// The same device or NIC, whatever the kind of memory.
   [[nodiscard]] Place any_memory() const { return {device, MemoryKind::standard, nic}; }
   /// As results name it. They give a NIC, and not the host that it is near.
-  [[nodiscard]] Place as_named() const { return nic ? Place{{DeviceKind::host, 0, device.node}, memory, nic} : *this; }
+  [[nodiscard]] Place as_named() const {
+    return nic ? Place{{DeviceKind::host, 0, device.node}, memory, nic, backing} : *this;
+  }
 
   auto operator<=>(const Place&) const = default;
 };

@@ -18,7 +18,7 @@ COUNT = os.environ.get("XFERLAB_CROSSINGS")
 BATCH = 25  # tests in a description
 STEPS = 16  # settings that each test is offered
 
-HOST = ["host0", "host0", "host0", "host0", "host0:pageable", "disk0"]
+HOST = ["host0", "host0", "host0", "host0", "host0:pageable", "host0:mapped", "disk0"]
 ONE_GPU = ["gpu0", "gpu0", "gpu0", "gpu0", "gpu0", "host0", "host0", "host0", "host0:pageable", "gpu0:managed"]
 NODE = [*ONE_GPU, "gpu1", "gpu1", "gpu1", "gpu2", "gpu2", "gpu5", "gpu5", "host1", "gpu1:fine"]
 CLUSTER = ["node0/gpu0", "node0/gpu1", "node0/host0", "node1/gpu0", "node1/gpu1", "node1/host0", "node1/nic1"]

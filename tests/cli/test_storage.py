@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import resource
 import shutil
 import signal
 import subprocess
@@ -248,6 +249,45 @@ class Cluster(DiskTest):
         path = self.describe(hops, buffers={"b": "node1/host0"}, flush=True)
         (row,) = self.rows("run", path, *QUICK, nodes=2)
         self.assertEqual((row["validated"], row["flushed"]), ("true", "yes"))
+
+
+class MappedFiles(DiskTest):
+    ENDS = [{"from": "host0:mapped", "to": "host0"}, {"from": "host0", "to": "host0:mapped"}]
+
+    def test_it_is_moved_either_way_and_keeps_its_name(self):
+        both = [*self.ENDS, {"from": "host0:mapped", "to": "disk0"}, {"from": "disk0", "to": "host0:mapped"}]
+        path = self.describe(both, size=[4097, "1M"], from_offset=3, cache=["hot", "cold"])
+        for case in self.cases(path):
+            self.assertTrue(case["validated"])
+            self.assertIn("mapped on host0", case["pages"])
+        self.assertIn("host0:mapped", self.xferlab("convert", path).stdout)
+
+    def test_cold_runs_read_the_disk(self):
+        self.need_direct_io()
+
+        def blocks_read(cache):
+            before = resource.getrusage(resource.RUSAGE_CHILDREN).ru_inblock
+            self.cases(self.describe(self.ENDS[:1], size="1M", iterations=4, cache=cache))
+            return resource.getrusage(resource.RUSAGE_CHILDREN).ru_inblock - before
+
+        self.assertGreaterEqual(blocks_read("cold") * 512, 4 << 20)
+
+    def test_a_file_of_the_user_is_never_mapped(self):
+        (case,) = self.cases(self.describe(self.ENDS, disks=["disk/mine.txt"]), code=4)
+        self.assertRegex(case["reason"], "cannot use host0:mapped .*mine.txt.*: it is not a folder")
+
+    def test_without_disks_it_takes_the_temporary_folder(self):
+        path = self.describe(self.ENDS, disks="none")
+        self.assertTrue(self.cases(path, before=("env", f"TMPDIR={self.disk}"))[0]["validated"])
+        self.assertIn("/missing)", self.cases(path, before=("env", f"TMPDIR={self.disk}/missing"), code=4)[0]["reason"])
+
+    def test_it_is_pageable_memory_of_a_host(self):
+        path = self.describe([{"from": "host0:mapped", "to": "gpu0"}], engine=["staged", "kernel"])
+        staged, kernel = self.cases(path, "--machine=h100")
+        self.assertTrue(staged["validated"])
+        self.assertIn("cannot reach pageable memory", kernel["reason"])
+        refusal = self.xferlab("plan", self.describe([{"from": "gpu0:mapped", "to": "host0"}]), code=2).stderr
+        self.assertIn("mapped memory does not exist on a GPU", refusal)
 
 
 if __name__ == "__main__":

@@ -217,9 +217,11 @@ Place read_place(const Node& node) {
   if (!found) reject_device(node, std::string(trim(text.substr(0, colon))));
   Place place = *found;
   if (colon == std::string_view::npos) return place;
-  place.memory = read_keyword<MemoryKind>(piece_of(node, text.substr(colon + 1)), "kind of memory");
+  const Node kind = piece_of(node, text.substr(colon + 1));
+  place.memory = read_keyword<MemoryKind>(kind, "kind of memory");
+  if (folded(kind.text) == kMappedWord) place.backing = Backing::file;
   if (!kind_exists_on(place.memory, place.device.kind)) {
-    throw InputError(node.where, fmt::format("{} memory does not exist on a {}", name_of(place.memory),
+    throw InputError(node.where, fmt::format("{} memory does not exist on a {}", lower_case(kind.text),
                                              place.device.is_gpu() ? "GPU" : name_of(place.device.kind)));
   }
   return place;

@@ -40,6 +40,22 @@ TEST_CASE("staging delivers any sizes, offsets and blocks, either way, through a
   }
 }
 
+TEST_CASE("mapped memory goes to a GPU and back, staged or by the runtime", "[stand-in]") {
+  const stand_in::Hip hip;
+  Scratch root;
+  root.write("dev/kfd", "");
+  const auto machine = open_local_machine(stand_in::hip_sources(root.path()));
+  const std::string transfers = "transfers: [{from: 'host0:mapped', to: gpu0}, {from: gpu1, to: 'host0:mapped'}]";
+  const auto results =
+      run_test("engine: [staged, dma], size: 70001, rounds: 1, iterations: 2, timeout: 60s, " + transfers, *machine);
+  REQUIRE(results.size() == 2);
+  for (const CaseResult& result : results) {
+    INFO(result.info.reason);
+    CHECK(result.validated);
+    CHECK_CONTAINS(result.pages, "mapped on host0");
+  }
+}
+
 TEST_CASE("staging packs and spreads rows of pageable memory", "[stand-in]") {
   const stand_in::Hip hip;
   Scratch root;
