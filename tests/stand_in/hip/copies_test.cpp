@@ -13,7 +13,7 @@ namespace {
 struct Slice {
   Slice(GuestRig& rig, int owner, const std::vector<std::int64_t>& shape, std::mt19937& draw) {
     std::vector<std::int64_t> strides(shape.size());
-    std::int64_t span = 1 + draw() % 8 / 7;
+    std::int64_t span = draw() % 8 == 0 ? 2 : 1;
     auto first = static_cast<std::int64_t>(draw() % 2 * (draw() % 40));
     const std::int64_t before = first;
     for (std::size_t axis = shape.size(); axis-- > 0;) {
@@ -133,7 +133,7 @@ TEST_CASE("a call waits for nothing, follows the streams of both GPUs, and obeys
   std::this_thread::sleep_for(std::chrono::milliseconds(5));
   CHECK_FALSE(receipt.done());
   source[512] = 7;
-  std::atomic_ref(gate) = 1;
+  std::atomic_ref<std::uint32_t>{gate}.store(1);
   receipt.wait();
   CHECK(destination[1024] == 7);
   CHECK(rig.hip.most_blocks == 3);
