@@ -1,14 +1,11 @@
 """Descriptions on Python's arrays. Those of the class Generated run on the host here, and on each engine of a GPU."""
 
-import gc
 import itertools
 import json
-import multiprocessing
 import os
 import subprocess
 import sys
 import tempfile
-import threading
 import time
 import unittest
 import weakref
@@ -145,9 +142,17 @@ def pair():
     return {"a": np.arange(1024, dtype="float32"), "b": np.zeros(1024, "float32")}
 
 
-def own_time():
-    """The processor time and the context switches of this process's other threads."""
-    tasks = [task for task in Path("/proc/self/task").iterdir() if int(task.name) != threading.get_native_id()]
+def run_alone(program):
+    """In a process that has started no GPU."""
+    subprocess.run([sys.executable, "-c", program], check=True, env=os.environ | {"PYTHONPATH": str(PACKAGES)})
+
+
+def threads():
+    return set(Path("/proc/self/task").iterdir())
+
+
+def activity(tasks):
+    """Their context switches and their processor time."""
     switches = [line for task in tasks for line in (task / "status").read_text().splitlines() if "ctxt" in line]
     return switches, [(task / "stat").read_text().rsplit(")")[-1].split()[11:13] for task in tasks]
 
@@ -250,32 +255,37 @@ class OnTheHost(Generated, unittest.TestCase):
         self.assertGreater(looks, 5)
 
     def test_no_thread_wakes_between_launches(self):
+        others = threads()
         plan = xferlab.bind(COPY, pair(), set={"prelaunch": True})
         plan.launch()
 
         def is_still():
-            before = own_time()
+            before = activity(threads() - others)
             time.sleep(0.25)
-            return own_time() == before
+            return activity(threads() - others) == before
 
-        wait_for(is_still)
+        self.assertTrue(threads() - others and any(is_still() for _ in range(20)))
 
     def test_a_forked_child_is_told_to_bind_again(self):
-        plans = [xferlab.bind(COPY, pair())]
-
-        def child():
-            with self.assertRaisesRegex(ValueError, "fork"):
-                plans.pop().launch()
-            gc.collect()
-            xferlab.bind(COPY, pair()).launch()
-
-        process = multiprocessing.get_context("fork").Process(target=child)
-        process.start()
-        process.join(60)
-        self.assertEqual(process.exitcode, 0)
+        run_alone(f"""
+import os, signal, numpy, xferlab
+def bound():
+    return xferlab.bind({COPY}, dict(a=numpy.ones(512), b=numpy.zeros(512)))
+plan = bound()
+if os.fork() == 0:
+    signal.alarm(60)
+    try:
+        plan.launch()
+    except ValueError as error:
+        del plan
+        bound().launch()
+        os._exit("bind it again" not in str(error))
+    os._exit(1)
+assert os.wait()[1] == 0
+""")
 
     def test_it_sets_no_variable_handler_or_affinity_and_starts_no_gpu(self):
-        program = f"""
+        run_alone(f"""
 import ctypes, os, re, numpy
 def state():
     variables = ctypes.POINTER(ctypes.c_char_p).in_dll(ctypes.CDLL(None), "environ")
@@ -288,8 +298,7 @@ plan = xferlab.bind({COPY}, dict(a=numpy.ones(512), b=numpy.zeros(512)))
 plan.launch()
 assert state() == before
 assert not re.search("libcuda|libamdhip|libnccl|libxferlab-", open("/proc/self/maps").read())
-"""
-        subprocess.run([sys.executable, "-c", program], check=True, env=os.environ | {"PYTHONPATH": str(PACKAGES)})
+""")
 
 
 def hold():

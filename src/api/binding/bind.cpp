@@ -51,7 +51,7 @@ class Binding {
 
   ~Binding() {
     try {
-      choose_gpu();
+      closing_ = visit_gpu();
       if (last_) last_->wait();
     } catch (const RunError&) {
       return;  // a GPU that has failed is at work on nothing
@@ -94,15 +94,15 @@ class Binding {
 
  private:
   /// On a new thread, the runtime would otherwise start the first GPU.
-  void choose_gpu() const {
-    if (bound_.runtime != nullptr) bound_.runtime->visit(gpu(*gpus_.begin()));
+  [[nodiscard]] executor::ScopedHandle visit_gpu() const {
+    return bound_.runtime != nullptr ? bound_.runtime->visit(gpu(*gpus_.begin())) : nullptr;
   }
 
   Launcher& launcher_for(std::optional<unsigned> cap) {
     if (const auto found = launchers_.find(cap); found != launchers_.end()) return *found->second;
     if (bound_.machine->stuck()) throw RunError("the queues of an earlier launch could not be stopped");
     auto made = api::on_own_thread([&] {
-      choose_gpu();
+      const executor::ScopedHandle visit = visit_gpu();
       return std::make_unique<Launcher>(bound_, memory_, cap);
     });
     return *launchers_.emplace(cap, std::move(made)).first->second;
@@ -110,13 +110,14 @@ class Binding {
 
   void close(std::optional<unsigned> cap) {
     api::on_own_thread([&] {
-      choose_gpu();
+      const executor::ScopedHandle visit = visit_gpu();
       // Stopping the queues gives every signal, which would let earlier launches run out of order.
       if (last_) last_->wait();
       launchers_.erase(cap);
     });
   }
 
+  executor::ScopedHandle closing_;  // first, so that it lasts while all else is freed
   BoundCase bound_;
   std::set<std::size_t> gpus_;  // whose streams a launch is ordered on
   std::optional<std::size_t> pinned_by_;
