@@ -265,6 +265,9 @@ class Advice(ProfileTest):
             self.assertLess(small[way], small["as_is_us"])
         page = self.xferlab("tune", "t.json", *H100, *QUICK).stdout
         self.assertRegex(page, r"1\. For 4 copies HtoD .* pin the host memory\. .* of all copy time")
+        self.assertRegex(page, r"If it must stay pageable, xferlab\.copy\(dst, src\) saves \d")
+        calls = {"batched": "copy_many(dsts, srcs, max_blocks=0)", "by_kernel": "copy_many(dsts, srcs)"}
+        self.assertEqual(small["call"], "xferlab." + calls[small["advice"]])
         self.assertIn("SIMULATED", page.upper())
 
     def test_a_sample_is_scaled_to_the_group(self):

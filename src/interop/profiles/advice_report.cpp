@@ -45,17 +45,54 @@ std::string remedy_words(const GroupAdvice& advice) {
   return {};
 }
 
+/// The library's call that does it. With pinning alone there is none to make, but one for memory that stays pageable.
+std::string library_call(const GroupAdvice& advice) {
+  std::string many = "xferlab.copy_many(dsts, srcs)";
+  std::string staged = advice.group.runs < advice.group.recorded.count ? many : "xferlab.copy(dst, src)";
+  switch (advice.best) {
+    case Remedy::pinned: {
+      const auto staged_us = time_with(advice, Remedy::staged).us;
+      const double before = time_with(advice, Remedy::as_it_is).us.value_or(0);
+      return staged_us && *staged_us < (1 - kRemedyMargin) * before ? staged : "";
+    }
+    case Remedy::batched:
+      return "xferlab.copy_many(dsts, srcs, max_blocks=0)";
+    case Remedy::graph:
+      return "xferlab.CopyList(dsts, srcs).copy(max_blocks=0)";
+    case Remedy::by_kernel:
+      return many;
+    case Remedy::staged:
+      return staged;
+    case Remedy::as_it_is:
+      break;
+  }
+  return {};
+}
+
+std::string call_sentence(const GroupAdvice& advice) {
+  const std::string call = library_call(advice);
+  if (call.empty()) return {};
+  if (advice.best == Remedy::pinned) {
+    const double saving_us =
+        time_with(advice, Remedy::as_it_is).us.value_or(0) - time_with(advice, Remedy::staged).us.value_or(0);
+    return fmt::format(" If it must stay pageable, {} saves {}.", call, format_rough_time(Micros(saving_us)));
+  }
+  if (advice.best == Remedy::graph) return fmt::format(" The call to capture is {}.", call);
+  return fmt::format(" The call is {}{}.", call,
+                     advice.best == Remedy::by_kernel ? ", or xferlab.Pages for the pages of a pool" : "");
+}
+
 std::string advice_sentence(const GroupAdvice& advice, double all_us) {
   const CopyGroup& group = advice.group;
   const double before = time_with(advice, Remedy::as_it_is).us.value_or(0);
   const bool reorders = advice.best == Remedy::batched || advice.best == Remedy::by_kernel;
   const bool may_chain =
       is_on_gpu(group.direction.from) && is_on_gpu(group.direction.to) && group.runs < group.recorded.count;
-  return fmt::format("For {} {} of {}, {}. Here that saves {} of {} ({:.3g}% of all copy time){}.",
-                     counted_copies(group.recorded.count), to_string(group.direction), size_range(group),
-                     remedy_words(advice), format_rough_time(Micros(advice.saving_us)),
-                     format_rough_time(Micros(before)), 100 * advice.saving_us / all_us,
-                     reorders && may_chain ? ", if no copy of a run reads what another writes" : "");
+  return fmt::format(
+      "For {} {} of {}, {}. Here that saves {} of {} ({:.3g}% of all copy time){}.{}",
+      counted_copies(group.recorded.count), to_string(group.direction), size_range(group), remedy_words(advice),
+      format_rough_time(Micros(advice.saving_us)), format_rough_time(Micros(before)), 100 * advice.saving_us / all_us,
+      reorders && may_chain ? ", if no copy of a run reads what another writes" : "", call_sentence(advice));
 }
 
 std::vector<Field> advice_record(const GroupAdvice& advice, bool simulated) {
@@ -80,7 +117,8 @@ std::vector<Field> advice_record(const GroupAdvice& advice, bool simulated) {
   record.insert(record.end(), {{"advice", timed ? name_of(advice.best) : ""},
                                {"copy_time_saved_us", timed ? Value(advice.saving_us) : Value()},
                                {"reason", obstacles},
-                               {"staged_us", or_empty(time_with(advice, Remedy::staged).us)}});
+                               {"staged_us", or_empty(time_with(advice, Remedy::staged).us)},
+                               {"call", library_call(advice)}});
   return record;
 }
 
