@@ -82,6 +82,11 @@ Receipt copy(const Array& to, const Array& from, const CopyOptions& options = {}
 /// The way that `copy` would take, as "ENGINE: what it would do".
 std::string explain(const Array& to, const Array& from, const CopyOptions& options = {});
 
+/// Has every later copy of this process take the way that `xferlab tune` found fastest for work like it, or with
+/// nothing the built-in ways again. Throws Error for a file that is from another machine, or that says nothing of
+/// copies.
+void use_tuning(const std::optional<std::string>& path);
+
 /// Pairs of arrays, checked once, to copy as often as asked. No destination shares a byte with another array.
 class CopyList {
  public:

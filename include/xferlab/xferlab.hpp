@@ -5,9 +5,11 @@
 // Settings, columns and formats have the names that the program gives them. A plan runs on one machine, and one thread
 // at a time may use it.
 
+#include <cstdint>
 #include <memory>
 #include <optional>
 #include <string>
+#include <variant>
 #include <vector>
 
 #include "xferlab/error.hpp"
@@ -38,9 +40,15 @@ class Description {
   std::shared_ptr<const State> state_;
 };
 
-/// One case: its columns, and its samples.
+/// Nothing, a flag, a count, a number or a text.
+using Cell = std::variant<std::monostate, bool, std::uint64_t, double, std::string>;
+
+/// One case: its columns, and its samples. Asking for a column that does not exist throws Error.
 class Row {
  public:
+  /// The same for all rows of one run: the columns of results, and then the settings.
+  [[nodiscard]] const std::vector<std::string>& columns() const;
+  [[nodiscard]] Cell cell(const std::string& column) const;
   /// Empty where the case has no such value.
   [[nodiscard]] std::string text(const std::string& column) const;
   /// Nothing where the case has no such number. Only a case that is ok has times and rates.
@@ -84,7 +92,8 @@ class Plan {
   [[nodiscard]] std::vector<std::string> case_ids() const;
   /// Buffers, queues and commands, as table, json or md.
   [[nodiscard]] std::string render(const std::string& format = "table") const;
-  /// Measures and validates every case. It installs no signal handler, and can be called again.
+  /// Measures and validates every case. It installs no signal handler, leaves the calling thread's GPU and processors
+  /// as they are, and can be called again.
   [[nodiscard]] Results run() const;
 
  private:

@@ -3,17 +3,21 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <set>
 
 #include "analysis/outcome.hpp"
 #include "api/description_state.hpp"
 #include "api/jobs/files.hpp"
 #include "api/jobs/job.hpp"
+#include "api/own_thread.hpp"
 #include "api/public_errors.hpp"
+#include "base/text.hpp"
 #include "executor/engines/catalog.hpp"
 #include "interop/exporters.hpp"
 #include "interop/importers.hpp"
 #include "interop/transferbench/config.hpp"
 #include "machine/open_machine.hpp"
+#include "parser/keys.hpp"
 #include "parser/results_file.hpp"
 #include "reporter/plan_report.hpp"
 #include "reporter/rows.hpp"
@@ -36,10 +40,27 @@ jobs::JobRequest checked(jobs::JobRequest request) {
   return request;
 }
 
+/// A setting is a column even in results that were saved before it existed.
+std::vector<std::string> columns_of(const xferlab::Results& results) {
+  std::vector<std::string> names;
+  std::set<std::string> seen{""};
+  const auto add = [&](const std::string& name) {
+    if (seen.insert(name).second) names.push_back(name);
+  };
+  for (const ResultColumn& column : all_columns()) add(std::string(column.name));
+  for (const Key& key : parser::all_keys()) add(parser::setting_column(key.name));
+  for (const char* name : {"placement", "pair"}) add(name);
+  for (const CaseResult& one : results.cases) {
+    for (const Field& field : one.info.columns()) add(field.name);
+  }
+  return names;
+}
+
 }  // namespace
 
 struct Row::State {
-  std::vector<Field> fields;
+  std::shared_ptr<const std::vector<std::string>> columns;
+  std::vector<Field> fields;  // of those that this case has
   std::vector<std::vector<double>> samples_us;
 };
 
@@ -78,11 +99,17 @@ Description& Description::only(const std::string& test) {
   return *this;
 }
 
-std::string Row::text(const std::string& column) const { return to_string(field_value(state_->fields, column)); }
+const std::vector<std::string>& Row::columns() const { return *state_->columns; }
 
-std::optional<double> Row::number(const std::string& column) const {
-  return as_number(field_value(state_->fields, column));
+Cell Row::cell(const std::string& column) const {
+  if (std::ranges::find(columns(), column) == columns().end())
+    throw BadCall(fmt::format("there is no column '{}'{}", column, suggestion(column, columns())));
+  return field_value(state_->fields, column);
 }
+
+std::string Row::text(const std::string& column) const { return to_string(cell(column)); }
+
+std::optional<double> Row::number(const std::string& column) const { return as_number(cell(column)); }
 
 const std::vector<std::vector<double>>& Row::samples_us() const { return state_->samples_us; }
 
@@ -92,9 +119,10 @@ Results Results::load(const std::string& path) {
 }
 
 std::vector<Row> Results::rows() const {
+  const auto columns = std::make_shared<const std::vector<std::string>>(columns_of(state_->results));
   std::vector<Row> rows;
   for (const auto& row : analysis::make_rows(state_->results)) {
-    auto state = std::make_shared<Row::State>(Row::State{reporter::row_fields(row), {}});
+    auto state = std::make_shared<Row::State>(Row::State{columns, reporter::row_fields(row), {}});
     std::ranges::copy(row.result->info.columns(), std::back_inserter(state->fields));
     for (const auto& round : row.result->rounds) state->samples_us.push_back(round.samples_us);
     rows.push_back(Row(std::move(state)));
@@ -132,8 +160,10 @@ void Results::save(const std::string& path) const {
 
 Plan::Plan(const Description& description, const std::string& machine)
     : state_(with_engines([&] {
-        return std::make_shared<State>(
-            State{jobs::plan_job(description.state_->request, jobs::keep_if_stuck(machine::open_machine(machine)))});
+        return made_on_own_thread([&] {
+          return std::make_unique<State>(
+              State{jobs::plan_job(description.state_->request, jobs::keep_if_stuck(machine::open_machine(machine)))});
+        });
       })) {}
 
 std::vector<std::string> Plan::case_ids() const {
@@ -153,8 +183,9 @@ std::string Plan::render(const std::string& format) const {
 
 Results Plan::run() const {
   const StopFlag never = false;
+  const auto measure = [&] { return jobs::run_job(state_->job, never); };
   return with_engines(
-      [&] { return Results(std::make_shared<Results::State>(Results::State{jobs::run_job(state_->job, never)})); });
+      [&] { return Results(std::make_shared<Results::State>(Results::State{on_own_thread(measure)})); });
 }
 
 }  // namespace xferlab::api

@@ -8,6 +8,7 @@
 
 #include "measure/detours.hpp"
 #include "measure/tournament.hpp"
+#include "measure/tuned_copy.hpp"
 #include "measure/tuning_space.hpp"
 #include "parser/assignments.hpp"
 #include "parser/expectations.hpp"
@@ -279,8 +280,11 @@ Tuning tune(const Description& description, machine::Machine& machine, const Sto
       for (const Bytes size : sizes[{test.name, variant.name}]) {
         const std::string label = fmt::format("{} at {}", test.name, format_size(size));
         if (observer) observer({progress.done++, progress.total, label});
-        const TuningSpace space(subject, points.at(size), as_given(cases[test.name], variant.name, size));
+        const planner::PlannedCase* given = as_given(cases[test.name], variant.name, size);
+        const TuningSpace space(subject, points.at(size), given);
         if (auto result = stop ? std::nullopt : tournament.play(size, space, on_result)) {
+          if (auto copy = given != nullptr ? as_tuned_copy(*given, *result) : std::nullopt)
+            tuning.copies.push_back(std::move(*copy));
           tuned.sizes.emplace_back(std::move(*result)).winner.info.test = test.name;
         } else if (const auto& refusal = tournament.refusal(); refusal && !stop) {
           tuning.failures.emplace_back().info = *refusal;

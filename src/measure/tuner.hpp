@@ -9,6 +9,7 @@
 #include "measure/runner.hpp"
 #include "model/description.hpp"
 #include "model/key.hpp"
+#include "model/tuned_copy.hpp"
 
 namespace xferlab::measure {
 
@@ -65,6 +66,7 @@ struct Tuning {
   std::vector<Omission> skipped;
   std::vector<CaseResult> failures;  // candidates that broke, and tests that nothing could run
   std::vector<Finding> findings;     // the bounds that the winners miss
+  std::vector<TunedCopy> copies;
   bool interrupted = false;
 };
 

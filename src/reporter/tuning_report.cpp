@@ -8,6 +8,7 @@
 #include <set>
 #include <span>
 
+#include "parser/tuned_copies.hpp"
 #include "reporter/csv.hpp"
 #include "reporter/description_writer.hpp"
 #include "reporter/json.hpp"
@@ -347,11 +348,19 @@ std::vector<std::string> provenance_of(const measure::Tuning& tuning) {
   return lines;
 }
 
+parser::Json tuned_document(const measure::Tuning& tuning) {
+  const MachineRecord& machine = tuning.machine;
+  parser::Json document = description_json(tuning.description);
+  document[parser::kTunedKey] = parser::tuned_copies_json(
+      {machine.simulated, machine.hostname(), to_string(field_value(machine.environment, "processor")), tuning.copies});
+  return document;
+}
+
 std::string tuned_description_yaml(const measure::Tuning& tuning) {
   if (tuning.tests.empty()) return "# Nothing was tuned.\n";
   std::string text;
   for (const std::string& line : provenance_of(tuning)) text += "# " + printable(line) + '\n';
-  return text + yaml_text(description_json(tuning.description));
+  return text + yaml_text(tuned_document(tuning));
 }
 
 std::string winners_csv(const measure::Tuning& tuning) {
@@ -366,7 +375,7 @@ std::string winners_csv(const measure::Tuning& tuning) {
 
 std::string tuned_description_json(const measure::Tuning& tuning) {
   parser::Json document{{"summary", fmt::format("{}", fmt::join(provenance_of(tuning), ". "))}};
-  document.update(description_json(tuning.description));
+  document.update(tuned_document(tuning));
   return json_text(document);
 }
 

@@ -24,6 +24,10 @@ TEST_CASE("the library loads, plans, runs, saves and reads") {
   CHECK(row.number("iterations") == 4);
   CHECK(row.number("time_us") == row.samples_us().at(2).at(3));
   CHECK_FALSE(row.number("engine"));
+  CHECK(row.text("busbw_gb_per_s").empty());
+  CHECK(row.text("placement").empty());
+  CHECK_CONTAINS(error_of<api::Error>([&] { return row.number("gb_per_sec"); }), "did you mean 'gb_per_s'");
+  CHECK_CONTAINS(error_of<api::Error>([&] { return row.text("each_g"); }), "no column 'each_g'");
 }
 
 TEST_CASE("the library throws for bad input, and gives a row for a case that cannot run") {

@@ -12,7 +12,8 @@ class Sdma(ProgramTest):
         for preset in (path for path in (ROOT / "presets").iterdir() if path.stem != "kv-model"):  # it sets the size
             for machine in ("mi300x", "mi355x", "mi210"):
                 with self.subTest(f"{preset.stem} on {machine}"):
-                    size = "size=16K" if preset.stem in ("kv-cache", "put", "calibration", "strided") else "size=64M"
+                    small = preset.stem in ("kv-cache", "put", "calibration", "strided", "library")
+                    size = "size=16K" if small else "size=64M"
                     rows = self.rows("run", preset.stem, "--machine", machine, "--set", size, *QUICK)
                     self.assertEqual({row["simulated"] for row in rows}, {"true"})
                     self.assertIn("true", [row["validated"] for row in rows])

@@ -49,6 +49,7 @@ class Pages::State {
     if (pages.is_on_host() || choice.way != copies::Way::dma) return choice;
     if (options.max_blocks == 0) throw BadCall("indices on the GPU need a kernel, which max_blocks of 0 forbids");
     choice.way = copies::Way::kernel;
+    choice.is_tuned = false;
     return choice;
   }
 

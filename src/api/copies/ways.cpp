@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "api/copies/by_threads.hpp"
+#include "api/copies/tuned_ways.hpp"
 #include "base/text.hpp"
 
 namespace xferlab::copies {
@@ -35,6 +36,11 @@ Way built_in_way(const Work& work, bool has_cap) {
   return work.is_aligned_rows && !work.route.to.is_gpu() && !guest().facts().is_amd ? Way::dma : Way::kernel;
 }
 
+bool keeps_cap(Way way, const Route& route, std::optional<std::size_t> max_blocks) {
+  if (way == Way::kernel) return max_blocks != 0;
+  return route.heading() != executor::Heading::within || max_blocks.value_or(0) == 0;
+}
+
 }  // namespace
 
 Work work_of(const Route& route, std::span<const StridedCopy> copies) {
@@ -45,13 +51,17 @@ Work work_of(const Route& route, std::span<const StridedCopy> copies) {
     if (route.to.is_gpu() != route.from.is_gpu()) work.host_pieces += count_pieces(copy, route.ordered_end());
   }
   if (const StridedCopy& one = copies.front(); copies.size() == 1 && one.axes.size() == 1) {
-    work.is_aligned_rows = (one.from | one.to | one.width | one.step_bits()) % 256 == 0 && executor::takes_2d_call(one, one.axes.front());
+    work.is_rows = executor::takes_2d_call(one, one.axes.front());
+    work.is_aligned_rows = work.is_rows && (one.from | one.to | one.width | one.step_bits()) % 256 == 0;
+    work.has_host_gaps = work.host_pieces != 0 && static_cast<Bytes>(one.axes.front().*route.ordered_end()) > one.width;
   }
   return work;
 }
 
 Choice choose(const Work& work, std::optional<std::size_t> max_blocks) {
   if (!work.route.gpu()) return {Way::cpu, max_blocks, helpers_for(work.bytes / 2, work.runs)};
+  if (const auto tuned = tuned_way(work); tuned && keeps_cap(*tuned, work.route, max_blocks))
+    return {*tuned, max_blocks, tuned == Way::staged ? helpers_for(work.bytes, work.runs) : 0, true};
   Way way = Way::staged;
   if (!work.route.has(Residence::pageable)) {
     way = max_blocks == 0 ? Way::dma : built_in_way(work, max_blocks.has_value());
@@ -68,6 +78,7 @@ std::string describe(const Work& work, const Choice& choice) {
   if (choice.way == Way::kernel && choice.max_blocks) text += ", on at most " + counted(*choice.max_blocks, "block");
   if (choice.way == Way::dma && work.route.heading() == executor::Heading::within)
     text += "; within one GPU the runtime may use compute units";
+  if (choice.is_tuned || has_tuning()) text += choice.is_tuned ? "; as tuned" : "; by the built-in rule";
   return text;
 }
 

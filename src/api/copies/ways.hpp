@@ -21,6 +21,8 @@ struct Work {
   Bytes runs = 0;
   bool is_aligned_rows = false;  // one 2D copy, whose rows are whole lines
   Bytes host_pieces = 0;         // that are apart in the host's memory, if the copy crosses its link
+  bool is_rows = false;          // one 2D copy
+  bool has_host_gaps = false;    // between those rows, if they cross the link
 };
 
 Work work_of(const Route& route, std::span<const StridedCopy> copies);
@@ -29,6 +31,7 @@ struct Choice {
   Way way{};
   std::optional<std::size_t> max_blocks = {};  // of a kernel, which a staged copy may use too
   std::size_t helpers = 0;                     // threads beside the caller's
+  bool is_tuned = false;
 };
 
 Choice choose(const Work& work, std::optional<std::size_t> max_blocks);

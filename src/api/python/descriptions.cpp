@@ -9,6 +9,17 @@
 namespace xferlab::python {
 namespace {
 
+std::string path_text(py::handle path) { return py::module_::import("os").attr("fsencode")(path).cast<std::string>(); }
+
+/// A name or a message may hold any bytes.
+py::object python_text(const std::string& text) { return py::bytes(text).attr("decode")("utf-8", "replace"); }
+
+py::object python_cell(const api::Cell& cell) {
+  const auto* text = std::get_if<std::string>(&cell);
+  if (text == nullptr) return py::cast(cell);
+  return text->empty() ? py::none() : python_text(*text);
+}
+
 /// JSON, which is also YAML. NumPy's numbers, paths and ranges are written as Python's own.
 std::string json_of(py::handle value) {
   const py::cpp_function plain([](py::handle other) -> py::object {
@@ -22,9 +33,7 @@ std::string json_of(py::handle value) {
 /// `what` is a preset, a path, or the description itself as a dict.
 api::Description description_from(py::handle what, py::handle set, py::handle only) {
   api::Description description =
-      py::isinstance<py::dict>(what)
-          ? api::Description::parse(json_of(what))
-          : api::Description::load(py::module_::import("os").attr("fsencode")(what).cast<std::string>());
+      py::isinstance<py::dict>(what) ? api::Description::parse(json_of(what)) : api::Description::load(path_text(what));
   if (!set.is_none()) {
     for (const auto& [key, value] : py::dict(py::reinterpret_borrow<py::object>(set)))
       description.set(py::str(key), py::isinstance<py::str>(value) ? value.cast<std::string>() : json_of(value));
@@ -95,6 +104,23 @@ void launch_plan(const py::object& self, py::handle stream, py::handle max_block
   keep_until(unlocked([&] { return plan.core().launch(options); }), self);
 }
 
+py::list run_rows(py::handle what, const py::object& machine, py::handle set, py::handle only) {
+  const api::Description description = description_from(what, set, only);
+  const std::string name = path_text(machine);
+  py::list records;
+  for (const api::Row& row : unlocked([&] { return api::Plan(description, name).run().rows(); })) {
+    py::dict record;
+    for (const std::string& column : row.columns()) record[python_text(column)] = python_cell(row.cell(column));
+    records.append(record);
+  }
+  return records;
+}
+
+void use_tuning(py::handle path) {
+  const auto name = path.is_none() ? std::nullopt : std::optional(path_text(path));
+  unlocked([&] { api::use_tuning(name); });
+}
+
 }  // namespace
 
 void define_descriptions(py::module_& module) {
@@ -110,6 +136,10 @@ void define_descriptions(py::module_& module) {
   module.def("bind", bind_plan, py::arg("what"), py::arg("buffers"), py::kw_only(), set, only,
              py::arg("case_id") = py::none(), max_blocks, py::arg("gpus") = py::tuple(),
              "Plans the one case of a description on these arrays, by the names of its buffers.");
+  module.def("run", run_rows, py::arg("what"), py::kw_only(), py::arg("machine") = "local", set, only,
+             "Measures and validates every case of a description, and gives a dict of columns for each.");
+  module.def("use_tuning", use_tuning, py::arg("path"),
+             "Has copies take the ways that `xferlab tune` found on this machine, or with None the built-in ones.");
 }
 
 }  // namespace xferlab::python

@@ -4,7 +4,7 @@
 
 namespace xferlab::python {
 
-/// Adds bind, BoundPlan and run.
+/// Adds bind, BoundPlan, run and use_tuning.
 void define_descriptions(pybind11::module_& module);
 
 }  // namespace xferlab::python
