@@ -10,6 +10,7 @@ from pathlib import Path
 from program import PROGRAM, ROOT, ProgramTest
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+PYTHON_PAGES = [page for page in PAGES if re.search(r"^\$ python3 \w+\.py", page.read_text(), re.M) and "import xferlab" in page.read_text()]
 GENERATED = ROOT / "docs/reference/program.md"
 
 
@@ -35,13 +36,14 @@ class Manual(ProgramTest):
         tools.mkdir()
         (tools / "xferlab").symlink_to(PROGRAM)
         path = shlex.quote(f"{tools}:{Path(sys.executable).parent}:{os.environ['PATH']}")
+        packages = shlex.quote(str(Path(PROGRAM).with_name("python")))
         count = 0
         for language, text in blocks(page):
             if name := re.match(r'# (\S+\.\w+)\n|\{"traceName": "(\S+)"', text):
                 self.write(name[1] or name[2], text)
             for command, shown in re.findall(r"^\$ (.*)\n((?:(?!\$ ).*\n)*)", text * (language == "console"), re.M):
                 with self.subTest(page.name, command=command):
-                    done = self.call("bash", "-ec", f"PATH={path}; {command}", code=None)
+                    done = self.call("bash", "-ec", f"PATH={path}; export PYTHONPATH={packages}; {command}", code=None)
                     codes = re.findall(r"\d+", command.partition("# exits")[2]) or ["0"]
                     self.assertIn(str(done.returncode), codes, done.stderr)
                     self.assertRegex(done.stdout, pattern_of(shown))
@@ -52,8 +54,15 @@ class Manual(ProgramTest):
         count = 0
         for page in PAGES:
             self.setUp()  # a page must stand alone
-            count += self.follow(page)
+            count += self.follow(page) if page not in PYTHON_PAGES else 0
         self.assertGreater(count, 40)
+
+    @unittest.skipUnless(list(Path(PROGRAM).parent.glob("python/xferlab/_core*.so")), "this build has no Python module")
+    def test_transcripts_in_python(self):
+        self.assertTrue(PYTHON_PAGES)
+        for page in PYTHON_PAGES:
+            self.setUp()
+            self.follow(page)
 
     def test_commands_outside_transcripts_exist(self):
         """These need the reader's own files, a scheduler or a cluster, so only their words are checked."""

@@ -31,7 +31,7 @@ from arrays import (
     torch,
     xferlab,
 )
-from program import wait_for
+from program import ROOT, wait_for
 
 SHARE = float(os.environ.get("XFERLAB_SHARE", 1))  # of the generated calls, for a run under a slow checker
 
@@ -69,7 +69,7 @@ class Generated:
                 self.assert_right(to, source)
 
     def indices(self, draw, numbers, may_be_on_gpu):
-        own = np.array(numbers, draw.choice(("int32", "int64", "uint16")))
+        own = np.array(numbers, draw.choice(("int32", "int64", "uint16" if max(numbers, default=0) < 1 << 16 else "uint32")))
         if may_be_on_gpu and own.itemsize > 2 and draw.random() < 0.5:
             return draw.choice((cupy.asarray, lambda a: torch.from_numpy(np.repeat(a, 2)).cuda()[::2]))(own)
         return draw.choice((list, tuple, lambda _: own, lambda _: own[::-1].copy()[::-1]))(numbers)
@@ -272,8 +272,7 @@ class OnAGpu(Generated, unittest.TestCase):
             (ours, torch.cuda.stream(ours), self.gpu),
             (torch.cuda.ExternalStream(theirs.ptr), theirs, cupy.from_dlpack(self.gpu)),
         ):
-            self.gpu.zero_()
-            torch.cuda.synchronize()
+            self.assertFalse(self.gpu.zero_().any().item())  # which loads that kernel, and waits
             hold(stream)
             with current:
                 xferlab.copy(to[:, :100], self.pinned.numpy()[:, :100])
@@ -356,6 +355,24 @@ class OnAGpu(Generated, unittest.TestCase):
 
         self.assertEqual(max(grids(3)), 3)
         self.assertEqual(grids(0), [])
+
+    def test_the_example_of_a_kv_cache(self):
+        command = [sys.executable, ROOT / "examples/offload/offload.py"]
+        shown = subprocess.check_output(command, env=os.environ | {"PYTHONPATH": str(PACKAGES)}, text=True)
+        self.assertIn("came back whole", shown)
+
+    def test_copies_of_several_gib_are_cut_into_launches(self):
+        source = torch.randint(256, (3, (1 << 30) + 5), dtype=torch.uint8, device="cuda")
+        to = torch.zeros_like(source)
+        for call in (
+            lambda: xferlab.copy(to[:, 1:], source[:, :-1]),
+            lambda: xferlab.copy_many(to[:, 1:], source[:, :-1]),
+            lambda: xferlab.Pages([to[:, 1:]], [source[:, :-1]]).copy([2, 0, 1], [2, 0, 1]),
+            lambda: [xferlab.copy(to[:, 1 + odd :: 2], source[:, odd:-1:2]) for odd in (0, 1)],
+        ):
+            to.zero_()
+            call()
+            self.assertTrue(torch.equal(to[:, 1:], source[:, :-1]) and not to[:, 0].any())
 
     def test_tensors_whose_memory_is_not_their_value_are_refused(self):
         numbers = torch.ones(4, dtype=torch.complex64, device="cuda")

@@ -70,7 +70,7 @@ TEST_CASE("random shapes validate on the host") { check_random_shapes("cpu", "ho
 
 TEST_CASE("wrong shapes are caught in GPU memory, and random ones validate there", "[gpu][rows]") {
   SKIP_UNLESS(local_machine().topology().offers(engine_named("kernel")), "no GPU");
-  for (const char* engine : {"dma", "kernel"}) {
+  for (const char* engine : {"dma", "kernel", "tdm"}) {
     check_wrong_shapes(engine, "gpu0");
     check_random_shapes(engine, "gpu0", "gpu0");
     check_random_shapes(engine, "host0", "gpu0");

@@ -49,9 +49,10 @@ ListedRun run_at(const Runs& runs, const std::byte* tables, std::uint64_t number
 
 Runs without_strips(Runs runs) {
   if (runs.order != WordOrder::strips) return runs;
-  Divisor& count = runs.axis[runs.strip_axis].count;
-  runs.all_cells = runs.all_cells / count.value * std::min(runs.strip_total, kStrips * count.value);
-  count = divisor(runs.strip_total);
+  RunAxis& axis = runs.axis[runs.strips.axis];
+  runs.all_cells = runs.all_cells / axis.count.value * std::min(runs.strips.total, kStrips * axis.count.value);
+  const auto one_step = [&runs](std::uint64_t step) { return static_cast<std::uint64_t>(static_cast<std::int64_t>(step) / runs.strips.apart); };
+  axis = {divisor(runs.strips.total), one_step(runs.strips.from_step), one_step(runs.strips.to_step)};
   return runs;
 }
 

@@ -112,6 +112,22 @@ void store_sse2(float* to, const Line& line) {
 
 Bytes skew_of(const std::byte* start) { return reinterpret_cast<std::uintptr_t>(start) % kLine; }
 
+/// Less than a step, as a whole step of padded copies. Element by element, 16-bit types would take microseconds.
+void sum_edge(const VectorUnit& unit, ElementType type, Pointers from, Pointers to, Bytes begin, Bytes end) {
+  if (begin == end) return;
+  struct alignas(kLine) Padded : std::array<std::byte, kSumStep> {};
+  thread_local std::vector<Padded> terms;
+  thread_local std::vector<std::byte*> starts;
+  terms.assign(from.size(), {});
+  starts.clear();
+  for (Padded& term : terms) {
+    std::memcpy(term.data(), from[starts.size()] + begin, end - begin);
+    starts.push_back(term.data());
+  }
+  unit.sum({type, false}, starts, std::span(starts).first(1), 0, kSumStep);
+  for (std::byte* destination : to) std::memcpy(destination + begin, starts.front(), end - begin);
+}
+
 std::ptrdiff_t offset_of(Bytes row, Bytes pitch) { return static_cast<std::ptrdiff_t>(row * pitch); }
 
 /// Rows of Width to 2 * Width bytes, as moves of a fixed size that may overlap. A call would cost more than such a row.
@@ -208,9 +224,9 @@ bool gains_by_streaming(const Shape& shape) { return shape.width >= 16 * kLine; 
 void sum_range(const VectorUnit& unit, SumKind kind, Pointers from, Pointers to, Bytes begin, Bytes end) {
   const Bytes first = std::min(end, begin + (kLine - skew_of(to.front() + begin)) % kLine);
   const Bytes last = end - (end - first) % kSumStep;
-  sum_singly(kind.type, from, to, begin, first);
+  sum_edge(unit, kind.type, from, to, begin, first);
   unit.sum(kind, from, to, first, last);
-  sum_singly(kind.type, from, to, last, end);
+  sum_edge(unit, kind.type, from, to, last, end);
 }
 
 bool last_cache_is_slow() {

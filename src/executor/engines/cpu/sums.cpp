@@ -174,20 +174,6 @@ void sum_vectors(SumKind kind, Pointers from, Pointers to, Bytes begin, Bytes en
 
 }  // namespace
 
-void sum_singly(ElementType type, Pointers from, Pointers to, Bytes begin, Bytes end) {
-  const Bytes width = element_bytes(type);
-  for (; begin < end; begin += width) {
-    float sum = 0;
-    for (const std::byte* source : from) {
-      std::uint32_t bits = 0;
-      std::memcpy(&bits, source + begin, width);
-      sum += widened(type, bits);
-    }
-    const std::uint32_t bits = narrowed(type, sum);
-    for (std::byte* destination : to) std::memcpy(destination + begin, &bits, width);
-  }
-}
-
 [[gnu::flatten]] void sum_portably(SumKind kind, Pointers from, Pointers to, Bytes begin, Bytes end) {
   sum_vectors<PortableVectors>(kind, from, to, begin, end);
 }

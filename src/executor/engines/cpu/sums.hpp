@@ -11,9 +11,6 @@ namespace xferlab::executor {
 /// Two cache lines.
 inline constexpr Bytes kSumStep = 128;
 
-/// For the ends of a range.
-void sum_singly(ElementType type, Pointers from, Pointers to, Bytes begin, Bytes end);
-
 void sum_portably(SumKind kind, Pointers from, Pointers to, Bytes begin, Bytes end);
 #if defined(__x86_64__)
 [[gnu::target("avx2,f16c")]] void sum_avx2(SumKind kind, Pointers from, Pointers to, Bytes begin, Bytes end);

@@ -31,8 +31,8 @@ Address place_slots(const SessionContext& context, const KernelMemory& memory) {
   return memory.place(std::vector<std::byte>(slots * kSlotBytes));
 }
 
-/// The widest access that the ends can make once a common head is skipped. A copy's one source need not agree with
-/// the others, since it can be shifted.
+/// The widest access that the ends can make once a common head is skipped. The sources of a copy or a sum need not
+/// agree with the others, since they can be shifted.
 void choose_width(KernelCommand& command, std::span<const Address> ends) {
   const auto congruent = [](std::span<const Address> some, Address width) {
     return std::ranges::all_of(some, [&](Address end) { return end % width == some.front() % width; });
@@ -40,6 +40,8 @@ void choose_width(KernelCommand& command, std::span<const Address> ends) {
   Address width = kVectorBytes;
   if (command.op == KernelOp::copy && command.sources == 1 && congruent(ends.subspan(1), width)) {
     command.shift = static_cast<std::uint8_t>((ends.front() - ends.back()) % width);
+  } else if (command.op == KernelOp::sum && !congruent(ends, width) && congruent(ends.subspan(command.sources), width)) {
+    command.shift = kVectorBytes - 1;  // at most; each source has its own
   } else {
     while (!congruent(ends, width)) width /= 4;
   }
@@ -56,7 +58,8 @@ void choose_edges(KernelCommand& command, Address last_end, Bytes alignment) {
   constexpr Bytes kWorthALongHead = 64 * kKiB;
   if (command.bytes >= kWorthALongHead && (command.shift != 0 || last_end % alignment != 0)) alignment = kCacheLine;
   const Bytes head = std::min(command.bytes, round_up(last_end + command.shift, alignment) - last_end);
-  const Bytes least_tail = std::min<Bytes>(command.bytes - head, (kVectorBytes - command.shift) % kVectorBytes);
+  const Bytes beyond = command.op == KernelOp::sum ? kVectorBytes : kVectorBytes - command.shift;
+  const Bytes least_tail = command.shift == 0 ? 0 : std::min(command.bytes - head, beyond);
   command.head = static_cast<std::uint8_t>(head);
   command.tail = static_cast<std::uint8_t>(least_tail + (command.bytes - head - least_tail) % command.width);
 }
@@ -212,8 +215,16 @@ class KernelCompiler {
     return context_->program.place_of(copy.to.front()).device != own ? Heading::outward : Heading::within;
   }
 
-  KernelCommand on_runs(KernelOp op, Runs runs) {
-    if (shape_->path == KernelPath::bulk) cut_into_tiles(runs, kWindowBytes);
+  /// `like` is the command, or the first of a gather's.
+  [[nodiscard]] Runs plan(const Command& like, const StridedCopy& copy, const TableFacts& table = {}) const {
+    if (shape_->path == KernelPath::bulk) return plan_tiles(copy, kWindowBytes, table);
+    if (like.to.size() == 1) return plan_runs(copy, heading_of(like), table);
+    Address bits = 0;
+    for (const Span& span : like.to) bits |= context_->workspace.address(span);
+    return plan_word_runs(copy, bits);
+  }
+
+  KernelCommand on_runs(KernelOp op, const Runs& runs) {
     last_runs_ = runs;
     KernelCommand command{};
     command.op = op;
@@ -225,11 +236,8 @@ class KernelCompiler {
 
   std::vector<KernelCommand> rows(const Command& source) {
     std::vector<KernelCommand> parts;
-    Address bits = 0;
-    for (const Span& span : source.to) bits |= context_->workspace.address(span);
     for_each_launchable(strided_copy(context_->workspace, source, source.to.front()), [&](const StridedCopy& part) {
-      KernelCommand& command = parts.emplace_back(
-          on_runs(KernelOp::rows, source.to.size() == 1 ? plan_runs(part, heading_of(source)) : plan_word_runs(part, bits)));
+      KernelCommand& command = parts.emplace_back(on_runs(KernelOp::rows, plan(source, part)));
       command.destinations = 0;
       for (const Span& span : source.to)
         command.to[command.destinations++] = pointer_to<std::uint8_t>(context_->workspace.address(span));
@@ -261,7 +269,7 @@ class KernelCompiler {
       facts.bits |= table.back().from | table.back().to;
     }
     KernelCommand command =
-        on_runs(KernelOp::gather, plan_runs({0, 0, copies.front().bytes}, heading_of(copies.front()), facts));
+        on_runs(KernelOp::gather, plan(copies.front(), {0, 0, copies.front().bytes}, facts));
     command.from[1] = pointer_to<std::uint8_t>(memory_->place(std::as_bytes(std::span(table))));
     return command;
   }
@@ -285,7 +293,7 @@ class KernelCompiler {
     const unsigned most = gathers || command.shift != 0 ? kKernelUnroll : kLargestUnroll;
     command.unroll = static_cast<std::uint8_t>(is_tunable(command) ? std::min(shape_->unroll, most) : kKernelUnroll);
     if (command.op == KernelOp::sum)
-      command.unroll = static_cast<std::uint8_t>(command.width == kVectorBytes ? sum_unroll(command.sources) : 1);
+      command.unroll = static_cast<std::uint8_t>(command.width == kVectorBytes && command.shift == 0 ? sum_unroll(command.sources) : 1);
     const bool has_narrow_runs = (gathers || command.op == KernelOp::rows) && command.width % kVectorBytes != 0;
     command.streaming = shape_->streaming && !has_narrow_runs;
     command.rotation = static_cast<std::uint32_t>(tiles % lanes);
@@ -310,7 +318,7 @@ class KernelCompiler {
       both.recopies = static_cast<std::uint32_t>(repeats - 1);
       return {both};
     }
-    const auto taken = take(gather_length(rest, shape_->path));
+    const auto taken = take(gather_length(rest));
     if (own.op == Op::swap) return {two_way(own.bytes, {own.from[0], own.to[0]}, {own.to[0], own.from[0]})};
     if (own.shape) return rows(own);
     return {taken.size() > 1 ? gather(taken) : move(own, lanes)};

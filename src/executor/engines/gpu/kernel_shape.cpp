@@ -37,7 +37,7 @@ Demand survey(const Program& program, std::span<const QueueId> queues) {
     const auto remote = [&](const Span& span) { return program.place_of(span).device != queue.device; };
 
     for (std::span<const Command> rest = queue.commands; !rest.empty() && !demand.runs; rest = rest.subspan(1))
-      demand.runs = rest.front().shape || gather_length(rest, KernelPath::runs) > 1;
+      demand.runs = rest.front().shape || gather_length(rest) > 1;
     for (const auto& command : queue.commands) {
       demand.bytes += command.bytes;
       demand.waits = demand.waits || command.op == Op::wait || command.op == Op::receive ||
@@ -88,7 +88,7 @@ std::size_t tiles_of(std::span<const Command> commands, const KernelShape& shape
     // Every send and receive starts at the first block.
     if (commands.front().op != Op::copy && commands.front().op != Op::swap && commands.front().op != Op::signal)
       tiles = 0;
-    const std::size_t length = gather_length(commands, shape.path);
+    const std::size_t length = gather_length(commands);
     const Bytes bytes = commands.front().bytes;
     const Bytes run = commands.front().shape ? commands.front().shape->width : bytes;
     const bool a_warp_each = (length > 1 || run != bytes) && shape.path == KernelPath::bulk;
@@ -120,13 +120,12 @@ KernelPath path_of(bool bulk, Protocol protocol) {
   return protocol == Protocol::ll128 ? KernelPath::lines : KernelPath::vectors;
 }
 
-std::size_t gather_length(std::span<const Command> commands, KernelPath path) {
+std::size_t gather_length(std::span<const Command> commands) {
   constexpr std::size_t kFewest = 16;
   const Bytes bytes = commands.front().bytes;
-  const Bytes alignment = path == KernelPath::bulk ? kVectorBytes : 1;
   const auto joins = [&](const Command& command) {
     return command.op == Op::copy && !command.shape && command.bytes == bytes && command.from.size() == 1 &&
-           command.to.size() == 1 && (bytes | command.from.front().offset | command.to.front().offset) % alignment == 0;
+           command.to.size() == 1;
   };
   std::size_t length = 0;
   while (length < commands.size() && (length + 1) * bytes <= kMostRunBytes && joins(commands[length])) ++length;

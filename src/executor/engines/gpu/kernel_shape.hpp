@@ -49,6 +49,6 @@ struct GpuRoom {
 KernelShape choose_shape(const Program& program, std::span<const QueueId> queues, const GpuRoom& gpu);
 
 /// How many of the commands, from the first on, make one gather: many plain copies of one length. 1 if they do not.
-std::size_t gather_length(std::span<const Command> commands, KernelPath path);
+std::size_t gather_length(std::span<const Command> commands);
 
 }  // namespace xferlab::executor

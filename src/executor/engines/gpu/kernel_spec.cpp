@@ -57,13 +57,6 @@ void check_lines(const TransferCheck& check, bool bulk) {
   }
 }
 
-void check_bulk_rows(const TransferCheck& check, const Shape& shape) {
-  Bytes bits = shape.width | shape.pitch_bits() | check.transfer.from.front().offset;
-  for (const Span& span : check.transfer.to) bits |= span.offset;
-  check.require(bits % kVectorBytes == 0, "needs the widths, pitches and offsets of rows to be multiples of {}",
-                kVectorBytes);
-}
-
 /// What engines kernel and tdm have in common.
 class BlockSpec : public EngineSpec {
  public:
@@ -104,7 +97,6 @@ class BlockSpec : public EngineSpec {
     check.require(check.method.options.get<LaunchOptions>().threads.value_or(0) <= most,
                   "has at most {} threads in a block", most);
     if (has_lines(check.method)) check_lines(check, bulk_);
-    if (bulk_ && check.transfer.shape) check_bulk_rows(check, *check.transfer.shape);
     if (check.method.options.get<KernelOptions>().recopy) check_recopy(check);
     check.require(check.transfer.chase() == nullptr || !is_graph(check.method.options),
                   "has no graph of dependent loads");

@@ -94,7 +94,7 @@ struct alignas(kVectorBytes) KernelCommand {
   bool streaming;
   bool local;  // of a signal: only this kernel's blocks wait for it, so it need not release to the system
   ElementType type;    // of a sum
-  std::uint8_t shift;  // of a copy: how far past a vector's start the source's body begins
+  std::uint8_t shift;  // how far past a vector's start the source's body begins; of a sum, at most
   std::uint32_t* host_word;
   std::uint32_t* relay;
   std::uint32_t* counter;

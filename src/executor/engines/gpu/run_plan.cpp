@@ -2,7 +2,7 @@
 
 #include <algorithm>
 #include <bit>
-#include <utility>
+#include <cstdlib>
 
 #include "executor/engines/gpu/program.hpp"
 
@@ -42,17 +42,32 @@ Bytes packed_length(const StridedCopy& copy, Step end) {
   return length;
 }
 
-/// Cuts the outermost axis that is long enough, if there is one.
-void cut_into_strips(Runs& runs) {
-  for (unsigned number = runs.axes; number-- > 0;) {
-    Divisor& count = runs.axis[number].count;
-    const bool keeps_warps_together = number != 0 || count.value * runs.cells.value >= 32 * kStrips;
-    if ((count.value % kStrips != 0 && count.value < 4 * kStrips) || !keeps_warps_together) continue;
-    runs.order = WordOrder::strips;
-    runs.strip_axis = static_cast<std::uint8_t>(number);
-    runs.strip_total = std::exchange(count, divisor(divide_up(count.value, kStrips))).value;
-    runs.all_cells = runs.all_cells / runs.strip_total * count.value;
-    return;
+/// A thread's words are neighbours on the axis, or else as far apart as they can be.
+void cut_into_strips(Runs& runs, std::size_t number, bool as_neighbours) {
+  RunAxis& axis = std::span(runs.axis)[number];
+  const std::uint32_t total = axis.count.value;
+  axis.count = divisor(divide_up(total, kStrips));
+  const std::uint32_t apart = as_neighbours ? 1 : axis.count.value;
+  runs.order = WordOrder::strips;
+  runs.strips = {apart * axis.from_step, apart * axis.to_step, static_cast<std::uint32_t>(number), total, apart, as_neighbours ? kStrips : 1};
+  runs.all_cells = runs.all_cells / total * axis.count.value;
+  axis.from_step *= runs.strips.scale;
+  axis.to_step *= runs.strips.scale;
+}
+
+/// In a transposition a thread follows the source, and so uses more of each sector. Otherwise it takes the outermost
+/// axis that is long enough, if there is one.
+void choose_strips(const StridedCopy& copy, Runs& runs) {
+  constexpr std::int64_t kSector = 32;
+  for (std::size_t number = 1; number < copy.axes.size(); ++number) {
+    const Stride& axis = copy.axes[number];
+    if (axis.from != 0 && std::abs(axis.from) < std::min(kSector, std::abs(copy.axes.front().from)) && axis.count >= kStrips / 2)
+      return cut_into_strips(runs, number, true);
+  }
+  for (std::size_t number = copy.axes.size(); number-- > 0;) {
+    const Bytes count = copy.axes[number].count;
+    const bool keeps_warps_together = number != 0 || count * runs.cells.value >= Bytes{32} * kStrips;
+    if ((count % kStrips == 0 || count >= Bytes{4} * kStrips) && keeps_warps_together) return cut_into_strips(runs, number, false);
   }
 }
 
@@ -82,7 +97,7 @@ Runs plan_runs(const StridedCopy& copy, Heading heading, const TableFacts& table
   if (!splits_lines && !is_narrow) {
     constexpr Bytes kFillsGpu = 1U << 18U;  // cells
     if (heading == Heading::within && word < kVectorBytes && table.kind == RunTable::none && runs.all_cells >= kFillsGpu)
-      cut_into_strips(runs);
+      choose_strips(copy, runs);
     return runs;
   }
   runs.word = 0;
@@ -111,6 +126,11 @@ void for_each_launchable(const StridedCopy& copy, const std::function<void(const
   }
 }
 
-void cut_into_tiles(Runs& runs, Bytes tile) { set_cells(runs, divide_up(runs.bytes, tile)); }
+Runs plan_tiles(const StridedCopy& copy, Bytes tile, const TableFacts& table) {
+  Runs runs = runs_of_words(copy, table.items, 1);
+  runs.table = table.kind;
+  set_cells(runs, divide_up(copy.width, tile));
+  return runs;
+}
 
 }  // namespace xferlab::executor

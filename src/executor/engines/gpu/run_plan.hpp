@@ -29,7 +29,7 @@ void for_each_launchable(const StridedCopy& copy, const std::function<void(const
 Runs plan_runs(const StridedCopy& copy, Heading heading, const TableFacts& table = {});
 /// The same where the cells must be aligned words, because there are several destinations. `bits` is as above.
 Runs plan_word_runs(const StridedCopy& copy, Bytes bits);
-/// Gives the runs cells of this many bytes, of which the last in each run may be shorter.
-void cut_into_tiles(Runs& runs, Bytes tile);
+/// The same with cells of this many bytes, of which the last in each run may be shorter.
+Runs plan_tiles(const StridedCopy& copy, Bytes tile, const TableFacts& table);
 
 }  // namespace xferlab::executor

@@ -74,9 +74,19 @@ enum class RunTable : std::uint8_t {
 enum class WordOrder : std::uint8_t {
   apart,   // each in another row of its ring's cells
   quads,   // four in a row, as one access at an end where they adjoin, so that a link carries whole lines
-  strips,  // the same one in each of kStrips parts of an axis, so that one calculation finds them all
+  strips,  // kStrips along one axis, so that one calculation finds them all
 };
 inline constexpr unsigned kStrips = 8;
+
+/// The axis that it names, and `all_cells`, count only each thread's first word.
+struct Strips {
+  std::uint64_t from_step;  // between a thread's words
+  std::uint64_t to_step;
+  std::uint32_t axis;
+  std::uint32_t total;  // places on the whole axis
+  std::uint32_t apart;  // places between a thread's words
+  std::uint32_t scale;  // and between the first words of one thread and the next
+};
 
 struct alignas(16) Runs {
   RunEnds start;        // which is added to the table's
@@ -88,13 +98,12 @@ struct alignas(16) Runs {
   std::uint8_t word;  // bytes of a cell, to which every run is aligned; or 0 for cells of 16 bytes at any alignment
   WordOrder order;
   std::uint8_t lead;          // of quads: cells that come before the first, so that warps start at a line
-  std::uint8_t strip_axis;    // of strips: its `count` is that of one strip, and `all_cells` counts only the first
-  std::uint32_t strip_total;  // the whole count of that axis
   /// The rest of this group is for ragged cells. A run's first cell is at the start of a line of one end.
   std::uint8_t line;
   bool lines_of_source;
   std::uint64_t read_exactly_from;  // a source's vector from this address on may lie partly outside its allocation
   RunAxis axis[kMaxRunAxes];        // NOLINT(*-avoid-c-arrays): read by device code
+  Strips strips;
   Divisor pages;                    // of each layer
   PageIndices from_pages;
   PageIndices to_pages;
