@@ -53,8 +53,16 @@ TEST_CASE("every vector unit of this processor rounds sums as the plain loop doe
       }
     }
     std::vector<std::byte> wanted = sources[0];
-    sum_singly(type, std::array{sources[0].data(), sources[1].data(), sources[2].data()}, std::array{wanted.data()},
-               width, kBytes - width);
+    for (Bytes at = width; at < kBytes - width; at += width) {
+      float sum = 0;
+      std::uint32_t bits = 0;
+      for (const auto& source : sources) {
+        std::memcpy(&bits, &source[at], width);
+        sum += widened(type, bits);
+      }
+      bits = narrowed(type, sum);
+      std::memcpy(&wanted[at], &bits, width);
+    }
     for (const auto& unit : vector_units()) {
       for (const bool streams : {false, true}) {
         CAPTURE(name_of(type), unit.name, streams);

@@ -191,6 +191,10 @@ TEST_CASE("reductions are validated on the GPU", "[gpu]") {
       "pattern: all-reduce, engine: kernel, dtype: [f16, bf16], ranks: [2@gpu0, 3@gpu0, 6@gpu0], size: 600012, "
       "from_offset: [2, 4], to_offset: [0, 2, 6], prelaunch: [no, yes]",
       local_machine());
+  require_valid(kEveryType +
+                    "pattern: [reduce, reduce-scatter], engine: kernel, ranks: [2@gpu0, 5@gpu0, 16@gpu0], size: [400, "
+                    "4000080], from_offset: [0, 12], to_offset: 4",
+                local_machine());
   require_valid("pattern: all-reduce, engine: kernel, ranks: 17@gpu0, size: 1M, workers: [auto, 2], repeat: 2",
                 local_machine());
   require_valid(kEveryType +
