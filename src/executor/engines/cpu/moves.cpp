@@ -49,12 +49,13 @@ void stream_line(Pointers from, Pointers to, Bytes offset) {
   for (std::byte* destination : to) Store(reinterpret_cast<float*>(destination + offset), line);
 }
 
-/// Several pages at once, since the hardware prefetches each by itself.
+/// A Xeon prefetches each page by itself, so it is given several at once. An EPYC loses a quarter by that.
 template <StoreLine Store>
 void stream_pages(Pointers from, Pointers to, Bytes begin, Bytes end) {
   constexpr Bytes kStretch = 4 * kPage;
   constexpr Bytes kStep = 2 * kLine;
-  for (; begin + kStretch <= end; begin += kStretch) {
+  const bool interleaves = !__builtin_cpu_is("amd");
+  for (; interleaves && begin + kStretch <= end; begin += kStretch) {
     for (Bytes line = begin; line < begin + kPage; line += kStep) {
       for (Bytes at = line; at < line + kStretch; at += kPage) {
         stream_line<Store>(from, to, at);
