@@ -267,6 +267,13 @@ class Advice(ProfileTest):
         self.assertRegex(page, r"1\. For 4 copies HtoD .* pin the host memory\. .* of all copy time")
         self.assertIn("SIMULATED", page.upper())
 
+    def test_pageable_copies_are_also_tried_staged(self):
+        ways = (PAGEABLE, "DtoH (Device -> Pageable)", UP)
+        groups = {one["direction"]: one for one in self.groups([copy(i, 32 * MIB, way) for i, way in enumerate(ways)])}
+        for way in ways[:2]:
+            self.assertLess(groups[way]["staged_us"], groups[way]["as_is_us"])
+        self.assertIsNone(groups[UP]["staged_us"])
+
     def test_a_sample_is_scaled_to_the_group(self):
         events = [copy(at, (64 + at % 5) * MIB) for at in range(100)]
         (group,) = self.groups(events)

@@ -150,6 +150,16 @@ class Rows(ProgramTest):
         pair = {"pattern": "p2p", "ranks": 2}
         self.assertEqual(bound(pair | rows), bound(pair | {"size": "1GiB"}))
 
+    def test_tune_keeps_a_shape_and_stages_pageable_memory(self):
+        rows = {"size": 64, "rows": {"count": 100_000, "to_pitch": 512}}
+        tests = [rows | {"transfers": [{"from": "gpu0", "to": to}]} for to in ("host0:pageable", "host0:mapped")]
+        tests.append({"size": 6_400_000, "transfers": [{"from": "host0:pageable", "to": "gpu0"}]})
+        tests = [test | {"name": f"t{number}"} for number, test in enumerate(tests)]
+        self.xferlab("tune", self.describe(*tests), "--machine=h100", *QUICK, "-o", "tuned.yaml")
+        tuned = self.document("run", "tuned.yaml", "--machine=h100", *QUICK)["cases"]
+        self.assertEqual([(row["engine"], row["moved_bytes"]) for row in tuned], [("staged", 6_400_000)] * 3)
+        self.assertEqual(["to_pitch" in row["rows"] for row in tuned], [True, True, False])
+
     def test_a_corrupt_link_is_caught(self):
         machine = self.machine(faults=[{"kind": "corrupt", "from": "gpu0", "to": "gpu1"}])
         test = {"size": 16, "rows": {"count": [3, 1 << 24], "to_pitch": 48}, "engine": ["sdma", "kernel"]}
