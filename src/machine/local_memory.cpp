@@ -186,8 +186,10 @@ class LocalWorkspace final : public TestBuffers {
 
   void send_home(const Extent& extent, Homes& homes) const {
     const Device device = program_->buffers()[extent.buffer].place.device;
-    auto& home = device.is_gpu() ? homes.gpus[device] : device.is_disk() ? homes.files[extent.buffer] : homes.host;
-    home.push_back({&extent, buffers_[extent.buffer].get(), homes.count++});
+    const PlacedExtent placed{&extent, buffers_[extent.buffer].get(), homes.count++};
+    if (device.is_host()) homes.host.push_back(placed);
+    if (device.is_gpu()) homes.gpus[device].push_back(placed);
+    if (device.is_disk()) homes.files[extent.buffer].push_back(placed);
   }
 
   [[nodiscard]] bool is_pinned_here(const Buffer& buffer) const {

@@ -1,6 +1,7 @@
 #include "machine/spare_pages.hpp"
 
 #include <algorithm>
+#include <utility>
 
 namespace xferlab::machine {
 namespace {

@@ -54,7 +54,7 @@ struct PagePool {
   Bytes bytes = 0;
 };
 
-PagePool page_pool(const std::vector<Bytes>& sizes, Blocks blocks, bool is_source, const SourceLocation& where) {
+PagePool page_pool(const std::vector<Bytes>& sizes, const Blocks& blocks, bool is_source, const SourceLocation& where) {
   const Layout layout = is_source ? blocks.from : blocks.to;
   const Bytes slot = std::ranges::max(sizes);
   const std::uint64_t slots = blocks.count * (layout == Layout::packed ? 1 : blocks.spread);
