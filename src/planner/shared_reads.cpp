@@ -61,14 +61,15 @@ bool engine_takes(const Dispatch& dispatch, const std::vector<TransferId>& ids, 
 void renumber_choices(Dispatch& dispatch) {
   const std::vector<CarrierChoice> old = std::exchange(dispatch.carrier_choices, {});
   std::map<CarrierChoice, std::uint32_t> numbers;
-  std::vector<std::optional<std::uint32_t>> renumbered(old.size());
+  std::map<std::uint32_t, std::uint32_t> renumbered;
   for (std::uint32_t& number : dispatch.choice_of) {
-    if (!renumbered[number]) {
+    const auto [known, unseen] = renumbered.try_emplace(number);
+    if (unseen) {
       const auto [entry, fresh] = numbers.try_emplace(old[number], numbers.size());
       if (fresh) dispatch.carrier_choices.push_back(old[number]);
-      renumbered[number] = entry->second;
+      known->second = entry->second;
     }
-    number = *renumbered[number];
+    number = known->second;
   }
 }
 
