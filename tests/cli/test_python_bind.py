@@ -32,7 +32,7 @@ def random_transfer(draw, names, kinds):
     width = between(draw, 1, WORDS // 2 // rows)
     pitches = [width + draw.randrange(width + 1) for _ in ends]
     starts = [draw.randrange(WORDS - pitch * rows + 1) for pitch in pitches]
-    texts = [f"{end}+{4 * start}" for end, start in zip(ends, starts)]
+    texts = [f"{end}+{4 * start}" for end, start in zip(ends, starts, strict=True)]
     transfer = {"exchange": texts} if kind == "exchange" else {"from": texts[:sources], "to": texts[sources:]}
     if kind == "rows":
         transfer["rows"] = {"count": rows, "from_pitch": 4 * pitches[0], "to_pitch": 4 * pitches[1]}
@@ -40,7 +40,7 @@ def random_transfer(draw, names, kinds):
     def effect(arrays):
         views = [
             arrays[end][start : start + pitch * rows].reshape(rows, pitch)[:, :width]
-            for end, start, pitch in zip(ends, starts, pitches)
+            for end, start, pitch in zip(ends, starts, pitches, strict=True)
         ]
         result = sum(views[:sources])
         if kind == "exchange":

@@ -82,7 +82,8 @@ TEST_CASE("a bound plan that the host must drive blocks, after its stream", "[st
   BindRig rig;
   const auto from = rig.add("a", 0, 64 * kKiB);
   const auto to = rig.add("b", BindRig::kPageable, 64 * kKiB);
-  const auto plan = rig.bind("size: 64K, buffers: {a: gpu0, b: 'host0:pageable'}, transfers: [{from: a, to: b}], engine: " + engine);
+  const auto plan =
+      rig.bind("size: 64K, buffers: {a: gpu0, b: 'host0:pageable'}, transfers: [{from: a, to: b}], engine: " + engine);
   CHECK(plan.blocks());
   auto* const stream = rig.stream(0);
   for (const std::uint8_t value : {std::uint8_t{1}, std::uint8_t{2}}) {
@@ -93,6 +94,23 @@ TEST_CASE("a bound plan that the host must drive blocks, after its stream", "[st
     plan.launch({stream});
     CHECK(std::ranges::count(to, value) == std::ssize(to));
   }
+}
+
+TEST_CASE("the host drives a bound plan whose kernel waits beside other streams", "[stand-in]") {
+  BindRig rig;
+  for (const char* name : {"in0", "in1", "out0", "out1"}) rig.add(name, 0, 4096);
+  const std::string ring = "pattern: all-reduce, algorithm: ring, ranks: 2@gpu0, size: 4K, engine: ";
+  CHECK(rig.bind(ring + "dma").blocks());
+  CHECK(!rig.bind(ring + "kernel").blocks());
+}
+
+TEST_CASE("the library measures without changing its caller's GPU", "[stand-in]") {
+  const BindRig rig;
+  stand_in::Hip::current() = 2;
+  const auto description =
+      api::Description::parse("tests: [{size: 4K, rounds: 1, transfers: [{from: gpu0, to: gpu1}]}]");
+  CHECK(api::Plan(description).run().rows().at(0).ok());
+  CHECK(stand_in::Hip::current() == 2);
 }
 
 TEST_CASE("arrays in the wrong place, captures and caps that cannot be kept are refused", "[stand-in]") {
