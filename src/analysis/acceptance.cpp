@@ -47,17 +47,11 @@ bool guards_speed(const Expectation& expectation) {
   return column != nullptr && column->expectations.slower == (expectation.is_floor ? Slower::falls : Slower::rises);
 }
 
-bool is_strided(const CaseInfo& info) {
-  return std::ranges::any_of(std::array{"rows", "planes"}, [&info](const char* axis) {
-    const Value value = info.column(axis);
-    return value != Value() && value != Value(std::string("none"));
-  });
-}
-
 /// Several listed copies between the same two places measure that link too. Blocks and rows measure the engine.
 std::optional<Way> way_of(const CaseInfo& info) {
   const auto way = info.traits.way();
-  if (!way || info.traits.pattern != Pattern::none || info.traits.blocks != 1 || is_strided(info)) return link_of(info);
+  if (!way || info.traits.pattern != Pattern::none || info.traits.blocks != 1 || info.traits.strided)
+    return link_of(info);
   return Way{way->from.any_memory(), way->to.any_memory()};
 }
 

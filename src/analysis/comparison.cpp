@@ -159,8 +159,7 @@ void doubt_unlike(const Series& a, const Series& b, ComparedRow& row) {
   std::string why;
   if (a.info->stand_in != b.info->stand_in && (row.verdict != Verdict::worse || b.info->stand_in.empty()))
     why = b.info->stand_in.empty() ? "only A ran with " + a.info->stand_in : "B ran with " + b.info->stand_in;
-  const bool was_asked = a.info->column("asked_clock") == Value(std::string("gpu")) ||
-                         b.info->column("asked_clock") == Value(std::string("gpu"));
+  const bool was_asked = a.info->traits.clock == ClockChoice::gpu || b.info->traits.clock == ClockChoice::gpu;
   if (was_asked && a.clock != b.clock) why = "one side is timed by the GPU's clock, and the other by the host's";
   if (why.empty()) return;
   row.verdict = Verdict::inconclusive;

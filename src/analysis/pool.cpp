@@ -13,7 +13,7 @@ namespace {
 
 using Kept = std::vector<const CaseResult*>;
 
-/// The lowest clock, and any word that differs from the first, such as a cause of throttling.
+/// The lowest of counts, such as clocks, and the first of anything else.
 void keep_worst(const Field& seen, CaseResult& labels) {
   std::vector<Field>& fields = labels.observations;
   const auto own = std::ranges::find(fields, seen.name, &Field::name);
@@ -21,8 +21,6 @@ void keep_worst(const Field& seen, CaseResult& labels) {
     labels.observe(seen.name, seen.value);
   } else if (std::holds_alternative<std::uint64_t>(seen.value)) {
     own->value = std::min(own->value, seen.value);
-  } else if (own->value == Value(std::string(kNotThrottled))) {
-    own->value = seen.value;
   }
 }
 
@@ -48,6 +46,7 @@ void fold_labels(const CaseResult& pass, CaseResult& labels) {
   }
   labels.assumed_costs.insert(pass.assumed_costs.begin(), pass.assumed_costs.end());
   for (const auto& seen : pass.observations) keep_worst(seen, labels);
+  if (pass.throttling && !(labels.throttling && labels.throttling->occurred())) labels.throttling = pass.throttling;
 }
 
 /// Over the passes that have the figure.

@@ -10,7 +10,6 @@ using SuspectKind = Suspect::Kind;
 
 bool is_gpu(const Component& one) { return one.kind == ComponentKind::gpu; }
 bool is_host(const Component& one) { return one.kind == ComponentKind::host; }
-bool is_memory(const RouteHop& hop) { return !hop.to && hop.unit == "memory"; }
 
 std::string both_ways_name(const Component& a, const Component& b) {
   return std::min(a, b).name + " <-> " + std::max(a, b).name;
@@ -76,7 +75,7 @@ class SuspectList {
         add_way(way);
     }
     for (const RouteLoad& load : loads) {
-      if (!is_memory(load.hop)) continue;
+      if (!load.hop.is_memory) continue;
       add_end(load.hop.from, "from", true);
       add_end(load.hop.from, "to", true);
     }
@@ -105,7 +104,7 @@ class SuspectList {
 
   void add_part(const RouteHop& hop) {
     if (!hop.to) {
-      add({is_memory(hop) ? SuspectKind::memory : SuspectKind::engine, to_string(hop), "that use it"}, "", {hop.from});
+      add({hop.is_memory ? SuspectKind::memory : SuspectKind::engine, to_string(hop), "that use it"}, "", {hop.from});
       return;
     }
     const Component& from = hop.from;

@@ -35,10 +35,11 @@ std::string to_string(const SourceLocation& where) {
 
 std::string last_error() { return std::generic_category().message(errno); }
 
-InputError::InputError(const std::string& cause) : std::runtime_error("error: " + printable(cause)) {}
+InputError::InputError(const std::string& cause)
+    : std::runtime_error("error: " + printable(cause)), brief_(std::make_shared<const std::string>(printable(cause))) {}
 
 InputError::InputError(const SourceLocation& where, const std::string& cause)
-    : std::runtime_error(
-          fmt::format("{}: error: {}{}", printable(to_string(where)), printable(cause), excerpt(where))) {}
+    : std::runtime_error(fmt::format("{}: error: {}{}", printable(to_string(where)), printable(cause), excerpt(where))),
+      brief_(std::make_shared<const std::string>(printable(to_string(where) + ": " + cause))) {}
 
 }  // namespace xferlab

@@ -33,7 +33,13 @@ class InputError : public std::runtime_error {
   explicit InputError(const std::string& cause);
   InputError(const SourceLocation& where, const std::string& cause);
   InputError(const InputError& first, const InputError& second)
-      : std::runtime_error(std::string(first.what()) + '\n' + second.what()) {}
+      : std::runtime_error(std::string(first.what()) + '\n' + second.what()), brief_(first.brief_) {}
+
+  /// "file:line:column: cause", for a caller that marks errors in its own way.
+  [[nodiscard]] const std::string& brief() const { return *brief_; }
+
+ private:
+  std::shared_ptr<const std::string> brief_;  // shared, so that a copy cannot throw
 };
 
 /// The case is well formed, but this machine or engine cannot run it as written.

@@ -86,9 +86,9 @@ void Observations::write_sensors(CaseResult& result) const {
     known = known || reading.throttling;
     if (reading.throttling) causes.insert(reading.throttling->begin(), reading.throttling->end());
   }
-  const std::string throttled = causes.empty() ? std::string(kNotThrottled) : machine::throttle_text(causes, " and ");
-  if (known) result.observe("throttled", throttled);
-  if (!causes.empty()) result.info.notes.push_back("a GPU was throttled: " + throttled);
+  const Throttling throttling{causes.empty() ? "" : machine::throttle_text(causes, " and ")};
+  if (known) result.throttling = throttling;
+  if (throttling.occurred()) result.info.notes.push_back("a GPU was throttled: " + throttling.causes);
   if (energy_.runs == 0) return;
   result.observe("power_w", energy_.joules / std::chrono::duration<double>(energy_.time).count());
   result.observe("energy_j", energy_.joules / static_cast<double>(energy_.runs));

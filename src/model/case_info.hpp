@@ -79,6 +79,8 @@ struct CaseFacts {
   bool swaps = false;      // its executor is `swap`
   std::uint64_t blocks = 1;
   std::uint64_t items = 0;  // that a run moves, if its generator counts any, as one of KV caches counts tokens
+  bool strided = false;     // some of its transfers have `rows` or `planes`
+  std::vector<std::string> placing_columns = {};  // of `by` and `each`, where they name places, in which peers differ
 
   /// If all of it goes from one place to one place.
   [[nodiscard]] std::optional<Way> way() const {
@@ -97,11 +99,11 @@ struct Traits : CaseFacts {
   Algorithm algorithm{};
   CacheState cache{};
   ElementType dtype{};
+  ClockChoice clock{};  // as it was asked for
   bool has_load = false;
   std::uint64_t laps = 1;
   std::uint64_t repeat = 1;
-  std::uint64_t rows = 1;                    // of a collective, over all planes
-  std::vector<std::string> placing_columns;  // those whose values are places, in which peers differ
+  std::uint64_t rows = 1;  // of a collective, over all planes
   std::vector<Expectation> expectations;
   std::optional<double> precision;
   Micros budget{};
@@ -142,6 +144,7 @@ struct RouteHop {
   Component from;
   std::optional<Component> to = {};
   std::string unit = {};  // "engine 3"
+  bool is_memory = false;
 
   bool operator==(const RouteHop&) const = default;
 };

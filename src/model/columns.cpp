@@ -253,7 +253,15 @@ std::vector<ResultColumn> make_columns() {
       observed("gpu_clock_mhz", count, "the lowest clock that a working GPU was seen to have")
           .shown({.order = 330, .when = if_verbose}),
       observed("memory_clock_mhz", count, "the same for its memory").shown({.order = 340, .when = if_verbose}),
-      observed("throttled", text, "no, or why a working GPU was throttled").shown({.order = 350, .when = if_verbose}),
+      ResultColumn{"throttled", text, "no, or why a working GPU was throttled",
+                   [](const Row& row) {
+                     const auto& seen = row.result->throttling;
+                     return seen ? Value(seen->occurred() ? seen->causes : "no") : Value();
+                   },
+                   [](const Value& value, CaseResult& result) {
+                     result.throttling = Throttling{to_string(value) == "no" ? "" : to_string(value)};
+                   }}
+          .shown({.order = 350, .when = if_verbose}),
       observed("power_w", number, "the mean power of the working GPUs").shown({.order = 360, .when = if_verbose}),
       observed("energy_j", number, "their energy for one run").shown({.order = 370, .when = if_verbose}),
       observed("slowest_node", text, "in a cluster, the node that most often finished last").shown({270}),

@@ -68,7 +68,13 @@ struct TransferTime {
   bool operator==(const TransferTime&) const = default;
 };
 
-inline constexpr std::string_view kNotThrottled = "no";
+/// What held back the clocks of a case's GPUs.
+struct Throttling {
+  std::string causes;  // in words; empty if nothing did
+
+  [[nodiscard]] bool occurred() const { return !causes.empty(); }
+  bool operator==(const Throttling&) const = default;
+};
 
 /// The record of a case.
 struct CaseResult {
@@ -81,8 +87,9 @@ struct CaseResult {
   std::string pages;      // where host pages landed
   std::vector<TransferTime> transfers;
   std::set<Caveat> caveats;
-  std::set<std::string> assumed_costs;  // of a simulated machine, which move its time; as machine files name them
-  std::vector<Field> observations;      // what was seen beside the times, by the names of their columns
+  std::set<std::string> assumed_costs;   // of a simulated machine, which move its time; as machine files name them
+  std::vector<Field> observations;       // what was seen beside the times, by the names of their columns
+  std::optional<Throttling> throttling;  // if the GPUs say
   Judgement judgement;
   Trace trace;  // not saved
 

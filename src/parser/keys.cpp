@@ -368,13 +368,14 @@ bool is_setting_column(std::string_view column) {
   return column == "link" || column == "block_count" || key_of_column(column) != nullptr;
 }
 
-Traits traits_of(const Settings& settings, CaseFacts facts, const std::vector<Field>& columns) {
+Traits traits_of(const Settings& settings, CaseFacts facts) {
   Traits traits;
   traits.pattern = settings.collective();
   traits.own_schedule = settings.goal != Pattern::none || facts.delegated;
   if (!traits.own_schedule) traits.algorithm = settings.algorithm;
   traits.cache = settings.cache;
   traits.dtype = settings.dtype;
+  traits.clock = settings.clock;
   traits.has_load = settings.load != LoadKind::none;
   traits.laps = settings.laps;
   traits.repeat = settings.repeat;
@@ -382,11 +383,6 @@ Traits traits_of(const Settings& settings, CaseFacts facts, const std::vector<Fi
   traits.expectations = settings.expect;
   traits.precision = settings.precision;
   traits.budget = settings.budget;
-  // The values of `each` are the user's own words, so only their spelling says whether they are places.
-  for (const auto& [name, value] : columns) {
-    const auto* text = std::get_if<std::string>(&value);
-    if (text != nullptr && starts_with_place(*text)) traits.placing_columns.push_back(name);
-  }
   static_cast<CaseFacts&>(traits) = std::move(facts);
   return traits;
 }

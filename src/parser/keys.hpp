@@ -35,8 +35,8 @@ std::string setting_column(std::string_view key);
 bool is_setting_column(std::string_view column);
 /// The key whose part a column plays in telling jobs apart. Null for one that follows from the others.
 const Key* key_of_column(std::string_view column);
-/// For a case that was planned and for one that was saved alike. `columns` are its CaseInfo::settings.
-Traits traits_of(const Settings& settings, CaseFacts facts, const std::vector<Field>& columns);
+/// For a case that was planned and for one that was saved alike.
+Traits traits_of(const Settings& settings, CaseFacts facts);
 
 /// The values that `value` sweeps the key over; one if it does not sweep.
 std::vector<Node> sweep_values(const Key& key, const Node& value);

@@ -145,7 +145,8 @@ RouteHop read_hop(const Node& node) {
             component_named(words.substr(arrow + kArrow.size()), node.where)};
   const std::size_t space = words.find(' ');
   if (space == std::string::npos) throw InputError(node.where, "expected a link such as 'gpu0 -> gpu1', or an engine");
-  return {component_named(words.substr(0, space), node.where), std::nullopt, words.substr(space + 1)};
+  const std::string unit = words.substr(space + 1);
+  return {component_named(words.substr(0, space), node.where), std::nullopt, unit, unit == "memory"};
 }
 
 RunNote read_run_note(const Node& node) {
@@ -213,6 +214,14 @@ std::vector<Field> with_cache_in_place(std::vector<Field> settings) {
   };
   std::ranges::rotate(settings.begin(), settings.begin() + 1, std::ranges::find_if(settings, is_later));
   return settings;
+}
+
+std::vector<std::string> placing_columns_among(const std::vector<Field>& settings) {
+  std::vector<std::string> columns;
+  for (const auto& [name, value] : settings) {
+    if ((name == "by" || name.starts_with("each_")) && starts_with_place(to_string(value))) columns.push_back(name);
+  }
+  return columns;
 }
 
 /// Results with no `bottleneck_us` give that time as `bound_us`. It is also the bound of the work only if a case went
@@ -478,30 +487,34 @@ Traits ResultsReader::read_traits(MapReader& map, const CaseInfo& info) {
   settings.algorithm = keyword<Algorithm>(map, "algorithm").value_or(Algorithm::direct);
   settings.cache = keyword<CacheState>(map, "cache").value_or(CacheState::hot);
   settings.dtype = keyword_value<ElementType>(text(map, "dtype")).value_or(ElementType::f32);
+  settings.clock = keyword<ClockChoice>(map, "asked_clock").value_or(ClockChoice{});
   settings.load = keyword<LoadKind>(map, "load").value_or(LoadKind::none);
   settings.laps = to_unsigned(text(map, "laps")).value_or(1);
   settings.repeat = to_unsigned(text(map, "repeat")).value_or(1);
+  bool strided = false;
   for (const auto& [name, axis] : {std::pair("rows", &settings.rows), {"planes", &settings.planes}}) {
-    if (const std::string own = text(map, name); !own.empty() && own != "none" && own != "mixed")
-      *axis = read_axis(parse_yaml(make_source(name, own)));
+    const std::string own = text(map, name);
+    if (own.empty() || own == "none") continue;
+    strided = true;
+    if (own != "mixed") *axis = read_axis(parse_yaml(make_source(name, own)));
   }
   if (const Node* bounds = present(map, kExpect))
     settings.expect = read_saved_expectations(parse_yaml(make_source(to_string(bounds->where), read_string(*bounds))));
   if (const Node* precision = present(map, "precision")) settings.precision = read_precision(*precision);
   if (const Node* budget = present(map, "budget")) settings.budget = read_duration(*budget);
   const std::string matrix = text(map, "matrix");
-  return traits_of(settings,
-                   {.sources = places(info.from),
-                    .destinations = places(info.to),
-                    .placement = places(text(map, "placement")),
-                    .link = keyword<LinkClass>(map, "link").value_or(LinkClass::none),
-                    .delegated = text(map, "algorithm") == "auto",
-                    .has_matrix = !matrix.empty() && matrix != "none",
-                    .engine = engine_named(info.engine),
-                    .swaps = info.executor == name_of(ExecutorKind::swap),
-                    .blocks = to_unsigned(text(map, "block_count")).value_or(1),
-                    .items = to_unsigned(text(map, "tokens")).value_or(0)},
-                   info.settings.all());
+  return traits_of(settings, {.sources = places(info.from),
+                              .destinations = places(info.to),
+                              .placement = places(text(map, "placement")),
+                              .link = keyword<LinkClass>(map, "link").value_or(LinkClass::none),
+                              .delegated = text(map, "algorithm") == "auto",
+                              .has_matrix = !matrix.empty() && matrix != "none",
+                              .engine = engine_named(info.engine),
+                              .swaps = info.executor == name_of(ExecutorKind::swap),
+                              .blocks = to_unsigned(text(map, "block_count")).value_or(1),
+                              .items = to_unsigned(text(map, "tokens")).value_or(0),
+                              .strided = strided,
+                              .placing_columns = placing_columns_among(info.settings.all())});
 }
 
 CaseResult ResultsReader::read_case(const Node& node) {

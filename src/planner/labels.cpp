@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <functional>
 #include <set>
 
 #include "parser/keys.hpp"
@@ -10,13 +11,15 @@
 namespace xferlab::planner {
 namespace {
 
+constexpr std::string_view kMixed = "mixed";
+
 /// What all items show, "mixed" if they differ, or `fallback` if there are none.
 template <class Items, class Show>
 Value common(const Items& items, Show show, const Value& fallback) {
   if (items.empty()) return fallback;
   const Value first = show(*items.begin());
   const bool agree = std::ranges::all_of(items, [&](const auto& item) { return Value(show(item)) == first; });
-  return agree ? first : Value(std::string("mixed"));
+  return agree ? first : Value(std::string(kMixed));
 }
 
 /// One span in each place at that end of the transfers.
@@ -100,31 +103,61 @@ std::vector<CarrierChoice> asked_choices(const Dispatch& dispatch) {
   return asked.empty() ? dispatch.carrier_choices : asked;
 }
 
-/// What the case's transfers have for the key, which may be their own.
+/// Settings with the value that all of the case's transfers have for the key, which may be their own. If they differ,
+/// the test's where it sweeps the key, and otherwise null.
+const Settings* settings_for(const Key& key, const Case& point, const Dispatch& dispatch) {
+  const Settings* own = &point.settings;
+  std::vector<const Settings*> all;
+  if (point.listed && key.scope == KeyScope::step && key.name != "pattern") {
+    for (const auto& [entry, step] : point.listed->patterns) all.push_back(&step->settings);
+  } else if (point.listed && key.scope == KeyScope::transfer && !dispatch.transfers().empty() &&
+             (key.type != KeyType::axis || own->goal == Pattern::none)) {  // other rows are a goal's schedule
+    for (const auto& entry : point.listed->own_settings) {
+      const Settings* next = entry && std::ranges::count(entry->keys, &key) != 0 ? &entry->values : own;
+      if (all.empty() || all.back() != next) all.push_back(next);
+    }
+  }
+  if (all.empty()) return own;
+  const Value first = key.show(*all.front());
+  if (std::ranges::all_of(all, [&](const Settings* one) { return key.show(*one) == first; })) return all.front();
+  return std::ranges::count(point.swept, &key) != 0 ? own : nullptr;
+}
+
 Value shown(const Key& key, const Case& point, const Dispatch& dispatch) {
-  Value own = key.show(point.settings);
   if (key.name == "algorithm" && dispatch.delegated) return std::string("auto");
   if (key.name == "algorithm" && point.settings.goal != Pattern::none) return {};
-  if (key.type == KeyType::axis && point.settings.goal != Pattern::none) return own;  // the others are its schedule
-  if (key.name == "sync")
-    return common(asked_choices(dispatch), [](const CarrierChoice& one) { return name_of(one.carrier.sync); }, own);
-  if (key.scope == KeyScope::step && key.name != "pattern" && point.listed && !point.listed->patterns.empty())
-    return common(point.listed->patterns, [&key](const auto& step) { return key.show(step.second->settings); }, own);
-  if (key.scope != KeyScope::transfer || !point.listed || dispatch.transfers().empty()) return own;
-  const auto of_entry = [&](const auto& entry) {
-    return entry && std::ranges::count(entry->keys, &key) != 0 ? key.show(entry->values) : own;
-  };
-  return common(point.listed->own_settings, of_entry, own);
+  if (key.name == "sync") {
+    const auto sync = [](const CarrierChoice& one) { return one.carrier.sync; };
+    const std::vector<CarrierChoice> asked = asked_choices(dispatch);
+    const bool agree = std::ranges::adjacent_find(asked, std::not_equal_to{}, sync) == asked.end();
+    if (asked.empty() || (!agree && std::ranges::count(point.swept, &key) != 0)) return key.show(point.settings);
+    return agree ? name_of(sync(asked.front())) : std::string(kMixed);
+  }
+  const Settings* settings = settings_for(key, point, dispatch);
+  return settings != nullptr ? key.show(*settings) : std::string(kMixed);
+}
+
+bool has_rows(const Case& point, const Dispatch& dispatch) {
+  const Settings* rows = settings_for(*parser::find_key("rows"), point, dispatch);
+  const Settings* planes = settings_for(*parser::find_key("planes"), point, dispatch);
+  return rows == nullptr || planes == nullptr || rows->rows != Axis{} || planes->planes != Axis{};
+}
+
+std::vector<std::string> placing_columns(const Case& point, const Dispatch& dispatch) {
+  std::vector<std::string> columns;
+  const Settings* working = settings_for(*parser::find_key("by"), point, dispatch);
+  if (working != nullptr && std::holds_alternative<Device>(working->by)) columns.emplace_back("by");
+  for (const std::string& name : names_of_places(point.bindings)) columns.push_back("each_" + name);
+  return columns;
 }
 
 void add_settings(const Case& point, const Dispatch& dispatch, std::vector<Field>& columns, CaseInfo& info) {
   for (const auto& key : parser::all_keys()) {
     const std::string column = parser::setting_column(key.name);
     if (column.empty()) continue;
-    const bool swept = std::ranges::count(point.swept, &key) != 0;
-    const Value value = shown(key, point, dispatch);
-    columns.push_back({column, swept && value == Value(std::string("mixed")) ? key.show(point.settings) : value});
-    if (swept || std::ranges::count(point.varied, &key) != 0) info.swept.push_back(column);
+    columns.push_back({column, shown(key, point, dispatch)});
+    if (std::ranges::count(point.swept, &key) != 0 || std::ranges::count(point.varied, &key) != 0)
+      info.swept.push_back(column);
   }
   for (const auto& [name, value] : point.bindings) {
     columns.push_back({"each_" + name, value});
@@ -197,7 +230,9 @@ CaseInfo label_case(const Case& point, const Dispatch& dispatch, const Notes& no
   facts.swaps = asked.empty() ? settings.executor.kind == ExecutorKind::swap : std::ranges::all_of(asked, swaps);
   if (const auto* count = std::get_if<std::uint64_t>(&blocks)) facts.blocks = *count;
   facts.items = point.generated.items;
-  info.traits = parser::traits_of(settings, std::move(facts), columns);
+  facts.strided = has_rows(point, dispatch);
+  facts.placing_columns = placing_columns(point, dispatch);
+  info.traits = parser::traits_of(settings, std::move(facts));
   info.settings = SharedFields(std::move(columns));
   info.stand_in = notes.stand_in;
   info.notes = notes.lines;

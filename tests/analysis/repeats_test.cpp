@@ -89,12 +89,13 @@ TEST_CASE("a pool loses neither a failure nor a throttling of a pass that it dro
   Pool pool;
   const auto add = [&pool](const char* throttled, std::uint64_t mhz) {
     CaseResult pass = pass_of(1);
-    pass.observations = {{"throttled", std::string(throttled)}, {"gpu_clock_mhz", mhz}};
+    pass.observations = {{"flushed", std::string(mhz == 1900 ? "no" : "yes")}, {"gpu_clock_mhz", mhz}};
+    pass.throttling = Throttling{throttled};
     pool.add(pass);
   };
-  for (int pass = 0; pass < 1000; ++pass) add(pass == 501 ? "heat" : "no", pass == 333 ? 900 : 1900);
-  CHECK(pool.rows().at(0).observations ==
-        std::vector<Field>{{"throttled", std::string("heat")}, {"gpu_clock_mhz", 900UL}});
+  for (int pass = 0; pass < 1000; ++pass) add(pass == 501 ? "heat" : "", pass == 333 ? 900 : 1900);
+  CHECK(pool.rows().at(0).observations == std::vector<Field>{{"flushed", std::string("no")}, {"gpu_clock_mhz", 900UL}});
+  CHECK(pool.rows().at(0).throttling == Throttling{"heat"});
   CaseResult broken;
   broken.info.id = "copy";
   broken.info.status = Status::invalid;

@@ -311,6 +311,13 @@ class AsTransferBench(DropInTest):
         self.assertTrue(self.read("r.json")["interrupted"])
 
 
+class BadInput(DropInTest):
+    def test_its_line_has_the_place_and_the_cause_and_no_second_mark(self):
+        self.write("error: 1.cfg", "1 -4 (G0 D0 G1)\n")
+        line = self.act("error: 1.cfg", code=1).stdout
+        self.assertRegex(line, r"\A\[ERROR\] fatal: error: 1\.cfg:1:\d+: (?!error).*cannot be negative.*\n\Z")
+
+
 class Runs(DropInTest):
     def test_each_run_and_the_percentiles_of_each_transfer(self):
         draw = random.Random(1)

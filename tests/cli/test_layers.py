@@ -55,6 +55,14 @@ class Layers(unittest.TestCase):
         for path in (ROOT / "src/executor/engines").rglob("*.*"):
             self.assertNotRegex(path.read_text(), r"engine_named\(|engine->name [=!]=", path)
 
+    def test_only_readers_go_by_how_a_place_is_spelled(self):
+        readers = r"parser/|interop/|planner/cases/"  # the last reads a description's names
+        for path in SOURCE.rglob("*.*"):
+            if not re.match(readers, name := str(path.relative_to(SOURCE))):
+                self.assertIsNone(
+                    re.search(r'(starts_with|looks_like)_place|starts_with\("gpu"', path.read_text()), name
+                )
+
     def test_only_readers_of_files_parse_documents_and_tests_are_built_as_values(self):
         readers = r"parser/|interop/(importers\.|topologies/|nccl_tests/report)|api/jobs/supervisor|cli/reference"
         parses = r"\bparse_(yaml|json|document|description)\("

@@ -91,6 +91,13 @@ class TransferBench(ProgramTest):
             [line for line in text.splitlines() if line.startswith(("##", "Test "))],
             ["## up", "Test 1:", "## peer", "Test 2:", "## end"],
         )
+        path = self.write("b.cfg", "## first\n1 1 (C0 D0 G0)\n1 1 (G0 D0 G1)\n## third\n" + "1 1 (G0 D0 G2)\n" * 2)
+        for only, lines in (
+            ("test2", ["## first", "Test 1:", "## third"]),
+            ("test4", ["## first", "## third", "Test 1:"]),
+        ):
+            text = self.xferlab("run", path, *SIMULATED, *QUICK, "--only", only, "--format", "transferbench").stdout
+            self.assertEqual([line for line in text.splitlines() if line.startswith(("##", "Test "))], lines)
         for line in ("1 -4 (G0 D0 G1)", "-1 (G0 D0 G1 1 -4M)"):
             self.assertIn("cannot be negative", self.xferlab("plan", f"--line={line}", *SIMULATED, code=2).stderr)
 

@@ -81,6 +81,27 @@ tests:
   check_reloads_equal(results);
 }
 
+TEST_CASE("a record knows which of its settings are places, and whether it has rows") {
+  const auto machine = open_machine("mi300x");
+  Results results = sampled_results(describe(R"(
+defaults: {size: 4K, rounds: 1, iterations: 1, warmup: 0}
+tests:
+  - {name: each, each: {g: [gpu1], n: [2]}, workers: $n, engine: kernel, transfers: [{from: gpu0, to: $g, by: $g}]}
+  - {name: mixed, transfers: [{from: gpu0, to: gpu1, by: gpu0, rows: 2}, {from: gpu0, to: gpu1, by: gpu1}]}
+  - {name: side, by: source, clock: gpu, engine: kernel, transfers: [{from: gpu0, to: gpu1}]}
+)"),
+                                    *machine);
+  const auto traits = [&results](std::size_t row) { return results.cases.at(row).info.traits; };
+  CHECK(traits(0).placing_columns == std::vector<std::string>{"by", "each_g"});
+  CHECK((traits(1).placing_columns.empty() && traits(2).placing_columns.empty()));
+  CHECK((!traits(0).strided && traits(1).strided));
+  CHECK(traits(2).clock == ClockChoice::gpu);
+  results.cases[0].throttling = Throttling{};
+  results.cases[1].throttling = Throttling{"heat"};
+  CHECK_CONTAINS(results_json(results), R"("no")");
+  check_reloads_equal(results);
+}
+
 TEST_CASE("caveats are saved, and an earlier release's are found in its words") {
   Results results;
   CaseResult& row = results.cases.emplace_back();

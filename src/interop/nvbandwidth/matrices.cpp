@@ -15,11 +15,12 @@ namespace {
 /// The subject, and the other GPU of a pair.
 using Ends = std::pair<std::string, std::string>;
 
-std::map<Ends, const CaseResult*> rows_by_ends(const Testcase& testcase, const Results& results) {
+std::map<Ends, const CaseResult*> rows_by_ends(const Testcase& testcase, const Setup& setup, const Results& results) {
+  const std::vector<Test> tests = setup.tests(testcase);
   std::map<Ends, const CaseResult*> rows;
   for (const CaseResult& result : results.cases) {
     const CaseInfo& info = result.info;
-    if (info.test.substr(0, info.test.find('-')) != testcase.name) continue;
+    if (std::ranges::count(tests, info.test, &Test::name) == 0) continue;
     const Ends bound(to_string(info.column("each_g")), to_string(info.column("each_p")));
     rows.try_emplace(testcase.shape == Shape::peer_latency ? Ends(info.from, info.to) : bound, &result);
   }
@@ -70,7 +71,7 @@ std::vector<double> Matrix::values() const {
 }
 
 Entry entry_of(const Testcase& testcase, const Setup& setup, const Results& results, bool mean) {
-  const auto measured = rows_by_ends(testcase, results);
+  const auto measured = rows_by_ends(testcase, setup, results);
   const auto failed = [&testcase](std::string reason) {
     return Entry{testcase.name, Entry::State::failed, std::move(reason)};
   };

@@ -148,7 +148,7 @@ class ConfigReader {
 
   void add_test(const Line& line, const SourceLocation& start) {
     Test test;
-    test.name = fmt::format("test{}", result_.tests.size() + 1);
+    test.name = numbered_test_name(result_.tests.size() + 1);
     test.where = start;
     test.body.settings = result_.defaults;
     const auto is_u = [](const MemoryTerm& memory) { return memory.letter == 'U'; };
@@ -181,6 +181,8 @@ class ConfigReader {
 };
 
 }  // namespace
+
+std::string numbered_test_name(std::uint64_t number) { return fmt::format("test{}", number); }
 
 std::vector<std::string> preset_warnings() {
   std::vector<std::string> warnings;

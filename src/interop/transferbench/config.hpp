@@ -15,6 +15,9 @@ bool is_config(const SourceText& source);
 /// One for each of TransferBench's variables that is set.
 std::vector<std::string> preset_warnings();
 
+/// Of a file's tests, which count from 1.
+std::string numbered_test_name(std::uint64_t number);
+
 using VariableNames = std::set<std::string, std::less<>>;
 
 /// A test for each line, with TransferBench's defaults and those of its environment variables that apply everywhere.

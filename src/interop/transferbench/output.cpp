@@ -13,6 +13,8 @@
 
 #include "analysis/statistics.hpp"
 #include "interop/exporters.hpp"
+#include "interop/transferbench/config.hpp"
+#include "model/limits.hpp"
 #include "parser/keys.hpp"
 #include "reporter/rows.hpp"
 
@@ -36,8 +38,12 @@ ExecutorName executor_name(const std::string& engine) {
   return kNames.contains(engine) ? kNames.at(engine) : ExecutorName{'D', "DMA", 2};
 }
 
-std::optional<std::uint64_t> test_number(std::string_view text, std::string_view prefix) {
-  return text.starts_with(prefix) ? to_unsigned(text.substr(prefix.size())) : std::nullopt;
+/// The number of each of a file's tests up to `last`, by its name.
+std::map<std::string, std::uint64_t> numbers_of_tests(std::uint64_t last) {
+  std::map<std::string, std::uint64_t> numbers;
+  for (std::uint64_t number = 1; number <= std::min<std::uint64_t>(last, limits::kCases); ++number)
+    numbers[transferbench::numbered_test_name(number)] = number;
+  return numbers;
 }
 
 std::string rank_prefix(std::optional<std::size_t> node) { return node ? fmt::format("R{}", *node) : ""; }
@@ -223,15 +229,18 @@ std::string transferbench_tests(std::span<const CaseResult> cases, std::span<con
     for (; !csv && !echoes.empty() && echoes.begin()->first <= test; echoes.erase(echoes.begin()))
       text += printable(echoes.begin()->second) + '\n';
   };
+  const std::uint64_t last = echoes.empty() ? 0 : echoes.rbegin()->first;
+  const auto numbers = numbers_of_tests(last);
   std::size_t number = 0;
   for (const auto& result : cases) {
-    echo_up_to(test_number(result.info.test, "test").value_or(0));
+    const auto own = numbers.find(result.info.test);
+    echo_up_to(own != numbers.end() ? own->second : last);
     if (const auto& node = result.info.node)
       text += printable(fmt::format("{} [{}]", node->name, node->hostname)) + '\n';
     if (!csv) text += fmt::format("Test {}:\n", ++number);
     text += transferbench_table(result, style);
   }
-  echo_up_to(std::numeric_limits<std::uint64_t>::max());
+  echo_up_to(last);
   return text;
 }
 

@@ -179,11 +179,8 @@ Answer answer(const Invocation& invocation) {
 }
 
 std::string error_text(const std::exception& error) {
-  const std::string_view message = error.what();
-  std::string cause(message.substr(0, message.find('\n')));
-  constexpr std::string_view kOwnWord = "error: ";
-  if (const std::size_t at = cause.find(kOwnWord); at != std::string::npos) cause.erase(at, kOwnWord.size());
-  return fatal_line(cause);
+  const auto* bad_input = dynamic_cast<const InputError*>(&error);
+  return fatal_line(bad_input != nullptr ? bad_input->brief() : std::string(split(error.what(), '\n').front()));
 }
 
 }  // namespace xferlab::interop::dropin::tb

@@ -47,7 +47,7 @@ RouteHop Fabric::describe(Hop hop) const {
   const std::string prefix = node_prefix(topology_->node_label(hop.node));
   const auto kinds = end_kinds(own);
   const Component a{prefix + own.a, kinds[0]};
-  if (!own.is_link()) return {a, std::nullopt, own.b};
+  if (!own.is_link()) return {a, std::nullopt, own.b, own.kind != PartKind::engine};
   const Component b{own.kind == PartKind::wire ? own.b : prefix + own.b, kinds[1]};
   return hop.back ? RouteHop{b, a} : RouteHop{a, b};
 }

@@ -113,8 +113,8 @@ void Channels::add_memory(Device device, double weight, Route& route) {
 void Channels::add_leg(Device from, Device to, const Path& path, double weight, Route& route) {
   const Fault* slow = fault(FaultKind::slow, from, to);
   const auto width = [this](Hop hop) {
-    const Part& part = fabric_->part(hop);
-    return std::pair(fabric_->gb_per_s(hop) == 0 ? HUGE_VAL : fabric_->gb_per_s(hop), !part.a.starts_with("gpu"));
+    const bool is_at_gpu = fabric_->describe({hop.node, hop.part}).from.kind == ComponentKind::gpu;
+    return std::pair(fabric_->gb_per_s(hop) == 0 ? HUGE_VAL : fabric_->gb_per_s(hop), !is_at_gpu);
   };
   const auto narrowest = slow != nullptr ? std::ranges::min_element(path.hops, {}, width) : path.hops.end();
   for (const Fault& late : simulation_->faults) {

@@ -258,6 +258,14 @@ std::size_t read_given_count(const Given<std::size_t>& count, const Bindings& bi
   return node != nullptr ? parser::read_count(substitute(*node, bindings), least) : std::get<std::size_t>(count);
 }
 
+std::vector<std::string> names_of_places(const Bindings& bindings) {
+  std::vector<std::string> names;
+  for (const auto& [name, words] : bindings) {
+    if (parser::starts_with_place(words)) names.push_back(name);
+  }
+  return names;
+}
+
 std::string substitute_name(const Node& node, const Bindings& bindings) {
   return substitute_text(node, bindings, Unbound::keep);
 }

@@ -24,6 +24,9 @@ struct Bindings {
 /// `outer` extended by every combination of `each`; the first name varies slowest, and later ranges may use it.
 std::vector<Bindings> combinations(const Each& each, const Bindings& outer, const Topology& topology);
 
+/// The names that the description binds to places, or to sets of them.
+std::vector<std::string> names_of_places(const Bindings& bindings);
+
 /// Replaces `$name`, `${name}` and `${arithmetic}`.
 Node substitute(Node node, const Bindings& bindings);
 Assignment substitute(Assignment assignment, const Bindings& bindings);
