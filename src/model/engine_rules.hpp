@@ -62,7 +62,7 @@ struct TransferCheck {
 enum class RunsOn : std::uint8_t {
   host_threads,
   compute_units,
-  copy_engines,  // which take packets
+  copy_engines,  // which take packets; the name of such an engine is also a value of `executor`
   gpu_runtime,   // which chooses between those two for each copy
   gpu_library,   // which drives the GPUs itself
   nics,
@@ -75,11 +75,10 @@ struct EngineTraits {
   std::string name;
   RunsOn runs_on = RunsOn::library;
   bool crosses_nodes = false;
-  bool reaches_disks = false;
+  bool reaches_disks = false;  // it carries the transfers that have an end on one
   bool has_model = false;
   bool chases = false;                        // makes the dependent loads of pattern latency
   bool takes_patterns = false;                // whole, and finds its own schedule
-  std::string executor_alias = {};            // a value of `executor` that means parallel copies on this engine
   std::vector<std::string> spellings = {};    // which also name it
   std::vector<std::string> other_names = {};  // which people try, and are corrected
 };

@@ -195,7 +195,7 @@ EngineKind read_engine(const Node& node) {
 std::vector<std::string> executor_words() {
   std::vector<std::string> words = all_words<ExecutorKind>();
   for (const EngineKind engine : all_engines()) {
-    if (!engine->executor_alias.empty()) words.insert(std::ranges::find(words, "pcpy"), engine->executor_alias);
+    if (engine->runs_on == RunsOn::copy_engines) words.insert(std::ranges::find(words, "pcpy"), engine->name);
   }
   return words;
 }
@@ -203,15 +203,13 @@ std::vector<std::string> executor_words() {
 ExecutorChoice read_executor(const Node& node) {
   if (const auto kind = keyword_value<ExecutorKind>(read_text(node, "one word for the executor"))) return {*kind};
   const auto is_meant = [word = folded(node.text)](EngineKind one) {
-    return !word.empty() && one->executor_alias == word;
+    return one->runs_on == RunsOn::copy_engines && one->name == word;
   };
   if (const EngineKind engine = find_engine(is_meant)) return {ExecutorKind::parallel, engine};
   throw InputError(node.where, "unknown executor '" + node.text + "'" + suggestion(node.text, executor_words()));
 }
 
-Value show_executor(const ExecutorChoice& choice) {
-  return choice.engine ? choice.engine->executor_alias : name_of(choice.kind);
-}
+Value show_executor(const ExecutorChoice& choice) { return choice.engine ? choice.engine->name : name_of(choice.kind); }
 
 std::optional<double> read_precision(const Node& node) {
   if (node.is_scalar() && folded(node.text) == "none") return std::nullopt;

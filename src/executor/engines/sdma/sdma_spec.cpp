@@ -102,7 +102,7 @@ void check_sub_window(const TransferCheck& check, const Shape& shape) {
 
 class SdmaSpec final : public EngineSpec {
  public:
-  SdmaSpec() : EngineSpec({.name = "sdma", .runs_on = RunsOn::copy_engines, .executor_alias = "sdma"}) {}
+  SdmaSpec() : EngineSpec({.name = "sdma", .runs_on = RunsOn::copy_engines}) {}
 
   std::unique_ptr<Engine> offer(Topology& topology, const Drivers& drivers) const override {
     SdmaDriver* driver = drivers.on_paper ? drivers.copy_engines.driver : &drivers.need(drivers.copy_engines);
