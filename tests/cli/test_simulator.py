@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 import unittest
 
 from program import ProgramTest, slow
@@ -225,6 +226,12 @@ class Growth(SimulatorTest):
         once, thrice = self.cases(test | {"repeat": [1, 3]}, nodes=2)
         self.assertTrue(thrice["validated"])
         self.assertAlmostEqual(thrice["time_us"] / once["time_us"], 3, delta=0.3)
+
+    def test_the_queue_that_waits_for_all_does_not_enlarge_the_rings_of_the_others(self):
+        test = {"pattern": "all-to-all", "size": "32MiB", "executor": "parallel", "repeat": 4}
+        hang = {"kind": "hang", "from": "node1/gpu0", "to": "node1/gpu1"}
+        (case,) = self.cases(test, code=4, nodes=4, faults=[hang])
+        self.assertEqual(set(re.findall(r"node1/gpu1\); ring of (\d+) bytes", case["reason"])), {"65536"})
 
     def test_many_chunks_do_not_each_wait_for_each(self):
         """No data pass from the first copy to the second, so only `after` orders them."""

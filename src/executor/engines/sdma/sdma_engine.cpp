@@ -28,6 +28,7 @@ struct HostRing {
   std::unique_ptr<SdmaQueue> port;
   std::unique_ptr<sdma::Ring> ring;
   std::vector<Bytes> command_bytes = {};
+  Bytes ring_bytes = 0;
   std::size_t submitted = 0;  // commands of the latest run
 };
 
@@ -49,8 +50,7 @@ class SdmaQueues final : public QueueSet {
           {id, sdma::Translator(*program_, queue, addresses_, topology.gpus[queue.device.index].copy_engines.dialect),
            nullptr, nullptr});
     }
-    ring_bytes_ = choose_ring_bytes(sizes);
-
+    for (auto& own : rings_) size_ring(own, sizes);
     for (auto& own : rings_) open(own);
   }
 
@@ -110,32 +110,27 @@ class SdmaQueues final : public QueueSet {
   }
 
  private:
-  /// Twice the longest run, so that one fits behind a closed gate wherever the last one ended.
-  Bytes choose_ring_bytes(RingSizes sizes) {
-    Bytes needed = sizes.smallest;
-    for (auto& own : rings_) {
-      const auto& commands = program_->queues[own.id].commands;
-      Bytes room = 2 * sizeof(sdma::Word);
-      for (std::size_t i = 0; i < commands.size(); ++i) {
-        own.translator.translate(i, i + 1, 1, packets_);
-        room += 2 * own.command_bytes.emplace_back(packets_.words.size() * sizeof(sdma::Word));
-      }
-      const bool gated =
-          commands.front().op == Op::wait && program_->signals[commands.front().signal].role == SignalRole::gate;
-      if (gated && room > sizes.largest) {
-        throw Unsupported(fmt::format("{} holds more behind its gate than fits a ring of {}; lower 'ways'",
-                                      describe_queue(*program_, own.id), format_size(sizes.largest)));
-      }
-      needed = std::max(needed, room);
+  /// Twice its run, so that one fits behind a closed gate wherever the last one ended. Each ring has a size of its own,
+  /// since one queue may wait for thousands of others.
+  void size_ring(HostRing& own, RingSizes sizes) {
+    const auto& commands = program_->queues[own.id].commands;
+    Bytes room = 2 * sizeof(sdma::Word);
+    for (std::size_t i = 0; i < commands.size(); ++i) {
+      own.translator.translate(i, i + 1, 1, packets_);
+      room += 2 * own.command_bytes.emplace_back(packets_.words.size() * sizeof(sdma::Word));
     }
-    return std::min(std::bit_ceil(needed), sizes.largest);
+    if (program_->is_gate(commands.front()) && room > sizes.largest) {
+      throw Unsupported(fmt::format("{} holds more behind its gate than fits a ring of {}; lower 'ways'",
+                                    describe_queue(*program_, own.id), format_size(sizes.largest)));
+    }
+    own.ring_bytes = std::min(std::bit_ceil(std::max(room, sizes.smallest)), sizes.largest);
   }
 
   bool wait(const std::function<bool()>& done) { return clock_->wait_until(done, clock_->now() + timeout_); }
 
   void open(HostRing& own) {
     const Queue& queue = program_->queues[own.id];
-    own.port = driver_->open_queue(queue.device, queue.engine_id.value_or(0), ring_bytes_, Issuer::host);
+    own.port = driver_->open_queue(queue.device, queue.engine_id.value_or(0), own.ring_bytes, Issuer::host);
     own.ring = std::make_unique<sdma::Ring>(*own.port, own.translator.dialect(),
                                             [this](const auto& done) { return wait(done); });
   }
@@ -175,7 +170,6 @@ class SdmaQueues final : public QueueSet {
   std::vector<HostRing> rings_;
   std::vector<std::size_t> ring_of_;  // by QueueId
   sdma::PacketStream packets_;
-  Bytes ring_bytes_ = 0;
   bool lost_queue_ = false;
 };
 
