@@ -194,7 +194,7 @@ std::vector<ResultColumn> make_columns() {
       computed(
           "speedup", [](const Row& row) { return row.speedup; },
           "the time of the baseline, which does the same work, over this case's")
-          .shown({160})
+          .shown({.order = 160, .is_spare = true})
           .judged({60, falls}),
       stored("mechanism", &CaseResult::mechanism, "what was submitted"),
       stored("pages", &CaseResult::pages, "where host pages landed"),
@@ -243,7 +243,7 @@ std::vector<ResultColumn> make_columns() {
       observed("observed", text, "the hardware that was seen to move the bytes")
           .shown({.order = 300, .when = if_loaded}),
       observed("clock", text, "whose clock took the time, host or gpu"),
-      observed("alone_us", number, "with a load: the median time without it").shown({190}),
+      observed("alone_us", number, "with a load: the median time without it").shown({.order = 190, .is_spare = true}),
       observed("transfer_slowdown", number, "with a load: the time beside it over alone_us").shown({200}),
       observed("load_slowdown", number, "with a load: how many times slower it is beside the transfers").shown({210}),
       observed("load_covered", number, "with a load: the share of the runs through which it had work")

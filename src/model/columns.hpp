@@ -65,6 +65,7 @@ struct InTables {
   bool (*when)(std::span<const Row> rows, bool verbose) = nullptr;
   bool (*for_row)(const Row& row) = nullptr;
   Style style = Style::figure;
+  bool is_spare = false;  // it follows from other figures, so a table that is too wide may do without it
 };
 
 /// How `expect` can put a floor or a ceiling on a column.

@@ -260,6 +260,48 @@ std::vector<RowGroup> groups_of(std::span<Row> rows, const ReportOptions& option
   return groups;
 }
 
+/// Whether the rows of each variant agree in it, so that the variant's name stands for it.
+bool follows_variant(const Column& label, Rows rows) {
+  std::map<std::string_view, std::string_view> cells;
+  for (std::size_t i = 0; i < rows.size(); ++i) {
+    if (cells.try_emplace(rows[i].result->info.variant, label.cells[i]).first->second != label.cells[i]) return false;
+  }
+  return cells.size() > 1;
+}
+
+/// The headings of the columns that say nothing, or nothing that others do not, the least useful first.
+std::vector<std::string> spare_headings(const Grid& grid, Rows rows) {
+  std::vector<std::string> headings;
+  for (const Column& one : grid) {
+    if (std::ranges::all_of(one.cells, [](const std::string& cell) { return cell.empty() || cell == "-"; }))
+      headings.push_back(one.heading);
+  }
+  for (auto one = grid.rbegin(); one != grid.rend(); ++one) {
+    const Key* key = parser::find_key(one->heading);
+    if (key != nullptr && key->role == Role::method && follows_variant(*one, rows)) headings.push_back(one->heading);
+  }
+  for (const ResultColumn& figure : all_columns()) {
+    if (figure.table.is_spare) headings.push_back(figure.heading());
+  }
+  return headings;
+}
+
+/// Without as many spare columns as bring it within a screen. If that cannot be done, it stays whole.
+Grid narrowed_to_screen(Grid whole, Rows rows) {
+  const auto fits = [](const Grid& grid) {
+    std::size_t width = 0;
+    for (const Column& one : grid) width += 2 + one.width();
+    return width <= kScreenWidth;
+  };
+  if (fits(whole)) return whole;
+  Grid grid = whole;
+  for (const std::string& heading : spare_headings(whole, rows)) {
+    std::erase_if(grid, [&heading](const Column& one) { return one.heading == heading; });
+    if (fits(grid)) return grid;
+  }
+  return whole;
+}
+
 /// Many rows that cannot run would bury those that did, so they become a note.
 void add_long_table(const RowGroup& group, Format format, const ReportOptions& options, RowNotes& notes,
                     Section& section) {
@@ -268,8 +310,13 @@ void add_long_table(const RowGroup& group, Format format, const ReportOptions& o
     return row.result->info.status == Status::unsupported && row.result->info.traits.expectations.empty();
   };
   const auto count = std::ranges::count_if(group.rows, is_refused);
-  if (options.verbose || format != Format::table || count <= kFew || std::cmp_equal(count, group.rows.size())) {
-    section.grids.push_back(long_grid(group.rows, group.labels, options, notes));
+  const bool for_screen = format == Format::table && !options.verbose;
+  const auto add_grid = [&](Rows rows, const Grid& labels) {
+    Grid grid = long_grid(rows, labels, options, notes);
+    section.grids.push_back(for_screen && options.columns.empty() ? narrowed_to_screen(std::move(grid), rows) : grid);
+  };
+  if (!for_screen || count <= kFew || std::cmp_equal(count, group.rows.size())) {
+    add_grid(group.rows, group.labels);
     return;
   }
   const CaseInfo& first = std::ranges::find_if(group.rows, is_refused)->result->info;
@@ -279,7 +326,7 @@ void add_long_table(const RowGroup& group, Format format, const ReportOptions& o
   std::ranges::remove_copy_if(group.rows, std::back_inserter(others), is_refused);
   RowGroup rest = group_of(others, options);
   section.subtitle = std::move(rest.constants);
-  section.grids.push_back(long_grid(others, std::move(rest.labels), options, notes));
+  add_grid(others, rest.labels);
 }
 
 std::string names_of_tests(Rows rows) {

@@ -42,6 +42,14 @@ class Tables(ProgramTest):
                     self.assert_fits_a_screen(done)
                     self.assertIn("Times are simulated, not measured", done.stdout)
 
+    def test_a_wide_table_leaves_out_what_follows_from_its_other_columns(self):
+        results = self.document("run", "overlap", *MI300X, *ONCE)
+        text = self.report(results)
+        self.assertLessEqual(max(map(len, text.splitlines())), 120, text)
+        self.assertIn("The largest gain is 1.48x over kernel", text)
+        self.assertRegex(text, "variant .* load .* time_us .* alone_us +transfer_slowdown +load_slowdown")
+        self.assertRegex(self.report(results, "--verbose"), "workers +threads .* speedup")
+
     def test_they_fit_with_all_that_one_real_gpu_adds(self):
         results = self.document("run", "ag", "--machine", "h100", "--set", "ranks=8@gpu0", *ONCE)
         draw = random.Random(1)
