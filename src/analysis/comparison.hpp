@@ -74,10 +74,6 @@ struct Comparison {
   [[nodiscard]] bool simulated() const { return a_machine.simulated || b_machine.simulated; }
 };
 
-/// Throws InputError unless the files can be reruns: of one machine, and none a copy of another.
-void require_reruns(const ComparisonSide& side);
-void require_no_copies(std::span<const NamedResults> runs);
-
 /// `interleaved` says that the sides' rounds were run side by side.
 Comparison compare(const ComparisonSide& a, const ComparisonSide& b, double threshold, bool interleaved,
                    const AcceptedWork& accepted = {});

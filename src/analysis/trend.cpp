@@ -13,6 +13,7 @@
 #include "analysis/flapping.hpp"
 #include "analysis/inference.hpp"
 #include "analysis/pairing.hpp"
+#include "analysis/reruns.hpp"
 #include "analysis/steps.hpp"
 
 namespace xferlab::analysis {

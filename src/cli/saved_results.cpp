@@ -9,6 +9,7 @@
 
 #include <cstring>
 #include "analysis/fleet.hpp"
+#include "analysis/reruns.hpp"
 #include "api/jobs/fleet_files.hpp"
 #include "api/jobs/journal.hpp"
 #include "cli/output.hpp"
@@ -148,7 +149,7 @@ analysis::ComparisonSide read_logs(const std::vector<std::string>& paths, const 
     };
     if (std::ranges::any_of(results.cases, is_chosen)) std::erase_if(results.cases, std::not_fn(is_chosen));
   }
-  analysis::require_reruns(side);
+  analysis::require_reruns(side.runs);
   return side;
 }
 
@@ -193,7 +194,7 @@ std::optional<analysis::ComparisonSide> read_saved(const std::vector<std::string
     if (!results) return std::nullopt;
   }
   analysis::ComparisonSide side = read_side(paths, options, std::move(results));
-  analysis::require_reruns(side);
+  analysis::require_reruns(side.runs);
   return side;
 }
 
