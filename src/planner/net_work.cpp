@@ -4,7 +4,7 @@
 #include <set>
 
 #include "model/limits.hpp"
-#include "planner/schedules/contents.hpp"
+#include "planner/schedules/byte_tracer.hpp"
 
 namespace xferlab::planner {
 namespace {
@@ -65,7 +65,11 @@ class TouchedBytes {
       counted_to = std::max(begin, Span{start.buffer, start.offset + bytes});
       counts[start.buffer] += counted_to.offset - begin.offset;
     }
-    for (const auto& [key, touched] : rows_) {
+    for (auto& [key, touched] : rows_) {
+      // Tracing may cut a row off from the others.
+      const auto buffer_of = [](const auto& run) { return run.first.buffer; };
+      for (const auto& [start, bytes] : std::ranges::equal_range(runs_, key.first, {}, buffer_of))
+        touched.assign({start.offset, bytes}, true);
       Bytes count = 0;
       touched.read({0, touched.size()},
                    [&count](const Stripes& piece, bool is_touched) { count += is_touched ? piece.bytes() : 0; });
@@ -86,117 +90,58 @@ class Deliveries {
  public:
   Deliveries(const Schedule& schedule, std::uint64_t repeats) : schedule_(&schedule), repeats_(repeats) {}
 
-  void add(BufferId from, BufferId to, Bytes bytes) { work_.direct[{end_of(from), end_of(to)}] += bytes * repeats_; }
-
-  /// The transfer's bytes, between these ends.
-  void add(const Transfer& transfer, std::span<const Span> from, std::span<const Span> to) {
-    for (const Span& source : from) {
-      transfer.for_each_plane(&Axis::from_pitch, source.offset,
-                              [&](const Stripes& own) { read.add(source.buffer, own); });
-      for (const Span& destination : to) add(source.buffer, destination.buffer, transfer.bytes);
+  void add(const Arrival& arrival) {
+    written_.add(arrival.buffer, arrival.bytes);
+    for (const auto& [buffer, bytes] : arrival.origins) {
+      if (!buffer) continue;
+      work_.direct[{end_of(*buffer), end_of(arrival.buffer)}] += arrival.bytes.bytes() * repeats_;
+      if (bytes) read_.add(*buffer, *bytes);
     }
-    for (const Span& span : to)
-      transfer.for_each_plane(&Axis::to_pitch, span.offset, [&](const Stripes& own) { written.add(span.buffer, own); });
+  }
+
+  void add_read(const Transfer& transfer) {
+    for (const Span& span : transfer.from) read_.add(span.buffer, {span.offset, transfer.bytes});
   }
 
   machine::NetWork finish() && {
-    std::move(read).add_to(work_, *schedule_, 1);
-    std::move(written).add_to(work_, *schedule_, repeats_);
+    std::move(read_).add_to(work_, *schedule_, 1);
+    std::move(written_).add_to(work_, *schedule_, repeats_);
     return std::move(work_);
   }
-
-  TouchedBytes read;
-  TouchedBytes written;
 
  private:
   [[nodiscard]] Place end_of(BufferId id) const { return schedule_->buffers[id].place.any_memory(); }
 
   const Schedule* schedule_;
   std::uint64_t repeats_;
+  TouchedBytes read_;
+  TouchedBytes written_;
   machine::NetWork work_;
 };
 
-/// Where those bytes began, in the buffer of one term, if they were rows of one pitch there.
-std::optional<Stripes> origin_of(Stripes bytes, const Skip& skip, const Term& term) {
-  if (skip.period != 0) {
-    if (bytes.count == 1 && bytes.width % skip.period == 0)
-      bytes = {bytes.begin, skip.period, bytes.width / skip.period, skip.period};
-    if (bytes.pitch != skip.period || before_skip(skip, bytes.begin, bytes.width) < bytes.width) return std::nullopt;
-    bytes.pitch += skip.step;
-    if (bytes.pitch < bytes.width || bytes.pitch > limits::kSize) return std::nullopt;
-  }
-  bytes.begin += term.shift + skipped_at(skip, bytes.begin) - kGuardBytes;
-  return bytes;
-}
-
-bool passes_bytes_on(const Schedule& schedule) {
-  std::vector<bool> written(schedule.buffers.size());
-  for (const Transfer& transfer : schedule.transfers) {
-    if (std::ranges::any_of(transfer.from, [&written](const Span& span) { return written[span.buffer]; })) return true;
-    for (const Span& span : transfer.to) written[span.buffer] = true;
-  }
-  return false;
-}
-
-/// Adds what each transfer writes and no later one reads, as from where it began.
-void add_final_writes(const Case& point, const Schedule& schedule, Deliveries& deliveries) {
-  struct Write {
-    TransferId by = 0;
-    BufferId to = 0;
-    Stripes bytes;
-    Content content;
-  };
-  Contents contents(schedule, 0);
-  std::vector<Write> writes;
-  std::set<std::pair<TransferId, BufferId>> passed_on;
-  for (TransferId id = 0; id < schedule.transfers.size(); ++id) {
-    const Transfer& transfer = schedule.transfers[id];
-    if (!stands_alone(transfer, point)) continue;
-    if (transfer.to.empty()) {
-      deliveries.add(transfer, transfer.from, {});
-      continue;
-    }
-    std::vector<Span> both = transfer.from;
-    both.insert(both.end(), transfer.to.begin(), transfer.to.end());
-    const auto read_end = [&](const Span& span, Pitch end, const auto& visit) {
-      transfer.for_each_plane(end, kGuardBytes + span.offset,
-                              [&](const Stripes& bytes) { contents.of(span.buffer).read(bytes, visit); });
-    };
-    for (const Span& span : transfer.exchanges() ? both : transfer.from) {
-      read_end(span, &Axis::from_pitch, [&](const Stripes& /*piece*/, const Contents::State& state) {
-        if (state.writer) passed_on.emplace(*state.writer, span.buffer);
-      });
-    }
-    contents.apply(id);
-    for (const Span& span : transfer.exchanges() ? both : transfer.to) {
-      read_end(span, &Axis::to_pitch, [&](const Stripes& piece, const Contents::State& state) {
-        writes.push_back({id, span.buffer, piece, state.content});
-      });
-    }
-  }
-  std::map<std::uint64_t, BufferId> origins;
-  for (BufferId id = 0; id < schedule.buffers.size(); ++id) origins[contents.first_content(id).terms.front().seed] = id;
-  for (const auto& [by, to, bytes, content] : writes) {
-    if (passed_on.contains({by, to})) continue;
-    deliveries.written.add(to, {bytes.begin - kGuardBytes, bytes.width, bytes.count, bytes.pitch});
-    for (const Term& term : content.terms) {
-      if (term.seed == kFillSeed) continue;
-      deliveries.add(origins.at(term.seed), to, bytes.bytes());
-      if (const auto origin = origin_of(bytes, content.skip, term)) deliveries.read.add(origins.at(term.seed), *origin);
-    }
-  }
-}
-
+/// What a transfer brings to a buffer is only on its way if any of it is passed on. The rest is padding.
 machine::NetWork delivered_work(const Case& point, const Schedule& schedule, std::uint64_t repeats, bool as_scheduled) {
   Deliveries deliveries(schedule, repeats);
-  if (!as_scheduled && passes_bytes_on(schedule)) {
-    add_final_writes(point, schedule, deliveries);
-    return std::move(deliveries).finish();
+  const bool follows = !as_scheduled && passes_bytes_on(schedule);
+  std::vector<Arrival> staying;
+  std::set<std::pair<TransferId, BufferId>> passed_on;
+  const auto arrive = [&](const Arrival& arrival) {
+    if (!follows) {
+      deliveries.add(arrival);
+    } else if (arrival.passed_on) {
+      passed_on.emplace(arrival.by, arrival.buffer);
+    } else {
+      staying.push_back(arrival);
+    }
+  };
+  ByteTracer tracer(schedule, follows, {[](BufferId /*buffer*/, const Stripes& /*bytes*/) {}, arrive});
+  for (TransferId id = 0; id < schedule.transfers.size(); ++id) {
+    const Transfer& transfer = schedule.transfers[id];
+    if (stands_alone(transfer, point)) transfer.to.empty() ? deliveries.add_read(transfer) : tracer.apply(id, transfer);
   }
-  for (const Transfer& transfer : schedule.transfers) {
-    if (!stands_alone(transfer, point)) continue;
-    deliveries.add(transfer, transfer.from, transfer.to);
-    if (transfer.exchanges()) deliveries.add(transfer, transfer.to, transfer.from);
+  tracer.finish();
+  for (const Arrival& arrival : staying) {
+    if (!passed_on.contains({arrival.by, arrival.buffer})) deliveries.add(arrival);
   }
   return std::move(deliveries).finish();
 }

@@ -99,6 +99,28 @@ class WorkBound(ProgramTest):
                 (case,) = self.cases([test | {"size": "1GiB"}])
                 self.assertAlmostEqual(case["bound_us"], least_us, delta=0.01)
 
+    def test_rows_that_are_packed_on_their_way_have_the_bound_of_their_bytes(self):
+        tests = []
+        for count, offset in itertools.product((2, 3, 16), (0, 900)):
+            rows = {"count": count, "from_pitch": 1024}
+            pack = {"name": "pack", "from": f"a+{offset}", "to": "stop", "rows": rows}
+            unpack = {"from": "stop", "to": f"b+{offset}", "rows": {"count": count, "to_pitch": 1000}, "after": "pack"}
+            buffers = {name: {"at": "gpu0", "size": "32KiB"} for name in ("a", "stop", "b")}
+            tests.append({"size": 256, "engine": "kernel", "buffers": buffers, "transfers": [pack, unpack]})
+        for case in self.cases(tests):
+            self.assertAlmostEqual(case["bound_us"] * 4180e3, case["moved_bytes"], delta=0.01)
+
+    def test_bytes_are_followed_through_an_exchange(self):
+        test = {"size": "1GiB", "engine": "kernel", "buffers": {"a": "gpu0", "b": "gpu1"}}
+        swap = {"name": "swap", "exchange": ["a", "b"]}
+        first, second = self.cases(
+            [
+                test | {"transfers": [swap | {"exchange": ends}, {"from": "a", "to": "gpu2", "after": "swap"}]}
+                for ends in (["a", "b"], ["b", "a"])
+            ]
+        )
+        self.assertEqual(first["bound_us"], second["bound_us"])
+
     def test_a_step_has_the_bound_of_its_pattern_or_of_its_computing(self):
         rivals = {"ranks": 4, "size": "256MiB", "engine": "kernel", "algorithm": ["direct", "ring"]}
         steps = [{"name": "sum", "pattern": "all-reduce"}, {"compute": "100us", "on": "ranks", "after": "sum"}]

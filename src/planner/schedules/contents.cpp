@@ -5,16 +5,17 @@
 
 namespace xferlab::planner {
 
-Contents::Contents(const Schedule& schedule, std::uint64_t salt)
-    : schedule_(&schedule), salt_(salt), written_(written_buffers(schedule)) {
+Contents::Contents(const Schedule& schedule, std::uint64_t salt, Visit on_overwrite)
+    : schedule_(&schedule), salt_(salt), on_overwrite_(std::move(on_overwrite)), written_(written_buffers(schedule)) {
   for (BufferId id = 0; id < schedule.buffers.size(); ++id)
     buffers_.emplace_back(schedule.buffers[id].guarded_bytes(), State{first_content(id), std::nullopt});
 }
 
 void Contents::mark_read(BufferId id, const Stripes& bytes) {
   if (!written_[id]) return;
-  buffers_[id].update(
-      bytes, [](const Stripes& /*piece*/, State& state) { state.read_first = state.read_first || !state.writer; });
+  buffers_[id].update(bytes, [](const Stripes& /*piece*/, State& state) {
+    (state.writer ? state.passed_on : state.read_first) = true;
+  });
 }
 
 std::vector<Contents::Part> Contents::read(const Span& span, Bytes bytes) {
@@ -31,9 +32,12 @@ std::vector<Contents::Part> Contents::read(const Span& span, Bytes bytes) {
 }
 
 void Contents::write(BufferId id, const Stripes& bytes, const Content& content, TransferId writer) {
+  if (on_overwrite_)
+    buffers_[id].read(bytes, [&](const Stripes& piece, const State& old) { on_overwrite_(id, piece, old); });
   buffers_[id].update(bytes, [&](const Stripes& /*piece*/, State& state) {
     state.content = content;
     state.writer = writer;
+    state.passed_on = false;
   });
 }
 
@@ -43,8 +47,7 @@ void Contents::write(const Span& span, const std::vector<Part>& parts, TransferI
     write(span.buffer, {start + part.begin, part.end - part.begin}, part.content.moved(0, start), writer);
 }
 
-void Contents::copy(TransferId id) {
-  const Transfer& transfer = schedule_->transfers[id];
+void Contents::copy(TransferId id, const Transfer& transfer) {
   const Span& source = transfer.from.front();
   std::vector<Extent> landed;
   const Shape shape = transfer.shape ? *transfer.shape : Shape{transfer.bytes, {}, {}};
@@ -85,11 +88,10 @@ std::vector<Contents::Part> Contents::add(const std::vector<Part>& left, const s
   return sum;
 }
 
-void Contents::apply(TransferId id) {
-  const Transfer& transfer = schedule_->transfers[id];
+void Contents::apply(TransferId id, const Transfer& transfer) {
   if (transfer.to.empty()) return;
   if (transfer.from.size() == 1 && !transfer.exchanges()) {
-    copy(id);
+    copy(id, transfer);
     return;
   }
   std::vector<Part> data{{0, transfer.bytes, {{{kFillSeed, 0}}, schedule_->numbers}}};

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <functional>
+
 #include "model/content.hpp"
 
 namespace xferlab::planner {
@@ -11,7 +13,9 @@ class Contents {
     Content content;
     std::optional<TransferId> writer;
     bool read_first = false;  // the run uses what these bytes hold before it
+    bool passed_on = false;   // they have been read since `writer` wrote them
   };
+  using Visit = std::function<void(BufferId, const Stripes&, const State&)>;
 
   /// Some of a run of bytes. Positions in `content` count from the start of that run.
   struct Part {
@@ -22,10 +26,13 @@ class Contents {
     bool operator==(const Part&) const = default;
   };
 
-  Contents(const Schedule& schedule, std::uint64_t salt);
+  /// `on_overwrite` sees each piece of a buffer just before a transfer replaces it.
+  Contents(const Schedule& schedule, std::uint64_t salt, Visit on_overwrite = {});
 
   /// A transfer with no destination changes nothing. Throws Unsupported for sums too deep to add exactly.
-  void apply(TransferId id);
+  void apply(TransferId id) { apply(id, schedule_->transfers[id]); }
+  /// With `transfer` in the place of the schedule's own.
+  void apply(TransferId id, const Transfer& transfer);
   /// In order, and none of them skips.
   std::vector<Part> read(const Span& span, Bytes bytes);
   /// The salt has no other effect than on these.
@@ -38,7 +45,7 @@ class Contents {
   [[nodiscard]] std::size_t most_terms() const { return most_terms_; }
 
  private:
-  void copy(TransferId id);
+  void copy(TransferId id, const Transfer& transfer);
   void mark_read(BufferId id, const Stripes& bytes);
   void write(BufferId id, const Stripes& bytes, const Content& content, TransferId writer);
   void write(const Span& span, const std::vector<Part>& parts, TransferId writer);
@@ -46,6 +53,7 @@ class Contents {
 
   const Schedule* schedule_;
   std::uint64_t salt_;
+  Visit on_overwrite_;
   std::size_t most_terms_ = 1;
   std::vector<bool> written_;
   std::vector<StridedMap<State>> buffers_;

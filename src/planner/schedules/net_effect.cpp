@@ -7,12 +7,13 @@
 
 #include <algorithm>
 #include <cmath>
+#include <functional>
 #include <map>
 #include <set>
 
-#include "base/interval_map.hpp"
 #include "model/limits.hpp"
 #include "model/recipe.hpp"
+#include "planner/schedules/byte_tracer.hpp"
 
 namespace xferlab::planner {
 namespace {
@@ -45,7 +46,7 @@ class PlaceDigests {
 };
 
 /// Where some bytes began. Those of a sum began in several places, whose digests are added.
-struct ByteOrigin {
+struct OriginDigest {
   Digest places = 0;
   bool summed = false;
 
@@ -83,27 +84,31 @@ class Inputs {
   std::vector<InputRange> ranges_;
 };
 
-class EffectTracer {
+/// Digests a schedule's transfers, one after another.
+class EffectDigest {
  public:
-  explicit EffectTracer(const Schedule& schedule) : dtype_(digest_of(name_of(schedule.numbers.type))) {
+  explicit EffectDigest(const Schedule& schedule)
+      : schedule_(&schedule),
+        dtype_(digest_of(name_of(schedule.numbers.type))),
+        readers_(schedule.buffers.size()),
+        relays_(schedule.buffers.size()),
+        tracer_(schedule, passes_bytes_on(schedule),
+                {std::bind_front(&EffectDigest::add_input, this), std::bind_front(&EffectDigest::add_arrival, this)}) {
     PlaceDigests digests;
     for (const Buffer& buffer : schedule.buffers) places_.push_back(digests.of(buffer.place));
-    // Only a buffer that is both read and written needs its bytes followed.
-    readers_.resize(places_.size());
     for (const Transfer& transfer : schedule.transfers) {
       for (const Span& span : transfer.from) ++readers_[span.buffer];
     }
     for (const Transfer& transfer : schedule.transfers) {
-      const auto follow = [&](const Span& span) {
-        if (readers_[span.buffer] != 0 || transfer.exchanges())
-          followed_.try_emplace(span.buffer, schedule.buffers[span.buffer].bytes, std::nullopt);
-      };
-      std::ranges::for_each(transfer.to, follow);
-      if (transfer.exchanges()) follow(transfer.from.front());
+      for (const Span& span : transfer.to) {
+        if (readers_[span.buffer] != 0 || transfer.exchanges()) relays_[span.buffer] = true;
+      }
+      if (transfer.exchanges()) relays_[transfer.from.front().buffer] = true;
     }
   }
 
-  void apply(const Transfer& transfer) {
+  void apply(TransferId id) {
+    const Transfer& transfer = schedule_->transfers[id];
     const Digest weight = weight_of(transfer);
     if (const Compute* compute = transfer.compute()) {
       const auto nanoseconds = static_cast<std::uint64_t>(std::llround(compute->time.count() * 1e3));
@@ -116,58 +121,55 @@ class EffectTracer {
       for (const Span& span : transfer.from) add_work(read_, places_[span.buffer], weight * transfer.bytes);
       return;
     }
-    if (transfer.shape && has_shared_rows(transfer)) {
-      if (transfer.shape->row_count() <= rows_left_) {
-        copy_rows(transfer, *transfer.shape, weight);
-        return;
-      }
-      add_layout(transfer, *transfer.shape);
+    if (!transfer.shape || takes_rows(transfer, *transfer.shape)) {
+      tracer_.apply(id, transfer);
+      return;
     }
-    Pieces data{{transfer.bytes, {fill_}}};
-    for (const Span& span : transfer.from) {
-      Pieces own = take(span, transfer.bytes);
-      data = &span == &transfer.from.front() ? std::move(own) : sum_of(data, own);
-    }
-    if (transfer.exchanges()) put(transfer.from.front(), take(transfer.to.front(), transfer.bytes), weight);
-    for (const Span& span : transfer.to) put(span, data, weight);
+    Transfer one_run = transfer;
+    one_run.shape.reset();
+    tracer_.apply(id, one_run);
   }
 
   NetEffect finish(std::uint64_t repeat) && {
+    tracer_.finish();
     const Digest inputs = std::move(inputs_).digest();
-    return {inputs + repeat * (written_ - passed_on_), inputs + repeat * (written_ - replaced_)};
+    return {inputs + repeat * effect_.delivered, inputs + repeat * effect_.held};
   }
 
  private:
-  struct Piece {
-    Bytes end = 0;  // from the start of its transfer
-    ByteOrigin origin;
-  };
-  using Pieces = std::vector<Piece>;
-
-  struct Arrival {
-    ByteOrigin origin;
-    Digest term = 0;  // for each byte
-    bool passed_on = false;
-  };
-
   /// Work that leaves no bytes anywhere.
-  void add_work(Digest kind, Digest place, std::uint64_t amount) { written_ += amount * combined(kind, place); }
-
-  /// Whether it matters where a strided copy's rows lie. If not, it counts as one run of as many bytes.
-  [[nodiscard]] bool has_shared_rows(const Transfer& transfer) const {
-    const auto is_followed = [this](const Span& span) { return followed_.contains(span.buffer); };
-    const Span& source = transfer.from.front();
-    return readers_[source.buffer] > 1 || is_followed(source) || std::ranges::any_of(transfer.to, is_followed);
+  void add_work(Digest kind, Digest place, std::uint64_t amount) {
+    effect_.delivered += amount * combined(kind, place);
+    effect_.held += amount * combined(kind, place);
   }
 
-  void copy_rows(const Transfer& transfer, const Shape& shape, Digest weight) {
-    rows_left_ -= shape.row_count();
+  void add_input(BufferId buffer, const Stripes& bytes) {
+    for (Bytes row = 0; row < bytes.count; ++row)
+      inputs_.add({buffer, bytes.row(row).begin}, bytes.width, places_[buffer]);
+  }
+
+  /// Bytes that are overwritten unread still count, since `times` asks for that work.
+  void add_arrival(const Arrival& arrival) {
+    OriginDigest origin{0, arrival.origins.size() > 1};
+    for (const ByteOrigin& one : arrival.origins) origin.places += one.buffer ? places_[*one.buffer] : fill_;
+    const Digest term = arrival.bytes.bytes() * weight_of(schedule_->transfers[arrival.by]) *
+                        origin.arriving_at(places_[arrival.buffer], dtype_);
+    if (!arrival.passed_on) effect_.delivered += term;
+    if (!arrival.replaced) effect_.held += term;
+  }
+
+  /// Whether a strided copy is followed row by row. If not, it counts as one run of as many bytes.
+  bool takes_rows(const Transfer& transfer, const Shape& shape) {
+    const auto relays = [this](const Span& span) { return relays_[span.buffer]; };
     const Span& source = transfer.from.front();
-    for (Bytes row = 0; row < shape.row_count(); ++row) {
-      const Pieces data = take({source.buffer, source.offset + shape.start_of(row, &Axis::from_pitch)}, shape.width);
-      for (const Span& span : transfer.to)
-        put({span.buffer, span.offset + shape.start_of(row, &Axis::to_pitch)}, data, weight);
+    // It matters where rows lie only if other transfers may touch them.
+    if (readers_[source.buffer] == 1 && !relays(source) && std::ranges::none_of(transfer.to, relays)) return false;
+    if (shape.row_count() > rows_left_) {
+      add_layout(transfer, shape);
+      return false;
     }
+    rows_left_ -= shape.row_count();
+    return true;
   }
 
   /// Rows that are too many to follow are the same work only as rows that lie just as they do.
@@ -181,64 +183,17 @@ class EffectTracer {
     add_work(layout, shape.width, 1);
   }
 
-  static Pieces sum_of(const Pieces& left, const Pieces& right) {
-    Pieces sum;
-    for (auto a = left.begin(), b = right.begin(); a != left.end() && b != right.end();) {
-      const Bytes end = std::min(a->end, b->end);
-      sum.push_back({end, {a->origin.places + b->origin.places, true}});
-      if (a->end == end) ++a;
-      if (b->end == end) ++b;
-    }
-    return sum;
-  }
-
-  Pieces take(const Span& span, Bytes bytes) {
-    Pieces pieces;
-    const auto visit = [&](Bytes begin, Bytes end, std::optional<Arrival>& arrival) {
-      const Digest place = places_[span.buffer];
-      pieces.push_back({end - span.offset, arrival ? arrival->origin : ByteOrigin{place}});
-      if (!arrival) {
-        inputs_.add({span.buffer, begin}, end - begin, place);
-      } else if (!std::exchange(arrival->passed_on, true)) {
-        passed_on_ += (end - begin) * arrival->term;
-      }
-    };
-    if (const auto found = followed_.find(span.buffer); found != followed_.end()) {
-      found->second.update_runs(span.offset, span.offset + bytes, visit);
-    } else {
-      std::optional<Arrival> none;
-      visit(span.offset, span.offset + bytes, none);
-    }
-    return pieces;
-  }
-
-  /// Bytes that are overwritten unread still count, since `times` asks for that work.
-  void put(const Span& span, const Pieces& pieces, Digest weight) {
-    const auto found = followed_.find(span.buffer);
-    const auto replace = [this](Bytes begin, Bytes end, const std::optional<Arrival>& old) {
-      if (old && old->passed_on) replaced_ += (end - begin) * old->term;
-    };
-    Bytes begin = 0;
-    for (const auto& [end, origin] : pieces) {
-      const Digest term = weight * origin.arriving_at(places_[span.buffer], dtype_);
-      written_ += (end - begin) * term;
-      if (found != followed_.end())
-        found->second.assign(span.offset + begin, span.offset + end, Arrival{origin, term}, replace);
-      begin = end;
-    }
-  }
-
+  const Schedule* schedule_;
   Digest dtype_;
   Digest fill_ = digest_of("fill");
   Digest read_ = digest_of("read");
   std::vector<Digest> places_;        // of each buffer
   std::vector<std::size_t> readers_;  // how many transfers read each
+  std::vector<bool> relays_;          // whether each is both read and written
   Bytes rows_left_ = limits::kLoneRows;
-  std::map<BufferId, IntervalMap<std::optional<Arrival>>> followed_;
   Inputs inputs_;
-  Digest written_ = 0;
-  Digest passed_on_ = 0;  // those of the written bytes that a later transfer took further
-  Digest replaced_ = 0;   // those of these that were then overwritten
+  NetEffect effect_;  // of one repeat, without the inputs
+  ByteTracer tracer_;
 };
 
 }  // namespace
@@ -253,7 +208,7 @@ std::optional<NetEffect> net_effect(const Goal& goal, const Case& point) {
     if (known[rank] == 0) known[rank] = digests.of(goal.ranks[rank]);
     return known[rank];
   };
-  ByteOrigin everyone{0, true};
+  OriginDigest everyone{0, true};
   for (std::size_t rank = 0; is_reduction(goal.pattern) && rank < known.size(); ++rank)
     everyone.places += place_of(goal.input(rank));
   const Digest dtype = digest_of(name_of(goal.dtype));
@@ -261,7 +216,7 @@ std::optional<NetEffect> net_effect(const Goal& goal, const Case& point) {
   std::set<Span> summed;
   Digest arrivals = 0;
   for (const Need& need : goal.needs) {
-    const ByteOrigin origin = need.summed ? everyone : ByteOrigin{place_of(need.from)};
+    const OriginDigest origin = need.summed ? everyone : OriginDigest{place_of(need.from)};
     arrivals += need.bytes * origin.arriving_at(place_of(need.to), dtype);
     if (need.summed && !summed.insert(need.from).second) continue;
     for (const Span& source : goal.sources(need)) inputs.add(source, need.bytes, place_of(source));
@@ -272,19 +227,20 @@ std::optional<NetEffect> net_effect(const Goal& goal, const Case& point) {
 }
 
 NetEffect net_effect(const Schedule& schedule, const Case& point) {
-  EffectTracer tracer(schedule);
+  EffectDigest listed(schedule);
   // A step's goal says which of its bytes are wanted, and counts its repeats.
   std::map<std::size_t, Digest> steps;
-  for (const Transfer& transfer : schedule.transfers) {
+  for (TransferId id = 0; id < schedule.transfers.size(); ++id) {
+    const Transfer& transfer = schedule.transfers[id];
     if (!point.listed || !point.listed->patterns.contains(transfer.entry)) {
-      tracer.apply(transfer);
+      listed.apply(id);
     } else if (!steps.contains(transfer.entry)) {
       const Case& step = *point.listed->patterns.at(transfer.entry);
       const NetEffect own = net_effect(goal_of(step).value_or(Goal{}), step).value_or(NetEffect{});
       steps[transfer.entry] = weight_of(transfer) * own.delivered;
     }
   }
-  NetEffect effect = std::move(tracer).finish(schedule.replayed ? 1 : point.settings.repeat);
+  NetEffect effect = std::move(listed).finish(schedule.replayed ? 1 : point.settings.repeat);
   for (const auto& [entry, digest] : steps) effect = {effect.delivered + digest, effect.held + digest};
   return effect;
 }
