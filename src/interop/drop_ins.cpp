@@ -1,9 +1,12 @@
+#include <algorithm>
 #include <array>
 
+#include "base/text.hpp"
 #include "interop/dma_latte/dma_latte.hpp"
 #include "interop/dropin.hpp"
 #include "interop/nvbandwidth/nvbandwidth.hpp"
 #include "interop/transferbench/transferbench.hpp"
+#include "reporter/description_writer.hpp"
 
 namespace xferlab::interop::dropin {
 
@@ -14,6 +17,23 @@ std::span<const DropIn> all_drop_ins() {
       DropIn{"transferbench", tb::answer, 1, tb::error_text, "transferbenchcuda"},
   };
   return kAll;
+}
+
+const DropIn* find_drop_in(std::string_view name) {
+  const auto all = all_drop_ins();
+  const auto found = std::ranges::find_if(
+      all, [word = lower_case(name)](const DropIn& one) { return one.name == word || one.other_name == word; });
+  return found == all.end() ? nullptr : &*found;
+}
+
+std::vector<std::string> drop_in_names() {
+  std::vector<std::string> names;
+  for (const DropIn& one : all_drop_ins()) names.emplace_back(one.name);
+  return names;
+}
+
+void record_source(Description& description, std::string name) {
+  description.sources = {{std::move(name), reporter::yaml_text(reporter::description_json(description))}};
 }
 
 }  // namespace xferlab::interop::dropin
