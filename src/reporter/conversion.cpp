@@ -244,8 +244,7 @@ class CaseWriter {
     const auto& [carrier, by, engine, sync] = choice;
     parser::Json object = parser::Json::object();
     if (implies_blocks_) object["blocks"] = 1;  // or it would be repeated again
-    if (carrier.executor != ExecutorKind::parallel || transfer.exchanges() || transfer.accumulates() ||
-        transfer.to.size() > 1)
+    if (carrier.executor != ExecutorKind::parallel || transfer.exchanges() || transfer.to.size() > 1)
       object["executor"] = name_of(carrier.executor);
     if (engine) object["engine"] = name_of(engine);
     if (by != WorkingEnd(Side::automatic)) object["by"] = to_string(by);

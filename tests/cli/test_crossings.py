@@ -41,6 +41,11 @@ RARE = {
         "pattern: broadcast, ranks: 3, root: [3, 2], size: 4KiB",
         "pattern: latency, ranks: 2, size: 4KiB, loads: 64, algorithm: [ring, direct]",
         "pattern: latency, ranks: 3, size: 1MiB, loads: 131072, expect: {max_latency_ns: 100}",
+        "pattern: all-reduce, ranks: 4, size: 4KiB, algorithm: hierarchical, engine: kernel",
+        "size: 4KiB, repeat: 2, buffers: {a: gpu1}, transfers: [{from: gpu0, to: a}]",
+        "goal: broadcast, ranks: 3, size: 4KiB, executor: b2b, transfers: [{from: in0, to: out1}, "
+        "{from: in0, to: out2, group: 5}]",
+        "size: 4KiB, expect: {min_of_bound: 9, where_known: true}, transfers: [{from: 'gpu0:managed', to: gpu1}]",
     ],
     "two-nodes": ["pattern: all-reduce, size: 64KiB, algorithm: hierarchical, engine: kernel"],
     "cpu": [
@@ -51,6 +56,18 @@ RARE = {
         "pattern: all-reduce, ranks: 8@gpu0, size: 96KiB, engine: dma, prelaunch: true, timeout: 2s",
         "size: 1K, disks: ., repeat: [1, 2], transfers: [{from: disk0, to: host0}, {from: gpu0, to: 'host0:pageable'}]",
     ],
+}
+
+# Crossings that would run on a simulated machine even if they were planned wrongly, with what their plans must say.
+SAID = {
+    "mi300x": {
+        "issuer: gpu, phases: true, transfers: [{from: gpu0, to: gpu1}]": "has no timestamps",
+        "pattern: latency, ranks: [gpu0, host0], loads: 64": '"from": "gpu0", "to": "host0"',
+    },
+    "h100": {
+        "engine: dma, batch_order: any, repeat: 2, blocks: 4, transfers: [{from: gpu0, to: gpu1}]": "read too early",
+    },
+    "two-nodes": {"pattern: ring, ranks: [node0/gpu0, node1/gpu0], repeat: 2": "learns by an MPI message"},
 }
 
 # What a row says of its case whatever the clock did.
@@ -90,6 +107,11 @@ def commands_of(case):
             for span in command.get("from", []) + command.get("to", []):
                 span["buffer"] = numbers.setdefault(span["buffer"], len(numbers))
     return case["queues"]
+
+
+def keeps_expectations(row):
+    """A converted case has no peers and no rivals, may be no collective, and names what stood in."""
+    return "stand_in" not in row and not re.search("of_peers|speedup|busbw|algbw|latency", str(row["expect"]))
 
 
 def converts(case):
@@ -235,6 +257,12 @@ class Crossings(ProgramTest):
             if again["status"] != "ok":
                 raise Fault(f"convert's {case['case_id']} is {again['status']}: {again['reason']}", case["test"])
             require_same_row("convert", row, again, CONVERTED + (("mechanism",) if self.simulated else ()))
+            if keeps_expectations(row):
+                require_same_row("convert", row, again, ("expect", "expectation"))
+            if idle_settings(again) > idle_settings(row):
+                raise Fault(f"convert gives {case['case_id']} idle settings: {again['notes']}", case["test"])
+            if len(plans[case["case_id"]].get("buffers", ())) > len(case.get("buffers", ())):
+                raise Fault(f"convert gives {case['case_id']} more buffers", case["test"])
             # A simulated GPU's clock ticks, so its times depend a little on when they start.
             if self.simulated and abs(row["time_us"] - again["time_us"]) > 0.002:
                 raise Fault(f"{case['case_id']} takes {row['time_us']}, converted {again['time_us']}", case["test"])
@@ -272,6 +300,14 @@ class Crossings(ProgramTest):
             narrower = [one for half in halves for one in self.faults_of(half)]
             return narrower or ["\n  ".join([str(fault), *map(line_of, tests)])]
 
+    def unsaid(self, name):
+        faults = []
+        for text, words in SAID.get(name, {}).items():
+            file = self.describe([f"{{size: 4KiB, {text}}}"])
+            if words not in json.dumps(self.ask("plan", file, codes=(0, 4))["cases"]):
+                faults.append(f"plan does not say {words}\n  {text}")
+        return faults
+
     def cross(self, name, places, count):
         schema = json.loads(self.xferlab("schema").stdout)
         count = int(COUNT or count)
@@ -280,7 +316,7 @@ class Crossings(ProgramTest):
             for number, text in enumerate(RARE.get(name, []))
         ]
         self.assertEqual(set(self.runnable(rare)), set(map(name_of, rare)))
-        faults = self.faults_of(rare) if rare else []
+        faults = (self.faults_of(rare) if rare else []) + self.unsaid(name)
         used = Counter()
         # A budget is real time, so one that ran out would make two simulated runs differ.
         budget = "1min" if self.simulated else "1ms"
