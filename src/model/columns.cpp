@@ -194,7 +194,7 @@ std::vector<ResultColumn> make_columns() {
       computed(
           "speedup", [](const Row& row) { return row.speedup; },
           "the time of the baseline, which does the same work, over this case's")
-          .shown({160})
+          .shown({.order = 160, .is_spare = true})
           .judged({60, falls}),
       stored("mechanism", &CaseResult::mechanism, "what was submitted"),
       stored("pages", &CaseResult::pages, "where host pages landed"),
@@ -243,7 +243,7 @@ std::vector<ResultColumn> make_columns() {
       observed("observed", text, "the hardware that was seen to move the bytes")
           .shown({.order = 300, .when = if_loaded}),
       observed("clock", text, "whose clock took the time, host or gpu"),
-      observed("alone_us", number, "with a load: the median time without it").shown({190}),
+      observed("alone_us", number, "with a load: the median time without it").shown({.order = 190, .is_spare = true}),
       observed("transfer_slowdown", number, "with a load: the time beside it over alone_us").shown({200}),
       observed("load_slowdown", number, "with a load: how many times slower it is beside the transfers").shown({210}),
       observed("load_covered", number, "with a load: the share of the runs through which it had work")
@@ -253,7 +253,15 @@ std::vector<ResultColumn> make_columns() {
       observed("gpu_clock_mhz", count, "the lowest clock that a working GPU was seen to have")
           .shown({.order = 330, .when = if_verbose}),
       observed("memory_clock_mhz", count, "the same for its memory").shown({.order = 340, .when = if_verbose}),
-      observed("throttled", text, "no, or why a working GPU was throttled").shown({.order = 350, .when = if_verbose}),
+      ResultColumn{"throttled", text, "no, or why a working GPU was throttled",
+                   [](const Row& row) {
+                     const auto& seen = row.result->throttling;
+                     return seen ? Value(seen->occurred() ? seen->causes : "no") : Value();
+                   },
+                   [](const Value& value, CaseResult& result) {
+                     result.throttling = Throttling{to_string(value) == "no" ? "" : to_string(value)};
+                   }}
+          .shown({.order = 350, .when = if_verbose}),
       observed("power_w", number, "the mean power of the working GPUs").shown({.order = 360, .when = if_verbose}),
       observed("energy_j", number, "their energy for one run").shown({.order = 370, .when = if_verbose}),
       observed("slowest_node", text, "in a cluster, the node that most often finished last").shown({270}),
