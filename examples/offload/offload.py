@@ -4,7 +4,6 @@ It needs PyTorch and a GPU. The GPU's pool has its layers first, and the host's 
 """
 
 import torch
-
 import xferlab
 
 LAYERS, HEADS, TOKENS_IN_PAGE, HEAD_SIZE = 32, 8, 16, 128

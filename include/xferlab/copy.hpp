@@ -2,9 +2,9 @@
 
 // Copies between a program's own arrays, by xferlab's engines. Link xferlab::xferlab.
 //
-// An array may have any strides, and be in pageable, pinned or GPU memory. A call is ordered on its stream, and does not
-// block. With pageable memory it returns once the source may be reused, or the destination holds the data. Bad arguments
-// throw Error before a byte moves. Any thread may call at any time.
+// An array may have any strides, and be in pageable, pinned or GPU memory. A call is ordered on its stream, and does
+// not block. With pageable memory it returns once the source may be reused, or the destination holds the data. Bad
+// arguments throw Error before a byte moves. Any thread may call at any time.
 
 #include <cstddef>
 #include <cstdint>
@@ -39,7 +39,11 @@ template <class Element>
 Array view(Element* data, std::vector<std::int64_t> shape, std::vector<std::int64_t> strides = {}) {
   static_assert(std::is_trivially_copyable_v<Element>);
   for (std::int64_t& stride : strides) stride *= std::int64_t{sizeof(Element)};
-  return {data,           std::move(shape), std::move(strides), sizeof(Element), typeid(Element).hash_code(),
+  return {data,
+          std::move(shape),
+          std::move(strides),
+          sizeof(Element),
+          typeid(Element).hash_code(),
           std::is_const_v<Element>};
 }
 
@@ -128,7 +132,8 @@ class Pages {
 
   /// Page from[i] goes to page to[i], in all layers or in a range of them. An index that is out of range throws
   /// BadIndex. If only the GPU can see that, its page is left out, and a later call throws.
-  Receipt copy(const Indices& to, const Indices& from, const CopyOptions& options = {},  // NOLINT(modernize-use-nodiscard)
+  Receipt copy(const Indices& to, const Indices& from,
+               const CopyOptions& options = {},  // NOLINT(modernize-use-nodiscard)
                std::optional<LayerRange> layers = {}) const;
   [[nodiscard]] std::string explain(const Indices& to, const Indices& from, const CopyOptions& options = {},
                                     std::optional<LayerRange> layers = {}) const;

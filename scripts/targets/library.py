@@ -54,7 +54,12 @@ class Lab:
                 result.zero_()
             action()
             self.torch.cuda.synchronize()
-            outcomes.append([result.reshape(-1).clone(memory_format=self.torch.contiguous_format).view(self.torch.uint8) for result in results])
+            outcomes.append(
+                [
+                    result.reshape(-1).clone(memory_format=self.torch.contiguous_format).view(self.torch.uint8)
+                    for result in results
+                ]
+            )
         if not all(map(self.torch.equal, *outcomes)):
             raise RuntimeError("the result differs from PyTorch's")
 
@@ -142,7 +147,11 @@ def small_pages(lab: Lab, way: str, to_memory: str, from_memory: str, size: int)
     driver = importlib.import_module("ctypes").CDLL("libcuda.so.1")
     pointer = importlib.import_module("ctypes").c_void_p
     to, source = (lab.tensor(memory, 2 * count, size // 2) for memory in (to_memory, from_memory))
-    pages, kernel, stream = lab.xferlab.Pages([to], [source]), cupy.RawKernel(PAGE_KERNEL, "pages"), lab.torch.cuda.Stream()
+    pages, kernel, stream = (
+        lab.xferlab.Pages([to], [source]),
+        cupy.RawKernel(PAGE_KERNEL, "pages"),
+        lab.torch.cuda.Stream(),
+    )
     table, sizes = lab.tensor("pinned", 2, count, dtype=lab.torch.int64).numpy(), np.full(count, size)
     in_stream_order, first = np.array([1, 0, 0, 0, 0, 0], "int32"), np.zeros(1, "int64")
     draw = np.random.default_rng(size)
@@ -160,7 +169,9 @@ def small_pages(lab: Lab, way: str, to_memory: str, from_memory: str, size: int)
 
     def batch() -> None:
         fill_table(*nexts[2]())
-        if driver.cuMemcpyBatchAsync_v2(*arrays[:3], pointer(count), *arrays[3:], pointer(1), pointer(stream.cuda_stream)):
+        if driver.cuMemcpyBatchAsync_v2(
+            *arrays[:3], pointer(count), *arrays[3:], pointer(1), pointer(stream.cuda_stream)
+        ):
             raise RuntimeError("the batch call failed")
 
     def ours() -> None:
@@ -175,7 +186,9 @@ def small_pages(lab: Lab, way: str, to_memory: str, from_memory: str, size: int)
 def calling_thread(lab: Lab, way: str, to_memory: str, from_memory: str) -> Iterator[Finding]:
     to, source = lab.tensor(to_memory, 2 * KIB), lab.tensor(from_memory, 2 * KIB)
     actions = (lambda: lab.xferlab.copy(to, source), lambda: to.copy_(source, non_blocking=True))
-    yield ratio(f"the caller's time for 4 KiB {way}, over copy_'s", *lab.times(*actions, to_the_end=False, turns=201), 1)
+    yield ratio(
+        f"the caller's time for 4 KiB {way}, over copy_'s", *lab.times(*actions, to_the_end=False, turns=201), 1
+    )
     pages = lab.xferlab.Pages(*(lab.tensor(memory, 32, 512, 256) for memory in (to_memory, from_memory)))
     indices = iter([(lab.torch.randperm(512)[:256], lab.torch.randperm(512)[:256]) for _ in range(202)])
     (own,) = lab.times(lambda: pages.copy(*next(indices)), to_the_end=False, turns=101)
@@ -213,7 +226,9 @@ def beside_a_product(lab: Lab, way: str, to_memory: str, from_memory: str) -> It
         with_copy, with_product = milliseconds(product, (copying, copy))
         name = f"160 MiB of pages {way} beside a product, max_blocks {cap}"
         for part, alone, beside in (("copy", copy_alone, with_product), ("product", product_alone, with_copy)):
-            yield Finding(f"{name}: {part}", beside / alone, math.inf, True, f"{alone:.2f} ms alone, {beside:.2f} beside")
+            yield Finding(
+                f"{name}: {part}", beside / alone, math.inf, True, f"{alone:.2f} ms alone, {beside:.2f} beside"
+            )
 
 
 def targets(bench: Bench) -> Iterator[Finding]:
@@ -270,13 +285,19 @@ def seeded_copy(lab: Lab, draw: random.Random) -> tuple[float, bool, str]:
         time.sleep(0.04)
         (ours,), (theirs,) = (lab.times(action, turns=turns) for action in actions)
     way = lab.xferlab.explain(to, source).split(":")[0]
-    return theirs / ours, "gpu" in memories, f"{dtype} {shape}, {from_text} to {to_text}: {way} {ours:.1f} and {theirs:.1f} us"
+    return (
+        theirs / ours,
+        "gpu" in memories,
+        f"{dtype} {shape}, {from_text} to {to_text}: {way} {ours:.1f} and {theirs:.1f} us",
+    )
 
 
 def seeded_shapes(bench: Bench) -> Iterator[Finding]:
     lab, draw = Lab(bench), random.Random(bench.seed)
     everything = sorted(seeded_copy(lab, draw) for _ in range(200))
-    yield Finding("200 seeded copies over copy_: the geometric mean", statistics.geometric_mean(one[0] for one in everything), 1)
+    yield Finding(
+        "200 seeded copies over copy_: the geometric mean", statistics.geometric_mean(one[0] for one in everything), 1
+    )
     for name, with_gpu in (("with a GPU", True), ("between host buffers", False)):
         own = [(value, text) for value, has_gpu, text in everything if has_gpu == with_gpu]
         yield Finding(f"the {len(own)} {name}: the geometric mean", statistics.geometric_mean(v for v, _ in own), 1)

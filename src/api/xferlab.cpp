@@ -87,8 +87,7 @@ std::optional<double> Row::number(const std::string& column) const {
 const std::vector<std::vector<double>>& Row::samples_us() const { return state_->samples_us; }
 
 Results Results::load(const std::string& path) {
-  return with_engines(
-      [&] { return Results(std::make_shared<State>(State{parser::ResultsReader().read_file(path)})); });
+  return with_engines([&] { return Results(std::make_shared<State>(State{parser::ResultsReader().read_file(path)})); });
 }
 
 std::vector<Row> Results::rows() const {

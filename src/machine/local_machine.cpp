@@ -141,7 +141,8 @@ class LocalMachine final : public Machine {
 
   void add_copy_engines(const LocalSources& sources) {
     try {
-      if (!sources.looks_for_gpus || !gpu_is_installed(root_, Vendor::amd)) throw RunError("this machine has no AMD GPU");
+      if (!sources.looks_for_gpus || !gpu_is_installed(root_, Vendor::amd))
+        throw RunError("this machine has no AMD GPU");
       auto driver = sources.open_kfd();
       if (runtime_) driver->share_with_hip();
       const KfdTopology kfd = read_kfd_topology(root_ / "sys/class/kfd/kfd/topology", root_ / "sys/bus/pci/devices");

@@ -30,7 +30,9 @@ torch = optional("torch") if has_gpu else None
 cupy = optional("cupy") if has_gpu else None
 
 needs_module = unittest.skipUnless(np and xferlab, "this build has no module for this Python, or it has no NumPy")
-needs_gpu = unittest.skipUnless(xferlab and torch and cupy and torch.cuda.is_available(), "it needs PyTorch, CuPy and a GPU")
+needs_gpu = unittest.skipUnless(
+    xferlab and torch and cupy and torch.cuda.is_available(), "it needs PyTorch, CuPy and a GPU"
+)
 
 ON_HOST = ("numpy",)
 ANYWHERE = ("numpy", "pinned numpy", "torch", "pinned torch", "gpu torch", "gpu torch", "cupy", "cupy")

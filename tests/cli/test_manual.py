@@ -10,7 +10,11 @@ from pathlib import Path
 from program import PROGRAM, ROOT, ProgramTest
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
-PYTHON_PAGES = [page for page in PAGES if re.search(r"^\$ python3 \w+\.py", page.read_text(), re.M) and "import xferlab" in page.read_text()]
+PYTHON_PAGES = [
+    page
+    for page in PAGES
+    if re.search(r"^\$ python3 \w+\.py", page.read_text(), re.M) and "import xferlab" in page.read_text()
+]
 GENERATED = ROOT / "docs/reference/program.md"
 
 

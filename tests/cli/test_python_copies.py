@@ -69,14 +69,18 @@ class Generated:
                 self.assert_right(to, source)
 
     def indices(self, draw, numbers, may_be_on_gpu):
-        own = np.array(numbers, draw.choice(("int32", "int64", "uint16" if max(numbers, default=0) < 1 << 16 else "uint32")))
+        own = np.array(
+            numbers, draw.choice(("int32", "int64", "uint16" if max(numbers, default=0) < 1 << 16 else "uint32"))
+        )
         if may_be_on_gpu and own.itemsize > 2 and draw.random() < 0.5:
             return draw.choice((cupy.asarray, lambda a: torch.from_numpy(np.repeat(a, 2)).cuda()[::2]))(own)
         return draw.choice((list, tuple, lambda _: own, lambda _: own[::-1].copy()[::-1]))(numbers)
 
     def test_pages_equal_numpy_in_any_layout_and_range_of_layers(self):
         for trial, draw in enumerate(draws(int(600 * SHARE))):
-            layers, pool, most = draw.choice(((3, 40, 20_000), (90, 9, 600), (1, 70_000, 8), (1100, 2, 8))[: 1 + trial % 4])
+            layers, pool, most = draw.choice(
+                ((3, 40, 20_000), (90, 9, 600), (1, 70_000, 8), (1100, 2, 8))[: 1 + trial % 4]
+            )
             dtype, kinds = draw.choice(TYPES), self.two_kinds(draw)
             page = random_shape(draw, between(draw, 1, most) // np.dtype(dtype).itemsize)
             page_first = draw.random() < 0.5, draw.random() < 0.5
@@ -98,7 +102,9 @@ class Generated:
                 some = draw.choice((None, range(begin, draw.randint(begin, layers))))
                 cap = self.cap(draw, to.expected.size)
                 on_gpu = cap != 0 and any(kind in ("gpu torch", "cupy") for kind in kinds)
-                pages.copy(self.indices(draw, written, on_gpu), self.indices(draw, read, on_gpu), layers=some, max_blocks=cap)
+                pages.copy(
+                    self.indices(draw, written, on_gpu), self.indices(draw, read, on_gpu), layers=some, max_blocks=cap
+                )
                 part = slice(None) if some is None else slice(some.start, some.stop)
                 theirs = by_layer(source.expected, page_first[1])[part, read]
                 by_layer(to.expected, page_first[0])[part, written] = theirs
@@ -315,7 +321,9 @@ class OnAGpu(Generated, unittest.TestCase):
         xferlab.copy(pool, self.gpu)  # so that the releasing thread looks at an event during the capture
         with torch.cuda.graph(graph):
             xferlab.copy(self.gpu[:, :7], self.pinned[:, :7])
-            xferlab.copy_many([self.gpu[0, 7:], self.gpu[1:, 7:]], [self.pinned[0, 7:], self.pinned[1:, 7:]], max_blocks=0)
+            xferlab.copy_many(
+                [self.gpu[0, 7:], self.gpu[1:, 7:]], [self.pinned[0, 7:], self.pinned[1:, 7:]], max_blocks=0
+            )
             pages.copy(slots, [5])
             xferlab.copy(back, pool)
             time.sleep(0.02)

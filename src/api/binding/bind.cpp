@@ -68,7 +68,8 @@ class Binding {
       stream.emplace(copies::guest().current_gpu().value_or(*pinned_by_), options);
     }
     if (stream && stream->is_capturing())
-      throw api::BadCall("a bound plan cannot be captured in a graph, since each launch gives its signals a new number");
+      throw api::BadCall(
+          "a bound plan cannot be captured in a graph, since each launch gives its signals a new number");
     // Before the lock, since asking for a stream may take one of the caller's.
     for (const std::size_t other : gpus_) {
       if (stream && other != stream->gpu()) stream->order_with(other);

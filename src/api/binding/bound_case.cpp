@@ -24,7 +24,8 @@ std::unique_ptr<machine::Machine> open_part(const std::set<std::size_t>& gpus, e
   sources.looks_for_gpus = !gpus.empty();
   sources.objection = objection_to;
   sources.open_runtime = [&](machine::Vendor vendor) {
-    if ((vendor == machine::Vendor::amd) != copies::guest().facts().is_amd) throw RunError("this program does not use them");
+    if ((vendor == machine::Vendor::amd) != copies::guest().facts().is_amd)
+      throw RunError("this program does not use them");
     auto opened = copies::guest().open(gpus);
     runtime = opened.get();
     return opened;
@@ -72,14 +73,16 @@ void require_bindable(const planner::PlannedCase& planned, const std::set<std::s
     const std::string seen = fmt::format(". bind uses only the GPUs that an array is on, or that 'gpus' names: {}",
                                          names.empty() ? "none" : first_few(names, names.size()));
     const bool is_of_gpus = lower_case(planned.info.reason).find("gpu") != std::string::npos;
-    throw InputError(fmt::format("case '{}' cannot run: {}{}", planned.info.id, planned.info.reason, is_of_gpus ? seen : ""));
+    throw InputError(
+        fmt::format("case '{}' cannot run: {}{}", planned.info.id, planned.info.reason, is_of_gpus ? seen : ""));
   }
   if (planned.program().schedule->replayed || planned.settings.pattern == Pattern::latency)
     throw InputError("a profile's copies and dependent loads are only measurements, so they cannot be bound");
 }
 
 bool has_queue_on(const Program& program, RunsOn hardware) {
-  return std::ranges::any_of(program.queues, [hardware](const Queue& queue) { return queue.engine->runs_on == hardware; });
+  return std::ranges::any_of(program.queues,
+                             [hardware](const Queue& queue) { return queue.engine->runs_on == hardware; });
 }
 
 }  // namespace
@@ -120,8 +123,9 @@ Program BoundCase::within(std::optional<std::size_t> max_blocks) const {
     if (queue.engine->runs_on == RunsOn::compute_units) kernels[queue.device].push_back(&queue);
     const Capabilities can = capabilities(queue.device, queue.engine);
     if (can.host_driven || can.always_gated || queue.first(Op::compute) != nullptr)
-      throw InputError(fmt::format("max_blocks cannot cap the kernels of {}",
-                                   queue.first(Op::compute) != nullptr ? "a compute step" : "engine " + name_of(queue.engine)));
+      throw InputError(fmt::format("max_blocks cannot cap the kernels of {}", queue.first(Op::compute) != nullptr
+                                                                                  ? "a compute step"
+                                                                                  : "engine " + name_of(queue.engine)));
   }
   for (const auto& [device, queues] : kernels) {
     if (queues.size() > *max_blocks) {

@@ -70,7 +70,8 @@ void BoundMemory::connect_peers(const BoundCase& bound) const {
     for (const auto* side : {&transfer.from, &transfer.to}) {
       for (const Span& span : *side) {
         const Device owner = program.place_of(span).device;
-        if (!carrier.by.is_gpu() || !owner.is_gpu() || owner == carrier.by || !tried.emplace(carrier.by, span.buffer).second)
+        if (!carrier.by.is_gpu() || !owner.is_gpu() || owner == carrier.by ||
+            !tried.emplace(carrier.by, span.buffer).second)
           continue;
         if (copies::guest().borrow(carrier.by.index, nullptr)->reach(owner.index, addresses_[span.buffer])) continue;
         if (bound.capabilities(carrier.by, carrier.engine).stages) {
@@ -78,7 +79,8 @@ void BoundMemory::connect_peers(const BoundCase& bound) const {
           continue;
         }
         throw api::BadCall(fmt::format("the memory of '{}' is not mapped on {}, whose engine {} works on it",
-                                       program.buffers()[span.buffer].name, to_string(carrier.by), name_of(carrier.engine)));
+                                       program.buffers()[span.buffer].name, to_string(carrier.by),
+                                       name_of(carrier.engine)));
       }
     }
   }

@@ -23,9 +23,10 @@ GivenArray locate_one(const std::string& name, const api::Array& array) {
   Bytes bytes = array.element_bytes;
   for (std::size_t axis = strides.size(); axis-- > 0; bytes *= static_cast<Bytes>(array.shape[axis])) {
     if (static_cast<Bytes>(strides[axis]) != bytes)
-      throw api::BadCall(fmt::format("the array for '{}' is not contiguous; give the whole array, and describe its "
-                                     "strides with 'rows' and 'planes'",
-                                     name));
+      throw api::BadCall(
+          fmt::format("the array for '{}' is not contiguous; give the whole array, and describe its "
+                      "strides with 'rows' and 'planes'",
+                      name));
   }
   if (array.data == nullptr || bytes == 0) throw api::BadCall(fmt::format("the array for '{}' is empty", name));
   const Address start = executor::address_of(array.data);
@@ -39,9 +40,11 @@ void require_names(const Schedule& schedule, const GivenArrays& given) {
   for (const Buffer& buffer : schedule.buffers) {
     if (buffer.is_scratch) continue;
     if (!names.insert(buffer.name).second)
-      throw api::BadCall(fmt::format("two buffers of the case are called '{}'; name them under 'buffers'", buffer.name));
+      throw api::BadCall(
+          fmt::format("two buffers of the case are called '{}'; name them under 'buffers'", buffer.name));
     if (!given.contains(buffer.name))
-      missing.push_back(fmt::format("'{}' ({} on {})", buffer.name, counted(buffer.bytes, "byte"), to_string(buffer.place)));
+      missing.push_back(
+          fmt::format("'{}' ({} on {})", buffer.name, counted(buffer.bytes, "byte"), to_string(buffer.place)));
   }
   for (const auto& [name, array] : given) {
     if (names.contains(name)) continue;
@@ -89,16 +92,19 @@ Address require_place(const Buffer& buffer, const BufferNeeds& needs, const Give
   }
   if (buffer.place.memory == MemoryKind::pageable) return array.start;
   if (residence == Residence::pageable && (needs.by_gpu || buffer.place.memory != MemoryKind::standard)) {
-    throw api::BadCall(fmt::format("buffer '{}' is pinned memory, but its array is pageable; pin it, or place the buffer "
-                                   "at {}",
-                                   buffer.name, to_string(Place{buffer.place.device, MemoryKind::pageable})));
+    throw api::BadCall(
+        fmt::format("buffer '{}' is pinned memory, but its array is pageable; pin it, or place the buffer "
+                    "at {}",
+                    buffer.name, to_string(Place{buffer.place.device, MemoryKind::pageable})));
   }
   if (needs.by_gpu && needs.by_host && on_gpu != array.start)
-    throw api::BadCall(fmt::format("both a GPU and the host work on '{}', whose array has another address on each", buffer.name));
+    throw api::BadCall(
+        fmt::format("both a GPU and the host work on '{}', whose array has another address on each", buffer.name));
   return needs.by_gpu ? on_gpu : array.start;
 }
 
-/// Arrays may share bytes that the case only reads, or that it uses through one name only, as an all-gather in place does.
+/// Arrays may share bytes that the case only reads, or that it uses through one name only, as an all-gather in place
+/// does.
 void require_no_overlap(const Schedule& schedule, const std::vector<const GivenArray*>& arrays) {
   struct Use {
     Address begin;
@@ -111,7 +117,8 @@ void require_no_overlap(const Schedule& schedule, const std::vector<const GivenA
     const auto add = [&](const Span& span, Pitch pitch, bool writes) {
       if (arrays[span.buffer] == nullptr) return;
       const Address begin = arrays[span.buffer]->start + span.offset;
-      uses.push_back({begin, begin + (transfer.shape ? transfer.shape->extent(pitch) : transfer.bytes), span.buffer, writes});
+      uses.push_back(
+          {begin, begin + (transfer.shape ? transfer.shape->extent(pitch) : transfer.bytes), span.buffer, writes});
     };
     for (const Span& span : transfer.from) add(span, &Axis::from_pitch, transfer.exchanges());
     for (const Span& span : transfer.to) add(span, &Axis::to_pitch, true);
@@ -134,7 +141,8 @@ void require_no_overlap(const Schedule& schedule, const std::vector<const GivenA
 
 GivenArrays locate_arrays(const api::Buffers& buffers) {
   GivenArrays given;
-  for (const auto& [name, array] : buffers) given[name] = array ? std::optional(locate_one(name, *array)) : std::nullopt;
+  for (const auto& [name, array] : buffers)
+    given[name] = array ? std::optional(locate_one(name, *array)) : std::nullopt;
   return given;
 }
 
@@ -173,7 +181,8 @@ std::vector<std::optional<Address>> match_arrays(const BoundCase& bound, const G
     const std::optional<GivenArray>& array = given.at(buffer.name);
     if (!array) continue;
     if (array->bytes != buffer.bytes)
-      throw api::BadCall(fmt::format("buffer '{}' has {}, but its array has {}", buffer.name, counted(buffer.bytes, "byte"), array->bytes));
+      throw api::BadCall(fmt::format("buffer '{}' has {}, but its array has {}", buffer.name,
+                                     counted(buffer.bytes, "byte"), array->bytes));
     if (written[id] && array->read_only)
       throw api::BadCall(fmt::format("the case writes to '{}', but its array is read-only", buffer.name));
     if (summed[id] && array->element_bytes != 1 && array->element_bytes != element_bytes(schedule.numbers.type)) {
@@ -182,8 +191,9 @@ std::vector<std::optional<Address>> match_arrays(const BoundCase& bound, const G
     }
     const Address address = require_place(buffer, needs[id], *array);
     if (address % needs[id].alignment != 0) {
-      throw api::BadCall(fmt::format("the array for '{}' must start at a multiple of {} bytes, for what its engine does with it",
-                                     buffer.name, needs[id].alignment));
+      throw api::BadCall(
+          fmt::format("the array for '{}' must start at a multiple of {} bytes, for what its engine does with it",
+                      buffer.name, needs[id].alignment));
     }
     addresses[id] = address;
     arrays[id] = &*array;

@@ -6,7 +6,8 @@ namespace xferlab::binding {
 
 struct GpuTurns::Turn {
   std::mutex mutex;
-  std::weak_ptr<const executor::StreamEvent> last;  // which its plan keeps until it has come, or its next has taken its place
+  std::weak_ptr<const executor::StreamEvent>
+      last;  // which its plan keeps until it has come, or its next has taken its place
 };
 
 GpuTurns::Turn& GpuTurns::turn_on(std::size_t gpu) {

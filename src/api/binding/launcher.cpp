@@ -10,7 +10,8 @@ std::set<std::size_t> gpus_of_waiting_kernels(const Program& program) {
   for (const Queue& queue : program.queues) {
     // A gate is open before the kernel starts. The number of blocks is not known yet, so any barrier may be a wait.
     const auto waits = [&program](const Command& command) {
-      return (command.op == Op::wait && !program.is_gate(command)) || command.op == Op::receive || command.op == Op::barrier;
+      return (command.op == Op::wait && !program.is_gate(command)) || command.op == Op::receive ||
+             command.op == Op::barrier;
     };
     if (queue.engine->runs_on == RunsOn::compute_units && std::ranges::any_of(queue.commands, waits))
       gpus.insert(queue.device.index);
@@ -61,7 +62,8 @@ void Launcher::launch(const copies::CallStream* stream, LaunchEnd& last) {
   if (handover_) {
     hand_over(*stream, *handover_, last);
   } else {
-    const executor::ScopedHandle visit = bound_->runtime != nullptr ? bound_->runtime->visit(gpu(stream->gpu())) : nullptr;
+    const executor::ScopedHandle visit =
+        bound_->runtime != nullptr ? bound_->runtime->visit(gpu(stream->gpu())) : nullptr;
     session_.serve(bound_->settings.timeout);
   }
   turns.pass_on(last);

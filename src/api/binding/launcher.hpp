@@ -11,7 +11,8 @@ namespace xferlab::binding {
 /// its last launch must have ended before it is destroyed.
 class Launcher {
  public:
-  Launcher(const BoundCase& bound, const std::shared_ptr<const BoundMemory>& memory, std::optional<std::size_t> max_blocks);
+  Launcher(const BoundCase& bound, const std::shared_ptr<const BoundMemory>& memory,
+           std::optional<std::size_t> max_blocks);
 
   /// Runs after `last`, and puts its own end there. `stream` is null if no stream can be at work on the buffers.
   /// If it throws, the launcher must be destroyed, which stops its queues.

@@ -26,7 +26,8 @@ void for_each_axis(const api::Array& array, const Visit& visit) {
     if (array.shape[axis] < 0) throw api::BadCall("an array's shape has a negative length");
     const auto count = static_cast<Bytes>(array.shape[axis]);
     // The stride of an axis that is not walked may be anything.
-    const std::int64_t stride = count <= 1 || array.strides.empty() ? static_cast<std::int64_t>(packed) : array.strides[axis];
+    const std::int64_t stride =
+        count <= 1 || array.strides.empty() ? static_cast<std::int64_t>(packed) : array.strides[axis];
     checked_product(count, stride < 0 ? 0 - static_cast<Bytes>(stride) : static_cast<Bytes>(stride));
     packed = checked_product(packed, count);
     visit(count, stride);
@@ -64,7 +65,9 @@ executor::Heading Route::heading() const {
   return to == from ? executor::Heading::within : executor::Heading::inward;
 }
 
-executor::Step Route::ordered_end() const { return heading() == executor::Heading::inward ? &Stride::from : &Stride::to; }
+executor::Step Route::ordered_end() const {
+  return heading() == executor::Heading::inward ? &Stride::from : &Stride::to;
+}
 
 std::string to_string(const Route& route) { return home_text(route.from) + " to " + home_text(route.to); }
 
@@ -77,7 +80,7 @@ std::vector<std::int64_t> strides_of(const api::Array& array) {
 StridedCopy pair_arrays(const api::Array& to, const api::Array& from) {
   if (to.shape != from.shape) {
     throw api::BadCall(fmt::format("the destination has shape ({}), and the source ({})", fmt::join(to.shape, ", "),
-                                 fmt::join(from.shape, ", ")));
+                                   fmt::join(from.shape, ", ")));
   }
   if (to.type != from.type || to.element_bytes != from.element_bytes)
     throw api::BadCall("the destination and the source have different types, and a copy converts nothing");
@@ -106,6 +109,8 @@ Route find_route(const api::Array& to, Extent written, const api::Array& from, E
   return route;
 }
 
-executor::Location locate_array(const api::Array& array, Extent extent) { return locate_end(array, extent, extent.first); }
+executor::Location locate_array(const api::Array& array, Extent extent) {
+  return locate_end(array, extent, extent.first);
+}
 
 }  // namespace xferlab::copies

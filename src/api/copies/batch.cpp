@@ -18,7 +18,7 @@ void refuse_overlap(std::span<const StridedCopy> copies, bool is_list) {
   } else if (const auto found = find_overlap(copies)) {
     const auto& [written, other] = *found;
     throw api::BadCall(fmt::format("destination {} overlaps {} {}", written.copy,
-                                 other.end == &Stride::to ? "destination" : "source", other.copy));
+                                   other.end == &Stride::to ? "destination" : "source", other.copy));
   }
 }
 
@@ -30,16 +30,18 @@ bool takes_batches(const CallStream& stream) {
 
 }  // namespace
 
-executor::KernelRoute kernel_route(const CallStream& stream, const Route& route, std::optional<std::size_t> max_blocks) {
+executor::KernelRoute kernel_route(const CallStream& stream, const Route& route,
+                                   std::optional<std::size_t> max_blocks) {
   const executor::GuestFacts& facts = guest().facts();
-  return {route.heading(),     !route.to.is_gpu() || !route.from.is_gpu(),
+  return {route.heading(),   !route.to.is_gpu() || !route.from.is_gpu(),
           facts.is_amd,      stream->compute_units(),
           facts.table_bytes, max_blocks};
 }
 
 Batch Batch::of(std::span<const api::Array> to, std::span<const api::Array> from, bool is_list) {
   if (to.size() != from.size())
-    throw api::BadCall(fmt::format("there are {} and {}", counted(to.size(), "destination"), counted(from.size(), "source")));
+    throw api::BadCall(
+        fmt::format("there are {} and {}", counted(to.size(), "destination"), counted(from.size(), "source")));
   std::vector<StridedCopy> copies;
   copies.reserve(to.size());
   for (std::size_t i = 0; i < to.size(); ++i) {
@@ -56,7 +58,8 @@ Batch Batch::of(std::span<const api::Array> to, std::span<const api::Array> from
   Batch batch;
   for (std::size_t i = 0; i < to.size(); ++i) {
     if (copies[i].width == 0) continue;
-    const Route route = find_route(to[i], copies[i].extent(&Stride::to), from[i], copies[i].extent(&Stride::from), copies[i]);
+    const Route route =
+        find_route(to[i], copies[i].extent(&Stride::to), from[i], copies[i].extent(&Stride::from), copies[i]);
     if (route.ordered_end() != &Stride::to) copies[i].order_by(route.ordered_end());
     batch.add(route, std::move(copies[i]));
   }
@@ -81,7 +84,7 @@ void Batch::finish() {
     const auto own = group.work.route.gpu();
     if (own && gpu_ && own != gpu_) {
       throw api::BadCall(fmt::format("a list is copied on one stream, but this one needs those of {} and {}",
-                                   to_string(gpu(*gpu_)), to_string(gpu(*own))));
+                                     to_string(gpu(*gpu_)), to_string(gpu(*own))));
     }
     if (own) gpu_ = own;
   }
@@ -106,7 +109,8 @@ api::Receipt Batch::run(const api::CopyOptions& options) const {
 }
 
 Address Batch::pinned_address() const {
-  const auto group = std::ranges::find_if(groups_, [](const Group& one) { return one.work.route.has(Residence::pinned); });
+  const auto group =
+      std::ranges::find_if(groups_, [](const Group& one) { return one.work.route.has(Residence::pinned); });
   return group->copies.front().start(group->work.route.to.residence == Residence::pinned ? &Stride::to : &Stride::from);
 }
 
@@ -118,7 +122,8 @@ void Batch::run(const Group& group, Choice choice, CallStream& stream) {
     const auto is_in_reach = [&](const StridedCopy& copy) { return stream->reach(route.from.gpu, copy.from); };
     if (!std::ranges::all_of(group.copies, is_in_reach)) choice.way = Way::dma;
   }
-  if ((choice.way == Way::cpu || choice.way == Way::staged) && stream.is_capturing()) choice.way = choice.max_blocks == 0 ? Way::dma : Way::kernel;
+  if ((choice.way == Way::cpu || choice.way == Way::staged) && stream.is_capturing())
+    choice.way = choice.max_blocks == 0 ? Way::dma : Way::kernel;
   switch (choice.way) {
     case Way::cpu:
       if (route.has(Residence::pinned)) stream->synchronize();

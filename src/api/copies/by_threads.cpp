@@ -111,7 +111,8 @@ void copy_between_hosts(std::span<const StridedCopy> copies, Bytes bytes, std::s
     if (next.load(std::memory_order_relaxed) >= bytes) return false;
     const Bytes begin = std::min(bytes, next.fetch_add(share));
     const Bytes end = std::min(bytes, begin + share);
-    for (auto i = static_cast<std::size_t>(std::ranges::upper_bound(starts, begin) - starts.begin()) - 1; starts[i] < end; ++i) {
+    for (auto i = static_cast<std::size_t>(std::ranges::upper_bound(starts, begin) - starts.begin()) - 1;
+         starts[i] < end; ++i) {
       copies[i].clip(std::max(begin, starts[i]) - starts[i], std::min(end, starts[i + 1]) - starts[i],
                      [streams](const StridedCopy& part) { copy_on_host(part, streams); });
     }
@@ -127,13 +128,16 @@ void copy_between_hosts(std::span<const StridedCopy> copies, Bytes bytes, std::s
 void copy_by_callbacks(const CallStream& stream, const StagedCall& call) {
   executor::Stream& link = stream->stream();
   Ring& ring = Rings::all().take(stream);
-  const auto [on_host, on_gpu] = call.uploads ? std::pair(&Stride::from, &Stride::to) : std::pair(&Stride::to, &Stride::from);
+  const auto [on_host, on_gpu] =
+      call.uploads ? std::pair(&Stride::from, &Stride::to) : std::pair(&Stride::to, &Stride::from);
   std::vector<StridedCopy> by_threads;
   std::vector<StridedCopy> by_gpu;
   Bytes used = 0;
   const auto flush = [&] {
     if (!call.uploads) copy_by_kernel(link, by_gpu, call.kernel.value());
-    stream->call_on_host([copies = std::exchange(by_threads, {}), used, helpers = call.helpers] { copy_between_hosts(copies, used, helpers); });
+    stream->call_on_host([copies = std::exchange(by_threads, {}), used, helpers = call.helpers] {
+      copy_between_hosts(copies, used, helpers);
+    });
     if (call.uploads) copy_by_kernel(link, by_gpu, call.kernel.value());
     by_gpu.clear();
     used = 0;
@@ -163,8 +167,7 @@ void copy_staged(const CallStream& stream, const StagedCall& call) {
   for (Backoff backoff; !ring.is_drained();) wait_on(link, backoff);
   executor::PipelineShape shape = executor::pipeline_shape(call.bytes, call.uploads);
   shape.releases = call.helpers > 1;
-  executor::Pipeline pipeline(shape,
-                              {&link, ring.memory.get(), ring.word(), call.in_batches, call.kernel});
+  executor::Pipeline pipeline(shape, {&link, ring.memory.get(), ring.word(), call.in_batches, call.kernel});
   pipeline.post(pipeline.add(call.copies));
   // While others keep up, this thread only keeps the link busy.
   constexpr std::size_t kEnoughHelpers = 4;

@@ -28,7 +28,9 @@ struct CopyList::State {
 };
 
 CopyList::CopyList(const std::vector<Array>& to, const std::vector<Array>& from)
-    : state_(with_public_errors([&] { return std::make_shared<const State>(State{copies::Batch::of(to, from, true)}); })) {}
+    : state_(
+          with_public_errors([&] { return std::make_shared<const State>(State{copies::Batch::of(to, from, true)}); })) {
+}
 
 Receipt CopyList::copy(const CopyOptions& options) const {
   return with_public_errors([&] { return state_->batch.run(options); });

@@ -60,7 +60,8 @@ api::Receipt CallStream::finish() {
   for (const std::size_t other : others_)
     guest().borrow(other, options_->stream_on(static_cast<unsigned>(other)))->follow(*end);
   if (!options_->receipt) return {};
-  return api::Receipt(std::make_shared<const api::Receipt::State>(api::Receipt::State{std::move(end), {static_cast<unsigned>(gpu_), native_}}));
+  return api::Receipt(std::make_shared<const api::Receipt::State>(
+      api::Receipt::State{std::move(end), {static_cast<unsigned>(gpu_), native_}}));
 }
 
 }  // namespace xferlab::copies

@@ -53,8 +53,10 @@ class SumSearch {
     const auto& [term, total, divisor] = levels_[count - 1];
     if (low > total || high / divisor * divisor < low) return false;
     const std::int64_t needed = std::max<std::int64_t>(0, low - (total - term.step * term.most));
-    for (std::int64_t times = (needed + term.step - 1) / term.step; times <= std::min(term.most, high / term.step); ++times) {
-      if (--tries_left_ == 0) throw api::BadCall("the strides are too irregular to show that the arrays do not overlap");
+    for (std::int64_t times = (needed + term.step - 1) / term.step; times <= std::min(term.most, high / term.step);
+         ++times) {
+      if (--tries_left_ == 0)
+        throw api::BadCall("the strides are too irregular to show that the arrays do not overlap");
       if (search(count - 1, low - times * term.step, high - times * term.step)) return true;
     }
     return false;

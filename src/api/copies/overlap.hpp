@@ -20,6 +20,7 @@ bool share_a_byte(const executor::StridedCopy& a, executor::Step a_end, const ex
 bool writes_a_byte_twice(const executor::StridedCopy& copy);
 /// A destination, and another end that shares a byte with it. Empty copies are passed over. Without `sources`, only
 /// destinations are compared.
-std::optional<std::pair<CopyEnd, CopyEnd>> find_overlap(std::span<const executor::StridedCopy> copies, bool sources = true);
+std::optional<std::pair<CopyEnd, CopyEnd>> find_overlap(std::span<const executor::StridedCopy> copies,
+                                                        bool sources = true);
 
 }  // namespace xferlab::copies

@@ -26,7 +26,8 @@ void read_indices(const api::Indices& indices, Bytes pages, const char* end, std
   for (std::int64_t at = 0; std::uint32_t& page : out) {
     Index index = 0;
     std::memcpy(&index, next + std::exchange(at, at + step), sizeof index);
-    if (static_cast<Bytes>(index) >= pages) [[unlikely]] refuse_index(end, &page - out.data(), index, pages);
+    if (static_cast<Bytes>(index) >= pages) [[unlikely]]
+      refuse_index(end, &page - out.data(), index, pages);
     page = static_cast<std::uint32_t>(index);
   }
 }
@@ -41,12 +42,13 @@ PageNumbers numbers_of(const api::Indices& indices, Bytes pages, const char* end
   const Address at = executor::address_of(indices.data);
   const executor::Location where = runtime != nullptr ? runtime->locate(at) : executor::Location{};
   if (where.residence != Residence::gpu) {
-    (indices.index_bytes == sizeof(std::int32_t) ? read_indices<std::int32_t> : read_indices<std::int64_t>)(
-        indices, pages, end, numbers.on_host);
+    (indices.index_bytes == sizeof(std::int32_t) ? read_indices<std::int32_t>
+                                                 : read_indices<std::int64_t>)(indices, pages, end, numbers.on_host);
     return numbers;
   }
   if (route.gpu() != where.gpu)
-    throw api::BadCall(fmt::format("the {} indices are on {}, which does not make this copy", end, to_string(gpu(where.gpu))));
+    throw api::BadCall(
+        fmt::format("the {} indices are on {}, which does not make this copy", end, to_string(gpu(where.gpu))));
   if ((at | static_cast<Bytes>(indices.step)) % indices.index_bytes != 0)
     throw api::BadCall(fmt::format("the {} indices are not aligned", end));
   numbers.on_gpu = {at, static_cast<Bytes>(indices.step), pages, 0, static_cast<std::uint8_t>(indices.index_bytes)};
@@ -59,10 +61,12 @@ void check_repeats(const Pools& pools, const PageChoice& choice) {
   if (kept.size() < pools.to_pages) kept.resize(pools.to_pages);
   std::uint8_t* const is_written = kept.data();
   const auto& written = choice.to.on_host;
-  const auto twice = std::ranges::find_if(written, [is_written](std::uint32_t page) { return std::exchange(is_written[page], 1) != 0; });
+  const auto twice = std::ranges::find_if(
+      written, [is_written](std::uint32_t page) { return std::exchange(is_written[page], 1) != 0; });
   const auto& read = choice.from.on_host;
-  const auto both =
-      pools.are_one ? std::ranges::find_if(read, [is_written](std::uint32_t page) { return is_written[page] != 0; }) : read.end();
+  const auto both = pools.are_one
+                        ? std::ranges::find_if(read, [is_written](std::uint32_t page) { return is_written[page] != 0; })
+                        : read.end();
   for (const std::uint32_t page : written) is_written[page] = 0;
   if (twice != written.end()) throw api::BadCall(fmt::format("destination page {} is named twice", *twice));
   if (both != read.end()) throw api::BadCall(fmt::format("page {} is both a source and a destination", *both));
@@ -75,7 +79,8 @@ PageChoice::PageChoice(const Pools& pools, const api::Indices& to_indices, const
       to(numbers_of(to_indices, pools.to_pages, "destination", pools.route)),
       from(numbers_of(from_indices, pools.from_pages, "source", pools.route)) {
   if (to_indices.count != from_indices.count)
-    throw api::BadCall(fmt::format("there are indices of {} and {}", counted(count, "destination"), counted(from_indices.count, "source")));
+    throw api::BadCall(fmt::format("there are indices of {} and {}", counted(count, "destination"),
+                                   counted(from_indices.count, "source")));
   if (pools.are_one && to.are_on_host() != from.are_on_host())
     throw api::BadCall("within one pool, the indices of both ends must be on the host, or both on the GPU");
   check_repeats(pools, *this);
@@ -131,7 +136,8 @@ void IndexFaults::report() const {
   if (takes(IndexFault::out_of_range))
     throw api::BadIndex("an earlier call had an index on the GPU that was out of range, and left that page out");
   if (takes(IndexFault::named_twice))
-    throw api::BadCall("an earlier call's indices on the GPU named a destination page twice, so that page may be mixed");
+    throw api::BadCall(
+        "an earlier call's indices on the GPU named a destination page twice, so that page may be mixed");
   if (takes(IndexFault::read_and_written))
     throw api::BadCall("an earlier call's indices on the GPU named a page as both a source and a destination");
 }

@@ -44,7 +44,8 @@ class Pages::State {
   }
 
   /// Only a kernel can read indices on the GPU without waiting for them.
-  [[nodiscard]] copies::Choice choose(const copies::PageChoice& pages, const CopyOptions& options, LayerRange layers) const {
+  [[nodiscard]] copies::Choice choose(const copies::PageChoice& pages, const CopyOptions& options,
+                                      LayerRange layers) const {
     copies::Choice choice = copies::choose(work_of(pages, layers), options.max_blocks);
     if (pages.is_on_host() || choice.way != copies::Way::dma) return choice;
     if (options.max_blocks == 0) throw BadCall("indices on the GPU need a kernel, which max_blocks of 0 forbids");
@@ -78,14 +79,17 @@ class Pages::State {
   }
 
   bool has_kernel_for(const copies::CallStream& stream) const {
-    const auto is_in_reach = [&](const executor::RunEnds& layer) { return stream->reach(pools_.route.from.gpu, layer.from); };
+    const auto is_in_reach = [&](const executor::RunEnds& layer) {
+      return stream->reach(pools_.route.from.gpu, layer.from);
+    };
     return std::ranges::all_of(pools_.groups, [&](const copies::LayerGroup& group) {
       return group.page.axes.size() <= executor::kMaxRunAxes && group.page.bytes() <= executor::kMostRunBytes &&
              (!pools_.route.joins_two_gpus() || std::ranges::all_of(group.layers, is_in_reach));
     });
   }
 
-  void launch(copies::CallStream& stream, const copies::PageChoice& pages, const copies::Choice& choice, LayerRange range) const {
+  void launch(copies::CallStream& stream, const copies::PageChoice& pages, const copies::Choice& choice,
+              LayerRange range) const {
     if (pools_.route.joins_two_gpus()) stream.order_with(pools_.route.from.gpu);
     if (!pages.is_on_host() && faults_) {
       stream->stream().launch(
@@ -93,8 +97,8 @@ class Pages::State {
     }
     const executor::KernelRoute route = kernel_route(stream, pools_.route, choice.max_blocks);
     for_each_group(range, [&](const copies::LayerGroup& group, std::span<const executor::RunEnds> layers) {
-      executor::PageCopy copy{group.page,        layers,          pages.count,       pages.from.on_gpu,
-                              pages.to.on_gpu, pages.from.on_host, pages.to.on_host};
+      executor::PageCopy copy{group.page,         layers,          pages.count, pages.from.on_gpu, pages.to.on_gpu,
+                              pages.from.on_host, pages.to.on_host};
       copy.from.page_step = static_cast<Bytes>(group.between_pages.from);
       copy.to.page_step = static_cast<Bytes>(group.between_pages.to);
       copy_by_kernel(stream->stream(), copy, route);
@@ -139,7 +143,8 @@ std::string Pages::explain(const Indices& to, const Indices& from, const CopyOpt
   return with_public_errors([&] {
     const copies::PageChoice pages(state_->pools(), to, from);
     const copies::Work work = state_->work_of(pages, state_->checked(layers));
-    return work.bytes == 0 ? copies::kNothingToCopy : describe(work, state_->choose(pages, options, state_->checked(layers)));
+    return work.bytes == 0 ? copies::kNothingToCopy
+                           : describe(work, state_->choose(pages, options, state_->checked(layers)));
   });
 }
 

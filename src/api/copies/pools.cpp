@@ -30,7 +30,7 @@ Bytes count_pages(std::span<const api::Array> layers, const char* end) {
     if (layers[i].shape.empty()) throw api::BadCall(fmt::format("{} layer {} has no axis to count pages", end, i));
     if (layers[i].shape.front() != layers.front().shape.front()) {
       throw api::BadCall(fmt::format("{} layer {} has {} pages, and layer 0 has {}", end, i, layers[i].shape.front(),
-                                   layers.front().shape.front()));
+                                     layers.front().shape.front()));
     }
   }
   if (whole_layer(layers.front()).width == 0) throw api::BadCall(fmt::format("the {} pool is empty", end));
@@ -67,7 +67,7 @@ bool check_overlap(std::span<const api::Array> to, std::span<const api::Array> f
 Pools::Pools(std::span<const api::Array> to, std::span<const api::Array> from) : layers(to.size()) {
   if (to.size() != from.size() || to.empty()) {
     throw api::BadCall(fmt::format("the destination has {}, and the source {}; both need the same, and at least one",
-                                 counted(to.size(), "layer"), from.size()));
+                                   counted(to.size(), "layer"), from.size()));
   }
   to_pages = count_pages(to, "destination");
   from_pages = count_pages(from, "source");
@@ -79,9 +79,11 @@ Pools::Pools(std::span<const api::Array> to, std::span<const api::Array> from) :
       throw api::BadCall(fmt::format("in a page of layer {}, {}", i, error.what()));
     }
     if (page.width == 0) throw api::BadCall(fmt::format("the pages of layer {} are empty", i));
-    const Route own = find_route(to[i], whole_layer(to[i]).extent(&Stride::to), from[i], whole_layer(from[i]).extent(&Stride::from), page);
+    const Route own = find_route(to[i], whole_layer(to[i]).extent(&Stride::to), from[i],
+                                 whole_layer(from[i]).extent(&Stride::from), page);
     if (i != 0 && own != route) {
-      throw api::BadCall(fmt::format("layer {} goes from {}, and layer 0 from {}", i, to_string(own), to_string(route)));
+      throw api::BadCall(
+          fmt::format("layer {} goes from {}, and layer 0 from {}", i, to_string(own), to_string(route)));
     }
     route = own;
     const executor::RunEnds start{std::exchange(page.from, 0), std::exchange(page.to, 0)};

@@ -30,7 +30,8 @@ Way built_in_way(const Work& work, bool has_cap) {
   if (work.runs == 1 || work.bytes / work.runs >= 2 * kMiB) return Way::dma;
   // The link carries half a billion requests a second, however short, and threads pack several times as many.
   constexpr Bytes kManyPieces = 200'000;
-  if (work.host_pieces >= kManyPieces && work.bytes / work.host_pieces <= 16 && !work.route.is_remapped) return Way::staged;
+  if (work.host_pieces >= kManyPieces && work.bytes / work.host_pieces <= 16 && !work.route.is_remapped)
+    return Way::staged;
   // A copy engine writes to the host in larger packets than a kernel can. HIP's 2D call is slow on many shapes.
   return work.is_aligned_rows && !work.route.to.is_gpu() && !guest().facts().is_amd ? Way::dma : Way::kernel;
 }
@@ -45,7 +46,8 @@ Work work_of(const Route& route, std::span<const StridedCopy> copies) {
     if (route.to.is_gpu() != route.from.is_gpu()) work.host_pieces += count_pieces(copy, route.ordered_end());
   }
   if (const StridedCopy& one = copies.front(); copies.size() == 1 && one.axes.size() == 1) {
-    work.is_aligned_rows = (one.from | one.to | one.width | one.step_bits()) % 256 == 0 && executor::takes_2d_call(one, one.axes.front());
+    work.is_aligned_rows =
+        (one.from | one.to | one.width | one.step_bits()) % 256 == 0 && executor::takes_2d_call(one, one.axes.front());
   }
   return work;
 }

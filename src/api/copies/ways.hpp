@@ -5,14 +5,11 @@
 #include <span>
 
 #include "api/copies/arrays.hpp"
+#include "executor/engines/direct_engine.hpp"
 
 namespace xferlab::copies {
 
-enum class Way : std::uint8_t { cpu, dma, kernel, staged };
-constexpr auto keywords(Way /*tag*/) {
-  using enum Way;
-  return std::array{Keyword{cpu, "cpu"}, Keyword{dma, "dma"}, Keyword{kernel, "kernel"}, Keyword{staged, "staged"}};
-}
+using Way = executor::DirectEngine;
 
 /// What the choice goes by.
 struct Work {

@@ -49,7 +49,8 @@ std::uint64_t type_of(std::string_view format, std::size_t bytes) {
   bool in_name = false;  // of a record's field
   for (const char letter : format) {
     in_name = in_name != (letter == ':');
-    if (letter == 'O' && !in_name) throw py::value_error("an array holds Python objects, which cannot be copied as bytes");
+    if (letter == 'O' && !in_name)
+      throw py::value_error("an array holds Python objects, which cannot be copied as bytes");
   }
   return std::hash<std::string_view>()(format) | std::uint64_t{1} << 63U;
 }
@@ -116,14 +117,16 @@ api::Array Borrower::by_capsule(py::handle object, Framework framework) {
     throw NotAnArray("expected an array with DLPack or the buffer protocol, and got " +
                      std::string(py::str(py::type::handle_of(object).attr("__name__"))));
   }
-  const py::object source = framework == Framework::torch ? object.attr("detach")() : py::reinterpret_borrow<py::object>(object);
+  const py::object source =
+      framework == Framework::torch ? object.attr("detach")() : py::reinterpret_borrow<py::object>(object);
   const py::tuple device = source.attr("__dlpack_device__")();
   const auto kind = static_cast<DeviceKind>(py::int_(device[0]).cast<std::int32_t>());
   py::dict arguments;
   if (is_on_gpu(kind)) {
     // DLPack has -1 for no waiting, and on CUDA 1 for the default stream.
-    const std::intptr_t stream =
-        stream_->is_ordered_for(framework) ? -1 : reinterpret_cast<std::intptr_t>(stream_->on(device[1].cast<unsigned>()));
+    const std::intptr_t stream = stream_->is_ordered_for(framework)
+                                     ? -1
+                                     : reinterpret_cast<std::intptr_t>(stream_->on(device[1].cast<unsigned>()));
     arguments["stream"] = stream == 0 && kind != DeviceKind::rocm ? 1 : stream;
   }
   py::object capsule;
@@ -139,7 +142,8 @@ api::Array Borrower::by_capsule(py::handle object, Framework framework) {
     return from_tensor(*static_cast<const dlpack::Tensor*>(PyCapsule_GetPointer(capsule.ptr(), "dltensor")),
                        py::hasattr(object, "block_until_ready"));
   }
-  const auto* managed = static_cast<const dlpack::VersionedTensor*>(PyCapsule_GetPointer(capsule.ptr(), "dltensor_versioned"));
+  const auto* managed =
+      static_cast<const dlpack::VersionedTensor*>(PyCapsule_GetPointer(capsule.ptr(), "dltensor_versioned"));
   if (managed == nullptr) throw py::error_already_set();
   if (managed->version.major != 1) throw py::value_error("an array has a later version of DLPack than 1");
   return from_tensor(managed->tensor, (managed->flags & (managed->kReadOnly | managed->kIsCopied)) != 0);
@@ -154,7 +158,8 @@ std::vector<api::Array> Borrower::arrays(const py::tuple& objects) {
 
 api::Indices Borrower::indices(py::handle object, std::vector<std::int64_t>& numbers) {
   constexpr const char* kExpected = "page indices are whole numbers, in a sequence or an array with one axis";
-  const bool is_sequence = PyList_Check(object.ptr()) != 0 || PyTuple_Check(object.ptr()) != 0 || PyRange_Check(object.ptr()) != 0;
+  const bool is_sequence =
+      PyList_Check(object.ptr()) != 0 || PyTuple_Check(object.ptr()) != 0 || PyRange_Check(object.ptr()) != 0;
   if (!is_sequence) {
     const api::Array own = array(object);
     const bool is_whole = own.type == type_of(TypeCode::integer, 8 * own.element_bytes) ||

@@ -34,7 +34,9 @@ class Borrower {
 };
 
 /// Of an array that a Borrower gave.
-inline dlpack::TypeCode type_code_of(const api::Array& array) { return static_cast<dlpack::TypeCode>(array.type >> 32U); }
+inline dlpack::TypeCode type_code_of(const api::Array& array) {
+  return static_cast<dlpack::TypeCode>(array.type >> 32U);
+}
 
 /// The items of a list of arrays, which the stream meets.
 py::tuple array_list(py::handle sequence, StreamChoice& stream);

@@ -93,7 +93,8 @@ std::optional<api::LayerRange> layer_range(py::handle layers, std::size_t count)
   const auto part = [&](const char* name, std::size_t usual) {
     return layers.attr(name).is_none() ? usual : whole(layers.attr(name));
   };
-  if (!is_range || part("step", 1) != 1) throw py::value_error("layers is a number, or a range or a slice with a step of 1");
+  if (!is_range || part("step", 1) != 1)
+    throw py::value_error("layers is a number, or a range or a slice with a step of 1");
   return api::LayerRange{part("start", 0), part("stop", count)};
 }
 
@@ -140,17 +141,21 @@ void define_copies(py::module_& module) {
              "Copies each array of a list to its partner in another.");
 
   py::class_<BoundList>(module, "CopyList", "The lists of copy_many(), checked once.")
-      .def(py::init([](py::handle dsts, py::handle srcs) { return BoundList(dsts, srcs); }), py::arg("dsts"), py::arg("srcs"))
+      .def(py::init([](py::handle dsts, py::handle srcs) { return BoundList(dsts, srcs); }), py::arg("dsts"),
+           py::arg("srcs"))
       .def("copy", copy_list, py::kw_only(), stream, max_blocks)
       .def(
           "explain",
-          [](const BoundList& list, py::handle cap) { return list.core().explain(StreamChoice(py::none()).options(cap)); },
+          [](const BoundList& list, py::handle cap) {
+            return list.core().explain(StreamChoice(py::none()).options(cap));
+          },
           py::kw_only(), max_blocks);
 
   py::class_<BoundPages>(module, "Pages", "Two pools, each a list of layers whose first axis counts pages.")
       .def(py::init(&bind_pages), py::arg("dst_layers"), py::arg("src_layers"))
       .def("copy", with_indices<api::Receipt, &api::Pages::copy>, py::arg("dst_indices"), py::arg("src_indices"),
-           py::kw_only(), layers, stream, max_blocks, "Copies page src_indices[i] to page dst_indices[i], in each layer.")
+           py::kw_only(), layers, stream, max_blocks,
+           "Copies page src_indices[i] to page dst_indices[i], in each layer.")
       .def("explain", with_indices<std::string, &api::Pages::explain>, py::arg("dst_indices"), py::arg("src_indices"),
            py::kw_only(), layers, stream, max_blocks)
       .def("check", check_pages, py::kw_only(), stream,

@@ -16,7 +16,9 @@ std::string json_of(py::handle value) {
     if (py::hasattr(other, "__fspath__")) return other.attr("__fspath__")();
     return py::list(py::reinterpret_borrow<py::object>(other));
   });
-  return py::module_::import("json").attr("dumps")(value, py::arg("default") = plain, py::arg("ensure_ascii") = false).cast<std::string>();
+  return py::module_::import("json")
+      .attr("dumps")(value, py::arg("default") = plain, py::arg("ensure_ascii") = false)
+      .cast<std::string>();
 }
 
 /// `what` is a preset, a path, or the description itself as a dict.
@@ -40,7 +42,8 @@ api::Description description_from(py::handle what, py::handle set, py::handle on
 void require_summed_type(const std::string& name, const api::Array& array, const std::string& summed) {
   using enum dlpack::TypeCode;
   const dlpack::TypeCode code = type_code_of(array);
-  if (array.element_bytes == 1 ? code == unsigned_integer : code == (summed == "bf16" ? brain_floating : floating)) return;
+  if (array.element_bytes == 1 ? code == unsigned_integer : code == (summed == "bf16" ? brain_floating : floating))
+    return;
   throw py::value_error("the case sums '" + name + "' as " + summed + ", but its array has another type; set 'dtype'");
 }
 
@@ -82,7 +85,8 @@ class PythonPlan {
 std::unique_ptr<PythonPlan> bind_plan(py::handle what, const py::object& buffers, py::handle set, py::handle only,
                                       const std::optional<std::string>& case_id, py::handle max_blocks,
                                       const std::vector<unsigned>& gpus) {
-  const api::BindOptions options{case_id, StreamChoice(py::none()).options(max_blocks).max_blocks, {gpus.begin(), gpus.end()}};
+  const api::BindOptions options{
+      case_id, StreamChoice(py::none()).options(max_blocks).max_blocks, {gpus.begin(), gpus.end()}};
   return std::make_unique<PythonPlan>(description_from(what, set, only), py::dict(buffers), options);
 }
 
@@ -102,7 +106,8 @@ void define_descriptions(py::module_& module) {
   const py::arg_v only = py::arg("only") = py::none();
   const py::arg_v max_blocks = py::arg("max_blocks") = py::none();
   py::class_<PythonPlan>(module, "BoundPlan", "What bind() gives.")
-      .def("launch", launch_plan, py::arg("stream") = py::none(), max_blocks, "Runs the case once, in the order of the stream.")
+      .def("launch", launch_plan, py::arg("stream") = py::none(), max_blocks,
+           "Runs the case once, in the order of the stream.")
       .def_property_readonly(
           "blocks", [](const PythonPlan& plan) { return plan.core().blocks(); },
           "Whether a launch returns only when it has ended, because the host must drive it.")

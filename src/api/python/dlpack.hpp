@@ -15,7 +15,14 @@ enum class DeviceKind : std::int32_t {  // NOLINT(performance-enum-size)
   rocm_host = 11,
   cuda_managed = 13
 };
-enum class TypeCode : std::uint8_t { integer = 0, unsigned_integer = 1, floating = 2, brain_floating = 4, complex = 5, boolean = 6 };
+enum class TypeCode : std::uint8_t {
+  integer = 0,
+  unsigned_integer = 1,
+  floating = 2,
+  brain_floating = 4,
+  complex = 5,
+  boolean = 6
+};
 
 struct Tensor {
   void* data;

@@ -8,7 +8,8 @@ namespace {
 
 bool is_from(py::handle array, const char* module, const char* type) {
   const py::dict loaded = py::module_::import("sys").attr("modules");
-  return loaded.contains(module) && py::hasattr(loaded[module], type) && py::isinstance(array, loaded[module].attr(type));
+  return loaded.contains(module) && py::hasattr(loaded[module], type) &&
+         py::isinstance(array, loaded[module].attr(type));
 }
 
 Producer identify(py::handle array) {
@@ -17,7 +18,8 @@ Producer identify(py::handle array) {
   // Only PyTorch's table is used, since that way of export cannot say that an array is read-only.
   const py::object capsule = py::getattr(py::type::handle_of(array), "__dlpack_c_exchange_api__", py::none());
   if (PyCapsule_IsValid(capsule.ptr(), "dlpack_exchange_api") == 0) return {Framework::torch};
-  const auto* exchange = static_cast<const dlpack::Exchange*>(PyCapsule_GetPointer(capsule.ptr(), "dlpack_exchange_api"));
+  const auto* exchange =
+      static_cast<const dlpack::Exchange*>(PyCapsule_GetPointer(capsule.ptr(), "dlpack_exchange_api"));
   return {Framework::torch, exchange->version.major == 1 && exchange->view != nullptr ? exchange : nullptr};
 }
 
@@ -28,7 +30,8 @@ void* handle_from(py::handle number) {
 }
 
 void* handle_of(py::handle stream) {
-  if (PyLong_Check(stream.ptr()) != 0 && PyBool_Check(stream.ptr()) == 0 && stream >= py::int_(0)) return handle_from(stream);
+  if (PyLong_Check(stream.ptr()) != 0 && PyBool_Check(stream.ptr()) == 0 && stream >= py::int_(0))
+    return handle_from(stream);
   for (const char* name : {"cuda_stream", "ptr"}) {
     if (const py::object handle = py::getattr(stream, name, py::none()); !handle.is_none()) return handle_from(handle);
   }

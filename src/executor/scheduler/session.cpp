@@ -205,7 +205,8 @@ std::optional<Handover> Session::handover() {
     if (!streams) return std::nullopt;
     all.streams.insert(all.streams.end(), streams->begin(), streams->end());
     for (QueueId id = 0; streams->empty() && id < engine_of_.size(); ++id) {
-      if (engine_of_[id] == engine.get()) all.completions.push_back(own_.workspace->signal_address(program_->queues[id].completion));
+      if (engine_of_[id] == engine.get())
+        all.completions.push_back(own_.workspace->signal_address(program_->queues[id].completion));
     }
   }
   for (const SignalId gate : gates_) all.gates.push_back(own_.workspace->signal_address(gate));

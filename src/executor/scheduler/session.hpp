@@ -39,7 +39,8 @@ class Session {
   /// Called once. In a cluster the nodes agree on whether it failed.
   using Allocator = std::function<std::shared_ptr<Workspace>()>;
 
-  Session(Platform& platform, const Program& program, const Allocator& allocate, Micros timeout, const StopFlag& stop, Purpose purpose = Purpose::measuring);
+  Session(Platform& platform, const Program& program, const Allocator& allocate, Micros timeout, const StopFlag& stop,
+          Purpose purpose = Purpose::measuring);
   ~Session();
   Session(const Session&) = delete;
   Session& operator=(const Session&) = delete;

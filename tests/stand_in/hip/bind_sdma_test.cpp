@@ -23,11 +23,12 @@ TEST_CASE("a caller's stream starts a bound plan's SDMA queues, and waits for th
   const auto first = rig.add("a", 0, 4096);
   rig.add("b", 1, 4096);
   const auto last = rig.add("c", BindRig::kPinned, 4096);
-  check_stream_order(rig,
-                     rig.bind(fmt::format("size: 4K, buffers: {{a: gpu0, b: gpu1, c: host0}}, transfers: [{{name: over, "
-                                          "from: a, to: b, engine: sdma}}, {{from: b, to: c, after: over, engine: {}}}], {}",
-                                          second, second == "dma" ? method.substr(0, method.find(", sync")) : method)),
-                     first, last);
+  check_stream_order(
+      rig,
+      rig.bind(fmt::format("size: 4K, buffers: {{a: gpu0, b: gpu1, c: host0}}, transfers: [{{name: over, "
+                           "from: a, to: b, engine: sdma}}, {{from: b, to: c, after: over, engine: {}}}], {}",
+                           second, second == "dma" ? method.substr(0, method.find(", sync")) : method)),
+      first, last);
   CHECK(rig.hip.enabled.contains({0, 1}));
   const std::scoped_lock lock(kernel.mutex);
   CHECK(kernel.copies == (second == "sdma" ? 40 : 20));

@@ -82,7 +82,8 @@ TEST_CASE("a bound plan that the host must drive blocks, after its stream", "[st
   BindRig rig;
   const auto from = rig.add("a", 0, 64 * kKiB);
   const auto to = rig.add("b", BindRig::kPageable, 64 * kKiB);
-  const auto plan = rig.bind("size: 64K, buffers: {a: gpu0, b: 'host0:pageable'}, transfers: [{from: a, to: b}], engine: " + engine);
+  const auto plan =
+      rig.bind("size: 64K, buffers: {a: gpu0, b: 'host0:pageable'}, transfers: [{from: a, to: b}], engine: " + engine);
   CHECK(plan.blocks());
   auto* const stream = rig.stream(0);
   for (const std::uint8_t value : {std::uint8_t{1}, std::uint8_t{2}}) {

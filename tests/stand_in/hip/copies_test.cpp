@@ -23,7 +23,8 @@ struct Slice {
       span *= shape[axis] + static_cast<std::int64_t>(draw() % 2 * (draw() % 17));
     }
     bytes = rig.memory(owner, static_cast<std::size_t>(before + span));
-    std::ranges::generate(bytes, [value = draw()]() mutable { return static_cast<std::uint8_t>((value += 0x9E3779B9U) >> 24U); });
+    std::ranges::generate(
+        bytes, [value = draw()]() mutable { return static_cast<std::uint8_t>((value += 0x9E3779B9U) >> 24U); });
     expected.assign(bytes.begin(), bytes.end());
     array = api::view(bytes.data() + first, shape, strides);
   }
@@ -152,7 +153,8 @@ TEST_CASE("pages go in as many launches as their tables need, and the GPU report
   const api::CopyOptions options{.stream = rig.stream(0)};
   pages.copy(std::vector(forwards.rbegin(), forwards.rend()), forwards, options);
   pages.check(options);
-  CHECK(std::ranges::all_of(forwards, [&](std::size_t page) { return pool[2 * page] == source[source.size() - 2 - 2 * page]; }));
+  CHECK(std::ranges::all_of(forwards,
+                            [&](std::size_t page) { return pool[2 * page] == source[source.size() - 2 - 2 * page]; }));
 
   auto* on_gpu = reinterpret_cast<std::int32_t*>(rig.memory(0, sizeof(std::int32_t)).data());
   *on_gpu = kPages;

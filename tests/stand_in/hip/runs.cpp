@@ -22,7 +22,8 @@ std::uint64_t page_at(const PageIndices& indices, const std::byte* tables, std::
   if (indices.index_bytes == 0 && indices.are_short()) return item_at<std::uint16_t>(tables + indices.at, i);
   if (indices.index_bytes == 0) return item_at<std::uint32_t>(tables + indices.at, i);
   const std::byte* at = pointer_to(indices.at + i * indices.index_step);
-  return static_cast<std::uint64_t>(indices.index_bytes == 4 ? item_at<std::int32_t>(at, 0) : item_at<std::int64_t>(at, 0));
+  return static_cast<std::uint64_t>(indices.index_bytes == 4 ? item_at<std::int32_t>(at, 0)
+                                                             : item_at<std::int64_t>(at, 0));
 }
 
 /// Of no bytes if its page is out of range.
@@ -51,7 +52,9 @@ Runs without_strips(Runs runs) {
   if (runs.order != WordOrder::strips) return runs;
   RunAxis& axis = runs.axis[runs.strips.axis];
   runs.all_cells = runs.all_cells / axis.count.value * std::min(runs.strips.total, kStrips * axis.count.value);
-  const auto one_step = [&runs](std::uint64_t step) { return static_cast<std::uint64_t>(static_cast<std::int64_t>(step) / runs.strips.apart); };
+  const auto one_step = [&runs](std::uint64_t step) {
+    return static_cast<std::uint64_t>(static_cast<std::int64_t>(step) / runs.strips.apart);
+  };
   axis = {divisor(runs.strips.total), one_step(runs.strips.from_step), one_step(runs.strips.to_step)};
   return runs;
 }
@@ -78,27 +81,31 @@ void launch_runs(RawStream stream, const RunsLaunch& launch) {
   if (!hip.may_launch(stream, {})) return;
   hip.most_blocks = std::max<std::size_t>(hip.most_blocks, launch.blocks);
   const auto* given = static_cast<const std::byte*>(launch.tables);
-  stream->work.emplace_back([&hip, launch, device = stream->device, tables = std::vector(given, given + launch.table_bytes)] {
-    const Runs runs = without_strips(launch.runs);
-    for (std::uint64_t number = 0; number < runs.all_cells / runs.cells.value; ++number) {
-      const ListedRun run = run_at(runs, tables.data(), number);
-      if (run.bytes == 0) continue;
-      if (!cells_cover(runs, run) || !hip.reaches(device, run.from, run.bytes) || !hip.reaches(device, run.to, run.bytes)) {
-        ++hip.faults;
-      } else {
-        std::memcpy(pointer_to(run.to), pointer_to(run.from), run.bytes);
-      }
-    }
-    if (launch.end.signal != nullptr) std::atomic_ref(*launch.end.signal) = launch.end.epoch;
-    return true;
-  });
+  stream->work.emplace_back(
+      [&hip, launch, device = stream->device, tables = std::vector(given, given + launch.table_bytes)] {
+        const Runs runs = without_strips(launch.runs);
+        for (std::uint64_t number = 0; number < runs.all_cells / runs.cells.value; ++number) {
+          const ListedRun run = run_at(runs, tables.data(), number);
+          if (run.bytes == 0) continue;
+          if (!cells_cover(runs, run) || !hip.reaches(device, run.from, run.bytes) ||
+              !hip.reaches(device, run.to, run.bytes)) {
+            ++hip.faults;
+          } else {
+            std::memcpy(pointer_to(run.to), pointer_to(run.from), run.bytes);
+          }
+        }
+        if (launch.end.signal != nullptr) std::atomic_ref(*launch.end.signal) = launch.end.epoch;
+        return true;
+      });
 }
 
 void launch_index_check(RawStream stream, const IndexCheck& check) {
   const std::scoped_lock lock(Hip::only().mutex);
   if (!Hip::only().may_launch(stream, {})) return;
   stream->work.emplace_back([check] {
-    const auto report = [&check](IndexFault fault) { std::atomic_ref(check.faults[static_cast<std::size_t>(fault)]) = 1; };
+    const auto report = [&check](IndexFault fault) {
+      std::atomic_ref(check.faults[static_cast<std::size_t>(fault)]) = 1;
+    };
     std::set<std::uint64_t> written;
     for (const PageIndices* end : {&check.to_pages, &check.from_pages}) {
       for (std::uint64_t i = 0; end->index_bytes != 0 && i < check.count; ++i) {

@@ -80,8 +80,8 @@ class Hip {
   std::size_t staged_copies = 0;
   std::size_t data_launches = 0;  // that fill or check
   std::size_t pinned_bytes = 0;   // ever allocated
-  std::size_t faults = 0;       // of kernels
-  std::size_t most_blocks = 0;  // of a launch of runs
+  std::size_t faults = 0;         // of kernels
+  std::size_t most_blocks = 0;    // of a launch of runs
   std::size_t graphs_made = 0;
   std::size_t graphs_launched = 0;
 

@@ -11,7 +11,9 @@ namespace {
 /// Whether each step of the first axis takes one end to another line, while the second axis stays in those lines.
 bool transposes(const StridedCopy& copy) {
   constexpr std::int64_t kCacheLine = 64;
-  const auto at = [&copy](Step end) { return std::abs(copy.axes[0].*end) >= kCacheLine && std::abs(copy.axes[1].*end) < kCacheLine; };
+  const auto at = [&copy](Step end) {
+    return std::abs(copy.axes[0].*end) >= kCacheLine && std::abs(copy.axes[1].*end) < kCacheLine;
+  };
   return copy.axes.size() >= 2 && (at(&Stride::from) || at(&Stride::to));
 }
 

@@ -54,7 +54,9 @@ class DeviceKernel {
     };
     const KernelProgram program =
         compile_program(context, shape_, {place, [&lines](const Command& command) { return lines.of(command); }});
-    const auto has = [&program](KernelOp op) { return std::ranges::count(program.commands, op, &KernelCommand::op) != 0; };
+    const auto has = [&program](KernelOp op) {
+      return std::ranges::count(program.commands, op, &KernelCommand::op) != 0;
+    };
     gathers_ = has(KernelOp::gather);
     accesses_ = accesses_of(program, room_on(runtime, device, bulk).streams);
     launch_.commands = pointer_to<KernelCommand>(place(std::as_bytes(std::span(program.commands))));

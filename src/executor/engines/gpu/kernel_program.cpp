@@ -40,7 +40,8 @@ void choose_width(KernelCommand& command, std::span<const Address> ends) {
   Address width = kVectorBytes;
   if (command.op == KernelOp::copy && command.sources == 1 && congruent(ends.subspan(1), width)) {
     command.shift = static_cast<std::uint8_t>((ends.front() - ends.back()) % width);
-  } else if (command.op == KernelOp::sum && !congruent(ends, width) && congruent(ends.subspan(command.sources), width)) {
+  } else if (command.op == KernelOp::sum && !congruent(ends, width) &&
+             congruent(ends.subspan(command.sources), width)) {
     command.shift = kVectorBytes - 1;  // at most; each source has its own
   } else {
     while (!congruent(ends, width)) width /= 4;
@@ -268,8 +269,7 @@ class KernelCompiler {
       table.push_back({context_->workspace.address(copy.from.front()), context_->workspace.address(copy.to.front())});
       facts.bits |= table.back().from | table.back().to;
     }
-    KernelCommand command =
-        on_runs(KernelOp::gather, plan(copies.front(), {0, 0, copies.front().bytes}, facts));
+    KernelCommand command = on_runs(KernelOp::gather, plan(copies.front(), {0, 0, copies.front().bytes}, facts));
     command.from[1] = pointer_to<std::uint8_t>(memory_->place(std::as_bytes(std::span(table))));
     return command;
   }
@@ -293,12 +293,13 @@ class KernelCompiler {
     const unsigned most = gathers || command.shift != 0 ? kKernelUnroll : kLargestUnroll;
     command.unroll = static_cast<std::uint8_t>(is_tunable(command) ? std::min(shape_->unroll, most) : kKernelUnroll);
     if (command.op == KernelOp::sum)
-      command.unroll = static_cast<std::uint8_t>(command.width == kVectorBytes && command.shift == 0 ? sum_unroll(command.sources) : 1);
+      command.unroll = static_cast<std::uint8_t>(
+          command.width == kVectorBytes && command.shift == 0 ? sum_unroll(command.sources) : 1);
     const bool has_narrow_runs = (gathers || command.op == KernelOp::rows) && command.width % kVectorBytes != 0;
     command.streaming = shape_->streaming && !has_narrow_runs;
     command.rotation = static_cast<std::uint32_t>(tiles % lanes);
-    const Bytes tile =
-        shape_->tile_bytes(command.unroll) / (shape_->path == KernelPath::bulk || command.width == 0 ? 1 : kVectorBytes / command.width);
+    const Bytes tile = shape_->tile_bytes(command.unroll) /
+                       (shape_->path == KernelPath::bulk || command.width == 0 ? 1 : kVectorBytes / command.width);
     const std::size_t own_tiles = divide_up(bytes, tile);
     if (!gathers && command.op != KernelOp::rows && command.op != KernelOp::read)
       command.busy_lanes = static_cast<std::uint32_t>(std::min<std::size_t>(lanes, own_tiles));
@@ -394,7 +395,12 @@ std::optional<RunsLaunch> as_sole_rows(const KernelProgram& program, const Kerne
   const KernelCommand& rows = commands.front();
   if (shape.path != KernelPath::runs || commands.size() != 2 || rows.op != KernelOp::rows || rows.destinations != 1)
     return std::nullopt;
-  return RunsLaunch{program.last_runs, nullptr, 0, rows.lanes, shape.threads, rows.streaming,
+  return RunsLaunch{program.last_runs,
+                    nullptr,
+                    0,
+                    rows.lanes,
+                    shape.threads,
+                    rows.streaming,
                     {commands.back().counter, commands.back().host_word, 0}};
 }
 
@@ -418,8 +424,8 @@ std::set<std::string> accesses_of(const KernelProgram& program, bool streams_unt
   std::set<std::pair<unsigned, bool>> kinds;
   for (const auto& command : program.commands) {
     const bool has_runs = command.op == KernelOp::gather || command.op == KernelOp::rows;
-    const bool streams = is_tunable(command) || has_runs ? command.streaming
-                                                         : streams_untuned && command.op != KernelOp::two_way;
+    const bool streams =
+        is_tunable(command) || has_runs ? command.streaming : streams_untuned && command.op != KernelOp::two_way;
     if (command.unroll != 0) kinds.emplace(command.unroll, streams);
   }
   std::set<std::string> texts;

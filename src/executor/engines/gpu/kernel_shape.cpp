@@ -20,7 +20,7 @@ struct Demand {
   bool sums = false;
   bool short_rows = false;
   bool narrow_rows = false;  // that are not whole vectors
-  bool runs = false;  // a gather, or a strided copy
+  bool runs = false;         // a gather, or a strided copy
 
   Bytes bytes = 0;
   bool reads = false;            // every block then adds to one checksum, which a large grid would queue up on
@@ -110,7 +110,8 @@ void choose_accesses(const EngineOptions& options, const Demand& demand, const G
   if (demand.bytes <= shape.tile_bytes(1)) unroll = 1;
   shape.unroll = static_cast<unsigned>(options.get<KernelOptions>().unroll.value_or(unroll));
   const Hints hints = options.get<Caching>().hints;
-  shape.streaming = hints == Hints::automatic ? gpu.streams && demand.bytes > kStaysInGpuCache && !demand.short_rows : hints == Hints::streaming;
+  shape.streaming = hints == Hints::automatic ? gpu.streams && demand.bytes > kStaysInGpuCache && !demand.short_rows
+                                              : hints == Hints::streaming;
 }
 
 }  // namespace
@@ -184,7 +185,9 @@ KernelShape choose_shape(const Program& program, std::span<const QueueId> queues
   for (const QueueId id : queues) {
     const Queue& queue = program.queues[id];
     const std::size_t enough =
-        only_uses_host_link(program, queue) ? divide_up(kFillsHostLink * (demand.narrow_rows ? 4 : 1), shape.tile_bytes(shape.unroll)) : share;
+        only_uses_host_link(program, queue)
+            ? divide_up(kFillsHostLink * (demand.narrow_rows ? 4 : 1), shape.tile_bytes(shape.unroll))
+            : share;
     const std::size_t useful = std::max<std::size_t>(1, std::min({share, enough, tiles_of(queue.commands, shape)}));
     const bool carried = std::ranges::any_of(shape.opposites, [id](const auto& pair) { return pair.second == id; });
     shape.lanes.push_back(carried ? 0 : static_cast<unsigned>(queue.workers.value_or(useful)));

@@ -9,8 +9,8 @@
 namespace xferlab::executor {
 
 inline constexpr unsigned kMaxKernelEnds = 16;  // sources, and destinations, of one command
-inline constexpr unsigned kSumLoads = 8;  // that a thread of a sum has in flight
-inline constexpr unsigned kKernelUnroll = 4;   // of all but plain copies of whole vectors, which have their own
+inline constexpr unsigned kSumLoads = 8;        // that a thread of a sum has in flight
+inline constexpr unsigned kKernelUnroll = 4;    // of all but plain copies of whole vectors, which have their own
 inline constexpr unsigned kLargestUnroll = 8;
 inline constexpr unsigned kVectorBytes = 16;
 inline constexpr unsigned kUsualBlock = 256;  // threads
@@ -30,7 +30,8 @@ constexpr unsigned sum_unroll(std::uint64_t sources) {
 }
 
 /// Each is a kernel of its own, so that no inner loop chooses among them. `sums` does all that `vectors` does, and
-/// is apart so that its registers are not taken from copies. `runs` adds gathers and strided copies to `sums`, likewise.
+/// is apart so that its registers are not taken from copies. `runs` adds gathers and strided copies to `sums`,
+/// likewise.
 enum class KernelPath : std::uint8_t { vectors, bulk, lines, bulk_lines, sums, runs };
 constexpr bool moves_vectors(KernelPath path) {
   return path == KernelPath::vectors || path == KernelPath::sums || path == KernelPath::runs;
@@ -80,7 +81,8 @@ struct alignas(kVectorBytes) KernelCommand {
   KernelOp op;
   std::uint8_t sources;
   std::uint8_t destinations;
-  std::uint8_t width;  // bytes of each access to the body: 16, 4, or else 1 or an element; for LL128, 8 or 1; of Runs, their word
+  std::uint8_t width;  // bytes of each access to the body: 16, 4, or else 1 or an element; for LL128, 8 or 1; of Runs,
+                       // their word
   std::uint8_t head;   // bytes before the body
   std::uint8_t tail;   // and after it
   bool polls_host;     // the queue's first block watches the host's word for the others
@@ -92,7 +94,7 @@ struct alignas(kVectorBytes) KernelCommand {
   std::uint32_t arrivals;    // blocks that must arrive before a signal or checksum is written
   std::uint32_t recopies;    // of a two-way move: how often each tile is moved again before the next
   bool streaming;
-  bool local;  // of a signal: only this kernel's blocks wait for it, so it need not release to the system
+  bool local;          // of a signal: only this kernel's blocks wait for it, so it need not release to the system
   ElementType type;    // of a sum
   std::uint8_t shift;  // how far past a vector's start the source's body begins; of a sum, at most
   std::uint32_t* host_word;

@@ -49,7 +49,8 @@ void cut_into_strips(Runs& runs, std::size_t number, bool as_neighbours) {
   axis.count = divisor(divide_up(total, kStrips));
   const std::uint32_t apart = as_neighbours ? 1 : axis.count.value;
   runs.order = WordOrder::strips;
-  runs.strips = {apart * axis.from_step, apart * axis.to_step, static_cast<std::uint32_t>(number), total, apart, as_neighbours ? kStrips : 1};
+  runs.strips = {apart * axis.from_step,     apart * axis.to_step, static_cast<std::uint32_t>(number), total, apart,
+                 as_neighbours ? kStrips : 1};
   runs.all_cells = runs.all_cells / total * axis.count.value;
   axis.from_step *= runs.strips.scale;
   axis.to_step *= runs.strips.scale;
@@ -61,13 +62,15 @@ void choose_strips(const StridedCopy& copy, Runs& runs) {
   constexpr std::int64_t kSector = 32;
   for (std::size_t number = 1; number < copy.axes.size(); ++number) {
     const Stride& axis = copy.axes[number];
-    if (axis.from != 0 && std::abs(axis.from) < std::min(kSector, std::abs(copy.axes.front().from)) && axis.count >= kStrips / 2)
+    if (axis.from != 0 && std::abs(axis.from) < std::min(kSector, std::abs(copy.axes.front().from)) &&
+        axis.count >= kStrips / 2)
       return cut_into_strips(runs, number, true);
   }
   for (std::size_t number = copy.axes.size(); number-- > 0;) {
     const Bytes count = copy.axes[number].count;
     const bool keeps_warps_together = number != 0 || count * runs.cells.value >= Bytes{32} * kStrips;
-    if ((count % kStrips == 0 || count >= Bytes{4} * kStrips) && keeps_warps_together) return cut_into_strips(runs, number, false);
+    if ((count % kStrips == 0 || count >= Bytes{4} * kStrips) && keeps_warps_together)
+      return cut_into_strips(runs, number, false);
   }
 }
 
@@ -81,7 +84,8 @@ Runs plan_runs(const StridedCopy& copy, Heading heading, const TableFacts& table
 
   const Step far_end = heading == Heading::inward ? &Stride::from : &Stride::to;
   const Bytes packed = packed_length(copy, far_end);
-  if (heading != Heading::within && word < kVectorBytes && copy.width < 8 * kLinkLine && packed >= std::max(8 * kLinkLine, 2 * copy.width)) {
+  if (heading != Heading::within && word < kVectorBytes && copy.width < 8 * kLinkLine &&
+      packed >= std::max(8 * kLinkLine, 2 * copy.width)) {
     if (word > 2) return runs;  // a warp's words already fill a line
     runs.order = WordOrder::quads;
     runs.lead = static_cast<std::uint8_t>(copy.start(far_end) % kLinkLine / word);
@@ -92,11 +96,13 @@ Runs plan_runs(const StridedCopy& copy, Heading heading, const TableFacts& table
   const bool by_lines = heading != Heading::within && copy.width >= 2 * kLinkLine;
   const bool splits_lines = by_lines && alignment_of(bits, kLinkLine) < kLinkLine;
   // Over a link, words would also ask for one short row in several requests.
-  const bool reads_gaps = heading == Heading::inward && (copy.axes.empty() || static_cast<Bytes>(copy.axes.front().from) != copy.width);
+  const bool reads_gaps =
+      heading == Heading::inward && (copy.axes.empty() || static_cast<Bytes>(copy.axes.front().from) != copy.width);
   const bool is_narrow = word < kVectorBytes && copy.width >= (reads_gaps ? 3 : 64) * word;
   if (!splits_lines && !is_narrow) {
     constexpr Bytes kFillsGpu = 1U << 18U;  // cells
-    if (heading == Heading::within && word < kVectorBytes && table.kind == RunTable::none && runs.all_cells >= kFillsGpu)
+    if (heading == Heading::within && word < kVectorBytes && table.kind == RunTable::none &&
+        runs.all_cells >= kFillsGpu)
       choose_strips(copy, runs);
     return runs;
   }
@@ -107,7 +113,8 @@ Runs plan_runs(const StridedCopy& copy, Heading heading, const TableFacts& table
   const Bytes in_line = runs.line / kVectorBytes;
   set_cells(runs, round_up((copy.width + 2 * (kVectorBytes - word) - 1) / kVectorBytes + in_line, in_line));
   runs.read_exactly_from = table.ends_mid_vector ? 0 : ~Address{0};
-  if (table.kind == RunTable::none) runs.read_exactly_from = copy.extent(&Stride::from).second & ~Address{kVectorBytes - 1};
+  if (table.kind == RunTable::none)
+    runs.read_exactly_from = copy.extent(&Stride::from).second & ~Address{kVectorBytes - 1};
   return runs;
 }
 

@@ -18,7 +18,7 @@ enum class Heading : std::uint8_t { within, inward, outward };
 struct TableFacts {
   RunTable kind = RunTable::none;
   Bytes items = 1;
-  Bytes bits = 0;           // a power of two divides this only if it divides every address and every length
+  Bytes bits = 0;                // a power of two divides this only if it divides every address and every length
   bool ends_mid_vector = false;  // a source may end within a vector, with no memory after it
 };
 

@@ -97,14 +97,14 @@ struct alignas(16) Runs {
   std::uint8_t axes;
   std::uint8_t word;  // bytes of a cell, to which every run is aligned; or 0 for cells of 16 bytes at any alignment
   WordOrder order;
-  std::uint8_t lead;          // of quads: cells that come before the first, so that warps start at a line
+  std::uint8_t lead;  // of quads: cells that come before the first, so that warps start at a line
   /// The rest of this group is for ragged cells. A run's first cell is at the start of a line of one end.
   std::uint8_t line;
   bool lines_of_source;
   std::uint64_t read_exactly_from;  // a source's vector from this address on may lie partly outside its allocation
   RunAxis axis[kMaxRunAxes];        // NOLINT(*-avoid-c-arrays): read by device code
   Strips strips;
-  Divisor pages;                    // of each layer
+  Divisor pages;  // of each layer
   PageIndices from_pages;
   PageIndices to_pages;
 };

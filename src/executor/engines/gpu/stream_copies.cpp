@@ -17,12 +17,19 @@ void launch_planned(Stream& stream, const Runs& runs, std::span<const std::byte>
   const unsigned threads = route.max_blocks || fills_link ? kLargestBlock : kUsualBlock;
   std::size_t most = route.is_amd ? 8 * route.compute_units : kMostRunBytes;
   if (route.over_host_link)
-    most = (runs.bytes < kShortRun || runs.word % kVectorBytes != 0 ? 4 : 1) * kFillsHostLink / (Bytes{threads} * kKernelUnroll * kVectorBytes);
+    most = (runs.bytes < kShortRun || runs.word % kVectorBytes != 0 ? 4 : 1) * kFillsHostLink /
+           (Bytes{threads} * kKernelUnroll * kVectorBytes);
   const std::size_t blocks =
-      std::min({divide_up(runs.all_cells, Bytes{threads} * (runs.order == WordOrder::strips ? 1 : kKernelUnroll)), most, route.max_blocks.value_or(most)});
+      std::min({divide_up(runs.all_cells, Bytes{threads} * (runs.order == WordOrder::strips ? 1 : kKernelUnroll)), most,
+                route.max_blocks.value_or(most)});
   const bool streams = !route.is_amd && runs.bytes >= kShortRun && bytes > kStaysInGpuCache;
-  stream.launch(RunsLaunch{runs, tables.data(), static_cast<std::uint32_t>(tables.size()),
-                           static_cast<std::uint32_t>(blocks), threads, streams, {}});
+  stream.launch(RunsLaunch{runs,
+                           tables.data(),
+                           static_cast<std::uint32_t>(tables.size()),
+                           static_cast<std::uint32_t>(blocks),
+                           threads,
+                           streams,
+                           {}});
 }
 
 /// The length of parts that are about equal, and as few as can be.
@@ -93,17 +100,14 @@ void copy_by_runtime(Stream& stream, std::span<const StridedCopy> copies, bool i
     batch.clear();
   };
   for (const StridedCopy& copy : copies) {
-    const auto rows_in = [&copy](const Stride& axis) {
-      return takes_2d_call(copy, axis) ? axis.count : 0;
-    };
+    const auto rows_in = [&copy](const Stride& axis) { return takes_2d_call(copy, axis) ? axis.count : 0; };
     const auto rows = std::ranges::max_element(copy.axes, {}, rows_in);
     if (rows != copy.axes.end() && rows_in(*rows) > 1) {
       const Shape shape{copy.width, {rows->count, static_cast<Bytes>(rows->from), static_cast<Bytes>(rows->to)}, {}};
       StridedCopy planes = copy;
       std::swap(planes.axes.front(), planes.axes[static_cast<std::size_t>(rows - copy.axes.begin())]);
-      planes.for_each_part(1, [&](Address to, Address from) {
-        stream.copy({pointer_to(to), pointer_to(from), shape.bytes(), &shape});
-      });
+      planes.for_each_part(
+          1, [&](Address to, Address from) { stream.copy({pointer_to(to), pointer_to(from), shape.bytes(), &shape}); });
       continue;
     }
     copy.for_each_part(0, [&](Address to, Address from) {
@@ -151,7 +155,8 @@ void copy_by_kernel(Stream& stream, const PageCopy& pages, const KernelRoute& ro
   const auto append = [&tables](std::span<const std::byte> bytes) {
     tables.insert(tables.end(), bytes.begin(), bytes.end());
   };
-  const auto part_of = [&](PageIndices end, std::span<const std::uint32_t> indices, std::size_t first, std::size_t count) {
+  const auto part_of = [&](PageIndices end, std::span<const std::uint32_t> indices, std::size_t first,
+                           std::size_t count) {
     end.at = end.index_bytes == 0 ? tables.size() : end.at + first * end.index_step;
     if (end.index_bytes != 0) return end;
     const auto own = indices.subspan(first, count);
@@ -168,7 +173,8 @@ void copy_by_kernel(Stream& stream, const PageCopy& pages, const KernelRoute& ro
   for (std::span<const RunEnds> rest = pages.layers; !rest.empty();) {
     const auto layers = rest.first(std::min({rest.size(), route.table_bytes / 2 / sizeof(RunEnds), most_items}));
     rest = rest.subspan(layers.size());
-    const std::size_t room = index_bytes == 0 ? pages.count : (route.table_bytes - layers.size_bytes()) / index_bytes / 2 * 2;
+    const std::size_t room =
+        index_bytes == 0 ? pages.count : (route.table_bytes - layers.size_bytes()) / index_bytes / 2 * 2;
     const std::size_t most = even_part(pages.count, std::min(room, most_items / layers.size()));
     for (std::size_t first = 0; first < pages.count; first += most) {
       const std::size_t count = std::min(most, pages.count - first);

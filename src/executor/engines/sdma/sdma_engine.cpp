@@ -73,7 +73,9 @@ class SdmaQueues final : public QueueSet {
   }
 
   std::optional<std::vector<NativeStream>> unattended_streams() override {
-    const auto is_gated = [this](const HostRing& own) { return program_->is_gate(program_->queues[own.id].commands.front()); };
+    const auto is_gated = [this](const HostRing& own) {
+      return program_->is_gate(program_->queues[own.id].commands.front());
+    };
     if (probe_ != Probe::none || !std::ranges::all_of(rings_, is_gated)) return std::nullopt;
     return std::vector<NativeStream>();
   }

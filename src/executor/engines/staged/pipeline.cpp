@@ -125,7 +125,8 @@ void Pipeline::issue(std::uint64_t end) {
     // Slices go together for as long as they follow one another in the copies and in the ring.
     Slice together = slice_at(issued_);
     std::byte* const staged = slot_of(issued_);
-    for (++issued_; issued_ < end && issued_ % slices_.size() != 0 && slot_of(issued_) == staged + together.bytes; ++issued_)
+    for (++issued_; issued_ < end && issued_ % slices_.size() != 0 && slot_of(issued_) == staged + together.bytes;
+         ++issued_)
       together.bytes += slice_at(issued_).bytes;
     stage(together, shape_.uploads ? &Stride::from : &Stride::to, staged,
           [this](StridedCopy& part) { append_copy(piece_, std::move(part)); });

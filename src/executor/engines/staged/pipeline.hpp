@@ -54,7 +54,9 @@ class Pipeline {
   bool drive();
   /// Moves one slice, if one is ready.
   bool work();
-  [[nodiscard]] bool has_work() const { return claimed_.load(std::memory_order_relaxed) < open_.load(std::memory_order_relaxed); }
+  [[nodiscard]] bool has_work() const {
+    return claimed_.load(std::memory_order_relaxed) < open_.load(std::memory_order_relaxed);
+  }
 
   /// Whether the threads have done their part, and the stream has the rest.
   [[nodiscard]] bool handed_over() const { return issued_ == posted_ && worked_ == posted_; }

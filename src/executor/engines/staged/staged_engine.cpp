@@ -42,7 +42,8 @@ Bytes bytes_one_way(const Program& program, const Queue& queue, bool uploads) {
 
 PipelineShape shape_for(Bytes bytes, bool uploads, const EngineOptions& options) {
   PipelineShape shape = pipeline_shape(bytes, uploads, options.get<StagedOptions>().piece_size);
-  if (const Hints hints = options.get<Caching>().hints; hints != Hints::automatic) shape.streams = hints == Hints::streaming;
+  if (const Hints hints = options.get<Caching>().hints; hints != Hints::automatic)
+    shape.streams = hints == Hints::streaming;
   return shape;
 }
 
@@ -84,9 +85,9 @@ class StagedQueues final : public SteppedQueues {
         const Bytes bytes = bytes_one_way(program(), queue, uploads);
         if (bytes == 0) continue;
         const PipelineShape shape = shape_for(bytes, uploads, program().options);
-        Direction& own = directions_[id].emplace_back(
-            Direction{StagingMemory(runtime, numa, node, shape.ring_bytes(), 4 * kKiB),
-                      runtime.allocate({host(0), MemoryKind::coherent}, kSignalStride), runtime.open_stream(queue.device)});
+        Direction& own = directions_[id].emplace_back(Direction{
+            StagingMemory(runtime, numa, node, shape.ring_bytes(), 4 * kKiB),
+            runtime.allocate({host(0), MemoryKind::coherent}, kSignalStride), runtime.open_stream(queue.device)});
         own.pipeline = std::make_unique<Pipeline>(
             shape, PipelineLink{own.stream.get(), own.ring.data(), pointer_to<Epoch>(address_of(own.landed.get())),
                                 runtime.facts().gpus[queue.device.index].batch_copies,
@@ -133,10 +134,10 @@ class StagedQueues final : public SteppedQueues {
     const std::size_t bypassing = count_pipelines(&Pipeline::bypasses_ring);
     const char* const left = "a short upload is left to the runtime, which stages it among its commands";
     if (bypassing == count_pipelines([](const Pipeline& /*any*/) { return true; })) return left;
-    return fmt::format("{}, through {} of pinned memory; {} pieces of up to {}{}{}", threads_.text(),
-                       format_size(ring_bytes_),
-                       count_pipelines(&Pipeline::has_used_kernels) != 0 ? "a kernel spreads or packs" : "the runtime copies",
-                       format_size(largest_piece_), bypassing != 0 ? "; " : "", bypassing != 0 ? left : "");
+    return fmt::format(
+        "{}, through {} of pinned memory; {} pieces of up to {}{}{}", threads_.text(), format_size(ring_bytes_),
+        count_pipelines(&Pipeline::has_used_kernels) != 0 ? "a kernel spreads or packs" : "the runtime copies",
+        format_size(largest_piece_), bypassing != 0 ? "; " : "", bypassing != 0 ? left : "");
   }
 
   [[nodiscard]] EngineReport engine_report() const override {
