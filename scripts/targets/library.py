@@ -71,7 +71,8 @@ class Lab:
 WAYS = (("up", "gpu", "pinned"), ("down", "pinned", "gpu"))
 
 
-def ratio(name: str, ours: float, theirs: float, target: float) -> Finding:
+def ratio(name: str, times: list[float], target: float) -> Finding:
+    ours, theirs = times
     return Finding(name, theirs / ours, target, detail=f"{ours:.1f} and {theirs:.1f} us")
 
 
@@ -82,8 +83,8 @@ def pageable(lab: Lab, up: bool) -> Iterator[Finding]:
     lab.require_equal(actions[0], actions[1], [to])
     ours, plain, bounced = lab.times(*actions, turns=7)
     way = "up" if up else "down"
-    yield ratio(f"128 MiB pageable {way}, over copy_", ours, plain, 3 if up else 2.5)
-    yield ratio(f"128 MiB pageable {way}, over a pinned buffer that is kept", ours, bounced, 1)
+    yield ratio(f"128 MiB pageable {way}, over copy_", [ours, plain], 3 if up else 2.5)
+    yield ratio(f"128 MiB pageable {way}, over a pinned buffer that is kept", [ours, bounced], 1)
 
 
 def columns(lab: Lab, way: str, to_memory: str, from_memory: str) -> Iterator[Finding]:
@@ -94,8 +95,8 @@ def columns(lab: Lab, way: str, to_memory: str, from_memory: str) -> Iterator[Fi
     in_turns = lab.times(*actions)
     # Apart, since PyTorch's threads spin for a while after their work, and leave the columns in their caches.
     ours, whole = lab.times(actions[0], lab.contiguous(to_memory, from_memory, to.nbytes))
-    yield ratio(f"an eighth of the columns {way}, over copy_", in_turns[0], in_turns[1], 5)
-    yield ratio(f"an eighth of the columns {way}, over a contiguous copy", ours, whole, 0.9)
+    yield ratio(f"an eighth of the columns {way}, over copy_", in_turns, 5)
+    yield ratio(f"an eighth of the columns {way}, over a contiguous copy", [ours, whole], 0.9)
 
 
 def many_tensors(lab: Lab, way: str, to_memory: str, from_memory: str) -> Iterator[Finding]:
@@ -107,8 +108,8 @@ def many_tensors(lab: Lab, way: str, to_memory: str, from_memory: str) -> Iterat
     )
     lab.require_equal(actions[0], actions[2], to)
     bound, unbound, theirs = lab.times(*actions)
-    yield ratio(f"1000 tensors {way}, bound, over _foreach_copy_", bound, theirs, 5)
-    yield ratio(f"1000 tensors {way}, not bound, over _foreach_copy_", unbound, theirs, 2)
+    yield ratio(f"1000 tensors {way}, bound, over _foreach_copy_", [bound, theirs], 5)
+    yield ratio(f"1000 tensors {way}, not bound, over _foreach_copy_", [unbound, theirs], 2)
 
 
 def layered_pages(lab: Lab, way: str, to_memory: str, from_memory: str) -> Iterator[Finding]:
@@ -129,13 +130,14 @@ def layered_pages(lab: Lab, way: str, to_memory: str, from_memory: str) -> Itera
         pages.copy(*ours_next())
 
     lab.require_equal(ours, theirs, [to])
-    yield ratio(f"80 layers x 64 pages {way}, over gather, copy and scatter", *lab.times(ours, theirs), 2)
+    yield ratio(f"80 layers x 64 pages {way}, over gather, copy and scatter", lab.times(ours, theirs), 2)
     whole = lab.contiguous(to_memory, from_memory, bounce.nbytes)
-    yield ratio(f"80 layers x 64 pages {way}, over a contiguous copy", *lab.times(ours, whole), 0.85)
+    yield ratio(f"80 layers x 64 pages {way}, over a contiguous copy", lab.times(ours, whole), 0.85)
 
 
 # For one case only: a block for each page, whose two addresses are in a pinned table.
-PAGE_KERNEL = """extern "C" __global__ void pages(const unsigned long long* to, const unsigned long long* from, int words) {
+PAGE_KERNEL = """
+extern "C" __global__ void pages(const unsigned long long* to, const unsigned long long* from, int words) {
   uint4* there = (uint4*)to[blockIdx.x];
   const uint4* here = (const uint4*)from[blockIdx.x];
   for (int i = threadIdx.x; i < words; i += blockDim.x) there[i] = here[i];
@@ -179,16 +181,14 @@ def small_pages(lab: Lab, way: str, to_memory: str, from_memory: str, size: int)
 
     lab.require_equal(ours, batch, [to])
     own, special, batched = lab.times(ours, own_kernel, batch)
-    yield ratio(f"4096 pages of {size // KIB} KiB {way}, over the batch call", own, batched, 2)
-    yield ratio(f"4096 pages of {size // KIB} KiB {way}, over a kernel for that case", own, special, 0.95)
+    yield ratio(f"4096 pages of {size // KIB} KiB {way}, over the batch call", [own, batched], 2)
+    yield ratio(f"4096 pages of {size // KIB} KiB {way}, over a kernel for that case", [own, special], 0.95)
 
 
 def calling_thread(lab: Lab, way: str, to_memory: str, from_memory: str) -> Iterator[Finding]:
     to, source = lab.tensor(to_memory, 2 * KIB), lab.tensor(from_memory, 2 * KIB)
     actions = (lambda: lab.xferlab.copy(to, source), lambda: to.copy_(source, non_blocking=True))
-    yield ratio(
-        f"the caller's time for 4 KiB {way}, over copy_'s", *lab.times(*actions, to_the_end=False, turns=201), 1
-    )
+    yield ratio(f"the caller's time for 4 KiB {way}, over copy_'s", lab.times(*actions, to_the_end=False, turns=201), 1)
     pages = lab.xferlab.Pages(*(lab.tensor(memory, 32, 512, 256) for memory in (to_memory, from_memory)))
     indices = iter([(lab.torch.randperm(512)[:256], lab.torch.randperm(512)[:256]) for _ in range(202)])
     (own,) = lab.times(lambda: pages.copy(*next(indices)), to_the_end=False, turns=101)

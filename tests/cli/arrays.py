@@ -69,7 +69,9 @@ class Memory:
             if "torch" not in kind and draw.random() < 0.1:
                 self.strides[axis], self.offset = -span, self.offset + span * (shape[axis] - 1)
             span *= shape[axis] + (draw.choice((0, 0, 1, 3, shape[axis])) if span < 1 << 22 and len(shape) < 5 else 0)
-        last = self.offset + sum((count - 1) * max(0, stride) for count, stride in zip(shape, self.strides))
+        last = self.offset + sum(
+            (count - 1) * max(0, stride) for count, stride in zip(shape, self.strides, strict=True)
+        )
         size = (last + 1 + draw.choice((0, 70))) * self.dtype.itemsize
         self.twin = np.frombuffer(np.random.default_rng(draw.getrandbits(32)).bytes(size), np.uint8).copy()
         self.bytes = self._place()

@@ -86,7 +86,7 @@ class Generated:
             page_first = draw.random() < 0.5, draw.random() < 0.5
             to, source = (
                 Memory(draw, kind, (pool, layers, *page) if first else (layers, pool, *page), dtype)
-                for kind, first in zip(kinds, page_first)
+                for kind, first in zip(kinds, page_first, strict=True)
             )
 
             def by_layer(array, first):
