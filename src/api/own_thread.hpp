@@ -25,7 +25,7 @@ auto on_own_thread(const Action& action) {
 /// The same for an object's making and its end. `make` gives a unique_ptr.
 template <class Make>
 auto made_on_own_thread(const Make& make) {
-  using Object = typename decltype(make())::element_type;
+  using Object = decltype(make())::element_type;
   return std::shared_ptr<Object>(on_own_thread(make).release(), [](Object* object) {
     try {
       on_own_thread([object] { std::default_delete<Object>()(object); });

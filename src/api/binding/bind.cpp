@@ -2,7 +2,7 @@
 
 #include <unistd.h>
 
-#include <algorithm>
+#include <new>
 
 #include "api/binding/given_arrays.hpp"
 #include "api/binding/launcher.hpp"
@@ -140,8 +140,8 @@ struct BoundPlan::State {
   explicit State(std::shared_ptr<binding::Binding> own) : core(std::move(own)) {}
   /// A forked child has none of the threads and queues that closing would wait for.
   ~State() {
-    static auto* const kKept = new std::vector<std::shared_ptr<binding::Binding>>;
-    if (process != getpid()) kKept->push_back(std::move(core));
+    static auto* const kKept = new (std::nothrow) std::vector<std::shared_ptr<binding::Binding>>;
+    if (process != getpid() && kKept != nullptr) kKept->push_back(std::move(core));
   }
   State(const State&) = delete;
   State& operator=(const State&) = delete;

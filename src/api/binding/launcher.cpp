@@ -50,7 +50,10 @@ Launcher::Launcher(const BoundCase& bound, const std::shared_ptr<const BoundMemo
 }
 
 void Launcher::launch(const copies::CallStream* stream, LaunchEnd& last) {
-  if (stream == nullptr) return session_.serve(bound_->settings.timeout);
+  if (stream == nullptr) {
+    session_.serve(bound_->settings.timeout);
+    return;
+  }
   // Before the turn is taken, or other plans would wait for this stream too.
   if (!handover_) (*stream)->synchronize();
   const GpuTurns turns(waiting_kernels_);
