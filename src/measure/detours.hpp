@@ -2,7 +2,6 @@
 
 #include "measure/link_rates.hpp"
 #include "model/description.hpp"
-#include "planner/goals/goal.hpp"
 
 namespace xferlab::measure {
 

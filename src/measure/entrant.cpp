@@ -56,7 +56,7 @@ Entrant::Entrant(Amendment choice, Cases cases, std::function<Cases()> replan, m
   for (const planner::PlannedCase& planned : cases_) {
     const machine::Traffic traffic = machine::traffic_of(planned.program(), fabric);
     const double own_us = traffic.is_rated ? traffic.loads.front().busy_us.value_or(0) : 0;
-    bottleneck_us_ *= std::pow(own_us, 1 / static_cast<double>(cases_.size()));
+    bound_us_ *= std::pow(own_us, 1 / static_cast<double>(cases_.size()));
     transfers += planned.program().transfers().size();
   }
   is_large_ = transfers > kManyTransfers;
@@ -119,8 +119,6 @@ void Entrant::update_score(const std::vector<CaseRun>& runs) {
   score_.time_us = mean_of(&Summary::time_us).value_or(0);
   score_.gb_per_s = mean_of(&Summary::gb_per_s).value_or(0);
   score_.busbw_gb_per_s = mean_of(&Summary::busbw_gb_per_s);
-  score_.bound_us = geometric_mean_of(results_, [](const CaseResult& result) { return result.info.ceiling.bound_us; });
-  score_.of_bound = mean_of(&Summary::of_bound);
   for (const CaseResult& result : results_)
     score_.assumed_costs.insert(result.assumed_costs.begin(), result.assumed_costs.end());
   note_own_choices(score_);

@@ -34,7 +34,7 @@ class Entrant {
   [[nodiscard]] planner::PlannedCase first_case() const { return cases_.empty() ? replan_().front() : cases_.front(); }
   [[nodiscard]] bool is_large() const { return is_large_; }
   /// The time that its schedules' busiest parts need; 0 if that is not known.
-  [[nodiscard]] double bottleneck_us() const { return bottleneck_us_; }
+  [[nodiscard]] double bound_us() const { return bound_us_; }
 
   [[nodiscard]] bool has_run() const { return !results_.empty(); }
   /// Whether it has run, and delivered the data of all its cases.
@@ -62,7 +62,7 @@ class Entrant {
   CaseInfo planned_;
   std::size_t queues_;
   bool is_large_ = false;
-  double bottleneck_us_ = 1;
+  double bound_us_ = 1;
   std::vector<CaseRun> runs_;
   std::size_t rounds_ = 0;
   std::vector<CaseResult> results_;

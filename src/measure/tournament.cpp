@@ -192,12 +192,12 @@ Entrant* Tournament::leader_of(const std::string& engine, const Entrants& ranked
   return preferred_among(on_engine(engine, ranked), last == last_bests_.end() ? std::string() : last->second.label);
 }
 
-/// By its schedule's bottleneck, and by the smaller sizes.
+/// By its schedule's bound, and by the smaller sizes.
 double Tournament::least_cost(const Entrant& entrant) const {
   const auto trend = now_.trends.find(entrant.engine());
   const double earlier_us =
       trend == now_.trends.end() ? 0 : history_.least_us(entrant.label(), now_.size, trend->second);
-  return std::max(entrant.bottleneck_us() * now_.bottleneck_scale, earlier_us);
+  return std::max(entrant.bound_us() * now_.bound_scale, earlier_us);
 }
 
 double Tournament::likely_cost(const Entrant& entrant) const {
@@ -209,7 +209,7 @@ bool Tournament::may_beat(const Entrant& entrant, const Entrant& rival) const {
   const std::string& stand_in = rival.score().info.stand_in;
   if (!stand_in.empty() && stand_in != entrant.planned().stand_in) return true;
   const double to_beat = rival.cost() / (1 + kTieMargin);
-  if (history_.has_failed(entrant.label()) || entrant.bottleneck_us() * now_.bottleneck_scale >= to_beat) return false;
+  if (history_.has_failed(entrant.label()) || entrant.bound_us() * now_.bound_scale >= to_beat) return false;
   // One unlucky trial must not rule a choice out for good.
   constexpr double kFarBehind = 2;
   return least_cost(entrant) < to_beat * (history_.is_stale(entrant.label(), now_.size) ? kFarBehind : 1);
@@ -230,8 +230,8 @@ void Tournament::run_trial(Entrant& entrant) {
   const Entrant* leader = leader_of(entrant.engine(), ranking());
   entrant.run_trial(std::max(least_cost(entrant), leader != nullptr ? leader->score().time_us : 0));
   keep_failures(entrant);
-  if (entrant.is_valid() && entrant.bottleneck_us() > 0)
-    now_.bottleneck_scale = std::min(now_.bottleneck_scale, entrant.score().time_us / entrant.bottleneck_us());
+  if (entrant.is_valid() && entrant.bound_us() > 0)
+    now_.bound_scale = std::min(now_.bound_scale, entrant.score().time_us / entrant.bound_us());
 }
 
 void Tournament::keep_failures(const Entrant& entrant) {

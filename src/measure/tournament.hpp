@@ -69,7 +69,7 @@ class Tournament {
     std::map<std::string, Entrant*> by_label;            // null for a choice that cannot run
     std::map<std::size_t, Entrant*> by_shape;            // its hash
     std::map<std::string, TuningHistory::Trend> trends;  // by engine
-    double bottleneck_scale = 1;                         // below 1 once the machine has beaten a part's rate
+    double bound_scale = 1;                              // below 1 once the machine has beaten a bound
   } now_;
 };
 

@@ -7,7 +7,6 @@
 #include <set>
 
 #include "measure/detours.hpp"
-#include "measure/link_rates.hpp"
 #include "measure/tournament.hpp"
 #include "measure/tuning_space.hpp"
 #include "parser/assignments.hpp"
@@ -132,6 +131,14 @@ bool drop_beaten(const std::set<std::string>& beaten, Test& test) {
   return beaten.empty() || !test.variants.empty();
 }
 
+/// A floor rests on measured rates. Just above the winner that is noise, and further above it is no floor.
+void hold_floor_below_winner(TunedSize& tuned) {
+  if (!tuned.floor || tuned.floor->us <= tuned.winner.time_us) return;
+  const bool is_noise = tuned.floor->us < tuned.winner.time_us * (1 + kTieMargin);
+  tuned.floor->us = tuned.winner.time_us;
+  if (!is_noise) tuned.floor.reset();
+}
+
 /// Cutting a buffer into slices may round it down, which must be too little to matter.
 bool is_other_job(Bytes rounded, Bytes size) { return rounded < size - size / 1000; }
 
@@ -157,7 +164,10 @@ class RouteSearch {
     const EngineKind engine = engine_named(tuned.winner.info.engine);
     if (engine && engine->takes_patterns) return;  // it would follow no route of ours
     if (!measured_.contains(engine)) measured_.emplace(engine, measure(point, *goal, engine));
-    auto& [test, wins] = measured_.at(engine);
+    auto& [rates, test, wins] = measured_.at(engine);
+    if (!rates) return;
+    tuned.floor = floor_of(*goal, *rates, machine_->topology());
+    tuned.floor->us *= static_cast<double>(tuned.winner.info.traits.collectives());
     if (!test) return;
 
     set_sizes({tuned.size}, test->body);
@@ -195,16 +205,16 @@ class RouteSearch {
 
  private:
   struct Measured {
+    std::optional<LinkRates> rates;
     std::optional<Test> test = {};
     std::vector<TunedSize> wins = {};
   };
 
   Measured measure(const planner::SweepPoint& point, const planner::Goal& goal, EngineKind engine) {
-    const auto rates = measure_links(point.ranks, engine, *machine_, *stop_, *failures_);
+    Measured own{measure_links(point.ranks, engine, *machine_, *stop_, *failures_)};
     const Assignment* algorithm = parser::find_assignment(test_->body.settings, "algorithm");
     const bool is_free = algorithm == nullptr || parser::as_written(*algorithm).is_list();
-    auto body = rates && is_free ? with_detours(goal, *rates) : std::nullopt;
-    Measured own;
+    auto body = own.rates && is_free ? with_detours(goal, *own.rates) : std::nullopt;
     if (!body) return own;
     body->settings = parser::overlay(test_->body.settings, {parser::assign(&Work::goal, goal.pattern),
                                                             parser::assign(&Work::ranks, {std::nullopt, point.ranks})});
@@ -279,7 +289,10 @@ Tuning tune(const Description& description, machine::Machine& machine, const Sto
       }
       std::vector<SizeRule>& rules = (test.variants.empty() ? test.body : variant.body).by_size;
       rules = parser::overlay_rules(subject.body.by_size, rules_for(tuned.sizes, !stop));
-      for (TunedSize& one : tuned.sizes) routes.challenge(one, points.at(one.size), on_result);
+      for (TunedSize& one : tuned.sizes) {
+        routes.challenge(one, points.at(one.size), on_result);
+        hold_floor_below_winner(one);
+      }
       if (const std::set<Bytes> lost = routes.write(routed); !lost.empty()) {
         std::set<Bytes> kept = sizes[{test.name, variant.name}];
         std::erase_if(kept, [&lost](Bytes size) { return lost.contains(size); });

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "machine/machine.hpp"
+#include "measure/link_rates.hpp"
 #include "measure/runner.hpp"
 #include "model/description.hpp"
 #include "model/key.hpp"
@@ -19,8 +20,6 @@ struct Score {
   double time_us = 0;
   double gb_per_s = 0;
   std::optional<double> busbw_gb_per_s;
-  std::optional<double> bound_us;
-  std::optional<double> of_bound;
   std::optional<double> load_slowdown;  // with a load; at least 1
   std::set<std::string> assumed_costs;  // of a simulated machine, which move its time
   std::size_t cases = 1;
@@ -49,6 +48,7 @@ struct TunedSize {
   std::map<std::string, Score> engine_bests;  // by engine; the winner is one of them
   std::vector<Score> field;                   // every choice that was timed, if only by a trial
   std::map<std::string, Effort> efforts;      // by engine
+  std::optional<Floor> floor;                 // of any schedule, where the links have been measured
 };
 
 /// A test, or one variant of it.

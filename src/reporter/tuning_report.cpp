@@ -96,8 +96,8 @@ std::vector<Field> winner_record(const measure::TunedTest& test, const measure::
                             {"runner_up", tuned.runner_up ? tuned.runner_up->label : ""},
                             {"lead", or_empty(lead_of(tuned))},
                             {"cases", winner.cases},
-                            {"bound_us", or_empty(winner.bound_us)},
-                            {"of_bound", or_empty(winner.of_bound)},
+                            {"floor_us", tuned.floor ? Value(tuned.floor->us) : Value()},
+                            {"of_floor", tuned.floor ? Value(tuned.floor->us / winner.time_us) : Value()},
                             {"given", tuned.given ? tuned.given->label : ""},
                             {"given_us", tuned.given ? Value(tuned.given->time_us) : Value()},
                             {"gain", or_empty(gain_of(tuned))},
@@ -287,10 +287,10 @@ Section test_section(const measure::TunedTest& test, Format format) {
   if (is_under_load(test))
     section.notes.emplace_back("Each time is followed by the load's slowdown, and the least product of the two wins");
   if (std::string text = assumptions_text(test); !text.empty()) section.notes.push_back(std::move(text));
-  if (const auto& last = test.sizes.back(); last.winner.bound_us && last.winner.of_bound) {
-    section.notes.push_back(
-        fmt::format("At {} the winner reaches {:.2f} of the bound, which is {} us on healthy hardware",
-                    format_size(last.size), *last.winner.of_bound, figure_text(*last.winner.bound_us)));
+  if (const auto& last = test.sizes.back(); last.floor) {
+    section.notes.push_back(fmt::format(
+        "At {} any schedule on that engine needs {} us for {}; the winner takes {:.0f}% more", format_size(last.size),
+        figure_text(last.floor->us), last.floor->cause, 100 * (last.winner.time_us / last.floor->us - 1)));
   }
   return section;
 }
