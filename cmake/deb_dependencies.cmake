@@ -1,6 +1,6 @@
 # Read by cpack. The package depends only on what the program needs. CPack's own search would add the libraries of every
 # module, and so force ROCm and MPI on a machine that has no use for them.
-if(CPACK_GENERATOR STREQUAL DEB)
+if(CPACK_GENERATOR STREQUAL DEB AND NOT CPACK_DEBIAN_PACKAGE_DEPENDS)
   set(folder ${CPACK_XFERLAB_BUILD}/generated/shlibdeps)
   file(WRITE ${folder}/debian/control "")
   execute_process(COMMAND dpkg-shlibdeps -O ${CPACK_XFERLAB_BUILD}/xferlab WORKING_DIRECTORY ${folder}

@@ -23,8 +23,12 @@ function(xferlab_module name)
     target_link_options(xferlab-${name} PRIVATE LINKER:--no-undefined)
   endif()
   add_dependencies(xferlab xferlab-${name})
-  set_property(TARGET xferlab-${name} PROPERTY INSTALL_RPATH_USE_LINK_PATH ON)  # such as /opt/rocm/lib
-  install(TARGETS xferlab-${name} DESTINATION ${CMAKE_INSTALL_LIBDIR}/xferlab)
+  if(XFERLAB_PORTABLE)
+    set_property(TARGET xferlab-${name} PROPERTY INSTALL_RPATH ${module_search_path})
+  else()
+    set_property(TARGET xferlab-${name} PROPERTY INSTALL_RPATH_USE_LINK_PATH ON)  # such as /opt/rocm/lib
+  endif()
+  install(TARGETS xferlab-${name} DESTINATION ${CMAKE_INSTALL_LIBDIR}/xferlab COMPONENT runtime)
   message(STATUS "xferlab: building the ${name} module")
 endfunction()
 

@@ -1,4 +1,4 @@
-# The Python package, in the folder `python` of the build.
+# The Python package, in the folder `python` of the build and in an installation.
 if(NOT XFERLAB_PYTHON OR XFERLAB_SANITIZE)  # Python could not load it
   return()
 endif()
@@ -35,4 +35,20 @@ file(GLOB python_files CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}/python/x
 foreach(file IN LISTS python_files)
   configure_file(python/xferlab/${file} ${python_package}/${file} COPYONLY)
 endforeach()
+
+# An installation has the package below the library, and a wheel has the library below the package.
+set(python_folder lib/python${Python_VERSION_MAJOR}.${Python_VERSION_MINOR})
+set(installed_package ${python_folder}/site-packages/xferlab)
+file(RELATIVE_PATH library_folder ${CMAKE_INSTALL_PREFIX}/${installed_package} ${CMAKE_INSTALL_FULL_LIBDIR})
+string(REGEX REPLACE "/$" "" library_folder ${library_folder})
+set(search_path $ORIGIN/${CMAKE_INSTALL_LIBDIR} $ORIGIN/${library_folder})
+if(XFERLAB_PORTABLE)
+  list(APPEND search_path $ORIGIN/${CMAKE_INSTALL_LIBDIR}/xferlab $ORIGIN/${library_folder}/xferlab)
+  # Or pybind11 would share its state with modules that have another libstdc++.
+  target_compile_definitions(xferlab_python PRIVATE PYBIND11_BUILD_ABI="_xferlab")
+endif()
+set_property(TARGET xferlab_python PROPERTY INSTALL_RPATH ${search_path})
+install(TARGETS xferlab_python DESTINATION ${installed_package})
+install(DIRECTORY python/xferlab/ DESTINATION ${installed_package} PATTERN __pycache__ EXCLUDE PATTERN _command.py EXCLUDE)
+install(TARGETS xferlab_python DESTINATION . COMPONENT wheel EXCLUDE_FROM_ALL)
 message(STATUS "xferlab: building the Python module for ${Python_EXECUTABLE}")

@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# Shared by scripts/run, scripts/test and .ci/run. Everything here prints to standard error.
+# Shared by scripts/run, scripts/test, scripts/package and .ci/run. Everything here prints to standard error.
 
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 build=${XFERLAB_BUILD:-$root/build}

@@ -2,10 +2,12 @@
 
 import os
 import shutil
+import sys
 import unittest
 from pathlib import Path
 
-from program import PROGRAM, QUICK, ProgramTest
+from arrays import needs_module, np, xferlab
+from program import PROGRAM, QUICK, ROOT, ProgramTest
 
 BUILD = Path(PROGRAM).parent
 
@@ -23,7 +25,7 @@ class Installed(ProgramTest):
         prefix = (self.folder / "first").rename(self.folder / "moved")
         self.runs_the_presets(prefix / "bin/xferlab")
         self.assertIn("\\-\\-fleet", (prefix / "share/man/man1/xferlab.1").read_text())
-        self.assertEqual([path.name for path in (prefix / "include").rglob("*.*")], ["xferlab.hpp"])
+        self.assertEqual(*(sorted(os.listdir(one / "include/xferlab")) for one in (prefix, ROOT)))
 
         generator = "Ninja" if shutil.which("ninja") else "Unix Makefiles"
         example = prefix / "share/doc/xferlab/examples/fastest"
@@ -31,6 +33,20 @@ class Installed(ProgramTest):
         self.call("cmake", "--build", "b")
         self.assertRegex(self.call("b/fastest", "mi300x").stdout, r"^all-gather/size=1MiB/\S+: [\d.]+ us \(simulated\)")
         self.assertIn("there is no machine", self.call("b/fastest", "mi999", code=2).stderr)
+
+    def copies_with_the_package_in(self, prefix, folder):
+        packages = prefix / "lib/python{}.{}".format(*sys.version_info) / folder
+        self.assertTrue((packages / "xferlab/_core.pyi").exists())
+        program = "import numpy as n, xferlab as x; a = n.zeros(3); x.copy(a, n.ones(3)); print(a.sum(), x.__version__)"
+        program += "; print(open('/proc/self/maps').read())"
+        output = self.call("env", f"PYTHONPATH={packages}", sys.executable, "-c", program).stdout
+        self.assertEqual(output.split()[:2], ["3.0", self.xferlab("--version").stdout.split()[1]])
+        self.assertNotIn(str(BUILD), output)
+
+    @needs_module
+    def test_the_python_package_of_a_moved_installation(self):
+        self.call("cmake", "--install", BUILD, "--prefix", self.folder / "first")
+        self.copies_with_the_package_in((self.folder / "first").rename(self.folder / "moved"), "site-packages")
 
     @unittest.skipUnless(shutil.which("readelf"), "readelf was not found")
     def test_the_program_links_no_vendors_library(self):
@@ -51,6 +67,8 @@ class Installed(ProgramTest):
         self.assertNotRegex(depends, "mpi|verbs|hsa|hip")
         self.call("dpkg-deb", "--extract", deb, "deb")
         self.runs_the_presets(self.folder / "deb/usr/bin/xferlab")
+        if np and xferlab:
+            self.copies_with_the_package_in(self.folder / "deb/usr", "dist-packages")
 
     def test_completion(self):
         script = self.write("c.bash", self.xferlab("completion", "bash").stdout)

@@ -1,0 +1,48 @@
+# What `cpack` makes of an installation.
+set(CPACK_GENERATOR TGZ)
+find_program(XFERLAB_SHLIBDEPS dpkg-shlibdeps)
+if(XFERLAB_SHLIBDEPS)
+  list(APPEND CPACK_GENERATOR DEB)
+endif()
+set(CPACK_PACKAGE_CONTACT "The xferlab project")
+set(CPACK_PACKAGE_VENDOR ${CPACK_PACKAGE_CONTACT})
+set(CPACK_PACKAGE_FILE_NAME xferlab-${PROJECT_VERSION}-linux-${CMAKE_SYSTEM_PROCESSOR})
+set(CPACK_RESOURCE_FILE_LICENSE ${PROJECT_SOURCE_DIR}/LICENSE)
+set(CPACK_STRIP_FILES ON)
+set(description "Describe transfers in a short file. xferlab maps them onto copy engines, runs them,
+proves that the bytes arrived, and says which way is fastest.")
+
+set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+set(CPACK_DEBIAN_PACKAGE_SECTION utils)
+set(CPACK_DEBIAN_PACKAGE_DESCRIPTION ${description})
+set(CPACK_DEBIAN_PACKAGE_SUGGESTS "openmpi-bin, libibverbs1, ibverbs-providers")
+file(WRITE ${PROJECT_BINARY_DIR}/generated/triggers "activate-noawait ldconfig\n")
+set(CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA ${PROJECT_BINARY_DIR}/generated/triggers)
+set(CPACK_XFERLAB_BUILD ${PROJECT_BINARY_DIR})
+set(CPACK_PROJECT_CONFIG_FILE ${PROJECT_SOURCE_DIR}/cmake/deb_dependencies.cmake)
+set(CPACK_PRE_BUILD_SCRIPTS ${PROJECT_SOURCE_DIR}/cmake/deb_python.cmake)
+
+if(XFERLAB_PORTABLE)
+  list(APPEND CPACK_GENERATOR RPM)
+  set(CPACK_DEBIAN_PACKAGE_DEPENDS "libc6 (>= 2.28)")
+  set(CPACK_RPM_FILE_NAME RPM-DEFAULT)
+  set(CPACK_RPM_PACKAGE_LICENSE MIT)
+  set(CPACK_RPM_PACKAGE_DESCRIPTION ${description})
+  set(CPACK_RPM_PACKAGE_RELOCATABLE ON)
+  set(CPACK_RPM_COMPRESSION_TYPE gzip)
+  # Its own search would require every vendor's runtime, and offer our libgcc_s to other packages.
+  set(CPACK_RPM_PACKAGE_AUTOREQPROV no)
+  set(CPACK_RPM_PACKAGE_REQUIRES "glibc >= 2.28")
+  set(CPACK_RPM_SPEC_MORE_DEFINE "%define _build_id_links none\n%define __os_install_post %{nil}")
+  file(WRITE ${PROJECT_BINARY_DIR}/generated/ldconfig.sh "/sbin/ldconfig || :\n")
+  set(CPACK_RPM_POST_INSTALL_SCRIPT_FILE ${PROJECT_BINARY_DIR}/generated/ldconfig.sh)
+  set(CPACK_RPM_POST_UNINSTALL_SCRIPT_FILE ${CPACK_RPM_POST_INSTALL_SCRIPT_FILE})
+  # Folders that belong to other packages.
+  set(CPACK_RPM_EXCLUDE_FROM_AUTO_FILELIST_ADDITION lib/cmake share/man share/man/man1 share/bash-completion
+      share/bash-completion/completions share/fish share/fish/vendor_completions.d ${python_folder} ${python_folder}/site-packages)
+  list(TRANSFORM CPACK_RPM_EXCLUDE_FROM_AUTO_FILELIST_ADDITION PREPEND /usr/)
+endif()
+
+set(CPACK_SOURCE_GENERATOR "")
+set(CPACK_VERBATIM_VARIABLES ON)
+include(CPack)
