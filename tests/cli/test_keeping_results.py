@@ -136,6 +136,9 @@ class Formats(ProgramTest):
     def assert_holds(self, now, then, where):
         """A later release may add to a document, but not drop or change anything."""
         if isinstance(then, dict):
+            if "bound_us" in then and "bottleneck_us" not in then:  # what the second release meant by a bound
+                names = {"bound_us": "bottleneck_us", "of_bound": "of_bottleneck"}
+                then = {names.get(key, key): value for key, value in then.items()}
             # The first release's margin was that of another figure than time_us.
             for key in then.keys() - {"margin"}:
                 self.assert_holds(now.get(key), then[key], f"{where}.{key}")
