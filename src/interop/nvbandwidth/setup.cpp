@@ -1,7 +1,8 @@
 #include "interop/nvbandwidth/setup.hpp"
 
 #include <fmt/format.h>
-#include <sched.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <map>
@@ -44,7 +45,7 @@ std::size_t find_gpu(const std::string& word, const Topology& topology) {
 /// Callers that turn affinity off have bound the process to the node that they mean.
 Device callers_host(const Topology& topology) {
   unsigned node = 0;
-  if (topology.simulated || getcpu(nullptr, &node) != 0) return host(0);
+  if (topology.simulated || syscall(SYS_getcpu, nullptr, &node, nullptr) != 0) return host(0);
   const auto found = std::ranges::find(topology.hosts, node, &HostInfo::os_index);
   return host(found == topology.hosts.end() ? 0 : static_cast<std::size_t>(found - topology.hosts.begin()));
 }
