@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "analysis/outcome.hpp"
+#include "api/description_state.hpp"
 #include "api/jobs/files.hpp"
 #include "api/jobs/job.hpp"
 #include "api/public_errors.hpp"
@@ -36,10 +37,6 @@ jobs::JobRequest checked(jobs::JobRequest request) {
 }
 
 }  // namespace
-
-struct Description::State {
-  jobs::JobRequest request;
-};
 
 struct Row::State {
   std::vector<Field> fields;
@@ -90,8 +87,7 @@ std::optional<double> Row::number(const std::string& column) const {
 const std::vector<std::vector<double>>& Row::samples_us() const { return state_->samples_us; }
 
 Results Results::load(const std::string& path) {
-  return with_engines(
-      [&] { return Results(std::make_shared<State>(State{parser::ResultsReader().read_file(path)})); });
+  return with_engines([&] { return Results(std::make_shared<State>(State{parser::ResultsReader().read_file(path)})); });
 }
 
 std::vector<Row> Results::rows() const {

@@ -49,12 +49,13 @@ void stream_line(Pointers from, Pointers to, Bytes offset) {
   for (std::byte* destination : to) Store(reinterpret_cast<float*>(destination + offset), line);
 }
 
-/// Several pages at once, since the hardware prefetches each by itself.
+/// A Xeon prefetches each page by itself, so it is given several at once. An EPYC loses a quarter by that.
 template <StoreLine Store>
 void stream_pages(Pointers from, Pointers to, Bytes begin, Bytes end) {
   constexpr Bytes kStretch = 4 * kPage;
   constexpr Bytes kStep = 2 * kLine;
-  for (; begin + kStretch <= end; begin += kStretch) {
+  const bool interleaves = !__builtin_cpu_is("amd");
+  for (; interleaves && begin + kStretch <= end; begin += kStretch) {
     for (Bytes line = begin; line < begin + kPage; line += kStep) {
       for (Bytes at = line; at < line + kStretch; at += kPage) {
         stream_line<Store>(from, to, at);
@@ -111,6 +112,22 @@ void store_sse2(float* to, const Line& line) {
 #endif
 
 Bytes skew_of(const std::byte* start) { return reinterpret_cast<std::uintptr_t>(start) % kLine; }
+
+/// Less than a step, as a whole step of padded copies. Element by element, 16-bit types would take microseconds.
+void sum_edge(const VectorUnit& unit, ElementType type, Pointers from, Pointers to, Bytes begin, Bytes end) {
+  if (begin == end) return;
+  struct alignas(kLine) Padded : std::array<std::byte, kSumStep> {};
+  thread_local std::vector<Padded> terms;
+  thread_local std::vector<std::byte*> starts;
+  terms.assign(from.size(), {});
+  starts.clear();
+  for (Padded& term : terms) {
+    std::memcpy(term.data(), from[starts.size()] + begin, end - begin);
+    starts.push_back(term.data());
+  }
+  unit.sum({type, false}, starts, std::span(starts).first(1), 0, kSumStep);
+  for (std::byte* destination : to) std::memcpy(destination + begin, starts.front(), end - begin);
+}
 
 std::ptrdiff_t offset_of(Bytes row, Bytes pitch) { return static_cast<std::ptrdiff_t>(row * pitch); }
 
@@ -208,9 +225,9 @@ bool gains_by_streaming(const Shape& shape) { return shape.width >= 16 * kLine; 
 void sum_range(const VectorUnit& unit, SumKind kind, Pointers from, Pointers to, Bytes begin, Bytes end) {
   const Bytes first = std::min(end, begin + (kLine - skew_of(to.front() + begin)) % kLine);
   const Bytes last = end - (end - first) % kSumStep;
-  sum_singly(kind.type, from, to, begin, first);
+  sum_edge(unit, kind.type, from, to, begin, first);
   unit.sum(kind, from, to, first, last);
-  sum_singly(kind.type, from, to, last, end);
+  sum_edge(unit, kind.type, from, to, last, end);
 }
 
 bool last_cache_is_slow() {
