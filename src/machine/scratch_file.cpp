@@ -12,6 +12,8 @@
 #include <algorithm>
 #include <cerrno>
 #include <cstdlib>
+#include <cstring>
+#include <optional>
 
 #include "base/environment.hpp"
 #include "executor/engines/whole_io.hpp"
@@ -20,6 +22,22 @@ namespace xferlab::machine {
 namespace {
 
 constexpr Bytes kLeadingHole = ScratchFile::kStart - kGuardBytes;
+
+struct DirectAlignments {
+  std::uint32_t memory;
+  std::uint32_t offset;
+};
+
+/// STATX_DIOALIGN, by its numbers: a package is built with older headers than the kernels that it runs on.
+std::optional<DirectAlignments> direct_alignments(int file) {
+  constexpr unsigned kMask = 0x2000;
+  constexpr std::size_t kPosition = 0x98;
+  struct statx status{};
+  if (statx(file, "", AT_EMPTY_PATH, kMask, &status) != 0 || (status.stx_mask & kMask) == 0) return std::nullopt;
+  DirectAlignments found{};
+  std::memcpy(&found, reinterpret_cast<const char*>(&status) + kPosition, sizeof found);
+  return found;
+}
 
 /// Calls work(position, bytes) for pieces of the extent, with room for each piece's bytes.
 template <class Work>
@@ -90,13 +108,10 @@ void ScratchFile::find_direct_io() {
   file_.alignment = 4 * kKiB;
   // Some file systems take O_DIRECT and use the page cache all the same. Since Linux 6.1 they say so.
   bool ignores_direct = file_.in_memory;
-#ifdef STATX_DIOALIGN
-  if (struct statx status{};
-      statx(file_.cached, "", AT_EMPTY_PATH, STATX_DIOALIGN, &status) == 0 && (status.stx_mask & STATX_DIOALIGN) != 0) {
-    ignores_direct = ignores_direct || status.stx_dio_offset_align == 0;
-    file_.alignment = std::max({1U, status.stx_dio_offset_align, status.stx_dio_mem_align});
+  if (const auto direct = direct_alignments(file_.cached)) {
+    ignores_direct = ignores_direct || direct->offset == 0;
+    file_.alignment = std::max({1U, direct->offset, direct->memory});
   }
-#endif
   if (ignores_direct) file_.direct = -1;
 }
 
