@@ -13,7 +13,8 @@ sys.path.insert(0, str(Path(__file__).parents[2] / "scripts"))
 from check_packages import unpack  # noqa: E402
 
 PACKAGES = Path(os.environ["XFERLAB_PACKAGES"])
-OLD_TOOLS = Path(os.environ["XFERLAB_OLD_TOOLS"])  # GCC 8 and glibc 2.28, as RHEL 8 has them
+TOOLS = Path(os.environ["XFERLAB_TOOLS"])
+OLD_TOOLS = TOOLS / "old"  # GCC 8 and glibc 2.28, as RHEL 8 has them
 OLD_COMPILER = OLD_TOOLS / "bin/x86_64-conda-linux-gnu-g++"
 UNSHARE = ("unshare", "--map-root-user", "--mount")
 COPY = """
@@ -47,7 +48,7 @@ class OnOldGlibc(unittest.TestCase):
         self.addCleanup(scratch.cleanup)
         self.root, self.outside = Path(scratch.name, "root"), Path(scratch.name, "outside")
         self.outside.mkdir()
-        for folder in ("lib64", "tmp", "opt"):
+        for folder in ("lib64", "tmp", "opt", "dev"):
             (self.root / folder).mkdir(parents=True)
         glibc = OLD_TOOLS / "x86_64-conda-linux-gnu/sysroot/lib64"
         for name in "ld-linux-x86-64 libc libm libdl librt libpthread libutil".split():
@@ -57,7 +58,7 @@ class OnOldGlibc(unittest.TestCase):
 
     def inside(self, *command, seeing=(), code=0):
         mounts = [
-            ["mount", "--mkdir", "--rbind", f"{one}", f"{self.root}{one}"] for one in ("/proc", "/sys", "/dev", *seeing)
+            ["mount", "--mkdir", "--rbind", f"{one}", f"{self.root}{one}"] for one in ("/proc", "/sys", *seeing)
         ]
         enter = ["env", "-i", "unshare", "--root", str(self.root), *map(str, command)]
         return call(*UNSHARE, "sh", "-ec", "\n".join(map(shlex.join, [*mounts, enter])), code=code)
@@ -81,6 +82,16 @@ class OnOldGlibc(unittest.TestCase):
     def test_the_tarball(self):
         self.has_every_part(self.tarball())
         self.runs_the_presets("/opt/bin/xferlab")
+
+    def test_modules_load_and_give_their_own_reasons(self):
+        self.tarball()
+        for device in ("nvidiactl", "kfd"):  # plain files, which only make the program look
+            (self.root / "dev" / device).touch()
+        for name in ("libdrm.so.2", "libdrm_amdgpu.so.1", "libnuma.so.1"):
+            shutil.copy(TOOLS / "libraries/lib" / name, self.root / "lib64")
+        reasons = self.inside("/opt/bin/xferlab", "topology")
+        for reason in ("cudaGetDeviceCount failed", "hsaKmtOpenKFD failed", "libamdhip64.so"):
+            self.assertIn(reason, reasons)
 
     def test_the_rpm_and_the_deb(self):
         for suffix in (".rpm", ".deb"):
