@@ -57,9 +57,7 @@ class OnOldGlibc(unittest.TestCase):
         self.assertIn("version 2.28", self.inside("/lib64/libc.so.6"))
 
     def inside(self, *command, seeing=(), code=0):
-        mounts = [
-            ["mount", "--mkdir", "--rbind", f"{one}", f"{self.root}{one}"] for one in ("/proc", "/sys", *seeing)
-        ]
+        mounts = [["mount", "--mkdir", "--rbind", f"{one}", f"{self.root}{one}"] for one in ("/proc", "/sys", *seeing)]
         enter = ["env", "-i", "unshare", "--root", str(self.root), *map(str, command)]
         return call(*UNSHARE, "sh", "-ec", "\n".join(map(shlex.join, [*mounts, enter])), code=code)
 
