@@ -4,7 +4,7 @@ function(xferlab_skipped_test name reason)
 endfunction()
 
 file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/*.cpp)
-list(FILTER test_sources EXCLUDE REGEX "/tests/(mpi/faults|executor/alone_test|fuzz/fuzzer|stand_in/(hip|nccl)/.*).cpp$")
+list(FILTER test_sources EXCLUDE REGEX "/tests/(mpi/faults|packages/guest|executor/alone_test|fuzz/fuzzer|stand_in/(hip|nccl)/.*).cpp$")
 if(NOT TARGET xferlab_kfd)
   list(FILTER test_sources EXCLUDE REGEX "/stand_in/(hsakmt|driver_test).cpp")
   xferlab_skipped_test("the hsakmt driver" "hsakmt's headers were not found")

@@ -137,8 +137,8 @@ class Pages {
 
   /// Page from[i] goes to page to[i], in all layers or in a range of them. An index that is out of range throws
   /// BadIndex. If only the GPU can see that, its page is left out, and a later call throws.
-  Receipt copy(const Indices& to, const Indices& from,
-               const CopyOptions& options = {},  // NOLINT(modernize-use-nodiscard)
+  // NOLINTNEXTLINE(modernize-use-nodiscard)
+  Receipt copy(const Indices& to, const Indices& from, const CopyOptions& options = {},
                std::optional<LayerRange> layers = {}) const;
   [[nodiscard]] std::string explain(const Indices& to, const Indices& from, const CopyOptions& options = {},
                                     std::optional<LayerRange> layers = {}) const;

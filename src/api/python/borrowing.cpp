@@ -146,7 +146,8 @@ api::Array Borrower::by_capsule(py::handle object, Framework framework) {
       static_cast<const dlpack::VersionedTensor*>(PyCapsule_GetPointer(capsule.ptr(), "dltensor_versioned"));
   if (managed == nullptr) throw py::error_already_set();
   if (managed->version.major != 1) throw py::value_error("an array has a later version of DLPack than 1");
-  return from_tensor(managed->tensor, (managed->flags & (managed->kReadOnly | managed->kIsCopied)) != 0);
+  constexpr auto kNotForWriting = dlpack::VersionedTensor::kReadOnly | dlpack::VersionedTensor::kIsCopied;
+  return from_tensor(managed->tensor, (managed->flags & kNotForWriting) != 0);
 }
 
 std::vector<api::Array> Borrower::arrays(const py::tuple& objects) {

@@ -9,9 +9,9 @@
 namespace xferlab::python {
 namespace {
 
-void translate(std::exception_ptr thrown) {  // NOLINT(performance-unnecessary-value-param): pybind11's signature
+void translate(std::exception_ptr thrown) {
   try {
-    std::rethrow_exception(thrown);
+    std::rethrow_exception(std::move(thrown));
   } catch (const api::BadIndex& error) {
     PyErr_SetString(PyExc_IndexError, error.what());
   } catch (const api::Error& error) {
