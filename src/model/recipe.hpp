@@ -32,13 +32,13 @@ struct RowMask {
 
 /// The sum of some sources' data. All sources are stretches of one stream of bytes.
 struct Recipe {
-  const Term* terms;  // which it does not own, and none of which is a fill
-  unsigned count;
+  const Term* terms{};  // which it does not own, and none of which is a fill
+  unsigned count{};
   Numbers numbers;
-  bool filled;    // a fill is among the terms
-  bool inverted;  // every bit is flipped: the poison
-  Skip skip;
-  RowMask rows;  // the others are neither filled nor checked
+  bool filled{};    // a fill is among the terms
+  bool inverted{};  // every bit is flipped: the poison
+  Skip skip{};
+  RowMask rows{};  // the others are neither filled nor checked
 };
 
 XFERLAB_ANYWHERE std::uint64_t scramble(std::uint64_t x) {

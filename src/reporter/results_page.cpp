@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <functional>
 #include <map>
+#include <ranges>
 #include <set>
 #include <utility>
 
@@ -276,9 +277,9 @@ std::vector<std::string> spare_headings(const Grid& grid, Rows rows) {
     if (std::ranges::all_of(one.cells, [](const std::string& cell) { return cell.empty() || cell == "-"; }))
       headings.push_back(one.heading);
   }
-  for (auto one = grid.rbegin(); one != grid.rend(); ++one) {
-    const Key* key = parser::find_key(one->heading);
-    if (key != nullptr && key->role == Role::method && follows_variant(*one, rows)) headings.push_back(one->heading);
+  for (const auto& one : grid | std::views::reverse) {
+    const Key* key = parser::find_key(one.heading);
+    if (key != nullptr && key->role == Role::method && follows_variant(one, rows)) headings.push_back(one.heading);
   }
   for (const ResultColumn& figure : all_columns()) {
     if (figure.table.is_spare) headings.push_back(figure.heading());

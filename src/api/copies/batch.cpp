@@ -127,17 +127,20 @@ void Batch::run(const Group& group, Choice choice, CallStream& stream) {
   switch (choice.way) {
     case Way::cpu:
       if (route.has(Residence::pinned)) stream->synchronize();
-      return copy_between_hosts(group.copies, group.work.bytes, choice.helpers);
+      copy_between_hosts(group.copies, group.work.bytes, choice.helpers);
+      return;
     case Way::dma:
       copy_by_runtime(stream->stream(), group.copies, takes_batches(stream));
       if (route.to.residence == Residence::pageable) stream->synchronize();  // which the runtime does not promise
       return;
     case Way::kernel:
-      return copy_by_kernel(stream->stream(), group.copies, kernel_route(stream, route, choice.max_blocks));
+      copy_by_kernel(stream->stream(), group.copies, kernel_route(stream, route, choice.max_blocks));
+      return;
     case Way::staged:
       StagedCall call{group.copies, group.work.bytes, route.to.is_gpu(), choice.helpers, takes_batches(stream), {}};
       if (choice.max_blocks != 0) call.kernel = kernel_route(stream, route, choice.max_blocks);
-      return route.has(Residence::pageable) ? copy_staged(stream, call) : copy_by_callbacks(stream, call);
+      route.has(Residence::pageable) ? copy_staged(stream, call) : copy_by_callbacks(stream, call);
+      return;
   }
 }
 

@@ -101,7 +101,8 @@ void copy_between_hosts(std::span<const StridedCopy> copies, Bytes bytes, std::s
   const bool streams = bytes > kStaysInCache;
   if (helpers == 0) {
     for (const StridedCopy& copy : copies) copy_on_host(copy, streams);
-    return executor::finish_streaming();
+    executor::finish_streaming();
+    return;
   }
   std::vector<Bytes> starts{0};
   for (const StridedCopy& copy : copies) starts.push_back(starts.back() + copy.bytes());

@@ -114,7 +114,10 @@ std::size_t spare_processors() {
 }
 
 void with_helpers(std::size_t helpers, const Help& help, const std::function<void()>& lead) {
-  if (helpers == 0) return lead();
+  if (helpers == 0) {
+    lead();
+    return;
+  }
   Crew& crew = Crews::all().take();
   const executor::ScopedHandle ending(nullptr, [&crew](void*) {
     crew.stop();

@@ -16,7 +16,7 @@ class Pages::State {
     if (const auto gpu = pools_.route.gpu()) faults_.emplace(*gpu);
   }
 
-  Receipt copy(copies::PageChoice pages, const CopyOptions& options, LayerRange layers) const {
+  [[nodiscard]] Receipt copy(copies::PageChoice pages, const CopyOptions& options, LayerRange layers) const {
     if (pages.count == 0 || layers.begin == layers.end) return {};
     const copies::Choice choice = choose(pages, options, layers);
     if (choice.way == copies::Way::kernel) {
@@ -79,7 +79,7 @@ class Pages::State {
     }
   }
 
-  bool has_kernel_for(const copies::CallStream& stream) const {
+  [[nodiscard]] bool has_kernel_for(const copies::CallStream& stream) const {
     const auto is_in_reach = [&](const executor::RunEnds& layer) {
       return stream->reach(pools_.route.from.gpu, layer.from);
     };

@@ -92,6 +92,7 @@ TEST_CASE("threads copy any strides between any memory at once, and keep their o
   std::array<int, 3> current{};
   {
     std::vector<std::jthread> threads;
+    threads.reserve(wrong.size());
     for (unsigned i = 0; i < wrong.size(); ++i) {
       threads.emplace_back([&, i] {
         stand_in::Hip::current() = static_cast<int>(i);

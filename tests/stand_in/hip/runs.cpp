@@ -13,7 +13,7 @@ using stand_in::Hip;
 
 template <class Item>
 Item item_at(const std::byte* table, std::uint64_t index) {
-  Item item;
+  Item item{};
   std::memcpy(&item, table + index * sizeof item, sizeof item);
   return item;
 }

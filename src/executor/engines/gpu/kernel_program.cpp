@@ -147,7 +147,10 @@ class KernelCompiler {
   void add_wait(SignalId signal, std::vector<KernelCommand>& out) {
     const bool gate = context_->program.signals[signal].role == SignalRole::gate;
     KernelCommand command = on_signal(gate ? KernelOp::gate : KernelOp::wait, signal);
-    if (arrivals_.contains(signal)) return add_local_wait(command, out);
+    if (arrivals_.contains(signal)) {
+      add_local_wait(command, out);
+      return;
+    }
     // Every queue starts at its gate, so one can poll for all. Later on, a queue that polled for others might be held
     // up.
     command.polls_host = !gate || polled_gates_.insert(signal).second;
@@ -178,7 +181,10 @@ class KernelCompiler {
     }
     const auto last = std::find_if(out.rbegin(), out.rend(),
                                    [](const KernelCommand& command) { return command.op != KernelOp::local_wait; });
-    if (last != out.rend() && last->op == KernelOp::signal) return add_local_wait(*last, out);
+    if (last != out.rend() && last->op == KernelOp::signal) {
+      add_local_wait(*last, out);
+      return;
+    }
     KernelCommand signal = on_slot(KernelOp::signal, new_slot());
     signal.arrivals = lanes;
     signal.local = true;

@@ -63,14 +63,18 @@ void choose_strips(const StridedCopy& copy, Runs& runs) {
   for (std::size_t number = 1; number < copy.axes.size(); ++number) {
     const Stride& axis = copy.axes[number];
     if (axis.from != 0 && std::abs(axis.from) < std::min(kSector, std::abs(copy.axes.front().from)) &&
-        axis.count >= kStrips / 2)
-      return cut_into_strips(runs, number, true);
+        axis.count >= kStrips / 2) {
+      cut_into_strips(runs, number, true);
+      return;
+    }
   }
   for (std::size_t number = copy.axes.size(); number-- > 0;) {
     const Bytes count = copy.axes[number].count;
     const bool keeps_warps_together = number != 0 || count * runs.cells.value >= Bytes{32} * kStrips;
-    if ((count % kStrips == 0 || count >= Bytes{4} * kStrips) && keeps_warps_together)
-      return cut_into_strips(runs, number, false);
+    if ((count % kStrips == 0 || count >= Bytes{4} * kStrips) && keeps_warps_together) {
+      cut_into_strips(runs, number, false);
+      return;
+    }
   }
 }
 
@@ -124,7 +128,10 @@ Runs plan_word_runs(const StridedCopy& copy, Bytes bits) {
 
 void for_each_launchable(const StridedCopy& copy, const std::function<void(const StridedCopy&)>& visit) {
   const Bytes bytes = copy.bytes();
-  if (bytes <= kMostRunBytes) return visit(copy);
+  if (bytes <= kMostRunBytes) {
+    visit(copy);
+    return;
+  }
   for (Bytes begin = 0; begin < bytes; begin += kMostRunBytes) {
     copy.clip(begin, std::min(bytes, begin + kMostRunBytes), [&visit](StridedCopy& part) {
       part.join_axes();

@@ -48,7 +48,10 @@ void launch_tables(Stream& stream, const StridedCopy& each, std::span<const Item
 
 /// Every run of a list has as many cells as the longest, so those above the mean are cut up.
 void launch_list(Stream& stream, std::span<const StridedCopy* const> copies, const KernelRoute& route) {
-  if (copies.size() == 1) return copy_by_kernel(stream, {copies.front(), 1}, route);
+  if (copies.size() == 1) {
+    copy_by_kernel(stream, {copies.front(), 1}, route);
+    return;
+  }
   Bytes bytes = 0;
   for (const StridedCopy* copy : copies) bytes += copy->width;
   const Bytes longest = std::min<Bytes>(round_up(divide_up(bytes, copies.size()), kLinkLine), kMostRunBytes);
@@ -121,9 +124,10 @@ void copy_by_runtime(Stream& stream, std::span<const StridedCopy> copies, bool i
 
 void copy_by_kernel(Stream& stream, std::span<const StridedCopy> copies, const KernelRoute& route) {
   if (copies.size() == 1 && copies.front().axes.size() <= kMaxRunAxes) {
-    return for_each_launchable(copies.front(), [&](const StridedCopy& part) {
+    for_each_launchable(copies.front(), [&](const StridedCopy& part) {
       launch_planned(stream, plan_runs(part, route.heading), {}, route);
     });
+    return;
   }
   std::vector<const StridedCopy*> contiguous;
   std::map<StridedCopy, std::vector<RunEnds>, ByLayout> strided;
