@@ -176,7 +176,7 @@ class KernelCompiler {
   /// The queue's blocks wait for a signal of their own. One that follows its last move serves.
   void add_barrier(unsigned lanes, std::vector<KernelCommand>& out) {
     if (lanes == 1) {
-      if (out.back().op != KernelOp::local_wait) out.emplace_back().op = KernelOp::block_barrier;
+      if (out.empty() || out.back().op != KernelOp::local_wait) out.emplace_back().op = KernelOp::block_barrier;
       return;
     }
     const auto last = std::find_if(out.rbegin(), out.rend(),
