@@ -59,12 +59,12 @@ namespace {
 template <class Work>
 void for_each_thread(const PieceTable& table, const Work& work) {
   stand_in::Hip& hip = stand_in::Hip::only();
+  const std::scoped_lock lock(hip.mutex);
   ++hip.data_launches;
   if (!hip.may_launch(nullptr, {table.pieces, table.first_damaged})) return;
   for (std::uint64_t tile = 0; tile < table.tiles; ++tile) {
     const std::uint64_t number = piece_of_tile(table, tile);
     const Piece& piece = table.pieces[number];
-    const std::scoped_lock lock(hip.mutex);
     if (piece.recipe.count != 0 && hip.owner_of(piece.recipe.terms) != stand_in::Hip::current())
       stand_in::Hip::last_error() = hipErrorIllegalAddress;
     if (!hip.may_launch(nullptr, {piece.base})) return;
