@@ -22,6 +22,7 @@ struct Column {
   std::vector<std::string> cells;
   std::vector<std::string> subheadings = {};  // further lines of the heading
   std::set<std::size_t> bold = {};            // cells that a page with fonts brings out
+  std::map<std::size_t, bool> flags = {};     // the cells of a label that show a flag
 
   [[nodiscard]] bool is_constant() const;
   /// Whether any cell is more than the "-" of a missing figure.

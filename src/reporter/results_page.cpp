@@ -65,10 +65,13 @@ std::vector<Column> label_columns(Rows rows) {
   std::vector<Column> columns;
   const auto add = [&](const std::string& name) {
     const ResultColumn* own = find_column(name);
-    columns.push_back(column(rows, name, Align::left, [&](const Row& row) {
-      const Value value = own != nullptr ? own->get(row) : Value();
-      return to_string(value != Value() ? value : row.result->info.column(name));
-    }));
+    Column& label = columns.emplace_back(Column{name, Align::left, {}});
+    for (const Row& row : rows) {
+      Value value = own != nullptr ? own->get(row) : Value();
+      if (value == Value()) value = row.result->info.column(name);
+      if (const bool* flag = std::get_if<bool>(&value)) label.flags[label.cells.size()] = *flag;
+      label.cells.push_back(to_string(value));
+    }
   };
   const auto swept = swept_columns(rows);
   if (!std::ranges::all_of(rows, is_collective)) {
@@ -225,8 +228,10 @@ RowGroup group_of(std::span<Row> rows, const ReportOptions& options) {
     const std::string& first = label.cells.front();
     if (label.heading == "size" || !label.is_constant()) {
       group.labels.push_back(std::move(label));
-    } else if (!first.empty() && first != "false") {
-      constants.push_back(first == "true" ? label.heading : label.heading + " " + first);
+    } else if (const auto flag = label.flags.find(0); flag != label.flags.end()) {
+      if (flag->second) constants.push_back(label.heading);
+    } else if (!first.empty()) {
+      constants.push_back(label.heading + " " + first);
     }
   }
   group.constants = fmt::to_string(fmt::join(constants, ", "));

@@ -7,6 +7,7 @@
 #include <cmath>
 #include <map>
 #include <set>
+#include <utility>
 
 #include "analysis/statistics.hpp"
 #include "base/text.hpp"
@@ -49,14 +50,13 @@ bool varies_in(const Column& label, std::span<const std::size_t> rows) {
   return std::ranges::any_of(rows, [&](std::size_t row) { return label.cells[row] != label.cells[rows.front()]; });
 }
 
-bool is_flag_cell(const std::string& cell) { return cell == "true" || cell == "false"; }
-
-bool is_flag(const Column& label) { return std::ranges::all_of(label.cells, is_flag_cell); }
+bool is_flag(const Column& label) { return label.flags.size() == label.cells.size(); }
 
 /// "b2b", "prelaunch", "workers 4", or nothing for a flag that is off.
 std::string label_words(const Column& label, std::size_t row) {
   const std::string& cell = label.cells[row];
-  if (is_flag_cell(cell) || cell.empty()) return cell == "true" ? label.heading : "";
+  if (const auto flag = label.flags.find(row); flag != label.flags.end()) return flag->second ? label.heading : "";
+  if (cell.empty()) return {};
   if (label.heading == "executor" && cell == "auto") return {};  // a library has none
   constexpr std::array<std::string_view, 5> kUnmistakable{"variant", "engine", "executor", "algorithm", "pattern"};
   return std::ranges::count(kUnmistakable, label.heading) != 0 ? cell : label.heading + " " + cell;
@@ -91,8 +91,7 @@ std::vector<WayName> way_names(std::span<const Row> rows, std::span<const Column
       if (with_tests) name.family.push_back(info.test);
       for (const Column* label : naming) {
         const std::string words = label_words(*label, row);
-        const bool is_option =
-            has_flags ? is_flag_cell(label->cells[row]) : label == naming.back() && !name.family.empty();
+        const bool is_option = has_flags ? label->flags.contains(row) : label == naming.back() && !name.family.empty();
         if (!words.empty()) (is_option ? name.options : name.family).push_back(words);
       }
       if (name.family.empty())
@@ -126,7 +125,11 @@ void label_lines(const RowGroups& jobs, Grid labels, Sweep& sweep) {
   for (Column& label : labels) {
     std::vector<std::string> cells;
     cells.reserve(jobs.size());
-    for (const auto& job : jobs) cells.push_back(label.cells[job.front()]);
+    const auto flags = std::exchange(label.flags, {});
+    for (const auto& job : jobs) {
+      if (flags.contains(job.front())) label.flags[cells.size()] = flags.at(job.front());
+      cells.push_back(label.cells[job.front()]);
+    }
     label.cells = std::move(cells);
     if (label.heading == "size" || !label.is_constant()) sweep.labels.push_back(std::move(label));
   }

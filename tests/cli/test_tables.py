@@ -34,6 +34,12 @@ class Tables(ProgramTest):
         self.assertLessEqual(len(lines), 45, done.stdout)
         self.assertLessEqual(max(map(len, lines)), 120, done.stdout)
 
+    def test_a_variant_that_is_named_like_a_flag_keeps_its_name(self):
+        ways = {"true": {"executor": "parallel"}, "false": {"executor": "b2b"}}
+        test = {"pattern": "ag", "size": ["8KiB", "8MiB"], "variants": ways}
+        shown = self.xferlab("run", self.write("d.json", {"tests": [test]}), "--machine", "mi300x").stdout
+        self.assertIn("Fastest: false at 8KiB; true at 8MiB", shown)
+
     def test_the_three_presets_fit_on_a_screen(self):
         for machine in ("mi300x", "h100"):
             for preset in ("ag", "aa", "p2p"):
