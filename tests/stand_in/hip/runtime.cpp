@@ -167,6 +167,7 @@ hipError_t hipMallocManaged(void** out, size_t bytes, unsigned /*flags*/) { retu
 hipError_t hipExtMallocWithFlags(void** out, size_t bytes, unsigned /*flags*/) { return hipMalloc(out, bytes); }
 
 hipError_t hipHostMalloc(void** out, size_t bytes, unsigned flags) {
+  const std::scoped_lock lock(Hip::only().mutex);
   Hip::only().pinned_bytes += bytes;
   return Hip::only().forbids_numa_flag && (flags & hipHostMallocNumaUser) != 0 ? hipErrorOutOfMemory
                                                                                : allocate(out, bytes, Hip::kHost);
