@@ -5,12 +5,12 @@
 
 #include <atomic>
 #include <condition_variable>
-#include <csignal>
 #include <mutex>
 #include <thread>
 #include <utility>
 #include <vector>
 
+#include "api/own_thread.hpp"
 #include "executor/engines/host_clock.hpp"
 
 namespace xferlab::copies {
@@ -20,7 +20,7 @@ namespace {
 class Crew {
  public:
   void start(std::size_t helpers, const Help& help) {
-    for (; threads_ < helpers; ++threads_) add_thread();
+    if (threads_ < helpers) add_threads(helpers);
     {
       const std::scoped_lock lock(mutex_);
       help_ = &help;
@@ -40,15 +40,11 @@ class Crew {
   }
 
  private:
-  void add_thread() {
-    sigset_t all;
-    sigset_t before;
-    sigfillset(&all);
-    sigdelset(&all, SIGBUS);  // a bad pointer must still reach the program's own handler
-    sigdelset(&all, SIGSEGV);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    const executor::ScopedHandle restore(nullptr, [&before](void*) { pthread_sigmask(SIG_SETMASK, &before, nullptr); });
-    std::thread([this] { serve(); }).detach();
+  /// Threads that are started in this way take none of the program's signals.
+  void add_threads(std::size_t total) {
+    api::on_own_thread([&] {
+      for (; threads_ < total; ++threads_) std::thread([this] { serve(); }).detach();
+    });
   }
 
   [[noreturn]] void serve() {
