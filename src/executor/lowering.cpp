@@ -1,25 +1,33 @@
 #include "executor/lowering.hpp"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <map>
+#include <ranges>
 #include <set>
 #include <utility>
 
 #include "executor/grouping.hpp"
-#include "model/limits.hpp"
 
 namespace xferlab::executor {
 namespace {
 
 using LastCommands = std::map<QueueId, std::size_t>;
 
-/// A queue that waits for the end of a repeat, and then tells the others.
+/// A queue that waits for its device's part of a repeat to end, and then signals.
 struct Relay {
-  QueueId queue = 0;
+  LastCommands ends;
   SignalId signal = 0;
 };
+
+/// The root also waits for the other relays, and its signal starts the next repeat on every queue.
+struct Relays {
+  TransferId first_transfer = 0;  // of that repeat
+  QueueId root = 0;
+  std::map<QueueId, Relay> of_queue;
+};
+
+/// Submissions go in the order of their first transfers. A relay's report, which has none, goes just before one.
+using Turn = std::pair<std::size_t, bool>;
 
 class Lowering {
  public:
@@ -88,7 +96,7 @@ class Lowering {
     std::map<std::pair<std::optional<std::size_t>, std::optional<std::size_t>>, std::size_t> turns;
     for (auto& [position, submission] : submissions_) {
       const Queue& queue = program_->queues[submission.queue];
-      position = queue.engine->runs_on == RunsOn::nics ? turns[{queue.device.node, queue.engine_id}]++ : 0;
+      position.first = queue.engine->runs_on == RunsOn::nics ? turns[{queue.device.node, queue.engine_id}]++ : 0;
     }
     if (!turns.empty()) sort_submissions();
   }
@@ -155,30 +163,48 @@ class Lowering {
     for (TransferId id = 0; transfers[id].repeat < ends_of_repeat_.size(); ++id) {
       if (!awaited[id]) add_commands_of(id, ends_of_repeat_[transfers[id].repeat]);
     }
-    // Each queue waiting for each would grow with their square.
-    constexpr std::size_t kMostWaitsOfAQueue = 64;
-    if (ends_of_repeat_.front().size() > kMostWaitsOfAQueue) {
-      choose_relays();
-    } else if (ends_of_repeat_.front().size() * program_->queues.size() >
-               limits::kDependencies / ends_of_repeat_.size()) {
-      throw InputError(transfers.front().where,
-                       fmt::format("'repeat' is over the limit of {} pairs of queues that wait for one another",
-                                   limits::kDependencies));
+    if (ends_of_repeat_.front().size() > most_waits_of_a_queue()) choose_relays();
+  }
+
+  /// Each queue waiting for each grows with their square, but saves the relay's hop while waits are cheap.
+  [[nodiscard]] std::size_t most_waits_of_a_queue() const {
+    const auto waits_by_calls = [this](const CarrierChoice& choice) {
+      const Carrier& one = choice.carrier;
+      return one.engine->runs_on == RunsOn::gpu_runtime && !offers_->of(one.by, one.engine).one_launch;
+    };
+    return std::ranges::any_of(program_->carrier_choices, waits_by_calls) ? 2 : 16;
+  }
+
+  /// The queue of a device that is submitted first can wait on behalf of the others.
+  void choose_relays() {
+    std::vector<std::map<Device, std::pair<TransferId, QueueId>>> firsts(ends_of_repeat_.size() + 1);
+    for (QueueId id = 0; id < program_->queues.size(); ++id) {
+      std::size_t repeat = 0;
+      for (const Command& command : program_->queues[id].commands) {
+        if (!starts_repeat(command, repeat)) continue;
+        const std::pair own(command.transfers.front(), id);
+        auto& first = firsts[repeat].try_emplace(program_->queues[id].device, own).first->second;
+        first = std::min(first, own);
+      }
+    }
+    for (std::size_t repeat = 1; repeat < firsts.size(); ++repeat) {
+      const auto [first, root] = std::ranges::min(firsts[repeat] | std::views::values);
+      Relays& relays = relays_[repeat] = {first, root, {}};
+      for (const auto& [queue, index] : ends_of_repeat_[repeat - 1]) {
+        const auto local = firsts[repeat].find(program_->queues[queue].device);
+        relays.of_queue[local != firsts[repeat].end() ? local->second.second : root].ends[queue] = index;
+      }
+      relays.of_queue.try_emplace(root);
+      for (auto& [queue, relay] : relays.of_queue) relay.signal = add_signal(SignalRole::dependency);
     }
   }
 
-  /// The queue that starts a repeat's first transfer is submitted first, so it can wait for the ends on behalf of all.
-  void choose_relays() {
-    const auto& transfers = program_->transfers();
-    for (QueueId id = 0; id < program_->queues.size(); ++id) {
-      for (const Command& command : program_->queues[id].commands) {
-        const TransferId first = command.transfers.front();
-        const std::size_t repeat = transfers[first].repeat;
-        if (repeat != 0 && transfers[first - 1].repeat != repeat && command.op != Op::receive &&
-            !relays_.contains(repeat))
-          relays_[repeat] = {id, add_signal(SignalRole::dependency)};
-      }
-    }
+  /// Whether `command` is the first of its queue to wait for a repeat later than `repeat`, which then becomes that one.
+  [[nodiscard]] bool starts_repeat(const Command& command, std::size_t& repeat) const {
+    const Transfer& transfer = program_->transfer_of(command);
+    if (command.op == Op::receive || !transfer.after.empty() || transfer.repeat <= repeat) return false;
+    repeat = transfer.repeat;
+    return true;
   }
 
   /// For each queue that `command` depends on, the last command there that it needs. `repeat` is the latest that its
@@ -186,13 +212,12 @@ class Lowering {
   [[nodiscard]] LastCommands producers(QueueId id, const Command& command, std::size_t& repeat) const {
     LastCommands latest;
     if (command.op == Op::receive) return latest;  // nothing arrives before its send has waited for them
-    const Transfer& transfer = program_->transfer_of(command);
-    if (transfer.after.empty() && transfer.repeat > repeat) {
-      repeat = transfer.repeat;
-      const auto relay = relays_.find(repeat);
-      return relay == relays_.end() || relay->second.queue == id ? ends_of_repeat_[repeat - 1] : latest;
+    if (starts_repeat(command, repeat)) {
+      if (relays_.empty()) return ends_of_repeat_[repeat - 1];
+      const auto& relays = relays_.at(repeat).of_queue;
+      return relays.contains(id) ? relays.at(id).ends : latest;
     }
-    for (const TransferId earlier : transfer.after) add_commands_of(earlier, latest);
+    for (const TransferId earlier : program_->transfer_of(command).after) add_commands_of(earlier, latest);
     return latest;
   }
 
@@ -224,6 +249,24 @@ class Lowering {
     return *gate_;
   }
 
+  /// `out` has the queue's waits for the last repeat from `start` on. Gives where its next submission starts.
+  std::size_t pass_relays(QueueId id, const Relays& relays, std::size_t start, std::vector<Command>& out) {
+    const auto own = relays.of_queue.find(id);
+    if (id == relays.root) {
+      for (const auto& [queue, relay] : relays.of_queue) {
+        if (queue != id) out.push_back(Command::on_signal(Op::wait, relay.signal));
+      }
+    }
+    if (own != relays.of_queue.end()) out.push_back(Command::on_signal(Op::signal, own->second.signal));
+    if (id == relays.root) return start;
+    if (own != relays.of_queue.end()) {
+      submissions_.emplace_back(Turn(relays.first_transfer, false), Submission{id, start, out.size(), {}});
+      start = out.size();
+    }
+    out.push_back(Command::on_signal(Op::wait, relays.of_queue.at(relays.root).signal));
+    return start;
+  }
+
   std::vector<Command> lower_queue(QueueId id) {
     Queue& queue = program_->queues[id];
     std::vector<Command> out;
@@ -235,7 +278,7 @@ class Lowering {
     Submission* submission = nullptr;
     for (std::size_t i = 0; i < queue.commands.size(); ++i) {
       Command command = std::move(queue.commands[i]);
-      const std::size_t start = i == 0 ? 0 : out.size();
+      std::size_t start = i == 0 ? 0 : out.size();
       bool waits = false;
       const std::size_t earlier_repeat = repeat;
       for (const auto& [producer, index] : producers(id, command, repeat)) {
@@ -248,13 +291,14 @@ class Lowering {
           waits = true;
         }
       }
-      if (const auto relay = relays_.find(repeat); repeat != earlier_repeat && relay != relays_.end()) {
-        out.push_back(Command::on_signal(relay->second.queue == id ? Op::signal : Op::wait, relay->second.signal));
+      if (repeat != earlier_repeat && !relays_.empty()) {
+        start = pass_relays(id, relays_.at(repeat), start, out);
         waits = true;
       }
       const Micros due = program_->transfer_of(command).due;
       if (submission == nullptr || waits || queue.one_by_one || due > submission->due) {
-        submission = &submissions_.emplace_back(command.transfers.front(), Submission{id, start, start, due}).second;
+        const Turn turn(command.transfers.front(), true);
+        submission = &submissions_.emplace_back(turn, Submission{id, start, start, due}).second;
       }
       if (command.has_checksum()) command.signal = add_signal(SignalRole::checksum);
       out.push_back(std::move(command));
@@ -274,9 +318,9 @@ class Lowering {
   bool has_background_;
   std::vector<std::vector<Position>> carried_by_;
   std::vector<LastCommands> ends_of_repeat_;  // of all but the last
-  std::map<std::size_t, Relay> relays_;       // by the repeat that they start
+  std::map<std::size_t, Relays> relays_;      // by the repeat that they start
   std::map<Position, SignalId> signal_after_;
-  std::vector<std::pair<std::size_t, Submission>> submissions_;  // with what they are sorted by
+  std::vector<std::pair<Turn, Submission>> submissions_;
   std::optional<SignalId> gate_;
 };
 

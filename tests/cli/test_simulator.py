@@ -227,6 +227,15 @@ class Growth(SimulatorTest):
         self.assertTrue(thrice["validated"])
         self.assertAlmostEqual(thrice["time_us"] / once["time_us"], 3, delta=0.3)
 
+    def test_the_waits_between_repeats_are_a_small_part_of_their_time(self):
+        for base, keys in (("h100", {}), ("h100", {"executor": "b2b"}), ("mi300x", {}), ("mi300x", {"engine": "dma"})):
+            for pattern in ("all-to-all", "all-gather"):
+                with self.subTest(base=base, keys=keys, pattern=pattern):
+                    once, often = self.cases(
+                        {"pattern": pattern, "size": "128MiB", "repeat": [1, 4], **keys}, base=base
+                    )
+                    self.assertLess(often["time_us"] / once["time_us"], 4 * 1.6)
+
     def test_the_queue_that_waits_for_all_does_not_enlarge_the_rings_of_the_others(self):
         test = {"pattern": "all-to-all", "size": "32MiB", "executor": "parallel", "repeat": 4}
         hang = {"kind": "hang", "from": "node1/gpu0", "to": "node1/gpu1"}

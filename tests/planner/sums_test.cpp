@@ -147,7 +147,9 @@ TEST_CASE("sums: a hierarchical algorithm crosses between groups once for each c
 TEST_CASE("each repeat waits for all of the one before, on the same queues, and lands in buffers of its own") {
   for (const std::string test :
        {"ag", "broadcast, algorithm: ring", "all-reduce", "all-reduce, algorithm: ring, engine: kernel",
-        "ag, chunk_size: 256, executor: b2b", "all-reduce, chunk_size: 256"}) {
+        "ag, chunk_size: 256, executor: b2b", "all-reduce, chunk_size: 256", "aa, engine: dma", "gather, engine: dma",
+        "scatter, engine: dma, by: destination", "broadcast, algorithm: ring, engine: dma",
+        "aa, engine: dma, executor: b2b"}) {
     CAPTURE(test);
     const PlannedCase once = plan_one("size: 4K, pattern: " + test);
     const PlannedCase thrice = plan_one("size: 4K, repeat: 3, pattern: " + test);
