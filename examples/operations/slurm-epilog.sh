@@ -10,6 +10,12 @@ results=${XFERLAB_RESULTS:-/var/lib/xferlab}                   # share it, for '
 metrics=${XFERLAB_METRICS:-/var/lib/prometheus/node-exporter} # the folder of node_exporter's textfile collector
 node=$SLURMD_NODENAME
 
+# Every node of a cluster has the same epilog, and one without GPUs has nothing to check.
+sinfo --noheader --nodes="$node" --format=%G | grep -q gpu || exit 0
+
+# Jobs that end together must not check the same links at once.
+exec 9>>"${XFERLAB_LOCK:-/run/xferlab-epilog.lock}" && flock --nonblock 9 || exit 0
+
 # Another job's traffic would pass for a slow link.
 jobs=$(squeue --noheader --nodelist="$node" --states=RUNNING,SUSPENDED,CONFIGURING --format=%A) || exit 0
 grep -qvx -e "${SLURM_JOB_ID:-}" -e '' <<<"$jobs" && exit 0

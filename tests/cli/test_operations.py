@@ -1,5 +1,6 @@
 """The files of examples/operations, on what the program really writes."""
 
+import fcntl
 import os
 import shutil
 import subprocess
@@ -13,11 +14,12 @@ BAD_LINK = slow(0.5, from_="gpu2", to="gpu0")
 
 
 class Epilog(ProgramTest):
-    def epilog(self, faults=(), jobs="77", xferlab=None):
+    def epilog(self, faults=(), jobs="77", xferlab=None, resources="gpu:h100:8"):
         """The arguments of each call to a stand-in for scontrol. Job 77 has ended."""
         simulated = f'exec "{PROGRAM}" "$@" --machine {self.machine(faults=faults)}'
         stand_ins = {
             "xferlab": xferlab or f'test -z "$CUDA_VISIBLE_DEVICES$SLURM_JOB_ID" && {simulated}',
+            "sinfo": f"echo '{resources}'",
             "squeue": f"printf '%s\\n' {jobs}",
             "scontrol": "printf '%s\\n' \"$@\" >>calls",
         }
@@ -27,6 +29,7 @@ class Epilog(ProgramTest):
         environment = {"SLURMD_NODENAME": "gpu07", "SLURM_JOB_ID": "77", "CUDA_VISIBLE_DEVICES": "0"}
         environment |= {
             "XFERLAB_PATH": f"{self.folder}/bin:{os.defpath}",
+            "XFERLAB_LOCK": "lock",
             "XFERLAB_RESULTS": ".",
             "XFERLAB_METRICS": ".",
         }
@@ -48,6 +51,14 @@ class Epilog(ProgramTest):
         self.assertEqual(self.epilog([BAD_LINK], jobs="77 78"), [])
         self.assertFalse((self.folder / "gpu07.json").exists())
         self.assertEqual(self.epilog(xferlab="exit 2"), [])
+
+    def test_nor_one_without_gpus(self):
+        self.assertEqual(self.epilog([BAD_LINK], resources="(null)"), [])
+
+    def test_nor_one_that_another_epilog_is_checking(self):
+        with self.write("lock", "").open() as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            self.assertEqual(self.epilog([BAD_LINK]), [])
 
 
 @unittest.skipUnless(shutil.which("promtool"), "promtool was not found")
