@@ -37,6 +37,8 @@ if(XFERLAB_CUDA)
     find_package(CUDAToolkit REQUIRED)
     xferlab_module(cuda ${host_sources} ${vendor}/api_cuda.cpp ${device_sources})
     target_link_libraries(xferlab-cuda PRIVATE CUDA::cudart_static)
+    # Or a build on many cores would wait for one file's architectures, one after another.
+    target_compile_options(xferlab-cuda PRIVATE $<$<COMPILE_LANGUAGE:CUDA>:--threads=0>)
     if(XFERLAB_WERROR)
       target_compile_options(xferlab-cuda PRIVATE "$<$<COMPILE_LANGUAGE:CUDA>:--Werror=all-warnings>")
     endif()
