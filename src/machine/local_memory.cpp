@@ -64,6 +64,20 @@ class StagedTestData final : public GpuTestData {
   executor::KfdDriver* driver_;
 };
 
+/// Pinned pages cannot be swapped out, so spare ones must never be what makes a host run short.
+Bytes room_for_spare_pages(const Program& program, const Topology& topology) {
+  Bytes room = 4 * kGiB;
+  for (std::size_t node = 0; node < topology.hosts.size(); ++node) {
+    Bytes left = topology.hosts[node].available_bytes.value_or(0) / 4;
+    for (const Buffer& buffer : program.buffers()) {
+      if (program.is_here(buffer.place.device) && buffer.place.device.local() == host(node))
+        left -= std::min(left, buffer.bytes);
+    }
+    if (!topology.hosts[node].only_by_name) room = std::min(room, left);
+  }
+  return room;
+}
+
 class LocalWorkspace final : public TestBuffers {
  public:
   LocalWorkspace(const Program& program, const Topology& topology, const executor::Numa& numa,
@@ -74,7 +88,7 @@ class LocalWorkspace final : public TestBuffers {
         program.queues, [](const Queue& queue) { return queue.device.is_gpu() && !queue.engine->crosses_nodes; });
     gpu_works_ = gpu_queue != program.queues.end() || program.delegated;
     connect_peers(topology);
-    provided.merge(spare_pages.hand_on(program, pinned_buffers()));
+    provided.merge(spare_pages.hand_on(program, pinned_buffers(), room_for_spare_pages(program, topology)));
     for (const auto& buffer : program.buffers()) {
       const BufferId id = buffers_.size();
       if (auto own = provided.extract(id)) {
@@ -112,10 +126,17 @@ class LocalWorkspace final : public TestBuffers {
   void fill(std::span<const Extent> extents) override {
     Homes homes;
     for (const Extent& extent : extents) send_home(extent, homes);
-    for (const auto& [gpu, own] : homes.gpus) gpu_data_->fill(gpu, own);
-    fill_host(homes.host);
-    for (const auto& [buffer, own] : homes.files) files_.at(buffer).fill(own);
-    for (const auto& [gpu, own] : homes.gpus) gpu_data_->finish_fills(gpu);
+    fill_homes(homes);
+  }
+
+  void fault_in(std::span<const Extent> extents) override {
+    Homes homes;
+    for (const Extent& extent : extents) {
+      const Place& place = program_->buffers()[extent.buffer].place;
+      if (place.memory == MemoryKind::managed || (place.device.is_host() && !is_pinned(place)))
+        send_home(extent, homes);
+    }
+    fill_homes(homes);
   }
 
   std::optional<ExtentDamage> first_damage(std::span<const Extent* const> extents) override {
@@ -190,6 +211,13 @@ class LocalWorkspace final : public TestBuffers {
     if (device.is_host()) homes.host.push_back(placed);
     if (device.is_gpu()) homes.gpus[device].push_back(placed);
     if (device.is_disk()) homes.files[extent.buffer].push_back(placed);
+  }
+
+  void fill_homes(const Homes& homes) {
+    for (const auto& [gpu, own] : homes.gpus) gpu_data_->fill(gpu, own);
+    fill_host(homes.host);
+    for (const auto& [buffer, own] : homes.files) files_.at(buffer).fill(own);
+    for (const auto& [gpu, own] : homes.gpus) gpu_data_->finish_fills(gpu);
   }
 
   [[nodiscard]] bool is_pinned_here(const Buffer& buffer) const {

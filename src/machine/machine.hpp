@@ -21,6 +21,8 @@ class TestBuffers : public executor::Workspace {
   [[nodiscard]] Bytes margin() const final { return kGuardBytes; }
 
   virtual void fill(std::span<const Extent> extents) = 0;
+  /// Fills only those whose pages come at their first use, since a page that is first read is not placed as asked.
+  virtual void fault_in(std::span<const Extent> /*extents*/) {}
   /// Of the first of them that has any.
   virtual std::optional<ExtentDamage> first_damage(std::span<const Extent* const> extents) = 0;
   /// Empties the caches of the buffers.

@@ -50,7 +50,7 @@ class RoundRun {
     if (settings_->cache == CacheState::cold) session_.on_every_node([this] { session_.evict(); });
     if (settings_->warmup > 0 && model_ == nullptr) {
       const ExpectedData& data = renew_expected_data();
-      session_.idle_memory().fill(data.before);
+      session_.idle_memory().fault_in(data.before);
     }
     time_runs(nullptr);
     const Micros typical = std::ranges::min(outcome_.runs, {}, &executor::RunTimes::whole).whole;
