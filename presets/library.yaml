@@ -1,7 +1,6 @@
 summary: The copies whose way the library chooses; tune it, and give the file to use_tuning
 job: engines
 # A tuned way stands for work within a factor of four, so sizes and counts are 16 apart.
-# A call of the library prepares nothing ahead, so: xferlab tune library --set prelaunch=false --set graph=false
 defaults:
   iterations: 10
   warmup: 2

@@ -231,6 +231,29 @@ def beside_a_product(lab: Lab, way: str, to_memory: str, from_memory: str) -> It
             )
 
 
+def bound_plan(lab: Lab, engine: str) -> Iterator[Finding]:
+    """A reshard within the GPU: 8 shards of rows, each cut into 4 shards of columns."""
+    rows, columns = ([lab.tensor("gpu", *shape) for _ in range(n)] for n, shape in ((8, (64, 1024)), (4, (512, 256))))
+    arrays = {f"r{i}": one for i, one in enumerate(rows)} | {f"c{j}": one for j, one in enumerate(columns)}
+    pairs = [(i, j) for i in range(8) for j in range(4)]
+    test = {
+        "name": "reshard",
+        "size": 512,
+        "rows": {"count": 64, "from_pitch": 2048},
+        "engine": engine,
+        "executor": "b2b",
+        "buffers": {name: {"at": "gpu0", "size": one.nbytes} for name, one in arrays.items()},
+        "transfers": [{"from": f"r{i}+{512 * j}", "to": f"c{j}+{32 * KIB * i}"} for i, j in pairs],
+    }
+    to = [columns[j][64 * i : 64 * (i + 1)] for i, j in pairs]
+    source = [rows[i][:, 256 * j : 256 * (j + 1)] for i, j in pairs]
+    actions = (lab.xferlab.bind({"tests": [test]}, arrays).launch, lambda: lab.torch._foreach_copy_(to, source))
+    lab.require_equal(*actions, columns)
+    name = f"a bound reshard of 32 slices on {engine}"
+    yield ratio(f"{name}, over _foreach_copy_", lab.times(*actions, turns=51), 1)
+    yield ratio(f"{name}: the caller's time", lab.times(*actions, to_the_end=False, turns=51), 1)
+
+
 def targets(bench: Bench) -> Iterator[Finding]:
     lab = Lab(bench)
     for way in WAYS:
@@ -243,6 +266,8 @@ def targets(bench: Bench) -> Iterator[Finding]:
         yield from layered_pages(lab, *way)
         yield from columns(lab, *way)
         yield from pageable(lab, way[0] == "up")
+    for engine in ("kernel", "dma"):
+        yield from bound_plan(lab, engine)
 
 
 def seeded_view(lab: Lab, draw: random.Random, memory: str, shape: list[int], dtype: Any) -> tuple[Tensor, str]:

@@ -125,6 +125,10 @@ std::optional<TunedSize> Tournament::search(const TuningSpace& space, const Resu
     }
   }
   try_promising(field);
+  // The library chooses among these, even if they cannot win here.
+  for (Entrant* entrant : enter(space, space.library_choices(machine_->topology()))) {
+    if (!entrant->has_run() && !history_.has_failed(entrant->label())) run_trial(*entrant);
+  }
   for (const std::string& engine : engines_among(ranking())) improve(space, engine);
   seek_runner_up();
 

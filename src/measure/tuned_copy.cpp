@@ -22,17 +22,22 @@ bool is_unprepared(const Score& score) {
 
 }  // namespace
 
-std::optional<TunedCopy> as_tuned_copy(const planner::PlannedCase& planned, const TunedSize& tuned) {
+bool is_plain_copy(const planner::PlannedCase& planned) {
   const Schedule& schedule = planned.dispatch();
-  if (tuned.winner.cases != 1 || schedule.transfers.empty() || planned.settings.clock == ClockChoice::gpu)
-    return std::nullopt;
+  if (schedule.transfers.empty() || planned.settings.clock == ClockChoice::gpu) return false;
   const Transfer& first = schedule.transfers.front();
   const auto is_alike = [&](const Transfer& one) {
     return one.from.size() == 1 && one.to.size() == 1 && !one.exchanges() && !one.waits() && !one.background &&
            one.row_bytes() == first.row_bytes() && schedule.place_of(one.from[0]) == schedule.place_of(first.from[0]) &&
            schedule.place_of(one.to[0]) == schedule.place_of(first.to[0]);
   };
-  if (!std::ranges::all_of(schedule.transfers, is_alike)) return std::nullopt;
+  return std::ranges::all_of(schedule.transfers, is_alike);
+}
+
+std::optional<TunedCopy> as_tuned_copy(const planner::PlannedCase& planned, const TunedSize& tuned) {
+  if (tuned.winner.cases != 1 || !is_plain_copy(planned)) return std::nullopt;
+  const Schedule& schedule = planned.dispatch();
+  const Transfer& first = schedule.transfers.front();
   const Place& from = schedule.place_of(first.from[0]);
   const Place& to = schedule.place_of(first.to[0]);
   TunedCopy copy{from, to, layout_of(schedule, from, to), first.row_bytes(), moved_bytes(schedule) / first.row_bytes()};

@@ -5,6 +5,7 @@
 #include <set>
 #include <span>
 
+#include "measure/tuned_copy.hpp"
 #include "parser/assignments.hpp"
 #include "parser/key_makers.hpp"
 #include "parser/keys.hpp"
@@ -139,6 +140,15 @@ std::vector<Amendment> TuningSpace::base_choices(const Topology& topology) const
       choice.values.executor = {};
   }
   if (given) choices.push_back(*given);
+  return choices;
+}
+
+std::vector<Amendment> TuningSpace::library_choices(const Topology& topology) const {
+  if (given_ == nullptr || jobs_.size() != 1 || !is_plain_copy(*given_)) return {};
+  std::vector<Amendment> choices = base_choices(topology);
+  std::erase_if(choices, [](const Amendment& choice) {
+    return choice.values.prelaunch || choice.values.executor.kind != ExecutorKind::b2b;
+  });
   return choices;
 }
 

@@ -16,6 +16,8 @@ class TuningSpace {
   /// and the given one last.
   [[nodiscard]] std::vector<Amendment> base_choices(const Topology& topology) const;
   [[nodiscard]] std::optional<Amendment> given_choice() const;
+  /// Those of the base choices that a call of the library could take. None unless the job is a plain copy.
+  [[nodiscard]] std::vector<Amendment> library_choices(const Topology& topology) const;
 
   // These keep the engine of `base`, and `planned` is a case that was planned with it.
 

@@ -91,8 +91,7 @@ WayTable read_way_table(const std::string& path) {
   }
   if (table.empty()) {
     throw InputError({source},
-                     "it times no plain copy with a GPU in two of the library's ways; "
-                     "'xferlab tune library --set prelaunch=false --set graph=false' does");
+                     "it times no plain copy with a GPU in two of the library's ways; 'xferlab tune library' does");
   }
   return table;
 }
