@@ -37,8 +37,6 @@ class BoundPlan {
   /// Whether a launch returns only when it has ended, because the host must drive it.
   [[nodiscard]] bool blocks() const;
   [[nodiscard]] std::string case_id() const;
-  /// "f32", "f16" or "bf16" for a buffer whose bytes go into or come from a sum, and else nothing.
-  [[nodiscard]] std::optional<std::string> summed_as(const std::string& buffer) const;
 
  private:
   struct State;

@@ -23,6 +23,16 @@
 
 namespace xferlab::api {
 
+/// What an element is to a sum. `bits` are unsigned integers, and `unknown` is a class such as a vendor's half.
+enum class Number : std::uint8_t { unknown, floating, brain_floating, bits, other };
+
+template <class Element>
+constexpr Number number_of() {
+  if (std::is_floating_point_v<Element>) return Number::floating;
+  if (std::is_unsigned_v<Element> || std::is_same_v<std::remove_cv_t<Element>, std::byte>) return Number::bits;
+  return std::is_integral_v<Element> ? Number::other : Number::unknown;
+}
+
 /// A view of memory that the caller owns.
 struct Array {
   const void* data = nullptr;
@@ -32,6 +42,7 @@ struct Array {
   std::uint64_t type = 0;  // any number that tells types apart
   bool read_only = false;
   std::optional<unsigned> gpu = {};  // whose memory it is. If this is empty, the runtime is asked
+  Number number = Number::unknown;
 };
 
 /// An array of this type. Its strides are in elements.
@@ -44,7 +55,9 @@ Array view(Element* data, std::vector<std::int64_t> shape, std::vector<std::int6
           std::move(strides),
           sizeof(Element),
           typeid(Element).hash_code(),
-          std::is_const_v<Element>};
+          std::is_const_v<Element>,
+          std::nullopt,
+          number_of<Element>()};
 }
 
 struct CopyOptions {

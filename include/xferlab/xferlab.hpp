@@ -72,6 +72,8 @@ class Results {
   [[nodiscard]] std::vector<Row> rows() const;
   /// What the program would exit with after this run.
   [[nodiscard]] Outcome outcome() const;
+  /// The verdict in a line, as it leads the table.
+  [[nodiscard]] std::string summary() const;
   /// table, csv, json, md, html, dma-latte or transferbench.
   [[nodiscard]] std::string render(const std::string& format = "table") const;
   /// As JSON, replacing the file in one step.

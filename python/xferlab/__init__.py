@@ -13,12 +13,14 @@ from xferlab._core import (
     run,
     use_tuning,
 )
+from xferlab._rows import Rows
 
 __all__ = [
     "BoundPlan",
     "CopyList",
     "NotAnArray",
     "Pages",
+    "Rows",
     "__version__",
     "bind",
     "copy",

@@ -2,6 +2,8 @@ import os
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, SupportsIndex, TypeAlias
 
+from xferlab._rows import Rows
+
 _Array: TypeAlias = Any  # with DLPack or the buffer protocol
 _Stream: TypeAlias = Any  # of PyTorch or CuPy, or its handle as an int
 _Indices: TypeAlias = Sequence[SupportsIndex] | _Array
@@ -68,7 +70,7 @@ def run(
     machine: str | os.PathLike[str] = "local",
     set: Mapping[str, object] | None = None,
     only: str | Iterable[str] | None = None,
-) -> list[dict[str, Any]]: ...
+) -> Rows: ...
 def use_tuning(path: str | os.PathLike[str] | None) -> None: ...
 def take_finished() -> list[object]: ...
 def retire_if_idle() -> bool: ...

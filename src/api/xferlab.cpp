@@ -147,6 +147,10 @@ Outcome Results::outcome() const {
   return Outcome::could_not_run;
 }
 
+std::string Results::summary() const {
+  return (state_->results.machine.simulated ? "SIMULATED: " : "") + analysis::outcome_of(state_->results).summary;
+}
+
 std::string Results::render(const std::string& format) const {
   return with_engines([&] {
     return interop::format_results(state_->results, reporter::format_named(format, reporter::kResultsFormats));

@@ -192,8 +192,11 @@ class OnTheHost(Generated, unittest.TestCase):
         sums = one_test(size=4096, buffers=dict.fromkeys("abc", "host0"), transfers=[{"from": ["a", "b"], "to": "c"}])
         for array, cause in (
             (np.zeros(1024, "int32"), "another type"),
-            (np.zeros(2048, "float16"), "elements of 2 bytes"),
-            (np.zeros(4097, "uint8")[1:], "multiple of 4 bytes"),
+            (np.zeros(2048, "float16"), "another type, of 2 bytes"),
+            (np.zeros(1024, "f2,f2"), "another type"),
+            (np.zeros(4096, "uint8"), "holds the bits"),
+            (np.zeros(1024, "uint32"), "holds the bits"),
+            (np.zeros(4097, "uint8")[1:].view("float32"), "multiple of 4 bytes"),
         ):
             with self.assertRaisesRegex(ValueError, cause):
                 xferlab.bind(sums, pair() | {"c": array})

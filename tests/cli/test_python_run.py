@@ -10,7 +10,6 @@ from arrays import needs_gpu, needs_module, torch, xferlab
 from program import ProgramTest, wait_for
 
 HOST = {"tests": [{"name": "t", "size": "1MiB", "transfers": [{"from": "host0", "to": "host0"}]}]}
-PLAIN = ("--set", "prelaunch=false", "--set", "graph=false")
 
 
 @needs_module
@@ -44,6 +43,16 @@ class Run(ProgramTest):
             xferlab.run(HOST, set={"sise": 1})
         with self.assertRaisesRegex(ValueError, "no machine"):
             xferlab.run(HOST, machine="abacus")
+
+    def test_the_verdict_comes_with_the_rows(self):
+        healthy = xferlab.run("healthcheck", machine="mi300x", only="gpu-links")
+        self.assertEqual((healthy.passed, healthy.exit_code), (True, 0))
+        machine = self.write("gone.json", {"base": "mi300x", "parts": {"gpu3": "none"}})
+        rows = xferlab.run("healthcheck", machine=machine, only="gpu-links")
+        self.assertEqual(({row["status"] for row in rows}, rows.passed, rows.exit_code), ({"ok"}, False, 1))
+        self.assertRegex(rows.summary, "^SIMULATED: .*GPU")
+        with self.assertRaisesRegex(RuntimeError, "nothing ran"):
+            xferlab.run({"tests": [HOST["tests"][0] | {"requires": {"gpus": 9}}]}, machine="h100")
 
     def test_it_releases_the_interpreter_and_leaves_the_callers_processors(self):
         busy = {"tests": [{"name": "t", "transfers": [{"compute": "100ms", "on": "host0"}]}]}
@@ -84,7 +93,6 @@ class Tuning(ProgramTest):
             "list-4",
             "--set",
             "size=16KiB",
-            *PLAIN,
             "-o",
             "model.json",
         )
@@ -100,9 +108,14 @@ class Tuning(ProgramTest):
             with self.subTest(name), self.assertRaisesRegex(ValueError, cause):
                 xferlab.use_tuning(self.folder / name)
 
+    def test_ways_that_cannot_win_without_prelaunch_are_timed_all_the_same(self):
+        self.xferlab("tune", "library", "--machine", "h100", "--only", "whole", "--only", "list-64", "-o", "t.json")
+        copies = self.read("t.json")["x-tuned"]["copies"]
+        self.assertEqual([{"dma", "kernel"} <= set(one["times_us"]) for one in copies], [True] * 24)
+
     @needs_gpu
     def test_copies_take_the_tuned_way(self):
-        self.xferlab("tune", "library", "--only", "pageable", "--set", "size=4MiB", *PLAIN, "-o", "tuned.json")
+        self.xferlab("tune", "library", "--only", "pageable", "--set", "size=4MiB", "-o", "tuned.json")
         self.addCleanup(xferlab.use_tuning, None)
         document = self.read("tuned.json")
         source = torch.arange(1 << 20, dtype=torch.float32)

@@ -42,10 +42,6 @@ class Binding {
     for (const auto& [name, array] : given) {
       if (array && array->location.residence == Residence::pinned) pinned_by_ = array->location.gpu;
     }
-    const std::vector<bool> summed = summed_buffers(bound_.program);
-    for (BufferId id = 0; id < summed.size(); ++id) {
-      if (summed[id]) summed_.insert(bound_.program.buffers()[id].name);
-    }
     blocks_ = launcher_for(max_blocks_).blocks();
   }
 
@@ -91,7 +87,6 @@ class Binding {
 
   [[nodiscard]] bool blocks() const { return blocks_; }
   [[nodiscard]] const BoundCase& bound() const { return bound_; }
-  [[nodiscard]] bool is_summed(const std::string& name) const { return summed_.contains(name); }
 
  private:
   /// On a new thread, the runtime would otherwise start the first GPU.
@@ -123,7 +118,6 @@ class Binding {
   std::set<std::size_t> gpus_;  // whose streams a launch is ordered on
   std::optional<std::size_t> pinned_by_;
   std::optional<unsigned> max_blocks_;
-  std::set<std::string> summed_;
   bool blocks_ = false;
   std::shared_ptr<const BoundMemory> memory_;
   executor::ScopedHandle yielding_;  // the caller may be on the core of a thread that it waits for
@@ -165,10 +159,5 @@ Receipt BoundPlan::launch(const CopyOptions& options) const {
 bool BoundPlan::blocks() const { return state_->core->blocks(); }
 
 std::string BoundPlan::case_id() const { return state_->core->bound().id; }
-
-std::optional<std::string> BoundPlan::summed_as(const std::string& buffer) const {
-  if (!state_->core->is_summed(buffer)) return std::nullopt;
-  return name_of(state_->core->bound().program.schedule->numbers.type);
-}
 
 }  // namespace xferlab::api

@@ -10,6 +10,7 @@
 #include "executor/program_maker.hpp"
 #include "interop/importers.hpp"
 #include "machine/local_machine.hpp"
+#include "parser/assignments.hpp"
 
 namespace xferlab::binding {
 namespace {
@@ -93,6 +94,7 @@ BoundCase::BoundCase(const jobs::JobRequest& request, const std::optional<std::s
   const Topology topology = with_endless_memory(machine->topology());
   Description description = interop::read_description(request.source, topology);
   interop::apply_overrides(description, request.overrides);
+  caller_set_dtype = parser::find_assignment(description.overrides, "dtype") != nullptr;
   parser::keep_only(description, request.only);
   planner::PlannedCase planned = take_one_case(planner::plan_run(description, topology), case_id);
   require_bindable(planned, gpus);

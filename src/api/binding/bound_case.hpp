@@ -20,6 +20,7 @@ struct BoundCase {
   std::shared_ptr<machine::Machine> machine;
   std::string id;
   Settings settings;
+  bool caller_set_dtype = false;
   Program program;
 };
 

@@ -30,7 +30,8 @@ GivenArray locate_one(const std::string& name, const api::Array& array) {
   }
   if (array.data == nullptr || bytes == 0) throw api::BadCall(fmt::format("the array for '{}' is empty", name));
   const Address start = executor::address_of(array.data);
-  return {start, bytes, array.element_bytes, array.read_only, copies::locate_array(array, {start, start + bytes})};
+  return {start,        bytes,           array.element_bytes,
+          array.number, array.read_only, copies::locate_array(array, {start, start + bytes})};
 }
 
 void require_names(const Schedule& schedule, const GivenArrays& given) {
@@ -137,15 +138,7 @@ void require_no_overlap(const Schedule& schedule, const std::vector<const GivenA
   }
 }
 
-}  // namespace
-
-GivenArrays locate_arrays(const api::Buffers& buffers) {
-  GivenArrays given;
-  for (const auto& [name, array] : buffers)
-    given[name] = array ? std::optional(locate_one(name, *array)) : std::nullopt;
-  return given;
-}
-
+/// Which buffers exchange bytes with a sum, directly or by copies.
 std::vector<bool> summed_buffers(const Schedule& schedule) {
   std::vector<BufferId> leaders(schedule.buffers.size());
   std::iota(leaders.begin(), leaders.end(), 0);
@@ -167,6 +160,31 @@ std::vector<bool> summed_buffers(const Schedule& schedule) {
   return summed;
 }
 
+/// Other numbers would be added as what they are not. A description's `dtype` says nothing of a caller's raw bytes.
+void require_summed_type(const BoundCase& bound, const std::string& name, const GivenArray& array) {
+  using enum api::Number;
+  const ElementType type = bound.program.schedule->numbers.type;
+  const bool has_its_size = array.element_bytes == element_bytes(type);
+  const bool is_raw = array.number == bits || (array.number == unknown && array.element_bytes == 1);
+  const bool is_its_kind =
+      array.number == unknown || array.number == (type == ElementType::bf16 ? brain_floating : floating);
+  if (is_raw ? bound.caller_set_dtype && (has_its_size || array.element_bytes == 1) : has_its_size && is_its_kind)
+    return;
+  throw api::BadCall(fmt::format("the case sums '{}' as {}, but its array has another type, of {}; {}", name,
+                                 name_of(type), counted(array.element_bytes, "byte"),
+                                 is_raw ? "if it holds the bits of such numbers, say so with 'dtype' in 'set'"
+                                        : "set 'dtype' to f32, f16 or bf16, which are all that xferlab sums"));
+}
+
+}  // namespace
+
+GivenArrays locate_arrays(const api::Buffers& buffers) {
+  GivenArrays given;
+  for (const auto& [name, array] : buffers)
+    given[name] = array ? std::optional(locate_one(name, *array)) : std::nullopt;
+  return given;
+}
+
 std::vector<std::optional<Address>> match_arrays(const BoundCase& bound, const GivenArrays& given) {
   const Schedule& schedule = bound.program;
   require_names(schedule, given);
@@ -185,10 +203,7 @@ std::vector<std::optional<Address>> match_arrays(const BoundCase& bound, const G
                                      counted(buffer.bytes, "byte"), array->bytes));
     if (written[id] && array->read_only)
       throw api::BadCall(fmt::format("the case writes to '{}', but its array is read-only", buffer.name));
-    if (summed[id] && array->element_bytes != 1 && array->element_bytes != element_bytes(schedule.numbers.type)) {
-      throw api::BadCall(fmt::format("the case sums '{}' as {}, but its array has elements of {} bytes; set 'dtype'",
-                                     buffer.name, name_of(schedule.numbers.type), array->element_bytes));
-    }
+    if (summed[id]) require_summed_type(bound, buffer.name, *array);
     const Address address = require_place(buffer, needs[id], *array);
     if (address % needs[id].alignment != 0) {
       throw api::BadCall(

@@ -15,6 +15,7 @@ struct GivenArray {
   Address start = 0;
   Bytes bytes = 0;
   Bytes element_bytes = 0;
+  api::Number number{};
   bool read_only = false;
   executor::Location location;
 };
@@ -26,8 +27,5 @@ GivenArrays locate_arrays(const api::Buffers& buffers);
 
 /// The address that the engines use for each buffer, or nothing if the plan is to allocate it. Throws BadCall.
 std::vector<std::optional<Address>> match_arrays(const BoundCase& bound, const GivenArrays& given);
-
-/// Which buffers exchange bytes with a sum, directly or by copies.
-std::vector<bool> summed_buffers(const Schedule& schedule);
 
 }  // namespace xferlab::binding

@@ -13,6 +13,16 @@ std::uint64_t type_of(TypeCode code, std::size_t bits, std::size_t lanes = 1) {
   return static_cast<std::uint64_t>(code) << 32U | lanes << 16U | bits;
 }
 
+TypeCode code_of(std::uint64_t type) { return static_cast<TypeCode>(type >> 32U); }
+
+api::Number number_of(std::uint64_t type) {
+  const TypeCode code = code_of(type);
+  if (type != type_of(code, type & 0xffffU)) return api::Number::other;  // a record, or several lanes
+  if (code == TypeCode::floating) return api::Number::floating;
+  if (code == TypeCode::brain_floating) return api::Number::brain_floating;
+  return code == TypeCode::unsigned_integer ? api::Number::bits : api::Number::other;
+}
+
 bool is_on_gpu(DeviceKind kind) {
   return kind == DeviceKind::cuda || kind == DeviceKind::rocm || kind == DeviceKind::cuda_managed;
 }
@@ -29,6 +39,7 @@ api::Array from_tensor(const dlpack::Tensor& tensor, bool read_only) {
                    bits / 8,
                    type_of(tensor.code, tensor.bits, tensor.lanes),
                    read_only};
+  array.number = number_of(array.type);
   if (tensor.strides != nullptr) array.strides.assign(tensor.strides, tensor.strides + tensor.axes);
   for (std::int64_t& stride : array.strides) stride *= static_cast<std::int64_t>(array.element_bytes);
   if (is_on_gpu(kind)) array.gpu = static_cast<unsigned>(tensor.device);
@@ -58,17 +69,20 @@ std::uint64_t type_of(std::string_view format, std::size_t bytes) {
 api::Array from_buffer(const Py_buffer& buffer) {
   if (buffer.suboffsets != nullptr) throw py::value_error("an array is made of pointers to its rows");
   const auto bytes = static_cast<std::size_t>(buffer.itemsize);
+  const std::uint64_t type = type_of(buffer.format, bytes);
   return {buffer.buf,
           {buffer.shape, buffer.shape + buffer.ndim},
           {buffer.strides, buffer.strides + buffer.ndim},
           bytes,
-          type_of(buffer.format, bytes),
-          buffer.readonly != 0};
+          type,
+          buffer.readonly != 0,
+          std::nullopt,
+          number_of(type)};
 }
 
 /// PyTorch may only note that a tensor is negated or conjugated, and its memory then holds other values.
 void refuse_lazy_signs(py::handle tensor, const api::Array& array) {
-  const auto code = static_cast<TypeCode>(array.type >> 32U);
+  const TypeCode code = code_of(array.type);
   if (code != TypeCode::floating && code != TypeCode::complex) return;
   static PyObject* const kIsNeg = PyUnicode_InternFromString("is_neg");
   const auto negated = py::reinterpret_steal<py::object>(PyObject_CallMethodNoArgs(tensor.ptr(), kIsNeg));

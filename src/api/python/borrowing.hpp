@@ -33,11 +33,6 @@ class Borrower {
   py::list owners_;
 };
 
-/// Of an array that a Borrower gave.
-inline dlpack::TypeCode type_code_of(const api::Array& array) {
-  return static_cast<dlpack::TypeCode>(array.type >> 32U);
-}
-
 /// The items of a list of arrays, which the stream meets.
 py::tuple array_list(py::handle sequence, StreamChoice& stream);
 

@@ -47,15 +47,6 @@ api::Description description_from(py::handle what, py::handle set, py::handle on
   return description;
 }
 
-/// Bytes may stand for anything, but other numbers would be added as what they are not.
-void require_summed_type(const std::string& name, const api::Array& array, const std::string& summed) {
-  using enum dlpack::TypeCode;
-  const dlpack::TypeCode code = type_code_of(array);
-  if (array.element_bytes == 1 ? code == unsigned_integer : code == (summed == "bf16" ? brain_floating : floating))
-    return;
-  throw py::value_error("the case sums '" + name + "' as " + summed + ", but its array has another type; set 'dtype'");
-}
-
 class PythonPlan {
  public:
   PythonPlan(const api::Description& description, const py::dict& arrays, const api::BindOptions& options) {
@@ -68,9 +59,6 @@ class PythonPlan {
     leader_ = choice.leader();
     owners_ = borrower.owners();
     core_ = unlocked([&] { return std::make_unique<api::BoundPlan>(description, buffers, options); });
-    for (const auto& [name, array] : buffers) {
-      if (const auto summed = core_->summed_as(name); summed && array) require_summed_type(name, *array, *summed);
-    }
   }
 
   /// Closing may wait for a GPU, and comes before the arrays are let go.
@@ -108,16 +96,20 @@ void launch_plan(const py::object& self, py::handle stream, py::handle max_block
   keep_until(unlocked([&] { return plan.core().launch(options); }), self);
 }
 
-py::list run_rows(py::handle what, const py::object& machine, py::handle set, py::handle only) {
+py::object run_rows(py::handle what, const py::object& machine, py::handle set, py::handle only) {
   const api::Description description = description_from(what, set, only);
   const std::string name = path_text(machine);
+  const api::Results results = unlocked([&] { return api::Plan(description, name).run(); });
   py::list records;
-  for (const api::Row& row : unlocked([&] { return api::Plan(description, name).run().rows(); })) {
+  for (const api::Row& row : results.rows()) {
     py::dict record;
     for (const std::string& column : row.columns()) record[python_text(column)] = python_cell(row.cell(column));
     records.append(record);
   }
-  return records;
+  // Whatever a caller asks of all rows is true of none.
+  if (records.empty()) throw api::Error(api::Outcome::could_not_run, results.summary());
+  return py::module_::import("xferlab._rows")
+      .attr("Rows")(records, static_cast<int>(results.outcome()), python_text(results.summary()));
 }
 
 void use_tuning(py::handle path) {
