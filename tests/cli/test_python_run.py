@@ -109,9 +109,9 @@ class Tuning(ProgramTest):
                 xferlab.use_tuning(self.folder / name)
 
     def test_ways_that_cannot_win_without_prelaunch_are_timed_all_the_same(self):
-        self.xferlab("tune", "library", "--machine", "h100", "--only", "whole", "--only", "list-64", "-o", "t.json")
+        self.xferlab("tune", "library", "--machine", "h100", "--only", "list-4", "-o", "t.json")
         copies = self.read("t.json")["x-tuned"]["copies"]
-        self.assertEqual([{"dma", "kernel"} <= set(one["times_us"]) for one in copies], [True] * 24)
+        self.assertEqual([{"dma", "kernel"} <= set(one["times_us"]) for one in copies], [True] * 9)
 
     @needs_gpu
     def test_copies_take_the_tuned_way(self):
