@@ -14,9 +14,13 @@ namespace {
 std::string excerpt(const SourceLocation& where) {
   constexpr std::size_t kWindow = 60;
   if (!where.source || where.line < 1 || where.column < 1) return {};
-  const auto lines = split(where.source->text, '\n');
-  if (static_cast<std::size_t>(where.line) > lines.size()) return {};
-  std::string_view line = lines[static_cast<std::size_t>(where.line) - 1];
+  std::string_view line = where.source->text;
+  for (int number = 1; number < where.line; ++number) {
+    const std::size_t end = line.find('\n');
+    if (end == std::string_view::npos) return {};
+    line.remove_prefix(end + 1);
+  }
+  line = line.substr(0, line.find('\n'));
   if (line.ends_with('\r')) line.remove_suffix(1);
   const std::size_t caret = std::min(static_cast<std::size_t>(where.column) - 1, line.size());
   const std::size_t first = caret > kWindow ? caret - kWindow : 0;

@@ -14,7 +14,7 @@ namespace {
 
 constexpr std::size_t kMostListedHosts = 200'000;
 constexpr std::size_t kLongestHostName = 253;
-constexpr std::size_t kLongestHostsLine = 4 * kMiB;
+constexpr Bytes kLargestHostsFile = 16 * kMiB;
 
 /// A name, or several that brackets stand for.
 struct HostPattern {
@@ -37,6 +37,7 @@ std::vector<HostPattern> host_words(std::string_view line, SourceLocation where)
     if (c == '[' || c == ']') in_brackets = c == '[';
     const bool belongs = in_brackets || kSeparators.find(c) == std::string_view::npos;
     if (belongs && !in_word) words.push_back({"", where});
+    if (words.size() > kMostListedHosts) reject_too_many_hosts(where);
     if (belongs) words.back().text += c;
     in_word = belongs;
   }
@@ -129,16 +130,21 @@ void require_one_column(const std::vector<HostPattern>& line, bool is_only_line)
 }
 
 std::vector<std::string> listed_hosts(const Source& source) {
+  if (source->text.size() > kLargestHostsFile)
+    throw InputError({source}, fmt::format("a list of hosts is over the limit of {}", format_size(kLargestHostsFile)));
   std::vector<std::vector<HostPattern>> lines;
+  std::size_t count = 0;
   SourceLocation where{source};
   for (const auto line : split(source->text, '\n')) {
     ++where.line;
-    if (line.size() > kLongestHostsLine || lines.size() > kMostListedHosts) reject_too_many_hosts({source});
     auto patterns = host_patterns(host_words(plain_line(line), where));
     const bool is_heading =
         lines.empty() && patterns.size() == 1 &&
         is_among(lower_case(patterns.front().text), "host hosts hostname hostnames name node nodes nodelist nodename");
-    if (!patterns.empty() && !is_heading) lines.push_back(std::move(patterns));
+    if (patterns.empty() || is_heading) continue;
+    count += patterns.size();
+    if (count > kMostListedHosts) reject_too_many_hosts(patterns.back().where);
+    lines.push_back(std::move(patterns));
   }
   std::vector<std::string> hosts;
   for (const auto& line : lines) {

@@ -6,6 +6,7 @@
 #include <cstring>
 #include <map>
 #include <numeric>
+#include <set>
 
 #include "parser/documents/values.hpp"
 #include "parser/documents/words.hpp"
@@ -144,9 +145,10 @@ void require_alike(const Node& cell, const std::string& label, const std::string
 }
 
 void require_rank_count(std::size_t count, const SourceLocation& where) {
-  if (count < 2 || count > limits::kRanks)
-    throw InputError(where, fmt::format("the matrix has {}; it needs 2, and the limit is {}", counted(count, "row"),
-                                        limits::kRanks));
+  static_assert(limits::kMatrixRanks * (limits::kMatrixRanks + 1) > limits::kTransfers, "a larger one could be run");
+  if (count < 2) throw InputError(where, fmt::format("the matrix has {}; it needs 2", counted(count, "row")));
+  if (count > limits::kMatrixRanks)
+    throw InputError(where, fmt::format("the matrix has too many ranks; the limit is {}", limits::kMatrixRanks));
 }
 
 /// Nothing unless they are places, and others than the first GPUs.
@@ -181,12 +183,13 @@ SizeMatrix read_pairs(const Cells& header, std::span<const Cells> rows, CellRead
   if (bytes.empty()) throw InputError(header[0].where, "this list has no column 'bytes', or no row under it");
   std::map<Labels, Bytes> sizes;
   Labels order;
-  for (std::size_t i = 0; i < rows.size() && order.size() <= limits::kRanks; ++i) {
+  std::set<std::string> known;
+  for (std::size_t i = 0; i < rows.size() && order.size() <= limits::kMatrixRanks; ++i) {
     if (filled(rows[i]) > filled(header)) throw InputError(rows[i][filled(header)].where, "this cell has no heading");
     if (is_total(from[i]) || is_total(to[i])) continue;
     const Labels ends = labels_of(std::array{from[i], to[i]});
     for (const auto& [cell, label] : {std::tie(from[i], ends[0]), std::tie(to[i], ends[1])}) {
-      if (position_of(label, order) == order.size()) order.push_back(label);
+      if (known.insert(label).second) order.push_back(label);
       require_alike(cell, label, order.front(), true);
     }
     if (!sizes.try_emplace(ends, reader.read(bytes[i])).second)
@@ -200,7 +203,7 @@ SizeMatrix read_pairs(const Cells& header, std::span<const Cells> rows, CellRead
                      "the ranks from 0, add a row in which rank 0 sends 0 bytes, or name GPUs such as gpu1");
   // A rank that a list of numbers leaves out only has nothing to send.
   if (const auto last = to_unsigned(order.back()); last && !counts_up(order)) {
-    require_rank_count(std::min(*last, limits::kRanks) + 1, header[0].where);
+    require_rank_count(std::min(*last, limits::kMatrixRanks) + 1, header[0].where);
     for (order.clear(); order.size() <= *last;) order.push_back(std::to_string(order.size()));
   }
   SizeMatrix matrix{{order.size(), std::vector<Bytes>(order.size())}, {}, places_named(order)};

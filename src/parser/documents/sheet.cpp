@@ -1,7 +1,12 @@
 #include "parser/documents/sheet.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
+#include <utility>
 #include "base/text.hpp"
+#include "model/limits.hpp"
+#include "parser/documents/pasted_text.hpp"
 
 namespace xferlab::parser {
 namespace {
@@ -35,6 +40,8 @@ Cells cells_of(std::string_view line, char separator, SourceLocation where) {
       quoted = !quoted;
     } else if (c != separator || quoted) {
       cells.back().text += c;
+    } else if (separator == ' ' && cells.back().text.empty()) {
+      cells.back().where = where;
     } else {
       cells.push_back(Node::scalar("", where));
     }
@@ -42,6 +49,23 @@ Cells cells_of(std::string_view line, char separator, SourceLocation where) {
   for (auto& cell : cells) cell.text = trim(cell.text);
   if (separator == ' ') std::erase_if(cells, [](const Node& cell) { return cell.text.empty(); });
   return cells;
+}
+
+[[noreturn]] void reject_too_many_cells(const SourceLocation& where) {
+  throw InputError(where, fmt::format("the table is over the limit of {} cells", limits::kSheetCells));
+}
+
+/// Before any is made, since a cell takes a hundred times the memory of its text.
+void require_few_cells(const Source& source, std::span<const std::string_view> lines, char common) {
+  std::size_t cells = 0;
+  int number = 0;
+  for (const auto line : lines) {
+    const char separator = common == ' ' ? separator_of(line) : common;
+    cells += separator == ' ' ? words_of(line, limits::kSheetCells + 1).size()
+                              : 1 + static_cast<std::size_t>(std::ranges::count(line, separator));
+    ++number;
+    if (cells > limits::kSheetCells) reject_too_many_cells({source, number, 1});
+  }
 }
 
 }  // namespace
@@ -80,11 +104,13 @@ std::optional<Node> take_common_bracket(Cells& cells) {
 Sheet read_sheet(const Source& source) {
   Sheet sheet;
   auto& rows = sheet.rows;
+  if (std::cmp_greater(std::ranges::count(source->text, '\n'), limits::kSheetCells)) reject_too_many_cells({source});
   const auto lines = split(source->text, '\n');
   // The last row gives the separator, so that a title is not cut at its spaces or commas.
   const auto last = std::find_if(lines.rbegin(), lines.rend(),
                                  [](auto line) { return !trim(line).empty() && !is_comment_line(line); });
   const char common = last == lines.rend() ? ' ' : separator_of(*last);
+  require_few_cells(source, lines, common);
   int number = 0;
   std::size_t margin = std::string::npos;
   for (const auto line : lines) {

@@ -30,8 +30,12 @@ double listed_transfers(const SweepPoint& point, const Topology& topology) {
   double total = 0;
   for (const auto& spec : point.written(&Body::transfers)) {
     const double copies = combination_count(spec.each, point.bindings, topology);
-    if (spec.is_pattern() && copies <= limits::kPatternSteps) {
-      for (const Bindings& bindings : combinations(spec.each, point.bindings, topology)) {
+    if (spec.is_pattern() && copies <= limits::kTransfers) {
+      const auto steps = combinations(spec.each, point.bindings, topology);
+      if (steps.size() > limits::kPatternSteps)
+        throw InputError(spec.where,
+                         fmt::format("the case is over the limit of {} steps with a pattern", limits::kPatternSteps));
+      for (const Bindings& bindings : steps) {
         Amendment own = own_settings(point, spec, bindings);
         total += static_cast<double>(pattern_transfers(step_case(point, spec, own, topology)));
       }
