@@ -17,11 +17,6 @@ std::string factor_text(double factor) {
   return fmt::format("{:.{}f}x", factor, factor < 100 ? decimals : 0);
 }
 
-std::string spaced_size(Bytes size) {
-  std::string text = format_size(size);
-  return text.insert(text.find_first_not_of("0123456789"), " ");
-}
-
 Bytes size_of_row(const ComparedRow* row) { return row->info().size_bytes; }
 
 /// "from 4 MiB", if `some` are all that `judged` has between two sizes.
@@ -34,9 +29,9 @@ std::optional<std::string> size_range(const ComparedRows& some, const ComparedRo
   if (size_of_row(first) == size_of_row(last) || std::ranges::count_if(judged, is_between) != std::ssize(some))
     return std::nullopt;
   if (some.size() == judged.size()) return "at every size";
-  if (low == high) return "at " + spaced_size(low);
-  if (low == size_of_row(first)) return "to " + spaced_size(high);
-  return "from " + spaced_size(low) + (high == size_of_row(last) ? "" : " to " + spaced_size(high));
+  if (low == high) return "at " + format_size(low, " ");
+  if (low == size_of_row(first)) return "to " + format_size(high, " ");
+  return "from " + format_size(low, " ") + (high == size_of_row(last) ? "" : " to " + format_size(high, " "));
 }
 
 std::set<std::string> hosts_among(const ComparedRows& rows) {

@@ -131,11 +131,10 @@ std::size_t display_width(std::string_view text) {
   return text.size() - padding;
 }
 
-std::string suggestion(std::string_view word, const std::vector<std::string>& candidates) {
+std::optional<std::string> nearest_word(std::string_view word, const std::vector<std::string>& candidates) {
   constexpr std::size_t kLongestCompared = 64;
-  constexpr std::size_t kMostListed = 40;
   const std::string typed = folded(word.substr(0, kLongestCompared));
-  const std::string* nearest = nullptr;
+  std::optional<std::string> nearest;
   std::size_t fewest = (typed.size() <= 4 ? 1 : std::max<std::size_t>(2, typed.size() / 3)) + 1;
   for (const auto& candidate : candidates) {
     const std::string known = folded(std::string_view(candidate).substr(0, kLongestCompared));
@@ -144,10 +143,15 @@ std::string suggestion(std::string_view word, const std::vector<std::string>& ca
     if (is_other_name(typed, known)) slips = 0;
     if (slips < fewest && slips < known.size()) {
       fewest = slips;
-      nearest = &candidate;
+      nearest = candidate;
     }
   }
-  if (nearest != nullptr) return fmt::format("; did you mean '{}'?", *nearest);
+  return nearest;
+}
+
+std::string suggestion(std::string_view word, const std::vector<std::string>& candidates) {
+  constexpr std::size_t kMostListed = 40;
+  if (const auto nearest = nearest_word(word, candidates)) return fmt::format("; did you mean '{}'?", *nearest);
   if (candidates.empty() || candidates.size() > kMostListed) return {};
   return fmt::format("; expected one of: {}", fmt::join(candidates, ", "));
 }

@@ -28,6 +28,8 @@ std::size_t utf8_length(std::string_view text);
 std::string printable(std::string_view text);
 std::size_t display_width(std::string_view text);
 
+/// The candidate that `word` is most likely a slip for, if any is near.
+std::optional<std::string> nearest_word(std::string_view word, const std::vector<std::string>& candidates);
 /// "; did you mean 'x'?" for the candidate nearest to `word`, or the list of candidates if none is near.
 std::string suggestion(std::string_view word, const std::vector<std::string>& candidates);
 

@@ -14,11 +14,11 @@ constexpr std::array<std::pair<Bytes, std::string_view>, 4> kUnits{
 
 }  // namespace
 
-std::string format_size(Bytes bytes) {
+std::string format_size(Bytes bytes, std::string_view gap) {
   for (const auto& [unit, name] : kUnits) {
-    if (bytes >= unit && bytes % unit == 0) return fmt::format("{}{}", bytes / unit, name);
+    if (bytes >= unit && bytes % unit == 0) return fmt::format("{}{}{}", bytes / unit, gap, name);
   }
-  return fmt::format("{}B", bytes);
+  return fmt::format("{}{}B", bytes, gap);
 }
 
 std::string format_rough_size(Bytes bytes) {

@@ -38,7 +38,7 @@ class AsCommand {
       for (const auto& warning : benchmark->description.warnings) print_error(printable(warning));
       if (!describes_) return run(*benchmark, outputs);
       warn_of_idle_outputs();
-      print_output(reporter::yaml_text(reporter::description_json(benchmark->description)));
+      print_output(reporter::description_yaml(benchmark->description));
       return 0;
     }
     const auto& reply = std::get<interop::dropin::Reply>(answer);

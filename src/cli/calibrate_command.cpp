@@ -9,7 +9,7 @@ namespace xferlab::cli {
 
 analysis::ExitCode calibrate_command(const Options& options) {
   if (options.team != nullptr) throw InputError("calibrate measures one machine; run it without a launcher");
-  const Outputs outputs(options, std::array{reporter::Format::yaml, reporter::Format::json});
+  const Outputs outputs(options, reporter::kDescriptionFormats);
   Options probing = options;
   probing.what = "calibration";
   const jobs::Job job = prepare_job(probing);

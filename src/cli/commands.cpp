@@ -49,7 +49,7 @@ analysis::ExitCode plan_command(const Options& options) {
 }
 
 analysis::ExitCode convert_command(const Options& options) {
-  const Outputs outputs(options, std::array{reporter::Format::yaml, reporter::Format::json});
+  const Outputs outputs(options, reporter::kDescriptionFormats);
   const jobs::Job job = prepare_job(options, nullptr, [](planner::PlannedCase& /*kept whole*/) {});
   warn_of_omissions(job.planned.skipped);
   warn_of_omissions(reporter::conversion_losses(job.planned));

@@ -6,7 +6,6 @@
 #include "parser/hardware.hpp"
 #include "parser/keys.hpp"
 #include "parser/presets.hpp"
-#include "reporter/formats.hpp"
 
 namespace xferlab::cli {
 namespace {
@@ -22,10 +21,7 @@ std::string words_for(const OptionHelp& option) {
   if (option.name == "WHAT" || option.name == "NAME" || option.name == "A_AND_B") return spaced(parser::preset_names());
   if (option.name == "PROGRAM") return spaced(interop::dropin::drop_in_names());
   if (option.name == "SHELL") return "bash zsh fish";
-  std::vector<std::string> words;
-  for (const auto& format : option.value == "FORMAT" ? all_words<reporter::Format>() : std::vector<std::string>{}) {
-    if (option.help.find(" " + format) != std::string::npos) words.push_back(format);
-  }
+  std::vector<std::string> words = option.choices;
   for (const auto& key : parser::all_keys()) {
     if (option.value == "KEY=VALUE") words.push_back(std::string(key.name) + "=");
   }

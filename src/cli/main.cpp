@@ -5,6 +5,7 @@
 #include <csignal>
 #include <cstdlib>
 #include <filesystem>
+#include <map>
 
 #include "api/jobs/job.hpp"
 #include "api/jobs/worker.hpp"
@@ -26,7 +27,6 @@ namespace xferlab::cli {
 namespace {
 
 constexpr const char* kThresholdHelp = "The smallest change in time that matters (default: 3%)";
-constexpr const char* kVerdictFormatsHelp = "table (default), csv, json, md, html, junit or prometheus";
 
 /// As --help lists the commands.
 constexpr auto kJobs =
@@ -42,14 +42,10 @@ class CommandLine {
   CommandLine() {
     app_.set_version_flag("--version", "xferlab " XFERLAB_VERSION);
     app_.require_subcommand(0, 1);
-    const std::string results_formats =
-        "table (default), csv, json, md, html, junit, prometheus, drain, nccl-tests, dma-latte, transferbench or "
-        "transferbench-csv";
-    const std::string page_formats = "table (default), json or md";
 
     CLI::App& run = add("run", "Run a description or a preset", run_command);
     takes_description(run);
-    takes_output(run, results_formats);
+    takes_output(run, reporter::kResultsFormats);
     takes_verbose(run);
     repeatable(run, "--baseline", "RESULTS", options_.baseline, "Saved results that this run must not be slower than");
     run.add_flag("--fleet", options_.fleet, "Under mpirun or srun: run it on every node by itself, and rank the nodes");
@@ -74,11 +70,11 @@ class CommandLine {
     CLI::App& tune = add(
         "tune", "Find the best settings for each size; --output FILE.yaml writes them as a description", tune_command);
     takes_description(tune);
-    takes_output(tune, "table (default), csv, json, md, html or yaml");
+    takes_output(tune, reporter::kTuningFormats);
 
     CLI::App& plan = add("plan", "Show buffers, queues and commands without running", plan_command);
     takes_description(plan);
-    takes_output(plan, page_formats);
+    takes_output(plan, reporter::kPageFormats);
     plan.add_flag("--packets", options_.packets, "Add the words of each SDMA ring");
     plan.add_flag("-v,--verbose", options_.verbose, "List every command, even of a plan that is long");
     plan.add_option("--node", options_.node, "Of a cluster's plan, show only this node's part")->type_name("N");
@@ -92,12 +88,12 @@ class CommandLine {
     takes_time(report, "--max-age", options_.max_age, "With --fleet: fail a host whose results are older, as in 2d");
     takes_threshold(report, "With --fleet: the smallest shortfall in rate that matters (default: 10%)");
     takes_strict(report);
-    takes_output(report, results_formats);
+    takes_output(report, reporter::kResultsFormats);
     takes_verbose(report);
 
     CLI::App& convert = add("convert", "Write any description as plain transfers", convert_command);
     takes_description(convert);
-    takes_output(convert, "yaml (default) or json");
+    takes_output(convert, reporter::kDescriptionFormats);
 
     add_as();
 
@@ -109,7 +105,7 @@ class CommandLine {
 
     CLI::App& topology = add("topology", "Show the machine, and why an engine is missing", topology_command);
     takes_machine(topology);
-    takes_output(topology, page_formats);
+    takes_output(topology, reporter::kPageFormats);
 
     CLI::App& decode = add("decode", "Show a dump of an SDMA ring as packets", decode_command);
     decode.add_option("FILE", options_.what, "Hexadecimal 32-bit words; - is standard input")->required();
@@ -117,10 +113,9 @@ class CommandLine {
     add("completion", "Print the completions for a shell", nullptr)
         .add_option("SHELL", options_.what, "bash, zsh or fish")
         ->required();
-    add("man", "Print the manual page, as in: xferlab man | man -l -", nullptr)
-        .add_option("--format", options_.format, "man (default) or md")
-        ->type_name("FORMAT")
-        ->check(CLI::IsMember({"man", "md"}));
+    const std::vector<std::string> man_formats{"man", "md"};
+    takes_format(add("man", "Print the manual page, as in: xferlab man | man -l -", nullptr), "", man_formats)
+        .check(CLI::IsMember(man_formats));
     sort_by_job();
     app_.footer(help_footer());
   }
@@ -181,7 +176,8 @@ class CommandLine {
         const std::string value =
             option->get_expected_min() == 0 || option->get_positional() ? "" : option->get_type_name();
         if (name != "--help" && !option->get_group().empty())
-          help.options.push_back({name, value.substr(0, value.find(':')), option->get_description()});
+          help.options.push_back({name, value.substr(0, value.find(':')), option->get_description(),
+                                  choices_.contains(option) ? choices_.at(option) : std::vector<std::string>{}});
       }
     }
     return program;
@@ -210,31 +206,31 @@ class CommandLine {
         .add_option("--rounds", options_.rounds,
                     "Run this many rounds, made even, not 8 and then more for rows in doubt")
         ->check(CLI::Range(2, 100000));
-    takes_output(compare, kVerdictFormatsHelp);
+    takes_output(compare, reporter::kVerdictFormats);
   }
 
   void add_diagnostics() {
     CLI::App& explain = add("explain", "Run cases, and say why each takes its time", explain_command);
     takes_description(explain);
-    takes_output(explain, "table (default), json, md or html");
+    takes_output(explain, reporter::kExplanationFormats);
     explain.add_flag("-v,--verbose", options_.verbose, "List every part and every step");
 
     CLI::App& doctor =
         add("doctor", "Look for links and settings that slow transfers; it changes nothing", doctor_command);
     takes_machine(doctor);
-    takes_output(doctor, "table (default), json, md, junit or prometheus");
+    takes_output(doctor, reporter::kCheckupFormats);
 
     CLI::App& calibrate =
         add("calibrate", "Measure this machine briefly, and write a machine file that simulates it", calibrate_command);
     takes_machine(calibrate);
-    takes_output(calibrate, "yaml (default) or json");
+    takes_output(calibrate, reporter::kDescriptionFormats);
   }
 
   /// Only for its help, and for the error if no program is named.
   void add_as() {
     const CommandHelp help = as_command_help();
     CLI::App& command = add(help.name, help.help, nullptr);
-    for (const auto& [name, value, text] : help.options) {
+    for (const auto& [name, value, text, choices] : help.options) {
       if (name.starts_with('-') && value.empty()) {
         command.add_flag(name)->description(text);
       } else {
@@ -250,7 +246,7 @@ class CommandLine {
     repeatable(trend, "--only", "TEST", options_.only, "Keep only this test");
     takes_threshold(trend, kThresholdHelp);
     takes_strict(trend);
-    takes_output(trend, kVerdictFormatsHelp);
+    takes_output(trend, reporter::kVerdictFormats);
   }
 
   void reject_unknown_command(const std::string& word) const {
@@ -316,8 +312,17 @@ class CommandLine {
     takes_machine(command);
   }
 
-  void takes_output(CLI::App& command, const std::string& formats) {
-    command.add_option("--format", options_.format, "Of standard output: " + formats)->type_name("FORMAT");
+  /// The first of two or more names is the default.
+  CLI::Option& takes_format(CLI::App& command, std::string_view lead, const std::vector<std::string>& names) {
+    std::string help = fmt::format("{}{} (default)", lead, names.front());
+    for (const std::string& name : std::span(names).subspan(1)) help += (&name == &names.back() ? " or " : ", ") + name;
+    CLI::Option* option = command.add_option("--format", options_.format, help)->type_name("FORMAT");
+    choices_[option] = names;
+    return *option;
+  }
+
+  void takes_output(CLI::App& command, std::span<const reporter::Format> formats) {
+    takes_format(command, "Of standard output: ", reporter::format_names(formats));
     repeatable(command, "-o,--output", "FILE", options_.outputs, "Also write a file, in the format of its extension");
   }
 
@@ -359,6 +364,7 @@ class CommandLine {
       "xferlab"};
   Options options_;
   std::vector<std::pair<CLI::App*, Action>> actions_;
+  std::map<const CLI::Option*, std::vector<std::string>> choices_;
 };
 
 int guarded_main(int argc, char** argv) {

@@ -72,7 +72,7 @@ std::string man_page(const ProgramHelp& program) {
       XFERLAB_VERSION, roff(program.summary));
   for (const auto& command : program.commands) {
     page += fmt::format(".SS {}\n{}\n", command.name, roff(command.help));
-    for (const auto& [name, value, help] : command.options)
+    for (const auto& [name, value, help, choices] : command.options)
       page += item(value.empty() ? name : name + " " + value, help);
   }
   page += ".SH DESCRIPTIONS\nA description is YAML or JSON. These keys give it its shape:\n";

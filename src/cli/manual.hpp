@@ -11,6 +11,7 @@ struct OptionHelp {
   std::string name;   // an operand's has no dashes
   std::string value;  // empty for a flag
   std::string help;
+  std::vector<std::string> choices = {};  // of its value, if it is one of a few words
 };
 
 struct CommandHelp {

@@ -9,16 +9,16 @@ namespace xferlab::cli {
 
 double read_threshold(const std::string& text, double usual) {
   if (text.empty()) return usual;
-  const SourceLocation where{parser::make_source("--threshold", text), 1, 1};
-  const double threshold = parser::read_number(Node::scalar(text, where));
+  const Node value = parser::given_value("--threshold", text);
+  const double threshold = parser::read_number(value);
   if (threshold >= 1 && text.find('%') == std::string::npos)
-    throw InputError(where, fmt::format("write {0}% for per cent; a bare number is a fraction", text));
-  if (threshold == 0) throw InputError(where, "the threshold must be above zero");
+    throw InputError(value.where, fmt::format("write {0}% for per cent; a bare number is a fraction", text));
+  if (threshold == 0) throw InputError(value.where, "the threshold must be above zero");
   return threshold;
 }
 
 Micros read_time(const std::string& option, const std::string& text) {
-  return parser::read_duration(Node::scalar(text, {parser::make_source(option, text), 1, 1}));
+  return parser::read_duration(parser::given_value(option, text));
 }
 
 }  // namespace xferlab::cli

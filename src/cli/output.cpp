@@ -81,7 +81,7 @@ Outputs::Outputs(const Options& options, std::span<const reporter::Format> allow
     const auto chosen = reporter::find_format(folded(extension) == "xml" ? "junit" : extension, allowed);
     if (!chosen && format.empty() && !extension.empty()) {
       throw InputError(fmt::format("--output: the extension of {} names no format{}", path,
-                                   reporter::format_hint(extension, allowed)));
+                                   suggestion(extension, reporter::format_names(allowed))));
     }
     if (options.reports()) jobs::reserve_output(path);
     if (std::error_code ignored;

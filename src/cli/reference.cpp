@@ -46,7 +46,7 @@ std::vector<reporter::Section> command_sections(const ProgramHelp& program) {
   std::map<std::pair<std::string, std::string>, std::vector<std::string>> users;
   for (const auto& command : program.commands) {
     std::string usage = command.name;
-    for (const auto& [name, value, help] : command.options) {
+    for (const auto& [name, value, help, choices] : command.options) {
       if (!name.starts_with('-')) usage += " " + name;
       users[{value.empty() ? name : fmt::format("{} {}", name, value), help}].push_back(command.name);
     }

@@ -3,13 +3,13 @@
 #include <fmt/format.h>
 
 #include "interop/exporters.hpp"
-#include "interop/transferbench/config.hpp"
+#include "parser/documents/source.hpp"
 
 namespace xferlab::cli {
 
 void write_results(Results& results, Outputs& outputs, const Options& options) {
   const auto layout_flag = [&](const char* name, bool fallback) {
-    const auto value = interop::transferbench::variable(name);
+    const auto value = parser::variable(name);
     if (!value || !outputs.prints(reporter::Format::transferbench)) return fallback;
     results.remarks.push_back(fmt::format("{}={} was applied", name, value->text));
     return value->text != "0";
@@ -27,7 +27,7 @@ void write_results(Results& results, Outputs& outputs, const Options& options) {
 
 void warn_of_idle_layout(const Outputs& outputs) {
   for (const char* name : {"OUTPUT_TO_CSV", "SHOW_BORDERS"}) {
-    if (interop::transferbench::variable(name) && !outputs.prints(reporter::Format::transferbench))
+    if (parser::variable(name) && !outputs.prints(reporter::Format::transferbench))
       print_error(fmt::format("warning: {} is set, and has no effect without --format transferbench", name));
   }
 }

@@ -14,13 +14,10 @@
 namespace xferlab::cli {
 namespace {
 
-constexpr std::array kFormats{reporter::Format::table,    reporter::Format::csv,  reporter::Format::json,
-                              reporter::Format::markdown, reporter::Format::html, reporter::Format::yaml};
-
 /// A file in a description's format gets the tuned description, so that `run` accepts it.
 Outputs report_outputs(Options options) {
   std::erase_if(options.outputs, is_json_name);
-  return {options, kFormats};
+  return {options, reporter::kTuningFormats};
 }
 
 void write_tuning(const measure::Tuning& tuning, const Options& options, Outputs& reports) {

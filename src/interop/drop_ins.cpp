@@ -33,7 +33,7 @@ std::vector<std::string> drop_in_names() {
 }
 
 void record_source(Description& description, std::string name) {
-  description.sources = {{std::move(name), reporter::yaml_text(reporter::description_json(description))}};
+  description.sources = {{std::move(name), reporter::description_yaml(description)}};
 }
 
 }  // namespace xferlab::interop::dropin

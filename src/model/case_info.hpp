@@ -76,7 +76,6 @@ struct CaseFacts {
   bool delegated = false;  // to a library, which chooses the schedule
   bool has_matrix = false;
   EngineKind engine = {};  // none if it has several, or was refused before one was chosen
-  bool swaps = false;      // its executor is `swap`
   std::uint64_t blocks = 1;
   std::uint64_t items = 0;  // that a run moves, if its generator counts any, as one of KV caches counts tokens
   bool strided = false;     // some of its transfers have `rows` or `planes`

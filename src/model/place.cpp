@@ -58,8 +58,9 @@ std::optional<std::string> as_range(std::span<const Place> places) {
         place.memory != MemoryKind::standard)
       return std::nullopt;
   }
-  const std::string name = to_string(first);
-  return fmt::format("node{}..{}{}{}", *first.device.node, *last.device.node, name.substr(name.find('/')),
+  Place local = first;
+  local.device.node.reset();
+  return fmt::format("node{}..{}/{}{}", *first.device.node, *last.device.node, to_string(local),
                      width > 1 ? fmt::format("..{}", number(last)) : "");
 }
 

@@ -66,6 +66,7 @@ struct Transfer {
   SourceLocation where;
   std::size_t step = 0;  // transfers of later steps take the queues of earlier ones
   bool background = false;
+  bool unnamed = false;    // by its description, so that `name` is made of its number in the list
   Micros due{};            // it is not submitted until so long after a run starts
   std::size_t repeat = 0;  // which of the schedule's repeats it is in; it waits for all of the one before
   std::shared_ptr<const Shape> shape = {};  // of a copy with several rows

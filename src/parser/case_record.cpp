@@ -10,6 +10,7 @@
 #include "parser/documents/values.hpp"
 #include "parser/expectations.hpp"
 #include "parser/keys.hpp"
+#include "parser/saved_values.hpp"
 #include "parser/setting_values.hpp"
 
 namespace xferlab::parser {
@@ -274,7 +275,6 @@ Traits CaseReader::read_traits(MapReader& map, const CaseInfo& info) {
                               .delegated = saved_text(map, "algorithm") == "auto",
                               .has_matrix = !matrix.empty() && matrix != "none",
                               .engine = engine_named(info.engine),
-                              .swaps = info.executor == name_of(ExecutorKind::swap),
                               .blocks = to_unsigned(saved_text(map, "block_count")).value_or(1),
                               .items = to_unsigned(saved_text(map, "tokens")).value_or(0),
                               .strided = strided,

@@ -6,7 +6,8 @@
 #include <map>
 
 #include "model/results.hpp"
-#include "parser/saved_values.hpp"
+#include "parser/documents/json.hpp"
+#include "parser/documents/map_reader.hpp"
 
 namespace xferlab::parser {
 

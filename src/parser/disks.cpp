@@ -5,6 +5,7 @@
 #include <filesystem>
 #include <nlohmann/json.hpp>
 
+#include "parser/documents/json.hpp"
 #include "parser/documents/source.hpp"
 #include "parser/key_makers.hpp"
 
@@ -28,8 +29,7 @@ std::vector<std::string> read_folders(const Node& node) {
 }
 
 std::string folders_text(const std::vector<std::string>& folders) {
-  return folders.empty() ? "none"
-                         : nlohmann::json(folders).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
+  return folders.empty() ? "none" : one_line(folders);
 }
 
 Node write_folders(const std::vector<std::string>& folders) {

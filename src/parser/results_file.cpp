@@ -9,6 +9,7 @@
 #include "parser/documents/document.hpp"
 #include "parser/documents/file_kinds.hpp"
 #include "parser/documents/values.hpp"
+#include "parser/saved_values.hpp"
 
 namespace xferlab::parser {
 namespace {

@@ -10,11 +10,10 @@
 
 #include "base/keywords.hpp"
 #include "model/settings.hpp"
+#include "parser/documents/json.hpp"
 #include "parser/documents/map_reader.hpp"
 
 namespace xferlab::parser {
-
-using Json = nlohmann::ordered_json;
 
 void add_fields(Json& object, const std::vector<Field>& fields);
 Json fields_json(const std::vector<Field>& fields);

@@ -8,6 +8,7 @@
 #include <nlohmann/json.hpp>
 
 #include "model/engine_rules.hpp"
+#include "parser/documents/json.hpp"
 #include "parser/documents/map_reader.hpp"
 #include "parser/documents/values.hpp"
 
@@ -22,7 +23,7 @@ std::string flow_text(const Node& node) {
       return std::isalnum(c) != 0 || c == '_' || c == '.' || c == '/' || c == '-';
     };
     if (!node.text.empty() && std::ranges::all_of(node.text, is_plain)) return node.text;
-    return nlohmann::json(node.text).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
+    return one_line(node.text);
   }
   std::vector<std::string> items;
   items.reserve(node.items.size());

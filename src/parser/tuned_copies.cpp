@@ -1,10 +1,10 @@
 #include "parser/tuned_copies.hpp"
 
-#include <algorithm>
+#include <fmt/format.h>
 
 #include "parser/documents/document.hpp"
-#include "parser/documents/map_reader.hpp"
 #include "parser/documents/values.hpp"
+#include "parser/saved_values.hpp"
 
 namespace xferlab::parser {
 namespace {
@@ -14,9 +14,15 @@ TunedCopy read_tuned_copy(const Node& node) {
   TunedCopy copy{read_place(map.need("from")), read_place(map.need("to")),
                  read_keyword<RunLayout>(map.need("layout"), "layout"),
                  read_count(map.need("run_bytes"), 1, limits::kSize), read_count(map.need("runs"), 1, limits::kSize)};
+  if (copy.runs > limits::kSize / copy.run_bytes)
+    throw InputError(node.where, "the runs together are over the size limit of " + format_size(limits::kSize));
   const Node& times = map.need("times_us");
   if (!times.is_map()) throw InputError(times.where, "expected a time for each engine");
-  for (std::size_t i = 0; i < times.keys.size(); ++i) copy.times_us[times.keys[i].text] = read_number(times.items[i]);
+  for (std::size_t i = 0; i < times.keys.size(); ++i) {
+    const double time = read_number(times.items[i]);
+    if (time == 0) throw InputError(times.items[i].where, "a time must be above zero");
+    copy.times_us[folded(times.keys[i].text)] = time;
+  }
   return copy;
 }
 
@@ -40,12 +46,15 @@ Json tuned_copies_json(const TunedCopies& tuned) {
 
 TunedCopies read_tuned_copies(const Source& source) {
   const Node document = parse_document(source);
-  const auto key = std::ranges::find(document.keys, kTunedKey, &Node::text);
-  if (key == document.keys.end())
+  const Node* own = document.is_map() ? MapReader(document, "a description").find(folded(kTunedKey)) : nullptr;
+  if (own == nullptr)
     throw InputError({source}, "it has no 'x-tuned', so it is not a description that 'xferlab tune --output' wrote");
-  MapReader map(document.items[static_cast<std::size_t>(key - document.keys.begin())], "'x-tuned'");
-  TunedCopies tuned{read_bool(map.need("simulated")), map.need("hostname").text, map.need("processor").text, {}};
-  for (const Node& item : read_list(map.need("copies"))) tuned.copies.push_back(read_tuned_copy(item));
+  MapReader map(*own, "'x-tuned'");
+  TunedCopies tuned{read_bool(map.need("simulated")), saved_text(map, "hostname"), saved_text(map, "processor"), {}};
+  const Node& copies = map.need("copies");
+  if (copies.items.size() > limits::kCases)
+    throw InputError(copies.where, fmt::format("'x-tuned' is over the limit of {} copies", limits::kCases));
+  for (const Node& item : read_list(copies)) tuned.copies.push_back(read_tuned_copy(item));
   return tuned;
 }
 

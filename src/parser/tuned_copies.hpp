@@ -1,7 +1,8 @@
 #pragma once
 
 #include "model/tuned_copy.hpp"
-#include "parser/results_file.hpp"
+#include "parser/documents/json.hpp"
+#include "parser/documents/source.hpp"
 
 namespace xferlab::parser {
 

@@ -226,8 +226,6 @@ CaseInfo label_case(const Case& point, const Dispatch& dispatch, const Notes& no
   const auto engine_of = [](const CarrierChoice& one) { return one.carrier.engine; };
   facts.engine = asked.empty() ? settings.engine : engine_of(asked.front());
   if (std::cmp_not_equal(std::ranges::count(asked, facts.engine, engine_of), asked.size())) facts.engine = {};
-  const auto swaps = [](const CarrierChoice& one) { return one.carrier.executor == ExecutorKind::swap; };
-  facts.swaps = asked.empty() ? settings.executor.kind == ExecutorKind::swap : std::ranges::all_of(asked, swaps);
   if (const auto* count = std::get_if<std::uint64_t>(&blocks)) facts.blocks = *count;
   facts.items = point.generated.items;
   facts.strided = has_rows(point, dispatch);

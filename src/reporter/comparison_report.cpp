@@ -9,6 +9,7 @@
 
 #include "analysis/answer.hpp"
 #include "reporter/csv.hpp"
+#include "reporter/groups.hpp"
 #include "reporter/json.hpp"
 #include "reporter/page.hpp"
 #include "reporter/rows.hpp"
@@ -122,7 +123,7 @@ class TestTable {
     RatioChart chart{"B's time over A's, with the interval that each verdict rests on", threshold, {}};
     for (const ComparedRow* row : shown) {
       const auto [low, high] = deciding_interval(*row);
-      if (row->ratio) chart.marks.push_back({label(*row), *row->ratio, low, high, name_of(row->verdict)});
+      if (row->ratio) chart.marks.push_back({label(*row), *row->ratio, low, high, row->verdict});
     }
     if (!chart.marks.empty()) section.figures.emplace_back(std::move(chart));
     return section;
@@ -193,29 +194,17 @@ class TestTable {
   bool verbose_;
 };
 
-/// In the order in which the keys first come.
-template <class KeyOf>
-std::vector<ComparedRows> grouped_rows(const analysis::Comparison& comparison, const KeyOf& key_of) {
-  std::vector<ComparedRows> groups;
-  std::map<std::string, std::size_t> numbers;
-  for (const ComparedRow& row : comparison.rows) {
-    const auto [entry, fresh] = numbers.try_emplace(key_of(row.info()), groups.size());
-    (fresh ? groups.emplace_back() : groups[entry->second]).push_back(&row);
-  }
-  return groups;
-}
-
 /// The hosts of two fleets that have changed or are in doubt, from the worst.
 std::optional<Section> hosts_section(const analysis::Comparison& comparison, bool verbose) {
   if (std::ranges::none_of(comparison.rows, [](const ComparedRow& row) { return row.info().node.has_value(); }))
     return std::nullopt;
-  const auto host_of = [](const CaseInfo& info) { return info.node ? info.node->label() : ""; };
+  const auto host_of = [](const ComparedRow& row) { return row.info().node.value_or(FleetNode{}).label(); };
   const auto gravity = [](const ComparedRow* row) {
     return std::tuple(analysis::exit_code_of(*row) != analysis::ExitCode::fine, row->verdict != Verdict::same,
                       row->ratio);
   };
   ComparedRows worst;
-  for (const ComparedRows& rows : grouped_rows(comparison, host_of))
+  for (const ComparedRows& rows : group_by(comparison.rows, host_of))
     worst.push_back(std::ranges::max(rows, {}, gravity));
   std::ranges::stable_sort(worst, std::greater(), gravity);
   const auto same = std::ranges::count(worst, Verdict::same, &ComparedRow::verdict);
@@ -228,8 +217,8 @@ std::optional<Section> hosts_section(const analysis::Comparison& comparison, boo
     worst.resize(kLongestWholeTable);
   }
   for (const ComparedRow* row : worst) {
-    add_row(grid, {host_of(row->info()), verdict_cell(row->verdict),
-                   row->ratio ? fmt::format("{:.3f}", *row->ratio) : "-", std::string(row->info().own_id())});
+    add_row(grid, {host_of(*row), verdict_cell(row->verdict), row->ratio ? fmt::format("{:.3f}", *row->ratio) : "-",
+                   std::string(row->info().own_id())});
   }
   if (!grid.front().cells.empty()) section.grids.push_back(std::move(grid));
   return section;
@@ -267,7 +256,7 @@ Page comparison_page(const analysis::Comparison& comparison, Format format, bool
   const std::optional<Section> hosts = hosts_section(comparison, verbose);
   if (hosts) page.sections.push_back(*hosts);
   const std::set<const ComparedRow*> failing = hosts ? worst_failing_rows(comparison) : std::set<const ComparedRow*>();
-  for (ComparedRows& rows : grouped_rows(comparison, [](const CaseInfo& info) { return info.test; })) {
+  for (ComparedRows& rows : group_by(comparison.rows, [](const ComparedRow& row) { return row.info().test; })) {
     if (hosts && !verbose) std::erase_if(rows, [&failing](const ComparedRow* row) { return !failing.contains(row); });
     if (!rows.empty())
       page.sections.push_back(TestTable(std::move(rows), verbose).section(comparison.threshold, format));

@@ -18,6 +18,7 @@
 #include "planner/schedules/algorithms.hpp"
 #include "planner/schedules/order.hpp"
 #include "reporter/description_writer.hpp"
+#include "reporter/json.hpp"
 
 namespace xferlab::reporter {
 namespace {
@@ -261,7 +262,7 @@ class CaseWriter {
   [[nodiscard]] parser::Json transfer_json(TransferId id) const {
     const Transfer& transfer = schedule_.transfers[id];
     parser::Json object = parser::Json::object();
-    if (awaited_.contains(id) || !transfer.name.starts_with('#')) object["name"] = names_[id];
+    if (awaited_.contains(id) || !transfer.unnamed) object["name"] = names_[id];
     const Compute* compute = transfer.compute();
     object.update(compute != nullptr ? compute_json(*compute, transfer.group) : move_json(id));
     for (const TransferId earlier : transfer.after) object["after"].push_back(names_[earlier]);

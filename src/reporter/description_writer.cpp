@@ -10,6 +10,7 @@
 #include "parser/assignments.hpp"
 #include "parser/documents/source.hpp"
 #include "parser/keys.hpp"
+#include "reporter/json.hpp"
 
 namespace xferlab::reporter {
 namespace {
@@ -161,5 +162,7 @@ std::string yaml_text(const parser::Json& description) {
   emit(out, description, 0, false);
   return fmt::format("{}\n", out.c_str());
 }
+
+std::string description_yaml(const Description& description) { return yaml_text(description_json(description)); }
 
 }  // namespace xferlab::reporter

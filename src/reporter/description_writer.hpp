@@ -1,7 +1,7 @@
 #pragma once
 
 #include "model/description.hpp"
-#include "reporter/json.hpp"
+#include "parser/documents/json.hpp"
 
 namespace xferlab::reporter {
 
@@ -12,5 +12,6 @@ parser::Json description_json(const Description& description);
 
 /// A description's JSON as YAML, with a line for each buffer, transfer or rule.
 std::string yaml_text(const parser::Json& description);
+std::string description_yaml(const Description& description);
 
 }  // namespace xferlab::reporter

@@ -2,12 +2,10 @@
 
 #include <fmt/format.h>
 
-#include <boost/algorithm/string/replace.hpp>
-#include <map>
-
 #include "analysis/fleet.hpp"
 #include "analysis/outcome.hpp"
 #include "reporter/formats.hpp"
+#include "reporter/groups.hpp"
 
 namespace xferlab::reporter {
 namespace {
@@ -28,8 +26,11 @@ std::string drain_line(std::string_view host, std::span<const std::string> reaso
   constexpr std::size_t kMostReasons = 3;
   std::string reason = printable(first_few(reasons, kMostReasons, "; "));
   // Some readers end a line at these too.
-  boost::replace_all(reason, "\u2028", R"(\xe2\x80\xa8)");
-  boost::replace_all(reason, "\u2029", R"(\xe2\x80\xa9)");
+  for (const auto& [separator, spelled] :
+       {std::pair<std::string_view, std::string_view>("\u2028", R"(\xe2\x80\xa8)"), {"\u2029", R"(\xe2\x80\xa9)"}}) {
+    for (auto at = reason.find(separator); at != std::string::npos; at = reason.find(separator, at))
+      reason.replace(at, separator.size(), spelled);
+  }
   return fmt::format("{}\t{}{}\n", drained_host(host), simulated ? "SIMULATED: " : "", reason);
 }
 
@@ -44,16 +45,15 @@ std::string results_drain_list(const Results& results) {
       throw RunError("the format drain needs a verdict on each node, and these results have one for all together");
     return drain_line(results.machine.hostname(), std::array{outcome.summary}, simulated);
   }
-  std::vector<std::string_view> hosts;
-  std::map<std::string_view, std::vector<std::string>> reasons;  // a launcher can put several nodes on a host
-  for (const auto& verdict : analysis::node_verdicts(results)) {
-    if (!verdict.is_bad()) continue;
-    const auto [entry, fresh] = reasons.try_emplace(verdict.standing->node.hostname);
-    if (fresh) hosts.push_back(entry->first);
-    entry->second.insert(entry->second.end(), verdict.reasons.begin(), verdict.reasons.end());
-  }
+  std::vector<analysis::NodeVerdict> bad = analysis::node_verdicts(results);
+  std::erase_if(bad, std::not_fn(&analysis::NodeVerdict::is_bad));
+  const auto host_of = [](const analysis::NodeVerdict& one) { return one.standing->node.hostname; };
   std::string text;
-  for (const auto host : hosts) text += drain_line(host, reasons[host], simulated);
+  for (const auto& nodes : group_by(bad, host_of)) {  // a launcher can put several nodes on a host
+    std::vector<std::string> reasons;
+    for (const auto* node : nodes) reasons.insert(reasons.end(), node->reasons.begin(), node->reasons.end());
+    text += drain_line(host_of(*nodes.front()), reasons, simulated);
+  }
   return text;
 }
 

@@ -160,12 +160,7 @@ Section explained_section(const Explained& own, const machine::Fabric& fabric, F
   const CaseInfo& info = own.result->info;
   if (!own.summary) return {info.id, name_of(info.status), {}, {info.reason}};
   const double time_us = own.summary->time_us;
-  Section section{info.id,
-                  own.summary->latency_ns
-                      ? figure_text(*own.summary->latency_ns) + " ns for a load"
-                      : fmt::format("{} us, {} GB/s", figure_text(time_us), figure_text(own.summary->gb_per_s)),
-                  {},
-                  {}};
+  Section section{info.id, headline_of(*own.summary), {}, {}};
   section.answers =
       wrapped({diagnosis_of(own, *own.summary, fabric)}, format == Format::table ? kScreenWidth - 2 : kUnlimited);
   if (own.summary->of_bound && info.ceiling.absence.empty())

@@ -8,8 +8,6 @@
 
 namespace xferlab::reporter {
 
-inline constexpr std::array kExplanationFormats{Format::table, Format::json, Format::markdown, Format::html};
-
 /// What the copies and the compute steps of a case take when each runs alone.
 struct PartTimes {
   double copies_us = 0;

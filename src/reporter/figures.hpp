@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "base/units.hpp"
+#include "model/verdict.hpp"
 
 namespace xferlab::reporter {
 
@@ -57,7 +58,7 @@ struct RatioMark {
   double ratio = 1;
   double low = 1;
   double high = 1;
-  std::string verdict;
+  Verdict verdict{};
 };
 
 /// Ratios with their intervals, against the band that counts as no change.

@@ -9,16 +9,16 @@ std::optional<Format> find_format(std::string_view word, std::span<const Format>
   return format && std::ranges::find(allowed, *format) != allowed.end() ? format : std::nullopt;
 }
 
-std::string format_hint(std::string_view word, std::span<const Format> allowed) {
+std::vector<std::string> format_names(std::span<const Format> formats) {
   std::vector<std::string> names;
-  names.reserve(allowed.size());
-  for (const Format format : allowed) names.push_back(name_of(format));
-  return suggestion(word, names);
+  names.reserve(formats.size());
+  for (const Format format : formats) names.push_back(name_of(format));
+  return names;
 }
 
 Format format_named(std::string_view word, std::span<const Format> allowed) {
   if (const auto format = find_format(word, allowed)) return *format;
-  throw InputError("this command has no format '" + std::string(word) + "'" + format_hint(word, allowed));
+  throw InputError("this command has no format '" + std::string(word) + "'" + suggestion(word, format_names(allowed)));
 }
 
 }  // namespace xferlab::reporter

@@ -46,11 +46,16 @@ constexpr auto keywords(Format /*tag*/) {
                     Keyword{drain, "drain"}};
 }
 
+// The formats that each command offers, as its help lists them. The first is the default.
 inline constexpr std::array kPageFormats{Format::table, Format::json, Format::markdown};
-inline constexpr std::array kResultsFormats{
-    Format::table, Format::csv,        Format::json,          Format::markdown,
-    Format::html,  Format::dma_latte,  Format::transferbench, Format::transferbench_csv,
-    Format::junit, Format::prometheus, Format::nccl_tests,    Format::drain};
+inline constexpr std::array kDescriptionFormats{Format::yaml, Format::json};
+inline constexpr std::array kExplanationFormats{Format::table, Format::json, Format::markdown, Format::html};
+inline constexpr std::array kTuningFormats{Format::table,    Format::csv,  Format::json,
+                                           Format::markdown, Format::html, Format::yaml};
+inline constexpr std::array kResultsFormats{Format::table,      Format::csv,           Format::json,
+                                            Format::markdown,   Format::html,          Format::junit,
+                                            Format::prometheus, Format::drain,         Format::nccl_tests,
+                                            Format::dma_latte,  Format::transferbench, Format::transferbench_csv};
 inline constexpr std::array kCheckupFormats{Format::table, Format::json, Format::markdown, Format::junit,
                                             Format::prometheus};
 inline constexpr std::array kVerdictFormats{Format::table, Format::csv,   Format::json,      Format::markdown,
@@ -64,7 +69,7 @@ constexpr bool is_scorecard(Format format) {
 std::optional<Format> find_format(std::string_view word, std::span<const Format> allowed);
 /// The same, but throws InputError with a suggestion.
 Format format_named(std::string_view word, std::span<const Format> allowed);
-std::string format_hint(std::string_view word, std::span<const Format> allowed);
+std::vector<std::string> format_names(std::span<const Format> formats);
 
 struct ReportOptions {
   bool verbose = false;

@@ -6,9 +6,7 @@
 namespace xferlab::reporter {
 namespace {
 
-std::string one_line(const parser::Json& value) {
-  return value.dump(-1, ' ', false, parser::Json::error_handler_t::replace);
-}
+using parser::one_line;
 
 std::string json_line(const Row& row) { return one_line(parser::case_json(*row.result, row_fields(row))); }
 

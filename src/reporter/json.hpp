@@ -4,6 +4,7 @@
 
 #include "analysis/outcome.hpp"
 #include "parser/results_file.hpp"
+#include "parser/saved_values.hpp"
 
 namespace xferlab::reporter {
 

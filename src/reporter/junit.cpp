@@ -1,86 +1,75 @@
-#include <algorithm>
-#include <boost/property_tree/ptree.hpp>
-#include <boost/property_tree/xml_parser.hpp>
-#include <map>
-#include <sstream>
+#include <fmt/format.h>
 
+#include <algorithm>
+
+#include "reporter/groups.hpp"
 #include "reporter/scorecard.hpp"
 
 namespace xferlab::reporter {
 namespace {
 
-using Element = boost::property_tree::ptree;
 using State = Check::State;
 
-void set_attribute(Element& element, const std::string& name, std::string_view text) {
-  element.put("<xmlattr>." + name, printable(text));
+std::string xml_escaped(std::string_view text) {
+  constexpr std::string_view kSpecial = "<>&\"'";
+  constexpr std::array<std::string_view, 5> kEntities{"&lt;", "&gt;", "&amp;", "&quot;", "&apos;"};
+  std::string result;
+  for (const char c : printable(text)) {
+    const std::size_t special = kSpecial.find(c);
+    result += special == std::string_view::npos ? std::string_view(&c, 1) : kEntities.at(special);
+  }
+  return result;
 }
 
-void set_counts(Element& element, const std::vector<const Check*>& checks) {
-  set_attribute(element, "tests", std::to_string(checks.size()));
-  for (const auto& [name, state] :
-       {std::pair("failures", State::failure), {"errors", State::error}, {"skipped", State::skipped}})
-    set_attribute(element, name, std::to_string(std::ranges::count(checks, state, &Check::state)));
+template <class Checks>
+std::string count_attributes(const Checks& checks) {
+  const auto count = [&checks](State state) { return std::ranges::count(checks, state, &Check::state); };
+  return fmt::format(R"(tests="{}" failures="{}" errors="{}" skipped="{}")", checks.size(), count(State::failure),
+                     count(State::error), count(State::skipped));
 }
 
-void add_properties(const Scorecard& card, Element& suite) {
+std::string properties_xml(const Scorecard& card) {
   std::vector<Field> properties{
       {"verdict", card.outcome.word()}, {"summary", card.outcome.summary}, {"simulated", card.simulated}};
   if (card.started) properties.push_back({"started", format_moment(*card.started)});
-  for (const auto& [name, value] : properties) {
-    Element& property = suite.add_child("properties.property", {});
-    set_attribute(property, "name", name);
-    set_attribute(property, "value", to_string(value));
-  }
+  std::string xml = "    <properties>\n";
+  for (const auto& [name, value] : properties)
+    xml += fmt::format("      <property name=\"{}\" value=\"{}\"/>\n", name, xml_escaped(to_string(value)));
+  return xml + "    </properties>\n";
 }
 
-void add_case(const Check& check, bool simulated, Element& suite) {
-  Element& element = suite.add_child("testcase", {});
-  set_attribute(element, "classname", check.suite);
-  set_attribute(element, "name", check.name);
+std::string testcase_xml(const Check& check, bool simulated) {
+  const std::string start =
+      fmt::format(R"(    <testcase classname="{}" name="{}")", xml_escaped(check.suite), xml_escaped(check.name));
+  if (check.state == State::passed && check.message.empty()) return start + "/>\n";
   const std::string message = (simulated ? "SIMULATED: " : "") + check.message;
-  std::string lines;
-  for (const auto line : split(message, '\n')) lines += (lines.empty() ? "" : "\n") + printable(line);
-  if (check.state == State::passed) {
-    if (!check.message.empty()) element.put("system-out", lines);
-    return;
-  }
+  const auto lines = split(message, '\n');
+  std::string body;
+  for (const auto line : lines) body += (body.empty() ? "" : "\n") + xml_escaped(line);
+  if (check.state == State::passed)
+    return fmt::format("{}>\n      <system-out>{}</system-out>\n    </testcase>\n", start, body);
   const char* failed = check.state == State::error ? "error" : "failure";
-  set_attribute(element.put(check.state == State::skipped ? "skipped" : failed, lines), "message",
-                split(message, '\n').front());
+  return fmt::format("{0}>\n      <{1} message=\"{2}\">{3}</{1}>\n    </testcase>\n", start,
+                     check.state == State::skipped ? "skipped" : failed, xml_escaped(lines.front()), body);
 }
 
 }  // namespace
 
 std::string scorecard_as_junit(const Scorecard& card) {
-  std::vector<const Check*> all;
-  all.reserve(card.checks.size() + 1);
-  for (const auto& check : card.checks) all.push_back(&check);
+  std::vector<Check> checks = card.checks;
   // The file fails whenever the command does, even if no one check is to blame.
-  const Check whole{"findings", kWholeRun, State::error, card.outcome.summary};
-  const auto fails = [](const Check* check) { return check->state == State::failure || check->state == State::error; };
-  if (card.outcome.code != analysis::ExitCode::fine && std::ranges::none_of(all, fails)) all.push_back(&whole);
-
-  std::vector<std::string_view> order;
-  std::map<std::string_view, std::vector<const Check*>> suites;
-  for (const Check* check : all) {
-    if (suites[check->suite].empty()) order.push_back(check->suite);
-    suites[check->suite].push_back(check);
+  const auto fails = [](const Check& check) { return check.state == State::failure || check.state == State::error; };
+  if (card.outcome.code != analysis::ExitCode::fine && std::ranges::none_of(checks, fails))
+    checks.push_back({"findings", kWholeRun, State::error, card.outcome.summary});
+  std::string xml = fmt::format("<?xml version=\"1.0\" encoding=\"utf-8\"?>\n<testsuites name=\"xferlab {}{}\" {}>\n",
+                                card.command, card.simulated ? " (SIMULATED)" : "", count_attributes(checks));
+  for (const auto& suite : group_by(checks, &Check::suite)) {
+    xml += fmt::format("  <testsuite name=\"{}\" {}>\n{}", xml_escaped(suite.front()->suite), count_attributes(suite),
+                       properties_xml(card));
+    for (const Check* check : suite) xml += testcase_xml(*check, card.simulated);
+    xml += "  </testsuite>\n";
   }
-  Element document;
-  Element& root = document.add_child("testsuites", {});
-  set_attribute(root, "name", "xferlab " + card.command + (card.simulated ? " (SIMULATED)" : ""));
-  set_counts(root, all);
-  for (const auto name : order) {
-    Element& suite = root.add_child("testsuite", {});
-    set_attribute(suite, "name", name);
-    set_counts(suite, suites[name]);
-    add_properties(card, suite);
-    for (const Check* check : suites[name]) add_case(*check, card.simulated, suite);
-  }
-  std::ostringstream text;
-  write_xml(text, document, boost::property_tree::xml_writer_make_settings<std::string>(' ', 2));
-  return text.str();
+  return xml + "</testsuites>\n";
 }
 
 }  // namespace xferlab::reporter

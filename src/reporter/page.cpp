@@ -18,6 +18,12 @@ std::size_t Column::width() const {
   return widest;
 }
 
+std::size_t width_of(const Grid& grid) {
+  std::size_t width = 0;
+  for (const Column& column : grid) width += 2 + column.width();
+  return width;
+}
+
 Grid headed_grid(const std::vector<std::string>& headings) {
   Grid grid;
   for (const auto& heading : headings) {

@@ -25,13 +25,14 @@ struct Column {
   std::map<std::size_t, bool> flags = {};     // the cells of a label that show a flag
 
   [[nodiscard]] bool is_constant() const;
-  /// Whether any cell is more than the "-" of a missing figure.
-  [[nodiscard]] bool has_figures() const { return !is_constant() || cells.front() != "-"; }
   /// In a terminal.
   [[nodiscard]] std::size_t width() const;
 };
 
 using Grid = std::vector<Column>;
+
+/// In a terminal, with the gap before each column.
+std::size_t width_of(const Grid& grid);
 
 /// A heading that starts with '>' makes its column right-aligned.
 Grid headed_grid(const std::vector<std::string>& headings);

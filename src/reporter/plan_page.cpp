@@ -5,6 +5,8 @@
 #include "reporter/plan_report.hpp"
 #include "reporter/rows.hpp"
 
+#include <utility>
+
 namespace xferlab::reporter {
 namespace {
 

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include "reporter/json.hpp"
+
 namespace xferlab::reporter {
 namespace {
 

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "parser/documents/json.hpp"
 #include "planner/planned_case.hpp"
-#include "reporter/json.hpp"
 #include "reporter/page.hpp"
 
 namespace xferlab::reporter {

@@ -278,9 +278,9 @@ bool follows_variant(const Column& label, Rows rows) {
 /// The headings of the columns that say nothing, or nothing that others do not, the least useful first.
 std::vector<std::string> spare_headings(const Grid& grid, Rows rows) {
   std::vector<std::string> headings;
-  for (const Column& one : grid) {
-    if (std::ranges::all_of(one.cells, [](const std::string& cell) { return cell.empty() || cell == "-"; }))
-      headings.push_back(one.heading);
+  for (const ResultColumn* figure : figures_of(rows, {})) {
+    if (std::ranges::all_of(rows, [figure](const Row& row) { return to_string(figure->get(row)).empty(); }))
+      headings.push_back(figure->heading());
   }
   for (const auto& one : grid | std::views::reverse) {
     const Key* key = parser::find_key(one.heading);
@@ -294,16 +294,11 @@ std::vector<std::string> spare_headings(const Grid& grid, Rows rows) {
 
 /// Without as many spare columns as bring it within a screen. If that cannot be done, it stays whole.
 Grid narrowed_to_screen(Grid whole, Rows rows) {
-  const auto fits = [](const Grid& grid) {
-    std::size_t width = 0;
-    for (const Column& one : grid) width += 2 + one.width();
-    return width <= kScreenWidth;
-  };
-  if (fits(whole)) return whole;
+  if (width_of(whole) <= kScreenWidth) return whole;
   Grid grid = whole;
   for (const std::string& heading : spare_headings(whole, rows)) {
     std::erase_if(grid, [&heading](const Column& one) { return one.heading == heading; });
-    if (fits(grid)) return grid;
+    if (width_of(grid) <= kScreenWidth) return grid;
   }
   return whole;
 }

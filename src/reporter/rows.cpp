@@ -37,6 +37,11 @@ std::string figure_cell(const Row& row, const ResultColumn& figure) {
   return *number > 1 ? ">100%" : figure_text(100 * *number) + "%";
 }
 
+std::string headline_of(const Summary& summary) {
+  if (summary.latency_ns) return figure_text(*summary.latency_ns) + " ns for a load";
+  return fmt::format("{} us, {} GB/s", figure_text(summary.time_us), figure_text(summary.gb_per_s));
+}
+
 bool is_collective(const Row& row) { return row.result->info.ranks && !is_pairwise(row.result->info.traits.pattern); }
 
 const ResultColumn& time_column(Pattern pattern) {

@@ -21,6 +21,8 @@ std::vector<Field> verdict_fields(std::optional<Verdict> verdict, std::optional<
 
 /// A cell of a table for people; "-" if the row has no such figure.
 std::string figure_cell(const Row& row, const ResultColumn& figure);
+/// "12.00 us, 87.38 GB/s", or the time of one load.
+std::string headline_of(const Summary& summary);
 /// Of ranks that all work at once.
 bool is_collective(const Row& row);
 /// Whether a run is many loads or round trips, of which the time of one matters.

@@ -53,9 +53,7 @@ Check case_check(const Row& row, bool fails) {
   if (judgement.met == false)
     return check(State::failure, judgement.misses.empty() ? "it misses an expectation" : judgement.misses);
   if (!row.summary) return check(State::skipped, status);
-  std::string figures = row.summary->latency_ns ? figure_text(*row.summary->latency_ns) + " ns for a load"
-                                                : fmt::format("{} us, {} GB/s", figure_text(row.summary->time_us),
-                                                              figure_text(row.summary->gb_per_s));
+  std::string figures = headline_of(*row.summary);
   if (!judgement.verdict) return check(State::passed, figures);
   figures += fmt::format("; against the baseline it is {}", name_of(*judgement.verdict));
   if (judgement.ratio) figures += fmt::format(", at {:.3f} times its time", *judgement.ratio);

@@ -31,11 +31,6 @@ std::string marked_cell(const Row* row, const ResultColumn& figure, bool wins, c
 /// Each grid starts with the labels, and the last one ends with `after`.
 void add_in_blocks(const Grid& labels, Grid body, Grid after, std::size_t width, Section& section) {
   constexpr std::size_t kFewestInABlock = 3;
-  const auto width_of = [](const Grid& grid) {
-    std::size_t sum = 0;
-    for (const Column& column : grid) sum += column.width() + 2;
-    return sum;
-  };
   Grid grid = labels;
   for (Column& column : body) {
     const std::size_t needed = column.width() + 2 + (&column == &body.back() ? width_of(after) : 0);
@@ -57,21 +52,24 @@ Grid winner_columns(const Sweep& sweep) {
   const bool over_runner_up = baseline_always_wins(sweep);
   std::vector<const Row*> winners;
   Column gain{"gain", Align::right, {}};
+  bool has_gain = false;
   for (const SweepLine& line : sweep.lines) {
     const auto winner = line.winner();
     const auto other = over_runner_up ? line.runner_up() : line.baseline();
     winners.push_back(winner ? line.cells[*winner] : nullptr);
+    has_gain = has_gain || (winner && other);
     gain.cells.push_back(winner && other ? fmt::format("{:.2f}x", line.time_us(*other) / line.time_us(*winner)) : "-");
   }
   const bool has_busbw =
       std::ranges::all_of(winners, [](const Row* row) { return row == nullptr || has_bus_rate(*row); });
   Grid grid;
-  if (gain.has_figures()) grid.push_back(std::move(gain));
+  if (has_gain) grid.push_back(std::move(gain));
   for (const char* name : {has_busbw ? "busbw_gb_per_s" : "gb_per_s", "of_bound"}) {
     const ResultColumn& figure = *find_column(name);
-    Column column{figure.heading(), Align::right, {}};
+    const auto has_it = [&figure](const Row* row) { return row != nullptr && figure.get(*row) != Value(); };
+    if (std::ranges::none_of(winners, has_it)) continue;
+    Column& column = grid.emplace_back(Column{figure.heading(), Align::right, {}});
     for (const Row* row : winners) column.cells.push_back(row != nullptr ? figure_cell(*row, figure) : "-");
-    if (column.has_figures()) grid.push_back(std::move(column));
   }
   return grid;
 }

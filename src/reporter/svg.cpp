@@ -396,16 +396,19 @@ Canvas draw(const RatioChart& chart) {
                          x.pixel(1 + chart.threshold) - band_left, height - kTop - kAxisRoom));
   canvas.vertical_grid(x);
   canvas.line(x.pixel(1), kTop, x.pixel(1), height - kAxisRoom, "#888");
-  const std::array<std::pair<std::string_view, std::string_view>, 4> colours{
-      {{"better", colour(0)}, {"worse", colour(1)}, {"same", colour(2)}, {"inconclusive", "#888"}}};
+  const std::array<std::pair<Verdict, std::string_view>, 4> colours{{{Verdict::better, colour(0)},
+                                                                     {Verdict::worse, colour(1)},
+                                                                     {Verdict::same, colour(2)},
+                                                                     {Verdict::inconclusive, "#888"}}};
   for (std::size_t row = 0; row < chart.marks.size(); ++row) {
     const RatioMark& mark = chart.marks[row];
     const auto* own = std::ranges::find_if(colours, [&mark](const auto& entry) { return entry.first == mark.verdict; });
     canvas.text(left - 6, row_middle(row), "end", mark.label);
     canvas.line(x.pixel(mark.low), row_middle(row), x.pixel(mark.high), row_middle(row), own->second, 2);
-    canvas.dot(x.pixel(mark.ratio), row_middle(row), own->second, mark.label + ", " + mark.verdict, mark.ratio);
+    canvas.dot(x.pixel(mark.ratio), row_middle(row), own->second, mark.label + ", " + name_of(mark.verdict),
+               mark.ratio);
   }
-  for (const auto& [name, fill] : colours) canvas.legend(name, {fill});
+  for (const auto& [verdict, fill] : colours) canvas.legend(name_of(verdict), {fill});
   return canvas;
 }
 

@@ -53,11 +53,11 @@ bool varies_in(const Column& label, std::span<const std::size_t> rows) {
 bool is_flag(const Column& label) { return label.flags.size() == label.cells.size(); }
 
 /// "b2b", "prelaunch", "workers 4", or nothing for a flag that is off.
-std::string label_words(const Column& label, std::size_t row) {
+std::string label_words(const Column& label, std::size_t row, const CaseInfo& info) {
   const std::string& cell = label.cells[row];
   if (const auto flag = label.flags.find(row); flag != label.flags.end()) return flag->second ? label.heading : "";
   if (cell.empty()) return {};
-  if (label.heading == "executor" && cell == "auto") return {};  // a library has none
+  if (label.heading == "executor" && info.executor_kind == ExecutorKind::automatic) return {};  // a library has none
   constexpr std::array<std::string_view, 5> kUnmistakable{"variant", "engine", "executor", "algorithm", "pattern"};
   return std::ranges::count(kUnmistakable, label.heading) != 0 ? cell : label.heading + " " + cell;
 }
@@ -90,7 +90,7 @@ std::vector<WayName> way_names(std::span<const Row> rows, std::span<const Column
       WayName& name = names[row];
       if (with_tests) name.family.push_back(info.test);
       for (const Column* label : naming) {
-        const std::string words = label_words(*label, row);
+        const std::string words = label_words(*label, row, rows[row].result->info);
         const bool is_option = has_flags ? label->flags.contains(row) : label == naming.back() && !name.family.empty();
         if (!words.empty()) (is_option ? name.options : name.family).push_back(words);
       }
@@ -136,7 +136,7 @@ void label_lines(const RowGroups& jobs, Grid labels, Sweep& sweep) {
   for (std::size_t i = 0; i < jobs.size(); ++i) {
     std::vector<std::string> words;
     for (const Column& label : sweep.labels) {
-      if (label.heading != "size") words.push_back(label_words(label, i));
+      if (label.heading != "size") words.push_back(label_words(label, i, sweep.lines[i].first->result->info));
     }
     std::erase(words, "");
     sweep.lines[i].series =

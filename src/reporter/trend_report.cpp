@@ -7,6 +7,7 @@
 
 #include "reporter/comparison_report.hpp"
 #include "reporter/csv.hpp"
+#include "reporter/groups.hpp"
 #include "reporter/json.hpp"
 #include "reporter/rows.hpp"
 #include "reporter/scorecard.hpp"
@@ -97,13 +98,8 @@ Section section_of(std::string title, const std::vector<const analysis::TrendRow
 Page trend_page(const analysis::Trend& trend, Format format) {
   Page page = machine_page(trend.machine);
   page.outcome = analysis::outcome_of(trend);
-  std::vector<std::string> tests;
-  std::map<std::string, std::vector<const analysis::TrendRow*>> rows;
-  for (const auto& row : trend.rows) {
-    if (rows[row.info.test].empty()) tests.push_back(row.info.test);
-    rows[row.info.test].push_back(&row);
-  }
-  for (const auto& test : tests) page.sections.push_back(section_of(test, rows[test], trend));
+  for (const auto& rows : group_by(trend.rows, [](const analysis::TrendRow& row) { return row.info.test; }))
+    page.sections.push_back(section_of(rows.front()->info.test, rows, trend));
   add_findings(trend.findings, format, page);
   page.footer = trend.remarks;
   page.footer.push_back(fmt::format("{}, from {} to {}. The threshold is {:g}%.", counted(trend.runs.size(), "run"),

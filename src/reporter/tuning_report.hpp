@@ -4,7 +4,6 @@
 
 #include "measure/tuner.hpp"
 #include "reporter/formats.hpp"
-#include "reporter/json.hpp"
 
 namespace xferlab::reporter {
 

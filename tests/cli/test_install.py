@@ -85,6 +85,8 @@ class Installed(ProgramTest):
         self.assertEqual(complete("xferlab run ag --fl"), ["--fleet"])
         self.assertEqual(complete("xferlab run ag --set prel"), ["prelaunch="])
         self.assertEqual(complete("xferlab plan ag --machine mi3"), ["mi300x", "mi355x"])
+        self.assertEqual(complete("xferlab explain ag --format h"), ["html"])
+        self.assertEqual(complete("xferlab plan ag --format h"), [])
 
 
 if __name__ == "__main__":

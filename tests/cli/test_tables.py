@@ -72,6 +72,13 @@ class Tables(ProgramTest):
         for words in ("co-located", "throttled", "observed: compute units", "unsteady", "has no broadcast", "off by"):
             self.assertEqual(done.stdout.count(words), 1, words)
 
+    def test_a_call_that_a_copy_engine_carried_out_needs_no_note(self):
+        results = self.saved(SWEEP)
+        for observed, has_note in (("copy engine", False), ("copy engine and compute units", True)):
+            for case in results["cases"]:
+                case |= {"caveats": ["runtime-chosen"], "observed": observed}
+            self.assertEqual("runtime-chosen" in self.report(results), has_note, observed)
+
     def test_the_sentence_names_the_crossovers_and_the_gain(self):
         results = self.saved(SWEEP | WAYS)
         times = [[40, 20, 30, 10], [40, 20, 30, 15], [40, 20, 12, 15], [90, 80, 200, 190]]

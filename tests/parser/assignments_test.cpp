@@ -24,7 +24,7 @@ TEST_CASE("a test of typed values plans as its text does, and is saved as that t
   const PlannedRun planned = plan_run(typed, paper_topology(2));
   CHECK(planned.cases.size() == 2);
   CHECK(converted_yaml(planned) == converted_yaml(plan_run(written, paper_topology(2))));
-  CHECK(yaml_text(description_json(typed)) == yaml_text(description_json(written)));
+  CHECK(description_yaml(typed) == description_yaml(written));
   CHECK(value_in(test.body.settings, &Work::size) == std::nullopt);
   CHECK(value_in(transfer.settings, &Method::by) == WorkingEnd(gpu(1)));
 }

@@ -40,14 +40,7 @@ std::string settings_text(const CaseInfo& info) {
   return text;
 }
 
-}  // namespace
-
-std::shared_ptr<machine::Machine> keep_if_stuck(std::unique_ptr<machine::Machine> machine) {
-  return {machine.release(), close_machine};
-}
-
-bool a_machine_is_stuck() { return !stuck_machines().empty(); }
-
+/// Every file that the job was made from.
 std::vector<SourceText> sources_of(const Job& job) {
   std::vector<SourceText> sources = job.description.sources;
   const auto add = [&sources](const std::shared_ptr<const SourceText>& file) {
@@ -57,6 +50,14 @@ std::vector<SourceText> sources_of(const Job& job) {
   add(job.machine->topology().file);
   return sources;
 }
+
+}  // namespace
+
+std::shared_ptr<machine::Machine> keep_if_stuck(std::unique_ptr<machine::Machine> machine) {
+  return {machine.release(), close_machine};
+}
+
+bool a_machine_is_stuck() { return !stuck_machines().empty(); }
 
 std::vector<std::pair<std::string, std::string>> described_facts(const Job& job) {
   std::vector<std::pair<std::string, std::string>> facts;

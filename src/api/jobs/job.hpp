@@ -38,8 +38,6 @@ struct Job {
 /// In a cluster, every node calls this, and they check that they have planned the same.
 Job plan_job(const JobRequest& request, std::shared_ptr<machine::Machine> machine);
 
-/// Every file that the job was made from.
-std::vector<SourceText> sources_of(const Job& job);
 /// What the nodes of a job must have in common, whatever their hardware.
 std::vector<std::pair<std::string, std::string>> described_facts(const Job& job);
 

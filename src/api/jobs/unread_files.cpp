@@ -19,7 +19,7 @@ bool may_hold_results(const std::string& path) {
     parser::InputFile file(path);
     const auto has = [&file](const char* key) { return file.head().find(key) != std::string_view::npos; };
     if (has(R"("samples_us")") || (has(R"("format")") && (has(R"("xferlab")") || has(R"("cases")")))) return true;
-    return named_as_json && !parser::Json::accept(parser::read_source(file)->text, /*ignore_comments=*/true);
+    return named_as_json && !parser::is_json(parser::read_source(file)->text);
   } catch (const InputError&) {
     return named_as_json;
   }

@@ -20,6 +20,7 @@ namespace {
 
 using dropin::Reply;
 using parser::assign;
+using parser::variable;
 
 constexpr std::size_t kWarmups = 5;
 
@@ -37,13 +38,6 @@ constexpr std::string_view kUsage =
   SDMA_MAP                  a file with lines of source,engine,destination (the engines that the driver recommends)
   SDMA_VERBOSE              if set, adds when each command was seen to have ended, after the last doorbell or the trigger
 )";
-
-/// An empty one counts as unset.
-std::optional<Node> variable(const std::string& name) {
-  const std::string value(trim(environment_variable(name).value_or("")));
-  if (value.empty()) return std::nullopt;
-  return Node::scalar(value, {parser::make_source(name, value), 1, 1});
-}
 
 std::size_t count_in(const std::string& name, std::size_t fallback, std::size_t least,
                      std::size_t most = limits::kCount) {

@@ -109,8 +109,7 @@ std::string other_meaning(const CaseInfo& row, const CaseInfo& own) {
     return "the log's phases include the launch, unlike this case's time";
   if (traits.cache != CacheState::hot || traits.has_load)
     return "DMA-Latte has no load and empties no cache, unlike this case";
-  if (own.column("asked_clock") == Value(name_of(ClockChoice::gpu)))
-    return "DMA-Latte uses the host's clock, and this case the GPU's";
+  if (traits.clock == ClockChoice::gpu) return "DMA-Latte uses the host's clock, and this case the GPU's";
   return own.stand_in.empty() ? "" : "this case has " + own.stand_in;
 }
 

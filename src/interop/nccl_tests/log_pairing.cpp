@@ -8,6 +8,7 @@
 #include <map>
 #include <set>
 
+#include "parser/setting_values.hpp"
 #include "planner/cases/job_key.hpp"
 
 namespace xferlab::interop {
@@ -53,10 +54,13 @@ std::string work_difference(const CaseInfo& row, const CaseInfo& own) {
     return fmt::format("the log sums {}, and this case {}", text(row, "dtype"), text(own, "dtype"));
   if (has_root(pattern) && text(row, "root") != text(own, "root"))
     return fmt::format("the log's root is {}, and this case's {}", text(row, "root"), text(own, "root"));
-  const std::string stride = text(own, "stride");
-  if (pattern == Pattern::ring && stride != "1" && (stride != "node" || nodes.size() > 1))
-    return "the log's ranks send to the next, and this case's stride is " + stride;
-  if (row.column("in_place") == Value(true) && !own.traits.swaps) return "the log has only times in place";
+  const auto has_stride = [&own](std::optional<std::size_t> stride) {
+    return own.column("stride") == parser::show_stride(stride);
+  };
+  if (pattern == Pattern::ring && !has_stride(1) && (!has_stride(std::nullopt) || nodes.size() > 1))
+    return "the log's ranks send to the next, and this case's stride is " + text(own, "stride");
+  if (row.column("in_place") == Value(true) && own.executor_kind != ExecutorKind::swap)
+    return "the log has only times in place";
   if (own.traits.cache != CacheState::hot || own.traits.has_load)
     return "the log has hot caches and no load, unlike this case";
   return own.stand_in.empty() ? "" : "this case has " + own.stand_in;

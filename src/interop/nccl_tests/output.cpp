@@ -171,7 +171,7 @@ std::string results_nccl_tests(const Results& results) {
     }
     const std::string remark = remark_for(info);
     const auto [entry, fresh] = numbers.try_emplace({program, remark}, tables.size());
-    if (fresh) tables.push_back({program, remark, info.traits.swaps, {}});
+    if (fresh) tables.push_back({program, remark, info.executor_kind == ExecutorKind::swap, {}});
     tables[entry->second].rows.push_back(row);
   }
   // A parser that reads only the last table wants its figures out of place.

@@ -1,8 +1,8 @@
 #include "interop/profiles/profile_file.hpp"
 
 #include <fmt/format.h>
+#include <zlib.h>
 
-#include <boost/crc.hpp>
 #include <utility>
 
 #include "interop/profiles/nsight.hpp"
@@ -13,13 +13,15 @@ namespace {
 
 /// Equal for files that replay alike, on any machine.
 std::uint32_t checksum_of(const Profile& profile) {
-  boost::crc_32_type checksum;
-  const auto add = [&checksum](const auto&... values) { (checksum.process_bytes(&values, sizeof values), ...); };
+  uLong checksum = 0;
+  const auto add = [&checksum](const auto&... values) {
+    ((checksum = crc32_z(checksum, reinterpret_cast<const Bytef*>(&values), sizeof values)), ...);
+  };
   for (const auto& stream : profile.streams) add(stream.gpu, stream.number);
   for (const auto& copy : profile.copies)
     add(copy.start, copy.bytes, copy.stream, copy.from_gpu, copy.to_gpu, copy.from, copy.to);
   for (const auto& one : profile.collectives) add(one.start, one.size, one.stream, one.pattern, one.dtype, one.ranks);
-  return checksum.checksum();
+  return static_cast<std::uint32_t>(checksum);
 }
 
 parser::Source source_of(const std::string& name, std::string_view format, Profile profile) {

@@ -10,6 +10,9 @@
 namespace xferlab::interop::traces {
 namespace {
 
+/// The one that makes the same calls as a profiled program.
+EngineKind runtime_engine() { return first_engine_on(RunsOn::gpu_runtime); }
+
 /// Without such a call, the engine would only loop over the copies.
 void require_batch_call(const Topology& topology) {
   const auto has_call = [](const GpuInfo& gpu) {
@@ -34,8 +37,6 @@ bool pin_memory(Profile& run) {
 }
 
 }  // namespace
-
-EngineKind runtime_engine() { return first_engine_on(RunsOn::gpu_runtime); }
 
 Test replay_test(std::string name, std::shared_ptr<const Profile> profile, const SourceLocation& where) {
   Test test;

@@ -17,9 +17,6 @@ constexpr auto keywords(Remedy /*tag*/) {
 inline constexpr std::array kRemedies{Remedy::as_it_is, Remedy::pinned,    Remedy::batched,
                                       Remedy::graph,    Remedy::by_kernel, Remedy::staged};
 
-/// The one that makes the same calls as a profiled program.
-EngineKind runtime_engine();
-
 /// Makes a profile's copies as its program did: one call of the runtime for each, on a queue for each stream.
 Test replay_test(std::string name, std::shared_ptr<const Profile> profile, const SourceLocation& where);
 

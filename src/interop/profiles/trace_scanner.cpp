@@ -7,6 +7,7 @@
 
 #include "base/error.hpp"
 #include "model/limits.hpp"
+#include "parser/documents/json.hpp"
 
 namespace xferlab::interop::traces {
 namespace {
@@ -167,7 +168,7 @@ std::string_view TraceScanner::take_string(std::size_t quote) {
   const std::string_view quoted = std::string_view(buffer_).substr(taken_, quote + 1);
   taken_ += quoted.size();
   if (quoted.find('\\') != std::string_view::npos) {
-    if (const auto value = nlohmann::json::parse(quoted, nullptr, false); value.is_string())
+    if (const auto value = parser::Json::parse(quoted, nullptr, false); value.is_string())
       return unescaped_ = value.get_ref<const std::string&>();
   }
   return quoted.substr(1, quote - 1);

@@ -62,7 +62,7 @@ void read_mode(Variables& variables, Mesh& mesh) {
 char read_mesh_memory(Request& request) {
   constexpr std::size_t kUncached = 2;
   std::size_t usual = std::ranges::count(request.topology->gpu_memory_kinds, MemoryKind::uncached) != 0 ? kUncached : 0;
-  if (transferbench::variable("MEM_TYPE")) {
+  if (parser::variable("MEM_TYPE")) {
     request.variables.decline("USE_FINE_GRAIN", "beside MEM_TYPE");
   } else if (const auto old_name = request.variables.take("USE_FINE_GRAIN")) {
     usual = parser::read_count(*old_name, 0) == 0 ? 0 : kUncached;
@@ -190,7 +190,7 @@ class MeshSweep {
  public:
   explicit MeshSweep(Request& request) : mesh_(read_mesh(request)), size_(request.size) {
     Variables& variables = request.variables;
-    const bool has_old_name = transferbench::variable("NUM_CUS") && !transferbench::variable("NUM_SUB_EXECS");
+    const bool has_old_name = parser::variable("NUM_CUS") && !parser::variable("NUM_SUB_EXECS");
     blocks_ = variables.counts(has_old_name ? "NUM_CUS" : "NUM_SUB_EXECS", {4, 8, 12, 16, 24, 32}, kMostBlocks);
     threads_ = variables.counts("BLOCKSIZES", {256}, 1024);
     if (std::ranges::any_of(threads_, [](std::size_t threads) { return threads % 64 != 0; }))

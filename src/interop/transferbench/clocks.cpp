@@ -53,7 +53,7 @@ std::vector<CaseResult> join_clocks(const std::vector<CaseResult>& cases) {
     const CaseInfo& info = result.info;
     const std::vector<Value> point{info.test, info.moved_bytes, info.column("workers"), info.column("threads"),
                                    info.column("unroll")};
-    if (result.info.column(parser::setting_column("clock")) == Value(std::string("gpu"))) {
+    if (info.traits.clock == ClockChoice::gpu) {
       by_gpu[point] = &result;
       continue;
     }

@@ -54,7 +54,7 @@ class ConfigReader {
   }
 
   void warn_if_set(std::string_view name) {
-    if (variable(name) && !taken_.contains(name))
+    if (parser::variable(name) && !taken_.contains(name))
       result_.warnings.push_back(fmt::format("warning: {} is set, and has no effect in xferlab", name));
   }
 
@@ -65,7 +65,7 @@ class ConfigReader {
   /// Gives the variable to `apply`, if it is set.
   template <class Apply>
   void take(const char* name, const Apply& apply) {
-    const auto value = variable(name);
+    const auto value = parser::variable(name);
     if (!value || taken_.contains(name)) return;
     try {
       const std::string remark = fmt::format("{}={} was applied{}", name, value->text, apply(*value));
@@ -187,7 +187,7 @@ std::string numbered_test_name(std::uint64_t number) { return fmt::format("test{
 std::vector<std::string> preset_warnings() {
   std::vector<std::string> warnings;
   for (const Variable& one : all_variables()) {
-    if (one.shared || !variable(one.name)) continue;
+    if (one.shared || !parser::variable(one.name)) continue;
     warnings.push_back(
         fmt::format("warning: TransferBench's {} is set, and has no effect on xferlab's presets; use --set", one.name));
   }

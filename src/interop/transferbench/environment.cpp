@@ -1,6 +1,5 @@
 #include "interop/transferbench/environment.hpp"
 
-#include "base/environment.hpp"
 #include "base/text.hpp"
 #include "parser/documents/source.hpp"
 
@@ -88,7 +87,7 @@ std::vector<Variable> variable_rows() {
 }  // namespace
 
 bool Variable::is_asked_for() const {
-  const auto value = variable(name);
+  const auto value = parser::variable(name);
   return value && (!usual || to_unsigned(value->text) != usual);
 }
 
@@ -103,14 +102,8 @@ std::span<const Variable> all_variables() {
   return kAll;
 }
 
-std::optional<Node> variable(std::string_view name) {
-  const std::string value(trim(environment_variable(std::string(name)).value_or("")));
-  if (value.empty()) return std::nullopt;
-  return Node::scalar(value, {parser::make_source(std::string(name), value), 1, 1});
-}
-
 std::optional<Node> timed_iterations() {
-  auto value = variable("NUM_ITERATIONS");
+  auto value = parser::variable("NUM_ITERATIONS");
   return value && (value->text.starts_with('-') || value->text == "0") ? value : std::nullopt;
 }
 

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "base/node.hpp"
+#include "parser/documents/source.hpp"
 
 namespace xferlab::interop::transferbench {
 
@@ -38,9 +39,6 @@ struct Variable {
 /// Those that TransferBench 1.70 reads, and those of earlier releases that scripts still set. In the order of their
 /// treatments.
 std::span<const Variable> all_variables();
-
-/// The value of one, if it is set.
-std::optional<Node> variable(std::string_view name);
 
 /// NUM_ITERATIONS, if it is no count of runs: a negative one is seconds, and 0 is endless.
 std::optional<Node> timed_iterations();

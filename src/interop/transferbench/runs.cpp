@@ -50,7 +50,7 @@ Runs read_runs(Variables& variables, Runs runs) {
   read_iterations(variables, runs);
   runs.warmups = variables.count("NUM_WARMUPS", runs.warmups, 0, limits::kCount, "untimed runs before them");
   runs.subiterations = variables.count("NUM_SUBITERATIONS", 1, 1, limits::kTransfers, "repeats in each run");
-  if (const auto asked = transferbench::variable("ALWAYS_VALIDATE"); asked && parser::read_number(*asked) < 0) {
+  if (const auto asked = parser::variable("ALWAYS_VALIDATE"); asked && parser::read_number(*asked) < 0) {
     variables.decline("ALWAYS_VALIDATE", "below 0: xferlab always validates, outside the timed span");
     runs.validates_each = false;
   }

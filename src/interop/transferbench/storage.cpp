@@ -12,7 +12,7 @@ namespace xferlab::interop::transferbench {
 namespace {
 
 std::vector<Node> storage_paths() {
-  const auto value = variable("TB_STORAGE_PATHS");
+  const auto value = parser::variable("TB_STORAGE_PATHS");
   if (!value) return {};
   std::vector<Node> paths;
   for (const auto entry : split(value->text, ','))

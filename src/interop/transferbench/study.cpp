@@ -12,7 +12,6 @@
 #include "interop/transferbench/rates.hpp"
 #include "parser/documents/values.hpp"
 #include "parser/keys.hpp"
-#include "reporter/description_writer.hpp"
 #include "reporter/rows.hpp"
 
 namespace xferlab::interop::dropin::tb {
@@ -155,7 +154,7 @@ std::vector<Memory> read_gpus(Request& request, char letter) {
 }
 
 std::vector<Memory> read_devices(Request& request) {
-  if (transferbench::variable("USE_FINE_GRAIN"))
+  if (parser::variable("USE_FINE_GRAIN"))
     throw InputError("USE_FINE_GRAIN is no longer read by " + request.name + "; set CPU_MEM_TYPE and GPU_MEM_TYPE");
   const char letter = read_host_memory(request);
   std::vector<Memory> devices;

@@ -84,7 +84,7 @@ Layout read_layout(Variables& variables) {
 
 Bytes read_size_argument(std::span<const std::string> arguments) {
   if (arguments.size() < 2) return 256 * kMiB;
-  return read_transfer_size(Node::scalar(arguments[1], {parser::make_source("the size", arguments[1]), 1, 1}));
+  return read_transfer_size(parser::given_value("the size", arguments[1]));
 }
 
 /// Returns the arguments that stand for no variable.

@@ -53,16 +53,16 @@ std::string_view treatment_heading(Treatment treatment) {
 }  // namespace
 
 void Variables::give(const std::string& name, const std::string& argument) {
-  if (const auto set = transferbench::variable(name); set && set->text != argument) {
+  if (const auto set = parser::variable(name); set && set->text != argument) {
     throw InputError(fmt::format("the argument '{}' stands for {}, which is set to {}; give one of them", argument,
                                  name, set->text));
   }
-  given_[name] = Node::scalar(argument, {parser::make_source("the argument for " + name, argument), 1, 1});
+  given_[name] = parser::given_value("the argument for " + name, argument);
 }
 
 std::optional<Node> Variables::take(const std::string& name) {
   if (declined_.contains(name)) return std::nullopt;
-  auto value = given_.contains(name) ? given_.at(name) : transferbench::variable(name);
+  auto value = given_.contains(name) ? given_.at(name) : parser::variable(name);
   if (taken_.insert(name).second && value) applied_.push_back(fmt::format("{}={} was applied", name, value->text));
   return value;
 }
@@ -98,12 +98,12 @@ void Variables::show_list(std::string name, const std::vector<std::size_t>& valu
 void Variables::decline(const std::string& name, std::string_view why) {
   if (!taken_.insert(name).second) return;
   declined_.insert(name);
-  if (transferbench::variable(name)) warn(fmt::format("{} is set, and has no effect {}", name, why));
+  if (parser::variable(name)) warn(fmt::format("{} is set, and has no effect {}", name, why));
 }
 
 void Variables::settle(const std::vector<Test>& tests, const Topology& topology, const std::string& what) {
   for (const transferbench::Variable& one : transferbench::all_variables()) {
-    const auto value = transferbench::variable(one.name);
+    const auto value = parser::variable(one.name);
     if (!value || !one.is_asked_for() || taken_.contains(one.name)) continue;
     if (one.treatment == Treatment::everywhere || one.treatment == Treatment::runtime) continue;
     if (one.treatment == Treatment::harmless) {

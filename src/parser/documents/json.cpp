@@ -1,3 +1,5 @@
+#include "parser/documents/json.hpp"
+
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
@@ -49,7 +51,7 @@ std::string strict_json(std::string text) {
 }
 
 /// The library reports no positions, so each event steps a cursor over the token that caused it.
-class JsonEvents final : public nlohmann::json_sax<nlohmann::json> {
+class JsonEvents final : public nlohmann::json_sax<Json> {
  public:
   JsonEvents(const Source& source, std::string_view text, const Diversion& diversion)
       : locator_(source), written_(source->text), text_(text), diversion_(&diversion) {}
@@ -79,8 +81,7 @@ class JsonEvents final : public nlohmann::json_sax<nlohmann::json> {
   bool end_object() override { return close(); }
   bool end_array() override { return close(); }
 
-  bool parse_error(std::size_t position, const std::string& /*token*/,
-                   const nlohmann::json::exception& error) override {
+  bool parse_error(std::size_t position, const std::string& /*token*/, const Json::exception& error) override {
     constexpr std::size_t kLongestCause = 200;
     const std::string_view message = error.what();
     const auto dash = message.find(" - ");
@@ -136,10 +137,14 @@ class JsonEvents final : public nlohmann::json_sax<nlohmann::json> {
 
 }  // namespace
 
+std::string one_line(const Json& value) { return value.dump(-1, ' ', false, Json::error_handler_t::replace); }
+
+bool is_json(std::string_view text) { return Json::accept(text, /*ignore_comments=*/true); }
+
 Node parse_json(const Source& source, const Diversion& diversion) {
   const std::string text = strict_json(source->text);
   JsonEvents events(source, text, diversion);
-  nlohmann::json::sax_parse(text, &events);
+  Json::sax_parse(std::string_view(text), &events);
   return events.finish();
 }
 

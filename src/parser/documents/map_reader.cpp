@@ -33,9 +33,9 @@ const Node* MapReader::find(std::string_view key) {
 const Node& MapReader::need(std::string_view key) {
   if (const Node* value = find(key)) return *value;
   for (std::size_t i = 0; i < words_.size(); ++i) {
-    const std::string hint = suggestion(words_[i], {std::string(key)});
-    if (!taken_[i] && hint.ends_with('?')) {
-      throw InputError(map_->keys[i].where, fmt::format("unknown key '{}' in {}{}", map_->keys[i].text, what_, hint));
+    if (!taken_[i] && nearest_word(words_[i], {std::string(key)})) {
+      throw InputError(map_->keys[i].where,
+                       fmt::format("unknown key '{}' in {}; did you mean '{}'?", map_->keys[i].text, what_, key));
     }
   }
   throw InputError(map_->where, fmt::format("{} needs '{}'", what_, key));

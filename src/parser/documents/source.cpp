@@ -6,6 +6,7 @@
 #include <cerrno>
 #include <system_error>
 
+#include "base/environment.hpp"
 #include "base/text.hpp"
 #include "model/limits.hpp"
 #include "parser/documents/file_kinds.hpp"
@@ -75,6 +76,15 @@ Source make_source(std::string name, std::string_view bytes) {
   auto source = std::make_shared<const SourceText>(SourceText{std::move(name), with_line_feeds(bytes)});
   require_utf8(source);
   return source;
+}
+
+Node given_value(std::string name, const std::string& text) {
+  return Node::scalar(text, {make_source(std::move(name), text), 1, 1});
+}
+
+std::optional<Node> variable(std::string_view name) {
+  const std::string value(trim(environment_variable(std::string(name)).value_or("")));
+  return value.empty() ? std::nullopt : std::optional(given_value(std::string(name), value));
 }
 
 Source read_source(InputFile& file) {

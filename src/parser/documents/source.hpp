@@ -2,10 +2,12 @@
 
 #include <filesystem>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 
 #include "base/error.hpp"
+#include "base/node.hpp"
 #include "parser/documents/input_file.hpp"
 
 namespace xferlab::parser {
@@ -14,6 +16,11 @@ using Source = std::shared_ptr<const SourceText>;
 
 /// Takes text as editors save it (a byte-order mark, UTF-16, CRLF) and gives UTF-8 with plain line feeds.
 Source make_source(std::string name, std::string_view bytes);
+/// The value of an option or an argument, which errors call `name`.
+Node given_value(std::string name, const std::string& text);
+/// The same for a variable of the environment. An empty one counts as unset.
+std::optional<Node> variable(std::string_view name);
+
 Source read_source(InputFile& file);
 Source read_source(const std::filesystem::path& path);
 /// A file that is named at `where` is relative to the text that names it.

@@ -117,12 +117,13 @@ void BufferTable::reject_end(const Node& node, const std::string& name) const {
   std::vector<std::string> names;
   names.reserve(entries_.size());
   for (const auto& entry : entries_) names.push_back(entry.first);
-  const std::string hint = suggestion(name, names);
   if (point_->settings.goal == Pattern::none && (stem == "in" || stem == "out") && stem != name)
     throw InputError(node.where, fmt::format("there is no buffer '{}'; a 'goal' would give one to each rank", name));
-  if (!hint.ends_with('?') && (names.empty() || (ranks == 0 && name.find_first_of("/0123456789") != std::string::npos)))
+  if (!nearest_word(name, names) &&
+      (names.empty() || (ranks == 0 && name.find_first_of("/0123456789") != std::string::npos)))
     parser::read_place(node);
-  throw InputError(node.where, fmt::format("'{}' is neither a place nor a buffer of this test{}", name, hint));
+  throw InputError(node.where,
+                   fmt::format("'{}' is neither a place nor a buffer of this test{}", name, suggestion(name, names)));
 }
 
 ChunkRange BufferTable::read_range(const Node& node) const {

@@ -152,6 +152,7 @@ class ListReader {
       entry.has_matrix = step.settings.matrix != nullptr;
     }
     entry.end = result_.transfers.size();
+    for (TransferId id = entry.first; id < entry.end; ++id) result_.transfers[id].unnamed = !entry.name;
     if (entry.end > limits::kTransfers)
       throw InputError(spec.where, fmt::format("the case is over the limit of {} transfers", limits::kTransfers));
     if (entry.name || !entry.after.empty() || is_step) entries_.push_back(std::move(entry));

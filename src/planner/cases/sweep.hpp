@@ -25,7 +25,7 @@ std::vector<SizeRule> size_rules(const Test& test, const Variant* variant);
 /// All that is set for the sizes of one rule, or for those of none.
 Layer case_layer(const Test& test, const Variant* variant, const SizeRule* rule, const Layer& overrides);
 
-/// The cases of one job are adjacent.
+/// The cases of one job are adjacent. They point into `test` and `overrides`, which must outlive them.
 std::vector<SweepPoint> expand_cases(const Test& test, const Layer& overrides, const Topology& topology);
 
 }  // namespace xferlab::planner

@@ -89,6 +89,7 @@ class TransferCutter {
                         group,
                         whole.entry,
                         whole.where}});
+      parts.back().transfer.unnamed = whole.unnamed;
     };
     const auto is_home = [&](const Span& span) {
       return !breakup.staged || have_one_owner(whole_->buffers[span.buffer], whole_->buffers[home.buffer]);
