@@ -4,14 +4,18 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <cstdlib>
 #include <cstring>
 #include <fstream>
 
 #include "analysis/comparison.hpp"
+#include "api/jobs/fleet_files.hpp"
+#include "base/environment.hpp"
 #include "executor/engines/sdma/engine_map.hpp"
 #include "executor/packet_dump.hpp"
 #include "executor/share.hpp"
 #include "interop/dma_latte/log.hpp"
+#include "interop/dropin.hpp"
 #include "interop/exporters.hpp"
 #include "interop/importers.hpp"
 #include "interop/nccl_tests/log.hpp"
@@ -27,10 +31,12 @@
 #include "parser/machine_file.hpp"
 #include "parser/results_file.hpp"
 #include "parser/size_matrix.hpp"
+#include "parser/tuned_copies.hpp"
 #include "planner/cases/census.hpp"
 #include "planner/planner.hpp"
 #include "reporter/comparison_report.hpp"
 #include "reporter/conversion.hpp"
+#include "reporter/json.hpp"
 #include "reporter/plan_report.hpp"
 #include "reporter/topology_report.hpp"
 #include "support/namespaces.hpp"
@@ -70,7 +76,7 @@ void plan(const Description& description, const Topology& topology) {
   Census census(topology);
   std::size_t cases = 0;
   for (const auto& test : description.tests) {
-    for (const auto& point : expand_cases(test, {}, topology)) {
+    for (const auto& point : expand_cases(test, description.overrides, topology)) {
       census.add(point);
       if (++cases > 40 || census.transfers() > 600) return;
     }
@@ -81,14 +87,94 @@ void plan(const Description& description, const Topology& topology) {
   for (auto planned : run.cases) keep_share(planned, 1);
 }
 
+/// Input can name files, and must not be led to this machine's.
+bool may_name_system_file(std::string_view text) {
+  const auto has = [text](const char* part) { return text.find(part) != std::string_view::npos; };
+  return has("/") && std::ranges::any_of(std::array{"dev", "proc", "sys", "\\"}, has);
+}
+
 void read_text_as(const char* name, std::string_view bytes) {
   const Source source = make_source(fmt::format("/nonexistent/{}", name), bytes);
-  // A description can name files, and must not be led to this machine's.
-  for (const auto* risky : {"dev", "proc", "sys", "\\"}) {
-    if (source->text.find(risky) != std::string::npos && source->text.find('/') != std::string::npos) return;
-  }
+  if (may_name_system_file(source->text)) return;
   const Topology& topology = bytes.size() % 2 == 0 ? two_boards() : two_boards().nodes.front();
   plan(read_description(source, topology), topology);
+}
+
+/// Each line is the value of a --set, or after '$' of a --var.
+void read_overrides(std::string_view bytes) {
+  if (bytes.find_first_of("/\\") != std::string_view::npos) return;
+  Description description = read_description(make_source("d.yaml", R"(tests:
+- name: steps
+  each: {layers: [2], us: [10]}
+  ranks: 2
+  size: 4KiB
+  transfers:
+  - {name: sent$i, each: {i: 1..layers}, pattern: all-to-all}
+  - {each: {i: 1..layers}, compute: "${us}us", on: ranks, after: sent$i}
+- {name: copy, each: {g: [gpu1]}, transfers: [{from: gpu0, to: $g}]})"));
+  const auto lines = split(trim(bytes), '\n');
+  apply_overrides(description, {lines.begin(), lines.end()});
+  plan(description, two_boards().nodes.front());
+}
+
+/// Variables of the environment, for as long as it lives. Those that are set already stay as they are.
+class AddedVariables {
+ public:
+  AddedVariables() = default;
+  ~AddedVariables() {
+    for (const std::string& name : names_) unsetenv(name.c_str());  // NOLINT(concurrency-mt-unsafe)
+  }
+  AddedVariables(const AddedVariables&) = delete;
+  AddedVariables& operator=(const AddedVariables&) = delete;
+
+  void add(const std::string& name, const std::string& value) {
+    if (environment_variable(name)) return;
+    names_.push_back(name);
+    setenv(name.c_str(), value.c_str(), 0);  // NOLINT(concurrency-mt-unsafe)
+  }
+
+ private:
+  std::vector<std::string> names_;
+};
+
+/// The first line names a drop-in. Each further one is an argument, or a variable as NAME=VALUE.
+void read_command(std::string_view bytes) {
+  const auto lines = split(trim(bytes), '\n');
+  const interop::dropin::DropIn* drop_in = interop::dropin::find_drop_in(lines.front());
+  if (drop_in == nullptr || bytes.find('/') != std::string_view::npos) return;
+  const Topology& board = two_boards().nodes.front();
+  interop::dropin::Invocation invocation{{}, [&board]() -> const Topology& { return board; }};
+  AddedVariables variables;
+  for (const auto line : std::span(lines).subspan(1)) {
+    const std::size_t end = line.find_first_not_of("ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_");
+    if (end != 0 && end != std::string_view::npos && line[end] == '=') {
+      variables.add(std::string(line.substr(0, end)), std::string(line.substr(end + 1)));
+    } else {
+      invocation.arguments.emplace_back(line);
+    }
+  }
+  try {
+    const interop::dropin::Answer answer = drop_in->answer(invocation);
+    if (const auto* benchmark = std::get_if<interop::dropin::Benchmark>(&answer)) plan(benchmark->description, board);
+  } catch (const RunError& lack) {
+    throw InputError(lack.what());  // this machine cannot do what was asked
+  }
+}
+
+void read_machine(std::string_view bytes) {
+  const MachineFile file = read_machine_file(make_source("m.yaml", bytes));
+  if (!file.topology && file.nodes <= 2) open_machine(Files().write("m.yaml", bytes));
+}
+
+void read_tuned(std::string_view bytes) {
+  const auto text_of = [](const TunedCopies& tuned) { return one_line(Json{{kTunedKey, tuned_copies_json(tuned)}}); };
+  const TunedCopies tuned = read_tuned_copies(make_source("tuned.yaml", bytes));
+  try {
+    if (read_tuned_copies(make_source("again.json", text_of(tuned))).copies.size() == tuned.copies.size()) return;
+  } catch (const InputError& error) {
+    throw std::logic_error(fmt::format("tuned copies do not read back: {}", error.what()));
+  }
+  throw std::logic_error("tuned copies are lost when they are read back");
 }
 
 void read_sizes(std::string_view bytes) {
@@ -155,6 +241,21 @@ void read_saved(std::string_view bytes) {
   }
 }
 
+/// Parts that end in '@' are a list of hosts, and then the files of up to three nodes.
+void read_fleet_files(std::string_view bytes) {
+  constexpr std::size_t kMostHosts = 100;
+  const auto parts = split(bytes, '@');
+  analysis::Roster roster;
+  roster.hosts = read_hosts_file(make_source("hosts", parts.front()));
+  if (roster.hosts.size() > kMostHosts) return;
+  const Files files;
+  std::vector<std::string> paths;
+  for (std::size_t i = 1; i < std::min<std::size_t>(parts.size(), 4); ++i)
+    paths.push_back(files.write(fmt::format("n{}.json", i), parts[i]));
+  const Results fleet = jobs::read_fleet(paths, kDefaultThreshold, roster);
+  for (const Format format : {Format::table, Format::junit, Format::drain}) format_results(fleet, format);
+}
+
 void read_log(std::string_view bytes) {
   const ComparisonSide log{"a", {{"a.log", read_nccl_tests_log(make_source("a.log", bytes))}}, {}, &nccl_tests_rules()};
   format_comparison(compare(log, log, kDefaultThreshold, false), Format::table);
@@ -197,7 +298,12 @@ std::span<const Reader> readers() {
       {"packets", read_packets},
       {"kfd", read_kfd},
       {"results", read_saved},
-      {"machine", [](std::string_view bytes) { read_machine_file(make_source("m.yaml", bytes)); }},
+      {"overrides", read_overrides},
+      {"drop-in", read_command},
+      {"machine", read_machine},
+      {"hardware", [](std::string_view bytes) { read_hardware(make_source("hardware.yaml", bytes)); }},
+      {"tuned", read_tuned},
+      {"fleet", read_fleet_files},
       {"hosts", [](std::string_view bytes) { read_hosts_file(make_source("hosts", bytes)); }},
       {"csv", read_tables},
       {"profile", read_profile},
