@@ -36,6 +36,7 @@ void Observations::write(CaseResult& result) const {
   movers.reserve(movers_.size());
   for (const executor::MovedBy mover : movers_) movers.push_back(name_of(mover));
   result.observe("observed", fmt::format("{}", fmt::join(movers, " and ")));
+  result.by_copy_engines = movers_ == std::set{executor::MovedBy::copy_engine};
   result.observe("clock", std::string(gpu_clock_ ? "gpu" : "host"));
   if (gpu_clock_) result.info.notes.emplace_back(NoteKind::gpu_clock);
   if (runs_past_background_ != 0) {

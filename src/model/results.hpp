@@ -87,6 +87,7 @@ struct CaseResult {
   std::string pages;      // where host pages landed
   std::vector<TransferTime> transfers;
   std::set<Caveat> caveats;
+  bool by_copy_engines = false;          // they, and nothing else, were seen to move its bytes
   std::set<std::string> assumed_costs;   // of a simulated machine, which move its time; as machine files name them
   std::vector<Field> observations;       // what was seen beside the times, by the names of their columns
   std::optional<Throttling> throttling;  // if the GPUs say

@@ -187,6 +187,7 @@ CaseResult read_record(const Node& node, MapReader& map) {
   info.ceiling.trust = saved_keyword<RateTrust>(map, "rate_trust").value_or(RateTrust::nominal);
   result.judgement.misses = saved_text(map, "misses");
   result.caveats = read_caveats(map, result);
+  result.by_copy_engines = saved_text(map, "observed") == "copy engine";
   for (std::string& name : saved_list(map, "assumed_costs", read_string)) result.assumed_costs.insert(std::move(name));
   if (info.status != Status::ok) {
     result.submit_us.reset();

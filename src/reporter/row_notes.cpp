@@ -5,8 +5,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "executor/engines/engine.hpp"
-
 namespace xferlab::reporter {
 namespace {
 
@@ -21,7 +19,7 @@ std::vector<const Row*> addresses_of(std::span<const Row> rows) {
 void add_hardware_notes(const CaseResult& result, RowNotes::Texts& texts) {
   const std::string observed = to_string(field_value(result.observations, "observed"));
   // A copy call that a copy engine was seen to carry out is what its name promises.
-  if (result.caveats.contains(Caveat::runtime_chosen) && observed != name_of(executor::MovedBy::copy_engine))
+  if (result.caveats.contains(Caveat::runtime_chosen) && !result.by_copy_engines)
     texts.insert("the hardware that moved the bytes is runtime-chosen" +
                  (observed.empty() ? "" : "; observed: " + observed));
   if (result.caveats.contains(Caveat::assumed_engines))
