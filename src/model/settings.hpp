@@ -229,6 +229,7 @@ struct Work {
   bool transpose = false;
   std::shared_ptr<const KvCache> kv_cache;
   std::size_t root = 0;
+  bool own_chunk = false;
   bool bidirectional = false;
   std::optional<std::size_t> stride;  // none: the ranks of one node
   std::size_t laps = 0;

@@ -68,6 +68,10 @@ std::vector<Key> work_keys() {
       number_key({"root", step, "0", "the rank at the centre of broadcast, gather, scatter and reduce"}, &Work::root,
                  read_from_zero)
           .needing("pattern broadcast, gather, scatter or reduce", for_patterns({broadcast, gather, scatter, reduce})),
+      flag_key({"own_chunk", step, "false", "also copy each rank's chunk to itself, as bind does by default"},
+               &Work::own_chunk)
+          .with(&Key::telling)
+          .needing("pattern all-gather, all-to-all or gather", for_patterns({all_gather, all_to_all, gather})),
       flag_key({"bidirectional", test, "false", "p2p: run both directions of a pair at once"}, &Work::bidirectional),
       make_key(
           {"stride", step, "1", "ring: rank i sends to rank i + stride; 'node' is the same position on the next node"},

@@ -71,20 +71,23 @@ def random_list(draw, places, engines):
 
 
 def collective(pattern, ins, outs):
-    """Changes the outputs as the pattern does, which copies no chunk from a rank to itself."""
+    """Changes the outputs as the pattern does."""
     ranks = len(ins)
     for rank, out in enumerate(outs):
         if pattern == "all-reduce":
             out[:] = sum(ins)
         elif pattern == "reduce-scatter":
             out[:] = sum(ins).reshape(ranks, -1)[rank]
-        for peer in set(range(ranks)) - {rank} if pattern in ("all-gather", "all-to-all") else ():
+        for peer in range(ranks) if pattern in ("all-gather", "all-to-all") else ():
             out.reshape(ranks, -1)[peer] = ins[peer] if pattern == "all-gather" else ins[peer].reshape(ranks, -1)[rank]
 
 
 METHODS = (
     ("all-gather", {"executor": "parallel"}),
     ("all-gather", {"executor": "b2b", "algorithm": "ring"}),
+    ("all-gather", {"algorithm": "hierarchical"}),
+    ("all-gather", {"executor": "auto"}),
+    ("all-to-all", {"algorithm": "ring"}),
     ("all-to-all", {"executor": "b2b"}),
     ("all-to-all", {"algorithm": "hierarchical"}),
     ("reduce-scatter", {"algorithm": "ring"}),
@@ -235,6 +238,36 @@ class OnTheHost(Generated, unittest.TestCase):
         arrays = {f"out{rank}": out for rank, out in enumerate(outs)} | {f"in{r}": outs[r][r] for r in range(3)}
         xferlab.bind(one_test(pattern="all-gather", ranks=3, size=3072), arrays).launch()
         self.assertTrue(all((out == np.arange(3)[:, None]).all() for out in outs))
+
+    def test_an_all_gather_that_is_only_partly_in_place_is_refused(self):
+        outs = [np.zeros((2, 256), "int32") for _ in range(2)]
+        arrays = {"out0": outs[0], "out1": outs[1], "in0": outs[0][0], "in1": np.ones(256, "int32")}
+        with self.assertRaisesRegex(ValueError, "overlap"):
+            xferlab.bind(one_test(pattern="all-gather", ranks=2, size=2048), arrays)
+
+    def test_own_chunks_arrive_in_a_gather_a_matrix_and_a_step_unless_they_are_turned_off(self):
+        ins = [np.arange(48, dtype="int32") + 100 * rank for rank in range(2)]
+        halves = [np.concatenate([ins[0][part], ins[1][part]]) for part in (slice(24), slice(24, 48))]
+        step = {"name": "s", "pattern": "all-to-all"}
+        for keys, prefix, wanted in (
+            ({"pattern": "gather", "size": 384}, "", [np.concatenate(ins)]),
+            ({"pattern": "gather", "size": 384, "own_chunk": False}, "", [np.concatenate([0 * ins[0], ins[1]])]),
+            ({"transfers": [step], "size": 192}, "step1_", halves),
+            (
+                {"pattern": "all-to-all", "matrix": [[64, 128], [64, 128]]},
+                "",
+                [np.concatenate([one[part] for one in ins]) for part in (slice(16), slice(16, 48))],
+            ),
+        ):
+            with self.subTest(str(keys)):
+                outs = [np.zeros_like(one) for one in wanted]
+                arrays = {
+                    f"{prefix}{side}{r}": one for side, own in (("in", ins), ("out", outs)) for r, one in enumerate(own)
+                }
+                if "own_chunk" in keys:
+                    del arrays["in0"]
+                xferlab.bind(one_test(ranks=2, **keys), arrays).launch()
+                self.assertEqual([one.tolist() for one in outs], [one.tolist() for one in wanted])
 
     def test_threads_share_a_plan_and_it_keeps_its_arrays(self):
         adds = one_test(size=4096, buffers=dict.fromkeys("ab", "host0"), transfers=[{"from": ["a", "b"], "to": "b"}])

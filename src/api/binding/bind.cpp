@@ -27,13 +27,21 @@ std::set<std::size_t> gpus_to_start(const GivenArrays& given, const api::BindOpt
   return gpus;
 }
 
+ArrayStarts starts_of(const GivenArrays& given) {
+  ArrayStarts starts;
+  for (const auto& [name, array] : given) {
+    if (array) starts[name] = array->start;
+  }
+  return starts;
+}
+
 }  // namespace
 
 /// A case on the caller's arrays. It is made and destroyed on a thread of its own.
 class Binding {
  public:
   Binding(const jobs::JobRequest& request, const GivenArrays& given, const api::BindOptions& options)
-      : bound_(request, options.case_id, gpus_to_start(given, options)),
+      : bound_(request, options.case_id, gpus_to_start(given, options), starts_of(given)),
         gpus_(gpus_of(given)),
         max_blocks_(options.max_blocks),
         memory_(std::make_shared<const BoundMemory>(bound_, match_arrays(bound_, given))),

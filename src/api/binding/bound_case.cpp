@@ -71,14 +71,31 @@ void require_bindable(const planner::PlannedCase& planned, const std::set<std::s
     std::vector<std::string> names;
     names.reserve(gpus.size());
     for (const std::size_t index : gpus) names.push_back(to_string(gpu(index)));
-    const std::string seen = fmt::format(". bind uses only the GPUs that an array is on, or that 'gpus' names: {}",
-                                         names.empty() ? "none" : first_few(names, names.size()));
-    const bool is_of_gpus = lower_case(planned.info.reason).find("gpu") != std::string::npos;
     throw InputError(
-        fmt::format("case '{}' cannot run: {}{}", planned.info.id, planned.info.reason, is_of_gpus ? seen : ""));
+        fmt::format("case '{}' cannot run: {}. bind uses only the GPUs that an array is on, or that 'gpus' names: {}",
+                    planned.info.id, planned.info.reason, names.empty() ? "none" : first_few(names, names.size())));
   }
   if (planned.program().schedule->replayed || planned.settings.pattern == Pattern::latency)
     throw InputError("a profile's copies and dependent loads are only measurements, so they cannot be bound");
+}
+
+/// A measurement leaves them out, but a caller would find a hole in each output.
+Description with_own_chunks(Description description) {
+  for (Test& test : description.tests)
+    test.body.settings = parser::overlay({parser::assign(&Work::own_chunk, true)}, test.body.settings);
+  return description;
+}
+
+/// How many transfers would copy bytes onto themselves, as the own chunks of an all-gather in place would.
+std::size_t copies_in_place(const Schedule& schedule, const ArrayStarts& starts) {
+  const auto address = [&](const Span& span) {
+    const auto start = starts.find(schedule.buffers[span.buffer].name);
+    return start != starts.end() ? std::optional(start->second + span.offset) : std::nullopt;
+  };
+  return static_cast<std::size_t>(std::ranges::count_if(schedule.transfers, [&](const Transfer& one) {
+    return one.from.size() == 1 && one.to.size() == 1 && address(one.from[0]) &&
+           address(one.from[0]) == address(one.to[0]);
+  }));
 }
 
 bool has_queue_on(const Program& program, RunsOn hardware) {
@@ -89,15 +106,24 @@ bool has_queue_on(const Program& program, RunsOn hardware) {
 }  // namespace
 
 BoundCase::BoundCase(const jobs::JobRequest& request, const std::optional<std::string>& case_id,
-                     const std::set<std::size_t>& gpus)
+                     const std::set<std::size_t>& gpus, const ArrayStarts& starts)
     : machine(jobs::keep_if_stuck(open_part(gpus, runtime))) {
   const Topology topology = with_endless_memory(machine->topology());
   Description description = interop::read_description(request.source, topology);
   interop::apply_overrides(description, request.overrides);
   caller_set_dtype = parser::find_assignment(description.overrides, "dtype") != nullptr;
   parser::keep_only(description, request.only);
-  planner::PlannedCase planned = take_one_case(planner::plan_run(description, topology), case_id);
-  require_bindable(planned, gpus);
+  const auto plan = [&](const Description& which) {
+    planner::PlannedCase one = take_one_case(planner::plan_run(which, topology), case_id);
+    require_bindable(one, gpus);
+    return one;
+  };
+  planner::PlannedCase planned = plan(with_own_chunks(description));
+  if (const std::size_t idle = copies_in_place(planned.program(), starts); idle != 0) {
+    planner::PlannedCase without = plan(description);
+    if (without.program().transfers().size() + idle == planned.program().transfers().size())
+      planned = std::move(without);
+  }
   id = planned.info.id;
   settings = planned.settings;
   program = std::move(std::get<Runnable>(planned.outcome).program);

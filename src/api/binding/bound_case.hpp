@@ -7,10 +7,13 @@
 
 namespace xferlab::binding {
 
+/// By the names of their buffers.
+using ArrayStarts = std::map<std::string, executor::Address>;
+
 struct BoundCase {
   /// Starts only these GPUs. Throws InputError or RunError if there is not exactly one case that can be bound.
   BoundCase(const jobs::JobRequest& request, const std::optional<std::string>& case_id,
-            const std::set<std::size_t>& gpus);
+            const std::set<std::size_t>& gpus, const ArrayStarts& starts);
 
   [[nodiscard]] Capabilities capabilities(Device device, EngineKind engine) const;
   /// The program, with no more than so many blocks in each GPU's kernel. Throws InputError if that is too few.

@@ -63,7 +63,8 @@ std::size_t pattern_transfers(const Case& point) {
     return 2 * std::min<std::size_t>(ranks, kMaxTerms) *
            (pattern == Pattern::reduce ? 1 : std::min<std::size_t>(ranks, kMaxTerms));
   if (pattern == Pattern::all_to_all && algorithm == Algorithm::hierarchical) return 3 * ranks * ranks / 2;
-  if (pattern == Pattern::all_gather || pattern == Pattern::all_to_all) return ranks * (ranks - 1);
+  if (pattern == Pattern::all_gather || pattern == Pattern::all_to_all)
+    return ranks * (point.settings.own_chunk ? ranks : ranks - 1);
   if (pattern == Pattern::ping_pong) return 2 * point.settings.laps;
   if (pattern == Pattern::latency) return 1;
   if (pattern == Pattern::random) return kMostRandomTransfers;

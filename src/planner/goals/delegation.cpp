@@ -18,19 +18,6 @@ void require_no_method(const Settings& settings) {
   }
 }
 
-void add_own_chunks(std::size_t root, Goal& goal) {
-  const auto keep = [&goal](std::size_t rank, std::size_t from_chunk, std::size_t to_chunk) {
-    goal.needs.push_back({goal.input(rank, from_chunk), goal.output(rank, to_chunk), goal.chunk_bytes});
-  };
-  if (goal.pattern == Pattern::broadcast) keep(root, 0, 0);
-  if (goal.pattern == Pattern::gather) keep(root, 0, root);
-  if (goal.pattern == Pattern::scatter) keep(root, root, 0);
-  for (std::size_t rank = 0; rank < goal.ranks.size(); ++rank) {
-    if (goal.pattern == Pattern::all_gather) keep(rank, 0, rank);
-    if (goal.pattern == Pattern::all_to_all) keep(rank, rank, rank);
-  }
-}
-
 }  // namespace
 
 Goal delegated_goal(const Case& point) {

@@ -5,6 +5,7 @@
 #include "model/limits.hpp"
 #include "model/recipe.hpp"
 #include "planner/cases/census.hpp"
+#include "planner/cases/library_cases.hpp"
 
 namespace xferlab::planner {
 namespace {
@@ -58,7 +59,7 @@ void all_to_all(Goal& goal) {
 }
 
 /// As in MPI_Alltoallv: each buffer holds its rank's pieces in the order of the peers.
-void all_to_all(const Work& work, Goal& goal) {
+void all_to_all(const Work& work, bool with_diagonal, Goal& goal) {
   const SizeMatrix& matrix = *work.matrix;
   const std::size_t ranks = goal.ranks.size();
   if (matrix.rows.size() != ranks)
@@ -71,12 +72,13 @@ void all_to_all(const Work& work, Goal& goal) {
     return Span{start.buffer, std::exchange(used, used + round_up(bytes, kChunkRounding))};
   };
   goal.size = 0;
-  goal.notes = {"sizes come from the matrix, without its diagonal; the row's is the most that one rank sends"};
+  goal.notes = {fmt::format("sizes come from the matrix, {} its diagonal; the row's is the most that one rank sends",
+                            with_diagonal ? "with" : "without")};
   for (std::size_t from = 0; from < ranks; ++from) {
     Bytes sent = 0;
     for (std::size_t to = 0; to < ranks; ++to) {
       const Bytes bytes = work.matrix_cell(from, to) * work.matrix_unit;
-      if (from == to || bytes == 0) continue;
+      if ((from == to && !with_diagonal) || bytes == 0) continue;
       goal.needs.push_back({append(goal.input(from), bytes), append(goal.output(to), bytes), bytes});
       sent += bytes;
     }
@@ -174,6 +176,19 @@ std::string Goal::chunk_name(const Span& span) const {
          (is_chunk ? fmt::format(".{}", offset / chunk_bytes) : "+" + format_size(span.offset));
 }
 
+void add_own_chunks(std::size_t root, Goal& goal) {
+  const auto keep = [&goal](std::size_t rank, std::size_t from_chunk, std::size_t to_chunk) {
+    goal.needs.push_back({goal.input(rank, from_chunk), goal.output(rank, to_chunk), goal.chunk_bytes});
+  };
+  if (goal.pattern == Pattern::broadcast) keep(root, 0, 0);
+  if (goal.pattern == Pattern::gather) keep(root, 0, root);
+  if (goal.pattern == Pattern::scatter) keep(root, root, 0);
+  for (std::size_t rank = 0; rank < goal.ranks.size(); ++rank) {
+    if (goal.pattern == Pattern::all_gather) keep(rank, 0, rank);
+    if (goal.pattern == Pattern::all_to_all) keep(rank, rank, rank);
+  }
+}
+
 std::optional<Goal> goal_of(const Case& point) {
   const Settings& settings = point.settings;
   const Pattern pattern = settings.collective();
@@ -195,10 +210,14 @@ std::optional<Goal> goal_of(const Case& point) {
             settings.dtype};
   goal.needs.reserve(pattern_transfers(point));
   const RankPair pair = point.pair.value_or(RankPair{0, 1});
+  // A library always copies them, and the root of a broadcast or a scatter has no output to leave a hole in.
+  const bool keeps_own = settings.own_chunk && !is_delegated(settings) && !goal.in_place &&
+                         (settings.pattern == Pattern::all_gather || settings.pattern == Pattern::all_to_all ||
+                          settings.pattern == Pattern::gather);
   if (pattern == Pattern::all_gather) {
     all_gather(goal);
   } else if (pattern == Pattern::all_to_all) {
-    settings.matrix ? all_to_all(settings, goal) : all_to_all(goal);
+    settings.matrix ? all_to_all(settings, keeps_own, goal) : all_to_all(goal);
   } else if (is_reduction(pattern)) {
     reduction(settings.root, goal);
   } else if (pattern == Pattern::ring) {
@@ -211,6 +230,7 @@ std::optional<Goal> goal_of(const Case& point) {
   } else {
     around_root(settings.root, goal);
   }
+  if (keeps_own && !settings.matrix) add_own_chunks(settings.root, goal);
   if (goal.in_place)
     goal.notes.emplace_back(settings.to_offset == settings.from_offset
                                 ? "swap works in place"

@@ -46,6 +46,9 @@ struct Goal {
   [[nodiscard]] std::string chunk_name(const Span& span) const;
 };
 
+/// Has each rank need its own chunk too, if the pattern gives it one.
+void add_own_chunks(std::size_t root, Goal& goal);
+
 /// Of the pattern, or else of the key `goal`. Nothing for random transfers, or listed ones without that key.
 /// Throws Unsupported for a collective that its ranks or its size cannot have.
 std::optional<Goal> goal_of(const Case& point);

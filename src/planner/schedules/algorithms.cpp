@@ -127,6 +127,21 @@ class Algorithms {
   std::unordered_map<BufferId, BufferId> ids_;  // by the goal's numbers
 };
 
+/// An algorithm only routes chunks between ranks. It has used all of their buffers.
+void copy_own_chunks(const Goal& goal, const Case& point, Schedule& schedule) {
+  std::unordered_map<std::string, BufferId> ids;
+  for (const Buffer& buffer : schedule.buffers) ids.emplace(buffer.name, ids.size());
+  const auto own = [&](const Span& span) { return Span{ids.at(goal.buffer(span.buffer).name), span.offset}; };
+  for (const Need& need : goal.needs) {
+    const std::size_t rank = Goal::rank_of(need.from);
+    if (rank != Goal::rank_of(need.to)) continue;
+    Transfer& transfer = schedule.transfers.emplace_back(pattern_transfer(point, schedule, rank, rank));
+    transfer.from = {own(need.from)};
+    transfer.to = {own(need.to)};
+    transfer.bytes = need.bytes;
+  }
+}
+
 }  // namespace
 
 Schedule schedule_for(const Goal& goal, const Case& point) {
@@ -138,8 +153,11 @@ Schedule schedule_for(const Goal& goal, const Case& point) {
   if (goal.in_place && !direct)
     throw Unsupported(
         fmt::format("the {} algorithm copies, and the swap executor runs only exchanges", name_of(settings.algorithm)));
-  if (is_reduction(goal.pattern) || settings.algorithm == Algorithm::hierarchical) return flow_schedule(goal, point);
-  return Algorithms(goal, point).run();
+  if (is_reduction(goal.pattern)) return flow_schedule(goal, point);
+  Schedule schedule =
+      settings.algorithm == Algorithm::hierarchical ? flow_schedule(goal, point) : Algorithms(goal, point).run();
+  if (!direct && settings.own_chunk) copy_own_chunks(goal, point, schedule);
+  return schedule;
 }
 
 Schedule random_schedule(const Case& point) {

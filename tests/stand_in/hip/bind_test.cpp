@@ -98,8 +98,14 @@ TEST_CASE("a bound plan that the host must drive blocks, after its stream", "[st
 
 TEST_CASE("the host drives a bound plan whose kernel waits beside other streams", "[stand-in]") {
   BindRig rig;
-  for (const char* name : {"in0", "in1", "out0", "out1"}) rig.add(name, 0, 4096);
+  const auto add_all = [&rig]<class Element>(Element /*type*/) {
+    for (const char* name : {"in0", "in1", "out0", "out1"})
+      rig.buffers[name] = api::view(reinterpret_cast<Element*>(rig.memory(0, 4096).data()), {1024});
+  };
   const std::string ring = "pattern: all-reduce, algorithm: ring, ranks: 2@gpu0, size: 4K, engine: ";
+  add_all(std::int32_t{});
+  CHECK_CONTAINS(error_of<api::Error>([&] { return rig.bind(ring + "dma"); }), "its array has another type");
+  add_all(float{});
   CHECK(rig.bind(ring + "dma").blocks());
   CHECK(!rig.bind(ring + "kernel").blocks());
 }
