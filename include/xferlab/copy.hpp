@@ -100,7 +100,7 @@ Receipt copy(const Array& to, const Array& from, const CopyOptions& options = {}
 std::string explain(const Array& to, const Array& from, const CopyOptions& options = {});
 
 /// Has every later copy of this process take the way that `xferlab tune` found fastest for work like it, or with
-/// nothing the built-in ways again. Throws Error for a file that is from another machine, or that says nothing of
+/// nothing the built-in ways again. Throws Error for a file that is from other hardware, or that says nothing of
 /// copies.
 void use_tuning(const std::optional<std::string>& path);
 

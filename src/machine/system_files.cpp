@@ -1,10 +1,12 @@
 #include "machine/system_files.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <fstream>
 #include <iterator>
+#include <set>
 #include <sstream>
 
 #include "base/text.hpp"
@@ -86,16 +88,34 @@ std::optional<double> huge_page_share(std::uint64_t address) {
   return std::nullopt;
 }
 
+namespace {
+
+/// As "0x10de:0x2330".
+std::set<std::string> pci_ids_of_gpus(const fs::path& root, Vendor vendor) {
+  const std::string id = vendor == Vendor::amd ? "0x1002" : "0x10de";
+  std::set<std::string> found;
+  std::error_code ignored;
+  for (const fs::path& device : fs::directory_iterator(root / "sys/bus/pci/devices", ignored)) {
+    const std::string kind = read_fact(device / "class").value_or("");
+    const bool display_or_accelerator = kind.starts_with("0x03") || kind.starts_with("0x12");
+    if (display_or_accelerator && read_fact(device / "vendor") == id)
+      found.insert(id + ":" + read_fact(device / "device").value_or(""));
+  }
+  return found;
+}
+
+}  // namespace
+
 bool gpu_is_installed(const fs::path& root, Vendor vendor) {
   std::error_code ignored;
-  if (fs::exists(root / (vendor == Vendor::amd ? "dev/kfd" : "dev/nvidiactl"), ignored)) return true;
-  const std::string id = vendor == Vendor::amd ? "0x1002" : "0x10de";
-  return std::ranges::any_of(fs::directory_iterator(root / "sys/bus/pci/devices", ignored),
-                             [&id](const fs::directory_entry& device) {
-                               const std::string kind = read_fact(device.path() / "class").value_or("");
-                               const bool display_or_accelerator = kind.starts_with("0x03") || kind.starts_with("0x12");
-                               return display_or_accelerator && read_fact(device.path() / "vendor") == id;
-                             });
+  return fs::exists(root / (vendor == Vendor::amd ? "dev/kfd" : "dev/nvidiactl"), ignored) ||
+         !pci_ids_of_gpus(root, vendor).empty();
+}
+
+std::string gpu_kinds(const fs::path& root) {
+  std::set<std::string> ids = pci_ids_of_gpus(root, Vendor::amd);
+  ids.merge(pci_ids_of_gpus(root, Vendor::nvidia));
+  return fmt::format("{}", fmt::join(ids, " "));
 }
 
 std::string processor_model(const fs::path& root) {

@@ -35,6 +35,8 @@ enum class Vendor : std::uint8_t { amd, nvidia };
 bool gpu_is_installed(const std::filesystem::path& root, Vendor vendor);
 
 std::string processor_model(const std::filesystem::path& root);
+/// The PCI ids of the GPUs, each once. It starts no runtime.
+std::string gpu_kinds(const std::filesystem::path& root);
 /// Whether this is a virtual machine. An x86 processor says so; elsewhere only the firmware's names do.
 bool is_guest(const std::filesystem::path& root);
 /// The words that follow `label` on the first line of a file that starts with it.

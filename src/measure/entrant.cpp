@@ -18,8 +18,8 @@ namespace {
 void note_own_choices(Score& score) {
   CaseInfo& info = score.info;
   const Settings& asked = score.choice.values;
-  if ((!asked.engine || name_of(asked.engine) == info.engine) &&
-      (asked.executor.kind == ExecutorKind::automatic || name_of(asked.executor.kind) == info.executor))
+  if ((!asked.engine || asked.engine == info.traits.engine) &&
+      (asked.executor.kind == ExecutorKind::automatic || asked.executor.kind == info.executor_kind))
     return;
   info.notes.emplace_back(
       fmt::format("this ran with executor {} on engine {}; transfers keep their own", info.executor, info.engine));

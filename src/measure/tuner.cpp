@@ -6,6 +6,7 @@
 #include <map>
 #include <set>
 
+#include "machine/local_machine.hpp"
 #include "measure/detours.hpp"
 #include "measure/tournament.hpp"
 #include "measure/tuned_copy.hpp"
@@ -162,7 +163,7 @@ class RouteSearch {
       return;
     const auto goal = planner::goal_of(point);
     if (!goal || goal->in_place || goal->chunk_bytes < kLeastChunk) return;
-    const EngineKind engine = engine_named(tuned.winner.info.engine);
+    const EngineKind engine = tuned.winner.info.traits.engine;
     if (engine && engine->takes_patterns) return;  // it would follow no route of ours
     if (!measured_.contains(engine)) measured_.emplace(engine, measure(point, *goal, engine));
     auto& [rates, test, wins] = measured_.at(engine);
@@ -250,6 +251,11 @@ Tuning tune(const Description& description, machine::Machine& machine, const Sto
             const ProgressObserver& observer, const ResultObserver& on_result) {
   Tuning tuning;
   tuning.machine = record_machine(machine.topology());
+  tuning.copies.simulated = tuning.machine.simulated;
+  if (!tuning.machine.simulated) {
+    tuning.copies.gpus = machine::gpu_kinds(machine::usual_sources().root);
+    tuning.copies.processor = machine::processor_model(machine::usual_sources().root);
+  }
   const planner::PlannedRun planned = planner::plan_run(description, machine.topology());
   tuning.skipped = planned.skipped;
   std::map<std::string, std::vector<const planner::PlannedCase*>> cases;  // by test
@@ -284,7 +290,7 @@ Tuning tune(const Description& description, machine::Machine& machine, const Sto
         const TuningSpace space(subject, points.at(size), given);
         if (auto result = stop ? std::nullopt : tournament.play(size, space, on_result)) {
           if (auto copy = given != nullptr ? as_tuned_copy(*given, *result) : std::nullopt)
-            tuning.copies.push_back(std::move(*copy));
+            tuning.copies.copies.push_back(std::move(*copy));
           tuned.sizes.emplace_back(std::move(*result)).winner.info.test = test.name;
         } else if (const auto& refusal = tournament.refusal(); refusal && !stop) {
           tuning.failures.emplace_back().info = *refusal;

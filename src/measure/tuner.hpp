@@ -66,7 +66,7 @@ struct Tuning {
   std::vector<Omission> skipped;
   std::vector<CaseResult> failures;  // candidates that broke, and tests that nothing could run
   std::vector<Finding> findings;     // the bounds that the winners miss
-  std::vector<TunedCopy> copies;
+  TunedCopies copies;
   bool interrupted = false;
 };
 

@@ -29,7 +29,7 @@ struct TunedCopy {
 
 struct TunedCopies {
   bool simulated = false;
-  std::string hostname;
+  std::string gpus;  // the PCI ids of their kinds
   std::string processor;
   std::vector<TunedCopy> copies;
 };

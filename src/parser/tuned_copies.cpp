@@ -29,10 +29,8 @@ TunedCopy read_tuned_copy(const Node& node) {
 }  // namespace
 
 Json tuned_copies_json(const TunedCopies& tuned) {
-  Json document{{"simulated", tuned.simulated},
-                {"hostname", tuned.hostname},
-                {"processor", tuned.processor},
-                {"copies", Json::array()}};
+  Json document{
+      {"simulated", tuned.simulated}, {"gpus", tuned.gpus}, {"processor", tuned.processor}, {"copies", Json::array()}};
   for (const TunedCopy& copy : tuned.copies) {
     document["copies"].push_back({{"from", to_string(copy.from)},
                                   {"to", to_string(copy.to)},
@@ -50,7 +48,7 @@ TunedCopies read_tuned_copies(const Source& source) {
   if (own == nullptr)
     throw InputError({source}, "it has no 'x-tuned', so it is not a description that 'xferlab tune --output' wrote");
   MapReader map(*own, "'x-tuned'");
-  TunedCopies tuned{read_bool(map.need("simulated")), saved_text(map, "hostname"), saved_text(map, "processor"), {}};
+  TunedCopies tuned{read_bool(map.need("simulated")), saved_text(map, "gpus"), saved_text(map, "processor"), {}};
   const Node& copies = map.need("copies");
   if (copies.items.size() > limits::kCases)
     throw InputError(copies.where, fmt::format("'x-tuned' is over the limit of {} copies", limits::kCases));

@@ -349,10 +349,8 @@ std::vector<std::string> provenance_of(const measure::Tuning& tuning) {
 }
 
 parser::Json tuned_document(const measure::Tuning& tuning) {
-  const MachineRecord& machine = tuning.machine;
   parser::Json document = description_json(tuning.description);
-  document[parser::kTunedKey] = parser::tuned_copies_json(
-      {machine.simulated, machine.hostname(), to_string(field_value(machine.environment, "processor")), tuning.copies});
+  document[parser::kTunedKey] = parser::tuned_copies_json(tuning.copies);
   return document;
 }
 

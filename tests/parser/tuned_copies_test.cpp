@@ -9,7 +9,7 @@ namespace {
 
 TunedCopies tuned_file(std::string_view copies, std::string_view key = "x-tuned") {
   return read_tuned_copies(make_source(
-      "tuned.yaml", fmt::format("{}:\n  simulated: no\n  hostname: h\n  processor: p\n  copies: [{}]", key, copies)));
+      "tuned.yaml", fmt::format("{}:\n  simulated: no\n  gpus: g\n  processor: p\n  copies: [{}]", key, copies)));
 }
 
 std::string tuned_entry(std::string_view runs, std::string_view times) {

@@ -69,11 +69,11 @@ std::optional<Way> fastest_way(const TunedCopy& copy, const WorkKind& kind) {
 void require_this_machine(const TunedCopies& tuned, const SourceLocation& where) {
   if (tuned.simulated) throw InputError(where, "it was tuned on a simulated machine");
   const std::filesystem::path& root = machine::usual_sources().root;
-  const std::string hostname = machine::read_fact(root / "proc/sys/kernel/hostname").value_or("unknown");
+  const std::string gpus = machine::gpu_kinds(root);
   const std::string processor = machine::processor_model(root);
-  if (tuned.hostname == hostname && tuned.processor == processor) return;
-  throw InputError(where, fmt::format("it was tuned on another machine: {} ({}), and this is {} ({})", tuned.hostname,
-                                      tuned.processor, hostname, processor));
+  if (tuned.gpus == gpus && tuned.processor == processor) return;
+  throw InputError(where, fmt::format("it was tuned on other hardware: {} with the GPUs [{}], and this is {} with [{}]",
+                                      tuned.processor, tuned.gpus, processor, gpus));
 }
 
 WayTable read_way_table(const std::string& path) {

@@ -8,15 +8,18 @@ namespace xferlab::testing {
 namespace {
 
 struct TunedRig : BindRig {
-  TunedRig() { root.write("proc/sys/kernel/hostname", "here\n"); }
+  TunedRig() {
+    for (const auto& [name, value] : {std::pair("vendor", "0x1002"), {"device", "0x74a1"}, {"class", "0x120000"}})
+      root.write(std::string("sys/bus/pci/devices/0000:f1:00.0/") + name, value);
+  }
   ~TunedRig() { api::use_tuning({}); }
   TunedRig(const TunedRig&) = delete;
   TunedRig& operator=(const TunedRig&) = delete;
 
-  void use(const std::string& copies, const std::string& hostname = "here") {
-    api::use_tuning(root.write("tuned.yaml",
-                               fmt::format("x-tuned: {{simulated: false, hostname: {}, processor: '{}', copies: [{}]}}",
-                                           hostname, processor_model(root.path()), copies)));
+  void use(const std::string& copies, const std::string& gpus = "0x1002:0x74a1") {
+    api::use_tuning(
+        root.write("tuned.yaml", fmt::format("x-tuned: {{simulated: false, gpus: '{}', processor: '{}', copies: [{}]}}",
+                                             gpus, processor_model(root.path()), copies)));
   }
 
   /// Of rows that are packed at the destination, and have gaps at the source.
@@ -63,8 +66,8 @@ TEST_CASE("a copy takes the way of the nearest tuned work of its kind, if that i
       .wait();
   CHECK((std::ranges::equal(to, from) && rig.hip.most_blocks != 0));
 
-  CHECK_CONTAINS(error_of<api::Error>([&] { rig.use("", "there"); }), "another machine: there");
-  CHECK_CONTAINS(error_of<api::Error>([&] { rig.use(""); }), "'xferlab tune library --set");
+  CHECK_CONTAINS(error_of<api::Error>([&] { rig.use("", "0x1002:0x75a0"); }), "with the GPUs [0x1002:0x75a0]");
+  CHECK_CONTAINS(error_of<api::Error>([&] { rig.use(""); }), "'xferlab tune library'");
   CHECK(is_way(rig.way(0, kPinned, 4096), "kernel", true));
   api::use_tuning({});
   CHECK(rig.way(0, kPinned, 4096) == untuned);
@@ -80,7 +83,7 @@ TEST_CASE("the library takes the file that tune writes on its machine", "[stand-
   const auto use = [&](const std::string& text) { api::use_tuning(rig.root.write("tuned", text)); };
   CHECK_CONTAINS(error_of<api::Error>([&] { use(reporter::tuned_description_json(tuning)); }), "simulated machine");
   tuning.machine = record_machine(open_local_machine()->topology());
-  const auto& times = tuning.copies.at(0).times_us;
+  const auto& times = tuning.copies.copies.at(0).times_us;
   for (const std::string& text :
        {reporter::tuned_description_json(tuning), reporter::format_tuning(tuning, reporter::Format::yaml)}) {
     use(text);

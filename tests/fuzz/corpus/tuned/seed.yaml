@@ -2,7 +2,7 @@ version: 1
 tests: [{name: up, size: 64KiB, engine: dma, transfers: [{from: host0, to: gpu0}]}]
 x-tuned:
   simulated: false
-  hostname: gpu07
+  gpus: "0x10de:0x2330"
   processor: AMD EPYC 9654 96-Core Processor
   copies:
     - {from: host0, to: gpu0, layout: whole, run_bytes: 65536, runs: 1, times_us: {dma: 9.25, kernel: 11.5}}
