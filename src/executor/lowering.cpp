@@ -236,11 +236,12 @@ class Lowering {
     }
   }
 
-  /// Where the clock starts at a trigger, compute steps must not have started before it.
+  /// Where the clock starts at a trigger, no sum or compute step may start before it. The host also waits for every
+  /// kernel to reach a gate.
   [[nodiscard]] bool is_gated(const Queue& queue) const {
-    if (settings_->gated() || offers_->of(queue.device, queue.engine).always_gated) return true;
+    if (settings_->gated()) return true;
     const auto has_gate = [this](const Carrier& one) { return offers_->of(one.by, one.engine).always_gated; };
-    return queue.first(Op::compute) != nullptr &&
+    return offers_->of(queue.device, queue.engine).gates &&
            std::ranges::any_of(program_->carrier_choices, has_gate, &CarrierChoice::carrier);
   }
 

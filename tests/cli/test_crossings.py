@@ -62,6 +62,8 @@ RARE = {
 SAID = {
     "mi300x": {
         "issuer: gpu, phases: true, transfers: [{from: gpu0, to: gpu1}]": "has no timestamps",
+        # The kernel that sums is the one queue with a fence. The host waits for it to reach a gate.
+        "issuer: gpu, pattern: reduce, ranks: 2": '"fence", "commands": [{"op": "wait", "signal": 2, "role": "gate"}',
         "pattern: latency, ranks: [gpu0, host0], loads: 64": '"from": "gpu0", "to": "host0"',
     },
     "h100": {
