@@ -2,20 +2,19 @@
 
 #include <algorithm>
 #include <thread>
-#include <utility>
+
+#include "base/end_to_end.hpp"
 
 namespace xferlab::machine {
 namespace {
 
-/// The extents, laid end to end and cut into equal shares, whether they are few and long or many and short.
+/// The extents, cut into a share for each thread.
 class HostShares {
  public:
-  explicit HostShares(PlacedExtents extents) : extents_(extents) {
+  explicit HostShares(PlacedExtents extents)
+      : extents_(extents), all_(extents, [](const PlacedExtent& one) { return one.extent->end - one.extent->begin; }) {
     static const std::size_t kMost = std::clamp(std::thread::hardware_concurrency(), 1U, 16U);
-    starts_.reserve(extents.size());
-    for (const PlacedExtent& one : extents)
-      starts_.push_back(std::exchange(total_, total_ + one.extent->end - one.extent->begin));
-    count_ = std::clamp<std::size_t>(total_ / (2 * kMiB), 1, kMost);
+    count_ = std::clamp<std::size_t>(all_.bytes() / (2 * kMiB), 1, kMost);
   }
 
   [[nodiscard]] std::size_t count() const { return count_; }
@@ -23,7 +22,6 @@ class HostShares {
   /// Calls work(share, extent, position, bytes) for each part of an extent, in order within each share.
   template <class Work>
   void for_each(const Work& work) const {
-    if (extents_.empty()) return;
     std::vector<std::jthread> helpers;
     for (std::size_t share = 1; share < count_; ++share) helpers.emplace_back([&, share] { do_share(share, work); });
     do_share(0, work);
@@ -32,20 +30,15 @@ class HostShares {
  private:
   template <class Work>
   void do_share(std::size_t share, const Work& work) const {
-    const Bytes low = share * divide_up(total_, count_);
-    const Bytes high = low + divide_up(total_, count_);
-    const auto first = static_cast<std::size_t>(std::ranges::upper_bound(starts_, low) - starts_.begin()) - 1;
-    for (std::size_t i = first; i < extents_.size() && starts_[i] < high; ++i) {
+    const Bytes length = divide_up(all_.bytes(), count_);
+    all_.for_each_part(share * length, (share + 1) * length, [&](std::size_t i, Bytes from, Bytes to) {
       const PlacedExtent& one = extents_[i];
-      const Bytes begin = one.extent->begin + std::max(low, starts_[i]) - starts_[i];
-      const Bytes end = std::min(one.extent->end, one.extent->begin + high - starts_[i]);
-      work(share, one, begin, std::span(one.base + begin, one.base + end));
-    }
+      work(share, one, one.extent->begin + from, std::span(one.base + one.extent->begin + from, to - from));
+    });
   }
 
   PlacedExtents extents_;
-  std::vector<Bytes> starts_;
-  Bytes total_ = 0;
+  EndToEnd all_;
   std::size_t count_ = 1;
 };
 

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "api/copies/crew.hpp"
+#include "base/end_to_end.hpp"
 #include "executor/engines/cpu/moves.hpp"
 #include "executor/engines/cpu/strided_moves.hpp"
 #include "executor/engines/staged/pipeline.hpp"
@@ -104,19 +105,15 @@ void copy_between_hosts(std::span<const StridedCopy> copies, Bytes bytes, std::s
     executor::finish_streaming();
     return;
   }
-  std::vector<Bytes> starts{0};
-  for (const StridedCopy& copy : copies) starts.push_back(starts.back() + copy.bytes());
+  const EndToEnd all(copies, [](const StridedCopy& copy) { return copy.bytes(); });
   const Bytes share = round_up(divide_up(bytes, 8 * (helpers + 1)), 4 * kKiB);
   std::atomic<Bytes> next = 0;
   const auto work = [&] {
     if (next.load(std::memory_order_relaxed) >= bytes) return false;
-    const Bytes begin = std::min(bytes, next.fetch_add(share));
-    const Bytes end = std::min(bytes, begin + share);
-    for (auto i = static_cast<std::size_t>(std::ranges::upper_bound(starts, begin) - starts.begin()) - 1;
-         starts[i] < end; ++i) {
-      copies[i].clip(std::max(begin, starts[i]) - starts[i], std::min(end, starts[i + 1]) - starts[i],
-                     [streams](const StridedCopy& part) { copy_on_host(part, streams); });
-    }
+    const Bytes begin = next.fetch_add(share);
+    all.for_each_part(begin, begin + share, [&](std::size_t i, Bytes from, Bytes to) {
+      copies[i].clip(from, to, [streams](const StridedCopy& part) { copy_on_host(part, streams); });
+    });
     executor::finish_streaming();
     return true;
   };

@@ -22,8 +22,9 @@ PipelineShape pipeline_shape(Bytes bytes, bool uploads, std::optional<Bytes> pie
   return {uploads, slice, piece / slice, std::min(kPiecesInRing * piece, round_up(bytes, piece)) / slice, streams};
 }
 
-bool is_left_to_runtime(std::span<const StridedCopy> copies, bool uploads) {
-  return uploads && copies.size() == 1 && copies.front().axes.empty() && copies.front().width <= kSmallestSlice;
+bool Pipeline::bypasses_ring() const {
+  return shape_.uploads && copies_.size() == 1 && copies_.front().axes.empty() &&
+         copies_.front().width <= kSmallestSlice;
 }
 
 Pipeline::Pipeline(const PipelineShape& shape, const PipelineLink& link)

@@ -27,9 +27,6 @@ struct PipelineShape {
 /// For moving so many bytes in a run.
 PipelineShape pipeline_shape(Bytes bytes, bool uploads, std::optional<Bytes> piece_size = {});
 
-/// The runtime stages one short upload among its own commands, which is quicker than any ring.
-bool is_left_to_runtime(std::span<const StridedCopy> copies, bool uploads);
-
 /// What a pipeline borrows.
 struct PipelineLink {
   Stream* stream = nullptr;
@@ -65,7 +62,8 @@ class Pipeline {
   /// The time that threads have spent in moving slices.
   [[nodiscard]] Micros busy_time() const { return std::chrono::nanoseconds(busy_ns_.load()); }
   [[nodiscard]] bool has_used_kernels() const { return has_used_kernels_; }
-  [[nodiscard]] bool bypasses_ring() const { return is_left_to_runtime(copies_, shape_.uploads); }
+  /// The runtime stages one short upload among its own commands, which is quicker than any ring.
+  [[nodiscard]] bool bypasses_ring() const;
 
  private:
   /// So many bytes of the copies, from a byte of one of them.
