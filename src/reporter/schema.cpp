@@ -1,6 +1,7 @@
 #include "reporter/schema.hpp"
 
 #include <fmt/ranges.h>
+#include <algorithm>
 #include "model/columns.hpp"
 #include "parser/keys.hpp"
 #include "reporter/json.hpp"
@@ -169,13 +170,16 @@ std::string description_schema() {
 }
 
 std::string keys_text() {
+  std::size_t width = 0;
+  for (const auto& key : parser::structure_keys()) width = std::max(width, std::string_view(key.name).size());
+  for (const auto& key : parser::all_keys()) width = std::max(width, key.name.size());
   std::string text = "Structure\n";
   for (const auto& key : parser::structure_keys())
-    text += fmt::format("{:<15}{} ({})\n", key.name, key.help, key.where);
+    text += fmt::format("{:<{}}  {} ({})\n", key.name, width, key.help, key.where);
   text += "\nSettings; a list sweeps one\n";
   for (const auto& key : parser::all_keys()) {
-    text += fmt::format("{:<15}{} (default: {})\n", key.name, key.help, key.default_value);
-    if (!key.words.empty()) text += fmt::format("{:<17}{}\n", "", fmt::join(key.words, ", "));
+    text += fmt::format("{:<{}}  {} (default: {})\n", key.name, width, key.help, key.default_value);
+    if (!key.words.empty()) text += fmt::format("{:<{}}    {}\n", "", width, fmt::join(key.words, ", "));
   }
   return text;
 }

@@ -112,7 +112,10 @@ class Manual(ProgramTest):
 
     def test_every_key_and_column_is_explained(self):
         manual = "".join(page.read_text() for page in PAGES if page != GENERATED)
-        keys = re.findall(r"^([a-z_]+)  ", self.xferlab("keys").stdout, re.M)
+        lines = re.findall(r"^[a-z].*", self.xferlab("keys").stdout, re.M)
+        self.assertEqual([line for line in lines if not re.match(r"\w+  ", line)], [])
+        keys = [line.split()[0] for line in lines]
+        self.assertIn("register_buffers", keys)
         columns = list(self.rows("run", "--line=1 1 G0 D0 G1", "--machine", "mi300x")[0])
         self.assertEqual([name for name in keys if not re.search(f"`{name}[`:]", manual)], [])
         listed = GENERATED.read_text().partition("Columns of results")[2].partition("\n#")[0].replace("\\", "")
