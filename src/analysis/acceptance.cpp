@@ -174,6 +174,10 @@ class Judge {
       judged.is_about_parts = false;
       return fmt::format("{} is missed, since it ran with {}", expectation.key(), stand_in);
     }
+    if (result.info.partly_validated && expectation.metric != kGpusMetric) {
+      judged.is_about_parts = false;
+      return fmt::format("{} is missed, since only part of its data can be validated", expectation.key());
+    }
     if (readings.empty()) {
       judged.is_about_parts = false;
       return fmt::format("{} cannot be judged: the case has {}", expectation.metric.name,

@@ -140,11 +140,28 @@ std::string coverage_text(const Results& results) {
                                      : seen + ", and did not judge " + counted(results.not_judged->size(), "part");
 }
 
-std::string passes_text(const Results& results) {
+/// Those that ran, and may have lost data all the same.
+std::vector<std::string> partly_validated_cases(const Results& results) {
+  std::vector<std::string> ids;
+  for (const CaseResult& one : results.cases) {
+    if (one.validated && one.info.partly_validated) ids.push_back(one.info.id);
+  }
+  return ids;
+}
+
+std::string arrival_text(const Results& results) {
+  const std::vector<std::string> partly = partly_validated_cases(results);
   const auto ran = static_cast<std::size_t>(std::ranges::count_if(results.cases, &CaseResult::validated));
+  std::string arrived = "the data arrived in " + counted(ran - partly.size(), "case");
+  if (partly.empty()) return arrived;
+  const std::string doubt = "only part of the data can be validated in " + first_few(partly, kMostNamed);
+  return ran == partly.size() ? doubt : doubt + "; " + arrived;
+}
+
+std::string passes_text(const Results& results) {
   const auto met =
       std::ranges::count_if(results.cases, [](const CaseResult& one) { return one.judgement.met == true; });
-  std::string text = "the data arrived in " + counted(ran, "case");
+  std::string text = arrival_text(results);
   if (met != 0) text += fmt::format("; expectations are met in {}", met);
   if (const auto unrated = std::ranges::count_if(results.cases, met_only_its_peers); unrated != 0)
     text += fmt::format(", of which {} have no known rate and were held only to their peers", unrated);
@@ -223,7 +240,9 @@ Outcome outcome_of(const Results& results) {
   if (reasons.outcome(verdicts).code == ExitCode::fine) reasons.add(ExitCode::fine, passes_text(results));
   reasons.add(ExitCode::fine, coverage_text(results));
   if (verdicts.count != 0) reasons.add(ExitCode::fine, "against the baseline, " + verdicts.tally());
-  return reasons.outcome(verdicts);
+  Outcome outcome = reasons.outcome(verdicts);
+  outcome.in_doubt = outcome.in_doubt || !partly_validated_cases(results).empty();
+  return outcome;
 }
 
 Outcome outcome_of(const Comparison& comparison) {
@@ -256,6 +275,10 @@ std::string verdict_tally(const Comparison& comparison) { return verdicts_of(com
 void be_strict(Results& results) {
   if (std::exchange(results.strict, true)) return;
   verdicts_of(results).object(results.findings);
+  if (const auto partly = partly_validated_cases(results); !partly.empty()) {
+    results.findings.push_back(
+        {kStrict, "only part of the data can be validated in " + first_few(partly, kMostNamed), FindingKind::unjudged});
+  }
   if (results.fleet.size() == 1)
     results.findings.push_back({kStrict, "a fleet of one node is not ranked", FindingKind::unjudged});
   for (const auto& one : results.fleet) {

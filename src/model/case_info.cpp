@@ -25,6 +25,8 @@ Component component_of(const Place& place) {
 
 std::string to_string(const RouteHop& hop) { return hop.from.name + (hop.to ? " -> " + hop.to->name : " " + hop.unit); }
 
+bool CaseInfo::is_modelled() const { return std::ranges::none_of(notes, is_gap_in_model, &Note::kind); }
+
 std::vector<Field> CaseInfo::columns() const {
   std::vector<Field> fields = settings.all();
   if (node) fields.insert(fields.end(), {{"node", node->name}, {"hostname", node->hostname}});

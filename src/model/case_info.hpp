@@ -220,6 +220,7 @@ struct CaseInfo {
   std::optional<FleetNode> node;
   std::vector<Note> notes;
   std::string stand_in;  // how what ran differs from what the description names, so that no expectation can be met
+  bool partly_validated = false;  // no check can see some transfer fail, so that no expectation can be met either
   Status status = Status::ok;
   std::string reason;
 
@@ -227,6 +228,8 @@ struct CaseInfo {
   [[nodiscard]] std::string_view own_id() const {
     return std::string_view(id).substr(node ? node->name.size() + 1 : 0);
   }
+  /// False if its time is simulated without a cost that may decide a race, so that it is not ranked against a rival.
+  [[nodiscard]] bool is_modelled() const;
   /// The settings, and a fleet's `node` and `hostname`.
   [[nodiscard]] std::vector<Field> columns() const;
   /// One of those; empty if it has none such.

@@ -153,7 +153,9 @@ std::vector<ResultColumn> make_columns() {
           "ok, unsupported, invalid (wrong data), timeout or error")
           .identifying(),
       stored("reason", &CaseInfo::reason, "why it is not ok").identifying(),
-      stored("validated", &CaseResult::validated, "whether its data were checked, and were right"),
+      computed(
+          "validated", [](const Row& row) { return row.result->validated && !row.result->info.partly_validated; },
+          "whether its data were checked, and were right"),
       computed(
           "samples", [](const Row& row) { return row.summary ? row.summary->samples : 0; },
           "how many runs were timed, over all rounds"),

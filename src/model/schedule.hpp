@@ -96,7 +96,8 @@ struct Schedule {
   Bytes size = 0;                   // as the row gives it
   std::vector<std::string> notes;
   Numbers numbers = {};
-  bool replayed = false;  // from a profile, and so made in order and free of races
+  bool replayed = false;          // from a profile, and so made in order and free of races
+  bool partly_validated = false;  // some transfer could fail, and leave every byte as it should be
 
   [[nodiscard]] const Place& place_of(const Span& span) const { return buffers[span.buffer].place; }
   [[nodiscard]] bool has_dependencies() const;

@@ -177,6 +177,7 @@ CaseResult read_record(const Node& node, MapReader& map) {
   info.swept = saved_list(map, "swept", read_string);
   info.notes = saved_list(map, "notes", read_note);
   info.stand_in = saved_text(map, "stand_in");
+  if (const Node* partly = saved_value(map, "partly_validated")) info.partly_validated = read_bool(*partly);
   info.executor_kind = saved_keyword<ExecutorKind>(map, "executor");
   if (const Node* effect = saved_value(map, "effect")) info.effect = read_effect(*effect);
   info.ceiling.route = saved_list(map, "route", read_hop);
@@ -194,7 +195,8 @@ CaseResult read_record(const Node& node, MapReader& map) {
     result.phases.reset();
     return result;
   }
-  if (const Node* validated = saved_value(map, "validated"); validated != nullptr && !result.validated)
+  if (const Node* validated = saved_value(map, "validated");
+      validated != nullptr && !info.partly_validated && !read_bool(*validated))
     throw InputError(validated->where, "a case that is ok has been validated");
   result.validated = true;
   result.transfers = saved_list(map, "transfers", read_transfer_time);
@@ -213,6 +215,7 @@ Json case_json(const CaseResult& result, const std::vector<Field>& columns) {
   object["swept"] = info.swept;
   object["notes"] = texts_of(info.notes);
   if (!info.stand_in.empty()) object["stand_in"] = info.stand_in;
+  if (info.partly_validated) object["partly_validated"] = true;
   if (info.effect) object["effect"] = effect_json(*info.effect);
   for (const RouteHop& hop : info.ceiling.route) object["route"].push_back(to_string(hop));
   if (!info.ceiling.route_kind.empty()) object["route_kind"] = info.ceiling.route_kind;

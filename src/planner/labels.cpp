@@ -233,6 +233,7 @@ CaseInfo label_case(const Case& point, const Dispatch& dispatch, const Notes& no
   info.traits = parser::traits_of(settings, std::move(facts));
   info.settings = SharedFields(std::move(columns));
   info.stand_in = notes.stand_in;
+  info.partly_validated = schedule.partly_validated;
   info.notes = notes.lines;
   return info;
 }

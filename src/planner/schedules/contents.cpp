@@ -5,8 +5,12 @@
 
 namespace xferlab::planner {
 
-Contents::Contents(const Schedule& schedule, std::uint64_t salt, Visit on_overwrite)
-    : schedule_(&schedule), salt_(salt), on_overwrite_(std::move(on_overwrite)), written_(written_buffers(schedule)) {
+Contents::Contents(const Schedule& schedule, std::uint64_t salt, Visit on_overwrite, Rewrite on_rewrite)
+    : schedule_(&schedule),
+      salt_(salt),
+      on_overwrite_(std::move(on_overwrite)),
+      on_rewrite_(std::move(on_rewrite)),
+      written_(written_buffers(schedule)) {
   for (BufferId id = 0; id < schedule.buffers.size(); ++id)
     buffers_.emplace_back(schedule.buffers[id].guarded_bytes(), State{first_content(id), std::nullopt});
 }
@@ -34,7 +38,8 @@ std::vector<Contents::Part> Contents::read(const Span& span, Bytes bytes) {
 void Contents::write(BufferId id, const Stripes& bytes, const Content& content, TransferId writer) {
   if (on_overwrite_)
     buffers_[id].read(bytes, [&](const Stripes& piece, const State& old) { on_overwrite_(id, piece, old); });
-  buffers_[id].update(bytes, [&](const Stripes& /*piece*/, State& state) {
+  buffers_[id].update(bytes, [&](const Stripes& piece, State& state) {
+    if (on_rewrite_ && holds_same(piece, state.content, content)) on_rewrite_(writer, state);
     state.content = content;
     state.writer = writer;
     state.passed_on = false;
@@ -119,9 +124,12 @@ void require_validation(const Schedule& schedule) {
   }
 }
 
-std::optional<TransferId> find_round_trip(const Schedule& schedule) {
-  const Contents contents = final_contents(schedule);
+std::optional<TransferId> find_round_trip(const Schedule& schedule, const RepeatTest& repeats) {
   std::optional<TransferId> found;
+  Contents contents(schedule, 0, {}, [&](TransferId writer, const Contents::State& old) {
+    if (!old.writer || !repeats(*old.writer, writer)) found = writer;
+  });
+  for (TransferId id = 0; id < schedule.transfers.size() && !found; ++id) contents.apply(id);
   for (BufferId id = 0; id < schedule.buffers.size() && !found; ++id) {
     const Content first = contents.first_content(id);
     contents.of(id).read({0, contents.of(id).size()}, [&](const Stripes& piece, const Contents::State& state) {

@@ -3,6 +3,7 @@
 #include <functional>
 
 #include "model/content.hpp"
+#include "planner/schedules/order.hpp"
 
 namespace xferlab::planner {
 
@@ -16,6 +17,7 @@ class Contents {
     bool passed_on = false;   // they have been read since `writer` wrote them
   };
   using Visit = std::function<void(BufferId, const Stripes&, const State&)>;
+  using Rewrite = std::function<void(TransferId writer, const State& old)>;
 
   /// Some of a run of bytes. Positions in `content` count from the start of that run.
   struct Part {
@@ -26,8 +28,9 @@ class Contents {
     bool operator==(const Part&) const = default;
   };
 
-  /// `on_overwrite` sees each piece of a buffer just before a transfer replaces it.
-  Contents(const Schedule& schedule, std::uint64_t salt, Visit on_overwrite = {});
+  /// `on_overwrite` sees each piece of a buffer just before a transfer replaces it, and `on_rewrite` each that it
+  /// leaves as it is.
+  Contents(const Schedule& schedule, std::uint64_t salt, Visit on_overwrite = {}, Rewrite on_rewrite = {});
 
   /// A transfer with no destination changes nothing. Throws Unsupported for sums too deep to add exactly.
   void apply(TransferId id) { apply(id, schedule_->transfers[id]); }
@@ -54,6 +57,7 @@ class Contents {
   const Schedule* schedule_;
   std::uint64_t salt_;
   Visit on_overwrite_;
+  Rewrite on_rewrite_;
   std::size_t most_terms_ = 1;
   std::vector<bool> written_;
   std::vector<StridedMap<State>> buffers_;
@@ -66,8 +70,8 @@ Contents final_contents(const Schedule& schedule);
 /// Throws Unsupported if rows would have to be followed one by one, and are too many.
 void require_validation(const Schedule& schedule);
 
-/// A transfer that leaves bytes as they were before the run, as the way back of a round trip does. No check can see it
-/// fail.
-std::optional<TransferId> find_round_trip(const Schedule& schedule);
+/// A transfer that leaves bytes as it found them, or as they were before the run, as the way back of a round trip does.
+/// No check can see it fail.
+std::optional<TransferId> find_round_trip(const Schedule& schedule, const RepeatTest& repeats);
 
 }  // namespace xferlab::planner

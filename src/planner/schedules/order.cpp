@@ -36,8 +36,9 @@ struct History {
 
 class RaceFinder {
  public:
-  explicit RaceFinder(const Schedule& schedule)
+  RaceFinder(const Schedule& schedule, const RepeatTest& repeats)
       : schedule_(&schedule),
+        repeats_(&repeats),
         written_(written_buffers(schedule)),
         reached_from_(schedule.transfers.size(), schedule.transfers.size()) {
     for (const auto& buffer : schedule.buffers) histories_.emplace_back(buffer.bytes, History{});
@@ -60,7 +61,7 @@ class RaceFinder {
       touch(span, &Axis::to_pitch, true, transfer.exchanges() || among(transfer.from, span));
   }
 
-  [[nodiscard]] std::optional<TransferId> overwritten() const { return overwritten_; }
+  [[nodiscard]] std::optional<Overwritten> overwritten() const { return overwritten_; }
 
  private:
   /// Searches the current transfer's ancestors from the latest down, only as far back as has been asked.
@@ -90,7 +91,8 @@ class RaceFinder {
                                                      describe_transfer(*schedule_, other), self, bytes));
       };
       if (past.writer) require_order(*past.writer);
-      if (past.writer && past.readers.empty() && !reads) overwritten_ = past.writer;
+      if (past.writer && past.readers.empty() && !reads && (!overwritten_ || overwritten_->by_repeat))
+        overwritten_ = Overwritten{*past.writer, *repeats_ && (*repeats_)(*past.writer, current_)};
       if (writes) std::ranges::for_each(past.readers, require_order);
     };
     transfer.for_each_plane(end, span.offset, [&](const Stripes& bytes) {
@@ -106,10 +108,11 @@ class RaceFinder {
   }
 
   const Schedule* schedule_;
+  const RepeatTest* repeats_;
   std::vector<bool> written_;  // by buffer; reads of the others cannot race
   std::vector<StridedMap<History>> histories_;
   TransferId current_ = 0;
-  std::optional<TransferId> overwritten_;
+  std::optional<Overwritten> overwritten_;
   std::vector<TransferId> reached_from_;
   std::priority_queue<TransferId> frontier_;
 };
@@ -154,8 +157,8 @@ void reorder_transfers(Schedule& schedule, const std::vector<TransferId>& order)
   schedule.transfers = std::move(sorted);
 }
 
-std::optional<TransferId> check_accesses(const Schedule& schedule) {
-  RaceFinder finder(schedule);
+std::optional<Overwritten> check_accesses(const Schedule& schedule, const RepeatTest& repeats) {
+  RaceFinder finder(schedule, repeats);
   for (TransferId id = 0; id < schedule.transfers.size(); ++id) finder.visit(id);
   return finder.overwritten();
 }

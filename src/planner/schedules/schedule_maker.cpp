@@ -1,6 +1,7 @@
 #include "planner/schedules/schedule_maker.hpp"
 
 #include <algorithm>
+#include <tuple>
 
 #include "model/limits.hpp"
 #include "parser/disks.hpp"
@@ -50,7 +51,36 @@ void keep_part(Schedule& schedule, RunOnly part) {
   }
   if (std::ranges::all_of(kept, &Transfer::background)) throw Unsupported("'run_only' leaves nothing to time");
   schedule.transfers = std::move(kept);
-  if (part == RunOnly::compute) schedule.buffers.clear();
+  if (part != RunOnly::compute) return;
+  schedule.buffers.clear();
+  schedule.partly_validated = false;
+}
+
+/// Refuses races, and marks a schedule in which a transfer could fail unseen.
+void check_visibility(Schedule& schedule, const Case& point) {
+  TransferSettings settings(point);
+  const auto mover_of = [&settings](const Transfer& transfer) {
+    const Settings& own = settings.of(transfer.entry);
+    return std::tuple(own.engine, own.executor.engine, own.by);
+  };
+  const RepeatTest repeats = [&](TransferId earlier, TransferId later) {
+    const Transfer& first = schedule.transfers[earlier];
+    const Transfer& again = schedule.transfers[later];
+    return first.from == again.from && first.to == again.to && first.bytes == again.bytes &&
+           (first.entry == again.entry || mover_of(first) == mover_of(again));
+  };
+  if (const auto lost = check_accesses(schedule, repeats)) {
+    const std::string which = lost->by_repeat ? "each turn but the last" : describe_transfer(schedule, lost->id);
+    schedule.notes.push_back("what " + which + " delivers is overwritten unread, so that part is not validated");
+    schedule.partly_validated = !lost->by_repeat;
+  }
+  if (!point.listed || !schedule.has_dependencies()) return;
+  if (const auto back = find_round_trip(schedule, repeats)) {
+    schedule.notes.push_back(
+        describe_transfer(schedule, *back) +
+        " puts back the bytes that were there, so it is not validated; give it a destination of its own");
+    schedule.partly_validated = true;
+  }
 }
 
 }  // namespace
@@ -80,15 +110,7 @@ Schedule make_schedule(const Case& point, const std::optional<Goal>& goal) {
   expand_blocks(schedule, point);
   check_shapes(schedule);
   sort_transfers(schedule);
-  if (const auto lost = check_accesses(schedule)) {
-    const std::string which = point.settings.times > 1 ? "each turn but the last" : describe_transfer(schedule, *lost);
-    schedule.notes.push_back("what " + which + " delivers is overwritten unread, so that part is not validated");
-  }
-  if (const auto back = point.listed && schedule.has_dependencies() ? find_round_trip(schedule) : std::nullopt) {
-    schedule.notes.push_back(
-        describe_transfer(schedule, *back) +
-        " puts back the bytes that were there, so it is not validated; give it a destination of its own");
-  }
+  check_visibility(schedule, point);
   if (part != RunOnly::all) keep_part(schedule, part);
   if (schedule.has_shapes()) require_validation(schedule);
   if (schedule.has_sums())
