@@ -153,6 +153,7 @@ std::vector<Row> make_rows(const Results& results) {
     if (position == positions.end()) continue;
     Row& baseline = rows[position->second];
     if (&baseline == &row || !baseline.summary || !may_be_rivals(row.result->info, baseline.result->info)) continue;
+    if (!row.result->info.is_modelled() || !baseline.result->info.is_modelled()) continue;
     baseline.speedup = 1;
     if (row.summary) row.speedup = baseline.summary->time_us / row.summary->time_us;
   }

@@ -158,8 +158,7 @@ void note_program(const Program& program, const Case& point, const Topology& top
     notes.lines.emplace_back("the rate counts every copy that a way of summing makes, so compare ways by their times");
   note_crowded_load(program, settings, topology, notes);
   note_surroundings(program, topology, notes);
-  if (topology.simulated && program.schedule->has_shapes())
-    notes.lines.emplace_back("a simulated machine has no cost for rows, so they take the time of one contiguous copy");
+  if (topology.simulated && program.schedule->has_shapes()) notes.lines.emplace_back(NoteKind::unmodelled_rows);
   if (topology.simulated && settings.cache == CacheState::cold)
     notes.lines.emplace_back("a simulated machine has no caches, so cold and hot are the same");
 }

@@ -33,7 +33,7 @@ std::string json_text(const parser::Json& document) {
 
 std::string case_line(const CaseResult& result, bool simulated) {
   const auto summary = analysis::summarise(result);
-  const bool is_own_baseline = summary && result.info.baseline == result.info.id;
+  const bool is_own_baseline = summary && result.info.baseline == result.info.id && result.info.is_modelled();
   return json_line({&result, summary, is_own_baseline ? std::optional(1.0) : std::nullopt, simulated});
 }
 

@@ -125,6 +125,7 @@ HeatMap heat_map(const LinkMatrix& matrix) {
 }
 
 std::optional<double> gain_over_baseline(const SweepLine& line, std::size_t way) {
+  if (!line.is_ranked(way)) return std::nullopt;
   return line.time_us(line.baseline().value_or(way)) / line.time_us(way);
 }
 

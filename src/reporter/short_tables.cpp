@@ -79,10 +79,17 @@ std::string sweep_legend(const Sweep& sweep, const ResultColumn& time, bool has_
   for (const SweepLine& line : sweep.lines) {
     if (const auto way = line.baseline()) baselines.insert(*way);
   }
+  const std::string times = fmt::format("Each way's {}{}.", time.name, has_noise ? "; ~ is noisy" : "");
+  const auto is_unranked = [](const Row* row) {
+    return row != nullptr && row->summary && !row->result->info.is_modelled();
+  };
+  const bool has_unranked = std::ranges::any_of(
+      sweep.lines, [&](const SweepLine& line) { return std::ranges::any_of(line.cells, is_unranked); });
+  if (has_unranked && baselines.empty()) return fmt::format("{} None is ranked.", times);
   std::string over = baselines.size() == 1 ? sweep.ways[*baselines.begin()].text() : "the first way that ran";
   if (baseline_always_wins(sweep)) over = "the runner-up";
-  return fmt::format("Each way's {}{}. * is the fastest; its gain over {} and its rate follow.", time.name,
-                     has_noise ? "; ~ is noisy" : "", over);
+  return fmt::format("{} * is the fastest{}; its gain over {} and its rate follow.", times,
+                     has_unranked ? " that is ranked" : "", over);
 }
 
 /// A line for each part of the name, and the marks beside the shortest, to keep the column narrow.
@@ -128,7 +135,7 @@ void add_sweep_table(const Sweep& sweep, std::size_t width, RowNotes& notes, Sec
     const RowNotes::Texts of_way = notes.shared_by(own);
     Column& column = body.emplace_back(way_column(name, notes.marks(of_way)));
     for (const SweepLine& line : sweep.lines) {
-      const bool wins = line.ran(way) && line.time_us(way) == line.time_us(line.winner().value_or(way));
+      const bool wins = line.is_ranked(way) && line.time_us(way) == line.time_us(line.winner().value_or(way));
       RowNotes::Texts headed = of_lines[column.cells.size()];
       headed.insert(of_way.begin(), of_way.end());
       if (wins) column.bold.insert(column.cells.size());

@@ -149,7 +149,7 @@ bool is_level(const SweepLine& line, std::size_t way, std::size_t winner) {
   const auto margin = [&line](std::size_t own) {
     return line.cells[own]->summary.value_or(Summary{}).margin.value_or(0);
   };
-  if (!line.ran(way)) return false;
+  if (!line.is_ranked(way)) return false;
   return line.time_us(way) <=
          line.time_us(winner) * (1 + std::min(kNoisyMargin, std::hypot(margin(way), margin(winner))));
 }
@@ -260,6 +260,38 @@ std::optional<std::string> gain_text(const SweepLines& lines, const Sweep& sweep
   return text;
 }
 
+std::vector<std::string> winner_texts(const Sweep& sweep) {
+  SweepLines lines;
+  for (const SweepLine& line : sweep.lines) {
+    const auto rivals = std::ranges::count_if(line.cells, [](const Row* row) { return row != nullptr; });
+    if (rivals > 1 && line.winner()) lines.push_back(&line);
+  }
+  if (std::ranges::none_of(lines, [](const SweepLine* line) { return line->runner_up().has_value(); })) return {};
+  const auto is_even = [](const SweepLine* line) {
+    for (std::size_t way = 0; way < line->cells.size(); ++way) {
+      if (line->is_ranked(way) && !is_level(*line, way, winner_of(line))) return false;
+    }
+    return true;
+  };
+  if (std::ranges::all_of(lines, is_even)) return {"No way is clearly faster than another."};
+  auto sentences = crossover_texts(lines, sweep).value_or(std::vector{wins_text(lines, sweep)});
+  auto gain = gain_text(lines, sweep, &SweepLine::baseline);
+  if (!gain) gain = gain_text(lines, sweep, &SweepLine::runner_up);
+  if (gain) sentences.push_back(*gain);
+  return sentences;
+}
+
+std::optional<std::string> unranked_text(const Sweep& sweep) {
+  constexpr std::size_t kMostNamed = 4;
+  std::vector<std::string> names;
+  for (std::size_t way = 0; sweep.has_rivals() && way < sweep.ways.size(); ++way) {
+    const auto is_left_out = [way](const SweepLine& line) { return line.ran(way) && !line.is_ranked(way); };
+    if (std::ranges::any_of(sweep.lines, is_left_out)) names.push_back(sweep.ways[way].text());
+  }
+  if (names.empty()) return std::nullopt;
+  return fmt::format("Not ranked where the simulator has no model of a cost: {}.", first_few(names, kMostNamed));
+}
+
 }  // namespace
 
 std::string WayName::family_text() const { return fmt::to_string(fmt::join(family, " ")); }
@@ -275,7 +307,7 @@ double SweepLine::time_us(std::size_t way) const { return cells[way]->summary.va
 std::optional<std::size_t> SweepLine::winner() const {
   std::optional<std::size_t> best;
   for (std::size_t way = 0; way < cells.size(); ++way) {
-    if (ran(way) && (!best || time_us(way) < time_us(*best))) best = way;
+    if (is_ranked(way) && (!best || time_us(way) < time_us(*best))) best = way;
   }
   return best;
 }
@@ -289,7 +321,7 @@ std::optional<std::size_t> SweepLine::runner_up() const {
 std::optional<std::size_t> SweepLine::baseline() const {
   std::optional<std::size_t> earliest;
   for (std::size_t way = 0; way < cells.size(); ++way) {
-    if (!ran(way)) continue;
+    if (!is_ranked(way)) continue;
     if (cells[way]->result->info.id == first->result->info.baseline) return way;
     if (!earliest) earliest = way;
   }
@@ -335,23 +367,8 @@ bool are_rival_tests(std::span<const Row> a, std::span<const Row> b) {
 }
 
 std::vector<std::string> sweep_answers(const Sweep& sweep) {
-  SweepLines lines;
-  for (const SweepLine& line : sweep.lines) {
-    const auto rivals = std::ranges::count_if(line.cells, [](const Row* row) { return row != nullptr; });
-    if (rivals > 1 && line.winner()) lines.push_back(&line);
-  }
-  if (std::ranges::none_of(lines, [](const SweepLine* line) { return line->runner_up().has_value(); })) return {};
-  const auto is_even = [](const SweepLine* line) {
-    for (std::size_t way = 0; way < line->cells.size(); ++way) {
-      if (line->ran(way) && !is_level(*line, way, winner_of(line))) return false;
-    }
-    return true;
-  };
-  if (std::ranges::all_of(lines, is_even)) return {"No way is clearly faster than another."};
-  auto sentences = crossover_texts(lines, sweep).value_or(std::vector{wins_text(lines, sweep)});
-  auto gain = gain_text(lines, sweep, &SweepLine::baseline);
-  if (!gain) gain = gain_text(lines, sweep, &SweepLine::runner_up);
-  if (gain) sentences.push_back(*gain);
+  std::vector<std::string> sentences = winner_texts(sweep);
+  if (const auto unranked = unranked_text(sweep)) sentences.push_back(*unranked);
   return sentences;
 }
 

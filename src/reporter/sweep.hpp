@@ -28,7 +28,7 @@ struct SweepLine {
   const Row* first = nullptr;
   std::string series;  // what tells it from the other lines of its size
 
-  /// The first of the fastest; none if no way ran.
+  /// The first of the fastest; none if no way is ranked.
   [[nodiscard]] std::optional<std::size_t> winner() const;
   [[nodiscard]] std::optional<std::size_t> runner_up() const;
   /// The way that gains are over.
@@ -36,6 +36,8 @@ struct SweepLine {
   /// Of a way that ran.
   [[nodiscard]] double time_us(std::size_t way) const;
   [[nodiscard]] bool ran(std::size_t way) const { return cells[way] != nullptr && cells[way]->summary; }
+  /// Whether it ran, and its time may be held against another's.
+  [[nodiscard]] bool is_ranked(std::size_t way) const { return ran(way) && cells[way]->result->info.is_modelled(); }
 };
 
 /// Rows as jobs down and ways across. Where no job has rivals, there is one way, which has no name.

@@ -157,7 +157,10 @@ class Rows(ProgramTest):
         tests = [test | {"name": f"t{number}"} for number, test in enumerate(tests)]
         self.xferlab("tune", self.describe(*tests), "--machine=h100", *QUICK, "-o", "tuned.yaml")
         tuned = self.document("run", "tuned.yaml", "--machine=h100", *QUICK)["cases"]
-        self.assertEqual([(row["engine"], row["moved_bytes"]) for row in tuned], [("staged", 6_400_000)] * 3)
+        engines = ("dma", "dma", "staged")  # rows stay as given, since the simulator has no cost for them
+        self.assertEqual(
+            [(row["engine"], row["moved_bytes"]) for row in tuned], [(engine, 6_400_000) for engine in engines]
+        )
         self.assertEqual(["to_pitch" in row["rows"] for row in tuned], [True, True, False])
 
     def test_a_corrupt_link_is_caught(self):

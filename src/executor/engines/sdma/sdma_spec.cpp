@@ -86,7 +86,7 @@ void note_puts(const Schedule& schedule, const SdmaOptions& own, bool simulated,
   if (own.completion == Completion::read_pointer)
     notes.lines.emplace_back("the time ends when the engine has read the packets, which does not prove delivery");
   if (own.completion == Completion::read_pointer && simulated)
-    notes.lines.emplace_back("the model has the read pointer too early: on an MI355X it is slower than a signal");
+    notes.lines.emplace_back(NoteKind::unmodelled_read_pointer);
   if (std::ranges::any_of(schedule.transfers, [&own](const Transfer& one) { return one.bytes < own.threshold; }))
     notes.lines.emplace_back("below the threshold, the kernel copies by loads and stores, not by SDMA");
 }
