@@ -3,6 +3,7 @@
 import itertools
 import json
 import random
+import re
 import unittest
 
 from program import ProgramTest
@@ -189,6 +190,29 @@ class Grace(DumpTest):
                 self.assertEqual(
                     self.document("doctor", *self.dumped(base, trays(count, gpus, sm=sm)))["diagnoses"], []
                 )
+
+    def test_only_the_network_reaches_the_host_of_another_tray(self):
+        text = re.sub("</cpu>", lambda end: f'<nic><net name="mlx5_{end.start()}"/></nic></cpu>', trays(2, 2))
+        transfers = {
+            "own": ({"from": "gpu2", "to": "host3"}, "ok"),
+            "network": ({"from": "gpu0", "to": "host2", "engine": "nic"}, "ok"),
+            "down": ({"from": "gpu0", "to": "host2"}, "unsupported"),
+            "up": ({"from": "host0", "to": "gpu3"}, "unsupported"),
+            "hosts": ({"from": "host1", "to": "host2"}, "unsupported"),
+            "near-nic": ({"from": "gpu0", "to": "gpu2", "engine": "nic", "engine_id": 3}, "unsupported"),
+            "far-nic": ({"from": "gpu0", "to": "gpu2", "engine": "nic", "peer_engine_id": 1}, "unsupported"),
+        }
+        variants = {name: {"transfers": [transfer]} for name, (transfer, _) in transfers.items()}
+        path = self.write("t.json", {"tests": [{"name": "t", "size": "4K", "variants": variants}]})
+        for row in self.rows("run", path, *self.dumped("b200", text)):
+            self.assertEqual(row["status"], transfers[row["variant"]][1], row["variant"] + row["reason"])
+            self.assertEqual("another tray" in row["reason"], row["status"] != "ok", row["reason"])
+
+    def test_a_sound_domain_passes_the_check_of_its_host_links(self):
+        machine = self.dumped("b200", trays(2, 2))
+        document = self.document("run", "healthcheck", "--only=host-links", *machine)
+        self.assertEqual([case["status"] for case in document["cases"]], ["ok"] * 16)
+        self.assertIn("left out 16 cases", document["skipped"][0]["reason"])
 
     def test_the_gpus_of_a_domain_are_peers(self):
         machine = self.dumped("b200", trays(3, 2))

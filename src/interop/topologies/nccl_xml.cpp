@@ -135,7 +135,7 @@ class NcclTree {
       if (i == 0 || gpus_[i].machine != gpus_[i - 1].machine) firsts.push_back(to_string(gpu(i)));
     }
     warn(system, fmt::format("these {} machines of an NVLink domain are taken as one, and their GPUs start at {}. "
-                             "Copies to the host memory or a NIC of another machine get rates that mean nothing",
+                             "Copies to the host memory or a NIC of another machine are unsupported",
                              machines_.size(), fmt::join(firsts, ", ")));
   }
 
@@ -155,6 +155,7 @@ class NcclTree {
       // Devices whose NUMA node is unknown join those of node 0.
       if (place.second == 0U && cpus.contains({machine_, std::nullopt})) topology_.hosts.pop_back();
       topology_.hosts.push_back({place.second.value_or(0), nccl_processors(*cpu), {}, {}});
+      topology_.hosts.back().tray = machine_;
       add_children(*cpu, {});
     }
   }
