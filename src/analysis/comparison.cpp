@@ -160,6 +160,10 @@ void doubt_unlike(const Series& a, const Series& b, ComparedRow& row) {
   std::string why;
   if (a.info->stand_in != b.info->stand_in && (row.verdict != Verdict::worse || b.info->stand_in.empty()))
     why = b.info->stand_in.empty() ? "only A ran with " + a.info->stand_in : "B ran with " + b.info->stand_in;
+  if (row.verdict != Verdict::worse && (a.info->partly_validated || b.info->partly_validated))
+    why = "only part of the data can be validated, so a copy may have been lost";
+  if (!row.contrasts.empty() && !(a.info->is_modelled() && b.info->is_modelled()))
+    why = "the simulator has no model of a cost that may decide between these ways";
   const bool was_asked = a.info->traits.clock == ClockChoice::gpu || b.info->traits.clock == ClockChoice::gpu;
   if (was_asked && a.clock != b.clock) why = "one side is timed by the GPU's clock, and the other by the host's";
   if (why.empty()) return;
@@ -285,13 +289,22 @@ std::set<std::size_t> join_namesakes(const std::array<std::vector<Series>, 2>& s
   return joined;
 }
 
-void judge_beside_log(const LogRules& rules, bool log_is_a, Comparison& comparison) {
-  for (ComparedRow& row : comparison.rows) {
+void judge_beside_log(const LogRules& rules, bool log_is_a, const std::vector<Pair>& pairs, Comparison& comparison) {
+  std::map<std::optional<std::size_t>, std::vector<LogRules::Partner>> partners;  // by the row of the log
+  for (std::size_t i = 0; i < pairs.size(); ++i) {
+    ComparedRow& row = comparison.rows[i];
     if (!row.a || !row.b) continue;
-    if (row.ratio)
-      rules.allow_for_log(log_is_a ? *row.a : *row.b, log_is_a ? *row.b : *row.a, comparison.threshold, row);
+    if (row.ratio) {
+      const CaseInfo& logged = log_is_a ? *row.a : *row.b;
+      const CaseInfo& own = log_is_a ? *row.b : *row.a;
+      rules.allow_for_log(logged, own, comparison.threshold, row);
+      partners[log_is_a ? pairs[i].a : pairs[i].b].push_back({&logged, &own, &row});
+    }
     // A row goes by A's names, and several cases may share one row of the log.
     if (log_is_a) std::tie(row.a->id, row.a->test, row.a->variant) = std::tie(row.b->id, row.b->test, row.b->variant);
+  }
+  for (const auto& entry : partners) {
+    if (rules.weigh_partners != nullptr) rules.weigh_partners(entry.second);
   }
   if (rules.other_clock_us == 0) return;
   comparison.method = fmt::format(
@@ -368,7 +381,7 @@ Comparison compare(const ComparisonSide& a, const ComparisonSide& b, double thre
     static_cast<Change&>(result.rows[measured[i]]) = std::move(changes[i]);
     if (!one_log) doubt_unlike(*sides[i].first, *sides[i].second, result.rows[measured[i]]);
   }
-  if (log != nullptr && one_log) judge_beside_log(*log, a.is_log(), result);
+  if (log != nullptr && one_log) judge_beside_log(*log, a.is_log(), pairs, result);
   return result;
 }
 

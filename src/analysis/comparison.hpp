@@ -18,6 +18,11 @@ inline constexpr const char* kStrict = "--strict";
 /// How the rows of another tool's log are paired and judged. Its reader gives these.
 struct LogRules {
   using Rows = std::span<const CaseInfo* const>;
+  struct Partner {
+    const CaseInfo* row = nullptr;
+    const CaseInfo* own = nullptr;
+    Change* change = nullptr;
+  };
 
   /// Each case with its row, if there is one: `a` indexes the log, and `b` the cases. Several cases may have one row.
   /// Rows that no case has come last.
@@ -29,6 +34,8 @@ struct LogRules {
   double other_clock_us = 0;   // what the clocks may differ by
   double one_observation = 1;  // the factor by which one figure of the log may be off
   std::string_view tool = "nccl-tests";
+  /// Then sees all the judged partners of one row together, if the log does not say which of them it ran like.
+  void (*weigh_partners)(std::span<const Partner> partners) = nullptr;
 };
 
 /// The differences of work that the user wants judged. Other partners that do different work are only shown.

@@ -1,6 +1,7 @@
 #include "reporter/comparison_report.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <cmath>
@@ -24,6 +25,28 @@ using ComparedRows = std::vector<const ComparedRow*>;
 /// A longer table leaves out its rows that are the same, unless it is asked for whole.
 constexpr std::size_t kLongestWholeTable = 24;
 
+std::vector<std::string> side_notes(const std::optional<CaseInfo>& side, bool with_details) {
+  std::vector<std::string> texts;
+  if (!side) return texts;
+  for (const Note& note : side->notes) {
+    if (with_details || !is_detail(note.kind)) texts.push_back(note.text);
+  }
+  return texts;
+}
+
+/// Those of both sides. One that only a side has names that side.
+std::vector<std::string> notes_of_sides(const ComparedRow& row, bool verbose) {
+  const std::vector<std::string> of_a = side_notes(row.a, verbose);
+  const std::vector<std::string> of_b = side_notes(row.b, verbose);
+  std::vector<std::string> texts;
+  texts.reserve(of_a.size() + of_b.size());
+  for (const std::string& text : of_a) texts.push_back(std::ranges::count(of_b, text) != 0 ? text : "in A, " + text);
+  for (const std::string& text : of_b) {
+    if (std::ranges::count(of_a, text) == 0) texts.push_back("in B, " + text);
+  }
+  return texts;
+}
+
 std::vector<Field> compared_fields(const analysis::ComparedRow& row, bool simulated) {
   std::vector<Field> fields = change_fields(row.info(), row, simulated);
   const auto status = [](const std::optional<CaseInfo>& info) { return info ? name_of(info->status) : "absent"; };
@@ -37,7 +60,9 @@ std::vector<Field> compared_fields(const analysis::ComparedRow& row, bool simula
                                {"differs", analysis::contrasts_text(row.contrasts)},
                                {"reason", row.reason},
                                {"own_ci_low", row.own_interval ? Value(row.own_interval->low) : Value()},
-                               {"own_ci_high", row.own_interval ? Value(row.own_interval->high) : Value()}});
+                               {"own_ci_high", row.own_interval ? Value(row.own_interval->high) : Value()},
+                               {"a_note", fmt::to_string(fmt::join(side_notes(row.a, true), "; "))},
+                               {"b_note", fmt::to_string(fmt::join(side_notes(row.b, true), "; "))}});
   return fields;
 }
 
@@ -107,6 +132,11 @@ class TestTable {
       std::erase_if(common_,
                     [row](const analysis::Contrast& one) { return std::ranges::count(row->contrasts, one) == 0; });
     }
+    common_notes_ = notes_of_sides(*rows_.front(), verbose_);
+    for (const ComparedRow* row : rows_) {
+      const std::vector<std::string> own = notes_of_sides(*row, verbose_);
+      std::erase_if(common_notes_, [&own](const std::string& text) { return std::ranges::count(own, text) == 0; });
+    }
   }
 
   [[nodiscard]] Section section(double threshold, Format format) const {
@@ -114,10 +144,12 @@ class TestTable {
     ComparedRows shown = rows_;
     if (!verbose_ && format != Format::html && rows_.size() > kLongestWholeTable)
       std::erase_if(shown, [](const ComparedRow* row) { return row->verdict == Verdict::same; });
+    for (const std::string& text : common_notes_) section.notes.push_back("Note: " + text);
     if (!shown.empty()) section.grids.push_back(grid(shown, section.notes));
     if (const std::size_t rest = rows_.size() - shown.size(); rest != 0) {
       section.notes.push_back(
           fmt::format("{} the same; --verbose lists all", rest == 1 ? "1 row is" : counted(rest, "row") + " are"));
+      add_hidden_notes(section.notes);
     }
     if (auto chart = times_by_size()) section.figures.emplace_back(std::move(*chart));
     RatioChart chart{"B's time over A's, with the interval that each verdict rests on", threshold, {}};
@@ -135,6 +167,23 @@ class TestTable {
     std::set<std::string> others;
     for (const ComparedRow* row : paired_) others.insert(row->b ? row->b->test : own);
     return others.size() == 1 && *others.begin() != own ? own + " against " + *others.begin() : own;
+  }
+
+  /// Those that not all rows have.
+  [[nodiscard]] std::vector<std::string> own_notes(const ComparedRow& row) const {
+    std::vector<std::string> texts = notes_of_sides(row, verbose_);
+    std::erase_if(texts, [this](const std::string& text) { return std::ranges::count(common_notes_, text) != 0; });
+    return texts;
+  }
+
+  /// A row that is left out for being the same may still rest on an assumption.
+  void add_hidden_notes(std::vector<std::string>& notes) const {
+    std::map<std::string, std::size_t> uses;
+    for (const ComparedRow* row : rows_) {
+      if (row->verdict != Verdict::same) continue;
+      for (const std::string& text : own_notes(*row)) ++uses[text];
+    }
+    for (const auto& [text, count] : uses) notes.push_back(fmt::format("Note on {} of those: {}", count, text));
   }
 
   /// B's, where A's case has several partners.
@@ -160,6 +209,7 @@ class TestTable {
       for (const auto& remark : {row->reason, work_remark(*row), brief_contrasts(own)}) {
         if (!remark.empty()) verdict += " " + footnotes.mark(remark);
       }
+      for (const std::string& text : own_notes(*row)) verdict += " " + footnotes.mark(text);
       const Interval interval = deciding_interval(*row);
       has_noise = has_noise || std::log(interval.high / interval.low) > 1e-3;
       add_row(grid,
@@ -191,6 +241,7 @@ class TestTable {
   ComparedRows rows_;
   ComparedRows paired_;  // in the order of the comparison's
   std::vector<analysis::Contrast> common_;
+  std::vector<std::string> common_notes_;
   bool verbose_;
 };
 

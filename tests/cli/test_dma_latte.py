@@ -122,6 +122,20 @@ class Logs(ProgramTest):
         both = table(self.times) + table({2**22: 900}, title="AllgatherNwayB2b")
         self.assertEqual(len(self.compared(both)), 3)
 
+    def test_a_row_may_have_been_launched_like_any_of_its_partners(self):
+        ways = ("--set=size=4K", "--set=executor=parallel", "--set=prelaunch=[false,true]", "--set=iterations=2")
+        cases = self.document("run", "ag", "--machine=mi300x", *ways, "-o", "ours.json")["cases"]
+        times = {case["prelaunch"]: case["time_us"] for case in cases}
+
+        def verdicts(us, code=0):
+            return {row["verdict"] for row in self.compared(table({4096: us}), code=code)}
+
+        self.assertEqual(verdicts(times[True]), {"inconclusive"})
+        self.assertEqual(verdicts(times[False]), {"inconclusive"})
+        self.assertEqual(verdicts(times[True] / 2, code=1), {"worse"})
+        self.assertEqual(verdicts(times[False] * 2), {"better"})
+        self.xferlab("compare", "ours.json", self.write("a.txt", table({4096: times[False]})))
+
     def test_the_rates_give_the_count_of_gpus(self):
         for text in (table(self.times, ranks=4), table(self.times, title="AlltoallPcpy")):
             rows = self.rows("compare", self.write("a.txt", text), "ours.json", code=4)

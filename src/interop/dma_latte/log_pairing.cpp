@@ -124,12 +124,30 @@ void allow_for_latte(const CaseInfo& row, const CaseInfo& own, double /*threshol
   }
 }
 
+/// The row was launched in only one of its partners' ways, so a change is certain only if it shows in each of them.
+void weigh_launches(std::span<const analysis::LogRules::Partner> partners) {
+  std::map<std::pair<bool, bool>, std::set<Verdict>> by_launch;
+  for (const auto& [row, own, change] : partners) {
+    if (other_meaning(*row, *own).empty())
+      by_launch[{own->prelaunch, own->prelaunch && own->multi_signal}].insert(change->verdict);
+  }
+  for (const auto& partner : partners) {
+    analysis::Change& change = *partner.change;
+    const auto agrees = [&change](const auto& launch) { return launch.second.contains(change.verdict); };
+    if (change.verdict == Verdict::inconclusive || std::ranges::all_of(by_launch, agrees)) continue;
+    change.verdict = Verdict::inconclusive;
+    change.reason =
+        "DMA-Latte may have been launched like another partner of this row; --set prelaunch and multi_signal as it had "
+        "them";
+  }
+}
+
 }  // namespace
 }  // namespace latte
 
 const analysis::LogRules& dma_latte_rules() {
   static constexpr analysis::LogRules kRules{
-      latte::pair_with_latte, latte::pair_latte_logs, latte::allow_for_latte, 0, 1, "DMA-Latte"};
+      latte::pair_with_latte, latte::pair_latte_logs, latte::allow_for_latte, 0, 1, "DMA-Latte", latte::weigh_launches};
   return kRules;
 }
 
