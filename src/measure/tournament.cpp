@@ -347,11 +347,15 @@ TunedSize Tournament::conclude(const Entrants& final, const Entrant* given) {
   // At the first size, the way to beat is the description's own.
   const Entrant* winner =
       preferred_among(final, last_winner_.empty() && given != nullptr ? given->label() : last_winner_);
+  const bool has_given = std::ranges::count(final, given) != 0;
+  // Times that lack a cost show no choice to be better than the description's own.
+  const bool is_ranked = winner->planned().is_modelled() && (!has_given || given->planned().is_modelled());
+  if (!is_ranked && has_given) winner = given;
   TunedSize tuned;
   tuned.size = now_.size;
   tuned.winner = winner->score();
-  if (const Entrant* second = runner_up_to(*winner, final)) tuned.runner_up = second->score();
-  if (std::ranges::count(final, given) != 0) tuned.given = given->score();
+  if (const Entrant* second = is_ranked ? runner_up_to(*winner, final) : nullptr) tuned.runner_up = second->score();
+  if (has_given) tuned.given = given->score();
   for (const std::string& engine : engines_among(final))
     tuned.engine_bests.emplace(engine, (engine == winner->engine() ? winner : leader_of(engine, final))->score());
   for (const Entrant* entrant : ranking()) tuned.field.push_back(entrant->score());

@@ -158,7 +158,7 @@ class RouteSearch {
     const Settings& settings = point.settings;
     const Pattern pattern = settings.collective();
     if (*stop_ || tuned.winner.cases != 1 || std::ranges::any_of(points, is_other) || pattern == Pattern::none ||
-        is_pairwise(pattern) || settings.matrix)
+        is_pairwise(pattern) || settings.matrix || !tuned.winner.info.is_modelled())
       return;
     const auto goal = planner::goal_of(point);
     if (!goal || goal->in_place || goal->chunk_bytes < kLeastChunk) return;

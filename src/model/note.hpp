@@ -10,11 +10,24 @@
 namespace xferlab {
 
 /// A note has a kind other than `plain` if some code must recognise it.
-enum class NoteKind : std::uint8_t { plain, idle_workers, gpu_clock, library_routes, untimed_control };
+enum class NoteKind : std::uint8_t {
+  plain,
+  idle_workers,
+  gpu_clock,
+  library_routes,
+  untimed_control,
+  unmodelled_rows,
+  unmodelled_read_pointer
+};
 
 /// Whether such a note only explains, and changes nothing that a reader should believe. Tables keep it for --verbose.
 constexpr bool is_detail(NoteKind kind) {
   return kind == NoteKind::library_routes || kind == NoteKind::untimed_control;
+}
+
+/// Whether it says that a simulated time leaves out a cost that may decide which way is the fastest.
+constexpr bool is_gap_in_model(NoteKind kind) {
+  return kind == NoteKind::unmodelled_rows || kind == NoteKind::unmodelled_read_pointer;
 }
 
 /// Saved results hold only these sentences. To reword one, keep the old wording after it as an alias.
@@ -25,7 +38,11 @@ constexpr auto keywords(NoteKind /*tag*/) {
               "timed by the GPU, from the start of its work to the end, so launching it and telling the "
               "host are left out"},
       Keyword{NoteKind::library_routes, "the library chooses its own algorithm and routes, so the row has no bound"},
-      Keyword{NoteKind::untimed_control, "with prelaunch, control_us is not part of time_us"}};
+      Keyword{NoteKind::untimed_control, "with prelaunch, control_us is not part of time_us"},
+      Keyword{NoteKind::unmodelled_rows,
+              "a simulated machine has no cost for rows, so they take the time of one contiguous copy"},
+      Keyword{NoteKind::unmodelled_read_pointer,
+              "the model has the read pointer too early: on an MI355X it is slower than a signal"}};
 }
 
 /// A sentence that the reader of a case's figures needs. Any text converts to a plain one.

@@ -71,6 +71,7 @@ struct HostInfo {
   std::vector<std::size_t> near_nics = {};  // those that are usable and equally near, best first
   std::vector<std::size_t> dead_nics = {};  // those that it would use first, if they were usable
   bool only_by_name = false;                // `hosts` leaves it out
+  std::size_t tray = 0;                     // of an NVLink domain that is taken as one machine
 };
 
 /// `direct` is peer access over a link of which nothing is known.

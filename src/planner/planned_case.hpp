@@ -10,6 +10,7 @@ struct Case;
 struct Refusal {
   Dispatch dispatch;
   bool too_large = false;  // for the machine's memory
+  bool crosses_trays = false;
 };
 
 struct PlannedCase {

@@ -10,6 +10,7 @@
 #include "executor/share.hpp"
 #include "machine/fabric/route_facts.hpp"
 #include "machine/fabric/traffic.hpp"
+#include "machine/fabric/trays.hpp"
 #include "parser/keys.hpp"
 #include "planner/cases/census.hpp"
 #include "planner/cases/job_key.hpp"
@@ -56,7 +57,7 @@ enum class Author : std::uint8_t { user, tuner };
 PlannedCase plan_case(const SweepPoint& swept, const machine::Fabric& fabric, Author author) {
   const Topology& topology = fabric.topology();
   PlannedCase planned{{}, swept.settings, Refusal{}};
-  auto& [dispatch, too_large] = std::get<Refusal>(planned.outcome);
+  auto& [dispatch, too_large, crosses_trays] = std::get<Refusal>(planned.outcome);
   Case point = static_cast<const Case&>(swept);
   Status status = Status::ok;
   std::string reason;
@@ -76,11 +77,16 @@ PlannedCase plan_case(const SweepPoint& swept, const machine::Fabric& fabric, Au
     dispatch = make_dispatch(std::move(schedule), point, topology);
     Runnable runnable = executor::make_program(dispatch, point.settings, topology);
     require_broadcasts(point, runnable.program);
+    machine::require_ways_between_trays(runnable.program, topology);
     const auto shortage = memory_shortage(runnable.program, point.settings.fit, topology);
     too_large = shortage.has_value();
     if (shortage) throw RunError(*shortage);
     if (!runnable.program.delegated) bound_us = machine::bound_of(work, fabric);
     planned.outcome = std::move(runnable);
+  } catch (const machine::OtherTray& error) {
+    crosses_trays = true;
+    status = Status::unsupported;
+    reason = error.what();
   } catch (const Unsupported& error) {
     status = Status::unsupported;
     reason = error.what();
@@ -173,6 +179,23 @@ void drop_unsupported(std::vector<std::vector<PlannedCase>>& groups) {
   std::erase_if(groups, [](const std::vector<PlannedCase>& group) { return group.empty(); });
 }
 
+/// A sweep of places, such as each host with each GPU, asks only for the ways that there are.
+void drop_other_trays(const Test& test, std::vector<std::vector<PlannedCase>>& groups, PlannedRun& run) {
+  const auto has_no_way = [](const PlannedCase& one) {
+    const auto* refusal = std::get_if<Refusal>(&one.outcome);
+    const Traits& traits = one.info.traits;
+    return refusal != nullptr && refusal->crosses_trays &&
+           (!traits.placing_columns.empty() || is_pairwise(traits.pattern));
+  };
+  const auto is_lost = [&](const std::vector<PlannedCase>& group) { return std::ranges::all_of(group, has_no_way); };
+  if (std::ranges::all_of(groups, is_lost)) return;
+  std::size_t dropped = 0;
+  for (auto& group : groups) dropped += std::erase_if(group, has_no_way);
+  std::erase_if(groups, [](const std::vector<PlannedCase>& group) { return group.empty(); });
+  if (dropped != 0)
+    omit_cases(test, {}, "left out " + counted(dropped, "case") + " with the host or a NIC of another tray", run);
+}
+
 void plan_test(const Test& test, const std::vector<SweepPoint>& cases, const Topology& topology, const CaseHook& hook,
                Author author, std::set<std::string>& ids, PlannedRun& run) {
   std::vector<std::vector<PlannedCase>> groups;
@@ -187,6 +210,7 @@ void plan_test(const Test& test, const std::vector<SweepPoint>& cases, const Top
     if (hook) hook(planned);
   }
   if (test.requirements.without) drop_unsupported(groups);
+  drop_other_trays(test, groups, run);
   drop_oversized(test, groups, run);
   for (auto& group : groups) {
     for (const auto& rivals : by_work(group)) link_baseline(test, rivals);

@@ -185,6 +185,8 @@ std::string answer_of(const measure::TunedTest& test) {
   const auto is_as_given = [](const measure::TunedSize& one) {
     return one.given && one.given->label == one.winner.label;
   };
+  if (std::ranges::none_of(test.sizes, [](const measure::TunedSize& one) { return one.winner.info.is_modelled(); }))
+    return "no choice is ranked, since the simulator has no model of a cost that may decide between them";
   if (std::ranges::all_of(test.sizes, is_as_given))
     return "keep the description as given, since no choice is clearly faster";
   const auto ranges = ranges_by(test.sizes, [](const measure::TunedSize& one) { return one.winner.info.engine; });
@@ -249,7 +251,7 @@ Grid times_grid(const measure::TunedTest& test, std::vector<std::string>& notes)
     for (const Rival& rival : rivals) {
       const measure::Score* score = rival.at(tuned);
       std::string& cell = cells.emplace_back(score != nullptr ? time_cell(*score) : "-");
-      if (rival.engine) cell += rival.engine == winner.info.engine ? '*' : ' ';
+      if (rival.engine) cell += rival.engine == winner.info.engine && winner.info.is_modelled() ? '*' : ' ';
     }
     const auto gain = gain_of(tuned);
     const auto lead = lead_of(tuned);

@@ -213,7 +213,7 @@ class Crossings(ProgramTest):
         results = self.read("run.json")
         require_same("the run", plan, results["cases"], ("status", "reason"))
         for row in results["cases"]:
-            if row["status"] == "ok" and not row["validated"]:
+            if row["status"] == "ok" and not row["validated"] and not row.get("partly_validated"):
                 raise Fault(f"{row['case_id']} is not validated", row["test"])
         if code > 1:
             raise Fault(f"run exits {code}: {results['summary']}")

@@ -46,7 +46,9 @@ class TransferCutter {
       }
       add_pieces(whole, breakups[id], asked, depths[id] * most_pieces);
     }
-    return std::move(flow_).finish();
+    Schedule pieces = std::move(flow_).finish();
+    pieces.partly_validated = whole_->partly_validated;
+    return pieces;
   }
 
  private:
