@@ -104,6 +104,11 @@ class NeverLost(ProgramTest):
         self.xferlab("compare", *simulated, "--set-b", "size=1K")
         self.assertEqual(sorted(file.name for file in self.folder.iterdir()), ["r.json", "t.json"])
 
+    def test_a_draft_of_another_container_with_the_same_process_id_is_left_alone(self):
+        script = 'echo theirs > .xferlab-$$.tmp; exec "$@"'
+        self.call("sh", "-c", script, "sh", PROGRAM, "topology", "--machine", "h100", "-o", "r.json")
+        self.assertEqual([file.read_text() for file in self.folder.glob(".*")], ["theirs\n"])
+
     def test_a_path_is_checked_before_the_run(self):
         path = self.write("t.json", {"tests": [ENDLESS]})
         self.assertIn("cannot write", self.call(PROGRAM, "run", path, "-o", "no/r.json", code=2, timeout=60).stderr)

@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <random>
 
 #include "base/error.hpp"
 #include "parser/documents/output_guard.hpp"
@@ -39,6 +40,11 @@ bool is_special(const std::string& path) {
   return fs::is_other(path, ignored);
 }
 
+std::string unique_file_name() {
+  std::random_device random;
+  return fmt::format("xferlab-{:08x}{:08x}", random(), random());
+}
+
 void reserve_output(const std::string& path) {
   const fs::path target = resolved(path);
   std::error_code ignored;
@@ -54,10 +60,9 @@ void replace_file(const std::string& path, const std::string& text) {
   const bool in_place = is_special(path);
   const fs::path target = resolved(path);
   const std::string draft =
-      in_place ? path : (target.parent_path() / fmt::format(".xferlab-{}.tmp", getpid())).string();
+      in_place ? path : (target.parent_path() / fmt::format(".{}.tmp", unique_file_name())).string();
   constexpr mode_t kReadWrite = 0666;
-  const int descriptor =
-      open(draft.c_str(), O_WRONLY | O_CLOEXEC | (in_place ? 0 : O_CREAT | O_TRUNC | O_NOFOLLOW), kReadWrite);
+  const int descriptor = open(draft.c_str(), O_WRONLY | O_CLOEXEC | (in_place ? 0 : O_CREAT | O_EXCL), kReadWrite);
   bool done = descriptor >= 0 && write_all(descriptor, text);
   if (done && !in_place) {
     struct stat old{};
@@ -67,7 +72,7 @@ void replace_file(const std::string& path, const std::string& text) {
   const std::string cause = done ? "" : last_error();
   if (descriptor >= 0) close(descriptor);
   if (done) return;
-  if (!in_place) unlink(draft.c_str());
+  if (!in_place && descriptor >= 0) unlink(draft.c_str());
   throw RunError(fmt::format("cannot write {}: {}", path, cause));
 }
 

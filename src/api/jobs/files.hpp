@@ -10,6 +10,9 @@ bool write_all(int descriptor, std::string_view text);
 /// A device or a pipe, which is written to and not replaced.
 bool is_special(const std::string& path);
 
+/// "xferlab-" and random digits. Containers that share a folder often have the same process id.
+std::string unique_file_name();
+
 /// Throws InputError unless the file can be written, so that a long run is not lost at its end. From then on
 /// the command cannot read it.
 void reserve_output(const std::string& path);
