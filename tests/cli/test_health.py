@@ -234,6 +234,19 @@ class WholeNode(ProgramTest):
         self.assertIn("it saw 2 GPUs and 1 NIC", self.saved["summary"])
         self.assertIn({"part": "gpu1 <-> host0", "reason": "no case uses it"}, self.saved["not_judged"])
 
+    def test_a_gpu_that_is_gone_fails_any_copy_or_part_of_the_check(self):
+        gone = {"base": "mi300x", "parts": {"gpu3": "none"}}
+        preset = self.xferlab("presets", "healthcheck").stdout
+        self.write("copy.yaml", "".join(line for line in preset.splitlines(True) if not line.startswith("job:")))
+        memory = {"each": {"g": "gpus"}, "size": "256M", "transfers": [{"from": "$g", "to": "$g"}]}
+        bounds = {"min_of_peers": 0.9, "min_of_bound": 0.01}
+        self.write("own.json", {"tests": [memory | {"expect": bounds | {"where_known": True}}]})
+        for what, *more in (("copy.yaml", "--only", "gpu-memory-latency"), ("own.json",)):
+            self.assertEqual(self.check(*more, what=what, **gone), ["gpu3"])
+            self.assertIn("it saw 7 GPUs", self.saved["summary"])
+        self.write("gate.json", {"job": "acceptance", "tests": [memory | {"expect": bounds}]})
+        self.check(what="gate.json", code=0, **gone)
+
     def test_a_pass_that_rests_only_on_peers_says_so(self):
         self.check("--only", "gpu-memory-by-kernel", base="h100", model={"hbm_gb_per_s": 3090}, code=0)
         self.assertNotIn("only to their peers", self.saved["summary"])

@@ -13,6 +13,7 @@
 #include "measure/confirmation.hpp"
 #include "measure/coverage.hpp"
 #include "measure/soak.hpp"
+#include "parser/expectations.hpp"
 #include "parser/keys.hpp"
 #include "planner/planner.hpp"
 
@@ -38,6 +39,14 @@ std::string settings_text(const CaseInfo& info) {
   std::string text = fmt::format("{} {} {} {}", info.id, name_of(info.status), info.prelaunch, info.multi_signal);
   for (const auto& field : info.settings.all()) text += ' ' + to_string(field.value);
   return text;
+}
+
+/// Whether it holds a node's parts both to their peers and to their hardware's rate, on whatever machine it runs.
+bool checks_health(const Test& test) {
+  std::vector<Expectation> floors = parser::named_expectations(test.body.settings);
+  std::erase_if(floors, [](const Expectation& one) { return !one.is_floor || !one.where_known; });
+  return test.requirements.nodes < 2 && std::ranges::count(floors, kOfPeersMetric, &Expectation::metric) != 0 &&
+         std::ranges::any_of(floors, is_share_of_hardware, &Expectation::metric);
 }
 
 /// Every file that the job was made from.
@@ -76,6 +85,7 @@ std::vector<std::pair<std::string, std::string>> described_facts(const Job& job)
 
 Job plan_job(const JobRequest& request, std::shared_ptr<machine::Machine> machine) {
   Job job{interop::read_description(request.source, machine->topology()), request.overrides, std::move(machine), {}};
+  job.is_health_check = std::ranges::any_of(job.description.tests, checks_health);
   interop::apply_overrides(job.description, request.overrides);
   parser::keep_only(job.description, request.only);
   executor::Team* team = job.machine->team();
@@ -121,19 +131,18 @@ Results start_results(const Job& job) {
   results.skipped = job.planned.skipped;
   results.findings = job.planned.unjudged;
   results.remarks = job.description.remarks;
-  const auto may_lapse = [](const planner::PlannedCase& one) {
-    return std::ranges::any_of(one.settings.expect, &Expectation::where_known);
-  };
-  if (job.description.job == "acceptance" && std::ranges::any_of(job.planned.cases, may_lapse))
-    results.not_judged = measure::unjudged_parts(job.planned.cases, topology);
+  const auto is_judged = [](const planner::PlannedCase& one) { return !one.settings.expect.empty(); };
   const auto judges_hardware = [](const planner::PlannedCase& one) {
     return std::ranges::any_of(one.settings.expect, is_share_of_hardware, &Expectation::metric);
   };
-  if (std::ranges::none_of(job.planned.cases, judges_hardware)) return results;
-  results.machine.diagnoses = examine(*job.machine).diagnoses;
-  // No case can fail on a device that is gone.
-  if (job.description.job == "acceptance")
+  if (job.is_health_check && std::ranges::any_of(job.planned.cases, is_judged)) {
+    results.not_judged = measure::unjudged_parts(job.planned.cases, topology);
+    // No case can fail on a device that is gone.
     std::ranges::copy(machine::inventory_findings(topology), std::back_inserter(results.findings));
+  } else if (std::ranges::none_of(job.planned.cases, judges_hardware)) {
+    return results;
+  }
+  results.machine.diagnoses = examine(*job.machine).diagnoses;
   for (const auto& device : topology.left_out) results.remarks.push_back("Left out: " + device);
   return results;
 }

@@ -33,6 +33,7 @@ struct Job {
   std::vector<std::string> overrides;
   std::shared_ptr<machine::Machine> machine;
   planner::PlannedRun planned;
+  bool is_health_check = false;  // whichever of its tests were kept
 };
 
 /// In a cluster, every node calls this, and they check that they have planned the same.
