@@ -9,7 +9,7 @@ import unittest
 from datetime import UTC, datetime, timedelta
 from xml.etree import ElementTree
 
-from program import LINKS, QUICK, ProgramTest
+from program import LINKS, QUICK, ProgramTest, slow
 
 TRIALS = int(os.environ.get("XFERLAB_TRIALS", "3"))
 
@@ -125,8 +125,28 @@ class Roster(Fleets):
         self.healthy(3)
         self.node("nodes/n1.json", "n1", days=-400)
         self.write("nodes/n2.json", self.read("nodes/n2.json") | {"started": None})
-        self.assertEqual(self.drained(code=0), {})
+        self.assertEqual(self.drained().keys(), {"n1"})
         self.assertEqual(self.drained("--max-age", "12h").keys(), {"n1", "n2"})
+
+    def test_a_host_that_has_stopped_reporting_fails_by_default(self):
+        for ages, stale in (
+            ((0, 0.1, 0.2, 6), set()),
+            ((0, 0.1, 0.2, 9), {"n3"}),
+            ((0, 500), {"n1"}),
+            ((1, 6, 12, 20), set()),  # rack by rack
+            ((0, 20, 40, 500), {"n3"}),
+            ((0, 90, 90, 90), set()),  # one was checked again
+        ):
+            with self.subTest(ages):
+                for node, days in enumerate(ages):
+                    self.node(f"{ages}/n{node}.json", f"n{node}", days=days)
+                reasons = self.drained(folder=str(ages), code=1 if stale else 0)
+                self.assertEqual({host for host, reason in reasons.items() if "older than most" in reason}, stale)
+                self.assertEqual("90 days old" in self.errors, 90 in ages)
+        longer = "(0, 0.1, 0.2, 9)"
+        self.drained("--max-age", "10d", folder=longer, code=0)
+        self.drained("--hosts", self.write("hosts", "n[0-2]"), folder=longer, code=0)
+        self.xferlab("compare", longer, longer)
 
     def test_a_retired_host_is_passed_over(self):
         self.healthy(3)
@@ -188,6 +208,74 @@ class Files(Fleets):
         (self.folder / "nodes/check-n2-tonight.json").rename(self.folder / "nodes/whose.json")
         self.assertEqual(self.drained("--hosts", self.write("hosts", "n[0-2]")), {})
         self.assertIn("whose.json", self.errors)
+
+
+class Requests(Fleets):
+    """A folder that holds other runs than the fleet's check."""
+
+    def setUp(self):
+        super().setUp()
+        tests = [
+            {"name": name, "transfers": [{"from": "gpu0", "to": to}], "expect": {"min_gb_per_s": 30}}
+            for name, to in (("near", "gpu1"), ("far", "gpu2"))
+        ]
+        self.write("check.json", {"defaults": {"size": "64M"}, "tests": tests})
+        self.sick = self.machine(faults=[slow(0.5, from_="gpu0", to="gpu2")], noise={})
+        self.clock = datetime.now(UTC) - timedelta(days=1)
+        self.save("check", "ab", "check.json")
+        self.save("check", "c", "check.json", machine=self.sick)
+
+    def save(self, name, hosts, *what, machine="mi300x", simulated=True):
+        saved = self.document("run", *what, *QUICK, "--machine", machine, code=None)
+        for case in saved["cases"]:
+            case["simulated"] = simulated
+        for host in hosts:
+            self.clock += timedelta(minutes=1)
+            saved["started"] = self.clock.isoformat(timespec="milliseconds")
+            saved["machine"] |= {"environment": {"hostname": host}, "simulated": simulated}
+            self.write(f"nodes/{host}/{name}.json", saved)
+
+    def test_another_run_neither_hides_a_failure_nor_fails_a_healthy_host(self):
+        for other in (LINKS, ("check.json", "--only", "near"), ("check.json", "--set", "expect=none")):
+            for hosts in ("a", "abc"):
+                with self.subTest(other=other, hosts=hosts):
+                    self.save("other", hosts, *other)
+                    self.assertEqual(self.drained().keys(), {"c"})
+            for path in self.folder.glob("nodes/*/other.json"):
+                path.unlink()
+
+    def test_a_host_passes_once_the_same_is_run_again(self):
+        self.save("part", "c", "check.json", "--only", "far", machine=self.sick)
+        self.save("search", "c", *LINKS, machine=self.sick)
+        self.save("search", "a", *LINKS)
+        self.save("more", "def", "check.json")
+        self.write("edited/check.json", self.read("check.json") | {"summary": "Two links"})
+        self.save("again", "c", "edited/check.json")
+        self.drained(code=0)
+
+    def test_each_description_is_judged_until_it_is_stale(self):
+        self.save("check", "c", "check.json")
+        self.save("links", "ac", *LINKS)
+        self.save("links", "b", *LINKS, machine=self.sick)
+        self.assertRegex(self.drained()["b"], "links.json.*gpu0 -> gpu2")
+        self.clock += timedelta(hours=23)
+        self.save("check", "abc", "check.json")
+        self.assertEqual(self.drained().keys(), {"b"})
+        self.drained("--max-age", "12h", code=0)
+
+    def test_another_run_does_not_stand_in_for_a_stale_check(self):
+        self.save("links", "c", *LINKS)
+        self.clock -= timedelta(days=50)
+        self.save("check", "c", "check.json")
+        self.assertIn("stale", self.drained()["c"])
+
+    def test_a_simulation_replaces_no_measurement(self):
+        self.save("check", "ab", "check.json", simulated=False)
+        self.save("check", "c", "check.json", machine=self.sick, simulated=False)
+        self.save("what-if", "cd", "check.json")
+        reasons = self.drained("--hosts", self.write("hosts", "a,b,c,d"))
+        self.assertEqual(reasons.keys(), {"c", "d"})
+        self.assertNotIn("SIMULATED", reasons["c"])
 
 
 class Kinds(Fleets):
