@@ -11,13 +11,20 @@
 
 #include "analysis/comparison.hpp"
 #include "analysis/flapping.hpp"
+#include "analysis/fleet.hpp"
 #include "analysis/inference.hpp"
 #include "analysis/pairing.hpp"
 #include "analysis/reruns.hpp"
+#include "analysis/roster.hpp"
 #include "analysis/steps.hpp"
+#include "base/text.hpp"
 
 namespace xferlab::analysis {
 namespace {
+
+/// A lone run that is so much slower need not wait for the next. It lies between a link at half its rate and the
+/// slowest of 120 reruns on a healthy H100, which took 1.55 times as long as the fastest.
+constexpr double kGrossRatio = 1.75;
 
 /// A case in one run that measured it.
 struct Point {
@@ -109,8 +116,9 @@ std::optional<Scatter> scatter_of(const History& history, const Split& split) {
 
 class TrendFinder {
  public:
-  TrendFinder(const std::vector<NamedResults>& runs, double threshold)
-      : runs_(&runs), judging_{threshold, false, known_drift(runs)}, histories_(gather(runs)) {
+  /// `hosts` such histories share the chance of a false alarm.
+  TrendFinder(const std::vector<NamedResults>& runs, double threshold, std::size_t hosts)
+      : runs_(&runs), hosts_(hosts), judging_{threshold, false, known_drift(runs)}, histories_(gather(runs)) {
     std::map<std::string, std::size_t> counts;
     for (std::size_t run = 1; run < runs.size(); ++run) {
       const std::span all(runs);
@@ -134,7 +142,7 @@ class TrendFinder {
       cut(history);
       own = splits_of(history);
       for (const auto& split : own)
-        evidence.push_back({observations(split.before), observations(split.after), history.points.size() - 1,
+        evidence.push_back({observations(split.before), observations(split.after), hosts_ * (history.points.size() - 1),
                             scatter_of(history, split)});
     }
     std::vector<Change> changes = judge_changes(evidence, judging_);
@@ -240,6 +248,10 @@ class TrendFinder {
     if (stays_worse || row.verdict == Verdict::same ||
         (row.since && row.verdict == Verdict::better && chosen->after.size() > 1))
       return;
+    if (row.since && row.verdict == Verdict::worse && chosen->after.size() == 1 && row.ratio >= kGrossRatio) {
+      row.reason = "only the latest run is worse, but by too much to wait for the next";
+      return;
+    }
     row.reason =
         row.since && chosen->after.size() == 1
             ? fmt::format("only the latest run is {}; the next will show whether it stays so", name_of(row.verdict))
@@ -279,41 +291,107 @@ class TrendFinder {
   }
 
   const std::vector<NamedResults>* runs_;
+  std::size_t hosts_;
   Judging judging_;
   std::vector<History> histories_;
   std::map<std::size_t, std::vector<EnvironmentDifference>> differences_;  // from the run before
 };
 
+/// Empty for a run that records none. The nodes of a run across several count as one host.
+std::vector<std::string> hosts_of(const std::vector<NamedResults>& runs) {
+  std::vector<std::string> hosts;
+  hosts.reserve(runs.size());
+  for (const auto& run : runs) {
+    const MachineRecord& machine = run.results.machine;
+    hosts.push_back(machine.nodes.empty() ? machine.hostname() : origin_of(machine));
+  }
+  const HostNames names({}, hosts);
+  for (auto& host : hosts) host = names.find(host).value_or(host);
+  return hosts;
+}
+
+/// If not, they are one history under changing names, as those of containers are.
+bool are_side_by_side(const std::vector<NamedResults>& runs, const std::vector<std::string>& hosts) {
+  std::map<std::string_view, std::size_t> counts;
+  bool one_returns = false;
+  bool named_for_hosts = true;
+  for (std::size_t run = 0; run < runs.size(); ++run) {
+    if (is_fleet(runs[run].results)) return false;  // its rows already tell its nodes apart
+    const std::string& host = hosts[run];
+    if (++counts[host] > 1 && hosts[run - 1] != host) one_returns = true;
+    named_for_hosts = named_for_hosts && !host.empty() &&
+                      lower_case(runs[run].name).find(lower_case(host.substr(0, host.find('.')))) != std::string::npos;
+  }
+  const auto rerun = std::ranges::count_if(counts, [](const auto& entry) { return entry.second > 1; });
+  return counts.size() > 1 && 2 * rerun >= std::ssize(counts) &&
+         (one_returns || named_for_hosts || !runs.back().results.started);
+}
+
+/// `host` is empty if it is the only history.
+void add_history(const std::vector<NamedResults>& runs, const std::string& host, std::size_t hosts, Trend& trend) {
+  require_no_copies(runs);
+  const std::size_t first_run = trend.runs.size();
+  for (const auto& [name, results] : runs) trend.runs.push_back({name, results.started, host});
+  const auto& [name, latest] = runs.back();
+  if (latest.interrupted) trend.findings.push_back({name, "the latest run was interrupted", FindingKind::incomplete});
+  for (const auto& finding : latest.findings) {
+    if (finding.culprit == kWholeRun) trend.findings.push_back({name, finding.reason, finding.kind});
+  }
+  for (const auto& finding : own_findings(latest))
+    trend.findings.push_back({name + ", " + finding.culprit, finding.reason, finding.kind});
+  for (TrendRow& row : TrendFinder(runs, trend.threshold, hosts).rows()) {
+    row.first_run = first_run;
+    if (row.since) *row.since += first_run;
+    if (!host.empty()) label_with_node(row.info, {host, host});
+    trend.rows.push_back(std::move(row));
+  }
+}
+
+void add_each_host(std::vector<NamedResults> runs, const std::vector<std::string>& hosts, Trend& trend) {
+  std::map<std::string, std::vector<NamedResults>> by_host;
+  std::map<std::string, std::size_t> last_runs;
+  for (std::size_t run = 0; run < runs.size(); ++run) {
+    by_host[hosts[run]].push_back(std::move(runs[run]));
+    last_runs[hosts[run]] = run;
+  }
+  trend.machine = {trend.machine.name, trend.machine.simulated, {}, {}, {}};
+  trend.subject.request.clear();  // which would change with the host that ran last
+  for (std::size_t run = 0; run < hosts.size(); ++run) {
+    if (last_runs[hosts[run]] != run) continue;
+    const std::vector<NamedResults>& own = by_host[hosts[run]];
+    const std::string host = hosts[run].empty() ? "unnamed" : hosts[run];
+    const MachineRecord& machine = own.back().results.machine;
+    if (machine.name != trend.machine.name) trend.machine.name = "mixed";
+    add_node(trend.machine, machine, host);
+    add_history(own, host, by_host.size(), trend);
+  }
+}
+
 }  // namespace
 
 Trend find_trend(std::vector<NamedResults> runs, double threshold) {
   std::ranges::stable_sort(runs, {}, [](const NamedResults& run) { return run.results.started; });
-  require_no_copies(runs);
   Trend trend;
   trend.machine = runs.back().results.machine;
   trend.threshold = threshold;
+  trend.subject = subject_of(runs.back().results);
   std::set<std::string> origins;
   for (const auto& [name, results] : runs) {
     if (results.machine.simulated != trend.machine.simulated)
       throw InputError(fmt::format("one of {} and {} is simulated and the other measured, so they have no history",
                                    name, runs.back().name));
-    trend.runs.push_back({name, results.started});
     origins.insert(origin_of(results.machine));
   }
-  if (runs.back().results.interrupted)
-    trend.findings.push_back({runs.back().name, "the latest run was interrupted", FindingKind::incomplete});
-  for (const auto& finding : runs.back().results.findings) {
-    if (finding.culprit == kWholeRun) trend.findings.push_back({runs.back().name, finding.reason, finding.kind});
+  if (!runs.front().results.started) trend.remarks.emplace_back("Runs that record no time come first, by name.");
+  if (const std::vector<std::string> hosts = hosts_of(runs); are_side_by_side(runs, hosts)) {
+    add_each_host(std::move(runs), hosts, trend);
+    return trend;
   }
-  for (const auto& finding : own_findings(runs.back().results))
-    trend.findings.push_back({runs.back().name + ", " + finding.culprit, finding.reason, finding.kind});
-  trend.subject = subject_of(runs.back().results);
   if (origins.size() > 1) {
     trend.remarks.push_back("The runs are from different machines, which can be the cause of a change: " +
                             first_few(std::vector(origins.begin(), origins.end()), 3));
   }
-  if (!runs.front().results.started) trend.remarks.emplace_back("Runs that record no time come first, by name.");
-  trend.rows = TrendFinder(runs, threshold).rows();
+  add_history(runs, {}, 1, trend);
   return trend;
 }
 

@@ -29,7 +29,7 @@ Results read_one(const Options& options) {
   std::error_code ignored;
   if (options.operands.size() > 1 || fs::is_directory(path, ignored))
     throw InputError(
-        "report shows one file; to rank a file of each node, add --fleet, and for one machine's runs use 'trend'");
+        "report shows one file; to rank a file of each node, add --fleet, and for a history of runs use 'trend'");
   if (!options.threshold.empty()) throw InputError("--threshold is for --fleet");
   if (options.hosts || !options.max_age.empty()) throw InputError("--hosts and --max-age are for --fleet");
   const auto unfinished = unfinished_run(path);

@@ -21,6 +21,7 @@ Value started_value(const analysis::TrendRun& run) {
 
 std::vector<Field> trend_fields(const analysis::TrendRow& row, const analysis::Trend& trend) {
   std::vector<Field> fields = change_fields(row.info, row, trend.machine.simulated);
+  if (const std::string& host = trend.runs[row.first_run].host; !host.empty()) fields.push_back({"hostname", host});
   fields.insert(fields.end(), {{"since", row.since ? Value(trend.runs[*row.since].name) : Value()},
                                {"since_started", row.since ? started_value(trend.runs[*row.since]) : Value()},
                                {"before_time_us", or_empty(row.before_us)},
@@ -39,8 +40,11 @@ std::string trend_json(const analysis::Trend& trend) {
                    {"remarks", trend.remarks},
                    {"findings", parser::findings_json(trend.findings)},
                    {"cases", parser::Json::array()}});
-  for (const auto& run : trend.runs)
-    document["runs"].push_back(parser::fields_json({{"name", run.name}, {"started", started_value(run)}}));
+  for (const auto& run : trend.runs) {
+    std::vector<Field> fields{{"name", run.name}, {"started", started_value(run)}};
+    if (!run.host.empty()) fields.push_back({"hostname", run.host});
+    document["runs"].push_back(parser::fields_json(fields));
+  }
   for (const auto& row : trend.rows) {
     parser::Json& object = document["cases"].emplace_back(parser::fields_json(trend_fields(row, trend)));
     for (const auto& time : row.times_us) object["times_us"].push_back(time ? parser::Json(*time) : parser::Json());
@@ -48,15 +52,16 @@ std::string trend_json(const analysis::Trend& trend) {
   return json_text(document);
 }
 
-HistoryChart empty_chart(const std::string& title, const analysis::Trend& trend) {
+HistoryChart empty_chart(const std::string& title, const analysis::TrendRow& row, const analysis::Trend& trend) {
   HistoryChart chart{title, {}, {}, {}};
-  for (const auto& run : trend.runs) chart.runs.push_back(run.name);
+  for (const auto& run : std::span(trend.runs).subspan(row.first_run, row.times_us.size()))
+    chart.runs.push_back(run.name);
   return chart;
 }
 
 /// Every case on one scale, so that one which leaves the others stands out.
 HistoryChart overview(const std::vector<const analysis::TrendRow*>& rows, const analysis::Trend& trend) {
-  HistoryChart chart = empty_chart("Each case's time over its time before", trend);
+  HistoryChart chart = empty_chart("Each case's time over its time before", *rows.front(), trend);
   for (const analysis::TrendRow* row : rows) {
     if (!row->before_us) continue;
     HistoryLine& line =
@@ -87,23 +92,51 @@ Section section_of(std::string title, const std::vector<const analysis::TrendRow
   constexpr std::size_t kMostCharts = 24;
   for (const analysis::TrendRow* row : rows) {
     if (!row->since || section.figures.size() > kMostCharts) continue;
-    HistoryChart chart = empty_chart(fmt::format("{}: {} (µs)", short_label(row->info), name_of(row->verdict)), trend);
+    HistoryChart chart =
+        empty_chart(fmt::format("{}: {} (µs)", short_label(row->info), name_of(row->verdict)), *row, trend);
     chart.lines = {{"", row->times_us, true}};
-    chart.since = row->since;
+    chart.since = row->since.value_or(0) - row->first_run;
     section.figures.emplace_back(std::move(chart));
   }
   return section;
 }
 
+/// Only the hosts on which something is not the same, since a fleet has too many rows to read.
+void add_hosts(const analysis::Trend& trend, Page& page) {
+  const auto hosts = group_by(trend.rows, &analysis::TrendRow::first_run);
+  std::size_t steady = 0;
+  for (const auto& rows : hosts) {
+    if (std::ranges::all_of(rows, [](const analysis::TrendRow* row) { return row->verdict == Verdict::same; })) {
+      ++steady;
+    } else {
+      page.sections.push_back(section_of(trend.runs[rows.front()->first_run].host, rows, trend));
+    }
+  }
+  page.footer.push_back(fmt::format("{} of {}, each judged by itself. The threshold is {:g}%.",
+                                    counted(trend.runs.size(), "run"), counted(trend.machine.nodes.size(), "host"),
+                                    trend.threshold * 100));
+  if (steady != 0)
+    page.footer.push_back(
+        fmt::format("On {} every case is the same; CSV and JSON have the rows.", counted(steady, "host")));
+}
+
+void add_tests(const analysis::Trend& trend, Page& page) {
+  for (const auto& rows : group_by(trend.rows, [](const analysis::TrendRow& row) { return row.info.test; }))
+    page.sections.push_back(section_of(rows.front()->info.test, rows, trend));
+  page.footer.push_back(fmt::format("{}, from {} to {}. The threshold is {:g}%.", counted(trend.runs.size(), "run"),
+                                    trend.runs.front().name, trend.runs.back().name, trend.threshold * 100));
+}
+
 Page trend_page(const analysis::Trend& trend, Format format) {
   Page page = machine_page(trend.machine);
   page.outcome = analysis::outcome_of(trend);
-  for (const auto& rows : group_by(trend.rows, [](const analysis::TrendRow& row) { return row.info.test; }))
-    page.sections.push_back(section_of(rows.front()->info.test, rows, trend));
-  add_findings(trend.findings, format, page);
   page.footer = trend.remarks;
-  page.footer.push_back(fmt::format("{}, from {} to {}. The threshold is {:g}%.", counted(trend.runs.size(), "run"),
-                                    trend.runs.front().name, trend.runs.back().name, trend.threshold * 100));
+  if (trend.runs.front().host.empty()) {
+    add_tests(trend, page);
+  } else {
+    add_hosts(trend, page);
+  }
+  add_findings(trend.findings, format, page);
   return page;
 }
 

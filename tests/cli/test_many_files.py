@@ -135,6 +135,43 @@ class Trend(ManyFiles):
             self.history(slope)
             self.assertEqual(self.link(code=1)["verdict"], "worse")
 
+    def test_a_lone_run_that_is_far_slower_fails_at_once(self):
+        for runs, factor, drift in ((2, 10, None), (3, 10, 0.01), (4, 2, None), (5, 2, None), (12, 2, 0.01)):
+            with self.subTest(runs):
+                self.history([1] * (runs - 1) + [factor], drift=drift)
+                row = self.link(code=1)
+                self.assertEqual((row["verdict"], row["since"]), ("worse", f"{100 - runs}.json"))
+
+    def hosts(self, folder, runs):
+        """Each run is a file's name, its host, and a factor on every time."""
+        model = self.document("run", *LINKS, "--set", "ranks=2", "--machine", "mi300x")
+        for minute, (name, host, factor) in enumerate(runs):
+            model["started"] = f"2026-01-01T00:{minute:02}:00Z"
+            model["machine"]["environment"] = {"hostname": host}
+            for case in model["cases"]:
+                case["rounds"] = [{"samples_us": [100 * factor + minute / 100]}] * 3
+            self.write(f"{folder}/{name}.json", model)
+
+    def test_each_host_has_its_own_history(self):
+        def factor(node, night):
+            return 1.5 if node == 0 or (node == 2 and night > 2) else 1  # n0 was always slower
+
+        pairs = [(node, night) for night in range(6) for node in range(5)]
+        spell = ("n{}", "N{}.example.org")
+        self.hosts("nights", [(f"{b}-{a}", spell[b % 2].format(a), factor(a, b)) for a, b in pairs])
+        self.hosts("nodes", [(f"n{a}/{b}", f"n{a}", factor(a, b)) for a, b in sorted(pairs)])
+        for folder, since in (("nights", "3-2.json"), ("nodes", "nodes/n2/3.json")):
+            rows = self.rows("trend", folder, "-o", "t.html", "-o", "t.prom", code=1)
+            changes = {(row["hostname"], row["verdict"], row["since"]) for row in rows if row["verdict"] != "same"}
+            self.assertEqual((len(rows), changes), (10, {("n2", "worse", since)}))
+            self.assertEqual((self.folder / "t.html").read_text().count("<circle"), 12)
+            self.assertRegex((self.folder / "t.prom").read_text(), 'hostname="n2",verdict="worse"')
+
+    def test_a_container_whose_name_changes_has_one_history(self):
+        for nights_of_a_name in (1, 4):
+            self.hosts("runs", [(n, f"pod{n // nights_of_a_name}", 1.5 if n > 3 else 1) for n in range(8)])
+            self.assertEqual({row["since"] for row in self.rows("trend", "runs", code=1)}, {"4.json"})
+
     def test_a_link_that_is_slow_on_some_nights_is_named(self):
         draw = random.Random(28)
         choices = [range(0, 60, 6), range(5, 60, 6), range(41, 60, 2), [*range(20, 25), *range(48, 53)]]
