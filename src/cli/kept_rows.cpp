@@ -1,11 +1,11 @@
 #include "cli/kept_rows.hpp"
 
 #include <fmt/format.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <filesystem>
 
+#include "api/jobs/files.hpp"
 #include "cli/output.hpp"
 #include "reporter/progress_bar.hpp"
 
@@ -22,7 +22,7 @@ std::optional<std::string> main_output(std::vector<std::string> outputs) {
 /// Beside the output, or else among the temporary files.
 std::string journal_path(const std::optional<std::string>& output, const std::string& side) {
   std::error_code ignored;
-  const std::string temporary = std::filesystem::temp_directory_path(ignored) / fmt::format("xferlab-{}", getpid());
+  const std::string temporary = std::filesystem::temp_directory_path(ignored) / jobs::unique_file_name();
   return jobs::Journal::path_beside(output.value_or(temporary) + (side.empty() ? "" : "." + side));
 }
 
