@@ -145,8 +145,9 @@ KernelShape choose_shape(const Program& program, std::span<const QueueId> queues
   // So would the kernel that writes a copy engine's packets, which always starts at a gate.
   const bool shares_gpu = std::ranges::any_of(program.queues, [&](const Queue& queue) {
     const RunsOn hardware = queue.engine->runs_on;
-    return queue.device == first.device && (hardware == RunsOn::gpu_runtime ||
-                                            (hardware == RunsOn::copy_engines && program.is_gate(queue.commands.front())));
+    return queue.device == first.device &&
+           (hardware == RunsOn::gpu_runtime ||
+            (hardware == RunsOn::copy_engines && program.is_gate(queue.commands.front())));
   });
   const auto room = [&] { return gpu.resident_blocks(shape.path, shape.threads) / (shares_gpu ? 2 : 1); };
   const std::size_t least = demand.chosen_lanes + demand.free_queues;
