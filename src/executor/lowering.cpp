@@ -175,13 +175,17 @@ class Lowering {
     return std::ranges::any_of(program_->carrier_choices, waits_by_calls) ? 2 : 16;
   }
 
-  /// The queue of a device that is submitted first can wait on behalf of the others.
+  /// The queue of a device that is submitted first can wait on behalf of the others. It must have nothing of the new
+  /// repeat before its report, since all of that repeat waits for the report.
   void choose_relays() {
     std::vector<std::map<Device, std::pair<TransferId, QueueId>>> firsts(ends_of_repeat_.size() + 1);
     for (QueueId id = 0; id < program_->queues.size(); ++id) {
       std::size_t repeat = 0;
       for (const Command& command : program_->queues[id].commands) {
-        if (!starts_repeat(command, repeat)) continue;
+        if (!starts_repeat(command, repeat)) {
+          repeat = program_->transfer_of(command).repeat;
+          continue;
+        }
         const std::pair own(command.transfers.front(), id);
         auto& first = firsts[repeat].try_emplace(program_->queues[id].device, own).first->second;
         first = std::min(first, own);

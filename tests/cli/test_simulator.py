@@ -227,6 +227,25 @@ class Growth(SimulatorTest):
         self.assertTrue(thrice["validated"])
         self.assertAlmostEqual(thrice["time_us"] / once["time_us"], 3, delta=0.3)
 
+    def test_repeats_of_any_dependencies_end(self):
+        """A queue's first copy of a repeat may wait for another queue's, and a later one for nothing."""
+        tests = []
+        for seed in range(150):
+            draw = random.Random(seed)
+            gpus = [f"node{node}/gpu{gpu}" for node in range(draw.choice((1, 2))) for gpu in range(5)]
+            transfers = []
+            for index in range(draw.randrange(4, 36)):
+                source, destination = draw.sample(gpus, 2)
+                after = [f"t{draw.randrange(index)}"] if index and draw.random() < 0.4 else []
+                transfers.append({"name": f"t{index}", "from": source, "to": destination, "after": after})
+            keys = {"executor": draw.choice(("b2b", "parallel")), "repeat": 3, "iterations": 1, "rounds": 1}
+            tests.append({"name": f"seed{seed}", "size": 1000, "transfers": transfers, **keys})
+        self.write("t.json", {"tests": tests})
+        for base in ("h100", "mi300x"):
+            self.write("m.json", {"base": base, "nodes": 2})
+            cases = self.document("run", "t.json", "--machine", "m.json")["cases"]
+            self.assertEqual([case["validated"] for case in cases], [True] * len(tests))
+
     def test_the_waits_between_repeats_are_a_small_part_of_their_time(self):
         for base, keys in (("h100", {}), ("h100", {"executor": "b2b"}), ("mi300x", {}), ("mi300x", {"engine": "dma"})):
             for pattern in ("all-to-all", "all-gather"):
