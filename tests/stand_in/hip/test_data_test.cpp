@@ -91,7 +91,7 @@ TEST_CASE("pinned buffers pass on to other programs, but never to their own or w
   stand_in::Hip hip;
   Scratch root;
   root.write("dev/kfd", "");
-  const auto machine = open_local_machine(stand_in::hip_sources(root.path()));
+  auto machine = open_local_machine(stand_in::hip_sources(root.path()));
   const auto upload = [&machine](const std::string& size) {
     return plan_one("transfers: [{from: host0, to: gpu0}], size: " + size, machine->topology()).program();
   };
@@ -107,11 +107,13 @@ TEST_CASE("pinned buffers pass on to other programs, but never to their own or w
   CHECK(pins_anew(first));
   CHECK(pins_anew(first));
   {
-    const auto held = machine->memory().allocate(first);
-    CHECK(pins_anew(second));
+    const Program larger = upload("5M");
+    const auto held = machine->memory().allocate(larger);
+    CHECK(pins_anew(upload("5M")));
   }
-  CHECK(pins_anew(upload("5M")));
-  CHECK_FALSE(pins_anew(upload("1K")));
+  CHECK_FALSE(pins_anew(upload("5M")));
+  CHECK(pins_anew(upload("6M")));
+  machine.reset();
   CHECK(hip.allocations.empty());
 }
 

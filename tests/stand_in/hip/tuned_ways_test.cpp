@@ -76,13 +76,13 @@ TEST_CASE("a copy takes the way of the nearest tuned work of its kind, if that i
 TEST_CASE("the library takes the file that tune writes on its machine", "[stand-in]") {
   TunedRig rig;
   const StopFlag stop = false;
-  measure::Tuning tuning = measure::tune(
-      describe("tests: [{name: t, size: 64, rows: {count: 64, from_pitch: 128}, engine: [dma, kernel], iterations: 2, "
-               "transfers: [{from: host0, to: gpu0}]}]"),
-      *open_machine("h100"), stop, {}, {});
+  const Description description = describe(
+      "tests: [{name: t, size: 64, rows: {count: 64, from_pitch: 128}, engine: [dma, kernel], iterations: 2, "
+      "transfers: [{from: host0, to: gpu0}]}]");
   const auto use = [&](const std::string& text) { api::use_tuning(rig.root.write("tuned", text)); };
-  CHECK_CONTAINS(error_of<api::Error>([&] { use(reporter::tuned_description_json(tuning)); }), "simulated machine");
-  tuning.machine = record_machine(open_local_machine()->topology());
+  const measure::Tuning simulated = measure::tune(description, *open_machine("h100"), stop, {}, {});
+  CHECK_CONTAINS(error_of<api::Error>([&] { use(reporter::tuned_description_json(simulated)); }), "simulated machine");
+  const measure::Tuning tuning = measure::tune(description, *open_local_machine(), stop, {}, {});
   const auto& times = tuning.copies.copies.at(0).times_us;
   for (const std::string& text :
        {reporter::tuned_description_json(tuning), reporter::format_tuning(tuning, reporter::Format::yaml)}) {
