@@ -38,8 +38,10 @@ struct Estimate {
   std::size_t before_count = 0;
   std::size_t after_count = 0;
   std::size_t fewest_processes = 0;
+  double assumed_drift;
 
-  Estimate(const Evidence& evidence, bool interleaved, std::optional<SlowRuns> slow_runs) {
+  Estimate(const Evidence& evidence, bool interleaved, std::optional<SlowRuns> slow_runs)
+      : assumed_drift(std::log1p(evidence.copied_by_host ? kAssumedHostDrift : kAssumedDrift)) {
     Observations a(evidence.before, slow_runs);
     Observations b(evidence.after, slow_runs);
     fewest_processes = std::min(a.processes.size(), b.processes.size());
@@ -64,20 +66,18 @@ struct Estimate {
 };
 
 /// Half the width of an interval from the rounds, widened by the drift that they cannot show.
-std::optional<double> width_with_drift(const Difference& rounds, std::optional<double> drift, double error) {
+std::optional<double> width_with_drift(const Estimate& estimate, std::optional<double> drift, double error) {
+  const Difference& rounds = estimate.over_rounds;
   const bool repeats = rounds.degrees_of_freedom > 0;
   if (drift) {
     if (!repeats) return std::nullopt;
     return std::hypot(rounds.half_width(error), normal_quantile(error / 2) * *drift * std::numbers::sqrt2);
   }
-  const double assumed = std::log1p(kAssumedDrift);
-  return assumed + (repeats ? rounds.half_width(0.05) : assumed);
+  return estimate.assumed_drift + (repeats ? rounds.half_width(0.05) : estimate.assumed_drift);
 }
 
 std::optional<double> half_width(const Estimate& estimate, const Judging& judging, double error) {
-  const auto by_rounds = [&] {
-    return width_with_drift(estimate.over_rounds, judging.interleaved ? 0 : judging.drift, error);
-  };
+  const auto by_rounds = [&] { return width_with_drift(estimate, judging.interleaved ? 0 : judging.drift, error); };
   if (estimate.over_processes.degrees_of_freedom == 0) return by_rounds();
   const double width = estimate.over_processes.half_width(error);
   return estimate.fewest_processes >= kEnoughProcesses ? width : std::min(width, by_rounds().value_or(width));

@@ -13,6 +13,7 @@ inline constexpr double kEquivalenceError = 0.05;
 inline constexpr double kDefaultThreshold = 0.03;
 /// How far two processes of a real machine are taken to differ, where too few were run to see it.
 inline constexpr double kAssumedDrift = 0.15;
+inline constexpr double kAssumedHostDrift = 0.3;
 
 /// Of the logarithm of a case's time, from one process to the next.
 struct Scatter {
@@ -24,6 +25,7 @@ struct Scatter {
 struct Evidence {
   std::vector<Rounds> before;
   std::vector<Rounds> after;
+  bool copied_by_host = false;          // so that it drifts with the processor's clock and its other users too
   std::size_t looks = 1;                // at how many places in a history this split could have been found
   std::optional<Scatter> scatter = {};  // where the rest of a history shows it better than these do
 };

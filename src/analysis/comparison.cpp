@@ -210,7 +210,9 @@ std::string method_text(const std::vector<Evidence>& rows, const Judging& judgin
   if (std::ranges::all_of(rows, is_repeated)) return "across processes";
   const std::string drift = judging.drift ? fmt::format("the simulated drift of {:g}%", *judging.drift * 100)
                                           : fmt::format("{:g}% of drift", kAssumedDrift * 100);
-  return fmt::format("across rounds where a side has one process, allowing for {} between processes", drift);
+  const bool by_host = !judging.drift && std::ranges::any_of(rows, &Evidence::copied_by_host);
+  return fmt::format("across rounds where a side has one process, allowing for {} between processes{}", drift,
+                     by_host ? fmt::format(", or {:g}% where the host copies", kAssumedHostDrift * 100) : "");
 }
 
 /// "all-gather on 8 GPUs at 1MiB in 42.4 us, 2MiB in 45.1 us"
@@ -366,7 +368,8 @@ Comparison compare(const ComparisonSide& a, const ComparisonSide& b, double thre
       continue;
     }
     measured.push_back(result.rows.size() - 1);
-    evidence.push_back({left->processes, right->processes});
+    evidence.push_back({left->processes, right->processes,
+                        left->info->traits.is_copied_by_host() || right->info->traits.is_copied_by_host()});
     sides.emplace_back(left, right);
   }
   const auto a_drift = known_drift(a.runs);

@@ -142,8 +142,9 @@ class TrendFinder {
       cut(history);
       own = splits_of(history);
       for (const auto& split : own)
-        evidence.push_back({observations(split.before), observations(split.after), hosts_ * (history.points.size() - 1),
-                            scatter_of(history, split)});
+        evidence.push_back({observations(split.before), observations(split.after),
+                            history.points.back().result->info.traits.is_copied_by_host(),
+                            hosts_ * (history.points.size() - 1), scatter_of(history, split)});
     }
     std::vector<Change> changes = judge_changes(evidence, judging_);
     auto next = changes.begin();

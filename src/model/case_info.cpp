@@ -16,6 +16,13 @@ bool CaseFacts::needs_gpu() const {
   return engine && std::ranges::count(kOnGpus, engine->runs_on) != 0;
 }
 
+bool CaseFacts::is_copied_by_host() const {
+  const auto has_pageable = [](const PlaceList& places) {
+    return std::ranges::count(places.all(), MemoryKind::pageable, &Place::memory) != 0;
+  };
+  return has_pageable(sources) || has_pageable(destinations) || (engine && engine->runs_on == RunsOn::host_threads);
+}
+
 Component component_of(const Place& place) {
   using enum ComponentKind;
   if (place.nic) return {to_string(place), nic};

@@ -88,6 +88,8 @@ struct CaseFacts {
   }
   /// For its memory, its ranks or its engine.
   [[nodiscard]] bool needs_gpu() const;
+  /// Whether the host's own threads move its bytes, as a GPU's runtime also has them do for pageable memory.
+  [[nodiscard]] bool is_copied_by_host() const;
   bool operator==(const CaseFacts&) const = default;
 };
 

@@ -118,6 +118,22 @@ TEST_CASE("one process of a real machine gives no verdict that drift could expla
   CHECK(compared({{100, 100.1, 99.9}}, {{110, 110.1, 109.9}}, 0.03).verdict == Verdict::inconclusive);
 }
 
+TEST_CASE("a copy by the host's threads may drift further") {
+  const auto verdict = [](const std::string& test, double time) {
+    std::array sides{side_of({{100, 100.1, 99.9}}, std::nullopt),
+                     side_of({{time, time + 0.1, time - 0.1}}, std::nullopt)};
+    for (auto& side : sides) side.runs[0].results.cases[0].info = plan_one(test).info;
+    return compare(sides[0], sides[1], kDefaultThreshold, false).rows.at(0).verdict;
+  };
+  CHECK(verdict("transfers: [{from: host0, to: gpu0}]", 125) == Verdict::worse);
+  for (const char* ends : {"from: 'host0:pageable', to: gpu0", "from: gpu0, to: 'host0:pageable', engine: staged",
+                           "from: host0, to: host0"}) {
+    CAPTURE(ends);
+    CHECK(verdict(fmt::format("transfers: [{{{}}}]", ends), 125) == Verdict::inconclusive);
+    CHECK(verdict(fmt::format("transfers: [{{{}}}]", ends), 140) == Verdict::worse);
+  }
+}
+
 TEST_CASE("a second process a side does not hide what one would show") {
   CHECK(compared({{100, 100}, {103, 103}}, {{150, 150}, {146, 146}}, std::nullopt).verdict == Verdict::worse);
 }
