@@ -43,7 +43,8 @@ def traced_programs(bench: Bench) -> Iterator[Finding]:
         print("skipped: traced programs need PyTorch")
         return
     with tempfile.TemporaryDirectory() as folder:
-        output_of([sys.executable, str(Path(__file__).with_name("traced_programs.py")), folder])
+        script, packages = Path(__file__).with_name("traced_programs.py"), Path(bench.xferlab).parent / "python"
+        output_of([sys.executable, str(script), folder], PYTHONPATH=str(packages))
         for name, times in json.loads((Path(folder) / "times.json").read_text()).items():
             trace = str(Path(folder) / f"{name}.json.gz")
             with gzip.open(trace) as file:

@@ -16,6 +16,7 @@ from pathlib import Path
 from typing import Any
 
 torch: Any = importlib.import_module("torch")
+xferlab: Any = importlib.import_module("xferlab")
 Action = Callable[[], object]
 
 
@@ -87,6 +88,7 @@ def pageable_batches() -> Program:
         "as_is": lambda: on_gpu.copy_(batch),
         "pinned": lambda: on_gpu.copy_(pinned, non_blocking=True),
         "by_kernel": lazily(lambda: kernel_gather(pinned, torch.arange(64), on_gpu)),
+        "staged": lambda: xferlab.copy(on_gpu, batch),
     }
     return Program(20, lambda: on_gpu @ weights, versions)
 
