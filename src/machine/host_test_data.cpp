@@ -4,9 +4,22 @@
 #include <thread>
 
 #include "base/end_to_end.hpp"
+#include "executor/engines/cpu/moves.hpp"
 
 namespace xferlab::machine {
 namespace {
+
+/// Lines that this core went on holding would halve the rate of every timed run that reads them.
+void release(const PlacedExtent& one, Bytes from, Bytes to) {
+  const Extent& extent = *one.extent;
+  std::byte* const start = one.base + extent.begin;
+  if (extent.pitch == 0) {
+    executor::release_lines(start + from, to - from);
+    return;
+  }
+  for (Bytes row = from - from % extent.pitch; row < to; row += extent.pitch)
+    executor::release_lines(start + row, extent.width);
+}
 
 /// The extents, cut into a share for each thread.
 class HostShares {
@@ -34,6 +47,7 @@ class HostShares {
     all_.for_each_part(share * length, (share + 1) * length, [&](std::size_t i, Bytes from, Bytes to) {
       const PlacedExtent& one = extents_[i];
       work(share, one, one.extent->begin + from, std::span(one.base + one.extent->begin + from, to - from));
+      if (one.is_for_gpu) release(one, from, to);
     });
   }
 

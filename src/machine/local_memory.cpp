@@ -206,8 +206,10 @@ class LocalWorkspace final : public TestBuffers {
   };
 
   void send_home(const Extent& extent, Homes& homes) const {
-    const Device device = program_->buffers()[extent.buffer].place.device;
-    const PlacedExtent placed{&extent, buffers_[extent.buffer].get(), homes.count++};
+    const Buffer& buffer = program_->buffers()[extent.buffer];
+    const Device device = buffer.place.device;
+    const PlacedExtent placed{&extent, buffers_[extent.buffer].get(), homes.count++,
+                              gpu_works_ && is_pinned_here(buffer)};
     if (device.is_host()) homes.host.push_back(placed);
     if (device.is_gpu()) homes.gpus[device].push_back(placed);
     if (device.is_disk()) homes.files[extent.buffer].push_back(placed);

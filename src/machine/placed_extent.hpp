@@ -8,7 +8,8 @@ namespace xferlab::machine {
 struct PlacedExtent {
   const Extent* extent = nullptr;
   std::byte* base = nullptr;
-  std::size_t number = 0;  // in that list
+  std::size_t number = 0;   // in that list
+  bool is_for_gpu = false;  // pinned host memory, in a case where a GPU works
 };
 
 /// Some of a list, in its order.

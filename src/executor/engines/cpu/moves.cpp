@@ -261,7 +261,8 @@ std::uint32_t read_range(Pointers from, Bytes begin, Bytes end) {
 void release_lines([[maybe_unused]] std::byte* start, [[maybe_unused]] Bytes bytes) {
 #if defined(__x86_64__)
   // To the shared cache. A processor that lacks this instruction takes it for one that does nothing.
-  for (Bytes at = 0; at < bytes; at += kLine) asm volatile("cldemote %0" ::"m"(start[at]));
+  for (std::byte* line = start - skew_of(start); line < start + bytes; line += kLine)
+    asm volatile("cldemote %0" ::"m"(*line));
 #endif
 }
 
