@@ -1,6 +1,7 @@
 #include "machine/spare_pages.hpp"
 
 #include <algorithm>
+#include <ranges>
 #include <utility>
 
 namespace xferlab::machine {
@@ -35,9 +36,11 @@ std::map<BufferId, executor::Allocation> SparePages::hand_on(const Program& prog
   constexpr std::size_t kMostIdleBlocks = 64;
   Bytes idle_bytes = 0;
   std::size_t idle_blocks = 0;
-  for (auto block = blocks_.rbegin(); block != blocks_.rend(); ++block) {
-    if (block->is_idle() && ((idle_bytes += block->bytes) > most_idle || ++idle_blocks > kMostIdleBlocks))
-      block->memory.reset();
+  for (Block& block : std::views::reverse(blocks_)) {
+    if (!block.is_idle()) continue;
+    idle_bytes += block.bytes;
+    ++idle_blocks;
+    if (idle_bytes > most_idle || idle_blocks > kMostIdleBlocks) block.memory.reset();
   }
   std::erase_if(blocks_, [](const Block& block) { return block.memory == nullptr; });
   return lent;
