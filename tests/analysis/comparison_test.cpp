@@ -126,8 +126,8 @@ TEST_CASE("a copy by the host's threads may drift further") {
     return compare(sides[0], sides[1], kDefaultThreshold, false).rows.at(0).verdict;
   };
   CHECK(verdict("transfers: [{from: host0, to: gpu0}]", 125) == Verdict::worse);
-  for (const char* ends : {"from: 'host0:pageable', to: gpu0", "from: gpu0, to: 'host0:pageable', engine: staged",
-                           "from: host0, to: host0"}) {
+  for (const char* ends :
+       {"from: 'host0:pageable', to: gpu0", "from: gpu0, to: 'host0:pageable'", "from: host0, to: host0"}) {
     CAPTURE(ends);
     CHECK(verdict(fmt::format("transfers: [{{{}}}]", ends), 125) == Verdict::inconclusive);
     CHECK(verdict(fmt::format("transfers: [{{{}}}]", ends), 140) == Verdict::worse);

@@ -261,6 +261,17 @@ class Growth(SimulatorTest):
         (case,) = self.cases(test, code=4, nodes=4, faults=[hang])
         self.assertEqual(set(re.findall(r"node1/gpu1\); ring of (\d+) bytes", case["reason"])), {"65536"})
 
+    def test_a_trace_of_many_signals_sees_each_when_it_comes(self):
+        count = 5000
+        ends = [{"name": f"t{i}", "from": f"gpu{i % 2}", "to": f"gpu{1 - i % 2}"} for i in range(count)]
+        chain = [one | {"after": [f"t{i - 1}"] if i else []} for i, one in enumerate(ends)]
+        self.write("t.json", {"tests": [{"size": "1MiB", "executor": "b2b", "transfers": chain, "prelaunch": False}]})
+        for base in ("h100", "mi300x"):
+            self.xferlab("run", "t.json", "--machine", base, "--trace", "trace.json")
+            events = json.loads((self.folder / "trace.json").read_text())["traceEvents"]
+            times = [one["ts"] for one in events if re.fullmatch(r"(dependency|completion) s\d+", one["name"])]
+            self.assertEqual(len(set(times)), count)
+
     def test_many_chunks_do_not_each_wait_for_each(self):
         """No data pass from the first copy to the second, so only `after` orders them."""
         first = {"name": "first", "from": "in0.1", "to": "out1.0"}

@@ -249,9 +249,10 @@ Trace Session::trace_run() {
     recorder.look();
     return std::ranges::all_of(completions_, [&](SignalId id) { return own_.workspace->peek(id) == epoch; });
   });
+  recorder.look(program_->signals.size());
   await_completion();
   end_run();
-  recorder.look();
+  recorder.look(program_->signals.size());
   await_other_nodes({}, {});
   return recorder.finish();
 }

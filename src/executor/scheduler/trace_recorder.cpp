@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 namespace xferlab::executor {
 namespace {
 
@@ -27,9 +29,19 @@ TraceRecorder::TraceRecorder(const Program& program, std::span<QueueSet* const> 
       workspace_(&workspace),
       clock_(&clock),
       epoch_(epoch),
-      origin_(clock.now()),
       queues_(program.queues.size()),
-      seen_(program.signals.size()) {}
+      writers_(program.signals.size()),
+      seen_(program.signals.size()) {
+  for (QueueId id = 0; id < program.queues.size(); ++id) {
+    const auto& commands = program.queues[id].commands;
+    for (std::size_t i = 0; i < commands.size(); ++i) {
+      if (commands[i].op != Op::signal) continue;
+      queues_[id].signals.push_back(i);
+      writers_[commands[i].signal].push_back({id, i});
+    }
+  }
+  origin_ = clock.now();
+}
 
 void TraceRecorder::triggered(Micros since) { events_.push_back({Event::Kind::trigger, since, clock_->now(), {}}); }
 
@@ -44,22 +56,39 @@ std::size_t TraceRecorder::commands_done(QueueId id) const {
   const QueueState& state = queues_[id];
   if (const auto reported = engine_of_[id]->commands_taken(id)) return std::min(*reported, state.submitted);
   const auto& commands = program_->queues[id].commands;
-  std::size_t done = state.done;
-  for (std::size_t i = done; i < state.submitted; ++i) {
-    const Command& command = commands[i];
-    const bool passed = command.op == Op::signal || (command.op == Op::wait && i == done);
-    if (passed && seen_[command.signal]) done = i + 1;
-  }
+  std::size_t done = std::clamp(state.signalled, state.done, state.submitted);
+  while (done < state.submitted && commands[done].op == Op::wait && seen_[commands[done].signal]) ++done;
   return done;
 }
 
-void TraceRecorder::look() {
-  for (SignalId id = 0; id < seen_.size(); ++id) {
-    const SignalRole role = program_->signals[id].role;
-    if (seen_[id] || role == SignalRole::checksum || workspace_->peek(id) != epoch_) continue;
-    seen_[id] = true;
-    const Micros now = clock_->now();
-    events_.push_back({Event::Kind::signal, now, now, {0, id, id}});
+bool TraceRecorder::has_come(SignalId id) {
+  if (seen_[id]) return true;
+  if (program_->signals[id].role == SignalRole::checksum || workspace_->peek(id) != epoch_) return false;
+  seen_[id] = true;
+  const Micros now = clock_->now();
+  events_.push_back({Event::Kind::signal, now, now, {0, id, id}});
+  for (const auto& [queue, index] : writers_[id])
+    queues_[queue].signalled = std::max(queues_[queue].signalled, index + 1);
+  return true;
+}
+
+void TraceRecorder::look_at_next_signals(QueueId id) {
+  const QueueState& state = queues_[id];
+  if (state.done == state.submitted) return;
+  const auto& commands = program_->queues[id].commands;
+  for (std::size_t i = state.done; i < state.submitted && commands[i].op == Op::wait && has_come(commands[i].signal);)
+    ++i;
+  auto next = std::ranges::lower_bound(state.signals, state.signalled);
+  while (next != state.signals.end() && has_come(commands[*next].signal)) ++next;
+}
+
+void TraceRecorder::look(std::size_t most_signals) {
+  for (std::size_t i = std::min(most_signals, seen_.size()); i > 0; --i) {
+    has_come(turn_);
+    turn_ = (turn_ + 1) % seen_.size();
+  }
+  if (most_signals < seen_.size()) {
+    for (QueueId id = 0; id < queues_.size(); ++id) look_at_next_signals(id);
   }
   for (QueueId id = 0; id < queues_.size(); ++id) {
     QueueState& state = queues_[id];
@@ -67,7 +96,8 @@ void TraceRecorder::look() {
     if (done <= state.done) continue;
     const Micros now = clock_->now();
     events_.push_back({Event::Kind::commands, state.since, now, {id, state.done, done}});
-    state = {state.submitted, done, now};
+    state.done = done;
+    state.since = now;
   }
 }
 
