@@ -9,7 +9,7 @@
 namespace xferlab::machine {
 namespace {
 
-/// Lines that this core went on holding would halve the rate of every timed run that reads them.
+/// Lines that this core went on holding would slow every timed run that reads them.
 void release(const PlacedExtent& one, Bytes from, Bytes to) {
   const Extent& extent = *one.extent;
   std::byte* const start = one.base + extent.begin;
