@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "executor/engines/engine.hpp"
+#include "executor/grouping.hpp"
 #include "executor/scheduler/critical_path.hpp"
 #include "model/trace.hpp"
 
