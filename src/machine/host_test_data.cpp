@@ -11,14 +11,9 @@ namespace {
 
 /// Lines that this core went on holding would slow every timed run that reads them.
 void release(const PlacedExtent& one, Bytes from, Bytes to) {
-  const Extent& extent = *one.extent;
-  std::byte* const start = one.base + extent.begin;
-  if (extent.pitch == 0) {
-    executor::release_lines(start + from, to - from);
-    return;
-  }
-  for (Bytes row = from - from % extent.pitch; row < to; row += extent.pitch)
-    executor::release_lines(start + row, extent.width);
+  one.extent->stripes().clip(one.extent->begin + from, one.extent->begin + to, [&one](const Stripes& part) {
+    for (Bytes row = 0; row < part.count; ++row) executor::release_lines(one.base + part.row(row).begin, part.width);
+  });
 }
 
 /// The extents, cut into a share for each thread.
