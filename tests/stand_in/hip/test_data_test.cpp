@@ -113,6 +113,7 @@ TEST_CASE("pinned buffers pass on to other programs, but never to their own or w
   }
   CHECK_FALSE(pins_anew(upload("5M")));
   CHECK(pins_anew(upload("6M")));
+  CHECK_FALSE(pins_anew(upload("1K")));
   machine.reset();
   CHECK(hip.allocations.empty());
 }
